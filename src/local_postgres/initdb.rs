@@ -1,0 +1,94 @@
+//! Creates the data directory and its password, or finds those of an earlier run.
+
+use std::{
+    fs::{self, DirBuilder, File},
+    io::Write,
+    os::unix::fs::DirBuilderExt,
+    path::Path,
+};
+
+use anyhow::{Context, Result, ensure};
+use secrecy::{ExposeSecret, SecretString};
+use tempfile::NamedTempFile;
+
+use super::{
+    folder::{DATA, Folder},
+    log::Log,
+    programs::Programs,
+    tether::Tethered,
+};
+
+pub const SUPERUSER: &str = "postgres";
+const PASSWORD: &str = "password";
+/// `initdb` works here, so that an interrupted run is never mistaken for a database.
+const UNFINISHED: &str = "data.unfinished";
+
+/// Returns the superuser's password.
+pub fn ensure_data(bin: &Path, folder: &Folder) -> Result<SecretString> {
+    let data = folder.path.join(DATA);
+    if data.exists() {
+        folder.account.check_owns(&data)?;
+        return read_password(folder);
+    }
+    let password = write_password(folder).context("cannot store the password")?;
+    let unfinished = folder.path.join(UNFINISHED);
+    if unfinished.exists() {
+        fs::remove_dir_all(&unfinished)?;
+    }
+    DirBuilder::new().mode(0o700).create(&unfinished)?;
+    folder.account.take_ownership(&unfinished)?;
+    run_initdb(bin, folder, &password)?;
+    fs::rename(unfinished, data)?;
+    // The new names must survive a power cut before anything is stored under them.
+    for directory in folder
+        .path
+        .ancestors()
+        .take(2)
+        .filter(|_| folder.is_durable())
+    {
+        File::open(directory)?.sync_all()?;
+    }
+    Ok(password)
+}
+
+fn run_initdb(bin: &Path, folder: &Folder, password: &SecretString) -> Result<()> {
+    let log = Log::start(folder.path.join("initdb.log"))?;
+    let programs = Programs::new(bin, folder, &log)?;
+    let mut initdb = programs.command("initdb")?;
+    initdb
+        .args(["--username", SUPERUSER, "--auth=scram-sha-256"])
+        .args(["--encoding=UTF8", "--locale=C", "--no-instructions"])
+        .args((!folder.is_durable()).then_some("--no-sync"))
+        .arg("--pwfile")
+        .arg(programs.path_to(PASSWORD))
+        .arg(programs.path_to(UNFINISHED));
+    let status = Tethered::spawn(&mut initdb)?.finish()?;
+    ensure!(
+        status.success(),
+        "initdb failed ({status}):\n{}",
+        log.last_lines(password)
+    );
+    Ok(())
+}
+
+fn write_password(folder: &Folder) -> Result<SecretString> {
+    let mut random = [0; 24];
+    aws_lc_rs::rand::fill(&mut random).context("no random numbers")?;
+    let password = SecretString::from(hex::encode(random));
+    let mut file = NamedTempFile::new_in(&folder.path)?;
+    file.write_all(password.expose_secret().as_bytes())?;
+    folder.account.take_ownership(file.path())?;
+    file.persist(folder.path.join(PASSWORD))?.sync_all()?;
+    Ok(password)
+}
+
+fn read_password(folder: &Folder) -> Result<SecretString> {
+    let path = folder.path.join(PASSWORD);
+    let text = fs::read_to_string(&path).with_context(|| {
+        format!(
+            "cannot read the database's password from {}",
+            path.display()
+        )
+    })?;
+    Ok(text.trim().into())
+}
