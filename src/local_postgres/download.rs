@@ -29,7 +29,6 @@ pub async fn download(releases_url: &str, major: u32, cache: &Path) -> Result<Pa
     Ok(folder)
 }
 
-#[expect(clippy::ptr_arg, reason = "`extract` takes a `&Vec`")]
 async fn unpack(releases_url: &str, archive: &Vec<u8>, cache: &Path, folder: &Path) -> Result<()> {
     create_public_folder(cache)?;
     let staging = TempDir::new_in(cache)?;
