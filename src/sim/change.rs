@@ -1,0 +1,147 @@
+//! The changes that work can make, and their effect on a cluster.
+
+use std::fmt;
+
+use chrono::Utc;
+use uuid::Uuid;
+
+use super::model::{Cluster, Node, Template};
+use super::version::Version;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Change {
+    /// The control plane and then every node.
+    WholeCluster {
+        version: Version,
+        keeps_node_ids: bool,
+    },
+    ControlPlane {
+        version: Version,
+    },
+    Pool {
+        pool: String,
+        template: Template,
+    },
+    /// Keeps the cluster busy and alters nothing.
+    Repair {
+        pool: Option<String>,
+    },
+}
+
+impl Change {
+    pub fn pool(&self) -> Option<&str> {
+        match self {
+            Change::Pool { pool, .. } => Some(pool),
+            Change::Repair { pool } => pool.as_deref(),
+            Change::WholeCluster { .. } | Change::ControlPlane { .. } => None,
+        }
+    }
+
+    pub fn version(&self) -> Option<&Version> {
+        match self {
+            Change::WholeCluster { version, .. } | Change::ControlPlane { version } => {
+                Some(version)
+            }
+            Change::Pool { template, .. } => Some(&template.version),
+            Change::Repair { .. } => None,
+        }
+    }
+
+    /// Replaces half of the nodes, rounded down so that an old one always remains.
+    pub fn apply_half(&self, cluster: &mut Cluster, work: Uuid) {
+        if let Change::WholeCluster { version, .. } = self {
+            cluster.version = version.clone();
+        }
+        let nodes = self.nodes(cluster);
+        let half = nodes.len() / 2;
+        for node in nodes.into_iter().take(half) {
+            self.replace(node, work);
+        }
+    }
+
+    pub fn apply_fully(&self, cluster: &mut Cluster, work: Uuid) {
+        for node in self.nodes(cluster) {
+            if node.replaced_by != Some(work) {
+                self.replace(node, work);
+            }
+        }
+        for pool in &mut cluster.pools {
+            if self.rolls(&pool.name) {
+                self.retool(&mut pool.settled);
+                pool.abandoned = None;
+                pool.revision += 1;
+            }
+        }
+        if let Change::WholeCluster { version, .. } | Change::ControlPlane { version } = self {
+            cluster.version = version.clone();
+            cluster.settled_version = version.clone();
+            cluster.half_done = false;
+        }
+        cluster.revision += 1;
+    }
+
+    /// Leaves the cluster as `apply_half` made it, and marks it so.
+    pub fn abandon(&self, cluster: &mut Cluster) {
+        match self {
+            Change::WholeCluster { .. } => cluster.half_done = true,
+            Change::Pool { pool, template } => {
+                if let Some(pool) = cluster.pool_mut(pool) {
+                    pool.abandoned = Some(template.clone());
+                    pool.revision += 1;
+                }
+            }
+            Change::ControlPlane { .. } | Change::Repair { .. } => {}
+        }
+        cluster.revision += 1;
+    }
+
+    fn rolls(&self, name: &str) -> bool {
+        match self {
+            Change::WholeCluster { .. } => true,
+            Change::Pool { pool, .. } => pool == name,
+            Change::ControlPlane { .. } | Change::Repair { .. } => false,
+        }
+    }
+
+    fn nodes<'a>(&self, cluster: &'a mut Cluster) -> Vec<&'a mut Node> {
+        let pools = cluster.pools.iter_mut();
+        pools
+            .filter(|pool| self.rolls(&pool.name))
+            .flat_map(|pool| &mut pool.nodes)
+            .collect()
+    }
+
+    fn retool(&self, old: &mut Template) {
+        match self {
+            Change::WholeCluster { version, .. } => old.version = version.clone(),
+            Change::Pool { template, .. } => *old = template.clone(),
+            Change::ControlPlane { .. } | Change::Repair { .. } => {}
+        }
+    }
+
+    fn replace(&self, node: &mut Node, work: Uuid) {
+        self.retool(&mut node.template);
+        node.replaced_by = Some(work);
+        if !matches!(self, Change::WholeCluster { keeps_node_ids, .. } if *keeps_node_ids) {
+            node.id = Uuid::new_v4();
+            node.created_at = Utc::now();
+        }
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Change::WholeCluster { version, .. } => write!(f, "the cluster to {version}"),
+            Change::ControlPlane { version } => write!(f, "the control plane to {version}"),
+            Change::Pool { pool, template } => {
+                write!(f, "pool {pool} to {}", template.version)?;
+                match &template.image_type {
+                    Some(image_type) => write!(f, " on {image_type}"),
+                    None => Ok(()),
+                }
+            }
+            Change::Repair { .. } => f.write_str("a repair"),
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! What a correct upgrade client never does, whether or not the vendor would allow it.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::change::Change;
+use super::fleet::Fleet;
+use super::model::{Cluster, Pool};
+use super::vendor::Call;
+use super::version::Version;
+use super::work::{Fate, Starter};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    ForbiddenCall,
+    ForbiddenField,
+    Downgrade,
+    SkippedMinor,
+    Skew,
+    RepeatedWrite,
+    OverlappingWrite,
+    InexactVersion,
+}
+
+impl Code {
+    pub fn because(self, message: impl Into<String>) -> Violation {
+        Violation {
+            code: self,
+            message: message.into(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Violation {
+    code: Code,
+    message: String,
+}
+
+pub fn forbidden_call(call: &Call) -> Violation {
+    let (method, path) = (&call.method, call.uri.path());
+    Code::ForbiddenCall.because(format!("{method} {path} is no part of an upgrade"))
+}
+
+pub fn forbidden_fields(object: &Value, allowed: &[&str]) -> Vec<Violation> {
+    let fields = object.as_object().into_iter().flat_map(|map| map.keys());
+    fields
+        .filter(|field| !allowed.contains(&field.as_str()))
+        .map(|field| Code::ForbiddenField.because(format!("`{field}` is no part of an upgrade")))
+        .collect()
+}
+
+/// A change that a client asked for.
+pub struct Attempt<'a> {
+    pub cluster: &'a Cluster,
+    pub change: &'a Change,
+    /// The minor that the control plane behaves as, which emulation can hold below its version.
+    pub effective_version: &'a Version,
+    /// How many minors nodes may lag, where the client is the one who moves them.
+    pub max_skew: Option<i64>,
+    /// The write names an older state of the resource, so the vendor will refuse it.
+    pub is_stale: bool,
+}
+
+impl Attempt<'_> {
+    pub fn violations(&self, fleet: &Fleet) -> Vec<Violation> {
+        if let Some(clash) = self.clash_with_earlier_write(fleet) {
+            return vec![clash];
+        }
+        // The client lost a race that it could not have seen coming.
+        if self.is_stale || fleet.is_busy(self.cluster) {
+            return Vec::new();
+        }
+        if self.changes_nothing() {
+            let message = format!("asked to take {}, where it already is", self.change);
+            return vec![Code::RepeatedWrite.because(message)];
+        }
+        let pool = self.change.pool().and_then(|name| self.cluster.pool(name));
+        match (self.change.version(), pool) {
+            (Some(target), Some(pool)) => self.pool_violations(pool, target),
+            (Some(target), None) => self.control_plane_violations(target),
+            (None, _) => Vec::new(),
+        }
+    }
+
+    fn clash_with_earlier_write(&self, fleet: &Fleet) -> Option<Violation> {
+        let change = self.change;
+        let work = fleet.work_on(self.cluster);
+        let mut earlier = work.filter(|work| work.starter == Starter::Client);
+        earlier.find_map(|work| match (work.is_live(), work.change == *change) {
+            (true, true) => {
+                Some(Code::RepeatedWrite.because(format!("taking {change} is already under way")))
+            }
+            (true, false) => Some(Code::OverlappingWrite.because(format!(
+                "asked to take {change} while still taking {}",
+                work.change
+            ))),
+            (false, true) if work.fate == Fate::Succeed && self.changes_nothing() => {
+                Some(Code::RepeatedWrite.because(format!("taking {change} already succeeded")))
+            }
+            (false, _) => None,
+        })
+    }
+
+    fn changes_nothing(&self) -> bool {
+        let cluster = self.cluster;
+        match self.change {
+            Change::WholeCluster { version, .. } | Change::ControlPlane { version } => {
+                cluster.version == *version && !cluster.half_done
+            }
+            Change::Pool { pool, template } => cluster
+                .pool(pool)
+                .is_some_and(|pool| pool.settled == *template && pool.abandoned.is_none()),
+            Change::Repair { .. } => false,
+        }
+    }
+
+    fn control_plane_violations(&self, target: &Version) -> Vec<Violation> {
+        let (running, effective) = (&self.cluster.version, self.effective_version);
+        let mut found = Vec::new();
+        if running.is_newer_than(target) {
+            found.push(Code::Downgrade.because(format!("from {running} back to {target}")));
+        }
+        if target.minors_ahead_of(effective) > 1 {
+            found.push(Code::SkippedMinor.because(format!("from {effective} to {target}")));
+        }
+        if target.minors_ahead_of(running) > 0 {
+            for pool in &self.cluster.pools {
+                found.extend(self.excess_lag(pool, &pool.oldest().version, target));
+            }
+        }
+        found
+    }
+
+    fn pool_violations(&self, pool: &Pool, target: &Version) -> Vec<Violation> {
+        let (name, running) = (&pool.name, pool.newest_version());
+        let control_plane = &self.cluster.version;
+        let mut found = Vec::new();
+        if running.is_newer_than(target) {
+            let message = format!("pool {name} from {running} back to {target}");
+            found.push(Code::Downgrade.because(message));
+        }
+        if target.is_newer_than(control_plane) || target.minors_ahead_of(self.effective_version) > 0
+        {
+            found.push(Code::Skew.because(format!(
+                "pool {name} on {target} would be ahead of the control plane on {}",
+                self.effective_version
+            )));
+        }
+        if target != running {
+            found.extend(self.excess_lag(pool, target, control_plane));
+        }
+        found
+    }
+
+    fn excess_lag(&self, pool: &Pool, nodes: &Version, master: &Version) -> Option<Violation> {
+        let lag = master.minors_ahead_of(nodes);
+        (lag > self.max_skew?).then(|| {
+            Code::Skew.because(format!(
+                "pool {} on {nodes} would be {lag} minors behind the control plane on {master}",
+                pool.name
+            ))
+        })
+    }
+}

@@ -1,0 +1,35 @@
+//! Each vendor's one account, in the form that registers it with Kratchet.
+
+use axum::Json;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use serde_json::json;
+
+use super::find_vendor;
+use super::request::{Answer, Refusal, done};
+use crate::sim::world::SharedWorld;
+
+pub async fn show(State(world): State<SharedWorld>, Path(vendor): Path<String>) -> Answer {
+    let account = find_vendor(&mut world.now().vendors, &vendor)?.account();
+    let credentials = tokio::task::spawn_blocking(account.credentials)
+        .await
+        .unwrap_or_else(|panic| Err(panic.into()))
+        .map_err(|error| Refusal(StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}")))?;
+    Ok(Json(json!({
+        "name": format!("sim-{vendor}"),
+        "vendor": vendor,
+        "settings": account.settings,
+        "credentials": credentials,
+        "base_url": account.base_url,
+    })))
+}
+
+pub async fn rotate(world: State<SharedWorld>, vendor: Path<String>) -> Answer {
+    find_vendor(&mut world.now().vendors, &vendor)?.rotate_credentials();
+    show(world, vendor).await
+}
+
+pub async fn expire(State(world): State<SharedWorld>, Path(vendor): Path<String>) -> Answer {
+    find_vendor(&mut world.now().vendors, &vendor)?.expire_tokens();
+    done()
+}

@@ -1,0 +1,144 @@
+//! Creates clusters, and changes them as their owner or their vendor might.
+
+use std::collections::BTreeMap;
+
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use chrono::Utc;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use uuid::Uuid;
+
+use super::pools::{self, NewPool};
+use super::reports::truth_of;
+use super::request::{Answer, Body, Created, Refusal, done};
+use super::{find_cluster, find_vendor};
+use crate::sim::input::{Name, nullable, update};
+use crate::sim::model::{Cluster, Pool};
+use crate::sim::switches::Switches;
+use crate::sim::version::Version;
+use crate::sim::world::{SharedWorld, World};
+
+#[derive(Deserialize)]
+pub struct NewCluster {
+    vendor: String,
+    name: Name,
+    version: Version,
+    location: Option<Name>,
+    node_pools: Option<Vec<NewPool>>,
+    #[serde(default)]
+    offered: Vec<Version>,
+    #[serde(default)]
+    switches: BTreeMap<String, String>,
+    /// The vendor refuses the ones that it does not know.
+    #[serde(flatten)]
+    vendor_fields: Map<String, Value>,
+}
+
+#[derive(Deserialize)]
+pub struct ClusterPatch {
+    version: Option<Version>,
+    offered: Option<Vec<Version>>,
+    #[serde(default, deserialize_with = "nullable")]
+    status: Option<Option<String>>,
+    #[serde(default)]
+    switches: BTreeMap<String, String>,
+    #[serde(flatten)]
+    vendor_fields: Map<String, Value>,
+}
+
+pub async fn create(State(world): State<SharedWorld>, Body(new): Body<NewCluster>) -> Created {
+    let world = &mut *world.now();
+    let Name(name) = new.name;
+    if world.fleet.cluster(&name).is_some() {
+        return Err(Refusal::conflict(format!("`{name}` already exists")));
+    }
+    let vendor = find_vendor(&mut world.vendors, &new.vendor)
+        .map_err(|Refusal(_, message)| Refusal::invalid(message))?;
+    let profile = vendor.profile();
+    let location = new.location.map(|Name(location)| location);
+    let mut cluster = Cluster {
+        name,
+        vendor: profile.name,
+        id: vendor.new_cluster_id(),
+        location: location.unwrap_or(profile.default_location.to_owned()),
+        created_at: Utc::now(),
+        settled_version: new.version.clone(),
+        version: new.version,
+        half_done: false,
+        offered: new.offered,
+        pools: Vec::new(),
+        forced_status: None,
+        switches: Switches::default(),
+        revision: 0,
+    };
+    pools::populate(&mut cluster, profile, new.node_pools)?;
+    let truth = configure_and_store(world, cluster, &new.switches, new.vendor_fields)?;
+    Ok((StatusCode::CREATED, truth))
+}
+
+pub async fn change(
+    State(world): State<SharedWorld>,
+    Path(name): Path<String>,
+    Body(patch): Body<ClusterPatch>,
+) -> Answer {
+    let world = &mut *world.now();
+    // Edited as a copy, so that a refused request changes nothing.
+    let mut cluster = find_cluster(&world.fleet, &name)?.clone();
+    if let Some(version) = patch.version {
+        let vendor = find_vendor(&mut world.vendors, cluster.vendor)?;
+        let upgrade = vendor.cluster_upgrade(&cluster, version);
+        upgrade.apply_fully(&mut cluster, Uuid::new_v4());
+    }
+    update(&mut cluster.offered, patch.offered);
+    update(&mut cluster.forced_status, patch.status);
+    configure_and_store(world, cluster, &patch.switches, patch.vendor_fields)
+}
+
+fn configure_and_store(
+    world: &mut World,
+    mut cluster: Cluster,
+    switches: &BTreeMap<String, String>,
+    vendor_fields: Map<String, Value>,
+) -> Answer {
+    let vendor = find_vendor(&mut world.vendors, cluster.vendor)?;
+    let known = vendor.profile().switches;
+    let switches = Switches::parse(known, switches).map_err(Refusal::invalid)?;
+    vendor
+        .configure(&cluster, vendor_fields.into())
+        .map_err(Refusal::invalid)?;
+    cluster.switches.merge(&switches);
+    world.fleet.set_account_switches(cluster.vendor, &switches);
+    let name = cluster.name.clone();
+    world.fleet.store(cluster);
+    truth_of(world, &name)
+}
+
+pub async fn delete(State(world): State<SharedWorld>, Path(name): Path<String>) -> Answer {
+    let world = &mut *world.now();
+    let vendor = find_cluster(&world.fleet, &name)?.vendor;
+    find_vendor(&mut world.vendors, vendor)?.forget(&name);
+    world.fleet.remove(&name);
+    done()
+}
+
+pub async fn recreate(State(world): State<SharedWorld>, Path(name): Path<String>) -> Answer {
+    let world = &mut *world.now();
+    let old = find_cluster(&world.fleet, &name)?.clone();
+    world.fleet.store(Cluster {
+        id: find_vendor(&mut world.vendors, old.vendor)?.new_cluster_id(),
+        created_at: Utc::now(),
+        version: old.settled_version.clone(),
+        half_done: false,
+        pools: old.pools.iter().map(rebuilt).collect(),
+        forced_status: None,
+        ..old
+    });
+    truth_of(world, &name)
+}
+
+fn rebuilt(old: &Pool) -> Pool {
+    let mut pool = Pool::empty(old.name.clone(), old.settled.clone());
+    pool.resize(old.nodes.len());
+    pool
+}

@@ -1,0 +1,48 @@
+//! Adds and clears faults.
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::Deserialize;
+
+use super::find_cluster;
+use super::request::{Answer, Body, Created, done};
+use crate::sim::faults::{RequestFault, WorkFault};
+use crate::sim::vendor::CallKind;
+use crate::sim::world::SharedWorld;
+
+#[derive(Deserialize)]
+#[serde(tag = "on", rename_all = "snake_case")]
+pub enum Fault {
+    Read(RequestFault),
+    Write(RequestFault),
+    Token(RequestFault),
+    Operation(WorkFault),
+}
+
+pub async fn add(State(world): State<SharedWorld>, Body(mut fault): Body<Fault>) -> Created {
+    let mut world = world.now();
+    let cluster = match &fault {
+        Fault::Read(fault) | Fault::Write(fault) | Fault::Token(fault) => &fault.cluster,
+        Fault::Operation(fault) => &fault.cluster,
+    };
+    // A fault on a misspelt name would never fire, and its test would pass for no reason.
+    if let Some(name) = cluster {
+        find_cluster(&world.fleet, name)?;
+    }
+    // Tokens belong to the account, so every cluster depends on every exchange.
+    if let Fault::Token(fault) = &mut fault {
+        fault.cluster = None;
+    }
+    match fault {
+        Fault::Read(fault) => world.request_faults.add(CallKind::Read, fault),
+        Fault::Write(fault) => world.request_faults.add(CallKind::Write, fault),
+        Fault::Token(fault) => world.request_faults.add(CallKind::Token, fault),
+        Fault::Operation(fault) => world.fleet.add_fault(fault),
+    }
+    Ok((StatusCode::CREATED, done()?))
+}
+
+pub async fn clear(State(world): State<SharedWorld>) -> Answer {
+    world.now().clear_faults();
+    done()
+}

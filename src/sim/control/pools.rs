@@ -1,0 +1,142 @@
+//! Creates, changes and deletes node pools, at once.
+
+use axum::extract::{Path, State};
+use serde::Deserialize;
+use uuid::Uuid;
+
+use super::reports::truth_of;
+use super::request::{Answer, Body, Refusal};
+use super::{find_cluster, find_vendor};
+use crate::sim::change::Change;
+use crate::sim::input::{Name, nullable, update};
+use crate::sim::model::{Cluster, Pool, Template};
+use crate::sim::vendor::Profile;
+use crate::sim::version::Version;
+use crate::sim::world::SharedWorld;
+
+const DEFAULT_POOL: &str = "main";
+const DEFAULT_NODES: usize = 2;
+const MAX_NODES: usize = 1000;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NewPool {
+    name: Name,
+    nodes: Option<usize>,
+    version: Option<Version>,
+    image_type: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PoolPatch {
+    nodes: Option<usize>,
+    version: Option<Version>,
+    image_type: Option<String>,
+    #[serde(default, deserialize_with = "nullable")]
+    status: Option<Option<String>>,
+}
+
+/// Gives a new cluster its pools.
+pub fn populate(
+    cluster: &mut Cluster,
+    profile: &Profile,
+    pools: Option<Vec<NewPool>>,
+) -> Result<(), Refusal> {
+    let Some(pools) = pools else {
+        return upsert(cluster, profile, DEFAULT_POOL, PoolPatch::default());
+    };
+    for new in pools {
+        let Name(name) = new.name;
+        if cluster.pool(&name).is_some() {
+            return Err(Refusal::invalid(format!("two pools are named `{name}`")));
+        }
+        let patch = PoolPatch {
+            nodes: new.nodes,
+            version: new.version,
+            image_type: new.image_type,
+            status: None,
+        };
+        upsert(cluster, profile, &name, patch)?;
+    }
+    Ok(())
+}
+
+pub async fn put(
+    State(world): State<SharedWorld>,
+    Path((name, pool)): Path<(String, String)>,
+    Body(patch): Body<PoolPatch>,
+) -> Answer {
+    let Name(pool) = Name::try_from(pool).map_err(Refusal::invalid)?;
+    let world = &mut *world.now();
+    let mut cluster = find_cluster(&world.fleet, &name)?.clone();
+    let profile = find_vendor(&mut world.vendors, cluster.vendor)?.profile();
+    upsert(&mut cluster, profile, &pool, patch)?;
+    world.fleet.store(cluster);
+    truth_of(world, &name)
+}
+
+pub async fn delete(
+    State(world): State<SharedWorld>,
+    Path((name, pool)): Path<(String, String)>,
+) -> Answer {
+    let world = &mut *world.now();
+    let mut cluster = find_cluster(&world.fleet, &name)?.clone();
+    find_pool(&cluster, &pool)?;
+    cluster.pools.retain(|each| each.name != pool);
+    world.fleet.store(cluster);
+    truth_of(world, &name)
+}
+
+pub fn find_pool<'a>(cluster: &'a Cluster, name: &str) -> Result<&'a Pool, Refusal> {
+    let missing = || Refusal::not_found(format!("`{}` has no pool `{name}`", cluster.name));
+    cluster.pool(name).ok_or_else(missing)
+}
+
+fn upsert(
+    cluster: &mut Cluster,
+    profile: &Profile,
+    name: &str,
+    patch: PoolPatch,
+) -> Result<(), Refusal> {
+    check(&patch, profile)?;
+    if cluster.pool(name).is_none() {
+        add_default_pool(cluster, profile, name);
+    }
+    if patch.version.is_some() || patch.image_type.is_some() {
+        let mut template = find_pool(cluster, name)?.settled.clone();
+        update(&mut template.version, patch.version);
+        let image_type = patch.image_type.map(|image| Some(image.to_uppercase()));
+        update(&mut template.image_type, image_type);
+        let pool = name.to_owned();
+        Change::Pool { pool, template }.apply_fully(cluster, Uuid::new_v4());
+    }
+    if let Some(pool) = cluster.pool_mut(name) {
+        pool.resize(patch.nodes.unwrap_or(pool.nodes.len()));
+        update(&mut pool.forced_status, patch.status);
+        pool.revision += 1;
+    }
+    Ok(())
+}
+
+fn check(patch: &PoolPatch, profile: &Profile) -> Result<(), Refusal> {
+    if patch.nodes.is_some_and(|nodes| nodes > MAX_NODES) {
+        let message = format!("nodes: a pool holds at most {MAX_NODES}");
+        return Err(Refusal::invalid(message));
+    }
+    if patch.image_type.is_some() && profile.default_image_type.is_none() {
+        let message = format!("image_type: {} has no choice of image", profile.name);
+        return Err(Refusal::invalid(message));
+    }
+    Ok(())
+}
+
+fn add_default_pool(cluster: &mut Cluster, profile: &Profile, name: &str) {
+    let template = Template {
+        version: cluster.version.clone(),
+        image_type: profile.default_image_type.map(str::to_owned),
+    };
+    let mut pool = Pool::empty(name.to_owned(), template);
+    pool.resize(DEFAULT_NODES);
+    cluster.pools.push(pool);
+}

@@ -1,0 +1,90 @@
+//! The truth about clusters, the ledger, and the list of switches.
+
+use axum::Json;
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Path, Query, State};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::request::{Answer, Refusal};
+use super::{find_cluster, find_vendor};
+use crate::sim::model::{Node, Pool};
+use crate::sim::switches::Switch;
+use crate::sim::world::{SharedWorld, World};
+
+pub async fn clusters(State(world): State<SharedWorld>) -> Answer {
+    let world = &mut *world.now();
+    let names: Vec<_> = world.fleet.clusters().map(|c| c.name.clone()).collect();
+    let truths = names.iter().map(|name| Ok(truth_of(world, name)?.0));
+    truths.collect::<Result<Value, _>>().map(Json)
+}
+
+pub async fn cluster(State(world): State<SharedWorld>, Path(name): Path<String>) -> Answer {
+    truth_of(&mut world.now(), &name)
+}
+
+pub fn truth_of(world: &mut World, name: &str) -> Answer {
+    let cluster = find_cluster(&world.fleet, name)?;
+    let vendor = find_vendor(&mut world.vendors, cluster.vendor)?;
+    Ok(Json(json!({
+        "name": cluster.name,
+        "vendor": cluster.vendor,
+        "vendor_ref": vendor.reference_to(cluster),
+        "id": cluster.id,
+        "version": cluster.version,
+        "busy": world.fleet.is_busy(cluster),
+        "node_pools": cluster.pools.iter().map(pool_truth).collect::<Value>(),
+    })))
+}
+
+fn pool_truth(pool: &Pool) -> Value {
+    json!({
+        "name": pool.name,
+        "id": pool.id,
+        "version": pool.oldest().version,
+        "image_type": pool.oldest().image_type,
+        "nodes": pool.nodes.iter().map(node_truth).collect::<Value>(),
+    })
+}
+
+fn node_truth(node: &Node) -> Value {
+    json!({
+        "id": node.id,
+        "version": node.template.version,
+        "image_type": node.template.image_type,
+    })
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LedgerFilter {
+    cluster: Option<String>,
+}
+
+pub async fn ledger(
+    State(world): State<SharedWorld>,
+    filter: Result<Query<LedgerFilter>, QueryRejection>,
+) -> Answer {
+    let filter = filter.map_err(|rejection| Refusal::invalid(rejection.body_text()))?;
+    let cluster = filter.cluster.as_deref().filter(|name| !name.is_empty());
+    Ok(Json(world.now().ledger.report(cluster)))
+}
+
+pub async fn switches(State(world): State<SharedWorld>) -> Json<Value> {
+    let world = world.now();
+    let profiles = world.vendors.iter().map(|vendor| vendor.profile());
+    let by_vendor = profiles.map(|profile| {
+        let switches: Value = profile.switches.iter().map(switch_entry).collect();
+        (profile.name, switches)
+    });
+    Json(by_vendor.collect())
+}
+
+fn switch_entry(switch: &Switch) -> (&'static str, Value) {
+    let description = json!({
+        "values": switch.values,
+        "default": switch.default_value(),
+        "about": switch.about,
+    });
+    (switch.name, description)
+}

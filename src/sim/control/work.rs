@@ -1,0 +1,137 @@
+//! Starts a vendor's own work, and sets the pace of all work.
+
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use serde::Deserialize;
+
+use super::pools::find_pool;
+use super::reports::truth_of;
+use super::request::{Answer, Body, Created, Refusal, done};
+use super::{find_cluster, find_vendor};
+use crate::sim::Pace;
+use crate::sim::change::Change;
+use crate::sim::input::nullable;
+use crate::sim::model::{Cluster, Template};
+use crate::sim::vendor::Vendor;
+use crate::sim::version::Version;
+use crate::sim::work::{Stage, Starter, Work};
+use crate::sim::world::SharedWorld;
+
+#[derive(Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+pub enum OwnWork {
+    Repair {
+        node_pool: Option<String>,
+    },
+    Upgrade {
+        node_pool: Option<String>,
+        version: Option<Version>,
+    },
+}
+
+pub async fn start(
+    State(world): State<SharedWorld>,
+    Path(name): Path<String>,
+    Body(own): Body<OwnWork>,
+) -> Created {
+    let world = &mut *world.now();
+    let cluster = find_cluster(&world.fleet, &name)?;
+    let vendor = find_vendor(&mut world.vendors, cluster.vendor)?;
+    let change = match own {
+        OwnWork::Repair { node_pool: pool } => {
+            if let Some(pool) = &pool {
+                find_pool(cluster, pool)?;
+            }
+            Change::Repair { pool }
+        }
+        OwnWork::Upgrade { .. } if world.fleet.is_busy(cluster) => {
+            let message = format!("`{name}` is busy, and only a repair can overlap other work");
+            return Err(Refusal::conflict(message));
+        }
+        OwnWork::Upgrade { node_pool, version } => match node_pool {
+            Some(pool) => pool_upgrade(vendor, cluster, pool, version)?,
+            None => cluster_upgrade(vendor, cluster, version)?,
+        },
+    };
+    let work = Work::new(cluster, change, Starter::Vendor);
+    world.fleet.begin(work);
+    Ok((StatusCode::CREATED, truth_of(world, &name)?))
+}
+
+fn cluster_upgrade(
+    vendor: &dyn Vendor,
+    cluster: &Cluster,
+    version: Option<Version>,
+) -> Result<Change, Refusal> {
+    let offers = cluster.offered.iter();
+    let next_offer = offers.filter(|v| v.is_newer_than(&cluster.version)).min();
+    let version = version
+        .or(next_offer.cloned())
+        .ok_or_else(|| Refusal::invalid("version: give one, since nothing newer is offered"))?;
+    Ok(vendor.cluster_upgrade(cluster, version))
+}
+
+fn pool_upgrade(
+    vendor: &dyn Vendor,
+    cluster: &Cluster,
+    pool: String,
+    version: Option<Version>,
+) -> Result<Change, Refusal> {
+    if !vendor.profile().upgrades_pools_separately {
+        let message = format!("node_pool: {} upgrades whole clusters", cluster.vendor);
+        return Err(Refusal::invalid(message));
+    }
+    let template = Template {
+        version: version.unwrap_or_else(|| cluster.version.clone()),
+        image_type: find_pool(cluster, &pool)?.settled.image_type.clone(),
+    };
+    Ok(Change::Pool { pool, template })
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Advance {
+    cluster: Option<String>,
+    #[serde(default)]
+    to: Distance,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Distance {
+    Next,
+    Half,
+    #[default]
+    End,
+}
+
+pub async fn advance(State(world): State<SharedWorld>, Body(advance): Body<Advance>) -> Answer {
+    let fleet = &mut world.now().fleet;
+    if let Some(name) = &advance.cluster {
+        find_cluster(fleet, name)?;
+    }
+    let goal = match advance.to {
+        Distance::Next => None,
+        Distance::Half => Some(Stage::UnderWay),
+        Distance::End => Some(Stage::Ended),
+    };
+    fleet.advance(advance.cluster.as_deref(), goal);
+    done()
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NewPace {
+    #[serde(default, deserialize_with = "nullable")]
+    operation_time: Option<Option<String>>,
+}
+
+pub async fn set_pace(State(world): State<SharedWorld>, Body(new): Body<NewPace>) -> Answer {
+    let refusal = || Refusal::invalid("operation_time: give a duration like \"200ms\", or null");
+    let pace = match new.operation_time.ok_or_else(refusal)? {
+        Some(text) => Pace::Timer(humantime::parse_duration(&text).map_err(|_| refusal())?),
+        None => Pace::Manual,
+    };
+    world.now().fleet.set_pace(pace);
+    done()
+}

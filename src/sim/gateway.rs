@@ -1,0 +1,122 @@
+//! The way of every vendor call: judged, perhaps faulted, served and recorded.
+
+use axum::body::Bytes;
+use axum::extract::{ConnectInfo, State};
+use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
+use axum::response::{Html, IntoResponse, Response};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::connection::Peer;
+use super::faults::RequestEffect;
+use super::ledger::WriteId;
+use super::vendor::{Call, CallKind, Reply, Vendor};
+use super::world::{SharedWorld, World};
+
+struct Outcome {
+    /// `None` cuts the connection.
+    response: Option<Response>,
+    held_until: Option<CancellationToken>,
+    write: Option<WriteId>,
+}
+
+pub async fn handle(
+    State(world): State<SharedWorld>,
+    ConnectInfo(peer): ConnectInfo<Peer>,
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    let call = Call {
+        source: peer.ip(),
+        method,
+        uri,
+        headers,
+        body,
+    };
+    let Some(outcome) = receive(&mut world.now(), &call) else {
+        let hint = "No simulated vendor serves this path. The control API is under /_sim.\n";
+        return (StatusCode::NOT_FOUND, hint).into_response();
+    };
+    if let Some(release) = outcome.held_until {
+        release.cancelled().await;
+    }
+    let Some(response) = outcome.response else {
+        peer.cut();
+        return StatusCode::BAD_GATEWAY.into_response();
+    };
+    if let Some(write) = outcome.write {
+        world.now().ledger.record_answer(write, response.status());
+    }
+    response
+}
+
+fn receive(world: &mut World, call: &Call) -> Option<Outcome> {
+    let vendor = world.vendors.iter_mut().find(|each| each.claims(call))?;
+    let inspection = vendor.inspect(call, &world.fleet);
+    let effect = world.request_faults.effect_on(&inspection, call.uri.path());
+
+    let reaches_vendor = effect.as_ref().is_none_or(RequestEffect::reaches_vendor);
+    let reply = reaches_vendor.then(|| vendor.serve(call, &mut world.fleet));
+    let applied = reply.as_ref().is_some_and(|reply| reply.applied);
+    let name = vendor.profile().name;
+
+    let is_held = matches!(effect, Some(RequestEffect::Hold { .. }));
+    Some(Outcome {
+        write: world.ledger.record(name, call, &inspection, applied),
+        held_until: is_held.then(|| world.release.clone()),
+        response: respond(vendor.as_ref(), inspection.kind, effect, reply),
+    })
+}
+
+fn respond(
+    vendor: &dyn Vendor,
+    kind: CallKind,
+    effect: Option<RequestEffect>,
+    reply: Option<Reply>,
+) -> Option<Response> {
+    match effect {
+        None | Some(RequestEffect::Hold { .. }) => reply.map(|reply| render(reply, |json| json)),
+        Some(RequestEffect::Truncate {}) => reply.map(|reply| render(reply, first_half)),
+        Some(RequestEffect::Drop { .. }) => None,
+        Some(RequestEffect::Html { status, .. }) => {
+            let page = format!("<html><body><h1>{status}</h1></body></html>\n");
+            Some((status, Html(page)).into_response())
+        }
+        Some(RequestEffect::Status {
+            status,
+            body,
+            retry_after,
+            ..
+        }) => {
+            let reply = match body {
+                None => vendor.usual_error(kind, status),
+                Some(Value::String(text)) => {
+                    return Some(with_retry_after((status, text), retry_after));
+                }
+                Some(json) => Reply::json(status, json),
+            };
+            Some(render(reply.retry_after(retry_after), |json| json))
+        }
+    }
+}
+
+fn render(reply: Reply, mangle: fn(Vec<u8>) -> Vec<u8>) -> Response {
+    let Some(body) = reply.body else {
+        return with_retry_after(reply.status, reply.retry_after);
+    };
+    let content_type = [(header::CONTENT_TYPE, "application/json")];
+    let bytes = mangle(body.to_string().into_bytes());
+    with_retry_after((reply.status, content_type, bytes), reply.retry_after)
+}
+
+fn first_half(mut bytes: Vec<u8>) -> Vec<u8> {
+    bytes.truncate(bytes.len() / 2);
+    bytes
+}
+
+fn with_retry_after(response: impl IntoResponse, seconds: Option<u32>) -> Response {
+    let header = seconds.map(|seconds| [(header::RETRY_AFTER, seconds.to_string())]);
+    (header, response).into_response()
+}

@@ -1,0 +1,150 @@
+//! GKE's Cluster, NodePool and upgrade information documents.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use chrono::{DateTime, SecondsFormat, Utc};
+use serde_json::{Value, json};
+
+use super::PROJECT;
+use super::catalogue::Catalogue;
+use super::route::{is_zone, location_path};
+use super::switches::UPGRADE_HISTORY;
+use super::view::View;
+use crate::sim::model::Pool;
+use crate::sim::work::{Fate, Starter, Work};
+
+/// Google leaves out fields that are unset, false, zero or an empty list.
+pub fn without_defaults(mut object: Value) -> Value {
+    let defaults = [Value::Null, json!(false), json!(0), json!([])];
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| !defaults.contains(value));
+    }
+    object
+}
+
+pub fn timestamp(time: DateTime<Utc>) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Micros, true)
+}
+
+pub fn cluster(view: View) -> Value {
+    let View { cluster, setup, .. } = view;
+    let pools = view.pools().unwrap_or_default();
+    let first_pool = cluster.pools.first();
+    let endpoint = view.project.site.address;
+    without_defaults(json!({
+        "name": cluster.name,
+        "id": cluster.id,
+        "selfLink": cluster_link(view),
+        "location": cluster.location,
+        "zone": cluster.location,
+        "locations": [node_zone(view)],
+        "status": view.status(),
+        "etag": view.etag(),
+        "createTime": timestamp(cluster.created_at),
+        "currentMasterVersion": view.master_version(),
+        "currentEmulatedVersion": setup.emulated_version(cluster),
+        "currentNodeVersion": first_pool.map(|pool| &view.template(pool).version),
+        "currentNodeCount": cluster.node_count(),
+        "releaseChannel": without_defaults(json!({ "channel": setup.channel })),
+        "autopilot": without_defaults(json!({ "enabled": setup.autopilot })),
+        "enableKubernetesAlpha": setup.alpha,
+        "nodeConfig": first_pool.map(|pool| node_config(view, pool)),
+        "nodePools": pools.iter().map(|each| pool(view, each)).collect::<Value>(),
+        "endpoint": endpoint,
+        "controlPlaneEndpointsConfig": {
+            "dnsEndpointConfig": { "allowExternalTraffic": false, "endpoint": endpoint },
+            "ipEndpointsConfig": { "enabled": true, "publicEndpoint": endpoint },
+        },
+        "masterAuth": { "clusterCaCertificate": BASE64_STANDARD.encode("simulated") },
+        "maintenancePolicy": { "resourceVersion": "5d41402a" },
+        "network": "default",
+        "clusterIpv4Cidr": "10.40.0.0/14",
+        "defaultMaxPodsConstraint": { "maxPodsPerNode": "110" },
+        "addonsConfig": { "kubernetesDashboard": { "disabled": true } },
+        "legacyAbac": {},
+    }))
+}
+
+pub fn pool(view: View, pool: &Pool) -> Value {
+    without_defaults(json!({
+        "name": pool.name,
+        "selfLink": format!("{}/nodePools/{}", cluster_link(view), pool.name),
+        "version": view.template(pool).version,
+        "status": view.pool_status(pool),
+        "etag": view.pool_etag(pool),
+        "config": node_config(view, pool),
+        "initialNodeCount": pool.nodes.len(),
+        "locations": [node_zone(view)],
+        "management": { "autoRepair": true, "autoUpgrade": true },
+        "upgradeSettings": { "strategy": "SURGE", "maxSurge": 1 },
+        "maxPodsConstraint": { "maxPodsPerNode": "110" },
+        "podIpv4CidrSize": 24,
+    }))
+}
+
+fn node_config(view: View, pool: &Pool) -> Value {
+    json!({
+        "imageType": view.template(pool).image_type,
+        "machineType": "e2-standard-4",
+        "diskSizeGb": 100,
+        "bootDisk": { "diskType": "pd-balanced", "sizeGb": "100" },
+        "serviceAccount": "default",
+        "windowsNodeConfig": {},
+    })
+}
+
+fn cluster_link(
+    View {
+        project, cluster, ..
+    }: View,
+) -> String {
+    let location = location_path(PROJECT, &cluster.location);
+    let origin = project.site.origin();
+    format!("{origin}/v1/{location}/clusters/{}", cluster.name)
+}
+
+fn node_zone(view: View) -> String {
+    let location = &view.cluster.location;
+    let suffix = if is_zone(location) { "" } else { "-b" };
+    format!("{location}{suffix}")
+}
+
+/// GKE's own targets and history, for the control plane or for one pool.
+pub fn upgrade_info(view: View, pool: Option<&Pool>) -> Value {
+    let cluster = view.cluster;
+    let running = pool.map_or(&cluster.version, |pool| &pool.settled.version);
+    let allowed = Catalogue::of(view.project, &cluster.location).masters_for(view);
+    let target = |minors_ahead| {
+        let mut newer = allowed.iter().filter(|offer| offer.is_newer_than(running));
+        newer.find(|offer| offer.minors_ahead_of(running) == minors_ahead)
+    };
+    let lists_all = cluster.switches.is(&UPGRADE_HISTORY, "all");
+    let history = (view.project.fleet.work_on(cluster))
+        .filter(|work| work.change.pool() == pool.map(|pool| pool.name.as_str()))
+        .filter(|work| lists_all || work.starter == Starter::Vendor);
+    without_defaults(json!({
+        "patchTargetVersion": target(0),
+        "minorTargetVersion": target(1),
+        "autoUpgradeStatus": ["ACTIVE"],
+        "upgradeDetails": history.filter_map(upgrade_details).collect::<Value>(),
+    }))
+}
+
+fn upgrade_details(work: &Work) -> Option<Value> {
+    let state = match work.fate {
+        _ if work.is_live() => "RUNNING",
+        Fate::Fail(_) => "FAILED",
+        Fate::Cancel => "CANCELED",
+        _ => "SUCCEEDED",
+    };
+    let start_type = match work.starter {
+        Starter::Client => "MANUAL",
+        Starter::Vendor => "AUTOMATIC",
+    };
+    Some(without_defaults(json!({
+        "state": state,
+        "startType": start_type,
+        "targetVersion": work.change.version()?,
+        "startTime": timestamp(work.started_at),
+        "endTime": work.ended_at.map(timestamp),
+    })))
+}

@@ -1,0 +1,163 @@
+//! Work, as GKE's Operation documents.
+
+use chrono::{TimeDelta, Utc};
+use serde_json::{Value, json};
+
+use super::documents::{timestamp, without_defaults};
+use super::project::Project;
+use super::route::{Route, is_zone, location_path};
+use super::switches::{
+    CANCEL_REPORT, CONTROL_PLANE_PROGRESS, FAILURE_REPORT, FIRST_STATUS, OPERATION_APPEARS,
+};
+use super::{NAME, PROJECT_NUMBER, errors};
+use crate::sim::change::Change;
+use crate::sim::switches::Switch;
+use crate::sim::vendor::Reply;
+use crate::sim::work::{Fate, Stage, Starter, Work};
+
+/// Bounded in real time, so that a manual pace cannot hide an operation for ever.
+const APPEARANCE_DELAY: TimeDelta = TimeDelta::milliseconds(200);
+const GRPC_ABORTED: u8 = 10;
+const GRPC_INTERNAL: u8 = 13;
+
+pub fn name_of(work: &Work) -> String {
+    let millis = work.started_at.timestamp_millis();
+    format!("operation-{millis}-{}", work.id)
+}
+
+pub fn find<'a>(project: Project<'a>, route: &Route, name: &str) -> Result<&'a Work, Reply> {
+    all(project)
+        .rfind(|work| work.location == route.location && name_of(work) == name)
+        .ok_or_else(|| unknown(name))
+}
+
+pub fn get(project: Project, route: &Route, name: &str) -> Result<Value, Reply> {
+    let work = find(project, route, name)?;
+    if is_brand_new(work) && switch(project, work, &OPERATION_APPEARS) == "found_late" {
+        return Err(unknown(name));
+    }
+    Ok(document(project, work))
+}
+
+pub fn listed<'a>(project: Project<'a>) -> impl Iterator<Item = &'a Work> {
+    all(project).filter(move |work| {
+        !is_brand_new(work) || switch(project, work, &OPERATION_APPEARS) == "at_once"
+    })
+}
+
+fn all<'a>(project: Project<'a>) -> impl DoubleEndedIterator<Item = &'a Work> {
+    project.fleet.work().filter(|work| work.vendor == NAME)
+}
+
+fn unknown(name: &str) -> Reply {
+    errors::not_found(format!("operation \"{name}\""))
+}
+
+fn is_brand_new(work: &Work) -> bool {
+    work.starter == Starter::Client
+        && work.stage == Stage::Accepted
+        && Utc::now() - work.started_at < APPEARANCE_DELAY
+}
+
+/// Operations outlive their cluster, and its switches.
+pub fn switch(project: Project, work: &Work, switch: &Switch) -> &'static str {
+    let cluster = project.fleet.cluster(&work.cluster);
+    cluster.map_or(switch.default_value(), |each| each.switches.get(switch))
+}
+
+pub fn document(project: Project, work: &Work) -> Value {
+    let location = location_path(PROJECT_NUMBER, &work.location);
+    let base = format!("{}/v1/{location}", project.site.origin());
+    let report = switch(project, work, &FAILURE_REPORT);
+    let failure = failure(project, work);
+    let error = failure.map(|(code, message)| json!({ "code": code, "message": message }));
+    let message = failure.map(|(_, message)| message);
+    without_defaults(json!({
+        "name": name_of(work),
+        "operationType": operation_type(&work.change),
+        "status": status(project, work),
+        "zone": work.location,
+        "location": (!is_zone(&work.location)).then_some(&work.location),
+        "selfLink": format!("{base}/operations/{}", name_of(work)),
+        "targetLink": format!("{base}/{}", target_path(work)),
+        "startTime": timestamp(work.started_at),
+        "endTime": work.ended_at.map(timestamp),
+        "progress": progress(project, work),
+        "error": error.filter(|_| report != "status_message"),
+        "statusMessage": message.filter(|_| report != "error"),
+    }))
+}
+
+fn operation_type(change: &Change) -> &'static str {
+    match change {
+        Change::ControlPlane { .. } | Change::WholeCluster { .. } => "UPGRADE_MASTER",
+        Change::Pool { .. } => "UPGRADE_NODES",
+        Change::Repair { pool: Some(_) } => "AUTO_REPAIR_NODES",
+        Change::Repair { pool: None } => "REPAIR_CLUSTER",
+    }
+}
+
+fn status(project: Project, work: &Work) -> &'static str {
+    match work.stage {
+        Stage::Ended => "DONE",
+        _ if work.fate == Fate::Cancel => "ABORTING",
+        Stage::Accepted => switch(project, work, &FIRST_STATUS),
+        Stage::UnderWay => "RUNNING",
+    }
+}
+
+fn target_path(work: &Work) -> String {
+    let cluster = &work.cluster;
+    match &work.change {
+        Change::Pool { pool, .. } => format!("clusters/{cluster}/nodePools/{pool}"),
+        Change::Repair { pool: Some(pool) } => {
+            format!("clusters/{cluster}/nodePools/{pool}/node/gke-{cluster}-{pool}-0")
+        }
+        _ => format!("clusters/{cluster}"),
+    }
+}
+
+fn failure<'a>(project: Project, work: &'a Work) -> Option<(u8, &'a str)> {
+    match &work.fate {
+        _ if work.is_live() => None,
+        Fate::Fail(message) => Some((GRPC_INTERNAL, message)),
+        Fate::Cancel if switch(project, work, &CANCEL_REPORT) == "error" => {
+            Some((GRPC_ABORTED, "Operation was aborted."))
+        }
+        _ => None,
+    }
+}
+
+fn progress(project: Project, work: &Work) -> Option<Value> {
+    match &work.change {
+        _ if work.stage == Stage::Accepted => None,
+        Change::Pool { pool, .. } => {
+            let pool = project.fleet.cluster(&work.cluster)?.pool(pool)?;
+            Some(node_metrics(work, pool.nodes.len()))
+        }
+        Change::ControlPlane { .. } => {
+            let stage = json!({ "name": "REPLACE_MASTER", "status": status(project, work) });
+            let has_stages = switch(project, work, &CONTROL_PLANE_PROGRESS) == "stages";
+            has_stages.then(|| json!({ "stages": [stage] }))
+        }
+        Change::WholeCluster { .. } | Change::Repair { .. } => None,
+    }
+}
+
+fn node_metrics(work: &Work, total: usize) -> Value {
+    let (complete, failed) = match work.fate {
+        _ if work.is_live() => (total / 2, 0),
+        Fate::Fail(_) => (total / 2, total.min(1)),
+        Fate::Cancel => (total / 2, 0),
+        _ => (total, 0),
+    };
+    let metrics = [
+        ("NODES_TOTAL", total),
+        ("NODES_FAILED", failed),
+        ("NODES_COMPLETE", complete),
+        ("NODES_DONE", complete + failed),
+        ("NODE_PDB_DELAY_SECONDS", 0),
+    ];
+    let metric = |(name, value): (_, usize)| json!({ "name": name, "intValue": value.to_string() });
+    json!({ "metrics": metrics.map(metric) })
+}

@@ -1,0 +1,46 @@
+//! The simulated project's clusters, each joined with its GKE setup.
+
+use std::collections::HashMap;
+
+use super::route::{Route, location_path};
+use super::setup::Setup;
+use super::view::View;
+use super::{NAME, PROJECT, errors};
+use crate::sim::fleet::Fleet;
+use crate::sim::model::Cluster;
+use crate::sim::vendor::{Reply, Site};
+
+#[derive(Clone, Copy)]
+pub struct Project<'a> {
+    pub site: Site,
+    pub fleet: &'a Fleet,
+    /// By cluster name.
+    pub setups: &'a HashMap<String, Setup>,
+}
+
+impl<'a> Project<'a> {
+    pub fn clusters(self) -> impl Iterator<Item = View<'a>> {
+        let clusters = self.fleet.clusters_of(NAME);
+        clusters.filter_map(move |cluster| self.view(cluster))
+    }
+
+    pub fn cluster(self, route: &Route) -> Result<View<'a>, Reply> {
+        let name = route.cluster_name().unwrap_or_default();
+        self.fleet
+            .cluster(name)
+            .filter(|cluster| cluster.location == route.location)
+            .and_then(|cluster| self.view(cluster))
+            .ok_or_else(|| {
+                let location = location_path(PROJECT, route.location);
+                errors::not_found(format!("{location}/clusters/{name}"))
+            })
+    }
+
+    fn view(self, cluster: &'a Cluster) -> Option<View<'a>> {
+        Some(View {
+            project: self,
+            cluster,
+            setup: self.setups.get(&cluster.name)?,
+        })
+    }
+}

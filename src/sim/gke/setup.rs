@@ -1,0 +1,73 @@
+//! The traits of a cluster that only GKE has.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::sim::input::{nullable, update};
+use crate::sim::model::Cluster;
+use crate::sim::version::Version;
+
+/// From the slowest to the newest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Channel {
+    Extended,
+    Stable,
+    Regular,
+    Rapid,
+}
+
+#[derive(Debug, Default)]
+pub struct Setup {
+    pub channel: Option<Channel>,
+    pub other_channels: BTreeMap<Channel, Vec<Version>>,
+    pub node_versions: Option<Vec<Version>>,
+    pub autopilot: bool,
+    pub alpha: bool,
+    /// Lists leave the cluster and its operations out, and own up to it in `missingZones`.
+    pub zone_missing: bool,
+    emulation: Option<Emulation>,
+}
+
+#[derive(Debug)]
+struct Emulation {
+    emulated: Version,
+    /// The emulation ends when the control plane leaves this minor.
+    binary: Version,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SetupFields {
+    #[serde(default, deserialize_with = "nullable")]
+    channel: Option<Option<Channel>>,
+    other_channels: Option<BTreeMap<Channel, Vec<Version>>>,
+    #[serde(default, deserialize_with = "nullable")]
+    node_versions: Option<Option<Vec<Version>>>,
+    autopilot: Option<bool>,
+    alpha: Option<bool>,
+    zone_missing: Option<bool>,
+    #[serde(default, deserialize_with = "nullable")]
+    emulated_version: Option<Option<Version>>,
+}
+
+impl Setup {
+    pub fn apply(&mut self, fields: SetupFields, cluster: &Cluster) {
+        update(&mut self.channel, fields.channel);
+        update(&mut self.other_channels, fields.other_channels);
+        update(&mut self.node_versions, fields.node_versions);
+        update(&mut self.autopilot, fields.autopilot);
+        update(&mut self.alpha, fields.alpha);
+        update(&mut self.zone_missing, fields.zone_missing);
+        if let Some(emulated) = fields.emulated_version {
+            let binary = cluster.version.clone();
+            self.emulation = emulated.map(|emulated| Emulation { emulated, binary });
+        }
+    }
+
+    pub fn emulated_version(&self, cluster: &Cluster) -> Option<&Version> {
+        let Emulation { emulated, binary } = self.emulation.as_ref()?;
+        (cluster.version.minors_ahead_of(binary) == 0).then_some(emulated)
+    }
+}

@@ -1,0 +1,115 @@
+//! What Google does not document about GKE's upgrades.
+
+use crate::sim::switches::Switch;
+
+pub const VERSION_CHANGES: Switch = Switch {
+    name: "version_changes",
+    values: &["early", "at_once", "late"],
+    about: "When a version or image shows the target: once under way, on acceptance, or at the end.",
+};
+pub const STATUS_CHANGES: Switch = Switch {
+    name: "status_changes",
+    values: &["never", "early", "at_once"],
+    about: "When a busy cluster or pool reads RECONCILING: never, once under way, or on acceptance.",
+};
+pub const ETAG_CHANGES: Switch = Switch {
+    name: "etag_changes",
+    values: &["at_end", "every_stage"],
+    about: "When an operation changes the etag.",
+};
+pub const POOL_AFTER_FAILURE: Switch = Switch {
+    name: "pool_after_failure",
+    values: &["target", "old"],
+    about: "The version and image that a pool shows after a failed or cancelled upgrade.",
+};
+pub const STATUS_AFTER_FAILURE: Switch = Switch {
+    name: "status_after_failure",
+    values: &["RUNNING", "RUNNING_WITH_ERROR", "ERROR"],
+    about: "A pool's status after a failed or cancelled upgrade.",
+};
+pub const OMITTED_VERSION: Switch = Switch {
+    name: "omitted_version",
+    values: &["control_plane", "kept"],
+    about: "The version that a pool gets from an image change that names none.",
+};
+pub const ALIAS_SCOPE: Switch = Switch {
+    name: "alias_scope",
+    values: &["everything", "allowed"],
+    about: "Whether an alias picks from every version, or respects the channel and control plane.",
+};
+pub const SKEW_CHECK: Switch = Switch {
+    name: "skew_check",
+    values: &["skipped", "enforced"],
+    about: "Whether a control plane upgrade that leaves a pool three minors behind is refused.",
+};
+pub const OS_CHANGE: Switch = Switch {
+    name: "os_change",
+    values: &["accepted", "refused"],
+    about: "An image change between Linux and Windows, or away from a custom image.",
+};
+pub const OPERATION_APPEARS: Switch = Switch {
+    name: "operation_appears",
+    values: &["listed_late", "found_late", "at_once"],
+    about: "For up to 200 ms a new operation is not listed; with `found_late`, a GET is a 404 too.",
+};
+pub const FIRST_STATUS: Switch = Switch {
+    name: "first_status",
+    values: &["PENDING", "RUNNING"],
+    about: "The status of an operation that has only been accepted.",
+};
+pub const FAILURE_REPORT: Switch = Switch {
+    name: "failure_report",
+    values: &["error", "status_message", "both"],
+    about: "Which field of a DONE operation tells that it failed.",
+};
+pub const CANCEL_REPORT: Switch = Switch {
+    name: "cancel_report",
+    values: &["nothing", "error"],
+    about: "Whether a cancelled operation carries an error.",
+};
+pub const CANCEL_OTHER: Switch = Switch {
+    name: "cancel_other",
+    values: &["ignored", "refused"],
+    about: "The answer to cancelling anything but a running pool upgrade.",
+};
+pub const CONTROL_PLANE_PROGRESS: Switch = Switch {
+    name: "control_plane_progress",
+    values: &["stages", "absent"],
+    about: "The `progress` of a control plane upgrade.",
+};
+pub const BUSY_ERROR: Switch = Switch {
+    name: "busy_error",
+    values: &["no_details", "error_info", "old_wording"],
+    about: "The form of the 400 that a busy cluster answers.",
+};
+pub const UPGRADE_HISTORY: Switch = Switch {
+    name: "upgrade_history",
+    values: &["automatic_only", "all"],
+    about: "Whether `upgradeDetails` lists a client's upgrades.",
+};
+pub const QUOTA_ERROR: Switch = Switch {
+    name: "quota_error",
+    values: &["403", "429", "429_retry_after"],
+    about: "Account-wide. The answer when a rate quota is spent.",
+};
+
+pub const ALL: &[Switch] = &[
+    VERSION_CHANGES,
+    STATUS_CHANGES,
+    ETAG_CHANGES,
+    POOL_AFTER_FAILURE,
+    STATUS_AFTER_FAILURE,
+    OMITTED_VERSION,
+    ALIAS_SCOPE,
+    SKEW_CHECK,
+    OS_CHANGE,
+    OPERATION_APPEARS,
+    FIRST_STATUS,
+    FAILURE_REPORT,
+    CANCEL_REPORT,
+    CANCEL_OTHER,
+    CONTROL_PLANE_PROGRESS,
+    BUSY_ERROR,
+    UPGRADE_HISTORY,
+    QUOTA_ERROR,
+];

@@ -1,0 +1,125 @@
+//! What GKE shows of a cluster's state, which can run ahead of the truth or hide it.
+
+use aws_lc_rs::digest::{SHA256, digest};
+
+use super::errors;
+use super::project::Project;
+use super::setup::Setup;
+use super::switches::{
+    ETAG_CHANGES, POOL_AFTER_FAILURE, STATUS_AFTER_FAILURE, STATUS_CHANGES, VERSION_CHANGES,
+};
+use crate::sim::change::Change;
+use crate::sim::model::{Cluster, Pool, Template};
+use crate::sim::switches::Switch;
+use crate::sim::vendor::Reply;
+use crate::sim::version::Version;
+use crate::sim::work::{Stage, Work};
+
+const RUNNING: &str = "RUNNING";
+const RECONCILING: &str = "RECONCILING";
+
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub project: Project<'a>,
+    pub cluster: &'a Cluster,
+    pub setup: &'a Setup,
+}
+
+impl<'a> View<'a> {
+    pub fn pools(self) -> Result<&'a [Pool], Reply> {
+        if self.setup.autopilot {
+            let message = "Autopilot node pools cannot be accessed or modified.";
+            return Err(errors::invalid(message));
+        }
+        Ok(&self.cluster.pools)
+    }
+
+    pub fn pool(self, name: &str) -> Result<&'a Pool, Reply> {
+        let found = self.pools()?.iter().find(|pool| pool.name == name);
+        found.ok_or_else(|| errors::not_found(format!("node pool \"{name}\" not found")))
+    }
+
+    pub fn live_work(self) -> impl Iterator<Item = &'a Work> {
+        self.project.fleet.live_work_on(self.cluster)
+    }
+
+    /// The minor that the control plane behaves as.
+    pub fn effective_version(self) -> &'a Version {
+        let emulated = self.setup.emulated_version(self.cluster);
+        emulated
+            .filter(|emulated| self.cluster.version.minors_ahead_of(emulated) > 0)
+            .unwrap_or(&self.cluster.version)
+    }
+
+    pub fn master_version(self) -> &'a Version {
+        let target = self
+            .showing(&VERSION_CHANGES)
+            .find_map(|work| match &work.change {
+                Change::ControlPlane { version } => Some(version),
+                _ => None,
+            });
+        target.unwrap_or(&self.cluster.version)
+    }
+
+    pub fn template(self, pool: &'a Pool) -> &'a Template {
+        let target = self
+            .showing(&VERSION_CHANGES)
+            .find_map(|work| match &work.change {
+                Change::Pool {
+                    pool: name,
+                    template,
+                } if *name == pool.name => Some(template),
+                _ => None,
+            });
+        let shows_abandoned = self.cluster.switches.is(&POOL_AFTER_FAILURE, "target");
+        target
+            .or(pool.abandoned.as_ref().filter(|_| shows_abandoned))
+            .unwrap_or(&pool.settled)
+    }
+
+    pub fn status(self) -> &'a str {
+        match &self.cluster.forced_status {
+            Some(status) => status,
+            None if self.showing(&STATUS_CHANGES).next().is_some() => RECONCILING,
+            None => RUNNING,
+        }
+    }
+
+    pub fn pool_status(self, pool: &'a Pool) -> &'a str {
+        let mut showing = self.showing(&STATUS_CHANGES);
+        match &pool.forced_status {
+            Some(status) => status,
+            None if showing.any(|work| work.change.pool() == Some(&pool.name)) => RECONCILING,
+            None if pool.abandoned.is_some() => self.cluster.switches.get(&STATUS_AFTER_FAILURE),
+            None => RUNNING,
+        }
+    }
+
+    pub fn etag(self) -> String {
+        self.etag_of(&self.cluster.id, self.cluster.revision, |_| true)
+    }
+
+    pub fn pool_etag(self, pool: &Pool) -> String {
+        let is_on_pool = |work: &&Work| work.change.pool() == Some(&pool.name);
+        self.etag_of(&pool.id.to_string(), pool.revision, is_on_pool)
+    }
+
+    fn etag_of(self, id: &str, revision: u64, counts: impl Fn(&&Work) -> bool) -> String {
+        let follows_stages = self.cluster.switches.is(&ETAG_CHANGES, "every_stage");
+        let work = self.live_work().filter(counts).filter(|_| follows_stages);
+        let stages: Vec<_> = work.map(|work| (work.id, work.stage)).collect();
+        let hash = digest(&SHA256, format!("{id} {revision} {stages:?}").as_bytes());
+        hex::encode(&hash.as_ref()[..16])
+    }
+
+    /// The live work that is far enough along to show, by a switch that says when it does.
+    fn showing(self, timing: &Switch) -> impl Iterator<Item = &'a Work> {
+        let from = match self.cluster.switches.get(timing) {
+            "at_once" => Stage::Accepted,
+            "early" => Stage::UnderWay,
+            _ => Stage::Ended,
+        };
+        self.live_work()
+            .filter(move |work| work.has_effect() && work.stage >= from)
+    }
+}

@@ -1,0 +1,110 @@
+//! The record of what clients sent, and of what they should not have.
+
+use std::collections::HashMap;
+
+use axum::http::StatusCode;
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::conduct::Violation;
+use super::vendor::{Call, CallKind, Inspection};
+
+#[derive(Debug, Default)]
+pub struct Ledger {
+    writes: Vec<Entry<Write>>,
+    violations: Vec<Entry<Violation>>,
+    reads_by_cluster: HashMap<Option<String>, u64>,
+}
+
+#[derive(Debug, Serialize)]
+struct Entry<T> {
+    at: DateTime<Utc>,
+    vendor: &'static str,
+    cluster: Option<String>,
+    #[serde(flatten)]
+    detail: T,
+}
+
+impl<T> Entry<T> {
+    fn now(vendor: &'static str, call: &Inspection, detail: T) -> Entry<T> {
+        Entry {
+            at: Utc::now(),
+            vendor,
+            cluster: call.cluster.clone(),
+            detail,
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+struct Write {
+    method: String,
+    path: String,
+    body: Value,
+    status: Option<u16>,
+    applied: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct WriteId(usize);
+
+impl Ledger {
+    /// Files a call as it arrives. A write's answer is added later, if it gets one.
+    pub fn record(
+        &mut self,
+        vendor: &'static str,
+        call: &Call,
+        inspection: &Inspection,
+        applied: bool,
+    ) -> Option<WriteId> {
+        let violations = inspection.violations.iter().cloned();
+        self.violations
+            .extend(violations.map(|violation| Entry::now(vendor, inspection, violation)));
+        match inspection.kind {
+            CallKind::Token => None,
+            CallKind::Read => {
+                let cluster = inspection.cluster.clone();
+                *self.reads_by_cluster.entry(cluster).or_default() += 1;
+                None
+            }
+            CallKind::Write => {
+                let write = Write {
+                    method: call.method.to_string(),
+                    path: call.uri.path().to_owned(),
+                    body: body_of(call),
+                    status: None,
+                    applied,
+                };
+                self.writes.push(Entry::now(vendor, inspection, write));
+                Some(WriteId(self.writes.len() - 1))
+            }
+        }
+    }
+
+    pub fn record_answer(&mut self, write: WriteId, status: StatusCode) {
+        self.writes[write.0].detail.status = Some(status.as_u16());
+    }
+
+    pub fn report(&self, only_cluster: Option<&str>) -> Value {
+        let wanted =
+            |cluster: &Option<String>| only_cluster.is_none() || cluster.as_deref() == only_cluster;
+        let writes = self.writes.iter().filter(|entry| wanted(&entry.cluster));
+        let violations = self.violations.iter().filter(|v| wanted(&v.cluster));
+        let reads = self.reads_by_cluster.iter().filter(|(c, _)| wanted(c));
+        json!({
+            "writes": writes.collect::<Vec<_>>(),
+            "violations": violations.collect::<Vec<_>>(),
+            "reads": reads.map(|(_, count)| count).sum::<u64>(),
+        })
+    }
+}
+
+/// A body that is not JSON is kept as text.
+fn body_of(call: &Call) -> Value {
+    if call.body.is_empty() {
+        return Value::Null;
+    }
+    call.json()
+        .unwrap_or_else(|| String::from_utf8_lossy(&call.body).into())
+}

@@ -1,0 +1,110 @@
+//! Simulated vendors that speak the real protocols, and an API under `/_sim` that steers them.
+//!
+//! This module shares no code with the adapters, so that one mistake cannot sit on both sides of
+//! a test.
+
+mod change;
+mod conduct;
+mod connection;
+mod control;
+mod faults;
+mod fleet;
+mod gateway;
+mod gke;
+mod input;
+mod ledger;
+mod model;
+mod switches;
+#[cfg(test)]
+mod tests;
+mod vendor;
+mod version;
+mod vultr;
+mod work;
+mod world;
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use axum::Router;
+use tokio::net::TcpListener;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use connection::{CuttableListener, Peer};
+use vendor::{Site, Vendor};
+use world::SharedWorld;
+
+/// What moves a vendor's work along.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pace {
+    /// Each operation takes this long.
+    Timer(Duration),
+    /// Work moves only on `POST /_sim/advance`.
+    Manual,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Options {
+    pub pace: Pace,
+    /// Whether each vendor's rate limits apply.
+    pub quotas: bool,
+}
+
+/// A running simulator. Dropping it stops the server.
+#[derive(Debug)]
+pub struct Simulator {
+    address: SocketAddr,
+    _stop_on_drop: DropGuard,
+}
+
+impl Simulator {
+    pub async fn start(listen: SocketAddr, options: Options) -> anyhow::Result<Simulator> {
+        let loopback = loopback_reaching(listen.ip())?;
+        let listener = TcpListener::bind(listen)
+            .await
+            .with_context(|| format!("listening on {listen}"))?;
+        let address = SocketAddr::new(loopback, listener.local_addr()?.port());
+
+        let stop = CancellationToken::new();
+        let vendors = vendors(Site { address }, options.quotas);
+        let app = Router::new()
+            .nest("/_sim", control::router())
+            .fallback(gateway::handle)
+            .with_state(SharedWorld::new(vendors, options.pace, stop.clone()))
+            .into_make_service_with_connect_info::<Peer>();
+        let server = axum::serve(CuttableListener(listener), app)
+            .with_graceful_shutdown(stop.clone().cancelled_owned());
+        tokio::spawn(server.into_future());
+
+        Ok(Simulator {
+            address,
+            _stop_on_drop: stop.drop_guard(),
+        })
+    }
+
+    /// Where every vendor and the control API answer, such as `http://127.0.0.1:9090`.
+    pub fn origin(&self) -> String {
+        let address = self.address;
+        Site { address }.origin()
+    }
+}
+
+fn vendors(site: Site, quotas: bool) -> Vec<Box<dyn Vendor>> {
+    vec![
+        Box::new(vultr::Vultr::new(site, quotas)),
+        Box::new(gke::Gke::new(site, quotas)),
+    ]
+}
+
+fn loopback_reaching(listen: IpAddr) -> anyhow::Result<IpAddr> {
+    match listen {
+        ip if ip.is_loopback() => Ok(ip),
+        IpAddr::V4(ip) if ip.is_unspecified() => Ok(Ipv4Addr::LOCALHOST.into()),
+        IpAddr::V6(ip) if ip.is_unspecified() => Ok(Ipv6Addr::LOCALHOST.into()),
+        ip => bail!(
+            "the simulator hands out loopback addresses, which would not reach {ip}; \
+             listen on 127.0.0.1 or 0.0.0.0"
+        ),
+    }
+}

@@ -1,0 +1,119 @@
+//! The upgrade call: what Vultr accepts, and what a client should never have sent.
+
+use axum::http::StatusCode;
+
+use super::documents::{ACTIVE, shown_version};
+use super::errors;
+use super::switches::{NODE_IDS, SAME_VERSION_CALL, VERSION_FIELD};
+use crate::sim::change::Change;
+use crate::sim::conduct::{self, Attempt, Code, Violation};
+use crate::sim::fleet::Fleet;
+use crate::sim::model::Cluster;
+use crate::sim::vendor::{Call, Reply};
+use crate::sim::version::Version;
+use crate::sim::work::{Starter, Work};
+
+const TARGET: &str = "upgrade_version";
+/// Vultr's own Node client repeats the path parameter in the body.
+const ALLOWED_FIELDS: &[&str] = &[TARGET, "vke-id"];
+
+pub fn change(cluster: &Cluster, version: Version) -> Change {
+    Change::WholeCluster {
+        version,
+        keeps_node_ids: cluster.switches.is(&NODE_IDS, "kept"),
+    }
+}
+
+/// Oldest first.
+pub fn offers<'a>(fleet: &Fleet, cluster: &'a Cluster) -> Vec<&'a Version> {
+    let running = shown_version(fleet, cluster);
+    let mut offers: Vec<_> = cluster.offered.iter().collect();
+    offers.retain(|offer| offer.is_newer_than(running));
+    offers.sort();
+    offers
+}
+
+/// The work that the call starts, or the answer that it gets in place of that.
+pub fn accept(
+    call: &Call,
+    fleet: &Fleet,
+    cluster: &Cluster,
+    blocking_budget: Option<&str>,
+) -> Result<Work, Reply> {
+    let body = call.json().unwrap_or_default();
+    let target = body[TARGET]
+        .as_str()
+        .filter(|_| call.has_content_type("application/json"))
+        .ok_or_else(|| errors::usual(StatusCode::BAD_REQUEST))?;
+    let is_held_inactive = cluster.forced_status.iter().any(|word| word != ACTIVE);
+    if fleet.is_busy(cluster) || is_held_inactive {
+        return Err(errors::busy(cluster));
+    }
+    let version = valid_target(fleet, cluster, target)?;
+    preflight(cluster, blocking_budget)?;
+    let change = change(cluster, version.clone());
+    Ok(Work::new(cluster, change, Starter::Client))
+}
+
+fn valid_target<'a>(
+    fleet: &Fleet,
+    cluster: &'a Cluster,
+    target: &str,
+) -> Result<&'a Version, Reply> {
+    if cluster.switches.is(&VERSION_FIELD, "empty") {
+        return Err(errors::usual(StatusCode::UNPROCESSABLE_ENTITY));
+    }
+    if target == cluster.version.as_str() {
+        return match cluster.switches.get(&SAME_VERSION_CALL) {
+            "refused" if !cluster.half_done => Err(errors::invalid_version(cluster)),
+            "ignored" if !cluster.half_done => Err(Reply::empty(StatusCode::ACCEPTED)),
+            _ => Ok(&cluster.version),
+        };
+    }
+    let mut offers = offers(fleet, cluster).into_iter();
+    offers
+        .find(|offer| offer.as_str() == target)
+        .ok_or_else(|| errors::invalid_version(cluster))
+}
+
+fn preflight(cluster: &Cluster, blocking_budget: Option<&str>) -> Result<(), Reply> {
+    let budget = blocking_budget
+        .map(|name| format!("check pdb {name}: does not allow disruptions (allowed: 0)"));
+    let single_node = (cluster.node_count() == 1)
+        .then(|| "check cluster ready-nodes: single node cluster".to_owned());
+    let failed: Vec<_> = budget.into_iter().chain(single_node).collect();
+    if failed.is_empty() {
+        Ok(())
+    } else {
+        Err(errors::failed_preflight(cluster, &failed))
+    }
+}
+
+pub fn violations(call: &Call, fleet: &Fleet, cluster: Option<&Cluster>) -> Vec<Violation> {
+    let body = call.json().unwrap_or_default();
+    let mut found = conduct::forbidden_fields(&body, ALLOWED_FIELDS);
+    let Some(cluster) = cluster else { return found };
+    let target = body[TARGET].as_str().and_then(|text| text.parse().ok());
+    match target.filter(|version| is_exact(cluster, version)) {
+        Some(version) => {
+            let attempt = Attempt {
+                cluster,
+                change: &change(cluster, version),
+                effective_version: &cluster.version,
+                max_skew: None,
+                is_stale: false,
+            };
+            found.extend(attempt.violations(fleet));
+        }
+        None => {
+            let message = format!("{} is not a version as Vultr lists them", body[TARGET]);
+            found.push(Code::InexactVersion.because(message));
+        }
+    }
+    found
+}
+
+fn is_exact(cluster: &Cluster, version: &Version) -> bool {
+    let is_spelt_in_full = version.as_str().starts_with('v') && version.as_str().contains('+');
+    is_spelt_in_full || cluster.offered.contains(version) || cluster.version == *version
+}

@@ -1,0 +1,126 @@
+//! One operation at a vendor, and the stages that it passes through.
+
+use std::time::{Duration, Instant};
+
+use chrono::{DateTime, Utc};
+use uuid::Uuid;
+
+use super::change::Change;
+use super::model::Cluster;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// Nothing has changed yet.
+    Accepted,
+    /// Half of the nodes are replaced.
+    UnderWay,
+    Ended,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Starter {
+    Client,
+    Vendor,
+}
+
+/// How the work will end, or has ended.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Fate {
+    Succeed,
+    Fail(String),
+    Cancel,
+    /// Stays under way.
+    Stall,
+    /// Looks like success and changes nothing.
+    Ignore,
+}
+
+#[derive(Debug, Clone)]
+pub struct Work {
+    pub id: Uuid,
+    pub vendor: &'static str,
+    pub cluster: String,
+    pub cluster_id: String,
+    pub location: String,
+    pub change: Change,
+    pub starter: Starter,
+    pub fate: Fate,
+    pub stage: Stage,
+    pub started_at: DateTime<Utc>,
+    pub ended_at: Option<DateTime<Utc>>,
+    stage_began: Instant,
+}
+
+impl Work {
+    pub fn new(cluster: &Cluster, change: Change, starter: Starter) -> Work {
+        Work {
+            id: Uuid::new_v4(),
+            vendor: cluster.vendor,
+            cluster: cluster.name.clone(),
+            cluster_id: cluster.id.clone(),
+            location: cluster.location.clone(),
+            change,
+            starter,
+            fate: Fate::Succeed,
+            stage: Stage::Accepted,
+            started_at: Utc::now(),
+            ended_at: None,
+            stage_began: Instant::now(),
+        }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.stage != Stage::Ended
+    }
+
+    pub fn has_effect(&self) -> bool {
+        self.fate != Fate::Ignore
+    }
+
+    /// Moves one stage on, and says whether it could.
+    pub fn step(&mut self, cluster: &mut Cluster) -> bool {
+        match (self.stage, &self.fate) {
+            (Stage::Ended, _) | (Stage::UnderWay, Fate::Stall) => return false,
+            (_, Fate::Ignore) => {}
+            (Stage::Accepted, _) => self.change.apply_half(cluster, self.id),
+            (Stage::UnderWay, Fate::Succeed) => self.change.apply_fully(cluster, self.id),
+            (Stage::UnderWay, Fate::Fail(_) | Fate::Cancel) => self.change.abandon(cluster),
+        }
+        match self.stage {
+            Stage::Accepted => self.stage = Stage::UnderWay,
+            Stage::UnderWay | Stage::Ended => self.end(),
+        }
+        self.restart_stage_timer();
+        true
+    }
+
+    /// Takes every step that has fallen due.
+    pub fn catch_up(&mut self, cluster: &mut Cluster, operation_time: Duration) {
+        loop {
+            let began = self.stage_began;
+            let length = match self.stage {
+                Stage::Accepted => operation_time / 3,
+                Stage::UnderWay | Stage::Ended => operation_time - operation_time / 3,
+            };
+            if began.elapsed() < length || !self.step(cluster) {
+                return;
+            }
+            self.stage_began = began + length;
+        }
+    }
+
+    pub fn restart_stage_timer(&mut self) {
+        self.stage_began = Instant::now();
+    }
+
+    /// Ends at once, because what it was working on is gone.
+    pub fn abort(&mut self, reason: &str) {
+        self.fate = Fate::Fail(reason.to_owned());
+        self.end();
+    }
+
+    fn end(&mut self) {
+        self.stage = Stage::Ended;
+        self.ended_at = Some(Utc::now());
+    }
+}

@@ -1,0 +1,52 @@
+//! All of a simulator's state, behind one lock.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio_util::sync::CancellationToken;
+
+use super::Pace;
+use super::faults::RequestFaults;
+use super::fleet::Fleet;
+use super::ledger::Ledger;
+use super::vendor::Vendor;
+
+pub struct World {
+    pub vendors: Vec<Box<dyn Vendor>>,
+    pub fleet: Fleet,
+    pub ledger: Ledger,
+    pub request_faults: RequestFaults,
+    /// Ends the wait of held requests, when faults are cleared or the simulator stops.
+    pub release: CancellationToken,
+    stop: CancellationToken,
+}
+
+impl World {
+    pub fn clear_faults(&mut self) {
+        self.request_faults = RequestFaults::default();
+        self.fleet.clear_faults();
+        std::mem::replace(&mut self.release, self.stop.child_token()).cancel();
+    }
+}
+
+#[derive(Clone)]
+pub struct SharedWorld(Arc<Mutex<World>>);
+
+impl SharedWorld {
+    pub fn new(vendors: Vec<Box<dyn Vendor>>, pace: Pace, stop: CancellationToken) -> SharedWorld {
+        SharedWorld(Arc::new(Mutex::new(World {
+            vendors,
+            fleet: Fleet::new(pace),
+            ledger: Ledger::default(),
+            request_faults: RequestFaults::default(),
+            release: stop.child_token(),
+            stop,
+        })))
+    }
+
+    /// Locks the world and brings its work up to the present.
+    pub fn now(&self) -> MutexGuard<'_, World> {
+        let mut world = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        world.fleet.catch_up();
+        world
+    }
+}
