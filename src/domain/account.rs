@@ -1,0 +1,64 @@
+//! A way into one vendor.
+
+use std::{fmt, num::NonZeroU32, str::FromStr};
+
+use url::Url;
+
+use super::{
+    Name, Time,
+    text::{Invalid, as_text},
+};
+
+/// An account, without its credentials.
+#[derive(Debug, Clone)]
+pub struct Account {
+    pub name: Name,
+    pub vendor: String,
+    pub settings: serde_json::Value,
+    /// Stands in for every host of the vendor.
+    pub base_url: Option<Origin>,
+    /// Requests a second, in place of the built-in quota.
+    pub rate_limit: Option<NonZeroU32>,
+    pub in_cluster_checks: bool,
+    pub revision: i64,
+    pub created_at: Time,
+    pub updated_at: Time,
+}
+
+/// A scheme, a host and a port, and nothing else.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Origin(Url);
+
+impl Origin {
+    pub fn url(&self) -> &Url {
+        &self.0
+    }
+
+    pub fn serves(&self, url: &Url) -> bool {
+        self.0.origin() == url.origin()
+    }
+}
+
+impl FromStr for Origin {
+    type Err = Invalid;
+
+    fn from_str(input: &str) -> Result<Self, Invalid> {
+        let is_bare =
+            |url: &Url| url.as_str() == format!("{}/", url.origin().ascii_serialization());
+        match Url::parse(input.trim()) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") && is_bare(&url) => Ok(Self(url)),
+            // The input is not quoted, since it may hold a password.
+            _ => Err(Invalid(
+                "an origin is written like https://host or http://host:9090, with no user, path or query".into(),
+            )),
+        }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0.origin().ascii_serialization())
+    }
+}
+
+as_text!(Origin, "an origin, as text");

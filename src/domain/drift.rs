@@ -1,0 +1,119 @@
+//! How a cluster stands against the version that its owners want.
+
+use std::cmp::Ordering;
+
+use super::{History, Observation, Resource, Version, text::as_keyword};
+
+/// Ordered so that the most pressing answer among a cluster's parts is the greatest.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Drift {
+    InSync,
+    Unknown,
+    Ahead,
+    Behind,
+}
+
+as_keyword!(Drift);
+
+impl Drift {
+    pub fn of(desired: &Version, observed: &Observation, history: &History) -> Self {
+        let judge = |resource: Resource| {
+            let half_done = history.half_done(resource, observed);
+            let oldest = half_done.and_then(|step| step.old_version());
+            Self::between(oldest.or(resource.version_in(observed)), desired)
+        };
+        let pools = observed
+            .pools
+            .iter()
+            .filter(|_| observed.pools_have_versions);
+        let control_plane = match observed.control_plane.held_at() {
+            Some(emulated) if emulated < desired.minor() => Self::Behind,
+            _ => judge(Resource::ControlPlane),
+        };
+        pools
+            .map(|pool| judge(Resource::Pool(&pool.name)))
+            .fold(control_plane, Self::max)
+    }
+
+    fn between(actual: Option<&Version>, desired: &Version) -> Self {
+        let Some(actual) = actual else {
+            return Self::Unknown;
+        };
+        if actual.minor() == desired.minor() && desired.has_patch() && !actual.has_patch() {
+            return Self::Unknown;
+        }
+        match actual.against(desired) {
+            Ordering::Less => Self::Behind,
+            Ordering::Equal => Self::InSync,
+            Ordering::Greater => Self::Ahead,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::{Attempt, ControlPlane, Pool, Step};
+
+    fn cluster(control_plane: &str, pool: &str) -> Observation {
+        Observation {
+            identity: "id".into(),
+            region: None,
+            control_plane: ControlPlane {
+                version: control_plane.parse().ok(),
+                ..ControlPlane::default()
+            },
+            pools: vec![Pool {
+                name: "web".into(),
+                version: pool.parse().ok(),
+                ..Pool::default()
+            }],
+            pools_have_versions: true,
+            addons: vec![],
+        }
+    }
+
+    #[test]
+    fn drift_is_judged_on_the_components_that_are_desired() {
+        let cases = [
+            ("1.24", "v1.24.8-vke.4", "v1.24.8-vke.4", Drift::InSync),
+            ("1.22", "1.22.4", "1.22.2", Drift::InSync),
+            ("1.22", "1.22.4", "1.21.7", Drift::Behind),
+            ("1.22", "1.23.1", "1.22.4", Drift::Ahead),
+            ("1.22", "1.23.1", "1.21.7", Drift::Behind),
+            ("v1.33.0+3", "v1.33.0+1", "v1.33.0+3", Drift::Behind),
+            ("1.2", "1.29.0", "1.29.0", Drift::Ahead),
+            ("1.33", "1.33.1", "", Drift::Unknown),
+            ("1.33", "", "1.32.1", Drift::Behind),
+            ("1.34.2", "1.34", "1.34", Drift::Unknown),
+        ];
+        for (desired, control_plane, pool, want) in cases {
+            let observed = cluster(control_plane, pool);
+            let got = Drift::of(&desired.parse().unwrap(), &observed, &History::default());
+            assert_eq!(got, want, "{desired} against {control_plane} and {pool}");
+        }
+    }
+
+    #[test]
+    fn a_half_done_pool_is_behind_although_it_shows_the_version() {
+        let step = Step::NodePool {
+            pool: "web".into(),
+            from: "1.33.5".parse().ok(),
+            to: "1.34.3".parse().ok(),
+            image: None,
+        };
+        let succeeded = false;
+        let history = History(vec![Attempt { step, succeeded }]);
+        let desired = "1.34".parse().unwrap();
+        let drift = |pool| Drift::of(&desired, &cluster("1.34.5", pool), &history);
+        assert_eq!(drift("1.34.3"), Drift::Behind);
+        assert_eq!(
+            drift("1.34.5"),
+            Drift::InSync,
+            "someone has moved it on since"
+        );
+    }
+}

@@ -1,0 +1,139 @@
+//! What a person asks for, and what that is pinned to.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Version,
+    text::{Invalid, as_keyword, as_text, keyword, quoted},
+    version::QUOTE_IT,
+};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Target {
+    Version(Version),
+    LatestPatch,
+    NextMinor,
+    Latest,
+}
+
+impl FromStr for Target {
+    type Err = Invalid;
+
+    fn from_str(input: &str) -> Result<Self, Invalid> {
+        match keyword(input).as_str() {
+            "latest_patch" => Ok(Self::LatestPatch),
+            "next_minor" => Ok(Self::NextMinor),
+            "latest" => Ok(Self::Latest),
+            _ => match input.parse::<Version>() {
+                Ok(version) => Ok(Self::Version(version.tidied())),
+                Err(error) => Err(Invalid(format!(
+                    "{error}, or use latest-patch, next-minor or latest"
+                ))),
+            },
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Version(version) => version.fmt(f),
+            Self::LatestPatch => f.write_str("latest-patch"),
+            Self::NextMinor => f.write_str("next-minor"),
+            Self::Latest => f.write_str("latest"),
+        }
+    }
+}
+
+as_text!(Target, QUOTE_IT);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ImageRequest {
+    Latest,
+    /// The vendor's name for an image type, an OS or a release.
+    Named(String),
+}
+
+impl FromStr for ImageRequest {
+    type Err = Invalid;
+
+    fn from_str(input: &str) -> Result<Self, Invalid> {
+        let name = input.trim();
+        if keyword(name) == "latest" {
+            Ok(Self::Latest)
+        } else if super::id::is_word(name, super::id::LONGEST_NAME) {
+            Ok(Self::Named(name.to_owned()))
+        } else {
+            Err(Invalid(format!(
+                "{} is not an image; use the vendor's name for one, or latest",
+                quoted(input)
+            )))
+        }
+    }
+}
+
+impl fmt::Display for ImageRequest {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Latest => "latest",
+            Self::Named(name) => name,
+        })
+    }
+}
+
+as_text!(ImageRequest, "an image's name, as text");
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Scope {
+    #[default]
+    Cluster,
+    ControlPlane,
+    NodePools,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Addons {
+    /// Those that the new minor needs.
+    #[default]
+    Required,
+    None,
+}
+
+as_keyword!(Scope);
+as_keyword!(Addons);
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub version: Option<Target>,
+    pub image: Option<ImageRequest>,
+    pub scope: Scope,
+    /// `None` for every pool, including those that appear later.
+    pub node_pools: Option<Vec<String>>,
+    pub addons: Addons,
+    pub allow_preview: bool,
+}
+
+impl Request {
+    pub fn covers_control_plane(&self) -> bool {
+        self.version.is_some() && self.scope != Scope::NodePools
+    }
+
+    pub fn covers_pool(&self, pool: &str) -> bool {
+        let is_named = |names: &Vec<String>| names.iter().any(|it| it.eq_ignore_ascii_case(pool));
+        self.scope != Scope::ControlPlane && self.node_pools.as_ref().is_none_or(is_named)
+    }
+}
+
+/// A request with its version pinned, so that no later plan or retry can go further.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Goal {
+    pub request: Request,
+    /// Exact where the vendor names its patches, else a minor.
+    pub resolved: Option<Version>,
+    /// Also take the newest patch of `resolved`, which this vendor will not name beforehand.
+    pub unnamed_patch: bool,
+}

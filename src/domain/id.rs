@@ -1,0 +1,101 @@
+//! Names and ids.
+
+use std::{fmt, str::FromStr};
+
+use uuid::Uuid;
+
+use super::text::{Invalid, as_text, quoted};
+
+/// What a person calls an account, a cluster or a token. Safe in a URL, and in lower case.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Name(String);
+
+impl Name {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Letters and digits, with `-`, `_` and `.` between them: the alphabet of Kubernetes labels.
+pub(super) fn is_word(text: &str, longest: usize) -> bool {
+    let inner = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
+    let outer = |c: char| c.is_ascii_alphanumeric();
+    text.len() <= longest
+        && text.starts_with(outer)
+        && text.ends_with(outer)
+        && text.chars().all(inner)
+}
+
+pub(super) const LONGEST_NAME: usize = 128;
+
+impl FromStr for Name {
+    type Err = Invalid;
+
+    fn from_str(input: &str) -> Result<Self, Invalid> {
+        let name = input.trim().to_ascii_lowercase();
+        if !is_word(&name, LONGEST_NAME) {
+            return Err(Invalid(format!(
+                "{} is not a name; use up to {LONGEST_NAME} letters and digits, with '-', '_' or '.' between them",
+                quoted(input)
+            )));
+        }
+        Ok(Self(name))
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+as_text!(Name, "a name, as text");
+
+/// One registration of a cluster. Its name can be used again once it is forgotten; this cannot.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct ClusterId(pub Uuid);
+
+/// `upg_` and a UUID. Ids sort by creation time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct UpgradeId(pub Uuid);
+
+/// `evt_` and the event's place in the trail.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct EventId(pub i64);
+
+fn after_prefix<T: FromStr>(prefix: &str, input: &str) -> Result<T, Invalid> {
+    let id = input.trim().to_ascii_lowercase();
+    let parsed = id.strip_prefix(prefix).and_then(|rest| rest.parse().ok());
+    parsed.ok_or_else(|| Invalid(format!("{} is not an id like {prefix}...", quoted(input))))
+}
+
+impl FromStr for UpgradeId {
+    type Err = Invalid;
+
+    fn from_str(input: &str) -> Result<Self, Invalid> {
+        after_prefix("upg_", input).map(Self)
+    }
+}
+
+impl fmt::Display for UpgradeId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "upg_{}", self.0.simple())
+    }
+}
+
+impl FromStr for EventId {
+    type Err = Invalid;
+
+    fn from_str(input: &str) -> Result<Self, Invalid> {
+        after_prefix("evt_", input).map(Self)
+    }
+}
+
+impl fmt::Display for EventId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "evt_{:012}", self.0)
+    }
+}
+
+as_text!(UpgradeId, "an upgrade's id");
+as_text!(EventId, "an event's id");

@@ -1,0 +1,108 @@
+//! A cluster as its vendor showed it at one moment.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Minor, Version};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Observation {
+    /// The same through any account, and different for a cluster that was deleted and made again.
+    pub identity: String,
+    pub region: Option<String>,
+    pub control_plane: ControlPlane,
+    pub pools: Vec<Pool>,
+    /// False where the cluster's one version is all that the vendor has.
+    pub pools_have_versions: bool,
+    pub addons: Vec<Addon>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ControlPlane {
+    pub version: Option<Version>,
+    pub health: Health,
+    /// An older minor whose behaviour the control plane still emulates.
+    pub emulating: Option<Version>,
+    /// Whether a newer patch exists, from a vendor that tells this without naming the patch.
+    pub patch_pending: Option<bool>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pool {
+    pub name: String,
+    pub version: Option<Version>,
+    pub health: Health,
+    pub nodes: Option<u32>,
+    pub image_type: Option<String>,
+    pub image_release: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Addon {
+    pub name: String,
+    pub version: Version,
+    pub health: Health,
+}
+
+/// Each state but `Ready` carries a sentence that says what the vendor shows.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(tag = "status", content = "detail", rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Health {
+    #[default]
+    Ready,
+    Busy(String),
+    Failed(String),
+    /// Powered off, suspended or being deleted.
+    Stopped(String),
+}
+
+impl Health {
+    pub fn detail(&self) -> Option<&str> {
+        match self {
+            Self::Ready => None,
+            Self::Busy(detail) | Self::Failed(detail) | Self::Stopped(detail) => Some(detail),
+        }
+    }
+
+    pub fn busy_with(&self) -> Option<&str> {
+        self.detail().filter(|_| matches!(self, Self::Busy(_)))
+    }
+
+    pub fn is_failed(&self) -> bool {
+        matches!(self, Self::Failed(_))
+    }
+}
+
+impl ControlPlane {
+    /// The minor being emulated, while it is older than the binary's.
+    pub fn held_at(&self) -> Option<Minor> {
+        let emulated = self.emulating.as_ref()?.minor();
+        (emulated < self.version.as_ref()?.minor()).then_some(emulated)
+    }
+}
+
+impl Observation {
+    pub fn pool(&self, name: &str) -> Option<&Pool> {
+        self.pools.iter().find(|pool| pool.name == name)
+    }
+
+    pub fn addon(&self, name: &str) -> Option<&Addon> {
+        self.addons.iter().find(|addon| addon.name == name)
+    }
+
+    /// The health of the control plane, then of each pool and add-on.
+    pub fn healths(&self) -> impl Iterator<Item = &Health> {
+        let pools = self.pools.iter().map(|pool| &pool.health);
+        let addons = self.addons.iter().map(|addon| &addon.health);
+        [&self.control_plane.health]
+            .into_iter()
+            .chain(pools)
+            .chain(addons)
+    }
+
+    /// The health of the first part that is not ready.
+    pub fn health(&self) -> &Health {
+        let troubled = self.healths().find(|health| **health != Health::Ready);
+        troubled.unwrap_or(&Health::Ready)
+    }
+}

@@ -1,0 +1,189 @@
+//! What a vendor offers one cluster, and the rules under which it moves it. This data is all that
+//! the planner knows about a vendor.
+
+use std::collections::BTreeMap;
+
+use super::{Minor, Observation, Version, Warning};
+
+/// Everything that a plan needs from the vendor, read together.
+#[derive(Debug, Clone)]
+pub struct Survey {
+    pub observed: Observation,
+    pub offers: Offers,
+    pub rules: Rules,
+    /// The adapter's own notes on this reading (etags, node ids). They are stored with an intent,
+    /// so they hold no secret.
+    pub memo: serde_json::Value,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Offers {
+    /// Where the control plane can go, now or in later hops. Minors, where patches are not named.
+    pub control_plane: Vec<Offer>,
+    /// Versions for pools. In a minor that has none, a pool takes the control plane's version.
+    pub pools: Vec<Version>,
+    pub images: Vec<ImageOffer>,
+    /// The newest image release for each pool, where the vendor tells it.
+    pub newest_releases: BTreeMap<String, String>,
+    pub addons: Vec<AddonNeed>,
+    pub notices: Vec<Notice>,
+    /// Why this cluster cannot be upgraded at all.
+    pub refusal: Option<String>,
+    /// Pools whose version the vendor's API cannot change, and why.
+    pub fixed_pools: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Offer {
+    pub version: Version,
+    pub preview: bool,
+}
+
+impl Offer {
+    pub fn stable(version: Version) -> Self {
+        let preview = false;
+        Self { version, preview }
+    }
+}
+
+/// An image type or OS.
+#[derive(Debug, Clone, Default)]
+pub struct ImageOffer {
+    pub name: String,
+    /// A name that means this image wherever no image of that very name fits.
+    pub alias: Option<String>,
+    /// A pool changes image only within its family.
+    pub family: String,
+    pub first_minor: Option<Minor>,
+    pub last_minor: Option<Minor>,
+    /// False for one that is listed only so that its limits are known.
+    pub selectable: bool,
+}
+
+impl ImageOffer {
+    pub fn fits(&self, minor: Minor) -> bool {
+        self.first_minor.is_none_or(|first| first <= minor) && !self.ends_before(minor)
+    }
+
+    pub fn ends_before(&self, minor: Minor) -> bool {
+        self.last_minor.is_some_and(|last| last < minor)
+    }
+}
+
+/// On `minor`, an add-on older than `at_least` has to move to `install`.
+#[derive(Debug, Clone)]
+pub struct AddonNeed {
+    pub addon: String,
+    pub minor: Minor,
+    pub at_least: Version,
+    pub install: Version,
+}
+
+/// A warning of the vendor's, and when a plan should carry it.
+#[derive(Debug, Clone)]
+pub struct Notice {
+    pub occasion: Occasion,
+    pub warning: Warning,
+}
+
+impl Notice {
+    pub fn new(occasion: Occasion, code: &str, message: impl Into<String>) -> Self {
+        let warning = Warning::new(code, message);
+        Self { occasion, warning }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Occasion {
+    AnyPlan,
+    ControlPlaneMoves,
+    NodesRoll,
+}
+
+#[derive(Debug, Clone)]
+pub struct Rules {
+    pub moves: Moves,
+    pub pool_moves: PoolMoves,
+    pub patches: Patches,
+    pub succession: Succession,
+    pub skew: Skew,
+    pub releases: Releases,
+    /// Whether one call can change a pool's version and its image.
+    pub image_with_version: bool,
+    /// Whether sending a failed control plane its version again is how it is repaired.
+    pub resumes_failed_control_plane: bool,
+    /// Whether pools whose version cannot be read are rolled around each hop, rather than refused.
+    pub rolls_unread_pools: bool,
+}
+
+/// What a change of the control plane's version moves.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Moves {
+    ControlPlane,
+    WholeCluster,
+}
+
+/// How far one call can move a pool on its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PoolMoves {
+    Never,
+    OneMinor,
+    AnyMinors,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Patches {
+    /// A call names the exact version.
+    Named,
+    /// A call takes the newest patch, which is known only afterwards.
+    Unnamed,
+    /// There is no call: the vendor patches the control plane when it sees fit.
+    VendorManaged,
+}
+
+#[derive(Debug, Clone)]
+pub enum Succession {
+    EveryMinor,
+    /// The minors that exist, oldest first.
+    Table(Vec<Minor>),
+}
+
+impl Succession {
+    pub fn after(&self, minor: Minor) -> Option<Minor> {
+        match self {
+            Self::EveryMinor => Some(minor.next()),
+            Self::Table(minors) => minors.iter().copied().find(|later| *later > minor),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Skew {
+    /// After a hop, pools may trail by this many minors.
+    Minors(u64),
+    /// Before the control plane moves, pools must have caught up with it.
+    Level,
+}
+
+impl Skew {
+    /// Whether a control plane may go from `from` to the minor `to` with a pool on `pool`.
+    pub fn allows(self, pool: &Version, from: &Version, to: Minor) -> bool {
+        match self {
+            Self::Level => pool.reaches(from),
+            // A patch makes no skew worse, so it is fine even where the limit is already broken.
+            Self::Minors(_) if to == from.minor() => true,
+            Self::Minors(limit) => {
+                let upstream = if pool.minor() < Minor::v1(25) { 2 } else { 3 };
+                pool.minor().behind(to) <= limit.min(upstream)
+            }
+        }
+    }
+}
+
+/// Whether a pool's image release can be changed apart from its version.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Releases {
+    Never,
+    NewestOnly,
+    NewestOrNamed,
+}

@@ -1,0 +1,67 @@
+//! What the planner answers.
+
+use serde::{Deserialize, Serialize};
+
+use super::Step;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Plan {
+    /// Empty when there are blockers.
+    pub steps: Vec<Step>,
+    pub blockers: Vec<Blocker>,
+    pub warnings: Vec<Warning>,
+    /// Work at the vendor that has to end before a step starts, or before "nothing to do" is true.
+    pub busy: Option<String>,
+}
+
+impl Plan {
+    pub fn has_arrived(&self) -> bool {
+        self.steps.is_empty() && self.blockers.is_empty() && self.busy.is_none()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Blocker {
+    pub code: BlockerCode,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum BlockerCode {
+    Downgrade,
+    VersionNotOffered,
+    VersionUnknown,
+    Skew,
+    Unsupported,
+    ClusterStopped,
+    ClusterUnhealthy,
+    UnknownNodePool,
+    UnexpectedVersion,
+    StalePlan,
+    /// The last guard refused a step that the planner made.
+    UnsafeStep,
+}
+
+impl BlockerCode {
+    pub fn because(self, message: impl Into<String>) -> Blocker {
+        let message = message.into();
+        Blocker {
+            code: self,
+            message,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Warning {
+    pub code: String,
+    pub message: String,
+}
+
+impl Warning {
+    pub fn new(code: &str, message: impl Into<String>) -> Self {
+        let (code, message) = (code.to_owned(), message.into());
+        Self { code, message }
+    }
+}

@@ -1,0 +1,161 @@
+//! Kubernetes label selectors: `env=prod,tier!=db,team in (a,b),!legacy`.
+
+use std::{fmt, str::FromStr};
+
+use super::{
+    LabelKey,
+    id::{LONGEST_NAME, is_word},
+    text::{Invalid, as_text, quoted},
+};
+
+/// Chooses the clusters that meet every requirement. `*` has none, and chooses all.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Selector {
+    text: String,
+    requirements: Vec<Requirement>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Requirement {
+    pub key: LabelKey,
+    /// The values that match; `None` for any, as long as the label is there.
+    pub values: Option<Vec<String>>,
+    pub negated: bool,
+}
+
+impl Selector {
+    pub fn requirements(&self) -> &[Requirement] {
+        &self.requirements
+    }
+}
+
+impl FromStr for Selector {
+    type Err = Invalid;
+
+    fn from_str(input: &str) -> Result<Self, Invalid> {
+        const LONGEST: usize = 2000;
+        let text = input.trim();
+        if text.is_empty() || text.len() > LONGEST {
+            return Err(Invalid(format!(
+                "a selector has 1 to {LONGEST} characters; write * to choose every cluster"
+            )));
+        }
+        let requirements = match text {
+            "*" => Vec::new(),
+            _ => clauses(text).map(requirement).collect::<Result<_, _>>()?,
+        };
+        let text = text.to_owned();
+        Ok(Self { text, requirements })
+    }
+}
+
+/// Splits at the commas that are outside parentheses.
+fn clauses(text: &str) -> impl Iterator<Item = &str> {
+    let mut in_set = false;
+    let is_boundary = move |c: char| {
+        in_set = (in_set || c == '(') && c != ')';
+        c == ',' && !in_set
+    };
+    text.split(is_boundary).map(str::trim)
+}
+
+fn requirement(clause: &str) -> Result<Requirement, Invalid> {
+    let malformed = || {
+        Invalid(format!(
+            "cannot read {} in the selector; write it like env=prod, env!=dev, env in (a,b), env or !env",
+            quoted(clause)
+        ))
+    };
+    let (key, values, negated) = if let Some((head, set)) = clause.split_once('(') {
+        let set = set.strip_suffix(')').filter(|set| !set.trim().is_empty());
+        let (key, operator) =
+            (head.trim().split_once(char::is_whitespace)).ok_or_else(malformed)?;
+        let negated = match operator.trim().to_ascii_lowercase().as_str() {
+            "in" => false,
+            "notin" => true,
+            _ => return Err(malformed()),
+        };
+        (key, Some(set.ok_or_else(malformed)?), negated)
+    } else if let Some((key, value)) = clause.split_once("!=") {
+        (key, Some(value), true)
+    } else if let Some((key, value)) = clause.split_once("==").or(clause.split_once('=')) {
+        (key, Some(value), false)
+    } else if let Some(key) = clause.strip_prefix('!') {
+        (key, None, true)
+    } else {
+        (clause, None, false)
+    };
+
+    let key: LabelKey = key.parse().map_err(|_| malformed())?;
+    let value = |value: &str| match value.trim() {
+        value if !value.is_empty() && !is_word(value, LONGEST_NAME) => Err(malformed()),
+        value if key.is_built_in() => Ok(value.to_ascii_lowercase()),
+        value => Ok(value.to_owned()),
+    };
+    let values = values.map(|set| set.split(',').map(value).collect());
+    Ok(Requirement {
+        values: values.transpose()?,
+        key,
+        negated,
+    })
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+as_text!(Selector, "a label selector, as text");
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn outline(text: &str) -> String {
+        let selector: Selector = text.parse().unwrap();
+        let parts = selector.requirements.iter().map(|it| {
+            let values = it.values.as_ref().map_or("?".into(), |set| set.join("|"));
+            format!("{}{}:{values}", if it.negated { "!" } else { "" }, it.key)
+        });
+        parts.collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn every_kind_of_requirement_is_read() {
+        let cases = [
+            ("*", ""),
+            (" env = prod , tier!=db ", "env:prod !tier:db"),
+            ("env==prod,canary,! legacy", "env:prod canary:? !legacy:?"),
+            ("team in (a, b),env NOTIN(dev)", "team:a|b !env:dev"),
+            (
+                "example.com/team=Shop,Vendor=GKE",
+                "example.com/team:Shop vendor:gke",
+            ),
+        ];
+        for (text, want) in cases {
+            assert_eq!(outline(text), want, "{text}");
+        }
+    }
+
+    #[test]
+    fn malformed_selectors_are_refused() {
+        for text in [
+            "",
+            " ",
+            "env=prod,",
+            "=prod",
+            "env=a=b",
+            "env in a",
+            "env in (a",
+            "env in ()",
+            "env is (a)",
+            "env prod",
+            "*,env=a",
+            "env=\"a\"",
+            "a in (b)c",
+        ] {
+            assert!(text.parse::<Selector>().is_err(), "{text:?}");
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! One change at the vendor.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Health, Observation, Pool, Version};
+
+/// A `to` of `None` is the newest patch, from a vendor that does not name it beforehand.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Step {
+    /// The control plane and every pool, in one call.
+    Cluster {
+        from: Version,
+        to: Option<Version>,
+    },
+    ControlPlane {
+        from: Version,
+        to: Option<Version>,
+    },
+    NodePool {
+        pool: String,
+        from: Option<Version>,
+        to: Option<Version>,
+        /// Made in the same roll.
+        image: Option<ImageChange>,
+    },
+    NodeImage {
+        pool: String,
+        image: ImageChange,
+    },
+    Addon {
+        addon: String,
+        from: Version,
+        to: Version,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ImageChange {
+    pub from: Option<String>,
+    pub to: Image,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Image {
+    Type(String),
+    Release(String),
+    NewestRelease,
+}
+
+impl Image {
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Type(name) | Self::Release(name) => Some(name),
+            Self::NewestRelease => None,
+        }
+    }
+
+    /// What `pool` has in the place that this image would take.
+    pub fn current<'a>(&self, pool: &'a Pool) -> Option<&'a str> {
+        match self {
+            Self::Type(_) => pool.image_type.as_deref(),
+            Self::Release(_) | Self::NewestRelease => pool.image_release.as_deref(),
+        }
+    }
+
+    pub fn is_on(&self, pool: &Pool) -> bool {
+        let both = self.name().zip(self.current(pool));
+        both.is_some_and(|(wanted, current)| wanted.eq_ignore_ascii_case(current))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Resource<'a> {
+    ControlPlane,
+    Pool(&'a str),
+    Addon(&'a str),
+}
+
+impl Resource<'_> {
+    /// `None` where the version cannot be read, or the resource is gone.
+    pub fn version_in(self, observed: &Observation) -> Option<&Version> {
+        match self {
+            Self::ControlPlane => observed.control_plane.version.as_ref(),
+            Self::Pool(name) => observed.pool(name)?.version.as_ref(),
+            Self::Addon(name) => Some(&observed.addon(name)?.version),
+        }
+    }
+}
+
+impl Step {
+    pub fn kind(&self) -> &'static str {
+        self.into()
+    }
+
+    pub fn resource(&self) -> Resource<'_> {
+        match self {
+            Self::Cluster { .. } | Self::ControlPlane { .. } => Resource::ControlPlane,
+            Self::NodePool { pool, .. } | Self::NodeImage { pool, .. } => Resource::Pool(pool),
+            Self::Addon { addon, .. } => Resource::Addon(addon),
+        }
+    }
+
+    pub fn pool(&self) -> Option<&str> {
+        match self.resource() {
+            Resource::Pool(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    pub fn old_version(&self) -> Option<&Version> {
+        match self {
+            Self::Cluster { from, .. }
+            | Self::ControlPlane { from, .. }
+            | Self::Addon { from, .. } => Some(from),
+            Self::NodePool { from, .. } => from.as_ref(),
+            Self::NodeImage { .. } => None,
+        }
+    }
+
+    pub fn new_version(&self) -> Option<&Version> {
+        match self {
+            Self::Cluster { to, .. }
+            | Self::ControlPlane { to, .. }
+            | Self::NodePool { to, .. } => to.as_ref(),
+            Self::Addon { to, .. } => Some(to),
+            Self::NodeImage { .. } => None,
+        }
+    }
+
+    pub fn image(&self) -> Option<&ImageChange> {
+        match self {
+            Self::NodePool { image, .. } => image.as_ref(),
+            Self::NodeImage { image, .. } => Some(image),
+            _ => None,
+        }
+    }
+
+    pub fn rolls_nodes(&self) -> bool {
+        matches!(self, Self::Cluster { .. }) || self.pool().is_some()
+    }
+
+    /// Whether both steps take the same resource to the same place.
+    pub fn repeats(&self, other: &Step) -> bool {
+        let image = |step: &Step| step.image().map(|change| change.to.clone());
+        (
+            self.kind(),
+            self.resource(),
+            self.new_version(),
+            image(self),
+        ) == (
+            other.kind(),
+            other.resource(),
+            other.new_version(),
+            image(other),
+        )
+    }
+
+    /// The health of what this step changes; `None` if that is gone.
+    pub fn health_in<'a>(&self, observed: &'a Observation) -> Option<&'a Health> {
+        match (self, self.resource()) {
+            (Self::Cluster { .. }, _) => Some(observed.health()),
+            (_, Resource::ControlPlane) => Some(&observed.control_plane.health),
+            (_, Resource::Pool(name)) => Some(&observed.pool(name)?.health),
+            (_, Resource::Addon(name)) => Some(&observed.addon(name)?.health),
+        }
+    }
+
+    /// Whether the vendor shows this step's result. A pool version that cannot be read shows
+    /// nothing against it, unless it could be read `before`.
+    pub fn is_shown(&self, before: &Observation, after: &Observation) -> bool {
+        let resource = self.resource();
+        let version_shown = match (self.new_version(), resource.version_in(after)) {
+            (Some(to), Some(version)) => version.reaches(to),
+            (Some(_), None) => resource.version_in(before).is_none(),
+            // A change of image promises to leave the version alone.
+            (None, version) if matches!(self, Self::NodeImage { .. }) => {
+                version == resource.version_in(before)
+            }
+            (None, _) => true,
+        };
+        let image_shown = match (self.image(), self.pool().and_then(|name| after.pool(name))) {
+            (Some(change), Some(pool)) => change.to.name().is_none() || change.to.is_on(pool),
+            (change, _) => change.is_none(),
+        };
+        let emulates =
+            resource == Resource::ControlPlane && after.control_plane.held_at().is_some();
+        version_shown && image_shown && !emulates
+    }
+
+    /// Replaces a destination that the vendor had not named in full with what was read back.
+    pub fn read_back(&mut self, observed: &Observation) {
+        let version = self.resource().version_in(observed).cloned();
+        let pool = self.pool().and_then(|name| observed.pool(name));
+        match self {
+            Self::Cluster { to, .. }
+            | Self::ControlPlane { to, .. }
+            | Self::NodePool { to, .. } => {
+                if version.is_some() && !to.as_ref().is_some_and(Version::has_patch) {
+                    *to = version;
+                }
+            }
+            Self::NodeImage { image, .. } => {
+                let release = pool.and_then(|pool| pool.image_release.clone());
+                if let (Image::NewestRelease, Some(release)) = (&image.to, release) {
+                    image.to = Image::Release(release);
+                }
+            }
+            Self::Addon { .. } => {}
+        }
+    }
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match (self, self.resource()) {
+            (Self::Cluster { .. }, _) => f.write_str("cluster")?,
+            (_, Resource::ControlPlane) => f.write_str("control plane")?,
+            (_, Resource::Pool(name)) => write!(f, "pool {name}")?,
+            (_, Resource::Addon(name)) => write!(f, "add-on {name}")?,
+        }
+        match (self, self.new_version()) {
+            (Self::NodeImage { .. }, _) => {}
+            (_, Some(version)) => write!(f, " to {version}")?,
+            (_, None) => f.write_str(" to the newest patch")?,
+        }
+        match self.image().map(|change| change.to.name()) {
+            Some(Some(image)) => write!(f, " onto {image}"),
+            Some(None) => f.write_str(" onto the newest image"),
+            None => Ok(()),
+        }
+    }
+}

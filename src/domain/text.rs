@@ -1,0 +1,139 @@
+//! Types that travel as text.
+
+use std::{fmt, marker::PhantomData, str::FromStr};
+
+use serde::de;
+
+/// Why some text is not the value that it should be, in words for the person who typed it.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(pub String);
+
+/// Quotes input inside a message, escaped and cut short.
+pub fn quoted(input: &str) -> String {
+    const SHOWN: usize = 64;
+    let shown: String = input.chars().take(SHOWN).collect();
+    let ellipsis = if shown.len() < input.len() { "..." } else { "" };
+    format!("{shown:?}{ellipsis}")
+}
+
+/// Joins items for a message.
+pub fn listed<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    if items.is_empty() {
+        "none".to_owned()
+    } else {
+        items.join(", ")
+    }
+}
+
+/// A keyword as people type it, in the spelling that we match on.
+pub fn keyword(input: &str) -> String {
+    input.trim().to_ascii_lowercase().replace('-', "_")
+}
+
+pub fn duration(input: &str) -> Result<std::time::Duration, Invalid> {
+    // In lower case, since humantime takes a capital M for months.
+    humantime::parse_duration(&input.trim().to_ascii_lowercase()).map_err(|_| {
+        Invalid(format!(
+            "{} is not a duration; write it like 500ms, 90s, 48h or 2d",
+            quoted(input)
+        ))
+    })
+}
+
+/// Reads one of an enum's keywords, or names them all.
+pub fn one_of<T: strum::VariantArray + fmt::Display + Clone>(input: &str) -> Result<T, Invalid> {
+    let wanted = keyword(input);
+    let found = T::VARIANTS.iter().find(|it| it.to_string() == wanted);
+    found.cloned().ok_or_else(|| {
+        let known = listed(T::VARIANTS);
+        Invalid(format!("{} is not one of: {known}", quoted(input)))
+    })
+}
+
+pub struct TextVisitor<T>(pub &'static str, pub PhantomData<T>);
+
+impl<T: FromStr<Err: fmt::Display>> de::Visitor<'_> for TextVisitor<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.0)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        text.parse().map_err(E::custom)
+    }
+}
+
+/// Serializes a type through its `Display` and `FromStr`.
+macro_rules! as_text {
+    ($type:ty, $expecting:expr) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                to.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                use $crate::domain::text::TextVisitor;
+                from.deserialize_str(TextVisitor($expecting, std::marker::PhantomData))
+            }
+        }
+    };
+}
+
+/// Reads an enum from its keywords, whatever their case, and describes it for OpenAPI.
+macro_rules! as_keyword {
+    ($type:ident) => {
+        impl std::str::FromStr for $type {
+            type Err = $crate::domain::text::Invalid;
+
+            fn from_str(input: &str) -> Result<Self, Self::Err> {
+                $crate::domain::text::one_of(input)
+            }
+        }
+
+        $crate::domain::text::as_text!($type, "a keyword, as text");
+
+        impl utoipa::ToSchema for $type {}
+
+        impl utoipa::PartialSchema for $type {
+            fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+                let keywords = <Self as strum::VariantArray>::VARIANTS.iter();
+                utoipa::openapi::ObjectBuilder::new()
+                    .schema_type(utoipa::openapi::Type::String)
+                    .enum_values(Some(keywords.map(ToString::to_string)))
+                    .into()
+            }
+        }
+    };
+}
+
+pub(crate) use {as_keyword, as_text};
+
+/// A person's explanation, kept for the audit trail.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Reason(String);
+
+impl FromStr for Reason {
+    type Err = Invalid;
+
+    fn from_str(input: &str) -> Result<Self, Invalid> {
+        const LONGEST: usize = 2000;
+        let reason = input.trim().replace("\r\n", "\n");
+        if reason.is_empty() || reason.chars().count() > LONGEST {
+            return Err(Invalid(format!("a reason has 1 to {LONGEST} characters")));
+        }
+        Ok(Self(reason))
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+as_text!(Reason, "a reason, as text");

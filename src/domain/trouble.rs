@@ -1,0 +1,117 @@
+//! Why a call failed, why an upgrade waits, and why it stopped.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Blocker, Time};
+
+/// What a failed vendor call means. Adapters classify; the engine decides.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    /// The request never left.
+    NotSent,
+    /// No usable answer came. This is the one fault after which a write may have taken effect.
+    Unanswered,
+    Throttled,
+    /// Other work is in the way, or the resource changed since it was read.
+    Busy,
+    Credentials,
+    NotFound,
+    /// Asking again would get the same answer.
+    Refused,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}{}", .words.as_ref().map(|it| format!(": {}", it.message)).unwrap_or_default())]
+pub struct VendorError {
+    pub fault: Fault,
+    pub message: String,
+    pub words: Option<Box<VendorWords>>,
+    pub retry_after: Option<Duration>,
+}
+
+/// What the vendor itself said.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct VendorWords {
+    pub message: String,
+    pub code: Option<String>,
+    pub http_status: Option<u16>,
+    pub request_id: Option<String>,
+}
+
+impl VendorError {
+    pub fn new(fault: Fault, message: impl Into<String>) -> Self {
+        Self {
+            fault,
+            message: message.into(),
+            words: None,
+            retry_after: None,
+        }
+    }
+
+    /// For a call made in preparation of a write: whatever became of it, the write never left.
+    pub fn before_sending(mut self) -> Self {
+        if self.fault == Fault::Unanswered {
+            self.fault = Fault::NotSent;
+        }
+        self
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum WaitCode {
+    NotBefore,
+    VendorBusy,
+    VendorThrottled,
+    VendorUnreachable,
+    CredentialsRejected,
+    /// A write got no answer, and the vendor is being watched for its effect.
+    WriteUnanswered,
+    /// The vendor's work has ended, but a fresh read does not show its result yet.
+    AwaitingResult,
+    /// A person has seen the trouble and chosen to keep watching.
+    Watching,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Wait {
+    pub code: WaitCode,
+    pub message: String,
+    pub since: Time,
+    pub until: Option<Time>,
+}
+
+/// Why an upgrade failed or needs a person.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub code: String,
+    pub message: String,
+    pub vendor: Option<VendorWords>,
+}
+
+impl Failure {
+    pub fn new(code: &str, message: impl Into<String>) -> Self {
+        Self {
+            code: code.to_owned(),
+            message: message.into(),
+            vendor: None,
+        }
+    }
+
+    /// Has the first blocker's code, and every blocker's message.
+    pub fn of_blockers(blockers: &[Blocker]) -> Self {
+        let code = blockers
+            .first()
+            .map_or("blocked", |first| first.code.into());
+        let messages: Vec<_> = blockers.iter().map(|it| it.message.as_str()).collect();
+        Self::new(code, messages.join(" "))
+    }
+
+    pub fn quoting(self, vendor: Option<VendorWords>) -> Self {
+        Self { vendor, ..self }
+    }
+}

@@ -1,0 +1,116 @@
+//! What people can do to an upgrade.
+
+use chrono::TimeDelta;
+
+use super::{State, StepState, Upgrade};
+use crate::domain::{Failure, Reason, Time, text::as_keyword};
+
+/// How long `keep_watching` keeps an upgrade from calling for a person again.
+const WATCH: TimeDelta = TimeDelta::hours(1);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Resolution {
+    KeepWatching,
+    Resend,
+    Fail,
+}
+
+as_keyword!(Resolution);
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NotAllowed {
+    #[error("The upgrade has already ended ({0}).")]
+    Ended(State),
+    #[error("The upgrade is being cancelled, so it will send nothing more.")]
+    Cancelling,
+    #[error("Only an upgrade that needs attention can be resolved, and this one is {0}.")]
+    NotInNeed(State),
+    #[error(
+        "No write is outstanding, so there is nothing to resend. Remove the cause and the upgrade goes on by itself, or resolve it with fail."
+    )]
+    NothingToResend,
+    #[error("Only a failed or cancelled upgrade can be retried, and this one is {0}.")]
+    NotRetryable(State),
+}
+
+impl Upgrade {
+    pub fn pause(&mut self) -> Result<(), NotAllowed> {
+        self.ensure_going_on()?;
+        self.pause_requested = true;
+        Ok(())
+    }
+
+    pub fn resume(&mut self) -> Result<(), NotAllowed> {
+        self.ensure_going_on()?;
+        self.pause_requested = false;
+        Ok(())
+    }
+
+    /// Ends the upgrade now, unless the vendor may be working: that is followed to its end.
+    pub fn cancel(&mut self, now: Time) -> Result<(), NotAllowed> {
+        if self.state() == State::Cancelled {
+            return Ok(());
+        }
+        self.ensure_live()?;
+        self.cancel_requested = true;
+        self.pause_requested = false;
+        if !self.has_step(StepState::Running) {
+            self.finish_cancelled(now);
+        }
+        Ok(())
+    }
+
+    pub fn resolve(
+        &mut self,
+        action: Resolution,
+        reason: &Reason,
+        now: Time,
+    ) -> Result<(), NotAllowed> {
+        self.ensure_live()?;
+        let Some(trouble) = self.error.clone() else {
+            return Err(NotAllowed::NotInNeed(self.state()));
+        };
+        match action {
+            Resolution::KeepWatching => {
+                self.watch_until = Some(now + WATCH);
+                self.raise(trouble, now);
+            }
+            Resolution::Resend => {
+                self.ensure_going_on()?;
+                if !self.has_step(StepState::Running) {
+                    return Err(NotAllowed::NothingToResend);
+                }
+                self.postpone_step();
+                self.proceed();
+            }
+            Resolution::Fail => {
+                let message = format!("Given up by a person ({reason}) after: {}", trouble.message);
+                self.fail(Failure { message, ..trouble }, now);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn ensure_retryable(&self) -> Result<(), NotAllowed> {
+        match self.state() {
+            State::Failed | State::Cancelled => Ok(()),
+            state => Err(NotAllowed::NotRetryable(state)),
+        }
+    }
+
+    fn ensure_live(&self) -> Result<(), NotAllowed> {
+        match self.is_done() {
+            true => Err(NotAllowed::Ended(self.state())),
+            false => Ok(()),
+        }
+    }
+
+    fn ensure_going_on(&self) -> Result<(), NotAllowed> {
+        self.ensure_live()?;
+        match self.cancel_requested {
+            true => Err(NotAllowed::Cancelling),
+            false => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! An upgrade's list of steps. Closed steps come first and never move, then at most one that is
+//! running, then those that are pending.
+
+use serde::{Deserialize, Serialize};
+
+use super::Upgrade;
+use crate::domain::{Observation, Step, Time, text::as_keyword};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum StepState {
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+    Skipped,
+    Cancelled,
+}
+
+as_keyword!(StepState);
+
+/// What a step's success rests on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Evidence {
+    VendorReported,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StepRecord {
+    pub step: Step,
+    pub state: StepState,
+    pub operation: Option<String>,
+    /// The vendor's account of its progress, for display.
+    pub progress: Option<String>,
+    pub evidence: Option<Evidence>,
+    pub started_at: Option<Time>,
+    pub finished_at: Option<Time>,
+}
+
+impl StepRecord {
+    pub fn pending(step: Step) -> Self {
+        Self {
+            step,
+            state: StepState::Pending,
+            operation: None,
+            progress: None,
+            evidence: None,
+            started_at: None,
+            finished_at: None,
+        }
+    }
+}
+
+/// Whether `planned` is `old` made more exact: until its intent, a hop's patch is provisional.
+fn refines(planned: &Step, old: &Step) -> bool {
+    let minors = planned.new_version().zip(old.new_version());
+    (planned.kind(), planned.resource()) == (old.kind(), old.resource())
+        && minors.is_none_or(|(new, old)| new.minor() == old.minor())
+}
+
+impl Upgrade {
+    pub fn steps_in(&self, state: StepState) -> impl Iterator<Item = &Step> {
+        let records = self.steps.iter().filter(move |it| it.state == state);
+        records.map(|record| &record.step)
+    }
+
+    pub fn has_step(&self, state: StepState) -> bool {
+        self.steps_in(state).next().is_some()
+    }
+
+    /// Replaces the pending steps with a fresh plan's. Those that it no longer needs are skipped.
+    pub fn replan(&mut self, planned: &[Step]) {
+        self.steps.retain_mut(|record| {
+            if record.state != StepState::Pending {
+                return true;
+            }
+            record.state = StepState::Skipped;
+            !planned.iter().any(|step| refines(step, &record.step))
+        });
+        self.steps
+            .extend(planned.iter().cloned().map(StepRecord::pending));
+    }
+
+    pub fn start_step(&mut self, now: Time) {
+        if let Some(record) = self.first_step(StepState::Pending) {
+            record.state = StepState::Running;
+            record.started_at = Some(now);
+        }
+        self.started_at.get_or_insert(now);
+        self.watch_until = None;
+        self.proceed();
+    }
+
+    pub fn running_step(&mut self) -> Option<&mut StepRecord> {
+        self.first_step(StepState::Running)
+    }
+
+    /// Puts the running step back, to be planned again.
+    pub fn postpone_step(&mut self) {
+        if let Some(record) = self.running_step() {
+            *record = StepRecord::pending(record.step.clone());
+        }
+    }
+
+    pub fn confirm_step(&mut self, observed: &Observation, evidence: Evidence, now: Time) {
+        if let Some(record) = self.running_step() {
+            record.step.read_back(observed);
+            record.evidence = Some(evidence);
+            record.progress = None;
+        }
+        self.close_step(StepState::Succeeded, now);
+    }
+
+    pub fn close_step(&mut self, state: StepState, now: Time) {
+        if let Some(record) = self.running_step() {
+            record.state = state;
+            record.finished_at = Some(now);
+        }
+        self.watch_until = None;
+        self.proceed();
+    }
+
+    fn first_step(&mut self, state: StepState) -> Option<&mut StepRecord> {
+        self.steps.iter_mut().find(|record| record.state == state)
+    }
+}

@@ -1,0 +1,76 @@
+//! The last look at a step before it is sent. It shares no reasoning with the code that chose the
+//! step, so one mistake cannot both make a bad step and pass it.
+
+use crate::domain::{Blocker, BlockerCode, Goal, Resource, Step, Survey, Version};
+
+pub fn check_step(step: &Step, goal: &Goal, survey: &Survey) -> Result<(), Blocker> {
+    match objection(step, goal, survey) {
+        None => Ok(()),
+        Some(why) => Err(BlockerCode::UnsafeStep.because(format!(
+            "The step \"{step}\" was not sent, because {why}. This is a fault in Kratchet; please report it."
+        ))),
+    }
+}
+
+fn objection(step: &Step, goal: &Goal, survey: &Survey) -> Option<&'static str> {
+    let observed = &survey.observed;
+    let is_covered = match step.resource() {
+        Resource::Pool(name) => goal.request.covers_pool(name) && observed.pool(name).is_some(),
+        Resource::ControlPlane | Resource::Addon(_) => goal.request.covers_control_plane(),
+    };
+    if !is_covered {
+        return Some("the request does not cover it");
+    }
+    let Some(control_plane) = &observed.control_plane.version else {
+        return Some("the control plane's version is unknown");
+    };
+    let to = match (step, step.new_version()) {
+        (Step::NodeImage { .. }, _) => return None,
+        (_, Some(to)) => to,
+        (_, None) if goal.unnamed_patch => &Version::from(control_plane.minor()),
+        (_, None) => return Some("it names no version"),
+    };
+    if (step.resource().version_in(observed)).is_some_and(|current| current.against(to).is_gt()) {
+        return Some("it is a downgrade");
+    }
+    let is_beyond_goal = goal
+        .resolved
+        .as_ref()
+        .is_none_or(|goal| to.minor() > goal.minor());
+    match step.resource() {
+        Resource::Addon(_) => None,
+        _ if is_beyond_goal => Some("it goes beyond the minor that was asked for"),
+        Resource::Pool(_) => {
+            let passes_emulated = observed
+                .control_plane
+                .held_at()
+                .is_some_and(|it| to.minor() > it);
+            (passes_emulated || to.against(control_plane).is_gt())
+                .then_some("the pool would be newer than the control plane")
+        }
+        Resource::ControlPlane => hop_objection(step, control_plane, to, survey),
+    }
+}
+
+fn hop_objection(
+    step: &Step,
+    from: &Version,
+    to: &Version,
+    survey: &Survey,
+) -> Option<&'static str> {
+    let rules = &survey.rules;
+    if to.minor() == from.minor() {
+        return None;
+    }
+    if rules.succession.after(from.minor()) != Some(to.minor()) {
+        return Some("it skips a minor");
+    }
+    let mut pools = survey
+        .observed
+        .pools
+        .iter()
+        .filter_map(|pool| pool.version.as_ref());
+    let breaks_skew = pools.any(|pool| !rules.skew.allows(pool, from, to.minor()));
+    (breaks_skew && matches!(step, Step::ControlPlane { .. }))
+        .then_some("a pool would be too far behind")
+}

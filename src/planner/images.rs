@@ -1,0 +1,109 @@
+//! Which image a pool should end on, and which images stand in the way of a minor.
+
+use super::projection::PoolState;
+use crate::domain::{
+    Blocker, BlockerCode, Goal, Image, ImageOffer, ImageRequest, Minor, Offers, Patches, Pool,
+    Releases, Survey,
+    text::{keyword, listed},
+};
+
+/// The image that the goal means for `pool`. A name is resolved against the pool's final version.
+pub fn wanted(pool: &Pool, goal: &Goal, survey: &Survey) -> Result<Option<Image>, Blocker> {
+    let rules = &survey.rules;
+    match &goal.request.image {
+        // Where the vendor patches the control plane itself, new nodes are what is left to do.
+        None if goal.unnamed_patch && rules.patches == Patches::VendorManaged => {
+            Ok(Some(Image::NewestRelease))
+        }
+        None => Ok(None),
+        // Said once for the whole cluster, by `blockers::of_cluster`.
+        Some(ImageRequest::Latest) if rules.releases == Releases::Never => Ok(None),
+        Some(ImageRequest::Latest) => Ok(Some(Image::NewestRelease)),
+        Some(ImageRequest::Named(name)) => {
+            let versions = pool.version.iter().chain(&goal.resolved);
+            let Some(final_minor) = versions.map(|version| version.minor()).max() else {
+                return Ok(None);
+            };
+            named(name, pool, final_minor, survey).map(Some)
+        }
+    }
+}
+
+fn named(name: &str, pool: &Pool, minor: Minor, survey: &Survey) -> Result<Image, Blocker> {
+    let images = &survey.offers.images;
+    let is_called = |known: &str| keyword(known) == keyword(name);
+    let current = pool
+        .image_type
+        .as_deref()
+        .and_then(|it| find(&survey.offers, it));
+    let usable = || {
+        let is_current = move |offer: &ImageOffer| current.is_some_and(|it| it.name == offer.name);
+        images
+            .iter()
+            .filter(move |it| it.fits(minor) && (it.selectable || is_current(it)))
+    };
+    let by_alias = || usable().find(|offer| offer.alias.as_deref().is_some_and(is_called));
+    let refuse = |why: String| {
+        let pool = &pool.name;
+        Err(BlockerCode::Unsupported.because(format!("Pool {pool} cannot move to {name}: {why}")))
+    };
+
+    let Some(offer) = usable()
+        .find(|offer| is_called(&offer.name))
+        .or_else(by_alias)
+    else {
+        let is_a_type = images.iter().any(|offer| is_called(&offer.name));
+        if survey.rules.releases == Releases::NewestOrNamed && !is_a_type {
+            return Ok(Image::Release(name.to_owned()));
+        }
+        let names = listed(usable().map(|offer| &offer.name));
+        return refuse(format!(
+            "on {minor} the vendor offers these images: {names}."
+        ));
+    };
+    if current.is_none_or(|current| current.family != offer.family) {
+        let current = pool.image_type.as_deref().unwrap_or("an unknown image");
+        return refuse(format!(
+            "it is on {current}, and that change needs a new pool. Name the other pools in node_pools."
+        ));
+    }
+    Ok(Image::Type(offer.name.clone()))
+}
+
+fn find<'a>(offers: &'a Offers, name: &str) -> Option<&'a ImageOffer> {
+    offers
+        .images
+        .iter()
+        .find(|it| it.name.eq_ignore_ascii_case(name))
+}
+
+/// An image of the pool's that `minor` no longer supports.
+pub fn ending_before<'a>(
+    pool: &PoolState,
+    minor: Minor,
+    offers: &'a Offers,
+) -> Option<&'a ImageOffer> {
+    let mut known = pool.image_types().filter_map(|name| find(offers, name));
+    known.find(|image| image.ends_before(minor))
+}
+
+/// Whether a pool on `minor` can take `image`.
+pub fn fits(image: &Image, minor: Minor, offers: &Offers) -> bool {
+    match image {
+        Image::Type(name) => find(offers, name).is_some_and(|offer| offer.fits(minor)),
+        Image::Release(_) | Image::NewestRelease => true,
+    }
+}
+
+/// The image that the pool is meant to be on and is not, as far as can be told.
+pub fn outstanding<'a>(pool: &'a PoolState, offers: &Offers) -> Option<&'a Image> {
+    let image = pool.wanted_image.as_ref().ok()?.as_ref()?;
+    let is_there = match image {
+        Image::NewestRelease => {
+            let newest = offers.newest_releases.get(&pool.shown.name);
+            pool.is_rolled || newest.is_some_and(|it| Some(it) == pool.shown.image_release.as_ref())
+        }
+        named => named.is_on(&pool.shown),
+    };
+    (pool.is_unfinished || !is_there).then_some(image)
+}

@@ -1,0 +1,110 @@
+//! From what is observed, offered and wanted to the steps that get there. Every function here is
+//! pure, and the dry run, the real run and each later pass of the engine call the same ones.
+
+mod blockers;
+mod guard;
+mod images;
+mod menu;
+mod projection;
+mod resolve;
+#[cfg(test)]
+mod tests;
+mod walk;
+mod warnings;
+
+use aws_lc_rs::digest;
+
+pub use guard::check_step;
+use projection::Projection;
+pub use resolve::resolve_for_cluster;
+
+use crate::domain::{Blocker, BlockerCode, Goal, History, Plan, Request, Step, Survey, Version};
+
+/// All that is known about a cluster.
+#[derive(Clone, Copy)]
+pub struct Facts<'a> {
+    pub survey: &'a Survey,
+    pub history: &'a History,
+    /// The steps that this upgrade has already completed.
+    pub done: &'a [Step],
+}
+
+/// Conditions that a caller puts on a request.
+#[derive(Debug, Default)]
+pub struct Expectations {
+    pub version: Option<Version>,
+    pub plan_hash: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct Proposal {
+    pub goal: Goal,
+    pub plan: Plan,
+    pub hash: String,
+}
+
+/// Pins a new request to a goal, and plans it.
+pub fn propose(request: Request, expected: &Expectations, facts: Facts) -> Proposal {
+    let observed = &facts.survey.observed;
+    let (goal, unresolved) = resolve::pin(request, facts.survey);
+    let mut refusals = Vec::from_iter(blockers::unexpected(expected.version.as_ref(), observed));
+    refusals.extend(blockers::unknown_pools(&goal.request, observed));
+    refusals.extend(unresolved);
+
+    let mut proposal = proposal(goal, refusals, facts);
+    if expected
+        .plan_hash
+        .as_ref()
+        .is_some_and(|hash| *hash != proposal.hash)
+    {
+        proposal.plan.blockers.push(BlockerCode::StalePlan.because(
+            "The plan is no longer the one that was reviewed. Plan again, and send the new hash.",
+        ));
+    }
+    proposal
+}
+
+/// Plans what is left of an earlier upgrade's goal.
+pub fn propose_again(goal: Goal, facts: Facts) -> Proposal {
+    proposal(goal, Vec::new(), facts)
+}
+
+/// The steps from here to `goal`. After any prefix of them, planning again gives the rest.
+pub fn plan(goal: &Goal, facts: Facts) -> Plan {
+    plan_unless(Vec::new(), goal, facts)
+}
+
+fn proposal(goal: Goal, refusals: Vec<Blocker>, facts: Facts) -> Proposal {
+    let plan = plan_unless(refusals, &goal, facts);
+    let covered = serde_json::json!([facts.survey.observed.identity, goal.resolved, plan.steps]);
+    let hash = digest::digest(&digest::SHA256, covered.to_string().as_bytes());
+    let hash = hex::encode(&hash.as_ref()[..16]);
+    Proposal { goal, plan, hash }
+}
+
+fn plan_unless(refusals: Vec<Blocker>, goal: &Goal, facts: Facts) -> Plan {
+    let mut blockers = blockers::of_cluster(&goal.request, facts.survey);
+    blockers.extend(refusals);
+    let Some(start) = Projection::new(goal, facts) else {
+        return Plan {
+            blockers,
+            ..Plan::default()
+        };
+    };
+    blockers.extend(blockers::on_the_way(&start));
+
+    let mut steps = Vec::new();
+    if blockers.is_empty() {
+        match walk::to_the_goal(start.clone()) {
+            Ok(walked) => steps = walked,
+            Err(blocker) => blockers.push(blocker),
+        }
+    }
+    let busy = start.busy(!steps.is_empty());
+    Plan {
+        warnings: warnings::about(&start, &steps, busy.as_deref()),
+        steps,
+        blockers,
+        busy,
+    }
+}

@@ -1,0 +1,205 @@
+//! The cluster as it will be after some of a plan's steps.
+
+use super::{Facts, images, menu::Menu};
+use crate::domain::{
+    Addon, Blocker, Goal, Image, Moves, Pool, PoolMoves, Resource, Rules, Step, Survey, Version,
+};
+
+#[derive(Clone)]
+pub struct Projection<'a> {
+    pub goal: &'a Goal,
+    pub survey: &'a Survey,
+    pub control_plane: Version,
+    /// Set while the control plane is failed or half done: what it was on before.
+    pub unfinished_from: Option<Version>,
+    pub unnamed_patch: UnnamedPatch,
+    pub pools: Vec<PoolState>,
+    pub addons: Vec<Addon>,
+}
+
+/// Progress with a patch that the vendor does not name beforehand.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum UnnamedPatch {
+    NotTaken,
+    /// Earlier in this plan, so the control plane's version is not known.
+    Planned,
+    Taken,
+}
+
+#[derive(Clone)]
+pub struct PoolState {
+    /// With an unreadable version filled in from our own history, where that has one.
+    pub shown: Pool,
+    /// Whether the request lets us roll it, and the vendor can.
+    pub is_movable: bool,
+    /// Failed or half done: it satisfies nothing until it is rolled again.
+    pub is_unfinished: bool,
+    /// The step that left it half done, whose `from` some nodes may still be on.
+    pub half_done: Option<Step>,
+    pub wanted_image: Result<Option<Image>, Blocker>,
+    /// Whether this upgrade has replaced its nodes, which gives them the newest image release.
+    pub is_rolled: bool,
+    /// Whether it has followed the control plane to a patch that is still unnamed.
+    pub has_unnamed_patch: bool,
+}
+
+impl PoolState {
+    /// The oldest version that any of its nodes may be on.
+    pub fn oldest(&self) -> Option<&Version> {
+        let before = self.half_done.as_ref().and_then(Step::old_version);
+        before.or(self.shown.version.as_ref())
+    }
+
+    /// Every image type that its nodes may be on.
+    pub fn image_types(&self) -> impl Iterator<Item = &str> {
+        let before = self
+            .half_done
+            .as_ref()
+            .and_then(|step| step.image()?.from.as_deref());
+        self.shown.image_type.as_deref().into_iter().chain(before)
+    }
+
+    fn new(pool: &Pool, goal: &Goal, facts: Facts) -> Self {
+        let resource = Resource::Pool(&pool.name);
+        let half_done = facts.history.half_done(resource, &facts.survey.observed);
+        let mut shown = pool.clone();
+        if shown.version.is_none() && facts.survey.rules.rolls_unread_pools {
+            shown.version = facts
+                .history
+                .last(resource)
+                .and_then(|last| match last.succeeded {
+                    true => last.step.new_version().cloned(),
+                    false => last.step.old_version().cloned(),
+                });
+        }
+        let is_movable = goal.request.covers_pool(&pool.name)
+            && facts.survey.rules.pool_moves != PoolMoves::Never;
+        Self {
+            wanted_image: match is_movable {
+                true => images::wanted(&shown, goal, facts.survey),
+                false => Ok(None),
+            },
+            shown,
+            is_movable,
+            is_unfinished: half_done.is_some() || pool.health.is_failed(),
+            half_done: half_done.cloned(),
+            is_rolled: facts.done.iter().any(|step| step.resource() == resource),
+            has_unnamed_patch: false,
+        }
+    }
+
+    fn roll(&mut self, to: Option<&Version>, image: Option<&Image>) {
+        if let Some(to) = to {
+            self.shown.version = Some(to.clone());
+        }
+        match image {
+            Some(Image::Type(name)) => self.shown.image_type = Some(name.clone()),
+            Some(Image::Release(name)) => self.shown.image_release = Some(name.clone()),
+            Some(Image::NewestRelease) | None => {}
+        }
+        (self.is_unfinished, self.half_done, self.is_rolled) = (false, None, true);
+    }
+}
+
+impl<'a> Projection<'a> {
+    /// The cluster as it is now; `None` if its version cannot be read.
+    pub fn new(goal: &'a Goal, facts: Facts<'a>) -> Option<Self> {
+        let observed = &facts.survey.observed;
+        let control_plane = observed.control_plane.version.clone()?;
+        let half_done = facts.history.half_done(Resource::ControlPlane, observed);
+        let failed = observed
+            .control_plane
+            .health
+            .is_failed()
+            .then_some(&control_plane);
+        let has_moved = facts
+            .done
+            .iter()
+            .any(|it| it.resource() == Resource::ControlPlane);
+        let pools = observed
+            .pools
+            .iter()
+            .filter(|_| observed.pools_have_versions);
+        Some(Self {
+            goal,
+            survey: facts.survey,
+            unfinished_from: half_done.and_then(Step::old_version).or(failed).cloned(),
+            control_plane,
+            unnamed_patch: match has_moved || observed.control_plane.patch_pending == Some(false) {
+                true => UnnamedPatch::Taken,
+                false => UnnamedPatch::NotTaken,
+            },
+            pools: pools
+                .map(|pool| PoolState::new(pool, goal, facts))
+                .collect(),
+            addons: observed.addons.clone(),
+        })
+    }
+
+    pub fn rules(&self) -> &'a Rules {
+        &self.survey.rules
+    }
+
+    pub fn menu(&self) -> Menu<'a> {
+        Menu {
+            survey: self.survey,
+            allow_preview: self.goal.request.allow_preview,
+        }
+    }
+
+    /// The version that the control plane has to reach, if the request is about it.
+    pub fn control_plane_goal(&self) -> Option<&'a Version> {
+        let is_covered = self.goal.request.covers_control_plane();
+        self.goal.resolved.as_ref().filter(|_| is_covered)
+    }
+
+    /// Any work at the vendor holds up a step. With no step left, only work on what the request
+    /// covers matters: until it ends, the version shown proves nothing.
+    pub fn busy(&self, has_steps: bool) -> Option<String> {
+        let (observed, request) = (&self.survey.observed, &self.goal.request);
+        if let (Some(minor), true) = (
+            observed.control_plane.held_at(),
+            request.covers_control_plane(),
+        ) {
+            return Some(format!(
+                "The control plane still emulates {minor}, in the soak of a two-step upgrade"
+            ));
+        }
+        let busy = if has_steps || self.rules().moves == Moves::WholeCluster {
+            observed.healths().find_map(|health| health.busy_with())
+        } else {
+            let own = request
+                .covers_control_plane()
+                .then_some(&observed.control_plane.health);
+            let pools = self.pools.iter().filter(|pool| pool.is_movable);
+            let mut covered = own.into_iter().chain(pools.map(|pool| &pool.shown.health));
+            covered.find_map(|health| health.busy_with())
+        };
+        busy.map(str::to_owned)
+    }
+
+    pub fn apply(&mut self, step: &Step) {
+        let (to, image) = (step.new_version(), step.image().map(|change| &change.to));
+        match step.resource() {
+            Resource::ControlPlane => {
+                self.unfinished_from = None;
+                self.unnamed_patch = to.map_or(UnnamedPatch::Planned, |_| UnnamedPatch::Taken);
+                self.control_plane = to.unwrap_or(&self.control_plane).clone();
+            }
+            Resource::Addon(name) => {
+                let addon = self.addons.iter_mut().find(|addon| addon.name == name);
+                if let Some((addon, to)) = addon.zip(to) {
+                    addon.version = to.clone();
+                }
+            }
+            Resource::Pool(_) => {}
+        }
+        let is_whole_cluster = matches!(step, Step::Cluster { .. });
+        for pool in &mut self.pools {
+            if is_whole_cluster || step.pool() == Some(&pool.shown.name) {
+                pool.roll(to, image);
+                pool.has_unnamed_patch = self.unnamed_patch == UnnamedPatch::Planned;
+            }
+        }
+    }
+}

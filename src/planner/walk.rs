@@ -1,0 +1,264 @@
+//! The order of steps. Each is chosen from the projected cluster alone, with no memory of how it
+//! got there, which is why planning again after any prefix gives the rest.
+
+use super::{
+    images,
+    projection::{PoolState, Projection, UnnamedPatch},
+};
+use crate::domain::{
+    Addons, Blocker, BlockerCode, Image, ImageChange, Minor, Moves, Patches, PoolMoves, Scope,
+    Step, Target, Version,
+};
+
+type Next = Result<Option<Step>, Blocker>;
+
+pub fn to_the_goal(mut cluster: Projection) -> Result<Vec<Step>, Blocker> {
+    let mut steps: Vec<Step> = Vec::new();
+    while let Some(step) = next(&cluster)? {
+        // Only offers that contradict each other lead here; without this they would never end.
+        if steps.iter().any(|earlier| earlier.repeats(&step)) {
+            return Err(BlockerCode::Unsupported.because(format!(
+                "What the vendor offers leads no further than: {step}."
+            )));
+        }
+        cluster.apply(&step);
+        steps.push(step);
+    }
+    Ok(steps)
+}
+
+fn next(cluster: &Projection) -> Next {
+    if let Some(goal) = cluster.control_plane_goal()
+        && let Some(step) = for_control_plane(cluster, goal)?
+    {
+        return Ok(Some(step));
+    }
+    first_for_pools(cluster, |pool| finish_pool(cluster, pool))
+}
+
+fn first_for_pools(cluster: &Projection, step_for: impl Fn(&PoolState) -> Next) -> Next {
+    let movable = cluster.pools.iter().filter(|pool| pool.is_movable);
+    movable
+        .map(step_for)
+        .find_map(Result::transpose)
+        .transpose()
+}
+
+fn for_control_plane(cluster: &Projection, goal: &Version) -> Next {
+    let current = &cluster.control_plane;
+    let step = |from: &Version, to: Option<Version>| match cluster.rules().moves {
+        Moves::ControlPlane => Step::ControlPlane {
+            from: from.clone(),
+            to,
+        },
+        Moves::WholeCluster => Step::Cluster {
+            from: from.clone(),
+            to,
+        },
+    };
+    if current.minor() > goal.minor() {
+        return Ok(None);
+    }
+    // A healthy control plane that has further to go is finished by its next hop.
+    let is_failed = cluster.survey.observed.control_plane.health.is_failed();
+    if let Some(from) = &cluster.unfinished_from
+        && (is_failed || current.reaches(goal))
+    {
+        return Ok(Some(step(from, Some(current.clone()))));
+    }
+    if let Some(addon) = outdated_addon(cluster) {
+        return Ok(Some(addon));
+    }
+
+    let takes_unnamed_patch = cluster.goal.unnamed_patch
+        && cluster.rules().patches == Patches::Unnamed
+        && cluster.unnamed_patch == UnnamedPatch::NotTaken;
+    let to = cluster.menu().hops(current, goal)?.into_iter().next();
+    if to.is_none() && !takes_unnamed_patch {
+        return Ok(None);
+    }
+    let minor = to.as_ref().unwrap_or(current).minor();
+    let preparation = first_for_pools(cluster, |pool| prepare_pool(cluster, pool, minor))?;
+    Ok(preparation.or(Some(step(current, to))))
+}
+
+fn outdated_addon(cluster: &Projection) -> Option<Step> {
+    if cluster.goal.request.addons == Addons::None {
+        return None;
+    }
+    let needs = cluster.survey.offers.addons.iter();
+    needs
+        .filter(|need| need.minor == cluster.control_plane.minor())
+        .find_map(|need| {
+            let addon = cluster.addons.iter().find(|it| it.name == need.addon)?;
+            (addon.version < need.at_least).then(|| Step::Addon {
+                addon: addon.name.clone(),
+                from: addon.version.clone(),
+                to: need.install.clone(),
+            })
+        })
+}
+
+/// What has to happen to a pool before the control plane moves to `minor`. Rolling only when it
+/// must, and then as far as it can, replaces its nodes the fewest times.
+fn prepare_pool(cluster: &Projection, pool: &PoolState, minor: Minor) -> Next {
+    let (rules, offers) = (cluster.rules(), &cluster.survey.offers);
+    let within_skew = |version| rules.skew.allows(version, &cluster.control_plane, minor);
+    let would_trail = rules.moves == Moves::ControlPlane && !pool.oldest().is_some_and(within_skew);
+    let image_ends = images::ending_before(pool, minor, offers).is_some();
+    let new_type = images::outstanding(pool, offers).filter(|it| matches!(it, Image::Type(_)));
+
+    if !would_trail && !pool.is_unfinished {
+        if !image_ends {
+            return Ok(None);
+        }
+        let fits_now = |image: &&Image| {
+            pool.oldest()
+                .is_some_and(|it| images::fits(image, it.minor(), offers))
+        };
+        if let Some(image) = new_type.filter(fits_now) {
+            return Ok(Some(change_image(pool, image)));
+        }
+    }
+    let level = pool_version(cluster, cluster.control_plane.minor())?;
+    roll(cluster, pool, Some(level), new_type).map(Some)
+}
+
+/// What is left for a pool once the control plane is where it will stay.
+fn finish_pool(cluster: &Projection, pool: &PoolState) -> Next {
+    let offers = &cluster.survey.offers;
+    let image = images::outstanding(pool, offers);
+    let only_image = || Ok(image.map(|image| change_image(pool, image)));
+    let Some(goal) = &cluster.goal.resolved else {
+        return only_image();
+    };
+    let shown = pool.shown.version.as_ref();
+    let keeps_its_minor =
+        cluster.goal.unnamed_patch && cluster.rules().patches == Patches::VendorManaged;
+    if keeps_its_minor || shown.is_some_and(|it| it.minor() > goal.minor()) {
+        return only_image();
+    }
+    if cluster.unnamed_patch == UnnamedPatch::Planned {
+        return match pool.has_unnamed_patch {
+            true => only_image(),
+            false => roll(cluster, pool, None, image).map(Some),
+        };
+    }
+
+    let to = match shown {
+        // Nothing says that it lags, so it is rolled only when pools are what was asked for.
+        None if cluster.goal.request.scope != Scope::NodePools && !pool.is_unfinished => {
+            return only_image();
+        }
+        None => final_pool_version(cluster, goal)?,
+        Some(shown) => match (lags(cluster, shown, goal)?, pool.is_unfinished) {
+            (Some(to), _) => to,
+            (None, true) => shown.clone(),
+            (None, false) => return only_image(),
+        },
+    };
+    // Where the two cannot change together, an image that ends on the way has to go first.
+    if let (Some(image), Some(shown)) = (image, shown)
+        && !cluster.rules().image_with_version
+        && images::ending_before(pool, to.minor(), offers).is_some()
+        && images::fits(image, shown.minor(), offers)
+    {
+        return only_image();
+    }
+    roll(cluster, pool, Some(to), image).map(Some)
+}
+
+/// Where a pool on `shown` still has to go. An alias is content with any version within it.
+fn lags(cluster: &Projection, shown: &Version, goal: &Version) -> Result<Option<Version>, Blocker> {
+    if matches!(&cluster.goal.request.version, Some(Target::Version(alias)) if shown.reaches(alias))
+    {
+        return Ok(None);
+    }
+    let to = final_pool_version(cluster, goal)?;
+    Ok((!shown.reaches(&to)).then_some(to))
+}
+
+fn final_pool_version(cluster: &Projection, goal: &Version) -> Result<Version, Blocker> {
+    let control_plane = &cluster.control_plane;
+    let is_enough = |version: &Version| match &cluster.goal.request.version {
+        Some(Target::Version(alias)) => version.reaches(alias),
+        _ => true,
+    };
+    let ceiling = if goal.has_patch() {
+        goal.min(control_plane)
+    } else {
+        control_plane
+    };
+    let best = cluster
+        .menu()
+        .for_pool(goal.minor(), ceiling)
+        .filter(is_enough);
+    let same_as_control_plane =
+        (control_plane.minor() == goal.minor()).then(|| control_plane.clone());
+    (best.or(same_as_control_plane.filter(is_enough))).ok_or_else(|| no_pool_version(cluster, goal))
+}
+
+fn pool_version(cluster: &Projection, minor: Minor) -> Result<Version, Blocker> {
+    let version = cluster.menu().for_pool(minor, &cluster.control_plane);
+    version.ok_or_else(|| no_pool_version(cluster, &minor.into()))
+}
+
+fn no_pool_version(cluster: &Projection, wanted: &Version) -> Blocker {
+    BlockerCode::VersionNotOffered.because(format!(
+        "The vendor does not offer {wanted} for pools under a control plane on {}.",
+        cluster.control_plane
+    ))
+}
+
+/// One roll towards `to`, which takes `image` along where the vendor can do both at once.
+fn roll(
+    cluster: &Projection,
+    pool: &PoolState,
+    to: Option<Version>,
+    image: Option<&Image>,
+) -> Result<Step, Blocker> {
+    let (rules, shown) = (cluster.rules(), pool.shown.version.as_ref());
+    let next_minor = shown.and_then(|it| rules.succession.after(it.minor()));
+    let (to, is_final) = match (to, next_minor) {
+        (Some(to), Some(next)) if rules.pool_moves == PoolMoves::OneMinor && next < to.minor() => {
+            (Some(pool_version(cluster, next)?), false)
+        }
+        (Some(to), _) => (
+            Some(shown.filter(|it| it.reaches(&to)).cloned().unwrap_or(to)),
+            true,
+        ),
+        (None, _) => (None, true),
+    };
+    let minor = to.as_ref().unwrap_or(&cluster.control_plane).minor();
+    let comes_along = |image: &&Image| match image {
+        Image::Type(_) => images::fits(image, minor, &cluster.survey.offers),
+        Image::Release(_) => is_final,
+        // New nodes have the newest release anyway.
+        Image::NewestRelease => false,
+    };
+    let image = image
+        .filter(|_| rules.image_with_version)
+        .filter(comes_along);
+    Ok(Step::NodePool {
+        pool: pool.shown.name.clone(),
+        from: pool.oldest().cloned(),
+        to,
+        image: image.map(|image| image_change(pool, image)),
+    })
+}
+
+fn change_image(pool: &PoolState, image: &Image) -> Step {
+    Step::NodeImage {
+        pool: pool.shown.name.clone(),
+        image: image_change(pool, image),
+    }
+}
+
+fn image_change(pool: &PoolState, image: &Image) -> ImageChange {
+    let half_done = pool.half_done.as_ref().and_then(Step::image);
+    let resumed = half_done.filter(|change| change.to == *image).cloned();
+    resumed.unwrap_or_else(|| ImageChange {
+        from: image.current(&pool.shown).map(str::to_owned),
+        to: image.clone(),
+    })
+}

@@ -1,0 +1,132 @@
+//! What a person should know before saying yes.
+
+use super::projection::Projection;
+use crate::domain::{Occasion, Patches, Resource, Scope, Step, Target, Warning, text::listed};
+
+pub fn about(start: &Projection, steps: &[Step], busy: Option<&str>) -> Vec<Warning> {
+    let hops: Vec<_> = steps
+        .iter()
+        .filter(|it| it.resource() == Resource::ControlPlane)
+        .collect();
+    let mut warnings = Vec::new();
+    let mut warn = |code, message: String| warnings.push(Warning::new(code, message));
+
+    if steps.iter().any(|step| step.old_version().is_some()) {
+        warn("irreversible", "A change of version cannot be undone, and cancelling does not stop a step that the vendor has begun.".into());
+    }
+    if let [first, .., _] = hops[..] {
+        warn(
+            "several_hops",
+            format!(
+                "The control plane moves in {} hops, beginning with: {first}. The patch of each hop between is chosen when it starts.",
+                hops.len()
+            ),
+        );
+    }
+    if let Some(work) = busy {
+        warn(
+            "vendor_busy",
+            format!("{work}. The upgrade waits for that to end, and then plans again."),
+        );
+    }
+    if start.goal.unnamed_patch && start.rules().patches == Patches::VendorManaged {
+        warn(
+            "vendor_managed_patch",
+            "The vendor patches the control plane itself. This plan only refreshes the nodes."
+                .into(),
+        );
+    }
+    warnings.extend(newer_patch(start));
+    warnings.extend(of_pools(start, steps));
+
+    let applies = |occasion| match occasion {
+        Occasion::AnyPlan => true,
+        Occasion::ControlPlaneMoves => !hops.is_empty(),
+        Occasion::NodesRoll => steps.iter().any(Step::rolls_nodes),
+    };
+    let notices = start.survey.offers.notices.iter();
+    warnings.extend(
+        notices
+            .filter(|it| applies(it.occasion))
+            .map(|it| it.warning.clone()),
+    );
+    warnings
+}
+
+fn newer_patch(start: &Projection) -> Option<Warning> {
+    let current = &start.control_plane;
+    let Some(Target::Version(alias)) = &start.goal.request.version else {
+        return None;
+    };
+    if !alias.contains(current) {
+        return None;
+    }
+    let named = start
+        .menu()
+        .newest_in(&current.minor().into())
+        .filter(|it| *it > current);
+    let patch = match (named, start.survey.observed.control_plane.patch_pending) {
+        (Some(version), _) => version.to_string(),
+        (None, Some(true)) => "A newer patch".to_owned(),
+        (None, _) => return None,
+    };
+    Some(Warning::new(
+        "newer_patch",
+        format!(
+            "{current} already satisfies {alias}. {patch} is on offer, and latest-patch takes it."
+        ),
+    ))
+}
+
+fn of_pools(start: &Projection, steps: &[Step]) -> Vec<Warning> {
+    let (request, goal) = (&start.goal.request, start.goal.resolved.as_ref());
+    let (mut unfinished, mut unread, mut changing_minor, mut left) =
+        (vec![], vec![], vec![], vec![]);
+    for pool in &start.pools {
+        let name = &pool.shown.name;
+        let rolls = || steps.iter().filter(|step| step.pool() == Some(name));
+        if pool.is_unfinished && rolls().next().is_some() {
+            unfinished.push(name);
+        }
+        let (Some(goal), Some(version)) = (goal, &pool.shown.version) else {
+            unread.extend(goal.and(Some(name)));
+            continue;
+        };
+        let trails = version.minor() < goal.minor();
+        if trails
+            && request.version == Some(Target::LatestPatch)
+            && rolls().any(|it| it.new_version().is_some())
+        {
+            changing_minor.push(name);
+        }
+        if trails && request.scope == Scope::ControlPlane {
+            left.push(name);
+        }
+    }
+    let groups = [
+        (
+            "unfinished_pool",
+            unfinished,
+            "These pools are failed or half upgraded, whatever they show, and are rolled again",
+        ),
+        (
+            "pool_version_unknown",
+            unread,
+            "The version of these pools cannot be read",
+        ),
+        (
+            "pool_changes_minor",
+            changing_minor,
+            "These pools are on an older minor, and move up to the target's",
+        ),
+        (
+            "pools_left_behind",
+            left,
+            "These pools stay on an older minor than the control plane",
+        ),
+    ];
+    let found = groups.into_iter().filter(|(_, pools, _)| !pools.is_empty());
+    found
+        .map(|(code, pools, message)| Warning::new(code, format!("{message}: {}.", listed(pools))))
+        .collect()
+}
