@@ -1,0 +1,172 @@
+use std::num::NonZeroU32;
+
+use sqlx::PgExecutor;
+
+use super::{as_text, parse};
+use crate::domain::{Account, Name, Time};
+
+/// Encrypted bytes, and the key that opens them.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Sealed {
+    pub key_id: Option<String>,
+    pub bytes: Vec<u8>,
+}
+
+#[derive(Clone)]
+pub struct StoredAccount {
+    pub account: Account,
+    pub credentials: Sealed,
+}
+
+struct Row {
+    name: String,
+    vendor: String,
+    settings: serde_json::Value,
+    credentials: Vec<u8>,
+    key_id: Option<String>,
+    base_url: Option<String>,
+    rate_limit: Option<i32>,
+    in_cluster_checks: bool,
+    revision: i64,
+    created_at: Time,
+    updated_at: Time,
+}
+
+fn stored(row: Row) -> sqlx::Result<StoredAccount> {
+    let account = Account {
+        name: parse(row.name)?,
+        vendor: row.vendor,
+        settings: row.settings,
+        base_url: row.base_url.map(parse).transpose()?,
+        rate_limit: row
+            .rate_limit
+            .and_then(|it| NonZeroU32::new(it.cast_unsigned())),
+        in_cluster_checks: row.in_cluster_checks,
+        revision: row.revision,
+        created_at: row.created_at,
+        updated_at: row.updated_at,
+    };
+    let credentials = Sealed {
+        key_id: row.key_id,
+        bytes: row.credentials,
+    };
+    Ok(StoredAccount {
+        account,
+        credentials,
+    })
+}
+
+macro_rules! select {
+    ($rest:literal $(, $arg:expr)*) => {
+        sqlx::query_as!(
+            Row,
+            "select name, vendor, settings, credentials, key_id, base_url, rate_limit,
+                    in_cluster_checks, revision, created_at, updated_at
+             from accounts " + $rest
+            $(, $arg)*
+        )
+        .try_map(stored)
+    };
+}
+
+pub async fn insert(
+    db: impl PgExecutor<'_>,
+    account: &Account,
+    credentials: &Sealed,
+) -> sqlx::Result<()> {
+    sqlx::query!(
+        "insert into accounts (name, vendor, settings, credentials, key_id, base_url, rate_limit, in_cluster_checks)
+         values ($1, $2, $3, $4, $5, $6, $7, $8)",
+        account.name.as_str(),
+        account.vendor,
+        account.settings,
+        credentials.bytes,
+        credentials.key_id,
+        as_text(account.base_url.as_ref()),
+        account.rate_limit.map(|it| it.get().cast_signed()),
+        account.in_cluster_checks,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// False if the account is no longer at `account.revision`.
+pub async fn update(
+    db: impl PgExecutor<'_>,
+    account: &Account,
+    credentials: &Sealed,
+) -> sqlx::Result<bool> {
+    let updated = sqlx::query!(
+        "update accounts
+         set credentials = $3, key_id = $4, base_url = $5, rate_limit = $6, in_cluster_checks = $7,
+             revision = revision + 1, updated_at = now()
+         where name = $1 and revision = $2",
+        account.name.as_str(),
+        account.revision,
+        credentials.bytes,
+        credentials.key_id,
+        as_text(account.base_url.as_ref()),
+        account.rate_limit.map(|it| it.get().cast_signed()),
+        account.in_cluster_checks,
+    );
+    Ok(updated.execute(db).await?.rows_affected() > 0)
+}
+
+pub async fn find(db: impl PgExecutor<'_>, name: &Name) -> sqlx::Result<Option<StoredAccount>> {
+    select!("where name = $1", name.as_str())
+        .fetch_optional(db)
+        .await
+}
+
+pub async fn page(
+    db: impl PgExecutor<'_>,
+    after: Option<&Name>,
+    limit: i64,
+) -> sqlx::Result<Vec<StoredAccount>> {
+    select!(
+        "where name > $1 order by name limit $2",
+        after.map_or("", Name::as_str),
+        limit
+    )
+    .fetch_all(db)
+    .await
+}
+
+pub async fn sealed_by_other_keys(
+    db: impl PgExecutor<'_>,
+    key_id: &str,
+) -> sqlx::Result<Vec<StoredAccount>> {
+    select!("where key_id <> $1 order by name", key_id)
+        .fetch_all(db)
+        .await
+}
+
+/// Does nothing if the credentials were replaced after `old` was read.
+pub async fn reseal(
+    db: impl PgExecutor<'_>,
+    name: &Name,
+    old: &Sealed,
+    new: &Sealed,
+) -> sqlx::Result<()> {
+    sqlx::query!(
+        "update accounts set credentials = $3, key_id = $4 where name = $1 and credentials = $2",
+        name.as_str(),
+        old.bytes,
+        new.bytes,
+        new.key_id,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// False if the account is no longer at `account.revision`.
+pub async fn delete(db: impl PgExecutor<'_>, account: &Account) -> sqlx::Result<bool> {
+    let deleted = sqlx::query!(
+        "delete from accounts where name = $1 and revision = $2",
+        account.name.as_str(),
+        account.revision,
+    );
+    Ok(deleted.execute(db).await?.rows_affected() > 0)
+}

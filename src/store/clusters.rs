@@ -1,0 +1,184 @@
+use sqlx::{PgConnection, PgExecutor, types::Json};
+use uuid::Uuid;
+
+use super::{as_text, parse, selector::predicate};
+use crate::domain::{
+    Cluster, ClusterId, Drift, Labels, Name, Observation, Selector, Time, UpgradeId,
+};
+
+struct Row {
+    id: Uuid,
+    name: String,
+    account: String,
+    vendor: String,
+    vendor_ref: String,
+    labels: Json<Labels>,
+    desired_version: Option<String>,
+    drift: Option<String>,
+    observed: Json<Observation>,
+    observed_at: Time,
+    live_upgrade: Option<Uuid>,
+    revision: i64,
+    created_at: Time,
+}
+
+fn cluster(row: Row) -> sqlx::Result<Cluster> {
+    Ok(Cluster {
+        id: ClusterId(row.id),
+        name: parse(row.name)?,
+        account: parse(row.account)?,
+        vendor: row.vendor,
+        vendor_ref: row.vendor_ref,
+        labels: row.labels.0,
+        desired_version: row.desired_version.map(parse).transpose()?,
+        drift: row.drift.map(parse).transpose()?,
+        observed: row.observed.0,
+        observed_at: row.observed_at,
+        live_upgrade: row.live_upgrade.map(UpgradeId),
+        revision: row.revision,
+        created_at: row.created_at,
+    })
+}
+
+macro_rules! select {
+    ($rest:literal $(, $arg:expr)*) => {
+        sqlx::query_as!(
+            Row,
+            r#"select id, name, account, vendor, vendor_ref, labels as "labels: _", desired_version,
+                      drift, observed as "observed: _", observed_at, revision, created_at,
+                      (select id from upgrades where cluster_id = clusters.id and outcome is null) as live_upgrade
+               from clusters where forgotten_at is null "# + $rest
+            $(, $arg)*
+        )
+        .try_map(cluster)
+    };
+}
+
+pub async fn insert(db: impl PgExecutor<'_>, cluster: &Cluster) -> sqlx::Result<()> {
+    sqlx::query!(
+        "insert into clusters
+             (id, name, account, vendor, vendor_ref, labels, desired_version, drift, observed, observed_at, created_at)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
+        cluster.id.0,
+        cluster.name.as_str(),
+        cluster.account.as_str(),
+        cluster.vendor,
+        cluster.vendor_ref,
+        Json(&cluster.labels) as _,
+        as_text(cluster.desired_version.as_ref()),
+        as_text(cluster.drift.as_ref()),
+        Json(&cluster.observed) as _,
+        cluster.observed_at,
+        cluster.created_at,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// For a cluster that this transaction has locked.
+pub async fn save(db: &mut PgConnection, cluster: &Cluster) -> sqlx::Result<()> {
+    sqlx::query!(
+        "update clusters
+         set labels = $2, desired_version = $3, drift = $4, observed = $5, observed_at = $6, revision = $7
+         where id = $1",
+        cluster.id.0,
+        Json(&cluster.labels) as _,
+        as_text(cluster.desired_version.as_ref()),
+        as_text(cluster.drift.as_ref()),
+        Json(&cluster.observed) as _,
+        cluster.observed_at,
+        cluster.revision,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+pub async fn forget(db: &mut PgConnection, id: ClusterId) -> sqlx::Result<()> {
+    let forgotten = sqlx::query!(
+        "update clusters set forgotten_at = now() where id = $1",
+        id.0
+    );
+    forgotten.execute(db).await.map(drop)
+}
+
+pub async fn find(
+    db: impl PgExecutor<'_>,
+    name: &Name,
+    within: Option<&Selector>,
+) -> sqlx::Result<Option<Cluster>> {
+    select!(
+        "and name = $1 and ($2::text is null or all_labels @@ $2::jsonpath)",
+        name.as_str(),
+        predicate([within])
+    )
+    .fetch_optional(db)
+    .await
+}
+
+pub async fn by_id(db: impl PgExecutor<'_>, id: ClusterId) -> sqlx::Result<Option<Cluster>> {
+    select!("and id = $1", id.0).fetch_optional(db).await
+}
+
+pub async fn by_identity(
+    db: impl PgExecutor<'_>,
+    vendor: &str,
+    identity: &str,
+) -> sqlx::Result<Option<Cluster>> {
+    select!("and vendor = $1 and identity = $2", vendor, identity)
+        .fetch_optional(db)
+        .await
+}
+
+/// Reads in a second statement, whose snapshot has the upgrade of whoever held the lock before.
+pub async fn lock(db: &mut PgConnection, id: ClusterId) -> sqlx::Result<Option<Cluster>> {
+    sqlx::query_scalar!(
+        "select id from clusters where id = $1 for no key update",
+        id.0
+    )
+    .fetch_one(&mut *db)
+    .await?;
+    by_id(db, id).await
+}
+
+pub async fn being_upgraded(
+    db: impl PgExecutor<'_>,
+    account: &Name,
+    limit: i64,
+) -> sqlx::Result<Vec<Cluster>> {
+    select!(
+        "and account_in_use = $1 and id in (select cluster_id from upgrades where outcome is null) limit $2",
+        account.as_str(),
+        limit
+    )
+    .fetch_all(db)
+    .await
+}
+
+#[derive(Default)]
+pub struct Filter {
+    pub selector: Option<Selector>,
+    pub drift: Option<Drift>,
+}
+
+pub async fn page(
+    db: impl PgExecutor<'_>,
+    filter: &Filter,
+    within: Option<&Selector>,
+    after: Option<&Name>,
+    limit: i64,
+) -> sqlx::Result<Vec<Cluster>> {
+    select!(
+        "and name > $1
+         and ($2::text is null or all_labels @@ (select $2::jsonpath))
+         and ($3::text is null or drift = $3)
+         order by name limit $4",
+        after.map_or("", Name::as_str),
+        predicate([within, filter.selector.as_ref()]),
+        as_text(filter.drift.as_ref()),
+        limit
+    )
+    .fetch_all(db)
+    .await
+}

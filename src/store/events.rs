@@ -1,0 +1,81 @@
+use sqlx::{PgConnection, PgExecutor, PgPool, types::Json};
+
+use super::{parse, selector::predicate};
+use crate::domain::{Actor, Event, EventId, Name, NewEvent, Selector, UpgradeId};
+
+pub async fn record(db: &mut PgConnection, event: NewEvent) -> sqlx::Result<()> {
+    sqlx::query!(
+        "insert into events (type, actor, cluster_id, upgrade_id, message, data) values ($1, $2, $3, $4, $5, $6)",
+        event.kind,
+        Json(event.actor) as _,
+        event.cluster.map(|id| id.0),
+        event.upgrade.map(|id| id.0),
+        event.message,
+        event.data,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Gives every committed event its place in the trail.
+pub async fn publish(db: impl PgExecutor<'_>) -> sqlx::Result<()> {
+    sqlx::query!("select publish_events()")
+        .execute(db)
+        .await
+        .map(drop)
+}
+
+#[derive(Default)]
+pub struct Filter {
+    pub cluster: Option<Name>,
+    pub upgrade: Option<UpgradeId>,
+}
+
+pub struct Visibility<'a> {
+    pub within: Option<&'a Selector>,
+    /// Whether to include the events of accounts and tokens, which belong to no cluster.
+    pub beyond_clusters: bool,
+}
+
+/// Oldest first.
+pub async fn page(
+    db: &PgPool,
+    filter: &Filter,
+    visibility: Visibility<'_>,
+    after: Option<EventId>,
+    limit: i64,
+) -> sqlx::Result<Vec<Event>> {
+    publish(db).await?;
+    sqlx::query!(
+        r#"select position as "position!", type as kind, at, actor as "actor: Json<Actor>",
+                  c.name as "cluster?", upgrade_id, message, data
+           from events left join clusters c on c.id = cluster_id
+           where position > $1
+             and ($2::text is null or c.name = $2)
+             and ($3::uuid is null or upgrade_id = $3)
+             and ($4::text is null or all_labels @@ (select $4::jsonpath))
+             and ($5 or cluster_id is not null)
+           order by position limit $6"#,
+        after.map_or(0, |id| id.0),
+        filter.cluster.as_ref().map(Name::as_str),
+        filter.upgrade.map(|id| id.0),
+        predicate([visibility.within]),
+        visibility.beyond_clusters,
+        limit,
+    )
+    .try_map(|row| {
+        Ok(Event {
+            id: EventId(row.position),
+            kind: row.kind,
+            at: row.at,
+            actor: row.actor.0,
+            cluster: row.cluster.map(parse).transpose()?,
+            upgrade: row.upgrade_id.map(UpgradeId),
+            message: row.message,
+            data: row.data,
+        })
+    })
+    .fetch_all(db)
+    .await
+}

@@ -1,0 +1,118 @@
+use sqlx::{PgConnection, PgExecutor, types::Json};
+use uuid::Uuid;
+
+use crate::domain::{
+    Answer, Attempt, History, Intent, Observation, Receipt, Settlement, Step, UpgradeId,
+};
+
+/// Inserts an intent, or stores what has been learned about it. Only `record_answer` sets answers.
+pub async fn save(db: &mut PgConnection, upgrade: UpgradeId, intent: &Intent) -> sqlx::Result<()> {
+    sqlx::query!(
+        "insert into intents (id, upgrade_id, token, step, before, memo) values ($1, $2, $3, $4, $5, $6)
+         on conflict (id) do update set adopted = $7, finished_since = $8, settlement = $9",
+        intent.id,
+        upgrade.0,
+        intent.token,
+        Json(&intent.step) as _,
+        Json(&intent.before) as _,
+        intent.memo,
+        intent.adopted.as_ref().map(Json) as _,
+        intent.finished_since,
+        intent.settlement.map(<&str>::from),
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Returns whether the intent had already been settled without this answer.
+pub async fn record_answer(db: &mut PgConnection, id: Uuid, answer: &Answer) -> sqlx::Result<bool> {
+    sqlx::query_scalar!(
+        r#"update intents set answer = $2, answered_at = clock_timestamp() where id = $1
+           returning settlement is not null as "is_late!""#,
+        id,
+        Json(answer) as _,
+    )
+    .fetch_one(db)
+    .await
+}
+
+pub async fn abandon_open(db: &mut PgConnection, upgrade: UpgradeId) -> sqlx::Result<()> {
+    sqlx::query!(
+        "update intents set settlement = $2 where upgrade_id = $1 and settlement is null",
+        upgrade.0,
+        <&str>::from(Settlement::Abandoned),
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+pub async fn open(db: impl PgExecutor<'_>, upgrade: UpgradeId) -> sqlx::Result<Option<Intent>> {
+    sqlx::query!(
+        r#"select id, token, step as "step: Json<Step>", before as "before: Json<Observation>", memo,
+                  created_at, answer as "answer: Json<Answer>", answered_at,
+                  adopted as "adopted: Json<Receipt>", finished_since
+           from intents where upgrade_id = $1 and settlement is null"#,
+        upgrade.0,
+    )
+    .map(|row| Intent {
+        id: row.id,
+        token: row.token,
+        step: row.step.0,
+        before: row.before.0,
+        memo: row.memo,
+        created_at: row.created_at,
+        answer: row.answer.map(|it| it.0),
+        answered_at: row.answered_at,
+        adopted: row.adopted.map(|it| it.0),
+        finished_since: row.finished_since,
+        settlement: None,
+    })
+    .fetch_optional(db)
+    .await
+}
+
+/// The token of this upgrade's earlier try at `step`, if that try was never seen to take effect.
+pub async fn token_to_reuse(
+    db: impl PgExecutor<'_>,
+    upgrade: UpgradeId,
+    step: &Step,
+) -> sqlx::Result<Option<Uuid>> {
+    sqlx::query_scalar!(
+        "select token from intents
+         where upgrade_id = $1 and step = $2 and settlement in ('not_applied', 'abandoned')
+         order by created_at desc limit 1",
+        upgrade.0,
+        Json(step) as _,
+    )
+    .fetch_optional(db)
+    .await
+}
+
+/// For each part of a cluster, the last write that the vendor took or may have taken. It goes by
+/// the vendor's identity, so it outlives forgetting a cluster but not re-creating one.
+pub async fn history(
+    db: impl PgExecutor<'_>,
+    vendor: &str,
+    identity: &str,
+) -> sqlx::Result<History> {
+    sqlx::query!(
+        r#"select distinct on (step -> 'pool', step -> 'addon')
+                  step as "step: Json<Step>", settlement = 'succeeded' as succeeded
+           from intents i join upgrades u on u.id = upgrade_id join clusters c on c.id = cluster_id
+           where c.vendor = $1 and u.cluster_identity = $2
+             and (settlement in ('succeeded', 'failed', 'abandoned')
+                  or settlement is null and coalesce(answer -> 'error' ->> 'fault', 'unanswered') = 'unanswered')
+           order by step -> 'pool', step -> 'addon', i.created_at desc"#,
+        vendor,
+        identity,
+    )
+    .map(|row| Attempt {
+        step: row.step.0,
+        succeeded: row.succeeded == Some(true),
+    })
+    .fetch_all(db)
+    .await
+    .map(History)
+}

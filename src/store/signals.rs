@@ -1,0 +1,65 @@
+//! Hints that cross replicas through `NOTIFY`. One may be lost, so whoever waits also polls.
+
+use std::time::Duration;
+
+use sqlx::{PgConnection, PgPool, postgres::PgListener};
+use tokio::sync::{Notify, broadcast};
+
+use crate::domain::UpgradeId;
+
+const JOB_IS_DUE: &str = "kratchet_job_is_due";
+const UPGRADE_IS_AT_REST: &str = "kratchet_upgrade_is_at_rest";
+
+pub struct Signals {
+    pub job_is_due: Notify,
+    pub upgrade_is_at_rest: broadcast::Sender<UpgradeId>,
+}
+
+impl Default for Signals {
+    fn default() -> Self {
+        Self {
+            job_is_due: Notify::new(),
+            upgrade_is_at_rest: broadcast::Sender::new(256),
+        }
+    }
+}
+
+impl Signals {
+    /// Passes on what every replica announces, until this future is dropped.
+    pub async fn relay(&self, db: &PgPool) {
+        loop {
+            let Err(error) = self.listen(db).await;
+            tracing::warn!(%error, "lost the database's notifications; polling meanwhile");
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
+
+    async fn listen(&self, db: &PgPool) -> sqlx::Result<std::convert::Infallible> {
+        let mut listener = PgListener::connect_with(db).await?;
+        listener
+            .listen_all([JOB_IS_DUE, UPGRADE_IS_AT_REST])
+            .await?;
+        loop {
+            let notification = listener.recv().await?;
+            if notification.channel() == JOB_IS_DUE {
+                self.job_is_due.notify_one();
+            } else if let Ok(upgrade) = notification.payload().parse() {
+                // An error only means that nobody is waiting.
+                let _ = self.upgrade_is_at_rest.send(upgrade);
+            }
+        }
+    }
+}
+
+pub(super) async fn job_is_due(db: &mut PgConnection) -> sqlx::Result<()> {
+    notify(db, JOB_IS_DUE, "").await
+}
+
+pub async fn upgrade_is_at_rest(db: &mut PgConnection, upgrade: UpgradeId) -> sqlx::Result<()> {
+    notify(db, UPGRADE_IS_AT_REST, &upgrade.to_string()).await
+}
+
+async fn notify(db: &mut PgConnection, channel: &str, payload: &str) -> sqlx::Result<()> {
+    let notified = sqlx::query!("select pg_notify($1, $2)", channel, payload);
+    notified.execute(db).await.map(drop)
+}

@@ -1,0 +1,192 @@
+use sqlx::{PgConnection, PgExecutor, types::Json};
+use uuid::Uuid;
+
+use super::{as_text, parse, selector::predicate};
+use crate::domain::{
+    Actor, ClusterId, Failure, Goal, Name, Selector, State, StepRecord, Time, Upgrade, UpgradeId,
+    Wait, Warning,
+};
+
+struct Row {
+    id: Uuid,
+    cluster_id: Uuid,
+    cluster: String,
+    cluster_identity: String,
+    goal: Json<Goal>,
+    plan_hash: String,
+    warnings: Json<Vec<Warning>>,
+    steps: Json<Vec<StepRecord>>,
+    requested_by: Json<Actor>,
+    reason: Option<String>,
+    not_before: Option<Time>,
+    retry_of: Option<Uuid>,
+    pause_requested: bool,
+    cancel_requested: bool,
+    wait: Option<Json<Wait>>,
+    error: Option<Json<Failure>>,
+    watch_until: Option<Time>,
+    outcome: Option<String>,
+    revision: i64,
+    created_at: Time,
+    started_at: Option<Time>,
+    finished_at: Option<Time>,
+}
+
+fn upgrade(row: Row) -> sqlx::Result<Upgrade> {
+    Ok(Upgrade {
+        id: UpgradeId(row.id),
+        cluster_id: ClusterId(row.cluster_id),
+        cluster: parse(row.cluster)?,
+        cluster_identity: row.cluster_identity,
+        goal: row.goal.0,
+        plan_hash: row.plan_hash,
+        warnings: row.warnings.0,
+        steps: row.steps.0,
+        requested_by: row.requested_by.0,
+        reason: row.reason.map(parse).transpose()?,
+        not_before: row.not_before,
+        retry_of: row.retry_of.map(UpgradeId),
+        pause_requested: row.pause_requested,
+        cancel_requested: row.cancel_requested,
+        wait: row.wait.map(|it| it.0),
+        error: row.error.map(|it| it.0),
+        watch_until: row.watch_until,
+        outcome: row.outcome.map(parse).transpose()?,
+        revision: row.revision,
+        created_at: row.created_at,
+        started_at: row.started_at,
+        finished_at: row.finished_at,
+    })
+}
+
+macro_rules! select {
+    ($rest:literal $(, $arg:expr)*) => {
+        sqlx::query_as!(
+            Row,
+            r#"select u.id, cluster_id, c.name as cluster, cluster_identity, goal as "goal: _", plan_hash,
+                      warnings as "warnings: _", steps as "steps: _", requested_by as "requested_by: _",
+                      reason, not_before, retry_of, pause_requested, cancel_requested, wait as "wait: _",
+                      error as "error: _", watch_until, outcome, u.revision, u.created_at, started_at,
+                      finished_at
+               from upgrades u join clusters c on c.id = cluster_id "# + $rest
+            $(, $arg)*
+        )
+        .try_map(upgrade)
+    };
+}
+
+pub async fn insert(db: impl PgExecutor<'_>, upgrade: &Upgrade) -> sqlx::Result<()> {
+    sqlx::query!(
+        "insert into upgrades (id, cluster_id, cluster_identity, goal, plan_hash, warnings, steps,
+                               requested_by, reason, not_before, retry_of, wait, outcome, created_at, finished_at)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)",
+        upgrade.id.0,
+        upgrade.cluster_id.0,
+        upgrade.cluster_identity,
+        Json(&upgrade.goal) as _,
+        upgrade.plan_hash,
+        Json(&upgrade.warnings) as _,
+        Json(&upgrade.steps) as _,
+        Json(&upgrade.requested_by) as _,
+        as_text(upgrade.reason.as_ref()),
+        upgrade.not_before,
+        upgrade.retry_of.map(|id| id.0),
+        upgrade.wait.as_ref().map(Json) as _,
+        as_text(upgrade.outcome.as_ref()),
+        upgrade.created_at,
+        upgrade.finished_at,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// For an upgrade that this transaction has locked.
+pub async fn save(db: &mut PgConnection, upgrade: &Upgrade) -> sqlx::Result<()> {
+    sqlx::query!(
+        "update upgrades
+         set steps = $2, pause_requested = $3, cancel_requested = $4, wait = $5, error = $6,
+             watch_until = $7, outcome = $8, started_at = $9, finished_at = $10, revision = revision + 1
+         where id = $1",
+        upgrade.id.0,
+        Json(&upgrade.steps) as _,
+        upgrade.pause_requested,
+        upgrade.cancel_requested,
+        upgrade.wait.as_ref().map(Json) as _,
+        upgrade.error.as_ref().map(Json) as _,
+        upgrade.watch_until,
+        as_text(upgrade.outcome.as_ref()),
+        upgrade.started_at,
+        upgrade.finished_at,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Makes any decision that was based on an earlier reading fail to commit.
+pub async fn invalidate_readings(db: &mut PgConnection, id: UpgradeId) -> sqlx::Result<()> {
+    let raised = sqlx::query!(
+        "update upgrades set revision = revision + 1 where id = $1",
+        id.0
+    );
+    raised.execute(db).await.map(drop)
+}
+
+pub async fn find(
+    db: impl PgExecutor<'_>,
+    id: UpgradeId,
+    within: Option<&Selector>,
+) -> sqlx::Result<Option<Upgrade>> {
+    select!(
+        "where u.id = $1 and ($2::text is null or all_labels @@ $2::jsonpath)",
+        id.0,
+        predicate([within])
+    )
+    .fetch_optional(db)
+    .await
+}
+
+pub async fn lock(db: &mut PgConnection, id: UpgradeId) -> sqlx::Result<Upgrade> {
+    select!("where u.id = $1 for no key update of u", id.0)
+        .fetch_one(db)
+        .await
+}
+
+#[derive(Default)]
+pub struct Filter {
+    pub cluster: Option<Name>,
+    pub state: Option<State>,
+    pub selector: Option<Selector>,
+}
+
+/// Newest first.
+pub async fn page(
+    db: impl PgExecutor<'_>,
+    filter: &Filter,
+    within: Option<&Selector>,
+    before: Option<UpgradeId>,
+    limit: i64,
+) -> sqlx::Result<Vec<Upgrade>> {
+    select!(
+        "where u.id < $1
+         and ($2::text is null or c.name = $2)
+         and ($3::text is null or state = $3)
+         and ($4::text is null or all_labels @@ (select $4::jsonpath))
+         order by u.id desc limit $5",
+        before.map_or(Uuid::max(), |id| id.0),
+        filter.cluster.as_ref().map(Name::as_str),
+        as_text(filter.state.as_ref()),
+        predicate([within, filter.selector.as_ref()]),
+        limit
+    )
+    .fetch_all(db)
+    .await
+}
+
+pub async fn count_by_state(db: impl PgExecutor<'_>) -> sqlx::Result<Vec<(State, i64)>> {
+    sqlx::query!(r#"select state, count(*) as "count!" from upgrades group by state"#)
+        .try_map(|row| Ok((parse(row.state)?, row.count)))
+        .fetch_all(db)
+        .await
+}
