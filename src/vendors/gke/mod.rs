@@ -1,0 +1,294 @@
+//! Google Kubernetes Engine: the control plane and each pool move apart, each as an operation.
+
+mod address;
+mod auth;
+mod errors;
+mod offers;
+mod operations;
+mod reading;
+mod wire;
+
+use std::{collections::BTreeMap, num::NonZeroU32, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use reqwest::StatusCode;
+use serde::{
+    Deserialize, Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
+use serde_json::{Value, json};
+
+use self::{address::Address, auth::ServiceAccount};
+use super::{
+    BadAccount, Capabilities, Pace, Permit, Profile, Progress, Quota, Recovery, Vendor,
+    connector::Setup,
+    memo_of,
+    transport::{Call, Effect, Endpoint, Reply, Transport, Verb},
+    unsupported,
+};
+use crate::domain::{
+    Fault, Intent, Observation, Receipt, Step, Survey, VendorError, text::Invalid,
+};
+
+pub static PROFILE: Profile = Profile {
+    name: "gke",
+    title: "GKE",
+    settings: &["project"],
+    credentials: &["service_account_key"],
+    vendor_ref: "location/name",
+    capabilities: Capabilities {
+        exact_patches: true,
+        control_plane_alone: true,
+        node_pools_alone: true,
+        image_types: true,
+        image_releases: false,
+        addons: false,
+    },
+    pace: Pace {
+        poll_interval: Duration::from_secs(10),
+        confirms_twice: false,
+        per_step: Duration::from_hours(2),
+        // A blocked drain alone may hold a node for an hour.
+        per_node: Duration::from_mins(70),
+    },
+    // Far below the 10,000 reads a second that a project may make.
+    quota: Quota {
+        per_second: NonZeroU32::new(500).unwrap(),
+        is_shared: false,
+    },
+    connect,
+};
+
+const CLUSTERS: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/clusters");
+const CLUSTER: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/clusters/{}");
+const SERVER_CONFIG: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/serverConfig");
+const OPERATIONS: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/operations");
+const OPERATION: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/operations/{}");
+const UPDATE_CLUSTER: Endpoint = Endpoint {
+    verb: Verb::Put,
+    path: CLUSTER.path,
+    effect: Effect::Write,
+    fields: &["update.desiredMasterVersion", "update.etag"],
+};
+const UPDATE_POOL: Endpoint = Endpoint {
+    verb: Verb::Put,
+    path: "/v1/projects/{}/locations/{}/clusters/{}/nodePools/{}",
+    effect: Effect::Write,
+    fields: &["nodeVersion", "imageType", "etag"],
+};
+const ALLOWED: &[&Endpoint] = &[
+    &CLUSTERS,
+    &CLUSTER,
+    &SERVER_CONFIG,
+    &OPERATIONS,
+    &OPERATION,
+    &UPDATE_CLUSTER,
+    &UPDATE_POOL,
+];
+
+#[derive(Serialize, Deserialize)]
+struct Memo {
+    etag: Option<String>,
+    pool_etags: BTreeMap<String, Option<String>>,
+    /// The cluster's operations before the write, so that a new one stands out.
+    operations: Vec<String>,
+}
+
+struct Gke {
+    transport: Transport,
+    service_account: ServiceAccount,
+    project: String,
+}
+
+fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
+    let project = setup.setting("project")?.to_ascii_lowercase();
+    if !super::transport::is_plain_segment(&project) {
+        return Err(BadAccount::at(
+            "/settings/project",
+            "project is the project's id, such as shop-prod",
+        ));
+    }
+    Ok(Arc::new(Gke {
+        transport: setup.transport(setup.origin("https://container.googleapis.com"), ALLOWED),
+        service_account: ServiceAccount::new(&setup)?,
+        project,
+    }))
+}
+
+impl Gke {
+    async fn call(&self, call: Call<'_>) -> Result<Reply, VendorError> {
+        let token = self.service_account.token().await?;
+        let reply = self.transport.send(call.bearer(&token)).await?;
+        if reply.status == StatusCode::UNAUTHORIZED {
+            self.service_account.forget_token().await;
+        }
+        Ok(reply)
+    }
+
+    /// `within` is the path's parameters after the project.
+    async fn read<T: DeserializeOwned>(
+        &self,
+        endpoint: &'static Endpoint,
+        within: &[&str],
+    ) -> Result<T, VendorError> {
+        let parameters = [&[self.project.as_str()], within].concat();
+        let mut reply = self.call(Call::new(endpoint, &parameters)).await?;
+        if reply.status == StatusCode::UNAUTHORIZED {
+            reply = self.call(Call::new(endpoint, &parameters)).await?;
+        }
+        match reply.status.is_success() {
+            true => reply.parse(),
+            false => Err(errors::of_api(&reply, Effect::Read)),
+        }
+    }
+
+    async fn cluster(&self, address: Address<'_>) -> Result<wire::Cluster, VendorError> {
+        self.read(&CLUSTER, &[address.location, address.name]).await
+    }
+}
+
+#[async_trait]
+impl Vendor for Gke {
+    fn profile(&self) -> &'static Profile {
+        &PROFILE
+    }
+
+    fn locate(&self, vendor_ref: &str) -> Result<String, Invalid> {
+        address::canonical(vendor_ref, &self.project)
+    }
+
+    async fn verify(&self) -> Result<(), VendorError> {
+        self.read::<IgnoredAny>(&CLUSTERS, &["-"]).await.map(drop)
+    }
+
+    async fn observe(&self, cluster: &str) -> Result<Observation, VendorError> {
+        let address = Address::of(cluster);
+        Ok(reading::observation(address, &self.cluster(address).await?))
+    }
+
+    async fn survey(&self, cluster: &str) -> Result<Survey, VendorError> {
+        let address = Address::of(cluster);
+        let location = [address.location];
+        let config: wire::ServerConfig = self.read(&SERVER_CONFIG, &location).await?;
+        // In this order, any operation behind a version that the cluster shows is in the list.
+        let cluster = self.cluster(address).await?;
+        let list: wire::OperationList = self.read(&OPERATIONS, &location).await?;
+        if !list.missing_zones.is_empty() {
+            let message =
+                "GKE's list of operations is incomplete, so it is unknown what is under way";
+            return Err(VendorError::new(Fault::Unanswered, message));
+        }
+
+        let mut observed = reading::observation(address, &cluster);
+        operations::mark_failed(&mut observed, address, &list.operations);
+        operations::mark_busy(&mut observed, address, &list.operations);
+        let own_operations = list.operations.into_iter().filter(|it| it.is_on(address));
+        let memo = Memo {
+            etag: cluster.etag.clone(),
+            pool_etags: cluster
+                .node_pools
+                .iter()
+                .map(|it| (it.name.clone(), it.etag.clone()))
+                .collect(),
+            operations: own_operations.map(|operation| operation.name).collect(),
+        };
+        Ok(Survey {
+            observed,
+            offers: offers::offers(address, &cluster, &config),
+            rules: offers::rules(&cluster),
+            memo: json!(memo),
+        })
+    }
+
+    async fn send(
+        &self,
+        cluster: &str,
+        intent: &Intent,
+        permit: Permit,
+    ) -> Result<Receipt, VendorError> {
+        let address = Address::of(cluster);
+        let (endpoint, body) = request(intent, &memo_of(intent)?)
+            .ok_or_else(|| unsupported(&PROFILE, &intent.step))?;
+        let mut parameters = vec![self.project.as_str(), address.location, address.name];
+        parameters.extend(intent.step.pool());
+
+        let reply = self
+            .call(Call::new(endpoint, &parameters).write(body, permit))
+            .await?;
+        if !reply.status.is_success() {
+            return Err(errors::of_api(&reply, Effect::Write));
+        }
+        let operation = Some(reply.parse::<wire::Operation>()?.name);
+        Ok(Receipt { operation })
+    }
+
+    async fn recover(
+        &self,
+        cluster: &str,
+        intent: &Intent,
+    ) -> Result<(Recovery, Observation), VendorError> {
+        let address = Address::of(cluster);
+        let list = self.read(&OPERATIONS, &[address.location]).await?;
+        let known = memo_of::<Memo>(intent)?.operations;
+        let recovery = operations::recovery(&intent.step, address, &list, &known);
+        Ok((recovery, self.observe(cluster).await?))
+    }
+
+    async fn follow(
+        &self,
+        cluster: &str,
+        _: &Intent,
+        receipt: &Receipt,
+    ) -> Result<(Progress, Observation), VendorError> {
+        let name = receipt.operation.as_deref().unwrap_or_default();
+        let progress = match self
+            .read::<wire::Operation>(&OPERATION, &[Address::of(cluster).location, name])
+            .await
+        {
+            Ok(operation) => operation.progress(),
+            Err(error) if error.fault == Fault::NotFound => {
+                Progress::Running(Some("GKE does not show the operation yet".into()))
+            }
+            Err(error) => return Err(error),
+        };
+        Ok((progress, self.observe(cluster).await?))
+    }
+}
+
+fn request(intent: &Intent, memo: &Memo) -> Option<(&'static Endpoint, Value)> {
+    let step = &intent.step;
+    let present = |fields: &[(&str, Option<&str>)]| -> Value {
+        fields
+            .iter()
+            .filter_map(|(name, value)| Some((*name, (*value)?)))
+            .collect()
+    };
+    // A change of image names the pool's own version: left out, it may mean the control plane's.
+    let version = match step {
+        Step::ControlPlane { to, .. } | Step::NodePool { to, .. } => to.as_ref()?,
+        Step::NodeImage { .. } => step.resource().version_in(&intent.before)?,
+        Step::Cluster { .. } | Step::Addon { .. } => return None,
+    };
+    let version = version.to_string();
+    Some(match step.pool() {
+        None => {
+            let update = present(&[
+                ("desiredMasterVersion", Some(&version)),
+                ("etag", memo.etag.as_deref()),
+            ]);
+            (&UPDATE_CLUSTER, json!({"update": update}))
+        }
+        Some(pool) => {
+            let image = step.image().and_then(|change| change.to.name());
+            let etag = memo.pool_etags.get(pool)?.as_deref();
+            (
+                &UPDATE_POOL,
+                present(&[
+                    ("nodeVersion", Some(&version)),
+                    ("imageType", image),
+                    ("etag", etag),
+                ]),
+            )
+        }
+    })
+}

@@ -1,0 +1,118 @@
+//! What GKE offers a cluster, and its rules.
+
+use super::{address::Address, wire};
+use crate::domain::{
+    ImageOffer, Minor, Moves, Notice, Occasion, Offer, Offers, Patches, PoolMoves, Releases, Rules,
+    Skew, Succession, Version,
+};
+
+const DOCKER_IMAGES: [&str; 4] = ["COS", "UBUNTU", "WINDOWS_LTSC", "WINDOWS_SAC"];
+const LAST_MINOR_WITH_DOCKER: Minor = Minor::v1(23);
+
+pub fn rules(cluster: &wire::Cluster) -> Rules {
+    Rules {
+        moves: Moves::ControlPlane,
+        pool_moves: match cluster.autopilot.enabled {
+            true => PoolMoves::Never,
+            false => PoolMoves::AnyMinors,
+        },
+        patches: Patches::Named,
+        succession: Succession::EveryMinor,
+        skew: Skew::Minors(2),
+        releases: Releases::Never,
+        image_with_version: true,
+        resumes_failed_control_plane: false,
+        rolls_unread_pools: false,
+    }
+}
+
+pub fn offers(address: Address, cluster: &wire::Cluster, config: &wire::ServerConfig) -> Offers {
+    // `validMasterVersions` is wider than any channel, and GKE refuses the difference.
+    let control_plane = match cluster.release_channel.channel.as_str() {
+        "" | "UNSPECIFIED" => &config.valid_master_versions[..],
+        own => {
+            let channel = config.channels.iter().find(|it| it.channel == own);
+            channel.map_or(&[][..], |channel| &channel.valid_versions)
+        }
+    };
+    Offers {
+        control_plane: released(control_plane).map(Offer::stable).collect(),
+        pools: released(&config.valid_node_versions).collect(),
+        images: images(&config.valid_image_types),
+        notices: notices(address, cluster),
+        refusal: (cluster.enable_kubernetes_alpha)
+            .then(|| "GKE cannot upgrade an alpha cluster.".into()),
+        ..Offers::default()
+    }
+}
+
+/// Builds marked `+preview` are for alpha clusters.
+fn released(versions: &[String]) -> impl Iterator<Item = Version> {
+    let released = versions.iter().filter(|it| !it.ends_with("+preview"));
+    released.filter_map(|it| it.parse().ok())
+}
+
+/// GKE goes on listing the Docker types for minors that refuse them. Custom images are left out,
+/// so that no pool is moved onto or off one.
+fn images(valid: &[String]) -> Vec<ImageOffer> {
+    let valid: Vec<_> = valid.iter().map(|name| name.to_ascii_uppercase()).collect();
+    let unlisted = DOCKER_IMAGES
+        .into_iter()
+        .filter(|name| !valid.iter().any(|it| it == name));
+    let image = |name: &str| ImageOffer {
+        name: name.to_owned(),
+        alias: name.strip_suffix("_CONTAINERD").map(str::to_owned),
+        family: if name.starts_with("WINDOWS_") {
+            "windows"
+        } else {
+            "linux"
+        }
+        .to_owned(),
+        first_minor: None,
+        last_minor: DOCKER_IMAGES
+            .contains(&name)
+            .then_some(LAST_MINOR_WITH_DOCKER),
+        selectable: valid.iter().any(|it| it == name),
+    };
+    let stock = valid
+        .iter()
+        .map(String::as_str)
+        .filter(|name| !name.starts_with("CUSTOM"));
+    stock.chain(unlisted).map(image).collect()
+}
+
+fn notices(address: Address, cluster: &wire::Cluster) -> Vec<Notice> {
+    let notices = [
+        (
+            true,
+            Occasion::NodesRoll,
+            "blocked_drain",
+            "GKE honours disruption budgets for one hour on each node, and then evicts by force.",
+        ),
+        (
+            address.zones_region().is_some(),
+            Occasion::ControlPlaneMoves,
+            "api_downtime",
+            "This cluster is zonal, so its Kubernetes API is down for part of each control-plane step.",
+        ),
+        (
+            cluster.autopilot.enabled,
+            Occasion::AnyPlan,
+            "vendor_moves_nodes",
+            "This is an Autopilot cluster. Only its control plane is upgraded; GKE moves the nodes later.",
+        ),
+        (
+            cluster
+                .node_pools
+                .iter()
+                .any(|it| it.management.auto_upgrade),
+            Occasion::ControlPlaneMoves,
+            "vendor_auto_upgrade",
+            "GKE upgrades some of these pools by itself, and may start on them once the control plane has moved.",
+        ),
+    ];
+    let applicable = notices.into_iter().filter(|(applies, ..)| *applies);
+    applicable
+        .map(|(_, occasion, code, message)| Notice::new(occasion, code, message))
+        .collect()
+}

@@ -1,0 +1,176 @@
+//! GKE's JSON. It leaves out zero, false and empty, so most fields have a default; each type
+//! requires one field, so that a stray `{}` does not pass for it.
+
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Cluster {
+    pub name: String,
+    #[serde(default)]
+    pub id: String,
+    #[serde(default)]
+    pub status: String,
+    #[serde(default)]
+    pub conditions: Vec<Condition>,
+    pub etag: Option<String>,
+    #[serde(default)]
+    pub current_master_version: String,
+    #[serde(default)]
+    pub current_emulated_version: String,
+    pub current_node_count: Option<u32>,
+    #[serde(default)]
+    pub release_channel: ReleaseChannel,
+    #[serde(default)]
+    pub autopilot: Autopilot,
+    #[serde(default)]
+    pub enable_kubernetes_alpha: bool,
+    #[serde(default)]
+    pub node_pools: Vec<NodePool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Condition {
+    pub message: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ReleaseChannel {
+    pub channel: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Autopilot {
+    pub enabled: bool,
+}
+
+#[derive(Deserialize)]
+pub struct NodePool {
+    pub name: String,
+    #[serde(default)]
+    pub version: String,
+    #[serde(default)]
+    pub status: String,
+    #[serde(default)]
+    pub conditions: Vec<Condition>,
+    pub etag: Option<String>,
+    #[serde(default)]
+    pub config: NodeConfig,
+    #[serde(default)]
+    pub management: Management,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct NodeConfig {
+    pub image_type: Option<String>,
+    pub node_image_config: NodeImageConfig,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct NodeImageConfig {
+    pub image: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Management {
+    pub auto_upgrade: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ServerConfig {
+    pub valid_master_versions: Vec<String>,
+    pub valid_node_versions: Vec<String>,
+    pub valid_image_types: Vec<String>,
+    pub channels: Vec<Channel>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Channel {
+    pub channel: String,
+    pub valid_versions: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OperationList {
+    pub operations: Vec<Operation>,
+    pub missing_zones: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Operation {
+    pub name: String,
+    #[serde(default)]
+    pub operation_type: String,
+    #[serde(default)]
+    pub status: String,
+    #[serde(default)]
+    pub status_message: String,
+    pub error: Option<Status>,
+    #[serde(default)]
+    pub target_link: String,
+    pub start_time: Option<chrono::DateTime<chrono::Utc>>,
+    #[serde(default)]
+    pub progress: OperationProgress,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Status {
+    pub code: i32,
+    pub message: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct OperationProgress {
+    pub metrics: Vec<Metric>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Metric {
+    pub name: String,
+    pub int_value: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct ErrorEnvelope {
+    pub error: Error,
+}
+
+#[derive(Deserialize)]
+pub struct Error {
+    pub message: String,
+    pub status: Option<String>,
+    #[serde(default)]
+    pub details: Vec<ErrorDetail>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ErrorDetail {
+    pub reason: Option<String>,
+    pub request_id: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct AccessToken {
+    pub access_token: secrecy::SecretString,
+    pub expires_in: u32,
+}
+
+#[derive(Deserialize)]
+pub struct OAuthError {
+    pub error: String,
+    pub error_description: Option<String>,
+}
