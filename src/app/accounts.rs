@@ -1,0 +1,219 @@
+//! Accounts. Credentials are tried at the vendor before they are stored, and never leave again.
+
+use std::{num::NonZeroU32, sync::Arc};
+
+use anyhow::Context;
+use secrecy::ExposeSecret;
+
+use super::{
+    App, Error, IdempotencyKey, Result, ensure_revision,
+    idempotency::{Creation, Once},
+};
+use crate::{
+    domain::{Account, Caller, Fault, Name, NewEvent, Origin, VendorError, may},
+    store::{self, accounts::Sealed},
+    vendors::{Credentials, Vendor},
+};
+
+pub struct NewAccount {
+    pub name: Name,
+    pub vendor: String,
+    pub settings: serde_json::Value,
+    pub credentials: Credentials,
+    pub base_url: Option<Origin>,
+    pub rate_limit: Option<NonZeroU32>,
+    pub in_cluster_checks: bool,
+}
+
+/// The outer `None` leaves a field as it is.
+pub struct AccountEdit {
+    pub credentials: Option<Credentials>,
+    pub base_url: Option<Option<Origin>>,
+    pub rate_limit: Option<Option<NonZeroU32>>,
+    pub in_cluster_checks: Option<bool>,
+}
+
+impl App {
+    pub async fn create_account(
+        &self,
+        caller: &Caller<may::Administer>,
+        new: NewAccount,
+        key: Option<&IdempotencyKey>,
+    ) -> Result<Account> {
+        let creation = Creation {
+            actor: &caller.actor,
+            key,
+        };
+        let name = new.name.clone();
+        let _: Once<(), Name> = self.once(creation, self.add_account(creation, new)).await?;
+        self.account(caller, &name).await
+    }
+
+    async fn add_account(&self, creation: Creation<'_>, new: NewAccount) -> Result<()> {
+        let now = store::now(&self.db).await?;
+        let account = Account {
+            name: new.name,
+            vendor: new.vendor.trim().to_ascii_lowercase(),
+            settings: new.settings,
+            base_url: new.base_url,
+            rate_limit: new.rate_limit,
+            in_cluster_checks: new.in_cluster_checks,
+            revision: 1,
+            created_at: now,
+            updated_at: now,
+        };
+        let (_, sealed) = self.verify(&account, &new.credentials).await?;
+
+        let mut tx = self.begin_creating(creation, account.name.as_str()).await?;
+        (store::accounts::insert(&mut *tx, &account, &sealed).await)
+            .map_err(Error::on("accounts_pkey", Error::NameTaken("account")))?;
+        store::events::record(&mut tx, event("created", creation.actor, &account)).await?;
+        Ok(tx.commit().await?)
+    }
+
+    pub async fn account(&self, _: &Caller<may::Administer>, name: &Name) -> Result<Account> {
+        let stored = store::accounts::find(&self.db, name).await?;
+        Ok(stored.ok_or(Error::NotFound("account"))?.account)
+    }
+
+    pub async fn edit_account(
+        &self,
+        caller: &Caller<may::Administer>,
+        name: &Name,
+        edit: AccountEdit,
+        revision: Option<i64>,
+    ) -> Result<Account> {
+        let stored = store::accounts::find(&self.db, name)
+            .await?
+            .ok_or(Error::NotFound("account"))?;
+        let old = &stored.account;
+        ensure_revision(revision, old.revision)?;
+        let account = Account {
+            base_url: edit.base_url.unwrap_or(old.base_url.clone()),
+            rate_limit: edit.rate_limit.unwrap_or(old.rate_limit),
+            in_cluster_checks: edit.in_cluster_checks.unwrap_or(old.in_cluster_checks),
+            ..old.clone()
+        };
+        let sealed = match &edit.credentials {
+            Some(credentials) => {
+                let (vendor, sealed) = self.verify(&account, credentials).await?;
+                self.ensure_sees_live_work(name, &*vendor).await?;
+                sealed
+            }
+            None if account.base_url != old.base_url => {
+                let detail = "stored credentials are never sent to a new base_url; give them again";
+                return Err(Error::invalid("/credentials", detail));
+            }
+            None => stored.credentials,
+        };
+
+        let mut tx = self.db.begin().await?;
+        if !store::accounts::update(&mut *tx, &account, &sealed).await? {
+            return Err(Error::Changed);
+        }
+        let event = event("updated", &caller.actor, &account);
+        store::events::record(
+            &mut tx,
+            event.with("credentials_rotated", edit.credentials.is_some()),
+        )
+        .await?;
+        store::jobs::wake_account(&mut tx, name).await?;
+        tx.commit().await?;
+        self.account(caller, name).await
+    }
+
+    pub async fn delete_account(
+        &self,
+        caller: &Caller<may::Administer>,
+        name: &Name,
+        revision: Option<i64>,
+    ) -> Result<()> {
+        let account = self.account(caller, name).await?;
+        ensure_revision(revision, account.revision)?;
+        let mut tx = self.db.begin().await?;
+        let deleted = store::accounts::delete(&mut *tx, &account).await;
+        if !deleted.map_err(Error::on(
+            "clusters_need_their_account",
+            Error::AccountInUse,
+        ))? {
+            return Err(Error::Changed);
+        }
+        store::events::record(&mut tx, event("deleted", &caller.actor, &account)).await?;
+        tx.commit().await?;
+        self.connections.forget(name);
+        Ok(())
+    }
+
+    /// Moves every account onto the newest key, so that older ones can then be dropped.
+    pub async fn reseal_credentials(&self) -> anyhow::Result<()> {
+        for stored in
+            store::accounts::sealed_by_other_keys(&self.db, &self.keyring.newest_id()).await?
+        {
+            let name = &stored.account.name;
+            let secret = self.keyring.open(name.as_str(), &stored.credentials).with_context(|| {
+                format!("KRATCHET_ENCRYPTION_KEY lacks the key that sealed the account {name}; list that key after the new one")
+            })?;
+            let sealed = self
+                .keyring
+                .seal(name.as_str(), secret.expose_secret().to_vec());
+            store::accounts::reseal(&self.db, name, &stored.credentials, &sealed).await?;
+            tracing::info!(account = %name, "moved the credentials onto the newest key");
+        }
+        Ok(())
+    }
+
+    async fn verify(
+        &self,
+        account: &Account,
+        credentials: &Credentials,
+    ) -> Result<(Arc<dyn Vendor>, Sealed)> {
+        let vendor = self.connections.connector.connect(account, credentials)?;
+        vendor.verify().await.map_err(rejection)?;
+        Ok((
+            vendor,
+            self.keyring.seal(
+                account.name.as_str(),
+                credentials.0.to_string().into_bytes(),
+            ),
+        ))
+    }
+
+    /// A good key for another tenant would make clusters look deleted, and fail their upgrades.
+    async fn ensure_sees_live_work(&self, account: &Name, vendor: &dyn Vendor) -> Result<()> {
+        const SAMPLE: i64 = 3;
+        let mut unseen = Ok(());
+        for cluster in store::clusters::being_upgraded(&self.db, account, SAMPLE).await? {
+            match vendor.observe(&cluster.vendor_ref).await {
+                Ok(_) => return Ok(()),
+                Err(mut error) => {
+                    let name = cluster.name;
+                    error.message = format!(
+                        "These credentials cannot read {name}, which is being upgraded. {}",
+                        error.message
+                    );
+                    unseen = Err(rejection(error));
+                }
+            }
+        }
+        unseen
+    }
+}
+
+fn rejection(error: VendorError) -> Error {
+    match error.fault {
+        Fault::Credentials | Fault::NotFound | Fault::Refused => Error::CredentialsRejected(error),
+        Fault::NotSent | Fault::Unanswered | Fault::Throttled | Fault::Busy => Error::Vendor(error),
+    }
+}
+
+fn event(verb: &str, actor: &crate::domain::Actor, account: &Account) -> NewEvent {
+    let name = &account.name;
+    let event = NewEvent::new(
+        format!("account.{verb}"),
+        actor,
+        format!("Account {name} was {verb}"),
+    );
+    event
+        .with("account", name)
+        .with("base_url", &account.base_url)
+}

@@ -1,0 +1,295 @@
+//! The records of clusters. Nothing here writes to a vendor.
+
+use std::collections::BTreeMap;
+
+use sqlx::PgConnection;
+use uuid::Uuid;
+
+use super::{
+    App, Error, IdempotencyKey, Result, ensure_revision,
+    idempotency::{Creation, Once},
+    record::{drift, record_observation},
+};
+use crate::{
+    domain::{
+        Actor, Caller, Cluster, ClusterId, Fault, LabelKey, LabelValue, Labels, Name, NewEvent,
+        Observation, Offer, Survey, Target, VendorError, Version, may,
+    },
+    planner, store,
+};
+
+const MOST_LABELS: usize = 64;
+
+pub struct NewCluster {
+    pub name: Name,
+    pub account: Name,
+    pub vendor_ref: String,
+    pub labels: Labels,
+    pub desired_version: Option<Version>,
+}
+
+pub struct ClusterEdit {
+    /// Merged into the cluster's; `None` removes a label.
+    pub labels: BTreeMap<LabelKey, Option<LabelValue>>,
+    pub desired_version: Option<Option<Version>>,
+}
+
+/// What a cluster can move to.
+pub struct Versions {
+    pub current: Option<Version>,
+    /// Newer than the current one, oldest first.
+    pub offered: Vec<Offer>,
+    pub latest_patch: Option<Version>,
+    pub next_minor: Option<Version>,
+    pub latest: Option<Version>,
+    pub images: Vec<String>,
+}
+
+impl App {
+    pub async fn register_cluster(
+        &self,
+        caller: &Caller<may::Administer>,
+        new: NewCluster,
+        key: Option<&IdempotencyKey>,
+    ) -> Result<Cluster> {
+        let creation = Creation {
+            actor: &caller.actor,
+            key,
+        };
+        match self.once(creation, self.add_cluster(creation, new)).await? {
+            Once::Created(cluster) => Ok(cluster),
+            Once::Before(name) => self.cluster(caller, &name).await,
+        }
+    }
+
+    async fn add_cluster(&self, creation: Creation<'_>, new: NewCluster) -> Result<Cluster> {
+        check_labels(&new.labels)?;
+        let no_account = || {
+            Error::invalid(
+                "/account",
+                format!("there is no account named {}", new.account),
+            )
+        };
+        let vendor = match self.vendor_of(&new.account).await {
+            Err(Error::NotFound(_)) => return Err(no_account()),
+            vendor => vendor?,
+        };
+        let vendor_ref = vendor
+            .locate(&new.vendor_ref)
+            .map_err(|why| Error::invalid("/vendor_ref", why))?;
+        let now = store::now(&self.db).await?;
+        let observed = vendor
+            .observe(&vendor_ref)
+            .await
+            .map_err(|error| match error.fault {
+                Fault::NotFound => Error::invalid("/vendor_ref", error),
+                _ => Error::Vendor(error),
+            })?;
+
+        let mut cluster = Cluster {
+            id: ClusterId(Uuid::now_v7()),
+            name: new.name,
+            account: new.account.clone(),
+            vendor: vendor.profile().name.to_owned(),
+            vendor_ref,
+            labels: new.labels,
+            desired_version: new.desired_version.map(Version::tidied),
+            drift: None,
+            observed,
+            observed_at: now,
+            live_upgrade: None,
+            revision: 1,
+            created_at: now,
+        };
+        let mut tx = self.begin_creating(creation, cluster.name.as_str()).await?;
+        cluster.drift = drift(&mut tx, &cluster).await?;
+        if let Err(error) = store::clusters::insert(&mut *tx, &cluster).await {
+            tx.rollback().await?;
+            return Err(match store::broken_constraint(&error) {
+                Some("one_cluster_per_name") => Error::NameTaken("cluster"),
+                Some("clusters_need_their_account") => no_account(),
+                _ => {
+                    self.duplicate_or(error, &cluster.vendor, &cluster.observed)
+                        .await
+                }
+            });
+        }
+        store::events::record(&mut tx, event("registered", creation.actor, &cluster)).await?;
+        tx.commit().await?;
+        Ok(cluster)
+    }
+
+    /// Outside the caller's selector, a cluster does not exist.
+    pub async fn cluster<P>(&self, caller: &Caller<P>, name: &Name) -> Result<Cluster> {
+        let cluster = store::clusters::find(&self.db, name, caller.selector.as_ref()).await?;
+        cluster.ok_or(Error::NotFound("cluster"))
+    }
+
+    pub async fn edit_cluster(
+        &self,
+        caller: &Caller<may::Administer>,
+        name: &Name,
+        edit: ClusterEdit,
+        revision: Option<i64>,
+    ) -> Result<Cluster> {
+        let id = self.cluster(caller, name).await?.id;
+        let mut tx = self.db.begin().await?;
+        let mut cluster = lock(&mut tx, id).await?;
+        ensure_revision(revision, cluster.revision)?;
+        for (key, value) in edit.labels {
+            match value {
+                Some(value) => cluster.labels.insert(key, value),
+                None => cluster.labels.remove(&key),
+            };
+        }
+        check_labels(&cluster.labels)?;
+        if let Some(desired) = edit.desired_version {
+            cluster.desired_version = desired.map(Version::tidied);
+        }
+        cluster.revision += 1;
+        record_observation(&mut tx, &mut cluster, None).await?;
+        store::events::record(&mut tx, event("updated", &caller.actor, &cluster)).await?;
+        tx.commit().await?;
+        Ok(cluster)
+    }
+
+    pub async fn forget_cluster(
+        &self,
+        caller: &Caller<may::Administer>,
+        name: &Name,
+        revision: Option<i64>,
+    ) -> Result<()> {
+        let id = self.cluster(caller, name).await?.id;
+        let mut tx = self.db.begin().await?;
+        let cluster = lock(&mut tx, id).await?;
+        ensure_revision(revision, cluster.revision)?;
+        ensure_idle(&cluster)?;
+        store::clusters::forget(&mut tx, id).await?;
+        store::events::record(&mut tx, event("forgotten", &caller.actor, &cluster)).await?;
+        Ok(tx.commit().await?)
+    }
+
+    /// Reads the cluster now. This is also how a person accepts one that was made again.
+    pub async fn refresh_cluster(
+        &self,
+        caller: &Caller<may::Operate>,
+        name: &Name,
+    ) -> Result<Cluster> {
+        let known = self.cluster(caller, name).await?;
+        let vendor = self.vendor_of(&known.account).await?;
+        let at = store::now(&self.db).await?;
+        let observed = vendor
+            .observe(&known.vendor_ref)
+            .await
+            .map_err(unreadable)?;
+
+        let mut tx = self.db.begin().await?;
+        let mut cluster = lock(&mut tx, known.id).await?;
+        let old_identity = cluster.observed.identity.clone();
+        if let Err(error) =
+            record_observation(&mut tx, &mut cluster, Some((observed.clone(), at))).await
+        {
+            tx.rollback().await?;
+            return Err(self.duplicate_or(error, &known.vendor, &observed).await);
+        }
+        if cluster.observed.identity != old_identity {
+            store::events::record(&mut tx, event("replaced", &caller.actor, &cluster)).await?;
+        }
+        tx.commit().await?;
+        Ok(cluster)
+    }
+
+    pub async fn versions(&self, caller: &Caller<may::Read>, name: &Name) -> Result<Versions> {
+        let survey = self.survey(&self.cluster(caller, name).await?).await?;
+        let current = survey.observed.control_plane.version.clone();
+        let is_newer = |version: &Version| current.as_ref().is_none_or(|current| version > current);
+        let mut offered = survey.offers.control_plane.clone();
+        offered.retain(|offer| is_newer(&offer.version));
+        offered.sort_by(|a, b| a.version.cmp(&b.version));
+        offered.dedup();
+        let resolve = |target| planner::resolve_for_cluster(target, &survey);
+        let images = survey.offers.images.iter().filter(|image| {
+            image.selectable
+                && current
+                    .as_ref()
+                    .is_none_or(|it| !image.ends_before(it.minor()))
+        });
+        Ok(Versions {
+            offered,
+            latest_patch: resolve(Target::LatestPatch),
+            next_minor: resolve(Target::NextMinor),
+            latest: resolve(Target::Latest),
+            images: images.map(|image| image.name.clone()).collect(),
+            current,
+        })
+    }
+
+    pub(super) async fn survey(&self, cluster: &Cluster) -> Result<Survey> {
+        let vendor = self.vendor_of(&cluster.account).await?;
+        let survey = vendor
+            .survey(&cluster.vendor_ref)
+            .await
+            .map_err(unreadable)?;
+        match survey.observed.identity == cluster.observed.identity {
+            true => Ok(survey),
+            false => Err(Error::ClusterReplaced),
+        }
+    }
+
+    async fn duplicate_or(
+        &self,
+        error: sqlx::Error,
+        vendor: &str,
+        observed: &Observation,
+    ) -> Error {
+        if store::broken_constraint(&error) == Some("one_cluster_per_identity")
+            && let Ok(Some(other)) =
+                store::clusters::by_identity(&self.db, vendor, &observed.identity).await
+        {
+            return Error::AlreadyRegistered(other.name);
+        }
+        Error::Database(error)
+    }
+}
+
+pub(super) async fn lock(tx: &mut PgConnection, id: ClusterId) -> Result<Cluster> {
+    store::clusters::lock(tx, id)
+        .await?
+        .ok_or(Error::NotFound("cluster"))
+}
+
+pub(super) fn ensure_idle(cluster: &Cluster) -> Result<()> {
+    cluster
+        .live_upgrade
+        .map_or(Ok(()), |live| Err(Error::UpgradeInProgress(live)))
+}
+
+fn unreadable(error: VendorError) -> Error {
+    match error.fault {
+        Fault::NotFound => Error::ClusterGone,
+        _ => Error::Vendor(error),
+    }
+}
+
+fn check_labels(labels: &Labels) -> Result<()> {
+    if let Some(key) = labels.keys().find(|key| key.is_built_in()) {
+        return Err(Error::invalid(
+            &format!("/labels/{key}"),
+            format!("{key} is a built-in label, which Kratchet sets"),
+        ));
+    }
+    if labels.len() > MOST_LABELS {
+        return Err(Error::invalid(
+            "/labels",
+            format!("a cluster has at most {MOST_LABELS} labels"),
+        ));
+    }
+    Ok(())
+}
+
+fn event(verb: &str, actor: &Actor, cluster: &Cluster) -> NewEvent {
+    let message = format!("Cluster {} was {verb}", cluster.name);
+    (NewEvent::new(format!("cluster.{verb}"), actor, message).on_cluster(cluster.id))
+        .with("labels", &cluster.labels)
+        .with("desired_version", &cluster.desired_version)
+}

@@ -1,0 +1,79 @@
+//! Adapters for stored accounts. Each is kept while its account is unchanged, since it holds an
+//! access token and a rate limiter.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use secrecy::ExposeSecret;
+
+use super::{App, Error, Result};
+use crate::{
+    domain::{Fault, Name, Time, VendorError},
+    store::{self, accounts::StoredAccount},
+    vendors::{Connector, Credentials, Vendor},
+};
+
+/// By account, with the time of the account's last change.
+type Cache = HashMap<Name, (Time, Arc<dyn Vendor>)>;
+
+pub(super) struct Connections {
+    pub connector: Connector,
+    cache: Mutex<Cache>,
+}
+
+impl Connections {
+    pub fn new(connector: Connector) -> Self {
+        let cache = Mutex::default();
+        Self { connector, cache }
+    }
+
+    pub fn forget(&self, account: &Name) {
+        self.cache().remove(account);
+    }
+
+    fn cache(&self) -> MutexGuard<'_, Cache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl App {
+    pub async fn vendor_of(&self, account: &Name) -> Result<Arc<dyn Vendor>> {
+        let stored = store::accounts::find(&self.db, account)
+            .await?
+            .ok_or(Error::NotFound("account"))?;
+        let updated_at = stored.account.updated_at;
+        if let Some((_, vendor)) = self
+            .connections
+            .cache()
+            .get(account)
+            .filter(|it| it.0 == updated_at)
+        {
+            return Ok(vendor.clone());
+        }
+        let credentials = self.open_credentials(&stored)?;
+        let vendor = self
+            .connections
+            .connector
+            .connect(&stored.account, &credentials);
+        let vendor = vendor.map_err(|why| unusable(account, &why.detail))?;
+        self.connections
+            .cache()
+            .insert(account.clone(), (updated_at, vendor.clone()));
+        Ok(vendor)
+    }
+
+    fn open_credentials(&self, stored: &StoredAccount) -> Result<Credentials> {
+        let name = &stored.account.name;
+        let opened = self.keyring.open(name.as_str(), &stored.credentials);
+        let parsed = opened.and_then(|bytes| serde_json::from_slice(bytes.expose_secret()).ok());
+        let why = "no key in KRATCHET_ENCRYPTION_KEY opens its credentials; add that key, or enter them again";
+        parsed.map(Credentials).ok_or_else(|| unusable(name, why))
+    }
+}
+
+fn unusable(account: &Name, why: &str) -> Error {
+    let message = format!("The account {account} cannot be used: {why}");
+    Error::Vendor(VendorError::new(Fault::Credentials, message))
+}

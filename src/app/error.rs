@@ -1,0 +1,69 @@
+use crate::{
+    domain::{Blocker, Name, NotAllowed, UpgradeId, VendorError},
+    store,
+    vendors::BadAccount,
+};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a use case did nothing. Each message is for the caller, and says what to do.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{detail}")]
+    Invalid { pointer: String, detail: String },
+    #[error("There is no {0} by that name or id.")]
+    NotFound(&'static str),
+    #[error("The name is taken by another {0}. Choose a different one.")]
+    NameTaken(&'static str),
+    #[error("This cluster is already registered, as {0}.")]
+    AlreadyRegistered(Name),
+    #[error("The account still has clusters. Delete their records first.")]
+    AccountInUse,
+    #[error("The cluster has a live upgrade, {0}. Wait for it to end, or cancel it.")]
+    UpgradeInProgress(UpgradeId),
+    #[error("The vendor no longer has this cluster. Delete its record.")]
+    ClusterGone,
+    #[error(
+        "The cluster was deleted and made again at the vendor. Refresh its record to accept the new one, then start a new upgrade."
+    )]
+    ClusterReplaced,
+    #[error("It has changed since it was read. Read it again, and repeat the edit.")]
+    Changed,
+    #[error("This Idempotency-Key was used with another body. Use a new key for a new request.")]
+    IdempotencyMismatch,
+    #[error(
+        "Each next-minor request climbs one more minor, so a repeat of this one would climb again. Add expect_version, plan_hash or an Idempotency-Key header."
+    )]
+    GuardRequired,
+    #[error("{}", .first.message)]
+    Blocked { first: Blocker, all: Vec<Blocker> },
+    #[error(transparent)]
+    NotAllowed(#[from] NotAllowed),
+    #[error("{0}. Nothing was changed.")]
+    CredentialsRejected(VendorError),
+    #[error("{0}. Nothing was changed.")]
+    Vendor(VendorError),
+    #[error("the database failed")]
+    Database(#[from] sqlx::Error),
+}
+
+impl Error {
+    pub(super) fn invalid(pointer: &str, detail: impl ToString) -> Self {
+        let (pointer, detail) = (pointer.to_owned(), detail.to_string());
+        Self::Invalid { pointer, detail }
+    }
+
+    /// Reads a database error as `meaning` if it broke `constraint`.
+    pub(super) fn on(constraint: &str, meaning: Self) -> impl FnOnce(sqlx::Error) -> Self {
+        move |error| match store::broken_constraint(&error) == Some(constraint) {
+            true => meaning,
+            false => Self::Database(error),
+        }
+    }
+}
+
+impl From<BadAccount> for Error {
+    fn from(BadAccount { pointer, detail }: BadAccount) -> Self {
+        Self::Invalid { pointer, detail }
+    }
+}

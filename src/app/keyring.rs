@@ -1,0 +1,122 @@
+//! Encryption of stored secrets, with AES-256-GCM.
+
+use std::{fmt, str::FromStr};
+
+use aws_lc_rs::{
+    aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey},
+    digest,
+};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use secrecy::{ExposeSecret, SecretSlice, SecretString};
+
+use crate::store::accounts::Sealed;
+
+#[derive(Clone)]
+pub struct EncryptionKey(SecretSlice<u8>);
+
+impl EncryptionKey {
+    /// A new key, in the form that the setting takes.
+    pub fn generate() -> SecretString {
+        BASE64_STANDARD.encode(super::tokens::random_bytes()).into()
+    }
+
+    /// Names the key without revealing it.
+    fn id(&self) -> String {
+        hex::encode(&digest::digest(&digest::SHA256, self.0.expose_secret()).as_ref()[..8])
+    }
+
+    fn cipher(&self) -> RandomizedNonceKey {
+        RandomizedNonceKey::new(&AES_256_GCM, self.0.expose_secret()).expect("a key has 32 bytes")
+    }
+}
+
+impl FromStr for EncryptionKey {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match BASE64_STANDARD.decode(text.trim()) {
+            Ok(bytes) if bytes.len() == AES_256_GCM.key_len() => Ok(Self(bytes.into())),
+            _ => Err("each key is base64 of 32 bytes; make one with: openssl rand -base64 32"),
+        }
+    }
+}
+
+impl fmt::Debug for EncryptionKey {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "EncryptionKey({})", self.id())
+    }
+}
+
+/// The newest key seals; any of them opens.
+#[derive(Debug, Clone)]
+pub struct Keyring {
+    newest: EncryptionKey,
+    older: Vec<EncryptionKey>,
+}
+
+impl FromStr for Keyring {
+    type Err = &'static str;
+
+    fn from_str(list: &str) -> Result<Self, Self::Err> {
+        let mut keys = list
+            .split([',', ' ', '\n'])
+            .filter(|key| !key.trim().is_empty());
+        Ok(Self {
+            newest: keys.next().unwrap_or_default().parse()?,
+            older: keys.map(str::parse).collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+impl Keyring {
+    pub(super) fn newest_id(&self) -> String {
+        self.newest.id()
+    }
+
+    /// `owner` is authenticated too, so a secret cannot be moved to another row.
+    pub(super) fn seal(&self, owner: &str, mut secret: Vec<u8>) -> Sealed {
+        let nonce = (self.newest.cipher())
+            .seal_in_place_append_tag(Aad::from(owner), &mut secret)
+            .expect("a request body is far below the size that AES-GCM can seal");
+        Sealed {
+            key_id: Some(self.newest_id()),
+            bytes: [&nonce.as_ref()[..], &secret].concat(),
+        }
+    }
+
+    pub(super) fn open(&self, owner: &str, sealed: &Sealed) -> Option<SecretSlice<u8>> {
+        let mut keys = [&self.newest].into_iter().chain(&self.older);
+        let key = keys.find(|key| sealed.key_id == Some(key.id()))?;
+        let (nonce, ciphertext) = sealed.bytes.split_first_chunk::<NONCE_LEN>()?;
+        let mut buffer = ciphertext.to_vec();
+        let opened = key
+            .cipher()
+            .open_in_place(Nonce::from(nonce), Aad::from(owner), &mut buffer);
+        let length = opened.ok()?.len();
+        buffer.truncate(length);
+        Some(buffer.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_opens_only_whole_for_its_owner_and_with_its_key() {
+        let [old, new] = [(); 2].map(|()| EncryptionKey::generate().expose_secret().to_owned());
+        let ring = |list: &str| list.parse::<Keyring>().unwrap();
+        let sealed = ring(&old).seal("gcp", b"hunter2".to_vec());
+        let mut altered = sealed.clone();
+        altered.bytes[NONCE_LEN] ^= 1;
+
+        let rotated = ring(&format!("{new}, {old}\r\n"));
+        assert_eq!(
+            rotated.open("gcp", &sealed).unwrap().expose_secret(),
+            b"hunter2"
+        );
+        assert!(rotated.open("other", &sealed).is_none());
+        assert!(rotated.open("gcp", &altered).is_none());
+        assert!(ring(&new).open("gcp", &sealed).is_none());
+    }
+}

@@ -1,0 +1,95 @@
+//! Every paged read.
+
+use super::{App, ClusterFilter, EventFilter, Result, UpgradeFilter};
+use crate::{
+    domain::{Account, Caller, Cluster, Event, EventId, Name, Token, Upgrade, UpgradeId, may},
+    store::{self, events::Visibility},
+};
+
+/// A page starts after the item that its cursor names.
+pub struct Paging<Cursor> {
+    pub cursor: Option<Cursor>,
+    pub limit: u16,
+}
+
+pub struct Page<T> {
+    pub items: Vec<T>,
+    pub next_cursor: Option<String>,
+}
+
+impl<Cursor: ToString> Paging<Cursor> {
+    /// One more than the page holds, which tells whether another follows.
+    fn rows(&self) -> i64 {
+        i64::from(self.limit) + 1
+    }
+
+    fn page<T>(&self, mut items: Vec<T>, cursor_of: impl Fn(&T) -> &Cursor) -> Page<T> {
+        let has_more = items.len() > self.limit.into();
+        items.truncate(self.limit.into());
+        let next_cursor = items
+            .last()
+            .filter(|_| has_more)
+            .map(|last| cursor_of(last).to_string());
+        Page { items, next_cursor }
+    }
+}
+
+impl App {
+    pub async fn list_tokens(
+        &self,
+        _: &Caller<may::Administer>,
+        paging: Paging<Name>,
+    ) -> Result<Page<Token>> {
+        let tokens = store::tokens::page(&self.db, paging.cursor.as_ref(), paging.rows()).await?;
+        Ok(paging.page(tokens, |token| &token.name))
+    }
+
+    pub async fn list_accounts(
+        &self,
+        _: &Caller<may::Administer>,
+        paging: Paging<Name>,
+    ) -> Result<Page<Account>> {
+        let stored = store::accounts::page(&self.db, paging.cursor.as_ref(), paging.rows()).await?;
+        let accounts = stored.into_iter().map(|it| it.account).collect();
+        Ok(paging.page(accounts, |account| &account.name))
+    }
+
+    pub async fn list_clusters(
+        &self,
+        caller: &Caller<may::Read>,
+        filter: &ClusterFilter,
+        paging: Paging<Name>,
+    ) -> Result<Page<Cluster>> {
+        let (within, after) = (caller.selector.as_ref(), paging.cursor.as_ref());
+        let clusters =
+            store::clusters::page(&self.db, filter, within, after, paging.rows()).await?;
+        Ok(paging.page(clusters, |cluster| &cluster.name))
+    }
+
+    pub async fn list_upgrades(
+        &self,
+        caller: &Caller<may::Read>,
+        filter: &UpgradeFilter,
+        paging: Paging<UpgradeId>,
+    ) -> Result<Page<Upgrade>> {
+        let within = caller.selector.as_ref();
+        let upgrades =
+            store::upgrades::page(&self.db, filter, within, paging.cursor, paging.rows()).await?;
+        Ok(paging.page(upgrades, |upgrade| &upgrade.id))
+    }
+
+    pub async fn list_events(
+        &self,
+        caller: &Caller<may::Read>,
+        filter: &EventFilter,
+        paging: Paging<EventId>,
+    ) -> Result<Page<Event>> {
+        let visibility = Visibility {
+            within: caller.selector.as_ref(),
+            beyond_clusters: caller.is_admin,
+        };
+        let events =
+            store::events::page(&self.db, filter, visibility, paging.cursor, paging.rows()).await?;
+        Ok(paging.page(events, |event| &event.id))
+    }
+}

@@ -1,0 +1,83 @@
+//! The use cases. Each takes proof of the caller's permission, and commits its change together
+//! with its events.
+
+mod accounts;
+mod clusters;
+mod connections;
+mod error;
+mod idempotency;
+mod keyring;
+mod lists;
+mod record;
+mod steering;
+mod tokens;
+mod upgrades;
+
+use secrecy::SecretString;
+use sqlx::PgPool;
+use tokio_util::sync::CancellationToken;
+
+pub use accounts::{AccountEdit, NewAccount};
+pub use clusters::{ClusterEdit, NewCluster};
+pub use error::{Error, Result};
+pub use keyring::{EncryptionKey, Keyring};
+pub use lists::{Page, Paging};
+pub use record::{record_observation, record_upgrade};
+pub use steering::Steering;
+pub use tokens::IssuedToken;
+pub use upgrades::UpgradeOrder;
+
+pub use crate::planner::Expectations;
+pub use crate::store::{
+    clusters::Filter as ClusterFilter, events::Filter as EventFilter,
+    idempotency::Key as IdempotencyKey, tokens::NewToken, upgrades::Filter as UpgradeFilter,
+};
+use crate::{
+    domain::State,
+    store::{self, signals::Signals},
+    vendors::Connector,
+};
+
+pub struct App {
+    pub db: PgPool,
+    pub signals: Signals,
+    /// Cancelled when the process begins to stop.
+    pub stopping: CancellationToken,
+    keyring: Keyring,
+    connections: connections::Connections,
+    admin_token_hash: Vec<u8>,
+}
+
+impl App {
+    pub fn new(
+        db: PgPool,
+        keyring: Keyring,
+        connector: Connector,
+        admin_token: &SecretString,
+    ) -> Self {
+        Self {
+            db,
+            signals: Signals::default(),
+            stopping: CancellationToken::new(),
+            keyring,
+            connections: connections::Connections::new(connector),
+            admin_token_hash: tokens::hash(admin_token),
+        }
+    }
+
+    pub async fn check_database(&self) -> Result<()> {
+        Ok(store::now(&self.db).await.map(drop)?)
+    }
+
+    pub async fn count_upgrades(&self) -> Result<Vec<(State, i64)>> {
+        Ok(store::upgrades::count_by_state(&self.db).await?)
+    }
+}
+
+/// The revision that a caller's `If-Match` names has to be the current one.
+fn ensure_revision(expected: Option<i64>, current: i64) -> Result<()> {
+    match expected {
+        Some(expected) if expected != current => Err(Error::Changed),
+        _ => Ok(()),
+    }
+}

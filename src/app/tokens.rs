@@ -1,0 +1,171 @@
+//! API tokens. Only a hash of each is stored.
+
+use aws_lc_rs::{constant_time, digest, rand};
+use secrecy::{ExposeSecret, SecretString};
+
+use super::{
+    App, Error, IdempotencyKey, NewToken, Result,
+    idempotency::{Creation, Once},
+};
+use crate::{
+    domain::{Caller, Name, NewEvent, Role, Time, Token, may},
+    store,
+};
+
+/// The name under which `KRATCHET_ADMIN_TOKEN` acts.
+const ADMIN: &str = "admin";
+
+pub struct IssuedToken {
+    pub token: Token,
+    /// `None` when a request is replayed: the secret was answered once, and is not kept.
+    pub secret: Option<SecretString>,
+}
+
+impl IssuedToken {
+    pub fn generate_secret() -> SecretString {
+        format!("krt_{}", hex::encode(random_bytes())).into()
+    }
+}
+
+pub(super) fn random_bytes() -> [u8; 32] {
+    let mut bytes = [0; 32];
+    rand::fill(&mut bytes).expect("the system has a source of randomness");
+    bytes
+}
+
+/// A plain hash is enough for 256 random bits, and lets a token be looked up by it.
+pub(super) fn hash(secret: &SecretString) -> Vec<u8> {
+    digest::digest(&digest::SHA256, secret.expose_secret().as_bytes())
+        .as_ref()
+        .to_vec()
+}
+
+impl App {
+    pub async fn authenticate(&self, secret: &SecretString) -> Result<Option<Token>> {
+        let hash = hash(secret);
+        if constant_time::verify_slices_are_equal(&hash, &self.admin_token_hash).is_err() {
+            return Ok(store::tokens::find_unexpired(&self.db, &hash).await?);
+        }
+        Ok(ADMIN.parse().ok().map(|name| Token {
+            name,
+            roles: vec![Role::Admin],
+            selector: None,
+            expires_at: None,
+            created_at: Time::UNIX_EPOCH,
+            rotated_at: None,
+        }))
+    }
+
+    pub async fn create_token(
+        &self,
+        caller: &Caller<may::Administer>,
+        mut new: NewToken,
+        key: Option<&IdempotencyKey>,
+    ) -> Result<IssuedToken> {
+        new.roles.sort();
+        new.roles.dedup();
+        if new.name.as_str() == ADMIN {
+            return Err(Error::NameTaken("token"));
+        }
+        if new.roles.is_empty() {
+            return Err(Error::invalid("/roles", "a token needs at least one role"));
+        }
+        if new.roles.contains(&Role::Admin) && new.selector.is_some() {
+            return Err(Error::invalid(
+                "/selector",
+                "an admin can relabel any cluster, so that role takes no selector",
+            ));
+        }
+        let creation = Creation {
+            actor: &caller.actor,
+            key,
+        };
+        let create = async {
+            self.ensure_future(new.expires_at).await?;
+            let secret = IssuedToken::generate_secret();
+            let mut tx = self.begin_creating(creation, new.name.as_str()).await?;
+            (store::tokens::insert(&mut *tx, &new, &hash(&secret)).await)
+                .map_err(Error::on("tokens_pkey", Error::NameTaken("token")))?;
+            let event = event("created", caller, &new.name).with("roles", &new.roles);
+            store::events::record(&mut tx, event.with("selector", &new.selector)).await?;
+            tx.commit().await?;
+            Ok(secret)
+        };
+        self.issued(caller, &new.name, self.once(creation, create).await?)
+            .await
+    }
+
+    /// Replaces the secret. The old one stops working at once.
+    pub async fn rotate_token(
+        &self,
+        caller: &Caller<may::Administer>,
+        name: &Name,
+        expires_at: Option<Time>,
+        key: Option<&IdempotencyKey>,
+    ) -> Result<IssuedToken> {
+        let creation = Creation {
+            actor: &caller.actor,
+            key,
+        };
+        let rotate = async {
+            let token = self.token(caller, name).await?;
+            self.ensure_future(expires_at.or(token.expires_at)).await?;
+            let secret = IssuedToken::generate_secret();
+            let mut tx = self.begin_creating(creation, name.as_str()).await?;
+            store::tokens::rotate(&mut *tx, name, &hash(&secret), expires_at).await?;
+            store::events::record(&mut tx, event("rotated", caller, name)).await?;
+            tx.commit().await?;
+            Ok(secret)
+        };
+        self.issued(caller, name, self.once(creation, rotate).await?)
+            .await
+    }
+
+    pub async fn token(&self, _: &Caller<may::Administer>, name: &Name) -> Result<Token> {
+        store::tokens::find(&self.db, name)
+            .await?
+            .ok_or(Error::NotFound("token"))
+    }
+
+    pub async fn revoke_token(&self, caller: &Caller<may::Administer>, name: &Name) -> Result<()> {
+        let mut tx = self.db.begin().await?;
+        if !store::tokens::delete(&mut *tx, name).await? {
+            return Err(Error::NotFound("token"));
+        }
+        store::events::record(&mut tx, event("revoked", caller, name)).await?;
+        Ok(tx.commit().await?)
+    }
+
+    async fn issued(
+        &self,
+        caller: &Caller<may::Administer>,
+        name: &Name,
+        once: Once<SecretString, Name>,
+    ) -> Result<IssuedToken> {
+        let token = self.token(caller, name).await?;
+        let secret = match once {
+            Once::Created(secret) => Some(secret),
+            Once::Before(_) => None,
+        };
+        Ok(IssuedToken { token, secret })
+    }
+
+    async fn ensure_future(&self, expires_at: Option<Time>) -> Result<()> {
+        match expires_at {
+            Some(expiry) if expiry <= store::now(&self.db).await? => Err(Error::invalid(
+                "/expires_at",
+                "the expiry has passed; give a time in the future",
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn event(verb: &str, caller: &Caller<may::Administer>, name: &Name) -> NewEvent {
+    NewEvent::new(
+        format!("token.{verb}"),
+        &caller.actor,
+        format!("Token {name} was {verb}"),
+    )
+    .with("token_name", name)
+}

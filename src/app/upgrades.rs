@@ -1,0 +1,249 @@
+//! Planning, starting and retrying upgrades, and waiting for them.
+
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use super::{
+    App, Error, IdempotencyKey, Result,
+    clusters::{ensure_idle, lock},
+    idempotency::{Creation, Once},
+    record::record_observation,
+};
+use crate::{
+    domain::{
+        Caller, Cluster, Name, NewEvent, Observation, Reason, Request, StepRecord, Target, Time,
+        Upgrade, UpgradeId, may,
+    },
+    planner::{self, Expectations, Facts, Proposal},
+    store,
+};
+
+/// How often a waiting reader looks again, in case a notification was lost.
+const LOOK_AGAIN: Duration = Duration::from_secs(1);
+
+pub struct UpgradeOrder {
+    pub request: Request,
+    pub expectations: Expectations,
+    pub not_before: Option<Time>,
+    pub reason: Option<Reason>,
+}
+
+/// What an upgrade is created with, apart from its plan.
+struct Particulars<'a> {
+    creation: Creation<'a>,
+    not_before: Option<Time>,
+    reason: Option<Reason>,
+    retry_of: Option<UpgradeId>,
+}
+
+impl App {
+    /// Writes nothing, here or at the vendor.
+    pub async fn plan(
+        &self,
+        caller: &Caller<may::Plan>,
+        cluster: &Name,
+        order: UpgradeOrder,
+    ) -> Result<Proposal> {
+        let cluster = self.cluster(caller, cluster).await?;
+        let propose = |facts: Facts| planner::propose(order.request, &order.expectations, facts);
+        Ok(self.propose(&cluster, propose).await?.0)
+    }
+
+    pub async fn start_upgrade(
+        &self,
+        caller: &Caller<may::Operate>,
+        cluster: &Name,
+        order: UpgradeOrder,
+        key: Option<&IdempotencyKey>,
+    ) -> Result<Upgrade> {
+        let cluster = self.cluster(caller, cluster).await?;
+        let UpgradeOrder {
+            request,
+            expectations,
+            not_before,
+            reason,
+        } = order;
+        let is_guarded =
+            key.is_some() || expectations.version.is_some() || expectations.plan_hash.is_some();
+        if request.version == Some(Target::NextMinor) && !is_guarded {
+            return Err(Error::GuardRequired);
+        }
+        let particulars = Particulars {
+            creation: Creation {
+                actor: &caller.actor,
+                key,
+            },
+            not_before,
+            reason,
+            retry_of: None,
+        };
+        let propose = |facts: Facts| planner::propose(request, &expectations, facts);
+        self.accept_once(caller, particulars, async { Ok(cluster) }, propose)
+            .await
+    }
+
+    /// Starts a new upgrade for what is left of an ended one's goal.
+    pub async fn retry_upgrade(
+        &self,
+        caller: &Caller<may::Operate>,
+        id: UpgradeId,
+        reason: Option<Reason>,
+        key: Option<&IdempotencyKey>,
+    ) -> Result<Upgrade> {
+        let old = self.upgrade(caller, id).await?;
+        old.ensure_retryable()?;
+        let particulars = Particulars {
+            creation: Creation {
+                actor: &caller.actor,
+                key,
+            },
+            not_before: old.not_before,
+            reason: reason.or(old.reason),
+            retry_of: Some(id),
+        };
+        let cluster = async {
+            match store::clusters::by_id(&self.db, old.cluster_id).await? {
+                Some(cluster) if cluster.observed.identity == old.cluster_identity => Ok(cluster),
+                Some(_) => Err(Error::ClusterReplaced),
+                None => Err(Error::NotFound("cluster")),
+            }
+        };
+        let propose = |facts: Facts| planner::propose_again(old.goal, facts);
+        self.accept_once(caller, particulars, cluster, propose)
+            .await
+    }
+
+    pub async fn upgrade<P>(&self, caller: &Caller<P>, id: UpgradeId) -> Result<Upgrade> {
+        let upgrade = store::upgrades::find(&self.db, id, caller.selector.as_ref()).await?;
+        upgrade.ok_or(Error::NotFound("upgrade"))
+    }
+
+    /// Answers as soon as the upgrade has ended or needs a person, and after `patience` otherwise.
+    pub async fn await_upgrade(
+        &self,
+        caller: &Caller<may::Read>,
+        id: UpgradeId,
+        patience: Duration,
+    ) -> Result<Upgrade> {
+        let deadline = tokio::time::Instant::now() + patience;
+        let mut at_rest = self.signals.upgrade_is_at_rest.subscribe();
+        loop {
+            let upgrade = self.upgrade(caller, id).await?;
+            let now = tokio::time::Instant::now();
+            if upgrade.is_at_rest() || now >= deadline || self.stopping.is_cancelled() {
+                return Ok(upgrade);
+            }
+            let announced = async { while at_rest.recv().await.is_ok_and(|other| other != id) {} };
+            let _ = tokio::time::timeout_at(deadline.min(now + LOOK_AGAIN), announced).await;
+        }
+    }
+
+    async fn propose(
+        &self,
+        cluster: &Cluster,
+        propose: impl FnOnce(Facts) -> Proposal,
+    ) -> Result<(Proposal, Observation)> {
+        let survey = self.survey(cluster).await?;
+        let history =
+            store::intents::history(&self.db, &cluster.vendor, &survey.observed.identity).await?;
+        let proposal = propose(Facts {
+            survey: &survey,
+            history: &history,
+            done: &[],
+        });
+        Ok((proposal, survey.observed))
+    }
+
+    async fn accept_once(
+        &self,
+        caller: &Caller<may::Operate>,
+        particulars: Particulars<'_>,
+        cluster: impl Future<Output = Result<Cluster>>,
+        propose: impl FnOnce(Facts) -> Proposal,
+    ) -> Result<Upgrade> {
+        let creation = particulars.creation;
+        let accept = async { self.accept(cluster.await?, particulars, propose).await };
+        match self.once(creation, accept).await? {
+            Once::Created(upgrade) => Ok(upgrade),
+            Once::Before(id) => self.upgrade(caller, id).await,
+        }
+    }
+
+    async fn accept(
+        &self,
+        cluster: Cluster,
+        particulars: Particulars<'_>,
+        propose: impl FnOnce(Facts) -> Proposal,
+    ) -> Result<Upgrade> {
+        ensure_idle(&cluster)?;
+        let surveyed_at = store::now(&self.db).await?;
+        let (proposal, observed) = self.propose(&cluster, propose).await?;
+        if let Some(first) = proposal.plan.blockers.first().cloned() {
+            return Err(Error::Blocked {
+                first,
+                all: proposal.plan.blockers,
+            });
+        }
+
+        let creation = particulars.creation;
+        let upgrade = new_upgrade(&cluster, proposal, particulars, surveyed_at);
+        let mut tx = self
+            .begin_creating(creation, &upgrade.id.to_string())
+            .await?;
+        let mut cluster = lock(&mut tx, cluster.id).await?;
+        ensure_idle(&cluster)?;
+        record_observation(&mut tx, &mut cluster, Some((observed, surveyed_at))).await?;
+        store::upgrades::insert(&mut *tx, &upgrade).await?;
+        for event in NewEvent::of_creation(&upgrade) {
+            store::events::record(&mut tx, event).await?;
+        }
+        if !upgrade.is_done() {
+            store::jobs::enqueue(&mut tx, upgrade.id).await?;
+        }
+        tx.commit().await?;
+        Ok(upgrade)
+    }
+}
+
+fn new_upgrade(
+    cluster: &Cluster,
+    proposal: Proposal,
+    particulars: Particulars,
+    now: Time,
+) -> Upgrade {
+    let has_arrived = proposal.plan.has_arrived();
+    let mut upgrade = Upgrade {
+        id: UpgradeId(Uuid::now_v7()),
+        cluster_id: cluster.id,
+        cluster: cluster.name.clone(),
+        cluster_identity: cluster.observed.identity.clone(),
+        goal: proposal.goal,
+        plan_hash: proposal.hash,
+        warnings: proposal.plan.warnings,
+        steps: proposal
+            .plan
+            .steps
+            .into_iter()
+            .map(StepRecord::pending)
+            .collect(),
+        requested_by: particulars.creation.actor.clone(),
+        reason: particulars.reason,
+        not_before: particulars.not_before,
+        retry_of: particulars.retry_of,
+        pause_requested: false,
+        cancel_requested: false,
+        wait: None,
+        error: None,
+        watch_until: None,
+        outcome: None,
+        revision: 1,
+        created_at: now,
+        started_at: None,
+        finished_at: None,
+    };
+    if has_arrived {
+        upgrade.succeed(now);
+    }
+    upgrade
+}

@@ -1,0 +1,136 @@
+//! Between steps: plan again on a fresh reading, and begin the first step if nothing forbids it.
+
+use uuid::Uuid;
+
+use super::pass::{Decision, Interruption, Next, Pass};
+use crate::{
+    domain::{Failure, Intent, Plan, Step, StepRecord, StepState, Survey, WaitCode},
+    planner::{self, Facts},
+    store,
+    vendors::Vendor,
+};
+
+impl Pass<'_> {
+    pub async fn advance(&mut self) -> Decision {
+        // With no step left, a pause or a cancel does not keep the upgrade from its true end.
+        if self.upgrade.has_step(StepState::Pending)
+            && let Some(next) = self.held()
+        {
+            return Ok(next);
+        }
+        let vendor = self.vendor().await?;
+        let (plan, survey) = self.plan_afresh(&*vendor).await?;
+        if plan.has_arrived() {
+            self.upgrade.succeed(self.now);
+            return Ok(Next::WhenWoken);
+        }
+        let repeated = plan
+            .steps
+            .iter()
+            .find_map(|step| self.completed(step))
+            .cloned();
+        if plan.blockers.is_empty() && repeated.is_none() {
+            self.upgrade.replan(&plan.steps);
+        }
+        if let Some(next) = self.held() {
+            return Ok(next);
+        }
+
+        // What a busy vendor shows and offers may be passing, so it is waited out before judging.
+        if let Some(work) = plan.busy {
+            self.upgrade
+                .wait_for(WaitCode::VendorBusy, work, None, self.now);
+            return Ok(self.poll());
+        }
+        if let Some(record) = repeated {
+            return Ok(self.refuse_to_repeat(&record));
+        }
+        let Some(step) = plan.steps.into_iter().next() else {
+            return Ok(self.raise(Failure::of_blockers(&plan.blockers)));
+        };
+        if let Err(blocker) = planner::check_step(&step, &self.upgrade.goal, &survey) {
+            return Ok(self.raise(Failure::of_blockers(&[blocker])));
+        }
+        self.intend(step, survey).await?;
+        Ok(Next::Send(vendor))
+    }
+
+    pub async fn plan_afresh(
+        &mut self,
+        vendor: &dyn Vendor,
+    ) -> Result<(Plan, Survey), Interruption> {
+        let survey = vendor.survey(&self.cluster.vendor_ref).await?;
+        self.see(&survey.observed)?;
+        let (db, identity) = (&self.engine.app.db, &survey.observed.identity);
+        let history = store::intents::history(db, &self.cluster.vendor, identity).await?;
+        let done: Vec<_> = self
+            .upgrade
+            .steps_in(StepState::Succeeded)
+            .cloned()
+            .collect();
+        let facts = Facts {
+            survey: &survey,
+            history: &history,
+            done: &done,
+        };
+        Ok((planner::plan(&self.upgrade.goal, facts), survey))
+    }
+
+    /// The gates that people set in front of every step.
+    fn held(&mut self) -> Option<Next> {
+        if self.upgrade.cancel_requested {
+            self.upgrade.finish_cancelled(self.now);
+            return Some(Next::WhenWoken);
+        }
+        if self.upgrade.pause_requested {
+            self.upgrade.proceed();
+            return Some(Next::WhenWoken);
+        }
+        let start = self.upgrade.not_before.filter(|start| self.now < *start)?;
+        let message = "The upgrade was asked not to start before this time".to_owned();
+        self.upgrade
+            .wait_for(WaitCode::NotBefore, message, Some(start), self.now);
+        Some(Next::At(start))
+    }
+
+    fn completed(&self, step: &Step) -> Option<&StepRecord> {
+        let mut records = self.upgrade.steps.iter();
+        records.find(|it| it.state == StepState::Succeeded && it.step.repeats(step))
+    }
+
+    /// Either the reading is stale, which passes, or someone undid our work, which is not fought.
+    fn refuse_to_repeat(&mut self, record: &StepRecord) -> Next {
+        let message = format!(
+            "The step \"{}\" succeeded, and the vendor no longer shows its result",
+            record.step
+        );
+        let until = record.finished_at.unwrap_or(self.now) + self.engine.timing.settle;
+        if self.now < until {
+            self.upgrade
+                .wait_for(WaitCode::AwaitingResult, message, Some(until), self.now);
+            return self.poll();
+        }
+        let advice = "Kratchet does not repeat it by itself. To send it again, cancel this upgrade and retry it.";
+        self.raise(Failure::new("step_undone", format!("{message}. {advice}")))
+    }
+
+    async fn intend(&mut self, step: Step, survey: Survey) -> sqlx::Result<()> {
+        let token =
+            store::intents::token_to_reuse(&self.engine.app.db, self.upgrade.id, &step).await?;
+        self.upgrade.start_step(self.now);
+        self.intent = Some(Intent {
+            id: Uuid::now_v7(),
+            token: token.unwrap_or_else(Uuid::new_v4),
+            step,
+            before: survey.observed,
+            memo: survey.memo,
+            created_at: self.now,
+            answer: None,
+            answered_at: None,
+            adopted: None,
+            finished_since: None,
+            settlement: None,
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,219 @@
+//! One pass: read the upgrade, look at the vendor, commit what follows, make at most one write, and
+//! let go. No connection or transaction is held while the vendor is being called.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use super::{Engine, write};
+use crate::{
+    app::{self, record_observation, record_upgrade},
+    domain::{
+        Actor, Cluster, Failure, Intent, Observation, Settlement, Time, Upgrade, VendorError,
+    },
+    store::{self, jobs::Lease},
+    vendors::{self, Pace, Vendor},
+};
+
+/// A decision in the making. Nothing in it is stored until `commit`.
+pub(super) struct Pass<'a> {
+    pub engine: &'a Engine,
+    pub cluster: Cluster,
+    pub pace: &'static Pace,
+    pub upgrade: Upgrade,
+    /// The open intent, which this pass may have made or settled.
+    pub intent: Option<Intent>,
+    /// The database's time from before the vendor was read, so that whatever a pass concludes from
+    /// the time having come, it has seen the vendor after that time.
+    pub now: Time,
+    /// When `now` was read.
+    pub began: Instant,
+    seen: Option<Observation>,
+}
+
+/// When to look again.
+pub(super) enum Next {
+    Now,
+    At(Time),
+    WhenWoken,
+    /// Once the intent is committed, send its write through this adapter.
+    Send(Arc<dyn Vendor>),
+}
+
+/// What keeps a pass from reaching a decision of its own.
+pub(super) enum Interruption {
+    Vendor(VendorError),
+    ClusterReplaced,
+    Store(app::Error),
+}
+
+pub(super) type Decision = Result<Next, Interruption>;
+
+impl From<VendorError> for Interruption {
+    fn from(error: VendorError) -> Self {
+        Self::Vendor(error)
+    }
+}
+
+impl From<app::Error> for Interruption {
+    fn from(error: app::Error) -> Self {
+        match error {
+            app::Error::Vendor(error) => Self::Vendor(error),
+            error => Self::Store(error),
+        }
+    }
+}
+
+impl From<sqlx::Error> for Interruption {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Store(error.into())
+    }
+}
+
+pub(super) async fn run(engine: &Engine, lease: Lease) -> app::Result<()> {
+    let Some(mut pass) = Pass::load(engine, lease).await? else {
+        return Ok(());
+    };
+    let (upgrade_as_read, intent_as_read) = (pass.upgrade.clone(), pass.intent.clone());
+    let decision = match (pass.throttled_until(), intent_as_read.clone()) {
+        (Some(until), _) => Ok(Next::At(until)),
+        (None, Some(intent)) => pass.follow(&intent).await,
+        (None, None) => pass.advance().await,
+    };
+    let next = match decision {
+        Ok(next) => next,
+        Err(Interruption::Vendor(error)) => pass.cannot_read(&error),
+        Err(Interruption::ClusterReplaced) => pass.fail(Failure::new(
+            "cluster_replaced",
+            "The cluster was deleted and made again at the vendor. Refresh its record, and start a new upgrade.",
+        )),
+        Err(Interruption::Store(error)) => return Err(error),
+    };
+
+    let intended_at = Instant::now();
+    if !pass
+        .commit(lease, &upgrade_as_read, intent_as_read.as_ref(), &next)
+        .await?
+    {
+        tracing::debug!("overtaken by a person, an answer or another worker");
+        return Ok(store::jobs::release(&engine.app.db, lease, Some(pass.now)).await?);
+    }
+    if let (Next::Send(vendor), Some(intent)) = (next, &pass.intent) {
+        write::send(&pass, &*vendor, intent, intended_at).await?;
+        store::jobs::release(&engine.app.db, lease, Some(pass.now)).await?;
+    }
+    Ok(())
+}
+
+impl<'a> Pass<'a> {
+    /// `None` if the upgrade has ended since the claim, or is for a vendor that only a newer
+    /// replica knows.
+    async fn load(engine: &'a Engine, lease: Lease) -> sqlx::Result<Option<Self>> {
+        let db = &mut *engine.app.db.acquire().await?;
+        let upgrade = store::upgrades::find(&mut *db, lease.upgrade, None).await?;
+        let Some(upgrade) = upgrade.filter(|upgrade| !upgrade.is_done()) else {
+            return Ok(None);
+        };
+        let cluster = store::clusters::by_id(&mut *db, upgrade.cluster_id).await?;
+        let intent = store::intents::open(&mut *db, upgrade.id).await?;
+        let now = store::now(db).await?;
+        let profile = cluster.as_ref().and_then(|it| vendors::profile(&it.vendor));
+        Ok(cluster.zip(profile).map(|(cluster, profile)| Self {
+            engine,
+            cluster,
+            pace: &profile.pace,
+            upgrade,
+            intent,
+            now,
+            began: Instant::now(),
+            seen: None,
+        }))
+    }
+
+    /// Stores the decision, unless it rests on an old reading or the lease has been taken over.
+    async fn commit(
+        &mut self,
+        lease: Lease,
+        as_read: &Upgrade,
+        intent_as_read: Option<&Intent>,
+        next: &Next,
+    ) -> sqlx::Result<bool> {
+        let mut tx = self.engine.app.db.begin().await?;
+        let cluster = store::clusters::lock(&mut tx, self.cluster.id).await?;
+        let is_current =
+            store::upgrades::lock(&mut tx, as_read.id).await?.revision == as_read.revision;
+        if !is_current || !store::jobs::renew(&mut *tx, lease, self.engine.timing.lease).await? {
+            return Ok(false);
+        }
+
+        if let Some(intent) = self
+            .intent
+            .as_ref()
+            .filter(|it| Some(*it) != intent_as_read)
+        {
+            store::intents::save(&mut tx, as_read.id, intent).await?;
+        }
+        record_upgrade(&mut tx, as_read, &self.upgrade, &Actor::system()).await?;
+        if let Some(mut cluster) =
+            cluster.filter(|it| it.observed.identity == as_read.cluster_identity)
+        {
+            record_observation(&mut tx, &mut cluster, self.seen.take().zip(Some(self.now))).await?;
+        }
+        match *next {
+            Next::Now => store::jobs::release(&mut *tx, lease, Some(self.now)).await?,
+            Next::At(due) => store::jobs::release(&mut *tx, lease, Some(due)).await?,
+            Next::WhenWoken => store::jobs::release(&mut *tx, lease, None).await?,
+            Next::Send(_) => {}
+        }
+        tx.commit().await?;
+
+        if (as_read.state(), as_read.code()) != (self.upgrade.state(), self.upgrade.code()) {
+            let (state, code) = (self.upgrade.state(), self.upgrade.code());
+            tracing::info!(cluster = %self.cluster.name, %state, code, "the upgrade changed state");
+        }
+        Ok(true)
+    }
+
+    pub async fn vendor(&self) -> app::Result<Arc<dyn Vendor>> {
+        self.engine.app.vendor_of(&self.cluster.account).await
+    }
+
+    /// Takes note of an observation, if it is of the cluster that was planned on.
+    pub fn see(&mut self, observed: &Observation) -> Result<(), Interruption> {
+        if observed.identity != self.upgrade.cluster_identity {
+            return Err(Interruption::ClusterReplaced);
+        }
+        self.seen = Some(observed.clone());
+        Ok(())
+    }
+
+    pub fn poll_interval(&self) -> Duration {
+        self.engine
+            .timing
+            .poll_interval
+            .unwrap_or(self.pace.poll_interval)
+    }
+
+    pub fn poll(&self) -> Next {
+        Next::At(self.now + self.poll_interval())
+    }
+
+    pub fn settle_intent(&mut self, settlement: Settlement) {
+        if let Some(intent) = &mut self.intent {
+            intent.settlement.get_or_insert(settlement);
+        }
+    }
+
+    pub fn fail(&mut self, failure: Failure) -> Next {
+        self.settle_intent(Settlement::Failed);
+        self.upgrade.fail(failure, self.now);
+        Next::WhenWoken
+    }
+
+    /// Calls for a person and goes on watching, since the trouble may pass by itself.
+    pub fn raise(&mut self, failure: Failure) -> Next {
+        self.upgrade.raise(failure, self.now);
+        self.poll()
+    }
+}

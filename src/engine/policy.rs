@@ -1,0 +1,106 @@
+//! What a failed call or a passed deadline means for an upgrade. Waiting is not failing: it uses up
+//! no attempts, because there are none to use.
+
+use std::time::Duration;
+
+use super::pass::{Next, Pass};
+use crate::domain::{Failure, Fault, Intent, Step, Time, VendorError, WaitCode};
+
+/// The longest delay between looks at a vendor in trouble, in poll intervals.
+const SLOWEST: u32 = 12;
+/// For a pool whose size the vendor does not tell.
+const ASSUMED_NODES: u32 = 10;
+
+impl Pass<'_> {
+    pub fn cannot_read(&mut self, error: &VendorError) -> Next {
+        let words = error.words.as_deref().cloned();
+        if error.fault == Fault::NotFound {
+            let message = "The vendor no longer has this cluster. Delete its record.";
+            return self.fail(Failure::new("cluster_gone", message).quoting(words));
+        }
+        if self.intent.is_none() && self.upgrade.cancel_requested {
+            self.upgrade.finish_cancelled(self.now);
+            return Next::WhenWoken;
+        }
+        if error.fault == Fault::Refused {
+            let message = format!("The cluster cannot be read. {error}");
+            return self.raise(Failure::new("vendor_refused", message).quoting(words));
+        }
+        if self.upgrade.error.is_none() {
+            self.overdue();
+        }
+        self.back_off(error)
+    }
+
+    /// Looks less often the longer the same trouble lasts, and not before the vendor allows.
+    pub fn back_off(&mut self, error: &VendorError) -> Next {
+        let (code, advice) = match error.fault {
+            Fault::Busy => (WaitCode::VendorBusy, ""),
+            Fault::Throttled => (WaitCode::VendorThrottled, ""),
+            Fault::Credentials => (
+                WaitCode::CredentialsRejected,
+                " (the upgrade goes on once the account works again)",
+            ),
+            _ => (WaitCode::VendorUnreachable, ""),
+        };
+        let until = error
+            .retry_after
+            .map(|delay| self.now + self.began.elapsed() + delay);
+        self.upgrade
+            .hold_on(code, format!("{error}{advice}"), until, self.now);
+
+        let since = self
+            .upgrade
+            .wait
+            .as_ref()
+            .map_or(self.now, |wait| wait.since);
+        let lasted = (self.now - since).to_std().unwrap_or_default();
+        let delay = (lasted / 4).clamp(self.poll_interval(), self.poll_interval() * SLOWEST);
+        // Spread out, so that upgrades which met the same outage do not all return together.
+        let due = self.now + delay.mul_f64(1.0 + fastrand::f64() / 4.0);
+        Next::At(due.max(until.unwrap_or(due)))
+    }
+
+    /// A wake-up does not cut a vendor's `Retry-After` short.
+    pub fn throttled_until(&self) -> Option<Time> {
+        let wait = self
+            .upgrade
+            .wait
+            .as_ref()
+            .filter(|it| it.code == WaitCode::VendorThrottled)?;
+        let is_cancellable = self.upgrade.cancel_requested && self.intent.is_none();
+        wait.until
+            .filter(|until| self.now < *until && !is_cancellable)
+    }
+
+    /// Calls for a person if the running step has outlasted its deadline. The vendor may still be
+    /// working, so the step is watched and the cluster stays reserved.
+    pub fn overdue(&mut self) -> Option<Next> {
+        let intent = self.intent.as_ref()?;
+        let allowance = self.allowance(intent);
+        if self.now < intent.sent_at() + allowance {
+            return None;
+        }
+        let message = format!(
+            "The step \"{}\" is not confirmed after {}. Kratchet goes on watching, and succeeds if the vendor does. Look at the cluster at the vendor, then resolve with keep_watching, resend or fail.",
+            intent.step,
+            humantime::format_duration(allowance)
+        );
+        Some(self.raise(Failure::new("deadline_exceeded", message)))
+    }
+
+    fn allowance(&self, intent: &Intent) -> Duration {
+        let is_rolled = |name: &str| {
+            matches!(intent.step, Step::Cluster { .. }) || intent.step.pool() == Some(name)
+        };
+        let rolled = intent
+            .before
+            .pools
+            .iter()
+            .filter(|pool| is_rolled(&pool.name));
+        let nodes = rolled.fold(0, |sum: u32, pool| {
+            sum.saturating_add(pool.nodes.unwrap_or(ASSUMED_NODES))
+        });
+        self.pace.per_step + self.pace.per_node * nodes
+    }
+}
