@@ -1,0 +1,21 @@
+//! Kratchet upgrades managed Kubernetes clusters in place.
+//!
+//! This library exists for the `kratchet` binary and its tests, and is not a stable interface.
+//! The HTTP API, the commands and the settings are. Start reading at `docs/architecture.md`.
+
+#![doc(hidden)]
+
+pub mod api;
+mod app;
+pub mod cli;
+pub mod config;
+mod contract;
+pub mod domain;
+pub mod engine;
+pub mod local_postgres;
+mod planner;
+pub mod server;
+pub mod sim;
+mod store;
+mod telemetry;
+mod vendors;

@@ -1,0 +1,149 @@
+use axum::{Json, extract::State, http::StatusCode};
+use utoipa_axum::routes;
+
+use super::{
+    Answer, AppState, Located, Routes, Tagged,
+    body::{Body, Creating},
+    extract::{IfMatch, Named, Query},
+    located,
+    paging::{ByName, list, paging},
+    tagged,
+};
+use crate::{
+    app::{AccountEdit, NewAccount},
+    contract::{Account, Capabilities, CreateAccount, EditAccount, List, Vendor},
+    domain::{Caller, Name, may},
+    vendors::{self, Credentials},
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_vendors))
+        .routes(routes!(create_account, list_accounts))
+        .routes(routes!(get_account, edit_account, delete_account))
+}
+
+/// List vendors and what each can do
+#[utoipa::path(get, path = "/v1/vendors", tag = "Accounts",
+    responses((status = 200, description = "Every vendor, on one page.", body = List<Vendor>)))]
+async fn list_vendors(_: Caller<may::Read>) -> Json<List<Vendor>> {
+    let owned = |names: &[&str]| names.iter().map(|name| name.to_string()).collect();
+    let vendor = |profile: &vendors::Profile| Vendor {
+        name: profile.name.to_owned(),
+        title: profile.title.to_owned(),
+        settings: owned(profile.settings),
+        credentials: owned(profile.credentials),
+        vendor_ref: profile.vendor_ref.to_owned(),
+        capabilities: Capabilities {
+            exact_patches: profile.capabilities.exact_patches,
+            control_plane_alone: profile.capabilities.control_plane_alone,
+            node_pools_alone: profile.capabilities.node_pools_alone,
+            image_types: profile.capabilities.image_types,
+            image_releases: profile.capabilities.image_releases,
+            addons: profile.capabilities.addons,
+        },
+    };
+    Json(List {
+        items: vendors::PROFILES.map(vendor).into(),
+        next_cursor: None,
+    })
+}
+
+/// Add an account
+///
+/// The credentials are tried at the vendor first.
+#[utoipa::path(post, path = "/v1/accounts", tag = "Accounts", request_body = CreateAccount,
+    params(("Idempotency-Key" = Option<String>, Header)),
+    responses(
+        (status = 201, description = "The account, without its credentials.", body = Account),
+        (status = 409, description = "`name_taken`"),
+        (status = 422, description = "`invalid_request` or `credentials_rejected`"),
+    ))]
+async fn create_account(
+    State(app): AppState,
+    caller: Caller<may::Administer>,
+    Creating(body, key): Creating<CreateAccount>,
+) -> Answer<Located<Tagged<Account>>> {
+    let new = NewAccount {
+        name: body.name,
+        vendor: body.vendor,
+        settings: body.settings.unwrap_or_else(|| serde_json::json!({})),
+        credentials: Credentials(body.credentials),
+        base_url: body.base_url,
+        rate_limit: body.rate_limit.map(Into::into),
+        in_cluster_checks: body.in_cluster_checks,
+    };
+    let account = app.create_account(&caller, new, key.as_ref()).await?;
+    let path = format!("/v1/accounts/{}", account.name);
+    Ok(located(
+        StatusCode::CREATED,
+        path,
+        tagged(account.revision, account.into()),
+    ))
+}
+
+/// List accounts
+#[utoipa::path(get, path = "/v1/accounts", tag = "Accounts", params(ByName),
+    responses((status = 200, description = "By name.", body = List<Account>)))]
+async fn list_accounts(
+    State(app): AppState,
+    caller: Caller<may::Administer>,
+    Query(query): Query<ByName>,
+) -> Answer<Json<List<Account>>> {
+    Ok(list(
+        app.list_accounts(&caller, paging(query.limit, query.cursor))
+            .await?,
+    ))
+}
+
+/// Read an account
+#[utoipa::path(get, path = "/v1/accounts/{name}", tag = "Accounts", params(("name" = String, Path)),
+    responses((status = 200, description = "The account, without its credentials.", body = Account)))]
+async fn get_account(
+    State(app): AppState,
+    caller: Caller<may::Administer>,
+    Named(name): Named<Name>,
+) -> Answer<Tagged<Account>> {
+    let account = app.account(&caller, &name).await?;
+    Ok(tagged(account.revision, account.into()))
+}
+
+/// Edit an account, or rotate its credentials
+///
+/// Upgrades that wait for this account are woken.
+#[utoipa::path(patch, path = "/v1/accounts/{name}", tag = "Accounts", request_body = EditAccount,
+    params(("name" = String, Path), ("If-Match" = Option<String>, Header)),
+    responses(
+        (status = 200, description = "The account as it is now.", body = Account),
+        (status = 422, description = "`invalid_request` or `credentials_rejected`; the account is unchanged."),
+    ))]
+async fn edit_account(
+    State(app): AppState,
+    caller: Caller<may::Administer>,
+    Named(name): Named<Name>,
+    IfMatch(revision): IfMatch,
+    Body(body): Body<EditAccount>,
+) -> Answer<Tagged<Account>> {
+    let edit = AccountEdit {
+        credentials: body.credentials.map(Credentials),
+        base_url: body.base_url,
+        rate_limit: body.rate_limit.map(|limit| limit.map(Into::into)),
+        in_cluster_checks: body.in_cluster_checks,
+    };
+    let account = app.edit_account(&caller, &name, edit, revision).await?;
+    Ok(tagged(account.revision, account.into()))
+}
+
+/// Delete an account
+#[utoipa::path(delete, path = "/v1/accounts/{name}", tag = "Accounts",
+    params(("name" = String, Path), ("If-Match" = Option<String>, Header)),
+    responses((status = 204, description = "Deleted, with its credentials."), (status = 409, description = "`account_in_use`")))]
+async fn delete_account(
+    State(app): AppState,
+    caller: Caller<may::Administer>,
+    Named(name): Named<Name>,
+    IfMatch(revision): IfMatch,
+) -> Answer<StatusCode> {
+    app.delete_account(&caller, &name, revision).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,60 @@
+use axum::{Json, extract::State};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::{
+    Answer, AppState, Routes,
+    extract::Query,
+    paging::{Limit, list, paging},
+};
+use crate::{
+    app::EventFilter,
+    contract::{Event, List},
+    domain::{Caller, EventId, Name, UpgradeId, may},
+};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(list_events))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct EventQuery {
+    #[param(value_type = Option<String>)]
+    cluster: Option<Name>,
+    #[param(value_type = Option<String>)]
+    upgrade: Option<UpgradeId>,
+    #[param(value_type = Option<u32>)]
+    limit: Option<Limit>,
+    #[param(value_type = Option<String>)]
+    cursor: Option<EventId>,
+}
+
+/// List events
+///
+/// Any event's `id` works as the cursor, and resuming from it misses nothing. Only admins see the
+/// events of accounts and tokens.
+#[utoipa::path(get, path = "/v1/events", tag = "Events", params(EventQuery),
+    responses((status = 200, description = "Oldest first.", body = List<Event>)))]
+async fn list_events(
+    State(app): AppState,
+    caller: Caller<may::Read>,
+    Query(query): Query<EventQuery>,
+) -> Answer<Json<List<Event>>> {
+    let EventQuery {
+        cluster,
+        upgrade,
+        limit,
+        cursor,
+    } = query;
+    Ok(list(
+        app.list_events(
+            &caller,
+            &EventFilter { cluster, upgrade },
+            paging(limit, cursor),
+        )
+        .await?,
+    ))
+}

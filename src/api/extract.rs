@@ -1,0 +1,109 @@
+//! The parts of a request other than its body.
+
+use std::{str::FromStr, sync::Arc};
+
+use axum::{
+    extract::FromRequestParts,
+    http::{StatusCode, header, request::Parts},
+};
+use secrecy::SecretString;
+use serde::de::{DeserializeOwned, value::MapDeserializer};
+
+use super::ApiError;
+use crate::{
+    app::{App, Error},
+    domain::{Actor, Caller, Permission, text::listed},
+};
+
+impl<P: Permission> FromRequestParts<Arc<App>> for Caller<P> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
+        let unauthorized = |detail| ApiError::new(StatusCode::UNAUTHORIZED, "unauthorized", detail);
+        let header = parts
+            .headers
+            .get(header::AUTHORIZATION)
+            .and_then(|it| it.to_str().ok());
+        let bearer = header
+            .and_then(|it| it.split_once(' '))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let (_, secret) = bearer
+            .ok_or_else(|| unauthorized("Send a token, as: Authorization: Bearer <token>"))?;
+        let token = app.authenticate(&SecretString::from(secret.trim())).await?;
+        let token =
+            token.ok_or_else(|| unauthorized("The token is unknown, expired or revoked."))?;
+
+        Caller::admit(
+            Actor::token(token.name.as_str()),
+            &token.roles,
+            token.selector,
+        )
+        .ok_or_else(|| {
+            let detail = format!("This needs one of the roles: {}.", listed(P::ROLES));
+            ApiError::new(StatusCode::FORBIDDEN, "forbidden", detail)
+        })
+    }
+}
+
+/// The name or id in the path. One that could name nothing is simply not found.
+pub struct Named<T>(pub T);
+
+impl<S: Send + Sync, T: FromStr<Err: ToString>> FromRequestParts<S> for Named<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
+        let not_found = |why: String| {
+            ApiError::new(
+                StatusCode::NOT_FOUND,
+                "not_found",
+                format!("In the path, {why}."),
+            )
+        };
+        let path = axum::extract::Path::<String>::from_request_parts(parts, state).await;
+        let text = path.map_err(|_| not_found("the name is not UTF-8".to_owned()))?;
+        text.parse()
+            .map(Self)
+            .map_err(|why: T::Err| not_found(why.to_string()))
+    }
+}
+
+/// Query parameters, all of them text. One that is empty counts as left out.
+pub struct Query<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
+        let pairs = url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
+        let given = pairs.filter(|(_, value)| !value.trim().is_empty());
+        let fields = given.map(|(name, value)| (name.into_owned(), serde_json::Value::from(value)));
+        serde_path_to_error::deserialize(MapDeserializer::<_, serde_json::Error>::new(fields))
+            .map(Self)
+            .map_err(|error| {
+                let pointer = error.path().iter().map(|name| format!("/{name}"));
+                ApiError::invalid(pointer.collect::<String>(), error.inner())
+            })
+    }
+}
+
+/// The revision that an edit is conditional on.
+pub struct IfMatch(pub Option<i64>);
+
+impl<S: Sync> FromRequestParts<S> for IfMatch {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
+        match parts
+            .headers
+            .get(header::IF_MATCH)
+            .map(|tag| tag.to_str().unwrap_or_default().trim())
+        {
+            None | Some("*") => Ok(Self(None)),
+            // A proxy that compresses answers makes their tags weak.
+            Some(tag) => match tag.trim_start_matches("W/").trim_matches('"').parse() {
+                Ok(revision) => Ok(Self(Some(revision))),
+                Err(_) => Err(Error::Changed.into()),
+            },
+        }
+    }
+}

@@ -1,0 +1,55 @@
+use axum::{Json, extract::State, http::header, response::IntoResponse};
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{Answer, AppState, Routes};
+use crate::{domain, telemetry};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(is_alive))
+        .routes(routes!(is_ready))
+        .routes(routes!(metrics))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Healthy {
+    #[schema(example = "ok")]
+    status: &'static str,
+}
+
+/// Check that the process is alive
+#[utoipa::path(get, path = "/healthz", tag = "Health", security(()), responses((status = 200, description = "It is.", body = Healthy)))]
+async fn is_alive() -> Json<Healthy> {
+    Json(Healthy { status: "ok" })
+}
+
+/// Check that the database answers
+#[utoipa::path(get, path = "/readyz", tag = "Health", security(()), responses(
+    (status = 200, description = "It does.", body = Healthy),
+    (status = 503, description = "`database_unavailable`"),
+))]
+async fn is_ready(State(app): AppState) -> Answer<Json<Healthy>> {
+    app.check_database().await?;
+    Ok(is_alive().await)
+}
+
+/// Read the metrics
+#[utoipa::path(get, path = "/metrics", tag = "Health", security(()), responses(
+    (status = 200, description = "Prometheus text. It names no cluster.", body = String, content_type = "text/plain"),
+))]
+async fn metrics(State(app): AppState) -> Answer<impl IntoResponse> {
+    let counts = app.count_upgrades().await?;
+    for state in <domain::State as strum::VariantArray>::VARIANTS {
+        let count = counts
+            .iter()
+            .find(|(counted, _)| counted == state)
+            .map_or(0, |(_, count)| *count);
+        telemetry::set_upgrade_count(state.to_string(), count);
+    }
+    Ok((
+        [(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)],
+        telemetry::metrics_text(),
+    ))
+}

@@ -1,0 +1,84 @@
+//! The HTTP API. A handler declares its route and its contract together, and stays thin.
+
+mod accounts;
+mod body;
+mod clusters;
+mod envelope;
+mod events;
+mod extract;
+mod health;
+mod openapi;
+mod paging;
+mod problem;
+mod tokens;
+mod upgrades;
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    http::{HeaderName, StatusCode, header},
+    response::Redirect,
+    routing::get,
+};
+use tower::ServiceBuilder;
+use tower_http::catch_panic::CatchPanicLayer;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_swagger_ui::{Config, SwaggerUi};
+
+use self::problem::ApiError;
+use crate::app::App;
+
+type Routes = OpenApiRouter<Arc<App>>;
+type AppState = axum::extract::State<Arc<App>>;
+type Answer<T> = Result<T, ApiError>;
+/// A resource with the `ETag` that `If-Match` takes.
+type Tagged<T> = ([(HeaderName, String); 1], Json<T>);
+/// A new resource with its `Location`.
+type Located<T> = (StatusCode, [(HeaderName, String); 1], T);
+
+fn routes() -> (Router<Arc<App>>, utoipa::openapi::OpenApi) {
+    let (router, mut document) = OpenApiRouter::with_openapi(openapi::base())
+        .merge(upgrades::routes())
+        .merge(clusters::routes())
+        .merge(accounts::routes())
+        .merge(events::routes())
+        .merge(tokens::routes())
+        .merge(health::routes())
+        .split_for_parts();
+    openapi::add_shared_parts(&mut document);
+    (router, document)
+}
+
+/// The OpenAPI document, as it is committed.
+pub fn openapi_json() -> serde_json::Result<String> {
+    Ok(routes().1.to_pretty_json()? + "\n")
+}
+
+pub fn router(app: Arc<App>) -> Router {
+    let (router, document) = routes();
+    // Swagger UI would otherwise send the document's address to an outside validator.
+    let swagger = Config::default()
+        .validator_url("none")
+        .try_it_out_enabled(true);
+    let layers = ServiceBuilder::new()
+        .layer(axum::middleware::from_fn(envelope::around_every_request))
+        .layer(CatchPanicLayer::new());
+    router
+        .merge(
+            SwaggerUi::new("/docs")
+                .url("/openapi.json", document)
+                .config(swagger),
+        )
+        .route("/", get(Redirect::temporary("/docs/")))
+        .layer(layers)
+        .with_state(app)
+}
+
+fn tagged<T>(revision: i64, resource: T) -> Tagged<T> {
+    ([(header::ETAG, format!("\"{revision}\""))], Json(resource))
+}
+
+fn located<T>(status: StatusCode, path: String, resource: T) -> Located<T> {
+    (status, [(header::LOCATION, path)], resource)
+}

@@ -1,0 +1,96 @@
+//! The parts of the OpenAPI document that no one handler owns.
+
+use utoipa::{
+    OpenApi as _,
+    openapi::{
+        Content, OpenApi, Ref, RefOr, ResponseBuilder,
+        path::Operation,
+        security::{Http, HttpAuthScheme, SecurityScheme},
+    },
+};
+
+use crate::{
+    contract::Problem,
+    domain::{Drift, State},
+};
+
+#[derive(utoipa::OpenApi)]
+#[openapi(
+    info(
+        title = "Kratchet",
+        description = "Upgrades managed Kubernetes clusters in place. Add an account, register a cluster, \
+                       plan, then start an upgrade and wait for it. An upgrade cannot be undone.",
+    ),
+    components(schemas(Problem, Drift, State)),
+    security(("token" = [])),
+    tags(
+        (name = "Upgrades", description = "Plan, start and steer upgrades."),
+        (name = "Clusters", description = "Records of clusters. Nothing here changes a cluster at its vendor."),
+        (name = "Accounts", description = "Ways into vendors."),
+        (name = "Events", description = "The audit trail."),
+        (name = "Tokens", description = "Access to this API."),
+        (name = "Health", description = "Open without a token."),
+    )
+)]
+struct Base;
+
+pub fn base() -> OpenApi {
+    Base::openapi()
+}
+
+/// Describes the parameters that many routes take, and the errors that any route may give.
+pub fn add_shared_parts(document: &mut OpenApi) {
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document
+        .components
+        .get_or_insert_default()
+        .add_security_scheme("token", bearer);
+    for item in document.paths.paths.values_mut() {
+        let operations = [
+            &mut item.get,
+            &mut item.post,
+            &mut item.patch,
+            &mut item.delete,
+        ];
+        for operation in operations.into_iter().flatten() {
+            describe_parameters(operation);
+            describe_problems(operation);
+        }
+    }
+}
+
+fn describe_parameters(operation: &mut Operation) {
+    for parameter in operation.parameters.iter_mut().flatten() {
+        let RefOr::T(parameter) = parameter else {
+            continue;
+        };
+        let description = match parameter.name.as_str() {
+            "limit" => "Items on a page: 100 by default, and 1000 at most.",
+            "cursor" => "The `next_cursor` of the page before.",
+            "selector" => "A Kubernetes label selector, such as `env=prod,vendor in (gke)`.",
+            "If-Match" => "An `ETag` of the resource. If it has changed since, the answer is 412.",
+            "Idempotency-Key" => {
+                "For 30 days, the same key and body answer with what the first request made."
+            }
+            _ => continue,
+        };
+        parameter.description = Some(description.to_owned());
+    }
+}
+
+fn describe_problems(operation: &mut Operation) {
+    let responses = &mut operation.responses.responses;
+    let anything_else = ResponseBuilder::new().description("A problem; `code` says which.");
+    responses.insert("default".to_owned(), anything_else.into());
+    for (_, response) in responses
+        .iter_mut()
+        .filter(|(status, _)| !status.starts_with('2'))
+    {
+        if let RefOr::T(response) = response {
+            let problem = Content::new(Some(Ref::from_schema_name("Problem")));
+            response
+                .content
+                .insert("application/problem+json".to_owned(), problem.into());
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! From every kind of error to a problem document.
+
+use std::time::Duration;
+
+use axum::{
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+};
+
+use crate::{
+    app::Error,
+    contract::{FieldError, Finding, Problem},
+    domain::Fault,
+};
+
+/// A problem that still lacks its request id. `envelope` adds that, and writes the body.
+#[derive(Debug, Clone)]
+pub struct ApiError {
+    status: StatusCode,
+    problem: Box<Problem>,
+    retry_after: Option<Duration>,
+}
+
+impl ApiError {
+    pub fn new(status: StatusCode, code: &str, detail: impl Into<String>) -> Self {
+        let problem = Problem {
+            r#type: "about:blank".to_owned(),
+            title: status.canonical_reason().unwrap_or_default().to_owned(),
+            status: status.as_u16(),
+            code: code.to_owned(),
+            detail: detail.into(),
+            request_id: String::new(),
+            errors: Vec::new(),
+            blockers: Vec::new(),
+            upgrade_id: None,
+        };
+        Self {
+            status,
+            problem: Box::new(problem),
+            retry_after: None,
+        }
+    }
+
+    pub fn invalid(pointer: impl Into<String>, detail: impl ToString) -> Self {
+        let (pointer, detail) = (pointer.into(), detail.to_string());
+        Self::from(FieldError { pointer, detail })
+    }
+
+    /// For an error status that came from the framework, with no problem of ours behind it.
+    pub fn bare(status: StatusCode) -> Self {
+        let (code, detail) = match status {
+            StatusCode::NOT_FOUND => ("not_found", "There is no such route. /docs lists them."),
+            StatusCode::METHOD_NOT_ALLOWED => (
+                "method_not_allowed",
+                "This route does not take that method. See the Allow header.",
+            ),
+            status if status.is_client_error() => ("bad_request", "The request cannot be read."),
+            _ => (
+                "internal_error",
+                "Kratchet failed. Its logs have the cause, under this request_id.",
+            ),
+        };
+        Self::new(status, code, detail)
+    }
+
+    pub fn into_problem(self, request_id: &str) -> Problem {
+        let request_id = request_id.to_owned();
+        Problem {
+            request_id,
+            ..*self.problem
+        }
+    }
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let mut response = self.status.into_response();
+        let headers = response.headers_mut();
+        if self.status == StatusCode::UNAUTHORIZED {
+            headers.insert(
+                header::WWW_AUTHENTICATE,
+                header::HeaderValue::from_static("Bearer"),
+            );
+        }
+        if let Some(delay) = self.retry_after {
+            headers.insert(header::RETRY_AFTER, delay.as_secs().into());
+        }
+        response.extensions_mut().insert(self);
+        response
+    }
+}
+
+impl From<FieldError> for ApiError {
+    fn from(field: FieldError) -> Self {
+        let detail = match field.pointer.as_str() {
+            "" => field.detail.clone(),
+            pointer => format!("{pointer}: {}", field.detail),
+        };
+        let mut error = Self::new(StatusCode::UNPROCESSABLE_ENTITY, "invalid_request", detail);
+        error.problem.errors.push(field);
+        error
+    }
+}
+
+impl From<Error> for ApiError {
+    fn from(error: Error) -> Self {
+        use StatusCode as Http;
+        let (status, code) = match &error {
+            Error::Invalid { pointer, detail } => return Self::invalid(pointer, detail),
+            Error::Database(cause) => return of_database(cause),
+            Error::NotFound(_) => (Http::NOT_FOUND, "not_found"),
+            Error::NameTaken(_) => (Http::CONFLICT, "name_taken"),
+            Error::AlreadyRegistered(_) => (Http::CONFLICT, "already_registered"),
+            Error::AccountInUse => (Http::CONFLICT, "account_in_use"),
+            Error::UpgradeInProgress(_) => (Http::CONFLICT, "upgrade_in_progress"),
+            Error::ClusterGone => (Http::CONFLICT, "cluster_gone"),
+            Error::ClusterReplaced => (Http::CONFLICT, "cluster_replaced"),
+            Error::NotAllowed(_) => (Http::CONFLICT, "invalid_state"),
+            Error::Changed => (Http::PRECONDITION_FAILED, "precondition_failed"),
+            Error::IdempotencyMismatch => (Http::UNPROCESSABLE_ENTITY, "idempotency_mismatch"),
+            Error::GuardRequired => (Http::UNPROCESSABLE_ENTITY, "guard_required"),
+            Error::Blocked { first, .. } => (Http::UNPROCESSABLE_ENTITY, first.code.into()),
+            Error::CredentialsRejected(_) => (Http::UNPROCESSABLE_ENTITY, "credentials_rejected"),
+            Error::Vendor(cause) => match cause.fault {
+                Fault::Throttled => (Http::SERVICE_UNAVAILABLE, "vendor_throttled"),
+                Fault::Busy => (Http::SERVICE_UNAVAILABLE, "vendor_busy"),
+                Fault::Credentials => (Http::BAD_GATEWAY, "credentials_rejected"),
+                Fault::NotSent | Fault::Unanswered => (Http::BAD_GATEWAY, "vendor_unreachable"),
+                Fault::NotFound | Fault::Refused => (Http::BAD_GATEWAY, "vendor_refused"),
+            },
+        };
+        let mut answer = Self::new(status, code, error.to_string());
+        match error {
+            Error::UpgradeInProgress(live) => answer.problem.upgrade_id = Some(live.to_string()),
+            Error::Blocked { all, .. } => {
+                answer.problem.blockers = all.into_iter().map(Finding::from).collect()
+            }
+            Error::Vendor(cause) => answer.retry_after = cause.retry_after,
+            Error::CredentialsRejected(cause) => answer.problem.errors.push(FieldError {
+                pointer: "/credentials".to_owned(),
+                detail: cause.to_string(),
+            }),
+            _ => {}
+        }
+        answer
+    }
+}
+
+fn of_database(error: &sqlx::Error) -> ApiError {
+    tracing::error!(%error, "the database failed");
+    let is_outage = match error {
+        sqlx::Error::Io(_)
+        | sqlx::Error::Tls(_)
+        | sqlx::Error::PoolTimedOut
+        | sqlx::Error::PoolClosed => true,
+        // The classes for a lost connection or transaction, a lack of resources, and a shutdown.
+        sqlx::Error::Database(error) => (error.code()).is_some_and(|code| {
+            ["08", "25", "40", "53", "57"]
+                .iter()
+                .any(|class| code.starts_with(class))
+        }),
+        _ => false,
+    };
+    match is_outage {
+        true => ApiError::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "database_unavailable",
+            "The database cannot be reached. Try again shortly.",
+        ),
+        false => ApiError::bare(StatusCode::INTERNAL_SERVER_ERROR),
+    }
+}

@@ -1,0 +1,122 @@
+use axum::{Json, extract::State, http::StatusCode};
+use secrecy::ExposeSecret;
+use utoipa_axum::routes;
+
+use super::{
+    Answer, AppState, Located, Routes,
+    body::Creating,
+    extract::{Named, Query},
+    located,
+    paging::{ByName, list, paging},
+};
+use crate::{
+    app::{IssuedToken, NewToken},
+    contract::{CreateToken, List, RotateToken, Token},
+    domain::{Caller, Name, may},
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(create_token, list_tokens))
+        .routes(routes!(get_token, revoke_token))
+        .routes(routes!(rotate_token))
+}
+
+fn with_secret(issued: IssuedToken) -> Json<Token> {
+    Json(Token {
+        token: issued
+            .secret
+            .map(|secret| secret.expose_secret().to_owned()),
+        ..issued.token.into()
+    })
+}
+
+/// Create a token
+///
+/// The secret is in this answer and nowhere else: only its hash is stored.
+#[utoipa::path(post, path = "/v1/tokens", tag = "Tokens", request_body = CreateToken,
+    params(("Idempotency-Key" = Option<String>, Header)),
+    responses((status = 201, description = "The token, with its secret.", body = Token), (status = 409, description = "`name_taken`")))]
+async fn create_token(
+    State(app): AppState,
+    caller: Caller<may::Administer>,
+    Creating(body, key): Creating<CreateToken>,
+) -> Answer<Located<Json<Token>>> {
+    let CreateToken {
+        name,
+        roles,
+        selector,
+        expires_at,
+    } = body;
+    let path = format!("/v1/tokens/{name}");
+    let issued = app
+        .create_token(
+            &caller,
+            NewToken {
+                name,
+                roles,
+                selector,
+                expires_at,
+            },
+            key.as_ref(),
+        )
+        .await?;
+    Ok(located(StatusCode::CREATED, path, with_secret(issued)))
+}
+
+/// List tokens
+#[utoipa::path(get, path = "/v1/tokens", tag = "Tokens", params(ByName),
+    responses((status = 200, description = "By name, without their secrets.", body = List<Token>)))]
+async fn list_tokens(
+    State(app): AppState,
+    caller: Caller<may::Administer>,
+    Query(query): Query<ByName>,
+) -> Answer<Json<List<Token>>> {
+    Ok(list(
+        app.list_tokens(&caller, paging(query.limit, query.cursor))
+            .await?,
+    ))
+}
+
+/// Read a token
+#[utoipa::path(get, path = "/v1/tokens/{name}", tag = "Tokens", params(("name" = String, Path)),
+    responses((status = 200, description = "The token, without its secret.", body = Token)))]
+async fn get_token(
+    State(app): AppState,
+    caller: Caller<may::Administer>,
+    Named(name): Named<Name>,
+) -> Answer<Json<Token>> {
+    Ok(Json(app.token(&caller, &name).await?.into()))
+}
+
+/// Rotate a token
+///
+/// The old secret stops working at once. The name, roles and selector stay.
+#[utoipa::path(post, path = "/v1/tokens/{name}/rotate", tag = "Tokens", request_body = Option<RotateToken>,
+    params(("name" = String, Path), ("Idempotency-Key" = Option<String>, Header)),
+    responses((status = 200, description = "The token, with its new secret.", body = Token)))]
+async fn rotate_token(
+    State(app): AppState,
+    caller: Caller<may::Administer>,
+    Named(name): Named<Name>,
+    Creating(body, key): Creating<RotateToken>,
+) -> Answer<Json<Token>> {
+    Ok(with_secret(
+        app.rotate_token(&caller, &name, body.expires_at, key.as_ref())
+            .await?,
+    ))
+}
+
+/// Revoke a token
+///
+/// Upgrades that it started go on.
+#[utoipa::path(delete, path = "/v1/tokens/{name}", tag = "Tokens", params(("name" = String, Path)),
+    responses((status = 204, description = "Revoked.")))]
+async fn revoke_token(
+    State(app): AppState,
+    caller: Caller<may::Administer>,
+    Named(name): Named<Name>,
+) -> Answer<StatusCode> {
+    app.revoke_token(&caller, &name).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,171 @@
+//! `kratchet demo`: the real service, on a throwaway Postgres, against the simulator.
+
+mod cases;
+mod play;
+
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    time::Duration,
+};
+
+use anyhow::{Context, anyhow, ensure};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
+
+use super::{client::Client, stop_signal};
+use crate::{
+    app::{EncryptionKey, IssuedToken},
+    config::{Config, DEFAULT_LISTEN, Database, listen_address},
+    engine::Timing,
+    local_postgres::LocalPostgres,
+    server::Server,
+    sim::{self, Simulator},
+};
+
+const ANY_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// End after the cases, with a failure if one of them failed
+    #[arg(long)]
+    exit: bool,
+    /// The address to serve on [default: 127.0.0.1:8080, or a free port if that is taken]
+    #[arg(long, env = "KRATCHET_LISTEN", value_name = "ADDRESS")]
+    listen: Option<String>,
+    /// The bearer token [default: a new one]
+    #[arg(
+        long,
+        env = "KRATCHET_ADMIN_TOKEN",
+        hide_env_values = true,
+        value_name = "TOKEN"
+    )]
+    admin_token: Option<String>,
+}
+
+struct Stage {
+    service: Client,
+    simulator: Client,
+}
+
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    let told_to_stop = stop_signal()?;
+    println!(
+        "Starting a private Postgres, the simulator and Kratchet. Nothing here reaches a real vendor."
+    );
+    let postgres = LocalPostgres::temporary().await?;
+    let pace = sim::Pace::Timer(Duration::from_secs(3));
+    let simulator = Simulator::start(ANY_PORT, sim::Options { pace, quotas: true }).await?;
+    let given = options
+        .admin_token
+        .as_deref()
+        .map(str::trim)
+        .filter(|token| !token.is_empty());
+    let token = given.map_or_else(IssuedToken::generate_secret, SecretString::from);
+    let server = Server::start(config(&options, &postgres, &simulator, &token)?).await?;
+    let stage = Stage {
+        service: Client::new(format!("http://{}", server.address), Some(token.clone()))?,
+        simulator: Client::new(simulator.origin(), None)?,
+    };
+
+    let show = async {
+        let failed = stage.play_all().await?;
+        if options.exit {
+            ensure!(failed == 0, "{failed} of the cases failed");
+            return Ok(());
+        }
+        // A token from the environment may be a real one, so only our own is printed.
+        stage
+            .invite(given.map_or(token.expose_secret(), |_| "$KRATCHET_ADMIN_TOKEN"))
+            .await?;
+        std::future::pending().await
+    };
+    let result = tokio::select! {
+        result = show => result,
+        () = told_to_stop => if options.exit { Err(anyhow!("stopped before the end")) } else { Ok(()) },
+    };
+    server.stop().await;
+    postgres.stop().await;
+    result
+}
+
+fn config(
+    options: &Options,
+    postgres: &LocalPostgres,
+    simulator: &Simulator,
+    token: &SecretString,
+) -> anyhow::Result<Config> {
+    let listen = match &options.listen {
+        Some(address) => listen_address(address).context("KRATCHET_LISTEN")?,
+        None if options.exit => ANY_PORT,
+        None => std::net::TcpListener::bind(DEFAULT_LISTEN)
+            .and_then(|free| free.local_addr())
+            .unwrap_or(ANY_PORT),
+    };
+    Ok(Config {
+        database: Database::External(Box::new(postgres.url().expose_secret().parse()?)),
+        listen,
+        admin_token: token.clone(),
+        keyring: EncryptionKey::generate()
+            .expose_secret()
+            .parse()
+            .map_err(anyhow::Error::msg)?,
+        allowed_origins: vec![simulator.origin().parse()?],
+        workers: 4,
+        timing: Timing {
+            poll_interval: Some(Duration::from_millis(300)),
+            lease: Duration::from_secs(8),
+            settle: Duration::from_secs(10),
+        },
+    })
+}
+
+impl Stage {
+    /// Returns how many cases failed.
+    async fn play_all(&self) -> anyhow::Result<usize> {
+        for vendor in cases::VENDORS {
+            let account = self
+                .simulator
+                .get(&format!("/_sim/accounts/{vendor}"))
+                .await?;
+            self.service.post::<Value>("/v1/accounts", &account).await?;
+        }
+        let cases = cases::all();
+        let mut failed = 0;
+        for case in &cases {
+            println!("\n{}", case.title);
+            match self.play(case).await {
+                Ok(()) => println!("  ok: {}", case.result),
+                Err(error) => {
+                    println!("  FAILED: {error:#}");
+                    failed += 1;
+                }
+            }
+        }
+        println!(
+            "\n{} of {} cases came out right.",
+            cases.len() - failed,
+            cases.len()
+        );
+        Ok(failed)
+    }
+
+    async fn invite(&self, token: &str) -> anyhow::Result<()> {
+        self.register(&cases::to_try()).await?;
+        let (url, simulator) = (&self.service.origin, &self.simulator.origin);
+        println!(
+            r#"
+Kratchet is still up, with a GKE cluster named shop for you to upgrade. Ctrl-C removes everything.
+
+Swagger UI: {url}/docs
+Token:      {token}
+
+  export KRATCHET_URL={url} KRATCHET_TOKEN={token} SIM={simulator}
+  curl -s -H "Authorization: Bearer $KRATCHET_TOKEN" $KRATCHET_URL/v1/clusters/shop/plan -d '{{"version": "1.34"}}'
+  curl -s -H "Authorization: Bearer $KRATCHET_TOKEN" $KRATCHET_URL/v1/clusters/shop/upgrades -d '{{"version": "1.34"}}'
+  curl -s -H "Authorization: Bearer $KRATCHET_TOKEN" "$KRATCHET_URL/v1/upgrades?cluster=shop"
+  curl -s "$SIM/_sim/ledger?cluster=shop"
+"#
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,115 @@
+//! Playing one case through the HTTP API, and checking it against the simulator's truth.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, ensure};
+use serde_json::{Value, json};
+
+use super::{Stage, cases::Case};
+use crate::{
+    contract::{Cluster, Upgrade},
+    domain::{State, StepState},
+};
+
+const PATIENCE: Duration = Duration::from_secs(40);
+
+impl Stage {
+    /// Makes a simulated cluster and registers it. Returns its name, and the simulator's view.
+    pub async fn register(&self, cluster: &Value) -> anyhow::Result<(String, Value)> {
+        let truth: Value = self.simulator.post("/_sim/clusters", cluster).await?;
+        let account = format!("sim-{}", truth["vendor"].as_str().unwrap_or_default());
+        let body =
+            json!({"name": truth["name"], "account": account, "vendor_ref": truth["vendor_ref"]});
+        let registered: Cluster = self.service.post("/v1/clusters", &body).await?;
+        Ok((registered.name, truth))
+    }
+
+    pub async fn play(&self, case: &Case) -> anyhow::Result<()> {
+        let (name, before) = self.register(&case.cluster).await?;
+        let path = format!("/v1/clusters/{name}/upgrades");
+        println!("  POST {path} {}", case.request);
+        let upgrade = self
+            .follow(self.service.post(&path, &case.request).await?)
+            .await?;
+        let why = upgrade
+            .error
+            .map(|it| it.message)
+            .or(upgrade.wait.map(|it| it.message));
+        ensure!(
+            upgrade.state == State::Succeeded,
+            "the upgrade is {}: {}",
+            upgrade.state,
+            why.unwrap_or_default()
+        );
+
+        let after: Value = self
+            .simulator
+            .get(&format!("/_sim/clusters/{name}"))
+            .await?;
+        for pointer in ["/id", "/node_pools/0/id"] {
+            let id = before
+                .pointer(pointer)
+                .context("the simulator gave no id")?;
+            ensure!(after.pointer(pointer) == Some(id), "{pointer} changed");
+        }
+        for (pointer, expected) in case.truth {
+            let found = after.pointer(pointer).and_then(Value::as_str);
+            ensure!(
+                found == Some(expected),
+                "{pointer} is {found:?}, and should be {expected}"
+            );
+        }
+        let ledger: Value = self
+            .simulator
+            .get(&format!("/_sim/ledger?cluster={name}"))
+            .await?;
+        ensure!(
+            ledger["violations"] == json!([]),
+            "the ledger has violations: {}",
+            ledger["violations"]
+        );
+        let writes = ledger["writes"].as_array().map_or(0, Vec::len);
+        ensure!(
+            writes == case.writes,
+            "the vendor got {writes} writes, and should get {}",
+            case.writes
+        );
+        Ok(())
+    }
+
+    /// Prints a line whenever a step moves on.
+    async fn follow(&self, mut upgrade: Upgrade) -> anyhow::Result<Upgrade> {
+        let (began, mut printed) = (Instant::now(), Vec::new());
+        loop {
+            for record in upgrade
+                .steps
+                .iter()
+                .filter(|it| it.state != StepState::Pending)
+            {
+                let step = &record.step;
+                let subject = step
+                    .node_pool
+                    .as_ref()
+                    .map_or(step.kind.replace('_', " "), |pool| format!("pool {pool}"));
+                let (from, to) = (
+                    step.from.as_deref().unwrap_or("?"),
+                    step.to.as_deref().unwrap_or("?"),
+                );
+                let status = record.progress.clone().unwrap_or(record.state.to_string());
+                let line = format!("{subject:<13}  {from} -> {to}  {status}");
+                if !printed.contains(&line) {
+                    println!("  {:>4.1}s  {line}", began.elapsed().as_secs_f32());
+                    printed.push(line);
+                }
+            }
+            if upgrade.done || upgrade.state == State::NeedsAttention || began.elapsed() > PATIENCE
+            {
+                return Ok(upgrade);
+            }
+            upgrade = self
+                .service
+                .get(&format!("/v1/upgrades/{}?wait=200ms", upgrade.id))
+                .await?;
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! The command line.
+
+mod client;
+mod demo;
+
+use std::{io::Write, process::ExitCode, time::Duration};
+
+use anyhow::Context;
+use clap::Parser;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::{
+    api,
+    config::{DEFAULT_LISTEN, Settings, listen_address},
+    domain::text,
+    server::Server,
+    sim::{self, Simulator},
+    telemetry,
+};
+
+#[derive(Parser)]
+#[command(version, about)]
+enum Command {
+    /// Run the service
+    Serve(Settings),
+    /// Upgrade simulated clusters through a throwaway service, then keep it up to try
+    Demo(demo::Options),
+    /// Serve simulated vendors, to rehearse on
+    Sim(SimOptions),
+    /// Print the OpenAPI document
+    Openapi,
+    /// Exit with 0 if the service on this machine is ready
+    Health {
+        /// The address that the service listens on
+        #[arg(long, env = "KRATCHET_LISTEN", default_value = DEFAULT_LISTEN, value_name = "ADDRESS")]
+        listen: String,
+    },
+}
+
+#[derive(clap::Args)]
+struct SimOptions {
+    /// The address to serve on
+    #[arg(long, default_value = "127.0.0.1:9090", value_name = "ADDRESS")]
+    listen: String,
+    /// How long each vendor operation takes
+    #[arg(long, default_value = "5s", value_parser = text::duration, value_name = "DURATION")]
+    operation_time: Duration,
+    /// Move operations on only through POST /_sim/advance
+    #[arg(long, conflicts_with = "operation_time")]
+    manual: bool,
+    /// Do not enforce the vendors' rate limits
+    #[arg(long)]
+    no_quotas: bool,
+}
+
+pub fn main() -> ExitCode {
+    match run(Command::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> anyhow::Result<()> {
+    let _telemetry = telemetry::start(if matches!(command, Command::Demo(_)) {
+        "warn"
+    } else {
+        "info"
+    })?;
+    tokio::runtime::Runtime::new()?.block_on(async {
+        match command {
+            Command::Serve(settings) => serve(&settings).await,
+            Command::Demo(options) => demo::run(options).await,
+            Command::Sim(options) => simulate(&options).await,
+            Command::Openapi => Ok(std::io::stdout().write_all(api::openapi_json()?.as_bytes())?),
+            Command::Health { listen } => check_health(&listen).await,
+        }
+    })
+}
+
+async fn serve(settings: &Settings) -> anyhow::Result<()> {
+    let told_to_stop = stop_signal()?;
+    let server = Server::start(settings.resolve()?).await?;
+    tracing::info!(
+        "listening on http://{0}; Swagger UI is at http://{0}/docs",
+        server.address
+    );
+    told_to_stop.await;
+    tracing::info!("stopping");
+    server.stop().await;
+    Ok(())
+}
+
+async fn simulate(options: &SimOptions) -> anyhow::Result<()> {
+    let told_to_stop = stop_signal()?;
+    let pace = match options.manual {
+        true => sim::Pace::Manual,
+        false => sim::Pace::Timer(options.operation_time),
+    };
+    let listen = listen_address(&options.listen).context("--listen")?;
+    let simulator = Simulator::start(
+        listen,
+        sim::Options {
+            pace,
+            quotas: !options.no_quotas,
+        },
+    )
+    .await?;
+    tracing::info!(
+        "listening on {0}; serve Kratchet with KRATCHET_ALLOWED_ORIGINS={0}",
+        simulator.origin()
+    );
+    told_to_stop.await;
+    Ok(())
+}
+
+async fn check_health(listen: &str) -> anyhow::Result<()> {
+    let mut address = listen_address(listen).context("KRATCHET_LISTEN")?;
+    if address.ip().is_unspecified() {
+        address.set_ip(std::net::Ipv4Addr::LOCALHOST.into());
+    }
+    let service = client::Client::new(format!("http://{address}"), None)?;
+    service.get::<serde_json::Value>("/readyz").await.map(drop)
+}
+
+/// Registered at once, so that a signal during start-up is not lost.
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    let (mut interrupt, mut terminate) = (
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::terminate())?,
+    );
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}

@@ -1,0 +1,172 @@
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{as_text, nullable};
+use crate::domain::{self, Drift, LabelKey, LabelValue, Labels, Name, Version};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({
+    "name": "shop", "account": "gcp", "vendor_ref": "europe-west1/shop",
+    "labels": {"env": "prod"}, "desired_version": "1.33"
+}))]
+pub struct RegisterCluster {
+    #[schema(value_type = String)]
+    pub name: Name,
+    #[schema(value_type = String)]
+    pub account: Name,
+    /// The vendor's own reference, in the form that `/v1/vendors` gives or pasted in full.
+    pub vendor_ref: String,
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    pub labels: Option<Labels>,
+    /// A minor or an exact version. It only decides `drift`, and starts nothing.
+    #[schema(value_type = Option<String>)]
+    pub desired_version: Option<Version>,
+}
+
+/// A JSON merge patch: what is left out stays, and null removes a label or `desired_version`.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({"labels": {"env": "prod", "canary": null}, "desired_version": "1.34"}))]
+pub struct EditCluster {
+    #[serde(default)]
+    #[schema(value_type = BTreeMap<String, Option<String>>)]
+    pub labels: BTreeMap<LabelKey, Option<LabelValue>>,
+    #[serde(default, deserialize_with = "nullable")]
+    #[schema(value_type = Option<String>)]
+    pub desired_version: Option<Option<Version>>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[schema(example = json!({
+    "name": "shop", "account": "gcp", "vendor": "gke", "vendor_ref": "europe-west1/shop",
+    "region": "europe-west1", "labels": {"env": "prod"}, "desired_version": "1.33", "drift": "in_sync",
+    "live_upgrade": null, "created_at": "2026-11-02T08:00:00Z",
+    "observed": {
+        "at": "2026-11-02T08:00:00Z", "status": "ready", "status_detail": null,
+        "control_plane": {"version": "1.33.4-gke.900"},
+        "node_pools": [{
+            "name": "web", "version": "1.33.4-gke.900", "status": "ready", "nodes": 3,
+            "image_type": "COS_CONTAINERD", "image_release": null
+        }]
+    }
+}))]
+pub struct Cluster {
+    pub name: String,
+    pub account: String,
+    pub vendor: String,
+    pub vendor_ref: String,
+    pub region: Option<String>,
+    /// Selectors also match the built-in labels `vendor`, `account` and `region`.
+    pub labels: BTreeMap<String, String>,
+    pub desired_version: Option<String>,
+    /// Null without a `desired_version`. A lagging or half-upgraded pool counts as behind.
+    pub drift: Option<Drift>,
+    /// The id of the upgrade that holds the cluster.
+    pub live_upgrade: Option<String>,
+    pub observed: Observed,
+    pub created_at: DateTime<Utc>,
+}
+
+/// What the vendor showed when it was last read. A version that cannot be read is null.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Observed {
+    pub at: DateTime<Utc>,
+    /// `ready`, `busy`, `failed` or `stopped`, over the control plane and every pool. More may come.
+    pub status: String,
+    pub status_detail: Option<String>,
+    pub control_plane: ControlPlane,
+    pub node_pools: Vec<NodePool>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct ControlPlane {
+    pub version: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct NodePool {
+    pub name: String,
+    /// Also null where the vendor keeps one version for the whole cluster.
+    pub version: Option<String>,
+    pub status: String,
+    /// Null where the vendor does not tell.
+    pub nodes: Option<u32>,
+    pub image_type: Option<String>,
+    pub image_release: Option<String>,
+}
+
+/// What a cluster can move to now.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[schema(example = json!({
+    "current": "1.33.4-gke.900", "latest_patch": "1.33.6-gke.400", "next_minor": "1.34.2-gke.700",
+    "latest": "1.34.2-gke.700", "images": ["COS_CONTAINERD", "UBUNTU_CONTAINERD"],
+    "items": [{"version": "1.33.6-gke.400", "preview": false}, {"version": "1.34.2-gke.700", "preview": false}],
+    "next_cursor": null
+}))]
+pub struct Versions {
+    pub current: Option<String>,
+    /// What the target `latest-patch` resolves to.
+    pub latest_patch: Option<String>,
+    pub next_minor: Option<String>,
+    pub latest: Option<String>,
+    /// The image types on offer.
+    pub images: Vec<String>,
+    /// Every newer version on offer, oldest first.
+    pub items: Vec<OfferedVersion>,
+    /// Always null: the list comes whole.
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct OfferedVersion {
+    pub version: String,
+    pub preview: bool,
+}
+
+impl From<domain::Cluster> for Cluster {
+    fn from(cluster: domain::Cluster) -> Self {
+        let observed = &cluster.observed;
+        Self {
+            name: cluster.name.to_string(),
+            account: cluster.account.to_string(),
+            vendor: cluster.vendor,
+            vendor_ref: cluster.vendor_ref,
+            region: observed.region.clone(),
+            labels: cluster
+                .labels
+                .iter()
+                .map(|(key, value)| (key.to_string(), value.to_string()))
+                .collect(),
+            desired_version: as_text(cluster.desired_version.as_ref()),
+            drift: cluster.drift,
+            live_upgrade: as_text(cluster.live_upgrade.as_ref()),
+            observed: Observed {
+                at: cluster.observed_at,
+                status: <&str>::from(observed.health()).to_owned(),
+                status_detail: observed.health().detail().map(str::to_owned),
+                control_plane: ControlPlane {
+                    version: as_text(observed.control_plane.version.as_ref()),
+                },
+                node_pools: observed.pools.iter().map(NodePool::from).collect(),
+            },
+            created_at: cluster.created_at,
+        }
+    }
+}
+
+impl From<&domain::Pool> for NodePool {
+    fn from(pool: &domain::Pool) -> Self {
+        Self {
+            name: pool.name.clone(),
+            version: as_text(pool.version.as_ref()),
+            status: <&str>::from(&pool.health).to_owned(),
+            nodes: pool.nodes,
+            image_type: pool.image_type.clone(),
+            image_release: pool.image_release.clone(),
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! The request and response types of the HTTP API. Once released, they only grow.
+//!
+//! Their doc comments are the text of the OpenAPI document. Requests are parsed into domain types;
+//! responses hold open sets as plain text, so that a client can read a newer server.
+
+mod accounts;
+mod clusters;
+mod events;
+mod plans;
+mod problem;
+mod tokens;
+mod upgrades;
+
+use serde::{Deserialize, Deserializer, Serialize};
+use utoipa::ToSchema;
+
+pub use accounts::*;
+pub use clusters::*;
+pub use events::*;
+pub use plans::*;
+pub use problem::*;
+pub use tokens::*;
+pub use upgrades::*;
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct List<T> {
+    pub items: Vec<T>,
+    /// Send it as `cursor` for the next page. Null on the last one.
+    #[schema(example = json!(null))]
+    pub next_cursor: Option<String>,
+}
+
+/// Tells a field that is null, `Some(None)`, from one that is left out.
+fn nullable<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+    from: D,
+) -> Result<Option<Option<T>>, D::Error> {
+    Option::deserialize(from).map(Some)
+}
+
+fn as_text(value: Option<&impl ToString>) -> Option<String> {
+    value.map(ToString::to_string)
+}

@@ -1,0 +1,56 @@
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::as_text;
+use crate::domain::{self, Name, Role, Selector};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({"name": "shop-portal", "roles": ["operator"], "selector": "team=shop"}))]
+pub struct CreateToken {
+    #[schema(value_type = String)]
+    pub name: Name,
+    pub roles: Vec<Role>,
+    /// The clusters that the token can see; `*` or none for all. An admin takes no selector.
+    #[schema(value_type = Option<String>)]
+    pub selector: Option<Selector>,
+    pub expires_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({}))]
+pub struct RotateToken {
+    /// A new expiry. Without one, the old expiry stays.
+    pub expires_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Token {
+    #[schema(example = "shop-portal")]
+    pub name: String,
+    /// The secret. Only the answer that creates or rotates it has this field.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token: Option<String>,
+    pub roles: Vec<Role>,
+    #[schema(example = "team=shop")]
+    pub selector: Option<String>,
+    pub expires_at: Option<DateTime<Utc>>,
+    pub created_at: DateTime<Utc>,
+    pub rotated_at: Option<DateTime<Utc>>,
+}
+
+impl From<domain::Token> for Token {
+    fn from(token: domain::Token) -> Self {
+        Self {
+            name: token.name.to_string(),
+            token: None,
+            roles: token.roles,
+            selector: as_text(token.selector.as_ref()),
+            expires_at: token.expires_at,
+            created_at: token.created_at,
+            rotated_at: token.rotated_at,
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The only wiring: from a `Config` to a running service, and back.
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use secrecy::ExposeSecret;
+use tokio::{net::TcpListener, task::JoinSet};
+
+use crate::{
+    api,
+    app::App,
+    config::{Config, Database},
+    engine::Engine,
+    local_postgres::LocalPostgres,
+    store,
+    vendors::Connector,
+};
+
+/// Longer than a call to a vendor can take, so that a write on its way gets its answer recorded.
+const DRAIN: Duration = Duration::from_secs(25);
+
+/// Dropping it ends everything at once, as a crash would; `stop` drains.
+pub struct Server {
+    pub address: SocketAddr,
+    pub engine: Engine,
+    app: Arc<App>,
+    /// These end by themselves once the app is stopping.
+    draining: JoinSet<()>,
+    background: JoinSet<()>,
+    private_postgres: Option<LocalPostgres>,
+}
+
+impl Server {
+    pub async fn start(config: Config) -> anyhow::Result<Self> {
+        let listener = (TcpListener::bind(config.listen).await)
+            .with_context(|| format!("KRATCHET_LISTEN: cannot listen on {}", config.listen))?;
+        let (db, private_postgres) = match config.database {
+            Database::External(options) => (
+                store::open(*options, config.timing.lease)
+                    .await
+                    .context("DATABASE_URL")?,
+                None,
+            ),
+            Database::Private(data_dir) => {
+                let postgres = LocalPostgres::durable(&data_dir).await?;
+                let options = postgres.url().expose_secret().parse()?;
+                (
+                    store::open(options, config.timing.lease).await?,
+                    Some(postgres),
+                )
+            }
+        };
+        let connector = Connector::new(config.allowed_origins)
+            .context("cannot set up HTTPS; is ca-certificates installed?")?;
+        let app = Arc::new(App::new(db, config.keyring, connector, &config.admin_token));
+        app.reseal_credentials().await?;
+
+        let mut server = Self {
+            address: listener.local_addr()?,
+            engine: Engine::new(app.clone(), config.timing),
+            app,
+            draining: JoinSet::new(),
+            background: JoinSet::new(),
+            private_postgres,
+        };
+        server.spawn(listener, config.workers);
+        Ok(server)
+    }
+
+    fn spawn(&mut self, listener: TcpListener, workers: usize) {
+        let app = self.app.clone();
+        let serving = axum::serve(listener, api::router(app.clone()))
+            .with_graceful_shutdown(app.stopping.clone().cancelled_owned());
+        self.draining.spawn(async {
+            if let Err(error) = serving.await {
+                tracing::error!(%error, "the HTTP server stopped");
+            }
+        });
+        if workers > 0 {
+            self.draining.spawn(self.engine.clone().run(workers));
+        }
+        self.background.spawn(self.engine.clone().publish_events());
+        self.background
+            .spawn(async move { app.signals.relay(&app.db).await });
+    }
+
+    /// Takes no more requests or jobs, and gives those under way time to end.
+    pub async fn stop(mut self) {
+        self.app.stopping.cancel();
+        let drained = async {
+            while self.draining.join_next().await.is_some() {}
+            self.background.shutdown().await;
+            self.app.db.close().await;
+        };
+        if tokio::time::timeout(DRAIN, drained).await.is_err() {
+            tracing::warn!("stopping with work under way; it resumes when its leases run out");
+        }
+        if let Some(postgres) = self.private_postgres.take() {
+            postgres.stop().await;
+        }
+    }
+}
