@@ -140,6 +140,10 @@ impl Step {
         }
     }
 
+    pub fn rolls(&self, pool: &str) -> bool {
+        matches!(self, Self::Cluster { .. }) || self.pool() == Some(pool)
+    }
+
     pub fn rolls_nodes(&self) -> bool {
         matches!(self, Self::Cluster { .. }) || self.pool().is_some()
     }

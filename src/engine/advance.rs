@@ -51,6 +51,7 @@ impl Pass<'_> {
         if let Err(blocker) = planner::check_step(&step, &self.upgrade.goal, &survey) {
             return Ok(self.raise(Failure::of_blockers(&[blocker])));
         }
+        vendor.wait_to_write().await?;
         self.intend(step, survey).await?;
         Ok(Next::Send(vendor))
     }

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use super::pass::{Next, Pass};
-use crate::domain::{Failure, Fault, Intent, Step, Time, VendorError, WaitCode};
+use crate::domain::{Failure, Fault, Intent, Time, VendorError, WaitCode};
 
 /// The longest delay between looks at a vendor in trouble, in poll intervals.
 const SLOWEST: u32 = 12;
@@ -90,14 +90,11 @@ impl Pass<'_> {
     }
 
     fn allowance(&self, intent: &Intent) -> Duration {
-        let is_rolled = |name: &str| {
-            matches!(intent.step, Step::Cluster { .. }) || intent.step.pool() == Some(name)
-        };
         let rolled = intent
             .before
             .pools
             .iter()
-            .filter(|pool| is_rolled(&pool.name));
+            .filter(|pool| intent.step.rolls(&pool.name));
         let nodes = rolled.fold(0, |sum: u32, pool| {
             sum.saturating_add(pool.nodes.unwrap_or(ASSUMED_NODES))
         });

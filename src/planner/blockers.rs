@@ -143,19 +143,16 @@ fn fixed(start: &Projection, pool: &PoolState) -> Option<Blocker> {
 
 fn ending_image(start: &Projection, pool: &PoolState) -> Option<Blocker> {
     let minor = start.goal.resolved.as_ref()?.minor();
-    let hops = start.control_plane_goal().is_some() && start.control_plane.minor() < minor;
+    let is_in_the_way = start.control_plane_goal().is_some()
+        && (start.control_plane.minor() < minor || start.rules().moves == Moves::WholeCluster);
     let image = images::ending_before(pool, minor, &start.survey.offers)?;
     let is_replaced = match &pool.wanted_image {
         Ok(Some(Image::Type(_))) | Err(_) => true,
         // Rolling a half-done pool again finishes its change of image.
-        Ok(_) => pool.is_movable && pool.shown.image_type.as_ref() != Some(&image.name),
+        Ok(_) => pool.is_movable && !pool.is_on(image),
     };
-    ((hops || pool.is_movable) && !is_replaced).then(|| {
-        Unsupported.because(format!(
-            "Pool {} is on the image {}, which {minor} does not support. Change it first, or add an image to the request.",
-            pool.shown.name, image.name
-        ))
-    })
+    ((is_in_the_way || pool.is_movable) && !is_replaced)
+        .then(|| images::has_ended(pool, image, minor))
 }
 
 fn left_behind(

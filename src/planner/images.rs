@@ -87,6 +87,13 @@ pub fn ending_before<'a>(
     known.find(|image| image.ends_before(minor))
 }
 
+pub fn has_ended(pool: &PoolState, image: &ImageOffer, minor: Minor) -> Blocker {
+    BlockerCode::Unsupported.because(format!(
+        "Pool {} is on the image {}, which {minor} does not support. Change it first, or add an image to the request.",
+        pool.shown.name, image.name
+    ))
+}
+
 /// Whether a pool on `minor` can take `image`.
 pub fn fits(image: &Image, minor: Minor, offers: &Offers) -> bool {
     match image {

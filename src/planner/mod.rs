@@ -7,6 +7,7 @@ mod images;
 mod menu;
 mod projection;
 mod resolve;
+mod roll;
 #[cfg(test)]
 mod tests;
 mod walk;

@@ -2,7 +2,8 @@
 
 use super::{Facts, images, menu::Menu};
 use crate::domain::{
-    Addon, Blocker, Goal, Image, Moves, Pool, PoolMoves, Resource, Rules, Step, Survey, Version,
+    Addon, Blocker, Goal, Image, ImageOffer, Moves, Offers, Pool, PoolMoves, Resource, Rules, Step,
+    Survey, Version,
 };
 
 #[derive(Clone)]
@@ -59,6 +60,16 @@ impl PoolState {
         self.shown.image_type.as_deref().into_iter().chain(before)
     }
 
+    pub fn is_on(&self, image: &ImageOffer) -> bool {
+        Image::Type(image.name.clone()).is_on(&self.shown)
+    }
+
+    /// Whether `image` supports the version that the pool is on.
+    pub fn can_take(&self, image: &Image, offers: &Offers) -> bool {
+        let version = self.shown.version.as_ref();
+        version.is_some_and(|version| images::fits(image, version.minor(), offers))
+    }
+
     fn new(pool: &Pool, goal: &Goal, facts: Facts) -> Self {
         let resource = Resource::Pool(&pool.name);
         let half_done = facts.history.half_done(resource, &facts.survey.observed);
@@ -83,7 +94,7 @@ impl PoolState {
             is_movable,
             is_unfinished: half_done.is_some() || pool.health.is_failed(),
             half_done: half_done.cloned(),
-            is_rolled: facts.done.iter().any(|step| step.resource() == resource),
+            is_rolled: facts.done.iter().any(|step| step.rolls(&pool.name)),
             has_unnamed_patch: false,
         }
     }
@@ -194,9 +205,8 @@ impl<'a> Projection<'a> {
             }
             Resource::Pool(_) => {}
         }
-        let is_whole_cluster = matches!(step, Step::Cluster { .. });
         for pool in &mut self.pools {
-            if is_whole_cluster || step.pool() == Some(&pool.shown.name) {
+            if step.rolls(&pool.shown.name) {
                 pool.roll(to, image);
                 pool.has_unnamed_patch = self.unnamed_patch == UnnamedPatch::Planned;
             }

@@ -4,10 +4,10 @@
 use super::{
     images,
     projection::{PoolState, Projection, UnnamedPatch},
+    roll::{change_image, no_pool_version, pool_version, roll},
 };
 use crate::domain::{
-    Addons, Blocker, BlockerCode, Image, ImageChange, Minor, Moves, Patches, PoolMoves, Scope,
-    Step, Target, Version,
+    Addons, Blocker, BlockerCode, Image, Minor, Moves, Patches, Scope, Step, Target, Version,
 };
 
 type Next = Result<Option<Step>, Blocker>;
@@ -112,11 +112,7 @@ fn prepare_pool(cluster: &Projection, pool: &PoolState, minor: Minor) -> Next {
         if !image_ends {
             return Ok(None);
         }
-        let fits_now = |image: &&Image| {
-            pool.oldest()
-                .is_some_and(|it| images::fits(image, it.minor(), offers))
-        };
-        if let Some(image) = new_type.filter(fits_now) {
+        if let Some(image) = new_type.filter(|image| pool.can_take(image, offers)) {
             return Ok(Some(change_image(pool, image)));
         }
     }
@@ -157,14 +153,6 @@ fn finish_pool(cluster: &Projection, pool: &PoolState) -> Next {
             (None, false) => return only_image(),
         },
     };
-    // Where the two cannot change together, an image that ends on the way has to go first.
-    if let (Some(image), Some(shown)) = (image, shown)
-        && !cluster.rules().image_with_version
-        && images::ending_before(pool, to.minor(), offers).is_some()
-        && images::fits(image, shown.minor(), offers)
-    {
-        return only_image();
-    }
     roll(cluster, pool, Some(to), image).map(Some)
 }
 
@@ -196,69 +184,4 @@ fn final_pool_version(cluster: &Projection, goal: &Version) -> Result<Version, B
     let same_as_control_plane =
         (control_plane.minor() == goal.minor()).then(|| control_plane.clone());
     (best.or(same_as_control_plane.filter(is_enough))).ok_or_else(|| no_pool_version(cluster, goal))
-}
-
-fn pool_version(cluster: &Projection, minor: Minor) -> Result<Version, Blocker> {
-    let version = cluster.menu().for_pool(minor, &cluster.control_plane);
-    version.ok_or_else(|| no_pool_version(cluster, &minor.into()))
-}
-
-fn no_pool_version(cluster: &Projection, wanted: &Version) -> Blocker {
-    BlockerCode::VersionNotOffered.because(format!(
-        "The vendor does not offer {wanted} for pools under a control plane on {}.",
-        cluster.control_plane
-    ))
-}
-
-/// One roll towards `to`, which takes `image` along where the vendor can do both at once.
-fn roll(
-    cluster: &Projection,
-    pool: &PoolState,
-    to: Option<Version>,
-    image: Option<&Image>,
-) -> Result<Step, Blocker> {
-    let (rules, shown) = (cluster.rules(), pool.shown.version.as_ref());
-    let next_minor = shown.and_then(|it| rules.succession.after(it.minor()));
-    let (to, is_final) = match (to, next_minor) {
-        (Some(to), Some(next)) if rules.pool_moves == PoolMoves::OneMinor && next < to.minor() => {
-            (Some(pool_version(cluster, next)?), false)
-        }
-        (Some(to), _) => (
-            Some(shown.filter(|it| it.reaches(&to)).cloned().unwrap_or(to)),
-            true,
-        ),
-        (None, _) => (None, true),
-    };
-    let minor = to.as_ref().unwrap_or(&cluster.control_plane).minor();
-    let comes_along = |image: &&Image| match image {
-        Image::Type(_) => images::fits(image, minor, &cluster.survey.offers),
-        Image::Release(_) => is_final,
-        // New nodes have the newest release anyway.
-        Image::NewestRelease => false,
-    };
-    let image = image
-        .filter(|_| rules.image_with_version)
-        .filter(comes_along);
-    Ok(Step::NodePool {
-        pool: pool.shown.name.clone(),
-        from: pool.oldest().cloned(),
-        to,
-        image: image.map(|image| image_change(pool, image)),
-    })
-}
-
-fn change_image(pool: &PoolState, image: &Image) -> Step {
-    Step::NodeImage {
-        pool: pool.shown.name.clone(),
-        image: image_change(pool, image),
-    }
-}
-
-fn image_change(pool: &PoolState, image: &Image) -> ImageChange {
-    let half_done = pool.half_done.as_ref().and_then(Step::image);
-    let resumed = half_done.filter(|change| change.to == *image).cloned();
-    resumed.unwrap_or_else(|| ImageChange {
-        from: image.current(&pool.shown).map(str::to_owned),
-        to: image.clone(),
-    })
 }

@@ -40,6 +40,10 @@ pub trait Vendor: Send + Sync {
 
     async fn survey(&self, cluster: &str) -> Result<Survey, VendorError>;
 
+    /// Waits for a write's turn in the quota. It comes before the intent, so that queueing does not
+    /// use up the permit.
+    async fn wait_to_write(&self) -> Result<(), VendorError>;
+
     /// Sends the intent's write, once.
     async fn send(
         &self,

@@ -1,1 +1,6 @@
-
+mod guard;
+mod images;
+mod other_rules;
+mod properties;
+mod versions;
+mod world;

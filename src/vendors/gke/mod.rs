@@ -200,6 +200,10 @@ impl Vendor for Gke {
         })
     }
 
+    async fn wait_to_write(&self) -> Result<(), VendorError> {
+        self.transport.take_turn().await
+    }
+
     async fn send(
         &self,
         cluster: &str,

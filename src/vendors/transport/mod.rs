@@ -3,6 +3,8 @@
 
 mod guard;
 mod reply;
+#[cfg(test)]
+mod tests;
 
 use std::{
     sync::Arc,
@@ -162,6 +164,18 @@ impl Transport {
         }
     }
 
+    /// Reads do this for themselves. A write has done it before its intent.
+    pub async fn take_turn(&self) -> Result<(), VendorError> {
+        let turn = tokio::time::timeout(LONGEST_QUEUE, self.limiter.until_ready()).await;
+        turn.map_err(|_| {
+            let message = format!(
+                "This account's calls to {} are at their rate limit",
+                self.profile.title
+            );
+            VendorError::new(Fault::Throttled, message)
+        })
+    }
+
     /// Any complete HTTP answer is a `Reply`; what it means is for the adapter to say.
     #[tracing::instrument(name = "vendor_call", skip_all, fields(vendor = self.profile.name, path = call.endpoint.path))]
     pub async fn send(&self, call: Call<'_>) -> Result<Reply, VendorError> {
@@ -172,16 +186,14 @@ impl Transport {
                 format!("Kratchet's guard stopped a call to {title}: {why}"),
             )
         })?;
-        if tokio::time::timeout(LONGEST_QUEUE, self.limiter.until_ready())
-            .await
-            .is_err()
-        {
-            let message = format!("This account's calls to {title} are at their rate limit");
-            return Err(VendorError::new(Fault::Throttled, message));
-        }
-        if (call.permit.as_ref()).is_some_and(|permit| permit.expires_at <= Instant::now()) {
-            let message = format!("The write to {title} was held up too long to be sent safely");
-            return Err(VendorError::new(Fault::NotSent, message));
+        match &call.permit {
+            None => self.take_turn().await?,
+            Some(permit) if Instant::now() < permit.expires_at => {}
+            Some(_) => {
+                let message =
+                    format!("The write to {title} was held up too long to be sent safely");
+                return Err(VendorError::new(Fault::NotSent, message));
+            }
         }
 
         let reply = match request.send().await {

@@ -153,6 +153,10 @@ impl Vendor for Vultr {
         })
     }
 
+    async fn wait_to_write(&self) -> Result<(), VendorError> {
+        self.transport.take_turn().await
+    }
+
     async fn send(
         &self,
         id: &str,

@@ -1,0 +1,101 @@
+//! Where a vendor does not document its behaviour, the simulator has a switch, and the adapter must
+//! be right under each of its values.
+
+use futures_util::future::join_all;
+
+use super::Subject;
+use crate::rig::*;
+
+/// The switches in rounds, with at most one value of each in a round, since some are account-wide.
+async fn rounds(vendor: &Subject) -> Vec<Vec<(String, String)>> {
+    let all = Sim::start().await.http.get("/_sim/switches").await.ok();
+    let mut rounds: Vec<Vec<_>> = Vec::new();
+    for (switch, described) in all[vendor.vendor()].as_object().unwrap() {
+        let values = described["values"].as_array().unwrap().iter().map(text);
+        let values = values.filter(|value| !vendor.unconfirmable.contains(&(switch, value)));
+        for (round, value) in values.enumerate() {
+            rounds.resize(rounds.len().max(round + 1), Vec::new());
+            rounds[round].push((switch.clone(), value.to_owned()));
+        }
+    }
+    assert!(rounds.len() > 1);
+    rounds
+}
+
+/// A cluster for each setting, named after it, with `fault` waiting for its first upgrade.
+async fn start_each(
+    vendor: &Subject,
+    rig: &Rig,
+    round: &[(String, String)],
+    fault: &Value,
+) -> Vec<(String, Upgrade)> {
+    let mut started = Vec::new();
+    for (switch, value) in round {
+        let name = format!("{switch}-{value}").to_lowercase().replace('_', "-");
+        rig.add(with(
+            (vendor.cluster)(),
+            json!({"name": name, "switches": {switch: value}}),
+        ))
+        .await;
+        rig.sim
+            .act("/faults", with(fault.clone(), json!({"cluster": name})))
+            .await;
+        let path = format!("/v1/clusters/{name}/upgrades");
+        started.push((
+            name,
+            Upgrade::accepted(
+                &rig.api,
+                rig.api.post(&path, json!({"version": "1.34"})).await,
+            ),
+        ));
+    }
+    started
+}
+
+pub async fn an_upgrade_arrives_under_every_reading_of_the_vendor(vendor: &Subject) {
+    let lost_answer = json!({"on": "write", "effect": {"kind": "drop", "applied": true}});
+    for round in rounds(vendor).await {
+        let rig = Rig::new().await;
+        let started = start_each(vendor, &rig, &round, &lost_answer).await;
+        join_all(
+            started
+                .iter()
+                .map(|(_, upgrade)| vendor.arrives(&rig, upgrade, vendor.next_minor, 1)),
+        )
+        .await;
+    }
+}
+
+pub async fn a_failure_is_no_success_under_any_reading_of_the_vendor(vendor: &Subject) {
+    let mut failure = json!({"on": "operation", "effect": {"kind": "fail"}});
+    if vendor.pool_writes > 0 {
+        failure["node_pool"] = json!("web");
+    }
+    for round in rounds(vendor).await {
+        let rig = Rig::new().await;
+        let started = start_each(vendor, &rig, &round, &failure).await;
+        for (name, _) in &started {
+            rig.sim.until_writes(name, 1).await;
+            eventually(async || rig.sim.truth(name).await, |it| it["busy"] == false).await;
+        }
+        if !vendor.reports_failure {
+            rig.pass_the_deadline().await;
+        }
+        for (name, upgrade) in &started {
+            let at_rest = upgrade
+                .until(|it| !it["error"].is_null() || it["done"] == true)
+                .await;
+            assert_ne!(at_rest["state"], "succeeded", "{name}");
+            let plan = rig
+                .api
+                .post(
+                    &format!("/v1/clusters/{name}/plan"),
+                    json!({"version": "1.34"}),
+                )
+                .await
+                .ok();
+            assert_ne!(plan["steps"], json!([]), "{name}: {plan:#}");
+            assert!(!rig.sim.writes(name).await.is_empty());
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! Workers that die, freeze and race. No worker runs by itself here: each test makes the passes.
+
+use std::time::Duration;
+
+use tokio::task::JoinHandle;
+
+use crate::rig::*;
+
+async fn by_hand(cluster: Value) -> (Rig, Upgrade) {
+    let rig = Rig::configured(|config| {
+        config.workers = 0;
+        config.timing.settle = Duration::from_mins(3);
+    });
+    let rig = rig.await;
+    rig.add(cluster).await;
+    let upgrade = rig.start_to("1.34").await;
+    (rig, upgrade)
+}
+
+impl Rig {
+    /// Claims the job as if its due time had come and its lease had run out, and starts a pass.
+    async fn begin_pass(&self) -> JoinHandle<()> {
+        self.sql("update jobs set due_at = now(), leased_until = null")
+            .await;
+        let engine = self.server.engine.clone();
+        let leases = engine.claim(1).await.unwrap();
+        tokio::spawn(async move {
+            for lease in leases {
+                engine.work(lease).await;
+            }
+        })
+    }
+
+    async fn pass(&self) {
+        self.begin_pass().await.await.unwrap();
+    }
+
+    /// A pass that is stuck in its first read of the vendor, until faults are cleared.
+    async fn frozen_pass(&self) -> JoinHandle<()> {
+        let reads = self.sim.reads().await;
+        self.sim
+            .fault("read", json!({"kind": "hold", "applied": true}))
+            .await;
+        let pass = self.begin_pass().await;
+        eventually(async || self.sim.reads().await, |now| *now > reads).await;
+        pass
+    }
+
+    async fn finish(&self, upgrade: &Upgrade) -> Value {
+        let step = async || {
+            self.pass().await;
+            upgrade.now().await
+        };
+        eventually(step, |it| it["done"] == true).await
+    }
+}
+
+#[tokio::test]
+async fn a_job_has_one_holder_until_its_lease_runs_out() {
+    let (rig, upgrade) = by_hand(gke()).await;
+    let claim = async || rig.server.engine.claim(10).await.unwrap().len();
+    let (first, second) = tokio::join!(claim(), claim());
+    assert_eq!(first + second, 1);
+    upgrade.act("pause").await.is(200);
+    assert_eq!(
+        claim().await,
+        0,
+        "a wake-up moves the due time, not the lease"
+    );
+    rig.sql("update jobs set leased_until = now()").await;
+    assert_eq!(claim().await, 1);
+}
+
+#[tokio::test]
+async fn a_worker_that_lost_its_lease_sends_nothing() {
+    let (rig, upgrade) = by_hand(vultr()).await;
+    let frozen = rig.frozen_pass().await;
+    rig.sql("update jobs set leased_until = now()").await;
+    assert_eq!(rig.server.engine.claim(1).await.unwrap().len(), 1);
+    rig.sim.clear_faults().await;
+    frozen.await.unwrap();
+
+    assert!(rig.sim.writes("shop").await.is_empty());
+    assert_eq!(upgrade.now().await["state"], "queued");
+    assert!(
+        rig.server.engine.claim(1).await.unwrap().is_empty(),
+        "it let go of another's lease"
+    );
+}
+
+#[tokio::test]
+async fn nothing_is_sent_after_a_pause_or_a_cancel_is_acknowledged() {
+    for (action, state) in [("pause", "paused"), ("cancel", "cancelled")] {
+        let (rig, upgrade) = by_hand(vultr()).await;
+        let frozen = rig.frozen_pass().await;
+        upgrade.act(action).await.is(200);
+        rig.sim.clear_faults().await;
+        frozen.await.unwrap();
+        rig.pass().await;
+
+        assert!(rig.sim.writes("shop").await.is_empty());
+        assert_eq!(upgrade.now().await["state"], state);
+    }
+}
+
+#[tokio::test]
+async fn a_worker_that_dies_with_its_write_on_the_way_is_not_repeated() {
+    for (cluster, writes) in [(vultr(), 1), (gke(), 3)] {
+        let (rig, upgrade) = by_hand(cluster).await;
+        rig.sim
+            .fault("write", json!({"kind": "hold", "applied": true}))
+            .await;
+        let dying = rig.begin_pass().await;
+        rig.sim.until_writes("shop", 1).await;
+        dying.abort();
+
+        assert_eq!(rig.finish(&upgrade).await["state"], "succeeded");
+        assert_eq!(rig.sim.writes("shop").await.len(), writes);
+    }
+}
+
+#[tokio::test]
+async fn a_write_that_never_arrived_is_watched_for_the_whole_settle_time() {
+    let (rig, upgrade) = by_hand(gke()).await;
+    rig.sim.fault("write", json!({"kind": "hold"})).await;
+    let dying = rig.begin_pass().await;
+    rig.sim.until_writes("shop", 1).await;
+    dying.abort();
+    for _ in 0..3 {
+        rig.pass().await;
+    }
+    assert_eq!(upgrade.now().await["wait"]["code"], "write_unanswered");
+    assert_eq!(
+        upgrade.act("cancel").await.is(200)["done"],
+        false,
+        "the cluster stays reserved"
+    );
+
+    rig.sql("update intents set created_at = now() - interval '3 minutes'")
+        .await;
+    assert_eq!(rig.finish(&upgrade).await["state"], "cancelled");
+    assert_eq!(rig.sim.writes("shop").await.len(), 1);
+}
+
+#[tokio::test]
+async fn an_answer_is_recorded_although_its_worker_has_lost_the_lease() {
+    let (rig, upgrade) = by_hand(vultr()).await;
+    rig.sim.hold_work().await;
+    rig.sim
+        .fault("write", json!({"kind": "hold", "applied": true}))
+        .await;
+    let slow = rig.begin_pass().await;
+    rig.sim.until_writes("shop", 1).await;
+    rig.pass().await;
+    rig.sim.clear_faults().await;
+    slow.await.unwrap();
+
+    let answer = sqlx::query_scalar::<_, Value>("select answer from intents").fetch_one(&rig.db);
+    assert_eq!(
+        answer.await.unwrap(),
+        json!({"accepted": {"operation": null}})
+    );
+    rig.sim.let_run().await;
+    assert_eq!(rig.finish(&upgrade).await["state"], "succeeded");
+    assert_eq!(rig.sim.writes("shop").await.len(), 1);
+}
+
+#[tokio::test]
+async fn an_end_that_is_only_inferred_takes_two_looks() {
+    let (rig, upgrade) = by_hand(vultr()).await;
+    rig.pass().await;
+    rig.sim.advance("end").await;
+    for state in ["running", "succeeded"] {
+        rig.pass().await;
+        assert_eq!(upgrade.now().await["steps"][0]["state"], state);
+    }
+}
+
+#[tokio::test]
+async fn a_slow_pass_renews_its_lease() {
+    let rig = Rig::configured(|config| {
+        (config.workers, config.timing.lease) = (0, Duration::from_secs(2))
+    })
+    .await;
+    rig.add(vultr()).await;
+    rig.start_to("1.34").await;
+    let _slow = rig.frozen_pass().await;
+    let expiry = async || {
+        sqlx::query_scalar::<_, String>("select leased_until::text from jobs")
+            .fetch_one(&rig.db)
+            .await
+            .unwrap()
+    };
+    let first = expiry().await;
+    eventually(expiry, |later| *later > first).await;
+}
+
+#[tokio::test]
+async fn replicas_accept_one_upgrade_for_a_cluster_and_make_each_write_once() {
+    let rig = Rig::with_cluster(gke()).await;
+    rig.sim.hold_work().await;
+    let replica = rig.replica(|_| {}).await.unwrap();
+    let apis = [rig.api.clone(), admin_of(&replica)];
+    let asks = apis
+        .iter()
+        .cycle()
+        .take(8)
+        .map(|api| api.post("/v1/clusters/shop/upgrades", json!({"version": "1.35"})));
+    let (mut accepted, refused): (Vec<_>, Vec<_>) = futures_util::future::join_all(asks)
+        .await
+        .into_iter()
+        .partition(|reply| reply.status == 202);
+
+    assert_eq!(accepted.len(), 1);
+    let upgrade = Upgrade::accepted(&apis[1], accepted.remove(0));
+    for reply in refused {
+        assert_eq!(
+            reply.problem(409, "upgrade_in_progress")["upgrade_id"],
+            *upgrade.id
+        );
+    }
+    rig.sim.let_run().await;
+    upgrade.ends("succeeded").await;
+    assert_eq!(rig.sim.writes("shop").await.len(), 4);
+}

@@ -1,0 +1,19 @@
+//! The real service on real Postgres, against the simulator, over HTTP. A module for each behaviour.
+
+mod access;
+mod accounts;
+mod bad_input;
+mod binary;
+mod clusters;
+mod contract;
+mod events;
+mod gke;
+mod idempotency;
+mod layers;
+mod leases;
+mod openapi;
+mod plans;
+mod rig;
+mod schema;
+mod steering;
+mod vultr;

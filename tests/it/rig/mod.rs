@@ -1,0 +1,305 @@
+//! One line gives a test its own database, service, workers and simulator.
+
+mod database;
+mod http;
+mod sim;
+
+use std::{
+    fmt::Debug,
+    time::{Duration, Instant},
+};
+
+use kratchet::{
+    config::{Config, Database},
+    engine::Timing,
+    server::Server,
+};
+pub use serde_json::{Value, json};
+use sqlx::{AssertSqlSafe, PgPool};
+
+pub use self::{
+    database::empty_database,
+    http::{Http, Reply},
+    sim::Sim,
+};
+
+pub const ADMIN_TOKEN: &str = "the-admin-token";
+pub const KEY: &str = "AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=";
+
+/// A GKE cluster named shop, a minor behind, with two pools.
+pub fn gke() -> Value {
+    json!({
+        "vendor": "gke", "name": "shop", "version": "1.33.4-gke.900",
+        "offered": ["1.33.6-gke.400", "1.34.2-gke.700", "1.35.1-gke.200"],
+        "node_pools": [{"name": "web"}, {"name": "jobs"}],
+    })
+}
+
+/// The same, on Vultr.
+pub fn vultr() -> Value {
+    json!({
+        "vendor": "vultr", "name": "shop", "version": "v1.33.0+1",
+        "offered": ["v1.33.0+3", "v1.34.8+1", "v1.35.5+1"],
+        "node_pools": [{"name": "web"}, {"name": "jobs"}],
+    })
+}
+
+/// `base` with the fields of `changes`.
+pub fn with(mut base: Value, changes: Value) -> Value {
+    base.as_object_mut()
+        .unwrap()
+        .extend(changes.as_object().unwrap().clone());
+    base
+}
+
+pub struct Rig {
+    /// As the admin.
+    pub api: Http,
+    pub sim: Sim,
+    pub db: PgPool,
+    pub server: Server,
+    pub config: Config,
+}
+
+impl Rig {
+    pub async fn new() -> Self {
+        Self::configured(|_| {}).await
+    }
+
+    pub async fn with_cluster(cluster: Value) -> Self {
+        let rig = Self::new().await;
+        rig.add(cluster).await;
+        rig
+    }
+
+    pub async fn configured(change: impl FnOnce(&mut Config)) -> Self {
+        let (database, sim) = (empty_database().await, Sim::start().await);
+        let mut config = Config {
+            database: Database::External(Box::new(database.clone())),
+            listen: "127.0.0.1:0".parse().unwrap(),
+            admin_token: ADMIN_TOKEN.into(),
+            keyring: KEY.parse().unwrap(),
+            allowed_origins: vec![sim.http.origin.parse().unwrap()],
+            workers: 4,
+            timing: Timing {
+                poll_interval: Some(Duration::from_millis(30)),
+                lease: Duration::from_secs(60),
+                settle: Duration::from_secs(1),
+            },
+        };
+        change(&mut config);
+        let server = Server::start(config.clone()).await.unwrap();
+        Self {
+            api: admin_of(&server),
+            sim,
+            db: PgPool::connect_lazy_with(database),
+            server,
+            config,
+        }
+    }
+
+    /// Another process's worth of service, on the same database.
+    pub async fn replica(&self, change: impl FnOnce(&mut Config)) -> anyhow::Result<Server> {
+        let mut config = self.config.clone();
+        change(&mut config);
+        Server::start(config).await
+    }
+
+    pub async fn add(&self, cluster: Value) -> Value {
+        add(&self.api, &self.sim, cluster).await
+    }
+
+    /// A client with a new token.
+    pub async fn token(&self, token: Value) -> Http {
+        self.api.with_token(text(
+            &self.api.post("/v1/tokens", token).await.is(201)["token"],
+        ))
+    }
+
+    pub async fn plan(&self, request: Value) -> Value {
+        self.api
+            .post("/v1/clusters/shop/plan", request)
+            .await
+            .is(200)
+    }
+
+    pub async fn ask(&self, request: Value) -> Reply {
+        self.api.post("/v1/clusters/shop/upgrades", request).await
+    }
+
+    pub async fn start(&self, request: Value) -> Upgrade {
+        Upgrade::accepted(&self.api, self.ask(request).await)
+    }
+
+    pub async fn start_to(&self, version: &str) -> Upgrade {
+        self.start(json!({"version": version})).await
+    }
+
+    pub async fn shop(&self) -> Value {
+        self.api.get("/v1/clusters/shop").await.is(200)
+    }
+
+    pub async fn sql(&self, statement: &str) {
+        sqlx::raw_sql(AssertSqlSafe(statement))
+            .execute(&self.db)
+            .await
+            .unwrap();
+    }
+
+    /// Makes the open write older than any deadline.
+    pub async fn pass_the_deadline(&self) {
+        let aged = async || {
+            let age = "update intents set answered_at = now() - interval '30 days'
+                       where settlement is null and answer is not null";
+            sqlx::query(age)
+                .execute(&self.db)
+                .await
+                .unwrap()
+                .rows_affected()
+        };
+        eventually(aged, |rows| *rows > 0).await;
+    }
+
+    /// Every row of every table, as text.
+    pub async fn dump(&self) -> String {
+        let dump = "select string_agg(query_to_xml(format('select * from %I order by 1', tablename), true, true, '')::text, '' order by tablename)
+                    from pg_tables where schemaname = 'public'";
+        // Reading the trail publishes it, so that no row changes later by itself.
+        self.api.get("/v1/events").await.ok();
+        sqlx::query_scalar(dump).fetch_one(&self.db).await.unwrap()
+    }
+}
+
+pub fn admin_of(server: &Server) -> Http {
+    Http::new(format!("http://{}", server.address)).with_token(ADMIN_TOKEN)
+}
+
+/// Makes a simulated cluster and registers it, with its vendor's account if that is new.
+pub async fn add(api: &Http, sim: &Sim, mut cluster: Value) -> Value {
+    let labels = cluster.as_object_mut().unwrap().remove("labels");
+    let truth = sim.act("/clusters", cluster).await;
+    let account = sim.account(text(&truth["vendor"])).await;
+    api.with("idempotency-key", text(&account["name"]))
+        .post("/v1/accounts", account.clone())
+        .await
+        .is(201);
+    let body = json!({
+        "name": truth["name"], "account": account["name"], "vendor_ref": truth["vendor_ref"], "labels": labels,
+    });
+    api.post("/v1/clusters", body).await.is(201)
+}
+
+pub struct Upgrade {
+    pub api: Http,
+    pub id: String,
+}
+
+impl Upgrade {
+    pub fn accepted(api: &Http, reply: Reply) -> Self {
+        let id = text(&reply.is(202)["id"]).to_owned();
+        Self {
+            api: api.clone(),
+            id,
+        }
+    }
+
+    pub fn path(&self) -> String {
+        format!("/v1/upgrades/{}", self.id)
+    }
+
+    pub async fn now(&self) -> Value {
+        self.api.get(&self.path()).await.is(200)
+    }
+
+    pub async fn until(&self, holds: impl Fn(&Value) -> bool) -> Value {
+        eventually(async || self.now().await, holds).await
+    }
+
+    pub async fn until_step_runs(&self, index: usize) -> Value {
+        self.until(|it| it["steps"][index]["state"] == "running")
+            .await
+    }
+
+    pub async fn waits_for(&self, code: &str) -> Value {
+        self.until(|it| it["state"] == "waiting" && it["wait"]["code"] == code)
+            .await
+    }
+
+    pub async fn needs_attention(&self, code: &str) -> Value {
+        self.until(|it| it["state"] == "needs_attention" && it["error"]["code"] == code)
+            .await
+    }
+
+    pub async fn ends(&self, state: &str) -> Value {
+        let upgrade = self.until(|it| it["done"] == true).await;
+        assert_eq!(upgrade["state"], state, "{upgrade:#}");
+        upgrade
+    }
+
+    pub async fn fails(&self, code: &str) -> Value {
+        let upgrade = self.ends("failed").await;
+        assert_eq!(upgrade["error"]["code"], code, "{upgrade:#}");
+        upgrade
+    }
+
+    pub async fn act(&self, action: &str) -> Reply {
+        self.api
+            .send(
+                reqwest::Method::POST,
+                &format!("{}/{action}", self.path()),
+                "",
+            )
+            .await
+    }
+
+    pub async fn resolve(&self, action: &str) -> Reply {
+        let body = json!({"action": action, "reason": "Checked at the vendor"});
+        self.api
+            .post(&format!("{}/resolve", self.path()), body)
+            .await
+    }
+
+    pub async fn retry(&self) -> Upgrade {
+        Self::accepted(&self.api, self.act("retry").await)
+    }
+}
+
+/// Looks until `holds`. The limit only keeps a broken test from hanging.
+pub async fn eventually<T: Debug>(look: impl AsyncFn() -> T, holds: impl Fn(&T) -> bool) -> T {
+    let limit = Instant::now() + Duration::from_secs(45);
+    loop {
+        let seen = look().await;
+        if holds(&seen) {
+            return seen;
+        }
+        assert!(Instant::now() < limit, "never came true; last saw {seen:?}");
+        tokio::time::sleep(Duration::from_millis(15)).await;
+    }
+}
+
+#[track_caller]
+pub fn text(value: &Value) -> &str {
+    value
+        .as_str()
+        .unwrap_or_else(|| panic!("{value} is not text"))
+}
+
+/// One field of each item, with null as `-`.
+#[track_caller]
+pub fn column(items: &Value, field: &str) -> Vec<String> {
+    let items = items
+        .as_array()
+        .unwrap_or_else(|| panic!("{items} is not a list"));
+    items
+        .iter()
+        .map(|item| item[field].as_str().unwrap_or("-").to_owned())
+        .collect()
+}
+
+#[track_caller]
+pub fn mentions(message: &Value, fragment: &str) {
+    assert!(
+        text(message).contains(fragment),
+        "{message} lacks {fragment:?}"
+    );
+}

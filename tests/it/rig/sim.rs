@@ -1,0 +1,148 @@
+use std::time::Duration;
+
+use kratchet::sim::{Options, Pace, Simulator};
+use serde_json::{Value, json};
+
+use super::{Http, eventually};
+
+/// The simulator, driven through its control API.
+pub struct Sim {
+    pub http: Http,
+    _server: Simulator,
+}
+
+impl Sim {
+    pub async fn start() -> Self {
+        let options = Options {
+            pace: Pace::Timer(Duration::from_millis(90)),
+            quotas: false,
+        };
+        let server = Simulator::start("127.0.0.1:0".parse().unwrap(), options)
+            .await
+            .unwrap();
+        Self {
+            http: Http::new(server.origin()),
+            _server: server,
+        }
+    }
+
+    /// A body for `POST /v1/accounts`, with a quota that tests do not reach.
+    pub async fn account(&self, vendor: &str) -> Value {
+        let mut account = self
+            .http
+            .get(&format!("/_sim/accounts/{vendor}"))
+            .await
+            .ok();
+        account["rate_limit"] = json!(10_000);
+        account
+    }
+
+    pub async fn act(&self, path: &str, body: Value) -> Value {
+        self.http.post(&format!("/_sim{path}"), body).await.ok()
+    }
+
+    pub async fn change(&self, cluster: &str, change: Value) {
+        self.http
+            .patch(&format!("/_sim/clusters/{cluster}"), change)
+            .await
+            .ok();
+    }
+
+    pub async fn set_pool(&self, cluster: &str, pool: &str, change: Value) {
+        self.http
+            .put(
+                &format!("/_sim/clusters/{cluster}/node-pools/{pool}"),
+                change,
+            )
+            .await
+            .ok();
+    }
+
+    /// Once, on the next `write`, `read`, `token` or `operation`.
+    pub async fn fault(&self, on: &str, effect: Value) {
+        self.act("/faults", json!({"on": on, "effect": effect}))
+            .await;
+    }
+
+    pub async fn lasting_fault(&self, on: &str, effect: Value) {
+        self.act(
+            "/faults",
+            json!({"on": on, "times": null, "effect": effect}),
+        )
+        .await;
+    }
+
+    pub async fn clear_faults(&self) {
+        self.http.delete("/_sim/faults").await.ok();
+    }
+
+    /// Holds all work where it is until `advance` or `let_run`.
+    pub async fn hold_work(&self) {
+        self.http
+            .put("/_sim/pace", json!({"operation_time": null}))
+            .await
+            .ok();
+    }
+
+    pub async fn let_run(&self) {
+        self.http
+            .put("/_sim/pace", json!({"operation_time": "90ms"}))
+            .await
+            .ok();
+    }
+
+    pub async fn advance(&self, to: &str) {
+        self.act("/advance", json!({"to": to})).await;
+    }
+
+    /// What really runs, whatever the vendor's API shows.
+    pub async fn truth(&self, cluster: &str) -> Value {
+        self.http
+            .get(&format!("/_sim/clusters/{cluster}"))
+            .await
+            .ok()
+    }
+
+    /// The control plane's true version, then each pool's.
+    pub async fn versions(&self, cluster: &str) -> Vec<String> {
+        let truth = self.truth(cluster).await;
+        let mut versions = super::column(&truth["node_pools"], "version");
+        versions.insert(0, super::text(&truth["version"]).to_owned());
+        versions
+    }
+
+    /// The writes to a cluster. Reading them also checks that nothing broke a rule.
+    pub async fn writes(&self, cluster: &str) -> Vec<Value> {
+        assert_eq!(
+            self.http.get("/_sim/ledger").await.ok()["violations"],
+            json!([])
+        );
+        let mut ledger = self
+            .http
+            .get(&format!("/_sim/ledger?cluster={cluster}"))
+            .await
+            .ok();
+        serde_json::from_value(ledger["writes"].take()).unwrap()
+    }
+
+    pub async fn until_writes(&self, cluster: &str, count: usize) {
+        eventually(
+            async || self.writes(cluster).await.len(),
+            |seen| *seen >= count,
+        )
+        .await;
+    }
+
+    /// Returns once Kratchet has read the vendor several more times, and so has had its chance to
+    /// draw a wrong conclusion.
+    pub async fn until_looked_at(&self) {
+        let start = self.reads().await;
+        eventually(async || self.reads().await, |now| *now >= start + 12).await;
+    }
+
+    pub async fn reads(&self) -> u64 {
+        self.http.get("/_sim/ledger").await.ok()["reads"]
+            .as_u64()
+            .unwrap()
+    }
+}
