@@ -35,19 +35,13 @@ impl Server {
         let listener = (TcpListener::bind(config.listen).await)
             .with_context(|| format!("KRATCHET_LISTEN: cannot listen on {}", config.listen))?;
         let (db, private_postgres) = match config.database {
-            Database::External(options) => (
-                store::open(*options, config.timing.lease)
-                    .await
-                    .context("DATABASE_URL")?,
-                None,
-            ),
+            Database::External(options) => {
+                (store::open(*options, config.timing.lease).await.context("DATABASE_URL")?, None)
+            }
             Database::Private(data_dir) => {
                 let postgres = LocalPostgres::durable(&data_dir).await?;
                 let options = postgres.url().expose_secret().parse()?;
-                (
-                    store::open(options, config.timing.lease).await?,
-                    Some(postgres),
-                )
+                (store::open(options, config.timing.lease).await?, Some(postgres))
             }
         };
         let connector = Connector::new(config.allowed_origins)
@@ -80,8 +74,7 @@ impl Server {
             self.draining.spawn(self.engine.clone().run(workers));
         }
         self.background.spawn(self.engine.clone().publish_events());
-        self.background
-            .spawn(async move { app.signals.relay(&app.db).await });
+        self.background.spawn(async move { app.signals.relay(&app.db).await });
     }
 
     /// Takes no more requests or jobs, and gives those under way time to end.

@@ -27,11 +27,7 @@ pub fn start(level: &str) -> anyhow::Result<Telemetry> {
     let traces = provider
         .as_ref()
         .map(|it| tracing_opentelemetry::layer().with_tracer(it.tracer("kratchet")));
-    tracing_subscriber::registry()
-        .with(filter)
-        .with(logs)
-        .with(traces)
-        .try_init()?;
+    tracing_subscriber::registry().with(filter).with(logs).with(traces).try_init()?;
     Ok(Telemetry(provider))
 }
 
@@ -45,16 +41,11 @@ fn tracer_provider() -> anyhow::Result<Option<SdkTracerProvider>> {
     {
         return Ok(None);
     }
-    let exporter = opentelemetry_otlp::SpanExporter::builder()
-        .with_http()
-        .build()?;
+    let exporter = opentelemetry_otlp::SpanExporter::builder().with_http().build()?;
     let name = setting("OTEL_SERVICE_NAME").unwrap_or("kratchet".to_owned());
     let resource = Resource::builder().with_service_name(name).build();
     Ok(Some(
-        SdkTracerProvider::builder()
-            .with_resource(resource)
-            .with_batch_exporter(exporter)
-            .build(),
+        SdkTracerProvider::builder().with_resource(resource).with_batch_exporter(exporter).build(),
     ))
 }
 
@@ -79,9 +70,8 @@ static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
         .with_registry(registry.clone())
         .without_target_info()
         .build();
-    let provider = SdkMeterProvider::builder()
-        .with_reader(reader.expect("the registry is new"))
-        .build();
+    let provider =
+        SdkMeterProvider::builder().with_reader(reader.expect("the registry is new")).build();
     let meter = provider.meter("kratchet");
     Metrics {
         registry,
@@ -105,23 +95,15 @@ pub fn count_vendor_call(vendor: &'static str, status: Option<reqwest::StatusCod
         Some(400..500) => "refused",
         Some(_) => "error",
     };
-    METRICS.vendor_calls.add(
-        1,
-        &[
-            KeyValue::new("vendor", vendor),
-            KeyValue::new("outcome", outcome),
-        ],
-    );
+    METRICS
+        .vendor_calls
+        .add(1, &[KeyValue::new("vendor", vendor), KeyValue::new("outcome", outcome)]);
 }
 
 pub fn set_upgrade_count(state: String, count: i64) {
-    METRICS
-        .upgrades
-        .record(count, &[KeyValue::new("state", state)]);
+    METRICS.upgrades.record(count, &[KeyValue::new("state", state)]);
 }
 
 pub fn metrics_text() -> String {
-    prometheus::TextEncoder::new()
-        .encode_to_string(&METRICS.registry.gather())
-        .unwrap_or_default()
+    prometheus::TextEncoder::new().encode_to_string(&METRICS.registry.gather()).unwrap_or_default()
 }

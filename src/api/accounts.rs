@@ -43,10 +43,7 @@ async fn list_vendors(_: Caller<may::Read>) -> Json<List<Vendor>> {
             addons: profile.capabilities.addons,
         },
     };
-    Json(List {
-        items: vendors::PROFILES.map(vendor).into(),
-        next_cursor: None,
-    })
+    Json(List { items: vendors::PROFILES.map(vendor).into(), next_cursor: None })
 }
 
 /// Add an account
@@ -75,11 +72,7 @@ async fn create_account(
     };
     let account = app.create_account(&caller, new, key.as_ref()).await?;
     let path = format!("/v1/accounts/{}", account.name);
-    Ok(located(
-        StatusCode::CREATED,
-        path,
-        tagged(account.revision, account.into()),
-    ))
+    Ok(located(StatusCode::CREATED, path, tagged(account.revision, account.into())))
 }
 
 /// List accounts
@@ -90,10 +83,7 @@ async fn list_accounts(
     caller: Caller<may::Administer>,
     Query(query): Query<ByName>,
 ) -> Answer<Json<List<Account>>> {
-    Ok(list(
-        app.list_accounts(&caller, paging(query.limit, query.cursor))
-            .await?,
-    ))
+    Ok(list(app.list_accounts(&caller, paging(query.limit, query.cursor)).await?))
 }
 
 /// Read an account

@@ -38,14 +38,10 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Creating<T> {
 
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
         let key = request.headers().get("idempotency-key").map(|key| {
-            let key = key
-                .to_str()
-                .ok()
-                .map(str::trim)
-                .filter(|it| (1..=LONGEST_KEY).contains(&it.len()));
+            let key =
+                key.to_str().ok().map(str::trim).filter(|it| (1..=LONGEST_KEY).contains(&it.len()));
             let detail = format!("an Idempotency-Key has 1 to {LONGEST_KEY} ASCII characters");
-            key.map(str::to_owned)
-                .ok_or_else(|| ApiError::invalid("/Idempotency-Key", detail))
+            key.map(str::to_owned).ok_or_else(|| ApiError::invalid("/Idempotency-Key", detail))
         });
         let (key, path) = (key.transpose()?, request.uri().path().to_ascii_lowercase());
         let (body, mut json) = read(request).await?;
@@ -91,10 +87,7 @@ async fn read<T: DeserializeOwned>(request: Request) -> Result<(T, Value), ApiEr
         return Err(ApiError::invalid("", "The body must be a JSON object."));
     }
     if let Some(pointer) = find_nul(&json) {
-        return Err(ApiError::invalid(
-            pointer,
-            "text cannot hold a NUL character",
-        ));
+        return Err(ApiError::invalid(pointer, "text cannot hold a NUL character"));
     }
     // Read from the text again, since a `Value` keeps only the last of two fields with one name.
     let body = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(text));
@@ -112,12 +105,10 @@ fn find_nul(json: &Value) -> Option<String> {
         Value::Array(items) => (items.iter().enumerate())
             .find_map(|(index, item)| Some(format!("/{index}{}", find_nul(item)?))),
         Value::Object(fields) => {
-            fields
-                .iter()
-                .find_map(|(name, value)| match name.contains('\0') {
-                    true => Some(String::new()),
-                    false => find_nul(value).map(|rest| escaped(name) + &rest),
-                })
+            fields.iter().find_map(|(name, value)| match name.contains('\0') {
+                true => Some(String::new()),
+                false => find_nul(value).map(|rest| escaped(name) + &rest),
+            })
         }
         _ => None,
     }
@@ -131,15 +122,9 @@ fn at_fault(error: &serde_path_to_error::Error<serde_json::Error>) -> ApiError {
     });
     let mut pointer: String = segments.collect();
     let message = error.inner().to_string();
-    let detail = message
-        .rsplit_once(" at line ")
-        .map_or(&*message, |(detail, _)| detail);
-    let named = ["missing field `", "duplicate field `"]
-        .iter()
-        .find_map(|it| detail.strip_prefix(it));
+    let detail = message.rsplit_once(" at line ").map_or(&*message, |(detail, _)| detail);
+    let named =
+        ["missing field `", "duplicate field `"].iter().find_map(|it| detail.strip_prefix(it));
     pointer.extend(named.map(|name| escaped(name.trim_end_matches('`'))));
-    ApiError::invalid(
-        pointer,
-        detail.chars().take(LONGEST_DETAIL).collect::<String>(),
-    )
+    ApiError::invalid(pointer, detail.chars().take(LONGEST_DETAIL).collect::<String>())
 }

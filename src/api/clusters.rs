@@ -51,11 +51,7 @@ async fn register_cluster(
         desired_version: body.desired_version,
     };
     let cluster = app.register_cluster(&caller, new, key.as_ref()).await?;
-    Ok(located(
-        StatusCode::CREATED,
-        format!("/v1/clusters/{}", cluster.name),
-        view(cluster),
-    ))
+    Ok(located(StatusCode::CREATED, format!("/v1/clusters/{}", cluster.name), view(cluster)))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -79,19 +75,10 @@ async fn list_clusters(
     caller: Caller<may::Read>,
     Query(query): Query<ClusterQuery>,
 ) -> Answer<Json<List<Cluster>>> {
-    let ClusterQuery {
-        selector,
-        drift,
-        limit,
-        cursor,
-    } = query;
+    let ClusterQuery { selector, drift, limit, cursor } = query;
     Ok(list(
-        app.list_clusters(
-            &caller,
-            &ClusterFilter { selector, drift },
-            paging(limit, cursor),
-        )
-        .await?,
+        app.list_clusters(&caller, &ClusterFilter { selector, drift }, paging(limit, cursor))
+            .await?,
     ))
 }
 
@@ -115,22 +102,10 @@ async fn edit_cluster(
     caller: Caller<may::Administer>,
     Named(name): Named<Name>,
     IfMatch(revision): IfMatch,
-    Body(EditCluster {
-        labels,
-        desired_version,
-    }): Body<EditCluster>,
+    Body(EditCluster { labels, desired_version }): Body<EditCluster>,
 ) -> Answer<Tagged<Cluster>> {
     Ok(view(
-        app.edit_cluster(
-            &caller,
-            &name,
-            ClusterEdit {
-                labels,
-                desired_version,
-            },
-            revision,
-        )
-        .await?,
+        app.edit_cluster(&caller, &name, ClusterEdit { labels, desired_version }, revision).await?,
     ))
 }
 
@@ -173,10 +148,10 @@ async fn list_versions(
 ) -> Answer<Json<Versions>> {
     let versions = app.versions(&caller, &name).await?;
     let text = |version: Option<domain::Version>| version.map(|it| it.to_string());
-    let offered = versions.offered.into_iter().map(|offer| OfferedVersion {
-        version: offer.version.to_string(),
-        preview: offer.preview,
-    });
+    let offered = versions
+        .offered
+        .into_iter()
+        .map(|offer| OfferedVersion { version: offer.version.to_string(), preview: offer.preview });
     Ok(Json(Versions {
         current: text(versions.current),
         latest_patch: text(versions.latest_patch),

@@ -14,28 +14,19 @@ use super::ApiError;
 
 pub async fn around_every_request(request: Request, next: Next) -> Response {
     let request_id = format!("req_{}", Uuid::now_v7().simple());
-    let route = request
-        .extensions()
-        .get::<MatchedPath>()
-        .map(MatchedPath::as_str);
+    let route = request.extensions().get::<MatchedPath>().map(MatchedPath::as_str);
     let span = tracing::info_span!("request", method = %request.method(), route, request_id);
     let mut response = next.run(request).instrument(span.clone()).await;
 
     let status = response.status();
     tracing::debug!(parent: &span, %status, "answered");
     if status.is_client_error() || status.is_server_error() {
-        let error = response
-            .extensions_mut()
-            .remove()
-            .unwrap_or_else(|| ApiError::bare(status));
+        let error = response.extensions_mut().remove().unwrap_or_else(|| ApiError::bare(status));
         let problem = serde_json::to_vec(&error.into_problem(&request_id)).unwrap_or_default();
         *response.body_mut() = Body::from(problem);
         let headers = response.headers_mut();
         headers.remove(header::CONTENT_LENGTH);
-        headers.insert(
-            header::CONTENT_TYPE,
-            HeaderValue::from_static("application/problem+json"),
-        );
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
     }
     if let Ok(id) = HeaderValue::try_from(request_id) {
         response.headers_mut().insert("x-request-id", id);

@@ -43,18 +43,8 @@ async fn list_events(
     caller: Caller<may::Read>,
     Query(query): Query<EventQuery>,
 ) -> Answer<Json<List<Event>>> {
-    let EventQuery {
-        cluster,
-        upgrade,
-        limit,
-        cursor,
-    } = query;
+    let EventQuery { cluster, upgrade, limit, cursor } = query;
     Ok(list(
-        app.list_events(
-            &caller,
-            &EventFilter { cluster, upgrade },
-            paging(limit, cursor),
-        )
-        .await?,
+        app.list_events(&caller, &EventFilter { cluster, upgrade }, paging(limit, cursor)).await?,
     ))
 }

@@ -20,10 +20,7 @@ impl<P: Permission> FromRequestParts<Arc<App>> for Caller<P> {
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
         let unauthorized = |detail| ApiError::new(StatusCode::UNAUTHORIZED, "unauthorized", detail);
-        let header = parts
-            .headers
-            .get(header::AUTHORIZATION)
-            .and_then(|it| it.to_str().ok());
+        let header = parts.headers.get(header::AUTHORIZATION).and_then(|it| it.to_str().ok());
         let bearer = header
             .and_then(|it| it.split_once(' '))
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
@@ -33,15 +30,12 @@ impl<P: Permission> FromRequestParts<Arc<App>> for Caller<P> {
         let token =
             token.ok_or_else(|| unauthorized("The token is unknown, expired or revoked."))?;
 
-        Caller::admit(
-            Actor::token(token.name.as_str()),
-            &token.roles,
-            token.selector,
+        Caller::admit(Actor::token(token.name.as_str()), &token.roles, token.selector).ok_or_else(
+            || {
+                let detail = format!("This needs one of the roles: {}.", listed(P::ROLES));
+                ApiError::new(StatusCode::FORBIDDEN, "forbidden", detail)
+            },
         )
-        .ok_or_else(|| {
-            let detail = format!("This needs one of the roles: {}.", listed(P::ROLES));
-            ApiError::new(StatusCode::FORBIDDEN, "forbidden", detail)
-        })
     }
 }
 
@@ -53,17 +47,11 @@ impl<S: Send + Sync, T: FromStr<Err: ToString>> FromRequestParts<S> for Named<T>
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
         let not_found = |why: String| {
-            ApiError::new(
-                StatusCode::NOT_FOUND,
-                "not_found",
-                format!("In the path, {why}."),
-            )
+            ApiError::new(StatusCode::NOT_FOUND, "not_found", format!("In the path, {why}."))
         };
         let path = axum::extract::Path::<String>::from_request_parts(parts, state).await;
         let text = path.map_err(|_| not_found("the name is not UTF-8".to_owned()))?;
-        text.parse()
-            .map(Self)
-            .map_err(|why: T::Err| not_found(why.to_string()))
+        text.parse().map(Self).map_err(|why: T::Err| not_found(why.to_string()))
     }
 }
 
@@ -93,10 +81,7 @@ impl<S: Sync> FromRequestParts<S> for IfMatch {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
-        match parts
-            .headers
-            .get(header::IF_MATCH)
-            .map(|tag| tag.to_str().unwrap_or_default().trim())
+        match parts.headers.get(header::IF_MATCH).map(|tag| tag.to_str().unwrap_or_default().trim())
         {
             None | Some("*") => Ok(Self(None)),
             // A proxy that compresses answers makes their tags weak.

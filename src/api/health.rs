@@ -7,10 +7,7 @@ use super::{Answer, AppState, Routes};
 use crate::{domain, telemetry};
 
 pub fn routes() -> Routes {
-    Routes::new()
-        .routes(routes!(is_alive))
-        .routes(routes!(is_ready))
-        .routes(routes!(metrics))
+    Routes::new().routes(routes!(is_alive)).routes(routes!(is_ready)).routes(routes!(metrics))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -42,14 +39,9 @@ async fn is_ready(State(app): AppState) -> Answer<Json<Healthy>> {
 async fn metrics(State(app): AppState) -> Answer<impl IntoResponse> {
     let counts = app.count_upgrades().await?;
     for state in <domain::State as strum::VariantArray>::VARIANTS {
-        let count = counts
-            .iter()
-            .find(|(counted, _)| counted == state)
-            .map_or(0, |(_, count)| *count);
+        let count =
+            counts.iter().find(|(counted, _)| counted == state).map_or(0, |(_, count)| *count);
         telemetry::set_upgrade_count(state.to_string(), count);
     }
-    Ok((
-        [(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)],
-        telemetry::metrics_text(),
-    ))
+    Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], telemetry::metrics_text()))
 }

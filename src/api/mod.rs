@@ -58,18 +58,12 @@ pub fn openapi_json() -> serde_json::Result<String> {
 pub fn router(app: Arc<App>) -> Router {
     let (router, document) = routes();
     // Swagger UI would otherwise send the document's address to an outside validator.
-    let swagger = Config::default()
-        .validator_url("none")
-        .try_it_out_enabled(true);
+    let swagger = Config::default().validator_url("none").try_it_out_enabled(true);
     let layers = ServiceBuilder::new()
         .layer(axum::middleware::from_fn(envelope::around_every_request))
         .layer(CatchPanicLayer::new());
     router
-        .merge(
-            SwaggerUi::new("/docs")
-                .url("/openapi.json", document)
-                .config(swagger),
-        )
+        .merge(SwaggerUi::new("/docs").url("/openapi.json", document).config(swagger))
         .route("/", get(Redirect::temporary("/docs/")))
         .layer(layers)
         .with_state(app)

@@ -41,17 +41,9 @@ pub fn base() -> OpenApi {
 /// Describes the parameters that many routes take, and the errors that any route may give.
 pub fn add_shared_parts(document: &mut OpenApi) {
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    document
-        .components
-        .get_or_insert_default()
-        .add_security_scheme("token", bearer);
+    document.components.get_or_insert_default().add_security_scheme("token", bearer);
     for item in document.paths.paths.values_mut() {
-        let operations = [
-            &mut item.get,
-            &mut item.post,
-            &mut item.patch,
-            &mut item.delete,
-        ];
+        let operations = [&mut item.get, &mut item.post, &mut item.patch, &mut item.delete];
         for operation in operations.into_iter().flatten() {
             describe_parameters(operation);
             describe_problems(operation);
@@ -82,15 +74,10 @@ fn describe_problems(operation: &mut Operation) {
     let responses = &mut operation.responses.responses;
     let anything_else = ResponseBuilder::new().description("A problem; `code` says which.");
     responses.insert("default".to_owned(), anything_else.into());
-    for (_, response) in responses
-        .iter_mut()
-        .filter(|(status, _)| !status.starts_with('2'))
-    {
+    for (_, response) in responses.iter_mut().filter(|(status, _)| !status.starts_with('2')) {
         if let RefOr::T(response) = response {
             let problem = Content::new(Some(Ref::from_schema_name("Problem")));
-            response
-                .content
-                .insert("application/problem+json".to_owned(), problem.into());
+            response.content.insert("application/problem+json".to_owned(), problem.into());
         }
     }
 }

@@ -21,9 +21,7 @@ impl<'de> Deserialize<'de> for Limit {
         match String::deserialize(from)?.trim().parse::<NonZeroU16>() {
             Ok(limit) => Ok(Self(limit.get().min(MOST))),
             Err(error) if *error.kind() == IntErrorKind::PosOverflow => Ok(Self(MOST)),
-            Err(_) => Err(D::Error::custom(format!(
-                "a limit is a whole number from 1 to {MOST}"
-            ))),
+            Err(_) => Err(D::Error::custom(format!("a limit is a whole number from 1 to {MOST}"))),
         }
     }
 }

@@ -34,11 +34,7 @@ impl ApiError {
             blockers: Vec::new(),
             upgrade_id: None,
         };
-        Self {
-            status,
-            problem: Box::new(problem),
-            retry_after: None,
-        }
+        Self { status, problem: Box::new(problem), retry_after: None }
     }
 
     pub fn invalid(pointer: impl Into<String>, detail: impl ToString) -> Self {
@@ -65,10 +61,7 @@ impl ApiError {
 
     pub fn into_problem(self, request_id: &str) -> Problem {
         let request_id = request_id.to_owned();
-        Problem {
-            request_id,
-            ..*self.problem
-        }
+        Problem { request_id, ..*self.problem }
     }
 }
 
@@ -77,10 +70,7 @@ impl IntoResponse for ApiError {
         let mut response = self.status.into_response();
         let headers = response.headers_mut();
         if self.status == StatusCode::UNAUTHORIZED {
-            headers.insert(
-                header::WWW_AUTHENTICATE,
-                header::HeaderValue::from_static("Bearer"),
-            );
+            headers.insert(header::WWW_AUTHENTICATE, header::HeaderValue::from_static("Bearer"));
         }
         if let Some(delay) = self.retry_after {
             headers.insert(header::RETRY_AFTER, delay.as_secs().into());
@@ -136,10 +126,10 @@ impl From<Error> for ApiError {
                 answer.problem.blockers = all.into_iter().map(Finding::from).collect()
             }
             Error::Vendor(cause) => answer.retry_after = cause.retry_after,
-            Error::CredentialsRejected(cause) => answer.problem.errors.push(FieldError {
-                pointer: "/credentials".to_owned(),
-                detail: cause.to_string(),
-            }),
+            Error::CredentialsRejected(cause) => answer
+                .problem
+                .errors
+                .push(FieldError { pointer: "/credentials".to_owned(), detail: cause.to_string() }),
             _ => {}
         }
         answer
@@ -155,9 +145,7 @@ fn of_database(error: &sqlx::Error) -> ApiError {
         | sqlx::Error::PoolClosed => true,
         // The classes for a lost connection or transaction, a lack of resources, and a shutdown.
         sqlx::Error::Database(error) => (error.code()).is_some_and(|code| {
-            ["08", "25", "40", "53", "57"]
-                .iter()
-                .any(|class| code.starts_with(class))
+            ["08", "25", "40", "53", "57"].iter().any(|class| code.starts_with(class))
         }),
         _ => false,
     };

@@ -24,9 +24,7 @@ pub fn routes() -> Routes {
 
 fn with_secret(issued: IssuedToken) -> Json<Token> {
     Json(Token {
-        token: issued
-            .secret
-            .map(|secret| secret.expose_secret().to_owned()),
+        token: issued.secret.map(|secret| secret.expose_secret().to_owned()),
         ..issued.token.into()
     })
 }
@@ -42,24 +40,10 @@ async fn create_token(
     caller: Caller<may::Administer>,
     Creating(body, key): Creating<CreateToken>,
 ) -> Answer<Located<Json<Token>>> {
-    let CreateToken {
-        name,
-        roles,
-        selector,
-        expires_at,
-    } = body;
+    let CreateToken { name, roles, selector, expires_at } = body;
     let path = format!("/v1/tokens/{name}");
     let issued = app
-        .create_token(
-            &caller,
-            NewToken {
-                name,
-                roles,
-                selector,
-                expires_at,
-            },
-            key.as_ref(),
-        )
+        .create_token(&caller, NewToken { name, roles, selector, expires_at }, key.as_ref())
         .await?;
     Ok(located(StatusCode::CREATED, path, with_secret(issued)))
 }
@@ -72,10 +56,7 @@ async fn list_tokens(
     caller: Caller<may::Administer>,
     Query(query): Query<ByName>,
 ) -> Answer<Json<List<Token>>> {
-    Ok(list(
-        app.list_tokens(&caller, paging(query.limit, query.cursor))
-            .await?,
-    ))
+    Ok(list(app.list_tokens(&caller, paging(query.limit, query.cursor)).await?))
 }
 
 /// Read a token
@@ -101,10 +82,7 @@ async fn rotate_token(
     Named(name): Named<Name>,
     Creating(body, key): Creating<RotateToken>,
 ) -> Answer<Json<Token>> {
-    Ok(with_secret(
-        app.rotate_token(&caller, &name, body.expires_at, key.as_ref())
-            .await?,
-    ))
+    Ok(with_secret(app.rotate_token(&caller, &name, body.expires_at, key.as_ref()).await?))
 }
 
 /// Revoke a token

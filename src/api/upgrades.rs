@@ -46,11 +46,7 @@ fn order(body: UpgradeRequest) -> Answer<UpgradeOrder> {
 }
 
 fn accepted(upgrade: domain::Upgrade) -> Located<Json<Upgrade>> {
-    located(
-        StatusCode::ACCEPTED,
-        format!("/v1/upgrades/{}", upgrade.id),
-        Json(upgrade.into()),
-    )
+    located(StatusCode::ACCEPTED, format!("/v1/upgrades/{}", upgrade.id), Json(upgrade.into()))
 }
 
 /// Plan an upgrade
@@ -66,11 +62,7 @@ async fn plan_upgrade(
     Body(body): Body<UpgradeRequest>,
 ) -> Answer<Json<Plan>> {
     let proposal = app.plan(&caller, &cluster, order(body)?).await?;
-    Ok(Json(Plan::new(
-        proposal.hash,
-        &proposal.goal,
-        proposal.plan,
-    )))
+    Ok(Json(Plan::new(proposal.hash, &proposal.goal, proposal.plan)))
 }
 
 /// Start an upgrade
@@ -91,10 +83,7 @@ async fn start_upgrade(
     Named(cluster): Named<Name>,
     Creating(body, key): Creating<UpgradeRequest>,
 ) -> Answer<Located<Json<Upgrade>>> {
-    Ok(accepted(
-        app.start_upgrade(&caller, &cluster, order(body)?, key.as_ref())
-            .await?,
-    ))
+    Ok(accepted(app.start_upgrade(&caller, &cluster, order(body)?, key.as_ref()).await?))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -120,22 +109,9 @@ async fn list_upgrades(
     caller: Caller<may::Read>,
     Query(query): Query<UpgradeQuery>,
 ) -> Answer<Json<List<Upgrade>>> {
-    let UpgradeQuery {
-        cluster,
-        state,
-        selector,
-        limit,
-        cursor,
-    } = query;
-    let filter = UpgradeFilter {
-        cluster,
-        state,
-        selector,
-    };
-    Ok(list(
-        app.list_upgrades(&caller, &filter, paging(limit, cursor))
-            .await?,
-    ))
+    let UpgradeQuery { cluster, state, selector, limit, cursor } = query;
+    let filter = UpgradeFilter { cluster, state, selector };
+    Ok(list(app.list_upgrades(&caller, &filter, paging(limit, cursor)).await?))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -157,14 +133,9 @@ async fn get_upgrade(
     Query(Patience { wait }): Query<Patience>,
 ) -> Answer<Json<Upgrade>> {
     let wait = wait.as_deref().map(text::duration).transpose();
-    let wait = wait
-        .map_err(|why| ApiError::invalid("/wait", why))?
-        .unwrap_or_default();
+    let wait = wait.map_err(|why| ApiError::invalid("/wait", why))?.unwrap_or_default();
     if wait > LONGEST_WAIT {
-        return Err(ApiError::invalid(
-            "/wait",
-            "the longest wait is 5m; ask again when it ends",
-        ));
+        return Err(ApiError::invalid("/wait", "the longest wait is 5m; ask again when it ends"));
     }
     Ok(Json(app.await_upgrade(&caller, id, wait).await?.into()))
 }
@@ -181,11 +152,7 @@ async fn pause_upgrade(
     Named(id): Named<UpgradeId>,
     Body(body): Body<Remark>,
 ) -> Answer<Json<Upgrade>> {
-    Ok(Json(
-        app.steer(&caller, id, Steering::Pause(body.reason))
-            .await?
-            .into(),
-    ))
+    Ok(Json(app.steer(&caller, id, Steering::Pause(body.reason)).await?.into()))
 }
 
 /// Resume a paused upgrade
@@ -198,11 +165,7 @@ async fn resume_upgrade(
     Named(id): Named<UpgradeId>,
     Body(body): Body<Remark>,
 ) -> Answer<Json<Upgrade>> {
-    Ok(Json(
-        app.steer(&caller, id, Steering::Resume(body.reason))
-            .await?
-            .into(),
-    ))
+    Ok(Json(app.steer(&caller, id, Steering::Resume(body.reason)).await?.into()))
 }
 
 /// Cancel an upgrade
@@ -218,11 +181,7 @@ async fn cancel_upgrade(
     Named(id): Named<UpgradeId>,
     Body(body): Body<Remark>,
 ) -> Answer<Json<Upgrade>> {
-    Ok(Json(
-        app.steer(&caller, id, Steering::Cancel(body.reason))
-            .await?
-            .into(),
-    ))
+    Ok(Json(app.steer(&caller, id, Steering::Cancel(body.reason)).await?.into()))
 }
 
 /// Retry a failed or cancelled upgrade
@@ -240,10 +199,7 @@ async fn retry_upgrade(
     Named(id): Named<UpgradeId>,
     Creating(body, key): Creating<Remark>,
 ) -> Answer<Located<Json<Upgrade>>> {
-    Ok(accepted(
-        app.retry_upgrade(&caller, id, body.reason, key.as_ref())
-            .await?,
-    ))
+    Ok(accepted(app.retry_upgrade(&caller, id, body.reason, key.as_ref()).await?))
 }
 
 /// Resolve an upgrade that needs attention
@@ -259,9 +215,5 @@ async fn resolve_upgrade(
     Named(id): Named<UpgradeId>,
     Body(body): Body<ResolveUpgrade>,
 ) -> Answer<Json<Upgrade>> {
-    Ok(Json(
-        app.steer(&caller, id, Steering::Resolve(body.action, body.reason))
-            .await?
-            .into(),
-    ))
+    Ok(Json(app.steer(&caller, id, Steering::Resolve(body.action, body.reason)).await?.into()))
 }

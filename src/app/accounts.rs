@@ -40,10 +40,7 @@ impl App {
         new: NewAccount,
         key: Option<&IdempotencyKey>,
     ) -> Result<Account> {
-        let creation = Creation {
-            actor: &caller.actor,
-            key,
-        };
+        let creation = Creation { actor: &caller.actor, key };
         let name = new.name.clone();
         let _: Once<(), Name> = self.once(creation, self.add_account(creation, new)).await?;
         self.account(caller, &name).await
@@ -83,9 +80,8 @@ impl App {
         edit: AccountEdit,
         revision: Option<i64>,
     ) -> Result<Account> {
-        let stored = store::accounts::find(&self.db, name)
-            .await?
-            .ok_or(Error::NotFound("account"))?;
+        let stored =
+            store::accounts::find(&self.db, name).await?.ok_or(Error::NotFound("account"))?;
         let old = &stored.account;
         ensure_revision(revision, old.revision)?;
         let account = Account {
@@ -132,10 +128,7 @@ impl App {
         ensure_revision(revision, account.revision)?;
         let mut tx = self.db.begin().await?;
         let deleted = store::accounts::delete(&mut *tx, &account).await;
-        if !deleted.map_err(Error::on(
-            "clusters_need_their_account",
-            Error::AccountInUse,
-        ))? {
+        if !deleted.map_err(Error::on("clusters_need_their_account", Error::AccountInUse))? {
             return Err(Error::Changed);
         }
         store::events::record(&mut tx, event("deleted", &caller.actor, &account)).await?;
@@ -153,9 +146,7 @@ impl App {
             let secret = self.keyring.open(name.as_str(), &stored.credentials).with_context(|| {
                 format!("KRATCHET_ENCRYPTION_KEY lacks the key that sealed the account {name}; list that key after the new one")
             })?;
-            let sealed = self
-                .keyring
-                .seal(name.as_str(), secret.expose_secret().to_vec());
+            let sealed = self.keyring.seal(name.as_str(), secret.expose_secret().to_vec());
             store::accounts::reseal(&self.db, name, &stored.credentials, &sealed).await?;
             tracing::info!(account = %name, "moved the credentials onto the newest key");
         }
@@ -171,10 +162,7 @@ impl App {
         vendor.verify().await.map_err(rejection)?;
         Ok((
             vendor,
-            self.keyring.seal(
-                account.name.as_str(),
-                credentials.0.to_string().into_bytes(),
-            ),
+            self.keyring.seal(account.name.as_str(), credentials.0.to_string().into_bytes()),
         ))
     }
 
@@ -208,12 +196,7 @@ fn rejection(error: VendorError) -> Error {
 
 fn event(verb: &str, actor: &crate::domain::Actor, account: &Account) -> NewEvent {
     let name = &account.name;
-    let event = NewEvent::new(
-        format!("account.{verb}"),
-        actor,
-        format!("Account {name} was {verb}"),
-    );
-    event
-        .with("account", name)
-        .with("base_url", &account.base_url)
+    let event =
+        NewEvent::new(format!("account.{verb}"), actor, format!("Account {name} was {verb}"));
+    event.with("account", name).with("base_url", &account.base_url)
 }

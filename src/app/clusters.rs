@@ -52,10 +52,7 @@ impl App {
         new: NewCluster,
         key: Option<&IdempotencyKey>,
     ) -> Result<Cluster> {
-        let creation = Creation {
-            actor: &caller.actor,
-            key,
-        };
+        let creation = Creation { actor: &caller.actor, key };
         match self.once(creation, self.add_cluster(creation, new)).await? {
             Once::Created(cluster) => Ok(cluster),
             Once::Before(name) => self.cluster(caller, &name).await,
@@ -64,27 +61,19 @@ impl App {
 
     async fn add_cluster(&self, creation: Creation<'_>, new: NewCluster) -> Result<Cluster> {
         check_labels(&new.labels)?;
-        let no_account = || {
-            Error::invalid(
-                "/account",
-                format!("there is no account named {}", new.account),
-            )
-        };
+        let no_account =
+            || Error::invalid("/account", format!("there is no account named {}", new.account));
         let vendor = match self.vendor_of(&new.account).await {
             Err(Error::NotFound(_)) => return Err(no_account()),
             vendor => vendor?,
         };
-        let vendor_ref = vendor
-            .locate(&new.vendor_ref)
-            .map_err(|why| Error::invalid("/vendor_ref", why))?;
+        let vendor_ref =
+            vendor.locate(&new.vendor_ref).map_err(|why| Error::invalid("/vendor_ref", why))?;
         let now = store::now(&self.db).await?;
-        let observed = vendor
-            .observe(&vendor_ref)
-            .await
-            .map_err(|error| match error.fault {
-                Fault::NotFound => Error::invalid("/vendor_ref", error),
-                _ => Error::Vendor(error),
-            })?;
+        let observed = vendor.observe(&vendor_ref).await.map_err(|error| match error.fault {
+            Fault::NotFound => Error::invalid("/vendor_ref", error),
+            _ => Error::Vendor(error),
+        })?;
 
         let mut cluster = Cluster {
             id: ClusterId(Uuid::now_v7()),
@@ -108,10 +97,7 @@ impl App {
             return Err(match store::broken_constraint(&error) {
                 Some("one_cluster_per_name") => Error::NameTaken("cluster"),
                 Some("clusters_need_their_account") => no_account(),
-                _ => {
-                    self.duplicate_or(error, &cluster.vendor, &cluster.observed)
-                        .await
-                }
+                _ => self.duplicate_or(error, &cluster.vendor, &cluster.observed).await,
             });
         }
         store::events::record(&mut tx, event("registered", creation.actor, &cluster)).await?;
@@ -178,10 +164,7 @@ impl App {
         let known = self.cluster(caller, name).await?;
         let vendor = self.vendor_of(&known.account).await?;
         let at = store::now(&self.db).await?;
-        let observed = vendor
-            .observe(&known.vendor_ref)
-            .await
-            .map_err(unreadable)?;
+        let observed = vendor.observe(&known.vendor_ref).await.map_err(unreadable)?;
 
         let mut tx = self.db.begin().await?;
         let mut cluster = lock(&mut tx, known.id).await?;
@@ -209,10 +192,7 @@ impl App {
         offered.dedup();
         let resolve = |target| planner::resolve_for_cluster(target, &survey);
         let images = survey.offers.images.iter().filter(|image| {
-            image.selectable
-                && current
-                    .as_ref()
-                    .is_none_or(|it| !image.ends_before(it.minor()))
+            image.selectable && current.as_ref().is_none_or(|it| !image.ends_before(it.minor()))
         });
         Ok(Versions {
             offered,
@@ -226,10 +206,7 @@ impl App {
 
     pub(super) async fn survey(&self, cluster: &Cluster) -> Result<Survey> {
         let vendor = self.vendor_of(&cluster.account).await?;
-        let survey = vendor
-            .survey(&cluster.vendor_ref)
-            .await
-            .map_err(unreadable)?;
+        let survey = vendor.survey(&cluster.vendor_ref).await.map_err(unreadable)?;
         match survey.observed.identity == cluster.observed.identity {
             true => Ok(survey),
             false => Err(Error::ClusterReplaced),
@@ -253,15 +230,11 @@ impl App {
 }
 
 pub(super) async fn lock(tx: &mut PgConnection, id: ClusterId) -> Result<Cluster> {
-    store::clusters::lock(tx, id)
-        .await?
-        .ok_or(Error::NotFound("cluster"))
+    store::clusters::lock(tx, id).await?.ok_or(Error::NotFound("cluster"))
 }
 
 pub(super) fn ensure_idle(cluster: &Cluster) -> Result<()> {
-    cluster
-        .live_upgrade
-        .map_or(Ok(()), |live| Err(Error::UpgradeInProgress(live)))
+    cluster.live_upgrade.map_or(Ok(()), |live| Err(Error::UpgradeInProgress(live)))
 }
 
 fn unreadable(error: VendorError) -> Error {

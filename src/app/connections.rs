@@ -40,27 +40,18 @@ impl Connections {
 
 impl App {
     pub async fn vendor_of(&self, account: &Name) -> Result<Arc<dyn Vendor>> {
-        let stored = store::accounts::find(&self.db, account)
-            .await?
-            .ok_or(Error::NotFound("account"))?;
+        let stored =
+            store::accounts::find(&self.db, account).await?.ok_or(Error::NotFound("account"))?;
         let updated_at = stored.account.updated_at;
-        if let Some((_, vendor)) = self
-            .connections
-            .cache()
-            .get(account)
-            .filter(|it| it.0 == updated_at)
+        if let Some((_, vendor)) =
+            self.connections.cache().get(account).filter(|it| it.0 == updated_at)
         {
             return Ok(vendor.clone());
         }
         let credentials = self.open_credentials(&stored)?;
-        let vendor = self
-            .connections
-            .connector
-            .connect(&stored.account, &credentials);
+        let vendor = self.connections.connector.connect(&stored.account, &credentials);
         let vendor = vendor.map_err(|why| unusable(account, &why.detail))?;
-        self.connections
-            .cache()
-            .insert(account.clone(), (updated_at, vendor.clone()));
+        self.connections.cache().insert(account.clone(), (updated_at, vendor.clone()));
         Ok(vendor)
     }
 

@@ -33,11 +33,7 @@ impl App {
         match create.await {
             Ok(created) => Ok(Once::Created(created)),
             // A twin of this request may have won meanwhile, and be the cause of the error.
-            Err(error) => self
-                .created_before(creation)
-                .await?
-                .map(Once::Before)
-                .ok_or(error),
+            Err(error) => self.created_before(creation).await?.map(Once::Before).ok_or(error),
         }
     }
 
@@ -66,11 +62,7 @@ impl App {
         let Some(earlier) = store::idempotency::earlier_use(&self.db, actor, key).await? else {
             return Ok(None);
         };
-        let id = earlier
-            .resource
-            .parse()
-            .ok()
-            .filter(|_| earlier.request_hash == key.request_hash);
+        let id = earlier.resource.parse().ok().filter(|_| earlier.request_hash == key.request_hash);
         id.map(Some).ok_or(Error::IdempotencyMismatch)
     }
 }

@@ -58,9 +58,7 @@ impl FromStr for Keyring {
     type Err = &'static str;
 
     fn from_str(list: &str) -> Result<Self, Self::Err> {
-        let mut keys = list
-            .split([',', ' ', '\n'])
-            .filter(|key| !key.trim().is_empty());
+        let mut keys = list.split([',', ' ', '\n']).filter(|key| !key.trim().is_empty());
         Ok(Self {
             newest: keys.next().unwrap_or_default().parse()?,
             older: keys.map(str::parse).collect::<Result<_, _>>()?,
@@ -78,10 +76,7 @@ impl Keyring {
         let nonce = (self.newest.cipher())
             .seal_in_place_append_tag(Aad::from(owner), &mut secret)
             .expect("a request body is far below the size that AES-GCM can seal");
-        Sealed {
-            key_id: Some(self.newest_id()),
-            bytes: [&nonce.as_ref()[..], &secret].concat(),
-        }
+        Sealed { key_id: Some(self.newest_id()), bytes: [&nonce.as_ref()[..], &secret].concat() }
     }
 
     pub(super) fn open(&self, owner: &str, sealed: &Sealed) -> Option<SecretSlice<u8>> {
@@ -89,9 +84,7 @@ impl Keyring {
         let key = keys.find(|key| sealed.key_id == Some(key.id()))?;
         let (nonce, ciphertext) = sealed.bytes.split_first_chunk::<NONCE_LEN>()?;
         let mut buffer = ciphertext.to_vec();
-        let opened = key
-            .cipher()
-            .open_in_place(Nonce::from(nonce), Aad::from(owner), &mut buffer);
+        let opened = key.cipher().open_in_place(Nonce::from(nonce), Aad::from(owner), &mut buffer);
         let length = opened.ok()?.len();
         buffer.truncate(length);
         Some(buffer.into())
@@ -111,10 +104,7 @@ mod tests {
         altered.bytes[NONCE_LEN] ^= 1;
 
         let rotated = ring(&format!("{new}, {old}\r\n"));
-        assert_eq!(
-            rotated.open("gcp", &sealed).unwrap().expose_secret(),
-            b"hunter2"
-        );
+        assert_eq!(rotated.open("gcp", &sealed).unwrap().expose_secret(), b"hunter2");
         assert!(rotated.open("other", &sealed).is_none());
         assert!(rotated.open("gcp", &altered).is_none());
         assert!(ring(&new).open("gcp", &sealed).is_none());

@@ -26,10 +26,7 @@ impl<Cursor: ToString> Paging<Cursor> {
     fn page<T>(&self, mut items: Vec<T>, cursor_of: impl Fn(&T) -> &Cursor) -> Page<T> {
         let has_more = items.len() > self.limit.into();
         items.truncate(self.limit.into());
-        let next_cursor = items
-            .last()
-            .filter(|_| has_more)
-            .map(|last| cursor_of(last).to_string());
+        let next_cursor = items.last().filter(|_| has_more).map(|last| cursor_of(last).to_string());
         Page { items, next_cursor }
     }
 }
@@ -84,10 +81,8 @@ impl App {
         filter: &EventFilter,
         paging: Paging<EventId>,
     ) -> Result<Page<Event>> {
-        let visibility = Visibility {
-            within: caller.selector.as_ref(),
-            beyond_clusters: caller.is_admin,
-        };
+        let visibility =
+            Visibility { within: caller.selector.as_ref(), beyond_clusters: caller.is_admin };
         let events =
             store::events::page(&self.db, filter, visibility, paging.cursor, paging.rows()).await?;
         Ok(paging.page(events, |event| &event.id))

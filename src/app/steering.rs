@@ -17,22 +17,16 @@ pub enum Steering {
 impl Steering {
     fn event(&self, actor: &Actor) -> NewEvent {
         let (kind, message, reason) = match self {
-            Self::Pause(reason) => (
-                "upgrade.pause_requested",
-                "No new step will start",
-                reason.as_ref(),
-            ),
+            Self::Pause(reason) => {
+                ("upgrade.pause_requested", "No new step will start", reason.as_ref())
+            }
             Self::Resume(reason) => ("upgrade.resumed", "Steps may start again", reason.as_ref()),
-            Self::Cancel(reason) => (
-                "upgrade.cancel_requested",
-                "No new step will start",
-                reason.as_ref(),
-            ),
-            Self::Resolve(_, reason) => (
-                "upgrade.resolved",
-                "A person chose what to do",
-                Some(reason),
-            ),
+            Self::Cancel(reason) => {
+                ("upgrade.cancel_requested", "No new step will start", reason.as_ref())
+            }
+            Self::Resolve(_, reason) => {
+                ("upgrade.resolved", "A person chose what to do", Some(reason))
+            }
         };
         let event = NewEvent::new(kind, actor, message).with("reason", reason);
         match self {

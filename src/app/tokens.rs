@@ -35,9 +35,7 @@ pub(super) fn random_bytes() -> [u8; 32] {
 
 /// A plain hash is enough for 256 random bits, and lets a token be looked up by it.
 pub(super) fn hash(secret: &SecretString) -> Vec<u8> {
-    digest::digest(&digest::SHA256, secret.expose_secret().as_bytes())
-        .as_ref()
-        .to_vec()
+    digest::digest(&digest::SHA256, secret.expose_secret().as_bytes()).as_ref().to_vec()
 }
 
 impl App {
@@ -76,10 +74,7 @@ impl App {
                 "an admin can relabel any cluster, so that role takes no selector",
             ));
         }
-        let creation = Creation {
-            actor: &caller.actor,
-            key,
-        };
+        let creation = Creation { actor: &caller.actor, key };
         let create = async {
             self.ensure_future(new.expires_at).await?;
             let secret = IssuedToken::generate_secret();
@@ -91,8 +86,7 @@ impl App {
             tx.commit().await?;
             Ok(secret)
         };
-        self.issued(caller, &new.name, self.once(creation, create).await?)
-            .await
+        self.issued(caller, &new.name, self.once(creation, create).await?).await
     }
 
     /// Replaces the secret. The old one stops working at once.
@@ -103,10 +97,7 @@ impl App {
         expires_at: Option<Time>,
         key: Option<&IdempotencyKey>,
     ) -> Result<IssuedToken> {
-        let creation = Creation {
-            actor: &caller.actor,
-            key,
-        };
+        let creation = Creation { actor: &caller.actor, key };
         let rotate = async {
             let token = self.token(caller, name).await?;
             self.ensure_future(expires_at.or(token.expires_at)).await?;
@@ -117,14 +108,11 @@ impl App {
             tx.commit().await?;
             Ok(secret)
         };
-        self.issued(caller, name, self.once(creation, rotate).await?)
-            .await
+        self.issued(caller, name, self.once(creation, rotate).await?).await
     }
 
     pub async fn token(&self, _: &Caller<may::Administer>, name: &Name) -> Result<Token> {
-        store::tokens::find(&self.db, name)
-            .await?
-            .ok_or(Error::NotFound("token"))
+        store::tokens::find(&self.db, name).await?.ok_or(Error::NotFound("token"))
     }
 
     pub async fn revoke_token(&self, caller: &Caller<may::Administer>, name: &Name) -> Result<()> {
@@ -162,10 +150,6 @@ impl App {
 }
 
 fn event(verb: &str, caller: &Caller<may::Administer>, name: &Name) -> NewEvent {
-    NewEvent::new(
-        format!("token.{verb}"),
-        &caller.actor,
-        format!("Token {name} was {verb}"),
-    )
-    .with("token_name", name)
+    NewEvent::new(format!("token.{verb}"), &caller.actor, format!("Token {name} was {verb}"))
+        .with("token_name", name)
 }

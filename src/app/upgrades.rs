@@ -58,29 +58,20 @@ impl App {
         key: Option<&IdempotencyKey>,
     ) -> Result<Upgrade> {
         let cluster = self.cluster(caller, cluster).await?;
-        let UpgradeOrder {
-            request,
-            expectations,
-            not_before,
-            reason,
-        } = order;
+        let UpgradeOrder { request, expectations, not_before, reason } = order;
         let is_guarded =
             key.is_some() || expectations.version.is_some() || expectations.plan_hash.is_some();
         if request.version == Some(Target::NextMinor) && !is_guarded {
             return Err(Error::GuardRequired);
         }
         let particulars = Particulars {
-            creation: Creation {
-                actor: &caller.actor,
-                key,
-            },
+            creation: Creation { actor: &caller.actor, key },
             not_before,
             reason,
             retry_of: None,
         };
         let propose = |facts: Facts| planner::propose(request, &expectations, facts);
-        self.accept_once(caller, particulars, async { Ok(cluster) }, propose)
-            .await
+        self.accept_once(caller, particulars, async { Ok(cluster) }, propose).await
     }
 
     /// Starts a new upgrade for what is left of an ended one's goal.
@@ -94,10 +85,7 @@ impl App {
         let old = self.upgrade(caller, id).await?;
         old.ensure_retryable()?;
         let particulars = Particulars {
-            creation: Creation {
-                actor: &caller.actor,
-                key,
-            },
+            creation: Creation { actor: &caller.actor, key },
             not_before: old.not_before,
             reason: reason.or(old.reason),
             retry_of: Some(id),
@@ -110,8 +98,7 @@ impl App {
             }
         };
         let propose = |facts: Facts| planner::propose_again(old.goal, facts);
-        self.accept_once(caller, particulars, cluster, propose)
-            .await
+        self.accept_once(caller, particulars, cluster, propose).await
     }
 
     pub async fn upgrade<P>(&self, caller: &Caller<P>, id: UpgradeId) -> Result<Upgrade> {
@@ -147,11 +134,7 @@ impl App {
         let survey = self.survey(cluster).await?;
         let history =
             store::intents::history(&self.db, &cluster.vendor, &survey.observed.identity).await?;
-        let proposal = propose(Facts {
-            survey: &survey,
-            history: &history,
-            done: &[],
-        });
+        let proposal = propose(Facts { survey: &survey, history: &history, done: &[] });
         Ok((proposal, survey.observed))
     }
 
@@ -180,17 +163,12 @@ impl App {
         let surveyed_at = store::now(&self.db).await?;
         let (proposal, observed) = self.propose(&cluster, propose).await?;
         if let Some(first) = proposal.plan.blockers.first().cloned() {
-            return Err(Error::Blocked {
-                first,
-                all: proposal.plan.blockers,
-            });
+            return Err(Error::Blocked { first, all: proposal.plan.blockers });
         }
 
         let creation = particulars.creation;
         let upgrade = new_upgrade(&cluster, proposal, particulars, surveyed_at);
-        let mut tx = self
-            .begin_creating(creation, &upgrade.id.to_string())
-            .await?;
+        let mut tx = self.begin_creating(creation, &upgrade.id.to_string()).await?;
         let mut cluster = lock(&mut tx, cluster.id).await?;
         ensure_idle(&cluster)?;
         record_observation(&mut tx, &mut cluster, Some((observed, surveyed_at))).await?;
@@ -221,12 +199,7 @@ fn new_upgrade(
         goal: proposal.goal,
         plan_hash: proposal.hash,
         warnings: proposal.plan.warnings,
-        steps: proposal
-            .plan
-            .steps
-            .into_iter()
-            .map(StepRecord::pending)
-            .collect(),
+        steps: proposal.plan.steps.into_iter().map(StepRecord::pending).collect(),
         requested_by: particulars.creation.actor.clone(),
         reason: particulars.reason,
         not_before: particulars.not_before,

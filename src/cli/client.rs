@@ -17,22 +17,14 @@ pub struct Client {
 
 impl Client {
     pub fn new(origin: String, token: Option<SecretString>) -> reqwest::Result<Self> {
-        let http = reqwest::Client::builder()
-            .no_proxy()
-            .timeout(Duration::from_secs(30))
-            .build()?;
-        Ok(Self {
-            http,
-            origin,
-            token,
-        })
+        let http =
+            reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(30)).build()?;
+        Ok(Self { http, origin, token })
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> anyhow::Result<T> {
         let request = self.http.get(format!("{}{path}", self.origin));
-        self.send(request)
-            .await
-            .with_context(|| format!("GET {path}"))
+        self.send(request).await.with_context(|| format!("GET {path}"))
     }
 
     pub async fn post<T: DeserializeOwned>(
@@ -41,9 +33,7 @@ impl Client {
         body: &serde_json::Value,
     ) -> anyhow::Result<T> {
         let request = self.http.post(format!("{}{path}", self.origin)).json(body);
-        self.send(request)
-            .await
-            .with_context(|| format!("POST {path}"))
+        self.send(request).await.with_context(|| format!("POST {path}"))
     }
 
     async fn send<T: DeserializeOwned>(&self, mut request: RequestBuilder) -> anyhow::Result<T> {

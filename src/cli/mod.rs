@@ -64,11 +64,8 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> anyhow::Result<()> {
-    let _telemetry = telemetry::start(if matches!(command, Command::Demo(_)) {
-        "warn"
-    } else {
-        "info"
-    })?;
+    let _telemetry =
+        telemetry::start(if matches!(command, Command::Demo(_)) { "warn" } else { "info" })?;
     tokio::runtime::Runtime::new()?.block_on(async {
         match command {
             Command::Serve(settings) => serve(&settings).await,
@@ -83,10 +80,7 @@ fn run(command: Command) -> anyhow::Result<()> {
 async fn serve(settings: &Settings) -> anyhow::Result<()> {
     let told_to_stop = stop_signal()?;
     let server = Server::start(settings.resolve()?).await?;
-    tracing::info!(
-        "listening on http://{0}; Swagger UI is at http://{0}/docs",
-        server.address
-    );
+    tracing::info!("listening on http://{0}; Swagger UI is at http://{0}/docs", server.address);
     told_to_stop.await;
     tracing::info!("stopping");
     server.stop().await;
@@ -100,14 +94,8 @@ async fn simulate(options: &SimOptions) -> anyhow::Result<()> {
         false => sim::Pace::Timer(options.operation_time),
     };
     let listen = listen_address(&options.listen).context("--listen")?;
-    let simulator = Simulator::start(
-        listen,
-        sim::Options {
-            pace,
-            quotas: !options.no_quotas,
-        },
-    )
-    .await?;
+    let simulator =
+        Simulator::start(listen, sim::Options { pace, quotas: !options.no_quotas }).await?;
     tracing::info!(
         "listening on {0}; serve Kratchet with KRATCHET_ALLOWED_ORIGINS={0}",
         simulator.origin()
@@ -127,10 +115,8 @@ async fn check_health(listen: &str) -> anyhow::Result<()> {
 
 /// Registered at once, so that a signal during start-up is not lost.
 fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    let (mut interrupt, mut terminate) = (
-        signal(SignalKind::interrupt())?,
-        signal(SignalKind::terminate())?,
-    );
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}

@@ -15,19 +15,12 @@ pub struct DataDir(PathBuf);
 impl DataDir {
     pub fn open(chosen: Option<&str>) -> anyhow::Result<Self> {
         let of_platform = || {
-            Some(
-                directories::ProjectDirs::from("", "", "kratchet")?
-                    .data_local_dir()
-                    .to_owned(),
-            )
+            Some(directories::ProjectDirs::from("", "", "kratchet")?.data_local_dir().to_owned())
         };
         let path = chosen.map(PathBuf::from).or_else(of_platform);
         let path = std::path::absolute(path.context("there is no home folder, so name a folder")?)?;
-        (fs::DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&path))
-        .with_context(|| format!("cannot create {}", path.display()))?;
+        (fs::DirBuilder::new().recursive(true).mode(0o700).create(&path))
+            .with_context(|| format!("cannot create {}", path.display()))?;
         Ok(Self(path))
     }
 

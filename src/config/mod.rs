@@ -35,22 +35,12 @@ pub struct Settings {
     listen: String,
 
     /// The first bearer token. Generated with the private Postgres, and required otherwise
-    #[arg(
-        long,
-        env = "KRATCHET_ADMIN_TOKEN",
-        hide_env_values = true,
-        value_name = "TOKEN"
-    )]
+    #[arg(long, env = "KRATCHET_ADMIN_TOKEN", hide_env_values = true, value_name = "TOKEN")]
     admin_token: Option<String>,
 
     /// Base64 of 32 bytes, for stored credentials; for rotation a comma-separated list, newest
     /// first. Generated with the private Postgres, and required otherwise
-    #[arg(
-        long,
-        env = "KRATCHET_ENCRYPTION_KEY",
-        hide_env_values = true,
-        value_name = "KEYS"
-    )]
+    #[arg(long, env = "KRATCHET_ENCRYPTION_KEY", hide_env_values = true, value_name = "KEYS")]
     encryption_key: Option<String>,
 
     /// Comma-separated origins that an account's base_url or a key file's token_uri may name
@@ -58,12 +48,7 @@ pub struct Settings {
     allowed_origins: Option<String>,
 
     /// Passes at once; 0 serves only the API
-    #[arg(
-        long,
-        env = "KRATCHET_WORKERS",
-        default_value = "32",
-        value_name = "COUNT"
-    )]
+    #[arg(long, env = "KRATCHET_WORKERS", default_value = "32", value_name = "COUNT")]
     workers: String,
 
     /// The time between looks at running work, for every vendor [default: about 10s, by vendor]
@@ -71,21 +56,11 @@ pub struct Settings {
     poll_interval: Option<String>,
 
     /// How long a dead worker's job stays claimed
-    #[arg(
-        long,
-        env = "KRATCHET_LEASE",
-        default_value = "8s",
-        value_name = "DURATION"
-    )]
+    #[arg(long, env = "KRATCHET_LEASE", default_value = "8s", value_name = "DURATION")]
     lease: String,
 
     /// How long an unanswered write is watched for before it can count as not applied
-    #[arg(
-        long,
-        env = "KRATCHET_SETTLE",
-        default_value = "3m",
-        value_name = "DURATION"
-    )]
+    #[arg(long, env = "KRATCHET_SETTLE", default_value = "3m", value_name = "DURATION")]
     settle: String,
 }
 
@@ -109,20 +84,13 @@ pub enum Database {
 
 /// An empty variable counts as unset, which is how Compose passes one that has no value.
 fn given(value: &Option<String>) -> Option<&str> {
-    value
-        .as_deref()
-        .map(str::trim)
-        .filter(|value| !value.is_empty())
+    value.as_deref().map(str::trim).filter(|value| !value.is_empty())
 }
 
 fn duration(name: &str, value: &str, shortest: Duration) -> anyhow::Result<Duration> {
     let duration = text::duration(value).context(name.to_owned())?;
     let is_in_range = (shortest..=Duration::from_hours(24)).contains(&duration);
-    ensure!(
-        is_in_range,
-        "{name} must be between {} and 24h",
-        humantime::format_duration(shortest)
-    );
+    ensure!(is_in_range, "{name} must be between {} and 24h", humantime::format_duration(shortest));
     Ok(duration)
 }
 
@@ -131,10 +99,7 @@ pub fn listen_address(value: &str) -> anyhow::Result<SocketAddr> {
         .ok()
         .and_then(|mut found| found.next());
     first.with_context(|| {
-        format!(
-            "{} is not an address; write it like {DEFAULT_LISTEN}",
-            text::quoted(value)
-        )
+        format!("{} is not an address; write it like {DEFAULT_LISTEN}", text::quoted(value))
     })
 }
 
@@ -144,9 +109,8 @@ impl Settings {
         let listen = listen_address(&self.listen).context("KRATCHET_LISTEN")?;
         let origins = given(&self.allowed_origins).unwrap_or_default().split(',');
         let origins = origins.filter(|it| !it.trim().is_empty()).map(str::parse);
-        let allowed_origins = origins
-            .collect::<Result<_, _>>()
-            .context("KRATCHET_ALLOWED_ORIGINS")?;
+        let allowed_origins =
+            origins.collect::<Result<_, _>>().context("KRATCHET_ALLOWED_ORIGINS")?;
         let workers = self
             .workers
             .trim()
@@ -191,18 +155,14 @@ impl Settings {
         let token = match token {
             Some(token) => token,
             None => admin_token(
-                folder
-                    .secret("admin-token", IssuedToken::generate_secret)?
-                    .expose_secret(),
+                folder.secret("admin-token", IssuedToken::generate_secret)?.expose_secret(),
             )?,
         };
         let keys = match keys {
             Some(keys) => keys,
-            None => keyring(
-                folder
-                    .secret("encryption-key", EncryptionKey::generate)?
-                    .expose_secret(),
-            )?,
+            None => {
+                keyring(folder.secret("encryption-key", EncryptionKey::generate)?.expose_secret())?
+            }
         };
         Ok((Database::Private(folder.into_path()), token, keys))
     }
@@ -210,16 +170,12 @@ impl Settings {
 
 fn admin_token(token: &str) -> anyhow::Result<SecretString> {
     let is_sendable = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
-    ensure!(
-        is_sendable,
-        "KRATCHET_ADMIN_TOKEN must be ASCII, with no spaces"
-    );
+    ensure!(is_sendable, "KRATCHET_ADMIN_TOKEN must be ASCII, with no spaces");
     Ok(token.into())
 }
 
 fn keyring(keys: &str) -> anyhow::Result<Keyring> {
-    keys.parse()
-        .map_err(|why| anyhow!("KRATCHET_ENCRYPTION_KEY: {why}"))
+    keys.parse().map_err(|why| anyhow!("KRATCHET_ENCRYPTION_KEY: {why}"))
 }
 
 fn external(url: &str) -> anyhow::Result<Database> {

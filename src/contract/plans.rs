@@ -53,10 +53,7 @@ impl UpgradeRequest {
                 );
             }
             (_, Some(names)) if names.len() > MOST_NAMED_POOLS => {
-                return refuse(
-                    "/node_pools",
-                    &format!("name at most {MOST_NAMED_POOLS} pools"),
-                );
+                return refuse("/node_pools", &format!("name at most {MOST_NAMED_POOLS} pools"));
             }
             (None | Some(Scope::NodePools), Some(_)) => Scope::NodePools,
             (Some(_), Some(_)) => {
@@ -179,11 +176,7 @@ impl From<&domain::Step> for Step {
         });
         let (from, to, image) = match (step, image) {
             (domain::Step::NodeImage { .. }, Some(change)) => (change.from, change.to, None),
-            (_, image) => (
-                as_text(step.old_version()),
-                as_text(step.new_version()),
-                image,
-            ),
+            (_, image) => (as_text(step.old_version()), as_text(step.new_version()), image),
         };
         Self {
             kind: step.kind().to_owned(),
@@ -201,10 +194,7 @@ impl From<&domain::Step> for Step {
 
 impl From<domain::Blocker> for Finding {
     fn from(blocker: domain::Blocker) -> Self {
-        Self {
-            code: <&str>::from(blocker.code).to_owned(),
-            message: blocker.message,
-        }
+        Self { code: <&str>::from(blocker.code).to_owned(), message: blocker.message }
     }
 }
 

@@ -122,10 +122,7 @@ impl From<domain::Upgrade> for Upgrade {
             image: as_text(upgrade.goal.request.image.as_ref()),
             scope: upgrade.goal.request.scope,
             node_pools: upgrade.goal.request.node_pools,
-            wait: upgrade
-                .wait
-                .filter(|_| state == State::Waiting)
-                .map(Wait::from),
+            wait: upgrade.wait.filter(|_| state == State::Waiting).map(Wait::from),
             error: upgrade.error.map(UpgradeError::from),
             steps: upgrade.steps.into_iter().map(UpgradeStep::from).collect(),
             warnings: upgrade.warnings.into_iter().map(Finding::from).collect(),

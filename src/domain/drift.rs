@@ -25,17 +25,12 @@ impl Drift {
             let oldest = half_done.and_then(|step| step.old_version());
             Self::between(oldest.or(resource.version_in(observed)), desired)
         };
-        let pools = observed
-            .pools
-            .iter()
-            .filter(|_| observed.pools_have_versions);
+        let pools = observed.pools.iter().filter(|_| observed.pools_have_versions);
         let control_plane = match observed.control_plane.held_at() {
             Some(emulated) if emulated < desired.minor() => Self::Behind,
             _ => judge(Resource::ControlPlane),
         };
-        pools
-            .map(|pool| judge(Resource::Pool(&pool.name)))
-            .fold(control_plane, Self::max)
+        pools.map(|pool| judge(Resource::Pool(&pool.name))).fold(control_plane, Self::max)
     }
 
     fn between(actual: Option<&Version>, desired: &Version) -> Self {
@@ -66,11 +61,7 @@ mod tests {
                 version: control_plane.parse().ok(),
                 ..ControlPlane::default()
             },
-            pools: vec![Pool {
-                name: "web".into(),
-                version: pool.parse().ok(),
-                ..Pool::default()
-            }],
+            pools: vec![Pool { name: "web".into(), version: pool.parse().ok(), ..Pool::default() }],
             pools_have_versions: true,
             addons: vec![],
         }
@@ -110,10 +101,6 @@ mod tests {
         let desired = "1.34".parse().unwrap();
         let drift = |pool| Drift::of(&desired, &cluster("1.34.5", pool), &history);
         assert_eq!(drift("1.34.3"), Drift::Behind);
-        assert_eq!(
-            drift("1.34.5"),
-            Drift::InSync,
-            "someone has moved it on since"
-        );
+        assert_eq!(drift("1.34.5"), Drift::InSync, "someone has moved it on since");
     }
 }

@@ -79,10 +79,7 @@ impl NewEvent {
             let message = "The cluster changed, and the plan gained steps";
             events.push(Self::new("upgrade.replanned", actor, message));
         }
-        let (state, steps) = (
-            state_event(before, after, actor),
-            step_events(before, after, actor),
-        );
+        let (state, steps) = (state_event(before, after, actor), step_events(before, after, actor));
         match after.state() {
             State::Running => events.extend(state.into_iter().chain(steps)),
             _ => events.extend(steps.chain(state)),
@@ -122,11 +119,8 @@ fn step_events<'a>(
             StepState::Pending => "postponed".to_owned(),
             state => state.to_string(),
         };
-        let event = NewEvent::new(
-            format!("step.{verb}"),
-            actor,
-            format!("Step {verb}: {}", record.step),
-        );
+        let event =
+            NewEvent::new(format!("step.{verb}"), actor, format!("Step {verb}: {}", record.step));
         Some(
             (event.with("step", index))
                 .with("operation", &record.operation)

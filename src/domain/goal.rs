@@ -28,9 +28,9 @@ impl FromStr for Target {
             "latest" => Ok(Self::Latest),
             _ => match input.parse::<Version>() {
                 Ok(version) => Ok(Self::Version(version.tidied())),
-                Err(error) => Err(Invalid(format!(
-                    "{error}, or use latest-patch, next-minor or latest"
-                ))),
+                Err(error) => {
+                    Err(Invalid(format!("{error}, or use latest-patch, next-minor or latest")))
+                }
             },
         }
     }

@@ -23,9 +23,7 @@ impl History {
     pub fn half_done(&self, resource: Resource, observed: &Observation) -> Option<&Step> {
         let step = &self.last(resource).filter(|it| !it.succeeded)?.step;
         let versions = step.new_version().zip(resource.version_in(observed));
-        let images = step
-            .image()
-            .zip(step.pool().and_then(|name| observed.pool(name)));
+        let images = step.image().zip(step.pool().and_then(|name| observed.pool(name)));
         let shows_version = versions.is_some_and(|(to, shown)| to.contains(shown));
         let shows_image = images.is_some_and(|(change, pool)| change.to.is_on(pool));
         (shows_version || shows_image).then_some(step)

@@ -94,10 +94,7 @@ impl Observation {
     pub fn healths(&self) -> impl Iterator<Item = &Health> {
         let pools = self.pools.iter().map(|pool| &pool.health);
         let addons = self.addons.iter().map(|addon| &addon.health);
-        [&self.control_plane.health]
-            .into_iter()
-            .chain(pools)
-            .chain(addons)
+        [&self.control_plane.health].into_iter().chain(pools).chain(addons)
     }
 
     /// The health of the first part that is not ready.

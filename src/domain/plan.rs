@@ -46,10 +46,7 @@ pub enum BlockerCode {
 impl BlockerCode {
     pub fn because(self, message: impl Into<String>) -> Blocker {
         let message = message.into();
-        Blocker {
-            code: self,
-            message,
-        }
+        Blocker { code: self, message }
     }
 }
 

@@ -93,11 +93,7 @@ fn requirement(clause: &str) -> Result<Requirement, Invalid> {
         value => Ok(value.to_owned()),
     };
     let values = values.map(|set| set.split(',').map(value).collect());
-    Ok(Requirement {
-        values: values.transpose()?,
-        key,
-        negated,
-    })
+    Ok(Requirement { values: values.transpose()?, key, negated })
 }
 
 impl fmt::Display for Selector {
@@ -128,10 +124,7 @@ mod tests {
             (" env = prod , tier!=db ", "env:prod !tier:db"),
             ("env==prod,canary,! legacy", "env:prod canary:? !legacy:?"),
             ("team in (a, b),env NOTIN(dev)", "team:a|b !env:dev"),
-            (
-                "example.com/team=Shop,Vendor=GKE",
-                "example.com/team:Shop vendor:gke",
-            ),
+            ("example.com/team=Shop,Vendor=GKE", "example.com/team:Shop vendor:gke"),
         ];
         for (text, want) in cases {
             assert_eq!(outline(text), want, "{text}");

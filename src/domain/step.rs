@@ -151,17 +151,8 @@ impl Step {
     /// Whether both steps take the same resource to the same place.
     pub fn repeats(&self, other: &Step) -> bool {
         let image = |step: &Step| step.image().map(|change| change.to.clone());
-        (
-            self.kind(),
-            self.resource(),
-            self.new_version(),
-            image(self),
-        ) == (
-            other.kind(),
-            other.resource(),
-            other.new_version(),
-            image(other),
-        )
+        (self.kind(), self.resource(), self.new_version(), image(self))
+            == (other.kind(), other.resource(), other.new_version(), image(other))
     }
 
     /// The health of what this step changes; `None` if that is gone.

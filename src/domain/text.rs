@@ -20,11 +20,7 @@ pub fn quoted(input: &str) -> String {
 /// Joins items for a message.
 pub fn listed<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
     let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
-    if items.is_empty() {
-        "none".to_owned()
-    } else {
-        items.join(", ")
-    }
+    if items.is_empty() { "none".to_owned() } else { items.join(", ") }
 }
 
 /// A keyword as people type it, in the spelling that we match on.
@@ -35,10 +31,7 @@ pub fn keyword(input: &str) -> String {
 pub fn duration(input: &str) -> Result<std::time::Duration, Invalid> {
     // In lower case, since humantime takes a capital M for months.
     humantime::parse_duration(&input.trim().to_ascii_lowercase()).map_err(|_| {
-        Invalid(format!(
-            "{} is not a duration; write it like 500ms, 90s, 48h or 2d",
-            quoted(input)
-        ))
+        Invalid(format!("{} is not a duration; write it like 500ms, 90s, 48h or 2d", quoted(input)))
     })
 }
 

@@ -43,12 +43,7 @@ pub struct VendorWords {
 
 impl VendorError {
     pub fn new(fault: Fault, message: impl Into<String>) -> Self {
-        Self {
-            fault,
-            message: message.into(),
-            words: None,
-            retry_after: None,
-        }
+        Self { fault, message: message.into(), words: None, retry_after: None }
     }
 
     /// For a call made in preparation of a write: whatever became of it, the write never left.
@@ -95,18 +90,12 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(code: &str, message: impl Into<String>) -> Self {
-        Self {
-            code: code.to_owned(),
-            message: message.into(),
-            vendor: None,
-        }
+        Self { code: code.to_owned(), message: message.into(), vendor: None }
     }
 
     /// Has the first blocker's code, and every blocker's message.
     pub fn of_blockers(blockers: &[Blocker]) -> Self {
-        let code = blockers
-            .first()
-            .map_or("blocked", |first| first.code.into());
+        let code = blockers.first().map_or("blocked", |first| first.code.into());
         let messages: Vec<_> = blockers.iter().map(|it| it.message.as_str()).collect();
         Self::new(code, messages.join(" "))
     }

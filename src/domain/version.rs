@@ -54,14 +54,8 @@ impl Build {
         // In `eks-8105970` the digits end a commit hash, which has no order.
         let is_hash = label.contains('-');
         match suffix[label.len()..].parse() {
-            Ok(number) if !is_hash => Self {
-                number: Some(number),
-                label: label.to_owned(),
-            },
-            _ => Self {
-                number: None,
-                label: suffix.to_owned(),
-            },
+            Ok(number) if !is_hash => Self { number: Some(number), label: label.to_owned() },
+            _ => Self { number: None, label: suffix.to_owned() },
         }
     }
 }
@@ -127,12 +121,7 @@ impl Version {
 
 impl From<Minor> for Version {
     fn from(minor: Minor) -> Self {
-        Self {
-            spelling: minor.to_string(),
-            minor,
-            patch: None,
-            build: None,
-        }
+        Self { spelling: minor.to_string(), minor, patch: None, build: None }
     }
 }
 
@@ -163,10 +152,7 @@ impl FromStr for Version {
         let suffixes = [parsed.pre.as_str(), parsed.build.as_str()];
         Ok(Self {
             spelling: spelling.to_owned(),
-            minor: Minor {
-                major: parsed.major,
-                minor: parsed.minor,
-            },
+            minor: Minor { major: parsed.major, minor: parsed.minor },
             patch: has_patch.then_some(parsed.patch),
             build: (suffixes.into_iter().find(|it| !it.is_empty())).map(Build::parse),
         })
@@ -299,11 +285,7 @@ mod tests {
             ("1.33.5-gke", "1.33.5-gke.1200", false),
         ];
         for (alias, version, contained) in cases {
-            assert_eq!(
-                v(alias).contains(&v(version)),
-                contained,
-                "{alias} {version}"
-            );
+            assert_eq!(v(alias).contains(&v(version)), contained, "{alias} {version}");
         }
     }
 }

@@ -24,11 +24,7 @@ impl Pass<'_> {
             self.upgrade.succeed(self.now);
             return Ok(Next::WhenWoken);
         }
-        let repeated = plan
-            .steps
-            .iter()
-            .find_map(|step| self.completed(step))
-            .cloned();
+        let repeated = plan.steps.iter().find_map(|step| self.completed(step)).cloned();
         if plan.blockers.is_empty() && repeated.is_none() {
             self.upgrade.replan(&plan.steps);
         }
@@ -38,8 +34,7 @@ impl Pass<'_> {
 
         // What a busy vendor shows and offers may be passing, so it is waited out before judging.
         if let Some(work) = plan.busy {
-            self.upgrade
-                .wait_for(WaitCode::VendorBusy, work, None, self.now);
+            self.upgrade.wait_for(WaitCode::VendorBusy, work, None, self.now);
             return Ok(self.poll());
         }
         if let Some(record) = repeated {
@@ -64,16 +59,8 @@ impl Pass<'_> {
         self.see(&survey.observed)?;
         let (db, identity) = (&self.engine.app.db, &survey.observed.identity);
         let history = store::intents::history(db, &self.cluster.vendor, identity).await?;
-        let done: Vec<_> = self
-            .upgrade
-            .steps_in(StepState::Succeeded)
-            .cloned()
-            .collect();
-        let facts = Facts {
-            survey: &survey,
-            history: &history,
-            done: &done,
-        };
+        let done: Vec<_> = self.upgrade.steps_in(StepState::Succeeded).cloned().collect();
+        let facts = Facts { survey: &survey, history: &history, done: &done };
         Ok((planner::plan(&self.upgrade.goal, facts), survey))
     }
 
@@ -89,8 +76,7 @@ impl Pass<'_> {
         }
         let start = self.upgrade.not_before.filter(|start| self.now < *start)?;
         let message = "The upgrade was asked not to start before this time".to_owned();
-        self.upgrade
-            .wait_for(WaitCode::NotBefore, message, Some(start), self.now);
+        self.upgrade.wait_for(WaitCode::NotBefore, message, Some(start), self.now);
         Some(Next::At(start))
     }
 
@@ -107,8 +93,7 @@ impl Pass<'_> {
         );
         let until = record.finished_at.unwrap_or(self.now) + self.engine.timing.settle;
         if self.now < until {
-            self.upgrade
-                .wait_for(WaitCode::AwaitingResult, message, Some(until), self.now);
+            self.upgrade.wait_for(WaitCode::AwaitingResult, message, Some(until), self.now);
             return self.poll();
         }
         let advice = "Kratchet does not repeat it by itself. To send it again, cancel this upgrade and retry it.";

@@ -36,10 +36,8 @@ impl Pass<'_> {
         };
         let was_overtaken = match replanned {
             Ok((plan, _)) => {
-                let is_other_work = !plan
-                    .steps
-                    .first()
-                    .is_some_and(|step| step.repeats(&intent.step));
+                let is_other_work =
+                    !plan.steps.first().is_some_and(|step| step.repeats(&intent.step));
                 plan.busy.is_some() || (plan.blockers.is_empty() && is_other_work)
             }
             Err(Interruption::Vendor(error)) if error.fault != Fault::NotFound => false,
@@ -56,21 +54,16 @@ impl Pass<'_> {
 
     /// The write may or may not have arrived, and only the vendor can say.
     async fn unanswered(&mut self, intent: &Intent) -> Decision {
-        let (recovery, observed) = self
-            .vendor()
-            .await?
-            .recover(&self.cluster.vendor_ref, intent)
-            .await?;
+        let (recovery, observed) =
+            self.vendor().await?.recover(&self.cluster.vendor_ref, intent).await?;
         self.see(&observed)?;
         let settled_at = intent.sent_at() + self.engine.timing.settle;
         let (cause, words) = match &intent.answer {
             Some(Answer::Error(error)) => (error.to_string(), error.words.as_deref().cloned()),
             _ => ("The worker stopped before an answer came".to_owned(), None),
         };
-        let message = format!(
-            "It is not known whether the step \"{}\" began. {cause}",
-            intent.step
-        );
+        let message =
+            format!("It is not known whether the step \"{}\" began. {cause}", intent.step);
         Ok(match recovery {
             Recovery::Applied(receipt) => {
                 self.edit_intent(|intent| intent.adopted = Some(receipt));
@@ -104,11 +97,8 @@ impl Pass<'_> {
         if let Some(record) = self.upgrade.running_step() {
             record.operation.clone_from(&receipt.operation);
         }
-        let (progress, observed) = self
-            .vendor()
-            .await?
-            .follow(&self.cluster.vendor_ref, intent, receipt)
-            .await?;
+        let (progress, observed) =
+            self.vendor().await?.follow(&self.cluster.vendor_ref, intent, receipt).await?;
         self.see(&observed)?;
         Ok(match (progress, intent.step.health_in(&observed)) {
             (Progress::Running(detail), health) => self.still_running(intent, detail, health),
@@ -158,8 +148,7 @@ impl Pass<'_> {
         if let Health::Busy(work) = health {
             self.edit_intent(|intent| intent.finished_since = None);
             return self.overdue().unwrap_or_else(|| {
-                self.upgrade
-                    .wait_for(WaitCode::VendorBusy, work.clone(), None, self.now);
+                self.upgrade.wait_for(WaitCode::VendorBusy, work.clone(), None, self.now);
                 self.poll()
             });
         }
@@ -172,21 +161,15 @@ impl Pass<'_> {
                 return self.poll();
             }
             self.settle_intent(Settlement::Succeeded);
-            self.upgrade
-                .confirm_step(observed, Evidence::VendorReported, self.now);
+            self.upgrade.confirm_step(observed, Evidence::VendorReported, self.now);
             return Next::Now;
         }
-        let found = health
-            .detail()
-            .unwrap_or("a fresh read does not show its result");
-        let message = format!(
-            "The vendor reports the step \"{}\" as done, but {found}",
-            intent.step
-        );
+        let found = health.detail().unwrap_or("a fresh read does not show its result");
+        let message =
+            format!("The vendor reports the step \"{}\" as done, but {found}", intent.step);
         let until: Time = since + self.engine.timing.settle;
         if self.now < until {
-            self.upgrade
-                .wait_for(WaitCode::AwaitingResult, message, Some(until), self.now);
+            self.upgrade.wait_for(WaitCode::AwaitingResult, message, Some(until), self.now);
             return self.poll();
         }
         self.fail(Failure::new(

@@ -92,10 +92,7 @@ pub(super) async fn run(engine: &Engine, lease: Lease) -> app::Result<()> {
     };
 
     let intended_at = Instant::now();
-    if !pass
-        .commit(lease, &upgrade_as_read, intent_as_read.as_ref(), &next)
-        .await?
-    {
+    if !pass.commit(lease, &upgrade_as_read, intent_as_read.as_ref(), &next).await? {
         tracing::debug!("overtaken by a person, an answer or another worker");
         return Ok(store::jobs::release(&engine.app.db, lease, Some(pass.now)).await?);
     }
@@ -147,11 +144,7 @@ impl<'a> Pass<'a> {
             return Ok(false);
         }
 
-        if let Some(intent) = self
-            .intent
-            .as_ref()
-            .filter(|it| Some(*it) != intent_as_read)
-        {
+        if let Some(intent) = self.intent.as_ref().filter(|it| Some(*it) != intent_as_read) {
             store::intents::save(&mut tx, as_read.id, intent).await?;
         }
         record_upgrade(&mut tx, as_read, &self.upgrade, &Actor::system()).await?;
@@ -189,10 +182,7 @@ impl<'a> Pass<'a> {
     }
 
     pub fn poll_interval(&self) -> Duration {
-        self.engine
-            .timing
-            .poll_interval
-            .unwrap_or(self.pace.poll_interval)
+        self.engine.timing.poll_interval.unwrap_or(self.pace.poll_interval)
     }
 
     pub fn poll(&self) -> Next {

@@ -43,17 +43,10 @@ impl Pass<'_> {
             ),
             _ => (WaitCode::VendorUnreachable, ""),
         };
-        let until = error
-            .retry_after
-            .map(|delay| self.now + self.began.elapsed() + delay);
-        self.upgrade
-            .hold_on(code, format!("{error}{advice}"), until, self.now);
+        let until = error.retry_after.map(|delay| self.now + self.began.elapsed() + delay);
+        self.upgrade.hold_on(code, format!("{error}{advice}"), until, self.now);
 
-        let since = self
-            .upgrade
-            .wait
-            .as_ref()
-            .map_or(self.now, |wait| wait.since);
+        let since = self.upgrade.wait.as_ref().map_or(self.now, |wait| wait.since);
         let lasted = (self.now - since).to_std().unwrap_or_default();
         let delay = (lasted / 4).clamp(self.poll_interval(), self.poll_interval() * SLOWEST);
         // Spread out, so that upgrades which met the same outage do not all return together.
@@ -63,14 +56,9 @@ impl Pass<'_> {
 
     /// A wake-up does not cut a vendor's `Retry-After` short.
     pub fn throttled_until(&self) -> Option<Time> {
-        let wait = self
-            .upgrade
-            .wait
-            .as_ref()
-            .filter(|it| it.code == WaitCode::VendorThrottled)?;
+        let wait = self.upgrade.wait.as_ref().filter(|it| it.code == WaitCode::VendorThrottled)?;
         let is_cancellable = self.upgrade.cancel_requested && self.intent.is_none();
-        wait.until
-            .filter(|until| self.now < *until && !is_cancellable)
+        wait.until.filter(|until| self.now < *until && !is_cancellable)
     }
 
     /// Calls for a person if the running step has outlasted its deadline. The vendor may still be
@@ -90,14 +78,9 @@ impl Pass<'_> {
     }
 
     fn allowance(&self, intent: &Intent) -> Duration {
-        let rolled = intent
-            .before
-            .pools
-            .iter()
-            .filter(|pool| intent.step.rolls(&pool.name));
-        let nodes = rolled.fold(0, |sum: u32, pool| {
-            sum.saturating_add(pool.nodes.unwrap_or(ASSUMED_NODES))
-        });
+        let rolled = intent.before.pools.iter().filter(|pool| intent.step.rolls(&pool.name));
+        let nodes = rolled
+            .fold(0, |sum: u32, pool| sum.saturating_add(pool.nodes.unwrap_or(ASSUMED_NODES)));
         self.pace.per_step + self.pace.per_node * nodes
     }
 }

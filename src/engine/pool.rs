@@ -18,13 +18,10 @@ impl Engine {
     pub async fn run(self, workers: usize) {
         let mut passes = JoinSet::new();
         while !self.app.stopping.is_cancelled() {
-            let sleep = self
-                .fill(&mut passes, workers)
-                .await
-                .unwrap_or_else(|error| {
-                    tracing::warn!(%error, "cannot claim jobs");
-                    LOOK_AGAIN
-                });
+            let sleep = self.fill(&mut passes, workers).await.unwrap_or_else(|error| {
+                tracing::warn!(%error, "cannot claim jobs");
+                LOOK_AGAIN
+            });
             tokio::select! {
                 Some(ended) = passes.join_next() => report(ended),
                 () = self.app.signals.job_is_due.notified() => {}

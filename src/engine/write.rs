@@ -37,10 +37,8 @@ async fn record(pass: &Pass<'_>, intent: &Intent, answer: &Answer) -> sqlx::Resu
     let mut tx = pass.engine.app.db.begin().await?;
     store::upgrades::invalidate_readings(&mut tx, upgrade).await?;
     if store::intents::record_answer(&mut tx, intent.id, answer).await? {
-        let message = format!(
-            "The answer to \"{}\" came after that write had been settled",
-            intent.step
-        );
+        let message =
+            format!("The answer to \"{}\" came after that write had been settled", intent.step);
         let event = NewEvent::new("step.answered_late", &Actor::system(), message)
             .with("accepted", matches!(answer, Answer::Accepted(_)));
         store::events::record(&mut tx, event.on_upgrade(&pass.upgrade)).await?;

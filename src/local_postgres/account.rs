@@ -26,10 +26,7 @@ impl Account {
             "Postgres cannot run as root and there is no user `nobody`: \
              run as an ordinary user, or set DATABASE_URL",
         )?;
-        Ok(Self::Nobody {
-            uid: nobody.uid.as_raw(),
-            gid: nobody.gid.as_raw(),
-        })
+        Ok(Self::Nobody { uid: nobody.uid.as_raw(), gid: nobody.gid.as_raw() })
     }
 
     /// A command that sees none of the caller's secrets, `PG*` settings or locale.
@@ -38,11 +35,7 @@ impl Account {
             .into_iter()
             .filter_map(|name| Some((name, env::var_os(name)?)));
         let mut command = Command::new(program);
-        command
-            .current_dir("/")
-            .env_clear()
-            .envs(needed)
-            .envs([("LC_ALL", "C"), ("TZ", "UTC")]);
+        command.current_dir("/").env_clear().envs(needed).envs([("LC_ALL", "C"), ("TZ", "UTC")]);
         if let Self::Nobody { uid, gid } = self {
             command.uid(uid).gid(gid);
         }

@@ -97,8 +97,7 @@ fn versioned_bins(parent: &Path, prefix: &str) -> Vec<PathBuf> {
 }
 
 fn first_number(text: &str) -> Option<u32> {
-    text.split(|c: char| !c.is_ascii_digit())
-        .find_map(|digits| digits.parse().ok())
+    text.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok())
 }
 
 fn cache_folder(account: Account) -> PathBuf {

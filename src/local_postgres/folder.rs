@@ -76,10 +76,7 @@ impl Folder {
                 .stderr(Stdio::null()),
         )
         .context("cannot run /bin/sh")?;
-        let claim = Claim::Temporary {
-            _dir: dir,
-            _janitor: janitor,
-        };
+        let claim = Claim::Temporary { _dir: dir, _janitor: janitor };
         Self::open(&path, account, claim)
     }
 
@@ -95,12 +92,7 @@ impl Folder {
             "an earlier Postgres is still running in {}: stop the process named in {DATA}/postmaster.pid there",
             path.display()
         );
-        Ok(Self {
-            path: path::absolute(path)?,
-            account,
-            handle,
-            claim,
-        })
+        Ok(Self { path: path::absolute(path)?, account, handle, claim })
     }
 
     pub fn is_durable(&self) -> bool {

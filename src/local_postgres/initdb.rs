@@ -40,12 +40,7 @@ pub fn ensure_data(bin: &Path, folder: &Folder) -> Result<SecretString> {
     run_initdb(bin, folder, &password)?;
     fs::rename(unfinished, data)?;
     // The new names must survive a power cut before anything is stored under them.
-    for directory in folder
-        .path
-        .ancestors()
-        .take(2)
-        .filter(|_| folder.is_durable())
-    {
+    for directory in folder.path.ancestors().take(2).filter(|_| folder.is_durable()) {
         File::open(directory)?.sync_all()?;
     }
     Ok(password)
@@ -63,11 +58,7 @@ fn run_initdb(bin: &Path, folder: &Folder, password: &SecretString) -> Result<()
         .arg(programs.path_to(PASSWORD))
         .arg(programs.path_to(UNFINISHED));
     let status = Tethered::spawn(&mut initdb)?.finish()?;
-    ensure!(
-        status.success(),
-        "initdb failed ({status}):\n{}",
-        log.last_lines(password)
-    );
+    ensure!(status.success(), "initdb failed ({status}):\n{}", log.last_lines(password));
     Ok(())
 }
 
@@ -84,11 +75,7 @@ fn write_password(folder: &Folder) -> Result<SecretString> {
 
 fn read_password(folder: &Folder) -> Result<SecretString> {
     let path = folder.path.join(PASSWORD);
-    let text = fs::read_to_string(&path).with_context(|| {
-        format!(
-            "cannot read the database's password from {}",
-            path.display()
-        )
-    })?;
+    let text = fs::read_to_string(&path)
+        .with_context(|| format!("cannot read the database's password from {}", path.display()))?;
     Ok(text.trim().into())
 }

@@ -55,14 +55,10 @@ impl LocalPostgres {
         let started = async {
             let account = Account::for_this_process()?;
             let folder = spawn_blocking(move || open(account)).await??;
-            let bin = Sources::on_this_machine(account)
-                .find_or_download(folder.major_version()?)
-                .await?;
+            let bin =
+                Sources::on_this_machine(account).find_or_download(folder.major_version()?).await?;
             spawn_blocking(move || {
-                Server::start(&bin, &folder).map(|server| Self {
-                    server,
-                    _folder: folder,
-                })
+                Server::start(&bin, &folder).map(|server| Self { server, _folder: folder })
             })
             .await?
         };

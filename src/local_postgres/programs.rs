@@ -30,12 +30,7 @@ pub struct Programs<'a> {
 
 impl<'a> Programs<'a> {
     pub fn new(bin: &'a Path, folder: &'a Folder, log: &'a Log) -> Result<Self> {
-        Ok(Self {
-            bin,
-            folder,
-            log,
-            route: route_into(folder, log)?,
-        })
+        Ok(Self { bin, folder, log, route: route_into(folder, log)? })
     }
 
     /// The path by which the programs reach an entry of the folder.

@@ -30,11 +30,8 @@ const SETTINGS: &[&str] = &[
     "--log_checkpoints=off",
 ];
 const DURABLE_SETTINGS: &[&str] = &["--fsync=on"];
-const TEMPORARY_SETTINGS: &[&str] = &[
-    "--fsync=off",
-    "--full_page_writes=off",
-    "--max_connections=300",
-];
+const TEMPORARY_SETTINGS: &[&str] =
+    &["--fsync=off", "--full_page_writes=off", "--max_connections=300"];
 
 pub struct Server {
     _process: Tethered,
@@ -53,11 +50,7 @@ impl Server {
             let port = free_port()?;
             let mut process = spawn(&Programs::new(bin, folder, &log)?, folder, port)?;
             let Err(error) = wait_until_ready(&mut process, &pid_file, port) else {
-                return Ok(Self {
-                    _process: process,
-                    port,
-                    password,
-                });
+                return Ok(Self { _process: process, port, password });
             };
             // Another process can take the port between our choosing it and Postgres binding it.
             let last_lines = log.last_lines(&password);
@@ -88,11 +81,7 @@ fn spawn(programs: &Programs, folder: &Folder, port: u16) -> Result<Tethered> {
         .arg(programs.path_to(DATA))
         .arg(format!("--port={port}"))
         .args(SETTINGS)
-        .args(if folder.is_durable() {
-            DURABLE_SETTINGS
-        } else {
-            TEMPORARY_SETTINGS
-        });
+        .args(if folder.is_durable() { DURABLE_SETTINGS } else { TEMPORARY_SETTINGS });
     Ok(Tethered::spawn(&mut postgres)?)
 }
 
@@ -102,10 +91,7 @@ fn wait_until_ready(process: &mut Tethered, pid_file: &PidFile, port: u16) -> Re
         if let Some(status) = process.exit_status()? {
             bail!("postgres stopped while starting ({status})");
         }
-        ensure!(
-            Instant::now() < deadline,
-            "postgres was not ready after {START_WAIT:?}"
-        );
+        ensure!(Instant::now() < deadline, "postgres was not ready after {START_WAIT:?}");
         thread::sleep(Duration::from_millis(10));
     }
     Ok(())

@@ -17,10 +17,7 @@ impl Tethered {
         let (input, lifeline) = io::pipe()?;
         // A process group of its own keeps the terminal's Ctrl-C away while the service drains.
         let child = command.stdin(input).process_group(0).spawn()?;
-        Ok(Self {
-            child,
-            lifeline: Some(lifeline),
-        })
+        Ok(Self { child, lifeline: Some(lifeline) })
     }
 
     pub fn exit_status(&mut self) -> io::Result<Option<ExitStatus>> {

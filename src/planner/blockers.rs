@@ -15,25 +15,16 @@ use crate::domain::{
 /// What rules out this kind of request on this cluster, whatever the version.
 pub fn of_cluster(request: &Request, survey: &Survey) -> Vec<Blocker> {
     let (control_plane, rules) = (&survey.observed.control_plane, &survey.rules);
-    let mut blockers = Vec::from_iter(
-        survey
-            .offers
-            .refusal
-            .as_ref()
-            .map(|why| Unsupported.because(why)),
-    );
+    let mut blockers =
+        Vec::from_iter(survey.offers.refusal.as_ref().map(|why| Unsupported.because(why)));
     let mut block = |code: BlockerCode, message: &str| blockers.push(code.because(message));
 
     match &control_plane.health {
-        Health::Stopped(detail) => block(
-            ClusterStopped,
-            &format!("{detail}. Kratchet never starts a cluster."),
-        ),
+        Health::Stopped(detail) => {
+            block(ClusterStopped, &format!("{detail}. Kratchet never starts a cluster."))
+        }
         Health::Failed(detail) if !rules.resumes_failed_control_plane => {
-            block(
-                ClusterUnhealthy,
-                &format!("{detail}. Repair the cluster at the vendor first."),
-            );
+            block(ClusterUnhealthy, &format!("{detail}. Repair the cluster at the vendor first."));
         }
         _ => {}
     }
@@ -57,10 +48,7 @@ pub fn of_cluster(request: &Request, survey: &Survey) -> Vec<Blocker> {
             );
         }
         if request.image.is_some() {
-            block(
-                Unsupported,
-                "The vendor has no call that changes this cluster's node images.",
-            );
+            block(Unsupported, "The vendor has no call that changes this cluster's node images.");
         }
     } else if request.image == Some(ImageRequest::Latest) && rules.releases == Releases::Never {
         block(
@@ -84,9 +72,8 @@ pub fn unknown_pools(request: &Request, observed: &Observation) -> Option<Blocke
     let unknown: Vec<_> = unknown.map(|name| quoted(name)).collect();
     (!unknown.is_empty()).then(|| {
         let (unknown, known) = (listed(unknown), listed(known()));
-        UnknownNodePool.because(format!(
-            "The cluster has no pool {unknown}. Its pools are: {known}."
-        ))
+        UnknownNodePool
+            .because(format!("The cluster has no pool {unknown}. Its pools are: {known}."))
     })
 }
 
@@ -132,11 +119,7 @@ fn unreadable(start: &Projection, pool: &PoolState) -> Option<Blocker> {
 fn fixed(start: &Projection, pool: &PoolState) -> Option<Blocker> {
     let name = &pool.shown.name;
     let why = start.survey.offers.fixed_pools.get(name)?;
-    let (version, goal) = pool
-        .shown
-        .version
-        .as_ref()
-        .zip(start.goal.resolved.as_ref())?;
+    let (version, goal) = pool.shown.version.as_ref().zip(start.goal.resolved.as_ref())?;
     (pool.is_movable && !version.reaches(goal))
         .then(|| Unsupported.because(format!("Pool {name} cannot move to {goal}: {why}")))
 }

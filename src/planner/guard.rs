@@ -33,18 +33,13 @@ fn objection(step: &Step, goal: &Goal, survey: &Survey) -> Option<&'static str> 
     if (step.resource().version_in(observed)).is_some_and(|current| current.against(to).is_gt()) {
         return Some("it is a downgrade");
     }
-    let is_beyond_goal = goal
-        .resolved
-        .as_ref()
-        .is_none_or(|goal| to.minor() > goal.minor());
+    let is_beyond_goal = goal.resolved.as_ref().is_none_or(|goal| to.minor() > goal.minor());
     match step.resource() {
         Resource::Addon(_) => None,
         _ if is_beyond_goal => Some("it goes beyond the minor that was asked for"),
         Resource::Pool(_) => {
-            let passes_emulated = observed
-                .control_plane
-                .held_at()
-                .is_some_and(|it| to.minor() > it);
+            let passes_emulated =
+                observed.control_plane.held_at().is_some_and(|it| to.minor() > it);
             (passes_emulated || to.against(control_plane).is_gt())
                 .then_some("the pool would be newer than the control plane")
         }
@@ -65,11 +60,7 @@ fn hop_objection(
     if rules.succession.after(from.minor()) != Some(to.minor()) {
         return Some("it skips a minor");
     }
-    let mut pools = survey
-        .observed
-        .pools
-        .iter()
-        .filter_map(|pool| pool.version.as_ref());
+    let mut pools = survey.observed.pools.iter().filter_map(|pool| pool.version.as_ref());
     let breaks_skew = pools.any(|pool| !rules.skew.allows(pool, from, to.minor()));
     (breaks_skew && matches!(step, Step::ControlPlane { .. }))
         .then_some("a pool would be too far behind")

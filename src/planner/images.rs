@@ -32,15 +32,10 @@ pub fn wanted(pool: &Pool, goal: &Goal, survey: &Survey) -> Result<Option<Image>
 fn named(name: &str, pool: &Pool, minor: Minor, survey: &Survey) -> Result<Image, Blocker> {
     let images = &survey.offers.images;
     let is_called = |known: &str| keyword(known) == keyword(name);
-    let current = pool
-        .image_type
-        .as_deref()
-        .and_then(|it| find(&survey.offers, it));
+    let current = pool.image_type.as_deref().and_then(|it| find(&survey.offers, it));
     let usable = || {
         let is_current = move |offer: &ImageOffer| current.is_some_and(|it| it.name == offer.name);
-        images
-            .iter()
-            .filter(move |it| it.fits(minor) && (it.selectable || is_current(it)))
+        images.iter().filter(move |it| it.fits(minor) && (it.selectable || is_current(it)))
     };
     let by_alias = || usable().find(|offer| offer.alias.as_deref().is_some_and(is_called));
     let refuse = |why: String| {
@@ -48,18 +43,13 @@ fn named(name: &str, pool: &Pool, minor: Minor, survey: &Survey) -> Result<Image
         Err(BlockerCode::Unsupported.because(format!("Pool {pool} cannot move to {name}: {why}")))
     };
 
-    let Some(offer) = usable()
-        .find(|offer| is_called(&offer.name))
-        .or_else(by_alias)
-    else {
+    let Some(offer) = usable().find(|offer| is_called(&offer.name)).or_else(by_alias) else {
         let is_a_type = images.iter().any(|offer| is_called(&offer.name));
         if survey.rules.releases == Releases::NewestOrNamed && !is_a_type {
             return Ok(Image::Release(name.to_owned()));
         }
         let names = listed(usable().map(|offer| &offer.name));
-        return refuse(format!(
-            "on {minor} the vendor offers these images: {names}."
-        ));
+        return refuse(format!("on {minor} the vendor offers these images: {names}."));
     };
     if current.is_none_or(|current| current.family != offer.family) {
         let current = pool.image_type.as_deref().unwrap_or("an unknown image");
@@ -71,10 +61,7 @@ fn named(name: &str, pool: &Pool, minor: Minor, survey: &Survey) -> Result<Image
 }
 
 fn find<'a>(offers: &'a Offers, name: &str) -> Option<&'a ImageOffer> {
-    offers
-        .images
-        .iter()
-        .find(|it| it.name.eq_ignore_ascii_case(name))
+    offers.images.iter().find(|it| it.name.eq_ignore_ascii_case(name))
 }
 
 /// An image of the pool's that `minor` no longer supports.

@@ -17,9 +17,7 @@ impl<'a> Menu<'a> {
 
     /// The newest control-plane version that `alias` stands for.
     pub fn newest_in(self, alias: &Version) -> Option<&'a Version> {
-        self.for_control_plane()
-            .filter(|it| alias.contains(it))
-            .max()
+        self.for_control_plane().filter(|it| alias.contains(it)).max()
     }
 
     /// The versions that the control plane passes through from `from`, ending with `goal`.
@@ -50,10 +48,7 @@ impl<'a> Menu<'a> {
     }
 
     pub fn not_offered(self, wanted: &Version, current: &Version) -> Blocker {
-        let mut newer: Vec<_> = self
-            .for_control_plane()
-            .filter(|it| *it > current)
-            .collect();
+        let mut newer: Vec<_> = self.for_control_plane().filter(|it| *it > current).collect();
         newer.sort();
         newer.dedup();
         let offers = &self.survey.offers.control_plane;

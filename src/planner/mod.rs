@@ -53,11 +53,7 @@ pub fn propose(request: Request, expected: &Expectations, facts: Facts) -> Propo
     refusals.extend(unresolved);
 
     let mut proposal = proposal(goal, refusals, facts);
-    if expected
-        .plan_hash
-        .as_ref()
-        .is_some_and(|hash| *hash != proposal.hash)
-    {
+    if expected.plan_hash.as_ref().is_some_and(|hash| *hash != proposal.hash) {
         proposal.plan.blockers.push(BlockerCode::StalePlan.because(
             "The plan is no longer the one that was reviewed. Plan again, and send the new hash.",
         ));
@@ -87,10 +83,7 @@ fn plan_unless(refusals: Vec<Blocker>, goal: &Goal, facts: Facts) -> Plan {
     let mut blockers = blockers::of_cluster(&goal.request, facts.survey);
     blockers.extend(refusals);
     let Some(start) = Projection::new(goal, facts) else {
-        return Plan {
-            blockers,
-            ..Plan::default()
-        };
+        return Plan { blockers, ..Plan::default() };
     };
     blockers.extend(blockers::on_the_way(&start));
 
@@ -102,10 +95,5 @@ fn plan_unless(refusals: Vec<Blocker>, goal: &Goal, facts: Facts) -> Plan {
         }
     }
     let busy = start.busy(!steps.is_empty());
-    Plan {
-        warnings: warnings::about(&start, &steps, busy.as_deref()),
-        steps,
-        blockers,
-        busy,
-    }
+    Plan { warnings: warnings::about(&start, &steps, busy.as_deref()), steps, blockers, busy }
 }

@@ -53,10 +53,7 @@ impl PoolState {
 
     /// Every image type that its nodes may be on.
     pub fn image_types(&self) -> impl Iterator<Item = &str> {
-        let before = self
-            .half_done
-            .as_ref()
-            .and_then(|step| step.image()?.from.as_deref());
+        let before = self.half_done.as_ref().and_then(|step| step.image()?.from.as_deref());
         self.shown.image_type.as_deref().into_iter().chain(before)
     }
 
@@ -75,13 +72,10 @@ impl PoolState {
         let half_done = facts.history.half_done(resource, &facts.survey.observed);
         let mut shown = pool.clone();
         if shown.version.is_none() && facts.survey.rules.rolls_unread_pools {
-            shown.version = facts
-                .history
-                .last(resource)
-                .and_then(|last| match last.succeeded {
-                    true => last.step.new_version().cloned(),
-                    false => last.step.old_version().cloned(),
-                });
+            shown.version = facts.history.last(resource).and_then(|last| match last.succeeded {
+                true => last.step.new_version().cloned(),
+                false => last.step.old_version().cloned(),
+            });
         }
         let is_movable = goal.request.covers_pool(&pool.name)
             && facts.survey.rules.pool_moves != PoolMoves::Never;
@@ -118,19 +112,9 @@ impl<'a> Projection<'a> {
         let observed = &facts.survey.observed;
         let control_plane = observed.control_plane.version.clone()?;
         let half_done = facts.history.half_done(Resource::ControlPlane, observed);
-        let failed = observed
-            .control_plane
-            .health
-            .is_failed()
-            .then_some(&control_plane);
-        let has_moved = facts
-            .done
-            .iter()
-            .any(|it| it.resource() == Resource::ControlPlane);
-        let pools = observed
-            .pools
-            .iter()
-            .filter(|_| observed.pools_have_versions);
+        let failed = observed.control_plane.health.is_failed().then_some(&control_plane);
+        let has_moved = facts.done.iter().any(|it| it.resource() == Resource::ControlPlane);
+        let pools = observed.pools.iter().filter(|_| observed.pools_have_versions);
         Some(Self {
             goal,
             survey: facts.survey,
@@ -140,9 +124,7 @@ impl<'a> Projection<'a> {
                 true => UnnamedPatch::Taken,
                 false => UnnamedPatch::NotTaken,
             },
-            pools: pools
-                .map(|pool| PoolState::new(pool, goal, facts))
-                .collect(),
+            pools: pools.map(|pool| PoolState::new(pool, goal, facts)).collect(),
             addons: observed.addons.clone(),
         })
     }
@@ -152,10 +134,7 @@ impl<'a> Projection<'a> {
     }
 
     pub fn menu(&self) -> Menu<'a> {
-        Menu {
-            survey: self.survey,
-            allow_preview: self.goal.request.allow_preview,
-        }
+        Menu { survey: self.survey, allow_preview: self.goal.request.allow_preview }
     }
 
     /// The version that the control plane has to reach, if the request is about it.
@@ -168,10 +147,9 @@ impl<'a> Projection<'a> {
     /// covers matters: until it ends, the version shown proves nothing.
     pub fn busy(&self, has_steps: bool) -> Option<String> {
         let (observed, request) = (&self.survey.observed, &self.goal.request);
-        if let (Some(minor), true) = (
-            observed.control_plane.held_at(),
-            request.covers_control_plane(),
-        ) {
+        if let (Some(minor), true) =
+            (observed.control_plane.held_at(), request.covers_control_plane())
+        {
             return Some(format!(
                 "The control plane still emulates {minor}, in the soak of a two-step upgrade"
             ));
@@ -179,9 +157,7 @@ impl<'a> Projection<'a> {
         let busy = if has_steps || self.rules().moves == Moves::WholeCluster {
             observed.healths().find_map(|health| health.busy_with())
         } else {
-            let own = request
-                .covers_control_plane()
-                .then_some(&observed.control_plane.health);
+            let own = request.covers_control_plane().then_some(&observed.control_plane.health);
             let pools = self.pools.iter().filter(|pool| pool.is_movable);
             let mut covered = own.into_iter().chain(pools.map(|pool| &pool.shown.health));
             covered.find_map(|health| health.busy_with())

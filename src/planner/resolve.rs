@@ -8,16 +8,10 @@ use crate::domain::{
 
 /// The goal has no version if there is a blocker, or if the cluster's own cannot be read.
 pub fn pin(request: Request, survey: &Survey) -> (Goal, Option<Blocker>) {
-    let menu = Menu {
-        survey,
-        allow_preview: request.allow_preview,
-    };
+    let menu = Menu { survey, allow_preview: request.allow_preview };
     let current = survey.observed.control_plane.version.as_ref();
-    let resolution = request
-        .version
-        .as_ref()
-        .zip(current)
-        .map(|(target, current)| match request.scope {
+    let resolution =
+        request.version.as_ref().zip(current).map(|(target, current)| match request.scope {
             Scope::NodePools => for_pools(target, &request, current, menu),
             Scope::Cluster | Scope::ControlPlane => for_control_plane(target, current, menu),
         });
@@ -26,30 +20,21 @@ pub fn pin(request: Request, survey: &Survey) -> (Goal, Option<Blocker>) {
         Err(blocker) => (None, Some(blocker)),
     };
 
-    let stays_in_minor = resolved
-        .as_ref()
-        .zip(current)
-        .is_some_and(|(to, from)| to.minor() == from.minor());
+    let stays_in_minor =
+        resolved.as_ref().zip(current).is_some_and(|(to, from)| to.minor() == from.minor());
     let unnamed_patch = survey.rules.patches != Patches::Named
         && matches!(request.version, Some(Target::LatestPatch | Target::Latest))
         && stays_in_minor;
     if unnamed_patch {
         resolved = resolved.map(|version| version.minor().into());
     }
-    let goal = Goal {
-        request,
-        resolved,
-        unnamed_patch,
-    };
+    let goal = Goal { request, resolved, unnamed_patch };
     (goal, blocker)
 }
 
 /// What `target` would mean for the whole cluster, if it means anything.
 pub fn resolve_for_cluster(target: Target, survey: &Survey) -> Option<Version> {
-    let request = Request {
-        version: Some(target),
-        ..Request::default()
-    };
+    let request = Request { version: Some(target), ..Request::default() };
     pin(request, survey).0.resolved
 }
 
@@ -87,17 +72,8 @@ fn for_pools(
 ) -> Result<Version, Blocker> {
     let observed = &menu.survey.observed;
     let ceiling = (observed.control_plane.held_at()).map_or(control_plane.clone(), Version::from);
-    let chosen = || {
-        observed
-            .pools
-            .iter()
-            .filter(|pool| request.covers_pool(&pool.name))
-    };
-    let minors = || {
-        chosen()
-            .filter_map(|pool| pool.version.as_ref())
-            .map(Version::minor)
-    };
+    let chosen = || observed.pools.iter().filter(|pool| request.covers_pool(&pool.name));
+    let minors = || chosen().filter_map(|pool| pool.version.as_ref()).map(Version::minor);
 
     let alias: Version = match target {
         Target::Version(alias) => alias.clone(),
@@ -114,19 +90,9 @@ fn for_pools(
             "Pools cannot go to {alias} while the control plane is on {ceiling}. Upgrade the control plane first, or use the scope cluster."
         )));
     }
-    let is_past = |pool: &&Pool| {
-        pool.version
-            .as_ref()
-            .is_some_and(|it| it.against(&alias).is_gt())
-    };
-    if let (
-        Target::Version(_),
-        Some(Pool {
-            name,
-            version: Some(version),
-            ..
-        }),
-    ) = (target, chosen().find(is_past))
+    let is_past = |pool: &&Pool| pool.version.as_ref().is_some_and(|it| it.against(&alias).is_gt());
+    if let (Target::Version(_), Some(Pool { name, version: Some(version), .. })) =
+        (target, chosen().find(is_past))
     {
         return Err(downgrade(&format!("Pool {name}"), version, &alias));
     }
@@ -135,26 +101,12 @@ fn for_pools(
     }
     ensure_patch_can_be_named(&alias, menu.survey)?;
 
-    let takeable = || {
-        menu.survey
-            .offers
-            .pools
-            .iter()
-            .filter(|it| it.against(&ceiling).is_le())
-    };
+    let takeable = || menu.survey.offers.pools.iter().filter(|it| it.against(&ceiling).is_le());
     let running = chosen().filter_map(|pool| pool.version.as_ref());
-    let newest = takeable()
-        .chain(running)
-        .filter(|it| alias.contains(it))
-        .max();
-    let of_minor = || {
-        menu.for_pool(alias.minor(), &ceiling)
-            .filter(|it| alias.contains(it))
-    };
+    let newest = takeable().chain(running).filter(|it| alias.contains(it)).max();
+    let of_minor = || menu.for_pool(alias.minor(), &ceiling).filter(|it| alias.contains(it));
     newest.cloned().or_else(of_minor).ok_or_else(|| {
-        let mut nearby: Vec<_> = takeable()
-            .filter(|it| it.minor() >= alias.minor())
-            .collect();
+        let mut nearby: Vec<_> = takeable().filter(|it| it.minor() >= alias.minor()).collect();
         nearby.sort();
         BlockerCode::VersionNotOffered.because(format!(
             "The vendor does not offer {alias} for pools. It offers: {}.",

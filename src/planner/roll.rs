@@ -19,15 +19,10 @@ pub fn roll(
         (Some(to), Some(next)) if rules.pool_moves == PoolMoves::OneMinor && next < to.minor() => {
             (Some(pool_version(cluster, next)?), false)
         }
-        (Some(to), _) => (
-            Some(shown.filter(|it| it.reaches(&to)).cloned().unwrap_or(to)),
-            true,
-        ),
+        (Some(to), _) => (Some(shown.filter(|it| it.reaches(&to)).cloned().unwrap_or(to)), true),
         (None, _) => (None, true),
     };
-    if let Some(Step::NodeImage {
-        image: half_done, ..
-    }) = &pool.half_done
+    if let Some(Step::NodeImage { image: half_done, .. }) = &pool.half_done
         && to.as_ref() == shown
     {
         return Ok(change_image(pool, image.unwrap_or(&half_done.to)));
@@ -61,10 +56,7 @@ pub fn roll(
 }
 
 pub fn change_image(pool: &PoolState, image: &Image) -> Step {
-    Step::NodeImage {
-        pool: pool.shown.name.clone(),
-        image: image_change(pool, image),
-    }
+    Step::NodeImage { pool: pool.shown.name.clone(), image: image_change(pool, image) }
 }
 
 fn image_change(pool: &PoolState, image: &Image) -> ImageChange {

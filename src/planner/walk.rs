@@ -17,9 +17,8 @@ pub fn to_the_goal(mut cluster: Projection) -> Result<Vec<Step>, Blocker> {
     while let Some(step) = next(&cluster)? {
         // Only offers that contradict each other lead here; without this they would never end.
         if steps.iter().any(|earlier| earlier.repeats(&step)) {
-            return Err(BlockerCode::Unsupported.because(format!(
-                "What the vendor offers leads no further than: {step}."
-            )));
+            return Err(BlockerCode::Unsupported
+                .because(format!("What the vendor offers leads no further than: {step}.")));
         }
         cluster.apply(&step);
         steps.push(step);
@@ -38,23 +37,14 @@ fn next(cluster: &Projection) -> Next {
 
 fn first_for_pools(cluster: &Projection, step_for: impl Fn(&PoolState) -> Next) -> Next {
     let movable = cluster.pools.iter().filter(|pool| pool.is_movable);
-    movable
-        .map(step_for)
-        .find_map(Result::transpose)
-        .transpose()
+    movable.map(step_for).find_map(Result::transpose).transpose()
 }
 
 fn for_control_plane(cluster: &Projection, goal: &Version) -> Next {
     let current = &cluster.control_plane;
     let step = |from: &Version, to: Option<Version>| match cluster.rules().moves {
-        Moves::ControlPlane => Step::ControlPlane {
-            from: from.clone(),
-            to,
-        },
-        Moves::WholeCluster => Step::Cluster {
-            from: from.clone(),
-            to,
-        },
+        Moves::ControlPlane => Step::ControlPlane { from: from.clone(), to },
+        Moves::WholeCluster => Step::Cluster { from: from.clone(), to },
     };
     if current.minor() > goal.minor() {
         return Ok(None);
@@ -87,16 +77,14 @@ fn outdated_addon(cluster: &Projection) -> Option<Step> {
         return None;
     }
     let needs = cluster.survey.offers.addons.iter();
-    needs
-        .filter(|need| need.minor == cluster.control_plane.minor())
-        .find_map(|need| {
-            let addon = cluster.addons.iter().find(|it| it.name == need.addon)?;
-            (addon.version < need.at_least).then(|| Step::Addon {
-                addon: addon.name.clone(),
-                from: addon.version.clone(),
-                to: need.install.clone(),
-            })
+    needs.filter(|need| need.minor == cluster.control_plane.minor()).find_map(|need| {
+        let addon = cluster.addons.iter().find(|it| it.name == need.addon)?;
+        (addon.version < need.at_least).then(|| Step::Addon {
+            addon: addon.name.clone(),
+            from: addon.version.clone(),
+            to: need.install.clone(),
         })
+    })
 }
 
 /// What has to happen to a pool before the control plane moves to `minor`. Rolling only when it
@@ -172,15 +160,8 @@ fn final_pool_version(cluster: &Projection, goal: &Version) -> Result<Version, B
         Some(Target::Version(alias)) => version.reaches(alias),
         _ => true,
     };
-    let ceiling = if goal.has_patch() {
-        goal.min(control_plane)
-    } else {
-        control_plane
-    };
-    let best = cluster
-        .menu()
-        .for_pool(goal.minor(), ceiling)
-        .filter(is_enough);
+    let ceiling = if goal.has_patch() { goal.min(control_plane) } else { control_plane };
+    let best = cluster.menu().for_pool(goal.minor(), ceiling).filter(is_enough);
     let same_as_control_plane =
         (control_plane.minor() == goal.minor()).then(|| control_plane.clone());
     (best.or(same_as_control_plane.filter(is_enough))).ok_or_else(|| no_pool_version(cluster, goal))

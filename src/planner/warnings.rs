@@ -4,10 +4,7 @@ use super::projection::Projection;
 use crate::domain::{Occasion, Patches, Resource, Scope, Step, Target, Warning, text::listed};
 
 pub fn about(start: &Projection, steps: &[Step], busy: Option<&str>) -> Vec<Warning> {
-    let hops: Vec<_> = steps
-        .iter()
-        .filter(|it| it.resource() == Resource::ControlPlane)
-        .collect();
+    let hops: Vec<_> = steps.iter().filter(|it| it.resource() == Resource::ControlPlane).collect();
     let mut warnings = Vec::new();
     let mut warn = |code, message: String| warnings.push(Warning::new(code, message));
 
@@ -45,11 +42,7 @@ pub fn about(start: &Projection, steps: &[Step], busy: Option<&str>) -> Vec<Warn
         Occasion::NodesRoll => steps.iter().any(Step::rolls_nodes),
     };
     let notices = start.survey.offers.notices.iter();
-    warnings.extend(
-        notices
-            .filter(|it| applies(it.occasion))
-            .map(|it| it.warning.clone()),
-    );
+    warnings.extend(notices.filter(|it| applies(it.occasion)).map(|it| it.warning.clone()));
     warnings
 }
 
@@ -61,10 +54,7 @@ fn newer_patch(start: &Projection) -> Option<Warning> {
     if !alias.contains(current) {
         return None;
     }
-    let named = start
-        .menu()
-        .newest_in(&current.minor().into())
-        .filter(|it| *it > current);
+    let named = start.menu().newest_in(&current.minor().into()).filter(|it| *it > current);
     let patch = match (named, start.survey.observed.control_plane.patch_pending) {
         (Some(version), _) => version.to_string(),
         (None, Some(true)) => "A newer patch".to_owned(),
@@ -109,21 +99,13 @@ fn of_pools(start: &Projection, steps: &[Step]) -> Vec<Warning> {
             unfinished,
             "These pools are failed or half upgraded, whatever they show, and are rolled again",
         ),
-        (
-            "pool_version_unknown",
-            unread,
-            "The version of these pools cannot be read",
-        ),
+        ("pool_version_unknown", unread, "The version of these pools cannot be read"),
         (
             "pool_changes_minor",
             changing_minor,
             "These pools are on an older minor, and move up to the target's",
         ),
-        (
-            "pools_left_behind",
-            left,
-            "These pools stay on an older minor than the control plane",
-        ),
+        ("pools_left_behind", left, "These pools stay on an older minor than the control plane"),
     ];
     let found = groups.into_iter().filter(|(_, pools, _)| !pools.is_empty());
     found

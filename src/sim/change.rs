@@ -105,10 +105,7 @@ impl Change {
 
     fn nodes<'a>(&self, cluster: &'a mut Cluster) -> Vec<&'a mut Node> {
         let pools = cluster.pools.iter_mut();
-        pools
-            .filter(|pool| self.rolls(&pool.name))
-            .flat_map(|pool| &mut pool.nodes)
-            .collect()
+        pools.filter(|pool| self.rolls(&pool.name)).flat_map(|pool| &mut pool.nodes).collect()
     }
 
     fn retool(&self, old: &mut Template) {

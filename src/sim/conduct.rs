@@ -25,10 +25,7 @@ pub enum Code {
 
 impl Code {
     pub fn because(self, message: impl Into<String>) -> Violation {
-        Violation {
-            code: self,
-            message: message.into(),
-        }
+        Violation { code: self, message: message.into() }
     }
 }
 
@@ -92,10 +89,10 @@ impl Attempt<'_> {
             (true, true) => {
                 Some(Code::RepeatedWrite.because(format!("taking {change} is already under way")))
             }
-            (true, false) => Some(Code::OverlappingWrite.because(format!(
-                "asked to take {change} while still taking {}",
-                work.change
-            ))),
+            (true, false) => Some(
+                Code::OverlappingWrite
+                    .because(format!("asked to take {change} while still taking {}", work.change)),
+            ),
             (false, true) if work.fate == Fate::Succeed && self.changes_nothing() => {
                 Some(Code::RepeatedWrite.because(format!("taking {change} already succeeded")))
             }

@@ -49,10 +49,7 @@ impl Listener for CuttableListener {
     }
 
     fn local_addr(&self) -> io::Result<Peer> {
-        Ok(Peer {
-            address: self.0.local_addr()?,
-            socket: None,
-        })
+        Ok(Peer { address: self.0.local_addr()?, socket: None })
     }
 }
 

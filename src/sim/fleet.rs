@@ -66,10 +66,7 @@ impl Fleet {
     fn abort_orphaned_work(&mut self) {
         for work in self.work.iter_mut().filter(|work| work.is_live()) {
             let cluster = self.clusters.get(&work.cluster);
-            match (
-                cluster.filter(|c| c.id == work.cluster_id),
-                work.change.pool(),
-            ) {
+            match (cluster.filter(|c| c.id == work.cluster_id), work.change.pool()) {
                 (None, _) => work.abort("The cluster was deleted."),
                 (Some(cluster), Some(pool)) if cluster.pool(pool).is_none() => {
                     work.abort("The node pool was deleted.");

@@ -28,13 +28,7 @@ pub async fn handle(
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
-    let call = Call {
-        source: peer.ip(),
-        method,
-        uri,
-        headers,
-        body,
-    };
+    let call = Call { source: peer.ip(), method, uri, headers, body };
     let Some(outcome) = receive(&mut world.now(), &call) else {
         let hint = "No simulated vendor serves this path. The control API is under /_sim.\n";
         return (StatusCode::NOT_FOUND, hint).into_response();
@@ -84,12 +78,7 @@ fn respond(
             let page = format!("<html><body><h1>{status}</h1></body></html>\n");
             Some((status, Html(page)).into_response())
         }
-        Some(RequestEffect::Status {
-            status,
-            body,
-            retry_after,
-            ..
-        }) => {
+        Some(RequestEffect::Status { status, body, retry_after, .. }) => {
             let reply = match body {
                 None => vendor.usual_error(kind, status),
                 Some(Value::String(text)) => {

@@ -28,12 +28,7 @@ struct Entry<T> {
 
 impl<T> Entry<T> {
     fn now(vendor: &'static str, call: &Inspection, detail: T) -> Entry<T> {
-        Entry {
-            at: Utc::now(),
-            vendor,
-            cluster: call.cluster.clone(),
-            detail,
-        }
+        Entry { at: Utc::now(), vendor, cluster: call.cluster.clone(), detail }
     }
 }
 
@@ -105,6 +100,5 @@ fn body_of(call: &Call) -> Value {
     if call.body.is_empty() {
         return Value::Null;
     }
-    call.json()
-        .unwrap_or_else(|| String::from_utf8_lossy(&call.body).into())
+    call.json().unwrap_or_else(|| String::from_utf8_lossy(&call.body).into())
 }

@@ -61,9 +61,8 @@ pub struct Simulator {
 impl Simulator {
     pub async fn start(listen: SocketAddr, options: Options) -> anyhow::Result<Simulator> {
         let loopback = loopback_reaching(listen.ip())?;
-        let listener = TcpListener::bind(listen)
-            .await
-            .with_context(|| format!("listening on {listen}"))?;
+        let listener =
+            TcpListener::bind(listen).await.with_context(|| format!("listening on {listen}"))?;
         let address = SocketAddr::new(loopback, listener.local_addr()?.port());
 
         let stop = CancellationToken::new();
@@ -77,10 +76,7 @@ impl Simulator {
             .with_graceful_shutdown(stop.clone().cancelled_owned());
         tokio::spawn(server.into_future());
 
-        Ok(Simulator {
-            address,
-            _stop_on_drop: stop.drop_guard(),
-        })
+        Ok(Simulator { address, _stop_on_drop: stop.drop_guard() })
     }
 
     /// Where every vendor and the control API answer, such as `http://127.0.0.1:9090`.
@@ -91,10 +87,7 @@ impl Simulator {
 }
 
 fn vendors(site: Site, quotas: bool) -> Vec<Box<dyn Vendor>> {
-    vec![
-        Box::new(vultr::Vultr::new(site, quotas)),
-        Box::new(gke::Gke::new(site, quotas)),
-    ]
+    vec![Box::new(vultr::Vultr::new(site, quotas)), Box::new(gke::Gke::new(site, quotas))]
 }
 
 fn loopback_reaching(listen: IpAddr) -> anyhow::Result<IpAddr> {

@@ -88,9 +88,7 @@ impl Pool {
     pub fn oldest(&self) -> &Template {
         // The last of equals, since nodes are replaced from the front.
         let templates = self.nodes.iter().rev().map(|node| &node.template);
-        templates
-            .min_by_key(|template| &template.version)
-            .unwrap_or(&self.settled)
+        templates.min_by_key(|template| &template.version).unwrap_or(&self.settled)
     }
 
     pub fn newest_version(&self) -> &Version {

@@ -151,19 +151,11 @@ pub struct Reply {
 
 impl Reply {
     pub fn empty(status: StatusCode) -> Reply {
-        Reply {
-            status,
-            body: None,
-            retry_after: None,
-            applied: false,
-        }
+        Reply { status, body: None, retry_after: None, applied: false }
     }
 
     pub fn json(status: StatusCode, body: Value) -> Reply {
-        Reply {
-            body: Some(body),
-            ..Reply::empty(status)
-        }
+        Reply { body: Some(body), ..Reply::empty(status) }
     }
 
     pub fn ok(body: Value) -> Reply {

@@ -41,10 +41,7 @@ impl FromStr for Version {
         let numbers = numbers_in(spelling).ok_or_else(|| {
             format!("`{spelling}` is not a version like v1.33.0+1 or 1.33.4-gke.1000")
         })?;
-        Ok(Version {
-            numbers,
-            spelling: spelling.to_owned(),
-        })
+        Ok(Version { numbers, spelling: spelling.to_owned() })
     }
 }
 

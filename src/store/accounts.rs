@@ -38,22 +38,14 @@ fn stored(row: Row) -> sqlx::Result<StoredAccount> {
         vendor: row.vendor,
         settings: row.settings,
         base_url: row.base_url.map(parse).transpose()?,
-        rate_limit: row
-            .rate_limit
-            .and_then(|it| NonZeroU32::new(it.cast_unsigned())),
+        rate_limit: row.rate_limit.and_then(|it| NonZeroU32::new(it.cast_unsigned())),
         in_cluster_checks: row.in_cluster_checks,
         revision: row.revision,
         created_at: row.created_at,
         updated_at: row.updated_at,
     };
-    let credentials = Sealed {
-        key_id: row.key_id,
-        bytes: row.credentials,
-    };
-    Ok(StoredAccount {
-        account,
-        credentials,
-    })
+    let credentials = Sealed { key_id: row.key_id, bytes: row.credentials };
+    Ok(StoredAccount { account, credentials })
 }
 
 macro_rules! select {
@@ -114,9 +106,7 @@ pub async fn update(
 }
 
 pub async fn find(db: impl PgExecutor<'_>, name: &Name) -> sqlx::Result<Option<StoredAccount>> {
-    select!("where name = $1", name.as_str())
-        .fetch_optional(db)
-        .await
+    select!("where name = $1", name.as_str()).fetch_optional(db).await
 }
 
 pub async fn page(
@@ -124,22 +114,16 @@ pub async fn page(
     after: Option<&Name>,
     limit: i64,
 ) -> sqlx::Result<Vec<StoredAccount>> {
-    select!(
-        "where name > $1 order by name limit $2",
-        after.map_or("", Name::as_str),
-        limit
-    )
-    .fetch_all(db)
-    .await
+    select!("where name > $1 order by name limit $2", after.map_or("", Name::as_str), limit)
+        .fetch_all(db)
+        .await
 }
 
 pub async fn sealed_by_other_keys(
     db: impl PgExecutor<'_>,
     key_id: &str,
 ) -> sqlx::Result<Vec<StoredAccount>> {
-    select!("where key_id <> $1 order by name", key_id)
-        .fetch_all(db)
-        .await
+    select!("where key_id <> $1 order by name", key_id).fetch_all(db).await
 }
 
 /// Does nothing if the credentials were replaced after `old` was read.

@@ -96,10 +96,7 @@ pub async fn save(db: &mut PgConnection, cluster: &Cluster) -> sqlx::Result<()> 
 }
 
 pub async fn forget(db: &mut PgConnection, id: ClusterId) -> sqlx::Result<()> {
-    let forgotten = sqlx::query!(
-        "update clusters set forgotten_at = now() where id = $1",
-        id.0
-    );
+    let forgotten = sqlx::query!("update clusters set forgotten_at = now() where id = $1", id.0);
     forgotten.execute(db).await.map(drop)
 }
 
@@ -126,19 +123,14 @@ pub async fn by_identity(
     vendor: &str,
     identity: &str,
 ) -> sqlx::Result<Option<Cluster>> {
-    select!("and vendor = $1 and identity = $2", vendor, identity)
-        .fetch_optional(db)
-        .await
+    select!("and vendor = $1 and identity = $2", vendor, identity).fetch_optional(db).await
 }
 
 /// Reads in a second statement, whose snapshot has the upgrade of whoever held the lock before.
 pub async fn lock(db: &mut PgConnection, id: ClusterId) -> sqlx::Result<Option<Cluster>> {
-    sqlx::query_scalar!(
-        "select id from clusters where id = $1 for no key update",
-        id.0
-    )
-    .fetch_one(&mut *db)
-    .await?;
+    sqlx::query_scalar!("select id from clusters where id = $1 for no key update", id.0)
+        .fetch_one(&mut *db)
+        .await?;
     by_id(db, id).await
 }
 

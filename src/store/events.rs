@@ -20,10 +20,7 @@ pub async fn record(db: &mut PgConnection, event: NewEvent) -> sqlx::Result<()> 
 
 /// Gives every committed event its place in the trail.
 pub async fn publish(db: impl PgExecutor<'_>) -> sqlx::Result<()> {
-    sqlx::query!("select publish_events()")
-        .execute(db)
-        .await
-        .map(drop)
+    sqlx::query!("select publish_events()").execute(db).await.map(drop)
 }
 
 #[derive(Default)]

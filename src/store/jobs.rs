@@ -15,20 +15,15 @@ pub struct Lease {
 }
 
 pub async fn enqueue(db: &mut PgConnection, upgrade: UpgradeId) -> sqlx::Result<()> {
-    sqlx::query!(
-        "insert into jobs (kind, subject) values ('upgrade', $1)",
-        upgrade.0
-    )
-    .execute(&mut *db)
-    .await?;
+    sqlx::query!("insert into jobs (kind, subject) values ('upgrade', $1)", upgrade.0)
+        .execute(&mut *db)
+        .await?;
     signals::job_is_due(db).await
 }
 
 pub async fn remove(db: &mut PgConnection, upgrade: UpgradeId) -> sqlx::Result<()> {
-    let removed = sqlx::query!(
-        "delete from jobs where kind = 'upgrade' and subject = $1",
-        upgrade.0
-    );
+    let removed =
+        sqlx::query!("delete from jobs where kind = 'upgrade' and subject = $1", upgrade.0);
     removed.execute(db).await.map(drop)
 }
 

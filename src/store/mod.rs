@@ -50,21 +50,13 @@ pub async fn open(database: PgConnectOptions, lease: Duration) -> anyhow::Result
         .context("cannot connect to Postgres")?;
 
     let version = pool.acquire().await?.server_version_num();
-    ensure!(
-        version.is_none_or(|it| it >= 150_000),
-        "Kratchet needs Postgres 15 or later"
-    );
-    sqlx::migrate!()
-        .run(&pool)
-        .await
-        .context("cannot migrate the database")?;
+    ensure!(version.is_none_or(|it| it >= 150_000), "Kratchet needs Postgres 15 or later");
+    sqlx::migrate!().run(&pool).await.context("cannot migrate the database")?;
     Ok(pool)
 }
 
 pub async fn now(db: impl PgExecutor<'_>) -> sqlx::Result<Time> {
-    sqlx::query_scalar!(r#"select clock_timestamp() as "now!""#)
-        .fetch_one(db)
-        .await
+    sqlx::query_scalar!(r#"select clock_timestamp() as "now!""#).fetch_one(db).await
 }
 
 /// The name of the constraint that an error broke.

@@ -4,10 +4,7 @@ use crate::domain::{Requirement, Selector};
 
 /// The predicate on `clusters.all_labels` that every one of `selectors` holds; `None` for always.
 pub fn predicate<'a>(selectors: impl IntoIterator<Item = Option<&'a Selector>>) -> Option<String> {
-    let requirements = selectors
-        .into_iter()
-        .flatten()
-        .flat_map(Selector::requirements);
+    let requirements = selectors.into_iter().flatten().flat_map(Selector::requirements);
     let clauses: Vec<_> = requirements.map(clause).collect();
     (!clauses.is_empty()).then(|| clauses.join(" && "))
 }
@@ -18,9 +15,7 @@ fn clause(requirement: &Requirement) -> String {
     let test = match &requirement.values {
         None => format!("exists({label})"),
         Some(values) => {
-            let equalities = values
-                .iter()
-                .map(|value| format!("{label} == {}", literal(value)));
+            let equalities = values.iter().map(|value| format!("{label} == {}", literal(value)));
             equalities.collect::<Vec<_>>().join(" || ")
         }
     };

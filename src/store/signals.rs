@@ -17,10 +17,7 @@ pub struct Signals {
 
 impl Default for Signals {
     fn default() -> Self {
-        Self {
-            job_is_due: Notify::new(),
-            upgrade_is_at_rest: broadcast::Sender::new(256),
-        }
+        Self { job_is_due: Notify::new(), upgrade_is_at_rest: broadcast::Sender::new(256) }
     }
 }
 
@@ -36,9 +33,7 @@ impl Signals {
 
     async fn listen(&self, db: &PgPool) -> sqlx::Result<std::convert::Infallible> {
         let mut listener = PgListener::connect_with(db).await?;
-        listener
-            .listen_all([JOB_IS_DUE, UPGRADE_IS_AT_REST])
-            .await?;
+        listener.listen_all([JOB_IS_DUE, UPGRADE_IS_AT_REST]).await?;
         loop {
             let notification = listener.recv().await?;
             if notification.channel() == JOB_IS_DUE {

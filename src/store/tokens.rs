@@ -61,21 +61,16 @@ pub async fn insert(
 }
 
 pub async fn find(db: impl PgExecutor<'_>, name: &Name) -> sqlx::Result<Option<Token>> {
-    select!("where name = $1", name.as_str())
-        .fetch_optional(db)
-        .await
+    select!("where name = $1", name.as_str()).fetch_optional(db).await
 }
 
 pub async fn find_unexpired(
     db: impl PgExecutor<'_>,
     secret_hash: &[u8],
 ) -> sqlx::Result<Option<Token>> {
-    select!(
-        "where secret_hash = $1 and (expires_at is null or expires_at > now())",
-        secret_hash
-    )
-    .fetch_optional(db)
-    .await
+    select!("where secret_hash = $1 and (expires_at is null or expires_at > now())", secret_hash)
+        .fetch_optional(db)
+        .await
 }
 
 pub async fn page(
@@ -83,13 +78,9 @@ pub async fn page(
     after: Option<&Name>,
     limit: i64,
 ) -> sqlx::Result<Vec<Token>> {
-    select!(
-        "where name > $1 order by name limit $2",
-        after.map_or("", Name::as_str),
-        limit
-    )
-    .fetch_all(db)
-    .await
+    select!("where name > $1 order by name limit $2", after.map_or("", Name::as_str), limit)
+        .fetch_all(db)
+        .await
 }
 
 /// Keeps the old expiry unless a new one is given.

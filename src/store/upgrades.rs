@@ -126,10 +126,7 @@ pub async fn save(db: &mut PgConnection, upgrade: &Upgrade) -> sqlx::Result<()> 
 
 /// Makes any decision that was based on an earlier reading fail to commit.
 pub async fn invalidate_readings(db: &mut PgConnection, id: UpgradeId) -> sqlx::Result<()> {
-    let raised = sqlx::query!(
-        "update upgrades set revision = revision + 1 where id = $1",
-        id.0
-    );
+    let raised = sqlx::query!("update upgrades set revision = revision + 1 where id = $1", id.0);
     raised.execute(db).await.map(drop)
 }
 
@@ -148,9 +145,7 @@ pub async fn find(
 }
 
 pub async fn lock(db: &mut PgConnection, id: UpgradeId) -> sqlx::Result<Upgrade> {
-    select!("where u.id = $1 for no key update of u", id.0)
-        .fetch_one(db)
-        .await
+    select!("where u.id = $1 for no key update of u", id.0).fetch_one(db).await
 }
 
 #[derive(Default)]

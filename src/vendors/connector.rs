@@ -49,9 +49,7 @@ pub struct Connector {
 fn limiter(per_second: std::num::NonZeroU32) -> Arc<DefaultDirectRateLimiter> {
     // Evenly spaced: a full burst on top of the steady rate would be twice the vendor's limit.
     let burst = per_second.div_ceil(std::num::NonZeroU32::new(5).expect("5 is not 0"));
-    Arc::new(RateLimiter::direct(
-        governor::Quota::per_second(per_second).allow_burst(burst),
-    ))
+    Arc::new(RateLimiter::direct(governor::Quota::per_second(per_second).allow_burst(burst)))
 }
 
 impl Connector {
@@ -60,9 +58,7 @@ impl Connector {
         Ok(Self {
             clients: Clients::new()?,
             allowed_origins,
-            shared_limiters: shared
-                .map(|it| (it.name, limiter(it.quota.per_second)))
-                .collect(),
+            shared_limiters: shared.map(|it| (it.name, limiter(it.quota.per_second))).collect(),
         })
     }
 
@@ -74,10 +70,7 @@ impl Connector {
     ) -> Result<Arc<dyn Vendor>, BadAccount> {
         let Some(profile) = super::profile(&account.vendor) else {
             let (vendor, known) = (quoted(&account.vendor), listed(PROFILES.map(|it| it.name)));
-            return Err(BadAccount::at(
-                "/vendor",
-                format!("{vendor} is not one of: {known}"),
-            ));
+            return Err(BadAccount::at("/vendor", format!("{vendor} is not one of: {known}")));
         };
         let setup = Setup {
             connector: self,
@@ -100,10 +93,7 @@ fn fields<'a>(
 ) -> Result<&'a Map<String, Value>, BadAccount> {
     let expected = format!("this vendor's {group} are: {}", listed(known));
     let Some(fields) = value.as_object() else {
-        return Err(BadAccount::at(
-            format!("/{group}"),
-            format!("expected an object; {expected}"),
-        ));
+        return Err(BadAccount::at(format!("/{group}"), format!("expected an object; {expected}")));
     };
     match fields.keys().find(|name| !known.contains(&name.as_str())) {
         Some(name) => Err(BadAccount::at(
@@ -131,11 +121,7 @@ impl Setup<'_> {
     /// A credential that travels in a header.
     pub fn secret(&self, name: &str) -> Result<SecretString, BadAccount> {
         let secret = SecretString::from(required_text("/credentials", self.credentials, name)?);
-        match secret
-            .expose_secret()
-            .bytes()
-            .all(|byte| byte.is_ascii_graphic())
-        {
+        match secret.expose_secret().bytes().all(|byte| byte.is_ascii_graphic()) {
             true => Ok(secret),
             false => Err(BadAccount::at(
                 format!("/credentials/{name}"),
@@ -146,12 +132,7 @@ impl Setup<'_> {
 
     /// An address that came with the account is someone's input, and would be sent its secrets.
     pub fn ensure_allowed(&self, pointer: &str, url: &url::Url) -> Result<(), BadAccount> {
-        if self
-            .connector
-            .allowed_origins
-            .iter()
-            .any(|origin| origin.serves(url))
-        {
+        if self.connector.allowed_origins.iter().any(|origin| origin.serves(url)) {
             return Ok(());
         }
         let origin = url.origin().ascii_serialization();
@@ -165,11 +146,7 @@ impl Setup<'_> {
 
     /// Where to reach one of the vendor's own hosts.
     pub fn origin(&self, vendors_own: &str) -> Origin {
-        let own = || {
-            vendors_own
-                .parse()
-                .expect("an adapter's own origin is valid")
-        };
+        let own = || vendors_own.parse().expect("an adapter's own origin is valid");
         self.account.base_url.clone().unwrap_or_else(own)
     }
 
@@ -181,13 +158,7 @@ impl Setup<'_> {
             (None, Some(shared)) => shared.clone(),
             (None, None) => limiter(self.profile.quota.per_second),
         };
-        Transport::new(
-            self.profile,
-            &self.connector.clients,
-            origin,
-            allowed,
-            limiter,
-        )
+        Transport::new(self.profile, &self.connector.clients, origin, allowed, limiter)
     }
 }
 
@@ -198,9 +169,6 @@ pub(super) fn required_text<'a>(
 ) -> Result<&'a str, BadAccount> {
     let text = fields.get(name).and_then(Value::as_str).map(str::trim);
     text.filter(|text| !text.is_empty()).ok_or_else(|| {
-        BadAccount::at(
-            format!("{parent}/{name}"),
-            format!("{name} is required, as text"),
-        )
+        BadAccount::at(format!("{parent}/{name}"), format!("{name} is required, as text"))
     })
 }

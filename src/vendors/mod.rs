@@ -20,9 +20,7 @@ use crate::domain::{
 pub static PROFILES: [&Profile; 2] = [&gke::PROFILE, &vultr::PROFILE];
 
 pub fn profile(name: &str) -> Option<&'static Profile> {
-    PROFILES
-        .into_iter()
-        .find(|it| it.name.eq_ignore_ascii_case(name.trim()))
+    PROFILES.into_iter().find(|it| it.name.eq_ignore_ascii_case(name.trim()))
 }
 
 /// One account at one vendor. `cluster` is always a reference that `locate` gave.
@@ -135,8 +133,5 @@ fn memo_of<T: DeserializeOwned>(intent: &Intent) -> Result<T, VendorError> {
 
 /// For a step that the adapter's own rules should have kept out of the plan.
 fn unsupported(profile: &Profile, step: &Step) -> VendorError {
-    VendorError::new(
-        Fault::Refused,
-        format!("{} has no call for this step: {step}", profile.title),
-    )
+    VendorError::new(Fault::Refused, format!("{} has no call for this step: {step}", profile.title))
 }

@@ -11,9 +11,7 @@ async fn every_route_under_v1_needs_a_token_and_the_rest_are_open() {
         for method in item.as_object().unwrap().keys() {
             let method = Method::from_bytes(method.to_uppercase().as_bytes()).unwrap();
             for client in [stranger.clone(), stranger.with_token("krt_wrong")] {
-                let reply = client
-                    .send(method.clone(), &path.replace("{name}", "shop"), "")
-                    .await;
+                let reply = client.send(method.clone(), &path.replace("{name}", "shop"), "").await;
                 match path.starts_with("/v1") {
                     true => drop(reply.problem(401, "unauthorized")),
                     false => assert!(!reply.is(200).to_string().contains("shop"), "{path}"),
@@ -31,28 +29,12 @@ async fn each_role_may_do_its_own_part() {
     let everyone = "viewer operator approver admin";
     let routes = [
         (Method::GET, "/v1/vendors".to_owned(), everyone),
-        (
-            Method::GET,
-            "/v1/clusters/shop/versions".to_owned(),
-            everyone,
-        ),
+        (Method::GET, "/v1/clusters/shop/versions".to_owned(), everyone),
         (Method::GET, "/v1/events".to_owned(), everyone),
         (Method::GET, upgrade.clone(), everyone),
-        (
-            Method::POST,
-            "/v1/clusters/shop/plan".to_owned(),
-            "viewer operator admin",
-        ),
-        (
-            Method::POST,
-            "/v1/clusters/shop/refresh".to_owned(),
-            "operator admin",
-        ),
-        (
-            Method::POST,
-            "/v1/clusters/shop/upgrades".to_owned(),
-            "operator admin",
-        ),
+        (Method::POST, "/v1/clusters/shop/plan".to_owned(), "viewer operator admin"),
+        (Method::POST, "/v1/clusters/shop/refresh".to_owned(), "operator admin"),
+        (Method::POST, "/v1/clusters/shop/upgrades".to_owned(), "operator admin"),
         (Method::POST, format!("{upgrade}/cancel"), "operator admin"),
         (Method::POST, format!("{upgrade}/retry"), "operator admin"),
         (Method::POST, "/v1/clusters".to_owned(), "admin"),
@@ -62,9 +44,7 @@ async fn each_role_may_do_its_own_part() {
         (Method::POST, "/v1/tokens".to_owned(), "admin"),
     ];
     for role in everyone.split(' ') {
-        let client = rig
-            .token(json!({"name": format!("an-{role}"), "roles": [role]}))
-            .await;
+        let client = rig.token(json!({"name": format!("an-{role}"), "roles": [role]})).await;
         for (method, path, allowed) in &routes {
             let status = client.send(method.clone(), path, "").await.status;
             assert_eq!(
@@ -79,39 +59,23 @@ async fn each_role_may_do_its_own_part() {
 #[tokio::test]
 async fn a_selector_narrows_every_read_and_write() {
     let rig = Rig::with_cluster(gke()).await;
-    rig.add(with(
-        vultr(),
-        json!({"name": "blog", "labels": {"team": "blog"}}),
-    ))
-    .await;
-    let hidden = rig
-        .start(json!({"version": "1.34", "not_before": "2999-01-01T00:00:00Z"}))
-        .await
-        .path();
+    rig.add(with(vultr(), json!({"name": "blog", "labels": {"team": "blog"}}))).await;
+    let hidden =
+        rig.start(json!({"version": "1.34", "not_before": "2999-01-01T00:00:00Z"})).await.path();
     let team = rig
         .token(json!({"name": "blog-team", "roles": ["operator"], "selector": "team=blog"}))
         .await;
-    team.post("/v1/clusters/blog/upgrades", json!({"version": "1.33"}))
-        .await
-        .is(202);
+    team.post("/v1/clusters/blog/upgrades", json!({"version": "1.33"})).await.is(202);
 
     for path in ["/v1/clusters/shop", "/v1/clusters/shop/versions", &hidden] {
         team.get(path).await.problem(404, "not_found");
     }
     for action in ["plan", "upgrades", "refresh"] {
-        let body = if action == "refresh" {
-            json!({})
-        } else {
-            json!({"version": "1.34"})
-        };
-        team.post(&format!("/v1/clusters/shop/{action}"), body)
-            .await
-            .problem(404, "not_found");
+        let body = if action == "refresh" { json!({}) } else { json!({"version": "1.34"}) };
+        team.post(&format!("/v1/clusters/shop/{action}"), body).await.problem(404, "not_found");
     }
     for action in ["pause", "resume", "cancel", "retry"] {
-        team.post(&format!("{hidden}/{action}"), json!({}))
-            .await
-            .problem(404, "not_found");
+        team.post(&format!("{hidden}/{action}"), json!({})).await.problem(404, "not_found");
     }
     for (list, field, seen) in [
         ("clusters", "name", 1),
@@ -121,10 +85,7 @@ async fn a_selector_narrows_every_read_and_write() {
         ("events?cluster=shop", "cluster", 0),
     ] {
         assert_eq!(
-            column(
-                &team.get(&format!("/v1/{list}")).await.is(200)["items"],
-                field
-            ),
+            column(&team.get(&format!("/v1/{list}")).await.is(200)["items"], field),
             vec!["blog"; seen],
             "{list}"
         );
@@ -134,50 +95,25 @@ async fn a_selector_narrows_every_read_and_write() {
 #[tokio::test]
 async fn a_token_is_shown_once_stored_hashed_and_keeps_its_name_through_rotation() {
     let rig = Rig::with_cluster(gke()).await;
-    let created = rig
-        .api
-        .post(
-            "/v1/tokens",
-            json!({"name": "Portal", "roles": ["Operator"]}),
-        )
-        .await
-        .is(201);
-    let rotated = rig
-        .api
-        .post("/v1/tokens/portal/rotate", json!({}))
-        .await
-        .is(200);
+    let created =
+        rig.api.post("/v1/tokens", json!({"name": "Portal", "roles": ["Operator"]})).await.is(201);
+    let rotated = rig.api.post("/v1/tokens/portal/rotate", json!({})).await.is(200);
     let [old, new] = [&created, &rotated].map(|answer| text(&answer["token"]));
 
-    rig.api
-        .with_token(old)
-        .get("/v1/clusters")
-        .await
-        .problem(401, "unauthorized");
+    rig.api.with_token(old).get("/v1/clusters").await.problem(401, "unauthorized");
     let upgrade = rig
         .api
         .with_token(new)
         .post("/v1/clusters/shop/upgrades", json!({"version": "1.33"}))
         .await;
-    assert_eq!(
-        upgrade.is(202)["requested_by"],
-        json!({"kind": "token", "name": "portal"})
-    );
+    assert_eq!(upgrade.is(202)["requested_by"], json!({"kind": "token", "name": "portal"}));
     let listed = rig.api.get("/v1/tokens").await.is(200);
     assert_eq!(column(&listed["items"], "name"), ["portal"]);
     let kept = rig.dump().await + &listed.to_string();
-    assert!(
-        ![old, new, ADMIN_TOKEN]
-            .iter()
-            .any(|secret| kept.contains(secret))
-    );
+    assert!(![old, new, ADMIN_TOKEN].iter().any(|secret| kept.contains(secret)));
 
     rig.api.delete("/v1/tokens/portal").await.is(204);
-    rig.api
-        .with_token(new)
-        .get("/v1/clusters")
-        .await
-        .problem(401, "unauthorized");
+    rig.api.with_token(new).get("/v1/clusters").await.problem(401, "unauthorized");
 }
 
 #[tokio::test]
@@ -188,41 +124,23 @@ async fn a_token_stops_working_when_it_expires() {
         .await;
     client.get("/v1/clusters").await.is(200);
     rig.sql("update tokens set expires_at = now()").await;
-    client
-        .get("/v1/clusters")
-        .await
-        .problem(401, "unauthorized");
+    client.get("/v1/clusters").await.problem(401, "unauthorized");
 }
 
 #[tokio::test]
 async fn tokens_that_would_mislead_are_refused() {
     let rig = Rig::new().await;
     let create = async |change| {
-        rig.api
-            .post(
-                "/v1/tokens",
-                with(json!({"name": "ci", "roles": ["viewer"]}), change),
-            )
-            .await
+        rig.api.post("/v1/tokens", with(json!({"name": "ci", "roles": ["viewer"]}), change)).await
     };
-    create(json!({"selector": " "}))
-        .await
-        .invalid("/selector", "write *");
+    create(json!({"selector": " "})).await.invalid("/selector", "write *");
     create(json!({"roles": ["admin"], "selector": "env=dev"}))
         .await
         .invalid("/selector", "no selector");
-    create(json!({"roles": []}))
-        .await
-        .invalid("/roles", "at least one");
-    create(json!({"roles": ["root"]}))
-        .await
-        .invalid("/roles/0", "viewer");
-    create(json!({"expires_at": "2001-01-01T00:00:00Z"}))
-        .await
-        .invalid("/expires_at", "future");
-    create(json!({"name": "admin"}))
-        .await
-        .problem(409, "name_taken");
+    create(json!({"roles": []})).await.invalid("/roles", "at least one");
+    create(json!({"roles": ["root"]})).await.invalid("/roles/0", "viewer");
+    create(json!({"expires_at": "2001-01-01T00:00:00Z"})).await.invalid("/expires_at", "future");
+    create(json!({"name": "admin"})).await.problem(409, "name_taken");
     create(json!({})).await.is(201);
     create(json!({})).await.problem(409, "name_taken");
 }

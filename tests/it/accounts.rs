@@ -11,23 +11,14 @@ async fn credentials_are_never_returned_or_stored_in_the_clear() {
     let rig = Rig::new().await;
     let account = rig.sim.account("vultr").await;
     let created = rig.api.post("/v1/accounts", account.clone()).await.is(201);
-    assert_eq!(
-        rig.api.get("/v1/accounts").await.is(200)["items"],
-        json!([created])
-    );
+    assert_eq!(rig.api.get("/v1/accounts").await.is(200)["items"], json!([created]));
 
     let sealed =
         sqlx::query_scalar::<_, Vec<u8>>("select credentials from accounts").fetch_one(&rig.db);
-    let kept = format!(
-        "{created}{}{}",
-        rig.dump().await,
-        String::from_utf8_lossy(&sealed.await.unwrap())
-    );
+    let kept =
+        format!("{created}{}{}", rig.dump().await, String::from_utf8_lossy(&sealed.await.unwrap()));
     assert!(!kept.contains(text(&account["credentials"]["api_key"])));
-    rig.api
-        .post("/v1/accounts", account)
-        .await
-        .problem(409, "name_taken");
+    rig.api.post("/v1/accounts", account).await.problem(409, "name_taken");
 }
 
 #[tokio::test]
@@ -35,31 +26,13 @@ async fn credentials_that_the_vendor_rejects_are_not_stored_or_echoed() {
     let rig = Rig::with_cluster(vultr()).await;
     let wrong = json!({"credentials": {"api_key": "a-wrong-secret"}});
     let echo = json!({"error": "No such key: a-wrong-secret", "status": 401});
-    rig.sim
-        .fault(
-            "read",
-            json!({"kind": "status", "status": 401, "body": echo}),
-        )
-        .await;
-    let other = with(
-        with(rig.sim.account("vultr").await, json!({"name": "other"})),
-        wrong.clone(),
-    );
-    let problem = rig
-        .api
-        .post("/v1/accounts", other)
-        .await
-        .problem(422, "credentials_rejected");
+    rig.sim.fault("read", json!({"kind": "status", "status": 401, "body": echo})).await;
+    let other = with(with(rig.sim.account("vultr").await, json!({"name": "other"})), wrong.clone());
+    let problem = rig.api.post("/v1/accounts", other).await.problem(422, "credentials_rejected");
     mentions(&problem["detail"], "No such key: [redacted]");
-    rig.api
-        .get("/v1/accounts/other")
-        .await
-        .problem(404, "not_found");
+    rig.api.get("/v1/accounts/other").await.problem(404, "not_found");
 
-    rig.api
-        .patch("/v1/accounts/sim-vultr", wrong)
-        .await
-        .problem(422, "credentials_rejected");
+    rig.api.patch("/v1/accounts/sim-vultr", wrong).await.problem(422, "credentials_rejected");
     refresh(&rig.api).await.is(200);
 }
 
@@ -77,12 +50,9 @@ async fn a_key_file_works_as_text_and_with_googles_own_token_uri() {
 #[tokio::test]
 async fn a_new_base_url_needs_the_credentials_again_and_must_see_the_live_upgrades() {
     let other = Sim::start().await;
-    let rig = Rig::configured(|config| {
-        config
-            .allowed_origins
-            .push(other.http.origin.parse().unwrap())
-    })
-    .await;
+    let rig =
+        Rig::configured(|config| config.allowed_origins.push(other.http.origin.parse().unwrap()))
+            .await;
     rig.add(vultr()).await;
     let path = "/v1/accounts/sim-vultr";
     rig.api
@@ -91,79 +61,49 @@ async fn a_new_base_url_needs_the_credentials_again_and_must_see_the_live_upgrad
         .invalid("/credentials", "give them again");
     assert_eq!(other.reads().await, 0);
 
-    let upgrade = rig
-        .start(json!({"version": "1.34", "not_before": "2999-01-01T00:00:00Z"}))
-        .await;
+    let upgrade = rig.start(json!({"version": "1.34", "not_before": "2999-01-01T00:00:00Z"})).await;
     let moved = json!({"base_url": other.http.origin, "credentials": other.account("vultr").await["credentials"]});
     mentions(
-        &rig.api
-            .patch(path, moved.clone())
-            .await
-            .problem(422, "credentials_rejected")["detail"],
+        &rig.api.patch(path, moved.clone()).await.problem(422, "credentials_rejected")["detail"],
         "shop",
     );
     upgrade.act("cancel").await.is(200);
-    assert_eq!(
-        rig.api.patch(path, moved).await.is(200)["base_url"],
-        *other.http.origin
-    );
+    assert_eq!(rig.api.patch(path, moved).await.is(200)["base_url"], *other.http.origin);
 }
 
 #[tokio::test]
 async fn an_origin_that_is_no_longer_allowed_is_no_longer_called() {
     let rig = Rig::with_cluster(vultr()).await;
-    let replica = rig
-        .replica(|config| config.allowed_origins.clear())
-        .await
-        .unwrap();
+    let replica = rig.replica(|config| config.allowed_origins.clear()).await.unwrap();
     let reads = rig.sim.reads().await;
-    mentions(
-        &refresh(&admin_of(&replica)).await.is(502)["detail"],
-        "KRATCHET_ALLOWED_ORIGINS",
-    );
+    mentions(&refresh(&admin_of(&replica)).await.is(502)["detail"], "KRATCHET_ALLOWED_ORIGINS");
     assert_eq!(rig.sim.reads().await, reads);
 }
 
 #[tokio::test]
 async fn rotating_the_encryption_key_reseals_so_that_the_old_one_can_go() {
     let rig = Rig::with_cluster(vultr()).await;
-    let with_keys = async |keys: &str| {
-        rig.replica(|config| config.keyring = keys.parse().unwrap())
-            .await
-    };
+    let with_keys =
+        async |keys: &str| rig.replica(|config| config.keyring = keys.parse().unwrap()).await;
     let refused = with_keys(NEW_KEY).await.err().unwrap().to_string();
     assert!(
         refused.contains("KRATCHET_ENCRYPTION_KEY") && refused.contains("sim-vultr"),
         "{refused}"
     );
 
-    with_keys(&format!("{NEW_KEY},{KEY}"))
-        .await
-        .unwrap()
-        .stop()
-        .await;
-    refresh(&admin_of(&with_keys(NEW_KEY).await.unwrap()))
-        .await
-        .is(200);
+    with_keys(&format!("{NEW_KEY},{KEY}")).await.unwrap().stop().await;
+    refresh(&admin_of(&with_keys(NEW_KEY).await.unwrap())).await.is(200);
 }
 
 #[tokio::test]
 async fn after_a_lost_key_the_credentials_can_be_entered_again() {
     let rig = Rig::with_cluster(vultr()).await;
     rig.sql("update accounts set key_id = null").await;
-    let replica = rig
-        .replica(|config| config.keyring = NEW_KEY.parse().unwrap())
-        .await
-        .unwrap();
+    let replica = rig.replica(|config| config.keyring = NEW_KEY.parse().unwrap()).await.unwrap();
     let api = admin_of(&replica);
     refresh(&api).await.problem(502, "credentials_rejected");
     let credentials = rig.sim.account("vultr").await["credentials"].take();
-    api.patch(
-        "/v1/accounts/sim-vultr",
-        json!({"credentials": credentials}),
-    )
-    .await
-    .is(200);
+    api.patch("/v1/accounts/sim-vultr", json!({"credentials": credentials})).await.is(200);
     refresh(&api).await.is(200);
 }
 
@@ -171,20 +111,12 @@ async fn after_a_lost_key_the_credentials_can_be_entered_again() {
 async fn edits_honour_if_match_and_an_account_in_use_stays() {
     let rig = Rig::with_cluster(vultr()).await;
     let path = "/v1/accounts/sim-vultr";
-    let as_read = rig
-        .api
-        .with("if-match", rig.api.get(path).await.header("etag"));
+    let as_read = rig.api.with("if-match", rig.api.get(path).await.header("etag"));
     assert_eq!(
-        as_read
-            .patch(path, json!({"rate_limit": null}))
-            .await
-            .is(200)["rate_limit"],
+        as_read.patch(path, json!({"rate_limit": null})).await.is(200)["rate_limit"],
         Value::Null
     );
-    as_read
-        .patch(path, json!({"rate_limit": 5}))
-        .await
-        .problem(412, "precondition_failed");
+    as_read.patch(path, json!({"rate_limit": 5})).await.problem(412, "precondition_failed");
 
     rig.api.delete(path).await.problem(409, "account_in_use");
     rig.api.delete("/v1/clusters/shop").await.is(204);
@@ -194,10 +126,7 @@ async fn edits_honour_if_match_and_an_account_in_use_stays() {
 #[tokio::test]
 async fn a_low_rate_limit_slows_an_upgrade_and_does_not_stop_it() {
     let rig = Rig::with_cluster(vultr()).await;
-    rig.api
-        .patch("/v1/accounts/sim-vultr", json!({"rate_limit": 2}))
-        .await
-        .is(200);
+    rig.api.patch("/v1/accounts/sim-vultr", json!({"rate_limit": 2})).await.is(200);
     let (began, reads) = (std::time::Instant::now(), rig.sim.reads().await);
     rig.start_to("1.34").await.ends("succeeded").await;
     assert!((rig.sim.reads().await - reads) as f64 <= 1.0 + 2.0 * began.elapsed().as_secs_f64());

@@ -19,11 +19,7 @@ fn kratchet(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_kratchet"));
     let kept =
         std::env::vars().filter(|(name, _)| ["PATH", "HOME", "TMPDIR"].contains(&name.as_str()));
-    command
-        .env_clear()
-        .envs(kept)
-        .args(arguments)
-        .kill_on_drop(true);
+    command.env_clear().envs(kept).args(arguments).kill_on_drop(true);
     command
 }
 
@@ -38,20 +34,10 @@ impl Process {
         let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
         let (mut stderr, mut log) = (BufReader::new(child.stderr.take().unwrap()), String::new());
         while !log.contains("listening on ") {
-            assert_ne!(
-                stderr.read_line(&mut log).await.unwrap(),
-                0,
-                "it ended: {log}"
-            );
+            assert_ne!(stderr.read_line(&mut log).await.unwrap(), 0, "it ended: {log}");
         }
-        let origin = log
-            .split("listening on ")
-            .nth(1)
-            .unwrap()
-            .split(';')
-            .next()
-            .unwrap()
-            .to_owned();
+        let origin =
+            log.split("listening on ").nth(1).unwrap().split(';').next().unwrap().to_owned();
         let log = tokio::spawn(async move {
             stderr.read_to_string(&mut log).await.unwrap();
             log
@@ -81,15 +67,8 @@ impl Process {
 
     /// Returns whether it exited with success, and its log.
     async fn end(mut self, signal: Signal) -> (bool, String) {
-        kill(
-            Pid::from_raw(self.child.id().unwrap().cast_signed()),
-            signal,
-        )
-        .unwrap();
-        (
-            self.child.wait().await.unwrap().success(),
-            self.log.await.unwrap(),
-        )
+        kill(Pid::from_raw(self.child.id().unwrap().cast_signed()), signal).unwrap();
+        (self.child.wait().await.unwrap().success(), self.log.await.unwrap())
     }
 }
 
@@ -99,16 +78,11 @@ async fn killed_in_the_middle_of_a_write_it_starts_again_and_finishes_without_re
     let (first, api) = Process::serve(data_dir.path(), &sim).await;
     add(&api, &sim, gke()).await;
     add(&api, &sim, with(vultr(), json!({"name": "blog"}))).await;
-    sim.lasting_fault("write", json!({"kind": "hold", "applied": true}))
-        .await;
+    sim.lasting_fault("write", json!({"kind": "hold", "applied": true})).await;
     let mut ids = Vec::new();
     for cluster in ["shop", "blog"] {
-        let reply = api
-            .post(
-                &format!("/v1/clusters/{cluster}/upgrades"),
-                json!({"version": "1.35"}),
-            )
-            .await;
+        let reply =
+            api.post(&format!("/v1/clusters/{cluster}/upgrades"), json!({"version": "1.35"})).await;
         ids.push(Upgrade::accepted(&api, reply).id);
         sim.until_writes(cluster, 1).await;
     }
@@ -117,26 +91,12 @@ async fn killed_in_the_middle_of_a_write_it_starts_again_and_finishes_without_re
 
     let (second, api) = Process::serve(data_dir.path(), &sim).await;
     for id in ids {
-        Upgrade {
-            api: api.clone(),
-            id,
-        }
-        .ends("succeeded")
-        .await;
+        Upgrade { api: api.clone(), id }.ends("succeeded").await;
     }
     assert_eq!(sim.versions("shop").await, ["1.35.1-gke.200"; 3]);
     assert_eq!(sim.versions("blog").await, ["v1.35.5+1"; 3]);
-    assert_eq!(
-        [
-            sim.writes("shop").await.len(),
-            sim.writes("blog").await.len()
-        ],
-        [4, 2]
-    );
-    mentions(
-        &api.get("/metrics").await.is(200),
-        r#"kratchet_upgrades{state="succeeded""#,
-    );
+    assert_eq!([sim.writes("shop").await.len(), sim.writes("blog").await.len()], [4, 2]);
+    mentions(&api.get("/metrics").await.is(200), r#"kratchet_upgrades{state="succeeded""#);
     let health = async |origin: &str| {
         kratchet(&["health", "--listen", &origin["http://".len()..]])
             .output()
@@ -150,15 +110,11 @@ async fn killed_in_the_middle_of_a_write_it_starts_again_and_finishes_without_re
     let (is_clean, second_log) = second.end(Signal::SIGTERM).await;
     assert!(is_clean, "{second_log}");
     let files = ["admin-token", "encryption-key", "postgres/password"];
-    let mut secrets = files
-        .map(|file| std::fs::read_to_string(data_dir.path().join(file)).unwrap())
-        .to_vec();
+    let mut secrets =
+        files.map(|file| std::fs::read_to_string(data_dir.path().join(file)).unwrap()).to_vec();
     secrets.extend(
-        [
-            text(&sim.account("vultr").await["credentials"]["api_key"]),
-            "PRIVATE KEY",
-        ]
-        .map(str::to_owned),
+        [text(&sim.account("vultr").await["credentials"]["api_key"]), "PRIVATE KEY"]
+            .map(str::to_owned),
     );
     let log = first_log + &second_log;
     assert!(
@@ -177,26 +133,10 @@ async fn a_bad_setting_stops_start_up_names_itself_and_quotes_no_secret() {
         ("KRATCHET_SETTLE", "0s", "KRATCHET_SETTLE"),
         ("KRATCHET_POLL_INTERVAL", "often", "KRATCHET_POLL_INTERVAL"),
         ("KRATCHET_ALLOWED_ORIGINS", "*", "KRATCHET_ALLOWED_ORIGINS"),
-        (
-            "KRATCHET_ENCRYPTION_KEY",
-            "hunter2",
-            "KRATCHET_ENCRYPTION_KEY",
-        ),
-        (
-            "KRATCHET_ADMIN_TOKEN",
-            "hunter2 hunter2",
-            "KRATCHET_ADMIN_TOKEN",
-        ),
-        (
-            "DATABASE_URL",
-            "mysql://me:hunter2@127.0.0.1/db",
-            "DATABASE_URL",
-        ),
-        (
-            "DATABASE_URL",
-            "postgres://me:hunter2@127.0.0.1/db",
-            "KRATCHET_ADMIN_TOKEN is required",
-        ),
+        ("KRATCHET_ENCRYPTION_KEY", "hunter2", "KRATCHET_ENCRYPTION_KEY"),
+        ("KRATCHET_ADMIN_TOKEN", "hunter2 hunter2", "KRATCHET_ADMIN_TOKEN"),
+        ("DATABASE_URL", "mysql://me:hunter2@127.0.0.1/db", "DATABASE_URL"),
+        ("DATABASE_URL", "postgres://me:hunter2@127.0.0.1/db", "KRATCHET_ADMIN_TOKEN is required"),
     ] {
         let mut command = kratchet(&["serve"]);
         let output = command
@@ -216,17 +156,9 @@ async fn a_bad_setting_stops_start_up_names_itself_and_quotes_no_secret() {
 
 #[tokio::test]
 async fn the_simulator_serves_on_its_own() {
-    let process = Process::listening(&mut kratchet(&[
-        "sim",
-        "--listen",
-        "127.0.0.1:0",
-        "--manual",
-    ]))
-    .await;
-    let created = Http::new(process.origin.clone())
-        .post("/_sim/clusters", gke())
-        .await
-        .is(201);
+    let process =
+        Process::listening(&mut kratchet(&["sim", "--listen", "127.0.0.1:0", "--manual"])).await;
+    let created = Http::new(process.origin.clone()).post("/_sim/clusters", gke()).await.is(201);
     assert_eq!(created["vendor_ref"], "europe-west1/shop");
     assert!(process.end(Signal::SIGINT).await.0);
 }
@@ -247,15 +179,10 @@ async fn spans_go_to_the_collector_that_the_operator_names() {
 
     let data_dir = tempfile::tempdir().unwrap();
     let mut command = kratchet(&["serve", "--listen", "127.0.0.1:0"]);
-    command
-        .env("KRATCHET_DATA_DIR", data_dir.path())
-        .env("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint);
+    command.env("KRATCHET_DATA_DIR", data_dir.path()).env("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint);
     let process = Process::listening(&mut command).await;
-    let request_id = Http::new(process.origin.clone())
-        .get("/healthz")
-        .await
-        .header("x-request-id")
-        .to_owned();
+    let request_id =
+        Http::new(process.origin.clone()).get("/healthz").await.header("x-request-id").to_owned();
     process.end(Signal::SIGTERM).await;
     assert!(String::from_utf8_lossy(&received.try_recv().unwrap()).contains(&request_id));
 }

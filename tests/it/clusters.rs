@@ -20,21 +20,13 @@ async fn a_cluster_is_its_identity_at_the_vendor_across_accounts_and_spellings()
     );
     let again = json!({"name": "twin", "account": "second", "vendor_ref": pasted});
     mentions(
-        &rig.api
-            .post("/v1/clusters", again.clone())
-            .await
-            .problem(409, "already_registered")["detail"],
+        &rig.api.post("/v1/clusters", again.clone()).await.problem(409, "already_registered")["detail"],
         "shop",
     );
 
-    rig.sim
-        .act("/clusters", with(gke(), json!({"name": "other"})))
-        .await;
+    rig.sim.act("/clusters", with(gke(), json!({"name": "other"}))).await;
     let clash = json!({"name": "shop", "account": "second", "vendor_ref": "europe-west1/other"});
-    rig.api
-        .post("/v1/clusters", clash)
-        .await
-        .problem(409, "name_taken");
+    rig.api.post("/v1/clusters", clash).await.problem(409, "name_taken");
     rig.api.delete("/v1/clusters/shop").await.is(204);
     assert_eq!(
         rig.api.post("/v1/clusters", again).await.is(201)["vendor_ref"],
@@ -48,16 +40,10 @@ async fn forgetting_a_cluster_touches_no_vendor_and_keeps_its_trail() {
     let upgrade = rig.start_to("1.33").await;
     rig.api.delete("/v1/clusters/shop").await.is(204);
 
-    rig.api
-        .get("/v1/clusters/shop")
-        .await
-        .problem(404, "not_found");
+    rig.api.get("/v1/clusters/shop").await.problem(404, "not_found");
     assert_eq!(upgrade.now().await["cluster"], "shop");
     let events = rig.api.get("/v1/events?cluster=shop").await.is(200);
-    assert_eq!(
-        column(&events["items"], "type").last().unwrap(),
-        "cluster.forgotten"
-    );
+    assert_eq!(column(&events["items"], "type").last().unwrap(), "cluster.forgotten");
     assert!(rig.sim.writes("shop").await.is_empty());
 }
 
@@ -65,44 +51,27 @@ async fn forgetting_a_cluster_touches_no_vendor_and_keeps_its_trail() {
 async fn drift_follows_what_is_observed_and_starts_nothing() {
     let rig = Rig::with_cluster(gke()).await;
     let desire = async |version: Value| {
-        rig.api
-            .patch("/v1/clusters/shop", json!({"desired_version": version}))
-            .await
-            .is(200)
+        rig.api.patch("/v1/clusters/shop", json!({"desired_version": version})).await.is(200)
     };
     assert_eq!(rig.shop().await["drift"], Value::Null);
     assert_eq!(desire(json!("1.32")).await["drift"], "ahead");
     assert_eq!(desire(json!(" V1.33 ")).await["desired_version"], "1.33");
     assert_eq!(rig.shop().await["drift"], "in_sync");
 
-    rig.sim
-        .set_pool("shop", "jobs", json!({"version": "1.32.9-gke.100"}))
-        .await;
+    rig.sim.set_pool("shop", "jobs", json!({"version": "1.32.9-gke.100"})).await;
     assert_eq!(
-        rig.api
-            .post("/v1/clusters/shop/refresh", json!({}))
-            .await
-            .is(200)["drift"],
+        rig.api.post("/v1/clusters/shop/refresh", json!({})).await.is(200)["drift"],
         "behind"
     );
     assert_eq!(
-        column(
-            &rig.api.get("/v1/clusters?drift=behind").await.is(200)["items"],
-            "name"
-        ),
+        column(&rig.api.get("/v1/clusters?drift=behind").await.is(200)["items"], "name"),
         ["shop"]
     );
-    assert_eq!(
-        rig.api.get("/v1/upgrades").await.is(200)["items"],
-        json!([])
-    );
+    assert_eq!(rig.api.get("/v1/upgrades").await.is(200)["items"], json!([]));
 
     rig.start_to("1.34").await.ends("succeeded").await;
     let shop = rig.shop().await;
-    assert_eq!(
-        [&shop["desired_version"], &shop["drift"]],
-        ["1.33", "ahead"]
-    );
+    assert_eq!([&shop["desired_version"], &shop["drift"]], ["1.33", "ahead"]);
     assert_eq!(desire(Value::Null).await["drift"], Value::Null);
 }
 
@@ -114,41 +83,22 @@ async fn labels_are_merged_and_edits_honour_if_match() {
     ))
     .await;
     let path = "/v1/clusters/shop";
-    let as_read = rig
-        .api
-        .with("if-match", rig.api.get(path).await.header("etag"));
-    rig.api
-        .post("/v1/clusters/shop/refresh", json!({}))
-        .await
-        .is(200);
-    let edited = as_read
-        .patch(path, json!({"labels": {"env": "prod", "old": null}}))
-        .await
-        .is(200);
+    let as_read = rig.api.with("if-match", rig.api.get(path).await.header("etag"));
+    rig.api.post("/v1/clusters/shop/refresh", json!({})).await.is(200);
+    let edited = as_read.patch(path, json!({"labels": {"env": "prod", "old": null}})).await.is(200);
     assert_eq!(edited["labels"], json!({"env": "prod", "team": "shop"}));
     as_read
         .patch(path, json!({"labels": {"env": "dev"}}))
         .await
         .problem(412, "precondition_failed");
-    as_read
-        .delete(path)
-        .await
-        .problem(412, "precondition_failed");
+    as_read.delete(path).await.problem(412, "precondition_failed");
 }
 
 #[tokio::test]
 async fn selectors_mean_what_they_mean_in_kubernetes_and_pages_join_up() {
     let rig = Rig::new().await;
-    rig.add(with(
-        gke(),
-        json!({"name": "a", "labels": {"env": "prod", "x.io/pci": ""}}),
-    ))
-    .await;
-    rig.add(with(
-        vultr(),
-        json!({"name": "b", "labels": {"env": "dev"}}),
-    ))
-    .await;
+    rig.add(with(gke(), json!({"name": "a", "labels": {"env": "prod", "x.io/pci": ""}}))).await;
+    rig.add(with(vultr(), json!({"name": "b", "labels": {"env": "dev"}}))).await;
     rig.add(with(vultr(), json!({"name": "c"}))).await;
     let list = async |query: &str| rig.api.get(&format!("/v1/clusters?{query}")).await.is(200);
 
@@ -165,21 +115,13 @@ async fn selectors_mean_what_they_mean_in_kubernetes_and_pages_join_up() {
         ("account=sim-gke,region=europe-west1", "a"),
     ] {
         assert_eq!(
-            column(
-                &list(&format!("selector={selector}")).await["items"],
-                "name"
-            )
-            .concat(),
+            column(&list(&format!("selector={selector}")).await["items"], "name").concat(),
             names,
             "{selector}"
         );
     }
     let first = list("limit=2").await;
-    let second = list(&format!(
-        "limit=99999999&cursor={}",
-        text(&first["next_cursor"])
-    ))
-    .await;
+    let second = list(&format!("limit=99999999&cursor={}", text(&first["next_cursor"]))).await;
     assert_eq!(
         [first, second.clone()].map(|page| column(&page["items"], "name").concat()),
         ["ab", "c"]

@@ -3,19 +3,14 @@ use crate::rig::*;
 #[tokio::test]
 async fn the_trail_tells_an_upgrades_story_in_order_and_pages_join_up() {
     let rig = Rig::with_cluster(gke()).await;
-    let upgrade = rig
-        .start(json!({"version": "1.34", "scope": "control_plane"}))
-        .await;
+    let upgrade = rig.start(json!({"version": "1.34", "scope": "control_plane"})).await;
     upgrade.ends("succeeded").await;
 
     let (mut story, mut cursor) = (Vec::new(), json!(""));
     while let Some(after) = cursor.as_str() {
         let mut page = rig
             .api
-            .get(&format!(
-                "/v1/events?upgrade={}&limit=4&cursor={after}",
-                upgrade.id
-            ))
+            .get(&format!("/v1/events?upgrade={}&limit=4&cursor={after}", upgrade.id))
             .await
             .is(200);
         let events = page["items"].as_array().unwrap().iter();
@@ -46,14 +41,8 @@ async fn a_cursor_does_not_skip_an_event_that_began_earlier_and_committed_later(
     let seen = rig.api.get("/v1/events").await.is(200);
     assert_eq!(column(&seen["items"], "type"), ["token.created"]);
     slow.commit().await.unwrap();
-    let rest = rig
-        .api
-        .get(&format!(
-            "/v1/events?cursor={}",
-            text(&seen["items"][0]["id"])
-        ))
-        .await
-        .is(200);
+    let rest =
+        rig.api.get(&format!("/v1/events?cursor={}", text(&seen["items"][0]["id"]))).await.is(200);
     assert_eq!(column(&rest["items"], "type"), ["slow"]);
 }
 
@@ -62,9 +51,6 @@ async fn only_admins_see_the_events_of_accounts_and_tokens() {
     let rig = Rig::with_cluster(vultr()).await;
     let viewer = rig.token(json!({"name": "ci", "roles": ["viewer"]})).await;
     let types = async |api: &Http| column(&api.get("/v1/events").await.is(200)["items"], "type");
-    assert_eq!(
-        types(&rig.api).await,
-        ["account.created", "cluster.registered", "token.created"]
-    );
+    assert_eq!(types(&rig.api).await, ["account.created", "cluster.registered", "token.created"]);
     assert_eq!(types(&viewer).await, ["cluster.registered"]);
 }

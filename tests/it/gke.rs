@@ -12,39 +12,23 @@ fn on_cos(control_plane: &str, pool: &str) -> Value {
 async fn an_image_changes_in_place_and_the_pool_keeps_its_version() {
     let rig = Rig::with_cluster(on_cos("1.23.17-gke.300", "1.22.17-gke.800")).await;
     let before = rig.sim.truth("shop").await;
-    let ended = rig
-        .start(json!({"image": "Ubuntu"}))
-        .await
-        .ends("succeeded")
-        .await;
+    let ended = rig.start(json!({"image": "Ubuntu"})).await.ends("succeeded").await;
 
     let (step, after) = (&ended["steps"][0], rig.sim.truth("shop").await);
-    assert_eq!(
-        [&step["kind"], &step["from"], &step["to"]],
-        ["node_image", "COS", "UBUNTU"]
-    );
+    assert_eq!([&step["kind"], &step["from"], &step["to"]], ["node_image", "COS", "UBUNTU"]);
     assert_eq!(ended["target"], Value::Null);
-    assert_eq!(
-        rig.sim.versions("shop").await,
-        ["1.23.17-gke.300", "1.22.17-gke.800"]
-    );
+    assert_eq!(rig.sim.versions("shop").await, ["1.23.17-gke.300", "1.22.17-gke.800"]);
     assert_eq!(after["node_pools"][0]["image_type"], "UBUNTU");
     assert_eq!(after["node_pools"][0]["id"], before["node_pools"][0]["id"]);
-    assert_eq!(
-        rig.ask(json!({"image": "uBUNTU"})).await.is(202)["steps"],
-        json!([])
-    );
+    assert_eq!(rig.ask(json!({"image": "uBUNTU"})).await.is(202)["steps"], json!([]));
     assert_eq!(rig.sim.writes("shop").await.len(), 1);
 }
 
 #[tokio::test]
 async fn from_1_24_ubuntu_means_the_containerd_image_and_shares_a_roll_with_the_version() {
     let rig = Rig::with_cluster(gke()).await;
-    let ended = rig
-        .start(json!({"version": "1.34", "image": "Ubuntu"}))
-        .await
-        .ends("succeeded")
-        .await;
+    let ended =
+        rig.start(json!({"version": "1.34", "image": "Ubuntu"})).await.ends("succeeded").await;
     assert_eq!(
         ended["steps"][1]["image"],
         json!({"from": "COS_CONTAINERD", "to": "UBUNTU_CONTAINERD"})
@@ -59,10 +43,7 @@ async fn from_1_24_ubuntu_means_the_containerd_image_and_shares_a_roll_with_the_
 #[tokio::test]
 async fn a_docker_pool_blocks_1_24_unless_its_image_changes_first() {
     let rig = Rig::with_cluster(on_cos("1.23.17-gke.300", "1.23.17-gke.300")).await;
-    let problem = rig
-        .ask(json!({"version": "1.24"}))
-        .await
-        .problem(422, "unsupported");
+    let problem = rig.ask(json!({"version": "1.24"})).await.problem(422, "unsupported");
     mentions(&problem["detail"], "Pool web");
     assert!(rig.sim.writes("shop").await.is_empty());
 
@@ -71,10 +52,7 @@ async fn a_docker_pool_blocks_1_24_unless_its_image_changes_first() {
         .await
         .ends("succeeded")
         .await;
-    assert_eq!(
-        column(&ended["steps"], "kind"),
-        ["node_image", "control_plane", "node_pool"]
-    );
+    assert_eq!(column(&ended["steps"], "kind"), ["node_image", "control_plane", "node_pool"]);
     assert_eq!(rig.sim.versions("shop").await, ["1.24.9-gke.100"; 2]);
 }
 
@@ -105,10 +83,7 @@ async fn the_control_plane_and_chosen_pools_move_apart_each_write_with_its_etag(
     mentions(&ended["steps"][0]["operation"], "operation-");
     assert_eq!(rig.sim.versions("shop").await, [new, old, old]);
 
-    rig.start(json!({"version": "1.34", "node_pools": ["Jobs"]}))
-        .await
-        .ends("succeeded")
-        .await;
+    rig.start(json!({"version": "1.34", "node_pools": ["Jobs"]})).await.ends("succeeded").await;
     assert_eq!(rig.sim.versions("shop").await, [new, old, new]);
     let writes = rig.sim.writes("shop").await;
     assert!(
@@ -132,23 +107,12 @@ async fn only_the_clusters_own_channel_is_chosen_from() {
 async fn a_failed_pool_shows_the_target_and_is_rolled_again_by_a_retry() {
     let rig = Rig::with_cluster(gke()).await;
     let effect = json!({"kind": "fail", "message": "Insufficient quota"});
-    rig.sim
-        .act(
-            "/faults",
-            json!({"on": "operation", "node_pool": "web", "effect": effect}),
-        )
-        .await;
+    rig.sim.act("/faults", json!({"on": "operation", "node_pool": "web", "effect": effect})).await;
     let upgrade = rig.start_to("1.34").await;
     let failed = upgrade.fails("operation_failed").await;
-    assert_eq!(
-        column(&failed["steps"], "state"),
-        ["succeeded", "failed", "cancelled"]
-    );
+    assert_eq!(column(&failed["steps"], "state"), ["succeeded", "failed", "cancelled"]);
     mentions(&failed["error"]["vendor_message"], "Insufficient quota");
-    assert_eq!(
-        rig.shop().await["observed"]["node_pools"][0]["version"],
-        "1.34.2-gke.700"
-    );
+    assert_eq!(rig.shop().await["observed"]["node_pools"][0]["version"], "1.34.2-gke.700");
 
     let retried = upgrade.retry().await.ends("succeeded").await;
     assert_eq!(column(&retried["steps"], "node_pool"), ["web", "jobs"]);
@@ -162,12 +126,7 @@ async fn someone_elses_roll_satisfies_nothing_while_it_runs_or_once_it_has_faile
     let rig = Rig::with_cluster(with(gke(), json!({"node_pools": pools}))).await;
     rig.sim.hold_work().await;
     rig.sim.fault("operation", json!({"kind": "fail"})).await;
-    rig.sim
-        .act(
-            "/clusters/shop/operations",
-            json!({"kind": "upgrade", "node_pool": "web"}),
-        )
-        .await;
+    rig.sim.act("/clusters/shop/operations", json!({"kind": "upgrade", "node_pool": "web"})).await;
     rig.sim.advance("half").await;
     let upgrade = rig.start_to("1.33").await;
     upgrade.waits_for("vendor_busy").await;
@@ -184,29 +143,16 @@ async fn a_pool_added_meanwhile_is_covered_and_a_deleted_one_is_skipped() {
     rig.sim.hold_work().await;
     let upgrade = rig.start_to("1.34").await;
     rig.sim.until_writes("shop", 1).await;
-    rig.sim
-        .http
-        .delete("/_sim/clusters/shop/node-pools/jobs")
-        .await
-        .ok();
-    rig.sim
-        .set_pool("shop", "cache", json!({"version": "1.33.4-gke.900"}))
-        .await;
+    rig.sim.http.delete("/_sim/clusters/shop/node-pools/jobs").await.ok();
+    rig.sim.set_pool("shop", "cache", json!({"version": "1.33.4-gke.900"})).await;
     rig.sim.advance("end").await;
     rig.sim.until_writes("shop", 2).await;
-    rig.sim
-        .http
-        .delete("/_sim/clusters/shop/node-pools/web")
-        .await
-        .ok();
+    rig.sim.http.delete("/_sim/clusters/shop/node-pools/web").await.ok();
     rig.sim.let_run().await;
 
     let steps = upgrade.ends("succeeded").await["steps"].clone();
     assert_eq!(column(&steps, "node_pool"), ["-", "jobs", "web", "cache"]);
-    assert_eq!(
-        column(&steps, "state"),
-        ["succeeded", "skipped", "skipped", "succeeded"]
-    );
+    assert_eq!(column(&steps, "state"), ["succeeded", "skipped", "skipped", "succeeded"]);
     assert_eq!(rig.sim.versions("shop").await, ["1.34.2-gke.700"; 2]);
 }
 
@@ -221,9 +167,7 @@ async fn a_step_that_someone_undoes_is_not_fought_over() {
         .await;
     let upgrade = rig.start_to("1.34").await;
     rig.sim.until_writes("shop", 3).await;
-    rig.sim
-        .set_pool("shop", "web", json!({"version": "1.33.4-gke.900"}))
-        .await;
+    rig.sim.set_pool("shop", "web", json!({"version": "1.33.4-gke.900"})).await;
     rig.sim.clear_faults().await;
     upgrade.needs_attention("step_undone").await;
     assert_eq!(rig.sim.writes("shop").await.len(), 3);
@@ -234,10 +178,7 @@ async fn busy_is_a_400_in_any_of_its_wordings_and_a_stale_etag_is_a_409() {
     let reason = json!([{"reason": "CLUSTER_ALREADY_HAS_OPERATION"}]);
     let refusals = [
         (400, json!({"message": "No.", "details": reason})),
-        (
-            400,
-            json!({"message": "Cluster is running incompatible operation op-1."}),
-        ),
+        (400, json!({"message": "Cluster is running incompatible operation op-1."})),
         (
             400,
             json!({"message": "Operation op-1 is currently upgrading cluster shop. Please wait and try again once it is done."}),
@@ -248,10 +189,7 @@ async fn busy_is_a_400_in_any_of_its_wordings_and_a_stale_etag_is_a_409() {
     let rig = Rig::with_cluster(gke()).await;
     for (status, error) in &refusals {
         rig.sim
-            .fault(
-                "write",
-                json!({"kind": "status", "status": status, "body": {"error": error}}),
-            )
+            .fault("write", json!({"kind": "status", "status": status, "body": {"error": error}}))
             .await;
     }
     rig.start_to("1.34").await.ends("succeeded").await;
@@ -263,25 +201,17 @@ async fn a_missing_permission_fails_with_googles_words_and_request_id() {
     let rig = Rig::with_cluster(gke()).await;
     let error = json!({"message": "Required update.", "status": "PERMISSION_DENIED", "details": [{"requestId": "0x1f"}]});
     rig.sim
-        .fault(
-            "write",
-            json!({"kind": "status", "status": 403, "body": {"error": error}}),
-        )
+        .fault("write", json!({"kind": "status", "status": 403, "body": {"error": error}}))
         .await;
     let error = rig.start_to("1.34").await.fails("vendor_refused").await["error"].clone();
-    assert_eq!(
-        [&error["vendor_code"], &error["vendor_request_id"]],
-        ["PERMISSION_DENIED", "0x1f"]
-    );
+    assert_eq!([&error["vendor_code"], &error["vendor_request_id"]], ["PERMISSION_DENIED", "0x1f"]);
 }
 
 #[tokio::test]
 async fn an_access_token_is_cached_and_renewed_when_it_expires() {
     let rig = Rig::with_cluster(gke()).await;
     let refresh = async || rig.api.post("/v1/clusters/shop/refresh", json!({})).await;
-    rig.sim
-        .lasting_fault("token", json!({"kind": "status", "status": 503}))
-        .await;
+    rig.sim.lasting_fault("token", json!({"kind": "status", "status": 503})).await;
     refresh().await.is(200);
     rig.sim.act("/accounts/gke/expire-tokens", json!({})).await;
     refresh().await.problem(502, "vendor_unreachable");
@@ -309,9 +239,7 @@ async fn a_partial_list_of_operations_is_no_evidence_that_a_write_was_lost() {
 #[tokio::test]
 async fn autopilot_moves_only_its_control_plane_and_says_so() {
     let rig = Rig::with_cluster(with(gke(), json!({"autopilot": true}))).await;
-    rig.ask(json!({"image": "Ubuntu"}))
-        .await
-        .problem(422, "unsupported");
+    rig.ask(json!({"image": "Ubuntu"})).await.problem(422, "unsupported");
     let ended = rig.start_to("1.34").await.ends("succeeded").await;
     assert_eq!(column(&ended["steps"], "kind"), ["control_plane"]);
     assert!(column(&ended["warnings"], "code").contains(&"vendor_moves_nodes".into()));
@@ -320,16 +248,9 @@ async fn autopilot_moves_only_its_control_plane_and_says_so() {
 #[tokio::test]
 async fn clusters_that_cannot_be_upgraded_are_refused() {
     let rig = Rig::with_cluster(with(gke(), json!({"alpha": true}))).await;
-    rig.ask(json!({"version": "1.34"}))
-        .await
-        .problem(422, "unsupported");
-    for (status, code) in [
-        ("STOPPING", "cluster_stopped"),
-        ("DEGRADED", "cluster_unhealthy"),
-    ] {
-        rig.sim
-            .change("shop", json!({"alpha": false, "status": status}))
-            .await;
+    rig.ask(json!({"version": "1.34"})).await.problem(422, "unsupported");
+    for (status, code) in [("STOPPING", "cluster_stopped"), ("DEGRADED", "cluster_unhealthy")] {
+        rig.sim.change("shop", json!({"alpha": false, "status": status})).await;
         rig.ask(json!({"version": "1.34"})).await.problem(422, code);
     }
 }
@@ -337,21 +258,14 @@ async fn clusters_that_cannot_be_upgraded_are_refused() {
 #[tokio::test]
 async fn a_minor_that_is_still_emulated_is_not_reached() {
     let pools = json!([{"name": "web", "version": "1.32.9-gke.100"}]);
-    let rig = Rig::with_cluster(with(
-        gke(),
-        json!({"emulated_version": "1.32", "node_pools": pools}),
-    ))
-    .await;
+    let rig =
+        Rig::with_cluster(with(gke(), json!({"emulated_version": "1.32", "node_pools": pools})))
+            .await;
     let upgrade = rig.start_to("1.33").await;
-    mentions(
-        &upgrade.waits_for("vendor_busy").await["wait"]["message"],
-        "emulates 1.32",
-    );
+    mentions(&upgrade.waits_for("vendor_busy").await["wait"]["message"], "emulates 1.32");
     assert!(rig.sim.writes("shop").await.is_empty());
 
-    rig.sim
-        .change("shop", json!({"emulated_version": "1.33"}))
-        .await;
+    rig.sim.change("shop", json!({"emulated_version": "1.33"})).await;
     upgrade.ends("succeeded").await;
 }
 
@@ -359,12 +273,7 @@ async fn a_minor_that_is_still_emulated_is_not_reached() {
 async fn a_cluster_that_was_made_again_is_accepted_only_by_a_refresh() {
     let rig = Rig::with_cluster(gke()).await;
     rig.sim.act("/clusters/shop/recreate", json!({})).await;
-    rig.ask(json!({"version": "1.34"}))
-        .await
-        .problem(409, "cluster_replaced");
-    rig.api
-        .post("/v1/clusters/shop/refresh", json!({}))
-        .await
-        .is(200);
+    rig.ask(json!({"version": "1.34"})).await.problem(409, "cluster_replaced");
+    rig.api.post("/v1/clusters/shop/refresh", json!({})).await.is(200);
     rig.start_to("1.34").await.ends("succeeded").await;
 }

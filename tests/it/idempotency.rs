@@ -13,17 +13,8 @@ async fn a_repeat_gets_the_same_upgrade_as_it_is_now() {
     let ended = upgrade.ends("succeeded").await;
 
     let reordered = r#"{ "reason": "Quarterly", "version": "next-minor" }"#;
-    assert_eq!(
-        keyed
-            .send(reqwest::Method::POST, UPGRADES, reordered)
-            .await
-            .is(202),
-        ended
-    );
-    keyed
-        .post(UPGRADES, json!({"version": "latest"}))
-        .await
-        .problem(422, "idempotency_mismatch");
+    assert_eq!(keyed.send(reqwest::Method::POST, UPGRADES, reordered).await.is(202), ended);
+    keyed.post(UPGRADES, json!({"version": "latest"})).await.problem(422, "idempotency_mismatch");
     assert_eq!(rig.sim.writes("shop").await.len(), 1);
 }
 
@@ -33,10 +24,7 @@ async fn twins_that_race_make_one_upgrade() {
     let keyed = rig.api.with("idempotency-key", "run-7");
     let replies =
         join_all((0..8).map(|_| keyed.post(UPGRADES, json!({"version": "next-minor"})))).await;
-    let mut ids: Vec<_> = replies
-        .into_iter()
-        .map(|reply| reply.is(202)["id"].clone())
-        .collect();
+    let mut ids: Vec<_> = replies.into_iter().map(|reply| reply.is(202)["id"].clone()).collect();
     ids.dedup();
     assert_eq!(ids.len(), 1);
 }
@@ -45,14 +33,9 @@ async fn twins_that_race_make_one_upgrade() {
 async fn only_a_success_uses_up_a_key_which_is_per_caller_and_path_for_30_days() {
     let rig = Rig::with_cluster(gke()).await;
     rig.add(with(vultr(), json!({"name": "blog"}))).await;
-    let portal = rig
-        .token(json!({"name": "portal", "roles": ["operator"]}))
-        .await;
+    let portal = rig.token(json!({"name": "portal", "roles": ["operator"]})).await;
     let id = async |api: &Http, path: &str| {
-        api.with("idempotency-key", "k")
-            .post(path, json!({"version": "1.33"}))
-            .await
-            .is(202)["id"]
+        api.with("idempotency-key", "k").post(path, json!({"version": "1.33"})).await.is(202)["id"]
             .clone()
     };
 
@@ -64,11 +47,9 @@ async fn only_a_success_uses_up_a_key_which_is_per_caller_and_path_for_30_days()
     let first = id(&rig.api, UPGRADES).await;
     assert_ne!(id(&portal, UPGRADES).await, first);
     assert_ne!(id(&rig.api, "/v1/clusters/blog/upgrades").await, first);
-    rig.sql("update idempotency_keys set created_at = now() - interval '29 days'")
-        .await;
+    rig.sql("update idempotency_keys set created_at = now() - interval '29 days'").await;
     assert_eq!(id(&rig.api, UPGRADES).await, first);
-    rig.sql("update idempotency_keys set created_at = now() - interval '31 days'")
-        .await;
+    rig.sql("update idempotency_keys set created_at = now() - interval '31 days'").await;
     assert_ne!(id(&rig.api, UPGRADES).await, first);
 }
 
@@ -78,35 +59,24 @@ async fn every_creating_post_honours_a_key_and_a_secret_is_not_replayed() {
     let keyed = rig.api.with("idempotency-key", "k");
     rig.sim.act("/clusters", gke()).await;
     let cluster = json!({"name": "shop", "account": "sim-gke", "vendor_ref": "europe-west1/shop"});
-    for (path, body) in [
-        ("/v1/accounts", rig.sim.account("gke").await),
-        ("/v1/clusters", cluster),
-    ] {
+    for (path, body) in [("/v1/accounts", rig.sim.account("gke").await), ("/v1/clusters", cluster)]
+    {
         assert_eq!(
             keyed.post(path, body.clone()).await.is(201),
             keyed.post(path, body).await.is(201)
         );
     }
 
-    let upgrade = rig
-        .start(json!({"version": "1.34", "not_before": "2999-01-01T00:00:00Z"}))
-        .await;
+    let upgrade = rig.start(json!({"version": "1.34", "not_before": "2999-01-01T00:00:00Z"})).await;
     upgrade.act("cancel").await.is(200);
     let retry = async || {
-        keyed
-            .post(&format!("{}/retry", upgrade.path()), json!({}))
-            .await
-            .is(202)["id"]
-            .clone()
+        keyed.post(&format!("{}/retry", upgrade.path()), json!({})).await.is(202)["id"].clone()
     };
     assert_eq!(retry().await, retry().await);
 
     let token = json!({"name": "ci", "roles": ["viewer"]});
     assert!(keyed.post("/v1/tokens", token.clone()).await.is(201)["token"].is_string());
-    assert_eq!(
-        keyed.post("/v1/tokens", token).await.is(201).get("token"),
-        None
-    );
+    assert_eq!(keyed.post("/v1/tokens", token).await.is(201).get("token"), None);
 }
 
 #[tokio::test]

@@ -12,23 +12,15 @@ const LAYERS: [(&str, &[&str]); 9] = [
     ("vendors", &["domain", "telemetry"]),
     ("app", &["domain", "planner", "store", "vendors"]),
     ("engine", &["app", "domain", "planner", "store", "vendors"]),
-    (
-        "api",
-        &["app", "contract", "domain", "telemetry", "vendors"],
-    ),
+    ("api", &["app", "contract", "domain", "telemetry", "vendors"]),
 ];
 
 /// The words of each file under `folder`, with the file's path.
 fn files(folder: &Path) -> Vec<(String, String)> {
-    let entries = fs::read_dir(folder)
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
+    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let read = |path: std::path::PathBuf| match path.is_dir() {
         true => files(&path),
-        false => vec![(
-            path.display().to_string(),
-            fs::read_to_string(&path).unwrap(),
-        )],
+        false => vec![(path.display().to_string(), fs::read_to_string(&path).unwrap())],
     };
     entries.flat_map(read).collect()
 }
@@ -38,8 +30,7 @@ fn layer(name: &str) -> Vec<(String, String)> {
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_')
-        .filter(|word| !word.is_empty())
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
 /// The top-level modules that a `crate::a::b` or a `crate::{a::b, c}` names.
@@ -54,26 +45,18 @@ fn imports(source: &str) -> Vec<String> {
             c == ',' && depth == 0
         };
         let items = group.split_once(';').unwrap().0.split(is_boundary);
-        items
-            .filter_map(|item| words(item).next().map(str::to_owned))
-            .collect()
+        items.filter_map(|item| words(item).next().map(str::to_owned)).collect()
     };
     source.split("crate::").skip(1).flat_map(heads).collect()
 }
 
 #[test]
 fn imports_point_one_way() {
-    assert_eq!(
-        imports("use crate::{a::{x, y}, b}; crate::c::z();"),
-        ["a", "b", "c"]
-    );
+    assert_eq!(imports("use crate::{a::{x, y}, b}; crate::c::z();"), ["a", "b", "c"]);
     for (name, allowed) in LAYERS {
         for (path, source) in layer(name) {
             for import in imports(&source) {
-                assert!(
-                    import == name || allowed.contains(&&*import),
-                    "{path} imports {import}"
-                );
+                assert!(import == name || allowed.contains(&&*import), "{path} imports {import}");
             }
         }
     }
@@ -82,19 +65,8 @@ fn imports_point_one_way() {
 #[test]
 fn domain_and_planner_use_no_clock_database_network_or_async() {
     for (path, source) in [layer("domain"), layer("planner")].concat() {
-        for banned in [
-            "async",
-            "tokio",
-            "sqlx",
-            "reqwest",
-            "Instant",
-            "SystemTime",
-            "now_v7",
-        ] {
-            assert!(
-                words(&source).all(|word| word != banned),
-                "{path} uses {banned}"
-            );
+        for banned in ["async", "tokio", "sqlx", "reqwest", "Instant", "SystemTime", "now_v7"] {
+            assert!(words(&source).all(|word| word != banned), "{path} uses {banned}");
         }
         assert!(!source.contains("::now("), "{path} reads a clock");
     }
@@ -117,9 +89,7 @@ fn the_core_knows_no_vendor_by_name() {
 fn wire_types_stay_inside_their_adapter() {
     for (path, source) in layer("vendors") {
         assert!(
-            source
-                .lines()
-                .all(|line| !line.ends_with("mod wire;") || line == "mod wire;"),
+            source.lines().all(|line| !line.ends_with("mod wire;") || line == "mod wire;"),
             "{path}"
         );
     }

@@ -20,8 +20,7 @@ async fn by_hand(cluster: Value) -> (Rig, Upgrade) {
 impl Rig {
     /// Claims the job as if its due time had come and its lease had run out, and starts a pass.
     async fn begin_pass(&self) -> JoinHandle<()> {
-        self.sql("update jobs set due_at = now(), leased_until = null")
-            .await;
+        self.sql("update jobs set due_at = now(), leased_until = null").await;
         let engine = self.server.engine.clone();
         let leases = engine.claim(1).await.unwrap();
         tokio::spawn(async move {
@@ -38,9 +37,7 @@ impl Rig {
     /// A pass that is stuck in its first read of the vendor, until faults are cleared.
     async fn frozen_pass(&self) -> JoinHandle<()> {
         let reads = self.sim.reads().await;
-        self.sim
-            .fault("read", json!({"kind": "hold", "applied": true}))
-            .await;
+        self.sim.fault("read", json!({"kind": "hold", "applied": true})).await;
         let pass = self.begin_pass().await;
         eventually(async || self.sim.reads().await, |now| *now > reads).await;
         pass
@@ -62,11 +59,7 @@ async fn a_job_has_one_holder_until_its_lease_runs_out() {
     let (first, second) = tokio::join!(claim(), claim());
     assert_eq!(first + second, 1);
     upgrade.act("pause").await.is(200);
-    assert_eq!(
-        claim().await,
-        0,
-        "a wake-up moves the due time, not the lease"
-    );
+    assert_eq!(claim().await, 0, "a wake-up moves the due time, not the lease");
     rig.sql("update jobs set leased_until = now()").await;
     assert_eq!(claim().await, 1);
 }
@@ -82,10 +75,7 @@ async fn a_worker_that_lost_its_lease_sends_nothing() {
 
     assert!(rig.sim.writes("shop").await.is_empty());
     assert_eq!(upgrade.now().await["state"], "queued");
-    assert!(
-        rig.server.engine.claim(1).await.unwrap().is_empty(),
-        "it let go of another's lease"
-    );
+    assert!(rig.server.engine.claim(1).await.unwrap().is_empty(), "it let go of another's lease");
 }
 
 #[tokio::test]
@@ -107,9 +97,7 @@ async fn nothing_is_sent_after_a_pause_or_a_cancel_is_acknowledged() {
 async fn a_worker_that_dies_with_its_write_on_the_way_is_not_repeated() {
     for (cluster, writes) in [(vultr(), 1), (gke(), 3)] {
         let (rig, upgrade) = by_hand(cluster).await;
-        rig.sim
-            .fault("write", json!({"kind": "hold", "applied": true}))
-            .await;
+        rig.sim.fault("write", json!({"kind": "hold", "applied": true})).await;
         let dying = rig.begin_pass().await;
         rig.sim.until_writes("shop", 1).await;
         dying.abort();
@@ -130,14 +118,9 @@ async fn a_write_that_never_arrived_is_watched_for_the_whole_settle_time() {
         rig.pass().await;
     }
     assert_eq!(upgrade.now().await["wait"]["code"], "write_unanswered");
-    assert_eq!(
-        upgrade.act("cancel").await.is(200)["done"],
-        false,
-        "the cluster stays reserved"
-    );
+    assert_eq!(upgrade.act("cancel").await.is(200)["done"], false, "the cluster stays reserved");
 
-    rig.sql("update intents set created_at = now() - interval '3 minutes'")
-        .await;
+    rig.sql("update intents set created_at = now() - interval '3 minutes'").await;
     assert_eq!(rig.finish(&upgrade).await["state"], "cancelled");
     assert_eq!(rig.sim.writes("shop").await.len(), 1);
 }
@@ -146,9 +129,7 @@ async fn a_write_that_never_arrived_is_watched_for_the_whole_settle_time() {
 async fn an_answer_is_recorded_although_its_worker_has_lost_the_lease() {
     let (rig, upgrade) = by_hand(vultr()).await;
     rig.sim.hold_work().await;
-    rig.sim
-        .fault("write", json!({"kind": "hold", "applied": true}))
-        .await;
+    rig.sim.fault("write", json!({"kind": "hold", "applied": true})).await;
     let slow = rig.begin_pass().await;
     rig.sim.until_writes("shop", 1).await;
     rig.pass().await;
@@ -156,10 +137,7 @@ async fn an_answer_is_recorded_although_its_worker_has_lost_the_lease() {
     slow.await.unwrap();
 
     let answer = sqlx::query_scalar::<_, Value>("select answer from intents").fetch_one(&rig.db);
-    assert_eq!(
-        answer.await.unwrap(),
-        json!({"accepted": {"operation": null}})
-    );
+    assert_eq!(answer.await.unwrap(), json!({"accepted": {"operation": null}}));
     rig.sim.let_run().await;
     assert_eq!(rig.finish(&upgrade).await["state"], "succeeded");
     assert_eq!(rig.sim.writes("shop").await.len(), 1);
@@ -214,10 +192,7 @@ async fn replicas_accept_one_upgrade_for_a_cluster_and_make_each_write_once() {
     assert_eq!(accepted.len(), 1);
     let upgrade = Upgrade::accepted(&apis[1], accepted.remove(0));
     for reply in refused {
-        assert_eq!(
-            reply.problem(409, "upgrade_in_progress")["upgrade_id"],
-            *upgrade.id
-        );
+        assert_eq!(reply.problem(409, "upgrade_in_progress")["upgrade_id"], *upgrade.id);
     }
     rig.sim.let_run().await;
     upgrade.ends("succeeded").await;

@@ -15,10 +15,7 @@ async fn the_committed_document_is_the_one_that_is_served() {
 fn every_reference_resolves_and_every_request_body_has_an_example() {
     let document: Value = serde_json::from_str(COMMITTED).unwrap();
     let targets = |text: &str| {
-        let references = text
-            .split("\"#")
-            .skip(1)
-            .map(|rest| rest.split_once('"').unwrap().0);
+        let references = text.split("\"#").skip(1).map(|rest| rest.split_once('"').unwrap().0);
         references
             .map(|pointer| document.pointer(pointer).expect(pointer).clone())
             .collect::<Vec<_>>()

@@ -5,8 +5,7 @@ use crate::rig::*;
 #[tokio::test]
 async fn the_schema_rejects_impossible_rows() {
     let rig = Rig::with_cluster(gke()).await;
-    rig.token(json!({"name": "ci", "roles": ["viewer"], "selector": "env=dev"}))
-        .await;
+    rig.token(json!({"name": "ci", "roles": ["viewer"], "selector": "env=dev"})).await;
     rig.start_to("1.33").await;
     rig.sim.hold_work().await;
     rig.start_to("1.34").await.until_step_runs(0).await;
@@ -32,10 +31,8 @@ async fn the_schema_rejects_impossible_rows() {
         ("update tokens set roles = '{admin}'".into(), "admins_take_no_selector"),
     ];
     for (statement, constraint) in cases {
-        let error = sqlx::raw_sql(AssertSqlSafe(&*statement))
-            .execute(&rig.db)
-            .await
-            .expect_err(&statement);
+        let error =
+            sqlx::raw_sql(AssertSqlSafe(&*statement)).execute(&rig.db).await.expect_err(&statement);
         assert_eq!(
             error.as_database_error().unwrap().constraint(),
             Some(constraint),

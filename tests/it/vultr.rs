@@ -2,11 +2,9 @@ use crate::rig::*;
 
 #[tokio::test]
 async fn a_new_minor_is_one_call_and_keeps_the_cluster_and_its_pools() {
-    let rig = Rig::with_cluster(with(
-        vultr(),
-        json!({"version": "v1.23.7+2", "offered": ["v1.24.3+2"]}),
-    ))
-    .await;
+    let rig =
+        Rig::with_cluster(with(vultr(), json!({"version": "v1.23.7+2", "offered": ["v1.24.3+2"]})))
+            .await;
     let before = rig.sim.truth("shop").await;
     let ended = rig.start_to("v1.24.3+2").await.ends("succeeded").await;
 
@@ -14,39 +12,25 @@ async fn a_new_minor_is_one_call_and_keeps_the_cluster_and_its_pools() {
     assert_eq!(column(&ended["steps"], "kind"), ["cluster"]);
     assert_eq!(
         column(&json!(writes), "path"),
-        [format!(
-            "/v2/kubernetes/clusters/{}/upgrades",
-            text(&before["id"])
-        )]
+        [format!("/v2/kubernetes/clusters/{}/upgrades", text(&before["id"]))]
     );
     assert_eq!(writes[0]["body"], json!({"upgrade_version": "v1.24.3+2"}));
     assert_eq!(rig.sim.versions("shop").await, ["v1.24.3+2"; 3]);
-    assert_eq!(
-        column(&after["node_pools"], "id"),
-        column(&before["node_pools"], "id")
-    );
+    assert_eq!(column(&after["node_pools"], "id"), column(&before["node_pools"], "id"));
 }
 
 #[tokio::test]
 async fn the_vendors_own_spelling_is_sent_however_the_version_was_typed() {
     let rig = Rig::with_cluster(vultr()).await;
     rig.start_to(" 1.33.0+3\r\n").await.ends("succeeded").await;
-    assert_eq!(
-        rig.sim.writes("shop").await[0]["body"],
-        json!({"upgrade_version": "v1.33.0+3"})
-    );
+    assert_eq!(rig.sim.writes("shop").await[0]["body"], json!({"upgrade_version": "v1.33.0+3"}));
 }
 
 #[tokio::test]
 async fn a_refusal_that_comes_as_a_500_is_final_after_one_call() {
     let rig = Rig::with_cluster(vultr()).await;
     let body = json!({"error": "VKE server error: no: invalid upgrade version", "status": 500});
-    rig.sim
-        .lasting_fault(
-            "write",
-            json!({"kind": "status", "status": 500, "body": body}),
-        )
-        .await;
+    rig.sim.lasting_fault("write", json!({"kind": "status", "status": 500, "body": body})).await;
     let failed = rig.start_to("1.34").await.fails("vendor_refused").await;
     assert_eq!(failed["error"]["vendor_message"], body["error"]);
     assert_eq!(rig.sim.writes("shop").await.len(), 1);
@@ -66,24 +50,13 @@ async fn a_failed_preflight_is_reported_in_vultrs_words() {
 
 #[tokio::test]
 async fn an_empty_version_is_listed_as_unknown_and_blocks_every_plan() {
-    let rig = Rig::with_cluster(with(
-        vultr(),
-        json!({"switches": {"version_field": "empty"}}),
-    ))
-    .await;
-    rig.api
-        .patch("/v1/clusters/shop", json!({"desired_version": "1.33"}))
-        .await
-        .is(200);
+    let rig =
+        Rig::with_cluster(with(vultr(), json!({"switches": {"version_field": "empty"}}))).await;
+    rig.api.patch("/v1/clusters/shop", json!({"desired_version": "1.33"})).await.is(200);
     let listed = rig.api.get("/v1/clusters?drift=unknown").await.is(200);
-    assert_eq!(
-        listed["items"][0]["observed"]["control_plane"],
-        json!({"version": null})
-    );
+    assert_eq!(listed["items"][0]["observed"]["control_plane"], json!({"version": null}));
     for version in ["1.34", "latest"] {
-        rig.ask(json!({"version": version}))
-            .await
-            .problem(422, "version_unknown");
+        rig.ask(json!({"version": version})).await.problem(422, "version_unknown");
     }
     assert!(rig.sim.writes("shop").await.is_empty());
 }
@@ -92,11 +65,7 @@ async fn an_empty_version_is_listed_as_unknown_and_blocks_every_plan() {
 async fn nodes_that_keep_their_ids_leave_the_upgrade_unconfirmed() {
     let rig = Rig::with_cluster(with(vultr(), json!({"switches": {"node_ids": "kept"}}))).await;
     let upgrade = rig.start_to("1.34").await;
-    eventually(
-        async || rig.sim.versions("shop").await,
-        |it| *it == ["v1.34.8+1"; 3],
-    )
-    .await;
+    eventually(async || rig.sim.versions("shop").await, |it| *it == ["v1.34.8+1"; 3]).await;
     rig.sim.until_looked_at().await;
     rig.pass_the_deadline().await;
     upgrade.needs_attention("deadline_exceeded").await;
@@ -113,12 +82,8 @@ async fn what_vultr_cannot_do_is_said_and_not_approximated() {
     ] {
         rig.ask(request).await.problem(422, "unsupported");
     }
-    rig.sim
-        .change("shop", json!({"offered": ["v1.35.5+1"]}))
-        .await;
-    rig.ask(json!({"version": "1.35"}))
-        .await
-        .problem(422, "version_not_offered");
+    rig.sim.change("shop", json!({"offered": ["v1.35.5+1"]})).await;
+    rig.ask(json!({"version": "1.35"})).await.problem(422, "version_not_offered");
     assert!(rig.sim.writes("shop").await.is_empty());
 }
 
@@ -126,18 +91,7 @@ async fn what_vultr_cannot_do_is_said_and_not_approximated() {
 async fn an_address_off_the_allow_list_is_not_called_a_bad_key() {
     let rig = Rig::new().await;
     let body = json!({"error": "Unauthorized IP address: 127.0.0.1", "status": 401});
-    rig.sim
-        .fault(
-            "read",
-            json!({"kind": "status", "status": 401, "body": body}),
-        )
-        .await;
-    let refused = rig
-        .api
-        .post("/v1/accounts", rig.sim.account("vultr").await)
-        .await;
-    mentions(
-        &refused.problem(422, "credentials_rejected")["detail"],
-        "IP allow-list",
-    );
+    rig.sim.fault("read", json!({"kind": "status", "status": 401, "body": body})).await;
+    let refused = rig.api.post("/v1/accounts", rig.sim.account("vultr").await).await;
+    mentions(&refused.problem(422, "credentials_rejected")["detail"], "IP allow-list");
 }

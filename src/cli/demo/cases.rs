@@ -26,10 +26,7 @@ pub fn all() -> Vec<Case> {
             }),
             request: json!({"version": "v1.24.3+2"}),
             writes: 1,
-            truth: &[
-                ("/version", "v1.24.3+2"),
-                ("/node_pools/0/version", "v1.24.3+2"),
-            ],
+            truth: &[("/version", "v1.24.3+2"), ("/node_pools/0/version", "v1.24.3+2")],
         },
         Case {
             title: "GKE: another node image, for which Terraform replaced the cluster",
@@ -55,10 +52,7 @@ pub fn all() -> Vec<Case> {
             }),
             request: json!({"version": "1.34"}),
             writes: 3,
-            truth: &[
-                ("/version", "1.34.2-gke.700"),
-                ("/node_pools/0/version", "1.34.2-gke.700"),
-            ],
+            truth: &[("/version", "1.34.2-gke.700"), ("/node_pools/0/version", "1.34.2-gke.700")],
         },
     ]
 }

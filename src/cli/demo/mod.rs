@@ -33,12 +33,7 @@ pub struct Options {
     #[arg(long, env = "KRATCHET_LISTEN", value_name = "ADDRESS")]
     listen: Option<String>,
     /// The bearer token [default: a new one]
-    #[arg(
-        long,
-        env = "KRATCHET_ADMIN_TOKEN",
-        hide_env_values = true,
-        value_name = "TOKEN"
-    )]
+    #[arg(long, env = "KRATCHET_ADMIN_TOKEN", hide_env_values = true, value_name = "TOKEN")]
     admin_token: Option<String>,
 }
 
@@ -55,11 +50,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let postgres = LocalPostgres::temporary().await?;
     let pace = sim::Pace::Timer(Duration::from_secs(3));
     let simulator = Simulator::start(ANY_PORT, sim::Options { pace, quotas: true }).await?;
-    let given = options
-        .admin_token
-        .as_deref()
-        .map(str::trim)
-        .filter(|token| !token.is_empty());
+    let given = options.admin_token.as_deref().map(str::trim).filter(|token| !token.is_empty());
     let token = given.map_or_else(IssuedToken::generate_secret, SecretString::from);
     let server = Server::start(config(&options, &postgres, &simulator, &token)?).await?;
     let stage = Stage {
@@ -74,9 +65,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
             return Ok(());
         }
         // A token from the environment may be a real one, so only our own is printed.
-        stage
-            .invite(given.map_or(token.expose_secret(), |_| "$KRATCHET_ADMIN_TOKEN"))
-            .await?;
+        stage.invite(given.map_or(token.expose_secret(), |_| "$KRATCHET_ADMIN_TOKEN")).await?;
         std::future::pending().await
     };
     let result = tokio::select! {
@@ -105,10 +94,7 @@ fn config(
         database: Database::External(Box::new(postgres.url().expose_secret().parse()?)),
         listen,
         admin_token: token.clone(),
-        keyring: EncryptionKey::generate()
-            .expose_secret()
-            .parse()
-            .map_err(anyhow::Error::msg)?,
+        keyring: EncryptionKey::generate().expose_secret().parse().map_err(anyhow::Error::msg)?,
         allowed_origins: vec![simulator.origin().parse()?],
         workers: 4,
         timing: Timing {
@@ -123,10 +109,7 @@ impl Stage {
     /// Returns how many cases failed.
     async fn play_all(&self) -> anyhow::Result<usize> {
         for vendor in cases::VENDORS {
-            let account = self
-                .simulator
-                .get(&format!("/_sim/accounts/{vendor}"))
-                .await?;
+            let account = self.simulator.get(&format!("/_sim/accounts/{vendor}")).await?;
             self.service.post::<Value>("/v1/accounts", &account).await?;
         }
         let cases = cases::all();
@@ -141,11 +124,7 @@ impl Stage {
                 }
             }
         }
-        println!(
-            "\n{} of {} cases came out right.",
-            cases.len() - failed,
-            cases.len()
-        );
+        println!("\n{} of {} cases came out right.", cases.len() - failed, cases.len());
         Ok(failed)
     }
 

@@ -28,13 +28,8 @@ impl Stage {
         let (name, before) = self.register(&case.cluster).await?;
         let path = format!("/v1/clusters/{name}/upgrades");
         println!("  POST {path} {}", case.request);
-        let upgrade = self
-            .follow(self.service.post(&path, &case.request).await?)
-            .await?;
-        let why = upgrade
-            .error
-            .map(|it| it.message)
-            .or(upgrade.wait.map(|it| it.message));
+        let upgrade = self.follow(self.service.post(&path, &case.request).await?).await?;
+        let why = upgrade.error.map(|it| it.message).or(upgrade.wait.map(|it| it.message));
         ensure!(
             upgrade.state == State::Succeeded,
             "the upgrade is {}: {}",
@@ -42,27 +37,16 @@ impl Stage {
             why.unwrap_or_default()
         );
 
-        let after: Value = self
-            .simulator
-            .get(&format!("/_sim/clusters/{name}"))
-            .await?;
+        let after: Value = self.simulator.get(&format!("/_sim/clusters/{name}")).await?;
         for pointer in ["/id", "/node_pools/0/id"] {
-            let id = before
-                .pointer(pointer)
-                .context("the simulator gave no id")?;
+            let id = before.pointer(pointer).context("the simulator gave no id")?;
             ensure!(after.pointer(pointer) == Some(id), "{pointer} changed");
         }
         for (pointer, expected) in case.truth {
             let found = after.pointer(pointer).and_then(Value::as_str);
-            ensure!(
-                found == Some(expected),
-                "{pointer} is {found:?}, and should be {expected}"
-            );
+            ensure!(found == Some(expected), "{pointer} is {found:?}, and should be {expected}");
         }
-        let ledger: Value = self
-            .simulator
-            .get(&format!("/_sim/ledger?cluster={name}"))
-            .await?;
+        let ledger: Value = self.simulator.get(&format!("/_sim/ledger?cluster={name}")).await?;
         ensure!(
             ledger["violations"] == json!([]),
             "the ledger has violations: {}",
@@ -81,20 +65,14 @@ impl Stage {
     async fn follow(&self, mut upgrade: Upgrade) -> anyhow::Result<Upgrade> {
         let (began, mut printed) = (Instant::now(), Vec::new());
         loop {
-            for record in upgrade
-                .steps
-                .iter()
-                .filter(|it| it.state != StepState::Pending)
-            {
+            for record in upgrade.steps.iter().filter(|it| it.state != StepState::Pending) {
                 let step = &record.step;
                 let subject = step
                     .node_pool
                     .as_ref()
                     .map_or(step.kind.replace('_', " "), |pool| format!("pool {pool}"));
-                let (from, to) = (
-                    step.from.as_deref().unwrap_or("?"),
-                    step.to.as_deref().unwrap_or("?"),
-                );
+                let (from, to) =
+                    (step.from.as_deref().unwrap_or("?"), step.to.as_deref().unwrap_or("?"));
                 let status = record.progress.clone().unwrap_or(record.state.to_string());
                 let line = format!("{subject:<13}  {from} -> {to}  {status}");
                 if !printed.contains(&line) {
@@ -106,10 +84,7 @@ impl Stage {
             {
                 return Ok(upgrade);
             }
-            upgrade = self
-                .service
-                .get(&format!("/v1/upgrades/{}?wait=200ms", upgrade.id))
-                .await?;
+            upgrade = self.service.get(&format!("/v1/upgrades/{}?wait=200ms", upgrade.id)).await?;
         }
     }
 }

@@ -112,12 +112,7 @@ impl Upgrade {
     pub fn hold_on(&mut self, code: WaitCode, message: String, until: Option<Time>, now: Time) {
         let ongoing = self.wait.as_ref().filter(|wait| wait.code == code);
         let since = ongoing.map_or(now, |wait| wait.since);
-        self.wait = Some(Wait {
-            code,
-            message,
-            since,
-            until,
-        });
+        self.wait = Some(Wait { code, message, since, until });
     }
 
     /// Calls for a person, unless one has just chosen to keep watching.
@@ -146,11 +141,7 @@ impl Upgrade {
             Outcome::Succeeded => StepState::Skipped,
             Outcome::Failed | Outcome::Cancelled => StepState::Cancelled,
         };
-        for record in self
-            .steps
-            .iter_mut()
-            .filter(|it| it.state == StepState::Pending)
-        {
+        for record in self.steps.iter_mut().filter(|it| it.state == StepState::Pending) {
             record.state = unstarted;
         }
         self.outcome = Some(outcome);

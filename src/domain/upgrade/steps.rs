@@ -79,8 +79,7 @@ impl Upgrade {
             record.state = StepState::Skipped;
             !planned.iter().any(|step| refines(step, &record.step))
         });
-        self.steps
-            .extend(planned.iter().cloned().map(StepRecord::pending));
+        self.steps.extend(planned.iter().cloned().map(StepRecord::pending));
     }
 
     pub fn start_step(&mut self, now: Time) {

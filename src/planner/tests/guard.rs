@@ -7,10 +7,7 @@ fn the_last_guard_stops_each_kind_of_bad_step() {
     let goal = world.propose(to("1.33")).goal;
     let nearer = world.propose(to("1.31")).goal;
     let pools_only = world.propose(to("1.31").only("b")).goal;
-    let hop = |to: &str| Step::ControlPlane {
-        from: v("1.31.5"),
-        to: to.parse().ok(),
-    };
+    let hop = |to: &str| Step::ControlPlane { from: v("1.31.5"), to: to.parse().ok() };
     let roll = |to: &str| Step::NodePool {
         pool: "a".into(),
         from: None,
@@ -29,9 +26,7 @@ fn the_last_guard_stops_each_kind_of_bad_step() {
         (roll("1.31.5"), &pools_only, "does not cover"),
     ];
     for (step, goal, why) in cases {
-        let message = check_step(&step, goal, &world.survey)
-            .expect_err(why)
-            .message;
+        let message = check_step(&step, goal, &world.survey).expect_err(why).message;
         assert!(message.contains(why), "{step}: {message}");
     }
 }

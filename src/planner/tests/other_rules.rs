@@ -23,11 +23,9 @@ fn a_cluster_that_moves_as_one_takes_a_hop_for_each_minor_and_no_partial_scope()
     let world = World::new("v1.33.0+1", &["?"], "v1.35.5+1 v1.34.8+1 v1.33.0+3").moving_as_one();
     assert_eq!(world.outline(to("1.35")), "all v1.34.8+1, all v1.35.5+1");
     assert_eq!(world.outline(to("latest-patch")), "all v1.33.0+3");
-    for partial in [
-        to("1.34").within(Scope::ControlPlane),
-        to("1.33").only("a"),
-        to("1.34").onto("x"),
-    ] {
+    for partial in
+        [to("1.34").within(Scope::ControlPlane), to("1.33").only("a"), to("1.34").onto("x")]
+    {
         assert_eq!(world.outline(partial), "blocked: unsupported");
     }
 }
@@ -40,33 +38,23 @@ fn nodes_that_the_vendor_moves_later_are_not_outrun() {
     assert_eq!(unlisted.outline(to("1.32")), "cp 1.31.1, cp 1.32.1");
     assert_eq!(unlisted.outline(to("1.33")), "blocked: skew");
     assert_eq!(
-        World::new("1.30.1", &["1.29.1"], offered)
-            .with(never)
-            .outline(to("1.32")),
+        World::new("1.30.1", &["1.29.1"], offered).with(never).outline(to("1.32")),
         "blocked: skew"
     );
 }
 
 #[test]
 fn an_unnamed_patch_is_taken_once_and_never_promised() {
-    let mut world = World::new("1.28.3-1", &["?"], "1.29 1.30")
-        .moving_as_one()
-        .with(unnamed);
+    let mut world = World::new("1.28.3-1", &["?"], "1.29 1.30").moving_as_one().with(unnamed);
     assert_eq!(world.outline(to("1.30")), "all 1.29, all 1.30");
     assert_eq!(world.outline(to("1.28.4")), "blocked: unsupported");
     assert_eq!(world.outline(to("latest-patch")), "all newest");
-    let up_to_date = world
-        .clone()
-        .with(|it| it.observed.control_plane.patch_pending = Some(false));
+    let up_to_date = world.clone().with(|it| it.observed.control_plane.patch_pending = Some(false));
     assert_eq!(up_to_date.outline(to("latest-patch")), "");
 
     let patch = world.propose(to("latest-patch")).plan.steps.remove(0);
     world.complete(&patch);
-    assert_eq!(
-        world.outline(to("latest-patch")),
-        "",
-        "nothing changed, and that is a result"
-    );
+    assert_eq!(world.outline(to("latest-patch")), "", "nothing changed, and that is a result");
 }
 
 #[test]
@@ -74,10 +62,7 @@ fn a_table_names_each_minors_successor() {
     let version = "v1.20.15-vke.9";
     let world = World::new(version, &[version], "1.24 1.26 1.28").with(even_minors);
     assert_eq!(world.outline(to("next-minor")), "cp 1.24, a 1.24");
-    assert_eq!(
-        world.outline(to("1.26")),
-        "cp 1.24, a 1.24, cp 1.26, a 1.26"
-    );
+    assert_eq!(world.outline(to("1.26")), "cp 1.24, a 1.24, cp 1.26, a 1.26");
     assert_eq!(world.outline(to("1.25")), "blocked: version_not_offered");
     assert_eq!(world.outline(to("1.20")), "");
     assert_eq!(world.outline(to("latest-patch")), "cp newest, a newest");
@@ -88,14 +73,8 @@ fn unread_pools_are_rolled_around_a_hop_unless_history_shows_them_level() {
     let mut world = World::new("v1.24.8-vke.4", &["?"], "1.26").with(even_minors);
     assert_eq!(world.outline(to("1.24")), "");
     assert_eq!(world.warnings(to("1.24")), ["pool_version_unknown"]);
-    assert_eq!(
-        world.outline(to("1.26")),
-        "a v1.24.8-vke.4, cp 1.26, a 1.26"
-    );
-    assert_eq!(
-        world.outline(to("1.26").within(Scope::ControlPlane)),
-        "blocked: skew"
-    );
+    assert_eq!(world.outline(to("1.26")), "a v1.24.8-vke.4, cp 1.26, a 1.26");
+    assert_eq!(world.outline(to("1.26").within(Scope::ControlPlane)), "blocked: skew");
 
     let level = world.propose(to("1.24").only("a")).plan.steps.remove(0);
     world.complete(&level);
@@ -118,31 +97,19 @@ fn where_the_vendor_patches_the_control_plane_latest_patch_refreshes_the_nodes()
 
 #[test]
 fn add_ons_follow_the_hop_that_needs_them() {
-    let world = World::new("1.32", &[], "1.33 1.34")
-        .with(vendor_managed)
-        .with(|it| {
-            let (name, health) = ("dns".to_owned(), Health::Ready);
-            it.observed.addons = vec![Addon {
-                name,
-                version: v("v1.9.0-eksbuild.1"),
-                health,
-            }];
-            let need = |minor, at_least, install| AddonNeed {
-                addon: "dns".into(),
-                minor: Minor::v1(minor),
-                at_least: v(at_least),
-                install: v(install),
-            };
-            it.offers.addons = vec![need(33, "1.10.0", "1.11.4"), need(34, "1.11.0", "1.12.1")];
-        });
+    let world = World::new("1.32", &[], "1.33 1.34").with(vendor_managed).with(|it| {
+        let (name, health) = ("dns".to_owned(), Health::Ready);
+        it.observed.addons = vec![Addon { name, version: v("v1.9.0-eksbuild.1"), health }];
+        let need = |minor, at_least, install| AddonNeed {
+            addon: "dns".into(),
+            minor: Minor::v1(minor),
+            at_least: v(at_least),
+            install: v(install),
+        };
+        it.offers.addons = vec![need(33, "1.10.0", "1.11.4"), need(34, "1.11.0", "1.12.1")];
+    });
     assert_eq!(world.outline(to("1.34")), "cp 1.33, dns 1.11.4, cp 1.34");
-    assert_eq!(
-        world.outline(Request {
-            addons: Addons::None,
-            ..to("1.34")
-        }),
-        "cp 1.33, cp 1.34"
-    );
+    assert_eq!(world.outline(Request { addons: Addons::None, ..to("1.34") }), "cp 1.33, cp 1.34");
 }
 
 #[test]
@@ -150,10 +117,7 @@ fn a_pool_that_the_api_cannot_move_blocks_the_plan() {
     let world = World::new("1.32", &["1.32"], "1.33").with(vendor_managed);
     let world = world.with(|it| it.offers.fixed_pools = [("a".into(), "Custom.".into())].into());
     assert_eq!(world.outline(to("1.33")), "blocked: unsupported");
-    assert_eq!(
-        world.outline(to("1.33").within(Scope::ControlPlane)),
-        "cp 1.33"
-    );
+    assert_eq!(world.outline(to("1.33").within(Scope::ControlPlane)), "cp 1.33");
 }
 
 #[test]

@@ -37,29 +37,9 @@ fn rules() -> impl Strategy<Value = (Rules, u64)> {
     let kinds = (
         prop_oneof![3 => Just(Moves::ControlPlane), 1 => Just(Moves::WholeCluster)],
         prop_oneof![4 => Just(PoolMoves::AnyMinors), 2 => Just(PoolMoves::OneMinor), 1 => Just(PoolMoves::Never)],
-        select(
-            &[
-                Patches::Named,
-                Patches::Named,
-                Patches::Unnamed,
-                Patches::VendorManaged,
-            ][..],
-        ),
-        select(
-            &[
-                Skew::Minors(1),
-                Skew::Minors(2),
-                Skew::Minors(3),
-                Skew::Level,
-            ][..],
-        ),
-        select(
-            &[
-                Releases::Never,
-                Releases::NewestOnly,
-                Releases::NewestOrNamed,
-            ][..],
-        ),
+        select(&[Patches::Named, Patches::Named, Patches::Unnamed, Patches::VendorManaged][..]),
+        select(&[Skew::Minors(1), Skew::Minors(2), Skew::Minors(3), Skew::Level][..]),
+        select(&[Releases::Never, Releases::NewestOnly, Releases::NewestOrNamed][..]),
     );
     (kinds, any::<bool>(), prop::bool::weighted(0.2)).prop_map(
         |(kinds, image_with_version, is_even)| {
@@ -69,11 +49,7 @@ fn rules() -> impl Strategy<Value = (Rules, u64)> {
                 moves,
                 pool_moves,
                 patches,
-                succession: if is_even {
-                    even
-                } else {
-                    Succession::EveryMinor
-                },
+                succession: if is_even { even } else { Succession::EveryMinor },
                 skew: if is_even { Skew::Level } else { skew },
                 releases,
                 image_with_version,
@@ -113,11 +89,8 @@ fn world() -> impl Strategy<Value = (World, u64)> {
                 .flat_map(|(hop, patches)| patches.iter().map(move |offer| (hop, offer)));
             let offered: Vec<_> = offered
                 .map(|(hop, (patch, preview))| {
-                    spell(
-                        minor + hop * stride,
-                        *patch,
-                        rules.patches == Patches::Named,
-                    ) + if *preview { "?" } else { "" }
+                    spell(minor + hop * stride, *patch, rules.patches == Patches::Named)
+                        + if *preview { "?" } else { "" }
                 })
                 .collect();
 
@@ -149,15 +122,8 @@ fn scenario() -> impl Strategy<Value = Scenario> {
     let images = prop::option::weighted(0.25, select(&["new", "old", "late", "latest", "r7"][..]));
     (world(), 0..8, 0..6u64, 0..9u64, scopes, images).prop_map(
         |((world, stride), kind, hops, patch, scope, image)| {
-            let (current, _) = numbers(
-                world
-                    .survey
-                    .observed
-                    .control_plane
-                    .version
-                    .as_ref()
-                    .unwrap(),
-            );
+            let (current, _) =
+                numbers(world.survey.observed.control_plane.version.as_ref().unwrap());
             let minor = current - stride + hops * stride;
             let request = match (kind, image) {
                 (0, _) => to("latest"),
@@ -167,20 +133,14 @@ fn scenario() -> impl Strategy<Value = Scenario> {
                 (4, Some(_)) => Request::default(),
                 _ => to(&format!("1.{minor}")),
             };
-            let request = image
-                .iter()
-                .fold(request, |request, image| request.onto(image));
+            let request = image.iter().fold(request, |request, image| request.onto(image));
             let request = match scope {
                 1 if image.is_none() => request.within(Scope::ControlPlane),
                 2 => request.within(Scope::NodePools),
                 3 => request.only("a"),
                 _ => request,
             };
-            Scenario {
-                world,
-                request,
-                stride,
-            }
+            Scenario { world, request, stride }
         },
     )
 }
@@ -204,66 +164,47 @@ fn for_all_plans(property: impl Fn(&Scenario, &Proposal)) {
         Ok(())
     });
     outcome.unwrap_or_else(|failure| panic!("{failure}"));
-    assert!(
-        long_plans.get() > CASES / 10,
-        "only {} plans had three steps",
-        long_plans.get()
-    );
+    assert!(long_plans.get() > CASES / 10, "only {} plans had three steps", long_plans.get());
 }
 
 fn control_plane(world: &World) -> (u64, Option<u64>) {
-    numbers(
-        world
-            .survey
-            .observed
-            .control_plane
-            .version
-            .as_ref()
-            .unwrap(),
-    )
+    numbers(world.survey.observed.control_plane.version.as_ref().unwrap())
 }
 
 fn pools(world: &World) -> Vec<(u64, Option<u64>)> {
     let pools = world.survey.observed.pools.iter();
-    pools
-        .map(|pool| numbers(pool.version.as_ref().unwrap()))
-        .collect()
+    pools.map(|pool| numbers(pool.version.as_ref().unwrap())).collect()
 }
 
 #[test]
 fn no_plan_downgrades_skips_a_hop_breaks_skew_or_passes_its_goal() {
-    for_all_plans(
-        |Scenario { world, stride, .. }, Proposal { goal, plan, .. }| {
-            let (mut world, rules) = (world.clone(), &world.survey.rules);
-            for step in &plan.steps {
-                planner::check_step(step, goal, &world.survey).unwrap();
-                let (old, old_pools) = (control_plane(&world), pools(&world));
-                world.complete(step);
-                let new = control_plane(&world);
+    for_all_plans(|Scenario { world, stride, .. }, Proposal { goal, plan, .. }| {
+        let (mut world, rules) = (world.clone(), &world.survey.rules);
+        for step in &plan.steps {
+            planner::check_step(step, goal, &world.survey).unwrap();
+            let (old, old_pools) = (control_plane(&world), pools(&world));
+            world.complete(step);
+            let new = control_plane(&world);
 
-                assert!(new >= old && new.0 <= old.0 + stride, "{step}");
-                if let Some(to) = step.new_version() {
-                    assert!(
-                        numbers(to).0 <= numbers(goal.resolved.as_ref().unwrap()).0,
-                        "{step}"
-                    );
-                }
-                for (old_pool, pool) in old_pools.into_iter().zip(pools(&world)) {
-                    assert!(old_pool <= pool && pool <= new, "{step}");
-                    if step.pool().is_some() && rules.pool_moves == PoolMoves::OneMinor {
-                        assert!(pool.0 <= old_pool.0 + stride, "{step}");
-                    }
-                    let within_skew = match rules.skew {
-                        Skew::Level => pool >= old,
-                        Skew::Minors(limit) => {
-                            new.0 - pool.0 <= limit.min(if pool.0 < 25 { 2 } else { 3 })
-                        }
-                    };
-                    assert!(within_skew || new.0 == old.0, "{step}");
-                }
+            assert!(new >= old && new.0 <= old.0 + stride, "{step}");
+            if let Some(to) = step.new_version() {
+                assert!(numbers(to).0 <= numbers(goal.resolved.as_ref().unwrap()).0, "{step}");
             }
-        },
-    );
+            for (old_pool, pool) in old_pools.into_iter().zip(pools(&world)) {
+                assert!(old_pool <= pool && pool <= new, "{step}");
+                if step.pool().is_some() && rules.pool_moves == PoolMoves::OneMinor {
+                    assert!(pool.0 <= old_pool.0 + stride, "{step}");
+                }
+                let within_skew = match rules.skew {
+                    Skew::Level => pool >= old,
+                    Skew::Minors(limit) => {
+                        new.0 - pool.0 <= limit.min(if pool.0 < 25 { 2 } else { 3 })
+                    }
+                };
+                assert!(within_skew || new.0 == old.0, "{step}");
+            }
+        }
+    });
 }
 
 #[test]
@@ -293,44 +234,41 @@ fn no_plan_touches_what_the_request_leaves_out_or_lands_on_an_image_that_has_end
 
 #[test]
 fn every_plan_without_blockers_arrives() {
-    for_all_plans(
-        |Scenario { world, request, .. }, Proposal { goal, plan, .. }| {
-            let mut world = world.clone();
-            // As the engine does it. A patch that was unnamed may add or spare a step for each pool.
-            for _ in 0..plan.steps.len() + world.survey.observed.pools.len() {
-                if let Some(step) = planner::plan(goal, world.facts()).steps.first() {
-                    world.complete(step);
-                }
+    for_all_plans(|Scenario { world, request, .. }, Proposal { goal, plan, .. }| {
+        let mut world = world.clone();
+        // As the engine does it. A patch that was unnamed may add or spare a step for each pool.
+        for _ in 0..plan.steps.len() + world.survey.observed.pools.len() {
+            if let Some(step) = planner::plan(goal, world.facts()).steps.first() {
+                world.complete(step);
             }
-            assert!(planner::plan(goal, world.facts()).has_arrived());
+        }
+        assert!(planner::plan(goal, world.facts()).has_arrived());
 
-            let rules = &world.survey.rules;
-            let observed = world.survey.observed.pools.iter().zip(pools(&world));
-            let covered: Vec<_> = observed
-                .filter(|(pool, _)| request.covers_pool(&pool.name))
-                .collect();
-            if let Some(ImageRequest::Named(image)) = &request.image {
-                let is_on = |pool: &Pool| match image.as_str() {
-                    "r7" => pool.image_release.as_deref() == Some("r7"),
-                    "old" => matches!(pool.image_type.as_deref(), Some("OLD" | "NEW")),
-                    name => pool.image_type == Some(name.to_uppercase()),
-                };
-                assert!(covered.iter().all(|(pool, _)| is_on(pool)));
-            }
-            let Some(resolved) = goal.resolved.as_ref().map(numbers) else {
-                return;
+        let rules = &world.survey.rules;
+        let observed = world.survey.observed.pools.iter().zip(pools(&world));
+        let covered: Vec<_> =
+            observed.filter(|(pool, _)| request.covers_pool(&pool.name)).collect();
+        if let Some(ImageRequest::Named(image)) = &request.image {
+            let is_on = |pool: &Pool| match image.as_str() {
+                "r7" => pool.image_release.as_deref() == Some("r7"),
+                "old" => matches!(pool.image_type.as_deref(), Some("OLD" | "NEW")),
+                name => pool.image_type == Some(name.to_uppercase()),
             };
-            assert!(request.scope == Scope::NodePools || control_plane(&world) >= resolved);
-            let only_refreshes = goal.unnamed_patch && rules.patches == Patches::VendorManaged;
-            if rules.pool_moves != PoolMoves::Never && !only_refreshes {
-                let least = match &request.version {
-                    Some(Target::Version(asked)) => numbers(asked),
-                    _ => (resolved.0, None),
-                };
-                assert!(covered.iter().all(|(_, version)| *version >= least));
-            }
-        },
-    );
+            assert!(covered.iter().all(|(pool, _)| is_on(pool)));
+        }
+        let Some(resolved) = goal.resolved.as_ref().map(numbers) else {
+            return;
+        };
+        assert!(request.scope == Scope::NodePools || control_plane(&world) >= resolved);
+        let only_refreshes = goal.unnamed_patch && rules.patches == Patches::VendorManaged;
+        if rules.pool_moves != PoolMoves::Never && !only_refreshes {
+            let least = match &request.version {
+                Some(Target::Version(asked)) => numbers(asked),
+                _ => (resolved.0, None),
+            };
+            assert!(covered.iter().all(|(_, version)| *version >= least));
+        }
+    });
 }
 
 #[test]

@@ -10,10 +10,7 @@ pub fn v(text: &str) -> Version {
 }
 
 pub fn to(target: &str) -> Request {
-    Request {
-        version: Some(target.parse().unwrap()),
-        ..Request::default()
-    }
+    Request { version: Some(target.parse().unwrap()), ..Request::default() }
 }
 
 impl Request {
@@ -84,12 +81,7 @@ impl World {
         };
         let memo = serde_json::Value::Null;
         Self {
-            survey: Survey {
-                observed,
-                offers,
-                rules,
-                memo,
-            },
+            survey: Survey { observed, offers, rules, memo },
             history: History::default(),
             done: Vec::new(),
         }
@@ -105,10 +97,7 @@ impl World {
         self.with(|it| {
             (it.rules.moves, it.rules.pool_moves) = (Moves::WholeCluster, PoolMoves::Never);
             it.observed.pools_have_versions = false;
-            it.observed
-                .pools
-                .iter_mut()
-                .for_each(|pool| pool.version = None);
+            it.observed.pools.iter_mut().for_each(|pool| pool.version = None);
         })
     }
 
@@ -120,9 +109,7 @@ impl World {
             selectable: true,
             ..ImageOffer::default()
         };
-        let mut images = ["LINUX", "OLD", "NEW", "LATE"]
-            .map(|name| image(name, "linux"))
-            .to_vec();
+        let mut images = ["LINUX", "OLD", "NEW", "LATE"].map(|name| image(name, "linux")).to_vec();
         images[1].last_minor = Some(Minor::v1(23));
         images[2].alias = Some("OLD".into());
         images[3].first_minor = Some(Minor::v1(25));
@@ -131,11 +118,7 @@ impl World {
     }
 
     pub fn facts(&self) -> Facts<'_> {
-        Facts {
-            survey: &self.survey,
-            history: &self.history,
-            done: &self.done,
-        }
+        Facts { survey: &self.survey, history: &self.history, done: &self.done }
     }
 
     pub fn propose(&self, request: Request) -> Proposal {
@@ -148,12 +131,7 @@ impl World {
     }
 
     pub fn warnings(&self, request: Request) -> Vec<String> {
-        self.propose(request)
-            .plan
-            .warnings
-            .into_iter()
-            .map(|it| it.code)
-            .collect()
+        self.propose(request).plan.warnings.into_iter().map(|it| it.code).collect()
     }
 
     pub fn complete(&mut self, step: &Step) {
@@ -181,10 +159,8 @@ impl World {
         }
         let moves_all = matches!(step, Step::Cluster { .. });
         let to = to.or(observed.control_plane.version.clone().filter(|_| moves_all));
-        for pool in observed
-            .pools
-            .iter_mut()
-            .filter(|it| moves_all || step.pool() == Some(&it.name))
+        for pool in
+            observed.pools.iter_mut().filter(|it| moves_all || step.pool() == Some(&it.name))
         {
             pool.health = Health::Ready;
             // A version that could not be read before cannot be read now.
@@ -215,9 +191,8 @@ pub fn outline(plan: &Plan) -> String {
             (Step::NodeImage { .. }, _) => String::new(),
             (_, to) => to.map_or(" newest".into(), |to| format!(" {to}")),
         };
-        let image = step
-            .image()
-            .map(|change| format!(" [{}]", change.to.name().unwrap_or("newest")));
+        let image =
+            step.image().map(|change| format!(" [{}]", change.to.name().unwrap_or("newest")));
         format!("{subject}{version}{}", image.unwrap_or_default())
     };
     plan.steps.iter().map(word).collect::<Vec<_>>().join(", ")

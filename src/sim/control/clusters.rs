@@ -104,9 +104,7 @@ fn configure_and_store(
     let vendor = find_vendor(&mut world.vendors, cluster.vendor)?;
     let known = vendor.profile().switches;
     let switches = Switches::parse(known, switches).map_err(Refusal::invalid)?;
-    vendor
-        .configure(&cluster, vendor_fields.into())
-        .map_err(Refusal::invalid)?;
+    vendor.configure(&cluster, vendor_fields.into()).map_err(Refusal::invalid)?;
     cluster.switches.merge(&switches);
     world.fleet.set_account_switches(cluster.vendor, &switches);
     let name = cluster.name.clone();

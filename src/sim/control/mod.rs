@@ -18,9 +18,7 @@ use super::world::SharedWorld;
 use request::Refusal;
 
 pub fn router() -> Router<SharedWorld> {
-    let cluster = get(reports::cluster)
-        .patch(clusters::change)
-        .delete(clusters::delete);
+    let cluster = get(reports::cluster).patch(clusters::change).delete(clusters::delete);
     let pool = put(pools::put).delete(pools::delete);
     Router::new()
         .route("/accounts/{vendor}", get(accounts::show))

@@ -20,13 +20,8 @@ use crate::sim::world::SharedWorld;
 #[derive(Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 pub enum OwnWork {
-    Repair {
-        node_pool: Option<String>,
-    },
-    Upgrade {
-        node_pool: Option<String>,
-        version: Option<Version>,
-    },
+    Repair { node_pool: Option<String> },
+    Upgrade { node_pool: Option<String>, version: Option<Version> },
 }
 
 pub async fn start(

@@ -89,9 +89,7 @@ impl ServiceAccount {
             return Err(refuse("unsupported_grant_type", "Invalid grant_type."));
         }
         let assertion = call.form("assertion").unwrap_or_default();
-        let claims = self
-            .verify(&assertion)
-            .map_err(|why| refuse("invalid_grant", why))?;
+        let claims = self.verify(&assertion).map_err(|why| refuse("invalid_grant", why))?;
         let audiences = [Some(GOOGLE_AUDIENCE), Some(self.token_uri.as_str())];
         if !audiences.contains(&claims.aud.as_deref()) {
             return Err(refuse("invalid_grant", "Invalid JWT: Bad audience."));
@@ -138,10 +136,7 @@ impl ServiceAccount {
     fn grant_behind(&self, bearer: &str) -> Option<Grant> {
         self.tokens.get(bearer).cloned().or_else(|| {
             let claims = self.verify(bearer).ok()?;
-            claims.sub.is_some().then_some(Grant {
-                scope: claims.scope,
-                expires: claims.exp,
-            })
+            claims.sub.is_some().then_some(Grant { scope: claims.scope, expires: claims.exp })
         })
     }
 

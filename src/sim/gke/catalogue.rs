@@ -11,12 +11,8 @@ use super::setup::Channel;
 use super::view::View;
 use crate::sim::version::Version;
 
-pub const CONTAINERD_IMAGE_TYPES: [&str; 4] = [
-    DEFAULT_IMAGE_TYPE,
-    "UBUNTU_CONTAINERD",
-    "WINDOWS_LTSC_CONTAINERD",
-    "WINDOWS_SAC_CONTAINERD",
-];
+pub const CONTAINERD_IMAGE_TYPES: [&str; 4] =
+    [DEFAULT_IMAGE_TYPE, "UBUNTU_CONTAINERD", "WINDOWS_LTSC_CONTAINERD", "WINDOWS_SAC_CONTAINERD"];
 /// Still listed, though 1.24 and later refuse them.
 pub const DOCKER_IMAGE_TYPES: [&str; 4] = ["COS", "UBUNTU", "WINDOWS_LTSC", "WINDOWS_SAC"];
 

@@ -92,11 +92,7 @@ fn node_config(view: View, pool: &Pool) -> Value {
     })
 }
 
-fn cluster_link(
-    View {
-        project, cluster, ..
-    }: View,
-) -> String {
+fn cluster_link(View { project, cluster, .. }: View) -> String {
     let location = location_path(PROJECT, &cluster.location);
     let origin = project.site.origin();
     format!("{origin}/v1/{location}/clusters/{}", cluster.name)

@@ -73,9 +73,7 @@ pub fn not_found(what: impl AsRef<str>) -> Reply {
 pub fn quota_spent(style: &str) -> Reply {
     let throttled = usual(StatusCode::TOO_MANY_REQUESTS);
     match style {
-        "403" => denied(format!(
-            "Quota exceeded for requests per minute to {DOMAIN}."
-        )),
+        "403" => denied(format!("Quota exceeded for requests per minute to {DOMAIN}.")),
         "429" => throttled,
         _ => throttled.retry_after(Some(1)),
     }
@@ -90,9 +88,7 @@ pub fn busy(cluster: &Cluster, work: &Work) -> Reply {
             cluster.name
         ));
     }
-    let mut reply = precondition(format!(
-        "Cluster is running incompatible operation {operation}."
-    ));
+    let mut reply = precondition(format!("Cluster is running incompatible operation {operation}."));
     if let Some(body) = &mut reply.body
         && cluster.switches.is(&BUSY_ERROR, "error_info")
     {

@@ -47,8 +47,6 @@ fn generate() -> Option<Material> {
 fn pem(pkcs8: &[u8]) -> String {
     const BYTES_PER_LINE: usize = 48;
     let lines = pkcs8.chunks(BYTES_PER_LINE);
-    let body: String = lines
-        .map(|line| BASE64_STANDARD.encode(line) + "\n")
-        .collect();
+    let body: String = lines.map(|line| BASE64_STANDARD.encode(line) + "\n").collect();
     format!("-----BEGIN PRIVATE KEY-----\n{body}-----END PRIVATE KEY-----\n")
 }

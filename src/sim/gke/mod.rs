@@ -78,11 +78,7 @@ impl Gke {
     }
 
     fn project<'a>(&'a self, fleet: &'a Fleet) -> Project<'a> {
-        Project {
-            site: self.site,
-            fleet,
-            setups: &self.setups,
-        }
+        Project { site: self.site, fleet, setups: &self.setups }
     }
 
     fn admit<'a>(&self, call: &'a Call, fleet: &Fleet) -> Result<Route<'a>, Reply> {
@@ -187,13 +183,7 @@ impl Vendor for Gke {
         };
         let route = Route::of(call);
         let violations = match (route, kind) {
-            (
-                Some(Route {
-                    is_legacy: true, ..
-                }),
-                _,
-            )
-            | (None, CallKind::Write) => {
+            (Some(Route { is_legacy: true, .. }), _) | (None, CallKind::Write) => {
                 vec![conduct::forbidden_call(call)]
             }
             (Some(route), CallKind::Write) => writes::violations(project, call, &route),

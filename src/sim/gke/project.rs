@@ -37,10 +37,6 @@ impl<'a> Project<'a> {
     }
 
     fn view(self, cluster: &'a Cluster) -> Option<View<'a>> {
-        Some(View {
-            project: self,
-            cluster,
-            setup: self.setups.get(&cluster.name)?,
-        })
+        Some(View { project: self, cluster, setup: self.setups.get(&cluster.name)? })
     }
 }

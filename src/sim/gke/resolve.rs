@@ -17,11 +17,7 @@ pub fn change(view: View, catalogue: &Catalogue, wish: &Wish) -> Result<Change, 
                 .ok_or_else(|| unsupported("Master", asked))?;
             Ok(Change::ControlPlane { version })
         }
-        Wish::Pool {
-            pool,
-            version: asked,
-            image_type,
-        } => {
+        Wish::Pool { pool, version: asked, image_type } => {
             let shown = view.template(view.pool(pool)?);
             let keeps = image_type.is_empty() || view.cluster.switches.is(&OMITTED_VERSION, "kept");
             let version = match asked.as_str() {
@@ -34,13 +30,7 @@ pub fn change(view: View, catalogue: &Catalogue, wish: &Wish) -> Result<Change, 
                 "" => shown.image_type.clone(),
                 named => Some(named.to_uppercase()),
             };
-            Ok(Change::Pool {
-                pool: pool.clone(),
-                template: Template {
-                    version,
-                    image_type,
-                },
-            })
+            Ok(Change::Pool { pool: pool.clone(), template: Template { version, image_type } })
         }
     }
 }

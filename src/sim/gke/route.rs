@@ -33,12 +33,7 @@ impl<'a> Route<'a> {
             None => (path, None),
         };
         let segments: Vec<_> = path.split('/').collect();
-        let [
-            project,
-            word @ ("locations" | "zones"),
-            location,
-            ref rest @ ..,
-        ] = segments[..]
+        let [project, word @ ("locations" | "zones"), location, ref rest @ ..] = segments[..]
         else {
             return None;
         };
@@ -52,13 +47,7 @@ impl<'a> Route<'a> {
             ["operations", name] => Resource::Operation(name),
             _ => return None,
         };
-        Some(Route {
-            project,
-            location,
-            is_legacy: word == "zones",
-            resource,
-            verb,
-        })
+        Some(Route { project, location, is_legacy: word == "zones", resource, verb })
     }
 
     pub fn is_our_project(&self) -> bool {
@@ -86,10 +75,6 @@ pub fn is_zone(location: &str) -> bool {
 
 /// A location as Google's own links and messages spell it.
 pub fn location_path(project: &str, location: &str) -> String {
-    let word = if is_zone(location) {
-        "zones"
-    } else {
-        "locations"
-    };
+    let word = if is_zone(location) { "zones" } else { "locations" };
     format!("projects/{project}/{word}/{location}")
 }

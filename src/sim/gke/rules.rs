@@ -94,9 +94,7 @@ fn check_master_step(view: View, target: &Version) -> Result<(), Reply> {
     }
     let lags = |pool: &Pool| target.minors_ahead_of(&pool.oldest().version) > MAX_SKEW;
     if step == 1 && cluster.switches.is(&SKEW_CHECK, "enforced") && cluster.pools.iter().any(lags) {
-        return Err(refuse(
-            "a node pool would be too many minor versions behind",
-        ));
+        return Err(refuse("a node pool would be too many minor versions behind"));
     }
     Ok(())
 }

@@ -20,14 +20,8 @@ pub enum Form<'a> {
 /// As in every Google API, an empty string is the same as an absent one.
 #[derive(Debug)]
 pub enum Wish {
-    ControlPlane {
-        version: String,
-    },
-    Pool {
-        pool: String,
-        version: String,
-        image_type: String,
-    },
+    ControlPlane { version: String },
+    Pool { pool: String, version: String, image_type: String },
 }
 
 #[derive(Debug)]
@@ -94,10 +88,7 @@ impl Form<'_> {
             }
             Form::UpdateMaster => {
                 let version = parse::<MasterUpdate>(body)?.master_version;
-                Ok(Update {
-                    has_stale_etag: false,
-                    wish: Wish::ControlPlane { version },
-                })
+                Ok(Update { has_stale_etag: false, wish: Wish::ControlPlane { version } })
             }
             Form::PutPool(name) => {
                 let update: PoolUpdate = parse(body)?;
@@ -129,9 +120,7 @@ fn cluster_wish(view: View, update: ClusterUpdate) -> Result<Wish, Reply> {
     match (for_master, for_pool) {
         (false, false) => Err(errors::invalid("Must specify a field to update.")),
         (true, true) => Err(errors::invalid("Only one update can be applied at a time.")),
-        (true, false) => Ok(Wish::ControlPlane {
-            version: update.desired_master_version,
-        }),
+        (true, false) => Ok(Wish::ControlPlane { version: update.desired_master_version }),
         (false, true) => Ok(Wish::Pool {
             pool: named_or_only_pool(view, update.desired_node_pool_id)?,
             version: update.desired_node_version,

@@ -52,29 +52,20 @@ impl<'a> View<'a> {
     }
 
     pub fn master_version(self) -> &'a Version {
-        let target = self
-            .showing(&VERSION_CHANGES)
-            .find_map(|work| match &work.change {
-                Change::ControlPlane { version } => Some(version),
-                _ => None,
-            });
+        let target = self.showing(&VERSION_CHANGES).find_map(|work| match &work.change {
+            Change::ControlPlane { version } => Some(version),
+            _ => None,
+        });
         target.unwrap_or(&self.cluster.version)
     }
 
     pub fn template(self, pool: &'a Pool) -> &'a Template {
-        let target = self
-            .showing(&VERSION_CHANGES)
-            .find_map(|work| match &work.change {
-                Change::Pool {
-                    pool: name,
-                    template,
-                } if *name == pool.name => Some(template),
-                _ => None,
-            });
+        let target = self.showing(&VERSION_CHANGES).find_map(|work| match &work.change {
+            Change::Pool { pool: name, template } if *name == pool.name => Some(template),
+            _ => None,
+        });
         let shows_abandoned = self.cluster.switches.is(&POOL_AFTER_FAILURE, "target");
-        target
-            .or(pool.abandoned.as_ref().filter(|_| shows_abandoned))
-            .unwrap_or(&pool.settled)
+        target.or(pool.abandoned.as_ref().filter(|_| shows_abandoned)).unwrap_or(&pool.settled)
     }
 
     pub fn status(self) -> &'a str {
@@ -119,7 +110,6 @@ impl<'a> View<'a> {
             "early" => Stage::UnderWay,
             _ => Stage::Ended,
         };
-        self.live_work()
-            .filter(move |work| work.has_effect() && work.stage >= from)
+        self.live_work().filter(move |work| work.has_effect() && work.stage >= from)
     }
 }

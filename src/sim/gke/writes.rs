@@ -78,10 +78,7 @@ fn update(view: View, call: &Call, form: Form) -> Result<Change, Reply> {
 
 /// After a successful upgrade, a pool's settled state is the new one, so nothing goes back.
 fn rollback(view: View, pool: &str) -> Result<Change, Reply> {
-    let change = Change::Pool {
-        template: view.pool(pool)?.settled.clone(),
-        pool: pool.to_owned(),
-    };
+    let change = Change::Pool { template: view.pool(pool)?.settled.clone(), pool: pool.to_owned() };
     rules::check_ready(view, &change)?;
     Ok(change)
 }

@@ -9,18 +9,10 @@ async fn a_bad_request_is_explained_and_changes_nothing() {
     let before = rig.truth().await;
     let (patch, fault) = ("PATCH /_sim/clusters/demo", "POST /_sim/faults");
     for (line, body, fragment) in [
-        (
-            patch,
-            json!({ "version": NEXT, "channel": "RAPID" }),
-            "channel",
-        ),
+        (patch, json!({ "version": NEXT, "channel": "RAPID" }), "channel"),
         (patch, json!({ "version": "newest" }), "not a version"),
         (patch, json!({ "switches": { "node_ids": "lost" } }), "kept"),
-        (
-            fault,
-            json!({ "on": "read", "effect": { "kind": "stall" } }),
-            "stall",
-        ),
+        (fault, json!({ "on": "read", "effect": { "kind": "stall" } }), "stall"),
         (fault, json!({ "on": "read", "times": 0 }), "nonzero"),
         ("PUT /_sim/pace", json!({}), "operation_time"),
         ("POST /_sim/advance", json!({ "until": "end" }), "until"),

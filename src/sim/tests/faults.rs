@@ -19,10 +19,9 @@ async fn a_status_fault_fires_as_often_as_asked() {
 #[tokio::test]
 async fn html_and_truncated_answers_are_not_json() {
     let Vultr { rig, path } = Vultr::with(json!({})).await;
-    for (effect, status) in [
-        (json!({ "kind": "html", "status": 502 }), 502),
-        (json!({ "kind": "truncate" }), 200),
-    ] {
+    for (effect, status) in
+        [(json!({ "kind": "html", "status": 502 }), 502), (json!({ "kind": "truncate" }), 200)]
+    {
         rig.fault("read", effect).await;
         let answer = rig.send(&format!("GET {path}"), Value::Null).await;
         assert_eq!((answer.status, answer.body.is_string()), (status, true));

@@ -99,16 +99,8 @@ async fn pool_updates_are_judged_apart_from_the_answer() {
         (json!({ "nodeVersion": NEXT }), 400, "skew"),
         (json!({ "nodeVersion": RUNNING }), 200, "repeated_write"),
         (json!({ "nodeVersion": RUNNING, "etag": "stale" }), 409, ""),
-        (
-            json!({ "nodeVersion": RUNNING, "imageType": "UBUNTU" }),
-            400,
-            "",
-        ),
-        (
-            json!({ "locations": [] }),
-            200,
-            "forbidden_field inexact_version",
-        ),
+        (json!({ "nodeVersion": RUNNING, "imageType": "UBUNTU" }), 400, ""),
+        (json!({ "locations": [] }), 200, "forbidden_field inexact_version"),
     ] {
         let gke = Gke::with(json!({})).await;
         gke.put_pool(body.clone()).await.assert(status, "");
@@ -180,9 +172,7 @@ async fn a_cancelled_pool_upgrade_stops_half_way() {
 async fn its_own_work_makes_gke_answer_400() {
     let gke = Gke::with(json!({})).await;
     let repair = json!({ "kind": "repair", "node_pool": "main" });
-    gke.0
-        .ok("POST /_sim/clusters/demo/operations", repair)
-        .await;
+    gke.0.ok("POST /_sim/clusters/demo/operations", repair).await;
     let refusal = gke.upgrade_master(NEXT).await;
     refusal.assert(400, "incompatible operation");
     assert_eq!(gke.0.violations().await, "");
@@ -193,10 +183,7 @@ async fn a_channel_allows_its_own_list_and_newer_patches() {
     let (patch, minor) = ("1.32.8-gke.1", "1.33.8-gke.1");
     let rapid = json!({ "RAPID": [patch, minor] });
     let gke = Gke::with(json!({ "channel": "STABLE", "other_channels": rapid })).await;
-    assert_eq!(
-        gke.get("serverConfig").await["validMasterVersions"][1],
-        minor
-    );
+    assert_eq!(gke.get("serverConfig").await["validMasterVersions"][1], minor);
     gke.upgrade_master(minor).await.assert(400, "STABLE");
     gke.upgrade_master(patch).await.assert(200, "");
 }

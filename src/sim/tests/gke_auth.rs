@@ -55,19 +55,11 @@ async fn claims_are_checked() {
     let key = key_file(&rig).await;
     let now = chrono::Utc::now().timestamp();
     for (claims, status, fragment) in [
-        (
-            json!({ "aud": "https://oauth2.googleapis.com/token" }),
-            200,
-            "access_token",
-        ),
+        (json!({ "aud": "https://oauth2.googleapis.com/token" }), 200, "access_token"),
         (json!({ "aud": "elsewhere" }), 400, "invalid_grant"),
         (json!({ "iss": "somebody" }), 400, "invalid_grant"),
         (json!({ "exp": now + 7200 }), 400, "short-lived"),
-        (
-            json!({ "iat": now - 90, "exp": now - 30 }),
-            400,
-            "short-lived",
-        ),
+        (json!({ "iat": now - 90, "exp": now - 30 }), 400, "short-lived"),
         (json!({ "scope": "" }), 400, "invalid_scope"),
     ] {
         let answer = exchange(&rig, &assertion(&key, claims)).await;

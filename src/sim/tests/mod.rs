@@ -37,20 +37,13 @@ impl Answer {
     fn assert(&self, status: u16, fragment: &str) {
         let body = self.body.to_string();
         let matches = self.status == status && body.contains(fragment);
-        assert!(
-            matches,
-            "wanted {status} {fragment}, got {} {body}",
-            self.status
-        );
+        assert!(matches, "wanted {status} {fragment}, got {} {body}", self.status);
     }
 }
 
 impl Rig {
     async fn start(quotas: bool) -> Rig {
-        let options = Options {
-            pace: Pace::Manual,
-            quotas,
-        };
+        let options = Options { pace: Pace::Manual, quotas };
         let listen = "127.0.0.1:0".parse().unwrap();
         Rig {
             simulator: Simulator::start(listen, options).await.unwrap(),

@@ -26,8 +26,7 @@ impl Vultr {
 
     pub fn upgrade_request(&self, version: &str) -> reqwest::RequestBuilder {
         let line = format!("POST {}/upgrades", self.path);
-        self.rig
-            .request(&line, json!({ "upgrade_version": version }))
+        self.rig.request(&line, json!({ "upgrade_version": version }))
     }
 
     pub async fn upgrade(&self, version: &str) -> Answer {
@@ -121,10 +120,7 @@ async fn resuming_a_failed_upgrade_is_no_violation() {
 #[tokio::test]
 async fn racing_the_vendors_own_work_is_no_violation() {
     let vultr = Vultr::with(json!({})).await;
-    let (start, own) = (
-        "POST /_sim/clusters/demo/operations",
-        json!({"kind": "upgrade"}),
-    );
+    let (start, own) = ("POST /_sim/clusters/demo/operations", json!({"kind": "upgrade"}));
     vultr.rig.ok(start, own).await;
     assert_eq!(vultr.shown().await["status"], "pending");
     vultr.rig.advance("half").await;
@@ -180,8 +176,7 @@ async fn lists_follow_a_cursor() {
 #[tokio::test]
 async fn a_rotated_key_stops_working() {
     let Vultr { rig, .. } = Vultr::with(json!({})).await;
-    rig.ok("POST /_sim/accounts/vultr/rotate", Value::Null)
-        .await;
+    rig.ok("POST /_sim/accounts/vultr/rotate", Value::Null).await;
     let answer = rig.send(&format!("GET {LIST}"), Value::Null).await;
     answer.assert(401, "Invalid API token.");
 }

@@ -149,11 +149,7 @@ impl Vendor for Vultr {
             None if kind == CallKind::Write => vec![conduct::forbidden_call(call)],
             None => Vec::new(),
         };
-        Inspection {
-            kind,
-            cluster,
-            violations,
-        }
+        Inspection { kind, cluster, violations }
     }
 
     fn serve(&mut self, call: &Call, fleet: &mut Fleet) -> Reply {

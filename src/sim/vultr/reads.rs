@@ -14,11 +14,7 @@ use crate::sim::model::Cluster;
 use crate::sim::vendor::{Call, Reply, Site};
 
 pub fn serve(site: Site, call: &Call, fleet: &Fleet) -> Result<Value, Reply> {
-    let view = |cluster| View {
-        site,
-        fleet,
-        cluster,
-    };
+    let view = |cluster| View { site, fleet, cluster };
     match call.segments()[..] {
         ["v2", "kubernetes", "versions"] => {
             let offers = fleet.clusters_of(NAME).flat_map(|cluster| &cluster.offered);

@@ -18,10 +18,7 @@ const TARGET: &str = "upgrade_version";
 const ALLOWED_FIELDS: &[&str] = &[TARGET, "vke-id"];
 
 pub fn change(cluster: &Cluster, version: Version) -> Change {
-    Change::WholeCluster {
-        version,
-        keeps_node_ids: cluster.switches.is(&NODE_IDS, "kept"),
-    }
+    Change::WholeCluster { version, keeps_node_ids: cluster.switches.is(&NODE_IDS, "kept") }
 }
 
 /// Oldest first.
@@ -71,9 +68,7 @@ fn valid_target<'a>(
         };
     }
     let mut offers = offers(fleet, cluster).into_iter();
-    offers
-        .find(|offer| offer.as_str() == target)
-        .ok_or_else(|| errors::invalid_version(cluster))
+    offers.find(|offer| offer.as_str() == target).ok_or_else(|| errors::invalid_version(cluster))
 }
 
 fn preflight(cluster: &Cluster, blocking_budget: Option<&str>) -> Result<(), Reply> {
@@ -82,11 +77,7 @@ fn preflight(cluster: &Cluster, blocking_budget: Option<&str>) -> Result<(), Rep
     let single_node = (cluster.node_count() == 1)
         .then(|| "check cluster ready-nodes: single node cluster".to_owned());
     let failed: Vec<_> = budget.into_iter().chain(single_node).collect();
-    if failed.is_empty() {
-        Ok(())
-    } else {
-        Err(errors::failed_preflight(cluster, &failed))
-    }
+    if failed.is_empty() { Ok(()) } else { Err(errors::failed_preflight(cluster, &failed)) }
 }
 
 pub fn violations(call: &Call, fleet: &Fleet, cluster: Option<&Cluster>) -> Vec<Violation> {

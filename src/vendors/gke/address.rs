@@ -25,26 +25,13 @@ impl<'a> Address<'a> {
 /// `location/name`, from that, a resource name, a `selfLink` or a kubectl context.
 pub fn canonical(vendor_ref: &str, project: &str) -> Result<String, Invalid> {
     let reference = vendor_ref.trim().to_ascii_lowercase();
-    let prefixes = [
-        "https://container.googleapis.com/v1/",
-        "//container.googleapis.com/",
-        "/",
-    ];
-    let path = (prefixes
-        .iter()
-        .find_map(|prefix| reference.strip_prefix(prefix)))
-    .unwrap_or(&reference);
+    let prefixes = ["https://container.googleapis.com/v1/", "//container.googleapis.com/", "/"];
+    let path =
+        (prefixes.iter().find_map(|prefix| reference.strip_prefix(prefix))).unwrap_or(&reference);
     let parts: Vec<_> = path.trim_end_matches('/').split(['/', '_']).collect();
     let found = match parts[..] {
         [location, name] if path.contains('/') => Some((project, location, name)),
-        [
-            "projects",
-            project,
-            "locations" | "zones",
-            location,
-            "clusters",
-            name,
-        ]
+        ["projects", project, "locations" | "zones", location, "clusters", name]
         | ["gke", project, location, name] => Some((project, location, name)),
         _ => None,
     };
@@ -80,11 +67,7 @@ mod tests {
             "https://container.googleapis.com/v1/projects/acme/zones/europe-west1-b/clusters/shop",
             "gke_acme_europe-west1-b_shop",
         ] {
-            assert_eq!(
-                canonical(form, "acme").as_deref(),
-                Ok("europe-west1-b/shop"),
-                "{form}"
-            );
+            assert_eq!(canonical(form, "acme").as_deref(), Ok("europe-west1-b/shop"), "{form}");
         }
     }
 

@@ -73,9 +73,7 @@ impl ServiceAccount {
 
     pub async fn token(&self) -> Result<SecretString, VendorError> {
         let mut cached = self.cached.lock().await;
-        if let Some((token, _)) = cached
-            .as_ref()
-            .filter(|(_, renew_at)| Instant::now() < *renew_at)
+        if let Some((token, _)) = cached.as_ref().filter(|(_, renew_at)| Instant::now() < *renew_at)
         {
             return Ok(token.clone());
         }
@@ -131,9 +129,7 @@ fn token_origin(setup: &Setup, token_uri: Option<&str>) -> Result<Origin, BadAcc
         return Ok(setup.origin(GOOGLE));
     };
     let pointer = format!("{KEY_FILE}/token_uri");
-    let origin = token_uri
-        .strip_suffix(EXCHANGE.path)
-        .and_then(|it| it.parse::<Origin>().ok());
+    let origin = token_uri.strip_suffix(EXCHANGE.path).and_then(|it| it.parse::<Origin>().ok());
     let detail = "token_uri must be Google's, or /token at an origin in KRATCHET_ALLOWED_ORIGINS";
     let origin = origin.ok_or_else(|| BadAccount::at(&pointer, detail))?;
     setup.ensure_allowed(&pointer, origin.url())?;

@@ -33,10 +33,7 @@ pub fn of_api(reply: &Reply, effect: Effect) -> VendorError {
         _ => Fault::Unanswered,
     };
     let words = VendorWords {
-        request_id: error
-            .details
-            .into_iter()
-            .find_map(|detail| detail.request_id),
+        request_id: error.details.into_iter().find_map(|detail| detail.request_id),
         message: error.message,
         code: error.status,
         http_status: None,
@@ -47,10 +44,7 @@ pub fn of_api(reply: &Reply, effect: Effect) -> VendorError {
 pub fn of_token_exchange(reply: &Reply) -> VendorError {
     let is_refusal = matches!(reply.status.as_u16(), 400 | 401 | 403);
     match reply.parse() {
-        Ok(wire::OAuthError {
-            error,
-            error_description,
-        }) if is_refusal => {
+        Ok(wire::OAuthError { error, error_description }) if is_refusal => {
             let words = VendorWords {
                 message: error_description.unwrap_or_else(|| error.clone()),
                 code: Some(error),

@@ -52,10 +52,7 @@ pub static PROFILE: Profile = Profile {
         per_node: Duration::from_mins(70),
     },
     // Far below the 10,000 reads a second that a project may make.
-    quota: Quota {
-        per_second: NonZeroU32::new(500).unwrap(),
-        is_shared: false,
-    },
+    quota: Quota { per_second: NonZeroU32::new(500).unwrap(), is_shared: false },
     connect,
 };
 
@@ -76,15 +73,8 @@ const UPDATE_POOL: Endpoint = Endpoint {
     effect: Effect::Write,
     fields: &["nodeVersion", "imageType", "etag"],
 };
-const ALLOWED: &[&Endpoint] = &[
-    &CLUSTERS,
-    &CLUSTER,
-    &SERVER_CONFIG,
-    &OPERATIONS,
-    &OPERATION,
-    &UPDATE_CLUSTER,
-    &UPDATE_POOL,
-];
+const ALLOWED: &[&Endpoint] =
+    &[&CLUSTERS, &CLUSTER, &SERVER_CONFIG, &OPERATIONS, &OPERATION, &UPDATE_CLUSTER, &UPDATE_POOL];
 
 #[derive(Serialize, Deserialize)]
 struct Memo {
@@ -216,9 +206,7 @@ impl Vendor for Gke {
         let mut parameters = vec![self.project.as_str(), address.location, address.name];
         parameters.extend(intent.step.pool());
 
-        let reply = self
-            .call(Call::new(endpoint, &parameters).write(body, permit))
-            .await?;
+        let reply = self.call(Call::new(endpoint, &parameters).write(body, permit)).await?;
         if !reply.status.is_success() {
             return Err(errors::of_api(&reply, Effect::Write));
         }
@@ -262,10 +250,7 @@ impl Vendor for Gke {
 fn request(intent: &Intent, memo: &Memo) -> Option<(&'static Endpoint, Value)> {
     let step = &intent.step;
     let present = |fields: &[(&str, Option<&str>)]| -> Value {
-        fields
-            .iter()
-            .filter_map(|(name, value)| Some((*name, (*value)?)))
-            .collect()
+        fields.iter().filter_map(|(name, value)| Some((*name, (*value)?))).collect()
     };
     // A change of image names the pool's own version: left out, it may mean the control plane's.
     let version = match step {
@@ -287,11 +272,7 @@ fn request(intent: &Intent, memo: &Memo) -> Option<(&'static Endpoint, Value)> {
             let etag = memo.pool_etags.get(pool)?.as_deref();
             (
                 &UPDATE_POOL,
-                present(&[
-                    ("nodeVersion", Some(&version)),
-                    ("imageType", image),
-                    ("etag", etag),
-                ]),
+                present(&[("nodeVersion", Some(&version)), ("imageType", image), ("etag", etag)]),
             )
         }
     })

@@ -56,28 +56,16 @@ fn released(versions: &[String]) -> impl Iterator<Item = Version> {
 /// so that no pool is moved onto or off one.
 fn images(valid: &[String]) -> Vec<ImageOffer> {
     let valid: Vec<_> = valid.iter().map(|name| name.to_ascii_uppercase()).collect();
-    let unlisted = DOCKER_IMAGES
-        .into_iter()
-        .filter(|name| !valid.iter().any(|it| it == name));
+    let unlisted = DOCKER_IMAGES.into_iter().filter(|name| !valid.iter().any(|it| it == name));
     let image = |name: &str| ImageOffer {
         name: name.to_owned(),
         alias: name.strip_suffix("_CONTAINERD").map(str::to_owned),
-        family: if name.starts_with("WINDOWS_") {
-            "windows"
-        } else {
-            "linux"
-        }
-        .to_owned(),
+        family: if name.starts_with("WINDOWS_") { "windows" } else { "linux" }.to_owned(),
         first_minor: None,
-        last_minor: DOCKER_IMAGES
-            .contains(&name)
-            .then_some(LAST_MINOR_WITH_DOCKER),
+        last_minor: DOCKER_IMAGES.contains(&name).then_some(LAST_MINOR_WITH_DOCKER),
         selectable: valid.iter().any(|it| it == name),
     };
-    let stock = valid
-        .iter()
-        .map(String::as_str)
-        .filter(|name| !name.starts_with("CUSTOM"));
+    let stock = valid.iter().map(String::as_str).filter(|name| !name.starts_with("CUSTOM"));
     stock.chain(unlisted).map(image).collect()
 }
 
@@ -102,17 +90,12 @@ fn notices(address: Address, cluster: &wire::Cluster) -> Vec<Notice> {
             "This is an Autopilot cluster. Only its control plane is upgraded; GKE moves the nodes later.",
         ),
         (
-            cluster
-                .node_pools
-                .iter()
-                .any(|it| it.management.auto_upgrade),
+            cluster.node_pools.iter().any(|it| it.management.auto_upgrade),
             Occasion::ControlPlaneMoves,
             "vendor_auto_upgrade",
             "GKE upgrades some of these pools by itself, and may start on them once the control plane has moved.",
         ),
     ];
     let applicable = notices.into_iter().filter(|(applies, ..)| *applies);
-    applicable
-        .map(|(_, occasion, code, message)| Notice::new(occasion, code, message))
-        .collect()
+    applicable.map(|(_, occasion, code, message)| Notice::new(occasion, code, message)).collect()
 }

@@ -45,10 +45,7 @@ impl wire::Operation {
                 nodes.map(|(done, total)| format!("{done} of {total} nodes replaced")),
             );
         }
-        let error = self
-            .error
-            .as_ref()
-            .filter(|it| it.code != 0 || !it.message.is_empty());
+        let error = self.error.as_ref().filter(|it| it.code != 0 || !it.message.is_empty());
         if error.is_none() && self.status_message.is_empty() {
             return Progress::Finished;
         }
@@ -64,17 +61,10 @@ impl wire::Operation {
 /// A pool whose last roll failed, whoever began it, may read RUNNING on a version that only some of
 /// its nodes have.
 pub fn mark_failed(observed: &mut Observation, address: Address, operations: &[wire::Operation]) {
-    for pool in observed
-        .pools
-        .iter_mut()
-        .filter(|pool| pool.health == Health::Ready)
-    {
-        let rolls = operations
-            .iter()
-            .filter(|it| it.upgrades(Some(&pool.name), address));
-        if let Some(Progress::Failed(words)) = rolls
-            .max_by_key(|it| it.start_time)
-            .map(wire::Operation::progress)
+    for pool in observed.pools.iter_mut().filter(|pool| pool.health == Health::Ready) {
+        let rolls = operations.iter().filter(|it| it.upgrades(Some(&pool.name), address));
+        if let Some(Progress::Failed(words)) =
+            rolls.max_by_key(|it| it.start_time).map(wire::Operation::progress)
         {
             pool.health = Health::Failed(format!(
                 "GKE's last roll of pool {} failed ({})",
@@ -99,14 +89,9 @@ pub fn mark_busy(observed: &mut Observation, address: Address, operations: &[wir
             None => ("the cluster".to_owned(), &mut observed.control_plane.health),
         };
         if !matches!(health, Health::Stopped(_)) {
-            let wire::Operation {
-                operation_type,
-                name,
-                ..
-            } = operation;
-            *health = Health::Busy(format!(
-                "GKE is running {operation_type} on {subject} ({name})"
-            ));
+            let wire::Operation { operation_type, name, .. } = operation;
+            *health =
+                Health::Busy(format!("GKE is running {operation_type} on {subject} ({name})"));
         }
     }
 }
@@ -117,15 +102,10 @@ pub fn recovery(
     list: &wire::OperationList,
     known: &[String],
 ) -> Recovery {
-    let new = list
-        .operations
-        .iter()
-        .filter(|it| !known.contains(&it.name));
+    let new = list.operations.iter().filter(|it| !known.contains(&it.name));
     let candidates = new.filter(|it| it.upgrades(step.pool(), address));
     match candidates.max_by_key(|it| (!it.is_done(), it.start_time)) {
-        Some(found) => Recovery::Applied(Receipt {
-            operation: Some(found.name.clone()),
-        }),
+        Some(found) => Recovery::Applied(Receipt { operation: Some(found.name.clone()) }),
         None if list.missing_zones.is_empty() => Recovery::NotApplied,
         None => Recovery::Unclear,
     }

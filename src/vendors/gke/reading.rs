@@ -5,14 +5,8 @@ use crate::domain::{ControlPlane, Health, Observation, Pool};
 
 pub fn observation(address: Address, cluster: &wire::Cluster) -> Observation {
     // GKE gives a node count only for the whole cluster; `initialNodeCount` is history.
-    let nodes = cluster
-        .current_node_count
-        .filter(|_| cluster.node_pools.len() == 1);
-    let pools: Vec<_> = cluster
-        .node_pools
-        .iter()
-        .map(|it| pool(it, nodes))
-        .collect();
+    let nodes = cluster.current_node_count.filter(|_| cluster.node_pools.len() == 1);
+    let pools: Vec<_> = cluster.node_pools.iter().map(|it| pool(it, nodes)).collect();
     // A cluster reads RECONCILING during work on any of its pools.
     let is_pools_work = pools.iter().any(|pool| pool.health.busy_with().is_some());
     let health = match cluster.status.as_str() {
@@ -22,12 +16,7 @@ pub fn observation(address: Address, cluster: &wire::Cluster) -> Observation {
     };
     Observation {
         identity: format!("{}/{}/{}", address.location, cluster.name, cluster.id),
-        region: Some(
-            address
-                .zones_region()
-                .unwrap_or(address.location)
-                .to_owned(),
-        ),
+        region: Some(address.zones_region().unwrap_or(address.location).to_owned()),
         control_plane: ControlPlane {
             version: cluster.current_master_version.parse().ok(),
             health,
@@ -44,31 +33,16 @@ fn pool(pool: &wire::NodePool, nodes: Option<u32>) -> Pool {
     Pool {
         name: pool.name.clone(),
         version: pool.version.parse().ok(),
-        health: health(
-            &format!("pool {}", pool.name),
-            &pool.status,
-            &pool.conditions,
-        ),
+        health: health(&format!("pool {}", pool.name), &pool.status, &pool.conditions),
         nodes,
-        image_type: pool
-            .config
-            .image_type
-            .as_ref()
-            .map(|it| it.to_ascii_uppercase()),
+        image_type: pool.config.image_type.as_ref().map(|it| it.to_ascii_uppercase()),
         image_release: pool.config.node_image_config.image.clone(),
     }
 }
 
 fn health(subject: &str, status: &str, conditions: &[wire::Condition]) -> Health {
-    let status = if status.is_empty() {
-        "without a status"
-    } else {
-        status
-    };
-    let reasons: String = conditions
-        .iter()
-        .map(|it| format!(" ({})", it.message))
-        .collect();
+    let status = if status.is_empty() { "without a status" } else { status };
+    let reasons: String = conditions.iter().map(|it| format!(" ({})", it.message)).collect();
     let detail = format!("GKE shows {subject} as {status}{reasons}");
     match status {
         "RUNNING" => Health::Ready,

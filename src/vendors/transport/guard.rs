@@ -42,12 +42,7 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub const fn get(path: &'static str) -> Self {
-        Self {
-            verb: Verb::Get,
-            path,
-            effect: Effect::Read,
-            fields: &[],
-        }
+        Self { verb: Verb::Get, path, effect: Effect::Read, fields: &[] }
     }
 }
 
@@ -65,10 +60,7 @@ pub(super) fn path_of(call: &Call, allowed: &[&Endpoint]) -> Result<String, Stri
         Some(Body::Json(body)) => leaves(body),
         Some(Body::Form(fields)) => fields.iter().map(|(name, _)| name.to_string()).collect(),
     };
-    if let Some(field) = fields
-        .iter()
-        .find(|it| !endpoint.fields.contains(&it.as_str()))
-    {
+    if let Some(field) = fields.iter().find(|it| !endpoint.fields.contains(&it.as_str())) {
         return Err(format!("the field {field:?} is not on the allow-list"));
     }
 
@@ -79,10 +71,7 @@ pub(super) fn path_of(call: &Call, allowed: &[&Endpoint]) -> Result<String, Stri
     });
     match (segments.collect::<Option<Vec<_>>>(), parameters.next()) {
         (Some(segments), None) => Ok(segments.join("/")),
-        _ => Err(format!(
-            "a name does not fit into the path {}",
-            endpoint.path
-        )),
+        _ => Err(format!("a name does not fit into the path {}", endpoint.path)),
     }
 }
 
@@ -138,10 +127,7 @@ mod tests {
 
     #[test]
     fn a_listed_call_passes() {
-        assert_eq!(
-            update(json!({"update": {"version": "1.34"}})).unwrap(),
-            "/clusters/shop"
-        );
+        assert_eq!(update(json!({"update": {"version": "1.34"}})).unwrap(), "/clusters/shop");
     }
 
     #[test]
@@ -171,24 +157,11 @@ mod tests {
     #[test]
     fn a_name_cannot_leave_its_segment() {
         let path = |name| path_of(&Call::new(&READ, &[name]), &[&READ]);
-        for name in [
-            "",
-            ".",
-            "..",
-            "../x",
-            "a/b",
-            "a?b",
-            "a#b",
-            "%2e%2e",
-            "a b",
-            "a\\b",
-            "web:setSize",
-        ] {
+        for name in
+            ["", ".", "..", "../x", "a/b", "a?b", "a#b", "%2e%2e", "a b", "a\\b", "web:setSize"]
+        {
             assert!(path(name).is_err(), "{name:?}");
         }
-        assert_eq!(
-            path("example.com:shop").unwrap(),
-            "/clusters/example.com:shop"
-        );
+        assert_eq!(path("example.com:shop").unwrap(), "/clusters/example.com:shop");
     }
 }

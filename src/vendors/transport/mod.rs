@@ -57,10 +57,7 @@ impl Clients {
                 .connect_timeout(CONNECT_TIMEOUT)
                 .timeout(CALL_TIMEOUT)
         };
-        Ok(Self {
-            proxied: builder().build()?,
-            direct: builder().no_proxy().build()?,
-        })
+        Ok(Self { proxied: builder().build()?, direct: builder().no_proxy().build()? })
     }
 
     /// `HTTPS_PROXY` is for vendors; a proxy has no way to our own loopback.
@@ -70,12 +67,7 @@ impl Clients {
             Some(url::Host::Ipv6(address)) => address.is_loopback(),
             host => host == Some(url::Host::Domain("localhost")),
         };
-        if is_loopback {
-            &self.direct
-        } else {
-            &self.proxied
-        }
-        .clone()
+        if is_loopback { &self.direct } else { &self.proxied }.clone()
     }
 }
 
@@ -96,14 +88,7 @@ enum Body<'a> {
 impl<'a> Call<'a> {
     /// `parameters` fill the endpoint's `{}` segments.
     pub fn new(endpoint: &'static Endpoint, parameters: &'a [&'a str]) -> Self {
-        Self {
-            endpoint,
-            parameters,
-            query: Vec::new(),
-            body: None,
-            bearer: None,
-            permit: None,
-        }
+        Self { endpoint, parameters, query: Vec::new(), body: None, bearer: None, permit: None }
     }
 
     pub fn query(mut self, name: &'static str, value: &'a str) -> Self {
@@ -131,11 +116,7 @@ impl<'a> Call<'a> {
             Some(Body::Form(fields)) => fields.as_slice(),
             _ => &[],
         };
-        in_form
-            .iter()
-            .map(|(_, value)| *value)
-            .chain(self.bearer)
-            .collect()
+        in_form.iter().map(|(_, value)| *value).chain(self.bearer).collect()
     }
 }
 
@@ -155,23 +136,15 @@ impl Transport {
         allowed: &'static [&'static Endpoint],
         limiter: Arc<DefaultDirectRateLimiter>,
     ) -> Self {
-        Self {
-            profile,
-            client: clients.for_origin(&origin),
-            origin,
-            allowed,
-            limiter,
-        }
+        Self { profile, client: clients.for_origin(&origin), origin, allowed, limiter }
     }
 
     /// Reads do this for themselves. A write has done it before its intent.
     pub async fn take_turn(&self) -> Result<(), VendorError> {
         let turn = tokio::time::timeout(LONGEST_QUEUE, self.limiter.until_ready()).await;
         turn.map_err(|_| {
-            let message = format!(
-                "This account's calls to {} are at their rate limit",
-                self.profile.title
-            );
+            let message =
+                format!("This account's calls to {} are at their rate limit", self.profile.title);
             VendorError::new(Fault::Throttled, message)
         })
     }
@@ -220,9 +193,7 @@ impl Transport {
             None => request,
             Some(Body::Json(body)) => request.json(body),
             Some(Body::Form(fields)) => {
-                let exposed = fields
-                    .iter()
-                    .map(|(name, value)| (name, value.expose_secret()));
+                let exposed = fields.iter().map(|(name, value)| (name, value.expose_secret()));
                 request.form(&exposed.collect::<Vec<_>>())
             }
         })

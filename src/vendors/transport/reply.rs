@@ -34,11 +34,7 @@ impl Reply {
             .get(RETRY_AFTER)
             .and_then(|it| it.to_str().ok()?.trim().parse().ok());
         let mut bytes = Vec::new();
-        while let Some(chunk) = response
-            .chunk()
-            .await
-            .map_err(|error| broken(vendor, error))?
-        {
+        while let Some(chunk) = response.chunk().await.map_err(|error| broken(vendor, error))? {
             bytes.extend_from_slice(&chunk);
             if bytes.len() > LARGEST_BODY {
                 let message = format!("{vendor}'s answer is larger than {LARGEST_BODY} bytes");
@@ -64,11 +60,7 @@ impl Reply {
             Some(Err(error)) => format!("has an unexpected shape at {}", error.path()),
             None => "is not JSON".to_owned(),
         };
-        let message = format!(
-            "{}'s answer (HTTP {}) {why}",
-            self.vendor,
-            self.status.as_u16()
-        );
+        let message = format!("{}'s answer (HTTP {}) {why}", self.vendor, self.status.as_u16());
         Err(VendorError::new(Fault::Unanswered, message))
     }
 
@@ -80,15 +72,9 @@ impl Reply {
             StatusCode::UNAUTHORIZED => Fault::Credentials,
             _ => Fault::Unanswered,
         };
-        let message = format!(
-            "{} answered HTTP {} with no explanation",
-            self.vendor,
-            self.status.as_u16()
-        );
-        VendorError {
-            retry_after: self.retry_after,
-            ..VendorError::new(fault, message)
-        }
+        let message =
+            format!("{} answered HTTP {} with no explanation", self.vendor, self.status.as_u16());
+        VendorError { retry_after: self.retry_after, ..VendorError::new(fault, message) }
     }
 
     pub fn error(&self, fault: Fault, words: VendorWords) -> VendorError {

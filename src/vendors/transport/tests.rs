@@ -10,12 +10,8 @@ use serde_json::json;
 use super::*;
 
 const READ: Endpoint = Endpoint::get("/cluster");
-const WRITE: Endpoint = Endpoint {
-    verb: Verb::Post,
-    path: "/cluster",
-    effect: Effect::Write,
-    fields: &["version"],
-};
+const WRITE: Endpoint =
+    Endpoint { verb: Verb::Post, path: "/cluster", effect: Effect::Write, fields: &["version"] };
 
 /// A transport to a server that gives every request the same answer, and the count of requests.
 async fn serving(answer: fn() -> Response) -> (Transport, Arc<AtomicUsize>) {
@@ -26,22 +22,13 @@ async fn serving(answer: fn() -> Response) -> (Transport, Arc<AtomicUsize>) {
         std::future::ready(answer())
     });
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let origin = format!("http://{}", listener.local_addr().unwrap())
-        .parse()
-        .unwrap();
+    let origin = format!("http://{}", listener.local_addr().unwrap()).parse().unwrap();
     tokio::spawn(axum::serve(listener, router).into_future());
 
-    let limiter = Arc::new(RateLimiter::direct(Quota::per_second(
-        100.try_into().unwrap(),
-    )));
+    let limiter = Arc::new(RateLimiter::direct(Quota::per_second(100.try_into().unwrap())));
     let profile = crate::vendors::PROFILES[0];
-    let transport = Transport::new(
-        profile,
-        &Clients::new().unwrap(),
-        origin,
-        &[&READ, &WRITE],
-        limiter,
-    );
+    let transport =
+        Transport::new(profile, &Clients::new().unwrap(), origin, &[&READ, &WRITE], limiter);
     (transport, requests)
 }
 
@@ -55,14 +42,8 @@ async fn a_write_leaves_only_within_its_permit_and_its_allow_list() {
     let fault = async |call| transport.send(call).await.err().map(|error| error.fault);
     let hour = Duration::from_hours(1);
 
-    assert_eq!(
-        fault(write(json!({"version": "1"}), Duration::ZERO)).await,
-        Some(Fault::NotSent)
-    );
-    assert_eq!(
-        fault(write(json!({"size": 0}), hour)).await,
-        Some(Fault::Refused)
-    );
+    assert_eq!(fault(write(json!({"version": "1"}), Duration::ZERO)).await, Some(Fault::NotSent));
+    assert_eq!(fault(write(json!({"size": 0}), hour)).await, Some(Fault::Refused));
     assert_eq!(requests.load(Ordering::SeqCst), 0);
     assert_eq!(fault(write(json!({"version": "1"}), hour)).await, None);
     assert_eq!(requests.load(Ordering::SeqCst), 1);
@@ -81,14 +62,8 @@ async fn an_answer_loses_echoed_secrets_and_control_characters() {
     let (transport, _) =
         serving(|| r#"["bad key s3cret-s3cret\u0000\u001b[2J"]"#.into_response()).await;
     let secret = SecretString::from("s3cret-s3cret");
-    let reply = transport
-        .send(Call::new(&READ, &[]).bearer(&secret))
-        .await
-        .unwrap();
-    assert_eq!(
-        reply.parse::<Value>().unwrap(),
-        json!(["bad key [redacted]  [2J"])
-    );
+    let reply = transport.send(Call::new(&READ, &[]).bearer(&secret)).await.unwrap();
+    assert_eq!(reply.parse::<Value>().unwrap(), json!(["bad key [redacted]  [2J"]));
 }
 
 #[tokio::test]

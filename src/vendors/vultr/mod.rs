@@ -45,10 +45,7 @@ pub static PROFILE: Profile = Profile {
         per_node: Duration::from_mins(10),
     },
     // Vultr allows 30 a second from each address.
-    quota: Quota {
-        per_second: NonZeroU32::new(24).unwrap(),
-        is_shared: true,
-    },
+    quota: Quota { per_second: NonZeroU32::new(24).unwrap(), is_shared: true },
     connect,
 };
 
@@ -137,20 +134,12 @@ impl Vendor for Vultr {
         let (cluster, observed) = self.cluster(id).await?;
         let versions = available.available_upgrades.into_iter().flatten();
         let offers = Offers {
-            control_plane: versions
-                .filter_map(|it| it.parse().ok())
-                .map(Offer::stable)
-                .collect(),
+            control_plane: versions.filter_map(|it| it.parse().ok()).map(Offer::stable).collect(),
             notices: notices(),
             ..Offers::default()
         };
         let node_ids = cluster.node_ids().cloned().collect();
-        Ok(Survey {
-            observed,
-            offers,
-            rules: RULES,
-            memo: json!(Memo { node_ids }),
-        })
+        Ok(Survey { observed, offers, rules: RULES, memo: json!(Memo { node_ids }) })
     }
 
     async fn wait_to_write(&self) -> Result<(), VendorError> {
@@ -181,10 +170,7 @@ impl Vendor for Vultr {
         intent: &Intent,
     ) -> Result<(Recovery, Observation), VendorError> {
         let (cluster, observed) = self.cluster(id).await?;
-        Ok((
-            reading::recovery(&cluster, &observed, intent, &memo_of(intent)?),
-            observed,
-        ))
+        Ok((reading::recovery(&cluster, &observed, intent, &memo_of(intent)?), observed))
     }
 
     async fn follow(
@@ -194,10 +180,7 @@ impl Vendor for Vultr {
         _: &Receipt,
     ) -> Result<(Progress, Observation), VendorError> {
         let (cluster, observed) = self.cluster(id).await?;
-        Ok((
-            reading::progress(&cluster, &observed, intent, &memo_of(intent)?),
-            observed,
-        ))
+        Ok((reading::progress(&cluster, &observed, intent, &memo_of(intent)?), observed))
     }
 }
 

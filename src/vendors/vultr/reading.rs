@@ -37,11 +37,8 @@ pub fn observation(cluster: &wire::Cluster) -> Observation {
 }
 
 fn pool(pool: &wire::NodePool) -> Pool {
-    let name = pool
-        .label
-        .clone()
-        .filter(|label| !label.is_empty())
-        .unwrap_or_else(|| pool.id.clone());
+    let name =
+        pool.label.clone().filter(|label| !label.is_empty()).unwrap_or_else(|| pool.id.clone());
     let nodes = u32::try_from(pool.nodes().len()).unwrap_or(u32::MAX);
     let node = |node: &wire::Node| {
         unless_active(node.status.as_deref(), &format!("a node of pool {name}"))
@@ -50,23 +47,13 @@ fn pool(pool: &wire::NodePool) -> Pool {
     let health = unless_active(pool.status.as_deref(), &format!("pool {name}"))
         .or_else(|| pool.nodes().iter().find_map(node))
         .or(miscounted.map(|wanted| {
-            Health::Busy(format!(
-                "Pool {name} has {nodes} nodes, and should have {wanted}"
-            ))
+            Health::Busy(format!("Pool {name} has {nodes} nodes, and should have {wanted}"))
         }));
-    Pool {
-        name,
-        health: health.unwrap_or_default(),
-        nodes: Some(nodes),
-        ..Pool::default()
-    }
+    Pool { name, health: health.unwrap_or_default(), nodes: Some(nodes), ..Pool::default() }
 }
 
 fn old_nodes_left(cluster: &wire::Cluster, memo: &Memo) -> usize {
-    cluster
-        .node_ids()
-        .filter(|id| memo.node_ids.contains(id))
-        .count()
+    cluster.node_ids().filter(|id| memo.node_ids.contains(id)).count()
 }
 
 /// Neither `active` nor the new version proves anything alone: either may show from the start.
@@ -83,10 +70,7 @@ pub fn progress(
     {
         return Progress::Finished;
     }
-    Progress::Running(Some(format!(
-        "{} of {total} nodes replaced",
-        total.saturating_sub(left)
-    )))
+    Progress::Running(Some(format!("{} of {total} nodes replaced", total.saturating_sub(left))))
 }
 
 /// Any sign of an upgrade is taken for ours. If it was really a repair, the mistake costs only

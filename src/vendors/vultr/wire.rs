@@ -43,10 +43,7 @@ impl Cluster {
     }
 
     pub fn node_ids(&self) -> impl Iterator<Item = &String> {
-        self.pools()
-            .iter()
-            .flat_map(NodePool::nodes)
-            .map(|node| &node.id)
+        self.pools().iter().flat_map(NodePool::nodes).map(|node| &node.id)
     }
 }
 
@@ -94,10 +91,7 @@ pub fn error(reply: &Reply, effect: Effect) -> VendorError {
         _ => Fault::Refused,
     };
     let is_about_address = says("unauthorized ip");
-    let words = VendorWords {
-        message,
-        ..VendorWords::default()
-    };
+    let words = VendorWords { message, ..VendorWords::default() };
     let mut error = reply.error(fault, words);
     if is_about_address {
         error.message = "Kratchet's address is not on the IP allow-list of this Vultr key".into();

@@ -16,14 +16,8 @@ pub async fn a_lost_answer_is_adopted_and_not_resent(vendor: &Subject) {
     ] {
         let rig = vendor.rig().await;
         rig.sim.lasting_fault("write", effect.clone()).await;
-        vendor
-            .arrives(&rig, &rig.start_to("1.34").await, vendor.next_minor, 1)
-            .await;
-        assert_eq!(
-            rig.sim.writes("shop").await.len(),
-            1 + vendor.pool_writes,
-            "{effect}"
-        );
+        vendor.arrives(&rig, &rig.start_to("1.34").await, vendor.next_minor, 1).await;
+        assert_eq!(rig.sim.writes("shop").await.len(), 1 + vendor.pool_writes, "{effect}");
     }
 }
 
@@ -35,19 +29,14 @@ pub async fn a_lost_write_is_resent_only_on_evidence_or_by_a_person(vendor: &Sub
         upgrade.needs_attention("write_unconfirmed").await;
         rig.sim.until_looked_at().await;
         assert_eq!(rig.sim.writes("shop").await.len(), 1);
-        rig.ask(json!({"version": "1.34"}))
-            .await
-            .problem(409, "upgrade_in_progress");
+        rig.ask(json!({"version": "1.34"})).await.problem(409, "upgrade_in_progress");
         upgrade.resolve("resend").await.is(200);
     }
     vendor.arrives(&rig, &upgrade, vendor.next_minor, 1).await;
 
     let writes = rig.sim.writes("shop").await;
     let gap = time(&writes[1]["at"]) - time(&writes[0]["at"]);
-    assert!(
-        gap.to_std().unwrap() >= rig.config.timing.settle,
-        "resent after {gap}"
-    );
+    assert!(gap.to_std().unwrap() >= rig.config.timing.settle, "resent after {gap}");
     let tokens =
         sqlx::query_scalar::<_, String>("select token::text from intents order by created_at");
     let tokens = tokens.fetch_all(&rig.db).await.unwrap();
@@ -56,12 +45,7 @@ pub async fn a_lost_write_is_resent_only_on_evidence_or_by_a_person(vendor: &Sub
 
 pub async fn throttling_is_a_wait(vendor: &Subject) {
     let rig = vendor.rig().await;
-    rig.sim
-        .fault(
-            "write",
-            json!({"kind": "status", "status": 429, "retry_after": 1}),
-        )
-        .await;
+    rig.sim.fault("write", json!({"kind": "status", "status": 429, "retry_after": 1})).await;
     let upgrade = rig.start_to("1.34").await;
     vendor.arrives(&rig, &upgrade, vendor.next_minor, 1).await;
 
@@ -70,11 +54,7 @@ pub async fn throttling_is_a_wait(vendor: &Subject) {
         (time(&writes[1]["at"]) - time(&writes[0]["at"])).num_seconds() >= 1,
         "Retry-After was ignored"
     );
-    let events = rig
-        .api
-        .get(&format!("/v1/events?upgrade={}", upgrade.id))
-        .await
-        .ok();
+    let events = rig.api.get(&format!("/v1/events?upgrade={}", upgrade.id)).await.ok();
     assert!(
         events["items"]
             .as_array()
@@ -89,9 +69,7 @@ pub async fn an_outage_is_a_wait(vendor: &Subject) {
     rig.sim.hold_work().await;
     let upgrade = rig.start_to("1.34").await;
     rig.sim.until_writes("shop", 1).await;
-    rig.sim
-        .lasting_fault("read", json!({"kind": "status", "status": 503}))
-        .await;
+    rig.sim.lasting_fault("read", json!({"kind": "status", "status": 503})).await;
     upgrade.waits_for("vendor_unreachable").await;
     rig.api
         .post("/v1/clusters/shop/plan", json!({"version": "1.34"}))
@@ -108,9 +86,7 @@ pub async fn a_proxys_not_found_is_not_a_deleted_cluster(vendor: &Subject) {
     rig.sim.hold_work().await;
     let upgrade = rig.start_to("1.34").await;
     rig.sim.until_writes("shop", 1).await;
-    rig.sim
-        .lasting_fault("read", json!({"kind": "html", "status": 404}))
-        .await;
+    rig.sim.lasting_fault("read", json!({"kind": "html", "status": 404})).await;
     assert_eq!(upgrade.waits_for("vendor_unreachable").await["done"], false);
 }
 
@@ -119,26 +95,18 @@ pub async fn rejected_credentials_wait_for_their_rotation(vendor: &Subject) {
     rig.sim.hold_work().await;
     let upgrade = rig.start_to("1.34").await;
     rig.sim.until_writes("shop", 1).await;
-    let account = rig
-        .sim
-        .act(&format!("/accounts/{}/rotate", vendor.vendor()), json!({}))
-        .await;
+    let account = rig.sim.act(&format!("/accounts/{}/rotate", vendor.vendor()), json!({})).await;
     upgrade.waits_for("credentials_rejected").await;
 
     rig.sim.let_run().await;
     let path = format!("/v1/accounts/{}", text(&account["name"]));
-    rig.api
-        .patch(&path, json!({"credentials": account["credentials"]}))
-        .await
-        .is(200);
+    rig.api.patch(&path, json!({"credentials": account["credentials"]})).await.is(200);
     vendor.arrives(&rig, &upgrade, vendor.next_minor, 1).await;
 }
 
 pub async fn a_refusal_is_final_after_one_call(vendor: &Subject) {
     let rig = vendor.rig().await;
-    rig.sim
-        .lasting_fault("write", json!({"kind": "status", "status": 400}))
-        .await;
+    rig.sim.lasting_fault("write", json!({"kind": "status", "status": 400})).await;
     let failed = rig.start_to("1.34").await.fails("vendor_refused").await;
     assert_eq!(failed["error"]["vendor_status"], 400);
     assert_eq!(failed["steps"][0]["state"], "failed");
@@ -158,30 +126,18 @@ pub async fn until_failed(vendor: &Subject, rig: &Rig, upgrade: &Upgrade) -> Val
 
 pub async fn failed_work_is_never_a_success_and_a_retry_finishes_it(vendor: &Subject) {
     let rig = vendor.rig().await;
-    rig.api
-        .patch("/v1/clusters/shop", json!({"desired_version": "1.34"}))
-        .await
-        .is(200);
+    rig.api.patch("/v1/clusters/shop", json!({"desired_version": "1.34"})).await.is(200);
     rig.sim.fault("operation", json!({"kind": "fail"})).await;
-    let upgrade = rig
-        .start(json!({"version": "next-minor", "expect_version": "1.33"}))
-        .await;
+    let upgrade = rig.start(json!({"version": "next-minor", "expect_version": "1.33"})).await;
     until_failed(vendor, &rig, &upgrade).await;
     assert_eq!(
-        rig.api
-            .post("/v1/clusters/shop/refresh", json!({}))
-            .await
-            .is(200)["drift"],
+        rig.api.post("/v1/clusters/shop/refresh", json!({})).await.is(200)["drift"],
         "behind"
     );
 
     let retried = upgrade.retry().await.ends("succeeded").await;
     assert_eq!(retried["retry_of"], *upgrade.id);
-    assert_eq!(
-        rig.sim.versions("shop").await,
-        [vendor.next_minor; 3],
-        "and not a minor further"
-    );
+    assert_eq!(rig.sim.versions("shop").await, [vendor.next_minor; 3], "and not a minor further");
     assert_eq!(rig.sim.writes("shop").await.len(), 2 + vendor.pool_writes);
     assert_eq!(rig.shop().await["drift"], "in_sync");
 }
@@ -191,10 +147,7 @@ pub async fn work_that_changes_nothing_is_never_a_success(vendor: &Subject) {
     rig.sim.fault("operation", json!({"kind": "ignore"})).await;
     until_failed(vendor, &rig, &rig.start_to("1.34").await).await;
     assert_eq!(rig.sim.writes("shop").await.len(), 1);
-    assert_eq!(
-        rig.shop().await["observed"]["control_plane"]["version"],
-        vendor.start
-    );
+    assert_eq!(rig.shop().await["observed"]["control_plane"]["version"], vendor.start);
 }
 
 pub async fn overdue_work_is_watched_to_its_end(vendor: &Subject) {

@@ -116,8 +116,5 @@ suite! {
 #[tokio::test]
 async fn every_vendor_is_in_the_suite() {
     let vendors = Rig::new().await.api.get("/v1/vendors").await.is(200);
-    assert_eq!(
-        column(&vendors["items"], "name"),
-        [GKE, VULTR].map(|it| it.vendor())
-    );
+    assert_eq!(column(&vendors["items"], "name"), [GKE, VULTR].map(|it| it.vendor()));
 }

@@ -5,27 +5,19 @@ use crate::rig::*;
 
 /// An upgrade to 1.34 that has been accepted, and sends nothing until `release`.
 async fn held(rig: &Rig) -> Upgrade {
-    let upgrade = rig
-        .start(json!({"version": "1.34", "not_before": "2999-01-01T00:00:00Z"}))
-        .await;
+    let upgrade = rig.start(json!({"version": "1.34", "not_before": "2999-01-01T00:00:00Z"})).await;
     upgrade.waits_for("not_before").await;
     upgrade
 }
 
 async fn release(rig: &Rig) {
-    rig.sql("update upgrades set not_before = now(); update jobs set due_at = now()")
-        .await;
+    rig.sql("update upgrades set not_before = now(); update jobs set due_at = now()").await;
 }
 
 pub async fn the_vendors_own_work_is_waited_out(vendor: &Subject) {
     let rig = vendor.rig().await;
     rig.sim.hold_work().await;
-    rig.sim
-        .act(
-            "/clusters/shop/operations",
-            json!({"kind": "repair", "node_pool": "web"}),
-        )
-        .await;
+    rig.sim.act("/clusters/shop/operations", json!({"kind": "repair", "node_pool": "web"})).await;
     rig.sim.advance("half").await;
     let upgrade = rig.start_to("1.34").await;
     upgrade.waits_for("vendor_busy").await;
@@ -37,13 +29,9 @@ pub async fn the_vendors_own_work_is_waited_out(vendor: &Subject) {
 pub async fn a_cluster_that_others_upgraded_needs_no_write(vendor: &Subject) {
     let rig = vendor.rig().await;
     let upgrade = held(&rig).await;
-    rig.sim
-        .change("shop", json!({"version": vendor.latest}))
-        .await;
+    rig.sim.change("shop", json!({"version": vendor.latest})).await;
     for pool in ["web", "jobs"] {
-        rig.sim
-            .set_pool("shop", pool, json!({"version": vendor.latest}))
-            .await;
+        rig.sim.set_pool("shop", pool, json!({"version": vendor.latest})).await;
     }
     release(&rig).await;
 
@@ -55,19 +43,12 @@ pub async fn a_cluster_that_others_upgraded_needs_no_write(vendor: &Subject) {
 pub async fn a_withdrawn_offer_needs_attention_until_it_returns(vendor: &Subject) {
     let rig = vendor.rig().await;
     let upgrade = held(&rig).await;
-    rig.sim
-        .change("shop", json!({"offered": [vendor.latest]}))
-        .await;
+    rig.sim.change("shop", json!({"offered": [vendor.latest]})).await;
     release(&rig).await;
     upgrade.needs_attention("version_not_offered").await;
-    upgrade
-        .resolve("resend")
-        .await
-        .problem(409, "invalid_state");
+    upgrade.resolve("resend").await.problem(409, "invalid_state");
 
-    rig.sim
-        .change("shop", json!({"offered": [vendor.next_minor]}))
-        .await;
+    rig.sim.change("shop", json!({"offered": [vendor.next_minor]})).await;
     vendor.arrives(&rig, &upgrade, vendor.next_minor, 1).await;
 }
 

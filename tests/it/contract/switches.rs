@@ -32,21 +32,12 @@ async fn start_each(
     let mut started = Vec::new();
     for (switch, value) in round {
         let name = format!("{switch}-{value}").to_lowercase().replace('_', "-");
-        rig.add(with(
-            (vendor.cluster)(),
-            json!({"name": name, "switches": {switch: value}}),
-        ))
-        .await;
-        rig.sim
-            .act("/faults", with(fault.clone(), json!({"cluster": name})))
-            .await;
+        rig.add(with((vendor.cluster)(), json!({"name": name, "switches": {switch: value}}))).await;
+        rig.sim.act("/faults", with(fault.clone(), json!({"cluster": name}))).await;
         let path = format!("/v1/clusters/{name}/upgrades");
         started.push((
             name,
-            Upgrade::accepted(
-                &rig.api,
-                rig.api.post(&path, json!({"version": "1.34"})).await,
-            ),
+            Upgrade::accepted(&rig.api, rig.api.post(&path, json!({"version": "1.34"})).await),
         ));
     }
     started
@@ -58,9 +49,7 @@ pub async fn an_upgrade_arrives_under_every_reading_of_the_vendor(vendor: &Subje
         let rig = Rig::new().await;
         let started = start_each(vendor, &rig, &round, &lost_answer).await;
         join_all(
-            started
-                .iter()
-                .map(|(_, upgrade)| vendor.arrives(&rig, upgrade, vendor.next_minor, 1)),
+            started.iter().map(|(_, upgrade)| vendor.arrives(&rig, upgrade, vendor.next_minor, 1)),
         )
         .await;
     }
@@ -82,16 +71,11 @@ pub async fn a_failure_is_no_success_under_any_reading_of_the_vendor(vendor: &Su
             rig.pass_the_deadline().await;
         }
         for (name, upgrade) in &started {
-            let at_rest = upgrade
-                .until(|it| !it["error"].is_null() || it["done"] == true)
-                .await;
+            let at_rest = upgrade.until(|it| !it["error"].is_null() || it["done"] == true).await;
             assert_ne!(at_rest["state"], "succeeded", "{name}");
             let plan = rig
                 .api
-                .post(
-                    &format!("/v1/clusters/{name}/plan"),
-                    json!({"version": "1.34"}),
-                )
+                .post(&format!("/v1/clusters/{name}/plan"), json!({"version": "1.34"}))
                 .await
                 .ok();
             assert_ne!(plan["steps"], json!([]), "{name}: {plan:#}");

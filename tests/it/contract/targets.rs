@@ -3,41 +3,23 @@ use crate::rig::*;
 
 pub async fn a_minor_is_reached_in_place_with_evidence(vendor: &Subject) {
     let rig = vendor.rig().await;
-    let edit = rig
-        .api
-        .patch("/v1/clusters/shop", json!({"desired_version": "1.34"}));
+    let edit = rig.api.patch("/v1/clusters/shop", json!({"desired_version": "1.34"}));
     assert_eq!(edit.await.is(200)["drift"], "behind");
     let before = rig.sim.truth("shop").await;
 
     let upgrade = rig.start_to("1.34").await;
     vendor.arrives(&rig, &upgrade, vendor.next_minor, 1).await;
 
-    let (ended, after, shop) = (
-        upgrade.now().await,
-        rig.sim.truth("shop").await,
-        rig.shop().await,
-    );
-    assert_eq!(
-        ended["target"],
-        json!({"requested": "1.34", "resolved": vendor.next_minor})
-    );
+    let (ended, after, shop) = (upgrade.now().await, rig.sim.truth("shop").await, rig.shop().await);
+    assert_eq!(ended["target"], json!({"requested": "1.34", "resolved": vendor.next_minor}));
     assert_eq!(
         column(&ended["steps"], "evidence"),
         vec!["vendor_reported"; 1 + vendor.pool_writes]
     );
     assert_eq!(after["id"], before["id"]);
-    assert_eq!(
-        column(&after["node_pools"], "id"),
-        column(&before["node_pools"], "id")
-    );
-    assert_eq!(
-        shop["observed"]["control_plane"]["version"],
-        vendor.next_minor
-    );
-    assert_eq!(
-        (&shop["drift"], &shop["live_upgrade"]),
-        (&json!("in_sync"), &Value::Null)
-    );
+    assert_eq!(column(&after["node_pools"], "id"), column(&before["node_pools"], "id"));
+    assert_eq!(shop["observed"]["control_plane"]["version"], vendor.next_minor);
+    assert_eq!((&shop["drift"], &shop["live_upgrade"]), (&json!("in_sync"), &Value::Null));
     let jobs = sqlx::query_scalar::<_, i64>("select count(*) from jobs").fetch_one(&rig.db);
     assert_eq!(jobs.await.unwrap(), 0);
 }
@@ -54,9 +36,7 @@ pub async fn several_minors_are_single_hops(vendor: &Subject) {
 
 pub async fn latest_patch_stays_in_the_minor(vendor: &Subject) {
     let rig = vendor.rig().await;
-    vendor
-        .arrives(&rig, &rig.start_to(" Latest_Patch ").await, vendor.patch, 1)
-        .await;
+    vendor.arrives(&rig, &rig.start_to(" Latest_Patch ").await, vendor.patch, 1).await;
 }
 
 pub async fn latest_a_second_time_has_nothing_to_do(vendor: &Subject) {
@@ -65,24 +45,14 @@ pub async fn latest_a_second_time_has_nothing_to_do(vendor: &Subject) {
     first.ends("succeeded").await;
 
     let second = rig.ask(json!({"version": "latest"})).await.is(202);
-    assert_eq!(
-        (&second["state"], &second["steps"]),
-        (&json!("succeeded"), &json!([]))
-    );
+    assert_eq!((&second["state"], &second["steps"]), (&json!("succeeded"), &json!([])));
     vendor.arrives(&rig, &first, vendor.latest, 2).await;
-    assert!(
-        !json!(rig.sim.writes("shop").await)
-            .to_string()
-            .contains("latest")
-    );
+    assert!(!json!(rig.sim.writes("shop").await).to_string().contains("latest"));
 }
 
 pub async fn a_stale_request_is_refused_without_a_call(vendor: &Subject) {
     let rig = vendor.rig().await;
-    let problem = rig
-        .ask(json!({"version": "1.29.2"}))
-        .await
-        .problem(422, "downgrade");
+    let problem = rig.ask(json!({"version": "1.29.2"})).await.problem(422, "downgrade");
     mentions(&problem["detail"], vendor.start);
     assert!(rig.sim.writes("shop").await.is_empty());
 }
@@ -92,10 +62,7 @@ pub async fn a_patch_matches_on_whole_components_only(vendor: &Subject) {
     let (minor, rest) = vendor.next_minor.split_once("34.").unwrap();
     let offered = format!("{minor}34.1{rest}");
     rig.sim.change("shop", json!({"offered": [offered]})).await;
-    let problem = rig
-        .ask(json!({"version": "1.34.1"}))
-        .await
-        .problem(422, "version_not_offered");
+    let problem = rig.ask(json!({"version": "1.34.1"})).await.problem(422, "version_not_offered");
     mentions(&problem["detail"], &offered);
 }
 

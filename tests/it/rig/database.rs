@@ -9,11 +9,7 @@ use sqlx::{AssertSqlSafe, ConnectOptions, postgres::PgConnectOptions};
 
 /// One server for the whole run. It stops, and its files go, when this process ends.
 static POSTGRES: LazyLock<LocalPostgres> = LazyLock::new(|| {
-    let start = || {
-        tokio::runtime::Runtime::new()
-            .unwrap()
-            .block_on(LocalPostgres::temporary())
-    };
+    let start = || tokio::runtime::Runtime::new().unwrap().block_on(LocalPostgres::temporary());
     std::thread::spawn(start).join().unwrap().unwrap()
 });
 
@@ -22,9 +18,6 @@ pub async fn empty_database() -> PgConnectOptions {
     let name = format!("test_{}", COUNT.fetch_add(1, Ordering::Relaxed));
     let server: PgConnectOptions = POSTGRES.url().expose_secret().parse().unwrap();
     let create = sqlx::raw_sql(AssertSqlSafe(format!("create database {name}")));
-    create
-        .execute(&mut server.connect().await.unwrap())
-        .await
-        .unwrap();
+    create.execute(&mut server.connect().await.unwrap()).await.unwrap();
     server.database(&name)
 }

@@ -18,17 +18,9 @@ pub struct Reply {
 
 impl Http {
     pub fn new(origin: String) -> Self {
-        let client = reqwest::Client::builder()
-            .no_proxy()
-            .tls_certs_only([])
-            .build()
-            .unwrap();
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
         let headers = HeaderMap::new();
-        Self {
-            client,
-            origin,
-            headers,
-        }
+        Self { client, origin, headers }
     }
 
     pub fn with(&self, header: &'static str, value: &str) -> Self {
@@ -63,16 +55,13 @@ impl Http {
 
     /// With the content type that `curl -d` sends.
     pub async fn send(&self, method: Method, path: &str, body: impl Into<reqwest::Body>) -> Reply {
-        let request = self
-            .request(method, path)
-            .header("content-type", "application/x-www-form-urlencoded");
+        let request =
+            self.request(method, path).header("content-type", "application/x-www-form-urlencoded");
         send(request.body(body)).await
     }
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        self.client
-            .request(method, format!("{}{path}", self.origin))
-            .headers(self.headers.clone())
+        self.client.request(method, format!("{}{path}", self.origin)).headers(self.headers.clone())
     }
 }
 
@@ -81,11 +70,7 @@ async fn send(request: RequestBuilder) -> Reply {
     let (status, headers) = (response.status().as_u16(), response.headers().clone());
     let text = response.text().await.unwrap();
     let body = serde_json::from_str(&text).unwrap_or(Value::String(text));
-    Reply {
-        status,
-        headers,
-        body,
-    }
+    Reply { status, headers, body }
 }
 
 impl Reply {
@@ -97,12 +82,7 @@ impl Reply {
 
     #[track_caller]
     pub fn ok(self) -> Value {
-        assert!(
-            (200..300).contains(&self.status),
-            "{}: {:#}",
-            self.status,
-            self.body
-        );
+        assert!((200..300).contains(&self.status), "{}: {:#}", self.status, self.body);
         self.body
     }
 

@@ -46,9 +46,7 @@ pub fn vultr() -> Value {
 
 /// `base` with the fields of `changes`.
 pub fn with(mut base: Value, changes: Value) -> Value {
-    base.as_object_mut()
-        .unwrap()
-        .extend(changes.as_object().unwrap().clone());
+    base.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
     base
 }
 
@@ -111,16 +109,11 @@ impl Rig {
 
     /// A client with a new token.
     pub async fn token(&self, token: Value) -> Http {
-        self.api.with_token(text(
-            &self.api.post("/v1/tokens", token).await.is(201)["token"],
-        ))
+        self.api.with_token(text(&self.api.post("/v1/tokens", token).await.is(201)["token"]))
     }
 
     pub async fn plan(&self, request: Value) -> Value {
-        self.api
-            .post("/v1/clusters/shop/plan", request)
-            .await
-            .is(200)
+        self.api.post("/v1/clusters/shop/plan", request).await.is(200)
     }
 
     pub async fn ask(&self, request: Value) -> Reply {
@@ -140,10 +133,7 @@ impl Rig {
     }
 
     pub async fn sql(&self, statement: &str) {
-        sqlx::raw_sql(AssertSqlSafe(statement))
-            .execute(&self.db)
-            .await
-            .unwrap();
+        sqlx::raw_sql(AssertSqlSafe(statement)).execute(&self.db).await.unwrap();
     }
 
     /// Makes the open write older than any deadline.
@@ -151,11 +141,7 @@ impl Rig {
         let aged = async || {
             let age = "update intents set answered_at = now() - interval '30 days'
                        where settlement is null and answer is not null";
-            sqlx::query(age)
-                .execute(&self.db)
-                .await
-                .unwrap()
-                .rows_affected()
+            sqlx::query(age).execute(&self.db).await.unwrap().rows_affected()
         };
         eventually(aged, |rows| *rows > 0).await;
     }
@@ -197,10 +183,7 @@ pub struct Upgrade {
 impl Upgrade {
     pub fn accepted(api: &Http, reply: Reply) -> Self {
         let id = text(&reply.is(202)["id"]).to_owned();
-        Self {
-            api: api.clone(),
-            id,
-        }
+        Self { api: api.clone(), id }
     }
 
     pub fn path(&self) -> String {
@@ -216,18 +199,15 @@ impl Upgrade {
     }
 
     pub async fn until_step_runs(&self, index: usize) -> Value {
-        self.until(|it| it["steps"][index]["state"] == "running")
-            .await
+        self.until(|it| it["steps"][index]["state"] == "running").await
     }
 
     pub async fn waits_for(&self, code: &str) -> Value {
-        self.until(|it| it["state"] == "waiting" && it["wait"]["code"] == code)
-            .await
+        self.until(|it| it["state"] == "waiting" && it["wait"]["code"] == code).await
     }
 
     pub async fn needs_attention(&self, code: &str) -> Value {
-        self.until(|it| it["state"] == "needs_attention" && it["error"]["code"] == code)
-            .await
+        self.until(|it| it["state"] == "needs_attention" && it["error"]["code"] == code).await
     }
 
     pub async fn ends(&self, state: &str) -> Value {
@@ -243,20 +223,12 @@ impl Upgrade {
     }
 
     pub async fn act(&self, action: &str) -> Reply {
-        self.api
-            .send(
-                reqwest::Method::POST,
-                &format!("{}/{action}", self.path()),
-                "",
-            )
-            .await
+        self.api.send(reqwest::Method::POST, &format!("{}/{action}", self.path()), "").await
     }
 
     pub async fn resolve(&self, action: &str) -> Reply {
         let body = json!({"action": action, "reason": "Checked at the vendor"});
-        self.api
-            .post(&format!("{}/resolve", self.path()), body)
-            .await
+        self.api.post(&format!("{}/resolve", self.path()), body).await
     }
 
     pub async fn retry(&self) -> Upgrade {
@@ -279,27 +251,17 @@ pub async fn eventually<T: Debug>(look: impl AsyncFn() -> T, holds: impl Fn(&T) 
 
 #[track_caller]
 pub fn text(value: &Value) -> &str {
-    value
-        .as_str()
-        .unwrap_or_else(|| panic!("{value} is not text"))
+    value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
 }
 
 /// One field of each item, with null as `-`.
 #[track_caller]
 pub fn column(items: &Value, field: &str) -> Vec<String> {
-    let items = items
-        .as_array()
-        .unwrap_or_else(|| panic!("{items} is not a list"));
-    items
-        .iter()
-        .map(|item| item[field].as_str().unwrap_or("-").to_owned())
-        .collect()
+    let items = items.as_array().unwrap_or_else(|| panic!("{items} is not a list"));
+    items.iter().map(|item| item[field].as_str().unwrap_or("-").to_owned()).collect()
 }
 
 #[track_caller]
 pub fn mentions(message: &Value, fragment: &str) {
-    assert!(
-        text(message).contains(fragment),
-        "{message} lacks {fragment:?}"
-    );
+    assert!(text(message).contains(fragment), "{message} lacks {fragment:?}");
 }

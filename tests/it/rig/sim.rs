@@ -13,26 +13,14 @@ pub struct Sim {
 
 impl Sim {
     pub async fn start() -> Self {
-        let options = Options {
-            pace: Pace::Timer(Duration::from_millis(90)),
-            quotas: false,
-        };
-        let server = Simulator::start("127.0.0.1:0".parse().unwrap(), options)
-            .await
-            .unwrap();
-        Self {
-            http: Http::new(server.origin()),
-            _server: server,
-        }
+        let options = Options { pace: Pace::Timer(Duration::from_millis(90)), quotas: false };
+        let server = Simulator::start("127.0.0.1:0".parse().unwrap(), options).await.unwrap();
+        Self { http: Http::new(server.origin()), _server: server }
     }
 
     /// A body for `POST /v1/accounts`, with a quota that tests do not reach.
     pub async fn account(&self, vendor: &str) -> Value {
-        let mut account = self
-            .http
-            .get(&format!("/_sim/accounts/{vendor}"))
-            .await
-            .ok();
+        let mut account = self.http.get(&format!("/_sim/accounts/{vendor}")).await.ok();
         account["rate_limit"] = json!(10_000);
         account
     }
@@ -42,34 +30,20 @@ impl Sim {
     }
 
     pub async fn change(&self, cluster: &str, change: Value) {
-        self.http
-            .patch(&format!("/_sim/clusters/{cluster}"), change)
-            .await
-            .ok();
+        self.http.patch(&format!("/_sim/clusters/{cluster}"), change).await.ok();
     }
 
     pub async fn set_pool(&self, cluster: &str, pool: &str, change: Value) {
-        self.http
-            .put(
-                &format!("/_sim/clusters/{cluster}/node-pools/{pool}"),
-                change,
-            )
-            .await
-            .ok();
+        self.http.put(&format!("/_sim/clusters/{cluster}/node-pools/{pool}"), change).await.ok();
     }
 
     /// Once, on the next `write`, `read`, `token` or `operation`.
     pub async fn fault(&self, on: &str, effect: Value) {
-        self.act("/faults", json!({"on": on, "effect": effect}))
-            .await;
+        self.act("/faults", json!({"on": on, "effect": effect})).await;
     }
 
     pub async fn lasting_fault(&self, on: &str, effect: Value) {
-        self.act(
-            "/faults",
-            json!({"on": on, "times": null, "effect": effect}),
-        )
-        .await;
+        self.act("/faults", json!({"on": on, "times": null, "effect": effect})).await;
     }
 
     pub async fn clear_faults(&self) {
@@ -78,17 +52,11 @@ impl Sim {
 
     /// Holds all work where it is until `advance` or `let_run`.
     pub async fn hold_work(&self) {
-        self.http
-            .put("/_sim/pace", json!({"operation_time": null}))
-            .await
-            .ok();
+        self.http.put("/_sim/pace", json!({"operation_time": null})).await.ok();
     }
 
     pub async fn let_run(&self) {
-        self.http
-            .put("/_sim/pace", json!({"operation_time": "90ms"}))
-            .await
-            .ok();
+        self.http.put("/_sim/pace", json!({"operation_time": "90ms"})).await.ok();
     }
 
     pub async fn advance(&self, to: &str) {
@@ -97,10 +65,7 @@ impl Sim {
 
     /// What really runs, whatever the vendor's API shows.
     pub async fn truth(&self, cluster: &str) -> Value {
-        self.http
-            .get(&format!("/_sim/clusters/{cluster}"))
-            .await
-            .ok()
+        self.http.get(&format!("/_sim/clusters/{cluster}")).await.ok()
     }
 
     /// The control plane's true version, then each pool's.
@@ -113,24 +78,13 @@ impl Sim {
 
     /// The writes to a cluster. Reading them also checks that nothing broke a rule.
     pub async fn writes(&self, cluster: &str) -> Vec<Value> {
-        assert_eq!(
-            self.http.get("/_sim/ledger").await.ok()["violations"],
-            json!([])
-        );
-        let mut ledger = self
-            .http
-            .get(&format!("/_sim/ledger?cluster={cluster}"))
-            .await
-            .ok();
+        assert_eq!(self.http.get("/_sim/ledger").await.ok()["violations"], json!([]));
+        let mut ledger = self.http.get(&format!("/_sim/ledger?cluster={cluster}")).await.ok();
         serde_json::from_value(ledger["writes"].take()).unwrap()
     }
 
     pub async fn until_writes(&self, cluster: &str, count: usize) {
-        eventually(
-            async || self.writes(cluster).await.len(),
-            |seen| *seen >= count,
-        )
-        .await;
+        eventually(async || self.writes(cluster).await.len(), |seen| *seen >= count).await;
     }
 
     /// Returns once Kratchet has read the vendor several more times, and so has had its chance to
@@ -141,8 +95,6 @@ impl Sim {
     }
 
     pub async fn reads(&self) -> u64 {
-        self.http.get("/_sim/ledger").await.ok()["reads"]
-            .as_u64()
-            .unwrap()
+        self.http.get("/_sim/ledger").await.ok()["reads"].as_u64().unwrap()
     }
 }
