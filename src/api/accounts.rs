@@ -67,7 +67,7 @@ async fn create_account(
         settings: body.settings.unwrap_or_else(|| serde_json::json!({})),
         credentials: Credentials(body.credentials),
         base_url: body.base_url,
-        rate_limit: body.rate_limit.map(Into::into),
+        rate_limit: body.rate_limit.map(|limit| limit.0),
         in_cluster_checks: body.in_cluster_checks,
     };
     let account = app.create_account(&caller, new, key.as_ref()).await?;
@@ -117,7 +117,7 @@ async fn edit_account(
     let edit = AccountEdit {
         credentials: body.credentials.map(Credentials),
         base_url: body.base_url,
-        rate_limit: body.rate_limit.map(|limit| limit.map(Into::into)),
+        rate_limit: body.rate_limit.map(|limit| limit.map(|limit| limit.0)),
         in_cluster_checks: body.in_cluster_checks,
     };
     let account = app.edit_account(&caller, &name, edit, revision).await?;

@@ -3,7 +3,7 @@
 use std::{str::FromStr, sync::Arc};
 
 use axum::{
-    extract::FromRequestParts,
+    extract::{FromRequestParts, Request},
     http::{StatusCode, header, request::Parts},
 };
 use secrecy::SecretString;
@@ -55,7 +55,8 @@ impl<S: Send + Sync, T: FromStr<Err: ToString>> FromRequestParts<S> for Named<T>
     }
 }
 
-/// Query parameters, all of them text. One that is empty counts as left out.
+/// Query parameters, all of them text. An empty `selector` or `cursor` counts as left out. Any
+/// other is refused, since an unset shell variable in `?cluster=` must not list the whole fleet.
 pub struct Query<T>(pub T);
 
 impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
@@ -63,7 +64,9 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
         let pairs = url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
-        let given = pairs.filter(|(_, value)| !value.trim().is_empty());
+        let given = pairs.filter(|(name, value)| {
+            !(value.trim().is_empty() && matches!(&**name, "selector" | "cursor"))
+        });
         let fields = given.map(|(name, value)| (name.into_owned(), serde_json::Value::from(value)));
         serde_path_to_error::deserialize(MapDeserializer::<_, serde_json::Error>::new(fields))
             .map(Self)
@@ -71,6 +74,18 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
                 let pointer = error.path().iter().map(|name| format!("/{name}"));
                 ApiError::invalid(pointer.collect::<String>(), error.inner())
             })
+    }
+}
+
+/// No write takes query parameters, and ignoring one such as `?dry_run=true` would upgrade for real.
+pub async fn refuse_query_on_writes(request: Request) -> Result<Request, ApiError> {
+    let query = request.uri().query().filter(|_| !request.method().is_safe());
+    match url::form_urlencoded::parse(query.unwrap_or_default().as_bytes()).next() {
+        Some((name, _)) => Err(ApiError::invalid(
+            format!("/{name}"),
+            "this route takes no query parameters; its options go in the body",
+        )),
+        None => Ok(request),
     }
 }
 

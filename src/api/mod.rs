@@ -63,6 +63,7 @@ pub fn router(app: Arc<App>) -> Router {
         .layer(axum::middleware::from_fn(envelope::around_every_request))
         .layer(CatchPanicLayer::new());
     router
+        .route_layer(axum::middleware::map_request(extract::refuse_query_on_writes))
         .merge(SwaggerUi::new("/docs").url("/openapi.json", document).config(swagger))
         .route("/", get(Redirect::temporary("/docs/")))
         .layer(layers)

@@ -99,7 +99,7 @@ impl From<Error> for ApiError {
             Error::Invalid { pointer, detail } => return Self::invalid(pointer, detail),
             Error::Database(cause) => return of_database(cause),
             Error::NotFound(_) => (Http::NOT_FOUND, "not_found"),
-            Error::NameTaken(_) => (Http::CONFLICT, "name_taken"),
+            Error::NameTaken(_) | Error::ReservedToken => (Http::CONFLICT, "name_taken"),
             Error::AlreadyRegistered(_) => (Http::CONFLICT, "already_registered"),
             Error::AccountInUse => (Http::CONFLICT, "account_in_use"),
             Error::UpgradeInProgress(_) => (Http::CONFLICT, "upgrade_in_progress"),

@@ -41,6 +41,7 @@ async fn create_token(
     Creating(body, key): Creating<CreateToken>,
 ) -> Answer<Located<Json<Token>>> {
     let CreateToken { name, roles, selector, expires_at } = body;
+    let expires_at = expires_at.map(|time| time.0);
     let path = format!("/v1/tokens/{name}");
     let issued = app
         .create_token(&caller, NewToken { name, roles, selector, expires_at }, key.as_ref())
@@ -82,7 +83,9 @@ async fn rotate_token(
     Named(name): Named<Name>,
     Creating(body, key): Creating<RotateToken>,
 ) -> Answer<Json<Token>> {
-    Ok(with_secret(app.rotate_token(&caller, &name, body.expires_at, key.as_ref()).await?))
+    Ok(with_secret(
+        app.rotate_token(&caller, &name, body.expires_at.map(|time| time.0), key.as_ref()).await?,
+    ))
 }
 
 /// Revoke a token

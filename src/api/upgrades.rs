@@ -40,7 +40,7 @@ fn order(body: UpgradeRequest) -> Answer<UpgradeOrder> {
             version: body.expect_version,
             plan_hash: body.plan_hash.map(|hash| hash.trim().to_ascii_lowercase()),
         },
-        not_before: body.not_before,
+        not_before: body.not_before.map(|time| time.0),
         reason: body.reason,
     })
 }

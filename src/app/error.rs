@@ -1,5 +1,5 @@
 use crate::{
-    domain::{Blocker, Name, NotAllowed, UpgradeId, VendorError},
+    domain::{Blocker, Fault, Name, NotAllowed, UpgradeId, VendorError},
     store,
     vendors::BadAccount,
 };
@@ -13,6 +13,8 @@ pub enum Error {
     Invalid { pointer: String, detail: String },
     #[error("There is no {0} by that name or id.")]
     NotFound(&'static str),
+    #[error("The token admin is the setting KRATCHET_ADMIN_TOKEN, and is changed there.")]
+    ReservedToken,
     #[error("The name is taken by another {0}. Choose a different one.")]
     NameTaken(&'static str),
     #[error("This cluster is already registered, as {0}.")]
@@ -29,10 +31,10 @@ pub enum Error {
     ClusterReplaced,
     #[error("It has changed since it was read. Read it again, and repeat the edit.")]
     Changed,
-    #[error("This Idempotency-Key was used with another body. Use a new key for a new request.")]
+    #[error("This Idempotency-Key was used for another request. Use a new key.")]
     IdempotencyMismatch,
     #[error(
-        "Each next-minor request climbs one more minor, so a repeat of this one would climb again. Add expect_version, plan_hash or an Idempotency-Key header."
+        "Each next-minor request climbs one more minor, so a repeat of this one would climb again. Add plan_hash, an Idempotency-Key header or, unless only pools are to move, expect_version."
     )]
     GuardRequired,
     #[error("{}", .first.message)]
@@ -41,10 +43,19 @@ pub enum Error {
     NotAllowed(#[from] NotAllowed),
     #[error("{0}. Nothing was changed.")]
     CredentialsRejected(VendorError),
-    #[error("{0}. Nothing was changed.")]
+    #[error("{0}. Nothing was changed. {advice}", advice = advice(.0))]
     Vendor(VendorError),
     #[error("the database failed")]
     Database(#[from] sqlx::Error),
+}
+
+fn advice(error: &VendorError) -> &'static str {
+    match error.fault {
+        Fault::Credentials | Fault::Refused | Fault::NotFound => {
+            "Check the account, whose credentials PATCH /v1/accounts/{name} replaces."
+        }
+        Fault::NotSent | Fault::Unanswered | Fault::Throttled | Fault::Busy => "Try again shortly.",
+    }
 }
 
 impl Error {

@@ -62,9 +62,7 @@ impl App {
     ) -> Result<IssuedToken> {
         new.roles.sort();
         new.roles.dedup();
-        if new.name.as_str() == ADMIN {
-            return Err(Error::NameTaken("token"));
-        }
+        ensure_not_admin(&new.name)?;
         if new.roles.is_empty() {
             return Err(Error::invalid("/roles", "a token needs at least one role"));
         }
@@ -99,6 +97,7 @@ impl App {
     ) -> Result<IssuedToken> {
         let creation = Creation { actor: &caller.actor, key };
         let rotate = async {
+            ensure_not_admin(name)?;
             let token = self.token(caller, name).await?;
             self.ensure_future(expires_at.or(token.expires_at)).await?;
             let secret = IssuedToken::generate_secret();
@@ -116,6 +115,7 @@ impl App {
     }
 
     pub async fn revoke_token(&self, caller: &Caller<may::Administer>, name: &Name) -> Result<()> {
+        ensure_not_admin(name)?;
         let mut tx = self.db.begin().await?;
         if !store::tokens::delete(&mut *tx, name).await? {
             return Err(Error::NotFound("token"));
@@ -147,6 +147,10 @@ impl App {
             _ => Ok(()),
         }
     }
+}
+
+fn ensure_not_admin(name: &Name) -> Result<()> {
+    if name.as_str() == ADMIN { Err(Error::ReservedToken) } else { Ok(()) }
 }
 
 fn event(verb: &str, caller: &Caller<may::Administer>, name: &Name) -> NewEvent {

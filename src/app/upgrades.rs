@@ -59,8 +59,9 @@ impl App {
     ) -> Result<Upgrade> {
         let cluster = self.cluster(caller, cluster).await?;
         let UpgradeOrder { request, expectations, not_before, reason } = order;
-        let is_guarded =
-            key.is_some() || expectations.version.is_some() || expectations.plan_hash.is_some();
+        // The control plane's version is no guard for a request that does not move it.
+        let expects_version = expectations.version.is_some() && request.covers_control_plane();
+        let is_guarded = key.is_some() || expects_version || expectations.plan_hash.is_some();
         if request.version == Some(Target::NextMinor) && !is_guarded {
             return Err(Error::GuardRequired);
         }
@@ -71,7 +72,7 @@ impl App {
             retry_of: None,
         };
         let propose = |facts: Facts| planner::propose(request, &expectations, facts);
-        self.accept_once(caller, particulars, async { Ok(cluster) }, propose).await
+        self.accept_once(caller, particulars, cluster, propose).await
     }
 
     /// Starts a new upgrade for what is left of an ended one's goal.
@@ -90,13 +91,12 @@ impl App {
             reason: reason.or(old.reason),
             retry_of: Some(id),
         };
-        let cluster = async {
-            match store::clusters::by_id(&self.db, old.cluster_id).await? {
-                Some(cluster) if cluster.observed.identity == old.cluster_identity => Ok(cluster),
-                Some(_) => Err(Error::ClusterReplaced),
-                None => Err(Error::NotFound("cluster")),
-            }
-        };
+        let cluster = store::clusters::by_id(&self.db, old.cluster_id)
+            .await?
+            .ok_or(Error::NotFound("cluster"))?;
+        if cluster.observed.identity != old.cluster_identity {
+            return Err(Error::ClusterReplaced);
+        }
         let propose = |facts: Facts| planner::propose_again(old.goal, facts);
         self.accept_once(caller, particulars, cluster, propose).await
     }
@@ -142,32 +142,34 @@ impl App {
         &self,
         caller: &Caller<may::Operate>,
         particulars: Particulars<'_>,
-        cluster: impl Future<Output = Result<Cluster>>,
+        cluster: Cluster,
         propose: impl FnOnce(Facts) -> Proposal,
     ) -> Result<Upgrade> {
-        let creation = particulars.creation;
-        let accept = async { self.accept(cluster.await?, particulars, propose).await };
-        match self.once(creation, accept).await? {
+        match self.once(particulars.creation, self.accept(&cluster, particulars, propose)).await? {
             Once::Created(upgrade) => Ok(upgrade),
-            Once::Before(id) => self.upgrade(caller, id).await,
+            Once::Before(id) => {
+                // The name in the path may since have been given to another cluster.
+                let upgrade = Some(self.upgrade(caller, id).await?);
+                upgrade.filter(|it| it.cluster_id == cluster.id).ok_or(Error::IdempotencyMismatch)
+            }
         }
     }
 
     async fn accept(
         &self,
-        cluster: Cluster,
+        cluster: &Cluster,
         particulars: Particulars<'_>,
         propose: impl FnOnce(Facts) -> Proposal,
     ) -> Result<Upgrade> {
-        ensure_idle(&cluster)?;
+        ensure_idle(cluster)?;
         let surveyed_at = store::now(&self.db).await?;
-        let (proposal, observed) = self.propose(&cluster, propose).await?;
+        let (proposal, observed) = self.propose(cluster, propose).await?;
         if let Some(first) = proposal.plan.blockers.first().cloned() {
             return Err(Error::Blocked { first, all: proposal.plan.blockers });
         }
 
         let creation = particulars.creation;
-        let upgrade = new_upgrade(&cluster, proposal, particulars, surveyed_at);
+        let upgrade = new_upgrade(cluster, proposal, particulars, surveyed_at);
         let mut tx = self.begin_creating(creation, &upgrade.id.to_string()).await?;
         let mut cluster = lock(&mut tx, cluster.id).await?;
         ensure_idle(&cluster)?;

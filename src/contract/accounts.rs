@@ -1,11 +1,9 @@
-use std::num::NonZeroU16;
-
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{as_text, nullable};
+use super::{as_text, nullable, values::RateLimit};
 use crate::domain::{self, Name, Origin};
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -58,8 +56,8 @@ pub struct CreateAccount {
     #[schema(value_type = Option<String>)]
     pub base_url: Option<Origin>,
     /// Requests a second from each replica, in place of the built-in quota.
-    #[schema(value_type = Option<u16>, minimum = 1, maximum = 65535)]
-    pub rate_limit: Option<NonZeroU16>,
+    #[schema(value_type = Option<u32>, minimum = 1, maximum = 1000000)]
+    pub rate_limit: Option<RateLimit>,
     /// Consent to read-only looks inside the account's clusters. No check makes one yet.
     #[serde(default)]
     pub in_cluster_checks: bool,
@@ -78,8 +76,8 @@ pub struct EditAccount {
     #[schema(value_type = Option<String>)]
     pub base_url: Option<Option<Origin>>,
     #[serde(default, deserialize_with = "nullable")]
-    #[schema(value_type = Option<u16>, minimum = 1, maximum = 65535)]
-    pub rate_limit: Option<Option<NonZeroU16>>,
+    #[schema(value_type = Option<u32>, minimum = 1, maximum = 1000000)]
+    pub rate_limit: Option<Option<RateLimit>>,
     pub in_cluster_checks: Option<bool>,
 }
 

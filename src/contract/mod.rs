@@ -10,6 +10,7 @@ mod plans;
 mod problem;
 mod tokens;
 mod upgrades;
+mod values;
 
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;

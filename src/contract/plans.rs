@@ -1,8 +1,7 @@
-use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{FieldError, as_text};
+use super::{FieldError, as_text, values::Timestamp};
 use crate::domain::{self, Addons, ImageRequest, Reason, Scope, Target, Version};
 
 const MOST_NAMED_POOLS: usize = 1000;
@@ -32,7 +31,8 @@ pub struct UpgradeRequest {
     /// Refuse unless the plan is still the one that had this hash.
     pub plan_hash: Option<String>,
     /// No step starts before this time.
-    pub not_before: Option<DateTime<Utc>>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub not_before: Option<Timestamp>,
     /// For the audit trail.
     #[schema(value_type = Option<String>)]
     pub reason: Option<Reason>,

@@ -2,7 +2,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::as_text;
+use super::{as_text, values::Timestamp};
 use crate::domain::{self, Name, Role, Selector};
 
 #[derive(Deserialize, ToSchema)]
@@ -15,7 +15,8 @@ pub struct CreateToken {
     /// The clusters that the token can see; `*` or none for all. An admin takes no selector.
     #[schema(value_type = Option<String>)]
     pub selector: Option<Selector>,
-    pub expires_at: Option<DateTime<Utc>>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub expires_at: Option<Timestamp>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -23,7 +24,8 @@ pub struct CreateToken {
 #[schema(example = json!({}))]
 pub struct RotateToken {
     /// A new expiry. Without one, the old expiry stays.
-    pub expires_at: Option<DateTime<Utc>>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub expires_at: Option<Timestamp>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

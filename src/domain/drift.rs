@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::{History, Observation, Resource, Version, text::as_keyword};
+use super::{Health, History, Observation, Resource, Version, text::as_keyword};
 
 /// Ordered so that the most pressing answer among a cluster's parts is the greatest.
 #[derive(
@@ -20,17 +20,22 @@ as_keyword!(Drift);
 
 impl Drift {
     pub fn of(desired: &Version, observed: &Observation, history: &History) -> Self {
-        let judge = |resource: Resource| {
-            let half_done = history.half_done(resource, observed);
-            let oldest = half_done.and_then(|step| step.old_version());
-            Self::between(oldest.or(resource.version_in(observed)), desired)
+        let judge = |resource: Resource, health: &Health| {
+            let oldest = history.half_done(resource, observed).and_then(|step| step.old_version());
+            match Self::between(oldest.or(resource.version_in(observed)), desired) {
+                // A roll that failed may have left nodes behind the version that is shown.
+                Self::InSync if health.is_failed() => Self::Unknown,
+                drift => drift,
+            }
         };
         let pools = observed.pools.iter().filter(|_| observed.pools_have_versions);
         let control_plane = match observed.control_plane.held_at() {
             Some(emulated) if emulated < desired.minor() => Self::Behind,
-            _ => judge(Resource::ControlPlane),
+            _ => judge(Resource::ControlPlane, &observed.control_plane.health),
         };
-        pools.map(|pool| judge(Resource::Pool(&pool.name))).fold(control_plane, Self::max)
+        pools
+            .map(|pool| judge(Resource::Pool(&pool.name), &pool.health))
+            .fold(control_plane, Self::max)
     }
 
     fn between(actual: Option<&Version>, desired: &Version) -> Self {
@@ -96,8 +101,8 @@ mod tests {
             to: "1.34.3".parse().ok(),
             image: None,
         };
-        let succeeded = false;
-        let history = History(vec![Attempt { step, succeeded }]);
+        let history =
+            History(vec![Attempt { step, succeeded: false, generation: Default::default() }]);
         let desired = "1.34".parse().unwrap();
         let drift = |pool| Drift::of(&desired, &cluster("1.34.5", pool), &history);
         assert_eq!(drift("1.34.3"), Drift::Behind);

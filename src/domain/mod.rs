@@ -33,10 +33,10 @@ pub use history::{Attempt, History};
 pub use id::{ClusterId, EventId, Name, UpgradeId};
 pub use intent::{Answer, Intent, Receipt, Settlement};
 pub use labels::{LabelKey, LabelValue, Labels};
-pub use observation::{Addon, ControlPlane, Health, Observation, Pool};
+pub use observation::{Addon, ControlPlane, Generation, Health, Observation, Pool};
 pub use offers::{
     AddonNeed, ImageOffer, Moves, Notice, Occasion, Offer, Offers, Patches, PoolMoves, Releases,
-    Rules, Skew, Succession, Survey,
+    Resumes, Rules, Skew, Succession, Survey,
 };
 pub use plan::{Blocker, BlockerCode, Plan, Warning};
 pub use selector::{Requirement, Selector};

@@ -24,6 +24,8 @@ pub struct ControlPlane {
     pub emulating: Option<Version>,
     /// Whether a newer patch exists, from a vendor that tells this without naming the patch.
     pub patch_pending: Option<bool>,
+    /// Of the whole cluster, where that moves as one.
+    pub generation: Generation,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -34,6 +36,22 @@ pub struct Pool {
     pub nodes: Option<u32>,
     pub image_type: Option<String>,
     pub image_release: Option<String>,
+    pub generation: Generation,
+}
+
+/// Opaque ids that all change when a resource is wholly rolled or made again, such as those of its
+/// nodes. Empty where the vendor gives nothing of the kind.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Generation(pub Vec<String>);
+
+impl Generation {
+    pub fn left_of(&self, older: &Self) -> usize {
+        self.0.iter().filter(|id| older.0.contains(id)).count()
+    }
+
+    pub fn has_replaced(&self, older: &Self) -> bool {
+        !self.0.is_empty() && self.left_of(older) == 0
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -29,7 +29,7 @@ pub struct Offers {
     pub notices: Vec<Notice>,
     /// Why this cluster cannot be upgraded at all.
     pub refusal: Option<String>,
-    /// Pools whose version the vendor's API cannot change, and why.
+    /// Pools whose version and image release the vendor's API cannot choose, and why.
     pub fixed_pools: BTreeMap<String, String>,
 }
 
@@ -110,8 +110,7 @@ pub struct Rules {
     pub releases: Releases,
     /// Whether one call can change a pool's version and its image.
     pub image_with_version: bool,
-    /// Whether sending a failed control plane its version again is how it is repaired.
-    pub resumes_failed_control_plane: bool,
+    pub resumes: Resumes,
     /// Whether pools whose version cannot be read are rolled around each hop, rather than refused.
     pub rolls_unread_pools: bool,
 }
@@ -121,6 +120,16 @@ pub struct Rules {
 pub enum Moves {
     ControlPlane,
     WholeCluster,
+}
+
+/// When a control plane may be sent the version that it already shows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Resumes {
+    Never,
+    /// After a write of ours that did not end well.
+    HalfDone,
+    /// Also when the vendor shows it as failed, since that is how it is repaired.
+    HalfDoneOrFailed,
 }
 
 /// How far one call can move a pool on its own.

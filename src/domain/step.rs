@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Health, Observation, Pool, Version};
+use super::{Generation, Health, Observation, Pool, Version};
 
 /// A `to` of `None` is the newest patch, from a vendor that does not name it beforehand.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
@@ -90,6 +90,14 @@ impl Resource<'_> {
             Self::Addon(name) => Some(&observed.addon(name)?.version),
         }
     }
+
+    pub fn generation_in(self, observed: &Observation) -> Option<&Generation> {
+        match self {
+            Self::ControlPlane => Some(&observed.control_plane.generation),
+            Self::Pool(name) => Some(&observed.pool(name)?.generation),
+            Self::Addon(_) => None,
+        }
+    }
 }
 
 impl Step {
@@ -148,11 +156,19 @@ impl Step {
         matches!(self, Self::Cluster { .. }) || self.pool().is_some()
     }
 
-    /// Whether both steps take the same resource to the same place.
-    pub fn repeats(&self, other: &Step) -> bool {
-        let image = |step: &Step| step.image().map(|change| change.to.clone());
-        (self.kind(), self.resource(), self.new_version(), image(self))
-            == (other.kind(), other.resource(), other.new_version(), image(other))
+    /// Whether this step would do nothing that `earlier` has not done. That one's destination may
+    /// be more exact, having been read back.
+    pub fn repeats(&self, earlier: &Step) -> bool {
+        let is_reached = match (self.new_version(), earlier.new_version()) {
+            (Some(to), Some(reached)) => reached.reaches(to),
+            (to, reached) => to == reached,
+        };
+        let is_on_image = self
+            .image()
+            .is_none_or(|change| earlier.image().is_some_and(|made| made.to == change.to));
+        (self.kind(), self.resource()) == (earlier.kind(), earlier.resource())
+            && is_reached
+            && is_on_image
     }
 
     /// The health of what this step changes; `None` if that is gone.

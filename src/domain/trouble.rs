@@ -24,7 +24,7 @@ pub enum Fault {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
-#[error("{message}{}", .words.as_ref().map(|it| format!(": {}", it.message)).unwrap_or_default())]
+#[error("{message}{}", .words.as_ref().map(|it| format!(": {}", it.message.trim_end_matches(['.', ' ']))).unwrap_or_default())]
 pub struct VendorError {
     pub fault: Fault,
     pub message: String,
@@ -44,6 +44,14 @@ pub struct VendorWords {
 impl VendorError {
     pub fn new(fault: Fault, message: impl Into<String>) -> Self {
         Self { fault, message: message.into(), words: None, retry_after: None }
+    }
+
+    /// For a read of something other than the cluster: its absence does not mean that the cluster is gone.
+    pub fn beside_the_cluster(mut self) -> Self {
+        if self.fault == Fault::NotFound {
+            self.fault = Fault::Unanswered;
+        }
+        self
     }
 
     /// For a call made in preparation of a write: whatever became of it, the write never left.
@@ -68,6 +76,8 @@ pub enum WaitCode {
     WriteUnanswered,
     /// The vendor's work has ended, but a fresh read does not show its result yet.
     AwaitingResult,
+    /// The vendor says that it has no such cluster, which is believed only if it goes on saying so.
+    ClusterMissing,
     /// A person has seen the trouble and chosen to keep watching.
     Watching,
 }

@@ -47,6 +47,10 @@ impl Pass<'_> {
             return Ok(self.raise(Failure::of_blockers(&[blocker])));
         }
         vendor.wait_to_write().await?;
+        // A write begun now might outlast the drain, and lose its answer.
+        if self.engine.app.stopping.is_cancelled() {
+            return Ok(Next::Now);
+        }
         self.intend(step, survey).await?;
         Ok(Next::Send(vendor))
     }
@@ -82,7 +86,7 @@ impl Pass<'_> {
 
     fn completed(&self, step: &Step) -> Option<&StepRecord> {
         let mut records = self.upgrade.steps.iter();
-        records.find(|it| it.state == StepState::Succeeded && it.step.repeats(step))
+        records.find(|it| it.state == StepState::Succeeded && step.repeats(&it.step))
     }
 
     /// Either the reading is stale, which passes, or someone undid our work, which is not fought.

@@ -6,6 +6,7 @@ mod follow;
 mod pass;
 mod policy;
 mod pool;
+mod watch;
 mod write;
 
 use std::{sync::Arc, time::Duration};

@@ -91,13 +91,13 @@ pub(super) async fn run(engine: &Engine, lease: Lease) -> app::Result<()> {
         Err(Interruption::Store(error)) => return Err(error),
     };
 
-    let intended_at = Instant::now();
+    let permit = write::permit(engine.timing.settle);
     if !pass.commit(lease, &upgrade_as_read, intent_as_read.as_ref(), &next).await? {
         tracing::debug!("overtaken by a person, an answer or another worker");
         return Ok(store::jobs::release(&engine.app.db, lease, Some(pass.now)).await?);
     }
     if let (Next::Send(vendor), Some(intent)) = (next, &pass.intent) {
-        write::send(&pass, &*vendor, intent, intended_at).await?;
+        write::send(&pass, &*vendor, intent, permit).await?;
         store::jobs::release(&engine.app.db, lease, Some(pass.now)).await?;
     }
     Ok(())

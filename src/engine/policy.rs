@@ -8,6 +8,7 @@ use crate::domain::{Failure, Fault, Intent, Time, VendorError, WaitCode};
 
 /// The longest delay between looks at a vendor in trouble, in poll intervals.
 const SLOWEST: u32 = 12;
+const LOOKS_UNTIL_GONE: u32 = 3;
 /// For a pool whose size the vendor does not tell.
 const ASSUMED_NODES: u32 = 10;
 
@@ -15,6 +16,11 @@ impl Pass<'_> {
     pub fn cannot_read(&mut self, error: &VendorError) -> Next {
         let words = error.words.as_deref().cloned();
         if error.fault == Fault::NotFound {
+            // Believing one stray 404 would free a cluster that the vendor is still working on.
+            self.upgrade.hold_on(WaitCode::ClusterMissing, error.to_string(), None, self.now);
+            if self.waited() < self.poll_interval() * LOOKS_UNTIL_GONE {
+                return self.poll();
+            }
             let message = "The vendor no longer has this cluster. Delete its record.";
             return self.fail(Failure::new("cluster_gone", message).quoting(words));
         }
@@ -29,11 +35,12 @@ impl Pass<'_> {
         if self.upgrade.error.is_none() {
             self.overdue();
         }
-        self.back_off(error)
+        self.back_off(error, Duration::ZERO)
     }
 
     /// Looks less often the longer the same trouble lasts, and not before the vendor allows.
-    pub fn back_off(&mut self, error: &VendorError) -> Next {
+    /// `tried_for` covers earlier tries at a write, each of which ended the wait before it.
+    pub fn back_off(&mut self, error: &VendorError, tried_for: Duration) -> Next {
         let (code, advice) = match error.fault {
             Fault::Busy => (WaitCode::VendorBusy, ""),
             Fault::Throttled => (WaitCode::VendorThrottled, ""),
@@ -46,12 +53,19 @@ impl Pass<'_> {
         let until = error.retry_after.map(|delay| self.now + self.began.elapsed() + delay);
         self.upgrade.hold_on(code, format!("{error}{advice}"), until, self.now);
 
-        let since = self.upgrade.wait.as_ref().map_or(self.now, |wait| wait.since);
-        let lasted = (self.now - since).to_std().unwrap_or_default();
+        let lasted = self.waited().max(tried_for);
         let delay = (lasted / 4).clamp(self.poll_interval(), self.poll_interval() * SLOWEST);
         // Spread out, so that upgrades which met the same outage do not all return together.
         let due = self.now + delay.mul_f64(1.0 + fastrand::f64() / 4.0);
         Next::At(due.max(until.unwrap_or(due)))
+    }
+
+    fn waited(&self) -> Duration {
+        self.upgrade.wait.as_ref().map_or(Duration::ZERO, |wait| self.since(wait.since))
+    }
+
+    pub fn since(&self, time: Time) -> Duration {
+        (self.now - time).to_std().unwrap_or_default()
     }
 
     /// A wake-up does not cut a vendor's `Retry-After` short.

@@ -1,6 +1,6 @@
 //! Sending a committed intent's write, once, and keeping the answer.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::pass::Pass;
 use crate::{
@@ -12,15 +12,18 @@ use crate::{
 const LONGEST_PERMIT: Duration = Duration::from_secs(30);
 const RETRIES_TO_RECORD: usize = 3;
 
-/// `intended_at` is from before the intent's commit, so the permit ends well within the settle
-/// time whatever delayed this worker since.
+/// Taken before the intent's commit, so that it ends well within the settle time whatever delays
+/// this worker.
+pub(super) fn permit(settle: Duration) -> Permit {
+    Permit::lasting(LONGEST_PERMIT.min(settle / 3))
+}
+
 pub(super) async fn send(
     pass: &Pass<'_>,
     vendor: &dyn Vendor,
     intent: &Intent,
-    intended_at: Instant,
+    permit: Permit,
 ) -> sqlx::Result<()> {
-    let permit = Permit::until(intended_at + LONGEST_PERMIT.min(pass.engine.timing.settle / 3));
     tracing::info!(cluster = %pass.cluster.name, step = %intent.step, "sending a write");
     let answer = match vendor.send(&pass.cluster.vendor_ref, intent, permit).await {
         Ok(receipt) => Answer::Accepted(receipt),

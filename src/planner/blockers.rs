@@ -7,8 +7,8 @@ use super::{
 use crate::domain::{
     Blocker,
     BlockerCode::{self, *},
-    Health, Image, ImageRequest, Moves, Observation, PoolMoves, Releases, Request, Scope, Survey,
-    Version,
+    Health, Image, ImageRequest, Moves, Observation, PoolMoves, Releases, Request, Resource,
+    Resumes, Scope, Survey, Version,
     text::{listed, quoted},
 };
 
@@ -23,7 +23,7 @@ pub fn of_cluster(request: &Request, survey: &Survey) -> Vec<Blocker> {
         Health::Stopped(detail) => {
             block(ClusterStopped, &format!("{detail}. Kratchet never starts a cluster."))
         }
-        Health::Failed(detail) if !rules.resumes_failed_control_plane => {
+        Health::Failed(detail) if rules.resumes != Resumes::HalfDoneOrFailed => {
             block(ClusterUnhealthy, &format!("{detail}. Repair the cluster at the vendor first."));
         }
         _ => {}
@@ -41,6 +41,11 @@ pub fn of_cluster(request: &Request, survey: &Survey) -> Vec<Blocker> {
         );
     }
     if rules.pool_moves == PoolMoves::Never {
+        let failed =
+            survey.observed.pools.iter().map(|pool| &pool.health).find(|health| health.is_failed());
+        if let (Some(Health::Failed(detail)), Moves::WholeCluster) = (failed, rules.moves) {
+            block(ClusterUnhealthy, &format!("{detail}. Repair the pool at the vendor first."));
+        }
         if request.scope == Scope::NodePools {
             block(
                 Unsupported,
@@ -82,6 +87,7 @@ pub fn on_the_way(start: &Projection) -> Vec<Blocker> {
     let mut blockers = Vec::new();
     let mut last_hop = None;
     if let Some(goal) = start.control_plane_goal() {
+        blockers.extend(cannot_resume(start));
         match start.menu().hops(&start.control_plane, goal) {
             Ok(hops) => {
                 let from = hops.iter().rev().nth(1).unwrap_or(&start.control_plane);
@@ -105,13 +111,33 @@ pub fn on_the_way(start: &Projection) -> Vec<Blocker> {
     blockers
 }
 
+fn cannot_resume(start: &Projection) -> Option<Blocker> {
+    let is_failed = start.survey.observed.control_plane.health.is_failed();
+    let from = start
+        .unfinished_from
+        .as_ref()
+        .filter(|_| start.rules().resumes == Resumes::Never && !is_failed)?;
+    Some(ClusterUnhealthy.because(format!(
+        "The step from {from} to {} did not end well, and this vendor has no call that resumes it. Have it finished at the vendor first.",
+        start.control_plane
+    )))
+}
+
+/// Where a vendor's pools are rolled unread, only the control plane's version is surely no downgrade.
 fn unreadable(start: &Projection, pool: &PoolState) -> Option<Blocker> {
-    let matters = pool.is_movable || start.control_plane_goal().is_some();
-    let is_refused = pool.shown.version.is_none() && !start.rules().rolls_unread_pools;
-    (matters && is_refused && start.rules().pool_moves != PoolMoves::Never).then(|| {
+    let (name, rules) = (&pool.shown.name, start.rules());
+    let matters = rules.pool_moves != PoolMoves::Never
+        && (pool.is_movable || start.control_plane_goal().is_some());
+    let is_safe = rules.rolls_unread_pools
+        && start
+            .goal
+            .resolved
+            .as_ref()
+            .is_none_or(|goal| start.control_plane.against(goal).is_le());
+    let is_unread = Resource::Pool(name).version_in(&start.survey.observed).is_none();
+    (matters && is_unread && !is_safe).then(|| {
         VersionUnknown.because(format!(
-            "The vendor does not show a version for pool {}, so no step can be proven safe.",
-            pool.shown.name
+            "The vendor does not show a version for pool {name}, so no step can be proven safe."
         ))
     })
 }

@@ -1,7 +1,7 @@
 //! The last look at a step before it is sent. It shares no reasoning with the code that chose the
 //! step, so one mistake cannot both make a bad step and pass it.
 
-use crate::domain::{Blocker, BlockerCode, Goal, Resource, Step, Survey, Version};
+use crate::domain::{Blocker, BlockerCode, Goal, Resource, Resumes, Step, Survey, Version};
 
 pub fn check_step(step: &Step, goal: &Goal, survey: &Survey) -> Result<(), Blocker> {
     match objection(step, goal, survey) {
@@ -30,8 +30,12 @@ fn objection(step: &Step, goal: &Goal, survey: &Survey) -> Option<&'static str> 
         (_, None) if goal.unnamed_patch => &Version::from(control_plane.minor()),
         (_, None) => return Some("it names no version"),
     };
-    if (step.resource().version_in(observed)).is_some_and(|current| current.against(to).is_gt()) {
-        return Some("it is a downgrade");
+    match (step.resource(), step.resource().version_in(observed)) {
+        (_, Some(current)) if current.against(to).is_gt() => return Some("it is a downgrade"),
+        (Resource::Pool(_), None) if !to.contains(control_plane) => {
+            return Some("it may be a downgrade");
+        }
+        _ => {}
     }
     let is_beyond_goal = goal.resolved.as_ref().is_none_or(|goal| to.minor() > goal.minor());
     match step.resource() {
@@ -55,7 +59,9 @@ fn hop_objection(
 ) -> Option<&'static str> {
     let rules = &survey.rules;
     if to.minor() == from.minor() {
-        return None;
+        let is_resume = step.new_version().is_some_and(|to| to.contains(from));
+        return (is_resume && rules.resumes == Resumes::Never)
+            .then_some("the control plane already shows that version");
     }
     if rules.succession.after(from.minor()) != Some(to.minor()) {
         return Some("it skips a minor");

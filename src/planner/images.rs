@@ -3,28 +3,32 @@
 use super::projection::PoolState;
 use crate::domain::{
     Blocker, BlockerCode, Goal, Image, ImageOffer, ImageRequest, Minor, Offers, Patches, Pool,
-    Releases, Survey,
+    Releases, Rules, Survey,
     text::{keyword, listed},
 };
 
+/// Where the vendor patches the control plane itself, the latest patch means new nodes for each
+/// pool on its own minor.
+pub fn are_all_that_moves(goal: &Goal, rules: &Rules) -> bool {
+    goal.unnamed_patch && rules.patches == Patches::VendorManaged
+}
+
 /// The image that the goal means for `pool`. A name is resolved against the pool's final version.
 pub fn wanted(pool: &Pool, goal: &Goal, survey: &Survey) -> Result<Option<Image>, Blocker> {
-    let rules = &survey.rules;
-    match &goal.request.image {
-        // Where the vendor patches the control plane itself, new nodes are what is left to do.
-        None if goal.unnamed_patch && rules.patches == Patches::VendorManaged => {
-            Ok(Some(Image::NewestRelease))
-        }
-        None => Ok(None),
+    let only_refreshes = are_all_that_moves(goal, &survey.rules);
+    match (&goal.request.image, survey.offers.fixed_pools.get(&pool.name)) {
+        (None, None) if only_refreshes => Ok(Some(Image::NewestRelease)),
+        (None, _) => Ok(None),
         // Said once for the whole cluster, by `blockers::of_cluster`.
-        Some(ImageRequest::Latest) if rules.releases == Releases::Never => Ok(None),
-        Some(ImageRequest::Latest) => Ok(Some(Image::NewestRelease)),
-        Some(ImageRequest::Named(name)) => {
-            let versions = pool.version.iter().chain(&goal.resolved);
-            let Some(final_minor) = versions.map(|version| version.minor()).max() else {
-                return Ok(None);
-            };
-            named(name, pool, final_minor, survey).map(Some)
+        (Some(ImageRequest::Latest), _) if survey.rules.releases == Releases::Never => Ok(None),
+        (Some(ImageRequest::Latest), None) => Ok(Some(Image::NewestRelease)),
+        (Some(ImageRequest::Latest), Some(why)) => Err(BlockerCode::Unsupported
+            .because(format!("Pool {} has no latest image: {why}", pool.name))),
+        (Some(ImageRequest::Named(name)), _) => {
+            let versions =
+                pool.version.iter().chain(goal.resolved.as_ref().filter(|_| !only_refreshes));
+            let final_minor = versions.map(|version| version.minor()).max();
+            final_minor.map(|minor| named(name, pool, minor, survey)).transpose()
         }
     }
 }
@@ -48,8 +52,9 @@ fn named(name: &str, pool: &Pool, minor: Minor, survey: &Survey) -> Result<Image
         if survey.rules.releases == Releases::NewestOrNamed && !is_a_type {
             return Ok(Image::Release(name.to_owned()));
         }
-        let names = listed(usable().map(|offer| &offer.name));
-        return refuse(format!("on {minor} the vendor offers these images: {names}."));
+        let related = usable().filter(|offer| current.is_none_or(|it| it.family == offer.family));
+        let names = listed(related.map(|offer| &offer.name));
+        return refuse(format!("on {minor} it can take these images: {names}."));
     };
     if current.is_none_or(|current| current.family != offer.family) {
         let current = pool.image_type.as_deref().unwrap_or("an unknown image");

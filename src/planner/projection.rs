@@ -2,8 +2,8 @@
 
 use super::{Facts, images, menu::Menu};
 use crate::domain::{
-    Addon, Blocker, Goal, Image, ImageOffer, Moves, Offers, Pool, PoolMoves, Resource, Rules, Step,
-    Survey, Version,
+    Addon, Blocker, Goal, Health, Image, ImageOffer, Moves, Offers, Pool, PoolMoves, Resource,
+    Rules, Step, Survey, Version,
 };
 
 #[derive(Clone)]
@@ -176,7 +176,7 @@ impl<'a> Projection<'a> {
             Resource::Addon(name) => {
                 let addon = self.addons.iter_mut().find(|addon| addon.name == name);
                 if let Some((addon, to)) = addon.zip(to) {
-                    addon.version = to.clone();
+                    (addon.version, addon.health) = (to.clone(), Health::Ready);
                 }
             }
             Resource::Pool(_) => {}

@@ -22,9 +22,13 @@ pub fn pin(request: Request, survey: &Survey) -> (Goal, Option<Blocker>) {
 
     let stays_in_minor =
         resolved.as_ref().zip(current).is_some_and(|(to, from)| to.minor() == from.minor());
-    let unnamed_patch = survey.rules.patches != Patches::Named
-        && matches!(request.version, Some(Target::LatestPatch | Target::Latest))
-        && stays_in_minor;
+    let wants_patch = match request.version {
+        Some(Target::LatestPatch) => true,
+        // Only on the vendor's word that there is one, so that asking twice does nothing twice.
+        Some(Target::Latest) => survey.observed.control_plane.patch_pending == Some(true),
+        _ => false,
+    };
+    let unnamed_patch = survey.rules.patches != Patches::Named && wants_patch && stays_in_minor;
     if unnamed_patch {
         resolved = resolved.map(|version| version.minor().into());
     }
@@ -32,10 +36,12 @@ pub fn pin(request: Request, survey: &Survey) -> (Goal, Option<Blocker>) {
     (goal, blocker)
 }
 
-/// What `target` would mean for the whole cluster, if it means anything.
+/// What `target` would mean for the whole cluster, if the way there is on offer.
 pub fn resolve_for_cluster(target: Target, survey: &Survey) -> Option<Version> {
     let request = Request { version: Some(target), ..Request::default() };
-    pin(request, survey).0.resolved
+    let (menu, current) =
+        (Menu { survey, allow_preview: false }, survey.observed.control_plane.version.as_ref()?);
+    pin(request, survey).0.resolved.filter(|resolved| menu.hops(current, resolved).is_ok())
 }
 
 fn for_control_plane(target: &Target, current: &Version, menu: Menu) -> Result<Version, Blocker> {

@@ -16,7 +16,7 @@ pub fn to_the_goal(mut cluster: Projection) -> Result<Vec<Step>, Blocker> {
     let mut steps: Vec<Step> = Vec::new();
     while let Some(step) = next(&cluster)? {
         // Only offers that contradict each other lead here; without this they would never end.
-        if steps.iter().any(|earlier| earlier.repeats(&step)) {
+        if steps.iter().any(|earlier| *earlier == step) {
             return Err(BlockerCode::Unsupported
                 .because(format!("What the vendor offers leads no further than: {step}.")));
         }
@@ -49,11 +49,7 @@ fn for_control_plane(cluster: &Projection, goal: &Version) -> Next {
     if current.minor() > goal.minor() {
         return Ok(None);
     }
-    // A healthy control plane that has further to go is finished by its next hop.
-    let is_failed = cluster.survey.observed.control_plane.health.is_failed();
-    if let Some(from) = &cluster.unfinished_from
-        && (is_failed || current.reaches(goal))
-    {
+    if let Some(from) = &cluster.unfinished_from {
         return Ok(Some(step(from, Some(current.clone()))));
     }
     if let Some(addon) = outdated_addon(cluster) {
@@ -79,10 +75,10 @@ fn outdated_addon(cluster: &Projection) -> Option<Step> {
     let needs = cluster.survey.offers.addons.iter();
     needs.filter(|need| need.minor == cluster.control_plane.minor()).find_map(|need| {
         let addon = cluster.addons.iter().find(|it| it.name == need.addon)?;
-        (addon.version < need.at_least).then(|| Step::Addon {
+        (addon.version < need.at_least || addon.health.is_failed()).then(|| Step::Addon {
             addon: addon.name.clone(),
             from: addon.version.clone(),
-            to: need.install.clone(),
+            to: (&need.install).max(&addon.version).clone(),
         })
     })
 }
@@ -96,7 +92,11 @@ fn prepare_pool(cluster: &Projection, pool: &PoolState, minor: Minor) -> Next {
     let image_ends = images::ending_before(pool, minor, offers).is_some();
     let new_type = images::outstanding(pool, offers).filter(|it| matches!(it, Image::Type(_)));
 
-    if !would_trail && !pool.is_unfinished {
+    // A roll that failed for someone else has left nodes on a version that we cannot know.
+    let may_trail =
+        pool.is_unfinished && pool.half_done.is_none() && minor > cluster.control_plane.minor();
+
+    if !would_trail && !may_trail {
         if !image_ends {
             return Ok(None);
         }
@@ -117,9 +117,9 @@ fn finish_pool(cluster: &Projection, pool: &PoolState) -> Next {
         return only_image();
     };
     let shown = pool.shown.version.as_ref();
-    let keeps_its_minor =
-        cluster.goal.unnamed_patch && cluster.rules().patches == Patches::VendorManaged;
-    if keeps_its_minor || shown.is_some_and(|it| it.minor() > goal.minor()) {
+    if images::are_all_that_moves(cluster.goal, cluster.rules())
+        || shown.is_some_and(|it| it.minor() > goal.minor())
+    {
         return only_image();
     }
     if cluster.unnamed_patch == UnnamedPatch::Planned {

@@ -1,7 +1,7 @@
 //! What a person should know before saying yes.
 
-use super::projection::Projection;
-use crate::domain::{Occasion, Patches, Resource, Scope, Step, Target, Warning, text::listed};
+use super::{images, projection::Projection};
+use crate::domain::{Occasion, Resource, Scope, Step, Target, Warning, text::listed};
 
 pub fn about(start: &Projection, steps: &[Step], busy: Option<&str>) -> Vec<Warning> {
     let hops: Vec<_> = steps.iter().filter(|it| it.resource() == Resource::ControlPlane).collect();
@@ -26,7 +26,7 @@ pub fn about(start: &Projection, steps: &[Step], busy: Option<&str>) -> Vec<Warn
             format!("{work}. The upgrade waits for that to end, and then plans again."),
         );
     }
-    if start.goal.unnamed_patch && start.rules().patches == Patches::VendorManaged {
+    if images::are_all_that_moves(start.goal, start.rules()) {
         warn(
             "vendor_managed_patch",
             "The vendor patches the control plane itself. This plan only refreshes the nodes."

@@ -2,7 +2,7 @@ use sqlx::{PgConnection, PgExecutor, types::Json};
 use uuid::Uuid;
 
 use crate::domain::{
-    Answer, Attempt, History, Intent, Observation, Receipt, Settlement, Step, UpgradeId,
+    Answer, Attempt, History, Intent, Observation, Receipt, Settlement, Step, Time, UpgradeId,
 };
 
 /// Inserts an intent, or stores what has been learned about it. Only `record_answer` sets answers.
@@ -82,12 +82,26 @@ pub async fn token_to_reuse(
     sqlx::query_scalar!(
         "select token from intents
          where upgrade_id = $1 and step = $2 and settlement in ('not_applied', 'abandoned')
+           and adopted is null and (answer is null or answer ? 'error')
          order by created_at desc limit 1",
         upgrade.0,
         Json(step) as _,
     )
     .fetch_optional(db)
     .await
+}
+
+pub async fn first_try(
+    db: impl PgExecutor<'_>,
+    upgrade: UpgradeId,
+    step: &Step,
+) -> sqlx::Result<Option<Time>> {
+    let first = sqlx::query_scalar!(
+        "select min(created_at) from intents where upgrade_id = $1 and step = $2",
+        upgrade.0,
+        Json(step) as _
+    );
+    first.fetch_one(db).await
 }
 
 /// For each part of a cluster, the last write that the vendor took or may have taken. It goes by
@@ -99,16 +113,18 @@ pub async fn history(
 ) -> sqlx::Result<History> {
     sqlx::query!(
         r#"select distinct on (step -> 'pool', step -> 'addon')
-                  step as "step: Json<Step>", settlement = 'succeeded' as succeeded
+                  step as "step: Json<Step>", before as "before: Json<Observation>",
+                  settlement = 'succeeded' as succeeded
            from intents i join upgrades u on u.id = upgrade_id join clusters c on c.id = cluster_id
            where c.vendor = $1 and u.cluster_identity = $2
-             and (settlement in ('succeeded', 'failed', 'abandoned')
+             and (settlement in ('succeeded', 'failed', 'abandoned') or answer ? 'accepted'
                   or settlement is null and coalesce(answer -> 'error' ->> 'fault', 'unanswered') = 'unanswered')
            order by step -> 'pool', step -> 'addon', i.created_at desc"#,
         vendor,
         identity,
     )
     .map(|row| Attempt {
+        generation: row.step.resource().generation_in(&row.before).cloned().unwrap_or_default(),
         step: row.step.0,
         succeeded: row.succeeded == Some(true),
     })

@@ -76,12 +76,12 @@ pub async fn claim(
     .await
 }
 
-/// Extends a lease; false if it has been taken over. In a transaction this is the fence: the row
-/// stays locked, so no one can take over before the commit.
+/// Extends a lease; false if it has run out, since its holder was frozen and what it read is old.
+/// In a transaction this is the fence: the row stays locked, so no one takes over before the commit.
 pub async fn renew(db: impl PgExecutor<'_>, held: Lease, lease: Duration) -> sqlx::Result<bool> {
     let renewed = sqlx::query!(
         "update jobs set leased_until = clock_timestamp() + make_interval(secs => $3)
-         where kind = 'upgrade' and subject = $1 and epoch = $2 and leased_until is not null",
+         where kind = 'upgrade' and subject = $1 and epoch = $2 and leased_until > clock_timestamp()",
         held.upgrade.0,
         held.epoch,
         lease.as_secs_f64(),

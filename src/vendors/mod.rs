@@ -82,6 +82,8 @@ pub enum Progress {
     /// Ended without error. The engine still checks the result against the observation.
     Finished,
     Failed(VendorWords),
+    /// The vendor cannot or will not say, and this is why. If that lasts, a person is called.
+    Unknown(String),
 }
 
 /// What is true of a vendor whatever the account.

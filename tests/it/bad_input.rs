@@ -133,7 +133,7 @@ async fn in_an_account() {
             ),
             (json!({"credentials": "hunter2"}), "/credentials", "object"),
             (json!({"settings": {"region": "ams"}}), "/settings/region", "unknown field"),
-            (json!({"rate_limit": 0}), "/rate_limit", "1 to 65535"),
+            (json!({"rate_limit": 0}), "/rate_limit", "whole number"),
         ];
         for (change, pointer, cause) in cases {
             let reply =
@@ -170,6 +170,7 @@ async fn in_a_query_or_a_path() {
             ("/v1/clusters?drift=late", "/drift", "behind"),
             ("/v1/clusters?limit=-1", "/limit", "whole number"),
             ("/v1/upgrades?state=done", "/state", "needs_attention"),
+            ("/v1/upgrades?cluster=", "/cluster", "not a name"),
             ("/v1/events?cursor=7", "/cursor", "evt_"),
         ] {
             rig.api.get(path).await.invalid(pointer, cause);

@@ -3,7 +3,10 @@ use crate::rig::*;
 #[tokio::test]
 async fn the_trail_tells_an_upgrades_story_in_order_and_pages_join_up() {
     let rig = Rig::with_cluster(gke()).await;
+    rig.sim.hold_work().await;
     let upgrade = rig.start(json!({"version": "1.34", "scope": "control_plane"})).await;
+    upgrade.until(|it| it["steps"][0]["operation"].is_string()).await;
+    rig.sim.let_run().await;
     upgrade.ends("succeeded").await;
 
     let (mut story, mut cursor) = (Vec::new(), json!(""));

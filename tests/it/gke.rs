@@ -277,3 +277,72 @@ async fn a_cluster_that_was_made_again_is_accepted_only_by_a_refresh() {
     rig.api.post("/v1/clusters/shop/refresh", json!({})).await.is(200);
     rig.start_to("1.34").await.ends("succeeded").await;
 }
+
+#[tokio::test]
+async fn a_roll_that_is_cancelled_at_google_is_no_success_although_it_carries_no_error() {
+    let pools = json!([{"name": "web", "nodes": 6, "version": "1.32.9-gke.100"}]);
+    let rig = Rig::with_cluster(with(gke(), json!({"node_pools": pools}))).await;
+    rig.sim.hold_work().await;
+    let upgrade = rig.start_to("1.33").await;
+    let running = upgrade.until(|it| it["steps"][0]["operation"].is_string()).await;
+    rig.sim.advance("half").await;
+    let (project, console) = rig.sim.google_console().await;
+    let operation = text(&running["steps"][0]["operation"]);
+    console
+        .post(
+            &format!("/v1/projects/{project}/locations/europe-west1/operations/{operation}:cancel"),
+            json!({}),
+        )
+        .await
+        .is(200);
+    rig.sim.let_run().await;
+
+    mentions(&upgrade.fails("operation_failed").await["error"]["message"], "3 of 6 nodes");
+    assert_eq!(rig.shop().await["observed"]["status"], "failed");
+    upgrade.retry().await.ends("succeeded").await;
+    assert_eq!(rig.sim.versions("shop").await, ["1.33.4-gke.900"; 2]);
+}
+
+#[tokio::test]
+async fn an_operation_that_gke_does_not_show_calls_a_person() {
+    let rig = Rig::with_cluster(gke()).await;
+    let effect = json!({"kind": "status", "status": 404});
+    rig.sim
+        .act(
+            "/faults",
+            json!({"on": "read", "path_contains": "/operations/", "times": null, "effect": effect}),
+        )
+        .await;
+    let upgrade = rig.start_to("1.34").await;
+    upgrade.needs_attention("progress_unknown").await;
+    rig.sim.clear_faults().await;
+    upgrade.ends("succeeded").await;
+    assert_eq!(rig.sim.writes("shop").await.len(), 3);
+}
+
+#[tokio::test]
+async fn googles_own_operation_that_was_mistaken_for_a_lost_write_is_planned_past() {
+    let rig = Rig::with_cluster(gke()).await;
+    rig.sim.fault("write", json!({"kind": "hold"})).await;
+    let upgrade = rig.start_to("1.34").await;
+    rig.sim.until_writes("shop", 1).await;
+    rig.sim
+        .act("/clusters/shop/operations", json!({"kind": "upgrade", "version": "1.33.6-gke.400"}))
+        .await;
+    rig.sim.clear_faults().await;
+    upgrade.ends("succeeded").await;
+    assert_eq!(rig.sim.versions("shop").await, ["1.34.2-gke.700"; 3]);
+}
+
+#[tokio::test]
+async fn pools_on_their_own_keep_to_the_channel_too() {
+    let cluster = json!({
+        "channel": "STABLE", "offered": ["1.32.9-gke.100"], "other_channels": {"RAPID": ["1.32.12-gke.100"]},
+        "node_versions": ["1.32.9-gke.100", "1.32.12-gke.100"], "node_pools": [{"name": "web", "version": "1.31.1-gke.100"}],
+    });
+    let rig = Rig::with_cluster(with(gke(), cluster)).await;
+    assert_eq!(
+        rig.plan(json!({"version": "1.32", "scope": "node_pools"})).await["target"]["resolved"],
+        "1.32.9-gke.100"
+    );
+}

@@ -88,3 +88,14 @@ async fn an_empty_key_is_no_guard() {
         .await
         .invalid("/Idempotency-Key", "1 to 255");
 }
+
+#[tokio::test]
+async fn a_key_is_not_replayed_onto_another_cluster_of_the_same_name() {
+    let rig = Rig::with_cluster(vultr()).await;
+    let keyed = rig.api.with("idempotency-key", "k");
+    keyed.post(UPGRADES, json!({"version": "1.33"})).await.is(202);
+    rig.api.delete("/v1/clusters/shop").await.is(204);
+    rig.sim.http.delete("/_sim/clusters/shop").await.ok();
+    rig.add(gke()).await;
+    keyed.post(UPGRADES, json!({"version": "1.33"})).await.problem(422, "idempotency_mismatch");
+}

@@ -144,14 +144,59 @@ async fn an_answer_is_recorded_although_its_worker_has_lost_the_lease() {
 }
 
 #[tokio::test]
-async fn an_end_that_is_only_inferred_takes_two_looks() {
-    let (rig, upgrade) = by_hand(vultr()).await;
+async fn an_end_that_is_only_inferred_takes_two_looks_a_poll_apart() {
+    let rig = Rig::configured(|config| {
+        (config.workers, config.timing.poll_interval) = (0, Some(Duration::from_hours(1)))
+    })
+    .await;
+    rig.add(vultr()).await;
+    let upgrade = rig.start_to("1.34").await;
     rig.pass().await;
     rig.sim.advance("end").await;
-    for state in ["running", "succeeded"] {
-        rig.pass().await;
-        assert_eq!(upgrade.now().await["steps"][0]["state"], state);
-    }
+    rig.pass().await;
+    rig.pass().await;
+    assert_eq!(upgrade.now().await["steps"][0]["state"], "running");
+    rig.sql("update intents set finished_since = finished_since - interval '1 hour'").await;
+    rig.pass().await;
+    assert_eq!(upgrade.now().await["steps"][0]["state"], "succeeded");
+}
+
+#[tokio::test]
+async fn a_worker_that_thaws_after_its_lease_sends_nothing_although_nobody_took_over() {
+    let (rig, _upgrade) = by_hand(vultr()).await;
+    let frozen = rig.frozen_pass().await;
+    rig.sql("update jobs set leased_until = now()").await;
+    rig.sim.clear_faults().await;
+    frozen.await.unwrap();
+    assert!(rig.sim.writes("shop").await.is_empty());
+}
+
+#[tokio::test]
+async fn one_stray_not_found_does_not_free_the_cluster() {
+    let (rig, upgrade) = by_hand(vultr()).await;
+    rig.pass().await;
+    rig.sim.fault("read", json!({"kind": "status", "status": 404})).await;
+    rig.pass().await;
+    assert_eq!(upgrade.now().await["wait"]["code"], "cluster_missing");
+    assert_eq!(rig.finish(&upgrade).await["state"], "succeeded");
+}
+
+#[tokio::test]
+async fn a_write_that_keeps_bouncing_is_tried_less_and_less_often() {
+    let (rig, _upgrade) = by_hand(vultr()).await;
+    rig.sim.fault("write", json!({"kind": "status", "status": 429})).await;
+    rig.pass().await;
+    rig.sql("update intents set created_at = now() - interval '1 hour'").await;
+    let before = sqlx::query_scalar::<_, chrono::DateTime<chrono::Utc>>("select now()")
+        .fetch_one(&rig.db)
+        .await
+        .unwrap();
+    rig.pass().await;
+    let due = sqlx::query_scalar::<_, chrono::DateTime<chrono::Utc>>("select due_at from jobs")
+        .fetch_one(&rig.db)
+        .await
+        .unwrap();
+    assert!(due >= before + rig.config.timing.poll_interval.unwrap() * 12);
 }
 
 #[tokio::test]

@@ -124,3 +124,26 @@ async fn upgrades_list_newest_first_by_cluster_state_and_selector() {
         );
     }
 }
+
+#[tokio::test]
+async fn the_control_planes_version_is_no_guard_for_next_minor_on_pools() {
+    let rig = Rig::with_cluster(gke()).await;
+    let request = json!({"version": "next-minor", "node_pools": ["web"], "expect_version": "1.33"});
+    rig.ask(request).await.problem(422, "guard_required");
+}
+
+#[tokio::test]
+async fn a_stray_answer_is_not_an_empty_offer_or_a_deleted_cluster() {
+    for (cluster, offers) in [(vultr(), "available-upgrades"), (gke(), "serverConfig")] {
+        let rig = Rig::with_cluster(cluster).await;
+        for effect in [
+            json!({"kind": "status", "status": 200, "body": {}}),
+            json!({"kind": "status", "status": 404}),
+        ] {
+            rig.sim
+                .act("/faults", json!({"on": "read", "path_contains": offers, "effect": effect}))
+                .await;
+            rig.ask(json!({"version": "latest"})).await.problem(502, "vendor_unreachable");
+        }
+    }
+}

@@ -79,6 +79,8 @@ async fn keep_watching_quiets_an_overdue_step_for_a_while() {
 
     rig.sql("update upgrades set watch_until = now(), revision = revision + 1").await;
     upgrade.needs_attention("deadline_exceeded").await;
+    upgrade.resolve("keep_watching").await.is(200);
+    assert_eq!(upgrade.resolve("fail").await.is(200)["error"]["code"], "given_up");
 }
 
 #[tokio::test]

@@ -95,3 +95,34 @@ async fn an_address_off_the_allow_list_is_not_called_a_bad_key() {
     let refused = rig.api.post("/v1/accounts", rig.sim.account("vultr").await).await;
     mentions(&refused.problem(422, "credentials_rejected")["detail"], "IP allow-list");
 }
+
+#[tokio::test]
+async fn a_resend_finishes_a_half_done_hop_before_taking_the_next() {
+    let rig = Rig::with_cluster(vultr()).await;
+    rig.sim.fault("operation", json!({"kind": "fail"})).await;
+    let upgrade = rig.start_to("1.35").await;
+    rig.sim.until_writes("shop", 1).await;
+    eventually(async || rig.sim.truth("shop").await, |it| it["busy"] == false).await;
+    rig.pass_the_deadline().await;
+    upgrade.needs_attention("deadline_exceeded").await;
+    upgrade.resolve("resend").await.is(200);
+
+    upgrade.ends("succeeded").await;
+    let sent: Vec<_> = rig
+        .sim
+        .writes("shop")
+        .await
+        .iter()
+        .map(|it| it["body"]["upgrade_version"].clone())
+        .collect();
+    assert_eq!(sent, ["v1.34.8+1", "v1.34.8+1", "v1.35.5+1"]);
+}
+
+#[tokio::test]
+async fn a_status_that_plainly_says_error_calls_a_person_before_the_deadline() {
+    let rig =
+        Rig::with_cluster(with(vultr(), json!({"switches": {"status_after_failure": "error"}})))
+            .await;
+    rig.sim.fault("operation", json!({"kind": "fail"})).await;
+    rig.start_to("1.34").await.needs_attention("cluster_unhealthy").await;
+}

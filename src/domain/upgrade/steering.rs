@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 
 use super::{State, StepState, Upgrade};
-use crate::domain::{Failure, Reason, Time, text::as_keyword};
+use crate::domain::{Failure, Reason, Time, WaitCode, text::as_keyword};
 
 /// How long `keep_watching` keeps an upgrade from calling for a person again.
 const WATCH: TimeDelta = TimeDelta::hours(1);
@@ -68,7 +68,10 @@ impl Upgrade {
         now: Time,
     ) -> Result<(), NotAllowed> {
         self.ensure_live()?;
-        let Some(trouble) = self.error.clone() else {
+        // Having chosen to keep watching, a person may still choose otherwise.
+        let watched = self.wait.as_ref().filter(|wait| wait.code == WaitCode::Watching);
+        let watched = watched.map(|wait| Failure::new("watching", &wait.message));
+        let Some(trouble) = self.error.clone().or(watched) else {
             return Err(NotAllowed::NotInNeed(self.state()));
         };
         match action {
@@ -86,7 +89,7 @@ impl Upgrade {
             }
             Resolution::Fail => {
                 let message = format!("Given up by a person ({reason}) after: {}", trouble.message);
-                self.fail(Failure { message, ..trouble }, now);
+                self.fail(Failure::new("given_up", message).quoting(trouble.vendor), now);
             }
         }
         Ok(())

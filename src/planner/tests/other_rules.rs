@@ -75,6 +75,7 @@ fn unread_pools_are_rolled_around_a_hop_unless_history_shows_them_level() {
     assert_eq!(world.warnings(to("1.24")), ["pool_version_unknown"]);
     assert_eq!(world.outline(to("1.26")), "a v1.24.8-vke.4, cp 1.26, a 1.26");
     assert_eq!(world.outline(to("1.26").within(Scope::ControlPlane)), "blocked: skew");
+    assert_eq!(world.outline(to("1.20").only("a")), "blocked: version_unknown");
 
     let level = world.propose(to("1.24").only("a")).plan.steps.remove(0);
     world.complete(&level);
@@ -93,6 +94,12 @@ fn where_the_vendor_patches_the_control_plane_latest_patch_refreshes_the_nodes()
     let world = World::new("1.33", &["1.33", "1.32"], "1.34").with(vendor_managed);
     assert_eq!(world.outline(to("latest-patch")), "a [newest], b [newest]");
     assert_eq!(world.warnings(to("latest-patch")), ["vendor_managed_patch"]);
+    let newest = world.with(|it| it.offers.control_plane.clear());
+    assert_eq!(
+        newest.outline(to("latest")),
+        "b 1.33",
+        "latest is about minors, and asking twice does nothing twice"
+    );
 }
 
 #[test]
@@ -118,6 +125,8 @@ fn a_pool_that_the_api_cannot_move_blocks_the_plan() {
     let world = world.with(|it| it.offers.fixed_pools = [("a".into(), "Custom.".into())].into());
     assert_eq!(world.outline(to("1.33")), "blocked: unsupported");
     assert_eq!(world.outline(to("1.33").within(Scope::ControlPlane)), "cp 1.33");
+    assert_eq!(world.outline(to("latest-patch")), "");
+    assert_eq!(world.outline(Request::default().onto("latest")), "blocked: unsupported");
 }
 
 #[test]
@@ -134,6 +143,31 @@ fn a_failed_control_plane_is_resumed_only_where_that_repairs_it() {
     let world = World::new("1.22.4", &[], "1.23.1")
         .with(|it| it.observed.control_plane.health = Health::Failed("Failed".into()));
     assert_eq!(world.outline(to("1.22")), "blocked: cluster_unhealthy");
-    let world = world.with(|it| it.rules.resumes_failed_control_plane = true);
+    let world = world.with(|it| it.rules.resumes = Resumes::HalfDoneOrFailed);
     assert_eq!(world.outline(to("1.23")), "cp 1.22.4, cp 1.23.1");
+}
+
+#[test]
+fn a_half_done_hop_is_finished_before_the_next_or_blocks_it() {
+    let world = World::new("1.28.3", &["?"], "1.29.1 1.30.1").moving_as_one();
+    let hop = world.propose(to("1.30")).plan.steps.remove(0);
+    let world = world.botch(&hop);
+    assert_eq!(world.outline(to("1.30")), "all 1.29.1, all 1.30.1");
+    let world = world.with(|it| it.rules.resumes = Resumes::Never);
+    assert_eq!(world.outline(to("1.30")), "blocked: cluster_unhealthy");
+    let finished =
+        world.with(|it| it.observed.control_plane.generation = Generation(vec!["new".into()]));
+    assert_eq!(finished.outline(to("1.30")), "all 1.30.1");
+}
+
+#[test]
+fn a_hop_to_a_minor_is_known_for_a_repeat_after_its_patch_was_read_back() {
+    let before = World::new("1.28.3-1", &["?"], "1.29").moving_as_one().with(unnamed);
+    let after = World::new("1.29.4-2", &["?"], "1.30").moving_as_one().with(unnamed);
+    let [hop, next_hop] =
+        [&before, &after].map(|world| world.propose(to("next-minor")).plan.steps.remove(0));
+    let mut done = hop.clone();
+    done.read_back(&after.survey.observed);
+    assert_eq!(done.new_version(), Some(&v("1.29.4-2")));
+    assert!(hop.repeats(&done) && !next_hop.repeats(&done));
 }

@@ -53,7 +53,7 @@ fn rules() -> impl Strategy<Value = (Rules, u64)> {
                 skew: if is_even { Skew::Level } else { skew },
                 releases,
                 image_with_version,
-                resumes_failed_control_plane: false,
+                resumes: Resumes::HalfDone,
                 rolls_unread_pools: false,
             };
             (rules, if is_even { 2 } else { 1 })

@@ -76,7 +76,7 @@ impl World {
             skew: Skew::Minors(2),
             releases: Releases::Never,
             image_with_version: true,
-            resumes_failed_control_plane: false,
+            resumes: Resumes::HalfDone,
             rolls_unread_pools: false,
         };
         let memo = serde_json::Value::Null;
@@ -172,7 +172,7 @@ impl World {
             }
         }
         let step = step.clone();
-        self.history.0.push(Attempt { step, succeeded });
+        self.history.0.push(Attempt { step, succeeded, generation: Generation::default() });
     }
 }
 

@@ -116,12 +116,17 @@ impl ServiceAccount {
 }
 
 fn key_file(setup: &Setup) -> Result<Map<String, Value>, BadAccount> {
-    let file = match setup.credentials.get("service_account_key") {
-        Some(Value::String(text)) => serde_json::from_str(text.trim_start_matches('\u{feff}')).ok(),
-        other => other.and_then(Value::as_object).cloned(),
-    };
-    let detail = "service_account_key is required: the JSON key file, as an object or as text";
-    file.ok_or_else(|| BadAccount::at(KEY_FILE, detail))
+    match setup.credentials.get("service_account_key") {
+        Some(Value::Object(file)) => Ok(file.clone()),
+        Some(Value::String(text)) => serde_json::from_str(text.trim_start_matches('\u{feff}'))
+            .map_err(|_| {
+                BadAccount::at(KEY_FILE, "this text is not a whole JSON key file; paste it again")
+            }),
+        _ => Err(BadAccount::at(
+            KEY_FILE,
+            "service_account_key is required: the JSON key file, as an object or as text",
+        )),
+    }
 }
 
 fn token_origin(setup: &Setup, token_uri: Option<&str>) -> Result<Origin, BadAccount> {

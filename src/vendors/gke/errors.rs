@@ -21,7 +21,9 @@ pub fn of_api(reply: &Reply, effect: Effect) -> VendorError {
     let fault = match reply.status {
         StatusCode::BAD_REQUEST if is_busy => Fault::Busy,
         // A stale etag.
-        StatusCode::CONFLICT => Fault::Busy,
+        StatusCode::CONFLICT if error.status.as_deref().is_none_or(|it| it == "ABORTED") => {
+            Fault::Busy
+        }
         StatusCode::TOO_MANY_REQUESTS => Fault::Throttled,
         StatusCode::FORBIDDEN if says("quota exceeded") => Fault::Throttled,
         StatusCode::FORBIDDEN if effect == Effect::Read => Fault::Credentials,

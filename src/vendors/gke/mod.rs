@@ -132,8 +132,20 @@ impl Gke {
         }
     }
 
-    async fn cluster(&self, address: Address<'_>) -> Result<wire::Cluster, VendorError> {
-        self.read(&CLUSTER, &[address.location, address.name]).await
+    /// A cluster's own fields do not tell of work that is under way or has failed, so its operations
+    /// are read too: second, so that any operation behind a version that it shows is in the list.
+    async fn look(
+        &self,
+        address: Address<'_>,
+    ) -> Result<(wire::Cluster, wire::OperationList, Observation), VendorError> {
+        let cluster = self.read(&CLUSTER, &[address.location, address.name]).await?;
+        let list = self.operations(address).await?;
+        let observed = reading::observation(address, &cluster, &list.operations);
+        Ok((cluster, list, observed))
+    }
+
+    async fn operations(&self, address: Address<'_>) -> Result<wire::OperationList, VendorError> {
+        self.read(&OPERATIONS, &[address.location]).await.map_err(VendorError::beside_the_cluster)
     }
 }
 
@@ -152,26 +164,24 @@ impl Vendor for Gke {
     }
 
     async fn observe(&self, cluster: &str) -> Result<Observation, VendorError> {
-        let address = Address::of(cluster);
-        Ok(reading::observation(address, &self.cluster(address).await?))
+        Ok(self.look(Address::of(cluster)).await?.2)
     }
 
     async fn survey(&self, cluster: &str) -> Result<Survey, VendorError> {
         let address = Address::of(cluster);
-        let location = [address.location];
-        let config: wire::ServerConfig = self.read(&SERVER_CONFIG, &location).await?;
-        // In this order, any operation behind a version that the cluster shows is in the list.
-        let cluster = self.cluster(address).await?;
-        let list: wire::OperationList = self.read(&OPERATIONS, &location).await?;
+        let config = self.read::<wire::ServerConfig>(&SERVER_CONFIG, &[address.location]).await;
+        let config = config.map_err(VendorError::beside_the_cluster)?;
+        let (cluster, list, observed) = self.look(address).await?;
+        let incomplete = |what| {
+            Err(VendorError::new(Fault::Unanswered, format!("GKE's list of {what} is incomplete")))
+        };
         if !list.missing_zones.is_empty() {
-            let message =
-                "GKE's list of operations is incomplete, so it is unknown what is under way";
-            return Err(VendorError::new(Fault::Unanswered, message));
+            return incomplete("operations");
+        }
+        if config.is_empty() {
+            return incomplete("versions");
         }
 
-        let mut observed = reading::observation(address, &cluster);
-        operations::mark_failed(&mut observed, address, &list.operations);
-        operations::mark_busy(&mut observed, address, &list.operations);
         let own_operations = list.operations.into_iter().filter(|it| it.is_on(address));
         let memo = Memo {
             etag: cluster.etag.clone(),
@@ -220,7 +230,7 @@ impl Vendor for Gke {
         intent: &Intent,
     ) -> Result<(Recovery, Observation), VendorError> {
         let address = Address::of(cluster);
-        let list = self.read(&OPERATIONS, &[address.location]).await?;
+        let list = self.operations(address).await?;
         let known = memo_of::<Memo>(intent)?.operations;
         let recovery = operations::recovery(&intent.step, address, &list, &known);
         Ok((recovery, self.observe(cluster).await?))
@@ -239,7 +249,7 @@ impl Vendor for Gke {
         {
             Ok(operation) => operation.progress(),
             Err(error) if error.fault == Fault::NotFound => {
-                Progress::Running(Some("GKE does not show the operation yet".into()))
+                Progress::Unknown(format!("GKE does not show the operation {name}"))
             }
             Err(error) => return Err(error),
         };

@@ -2,8 +2,8 @@
 
 use super::{address::Address, wire};
 use crate::domain::{
-    ImageOffer, Minor, Moves, Notice, Occasion, Offer, Offers, Patches, PoolMoves, Releases, Rules,
-    Skew, Succession, Version,
+    ImageOffer, Minor, Moves, Notice, Occasion, Offer, Offers, Patches, PoolMoves, Releases,
+    Resumes, Rules, Skew, Succession, Version,
 };
 
 const DOCKER_IMAGES: [&str; 4] = ["COS", "UBUNTU", "WINDOWS_LTSC", "WINDOWS_SAC"];
@@ -21,25 +21,44 @@ pub fn rules(cluster: &wire::Cluster) -> Rules {
         skew: Skew::Minors(2),
         releases: Releases::Never,
         image_with_version: true,
-        resumes_failed_control_plane: false,
+        resumes: Resumes::HalfDone,
         rolls_unread_pools: false,
     }
 }
 
 pub fn offers(address: Address, cluster: &wire::Cluster, config: &wire::ServerConfig) -> Offers {
     // `validMasterVersions` is wider than any channel, and GKE refuses the difference.
-    let control_plane = match cluster.release_channel.channel.as_str() {
-        "" | "UNSPECIFIED" => &config.valid_master_versions[..],
-        own => {
-            let channel = config.channels.iter().find(|it| it.channel == own);
-            channel.map_or(&[][..], |channel| &channel.valid_versions)
-        }
+    let channel = match cluster.release_channel.channel.as_str() {
+        "" | "UNSPECIFIED" => None,
+        own => Some(
+            config
+                .channels
+                .iter()
+                .find(|it| it.channel == own)
+                .map_or(&[][..], |it| &it.valid_versions),
+        ),
     };
+    let control_plane: Vec<_> =
+        released(channel.unwrap_or(&config.valid_master_versions)).collect();
+    // Pools keep to the channel too, in the minors that it still has.
+    let current = cluster.current_master_version.parse().ok();
+    let keeps_to_channel = |version: &Version| {
+        let mut of_minor =
+            control_plane.iter().filter(|it| it.minor() == version.minor()).peekable();
+        channel.is_none()
+            || of_minor.peek().is_none()
+            || of_minor.chain(&current).any(|it| it == version)
+    };
+    let mut notices = notices(address, cluster);
+    if channel.is_some_and(<[_]>::is_empty) {
+        let message = "GKE lists no versions for this cluster's release channel.";
+        notices.push(Notice::new(Occasion::AnyPlan, "channel_not_listed", message));
+    }
     Offers {
-        control_plane: released(control_plane).map(Offer::stable).collect(),
-        pools: released(&config.valid_node_versions).collect(),
+        pools: released(&config.valid_node_versions).filter(keeps_to_channel).collect(),
+        control_plane: control_plane.into_iter().map(Offer::stable).collect(),
         images: images(&config.valid_image_types),
-        notices: notices(address, cluster),
+        notices,
         refusal: (cluster.enable_kubernetes_alpha)
             .then(|| "GKE cannot upgrade an alpha cluster.".into()),
         ..Offers::default()

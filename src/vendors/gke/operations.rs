@@ -3,7 +3,7 @@
 
 use super::{address::Address, wire};
 use crate::{
-    domain::{Health, Observation, Receipt, Step, VendorWords},
+    domain::{Generation, Health, Observation, Receipt, Step, VendorWords},
     vendors::{Progress, Recovery},
 };
 
@@ -33,41 +33,70 @@ impl wire::Operation {
         self.status == "DONE"
     }
 
-    /// DONE also covers failed and cancelled, and old answers have only `statusMessage`.
+    /// Whether this made the pool, or set about replacing its nodes. UPGRADE_NODES also covers edits
+    /// that replace none, and those count no nodes.
+    fn rolls(&self, pool: &str, address: Address) -> bool {
+        match self.operation_type.as_str() {
+            "CREATE_CLUSTER" => self.is_on(address),
+            "CREATE_NODE_POOL" => self.target_within(address) == Some(vec!["nodePools", pool]),
+            _ => self.upgrades(Some(pool), address) && self.count("NODES_TOTAL").is_some(),
+        }
+    }
+
+    fn count(&self, metric: &str) -> Option<u64> {
+        let metric = self.progress.metrics.iter().find(|it| it.name == metric)?;
+        metric.int_value.as_deref().map_or(Some(0), |value| value.parse().ok())
+    }
+
+    /// DONE also covers failed and cancelled. Old answers tell a failure only in `statusMessage`,
+    /// and a cancelled roll may show only in its counts, which can deny a success but never prove one.
     pub fn progress(&self) -> Progress {
+        let replaced = self
+            .count("NODES_DONE")
+            .map(|done| done.saturating_sub(self.count("NODES_FAILED").unwrap_or(0)));
+        let unfinished =
+            replaced.zip(self.count("NODES_TOTAL")).filter(|(done, total)| done < total);
+        let counts = unfinished.map(|(done, total)| format!("{done} of {total} nodes replaced"));
         if !self.is_done() {
-            let metric = |name: &str| {
-                let metric = self.progress.metrics.iter().find(|it| it.name == name)?;
-                Some(metric.int_value.as_deref().unwrap_or("0"))
-            };
-            let nodes = metric("NODES_DONE").zip(metric("NODES_TOTAL"));
-            return Progress::Running(
-                nodes.map(|(done, total)| format!("{done} of {total} nodes replaced")),
-            );
+            return Progress::Running(counts);
         }
         let error = self.error.as_ref().filter(|it| it.code != 0 || !it.message.is_empty());
-        if error.is_none() && self.status_message.is_empty() {
-            return Progress::Finished;
+        let messages = error.map(|it| &it.message).into_iter().chain([&self.status_message]);
+        let message = messages.into_iter().find(|it| !it.is_empty()).cloned();
+        match (error, message.or(counts.map(|counts| format!("DONE, with {counts}")))) {
+            (None, None) => Progress::Finished,
+            (error, message) => Progress::Failed(VendorWords {
+                message: message.unwrap_or_default(),
+                code: error.map(|it| it.code.to_string()),
+                ..VendorWords::default()
+            }),
         }
-        let message = error.map(|it| &it.message).filter(|it| !it.is_empty());
-        Progress::Failed(VendorWords {
-            message: message.unwrap_or(&self.status_message).clone(),
-            code: error.map(|it| it.code.to_string()),
-            ..VendorWords::default()
-        })
     }
 }
 
-/// A pool whose last roll failed, whoever began it, may read RUNNING on a version that only some of
-/// its nodes have.
-pub fn mark_failed(observed: &mut Observation, address: Address, operations: &[wire::Operation]) {
-    for pool in observed.pools.iter_mut().filter(|pool| pool.health == Health::Ready) {
-        let rolls = operations.iter().filter(|it| it.upgrades(Some(&pool.name), address));
-        if let Some(Progress::Failed(words)) =
-            rolls.max_by_key(|it| it.start_time).map(wire::Operation::progress)
-        {
+/// A resource's generation is its last roll that ended well. A pool whose last roll did not, whoever
+/// began it, may read RUNNING on a version that only some of its nodes have.
+pub fn mark_past_rolls(
+    observed: &mut Observation,
+    address: Address,
+    operations: &[wire::Operation],
+) {
+    let mut ended: Vec<_> =
+        operations.iter().filter(|it| it.is_done() && it.is_on(address)).collect();
+    ended.sort_by_key(|it| it.start_time);
+    let generation = |is_a_roll: &dyn Fn(&wire::Operation) -> bool| {
+        let last_good =
+            ended.iter().rfind(|it| is_a_roll(it) && it.progress() == Progress::Finished);
+        Generation(last_good.iter().map(|it| it.name.clone()).collect())
+    };
+    observed.control_plane.generation = generation(&|it| it.upgrades(None, address));
+    for pool in &mut observed.pools {
+        pool.generation = generation(&|it| it.rolls(&pool.name, address));
+        let last = ended.iter().rfind(|it| it.rolls(&pool.name, address));
+        let last = last.filter(|it| it.operation_type == "UPGRADE_NODES").map(|it| it.progress());
+        if let (Some(Progress::Failed(words)), Health::Ready) = (last, &pool.health) {
             pool.health = Health::Failed(format!(
-                "GKE's last roll of pool {} failed ({})",
+                "GKE's last roll of pool {} did not end well ({})",
                 pool.name, words.message
             ));
         }

@@ -1,9 +1,13 @@
 //! What a GKE cluster's fields say.
 
-use super::{address::Address, wire};
+use super::{address::Address, operations, wire};
 use crate::domain::{ControlPlane, Health, Observation, Pool};
 
-pub fn observation(address: Address, cluster: &wire::Cluster) -> Observation {
+pub fn observation(
+    address: Address,
+    cluster: &wire::Cluster,
+    operations: &[wire::Operation],
+) -> Observation {
     // GKE gives a node count only for the whole cluster; `initialNodeCount` is history.
     let nodes = cluster.current_node_count.filter(|_| cluster.node_pools.len() == 1);
     let pools: Vec<_> = cluster.node_pools.iter().map(|it| pool(it, nodes)).collect();
@@ -14,19 +18,22 @@ pub fn observation(address: Address, cluster: &wire::Cluster) -> Observation {
         "STOPPING" => Health::Stopped("GKE is deleting the cluster".into()),
         status => health("the cluster", status, &cluster.conditions),
     };
-    Observation {
+    let mut observed = Observation {
         identity: format!("{}/{}/{}", address.location, cluster.name, cluster.id),
         region: Some(address.zones_region().unwrap_or(address.location).to_owned()),
         control_plane: ControlPlane {
             version: cluster.current_master_version.parse().ok(),
             health,
             emulating: cluster.current_emulated_version.parse().ok(),
-            patch_pending: None,
+            ..ControlPlane::default()
         },
         pools,
         pools_have_versions: true,
         addons: Vec::new(),
-    }
+    };
+    operations::mark_past_rolls(&mut observed, address, operations);
+    operations::mark_busy(&mut observed, address, operations);
+    observed
 }
 
 fn pool(pool: &wire::NodePool, nodes: Option<u32>) -> Pool {
@@ -37,6 +44,7 @@ fn pool(pool: &wire::NodePool, nodes: Option<u32>) -> Pool {
         nodes,
         image_type: pool.config.image_type.as_ref().map(|it| it.to_ascii_uppercase()),
         image_release: pool.config.node_image_config.image.clone(),
+        ..Pool::default()
     }
 }
 

@@ -1,5 +1,5 @@
-//! GKE's JSON. It leaves out zero, false and empty, so most fields have a default; each type
-//! requires one field, so that a stray `{}` does not pass for it.
+//! GKE's JSON. It leaves out zero, false and empty, so most fields have a default. A resource
+//! needs its name, so that a stray `{}` does not pass for one.
 
 use serde::Deserialize;
 
@@ -89,6 +89,14 @@ pub struct ServerConfig {
     pub valid_node_versions: Vec<String>,
     pub valid_image_types: Vec<String>,
     pub channels: Vec<Channel>,
+}
+
+impl ServerConfig {
+    pub fn is_empty(&self) -> bool {
+        self.valid_master_versions.is_empty()
+            && self.valid_node_versions.is_empty()
+            && self.channels.is_empty()
+    }
 }
 
 #[derive(Default, Deserialize)]

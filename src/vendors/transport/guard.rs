@@ -105,7 +105,7 @@ fn leaves(value: &Value) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Instant;
+    use std::time::Duration;
 
     use serde_json::json;
 
@@ -121,7 +121,7 @@ mod tests {
     };
 
     fn update(body: Value) -> Result<String, String> {
-        let call = Call::new(&UPDATE, &["shop"]).write(body, Permit::until(Instant::now()));
+        let call = Call::new(&UPDATE, &["shop"]).write(body, Permit::lasting(Duration::ZERO));
         path_of(&call, &[&UPDATE])
     }
 

@@ -8,7 +8,7 @@ mod tests;
 
 use std::{
     sync::Arc,
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 use governor::DefaultDirectRateLimiter;
@@ -29,16 +29,21 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 const LONGEST_QUEUE: Duration = Duration::from_secs(10);
 
-/// Leave to send one write, given once its intent is committed. It runs out, so that a worker
+/// Leave to send one write, whose intent is committed. It runs out, so that a worker
 /// which was frozen does not send a write that others have since settled without it.
 #[derive(Debug)]
 pub struct Permit {
-    expires_at: Instant,
+    /// On both clocks: one stands still while the machine sleeps, and the other can be set back.
+    expires_at: (Instant, SystemTime),
 }
 
 impl Permit {
-    pub fn until(expires_at: Instant) -> Self {
-        Self { expires_at }
+    pub fn lasting(life: Duration) -> Self {
+        Self { expires_at: (Instant::now() + life, SystemTime::now() + life) }
+    }
+
+    fn is_valid(&self) -> bool {
+        Instant::now() < self.expires_at.0 && SystemTime::now() < self.expires_at.1
     }
 }
 
@@ -161,7 +166,7 @@ impl Transport {
         })?;
         match &call.permit {
             None => self.take_turn().await?,
-            Some(permit) if Instant::now() < permit.expires_at => {}
+            Some(permit) if permit.is_valid() => {}
             Some(_) => {
                 let message =
                     format!("The write to {title} was held up too long to be sent safely");

@@ -33,7 +33,7 @@ async fn serving(answer: fn() -> Response) -> (Transport, Arc<AtomicUsize>) {
 }
 
 fn write(body: Value, permitted_for: Duration) -> Call<'static> {
-    Call::new(&WRITE, &[]).write(body, Permit::until(Instant::now() + permitted_for))
+    Call::new(&WRITE, &[]).write(body, Permit::lasting(permitted_for))
 }
 
 #[tokio::test]

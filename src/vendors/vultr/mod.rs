@@ -10,17 +10,15 @@ use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use self::reading::Memo;
 use super::{
     BadAccount, Capabilities, Pace, Permit, Profile, Progress, Quota, Recovery, Vendor,
     connector::Setup,
-    memo_of,
     transport::{Call, Effect, Endpoint, Transport, Verb},
     unsupported,
 };
 use crate::domain::{
-    Intent, Moves, Notice, Observation, Occasion, Offer, Offers, Patches, PoolMoves, Receipt,
-    Releases, Rules, Skew, Step, Succession, Survey, VendorError,
+    Fault, Intent, Moves, Notice, Observation, Occasion, Offer, Offers, Patches, PoolMoves,
+    Receipt, Releases, Resumes, Rules, Skew, Step, Succession, Survey, VendorError,
     text::{Invalid, quoted},
 };
 
@@ -58,7 +56,7 @@ const RULES: Rules = Rules {
     skew: Skew::Level,
     releases: Releases::Never,
     image_with_version: false,
-    resumes_failed_control_plane: false,
+    resumes: Resumes::HalfDone,
     rolls_unread_pools: false,
 };
 
@@ -93,12 +91,6 @@ impl Vultr {
             false => Err(wire::error(&reply, Effect::Read)),
         }
     }
-
-    async fn cluster(&self, id: &str) -> Result<(wire::Cluster, Observation), VendorError> {
-        let envelope: wire::ClusterEnvelope = self.read(Call::new(&CLUSTER, &[id])).await?;
-        let observed = reading::observation(&envelope.vke_cluster);
-        Ok((envelope.vke_cluster, observed))
-    }
 }
 
 #[async_trait]
@@ -124,22 +116,27 @@ impl Vendor for Vultr {
         self.read::<wire::ClusterList>(call).await.map(drop)
     }
 
-    async fn observe(&self, cluster: &str) -> Result<Observation, VendorError> {
-        Ok(self.cluster(cluster).await?.1)
+    async fn observe(&self, id: &str) -> Result<Observation, VendorError> {
+        let envelope: wire::ClusterEnvelope = self.read(Call::new(&CLUSTER, &[id])).await?;
+        Ok(reading::observation(&envelope.vke_cluster))
     }
 
     async fn survey(&self, id: &str) -> Result<Survey, VendorError> {
         // The cluster is read last, so that the state which a write rests on is the freshest.
-        let available: wire::AvailableUpgrades = self.read(Call::new(&AVAILABLE, &[id])).await?;
-        let (cluster, observed) = self.cluster(id).await?;
+        let available =
+            match self.read::<wire::AvailableUpgrades>(Call::new(&AVAILABLE, &[id])).await {
+                Err(error) if error.fault != Fault::NotFound => return Err(error),
+                available => available,
+            };
+        let observed = self.observe(id).await?;
+        let available = available.map_err(VendorError::beside_the_cluster)?;
         let versions = available.available_upgrades.into_iter().flatten();
         let offers = Offers {
             control_plane: versions.filter_map(|it| it.parse().ok()).map(Offer::stable).collect(),
             notices: notices(),
             ..Offers::default()
         };
-        let node_ids = cluster.node_ids().cloned().collect();
-        Ok(Survey { observed, offers, rules: RULES, memo: json!(Memo { node_ids }) })
+        Ok(Survey { observed, offers, rules: RULES, memo: serde_json::Value::Null })
     }
 
     async fn wait_to_write(&self) -> Result<(), VendorError> {
@@ -169,8 +166,8 @@ impl Vendor for Vultr {
         id: &str,
         intent: &Intent,
     ) -> Result<(Recovery, Observation), VendorError> {
-        let (cluster, observed) = self.cluster(id).await?;
-        Ok((reading::recovery(&cluster, &observed, intent, &memo_of(intent)?), observed))
+        let observed = self.observe(id).await?;
+        Ok((reading::recovery(intent, &observed), observed))
     }
 
     async fn follow(
@@ -179,8 +176,8 @@ impl Vendor for Vultr {
         intent: &Intent,
         _: &Receipt,
     ) -> Result<(Progress, Observation), VendorError> {
-        let (cluster, observed) = self.cluster(id).await?;
-        Ok((reading::progress(&cluster, &observed, intent, &memo_of(intent)?), observed))
+        let observed = self.observe(id).await?;
+        Ok((reading::progress(intent, &observed), observed))
     }
 }
 

@@ -1,24 +1,22 @@
 //! What a Vultr cluster's fields say. There is no operation to poll, so progress is inferred.
 
-use serde::{Deserialize, Serialize};
-
 use super::wire;
 use crate::{
-    domain::{ControlPlane, Health, Intent, Observation, Pool, Receipt},
+    domain::{ControlPlane, Generation, Health, Intent, Observation, Pool, Receipt},
     vendors::{Progress, Recovery},
 };
 
-/// An upgrade replaces every machine, so the old ids are what shows that it is over.
-#[derive(Serialize, Deserialize)]
-pub struct Memo {
-    pub node_ids: Vec<String>,
-}
-
-/// Any other word, known or not, means that work is under way.
+/// Only `active` and `pending` are documented. Any other word means that work is not over, and one
+/// that plainly says why is taken at its word.
 fn unless_active(status: Option<&str>, subject: &str) -> Option<Health> {
-    let status = status.unwrap_or("without a status");
-    (!status.eq_ignore_ascii_case("active"))
-        .then(|| Health::Busy(format!("Vultr shows {subject} as {status}")))
+    let status = status.unwrap_or("without a status").to_ascii_lowercase();
+    let detail = format!("Vultr shows {subject} as {status}");
+    match status.as_str() {
+        "active" => None,
+        "error" | "failed" => Some(Health::Failed(detail)),
+        "suspended" => Some(Health::Stopped(detail)),
+        _ => Some(Health::Busy(detail)),
+    }
 }
 
 pub fn observation(cluster: &wire::Cluster) -> Observation {
@@ -28,6 +26,8 @@ pub fn observation(cluster: &wire::Cluster) -> Observation {
         control_plane: ControlPlane {
             version: cluster.version.as_ref().and_then(|it| it.parse().ok()),
             health: unless_active(cluster.status.as_deref(), "the cluster").unwrap_or_default(),
+            // An upgrade replaces every machine, so the old ids are what shows that it is over.
+            generation: Generation(cluster.node_ids().cloned().collect()),
             ..ControlPlane::default()
         },
         pools: cluster.pools().iter().map(pool).collect(),
@@ -52,41 +52,27 @@ fn pool(pool: &wire::NodePool) -> Pool {
     Pool { name, health: health.unwrap_or_default(), nodes: Some(nodes), ..Pool::default() }
 }
 
-fn old_nodes_left(cluster: &wire::Cluster, memo: &Memo) -> usize {
-    cluster.node_ids().filter(|id| memo.node_ids.contains(id)).count()
-}
-
 /// Neither `active` nor the new version proves anything alone: either may show from the start.
-pub fn progress(
-    cluster: &wire::Cluster,
-    observed: &Observation,
-    intent: &Intent,
-    memo: &Memo,
-) -> Progress {
-    let (left, total) = (old_nodes_left(cluster, memo), memo.node_ids.len());
-    if left == 0
-        && *observed.health() == Health::Ready
-        && intent.step.is_shown(&intent.before, observed)
-    {
-        return Progress::Finished;
+pub fn progress(intent: &Intent, observed: &Observation) -> Progress {
+    let old = &intent.before.control_plane.generation;
+    let (left, total) = (observed.control_plane.generation.left_of(old), old.0.len());
+    let replaced = format!("{} of {total} nodes replaced", total.saturating_sub(left));
+    match observed.health().detail() {
+        None if left == 0 && intent.step.is_shown(&intent.before, observed) => Progress::Finished,
+        None => Progress::Running(Some(replaced)),
+        Some(status) => Progress::Running(Some(format!("{replaced}; {status}"))),
     }
-    Progress::Running(Some(format!("{} of {total} nodes replaced", total.saturating_sub(left))))
 }
 
 /// Any sign of an upgrade is taken for ours. If it was really a repair, the mistake costs only
 /// time: the work is followed until it is overdue, and never sent again.
-pub fn recovery(
-    cluster: &wire::Cluster,
-    observed: &Observation,
-    intent: &Intent,
-    memo: &Memo,
-) -> Recovery {
+pub fn recovery(intent: &Intent, observed: &Observation) -> Recovery {
     let is_shown = |observed| intent.step.is_shown(&intent.before, observed);
-    let left = old_nodes_left(cluster, memo);
+    let (old, new) = (&intent.before.control_plane.generation, &observed.control_plane.generation);
     let signs = [
         is_shown(observed) && !is_shown(&intent.before),
         observed.control_plane.health != Health::Ready,
-        left < memo.node_ids.len() && left < cluster.node_ids().count(),
+        new.left_of(old) < old.0.len().min(new.0.len()),
     ];
     match signs.contains(&true) {
         true => Recovery::Applied(Receipt::default()),

@@ -62,6 +62,8 @@ pub struct ClusterList {
 
 #[derive(Deserialize)]
 pub struct AvailableUpgrades {
+    /// May be null, but has to be there.
+    #[serde(deserialize_with = "Option::deserialize")]
     pub available_upgrades: Option<Vec<String>>,
 }
 

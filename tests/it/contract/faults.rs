@@ -161,3 +161,16 @@ pub async fn overdue_work_is_watched_to_its_end(vendor: &Subject) {
     rig.sim.clear_faults().await;
     vendor.arrives(&rig, &upgrade, vendor.next_minor, 1).await;
 }
+
+pub async fn work_that_ends_well_after_a_person_gave_up_is_not_done_again(vendor: &Subject) {
+    let rig = vendor.rig().await;
+    rig.sim.fault("operation", json!({"kind": "stall"})).await;
+    let upgrade = rig.start_to("1.34").await;
+    rig.pass_the_deadline().await;
+    upgrade.needs_attention("deadline_exceeded").await;
+    upgrade.resolve("fail").await.is(200);
+    rig.sim.clear_faults().await;
+    eventually(async || rig.sim.truth("shop").await, |it| it["busy"] == false).await;
+
+    vendor.arrives(&rig, &upgrade.retry().await, vendor.next_minor, 1).await;
+}

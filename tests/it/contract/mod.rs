@@ -104,6 +104,7 @@ suite! {
     faults::failed_work_is_never_a_success_and_a_retry_finishes_it,
     faults::work_that_changes_nothing_is_never_a_success,
     faults::overdue_work_is_watched_to_its_end,
+    faults::work_that_ends_well_after_a_person_gave_up_is_not_done_again,
     outsiders::the_vendors_own_work_is_waited_out,
     outsiders::a_cluster_that_others_upgraded_needs_no_write,
     outsiders::a_withdrawn_offer_needs_attention_until_it_returns,

@@ -78,7 +78,7 @@ pub async fn a_failure_is_no_success_under_any_reading_of_the_vendor(vendor: &Su
                 .post(&format!("/v1/clusters/{name}/plan"), json!({"version": "1.34"}))
                 .await
                 .ok();
-            assert_ne!(plan["steps"], json!([]), "{name}: {plan:#}");
+            assert_ne!([&plan["steps"], &plan["blockers"]], [&json!([]); 2], "{name}: {plan:#}");
             assert!(!rig.sim.writes(name).await.is_empty());
         }
     }

@@ -25,6 +25,24 @@ impl Sim {
         account
     }
 
+    /// The project, and a client that calls GKE's own API as someone other than Kratchet would.
+    pub async fn google_console(&self) -> (String, Http) {
+        let account = self.account("gke").await;
+        let file = &account["credentials"]["service_account_key"];
+        let now = chrono::Utc::now().timestamp();
+        let claims = json!({
+            "iss": file["client_email"], "sub": file["client_email"], "iat": now, "exp": now + 600,
+            "scope": "https://www.googleapis.com/auth/cloud-platform",
+        });
+        let key =
+            jsonwebtoken::EncodingKey::from_rsa_pem(super::text(&file["private_key"]).as_bytes())
+                .unwrap();
+        let mut header = jsonwebtoken::Header::new(jsonwebtoken::Algorithm::RS256);
+        header.kid = file["private_key_id"].as_str().map(str::to_owned);
+        let token = jsonwebtoken::encode(&header, &claims, &key).unwrap();
+        (super::text(&account["settings"]["project"]).to_owned(), self.http.with_token(&token))
+    }
+
     pub async fn act(&self, path: &str, body: Value) -> Value {
         self.http.post(&format!("/_sim{path}"), body).await.ok()
     }

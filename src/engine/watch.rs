@@ -1,0 +1,114 @@
+//! Watching work that the vendor has taken, and judging its result.
+
+use super::pass::{Decision, Next, Pass};
+use crate::{
+    domain::{
+        Answer, Evidence, Failure, Health, Intent, Observation, Receipt, Settlement, StepState,
+        WaitCode,
+    },
+    vendors::Progress,
+};
+
+impl Pass<'_> {
+    pub async fn watch(&mut self, intent: &Intent, receipt: &Receipt) -> Decision {
+        if let Some(record) = self.upgrade.running_step() {
+            record.operation.clone_from(&receipt.operation);
+        }
+        let (progress, observed) =
+            self.vendor().await?.follow(&self.cluster.vendor_ref, intent, receipt).await?;
+        self.see(&observed)?;
+        Ok(match (progress, intent.step.health_in(&observed)) {
+            (Progress::Running(detail), health) => self.still_running(intent, detail, health),
+            (_, None) => {
+                self.settle_intent(Settlement::Abandoned);
+                self.upgrade.close_step(StepState::Skipped, self.now);
+                Next::Now
+            }
+            (Progress::Unknown(why), _) => self.lost_track(intent, &why),
+            (Progress::Failed(words), _) => {
+                let message = format!(
+                    "The step \"{}\" failed at the vendor, and may be half done. Remove the cause, then retry. The vendor said: {}",
+                    intent.step, words.message
+                );
+                self.fail(Failure::new("operation_failed", message).quoting(Some(words)))
+            }
+            (Progress::Finished, Some(health)) => self.judge(intent, health, &observed),
+        })
+    }
+
+    fn still_running(
+        &mut self,
+        intent: &Intent,
+        detail: Option<String>,
+        health: Option<&Health>,
+    ) -> Next {
+        self.edit_intent(|intent| intent.finished_since = None);
+        if let Some(record) = self.upgrade.running_step() {
+            record.progress = detail;
+        }
+        let was_healthy = intent.step.health_in(&intent.before) == Some(&Health::Ready);
+        if let (Some(Health::Failed(trouble)), true) = (health, was_healthy) {
+            let message = format!(
+                "{trouble}, while the step \"{}\" is under way. Kratchet goes on watching.",
+                intent.step
+            );
+            return self.raise(Failure::new("cluster_unhealthy", message));
+        }
+        self.overdue().unwrap_or_else(|| {
+            self.upgrade.proceed();
+            self.poll()
+        })
+    }
+
+    fn lost_track(&mut self, intent: &Intent, why: &str) -> Next {
+        if self.since(intent.sent_at()) < self.engine.timing.settle {
+            return self.poll();
+        }
+        let advice = "Kratchet goes on watching. Look at the cluster at the vendor, then resolve with keep_watching, resend or fail.";
+        self.raise(Failure::new(
+            "progress_unknown",
+            format!("{why}, for the step \"{}\". {advice}", intent.step),
+        ))
+    }
+
+    /// The vendor says that the work ended well. That is a success only if a fresh read shows the
+    /// result on a healthy resource.
+    fn judge(&mut self, intent: &Intent, health: &Health, observed: &Observation) -> Next {
+        if let Health::Busy(work) = health {
+            self.edit_intent(|intent| intent.finished_since = None);
+            return self.overdue().unwrap_or_else(|| {
+                self.upgrade.wait_for(WaitCode::VendorBusy, work.clone(), None, self.now);
+                self.poll()
+            });
+        }
+        let since = intent.finished_since.unwrap_or(self.now);
+        self.edit_intent(|intent| intent.finished_since = Some(since));
+
+        if *health == Health::Ready && intent.step.is_shown(&intent.before, observed) {
+            if self.pace.confirms_twice && self.since(since) < self.poll_interval() {
+                self.upgrade.proceed();
+                return self.poll();
+            }
+            self.settle_intent(Settlement::Succeeded);
+            self.upgrade.confirm_step(observed, Evidence::VendorReported, self.now);
+            return Next::Now;
+        }
+        let found = health.detail().unwrap_or("a fresh read does not show its result");
+        let message =
+            format!("The vendor reports the step \"{}\" as done, but {found}", intent.step);
+        let until = since + self.engine.timing.settle;
+        if self.now < until {
+            self.upgrade.wait_for(WaitCode::AwaitingResult, message, Some(until), self.now);
+            return self.poll();
+        }
+        // Adopted work that ended well without our result was someone else's.
+        if !matches!(intent.answer, Some(Answer::Accepted(_))) && *health == Health::Ready {
+            self.try_again_later(Settlement::NotApplied);
+            return Next::Now;
+        }
+        self.fail(Failure::new(
+            "result_not_confirmed",
+            format!("{message}. Look at the cluster, then retry."),
+        ))
+    }
+}
