@@ -1,20 +1,9 @@
-# Make the three secrets once, and keep the file: stored credentials are lost without the key.
-#
-#   (umask 077; set -C; cat > .env) <<END
-#   POSTGRES_PASSWORD=$(openssl rand -hex 24)
-#   KRATCHET_ADMIN_TOKEN=$(openssl rand -hex 32)
-#   KRATCHET_ENCRYPTION_KEY=$(openssl rand -base64 32)
-#   END
-#
-# Start the service, or the service and the simulator:
-#
-#   docker compose up --build
-#   KRATCHET_ALLOWED_ORIGINS=http://127.0.0.1:9090 docker compose --profile sim up --build
+# Needs three secrets in .env; docs/running.md has the commands.
 name: kratchet
 
 services:
   postgres:
-    image: docker.io/library/postgres:17
+    image: postgres:17
     environment:
       POSTGRES_USER: kratchet
       POSTGRES_DB: kratchet

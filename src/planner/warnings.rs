@@ -11,12 +11,12 @@ pub fn about(start: &Projection, steps: &[Step], busy: Option<&str>) -> Vec<Warn
     if steps.iter().any(|step| step.old_version().is_some()) {
         warn("irreversible", "A change of version cannot be undone, and cancelling does not stop a step that the vendor has begun.".into());
     }
-    if let [first, .., _] = hops[..] {
+    if hops.len() > 1 {
+        let count = hops.len();
         warn(
             "several_hops",
             format!(
-                "The control plane moves in {} hops, beginning with: {first}. The patch of each hop between is chosen when it starts.",
-                hops.len()
+                "The control plane moves in {count} hops. Each but the last takes the newest patch on offer when it starts."
             ),
         );
     }
