@@ -19,8 +19,7 @@ create table accounts (
     settings          jsonb not null,
     -- AES-256-GCM: nonce, ciphertext and tag, bound to the account's name.
     credentials       bytea not null,
-    -- Which key sealed them. An operator sets it to null to declare that key lost.
-    key_id            text,
+    key_id            text not null,
     base_url          text,
     rate_limit        integer constraint rate_limits_are_positive check (rate_limit > 0),
     in_cluster_checks boolean not null,
@@ -134,6 +133,8 @@ create table intents (
     adopted        jsonb,
     finished_since timestamptz,
     settlement     text,
+    -- Set on a write that did not end well, once its resource is known to be whole again.
+    superseded     boolean not null default false,
 
     constraint answers_have_a_time check ((answer is null) = (answered_at is null)),
     constraint settlements_are_known

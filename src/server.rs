@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use secrecy::ExposeSecret;
 use tokio::{net::TcpListener, task::JoinSet};
 
@@ -10,6 +10,7 @@ use crate::{
     api,
     app::App,
     config::{Config, Database},
+    domain::text::listed,
     engine::Engine,
     local_postgres::LocalPostgres,
     store,
@@ -47,7 +48,12 @@ impl Server {
         let connector = Connector::new(config.allowed_origins)
             .context("cannot set up HTTPS; is ca-certificates installed?")?;
         let app = Arc::new(App::new(db, config.keyring, connector, &config.admin_token));
-        app.reseal_credentials().await?;
+        let unreadable = app.reseal_credentials().await?;
+        ensure!(
+            unreadable.is_empty() || config.allow_lost_keys,
+            "KRATCHET_ENCRYPTION_KEY (by default the data folder's encryption-key file) lacks the key that sealed these accounts: {}. List that key after the new one or, if it is lost, start with --allow-lost-keys",
+            listed(unreadable)
+        );
 
         let mut server = Self {
             address: listener.local_addr()?,
@@ -77,9 +83,14 @@ impl Server {
         self.background.spawn(async move { app.signals.relay(&app.db).await });
     }
 
-    /// Takes no more requests or jobs, and gives those under way time to end.
-    pub async fn stop(mut self) {
+    /// From now on no request or job is taken, and no write is begun.
+    pub fn begin_to_stop(&self) {
         self.app.stopping.cancel();
+    }
+
+    /// Gives the requests and passes under way time to end.
+    pub async fn stop(mut self) {
+        self.begin_to_stop();
         let drained = async {
             while self.draining.join_next().await.is_some() {}
             self.background.shutdown().await;

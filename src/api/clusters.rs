@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     app::{ClusterEdit, ClusterFilter, NewCluster},
-    contract::{Cluster, EditCluster, List, OfferedVersion, RegisterCluster, Versions},
+    contract::{Cluster, EditCluster, List, OfferedVersion, RegisterCluster, Versions, Vouch},
     domain::{self, Caller, Drift, Name, Selector, may},
 };
 
@@ -22,6 +22,7 @@ pub fn routes() -> Routes {
         .routes(routes!(register_cluster, list_clusters))
         .routes(routes!(get_cluster, edit_cluster, forget_cluster))
         .routes(routes!(refresh_cluster))
+        .routes(routes!(vouch_for_cluster))
         .routes(routes!(list_versions))
 }
 
@@ -83,7 +84,7 @@ async fn list_clusters(
 }
 
 /// Read a cluster's record
-#[utoipa::path(get, path = "/v1/clusters/{name}", tag = "Clusters", params(("name" = String, Path)),
+#[utoipa::path(get, path = "/v1/clusters/{name}", tag = "Clusters", params(("name" = String, Path, example = "shop")),
     responses((status = 200, description = "The cluster, as it was last read.", body = Cluster)))]
 async fn get_cluster(
     State(app): AppState,
@@ -95,7 +96,7 @@ async fn get_cluster(
 
 /// Edit a cluster's labels or desired version
 #[utoipa::path(patch, path = "/v1/clusters/{name}", tag = "Clusters", request_body = EditCluster,
-    params(("name" = String, Path), ("If-Match" = Option<String>, Header)),
+    params(("name" = String, Path, example = "shop"), ("If-Match" = Option<String>, Header)),
     responses((status = 200, description = "The record as it is now.", body = Cluster)))]
 async fn edit_cluster(
     State(app): AppState,
@@ -113,7 +114,7 @@ async fn edit_cluster(
 ///
 /// Only the record goes. The cluster is untouched, and its upgrades and events stay.
 #[utoipa::path(delete, path = "/v1/clusters/{name}", tag = "Clusters",
-    params(("name" = String, Path), ("If-Match" = Option<String>, Header)),
+    params(("name" = String, Path, example = "shop"), ("If-Match" = Option<String>, Header)),
     responses((status = 204, description = "Forgotten."), (status = 409, description = "`upgrade_in_progress`")))]
 async fn forget_cluster(
     State(app): AppState,
@@ -128,7 +129,7 @@ async fn forget_cluster(
 /// Read a cluster at the vendor now
 ///
 /// If the cluster was deleted and made again, the record accepts the new one.
-#[utoipa::path(post, path = "/v1/clusters/{name}/refresh", tag = "Clusters", params(("name" = String, Path)),
+#[utoipa::path(post, path = "/v1/clusters/{name}/refresh", tag = "Clusters", params(("name" = String, Path, example = "shop")),
     responses((status = 200, description = "The cluster, as it was read.", body = Cluster), (status = 409, description = "`cluster_gone`")))]
 async fn refresh_cluster(
     State(app): AppState,
@@ -138,8 +139,24 @@ async fn refresh_cluster(
     Ok(view(app.refresh_cluster(&caller, &name).await?))
 }
 
+/// Vouch for a cluster that Kratchet holds to be half upgraded
+///
+/// After a step that did not end well, plans repeat that step whatever version the vendor shows.
+/// If you have seen that the nodes really run it, this stops that. No upgrade's result changes.
+#[utoipa::path(post, path = "/v1/clusters/{name}/vouch", tag = "Clusters", request_body = Vouch,
+    params(("name" = String, Path, example = "shop")),
+    responses((status = 200, description = "The record as it is now.", body = Cluster), (status = 409, description = "`upgrade_in_progress`")))]
+async fn vouch_for_cluster(
+    State(app): AppState,
+    caller: Caller<may::Operate>,
+    Named(name): Named<Name>,
+    Body(body): Body<Vouch>,
+) -> Answer<Tagged<Cluster>> {
+    Ok(view(app.vouch_for_cluster(&caller, &name, &body.reason).await?))
+}
+
 /// List what a cluster can move to
-#[utoipa::path(get, path = "/v1/clusters/{name}/versions", tag = "Clusters", params(("name" = String, Path)),
+#[utoipa::path(get, path = "/v1/clusters/{name}/versions", tag = "Clusters", params(("name" = String, Path, example = "shop")),
     responses((status = 200, description = "What the vendor offers it now.", body = Versions)))]
 async fn list_versions(
     State(app): AppState,

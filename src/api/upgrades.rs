@@ -53,7 +53,7 @@ fn accepted(upgrade: domain::Upgrade) -> Located<Json<Upgrade>> {
 ///
 /// A dry run: it reads the vendor and writes nothing anywhere.
 #[utoipa::path(post, path = "/v1/clusters/{name}/plan", tag = "Upgrades", request_body = UpgradeRequest,
-    params(("name" = String, Path)),
+    params(("name" = String, Path, example = "shop")),
     responses((status = 200, description = "The plan, with any blockers.", body = Plan)))]
 async fn plan_upgrade(
     State(app): AppState,
@@ -70,7 +70,7 @@ async fn plan_upgrade(
 /// An upgrade cannot be undone. With nothing to do, it is created as `succeeded`. `next-minor`
 /// needs `expect_version`, `plan_hash` or an `Idempotency-Key`, so that a repeat cannot climb twice.
 #[utoipa::path(post, path = "/v1/clusters/{name}/upgrades", tag = "Upgrades", request_body = UpgradeRequest,
-    params(("name" = String, Path), ("Idempotency-Key" = Option<String>, Header)),
+    params(("name" = String, Path, example = "shop"), ("Idempotency-Key" = Option<String>, Header)),
     responses(
         (status = 202, description = "Accepted. `Location` is where to follow it.", body = Upgrade),
         (status = 409, description = "`upgrade_in_progress`, `cluster_gone` or `cluster_replaced`"),

@@ -2,7 +2,6 @@
 
 use std::{num::NonZeroU32, sync::Arc};
 
-use anyhow::Context;
 use secrecy::ExposeSecret;
 
 use super::{
@@ -137,20 +136,23 @@ impl App {
         Ok(())
     }
 
-    /// Moves every account onto the newest key, so that older ones can then be dropped.
-    pub async fn reseal_credentials(&self) -> anyhow::Result<()> {
+    /// Moves every account onto the newest key, so that older ones can then be dropped. Returns the
+    /// accounts that no key opens.
+    pub async fn reseal_credentials(&self) -> sqlx::Result<Vec<Name>> {
+        let mut unreadable = Vec::new();
         for stored in
             store::accounts::sealed_by_other_keys(&self.db, &self.keyring.newest_id()).await?
         {
             let name = &stored.account.name;
-            let secret = self.keyring.open(name.as_str(), &stored.credentials).with_context(|| {
-                format!("KRATCHET_ENCRYPTION_KEY lacks the key that sealed the account {name}; list that key after the new one")
-            })?;
+            let Some(secret) = self.keyring.open(name.as_str(), &stored.credentials) else {
+                unreadable.push(stored.account.name);
+                continue;
+            };
             let sealed = self.keyring.seal(name.as_str(), secret.expose_secret().to_vec());
             store::accounts::reseal(&self.db, name, &stored.credentials, &sealed).await?;
             tracing::info!(account = %name, "moved the credentials onto the newest key");
         }
-        Ok(())
+        Ok(unreadable)
     }
 
     async fn verify(

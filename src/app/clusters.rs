@@ -8,12 +8,12 @@ use uuid::Uuid;
 use super::{
     App, Error, IdempotencyKey, Result, ensure_revision,
     idempotency::{Creation, Once},
-    record::{drift, record_observation},
+    record::{history_of, record_observation},
 };
 use crate::{
     domain::{
         Actor, Caller, Cluster, ClusterId, Fault, LabelKey, LabelValue, Labels, Name, NewEvent,
-        Observation, Offer, Survey, Target, VendorError, Version, may,
+        Observation, Offer, Reason, Survey, Target, VendorError, Version, may,
     },
     planner, store,
 };
@@ -91,7 +91,7 @@ impl App {
             created_at: now,
         };
         let mut tx = self.begin_creating(creation, cluster.name.as_str()).await?;
-        cluster.drift = drift(&mut tx, &cluster).await?;
+        cluster.work_out_drift(&history_of(&mut tx, &cluster).await?);
         if let Err(error) = store::clusters::insert(&mut *tx, &cluster).await {
             tx.rollback().await?;
             return Err(match store::broken_constraint(&error) {
@@ -178,6 +178,34 @@ impl App {
         if cluster.observed.identity != old_identity {
             store::events::record(&mut tx, event("replaced", &caller.actor, &cluster)).await?;
         }
+        tx.commit().await?;
+        Ok(cluster)
+    }
+
+    /// Takes a person's word that what Kratchet left half done is whole, where the vendor cannot show it.
+    pub async fn vouch_for_cluster(
+        &self,
+        caller: &Caller<may::Operate>,
+        name: &Name,
+        reason: &Reason,
+    ) -> Result<Cluster> {
+        let id = self.cluster(caller, name).await?.id;
+        let mut tx = self.db.begin().await?;
+        let mut cluster = lock(&mut tx, id).await?;
+        ensure_idle(&cluster)?;
+        let mut steps = Vec::new();
+        for attempt in history_of(&mut tx, &cluster).await?.0.iter().filter(|it| !it.succeeded) {
+            store::intents::supersede(&mut tx, attempt).await?;
+            steps.push(attempt.step.to_string());
+        }
+        record_observation(&mut tx, &mut cluster, None).await?;
+        let event =
+            NewEvent::new("cluster.vouched", &caller.actor, format!("A person vouched for {name}"));
+        store::events::record(
+            &mut tx,
+            event.on_cluster(id).with("steps", steps).with("reason", reason),
+        )
+        .await?;
         tx.commit().await?;
         Ok(cluster)
     }

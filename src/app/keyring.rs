@@ -76,12 +76,12 @@ impl Keyring {
         let nonce = (self.newest.cipher())
             .seal_in_place_append_tag(Aad::from(owner), &mut secret)
             .expect("a request body is far below the size that AES-GCM can seal");
-        Sealed { key_id: Some(self.newest_id()), bytes: [&nonce.as_ref()[..], &secret].concat() }
+        Sealed { key_id: self.newest_id(), bytes: [&nonce.as_ref()[..], &secret].concat() }
     }
 
     pub(super) fn open(&self, owner: &str, sealed: &Sealed) -> Option<SecretSlice<u8>> {
         let mut keys = [&self.newest].into_iter().chain(&self.older);
-        let key = keys.find(|key| sealed.key_id == Some(key.id()))?;
+        let key = keys.find(|key| sealed.key_id == key.id())?;
         let (nonce, ciphertext) = sealed.bytes.split_first_chunk::<NONCE_LEN>()?;
         let mut buffer = ciphertext.to_vec();
         let opened = key.cipher().open_in_place(Nonce::from(nonce), Aad::from(owner), &mut buffer);

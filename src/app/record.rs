@@ -3,7 +3,7 @@
 use sqlx::PgConnection;
 
 use crate::{
-    domain::{Actor, Cluster, Drift, NewEvent, Observation, Time, Upgrade},
+    domain::{Actor, Cluster, History, NewEvent, Observation, Time, Upgrade},
     store,
 };
 
@@ -17,16 +17,19 @@ pub async fn record_observation(
     if let Some((observed, at)) = seen.filter(|(_, at)| *at >= cluster.observed_at) {
         (cluster.observed, cluster.observed_at) = (observed, at);
     }
-    cluster.drift = drift(tx, cluster).await?;
+    let history = history_of(tx, cluster).await?;
+    // Noted now, because a vendor forgets the operations that show it.
+    for attempt in
+        history.0.iter().filter(|it| !it.succeeded && it.is_superseded(&cluster.observed))
+    {
+        store::intents::supersede(tx, attempt).await?;
+    }
+    cluster.work_out_drift(&history);
     store::clusters::save(tx, cluster).await
 }
 
-pub(super) async fn drift(db: &mut PgConnection, cluster: &Cluster) -> sqlx::Result<Option<Drift>> {
-    let Some(desired) = &cluster.desired_version else {
-        return Ok(None);
-    };
-    let history = store::intents::history(db, &cluster.vendor, &cluster.observed.identity).await?;
-    Ok(Some(Drift::of(desired, &cluster.observed, &history)))
+pub(super) async fn history_of(db: &mut PgConnection, cluster: &Cluster) -> sqlx::Result<History> {
+    store::intents::history(db, &cluster.vendor, &cluster.observed.identity).await
 }
 
 /// Stores a locked upgrade's change with its events. An upgrade that has ended loses its job.

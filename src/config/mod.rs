@@ -43,6 +43,10 @@ pub struct Settings {
     #[arg(long, env = "KRATCHET_ENCRYPTION_KEY", hide_env_values = true, value_name = "KEYS")]
     encryption_key: Option<String>,
 
+    /// Start although no key opens some accounts, so that their credentials can be entered again
+    #[arg(long, env = "KRATCHET_ALLOW_LOST_KEYS", value_parser = clap::builder::BoolishValueParser::new())]
+    allow_lost_keys: bool,
+
     /// Comma-separated origins that an account's base_url or a key file's token_uri may name
     #[arg(long, env = "KRATCHET_ALLOWED_ORIGINS", value_name = "ORIGINS")]
     allowed_origins: Option<String>,
@@ -51,7 +55,7 @@ pub struct Settings {
     #[arg(long, env = "KRATCHET_WORKERS", default_value = "32", value_name = "COUNT")]
     workers: String,
 
-    /// The time between looks at running work, for every vendor [default: about 10s, by vendor]
+    /// The time between looks at running work, for every vendor [default: 10s]
     #[arg(long, env = "KRATCHET_POLL_INTERVAL", value_name = "DURATION")]
     poll_interval: Option<String>,
 
@@ -70,6 +74,7 @@ pub struct Config {
     pub listen: SocketAddr,
     pub admin_token: SecretString,
     pub keyring: Keyring,
+    pub allow_lost_keys: bool,
     pub allowed_origins: Vec<Origin>,
     pub workers: usize,
     pub timing: Timing,
@@ -82,7 +87,7 @@ pub enum Database {
     Private(PathBuf),
 }
 
-/// An empty variable counts as unset, which is how Compose passes one that has no value.
+/// An optional setting that is empty counts as unset, which is how Compose passes one with no value.
 fn given(value: &Option<String>) -> Option<&str> {
     value.as_deref().map(str::trim).filter(|value| !value.is_empty())
 }
@@ -140,6 +145,7 @@ impl Settings {
             listen,
             admin_token,
             keyring,
+            allow_lost_keys: self.allow_lost_keys,
             allowed_origins,
             workers: workers.into(),
             timing,

@@ -47,6 +47,7 @@ pub struct CreateAccount {
     pub name: Name,
     /// A name from `/v1/vendors`.
     pub vendor: String,
+    /// The fields that `/v1/vendors` lists for the vendor.
     #[schema(value_type = Option<Object>)]
     pub settings: Option<Value>,
     /// Tried at the vendor, stored encrypted, and never returned.

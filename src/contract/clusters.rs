@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{as_text, nullable};
-use crate::domain::{self, Drift, LabelKey, LabelValue, Labels, Name, Version};
+use crate::domain::{self, Drift, LabelKey, LabelValue, Labels, Name, Reason, Version};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -32,6 +32,7 @@ pub struct RegisterCluster {
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"labels": {"env": "prod", "canary": null}, "desired_version": "1.34"}))]
 pub struct EditCluster {
+    /// Merged into the cluster's labels.
     #[serde(default)]
     #[schema(value_type = BTreeMap<String, Option<String>>)]
     pub labels: BTreeMap<LabelKey, Option<LabelValue>>,
@@ -169,4 +170,13 @@ impl From<&domain::Pool> for NodePool {
             image_release: pool.image_release.clone(),
         }
     }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({"reason": "kubectl shows every node on the new version"}))]
+pub struct Vouch {
+    /// What was checked, for the audit trail.
+    #[schema(value_type = String)]
+    pub reason: Reason,
 }

@@ -23,6 +23,7 @@ pub struct UpgradeRequest {
     pub node_pools: Option<Vec<String>>,
     /// By default `required`: those that the new minor needs.
     pub addons: Option<Addons>,
+    /// Whether a version that the vendor marks as a preview may be chosen.
     #[serde(default)]
     pub allow_preview: bool,
     /// Refuse unless the control plane is on this version.

@@ -15,6 +15,7 @@ pub struct CreateToken {
     /// The clusters that the token can see; `*` or none for all. An admin takes no selector.
     #[schema(value_type = Option<String>)]
     pub selector: Option<Selector>,
+    /// Without it, the token does not expire.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub expires_at: Option<Timestamp>,
 }

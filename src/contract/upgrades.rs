@@ -94,7 +94,7 @@ pub struct UpgradeError {
 /// The body may be left out.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-#[schema(example = json!({"reason": "Checkout is degraded"}))]
+#[schema(example = json!({"reason": "CHG-1042"}))]
 pub struct Remark {
     /// For the audit trail.
     #[schema(value_type = Option<String>)]

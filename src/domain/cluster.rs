@@ -1,6 +1,6 @@
 //! A registered cluster.
 
-use super::{ClusterId, Drift, Labels, Name, Observation, Time, UpgradeId, Version};
+use super::{ClusterId, Drift, History, Labels, Name, Observation, Time, UpgradeId, Version};
 
 #[derive(Debug, Clone)]
 pub struct Cluster {
@@ -19,4 +19,10 @@ pub struct Cluster {
     /// Counts people's edits, not observations.
     pub revision: i64,
     pub created_at: Time,
+}
+
+impl Cluster {
+    pub fn work_out_drift(&mut self, history: &History) {
+        self.drift = self.desired_version.as_ref().map(|it| Drift::of(it, &self.observed, history));
+    }
 }

@@ -101,8 +101,12 @@ mod tests {
             to: "1.34.3".parse().ok(),
             image: None,
         };
-        let history =
-            History(vec![Attempt { step, succeeded: false, generation: Default::default() }]);
+        let history = History(vec![Attempt {
+            intent: Default::default(),
+            step,
+            succeeded: false,
+            generation: Default::default(),
+        }]);
         let desired = "1.34".parse().unwrap();
         let drift = |pool| Drift::of(&desired, &cluster("1.34.5", pool), &history);
         assert_eq!(drift("1.34.3"), Drift::Behind);

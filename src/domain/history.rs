@@ -1,17 +1,28 @@
 //! What Kratchet's own past writes say about a cluster that the vendor's API does not.
 
+use uuid::Uuid;
+
 use super::{Generation, Observation, Resource, Step};
 
 /// A write that the vendor took, or may have taken.
 #[derive(Debug, Clone)]
 pub struct Attempt {
+    pub intent: Uuid,
     pub step: Step,
     pub succeeded: bool,
     /// The resource's, before the write.
     pub generation: Generation,
 }
 
-/// A cluster's attempts, oldest first, across all of its upgrades.
+impl Attempt {
+    /// Whether the resource has been wholly rolled since, by this write or by someone else.
+    pub fn is_superseded(&self, observed: &Observation) -> bool {
+        let now = self.step.resource().generation_in(observed);
+        now.is_some_and(|now| now.has_replaced(&self.generation))
+    }
+}
+
+/// A cluster's attempts, across all of its upgrades. Those on one resource are oldest first.
 #[derive(Debug, Clone, Default)]
 pub struct History(pub Vec<Attempt>);
 
@@ -20,13 +31,15 @@ impl History {
         self.0.iter().rfind(|it| it.step.resource() == resource)
     }
 
-    /// The step that left `resource` half done: it did not succeed and nobody has rolled the
-    /// resource since, yet the vendor shows its result, whatever the nodes really run.
+    /// The step that may have left `resource` on a mix of old and new.
+    pub fn unfinished(&self, resource: Resource, observed: &Observation) -> Option<&Step> {
+        let attempt = self.last(resource).filter(|it| !it.succeeded && !it.is_superseded(observed));
+        attempt.map(|attempt| &attempt.step)
+    }
+
+    /// An unfinished step whose result the vendor shows all the same.
     pub fn half_done(&self, resource: Resource, observed: &Observation) -> Option<&Step> {
-        let Attempt { step, generation, .. } = self.last(resource).filter(|it| !it.succeeded)?;
-        if resource.generation_in(observed).is_some_and(|now| now.has_replaced(generation)) {
-            return None;
-        }
+        let step = self.unfinished(resource, observed)?;
         let versions = step.new_version().zip(resource.version_in(observed));
         let images = step.image().zip(step.pool().and_then(|name| observed.pool(name)));
         let shows_version = versions.is_some_and(|(to, shown)| to.contains(shown));

@@ -31,7 +31,7 @@ pub fn keyword(input: &str) -> String {
 pub fn duration(input: &str) -> Result<std::time::Duration, Invalid> {
     // In lower case, since humantime takes a capital M for months.
     humantime::parse_duration(&input.trim().to_ascii_lowercase()).map_err(|_| {
-        Invalid(format!("{} is not a duration; write it like 500ms, 90s, 48h or 2d", quoted(input)))
+        Invalid(format!("{} is not a duration; write it like 500ms, 90s or 2h", quoted(input)))
     })
 }
 

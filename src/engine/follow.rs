@@ -35,7 +35,10 @@ impl Pass<'_> {
         }
         // A refusal is final, unless the cluster has moved on and it was an answer to that.
         let (plan, _) = self.plan_afresh(&*self.vendor().await?).await?;
-        let is_still_next = plan.steps.first().is_some_and(|step| step.repeats(&intent.step));
+        let is_still_next = plan
+            .steps
+            .first()
+            .is_some_and(|step| step.repeats(&intent.step) && intent.step.repeats(step));
         if plan.busy.is_some() || (plan.blockers.is_empty() && !is_still_next) {
             self.try_again_later(Settlement::Declined);
             return Ok(self.poll());

@@ -11,6 +11,7 @@ use crate::{
     app::{self, record_observation, record_upgrade},
     domain::{
         Actor, Cluster, Failure, Intent, Observation, Settlement, Time, Upgrade, VendorError,
+        WaitCode,
     },
     store::{self, jobs::Lease},
     vendors::{self, Pace, Vendor},
@@ -177,6 +178,7 @@ impl<'a> Pass<'a> {
         if observed.identity != self.upgrade.cluster_identity {
             return Err(Interruption::ClusterReplaced);
         }
+        self.upgrade.wait.take_if(|wait| wait.code == WaitCode::ClusterMissing);
         self.seen = Some(observed.clone());
         Ok(())
     }

@@ -32,7 +32,7 @@ impl Pass<'_> {
             let message = format!("The cluster cannot be read. {error}");
             return self.raise(Failure::new("vendor_refused", message).quoting(words));
         }
-        if self.upgrade.error.is_none() {
+        if self.upgrade.error.is_none() && !self.upgrade.is_being_watched(self.now) {
             self.overdue();
         }
         self.back_off(error, Duration::ZERO)

@@ -19,7 +19,12 @@ pub enum Account {
 
 impl Account {
     pub fn for_this_process() -> Result<Self> {
-        if !Uid::effective().is_root() {
+        let uid = Uid::effective();
+        if !uid.is_root() {
+            ensure!(
+                User::from_uid(uid).is_ok_and(|user| user.is_some()),
+                "Postgres needs uid {uid} to have an entry in /etc/passwd: run as a named user, or set DATABASE_URL"
+            );
             return Ok(Self::Caller);
         }
         let nobody = User::from_name("nobody").ok().flatten().context(

@@ -41,10 +41,10 @@ pub fn of_cluster(request: &Request, survey: &Survey) -> Vec<Blocker> {
         );
     }
     if rules.pool_moves == PoolMoves::Never {
-        let failed =
-            survey.observed.pools.iter().map(|pool| &pool.health).find(|health| health.is_failed());
-        if let (Some(Health::Failed(detail)), Moves::WholeCluster) = (failed, rules.moves) {
-            block(ClusterUnhealthy, &format!("{detail}. Repair the pool at the vendor first."));
+        for pool in survey.observed.pools.iter().filter(|_| rules.moves == Moves::WholeCluster) {
+            if let Health::Failed(detail) | Health::Stopped(detail) = &pool.health {
+                block(ClusterUnhealthy, &format!("{detail}. Repair the pool at the vendor first."));
+            }
         }
         if request.scope == Scope::NodePools {
             block(

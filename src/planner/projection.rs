@@ -37,6 +37,8 @@ pub struct PoolState {
     pub is_unfinished: bool,
     /// The step that left it half done, whose `from` some nodes may still be on.
     pub half_done: Option<Step>,
+    /// A version beyond the one shown, which a roll that failed may have put some nodes on.
+    pub partly_on: Option<Version>,
     pub wanted_image: Result<Option<Image>, Blocker>,
     /// Whether this upgrade has replaced its nodes, which gives them the newest image release.
     pub is_rolled: bool,
@@ -70,6 +72,14 @@ impl PoolState {
     fn new(pool: &Pool, goal: &Goal, facts: Facts) -> Self {
         let resource = Resource::Pool(&pool.name);
         let half_done = facts.history.half_done(resource, &facts.survey.observed);
+        let observed = &facts.survey.observed;
+        let partly_on = match facts.history.unfinished(resource, observed) {
+            Some(ours) => ours.new_version(),
+            // Someone else's roll can have gone as far as the control plane.
+            None => observed.control_plane.version.as_ref().filter(|_| pool.health.is_failed()),
+        };
+        let partly_on =
+            partly_on.filter(|to| pool.version.as_ref().is_some_and(|it| !it.reaches(to)));
         let mut shown = pool.clone();
         if shown.version.is_none() && facts.survey.rules.rolls_unread_pools {
             shown.version = facts.history.last(resource).and_then(|last| match last.succeeded {
@@ -88,6 +98,7 @@ impl PoolState {
             is_movable,
             is_unfinished: half_done.is_some() || pool.health.is_failed(),
             half_done: half_done.cloned(),
+            partly_on: partly_on.cloned(),
             is_rolled: facts.done.iter().any(|step| step.rolls(&pool.name)),
             has_unnamed_patch: false,
         }
@@ -102,7 +113,8 @@ impl PoolState {
             Some(Image::Release(name)) => self.shown.image_release = Some(name.clone()),
             Some(Image::NewestRelease) | None => {}
         }
-        (self.is_unfinished, self.half_done, self.is_rolled) = (false, None, true);
+        (self.is_unfinished, self.is_rolled) = (false, true);
+        (self.half_done, self.partly_on) = (None, None);
     }
 }
 

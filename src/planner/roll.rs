@@ -4,7 +4,9 @@ use super::{
     images,
     projection::{PoolState, Projection},
 };
-use crate::domain::{Blocker, BlockerCode, Image, ImageChange, Minor, PoolMoves, Step, Version};
+use crate::domain::{
+    Blocker, BlockerCode, Image, ImageChange, Minor, PoolMoves, Step, Target, Version,
+};
 
 /// `image` comes along where the vendor can change both at once.
 pub fn roll(
@@ -15,6 +17,7 @@ pub fn roll(
 ) -> Result<Step, Blocker> {
     let (rules, offers) = (cluster.rules(), &cluster.survey.offers);
     let shown = pool.shown.version.as_ref();
+    let to = to.map(|to| not_below_any_node(cluster, pool, to)).transpose()?;
     let (to, is_last) = match (to, shown.and_then(|it| rules.succession.after(it.minor()))) {
         (Some(to), Some(next)) if rules.pool_moves == PoolMoves::OneMinor && next < to.minor() => {
             (Some(pool_version(cluster, next)?), false)
@@ -25,7 +28,7 @@ pub fn roll(
     if let Some(Step::NodeImage { image: half_done, .. }) = &pool.half_done
         && to.as_ref() == shown
     {
-        return Ok(change_image(pool, image.unwrap_or(&half_done.to)));
+        return change_image(pool, image.unwrap_or(&half_done.to));
     }
 
     let minor = to.as_ref().unwrap_or(&cluster.control_plane).minor();
@@ -42,10 +45,8 @@ pub fn roll(
     {
         let fits_now =
             |image: &&Image| matches!(image, Image::Type(_)) && pool.can_take(image, offers);
-        return image
-            .filter(fits_now)
-            .map(|image| change_image(pool, image))
-            .ok_or_else(|| images::has_ended(pool, ending, minor));
+        let image = image.filter(fits_now).ok_or_else(|| images::has_ended(pool, ending, minor))?;
+        return change_image(pool, image);
     }
     Ok(Step::NodePool {
         pool: pool.shown.name.clone(),
@@ -55,8 +56,35 @@ pub fn roll(
     })
 }
 
-pub fn change_image(pool: &PoolState, image: &Image) -> Step {
-    Step::NodeImage { pool: pool.shown.name.clone(), image: image_change(pool, image) }
+pub fn change_image(pool: &PoolState, image: &Image) -> Result<Step, Blocker> {
+    match &pool.partly_on {
+        Some(ahead) => Err(would_take_nodes_back(pool, ahead)),
+        None => {
+            Ok(Step::NodeImage { pool: pool.shown.name.clone(), image: image_change(pool, image) })
+        }
+    }
+}
+
+fn not_below_any_node(
+    cluster: &Projection,
+    pool: &PoolState,
+    to: Version,
+) -> Result<Version, Blocker> {
+    let Some(ahead) = pool.partly_on.as_ref().filter(|ahead| !to.reaches(ahead)) else {
+        return Ok(to);
+    };
+    let is_asked_for = match (&cluster.goal.request.version, &cluster.goal.resolved) {
+        (Some(Target::Version(alias)), _) => ahead.against(alias).is_le(),
+        (_, resolved) => resolved.as_ref().is_some_and(|goal| ahead.minor() <= goal.minor()),
+    };
+    is_asked_for.then(|| ahead.clone()).ok_or_else(|| would_take_nodes_back(pool, ahead))
+}
+
+fn would_take_nodes_back(pool: &PoolState, ahead: &Version) -> Blocker {
+    BlockerCode::Downgrade.because(format!(
+        "A roll of pool {} failed and may have left nodes on {ahead}, which this request would take back. Upgrade the pool to {ahead} first.",
+        pool.shown.name
+    ))
 }
 
 fn image_change(pool: &PoolState, image: &Image) -> ImageChange {

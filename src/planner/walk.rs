@@ -16,7 +16,7 @@ pub fn to_the_goal(mut cluster: Projection) -> Result<Vec<Step>, Blocker> {
     let mut steps: Vec<Step> = Vec::new();
     while let Some(step) = next(&cluster)? {
         // Only offers that contradict each other lead here; without this they would never end.
-        if steps.iter().any(|earlier| *earlier == step) {
+        if steps.contains(&step) {
             return Err(BlockerCode::Unsupported
                 .because(format!("What the vendor offers leads no further than: {step}.")));
         }
@@ -92,16 +92,17 @@ fn prepare_pool(cluster: &Projection, pool: &PoolState, minor: Minor) -> Next {
     let image_ends = images::ending_before(pool, minor, offers).is_some();
     let new_type = images::outstanding(pool, offers).filter(|it| matches!(it, Image::Type(_)));
 
-    // A roll that failed for someone else has left nodes on a version that we cannot know.
-    let may_trail =
-        pool.is_unfinished && pool.half_done.is_none() && minor > cluster.control_plane.minor();
+    // Unless our history tells what its nodes are on, a failed pool is made whole first.
+    let may_trail = pool.is_unfinished && pool.half_done.is_none();
 
     if !would_trail && !may_trail {
         if !image_ends {
             return Ok(None);
         }
-        if let Some(image) = new_type.filter(|image| pool.can_take(image, offers)) {
-            return Ok(Some(change_image(pool, image)));
+        if let Some(image) =
+            new_type.filter(|image| pool.partly_on.is_none() && pool.can_take(image, offers))
+        {
+            return change_image(pool, image).map(Some);
         }
     }
     let level = pool_version(cluster, cluster.control_plane.minor())?;
@@ -112,7 +113,7 @@ fn prepare_pool(cluster: &Projection, pool: &PoolState, minor: Minor) -> Next {
 fn finish_pool(cluster: &Projection, pool: &PoolState) -> Next {
     let offers = &cluster.survey.offers;
     let image = images::outstanding(pool, offers);
-    let only_image = || Ok(image.map(|image| change_image(pool, image)));
+    let only_image = || image.map(|image| change_image(pool, image)).transpose();
     let Some(goal) = &cluster.goal.resolved else {
         return only_image();
     };

@@ -20,6 +20,15 @@ pub fn about(start: &Projection, steps: &[Step], busy: Option<&str>) -> Vec<Warn
             ),
         );
     }
+    if let (Some(from), false) = (&start.unfinished_from, hops.is_empty()) {
+        let shown = &start.control_plane;
+        warn(
+            "unfinished_hop",
+            format!(
+                "The step from {from} to {shown} did not end well, whatever the cluster shows, and is sent again. If you have seen that it is complete, vouch for the cluster instead."
+            ),
+        );
+    }
     if let Some(work) = busy {
         warn(
             "vendor_busy",

@@ -8,7 +8,7 @@ use crate::domain::{Account, Name, Time};
 /// Encrypted bytes, and the key that opens them.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Sealed {
-    pub key_id: Option<String>,
+    pub key_id: String,
     pub bytes: Vec<u8>,
 }
 
@@ -23,7 +23,7 @@ struct Row {
     vendor: String,
     settings: serde_json::Value,
     credentials: Vec<u8>,
-    key_id: Option<String>,
+    key_id: String,
     base_url: Option<String>,
     rate_limit: Option<i32>,
     in_cluster_checks: bool,

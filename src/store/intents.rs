@@ -113,7 +113,7 @@ pub async fn history(
 ) -> sqlx::Result<History> {
     sqlx::query!(
         r#"select distinct on (step -> 'pool', step -> 'addon')
-                  step as "step: Json<Step>", before as "before: Json<Observation>",
+                  i.id, superseded, step as "step: Json<Step>", before as "before: Json<Observation>",
                   settlement = 'succeeded' as succeeded
            from intents i join upgrades u on u.id = upgrade_id join clusters c on c.id = cluster_id
            where c.vendor = $1 and u.cluster_identity = $2
@@ -123,12 +123,24 @@ pub async fn history(
         vendor,
         identity,
     )
-    .map(|row| Attempt {
-        generation: row.step.resource().generation_in(&row.before).cloned().unwrap_or_default(),
-        step: row.step.0,
-        succeeded: row.succeeded == Some(true),
+    .map(|row| {
+        (!row.superseded).then(|| Attempt {
+            intent: row.id,
+            generation: row.step.resource().generation_in(&row.before).cloned().unwrap_or_default(),
+            step: row.step.0,
+            succeeded: row.succeeded == Some(true),
+        })
     })
     .fetch_all(db)
     .await
-    .map(History)
+    .map(|attempts| History(attempts.into_iter().flatten().collect()))
+}
+
+/// Takes a settled write out of the history.
+pub async fn supersede(db: &mut PgConnection, attempt: &Attempt) -> sqlx::Result<()> {
+    let superseded = sqlx::query!(
+        "update intents set superseded = true where id = $1 and settlement is not null",
+        attempt.intent
+    );
+    superseded.execute(db).await.map(drop)
 }

@@ -35,6 +35,10 @@ async fn each_role_may_do_its_own_part() {
         (Method::POST, "/v1/clusters/shop/plan".to_owned(), "viewer operator admin"),
         (Method::POST, "/v1/clusters/shop/refresh".to_owned(), "operator admin"),
         (Method::POST, "/v1/clusters/shop/upgrades".to_owned(), "operator admin"),
+        (Method::POST, "/v1/clusters/shop/vouch".to_owned(), "operator admin"),
+        (Method::POST, format!("{upgrade}/pause"), "operator admin"),
+        (Method::POST, format!("{upgrade}/resume"), "operator admin"),
+        (Method::POST, format!("{upgrade}/resolve"), "operator admin"),
         (Method::POST, format!("{upgrade}/cancel"), "operator admin"),
         (Method::POST, format!("{upgrade}/retry"), "operator admin"),
         (Method::POST, "/v1/clusters".to_owned(), "admin"),
@@ -60,8 +64,7 @@ async fn each_role_may_do_its_own_part() {
 async fn a_selector_narrows_every_read_and_write() {
     let rig = Rig::with_cluster(gke()).await;
     rig.add(with(vultr(), json!({"name": "blog", "labels": {"team": "blog"}}))).await;
-    let hidden =
-        rig.start(json!({"version": "1.34", "not_before": "2999-01-01T00:00:00Z"})).await.path();
+    let hidden = rig.start_held().await.path();
     let team = rig
         .token(json!({"name": "blog-team", "roles": ["operator"], "selector": "team=blog"}))
         .await;

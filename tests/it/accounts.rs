@@ -61,7 +61,7 @@ async fn a_new_base_url_needs_the_credentials_again_and_must_see_the_live_upgrad
         .invalid("/credentials", "give them again");
     assert_eq!(other.reads().await, 0);
 
-    let upgrade = rig.start(json!({"version": "1.34", "not_before": "2999-01-01T00:00:00Z"})).await;
+    let upgrade = rig.start_held().await;
     let moved = json!({"base_url": other.http.origin, "credentials": other.account("vultr").await["credentials"]});
     mentions(
         &rig.api.patch(path, moved.clone()).await.problem(422, "credentials_rejected")["detail"],
@@ -98,8 +98,11 @@ async fn rotating_the_encryption_key_reseals_so_that_the_old_one_can_go() {
 #[tokio::test]
 async fn after_a_lost_key_the_credentials_can_be_entered_again() {
     let rig = Rig::with_cluster(vultr()).await;
-    rig.sql("update accounts set key_id = null").await;
-    let replica = rig.replica(|config| config.keyring = NEW_KEY.parse().unwrap()).await.unwrap();
+    let new_key = NEW_KEY.parse().unwrap();
+    let replica = rig
+        .replica(|config| (config.keyring, config.allow_lost_keys) = (new_key, true))
+        .await
+        .unwrap();
     let api = admin_of(&replica);
     refresh(&api).await.problem(502, "credentials_rejected");
     let credentials = rig.sim.account("vultr").await["credentials"].take();

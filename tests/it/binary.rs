@@ -166,7 +166,7 @@ async fn the_simulator_serves_on_its_own() {
 #[tokio::test]
 async fn spans_go_to_the_collector_that_the_operator_names() {
     let (sender, mut received) = tokio::sync::mpsc::unbounded_channel();
-    let collect = move |body: axum::body::Bytes| std::future::ready(sender.send(body).unwrap());
+    let collect = move |body: axum::body::Bytes| async move { sender.send(body).unwrap() };
     let collector = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let endpoint = format!("http://{}", collector.local_addr().unwrap());
     tokio::spawn(

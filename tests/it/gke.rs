@@ -158,7 +158,7 @@ async fn a_pool_added_meanwhile_is_covered_and_a_deleted_one_is_skipped() {
 
 #[tokio::test]
 async fn a_step_that_someone_undoes_is_not_fought_over() {
-    let rig = Rig::with_cluster(gke()).await;
+    let rig = Rig::quick_to_settle(gke()).await;
     rig.sim
         .act(
             "/faults",
@@ -223,7 +223,7 @@ async fn an_access_token_is_cached_and_renewed_when_it_expires() {
 
 #[tokio::test]
 async fn a_partial_list_of_operations_is_no_evidence_that_a_write_was_lost() {
-    let rig = Rig::with_cluster(gke()).await;
+    let rig = Rig::quick_to_settle(gke()).await;
     rig.sim.fault("write", json!({"kind": "hold"})).await;
     let upgrade = rig.start_to("1.34").await;
     rig.sim.until_writes("shop", 1).await;
@@ -305,7 +305,7 @@ async fn a_roll_that_is_cancelled_at_google_is_no_success_although_it_carries_no
 
 #[tokio::test]
 async fn an_operation_that_gke_does_not_show_calls_a_person() {
-    let rig = Rig::with_cluster(gke()).await;
+    let rig = Rig::quick_to_settle(gke()).await;
     let effect = json!({"kind": "status", "status": 404});
     rig.sim
         .act(
@@ -322,7 +322,7 @@ async fn an_operation_that_gke_does_not_show_calls_a_person() {
 
 #[tokio::test]
 async fn googles_own_operation_that_was_mistaken_for_a_lost_write_is_planned_past() {
-    let rig = Rig::with_cluster(gke()).await;
+    let rig = Rig::quick_to_settle(gke()).await;
     rig.sim.fault("write", json!({"kind": "hold"})).await;
     let upgrade = rig.start_to("1.34").await;
     rig.sim.until_writes("shop", 1).await;
@@ -345,4 +345,30 @@ async fn pools_on_their_own_keep_to_the_channel_too() {
         rig.plan(json!({"version": "1.32", "scope": "node_pools"})).await["target"]["resolved"],
         "1.32.9-gke.100"
     );
+}
+
+#[tokio::test]
+async fn nodes_that_a_failed_roll_moved_are_not_taken_back_to_the_version_that_the_pool_shows() {
+    let rig =
+        Rig::with_cluster(with(gke(), json!({"switches": {"pool_after_failure": "old"}}))).await;
+    rig.sim
+        .act("/faults", json!({"on": "operation", "node_pool": "web", "effect": {"kind": "fail"}}))
+        .await;
+    rig.start_to("1.34").await.fails("operation_failed").await;
+    for request in [json!({"image": "Ubuntu"}), json!({"version": "1.33", "node_pools": ["web"]})] {
+        mentions(&rig.ask(request).await.problem(422, "downgrade")["detail"], "1.34.2-gke.700");
+    }
+    assert_eq!(rig.sim.writes("shop").await.len(), 2);
+}
+
+#[tokio::test]
+async fn a_write_that_races_googles_own_work_waits_under_every_form_of_the_refusal() {
+    for form in Sim::start().await.switch_values("gke", "busy_error").await {
+        let rig = Rig::with_cluster(with(gke(), json!({"switches": {"busy_error": form}}))).await;
+        let upgrade = rig.start_racing(&[json!({"path_contains": "/operations", "effect": {"kind": "hold", "applied": true}})], 3).await;
+        upgrade.waits_for("vendor_busy").await;
+        rig.sim.let_run().await;
+        upgrade.ends("succeeded").await;
+        assert_eq!(rig.sim.writes("shop").await[0]["status"], 400, "{form}");
+    }
 }

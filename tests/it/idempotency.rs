@@ -67,7 +67,7 @@ async fn every_creating_post_honours_a_key_and_a_secret_is_not_replayed() {
         );
     }
 
-    let upgrade = rig.start(json!({"version": "1.34", "not_before": "2999-01-01T00:00:00Z"})).await;
+    let upgrade = rig.start_held().await;
     upgrade.act("cancel").await.is(200);
     let retry = async || {
         keyed.post(&format!("{}/retry", upgrade.path()), json!({})).await.is(202)["id"].clone()

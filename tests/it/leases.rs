@@ -7,11 +7,7 @@ use tokio::task::JoinHandle;
 use crate::rig::*;
 
 async fn by_hand(cluster: Value) -> (Rig, Upgrade) {
-    let rig = Rig::configured(|config| {
-        config.workers = 0;
-        config.timing.settle = Duration::from_mins(3);
-    });
-    let rig = rig.await;
+    let rig = Rig::configured(|config| config.workers = 0).await;
     rig.add(cluster).await;
     let upgrade = rig.start_to("1.34").await;
     (rig, upgrade)
@@ -202,7 +198,7 @@ async fn a_write_that_keeps_bouncing_is_tried_less_and_less_often() {
 #[tokio::test]
 async fn a_slow_pass_renews_its_lease() {
     let rig = Rig::configured(|config| {
-        (config.workers, config.timing.lease) = (0, Duration::from_secs(2))
+        (config.workers, config.timing.lease) = (0, Duration::from_secs(6))
     })
     .await;
     rig.add(vultr()).await;
@@ -242,4 +238,18 @@ async fn replicas_accept_one_upgrade_for_a_cluster_and_make_each_write_once() {
     rig.sim.let_run().await;
     upgrade.ends("succeeded").await;
     assert_eq!(rig.sim.writes("shop").await.len(), 4);
+}
+
+#[tokio::test]
+async fn a_process_that_is_stopping_begins_no_write() {
+    let (rig, _upgrade) = by_hand(vultr()).await;
+    let slow = rig.frozen_pass().await;
+    let Rig { server, sim, db, .. } = rig;
+    server.begin_to_stop();
+    sim.clear_faults().await;
+    slow.await.unwrap();
+    assert!(sim.writes("shop").await.is_empty());
+    let is_free =
+        sqlx::query_scalar::<_, bool>("select leased_until is null and due_at <= now() from jobs");
+    assert!(is_free.fetch_one(&db).await.unwrap(), "another replica can take the job at once");
 }

@@ -62,13 +62,26 @@ async fn an_empty_version_is_listed_as_unknown_and_blocks_every_plan() {
 }
 
 #[tokio::test]
-async fn nodes_that_keep_their_ids_leave_the_upgrade_unconfirmed() {
+async fn nodes_that_keep_their_ids_leave_the_upgrade_unconfirmed_until_a_person_vouches() {
     let rig = Rig::with_cluster(with(vultr(), json!({"switches": {"node_ids": "kept"}}))).await;
     let upgrade = rig.start_to("1.34").await;
     eventually(async || rig.sim.versions("shop").await, |it| *it == ["v1.34.8+1"; 3]).await;
     rig.sim.until_looked_at().await;
     rig.pass_the_deadline().await;
     upgrade.needs_attention("deadline_exceeded").await;
+    let vouch = async || {
+        rig.api.post("/v1/clusters/shop/vouch", json!({"reason": "Saw the kubelets"})).await
+    };
+    vouch().await.problem(409, "upgrade_in_progress");
+    upgrade.resolve("fail").await.is(200);
+    assert!(
+        column(&rig.plan(json!({"version": "1.35"})).await["warnings"], "code")
+            .contains(&"unfinished_hop".into())
+    );
+
+    vouch().await.is(200);
+    assert_eq!(column(&rig.plan(json!({"version": "1.35"})).await["steps"], "to"), ["v1.35.5+1"]);
+    assert_eq!(upgrade.now().await["state"], "failed");
     assert_eq!(rig.sim.writes("shop").await.len(), 1);
 }
 
@@ -125,4 +138,39 @@ async fn a_status_that_plainly_says_error_calls_a_person_before_the_deadline() {
             .await;
     rig.sim.fault("operation", json!({"kind": "fail"})).await;
     rig.start_to("1.34").await.needs_attention("cluster_unhealthy").await;
+}
+
+#[tokio::test]
+async fn a_write_that_races_vultrs_own_work_is_sent_again_only_if_it_was_plainly_refused() {
+    for answer in Sim::start().await.switch_values("vultr", "busy_call").await {
+        let rig =
+            Rig::with_cluster(with(vultr(), json!({"switches": {"busy_call": answer}}))).await;
+        let offers =
+            json!({"kind": "status", "status": 200, "body": {"available_upgrades": ["v1.34.8+1"]}});
+        let faults =
+            [json!({"effect": offers}), json!({"effect": {"kind": "hold", "applied": true}})];
+        let upgrade = rig.start_racing(&faults, 2).await;
+        rig.sim.until_looked_at().await;
+        rig.sim.advance("end").await;
+        rig.sim.let_run().await;
+        if answer == "422" {
+            upgrade.ends("succeeded").await;
+        } else {
+            rig.sim.until_looked_at().await;
+            assert_eq!(
+                (upgrade.now().await["done"].clone(), rig.sim.writes("shop").await.len()),
+                (json!(false), 1),
+                "{answer}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_suspended_cluster_or_pool_is_not_written_to() {
+    let rig = Rig::with_cluster(vultr()).await;
+    rig.sim.set_pool("shop", "jobs", json!({"status": "suspended"})).await;
+    rig.ask(json!({"version": "1.33"})).await.problem(422, "cluster_unhealthy");
+    rig.sim.change("shop", json!({"status": "suspended"})).await;
+    rig.ask(json!({"version": "1.34"})).await.problem(422, "cluster_stopped");
 }

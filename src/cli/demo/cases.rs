@@ -1,4 +1,4 @@
-//! The upgrades that the demo shows. Each is one that a declarative tool got wrong.
+//! The upgrades that the demo shows. For the first two, Terraform has destroyed clusters.
 
 use serde_json::{Value, json};
 
@@ -18,7 +18,7 @@ pub struct Case {
 pub fn all() -> Vec<Case> {
     vec![
         Case {
-            title: "Vultr: a new minor, for which Terraform destroyed the cluster",
+            title: "Vultr: a new minor, without replacing the cluster",
             result: "one upgrade call, and the same cluster and pools afterwards",
             cluster: json!({
                 "vendor": "vultr", "name": "blog", "version": "v1.23.7+2", "offered": ["v1.24.3+2"],
@@ -29,7 +29,7 @@ pub fn all() -> Vec<Case> {
             truth: &[("/version", "v1.24.3+2"), ("/node_pools/0/version", "v1.24.3+2")],
         },
         Case {
-            title: "GKE: another node image, for which Terraform replaced the cluster",
+            title: "GKE: another node image, without replacing the pool",
             result: "the pool's image changed in place, and its version did not",
             cluster: json!({
                 "vendor": "gke", "name": "batch", "location": "us-central1", "version": "1.23.17-gke.300",
@@ -58,10 +58,13 @@ pub fn all() -> Vec<Case> {
 }
 
 /// Left for the person at the keyboard.
-pub fn to_try() -> Value {
-    json!({
-        "vendor": "gke", "name": "shop", "version": "1.33.4-gke.900",
-        "offered": ["1.33.6-gke.400", "1.34.2-gke.700", "1.35.1-gke.200"],
-        "node_pools": [{"name": "web", "nodes": 3}, {"name": "jobs", "nodes": 2}],
-    })
+pub fn to_try() -> [Value; 2] {
+    [
+        json!({
+            "vendor": "gke", "name": "shop", "version": "1.33.4-gke.900",
+            "offered": ["1.33.6-gke.400", "1.34.2-gke.700", "1.35.1-gke.200"],
+            "node_pools": [{"name": "web", "nodes": 3}, {"name": "jobs", "nodes": 2}],
+        }),
+        json!({"vendor": "vultr", "name": "wiki", "version": "v1.33.0+1", "offered": ["v1.33.0+3", "v1.34.8+1"]}),
+    ]
 }

@@ -45,7 +45,7 @@ struct Stage {
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let told_to_stop = stop_signal()?;
     println!(
-        "Starting a private Postgres, the simulator and Kratchet. Nothing here reaches a real vendor."
+        "Starting a private Postgres, the simulator and Kratchet. The cases reach no real vendor."
     );
     let postgres = LocalPostgres::temporary().await?;
     let pace = sim::Pace::Timer(Duration::from_secs(3));
@@ -95,6 +95,7 @@ fn config(
         listen,
         admin_token: token.clone(),
         keyring: EncryptionKey::generate().expose_secret().parse().map_err(anyhow::Error::msg)?,
+        allow_lost_keys: false,
         allowed_origins: vec![simulator.origin().parse()?],
         workers: 4,
         timing: Timing {
@@ -129,20 +130,23 @@ impl Stage {
     }
 
     async fn invite(&self, token: &str) -> anyhow::Result<()> {
-        self.register(&cases::to_try()).await?;
+        for cluster in cases::to_try() {
+            self.register(&cluster).await?;
+        }
         let (url, simulator) = (&self.service.origin, &self.simulator.origin);
         println!(
             r#"
-Kratchet is still up, with a GKE cluster named shop for you to upgrade. Ctrl-C removes everything.
+Kratchet is still up, with two clusters for you to upgrade: shop on GKE, and wiki on Vultr.
+Ctrl-C removes everything.
 
 Swagger UI: {url}/docs
 Token:      {token}
 
   export KRATCHET_URL={url} KRATCHET_TOKEN={token} SIM={simulator}
-  curl -s -H "Authorization: Bearer $KRATCHET_TOKEN" $KRATCHET_URL/v1/clusters/shop/plan -d '{{"version": "1.34"}}'
-  curl -s -H "Authorization: Bearer $KRATCHET_TOKEN" $KRATCHET_URL/v1/clusters/shop/upgrades -d '{{"version": "1.34"}}'
-  curl -s -H "Authorization: Bearer $KRATCHET_TOKEN" "$KRATCHET_URL/v1/upgrades?cluster=shop"
-  curl -s "$SIM/_sim/ledger?cluster=shop"
+  curl -s -H "Authorization: Bearer $KRATCHET_TOKEN" $KRATCHET_URL/v1/clusters/wiki/plan -d '{{"version": "1.34"}}'
+  curl -s -H "Authorization: Bearer $KRATCHET_TOKEN" $KRATCHET_URL/v1/clusters/wiki/upgrades -d '{{"version": "1.34"}}'
+  curl -s -H "Authorization: Bearer $KRATCHET_TOKEN" "$KRATCHET_URL/v1/upgrades?cluster=wiki"
+  curl -s "$SIM/_sim/ledger?cluster=wiki"
 "#
         );
         Ok(())

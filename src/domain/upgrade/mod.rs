@@ -115,6 +115,10 @@ impl Upgrade {
         self.wait = Some(Wait { code, message, since, until });
     }
 
+    pub fn is_being_watched(&self, now: Time) -> bool {
+        self.watch_until.is_some_and(|until| now < until)
+    }
+
     /// Calls for a person, unless one has just chosen to keep watching.
     pub fn raise(&mut self, failure: Failure, now: Time) {
         match self.watch_until.filter(|until| now < *until) {

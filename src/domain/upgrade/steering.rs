@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 
 use super::{State, StepState, Upgrade};
-use crate::domain::{Failure, Reason, Time, WaitCode, text::as_keyword};
+use crate::domain::{Failure, Reason, Time, text::as_keyword};
 
 /// How long `keep_watching` keeps an upgrade from calling for a person again.
 const WATCH: TimeDelta = TimeDelta::hours(1);
@@ -69,7 +69,7 @@ impl Upgrade {
     ) -> Result<(), NotAllowed> {
         self.ensure_live()?;
         // Having chosen to keep watching, a person may still choose otherwise.
-        let watched = self.wait.as_ref().filter(|wait| wait.code == WaitCode::Watching);
+        let watched = self.wait.as_ref().filter(|_| self.is_being_watched(now));
         let watched = watched.map(|wait| Failure::new("watching", &wait.message));
         let Some(trouble) = self.error.clone().or(watched) else {
             return Err(NotAllowed::NotInNeed(self.state()));
@@ -85,6 +85,7 @@ impl Upgrade {
                     return Err(NotAllowed::NothingToResend);
                 }
                 self.postpone_step();
+                self.watch_until = None;
                 self.proceed();
             }
             Resolution::Fail => {

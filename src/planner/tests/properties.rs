@@ -289,3 +289,30 @@ fn planning_again_after_any_prefix_gives_the_rest() {
         }
     });
 }
+
+#[test]
+fn a_step_that_fails_while_showing_its_result_is_made_good_by_the_next_plan() {
+    for_all_plans(|Scenario { world, .. }, Proposal { goal, plan, .. }| {
+        let mut world = world.clone();
+        for step in
+            plan.steps.iter().take_while(|it| it.new_version().is_some() || it.image().is_some())
+        {
+            let mut failed = world.clone().botch(step);
+            let again = planner::plan(goal, failed.facts());
+            assert_eq!(again.blockers, [], "{step}");
+            let redoes = |later: &Step| {
+                later.resource() == step.resource() || step.pool().is_some_and(|it| later.rolls(it))
+            };
+            assert!(again.steps.iter().any(redoes), "{step}");
+            for later in again
+                .steps
+                .iter()
+                .take_while(|it| it.new_version().is_some() || it.image().is_some())
+            {
+                planner::check_step(later, goal, &failed.survey).unwrap();
+                failed.complete(later);
+            }
+            world.complete(step);
+        }
+    });
+}

@@ -172,7 +172,12 @@ impl World {
             }
         }
         let step = step.clone();
-        self.history.0.push(Attempt { step, succeeded, generation: Generation::default() });
+        self.history.0.push(Attempt {
+            intent: Default::default(),
+            step,
+            succeeded,
+            generation: Generation::default(),
+        });
     }
 }
 

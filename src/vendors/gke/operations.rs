@@ -33,13 +33,11 @@ impl wire::Operation {
         self.status == "DONE"
     }
 
-    /// Whether this made the pool, or set about replacing its nodes. UPGRADE_NODES also covers edits
-    /// that replace none, and those count no nodes.
-    fn rolls(&self, pool: &str, address: Address) -> bool {
+    fn creates(&self, pool: &str, address: Address) -> bool {
         match self.operation_type.as_str() {
             "CREATE_CLUSTER" => self.is_on(address),
             "CREATE_NODE_POOL" => self.target_within(address) == Some(vec!["nodePools", pool]),
-            _ => self.upgrades(Some(pool), address) && self.count("NODES_TOTAL").is_some(),
+            _ => false,
         }
     }
 
@@ -91,9 +89,13 @@ pub fn mark_past_rolls(
     };
     observed.control_plane.generation = generation(&|it| it.upgrades(None, address));
     for pool in &mut observed.pools {
-        pool.generation = generation(&|it| it.rolls(&pool.name, address));
-        let last = ended.iter().rfind(|it| it.rolls(&pool.name, address));
-        let last = last.filter(|it| it.operation_type == "UPGRADE_NODES").map(|it| it.progress());
+        let creates = |it: &wire::Operation| it.creates(&pool.name, address);
+        let upgrades = |it: &wire::Operation| it.upgrades(Some(&pool.name), address);
+        // UPGRADE_NODES also covers edits that replace no node, and those count none.
+        pool.generation =
+            generation(&|it| creates(it) || (upgrades(it) && it.count("NODES_TOTAL").is_some()));
+        let last = ended.iter().rfind(|it| creates(it) || upgrades(it));
+        let last = last.filter(|it| upgrades(it)).map(|it| it.progress());
         if let (Some(Progress::Failed(words)), Health::Ready) = (last, &pool.health) {
             pool.health = Health::Failed(format!(
                 "GKE's last roll of pool {} did not end well ({})",
@@ -137,5 +139,48 @@ pub fn recovery(
         Some(found) => Recovery::Applied(Receipt { operation: Some(found.name.clone()) }),
         None if list.missing_zones.is_empty() => Recovery::NotApplied,
         None => Recovery::Unclear,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::vendors::gke::reading;
+
+    /// Whether pool `web` reads as failed after these operations, oldest first, and its generation.
+    fn after(operations: &[(&str, &str, &str)]) -> (bool, Vec<String>) {
+        let operation = |(index, (kind, target, trouble)): (usize, &(&str, &str, &str))| {
+            json!({
+                "name": format!("op{index}"), "operationType": kind, "status": "DONE", "statusMessage": trouble,
+                "targetLink": format!("/v1/projects/1/zones/a/clusters/{target}"), "startTime": format!("2026-01-0{}T00:00:00Z", index + 1),
+            })
+        };
+        let listed: Vec<_> = operations.iter().enumerate().rev().map(operation).collect();
+        let listed: Vec<wire::Operation> = serde_json::from_value(json!(listed)).unwrap();
+        let cluster = json!({"name": "shop", "nodePools": [{"name": "web", "status": "RUNNING"}]});
+        let mut observed = reading::observation(
+            Address::of("a/shop"),
+            &serde_json::from_value(cluster).unwrap(),
+            &listed,
+        );
+        let pool = observed.pools.remove(0);
+        (pool.health.is_failed(), pool.generation.0)
+    }
+
+    #[test]
+    fn a_failed_roll_counts_only_for_its_own_pool_and_until_a_later_one_or_a_new_pool() {
+        let failed = ("UPGRADE_NODES", "shop/nodePools/web", "No quota");
+        assert_eq!(after(&[failed]), (true, vec![]));
+        assert_eq!(after(&[failed, ("UPGRADE_NODES", "shop/nodePools/web", "")]), (false, vec![]));
+        assert_eq!(
+            after(&[failed, ("CREATE_NODE_POOL", "shop/nodePools/web", "")]),
+            (false, vec!["op1".into()])
+        );
+        assert_eq!(after(&[failed, ("CREATE_CLUSTER", "shop", "")]), (false, vec!["op1".into()]));
+        for other in ["shop/nodePools/web2", "shop2/nodePools/web"] {
+            assert_eq!(after(&[("UPGRADE_NODES", other, "No quota")]), (false, vec![]));
+        }
     }
 }

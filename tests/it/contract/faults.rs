@@ -22,7 +22,7 @@ pub async fn a_lost_answer_is_adopted_and_not_resent(vendor: &Subject) {
 }
 
 pub async fn a_lost_write_is_resent_only_on_evidence_or_by_a_person(vendor: &Subject) {
-    let rig = vendor.rig().await;
+    let rig = Rig::quick_to_settle((vendor.cluster)()).await;
     rig.sim.fault("write", json!({"kind": "drop"})).await;
     let upgrade = rig.start_to("1.34").await;
     if !vendor.proves_absence {
@@ -37,8 +37,9 @@ pub async fn a_lost_write_is_resent_only_on_evidence_or_by_a_person(vendor: &Sub
     let writes = rig.sim.writes("shop").await;
     let gap = time(&writes[1]["at"]) - time(&writes[0]["at"]);
     assert!(gap.to_std().unwrap() >= rig.config.timing.settle, "resent after {gap}");
-    let tokens =
-        sqlx::query_scalar::<_, String>("select token::text from intents order by created_at");
+    let tokens = sqlx::query_scalar::<_, String>(
+        "select token::text from intents where settlement <> 'declined' order by created_at",
+    );
     let tokens = tokens.fetch_all(&rig.db).await.unwrap();
     assert_eq!(tokens[0], tokens[1]);
 }
@@ -97,6 +98,8 @@ pub async fn rejected_credentials_wait_for_their_rotation(vendor: &Subject) {
     rig.sim.until_writes("shop", 1).await;
     let account = rig.sim.act(&format!("/accounts/{}/rotate", vendor.vendor()), json!({})).await;
     upgrade.waits_for("credentials_rejected").await;
+    // From here on, only a wake-up makes the job due.
+    rig.sql("update jobs set due_at = null, leased_until = null, epoch = epoch + 1").await;
 
     rig.sim.let_run().await;
     let path = format!("/v1/accounts/{}", text(&account["name"]));
@@ -143,7 +146,7 @@ pub async fn failed_work_is_never_a_success_and_a_retry_finishes_it(vendor: &Sub
 }
 
 pub async fn work_that_changes_nothing_is_never_a_success(vendor: &Subject) {
-    let rig = vendor.rig().await;
+    let rig = Rig::quick_to_settle((vendor.cluster)()).await;
     rig.sim.fault("operation", json!({"kind": "ignore"})).await;
     until_failed(vendor, &rig, &rig.start_to("1.34").await).await;
     assert_eq!(rig.sim.writes("shop").await.len(), 1);
@@ -173,4 +176,8 @@ pub async fn work_that_ends_well_after_a_person_gave_up_is_not_done_again(vendor
     eventually(async || rig.sim.truth("shop").await, |it| it["busy"] == false).await;
 
     vendor.arrives(&rig, &upgrade.retry().await, vendor.next_minor, 1).await;
+    let noted = sqlx::query_scalar::<_, bool>(
+        "select superseded from intents where settlement = 'abandoned'",
+    );
+    assert!(noted.fetch_one(&rig.db).await.unwrap(), "the vendor may forget its evidence");
 }

@@ -3,17 +3,6 @@
 use super::Subject;
 use crate::rig::*;
 
-/// An upgrade to 1.34 that has been accepted, and sends nothing until `release`.
-async fn held(rig: &Rig) -> Upgrade {
-    let upgrade = rig.start(json!({"version": "1.34", "not_before": "2999-01-01T00:00:00Z"})).await;
-    upgrade.waits_for("not_before").await;
-    upgrade
-}
-
-async fn release(rig: &Rig) {
-    rig.sql("update upgrades set not_before = now(); update jobs set due_at = now()").await;
-}
-
 pub async fn the_vendors_own_work_is_waited_out(vendor: &Subject) {
     let rig = vendor.rig().await;
     rig.sim.hold_work().await;
@@ -28,12 +17,12 @@ pub async fn the_vendors_own_work_is_waited_out(vendor: &Subject) {
 
 pub async fn a_cluster_that_others_upgraded_needs_no_write(vendor: &Subject) {
     let rig = vendor.rig().await;
-    let upgrade = held(&rig).await;
+    let upgrade = rig.start_held().await;
     rig.sim.change("shop", json!({"version": vendor.latest})).await;
     for pool in ["web", "jobs"] {
         rig.sim.set_pool("shop", pool, json!({"version": vendor.latest})).await;
     }
-    release(&rig).await;
+    rig.release_held().await;
 
     let steps = column(&upgrade.ends("succeeded").await["steps"], "state");
     assert_eq!(steps, vec!["skipped"; 1 + vendor.pool_writes]);
@@ -42,9 +31,9 @@ pub async fn a_cluster_that_others_upgraded_needs_no_write(vendor: &Subject) {
 
 pub async fn a_withdrawn_offer_needs_attention_until_it_returns(vendor: &Subject) {
     let rig = vendor.rig().await;
-    let upgrade = held(&rig).await;
+    let upgrade = rig.start_held().await;
     rig.sim.change("shop", json!({"offered": [vendor.latest]})).await;
-    release(&rig).await;
+    rig.release_held().await;
     upgrade.needs_attention("version_not_offered").await;
     upgrade.resolve("resend").await.problem(409, "invalid_state");
 
@@ -66,9 +55,9 @@ pub async fn a_deleted_cluster_fails_its_upgrade(vendor: &Subject) {
 
 pub async fn a_recreated_cluster_fails_its_upgrade_and_is_not_written_to(vendor: &Subject) {
     let rig = vendor.rig().await;
-    let upgrade = held(&rig).await;
+    let upgrade = rig.start_held().await;
     rig.sim.act("/clusters/shop/recreate", json!({})).await;
-    release(&rig).await;
+    rig.release_held().await;
 
     let code = upgrade.ends("failed").await["error"]["code"].clone();
     mentions(&code, "cluster_");

@@ -47,7 +47,17 @@ pub async fn an_upgrade_arrives_under_every_reading_of_the_vendor(vendor: &Subje
     let lost_answer = json!({"on": "write", "effect": {"kind": "drop", "applied": true}});
     for round in rounds(vendor).await {
         let rig = Rig::new().await;
+        rig.sim.hold_work().await;
         let started = start_each(vendor, &rig, &round, &lost_answer).await;
+        for (name, _) in &started {
+            rig.sim.until_writes(name, 1).await;
+        }
+        rig.sim.advance("half").await;
+        for (name, upgrade) in &started {
+            rig.sim.until_looked_at().await;
+            assert_eq!(upgrade.now().await["steps"][0]["state"], "running", "{name}");
+        }
+        rig.sim.let_run().await;
         join_all(
             started.iter().map(|(_, upgrade)| vendor.arrives(&rig, upgrade, vendor.next_minor, 1)),
         )
@@ -73,12 +83,20 @@ pub async fn a_failure_is_no_success_under_any_reading_of_the_vendor(vendor: &Su
         for (name, upgrade) in &started {
             let at_rest = upgrade.until(|it| !it["error"].is_null() || it["done"] == true).await;
             assert_ne!(at_rest["state"], "succeeded", "{name}");
-            let plan = rig
-                .api
-                .post(&format!("/v1/clusters/{name}/plan"), json!({"version": "1.34"}))
-                .await
-                .ok();
-            assert_ne!([&plan["steps"], &plan["blockers"]], [&json!([]); 2], "{name}: {plan:#}");
+            if at_rest["done"] == false {
+                upgrade.resolve("fail").await.is(200);
+            }
+            // A retry finishes the work, or says why it cannot. It never just finds nothing to do.
+            let retry = upgrade.act("retry").await;
+            if retry.status == 202 {
+                let retried = Upgrade::accepted(&rig.api, retry)
+                    .until(|it| it["done"] == true || it["wait"]["code"] == "vendor_busy")
+                    .await;
+                let has_arrived = rig.sim.versions(name).await == [vendor.next_minor; 3];
+                assert!(has_arrived || retried["state"] != "succeeded", "{name}: {retried:#}");
+            } else {
+                retry.problem(422, "cluster_unhealthy");
+            }
             assert!(!rig.sim.writes(name).await.is_empty());
         }
     }

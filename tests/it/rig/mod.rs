@@ -70,6 +70,13 @@ impl Rig {
         rig
     }
 
+    /// For a test that has to see the settle time pass.
+    pub async fn quick_to_settle(cluster: Value) -> Self {
+        let rig = Self::configured(|config| config.timing.settle = Duration::from_secs(3)).await;
+        rig.add(cluster).await;
+        rig
+    }
+
     pub async fn configured(change: impl FnOnce(&mut Config)) -> Self {
         let (database, sim) = (empty_database().await, Sim::start().await);
         let mut config = Config {
@@ -77,12 +84,13 @@ impl Rig {
             listen: "127.0.0.1:0".parse().unwrap(),
             admin_token: ADMIN_TOKEN.into(),
             keyring: KEY.parse().unwrap(),
+            allow_lost_keys: false,
             allowed_origins: vec![sim.http.origin.parse().unwrap()],
             workers: 4,
             timing: Timing {
                 poll_interval: Some(Duration::from_millis(30)),
                 lease: Duration::from_secs(60),
-                settle: Duration::from_secs(1),
+                settle: Duration::from_mins(3),
             },
         };
         change(&mut config);
@@ -128,6 +136,36 @@ impl Rig {
         self.start(json!({"version": version})).await
     }
 
+    /// Starts an upgrade to 1.34 whose first write meets a repair that began just after the survey.
+    /// `faults` hold the answer to the last of the survey's `reads`.
+    pub async fn start_racing(&self, faults: &[Value], reads: u64) -> Upgrade {
+        self.sim.hold_work().await;
+        let upgrade = self.start_held().await;
+        for fault in faults {
+            self.sim.act("/faults", with(fault.clone(), json!({"on": "read"}))).await;
+        }
+        let before = self.sim.reads().await;
+        self.release_held().await;
+        eventually(async || self.sim.reads().await, |now| *now >= before + reads).await;
+        self.sim.act("/clusters/shop/operations", json!({"kind": "repair"})).await;
+        self.sim.advance("half").await;
+        self.sim.clear_faults().await;
+        self.sim.until_writes("shop", 1).await;
+        upgrade
+    }
+
+    /// An upgrade to 1.34 that has been accepted, and does nothing until `release_held`.
+    pub async fn start_held(&self) -> Upgrade {
+        let upgrade =
+            self.start(json!({"version": "1.34", "not_before": "2999-01-01T00:00:00Z"})).await;
+        upgrade.waits_for("not_before").await;
+        upgrade
+    }
+
+    pub async fn release_held(&self) {
+        self.sql("update upgrades set not_before = now(); update jobs set due_at = now()").await;
+    }
+
     pub async fn shop(&self) -> Value {
         self.api.get("/v1/clusters/shop").await.is(200)
     }
@@ -136,14 +174,16 @@ impl Rig {
         sqlx::raw_sql(AssertSqlSafe(statement)).execute(&self.db).await.unwrap();
     }
 
-    /// Makes the open write older than any deadline.
+    /// Once every live upgrade has a write that was accepted, makes those older than any deadline.
     pub async fn pass_the_deadline(&self) {
-        let aged = async || {
-            let age = "update intents set answered_at = now() - interval '30 days'
-                       where settlement is null and answer is not null";
-            sqlx::query(age).execute(&self.db).await.unwrap().rows_affected()
-        };
-        eventually(aged, |rows| *rows > 0).await;
+        let are_accepted = "select bool_and(exists(select from intents where upgrade_id = u.id and settlement is null and answer ? 'accepted'))
+                            from upgrades u where outcome is null";
+        let look = async || sqlx::query_scalar(are_accepted).fetch_one(&self.db).await.unwrap();
+        eventually(look, |it: &Option<bool>| *it == Some(true)).await;
+        self.sql(
+            "update intents set answered_at = now() - interval '30 days' where settlement is null",
+        )
+        .await;
     }
 
     /// Every row of every table, as text.

@@ -43,6 +43,13 @@ impl Sim {
         (super::text(&account["settings"]["project"]).to_owned(), self.http.with_token(&token))
     }
 
+    pub async fn switch_values(&self, vendor: &str, switch: &str) -> Vec<String> {
+        serde_json::from_value(
+            self.http.get("/_sim/switches").await.ok()[vendor][switch]["values"].take(),
+        )
+        .unwrap()
+    }
+
     pub async fn act(&self, path: &str, body: Value) -> Value {
         self.http.post(&format!("/_sim{path}"), body).await.ok()
     }
