@@ -5,7 +5,7 @@
 
 #![doc(hidden)]
 
-pub mod api;
+mod api;
 mod app;
 pub mod cli;
 pub mod config;

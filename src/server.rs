@@ -20,7 +20,6 @@ use crate::{
 /// Longer than a call to a vendor can take, so that a write on its way gets its answer recorded.
 const DRAIN: Duration = Duration::from_secs(25);
 
-/// Dropping it ends everything at once, as a crash would; `stop` drains.
 pub struct Server {
     pub address: SocketAddr,
     pub engine: Engine,

@@ -1,8 +1,10 @@
 //! JSON request bodies, whatever their `Content-Type`.
 
+use std::time::Duration;
+
 use aws_lc_rs::digest;
 use axum::{
-    body::HttpBody,
+    body::{Bytes, HttpBody},
     extract::{FromRequest, Request},
     http::StatusCode,
 };
@@ -15,6 +17,7 @@ use super::ApiError;
 use crate::app::IdempotencyKey;
 
 const LARGEST: usize = 1_000_000;
+const LONGEST_DISCARD: Duration = Duration::from_millis(500);
 const LONGEST_KEY: usize = 255;
 /// Serde quotes the input at fault, which may be as long as the body.
 const LONGEST_DETAIL: usize = 600;
@@ -57,20 +60,23 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Creating<T> {
     }
 }
 
-async fn read<T: DeserializeOwned>(request: Request) -> Result<(T, Value), ApiError> {
-    let too_large = || {
-        let detail = format!("The body is over the limit of 1 MB ({LARGEST} bytes).");
-        ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_large", detail)
-    };
-    let body = request.into_body();
-    if body.size_hint().lower() > LARGEST as u64 {
-        return Err(too_large());
+async fn bytes(mut body: axum::body::Body) -> Result<Bytes, ApiError> {
+    if body.size_hint().lower() <= LARGEST as u64 {
+        match Limited::new(&mut body, LARGEST).collect().await {
+            Ok(collected) => return Ok(collected.to_bytes()),
+            Err(error) if error.is::<LengthLimitError>() => {}
+            Err(_) => return Err(ApiError::bare(StatusCode::BAD_REQUEST)),
+        }
     }
-    let bytes = match Limited::new(body, LARGEST).collect().await {
-        Ok(collected) => collected.to_bytes(),
-        Err(error) if error.is::<LengthLimitError>() => return Err(too_large()),
-        Err(_) => return Err(ApiError::bare(StatusCode::BAD_REQUEST)),
-    };
+    // Closing on a client that is still sending would reset the connection, and lose the answer.
+    let discard = async { while let Some(Ok(_)) = body.frame().await {} };
+    let _ = tokio::time::timeout(LONGEST_DISCARD, discard).await;
+    let detail = format!("The body is over the limit of 1 MB ({LARGEST} bytes).");
+    Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_large", detail))
+}
+
+async fn read<T: DeserializeOwned>(request: Request) -> Result<(T, Value), ApiError> {
+    let bytes = bytes(request.into_body()).await?;
     let text = match bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes) {
         blank if blank.trim_ascii().is_empty() => b"{}",
         text => text,

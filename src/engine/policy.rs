@@ -8,7 +8,8 @@ use crate::domain::{Failure, Fault, Intent, Time, VendorError, WaitCode};
 
 /// The longest delay between looks at a vendor in trouble, in poll intervals.
 const SLOWEST: u32 = 12;
-const LOOKS_UNTIL_GONE: u32 = 3;
+/// How long a cluster has to stay missing, in poll intervals.
+const UNTIL_GONE: u32 = 3;
 /// For a pool whose size the vendor does not tell.
 const ASSUMED_NODES: u32 = 10;
 
@@ -18,7 +19,7 @@ impl Pass<'_> {
         if error.fault == Fault::NotFound {
             // Believing one stray 404 would free a cluster that the vendor is still working on.
             self.upgrade.hold_on(WaitCode::ClusterMissing, error.to_string(), None, self.now);
-            if self.waited() < self.poll_interval() * LOOKS_UNTIL_GONE {
+            if self.waited() < self.poll_interval() * UNTIL_GONE {
                 return self.poll();
             }
             let message = "The vendor no longer has this cluster. Delete its record.";

@@ -71,8 +71,8 @@ impl PoolState {
 
     fn new(pool: &Pool, goal: &Goal, facts: Facts) -> Self {
         let resource = Resource::Pool(&pool.name);
-        let half_done = facts.history.half_done(resource, &facts.survey.observed);
         let observed = &facts.survey.observed;
+        let half_done = facts.history.half_done(resource, observed);
         let partly_on = match facts.history.unfinished(resource, observed) {
             Some(ours) => ours.new_version(),
             // Someone else's roll can have gone as far as the control plane.

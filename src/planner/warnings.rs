@@ -25,7 +25,7 @@ pub fn about(start: &Projection, steps: &[Step], busy: Option<&str>) -> Vec<Warn
         warn(
             "unfinished_hop",
             format!(
-                "The step from {from} to {shown} did not end well, whatever the cluster shows, and is sent again. If you have seen that it is complete, vouch for the cluster instead."
+                "The step from {from} to {shown} is not known to have ended well, whatever the cluster shows, and is sent again. If you have seen that it is complete, vouch for the cluster instead."
             ),
         );
     }

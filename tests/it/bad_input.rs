@@ -72,7 +72,9 @@ async fn a_body_that_is_broken_or_too_large() {
         }
         let padded = |size: usize| format!("{{}}{}", " ".repeat(size - 2)).into_bytes();
         send(padded(1_000_000)).await.invalid("/version", "give a version");
-        send(padded(1_000_001)).await.problem(413, "body_too_large");
+        for size in [1_000_001, 8_000_000] {
+            send(padded(size)).await.problem(413, "body_too_large");
+        }
     })
     .await;
 }
