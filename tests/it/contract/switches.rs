@@ -1,10 +1,19 @@
 //! Where a vendor does not document its behaviour, the simulator has a switch, and the adapter must
 //! be right under each of its values.
 
-use futures_util::future::join_all;
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
 
 use super::Subject;
 use crate::rig::*;
+
+/// A round has many upgrades at once, which the usual pace would leave no processor for.
+const POLL: Duration = Duration::from_millis(400);
+
+async fn unhurried() -> Rig {
+    Rig::configured(|config| config.timing.poll_interval = Some(POLL)).await
+}
 
 /// The switches in rounds, with at most one value of each in a round, since some are account-wide.
 async fn rounds(vendor: &Subject) -> Vec<Vec<(String, String)>> {
@@ -46,22 +55,26 @@ async fn start_each(
 pub async fn an_upgrade_arrives_under_every_reading_of_the_vendor(vendor: &Subject) {
     let lost_answer = json!({"on": "write", "effect": {"kind": "drop", "applied": true}});
     for round in rounds(vendor).await {
-        let rig = Rig::new().await;
+        let rig = unhurried().await;
         rig.sim.hold_work().await;
         let started = start_each(vendor, &rig, &round, &lost_answer).await;
         for (name, _) in &started {
             rig.sim.until_writes(name, 1).await;
         }
         rig.sim.advance("half").await;
+        let two_looks_later = Utc::now() + POLL * 2;
         for (name, upgrade) in &started {
-            rig.sim.until_looked_at().await;
+            let seen_at = async || {
+                rig.api.get(&format!("/v1/clusters/{name}")).await.ok()["observed"]["at"].take()
+            };
+            eventually(seen_at, |at| text(at).parse::<DateTime<Utc>>().unwrap() > two_looks_later)
+                .await;
             assert_eq!(upgrade.now().await["steps"][0]["state"], "running", "{name}");
         }
         rig.sim.let_run().await;
-        join_all(
-            started.iter().map(|(_, upgrade)| vendor.arrives(&rig, upgrade, vendor.next_minor, 1)),
-        )
-        .await;
+        for (_, upgrade) in &started {
+            vendor.arrives(&rig, upgrade, vendor.next_minor, 1).await;
+        }
     }
 }
 
@@ -71,7 +84,7 @@ pub async fn a_failure_is_no_success_under_any_reading_of_the_vendor(vendor: &Su
         failure["node_pool"] = json!("web");
     }
     for round in rounds(vendor).await {
-        let rig = Rig::new().await;
+        let rig = unhurried().await;
         let started = start_each(vendor, &rig, &round, &failure).await;
         for (name, _) in &started {
             rig.sim.until_writes(name, 1).await;
@@ -80,23 +93,26 @@ pub async fn a_failure_is_no_success_under_any_reading_of_the_vendor(vendor: &Su
         if !vendor.reports_failure {
             rig.pass_the_deadline().await;
         }
+        let mut retries = Vec::new();
         for (name, upgrade) in &started {
             let at_rest = upgrade.until(|it| !it["error"].is_null() || it["done"] == true).await;
             assert_ne!(at_rest["state"], "succeeded", "{name}");
             if at_rest["done"] == false {
                 upgrade.resolve("fail").await.is(200);
             }
-            // A retry finishes the work, or says why it cannot. It never just finds nothing to do.
-            let retry = upgrade.act("retry").await;
-            if retry.status == 202 {
-                let retried = Upgrade::accepted(&rig.api, retry)
-                    .until(|it| it["done"] == true || it["wait"]["code"] == "vendor_busy")
-                    .await;
-                let has_arrived = rig.sim.versions(name).await == [vendor.next_minor; 3];
-                assert!(has_arrived || retried["state"] != "succeeded", "{name}: {retried:#}");
-            } else {
-                retry.problem(422, "cluster_unhealthy");
+            match upgrade.act("retry").await {
+                retry if retry.status == 202 => {
+                    retries.push((name, Upgrade::accepted(&rig.api, retry)))
+                }
+                retry => drop(retry.problem(422, "cluster_unhealthy")),
             }
+        }
+        // A retry finishes the work, or says why it cannot. It never just finds nothing to do.
+        for (name, retry) in retries {
+            let retried =
+                retry.until(|it| it["done"] == true || it["wait"]["code"] == "vendor_busy").await;
+            let has_arrived = rig.sim.versions(name).await == [vendor.next_minor; 3];
+            assert!(has_arrived || retried["done"] == false, "{name}: {retried:#}");
             assert!(!rig.sim.writes(name).await.is_empty());
         }
     }

@@ -89,7 +89,7 @@ impl Rig {
             workers: 4,
             timing: Timing {
                 poll_interval: Some(Duration::from_millis(30)),
-                lease: Duration::from_secs(60),
+                lease: Duration::from_secs(20),
                 settle: Duration::from_mins(3),
             },
         };
@@ -278,7 +278,7 @@ impl Upgrade {
 
 /// Looks until `holds`. The limit only keeps a broken test from hanging.
 pub async fn eventually<T: Debug>(look: impl AsyncFn() -> T, holds: impl Fn(&T) -> bool) -> T {
-    let limit = Instant::now() + Duration::from_secs(45);
+    let limit = Instant::now() + Duration::from_secs(90);
     loop {
         let seen = look().await;
         if holds(&seen) {
