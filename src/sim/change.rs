@@ -14,6 +14,8 @@ pub enum Change {
     WholeCluster {
         version: Version,
         keeps_node_ids: bool,
+        /// The image release that every node gets, if it changes.
+        image_release: Option<String>,
     },
     ControlPlane {
         version: Version,
@@ -21,6 +23,16 @@ pub enum Change {
     Pool {
         pool: String,
         template: Template,
+    },
+    /// Some or all nodes of a pool, which keep their machines.
+    Nodes {
+        pool: String,
+        ids: Vec<Uuid>,
+        version: Version,
+    },
+    Addon {
+        name: String,
+        version: String,
     },
     /// Keeps the cluster busy and alters nothing.
     Repair {
@@ -31,19 +43,21 @@ pub enum Change {
 impl Change {
     pub fn pool(&self) -> Option<&str> {
         match self {
-            Change::Pool { pool, .. } => Some(pool),
+            Change::Pool { pool, .. } | Change::Nodes { pool, .. } => Some(pool),
             Change::Repair { pool } => pool.as_deref(),
-            Change::WholeCluster { .. } | Change::ControlPlane { .. } => None,
+            Change::WholeCluster { .. } | Change::ControlPlane { .. } | Change::Addon { .. } => {
+                None
+            }
         }
     }
 
     pub fn version(&self) -> Option<&Version> {
         match self {
-            Change::WholeCluster { version, .. } | Change::ControlPlane { version } => {
-                Some(version)
-            }
+            Change::WholeCluster { version, .. }
+            | Change::ControlPlane { version }
+            | Change::Nodes { version, .. } => Some(version),
             Change::Pool { template, .. } => Some(&template.version),
-            Change::Repair { .. } => None,
+            Change::Addon { .. } | Change::Repair { .. } => None,
         }
     }
 
@@ -77,6 +91,9 @@ impl Change {
             cluster.settled_version = version.clone();
             cluster.half_done = false;
         }
+        if let Change::Addon { name, version } = self {
+            cluster.addons.insert(name.clone(), version.clone());
+        }
         cluster.revision += 1;
     }
 
@@ -90,7 +107,10 @@ impl Change {
                     pool.revision += 1;
                 }
             }
-            Change::ControlPlane { .. } | Change::Repair { .. } => {}
+            Change::ControlPlane { .. }
+            | Change::Nodes { .. }
+            | Change::Addon { .. }
+            | Change::Repair { .. } => {}
         }
         cluster.revision += 1;
     }
@@ -98,28 +118,37 @@ impl Change {
     fn rolls(&self, name: &str) -> bool {
         match self {
             Change::WholeCluster { .. } => true,
-            Change::Pool { pool, .. } => pool == name,
-            Change::ControlPlane { .. } | Change::Repair { .. } => false,
+            Change::Pool { pool, .. } | Change::Nodes { pool, .. } => pool == name,
+            Change::ControlPlane { .. } | Change::Addon { .. } | Change::Repair { .. } => false,
         }
     }
 
     fn nodes<'a>(&self, cluster: &'a mut Cluster) -> Vec<&'a mut Node> {
         let pools = cluster.pools.iter_mut();
-        pools.filter(|pool| self.rolls(&pool.name)).flat_map(|pool| &mut pool.nodes).collect()
+        let nodes = pools.filter(|pool| self.rolls(&pool.name)).flat_map(|pool| &mut pool.nodes);
+        match self {
+            Change::Nodes { ids, .. } => nodes.filter(|node| ids.contains(&node.id)).collect(),
+            _ => nodes.collect(),
+        }
     }
 
     fn retool(&self, old: &mut Template) {
         match self {
-            Change::WholeCluster { version, .. } => old.version = version.clone(),
+            Change::WholeCluster { version, image_release, .. } => {
+                old.version = version.clone();
+                old.image_release = image_release.clone().or(old.image_release.take());
+            }
+            Change::Nodes { version, .. } => old.version = version.clone(),
             Change::Pool { template, .. } => *old = template.clone(),
-            Change::ControlPlane { .. } | Change::Repair { .. } => {}
+            Change::ControlPlane { .. } | Change::Addon { .. } | Change::Repair { .. } => {}
         }
     }
 
     fn replace(&self, node: &mut Node, work: Uuid) {
         self.retool(&mut node.template);
         node.replaced_by = Some(work);
-        if !matches!(self, Change::WholeCluster { keeps_node_ids, .. } if *keeps_node_ids) {
+        if !matches!(self, Change::WholeCluster { keeps_node_ids: true, .. } | Change::Nodes { .. })
+        {
             node.id = Uuid::new_v4();
             node.created_at = Utc::now();
         }
@@ -133,11 +162,13 @@ impl fmt::Display for Change {
             Change::ControlPlane { version } => write!(f, "the control plane to {version}"),
             Change::Pool { pool, template } => {
                 write!(f, "pool {pool} to {}", template.version)?;
-                match &template.image_type {
-                    Some(image_type) => write!(f, " on {image_type}"),
-                    None => Ok(()),
-                }
+                let mut image = template.image_type.iter().chain(&template.image_release);
+                image.try_for_each(|part| write!(f, ", {part}"))
             }
+            Change::Nodes { pool, ids, version } => {
+                write!(f, "{} nodes of pool {pool} to {version}", ids.len())
+            }
+            Change::Addon { name, version } => write!(f, "add-on {name} to {version}"),
             Change::Repair { .. } => f.write_str("a repair"),
         }
     }

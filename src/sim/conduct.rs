@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::change::Change;
 use super::fleet::Fleet;
-use super::model::{Cluster, Pool};
+use super::model::{Cluster, Node, Pool};
 use super::vendor::Call;
 use super::version::Version;
 use super::work::{Fate, Starter};
@@ -54,6 +54,8 @@ pub struct Attempt<'a> {
     pub change: &'a Change,
     /// The minor that the control plane behaves as, which emulation can hold below its version.
     pub effective_version: &'a Version,
+    /// How many minors one step of the control plane may cover.
+    pub max_hop: i64,
     /// How many minors nodes may lag, where the client is the one who moves them.
     pub max_skew: Option<i64>,
     /// The write names an older state of the resource, so the vendor will refuse it.
@@ -103,9 +105,16 @@ impl Attempt<'_> {
     fn changes_nothing(&self) -> bool {
         let cluster = self.cluster;
         match self.change {
-            Change::WholeCluster { version, .. } | Change::ControlPlane { version } => {
-                cluster.version == *version && !cluster.half_done
+            Change::WholeCluster { version, .. } => {
+                let is_there = |node: &Node| node.template.version == *version;
+                cluster.version == *version && !cluster.half_done && cluster.nodes().all(is_there)
             }
+            Change::ControlPlane { version } => cluster.version == *version && !cluster.half_done,
+            Change::Nodes { ids, version, .. } => {
+                let mut named = cluster.nodes().filter(|node| ids.contains(&node.id));
+                named.all(|node| node.template.version == *version)
+            }
+            Change::Addon { name, version } => cluster.addons.get(name) == Some(version),
             Change::Pool { pool, template } => cluster
                 .pool(pool)
                 .is_some_and(|pool| pool.settled == *template && pool.abandoned.is_none()),
@@ -119,7 +128,7 @@ impl Attempt<'_> {
         if running.is_newer_than(target) {
             found.push(Code::Downgrade.because(format!("from {running} back to {target}")));
         }
-        if target.minors_ahead_of(effective) > 1 {
+        if target.minors_ahead_of(effective) > self.max_hop {
             found.push(Code::SkippedMinor.because(format!("from {effective} to {target}")));
         }
         if target.minors_ahead_of(running) > 0 {

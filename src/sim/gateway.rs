@@ -2,7 +2,8 @@
 
 use axum::body::Bytes;
 use axum::extract::{ConnectInfo, State};
-use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
+use axum::http::header::Entry;
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header};
 use axum::response::{Html, IntoResponse, Response};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -49,7 +50,8 @@ pub async fn handle(
 fn receive(world: &mut World, call: &Call) -> Option<Outcome> {
     let vendor = world.vendors.iter_mut().find(|each| each.claims(call))?;
     let inspection = vendor.inspect(call, &world.fleet);
-    let effect = world.request_faults.effect_on(&inspection, call.uri.path());
+    let target = call.uri.path_and_query().map_or("", |target| target.as_str());
+    let effect = world.request_faults.effect_on(&inspection, target);
 
     let reaches_vendor = effect.as_ref().is_none_or(RequestEffect::reaches_vendor);
     let reply = reaches_vendor.then(|| vendor.serve(call, &mut world.fleet));
@@ -81,9 +83,7 @@ fn respond(
         Some(RequestEffect::Status { status, body, retry_after, .. }) => {
             let reply = match body {
                 None => vendor.usual_error(kind, status),
-                Some(Value::String(text)) => {
-                    return Some(with_retry_after((status, text), retry_after));
-                }
+                Some(Value::String(text)) => Reply::text(status, "text/plain", text),
                 Some(json) => Reply::json(status, json),
             };
             Some(render(reply.retry_after(retry_after), |json| json))
@@ -91,21 +91,20 @@ fn respond(
     }
 }
 
-fn render(reply: Reply, mangle: fn(Vec<u8>) -> Vec<u8>) -> Response {
-    let Some(body) = reply.body else {
-        return with_retry_after(reply.status, reply.retry_after);
+fn render(mut reply: Reply, mangle: fn(Vec<u8>) -> Vec<u8>) -> Response {
+    let content_type = reply.headers.entry(header::CONTENT_TYPE);
+    let text = match (reply.body, content_type) {
+        (None, _) => return (reply.status, reply.headers).into_response(),
+        (Some(Value::String(text)), Entry::Occupied(_)) => text,
+        (Some(json), content_type) => {
+            content_type.or_insert(HeaderValue::from_static("application/json"));
+            json.to_string()
+        }
     };
-    let content_type = [(header::CONTENT_TYPE, "application/json")];
-    let bytes = mangle(body.to_string().into_bytes());
-    with_retry_after((reply.status, content_type, bytes), reply.retry_after)
+    (reply.status, reply.headers, mangle(text.into_bytes())).into_response()
 }
 
 fn first_half(mut bytes: Vec<u8>) -> Vec<u8> {
     bytes.truncate(bytes.len() / 2);
     bytes
-}
-
-fn with_retry_after(response: impl IntoResponse, seconds: Option<u32>) -> Response {
-    let header = seconds.map(|seconds| [(header::RETRY_AFTER, seconds.to_string())]);
-    (header, response).into_response()
 }

@@ -36,6 +36,7 @@ impl<T> Entry<T> {
 struct Write {
     method: String,
     path: String,
+    query: Option<String>,
     body: Value,
     status: Option<u16>,
     applied: bool,
@@ -67,6 +68,7 @@ impl Ledger {
                 let write = Write {
                     method: call.method.to_string(),
                     path: call.uri.path().to_owned(),
+                    query: call.uri.query().map(str::to_owned),
                     body: body_of(call),
                     status: None,
                     applied,

@@ -1,5 +1,7 @@
 //! What really runs, whatever a vendor's API shows of it.
 
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, Utc};
 use uuid::Uuid;
 
@@ -21,6 +23,8 @@ pub struct Cluster {
     pub half_done: bool,
     pub offered: Vec<Version>,
     pub pools: Vec<Pool>,
+    /// The installed version of each add-on that the vendor manages, by name.
+    pub addons: BTreeMap<String, String>,
     /// Shown in place of the status that the vendor would work out.
     pub forced_status: Option<String>,
     pub switches: Switches,
@@ -37,8 +41,12 @@ impl Cluster {
         self.pools.iter_mut().find(|pool| pool.name == name)
     }
 
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.pools.iter().flat_map(|pool| &pool.nodes)
+    }
+
     pub fn node_count(&self) -> usize {
-        self.pools.iter().map(|pool| pool.nodes.len()).sum()
+        self.nodes().count()
     }
 }
 
@@ -47,6 +55,8 @@ impl Cluster {
 pub struct Template {
     pub version: Version,
     pub image_type: Option<String>,
+    /// Which build of that image.
+    pub image_release: Option<String>,
 }
 
 #[derive(Debug, Clone)]

@@ -1,9 +1,11 @@
 //! What the shared core asks of a simulated vendor.
 
+use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
 
 use axum::body::Bytes;
-use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Uri, header};
+use serde::Serialize;
 use serde_json::Value;
 
 use super::change::Change;
@@ -21,6 +23,11 @@ pub trait Vendor: Send {
     fn rotate_credentials(&mut self);
 
     fn expire_tokens(&mut self) {}
+
+    /// What a process needs in order to run under this vendor's workload identity.
+    fn workload_identities(&self) -> Vec<WorkloadIdentity> {
+        Vec::new()
+    }
 
     fn new_cluster_id(&self) -> String;
 
@@ -52,6 +59,8 @@ pub struct Profile {
     pub default_location: &'static str,
     /// `None` where nodes have no choice of image.
     pub default_image_type: Option<&'static str>,
+    /// `None` where an image has no releases to tell apart.
+    pub default_image_release: Option<fn(&Version) -> String>,
     pub upgrades_pools_separately: bool,
     pub switches: &'static [Switch],
 }
@@ -61,6 +70,15 @@ pub struct Account {
     /// May generate a key, so it runs on a blocking thread with the world unlocked.
     pub credentials: Box<dyn FnOnce() -> anyhow::Result<Value> + Send>,
     pub base_url: String,
+}
+
+/// One way in which a platform hands a workload its identity.
+#[derive(Debug, Serialize)]
+pub struct WorkloadIdentity {
+    pub kind: &'static str,
+    pub environment: BTreeMap<&'static str, String>,
+    /// Each variable must name a file with this content.
+    pub files: BTreeMap<&'static str, String>,
 }
 
 /// The simulator's own loopback address: the only one that it hands out.
@@ -108,8 +126,11 @@ impl Call {
     }
 
     pub fn bearer(&self) -> Option<&str> {
-        let authorization = self.headers.get(header::AUTHORIZATION)?;
-        authorization.to_str().ok()?.strip_prefix("Bearer ")
+        self.header("authorization")?.strip_prefix("Bearer ")
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
     }
 
     pub fn kind_by_method(&self) -> CallKind {
@@ -143,15 +164,16 @@ pub struct Inspection {
 #[derive(Debug)]
 pub struct Reply {
     pub status: StatusCode,
+    pub headers: HeaderMap,
+    /// A string goes out as it is, under the content type in `headers`, if there is one.
     pub body: Option<Value>,
-    pub retry_after: Option<u32>,
     /// The vendor took the write on.
     pub applied: bool,
 }
 
 impl Reply {
     pub fn empty(status: StatusCode) -> Reply {
-        Reply { status, body: None, retry_after: None, applied: false }
+        Reply { status, headers: HeaderMap::new(), body: None, applied: false }
     }
 
     pub fn json(status: StatusCode, body: Value) -> Reply {
@@ -167,8 +189,22 @@ impl Reply {
         self
     }
 
-    pub fn retry_after(mut self, seconds: Option<u32>) -> Reply {
-        self.retry_after = seconds;
+    pub fn text(status: StatusCode, content_type: &str, text: String) -> Reply {
+        Reply::json(status, text.into()).header("content-type", content_type)
+    }
+
+    /// A value that no header can hold is left out.
+    pub fn header(mut self, name: &'static str, value: &str) -> Reply {
+        if let Ok(value) = HeaderValue::from_str(value) {
+            self.headers.insert(HeaderName::from_static(name), value);
+        }
         self
+    }
+
+    pub fn retry_after(self, seconds: Option<u32>) -> Reply {
+        match seconds {
+            Some(seconds) => self.header("retry-after", &seconds.to_string()),
+            None => self,
+        }
     }
 }

@@ -23,6 +23,11 @@ impl Version {
         self.numbers > other.numbers
     }
 
+    /// Such as `1.33`.
+    pub fn minor(&self) -> String {
+        format!("{}.{}", self.numbers[0], self.numbers[1])
+    }
+
     pub fn is_at_least(&self, major: u32, minor: u32) -> bool {
         self.numbers >= [major, minor, 0, 0]
     }

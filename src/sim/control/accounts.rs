@@ -24,6 +24,13 @@ pub async fn show(State(world): State<SharedWorld>, Path(vendor): Path<String>) 
     })))
 }
 
+pub async fn workload_identities(
+    State(world): State<SharedWorld>,
+    Path(vendor): Path<String>,
+) -> Answer {
+    Ok(Json(json!(find_vendor(&mut world.now().vendors, &vendor)?.workload_identities())))
+}
+
 pub async fn rotate(world: State<SharedWorld>, vendor: Path<String>) -> Answer {
     find_vendor(&mut world.now().vendors, &vendor)?.rotate_credentials();
     show(world, vendor).await

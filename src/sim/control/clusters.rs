@@ -27,6 +27,8 @@ pub struct NewCluster {
     location: Option<Name>,
     node_pools: Option<Vec<NewPool>>,
     #[serde(default)]
+    addons: BTreeMap<String, String>,
+    #[serde(default)]
     offered: Vec<Version>,
     #[serde(default)]
     switches: BTreeMap<String, String>,
@@ -68,6 +70,7 @@ pub async fn create(State(world): State<SharedWorld>, Body(new): Body<NewCluster
         half_done: false,
         offered: new.offered,
         pools: Vec::new(),
+        addons: new.addons,
         forced_status: None,
         switches: Switches::default(),
         revision: 0,

@@ -22,6 +22,7 @@ pub fn router() -> Router<SharedWorld> {
     let pool = put(pools::put).delete(pools::delete);
     Router::new()
         .route("/accounts/{vendor}", get(accounts::show))
+        .route("/accounts/{vendor}/workload-identities", get(accounts::workload_identities))
         .route("/accounts/{vendor}/rotate", post(accounts::rotate))
         .route("/accounts/{vendor}/expire-tokens", post(accounts::expire))
         .route("/clusters", get(reports::clusters).post(clusters::create))

@@ -25,6 +25,7 @@ pub struct NewPool {
     nodes: Option<usize>,
     version: Option<Version>,
     image_type: Option<String>,
+    image_release: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -33,6 +34,7 @@ pub struct PoolPatch {
     nodes: Option<usize>,
     version: Option<Version>,
     image_type: Option<String>,
+    image_release: Option<String>,
     #[serde(default, deserialize_with = "nullable")]
     status: Option<Option<String>>,
 }
@@ -55,6 +57,7 @@ pub fn populate(
             nodes: new.nodes,
             version: new.version,
             image_type: new.image_type,
+            image_release: new.image_release,
             status: None,
         };
         upsert(cluster, profile, &name, patch)?;
@@ -103,11 +106,14 @@ fn upsert(
     if cluster.pool(name).is_none() {
         add_default_pool(cluster, profile, name);
     }
-    if patch.version.is_some() || patch.image_type.is_some() {
+    if patch.version.is_some() || patch.image_type.is_some() || patch.image_release.is_some() {
         let mut template = find_pool(cluster, name)?.settled.clone();
-        update(&mut template.version, patch.version);
-        let image_type = patch.image_type.map(|image| Some(image.to_uppercase()));
-        update(&mut template.image_type, image_type);
+        if let Some(version) = patch.version {
+            template.image_release = profile.default_image_release.map(|of| of(&version));
+            template.version = version;
+        }
+        update(&mut template.image_type, patch.image_type.map(Some));
+        update(&mut template.image_release, patch.image_release.map(Some));
         let pool = name.to_owned();
         Change::Pool { pool, template }.apply_fully(cluster, Uuid::new_v4());
     }
@@ -128,6 +134,10 @@ fn check(patch: &PoolPatch, profile: &Profile) -> Result<(), Refusal> {
         let message = format!("image_type: {} has no choice of image", profile.name);
         return Err(Refusal::invalid(message));
     }
+    if patch.image_release.is_some() && profile.default_image_release.is_none() {
+        let message = format!("image_release: {}'s images have no releases", profile.name);
+        return Err(Refusal::invalid(message));
+    }
     Ok(())
 }
 
@@ -135,6 +145,7 @@ fn add_default_pool(cluster: &mut Cluster, profile: &Profile, name: &str) {
     let template = Template {
         version: cluster.version.clone(),
         image_type: profile.default_image_type.map(str::to_owned),
+        image_release: profile.default_image_release.map(|of| of(&cluster.version)),
     };
     let mut pool = Pool::empty(name.to_owned(), template);
     pool.resize(DEFAULT_NODES);

@@ -32,6 +32,7 @@ pub fn truth_of(world: &mut World, name: &str) -> Answer {
         "vendor_ref": vendor.reference_to(cluster),
         "id": cluster.id,
         "version": cluster.version,
+        "addons": cluster.addons,
         "busy": world.fleet.is_busy(cluster),
         "node_pools": cluster.pools.iter().map(pool_truth).collect::<Value>(),
     })))
@@ -43,6 +44,7 @@ fn pool_truth(pool: &Pool) -> Value {
         "id": pool.id,
         "version": pool.oldest().version,
         "image_type": pool.oldest().image_type,
+        "image_release": pool.oldest().image_release,
         "nodes": pool.nodes.iter().map(node_truth).collect::<Value>(),
     })
 }
@@ -52,6 +54,7 @@ fn node_truth(node: &Node) -> Value {
         "id": node.id,
         "version": node.template.version,
         "image_type": node.template.image_type,
+        "image_release": node.template.image_release,
     })
 }
 

@@ -76,9 +76,11 @@ fn pool_upgrade(
         let message = format!("node_pool: {} upgrades whole clusters", cluster.vendor);
         return Err(Refusal::invalid(message));
     }
+    let version = version.unwrap_or_else(|| cluster.version.clone());
     let template = Template {
-        version: version.unwrap_or_else(|| cluster.version.clone()),
         image_type: find_pool(cluster, &pool)?.settled.image_type.clone(),
+        image_release: vendor.profile().default_image_release.map(|of| of(&version)),
+        version,
     };
     Ok(Change::Pool { pool, template })
 }

@@ -46,6 +46,7 @@ const PROFILE: Profile = Profile {
     name: NAME,
     default_location: "europe-west1",
     default_image_type: Some(DEFAULT_IMAGE_TYPE),
+    default_image_release: None,
     upgrades_pools_separately: true,
     switches: switches::ALL,
 };

@@ -91,7 +91,8 @@ pub fn document(project: Project, work: &Work) -> Value {
 fn operation_type(change: &Change) -> &'static str {
     match change {
         Change::ControlPlane { .. } | Change::WholeCluster { .. } => "UPGRADE_MASTER",
-        Change::Pool { .. } => "UPGRADE_NODES",
+        Change::Pool { .. } | Change::Nodes { .. } => "UPGRADE_NODES",
+        Change::Addon { .. } => "UPDATE_CLUSTER",
         Change::Repair { pool: Some(_) } => "AUTO_REPAIR_NODES",
         Change::Repair { pool: None } => "REPAIR_CLUSTER",
     }
@@ -140,7 +141,7 @@ fn progress(project: Project, work: &Work) -> Option<Value> {
             let has_stages = switch(project, work, &CONTROL_PLANE_PROGRESS) == "stages";
             has_stages.then(|| json!({ "stages": [stage] }))
         }
-        Change::WholeCluster { .. } | Change::Repair { .. } => None,
+        _ => None,
     }
 }
 

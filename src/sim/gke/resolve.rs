@@ -30,7 +30,8 @@ pub fn change(view: View, catalogue: &Catalogue, wish: &Wish) -> Result<Change, 
                 "" => shown.image_type.clone(),
                 named => Some(named.to_uppercase()),
             };
-            Ok(Change::Pool { pool: pool.clone(), template: Template { version, image_type } })
+            let template = Template { version, image_type, image_release: None };
+            Ok(Change::Pool { pool: pool.clone(), template })
         }
     }
 }

@@ -131,6 +131,7 @@ fn wish_violations(view: View, wish: &Wish, is_stale: bool) -> Vec<Violation> {
         return Vec::new();
     };
     let attempt = Attempt {
+        max_hop: 1,
         cluster: view.cluster,
         change: &change,
         effective_version: view.effective_version(),

@@ -30,6 +30,7 @@ const PROFILE: Profile = Profile {
     name: NAME,
     default_location: "ams",
     default_image_type: None,
+    default_image_release: None,
     upgrades_pools_separately: false,
     switches: switches::ALL,
 };

@@ -18,7 +18,8 @@ const TARGET: &str = "upgrade_version";
 const ALLOWED_FIELDS: &[&str] = &[TARGET, "vke-id"];
 
 pub fn change(cluster: &Cluster, version: Version) -> Change {
-    Change::WholeCluster { version, keeps_node_ids: cluster.switches.is(&NODE_IDS, "kept") }
+    let keeps_node_ids = cluster.switches.is(&NODE_IDS, "kept");
+    Change::WholeCluster { version, keeps_node_ids, image_release: None }
 }
 
 /// Oldest first.
@@ -91,6 +92,7 @@ pub fn violations(call: &Call, fleet: &Fleet, cluster: Option<&Cluster>) -> Vec<
                 cluster,
                 change: &change(cluster, version),
                 effective_version: &cluster.version,
+                max_hop: 1,
                 max_skew: None,
                 is_stale: false,
             };
