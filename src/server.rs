@@ -44,7 +44,7 @@ impl Server {
                 (store::open(options, config.timing.lease).await?, Some(postgres))
             }
         };
-        let connector = Connector::new(config.allowed_origins)
+        let connector = Connector::new(config.allowed_origins, config.ambient)
             .context("cannot set up HTTPS; is ca-certificates installed?")?;
         let app = Arc::new(App::new(db, config.keyring, connector, &config.admin_token));
         let unreadable = app.reseal_credentials().await?;

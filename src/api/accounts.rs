@@ -41,6 +41,7 @@ async fn list_vendors(_: Caller<may::Read>) -> Json<List<Vendor>> {
             image_types: profile.capabilities.image_types,
             image_releases: profile.capabilities.image_releases,
             addons: profile.capabilities.addons,
+            workload_identity: profile.capabilities.workload_identity,
         },
     };
     Json(List { items: vendors::PROFILES.map(vendor).into(), next_cursor: None })

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     domain::{
         Actor, Caller, Cluster, ClusterId, Fault, LabelKey, LabelValue, Labels, Name, NewEvent,
-        Observation, Offer, Reason, Survey, Target, VendorError, Version, may,
+        Observation, Offer, Reason, Request, Survey, Target, VendorError, Version, may,
     },
     planner, store,
 };
@@ -211,7 +211,7 @@ impl App {
     }
 
     pub async fn versions(&self, caller: &Caller<may::Read>, name: &Name) -> Result<Versions> {
-        let survey = self.survey(&self.cluster(caller, name).await?).await?;
+        let survey = self.survey(&self.cluster(caller, name).await?, &Request::default()).await?;
         let current = survey.observed.control_plane.version.clone();
         let is_newer = |version: &Version| current.as_ref().is_none_or(|current| version > current);
         let mut offered = survey.offers.control_plane.clone();
@@ -232,9 +232,9 @@ impl App {
         })
     }
 
-    pub(super) async fn survey(&self, cluster: &Cluster) -> Result<Survey> {
+    pub(super) async fn survey(&self, cluster: &Cluster, request: &Request) -> Result<Survey> {
         let vendor = self.vendor_of(&cluster.account).await?;
-        let survey = vendor.survey(&cluster.vendor_ref).await.map_err(unreadable)?;
+        let survey = vendor.survey(&cluster.vendor_ref, request).await.map_err(unreadable)?;
         match survey.observed.identity == cluster.observed.identity {
             true => Ok(survey),
             false => Err(Error::ClusterReplaced),

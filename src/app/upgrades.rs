@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     domain::{
-        Caller, Cluster, Name, NewEvent, Observation, Reason, Request, StepRecord, Target, Time,
-        Upgrade, UpgradeId, may,
+        Caller, Cluster, Goal, Name, NewEvent, Observation, Reason, Request, StepRecord, Target,
+        Time, Upgrade, UpgradeId, may,
     },
     planner::{self, Expectations, Facts, Proposal},
     store,
@@ -27,6 +27,11 @@ pub struct UpgradeOrder {
     pub expectations: Expectations,
     pub not_before: Option<Time>,
     pub reason: Option<Reason>,
+}
+
+enum Wish {
+    New(Request, Expectations),
+    RestOf(Goal),
 }
 
 /// What an upgrade is created with, apart from its plan.
@@ -46,8 +51,7 @@ impl App {
         order: UpgradeOrder,
     ) -> Result<Proposal> {
         let cluster = self.cluster(caller, cluster).await?;
-        let propose = |facts: Facts| planner::propose(order.request, &order.expectations, facts);
-        Ok(self.propose(&cluster, propose).await?.0)
+        Ok(self.propose(&cluster, Wish::New(order.request, order.expectations)).await?.0)
     }
 
     pub async fn start_upgrade(
@@ -71,8 +75,7 @@ impl App {
             reason,
             retry_of: None,
         };
-        let propose = |facts: Facts| planner::propose(request, &expectations, facts);
-        self.accept_once(caller, particulars, cluster, propose).await
+        self.accept_once(caller, particulars, cluster, Wish::New(request, expectations)).await
     }
 
     /// Starts a new upgrade for what is left of an ended one's goal.
@@ -97,8 +100,7 @@ impl App {
         if cluster.observed.identity != old.cluster_identity {
             return Err(Error::ClusterReplaced);
         }
-        let propose = |facts: Facts| planner::propose_again(old.goal, facts);
-        self.accept_once(caller, particulars, cluster, propose).await
+        self.accept_once(caller, particulars, cluster, Wish::RestOf(old.goal)).await
     }
 
     pub async fn upgrade<P>(&self, caller: &Caller<P>, id: UpgradeId) -> Result<Upgrade> {
@@ -126,15 +128,16 @@ impl App {
         }
     }
 
-    async fn propose(
-        &self,
-        cluster: &Cluster,
-        propose: impl FnOnce(Facts) -> Proposal,
-    ) -> Result<(Proposal, Observation)> {
-        let survey = self.survey(cluster).await?;
+    async fn propose(&self, cluster: &Cluster, wish: Wish) -> Result<(Proposal, Observation)> {
+        let (Wish::New(request, _) | Wish::RestOf(Goal { request, .. })) = &wish;
+        let survey = self.survey(cluster, request).await?;
         let history =
             store::intents::history(&self.db, &cluster.vendor, &survey.observed.identity).await?;
-        let proposal = propose(Facts { survey: &survey, history: &history, done: &[] });
+        let facts = Facts { survey: &survey, history: &history, done: &[] };
+        let proposal = match wish {
+            Wish::New(request, expectations) => planner::propose(request, &expectations, facts),
+            Wish::RestOf(goal) => planner::propose_again(goal, facts),
+        };
         Ok((proposal, survey.observed))
     }
 
@@ -143,9 +146,9 @@ impl App {
         caller: &Caller<may::Operate>,
         particulars: Particulars<'_>,
         cluster: Cluster,
-        propose: impl FnOnce(Facts) -> Proposal,
+        wish: Wish,
     ) -> Result<Upgrade> {
-        match self.once(particulars.creation, self.accept(&cluster, particulars, propose)).await? {
+        match self.once(particulars.creation, self.accept(&cluster, particulars, wish)).await? {
             Once::Created(upgrade) => Ok(upgrade),
             Once::Before(id) => {
                 // The name in the path may since have been given to another cluster.
@@ -159,11 +162,11 @@ impl App {
         &self,
         cluster: &Cluster,
         particulars: Particulars<'_>,
-        propose: impl FnOnce(Facts) -> Proposal,
+        wish: Wish,
     ) -> Result<Upgrade> {
         ensure_idle(cluster)?;
         let surveyed_at = store::now(&self.db).await?;
-        let (proposal, observed) = self.propose(cluster, propose).await?;
+        let (proposal, observed) = self.propose(cluster, wish).await?;
         if let Some(first) = proposal.plan.blockers.first().cloned() {
             return Err(Error::Blocked { first, all: proposal.plan.blockers });
         }

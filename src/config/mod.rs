@@ -3,7 +3,7 @@
 
 mod data_dir;
 
-use std::{net::SocketAddr, path::PathBuf, time::Duration};
+use std::{collections::HashMap, net::SocketAddr, path::PathBuf, time::Duration};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use secrecy::{ExposeSecret, SecretString};
@@ -51,11 +51,15 @@ pub struct Settings {
     #[arg(long, env = "KRATCHET_ALLOWED_ORIGINS", value_name = "ORIGINS")]
     allowed_origins: Option<String>,
 
+    /// Let accounts use this process's own workload identity, with credentials {"ambient": true}
+    #[arg(long, env = "KRATCHET_AMBIENT_CREDENTIALS", value_parser = clap::builder::BoolishValueParser::new())]
+    ambient_credentials: bool,
+
     /// Passes at once; 0 serves only the API
     #[arg(long, env = "KRATCHET_WORKERS", default_value = "32", value_name = "COUNT")]
     workers: String,
 
-    /// The time between looks at running work, for every vendor [default: 10s]
+    /// The time between looks at running work, for every vendor [default: 10s to 30s, by vendor]
     #[arg(long, env = "KRATCHET_POLL_INTERVAL", value_name = "DURATION")]
     poll_interval: Option<String>,
 
@@ -76,6 +80,8 @@ pub struct Config {
     pub keyring: Keyring,
     pub allow_lost_keys: bool,
     pub allowed_origins: Vec<Origin>,
+    /// The variables that tell of a workload identity, if accounts may use one.
+    pub ambient: Option<HashMap<String, String>>,
     pub workers: usize,
     pub timing: Timing,
 }
@@ -147,6 +153,7 @@ impl Settings {
             keyring,
             allow_lost_keys: self.allow_lost_keys,
             allowed_origins,
+            ambient: self.ambient_credentials.then(environment),
             workers: workers.into(),
             timing,
         })
@@ -172,6 +179,11 @@ impl Settings {
         };
         Ok((Database::Private(folder.into_path()), token, keys))
     }
+}
+
+fn environment() -> HashMap<String, String> {
+    let text = |it: std::ffi::OsString| it.into_string().ok();
+    std::env::vars_os().filter_map(|(name, value)| text(name).zip(text(value))).collect()
 }
 
 fn admin_token(token: &str) -> anyhow::Result<SecretString> {

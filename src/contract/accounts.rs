@@ -13,10 +13,10 @@ pub struct Vendor {
     pub name: String,
     #[schema(example = "GKE")]
     pub title: String,
-    /// The fields of an account's `settings`.
+    /// The fields that an account's `settings` can have.
     #[schema(example = json!(["project"]))]
     pub settings: Vec<String>,
-    /// The fields of an account's `credentials`.
+    /// The fields that an account's `credentials` can have.
     #[schema(example = json!(["service_account_key"]))]
     pub credentials: Vec<String>,
     /// The form of a cluster's `vendor_ref`.
@@ -37,6 +37,8 @@ pub struct Capabilities {
     /// A pool can take a newer image release without a new version.
     pub image_releases: bool,
     pub addons: bool,
+    /// An account can have the credentials `{"ambient": true}`, if the operator allows that.
+    pub workload_identity: bool,
 }
 
 #[derive(Deserialize, ToSchema)]

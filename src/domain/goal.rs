@@ -63,7 +63,8 @@ impl FromStr for ImageRequest {
         let name = input.trim();
         if keyword(name) == "latest" {
             Ok(Self::Latest)
-        } else if super::id::is_word(name, super::id::LONGEST_NAME) {
+        } else if name.splitn(2, ':').all(|part| super::id::is_word(part, super::id::LONGEST_NAME))
+        {
             Ok(Self::Named(name.to_owned()))
         } else {
             Err(Invalid(format!(
@@ -120,6 +121,11 @@ pub struct Request {
 impl Request {
     pub fn covers_control_plane(&self) -> bool {
         self.version.is_some() && self.scope != Scope::NodePools
+    }
+
+    /// Whether a plan may turn on which image release is the newest.
+    pub fn may_refresh_images(&self) -> bool {
+        self.image == Some(ImageRequest::Latest) || self.version == Some(Target::LatestPatch)
     }
 
     pub fn covers_pool(&self, pool: &str) -> bool {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Observation, Step, Time, VendorError};
+use super::{Observation, Step, Time, VendorError, VendorWords};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Intent {
@@ -37,6 +37,31 @@ pub enum Answer {
 pub struct Receipt {
     /// An id that users may see.
     pub operation: Option<String>,
+    /// Where to ask about the work. It may be signed, so users never see it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
+    /// Set if the answer itself told how the work ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ending: Option<Ending>,
+}
+
+impl Receipt {
+    pub fn of(operation: String) -> Self {
+        Self { operation: Some(operation), ..Self::default() }
+    }
+
+    pub fn ended(ending: Ending) -> Self {
+        Self { ending: Some(ending), ..Self::default() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// The vendor found nothing to change.
+    NothingToDo(VendorWords),
+    /// It did something other than what was asked.
+    Mishap(VendorWords),
 }
 
 /// How an intent ended.

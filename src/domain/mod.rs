@@ -31,12 +31,12 @@ pub use event::{Event, NewEvent};
 pub use goal::{Addons, Goal, ImageRequest, Request, Scope, Target};
 pub use history::{Attempt, History};
 pub use id::{ClusterId, EventId, Name, UpgradeId};
-pub use intent::{Answer, Intent, Receipt, Settlement};
+pub use intent::{Answer, Ending, Intent, Receipt, Settlement};
 pub use labels::{LabelKey, LabelValue, Labels};
 pub use observation::{Addon, ControlPlane, Generation, Health, Observation, Pool};
 pub use offers::{
-    AddonNeed, ImageOffer, Moves, Notice, Occasion, Offer, Offers, Patches, PoolMoves, Releases,
-    Resumes, Rules, Skew, Succession, Survey,
+    AddonNeed, Barrier, ImageOffer, Moves, Notice, Occasion, Offer, Offers, Patches, PoolMoves,
+    ReleaseNames, Releases, Resumes, Rules, Skew, Succession, Survey,
 };
 pub use plan::{Blocker, BlockerCode, Plan, Warning};
 pub use selector::{Requirement, Selector};

@@ -75,6 +75,17 @@ pub enum Health {
 }
 
 impl Health {
+    /// Of a resource's parts. Work under way may yet clear a failure, so it is told first.
+    pub fn worst(parts: impl IntoIterator<Item = Self>) -> Self {
+        let rank = |health: &Self| match health {
+            Self::Stopped(_) => 0,
+            Self::Busy(_) => 1,
+            Self::Failed(_) => 2,
+            Self::Ready => 3,
+        };
+        parts.into_iter().min_by_key(rank).unwrap_or_default()
+    }
+
     pub fn detail(&self) -> Option<&str> {
         match self {
             Self::Ready => None,

@@ -25,12 +25,34 @@ pub struct Offers {
     pub images: Vec<ImageOffer>,
     /// The newest image release for each pool, where the vendor tells it.
     pub newest_releases: BTreeMap<String, String>,
+    /// How the releases that a pool can be sent to are named.
+    pub release_names: BTreeMap<String, ReleaseNames>,
     pub addons: Vec<AddonNeed>,
     pub notices: Vec<Notice>,
     /// Why this cluster cannot be upgraded at all.
     pub refusal: Option<String>,
-    /// Pools whose version and image release the vendor's API cannot choose, and why.
+    pub barriers: Vec<Barrier>,
+    /// Pools whose version and newest release the vendor's API cannot choose, and why.
     pub fixed_pools: BTreeMap<String, String>,
+    /// Pools whose image cannot change at all, and why.
+    pub fixed_images: BTreeMap<String, String>,
+}
+
+/// Why the control plane cannot take a step to `minor` or beyond.
+#[derive(Debug, Clone)]
+pub struct Barrier {
+    pub minor: Minor,
+    pub why: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ReleaseNames {
+    /// Like `1.34.2-20260101`: each is for one minor, and later ones sort higher.
+    ByVersion,
+    /// This text, then a number that rises.
+    Numbered(String),
+    /// Like `1.47.0-6154605b`, with no known meaning.
+    Opaque,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -58,6 +80,8 @@ pub struct ImageOffer {
     pub last_minor: Option<Minor>,
     /// False for one that is listed only so that its limits are known.
     pub selectable: bool,
+    /// Pools whose other settings rule it out.
+    pub unfit_pools: Vec<String>,
 }
 
 impl ImageOffer {
@@ -91,12 +115,22 @@ impl Notice {
         let warning = Warning::new(code, message);
         Self { occasion, warning }
     }
+
+    /// From rows of a condition, an occasion, a code and a message.
+    pub fn those_that_apply<'a>(
+        rows: impl IntoIterator<Item = (bool, Occasion, &'a str, &'a str)>,
+    ) -> Vec<Self> {
+        let applicable = rows.into_iter().filter(|(applies, ..)| *applies);
+        applicable.map(|(_, occasion, code, message)| Self::new(occasion, code, message)).collect()
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Occasion {
     AnyPlan,
     ControlPlaneMoves,
+    /// Something moves from below this minor to it, or past it.
+    Reaching(Minor),
     NodesRoll,
 }
 

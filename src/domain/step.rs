@@ -186,13 +186,21 @@ impl Step {
     pub fn is_shown(&self, before: &Observation, after: &Observation) -> bool {
         let resource = self.resource();
         let version_shown = match (self.new_version(), resource.version_in(after)) {
-            (Some(to), Some(version)) => version.reaches(to),
-            (Some(_), None) => resource.version_in(before).is_none(),
-            // A change of image promises to leave the version alone.
-            (None, version) if matches!(self, Self::NodeImage { .. }) => {
-                version == resource.version_in(before)
+            // A kubelet may leave out the vendor's build.
+            (Some(to), Some(version)) => {
+                version.reaches(to) || (version.has_patch() && version.contains(to))
             }
-            (None, _) => true,
+            (Some(_), None) => resource.version_in(before).is_none(),
+            // A change of image leaves the version alone, but a named release brings its own.
+            (None, version) => {
+                match self.image().filter(|_| matches!(self, Self::NodeImage { .. })) {
+                    Some(ImageChange { to: Image::Release(_), .. }) => {
+                        version >= resource.version_in(before)
+                    }
+                    Some(_) => version == resource.version_in(before),
+                    None => true,
+                }
+            }
         };
         let image_shown = match (self.image(), self.pool().and_then(|name| after.pool(name))) {
             (Some(change), Some(pool)) => change.to.name().is_none() || change.to.is_on(pool),

@@ -41,9 +41,25 @@ pub struct VendorWords {
     pub request_id: Option<String>,
 }
 
+impl VendorWords {
+    pub fn new(code: Option<String>, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), ..Self::default() }
+    }
+
+    pub fn shortened(self) -> Self {
+        const LONGEST: usize = 2000;
+        Self { message: self.message.chars().take(LONGEST).collect(), ..self }
+    }
+}
+
 impl VendorError {
     pub fn new(fault: Fault, message: impl Into<String>) -> Self {
         Self { fault, message: message.into(), words: None, retry_after: None }
+    }
+
+    /// The vendor's own code.
+    pub fn code(&self) -> Option<&str> {
+        self.words.as_ref()?.code.as_deref()
     }
 
     /// For a read of something other than the cluster: its absence does not mean that the cluster is gone.

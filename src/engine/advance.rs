@@ -19,7 +19,7 @@ impl Pass<'_> {
             return Ok(next);
         }
         let vendor = self.vendor().await?;
-        let (plan, survey) = self.plan_afresh(&*vendor).await?;
+        let (plan, mut survey) = self.plan_afresh(&*vendor).await?;
         if plan.has_arrived() {
             self.upgrade.succeed(self.now);
             return Ok(Next::WhenWoken);
@@ -46,7 +46,7 @@ impl Pass<'_> {
         if let Err(blocker) = planner::check_step(&step, &self.upgrade.goal, &survey) {
             return Ok(self.raise(Failure::of_blockers(&[blocker])));
         }
-        vendor.wait_to_write().await?;
+        vendor.prepare(&self.cluster.vendor_ref, &step, &mut survey.memo).await?;
         // A write begun now might outlast the drain, and lose its answer.
         if self.engine.app.stopping.is_cancelled() {
             return Ok(Next::Now);
@@ -59,7 +59,7 @@ impl Pass<'_> {
         &mut self,
         vendor: &dyn Vendor,
     ) -> Result<(Plan, Survey), Interruption> {
-        let survey = vendor.survey(&self.cluster.vendor_ref).await?;
+        let survey = vendor.survey(&self.cluster.vendor_ref, &self.upgrade.goal.request).await?;
         self.see(&survey.observed)?;
         let (db, identity) = (&self.engine.app.db, &survey.observed.identity);
         let history = store::intents::history(db, &self.cluster.vendor, identity).await?;

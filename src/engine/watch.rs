@@ -3,8 +3,8 @@
 use super::pass::{Decision, Next, Pass};
 use crate::{
     domain::{
-        Answer, Evidence, Failure, Health, Intent, Observation, Receipt, Settlement, StepState,
-        WaitCode,
+        Answer, Ending, Evidence, Failure, Health, Intent, Observation, Receipt, Settlement,
+        StepState, WaitCode,
     },
     vendors::Progress,
 };
@@ -14,18 +14,39 @@ impl Pass<'_> {
         if let Some(record) = self.upgrade.running_step() {
             record.operation.clone_from(&receipt.operation);
         }
-        let (progress, observed) =
-            self.vendor().await?.follow(&self.cluster.vendor_ref, intent, receipt).await?;
+        let (vendor, cluster) = (self.vendor().await?, &self.cluster.vendor_ref);
+        let (progress, observed) = match receipt.ending.clone() {
+            None => vendor.follow(cluster, intent, receipt).await?,
+            Some(Ending::NothingToDo(_)) => (Progress::Finished, vendor.observe(cluster).await?),
+            Some(Ending::Mishap(words)) => {
+                (Progress::Failed(words), vendor.observe(cluster).await?)
+            }
+        };
         self.see(&observed)?;
         Ok(match (progress, intent.step.health_in(&observed)) {
             (Progress::Running(detail), health) => self.still_running(intent, detail, health),
+            (Progress::RunningFor(pause), health) => {
+                match (self.still_running(intent, None, health), self.engine.timing.poll_interval) {
+                    (Next::At(_), None) => Next::At(self.now + pause),
+                    (next, _) => next,
+                }
+            }
             (_, None) => {
                 self.settle_intent(Settlement::Abandoned);
                 self.upgrade.close_step(StepState::Skipped, self.now);
                 Next::Now
             }
             (Progress::Unknown(why), _) => self.lost_track(intent, &why),
+            (Progress::Held(why), _) => self.raise(Failure::new(
+                "held_at_vendor",
+                format!("{why}, for the step \"{}\". Let it go on at the vendor; Kratchet goes on watching.", intent.step),
+            )),
+            (Progress::Displaced, _) => {
+                self.try_again_later(Settlement::Abandoned);
+                self.poll()
+            }
             (Progress::Failed(words), _) => {
+                let words = words.shortened();
                 let message = format!(
                     "The step \"{}\" failed at the vendor, and may be half done. Remove the cause, then retry. The vendor said: {}",
                     intent.step, words.message
@@ -90,7 +111,14 @@ impl Pass<'_> {
                 return self.poll();
             }
             self.settle_intent(Settlement::Succeeded);
-            self.upgrade.confirm_step(observed, Evidence::VendorReported, self.now);
+            let remark = match &intent.answer {
+                Some(Answer::Accepted(Receipt {
+                    ending: Some(Ending::NothingToDo(words)),
+                    ..
+                })) => Some(format!("Nothing changed. The vendor said: {}", words.message)),
+                _ => None,
+            };
+            self.upgrade.confirm_step(observed, Evidence::VendorReported, remark, self.now);
             return Next::Now;
         }
         let found = health.detail().unwrap_or("a fresh read does not show its result");

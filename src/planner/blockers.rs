@@ -3,6 +3,7 @@
 use super::{
     images,
     projection::{PoolState, Projection},
+    roll,
 };
 use crate::domain::{
     Blocker,
@@ -55,7 +56,10 @@ pub fn of_cluster(request: &Request, survey: &Survey) -> Vec<Blocker> {
         if request.image.is_some() {
             block(Unsupported, "The vendor has no call that changes this cluster's node images.");
         }
-    } else if request.image == Some(ImageRequest::Latest) && rules.releases == Releases::Never {
+    } else if request.image == Some(ImageRequest::Latest)
+        && rules.releases == Releases::Never
+        && survey.offers.fixed_images.is_empty()
+    {
         block(
             Unsupported,
             "This vendor's image builds come with the Kubernetes version. Ask for the version latest-patch.",
@@ -106,6 +110,10 @@ pub fn on_the_way(start: &Projection) -> Vec<Blocker> {
         }
     }
     if let Some((from, to)) = &last_hop {
+        let barriers = start.survey.offers.barriers.iter().filter(|it| it.minor <= to.minor());
+        blockers.extend(barriers.map(|it| {
+            Unsupported.because(format!("The control plane cannot move to {to}: {}", it.why))
+        }));
         blockers.extend(outruns_unlisted_nodes(start, from, to));
     }
     blockers
@@ -143,11 +151,12 @@ fn unreadable(start: &Projection, pool: &PoolState) -> Option<Blocker> {
 }
 
 fn fixed(start: &Projection, pool: &PoolState) -> Option<Blocker> {
-    let name = &pool.shown.name;
-    let why = start.survey.offers.fixed_pools.get(name)?;
     let (version, goal) = pool.shown.version.as_ref().zip(start.goal.resolved.as_ref())?;
-    (pool.is_movable && !version.reaches(goal))
-        .then(|| Unsupported.because(format!("Pool {name} cannot move to {goal}: {why}")))
+    let must_move = pool.is_movable
+        && !version.reaches(goal)
+        && !images::are_all_that_moves(start.goal, start.rules());
+    let image = pool.wanted_image.as_ref().ok().filter(|_| must_move)?;
+    roll::ensure_not_fixed(start, pool, image.as_ref()).err()
 }
 
 fn ending_image(start: &Projection, pool: &PoolState) -> Option<Blocker> {
@@ -161,7 +170,7 @@ fn ending_image(start: &Projection, pool: &PoolState) -> Option<Blocker> {
         Ok(_) => pool.is_movable && !pool.is_on(image),
     };
     ((is_in_the_way || pool.is_movable) && !is_replaced)
-        .then(|| images::has_ended(pool, image, minor))
+        .then(|| images::has_ended(pool, image, minor, &start.survey.offers))
 }
 
 fn left_behind(

@@ -1,6 +1,6 @@
 //! Which image a pool should end on, and which images stand in the way of a minor.
 
-use super::projection::PoolState;
+use super::{projection::PoolState, releases};
 use crate::domain::{
     Blocker, BlockerCode, Goal, Image, ImageOffer, ImageRequest, Minor, Offers, Patches, Pool,
     Releases, Rules, Survey,
@@ -16,6 +16,10 @@ pub fn are_all_that_moves(goal: &Goal, rules: &Rules) -> bool {
 /// The image that the goal means for `pool`. A name is resolved against the pool's final version.
 pub fn wanted(pool: &Pool, goal: &Goal, survey: &Survey) -> Result<Option<Image>, Blocker> {
     let only_refreshes = are_all_that_moves(goal, &survey.rules);
+    if let Some(why) = goal.request.image.as_ref().and(survey.offers.fixed_images.get(&pool.name)) {
+        let name = &pool.name;
+        return Err(BlockerCode::Unsupported.because(format!("Pool {name} keeps its image: {why}")));
+    }
     match (&goal.request.image, survey.offers.fixed_pools.get(&pool.name)) {
         (None, None) if only_refreshes => Ok(Some(Image::NewestRelease)),
         (None, _) => Ok(None),
@@ -39,7 +43,9 @@ fn named(name: &str, pool: &Pool, minor: Minor, survey: &Survey) -> Result<Image
     let current = pool.image_type.as_deref().and_then(|it| find(&survey.offers, it));
     let usable = || {
         let is_current = move |offer: &ImageOffer| current.is_some_and(|it| it.name == offer.name);
-        images.iter().filter(move |it| it.fits(minor) && (it.selectable || is_current(it)))
+        let suits =
+            |offer: &ImageOffer| offer.selectable && !offer.unfit_pools.contains(&pool.name);
+        images.iter().filter(move |it| it.fits(minor) && (suits(it) || is_current(it)))
     };
     let by_alias = || usable().find(|offer| offer.alias.as_deref().is_some_and(is_called));
     let refuse = |why: String| {
@@ -50,11 +56,13 @@ fn named(name: &str, pool: &Pool, minor: Minor, survey: &Survey) -> Result<Image
     let Some(offer) = usable().find(|offer| is_called(&offer.name)).or_else(by_alias) else {
         let is_a_type = images.iter().any(|offer| is_called(&offer.name));
         if survey.rules.releases == Releases::NewestOrNamed && !is_a_type {
-            return Ok(Image::Release(name.to_owned()));
+            return releases::named(name, pool, minor, &survey.offers);
         }
         let related = usable().filter(|offer| current.is_none_or(|it| it.family == offer.family));
         let names = listed(related.map(|offer| &offer.name));
-        return refuse(format!("on {minor} it can take these images: {names}."));
+        return refuse(format!(
+            "on {minor} it can take these images: {names}. Any other needs a new pool."
+        ));
     };
     if current.is_none_or(|current| current.family != offer.family) {
         let current = pool.image_type.as_deref().unwrap_or("an unknown image");
@@ -79,9 +87,15 @@ pub fn ending_before<'a>(
     known.find(|image| image.ends_before(minor))
 }
 
-pub fn has_ended(pool: &PoolState, image: &ImageOffer, minor: Minor) -> Blocker {
+pub fn has_ended(pool: &PoolState, image: &ImageOffer, minor: Minor, offers: &Offers) -> Blocker {
+    let succeeds_it =
+        |it: &ImageOffer| it.selectable && it.family == image.family && it.fits(minor);
+    let remedy = match offers.images.iter().any(succeeds_it) {
+        true => "Change it first, or add an image to the request",
+        false => "The vendor cannot change that in place: move the workloads to a new pool first",
+    };
     BlockerCode::Unsupported.because(format!(
-        "Pool {} is on the image {}, which {minor} does not support. Change it first, or add an image to the request.",
+        "Pool {} is on the image {}, which {minor} does not support. {remedy}.",
         pool.shown.name, image.name
     ))
 }

@@ -6,6 +6,7 @@ mod guard;
 mod images;
 mod menu;
 mod projection;
+mod releases;
 mod resolve;
 mod roll;
 #[cfg(test)]

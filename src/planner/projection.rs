@@ -2,8 +2,8 @@
 
 use super::{Facts, images, menu::Menu};
 use crate::domain::{
-    Addon, Blocker, Goal, Health, Image, ImageOffer, Moves, Offers, Pool, PoolMoves, Resource,
-    Rules, Step, Survey, Version,
+    Addon, Blocker, Goal, Image, ImageOffer, Moves, Offers, Pool, PoolMoves, Resource, Rules, Step,
+    Survey, Version,
 };
 
 #[derive(Clone)]
@@ -15,7 +15,27 @@ pub struct Projection<'a> {
     pub unfinished_from: Option<Version>,
     pub unnamed_patch: UnnamedPatch,
     pub pools: Vec<PoolState>,
-    pub addons: Vec<Addon>,
+    pub addons: Vec<AddonState>,
+}
+
+#[derive(Clone)]
+pub struct AddonState {
+    pub name: String,
+    pub version: Version,
+    /// Failed, on a version that a write of ours asked for. Other trouble is not ours to mend.
+    pub is_unfinished: bool,
+}
+
+impl AddonState {
+    fn new(addon: &Addon, facts: Facts) -> Self {
+        let half_done =
+            facts.history.half_done(Resource::Addon(&addon.name), &facts.survey.observed);
+        Self {
+            name: addon.name.clone(),
+            version: addon.version.clone(),
+            is_unfinished: half_done.is_some() && addon.health.is_failed(),
+        }
+    }
 }
 
 /// Progress with a patch that the vendor does not name beforehand.
@@ -29,7 +49,7 @@ pub enum UnnamedPatch {
 
 #[derive(Clone)]
 pub struct PoolState {
-    /// With an unreadable version filled in from our own history, where that has one.
+    /// With as much of the version as cannot be read filled in from our own history.
     pub shown: Pool,
     /// Whether the request lets us roll it, and the vendor can.
     pub is_movable: bool,
@@ -81,11 +101,13 @@ impl PoolState {
         let partly_on =
             partly_on.filter(|to| pool.version.as_ref().is_some_and(|it| !it.reaches(to)));
         let mut shown = pool.clone();
-        if shown.version.is_none() && facts.survey.rules.rolls_unread_pools {
-            shown.version = facts.history.last(resource).and_then(|last| match last.succeeded {
-                true => last.step.new_version().cloned(),
-                false => last.step.old_version().cloned(),
+        if facts.survey.rules.rolls_unread_pools {
+            let recalled = facts.history.last(resource).and_then(|last| match last.succeeded {
+                true => last.step.new_version(),
+                false => last.step.old_version(),
             });
+            let fits = |version: &&Version| pool.version.iter().all(|read| read.contains(version));
+            shown.version = recalled.filter(fits).cloned().or(shown.version);
         }
         let is_movable = goal.request.covers_pool(&pool.name)
             && facts.survey.rules.pool_moves != PoolMoves::Never;
@@ -127,17 +149,22 @@ impl<'a> Projection<'a> {
         let failed = observed.control_plane.health.is_failed().then_some(&control_plane);
         let has_moved = facts.done.iter().any(|it| it.resource() == Resource::ControlPlane);
         let pools = observed.pools.iter().filter(|_| observed.pools_have_versions);
+        // Where nodes move only with the control plane, one on an older minor is an unfinished hop.
+        let rules = &facts.survey.rules;
+        let stranded = (pools.clone().filter_map(|pool| pool.version.as_ref()).min())
+            .filter(|_| (rules.moves, rules.pool_moves) == (Moves::WholeCluster, PoolMoves::Never))
+            .filter(|oldest| oldest.minor() < control_plane.minor());
         Some(Self {
             goal,
             survey: facts.survey,
-            unfinished_from: half_done.and_then(Step::old_version).or(failed).cloned(),
+            unfinished_from: half_done.and_then(Step::old_version).or(failed).or(stranded).cloned(),
             control_plane,
             unnamed_patch: match has_moved || observed.control_plane.patch_pending == Some(false) {
                 true => UnnamedPatch::Taken,
                 false => UnnamedPatch::NotTaken,
             },
             pools: pools.map(|pool| PoolState::new(pool, goal, facts)).collect(),
-            addons: observed.addons.clone(),
+            addons: observed.addons.iter().map(|addon| AddonState::new(addon, facts)).collect(),
         })
     }
 
@@ -188,7 +215,7 @@ impl<'a> Projection<'a> {
             Resource::Addon(name) => {
                 let addon = self.addons.iter_mut().find(|addon| addon.name == name);
                 if let Some((addon, to)) = addon.zip(to) {
-                    (addon.version, addon.health) = (to.clone(), Health::Ready);
+                    (addon.version, addon.is_unfinished) = (to.clone(), false);
                 }
             }
             Resource::Pool(_) => {}

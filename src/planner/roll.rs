@@ -45,15 +45,32 @@ pub fn roll(
     {
         let fits_now =
             |image: &&Image| matches!(image, Image::Type(_)) && pool.can_take(image, offers);
-        let image = image.filter(fits_now).ok_or_else(|| images::has_ended(pool, ending, minor))?;
+        let image =
+            image.filter(fits_now).ok_or_else(|| images::has_ended(pool, ending, minor, offers))?;
         return change_image(pool, image);
     }
+    ensure_not_fixed(cluster, pool, along)?;
     Ok(Step::NodePool {
         pool: pool.shown.name.clone(),
         from: pool.oldest().cloned(),
         to,
         image: along.map(|image| image_change(pool, image)),
     })
+}
+
+/// A named release brings its own version, so it moves a pool that nothing else can.
+pub fn ensure_not_fixed(
+    cluster: &Projection,
+    pool: &PoolState,
+    along: Option<&Image>,
+) -> Result<(), Blocker> {
+    let name = &pool.shown.name;
+    match cluster.survey.offers.fixed_pools.get(name) {
+        Some(why) if !matches!(along, Some(Image::Release(_))) => {
+            Err(BlockerCode::Unsupported.because(format!("Pool {name} cannot be upgraded: {why}")))
+        }
+        _ => Ok(()),
+    }
 }
 
 pub fn change_image(pool: &PoolState, image: &Image) -> Result<Step, Blocker> {

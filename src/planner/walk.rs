@@ -75,7 +75,7 @@ fn outdated_addon(cluster: &Projection) -> Option<Step> {
     let needs = cluster.survey.offers.addons.iter();
     needs.filter(|need| need.minor == cluster.control_plane.minor()).find_map(|need| {
         let addon = cluster.addons.iter().find(|it| it.name == need.addon)?;
-        (addon.version < need.at_least || addon.health.is_failed()).then(|| Step::Addon {
+        (addon.version < need.at_least || addon.is_unfinished).then(|| Step::Addon {
             addon: addon.name.clone(),
             from: addon.version.clone(),
             to: (&need.install).max(&addon.version).clone(),

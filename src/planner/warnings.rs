@@ -48,6 +48,12 @@ pub fn about(start: &Projection, steps: &[Step], busy: Option<&str>) -> Vec<Warn
     let applies = |occasion| match occasion {
         Occasion::AnyPlan => true,
         Occasion::ControlPlaneMoves => !hops.is_empty(),
+        Occasion::Reaching(minor) => steps.iter().any(|step| {
+            let ends = step.old_version().zip(step.new_version());
+            let crosses =
+                ends.is_some_and(|(from, to)| from.minor() < minor && minor <= to.minor());
+            crosses && !matches!(step, Step::Addon { .. })
+        }),
         Occasion::NodesRoll => steps.iter().any(Step::rolls_nodes),
     };
     let notices = start.survey.offers.notices.iter();

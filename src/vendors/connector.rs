@@ -2,13 +2,13 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use governor::{DefaultDirectRateLimiter, RateLimiter};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
 
 use super::{
     PROFILES, Profile, Vendor,
-    transport::{Clients, Endpoint, Transport},
+    ambient::Ambient,
+    transport::{Buckets, Clients, Endpoint, Limits, Quota, Transport, is_plain_segment},
 };
 use crate::domain::{
     Account, Origin,
@@ -43,23 +43,19 @@ impl BadAccount {
 pub struct Connector {
     clients: Clients,
     allowed_origins: Vec<Origin>,
-    shared_limiters: HashMap<&'static str, Arc<DefaultDirectRateLimiter>>,
-}
-
-fn limiter(per_second: std::num::NonZeroU32) -> Arc<DefaultDirectRateLimiter> {
-    // Evenly spaced: a full burst on top of the steady rate would be twice the vendor's limit.
-    let burst = per_second.div_ceil(std::num::NonZeroU32::new(5).expect("5 is not 0"));
-    Arc::new(RateLimiter::direct(governor::Quota::per_second(per_second).allow_burst(burst)))
+    ambient: Option<Ambient>,
+    buckets: Arc<Buckets>,
 }
 
 impl Connector {
-    pub fn new(allowed_origins: Vec<Origin>) -> reqwest::Result<Self> {
-        let shared = PROFILES.into_iter().filter(|it| it.quota.is_shared);
-        Ok(Self {
-            clients: Clients::new()?,
-            allowed_origins,
-            shared_limiters: shared.map(|it| (it.name, limiter(it.quota.per_second))).collect(),
-        })
+    /// With an `environment`, accounts may use the workload identity that it tells of.
+    pub fn new(
+        allowed_origins: Vec<Origin>,
+        environment: Option<HashMap<String, String>>,
+    ) -> reqwest::Result<Self> {
+        let clients = Clients::new()?;
+        let ambient = environment.map(|it| Ambient::new(it, clients.clone()));
+        Ok(Self { clients, allowed_origins, ambient, buckets: Arc::default() })
     }
 
     /// Checks an account's fields and builds its adapter. Nothing is sent.
@@ -109,13 +105,68 @@ pub(super) struct Setup<'a> {
     connector: &'a Connector,
     profile: &'static Profile,
     account: &'a Account,
-    settings: &'a Map<String, Value>,
+    pub settings: &'a Map<String, Value>,
     pub credentials: &'a Map<String, Value>,
 }
 
 impl Setup<'_> {
     pub fn setting(&self, name: &str) -> Result<&str, BadAccount> {
         required_text("/settings", self.settings, name)
+    }
+
+    pub fn optional_setting(&self, name: &str) -> Result<Option<&str>, BadAccount> {
+        is_given(self.settings, name).then(|| self.setting(name)).transpose()
+    }
+
+    /// A setting that goes into a path or a host name, in lower case.
+    pub fn id_setting(&self, name: &str, meaning: &str) -> Result<String, BadAccount> {
+        let id = self.setting(name)?.to_ascii_lowercase();
+        match id.is_ascii() && is_plain_segment(&id) {
+            true => Ok(id),
+            false => {
+                Err(BadAccount::at(format!("/settings/{name}"), format!("{name} is {meaning}")))
+            }
+        }
+    }
+
+    /// The `region` setting, which becomes one label of a host name.
+    pub fn region(&self, example: &str) -> Result<String, BadAccount> {
+        let region = self.setting("region")?.to_ascii_lowercase().replace('_', "-");
+        let is_word =
+            |part: &str| !part.is_empty() && part.bytes().all(|it| it.is_ascii_alphanumeric());
+        match region.len() <= 40 && region.contains('-') && region.split('-').all(is_word) {
+            true => Ok(region),
+            false => Err(BadAccount::at(
+                "/settings/region",
+                format!("region is an id such as {example}"),
+            )),
+        }
+    }
+
+    pub fn has_credential(&self, name: &str) -> bool {
+        is_given(self.credentials, name)
+    }
+
+    pub fn optional_secret(&self, name: &str) -> Result<Option<SecretString>, BadAccount> {
+        self.has_credential(name).then(|| self.secret(name)).transpose()
+    }
+
+    /// The process's own identity, if the account asks for that.
+    pub fn ambient(&self) -> Result<Option<Ambient>, BadAccount> {
+        let refuse = |detail| Err(BadAccount::at("/credentials/ambient", detail));
+        match (self.credentials.get("ambient"), &self.connector.ambient) {
+            (None | Some(Value::Null | Value::Bool(false)), _) => Ok(None),
+            (Some(Value::Bool(true)), None) => refuse(
+                "workload identity is off; an operator can set KRATCHET_AMBIENT_CREDENTIALS=true",
+            ),
+            (Some(Value::Bool(true)), _)
+                if self.credentials.keys().any(|it| it != "ambient" && self.has_credential(it)) =>
+            {
+                refuse("give either ambient or a key, and not both")
+            }
+            (Some(Value::Bool(true)), ambient) => Ok(ambient.clone()),
+            (Some(_), _) => refuse("ambient is true or false"),
+        }
     }
 
     /// A credential that travels in a header.
@@ -152,14 +203,21 @@ impl Setup<'_> {
 
     /// A transport that can make these calls and no others.
     pub fn transport(&self, origin: Origin, allowed: &'static [&'static Endpoint]) -> Transport {
-        let shared = self.connector.shared_limiters.get(self.profile.name);
-        let limiter = match (self.account.rate_limit, shared) {
-            (Some(per_second), _) => limiter(per_second),
-            (None, Some(shared)) => shared.clone(),
-            (None, None) => limiter(self.profile.quota.per_second),
+        let limits = Limits {
+            buckets: self.connector.buckets.clone(),
+            vendor: self.profile.name,
+            account: self.account.name.to_string(),
+            chosen: self.account.rate_limit.map(Quota::chosen),
         };
-        Transport::new(self.profile, &self.connector.clients, origin, allowed, limiter)
+        Transport::new(self.profile, &self.connector.clients, origin, allowed, limits)
     }
+}
+
+/// Forms and templates send an unused field as null or as empty text.
+fn is_given(fields: &Map<String, Value>, name: &str) -> bool {
+    fields
+        .get(name)
+        .is_some_and(|it| !it.is_null() && it.as_str().is_none_or(|it| !it.trim().is_empty()))
 }
 
 pub(super) fn required_text<'a>(

@@ -1,23 +1,40 @@
 //! The vendors, behind one trait. An adapter reads, sends and classifies; it never decides.
 
+mod aks;
+mod ambient;
 mod connector;
+mod eks;
 mod gke;
+mod ovh;
+mod session;
+mod tokens;
 mod transport;
+mod volcengine;
 mod vultr;
 
-use std::{num::NonZeroU32, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 pub use connector::{BadAccount, Connector, Credentials};
 pub use transport::Permit;
+use transport::Quota;
 
 use crate::domain::{
-    Fault, Intent, Observation, Receipt, Step, Survey, VendorError, VendorWords, text::Invalid,
+    Fault, Intent, Observation, Receipt, Request, Step, Survey, VendorError, VendorWords,
+    text::{Invalid, quoted},
 };
 
-pub static PROFILES: [&Profile; 2] = [&gke::PROFILE, &vultr::PROFILE];
+pub static PROFILES: [&Profile; 6] = [
+    &aks::PROFILE,
+    &eks::PROFILE,
+    &gke::PROFILE,
+    &ovh::PROFILE,
+    &volcengine::PROFILE,
+    &vultr::PROFILE,
+];
 
 pub fn profile(name: &str) -> Option<&'static Profile> {
     PROFILES.into_iter().find(|it| it.name.eq_ignore_ascii_case(name.trim()))
@@ -34,13 +51,22 @@ pub trait Vendor: Send + Sync {
     /// Makes one harmless call that needs the credentials.
     async fn verify(&self) -> Result<(), VendorError>;
 
+    /// Every cluster that the account can see.
+    async fn list(&self) -> Result<Vec<Listed>, VendorError>;
+
     async fn observe(&self, cluster: &str) -> Result<Observation, VendorError>;
 
-    async fn survey(&self, cluster: &str) -> Result<Survey, VendorError>;
+    /// Calls that no plan for `request` could need may be left out.
+    async fn survey(&self, cluster: &str, request: &Request) -> Result<Survey, VendorError>;
 
-    /// Waits for a write's turn in the quota. It comes before the intent, so that queueing does not
-    /// use up the permit.
-    async fn wait_to_write(&self) -> Result<(), VendorError>;
+    /// Comes before the intent. It adds to the survey's `memo` what only this step needs, and waits
+    /// for the write's turn in the quota, so that queueing does not use up the permit.
+    async fn prepare(
+        &self,
+        cluster: &str,
+        step: &Step,
+        memo: &mut Value,
+    ) -> Result<(), VendorError>;
 
     /// Sends the intent's write, once.
     async fn send(
@@ -66,6 +92,13 @@ pub trait Vendor: Send + Sync {
     ) -> Result<(Progress, Observation), VendorError>;
 }
 
+#[derive(Debug, Clone)]
+pub struct Listed {
+    pub name: String,
+    /// As `locate` would give it.
+    pub vendor_ref: String,
+}
+
 #[derive(Debug, PartialEq)]
 pub enum Recovery {
     Applied(Receipt),
@@ -79,6 +112,12 @@ pub enum Recovery {
 pub enum Progress {
     /// With the vendor's account of how far it is, if it gives one.
     Running(Option<String>),
+    /// Running, and the vendor asks not to be asked again for this long.
+    RunningFor(Duration),
+    /// Stands still until a person acts at the vendor, and this is why.
+    Held(String),
+    /// Other work took its place, and left the resource healthy without our result.
+    Displaced,
     /// Ended without error. The engine still checks the result against the observation.
     Finished,
     Failed(VendorWords),
@@ -95,6 +134,7 @@ pub struct Profile {
     pub vendor_ref: &'static str,
     pub capabilities: Capabilities,
     pub pace: Pace,
+    /// For all calls together.
     quota: Quota,
     connect: fn(connector::Setup) -> Result<Arc<dyn Vendor>, BadAccount>,
 }
@@ -106,6 +146,7 @@ pub struct Capabilities {
     pub image_types: bool,
     pub image_releases: bool,
     pub addons: bool,
+    pub workload_identity: bool,
 }
 
 pub struct Pace {
@@ -117,10 +158,17 @@ pub struct Pace {
     pub per_node: Duration,
 }
 
-struct Quota {
-    per_second: NonZeroU32,
-    /// Whether the vendor counts by our address rather than by account.
-    is_shared: bool,
+/// For vendors that name a cluster by an id alone.
+fn plain_id(profile: &Profile, vendor_ref: &str) -> Result<String, Invalid> {
+    let id = vendor_ref.trim().to_ascii_lowercase();
+    let is_id =
+        (1..=64).contains(&id.len()) && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    is_id.then_some(id).ok_or_else(|| {
+        let (given, vendor) = (quoted(vendor_ref), profile.title);
+        Invalid(format!(
+            "{given} is not a cluster id at {vendor}, which has only letters, digits and '-'"
+        ))
+    })
 }
 
 /// The notes that an adapter put in its own survey.
@@ -136,4 +184,15 @@ fn memo_of<T: DeserializeOwned>(intent: &Intent) -> Result<T, VendorError> {
 /// For a step that the adapter's own rules should have kept out of the plan.
 fn unsupported(profile: &Profile, step: &Step) -> VendorError {
     VendorError::new(Fault::Refused, format!("{} has no call for this step: {step}", profile.title))
+}
+
+/// For a last read before a write, which finds that the plan's reading is out of date.
+fn changed_since_survey(profile: &Profile) -> VendorError {
+    VendorError::new(
+        Fault::Busy,
+        format!(
+            "The cluster changed at {} just before the write, which was not sent",
+            profile.title
+        ),
+    )
 }

@@ -97,6 +97,7 @@ fn config(
         keyring: EncryptionKey::generate().expose_secret().parse().map_err(anyhow::Error::msg)?,
         allow_lost_keys: false,
         allowed_origins: vec![simulator.origin().parse()?],
+        ambient: None,
         workers: 4,
         timing: Timing {
             poll_interval: Some(Duration::from_millis(300)),

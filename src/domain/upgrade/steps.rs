@@ -103,11 +103,17 @@ impl Upgrade {
         }
     }
 
-    pub fn confirm_step(&mut self, observed: &Observation, evidence: Evidence, now: Time) {
+    pub fn confirm_step(
+        &mut self,
+        observed: &Observation,
+        evidence: Evidence,
+        remark: Option<String>,
+        now: Time,
+    ) {
         if let Some(record) = self.running_step() {
             record.step.read_back(observed);
             record.evidence = Some(evidence);
-            record.progress = None;
+            record.progress = remark;
         }
         self.close_step(StepState::Succeeded, now);
     }

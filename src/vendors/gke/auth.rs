@@ -1,19 +1,22 @@
-//! Access tokens, from a service account's key file.
+//! Access tokens, from a service account's key file or from workload identity.
 
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
+use async_trait::async_trait;
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use reqsign_google::{FileCredentialProvider, VmMetadataCredentialProvider};
 use secrecy::SecretString;
 use serde_json::{Map, Value, json};
-use tokio::sync::Mutex;
 
-use super::{errors, wire};
 use crate::{
     domain::{Fault, Origin, VendorError},
     vendors::{
         BadAccount,
+        ambient::{Ambient, life_until},
         connector::{Setup, required_text},
-        transport::{Call, Effect, Endpoint, Transport, Verb},
+        session::Keys,
+        tokens::{self, AccessTokens, Issued, Issuer},
+        transport::{Call, Endpoint, Transport},
     },
 };
 
@@ -22,26 +25,58 @@ const GOOGLE: &str = "https://oauth2.googleapis.com";
 /// The audience too, wherever the exchange takes place.
 const TOKEN_URI: &str = "https://oauth2.googleapis.com/token";
 const OLD_TOKEN_URI: &str = "https://accounts.google.com/o/oauth2/token";
-const RENEW_EARLY: Duration = Duration::from_secs(225);
+const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 
-const EXCHANGE: Endpoint = Endpoint {
-    verb: Verb::Post,
-    path: "/token",
-    effect: Effect::Read,
-    fields: &["grant_type", "assertion"],
-};
+const EXCHANGE: Endpoint = Endpoint::ask("/token", &["grant_type", "assertion"]);
 
-pub struct ServiceAccount {
+pub fn keys(setup: &Setup) -> Result<Arc<dyn Keys>, BadAccount> {
+    Ok(match setup.ambient()? {
+        Some(ambient) => AccessTokens::from(Workload(ambient)),
+        None => AccessTokens::from(ServiceAccount::new(setup)?),
+    })
+}
+
+/// Federation, if the environment names a file for it, and otherwise the metadata server.
+struct Workload(Ambient);
+
+#[async_trait]
+impl Issuer for Workload {
+    async fn issue(&self) -> Issued<SecretString> {
+        let credential = match self.0.variable("GOOGLE_APPLICATION_CREDENTIALS") {
+            Some(path) => {
+                self.0.obtain(FileCredentialProvider::new(path).with_scope(SCOPE)).await?
+            }
+            None => self.0.obtain(VmMetadataCredentialProvider::new().with_scope(SCOPE)).await?,
+        };
+        let token = credential.token.ok_or_else(|| {
+            let message = "GOOGLE_APPLICATION_CREDENTIALS names a key file, which belongs in the account's service_account_key";
+            VendorError::new(Fault::Credentials, message)
+        })?;
+        Ok((token.access_token.into(), life_until(token.expires_at)))
+    }
+}
+
+struct ServiceAccount {
     transport: Transport,
     email: String,
     header: Header,
     key: EncodingKey,
-    /// Held across an exchange, so that callers who arrive meanwhile share its token.
-    cached: Mutex<Option<(SecretString, Instant)>>,
+}
+
+#[async_trait]
+impl Issuer for ServiceAccount {
+    async fn issue(&self) -> Issued<SecretString> {
+        let assertion = (self.assertion()).map_err(|_| {
+            VendorError::new(Fault::Credentials, "The service account's key cannot sign")
+        })?;
+        let grant = [("grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer")];
+        let call = Call::new(&EXCHANGE, &[]).secret_form(&grant, ("assertion", &assertion));
+        tokens::exchange(&self.transport, call).await
+    }
 }
 
 impl ServiceAccount {
-    pub fn new(setup: &Setup) -> Result<Self, BadAccount> {
+    fn new(setup: &Setup) -> Result<Self, BadAccount> {
         let file = key_file(setup)?;
         let text = |name| required_text(KEY_FILE, &file, name);
         if text("type")? != "service_account" {
@@ -65,48 +100,16 @@ impl ServiceAccount {
             },
             key: EncodingKey::from_rsa_pem(text("private_key")?.as_bytes())
                 .map_err(|_| not_a_key())?,
-            cached: Mutex::new(None),
         };
         account.assertion().map_err(|_| not_a_key())?;
         Ok(account)
-    }
-
-    pub async fn token(&self) -> Result<SecretString, VendorError> {
-        let mut cached = self.cached.lock().await;
-        if let Some((token, _)) = cached.as_ref().filter(|(_, renew_at)| Instant::now() < *renew_at)
-        {
-            return Ok(token.clone());
-        }
-        let issued = self.exchange().await.map_err(VendorError::before_sending)?;
-        let life = Duration::from_secs(issued.expires_in.into());
-        let renew_at = Instant::now() + life - RENEW_EARLY.min(life / 2);
-        *cached = Some((issued.access_token.clone(), renew_at));
-        Ok(issued.access_token)
-    }
-
-    pub async fn forget_token(&self) {
-        *self.cached.lock().await = None;
-    }
-
-    async fn exchange(&self) -> Result<wire::AccessToken, VendorError> {
-        let grant = SecretString::from("urn:ietf:params:oauth:grant-type:jwt-bearer");
-        let assertion = (self.assertion()).map_err(|_| {
-            VendorError::new(Fault::Credentials, "The service account's key cannot sign")
-        })?;
-        let call =
-            Call::new(&EXCHANGE, &[]).form(vec![("grant_type", &grant), ("assertion", &assertion)]);
-        let reply = self.transport.send(call).await?;
-        match reply.status.is_success() {
-            true => reply.parse(),
-            false => Err(errors::of_token_exchange(&reply)),
-        }
     }
 
     fn assertion(&self) -> jsonwebtoken::errors::Result<SecretString> {
         let now = chrono::Utc::now().timestamp();
         let claims = json!({
             "iss": self.email,
-            "scope": "https://www.googleapis.com/auth/cloud-platform",
+            "scope": SCOPE,
             "aud": TOKEN_URI,
             "iat": now,
             "exp": now + 3600,

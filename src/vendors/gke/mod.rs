@@ -8,33 +8,30 @@ mod operations;
 mod reading;
 mod wire;
 
-use std::{collections::BTreeMap, num::NonZeroU32, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use reqwest::StatusCode;
-use serde::{
-    Deserialize, Serialize,
-    de::{DeserializeOwned, IgnoredAny},
-};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use self::{address::Address, auth::ServiceAccount};
+use self::address::Address;
 use super::{
-    BadAccount, Capabilities, Pace, Permit, Profile, Progress, Quota, Recovery, Vendor,
+    BadAccount, Capabilities, Listed, Pace, Permit, Profile, Progress, Recovery, Vendor,
     connector::Setup,
     memo_of,
-    transport::{Call, Effect, Endpoint, Reply, Transport, Verb},
+    session::Session,
+    transport::{Call, Endpoint, Quota, Verb},
     unsupported,
 };
 use crate::domain::{
-    Fault, Intent, Observation, Receipt, Step, Survey, VendorError, text::Invalid,
+    Fault, Intent, Observation, Receipt, Request, Step, Survey, VendorError, text::Invalid,
 };
 
 pub static PROFILE: Profile = Profile {
     name: "gke",
     title: "GKE",
     settings: &["project"],
-    credentials: &["service_account_key"],
+    credentials: &["service_account_key", "ambient"],
     vendor_ref: "location/name",
     capabilities: Capabilities {
         exact_patches: true,
@@ -43,6 +40,7 @@ pub static PROFILE: Profile = Profile {
         image_types: true,
         image_releases: false,
         addons: false,
+        workload_identity: true,
     },
     pace: Pace {
         poll_interval: Duration::from_secs(10),
@@ -52,7 +50,7 @@ pub static PROFILE: Profile = Profile {
         per_node: Duration::from_mins(70),
     },
     // Far below the 10,000 reads a second that a project may make.
-    quota: Quota { per_second: NonZeroU32::new(500).unwrap(), is_shared: false },
+    quota: Quota::per_second("calls", 500, 100),
     connect,
 };
 
@@ -61,18 +59,17 @@ const CLUSTER: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/clusters/{
 const SERVER_CONFIG: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/serverConfig");
 const OPERATIONS: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/operations");
 const OPERATION: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/operations/{}");
-const UPDATE_CLUSTER: Endpoint = Endpoint {
-    verb: Verb::Put,
-    path: CLUSTER.path,
-    effect: Effect::Write,
-    fields: &["update.desiredMasterVersion", "update.etag"],
-};
-const UPDATE_POOL: Endpoint = Endpoint {
-    verb: Verb::Put,
-    path: "/v1/projects/{}/locations/{}/clusters/{}/nodePools/{}",
-    effect: Effect::Write,
-    fields: &["nodeVersion", "imageType", "etag"],
-};
+/// A project may make 600 a minute.
+const WRITES: Quota = Quota::per_minute("writes", 540, 50);
+const UPDATE_CLUSTER: Endpoint =
+    Endpoint::write(Verb::Put, CLUSTER.path, &["update.desiredMasterVersion", "update.etag"])
+        .counted_in(&WRITES);
+const UPDATE_POOL: Endpoint = Endpoint::write(
+    Verb::Put,
+    "/v1/projects/{}/locations/{}/clusters/{}/nodePools/{}",
+    &["nodeVersion", "imageType", "etag"],
+)
+.counted_in(&WRITES);
 const ALLOWED: &[&Endpoint] =
     &[&CLUSTERS, &CLUSTER, &SERVER_CONFIG, &OPERATIONS, &OPERATION, &UPDATE_CLUSTER, &UPDATE_POOL];
 
@@ -85,51 +82,25 @@ struct Memo {
 }
 
 struct Gke {
-    transport: Transport,
-    service_account: ServiceAccount,
+    api: Session,
     project: String,
 }
 
 fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
-    let project = setup.setting("project")?.to_ascii_lowercase();
-    if !super::transport::is_plain_segment(&project) {
-        return Err(BadAccount::at(
-            "/settings/project",
-            "project is the project's id, such as shop-prod",
-        ));
-    }
-    Ok(Arc::new(Gke {
-        transport: setup.transport(setup.origin("https://container.googleapis.com"), ALLOWED),
-        service_account: ServiceAccount::new(&setup)?,
-        project,
-    }))
+    let project = setup.id_setting("project", "the project's id, such as shop-prod")?;
+    let transport = setup.transport(setup.origin("https://container.googleapis.com"), ALLOWED);
+    let api = Session { transport, keys: auth::keys(&setup)?, error: errors::of_api };
+    Ok(Arc::new(Gke { api, project }))
 }
 
 impl Gke {
-    async fn call(&self, call: Call<'_>) -> Result<Reply, VendorError> {
-        let token = self.service_account.token().await?;
-        let reply = self.transport.send(call.bearer(&token)).await?;
-        if reply.status == StatusCode::UNAUTHORIZED {
-            self.service_account.forget_token().await;
-        }
-        Ok(reply)
-    }
-
     /// `within` is the path's parameters after the project.
     async fn read<T: DeserializeOwned>(
         &self,
         endpoint: &'static Endpoint,
         within: &[&str],
     ) -> Result<T, VendorError> {
-        let parameters = [&[self.project.as_str()], within].concat();
-        let mut reply = self.call(Call::new(endpoint, &parameters)).await?;
-        if reply.status == StatusCode::UNAUTHORIZED {
-            reply = self.call(Call::new(endpoint, &parameters)).await?;
-        }
-        match reply.status.is_success() {
-            true => reply.parse(),
-            false => Err(errors::of_api(&reply, Effect::Read)),
-        }
+        self.api.read(Call::new(endpoint, &[&[self.project.as_str()], within].concat())).await
     }
 
     /// A cluster's own fields do not tell of work that is under way or has failed, so its operations
@@ -160,26 +131,35 @@ impl Vendor for Gke {
     }
 
     async fn verify(&self) -> Result<(), VendorError> {
-        self.read::<IgnoredAny>(&CLUSTERS, &["-"]).await.map(drop)
+        self.read::<wire::ClusterList>(&CLUSTERS, &["-"]).await.map(drop)
+    }
+
+    async fn list(&self) -> Result<Vec<Listed>, VendorError> {
+        let list: wire::ClusterList = self.read(&CLUSTERS, &["-"]).await?;
+        if !list.missing_zones.is_empty() {
+            return Err(incomplete("clusters"));
+        }
+        let listed = |it: wire::Cluster| Listed {
+            vendor_ref: format!("{}/{}", it.location, it.name),
+            name: it.name,
+        };
+        Ok(list.clusters.into_iter().map(listed).collect())
     }
 
     async fn observe(&self, cluster: &str) -> Result<Observation, VendorError> {
         Ok(self.look(Address::of(cluster)).await?.2)
     }
 
-    async fn survey(&self, cluster: &str) -> Result<Survey, VendorError> {
+    async fn survey(&self, cluster: &str, _: &Request) -> Result<Survey, VendorError> {
         let address = Address::of(cluster);
         let config = self.read::<wire::ServerConfig>(&SERVER_CONFIG, &[address.location]).await;
         let config = config.map_err(VendorError::beside_the_cluster)?;
         let (cluster, list, observed) = self.look(address).await?;
-        let incomplete = |what| {
-            Err(VendorError::new(Fault::Unanswered, format!("GKE's list of {what} is incomplete")))
-        };
         if !list.missing_zones.is_empty() {
-            return incomplete("operations");
+            return Err(incomplete("operations"));
         }
         if config.is_empty() {
-            return incomplete("versions");
+            return Err(incomplete("versions"));
         }
 
         let own_operations = list.operations.into_iter().filter(|it| it.is_on(address));
@@ -200,8 +180,8 @@ impl Vendor for Gke {
         })
     }
 
-    async fn wait_to_write(&self) -> Result<(), VendorError> {
-        self.transport.take_turn().await
+    async fn prepare(&self, _: &str, _: &Step, _: &mut Value) -> Result<(), VendorError> {
+        self.api.take_turn(&UPDATE_CLUSTER).await
     }
 
     async fn send(
@@ -216,12 +196,8 @@ impl Vendor for Gke {
         let mut parameters = vec![self.project.as_str(), address.location, address.name];
         parameters.extend(intent.step.pool());
 
-        let reply = self.call(Call::new(endpoint, &parameters).write(body, permit)).await?;
-        if !reply.status.is_success() {
-            return Err(errors::of_api(&reply, Effect::Write));
-        }
-        let operation = Some(reply.parse::<wire::Operation>()?.name);
-        Ok(Receipt { operation })
+        let call = Call::new(endpoint, &parameters).json(body).permitted(permit);
+        Ok(Receipt::of(self.api.call(call).await?.parse::<wire::Operation>()?.name))
     }
 
     async fn recover(
@@ -255,6 +231,10 @@ impl Vendor for Gke {
         };
         Ok((progress, self.observe(cluster).await?))
     }
+}
+
+fn incomplete(what: &str) -> VendorError {
+    VendorError::new(Fault::Unanswered, format!("GKE's list of {what} is incomplete"))
 }
 
 fn request(intent: &Intent, memo: &Memo) -> Option<(&'static Endpoint, Value)> {

@@ -83,6 +83,7 @@ fn images(valid: &[String]) -> Vec<ImageOffer> {
         first_minor: None,
         last_minor: DOCKER_IMAGES.contains(&name).then_some(LAST_MINOR_WITH_DOCKER),
         selectable: valid.iter().any(|it| it == name),
+        unfit_pools: Vec::new(),
     };
     let stock = valid.iter().map(String::as_str).filter(|name| !name.starts_with("CUSTOM"));
     stock.chain(unlisted).map(image).collect()
@@ -115,6 +116,5 @@ fn notices(address: Address, cluster: &wire::Cluster) -> Vec<Notice> {
             "GKE upgrades some of these pools by itself, and may start on them once the control plane has moved.",
         ),
     ];
-    let applicable = notices.into_iter().filter(|(applies, ..)| *applies);
-    applicable.map(|(_, occasion, code, message)| Notice::new(occasion, code, message)).collect()
+    Notice::those_that_apply(notices)
 }

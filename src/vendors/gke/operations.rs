@@ -136,7 +136,7 @@ pub fn recovery(
     let new = list.operations.iter().filter(|it| !known.contains(&it.name));
     let candidates = new.filter(|it| it.upgrades(step.pool(), address));
     match candidates.max_by_key(|it| (!it.is_done(), it.start_time)) {
-        Some(found) => Recovery::Applied(Receipt { operation: Some(found.name.clone()) }),
+        Some(found) => Recovery::Applied(Receipt::of(found.name.clone())),
         None if list.missing_zones.is_empty() => Recovery::NotApplied,
         None => Recovery::Unclear,
     }

@@ -8,6 +8,8 @@ use serde::Deserialize;
 pub struct Cluster {
     pub name: String,
     #[serde(default)]
+    pub location: String,
+    #[serde(default)]
     pub id: String,
     #[serde(default)]
     pub status: String,
@@ -27,6 +29,13 @@ pub struct Cluster {
     pub enable_kubernetes_alpha: bool,
     #[serde(default)]
     pub node_pools: Vec<NodePool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ClusterList {
+    pub clusters: Vec<Cluster>,
+    pub missing_zones: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -169,16 +178,4 @@ pub struct Error {
 pub struct ErrorDetail {
     pub reason: Option<String>,
     pub request_id: Option<String>,
-}
-
-#[derive(Deserialize)]
-pub struct AccessToken {
-    pub access_token: secrecy::SecretString,
-    pub expires_in: u32,
-}
-
-#[derive(Deserialize)]
-pub struct OAuthError {
-    pub error: String,
-    pub error_description: Option<String>,
 }

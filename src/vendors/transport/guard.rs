@@ -1,53 +1,17 @@
 //! The allow-list that keeps a destructive call from being expressed.
 
 use serde_json::Value;
+use url::Url;
 
-use super::{Body, Call};
+use super::{
+    Effect, Endpoint,
+    call::{Body, Call, Place},
+    document::Licence,
+};
+use crate::domain::Origin;
 
-/// There is no DELETE and no PATCH to choose.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Verb {
-    Get,
-    Post,
-    Put,
-}
-
-impl From<Verb> for reqwest::Method {
-    fn from(verb: Verb) -> Self {
-        match verb {
-            Verb::Get => Self::GET,
-            Verb::Post => Self::POST,
-            Verb::Put => Self::PUT,
-        }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Effect {
-    /// Changes nothing about a cluster, whatever its method.
-    Read,
-    /// Needs a `Permit`.
-    Write,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub struct Endpoint {
-    pub verb: Verb,
-    /// The whole path; each `{}` is one segment.
-    pub path: &'static str,
-    pub effect: Effect,
-    /// The values that a body may hold, with nested ones written `outer.inner`.
-    pub fields: &'static [&'static str],
-}
-
-impl Endpoint {
-    pub const fn get(path: &'static str) -> Self {
-        Self { verb: Verb::Get, path, effect: Effect::Read, fields: &[] }
-    }
-}
-
-/// The path of a call that passes every check.
-pub(super) fn path_of(call: &Call, allowed: &[&Endpoint]) -> Result<String, String> {
+/// The URL of a call that passes every check.
+pub(super) fn url_of(call: &Call, origin: &Origin, allowed: &[&Endpoint]) -> Result<Url, String> {
     let endpoint = call.endpoint;
     if !allowed.contains(&endpoint) {
         return Err(format!("{} is not on the allow-list", endpoint.path));
@@ -55,23 +19,84 @@ pub(super) fn path_of(call: &Call, allowed: &[&Endpoint]) -> Result<String, Stri
     if (endpoint.effect == Effect::Write) != call.permit.is_some() {
         return Err("a write, and only a write, comes with a permit".into());
     }
-    let fields = match &call.body {
-        None => Vec::new(),
-        Some(Body::Json(body)) => leaves(body),
-        Some(Body::Form(fields)) => fields.iter().map(|(name, _)| name.to_string()).collect(),
+    check_body(call)?;
+    let mut url = match &call.place {
+        Place::Segments(segments) => filled(endpoint, segments, origin)?,
+        Place::Link(link) => followed(endpoint, link, origin)?,
     };
-    if let Some(field) = fields.iter().find(|it| !endpoint.fields.contains(&it.as_str())) {
-        return Err(format!("the field {field:?} is not on the allow-list"));
+    if !call.query.is_empty() {
+        url.query_pairs_mut().extend_pairs(&call.query);
     }
+    Ok(url)
+}
 
-    let mut parameters = call.parameters.iter().copied();
-    let segments = endpoint.path.split('/').map(|segment| match segment {
-        "{}" => parameters.next().filter(|it| is_plain_segment(it)),
+fn check_body(call: &Call) -> Result<(), String> {
+    let Endpoint { fields, omissible, .. } = *call.endpoint;
+    let values = match (&call.body, omissible) {
+        (None, None) => Vec::new(),
+        (Some(Body::Json(body)), None) => leaves(body),
+        (Some(Body::Form(form)), None) => {
+            form.iter().map(|(name, value)| (name.to_string(), Some(value.to_string()))).collect()
+        }
+        (Some(Body::Replacement { read, edited }), Some(omissible)) => {
+            if !call.headers.iter().any(|(name, tag)| *name == "if-match" && !tag.trim().is_empty())
+            {
+                return Err("without If-Match, a PUT could create the resource".into());
+            }
+            let breach =
+                Licence { changeable: fields, omissible }.breach(&[], Some(read), Some(edited));
+            return breach.map_or(Ok(()), |field| Err(format!("it would change {field:?}")));
+        }
+        _ => {
+            return Err(
+                "a whole resource goes to a PUT that takes one, and nothing else does".into()
+            );
+        }
+    };
+    let pinned =
+        |(name, value): &(String, Option<String>)| Some(format!("{name}={}", value.as_ref()?));
+    let is_listed = |leaf: &&(String, Option<String>)| {
+        pinned(leaf).is_some_and(|pinned| fields.iter().any(|it| *it == leaf.0 || *it == pinned))
+    };
+    if let Some((name, _)) = values.iter().find(|leaf| !is_listed(leaf)) {
+        return Err(format!("the field {name:?} is not on the allow-list, or not with this value"));
+    }
+    let is_there = |field: &&&str| values.iter().filter_map(pinned).any(|it| it == **field);
+    match fields.iter().filter(|field| field.contains('=')).find(|field| !is_there(field)) {
+        Some(field) => Err(format!("the body lacks {field}")),
+        None => Ok(()),
+    }
+}
+
+fn filled(endpoint: &Endpoint, segments: &[&str], origin: &Origin) -> Result<Url, String> {
+    let mut given = segments.iter().copied();
+    let path = endpoint.path.split('/').map(|segment| match segment {
+        "{}" => given.next().filter(|it| is_plain_segment(it)),
         literal => Some(literal),
     });
-    match (segments.collect::<Option<Vec<_>>>(), parameters.next()) {
-        (Some(segments), None) => Ok(segments.join("/")),
-        _ => Err(format!("a name does not fit into the path {}", endpoint.path)),
+    let (Some(path), None) = (path.collect::<Option<Vec<_>>>(), given.next()) else {
+        return Err(format!("a name does not fit into the path {}", endpoint.path));
+    };
+    let mut url = origin.url().clone();
+    url.set_path(&path.join("/"));
+    url.set_query(Some(endpoint.query).filter(|query| !query.is_empty()));
+    Ok(url)
+}
+
+/// The link is not quoted, since it may be signed.
+fn followed(endpoint: &Endpoint, link: &str, origin: &Origin) -> Result<Url, String> {
+    let url = Url::parse(link)
+        .ok()
+        .filter(|url| origin.serves(url) && url.authority() == origin.url().authority());
+    let url = url.ok_or("the vendor gave a link to another origin, which gets no credentials")?;
+    let (wanted, given) = (endpoint.path.split('/'), url.path().split('/'));
+    let fits = wanted.clone().count() == given.clone().count()
+        && wanted
+            .zip(given)
+            .all(|(wanted, given)| wanted == "{}" || wanted.eq_ignore_ascii_case(given));
+    match fits && endpoint.effect == Effect::Read {
+        true => Ok(url),
+        false => Err(format!("the vendor gave a link that does not lead to {}", endpoint.path)),
     }
 }
 
@@ -79,7 +104,7 @@ pub(super) fn path_of(call: &Call, allowed: &[&Endpoint]) -> Result<String, Stri
 /// so a colon may only follow a domain, as it does in a project such as `example.com:shop`.
 pub fn is_plain_segment(name: &str) -> bool {
     let is_plain = |part: &str| {
-        let is_safe = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
+        let is_safe = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | '.' | '(' | ')');
         part.chars().all(is_safe) && part.chars().any(|c| c != '.')
     };
     match name.split_once(':') {
@@ -88,18 +113,21 @@ pub fn is_plain_segment(name: &str) -> bool {
     }
 }
 
-/// The dotted names of a body's values. An empty object or list counts as a value.
-fn leaves(value: &Value) -> Vec<String> {
-    let join = |name: &str, leaf: String| match leaf.is_empty() {
-        true => name.to_owned(),
-        false => format!("{name}.{leaf}"),
+/// A body's values, by their dotted names. Null and an empty object or list have no value, and so
+/// never pass: to some vendors they mean "everything", or "remove it".
+fn leaves(value: &Value) -> Vec<(String, Option<String>)> {
+    let within = |name: &str, (leaf, value): (String, _)| match leaf.is_empty() {
+        true => (name.to_owned(), value),
+        false => (format!("{name}.{leaf}"), value),
     };
     match value {
         Value::Object(fields) if !fields.is_empty() => (fields.iter())
-            .flat_map(|(name, value)| leaves(value).into_iter().map(|leaf| join(name, leaf)))
+            .flat_map(|(name, value)| leaves(value).into_iter().map(|leaf| within(name, leaf)))
             .collect(),
         Value::Array(items) if !items.is_empty() => items.iter().flat_map(leaves).collect(),
-        _ => vec![String::new()],
+        Value::Object(_) | Value::Array(_) | Value::Null => vec![(String::new(), None)],
+        Value::String(text) => vec![(String::new(), Some(text.clone()))],
+        Value::Bool(_) | Value::Number(_) => vec![(String::new(), Some(value.to_string()))],
     }
 }
 
@@ -110,58 +138,103 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::vendors::Permit;
+    use crate::vendors::transport::{Permit, Verb};
 
     const READ: Endpoint = Endpoint::get("/clusters/{}");
-    const UPDATE: Endpoint = Endpoint {
-        verb: Verb::Put,
-        path: "/clusters/{}",
-        effect: Effect::Write,
-        fields: &["update.version"],
-    };
+    const UPDATE: Endpoint = Endpoint::write(Verb::Put, "/clusters/{}", &["update.version"]);
+    const PROXY: Endpoint = Endpoint::ask("/", &["Id", "Method=GET"]).query("Action=Forward");
+    const REPLACE: Endpoint = Endpoint::replace("/clusters/{}", &["version"], &[]);
 
-    fn update(body: Value) -> Result<String, String> {
-        let call = Call::new(&UPDATE, &["shop"]).write(body, Permit::lasting(Duration::ZERO));
-        path_of(&call, &[&UPDATE])
+    fn checked(call: Call) -> Result<String, String> {
+        let url = url_of(&call, &"https://vendor.test".parse().unwrap(), &[call.endpoint])?;
+        Ok(url[url::Position::BeforePath..].to_owned())
+    }
+
+    fn write(endpoint: &'static Endpoint) -> Call<'static> {
+        Call::new(endpoint, &["shop"]).permitted(Permit::lasting(Duration::ZERO))
     }
 
     #[test]
     fn a_listed_call_passes() {
-        assert_eq!(update(json!({"update": {"version": "1.34"}})).unwrap(), "/clusters/shop");
+        let call = write(&UPDATE).json(json!({"update": {"version": "1.34"}}));
+        assert_eq!(checked(call).unwrap(), "/clusters/shop");
     }
 
     #[test]
     fn the_same_path_with_another_method_is_stopped() {
-        assert!(path_of(&Call::new(&READ, &["shop"]), &[&UPDATE]).is_err());
+        let origin = "https://vendor.test".parse().unwrap();
+        assert!(url_of(&Call::new(&READ, &["shop"]), &origin, &[&UPDATE]).is_err());
     }
 
     #[test]
     fn a_write_without_a_permit_is_stopped() {
-        assert!(path_of(&Call::new(&UPDATE, &["shop"]), &[&UPDATE]).is_err());
+        assert!(checked(Call::new(&UPDATE, &["shop"])).is_err());
     }
 
     #[test]
-    fn unlisted_fields_are_stopped_at_any_depth() {
+    fn unlisted_and_empty_fields_are_stopped_at_any_depth() {
         for body in [
             json!({"update": {"version": "1.34"}, "nodeCount": 0}),
             json!({"update": {"version": "1.34", "locations": []}}),
             json!({"update": {"version": {"force": true}}}),
+            json!({"update": {"version": []}}),
+            json!({"update": {"version": null}}),
             json!({"update": [{"size": 0}]}),
             json!({"update": {}}),
             json!({}),
         ] {
-            assert!(update(body.clone()).is_err(), "{body}");
+            assert!(checked(write(&UPDATE).json(body.clone())).is_err(), "{body}");
+        }
+    }
+
+    #[test]
+    fn a_pinned_field_is_there_and_has_its_value() {
+        let ask = |body| checked(Call::new(&PROXY, &[]).json(body));
+        assert_eq!(ask(json!({"Id": "c", "Method": "GET"})).unwrap(), "/?Action=Forward");
+        assert!(ask(json!({"Id": "c", "Method": "DELETE"})).is_err());
+        assert!(ask(json!({"Id": "c"})).is_err());
+    }
+
+    #[test]
+    fn a_whole_resource_needs_its_reading_and_a_tag() {
+        let (read, edited) =
+            (json!({"version": "1", "size": 3}), json!({"version": "2", "size": 3}));
+        assert!(checked(write(&REPLACE).replacing(&read, edited.clone(), "tag")).is_ok());
+        assert!(checked(write(&REPLACE).replacing(&read, edited, "")).is_err());
+        assert!(checked(write(&REPLACE).replacing(&read, json!({"version": "2"}), "tag")).is_err());
+        assert!(checked(write(&REPLACE).json(json!({"version": "2"}))).is_err());
+    }
+
+    #[test]
+    fn a_link_is_followed_only_to_its_endpoint_on_the_vendors_origin() {
+        let follow = |link| checked(Call::following(&READ, link));
+        assert_eq!(
+            follow("https://VENDOR.test:443/Clusters/a?s=x%2By").unwrap(),
+            "/Clusters/a?s=x%2By"
+        );
+        for link in [
+            "https://other.test/clusters/a",
+            "http://vendor.test/clusters/a",
+            "https://vendor.test:8443/clusters/a",
+            "https://vendor.test@other.test/clusters/a",
+            "https://user:word@vendor.test/clusters/a",
+            "https://vendor.test/clusters/a/keys",
+            "https://vendor.test/clusters/../keys/a",
+            "/clusters/a",
+        ] {
+            assert!(follow(link).is_err(), "{link}");
         }
     }
 
     #[test]
     fn a_name_cannot_leave_its_segment() {
-        let path = |name| path_of(&Call::new(&READ, &[name]), &[&READ]);
+        let path = |name| checked(Call::new(&READ, &[name]));
         for name in
             ["", ".", "..", "../x", "a/b", "a?b", "a#b", "%2e%2e", "a b", "a\\b", "web:setSize"]
         {
             assert!(path(name).is_err(), "{name:?}");
         }
         assert_eq!(path("example.com:shop").unwrap(), "/clusters/example.com:shop");
+        assert_eq!(path("prüf(1)").unwrap(), "/clusters/pr%C3%BCf(1)");
     }
 }

@@ -1,21 +1,23 @@
 //! The only way from an adapter to the network. It sends a call once, and only if the adapter
 //! listed that method, that whole path and those body fields.
 
+mod call;
+mod document;
+mod endpoint;
 mod guard;
+mod quota;
 mod reply;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant, SystemTime},
-};
+use std::time::Duration;
 
-use governor::DefaultDirectRateLimiter;
-use secrecy::{ExposeSecret, SecretString};
-use serde_json::Value;
-
-pub use guard::{Effect, Endpoint, Verb, is_plain_segment};
+use call::Body;
+pub use call::{Bearer, Call, Permit, Sign, body_of, set_header};
+pub use document::without;
+pub use endpoint::{Effect, Endpoint, Verb};
+pub use guard::is_plain_segment;
+pub use quota::{Buckets, Limits, Quota};
 pub use reply::Reply;
 
 use super::Profile;
@@ -29,24 +31,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 const LONGEST_QUEUE: Duration = Duration::from_secs(10);
 
-/// Leave to send one write, whose intent is committed. It runs out, so that a worker
-/// which was frozen does not send a write that others have since settled without it.
-#[derive(Debug)]
-pub struct Permit {
-    /// On both clocks: one stands still while the machine sleeps, and the other can be set back.
-    expires_at: (Instant, SystemTime),
-}
-
-impl Permit {
-    pub fn lasting(life: Duration) -> Self {
-        Self { expires_at: (Instant::now() + life, SystemTime::now() + life) }
-    }
-
-    fn is_valid(&self) -> bool {
-        Instant::now() < self.expires_at.0 && SystemTime::now() < self.expires_at.1
-    }
-}
-
+#[derive(Debug, Clone)]
 pub struct Clients {
     proxied: reqwest::Client,
     direct: reqwest::Client,
@@ -66,62 +51,18 @@ impl Clients {
     }
 
     /// `HTTPS_PROXY` is for vendors; a proxy has no way to our own loopback.
-    fn for_origin(&self, origin: &Origin) -> reqwest::Client {
-        let is_loopback = match origin.url().host() {
+    fn for_url(&self, url: &url::Url) -> &reqwest::Client {
+        let is_loopback = match url.host() {
             Some(url::Host::Ipv4(address)) => address.is_loopback(),
             Some(url::Host::Ipv6(address)) => address.is_loopback(),
             host => host == Some(url::Host::Domain("localhost")),
         };
-        if is_loopback { &self.direct } else { &self.proxied }.clone()
-    }
-}
-
-pub struct Call<'a> {
-    endpoint: &'static Endpoint,
-    parameters: &'a [&'a str],
-    query: Vec<(&'static str, &'a str)>,
-    body: Option<Body<'a>>,
-    bearer: Option<&'a SecretString>,
-    permit: Option<Permit>,
-}
-
-enum Body<'a> {
-    Json(Value),
-    Form(Vec<(&'static str, &'a SecretString)>),
-}
-
-impl<'a> Call<'a> {
-    /// `parameters` fill the endpoint's `{}` segments.
-    pub fn new(endpoint: &'static Endpoint, parameters: &'a [&'a str]) -> Self {
-        Self { endpoint, parameters, query: Vec::new(), body: None, bearer: None, permit: None }
+        if is_loopback { &self.direct } else { &self.proxied }
     }
 
-    pub fn query(mut self, name: &'static str, value: &'a str) -> Self {
-        self.query.push((name, value));
-        self
-    }
-
-    pub fn bearer(mut self, token: &'a SecretString) -> Self {
-        self.bearer = Some(token);
-        self
-    }
-
-    pub fn form(mut self, fields: Vec<(&'static str, &'a SecretString)>) -> Self {
-        self.body = Some(Body::Form(fields));
-        self
-    }
-
-    pub fn write(mut self, body: Value, permit: Permit) -> Self {
-        (self.body, self.permit) = (Some(Body::Json(body)), Some(permit));
-        self
-    }
-
-    fn secrets(&self) -> Vec<&'a SecretString> {
-        let in_form = match &self.body {
-            Some(Body::Form(fields)) => fields.as_slice(),
-            _ => &[],
-        };
-        in_form.iter().map(|(_, value)| *value).chain(self.bearer).collect()
+    /// Platforms hand out identities over plain HTTP, at addresses that only this machine reaches.
+    pub fn for_identity(&self, url: &url::Url) -> &reqwest::Client {
+        if url.scheme() == "http" { &self.direct } else { self.for_url(url) }
     }
 }
 
@@ -130,7 +71,7 @@ pub struct Transport {
     client: reqwest::Client,
     origin: Origin,
     allowed: &'static [&'static Endpoint],
-    limiter: Arc<DefaultDirectRateLimiter>,
+    limits: Limits,
 }
 
 impl Transport {
@@ -139,15 +80,15 @@ impl Transport {
         clients: &Clients,
         origin: Origin,
         allowed: &'static [&'static Endpoint],
-        limiter: Arc<DefaultDirectRateLimiter>,
+        limits: Limits,
     ) -> Self {
-        Self { profile, client: clients.for_origin(&origin), origin, allowed, limiter }
+        Self { profile, client: clients.for_url(origin.url()).clone(), origin, allowed, limits }
     }
 
     /// Reads do this for themselves. A write has done it before its intent.
-    pub async fn take_turn(&self) -> Result<(), VendorError> {
-        let turn = tokio::time::timeout(LONGEST_QUEUE, self.limiter.until_ready()).await;
-        turn.map_err(|_| {
+    pub async fn take_turn(&self, endpoint: &Endpoint) -> Result<(), VendorError> {
+        let turn = self.limits.take([endpoint.quota, Some(&self.profile.quota)]);
+        tokio::time::timeout(LONGEST_QUEUE, turn).await.map_err(|_| {
             let message =
                 format!("This account's calls to {} are at their rate limit", self.profile.title);
             VendorError::new(Fault::Throttled, message)
@@ -156,26 +97,36 @@ impl Transport {
 
     /// Any complete HTTP answer is a `Reply`; what it means is for the adapter to say.
     #[tracing::instrument(name = "vendor_call", skip_all, fields(vendor = self.profile.name, path = call.endpoint.path))]
-    pub async fn send(&self, call: Call<'_>) -> Result<Reply, VendorError> {
+    pub async fn send(
+        &self,
+        call: &Call<'_>,
+        signer: Option<&dyn Sign>,
+    ) -> Result<Reply, VendorError> {
         let title = self.profile.title;
-        let request = self.build(&call).map_err(|why| {
+        let url = guard::url_of(call, &self.origin, self.allowed).map_err(|why| {
             VendorError::new(
                 Fault::Refused,
                 format!("Kratchet's guard stopped a call to {title}: {why}"),
             )
         })?;
-        match &call.permit {
-            None => self.take_turn().await?,
-            Some(permit) if permit.is_valid() => {}
-            Some(_) => {
-                let message =
-                    format!("The write to {title} was held up too long to be sent safely");
-                return Err(VendorError::new(Fault::NotSent, message));
-            }
+        if call.permit.is_none() {
+            self.take_turn(call.endpoint).await?;
+        }
+        let request = self.build(call, url, signer).map_err(|error| {
+            VendorError::new(
+                Fault::NotSent,
+                format!("A call to {title} cannot be put together ({error})"),
+            )
+        })?;
+        if call.permit.as_ref().is_some_and(|permit| !permit.is_valid()) {
+            let message = format!("The write to {title} was held up too long to be sent safely");
+            return Err(VendorError::new(Fault::NotSent, message));
         }
 
-        let reply = match request.send().await {
-            Ok(response) => Reply::read(title, response, &call.secrets()).await,
+        let secrets =
+            signer.into_iter().flat_map(Sign::secrets).chain(call.secret).cloned().collect();
+        let reply = match self.client.execute(request).await {
+            Ok(response) => Reply::read(title, response, secrets).await,
             Err(error) => Err(reply::broken(title, error)),
         };
         let status = reply.as_ref().ok().map(|reply| reply.status);
@@ -184,23 +135,24 @@ impl Transport {
         reply
     }
 
-    fn build(&self, call: &Call) -> Result<reqwest::RequestBuilder, String> {
-        let mut url = self.origin.url().clone();
-        url.set_path(&guard::path_of(call, self.allowed)?);
+    fn build(
+        &self,
+        call: &Call,
+        url: url::Url,
+        signer: Option<&dyn Sign>,
+    ) -> anyhow::Result<reqwest::Request> {
         let mut request = self.client.request(call.endpoint.verb.into(), url);
-        if !call.query.is_empty() {
-            request = request.query(&call.query);
+        for (name, value) in call.endpoint.headers.iter().chain(&call.headers) {
+            request = request.header(*name, *value);
         }
-        if let Some(token) = call.bearer {
-            request = request.bearer_auth(token.expose_secret());
-        }
-        Ok(match &call.body {
-            None => request,
-            Some(Body::Json(body)) => request.json(body),
-            Some(Body::Form(fields)) => {
-                let exposed = fields.iter().map(|(name, value)| (name, value.expose_secret()));
-                request.form(&exposed.collect::<Vec<_>>())
-            }
-        })
+        let request = match &call.body {
+            None if call.endpoint.verb == Verb::Get => request,
+            None => request.header(reqwest::header::CONTENT_LENGTH, 0),
+            Some(Body::Json(body) | Body::Replacement { edited: body, .. }) => request.json(body),
+            Some(Body::Form(fields)) => request.form(fields),
+        };
+        let mut request = request.build().map_err(reqwest::Error::without_url)?;
+        signer.map_or(Ok(()), |signer| signer.sign(&mut request))?;
+        Ok(request)
     }
 }

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use reqwest::{StatusCode, header::RETRY_AFTER};
+use reqwest::{StatusCode, header::HeaderMap};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::Effect;
 use crate::domain::{Fault, VendorError, VendorWords};
 
 const LARGEST_BODY: usize = 16 * 1024 * 1024;
-const LONGEST_MESSAGE: usize = 2000;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 /// Any shorter, and taking a secret out would mangle ordinary words.
 const SHORTEST_SECRET: usize = 8;
@@ -18,50 +18,63 @@ const SHORTEST_SECRET: usize = 8;
 pub struct Reply {
     vendor: &'static str,
     pub status: StatusCode,
-    retry_after: Option<Duration>,
-    /// `None` unless the body is whole and is JSON.
-    body: Option<Value>,
+    headers: HeaderMap,
+    body: Vec<u8>,
+    secrets: Vec<SecretString>,
 }
 
 impl Reply {
     pub(super) async fn read(
         vendor: &'static str,
         mut response: reqwest::Response,
-        secrets: &[&SecretString],
+        secrets: Vec<SecretString>,
     ) -> Result<Self, VendorError> {
-        let seconds = response
-            .headers()
-            .get(RETRY_AFTER)
-            .and_then(|it| it.to_str().ok()?.trim().parse().ok());
-        let mut bytes = Vec::new();
+        let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(|error| broken(vendor, error))? {
-            bytes.extend_from_slice(&chunk);
-            if bytes.len() > LARGEST_BODY {
+            body.extend_from_slice(&chunk);
+            if body.len() > LARGEST_BODY {
                 let message = format!("{vendor}'s answer is larger than {LARGEST_BODY} bytes");
                 return Err(VendorError::new(Fault::Unanswered, message));
             }
         }
-        let mut body = serde_json::from_slice(&bytes).ok();
-        if let Some(body) = &mut body {
-            clean(body, secrets);
-        }
-        Ok(Self {
-            vendor,
-            status: response.status(),
-            retry_after: seconds.map(|it| Duration::from_secs(it).min(LONGEST_RETRY_AFTER)),
-            body,
-        })
+        let headers = std::mem::take(response.headers_mut());
+        Ok(Self { vendor, status: response.status(), headers, body, secrets })
+    }
+
+    pub fn header(&self, name: &str) -> Option<String> {
+        let mut value = self.headers.get(name)?.to_str().ok()?.trim().to_owned();
+        self.clean_text(&mut value);
+        Some(value).filter(|value| !value.is_empty())
+    }
+
+    pub fn retry_after(&self) -> Option<Duration> {
+        let seconds = self.header("retry-after")?.parse().ok()?;
+        Some(Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER))
+    }
+
+    /// The JSON exactly as it came: for sending back, and never for storing or showing.
+    pub fn verbatim(&self) -> Result<Value, VendorError> {
+        serde_json::from_slice(&self.body).map_err(|_| self.unusable("is not JSON"))
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, VendorError> {
+        let mut body = self.verbatim()?;
+        self.clean(&mut body);
         // The place is named and the value is not, since an answer can hold a credential.
-        let why = match self.body.as_ref().map(serde_path_to_error::deserialize) {
-            Some(Ok(parsed)) => return Ok(parsed),
-            Some(Err(error)) => format!("has an unexpected shape at {}", error.path()),
-            None => "is not JSON".to_owned(),
-        };
+        serde_path_to_error::deserialize(body)
+            .map_err(|error| self.unusable(&format!("has an unexpected shape at {}", error.path())))
+    }
+
+    pub fn parse_xml<T: DeserializeOwned>(&self) -> Result<T, VendorError> {
+        let mut text = String::from_utf8_lossy(&self.body).into_owned();
+        self.clean_text(&mut text);
+        quick_xml::de::from_str(&text)
+            .map_err(|_| self.unusable("is not the XML that was expected"))
+    }
+
+    fn unusable(&self, why: &str) -> VendorError {
         let message = format!("{}'s answer (HTTP {}) {why}", self.vendor, self.status.as_u16());
-        Err(VendorError::new(Fault::Unanswered, message))
+        VendorError::new(Fault::Unanswered, message)
     }
 
     /// The error for an answer that is not in the vendor's own form. It may come from a proxy on
@@ -74,7 +87,21 @@ impl Reply {
         };
         let message =
             format!("{} answered HTTP {} with no explanation", self.vendor, self.status.as_u16());
-        VendorError { retry_after: self.retry_after, ..VendorError::new(fault, message) }
+        VendorError { retry_after: self.retry_after(), ..VendorError::new(fault, message) }
+    }
+
+    /// What a status means wherever the vendor's own words add nothing to it.
+    pub fn usual_fault(&self, effect: Effect) -> Fault {
+        match self.status.as_u16() {
+            401 => Fault::Credentials,
+            403 if effect == Effect::Read => Fault::Credentials,
+            404 => Fault::NotFound,
+            429 => Fault::Throttled,
+            // Timed out and cancelled: the work may have begun all the same.
+            408 | 499 => Fault::Unanswered,
+            400..500 => Fault::Refused,
+            _ => Fault::Unanswered,
+        }
     }
 
     pub fn error(&self, fault: Fault, words: VendorWords) -> VendorError {
@@ -86,36 +113,34 @@ impl Reply {
             Fault::NotFound => "does not know the resource",
             Fault::Refused => "refused the request",
         };
-        let words = VendorWords {
-            message: words.message.chars().take(LONGEST_MESSAGE).collect(),
-            http_status: Some(self.status.as_u16()),
-            ..words
-        };
+        let words = VendorWords { http_status: Some(self.status.as_u16()), ..words.shortened() };
         VendorError {
             words: Some(Box::new(words)),
-            retry_after: self.retry_after,
+            retry_after: self.retry_after(),
             ..VendorError::new(fault, format!("{} {what}", self.vendor))
         }
     }
-}
 
-/// Takes out the secrets that a vendor may echo, and the control characters that Postgres refuses
-/// and terminals obey.
-fn clean(value: &mut Value, secrets: &[&SecretString]) {
-    match value {
-        Value::String(text) => {
-            for secret in secrets.iter().map(|secret| secret.expose_secret()) {
-                if secret.len() >= SHORTEST_SECRET && text.contains(secret) {
-                    *text = text.replace(secret, "[redacted]");
-                }
-            }
-            if text.contains(char::is_control) {
-                *text = text.replace(char::is_control, " ");
+    fn clean(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => self.clean_text(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.clean(item)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| self.clean(field)),
+            Value::Null | Value::Bool(_) | Value::Number(_) => {}
+        }
+    }
+
+    /// Takes out the secrets that a vendor may echo, and the control characters that Postgres
+    /// refuses and terminals obey.
+    fn clean_text(&self, text: &mut String) {
+        for secret in self.secrets.iter().map(ExposeSecret::expose_secret) {
+            if secret.len() >= SHORTEST_SECRET && text.contains(secret) {
+                *text = text.replace(secret, "[redacted]");
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| clean(item, secrets)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| clean(field, secrets)),
-        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+        if text.contains(char::is_control) {
+            *text = text.replace(char::is_control, " ");
+        }
     }
 }
 

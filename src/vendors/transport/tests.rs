@@ -1,17 +1,18 @@
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering},
+};
 
 use axum::{
     Router,
     response::{IntoResponse, Redirect, Response},
 };
-use governor::{Quota, RateLimiter};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
 
 const READ: Endpoint = Endpoint::get("/cluster");
-const WRITE: Endpoint =
-    Endpoint { verb: Verb::Post, path: "/cluster", effect: Effect::Write, fields: &["version"] };
+const WRITE: Endpoint = Endpoint::write(Verb::Post, "/cluster", &["version"]);
 
 /// A transport to a server that gives every request the same answer, and the count of requests.
 async fn serving(answer: fn() -> Response) -> (Transport, Arc<AtomicUsize>) {
@@ -25,21 +26,22 @@ async fn serving(answer: fn() -> Response) -> (Transport, Arc<AtomicUsize>) {
     let origin = format!("http://{}", listener.local_addr().unwrap()).parse().unwrap();
     tokio::spawn(axum::serve(listener, router).into_future());
 
-    let limiter = Arc::new(RateLimiter::direct(Quota::per_second(100.try_into().unwrap())));
+    let limits =
+        Limits { buckets: Arc::default(), vendor: "any", account: "any".into(), chosen: None };
     let profile = crate::vendors::PROFILES[0];
     let transport =
-        Transport::new(profile, &Clients::new().unwrap(), origin, &[&READ, &WRITE], limiter);
+        Transport::new(profile, &Clients::new().unwrap(), origin, &[&READ, &WRITE], limits);
     (transport, requests)
 }
 
 fn write(body: Value, permitted_for: Duration) -> Call<'static> {
-    Call::new(&WRITE, &[]).write(body, Permit::lasting(permitted_for))
+    Call::new(&WRITE, &[]).json(body).permitted(Permit::lasting(permitted_for))
 }
 
 #[tokio::test]
 async fn a_write_leaves_only_within_its_permit_and_its_allow_list() {
     let (transport, requests) = serving(|| ().into_response()).await;
-    let fault = async |call| transport.send(call).await.err().map(|error| error.fault);
+    let fault = async |call| transport.send(&call, None).await.err().map(|error| error.fault);
     let hour = Duration::from_hours(1);
 
     assert_eq!(fault(write(json!({"version": "1"}), Duration::ZERO)).await, Some(Fault::NotSent));
@@ -52,7 +54,7 @@ async fn a_write_leaves_only_within_its_permit_and_its_allow_list() {
 #[tokio::test]
 async fn a_redirect_is_not_followed() {
     let (transport, requests) = serving(|| Redirect::temporary("/elsewhere").into_response()).await;
-    let reply = transport.send(Call::new(&READ, &[])).await.unwrap();
+    let reply = transport.send(&Call::new(&READ, &[]), None).await.unwrap();
     assert_eq!(reply.unexplained().fault, Fault::Unanswered);
     assert_eq!(requests.load(Ordering::SeqCst), 1);
 }
@@ -61,8 +63,8 @@ async fn a_redirect_is_not_followed() {
 async fn an_answer_loses_echoed_secrets_and_control_characters() {
     let (transport, _) =
         serving(|| r#"["bad key s3cret-s3cret\u0000\u001b[2J"]"#.into_response()).await;
-    let secret = SecretString::from("s3cret-s3cret");
-    let reply = transport.send(Call::new(&READ, &[]).bearer(&secret)).await.unwrap();
+    let secret = Bearer("s3cret-s3cret".into());
+    let reply = transport.send(&Call::new(&READ, &[]), Some(&secret)).await.unwrap();
     assert_eq!(reply.parse::<Value>().unwrap(), json!(["bad key [redacted]  [2J"]));
 }
 
@@ -74,6 +76,6 @@ async fn an_endless_answer_is_cut_off() {
         axum::body::Body::from_stream(chunks).into_response()
     })
     .await;
-    let error = transport.send(Call::new(&READ, &[])).await.err().unwrap();
+    let error = transport.send(&Call::new(&READ, &[]), None).await.err().unwrap();
     assert!(error.message.contains("larger than"), "{error}");
 }

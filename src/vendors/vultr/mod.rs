@@ -3,23 +3,22 @@
 mod reading;
 mod wire;
 
-use std::{num::NonZeroU32, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use secrecy::SecretString;
-use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
-    BadAccount, Capabilities, Pace, Permit, Profile, Progress, Quota, Recovery, Vendor,
+    BadAccount, Capabilities, Listed, Pace, Permit, Profile, Progress, Recovery, Vendor,
     connector::Setup,
-    transport::{Call, Effect, Endpoint, Transport, Verb},
+    session::{Fixed, Session, all_pages},
+    transport::{Bearer, Call, Endpoint, Quota, Verb},
     unsupported,
 };
 use crate::domain::{
     Fault, Intent, Moves, Notice, Observation, Occasion, Offer, Offers, Patches, PoolMoves,
-    Receipt, Releases, Resumes, Rules, Skew, Step, Succession, Survey, VendorError,
-    text::{Invalid, quoted},
+    Receipt, Releases, Request, Resumes, Rules, Skew, Step, Succession, Survey, VendorError,
+    text::Invalid,
 };
 
 pub static PROFILE: Profile = Profile {
@@ -35,6 +34,7 @@ pub static PROFILE: Profile = Profile {
         image_types: false,
         image_releases: false,
         addons: false,
+        workload_identity: false,
     },
     pace: Pace {
         poll_interval: Duration::from_secs(10),
@@ -43,7 +43,7 @@ pub static PROFILE: Profile = Profile {
         per_node: Duration::from_mins(10),
     },
     // Vultr allows 30 a second from each address.
-    quota: Quota { per_second: NonZeroU32::new(24).unwrap(), is_shared: true },
+    quota: Quota::per_second("calls", 24, 5).by_address(),
     connect,
 };
 
@@ -63,34 +63,21 @@ const RULES: Rules = Rules {
 const LIST: Endpoint = Endpoint::get("/v2/kubernetes/clusters");
 const CLUSTER: Endpoint = Endpoint::get("/v2/kubernetes/clusters/{}");
 const AVAILABLE: Endpoint = Endpoint::get("/v2/kubernetes/clusters/{}/available-upgrades");
-const UPGRADE: Endpoint = Endpoint {
-    verb: Verb::Post,
-    path: "/v2/kubernetes/clusters/{}/upgrades",
-    effect: Effect::Write,
-    fields: &["upgrade_version"],
-};
+const UPGRADE: Endpoint =
+    Endpoint::write(Verb::Post, "/v2/kubernetes/clusters/{}/upgrades", &["upgrade_version"]);
 
 struct Vultr {
-    transport: Transport,
-    api_key: SecretString,
+    api: Session,
 }
 
 fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
     let origin = setup.origin("https://api.vultr.com");
-    Ok(Arc::new(Vultr {
-        api_key: setup.secret("api_key")?,
+    let api = Session {
         transport: setup.transport(origin, &[&LIST, &CLUSTER, &AVAILABLE, &UPGRADE]),
-    }))
-}
-
-impl Vultr {
-    async fn read<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<T, VendorError> {
-        let reply = self.transport.send(call.bearer(&self.api_key)).await?;
-        match reply.status.is_success() {
-            true => reply.parse(),
-            false => Err(wire::error(&reply, Effect::Read)),
-        }
-    }
+        keys: Arc::new(Fixed(Arc::new(Bearer(setup.secret("api_key")?)))),
+        error: wire::error,
+    };
+    Ok(Arc::new(Vultr { api }))
 }
 
 #[async_trait]
@@ -100,31 +87,31 @@ impl Vendor for Vultr {
     }
 
     fn locate(&self, vendor_ref: &str) -> Result<String, Invalid> {
-        let id = vendor_ref.trim().to_ascii_lowercase();
-        let is_id = (1..=64).contains(&id.len())
-            && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-        is_id.then_some(id).ok_or_else(|| {
-            Invalid(format!(
-                "{} is not a Vultr cluster id, which has only letters, digits and '-'",
-                quoted(vendor_ref)
-            ))
-        })
+        super::plain_id(&PROFILE, vendor_ref)
     }
 
     async fn verify(&self) -> Result<(), VendorError> {
         let call = Call::new(&LIST, &[]).query("per_page", "1");
-        self.read::<wire::ClusterList>(call).await.map(drop)
+        self.api.read::<wire::ClusterList>(call).await.map(drop)
+    }
+
+    async fn list(&self) -> Result<Vec<Listed>, VendorError> {
+        all_pages(|cursor| async move {
+            let call = Call::new(&LIST, &[]).query("cursor", cursor.as_deref());
+            Ok(self.api.read::<wire::ClusterList>(call).await?.into_page())
+        })
+        .await
     }
 
     async fn observe(&self, id: &str) -> Result<Observation, VendorError> {
-        let envelope: wire::ClusterEnvelope = self.read(Call::new(&CLUSTER, &[id])).await?;
+        let envelope: wire::ClusterEnvelope = self.api.read(Call::new(&CLUSTER, &[id])).await?;
         Ok(reading::observation(&envelope.vke_cluster))
     }
 
-    async fn survey(&self, id: &str) -> Result<Survey, VendorError> {
+    async fn survey(&self, id: &str, _: &Request) -> Result<Survey, VendorError> {
         // The cluster is read last, so that the state which a write rests on is the freshest.
         let available =
-            match self.read::<wire::AvailableUpgrades>(Call::new(&AVAILABLE, &[id])).await {
+            match self.api.read::<wire::AvailableUpgrades>(Call::new(&AVAILABLE, &[id])).await {
                 Err(error) if error.fault != Fault::NotFound => return Err(error),
                 available => available,
             };
@@ -136,11 +123,11 @@ impl Vendor for Vultr {
             notices: notices(),
             ..Offers::default()
         };
-        Ok(Survey { observed, offers, rules: RULES, memo: serde_json::Value::Null })
+        Ok(Survey { observed, offers, rules: RULES, memo: Value::Null })
     }
 
-    async fn wait_to_write(&self) -> Result<(), VendorError> {
-        self.transport.take_turn().await
+    async fn prepare(&self, _: &str, _: &Step, _: &mut Value) -> Result<(), VendorError> {
+        self.api.take_turn(&UPGRADE).await
     }
 
     async fn send(
@@ -152,13 +139,8 @@ impl Vendor for Vultr {
         let Step::Cluster { to: Some(to), .. } = &intent.step else {
             return Err(unsupported(&PROFILE, &intent.step));
         };
-        let parameters = [id];
-        let call = Call::new(&UPGRADE, &parameters).write(json!({"upgrade_version": to}), permit);
-        let reply = self.transport.send(call.bearer(&self.api_key)).await?;
-        match reply.status.is_success() {
-            true => Ok(Receipt::default()),
-            false => Err(wire::error(&reply, Effect::Write)),
-        }
+        let call = Call::new(&UPGRADE, &[id]).json(json!({"upgrade_version": to}));
+        self.api.call(call.permitted(permit)).await.map(|_| Receipt::default())
     }
 
     async fn recover(

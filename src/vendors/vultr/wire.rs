@@ -1,11 +1,14 @@
 //! Vultr's JSON, and what its errors mean.
 
-use reqwest::StatusCode;
 use serde::Deserialize;
 
 use crate::{
     domain::{Fault, VendorError, VendorWords},
-    vendors::transport::{Effect, Reply},
+    vendors::{
+        Listed,
+        session::Page,
+        transport::{Effect, Reply},
+    },
 };
 
 #[derive(Deserialize)]
@@ -16,6 +19,7 @@ pub struct ClusterEnvelope {
 #[derive(Deserialize)]
 pub struct Cluster {
     pub id: String,
+    label: Option<String>,
     pub region: Option<String>,
     pub version: Option<String>,
     pub status: Option<String>,
@@ -57,7 +61,20 @@ impl NodePool {
 pub struct ClusterList {
     /// Required, so that any other JSON does not pass for an answer.
     #[serde(rename = "vke_clusters", deserialize_with = "Option::deserialize")]
-    _clusters: Option<Vec<serde::de::IgnoredAny>>,
+    clusters: Option<Vec<Cluster>>,
+    #[serde(default)]
+    meta: serde_json::Value,
+}
+
+impl ClusterList {
+    pub fn into_page(self) -> Page<Listed> {
+        let listed = |cluster: Cluster| Listed {
+            vendor_ref: cluster.id.to_ascii_lowercase(),
+            name: cluster.label.unwrap_or_default(),
+        };
+        let next = self.meta["links"]["next"].as_str().map(str::to_owned);
+        (self.clusters.into_iter().flatten().map(listed).collect(), next)
+    }
 }
 
 #[derive(Deserialize)]
@@ -78,23 +95,17 @@ pub fn error(reply: &Reply, effect: Effect) -> VendorError {
         return reply.unexplained();
     };
     let says = |fragment: &str| message.to_ascii_lowercase().contains(fragment);
-    let fault = match reply.status {
-        StatusCode::TOO_MANY_REQUESTS => Fault::Throttled,
-        StatusCode::UNAUTHORIZED => Fault::Credentials,
-        StatusCode::FORBIDDEN if effect == Effect::Read => Fault::Credentials,
+    let fault = match reply.usual_fault(effect) {
+        fault @ (Fault::Throttled | Fault::Credentials) => fault,
         // These two are final although they may come as a 500.
         _ if says("invalid upgrade version") || says("cannot upgrade vke cluster") => {
             Fault::Refused
         }
-        StatusCode::NOT_FOUND => Fault::NotFound,
-        StatusCode::REQUEST_TIMEOUT => Fault::Unanswered,
-        status if !status.is_client_error() => Fault::Unanswered,
-        _ if says("invalid resource id") => Fault::NotFound,
-        _ => Fault::Refused,
+        Fault::Refused if says("invalid resource id") => Fault::NotFound,
+        fault => fault,
     };
     let is_about_address = says("unauthorized ip");
-    let words = VendorWords { message, ..VendorWords::default() };
-    let mut error = reply.error(fault, words);
+    let mut error = reply.error(fault, VendorWords::new(None, message));
     if is_about_address {
         error.message = "Kratchet's address is not on the IP allow-list of this Vultr key".into();
     }

@@ -86,6 +86,7 @@ impl Rig {
             keyring: KEY.parse().unwrap(),
             allow_lost_keys: false,
             allowed_origins: vec![sim.http.origin.parse().unwrap()],
+            ambient: None,
             workers: 4,
             timing: Timing {
                 poll_interval: Some(Duration::from_millis(30)),

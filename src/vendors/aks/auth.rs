@@ -1,0 +1,152 @@
+//! Access tokens from Microsoft Entra, for a client secret or a federated token file.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    domain::{Origin, text::keyword},
+    vendors::{
+        BadAccount,
+        ambient::Ambient,
+        connector::Setup,
+        session::Keys,
+        tokens::{self, AccessTokens, Issued, Issuer},
+        transport::{Call, Endpoint, Transport},
+    },
+};
+
+const TOKEN: Endpoint = Endpoint::ask(
+    "/{}/oauth2/v2.0/token",
+    &[
+        "grant_type",
+        "scope",
+        "client_id",
+        "client_secret",
+        "client_assertion",
+        "client_assertion_type",
+    ],
+);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cloud {
+    pub management: Origin,
+    login: Origin,
+    scope: String,
+}
+
+impl Cloud {
+    pub fn of(setup: &Setup) -> Result<Self, BadAccount> {
+        let bad = || {
+            BadAccount::at(
+                "/settings/cloud",
+                r#"cloud is public, us_government, china, or {"management": origin, "login": origin, "scope": text}"#,
+            )
+        };
+        if let Some(own @ Value::Object(_)) = setup.settings.get("cloud") {
+            let Self { management, login, scope } = Self::deserialize(own).map_err(|_| bad())?;
+            setup.ensure_allowed("/settings/cloud/management", management.url())?;
+            setup.ensure_allowed("/settings/cloud/login", login.url())?;
+            return Ok(Self::reached(
+                setup,
+                &management.to_string(),
+                &login.to_string(),
+                scope.trim(),
+            ));
+        }
+        // The Azure CLI's and Terraform's names work too.
+        let name = keyword(setup.optional_setting("cloud")?.unwrap_or("public")).replace('_', "");
+        let [management, login, scope] =
+            match name.trim_start_matches("azure").trim_end_matches("cloud") {
+                "public" | "" => [
+                    "https://management.azure.com",
+                    "https://login.microsoftonline.com",
+                    "https://management.azure.com/.default",
+                ],
+                "usgovernment" => [
+                    "https://management.usgovcloudapi.net",
+                    "https://login.microsoftonline.us",
+                    "https://management.core.usgovcloudapi.net/.default",
+                ],
+                "china" => [
+                    "https://management.chinacloudapi.cn",
+                    "https://login.chinacloudapi.cn",
+                    "https://management.chinacloudapi.cn/.default",
+                ],
+                _ => return Err(bad()),
+            };
+        Ok(Self::reached(setup, management, login, scope))
+    }
+
+    fn reached(setup: &Setup, management: &str, login: &str, scope: &str) -> Self {
+        Self {
+            management: setup.origin(management),
+            login: setup.origin(login),
+            scope: scope.to_owned(),
+        }
+    }
+}
+
+struct Application {
+    login: Transport,
+    tenant: String,
+    scope: String,
+    id: SecretString,
+    proof: Proof,
+}
+
+enum Proof {
+    Secret(SecretString),
+    TokenFile(Ambient, String),
+}
+
+pub fn keys(setup: &Setup, cloud: Cloud) -> Result<Arc<dyn Keys>, BadAccount> {
+    let (id, proof) = match setup.ambient()? {
+        None => (setup.secret("client_id")?, Proof::Secret(setup.secret("client_secret")?)),
+        Some(ambient) => {
+            let [id, path] =
+                ["AZURE_CLIENT_ID", "AZURE_FEDERATED_TOKEN_FILE"].map(|it| ambient.variable(it));
+            let (id, path) = id.zip(path).ok_or_else(|| {
+                BadAccount::at(
+                    "/credentials/ambient",
+                    "Kratchet runs without AZURE_CLIENT_ID and AZURE_FEDERATED_TOKEN_FILE",
+                )
+            })?;
+            (id.into(), Proof::TokenFile(ambient, path))
+        }
+    };
+    Ok(AccessTokens::from(Application {
+        tenant: setup.id_setting("tenant_id", "the directory's id, a GUID")?,
+        login: setup.transport(cloud.login, &[&TOKEN]),
+        scope: cloud.scope,
+        id,
+        proof,
+    }))
+}
+
+#[async_trait]
+impl Issuer for Application {
+    async fn issue(&self) -> Issued<SecretString> {
+        let mut form = vec![
+            ("grant_type", "client_credentials"),
+            ("scope", &self.scope),
+            ("client_id", self.id.expose_secret()),
+        ];
+        let (field, proof) = match &self.proof {
+            Proof::Secret(secret) => ("client_secret", secret.clone()),
+            Proof::TokenFile(ambient, path) => {
+                form.push((
+                    "client_assertion_type",
+                    "urn:ietf:params:oauth:client-assertion-type:jwt-bearer",
+                ));
+                ("client_assertion", ambient.file(path).await?.into())
+            }
+        };
+        let call = Call::new(&TOKEN, &[&self.tenant]).secret_form(&form, (field, &proof));
+        tokens::exchange(&self.login, call).await
+    }
+}

@@ -1,0 +1,123 @@
+//! Every call that is made to Azure Resource Manager, and the quota that it counts in.
+
+use crate::vendors::transport::{Endpoint, Quota, Verb};
+
+/// From 2026-04-01 on, a pool's `nodeImageVersion` is writable, and setting it starts a rollback.
+const API_VERSION: &str = "api-version=2025-10-01";
+
+// AKS counts these for each region; we count the subscription as one.
+const LISTS: Quota = Quota::per_minute("lists", 55, 400);
+const POLLS: Quota = Quota::per_minute("polls", 110, 180);
+const OTHER: Quota = Quota::per_minute("other", 55, 50);
+const WRITES: Quota = Quota::per_second("writes", 9, 150);
+
+macro_rules! cluster {
+    ($rest:literal) => {
+        concat!("/subscriptions/{}/resourceGroups/{}/providers/Microsoft.ContainerService/managedClusters/{}", $rest)
+    };
+}
+
+macro_rules! provider {
+    ($rest:literal) => {
+        concat!("/subscriptions/{}/providers/Microsoft.ContainerService", $rest)
+    };
+}
+
+const fn get(path: &'static str, quota: &'static Quota) -> Endpoint {
+    Endpoint::get(path).query(API_VERSION).counted_in(quota)
+}
+
+pub const CLUSTERS: Endpoint = get(provider!("/managedClusters"), &LISTS);
+pub const VERSIONS: Endpoint = get(provider!("/locations/{}/kubernetesVersions"), &OTHER);
+pub const OPERATION: Endpoint = get(provider!("/locations/{}/operations/{}"), &POLLS);
+pub const CLUSTER: Endpoint = Endpoint::get(cluster!("")).query(API_VERSION);
+pub const CLUSTER_UPGRADES: Endpoint = get(cluster!("/upgradeProfiles/default"), &OTHER);
+pub const POOL: Endpoint = get(cluster!("/agentPools/{}"), &OTHER);
+pub const POOL_UPGRADES: Endpoint = get(cluster!("/agentPools/{}/upgradeProfiles/default"), &OTHER);
+
+pub const PUT_CLUSTER: Endpoint = Endpoint::replace(
+    CLUSTER.path,
+    &["properties.kubernetesVersion", "properties.agentPoolProfiles.orchestratorVersion"],
+    NOT_SENT_WITH_CLUSTER,
+)
+.query(API_VERSION)
+.counted_in(&WRITES);
+pub const PUT_POOL: Endpoint = Endpoint::replace(
+    POOL.path,
+    &["properties.orchestratorVersion", "properties.osSKU"],
+    NOT_SENT_WITH_POOL,
+)
+.query(API_VERSION)
+.counted_in(&WRITES);
+pub const NEWEST_IMAGE: Endpoint =
+    Endpoint::write(Verb::Post, cluster!("/agentPools/{}/upgradeNodeImageVersion"), &[])
+        .query(API_VERSION)
+        .counted_in(&OTHER);
+
+pub const ALLOWED: &[&Endpoint] = &[
+    &CLUSTERS,
+    &VERSIONS,
+    &OPERATION,
+    &CLUSTER,
+    &CLUSTER_UPGRADES,
+    &POOL,
+    &POOL_UPGRADES,
+    &PUT_CLUSTER,
+    &PUT_POOL,
+    &NEWEST_IMAGE,
+];
+
+/// A pool's snapshot. It pins a version and an image, so it goes when, and only when, those change.
+pub const SNAPSHOTS: [&str; 2] =
+    ["properties.agentPoolProfiles.creationData", "properties.creationData"];
+
+/// The read-only fields, the snapshots, and a service principal, whose echo AKS rejects.
+const NOT_SENT_WITH_CLUSTER: &[&str] = &[
+    "id",
+    "name",
+    "type",
+    "systemData",
+    "eTag",
+    "identity.principalId",
+    "identity.tenantId",
+    "identity.userAssignedIdentities.*.clientId",
+    "identity.userAssignedIdentities.*.principalId",
+    "properties.provisioningState",
+    "properties.powerState",
+    "properties.maxAgentPools",
+    "properties.currentKubernetesVersion",
+    "properties.fqdn",
+    "properties.privateFQDN",
+    "properties.azurePortalFQDN",
+    "properties.resourceUID",
+    "properties.status.provisioningError",
+    "properties.oidcIssuerProfile.issuerURL",
+    "properties.networkProfile.loadBalancerProfile.effectiveOutboundIPs",
+    "properties.networkProfile.natGatewayProfile.effectiveOutboundIPs",
+    "properties.ingressProfile.webAppRouting.identity",
+    "properties.addonProfiles.*.identity",
+    "properties.podIdentityProfile.userAssignedIdentities.provisioningState",
+    "properties.podIdentityProfile.userAssignedIdentities.provisioningInfo",
+    "properties.privateLinkResources.privateLinkServiceID",
+    "properties.agentPoolProfiles.eTag",
+    "properties.agentPoolProfiles.provisioningState",
+    "properties.agentPoolProfiles.currentOrchestratorVersion",
+    "properties.agentPoolProfiles.nodeImageVersion",
+    "properties.agentPoolProfiles.status.provisioningError",
+    "properties.agentPoolProfiles.localDNSProfile.state",
+    "properties.servicePrincipalProfile",
+    SNAPSHOTS[0],
+];
+
+const NOT_SENT_WITH_POOL: &[&str] = &[
+    "id",
+    "name",
+    "type",
+    "properties.eTag",
+    "properties.provisioningState",
+    "properties.currentOrchestratorVersion",
+    "properties.nodeImageVersion",
+    "properties.status.provisioningError",
+    "properties.localDNSProfile.state",
+    SNAPSHOTS[1],
+];

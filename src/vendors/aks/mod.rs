@@ -1,0 +1,227 @@
+//! Azure Kubernetes Service: the control plane and each pool move apart, or all in one step, each
+//! through a PUT of the whole resource.
+
+mod address;
+mod auth;
+mod endpoints;
+mod offers;
+mod operations;
+mod reading;
+mod wire;
+mod writes;
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use self::{
+    endpoints::{ALLOWED, CLUSTER, CLUSTER_UPGRADES, CLUSTERS, OPERATION, POOL_UPGRADES, VERSIONS},
+    offers::Catalogue,
+    operations::Tags,
+};
+use super::{
+    BadAccount, Capabilities, Listed, Pace, Permit, Profile, Progress, Recovery, Vendor,
+    connector::Setup,
+    memo_of,
+    session::{Session, all_pages, unless_gone},
+    transport::{Call, Endpoint, Quota},
+};
+use crate::domain::{
+    Fault, Intent, Observation, Receipt, Request, Step, Survey, VendorError, text::Invalid,
+};
+
+pub static PROFILE: Profile = Profile {
+    name: "aks",
+    title: "AKS",
+    settings: &["tenant_id", "subscription_id", "cloud"],
+    credentials: &["client_id", "client_secret", "ambient"],
+    vendor_ref: "resource-group/name",
+    capabilities: Capabilities {
+        exact_patches: true,
+        control_plane_alone: true,
+        node_pools_alone: true,
+        image_types: true,
+        image_releases: true,
+        addons: false,
+        workload_identity: true,
+    },
+    pace: Pace {
+        poll_interval: Duration::from_secs(30),
+        confirms_twice: false,
+        per_step: Duration::from_hours(1),
+        // The default drain timeout is 30 minutes.
+        per_node: Duration::from_mins(45),
+    },
+    // Resource Manager allows 25 reads a second, from a bucket of 250.
+    quota: Quota::per_second("calls", 23, 200),
+    connect,
+};
+
+struct Aks {
+    api: Session,
+    subscription: String,
+}
+
+fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
+    let cloud = auth::Cloud::of(&setup)?;
+    let subscription = setup.id_setting("subscription_id", "the subscription's id, a GUID")?;
+    let api = Session {
+        transport: setup.transport(cloud.management.clone(), ALLOWED),
+        keys: auth::keys(&setup, cloud)?,
+        error: wire::error,
+    };
+    Ok(Arc::new(Aks { api, subscription }))
+}
+
+impl Aks {
+    /// A call about `cluster`, or about one of its pools.
+    fn about<'a>(
+        &'a self,
+        endpoint: &'static Endpoint,
+        cluster: &'a str,
+        pool: Option<&'a str>,
+    ) -> Call<'a> {
+        let segments: Vec<_> = [self.subscription.as_str()]
+            .into_iter()
+            .chain(cluster.split('/'))
+            .chain(pool)
+            .collect();
+        Call::new(endpoint, &segments)
+    }
+
+    async fn cluster(&self, cluster: &str) -> Result<wire::Cluster, VendorError> {
+        self.api.read(self.about(&CLUSTER, cluster, None)).await
+    }
+
+    async fn read_beside<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<T, VendorError> {
+        self.api.read(call).await.map_err(VendorError::beside_the_cluster)
+    }
+
+    /// These calls share a bucket of one a second, so a pool is asked only when its answer matters.
+    async fn catalogue(
+        &self,
+        name: &str,
+        cluster: &wire::Cluster,
+        request: &Request,
+    ) -> Result<Catalogue, VendorError> {
+        let location = cluster.region();
+        let regional =
+            self.read_beside(Call::new(&VERSIONS, &[&self.subscription, &location])).await?;
+        let own = self.read_beside(self.about(&CLUSTER_UPGRADES, name, None)).await?;
+        let mut pools = BTreeMap::new();
+        for pool in cluster.pools() {
+            let matters = request.may_refresh_images() || cluster.minors_ahead_of(pool) > 1;
+            if matters && request.covers_pool(&pool.name) {
+                let profile =
+                    self.api.read(self.about(&POOL_UPGRADES, name, Some(&pool.name))).await;
+                pools.extend(unless_gone(profile)?.map(|profile| (pool.name.clone(), profile)));
+            }
+        }
+        Ok(Catalogue { regional, own, pools })
+    }
+
+    /// `None` if the operation cannot be read, which says nothing about the work.
+    async fn operation(&self, receipt: &Receipt) -> Result<Option<Progress>, VendorError> {
+        let Some(link) = &receipt.address else {
+            return Ok(None);
+        };
+        match self.api.call(Call::following(&OPERATION, link)).await {
+            Ok(reply) => {
+                Ok(reply.parse::<wire::Operation>().ok().map(|it| it.progress(reply.retry_after())))
+            }
+            Err(error) if error.fault == Fault::Throttled => Err(error),
+            Err(error) => {
+                tracing::debug!(%error, "following the resource instead of its operation");
+                Ok(None)
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Vendor for Aks {
+    fn profile(&self) -> &'static Profile {
+        &PROFILE
+    }
+
+    fn locate(&self, vendor_ref: &str) -> Result<String, Invalid> {
+        address::canonical(vendor_ref, &self.subscription)
+    }
+
+    async fn verify(&self) -> Result<(), VendorError> {
+        self.api
+            .read::<wire::ClusterList>(Call::new(&CLUSTERS, &[&self.subscription]))
+            .await
+            .map(drop)
+    }
+
+    async fn list(&self) -> Result<Vec<Listed>, VendorError> {
+        let clusters = all_pages(|link| async move {
+            let call = match &link {
+                Some(link) => Call::following(&CLUSTERS, link),
+                None => Call::new(&CLUSTERS, &[&self.subscription]),
+            };
+            let page: wire::ClusterList = self.api.read(call).await?;
+            Ok((page.value, page.next_link))
+        });
+        let listed = |it: wire::Named| Listed {
+            vendor_ref: self.locate(&it.id).unwrap_or(it.id),
+            name: it.name,
+        };
+        Ok(clusters.await?.into_iter().map(listed).collect())
+    }
+
+    async fn observe(&self, cluster: &str) -> Result<Observation, VendorError> {
+        Ok(self.cluster(cluster).await?.observation())
+    }
+
+    async fn survey(&self, name: &str, request: &Request) -> Result<Survey, VendorError> {
+        let cluster = self.cluster(name).await?;
+        let catalogue = match cluster.is_stopped() {
+            true => Catalogue::default(),
+            false => self.catalogue(name, &cluster, request).await?,
+        };
+        let (offers, rules) = catalogue.terms_for(&cluster);
+        Ok(Survey {
+            observed: cluster.observation(),
+            memo: json!(Tags::of(&cluster, &offers)),
+            offers,
+            rules,
+        })
+    }
+
+    async fn prepare(&self, _: &str, step: &Step, _: &mut Value) -> Result<(), VendorError> {
+        self.api.take_turn(writes::endpoint_for(step)).await
+    }
+
+    async fn send(
+        &self,
+        cluster: &str,
+        intent: &Intent,
+        permit: Permit,
+    ) -> Result<Receipt, VendorError> {
+        self.write(cluster, intent, permit).await
+    }
+
+    async fn recover(
+        &self,
+        cluster: &str,
+        intent: &Intent,
+    ) -> Result<(Recovery, Observation), VendorError> {
+        let cluster = self.cluster(cluster).await?;
+        Ok((operations::recovery(intent, &memo_of(intent)?, &cluster), cluster.observation()))
+    }
+
+    async fn follow(
+        &self,
+        cluster: &str,
+        intent: &Intent,
+        receipt: &Receipt,
+    ) -> Result<(Progress, Observation), VendorError> {
+        let told = self.operation(receipt).await?;
+        let cluster = self.cluster(cluster).await?;
+        Ok((operations::progress(intent, &memo_of(intent)?, &cluster, told), cluster.observation()))
+    }
+}

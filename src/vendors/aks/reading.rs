@@ -1,0 +1,110 @@
+//! What an AKS cluster's fields say. A version shows as soon as it is asked for, so it is what runs
+//! only on a resource that is `Succeeded`.
+
+use super::wire::{Cluster, Pool, State};
+use crate::domain::{self, ControlPlane, Generation, Health, Observation, VendorWords, Version};
+
+/// Older resources lack the resolved version, and what was asked for may be only an alias.
+fn resolved(current: &Option<String>, asked_for: &Option<String>) -> Option<Version> {
+    let exact = |text: &Option<String>| text.as_ref()?.parse().ok().filter(Version::has_patch);
+    exact(current).or_else(|| exact(asked_for))
+}
+
+impl State {
+    pub fn trouble(&self) -> Option<VendorWords> {
+        Some(self.status.as_ref()?.provisioning_error.clone()?.into())
+    }
+
+    pub fn health(&self, subject: &str) -> Health {
+        let detail = format!("AKS shows {subject} as {}", self.provisioning_state);
+        match (self.provisioning_state.to_ascii_lowercase().as_str(), self.trouble()) {
+            ("succeeded", _) => Health::Ready,
+            ("failed" | "canceled", None) => Health::Failed(detail),
+            ("failed" | "canceled", Some(why)) => {
+                Health::Failed(format!("{detail} ({})", why.shortened().message))
+            }
+            _ => Health::Busy(detail),
+        }
+    }
+}
+
+/// AKS reconciles a whole resource, so each state in which it has succeeded is a whole one.
+fn generation(health: &Health, marks: [&Option<String>; 3]) -> Generation {
+    let mark = marks.map(|it| it.as_deref().unwrap_or_default()).join(" ");
+    Generation((*health == Health::Ready).then_some(mark).into_iter().collect())
+}
+
+impl Cluster {
+    pub fn region(&self) -> String {
+        self.location.to_ascii_lowercase().replace(' ', "")
+    }
+
+    pub fn version(&self) -> Option<Version> {
+        resolved(&self.properties.current_kubernetes_version, &self.properties.kubernetes_version)
+    }
+
+    pub fn pools(&self) -> &[Pool] {
+        self.properties.agent_pool_profiles.as_deref().unwrap_or_default()
+    }
+
+    pub fn pool(&self, name: &str) -> Option<&Pool> {
+        self.pools().iter().find(|pool| pool.name == name)
+    }
+
+    pub fn minors_ahead_of(&self, pool: &Pool) -> u64 {
+        pool.version().zip(self.version()).map_or(0, |(pool, own)| pool.minor().behind(own.minor()))
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.properties.power_state["code"] == "Stopped"
+    }
+
+    pub fn observation(&self) -> Observation {
+        let properties = &self.properties;
+        let health = match properties.state.provisioning_state.as_str() {
+            "Deleting" => Health::Stopped("AKS is deleting the cluster".into()),
+            "Starting" => properties.state.health("the cluster"),
+            _ if self.is_stopped() => Health::Stopped("The cluster is powered off at AKS".into()),
+            _ => properties.state.health("the cluster"),
+        };
+        let uid = properties.resource_uid.as_deref().unwrap_or_default();
+        Observation {
+            identity: format!("{}/{uid}", self.id.to_lowercase()),
+            region: Some(self.region()),
+            control_plane: ControlPlane {
+                version: self.version(),
+                generation: generation(
+                    &health,
+                    [&self.e_tag, &properties.current_kubernetes_version, &None],
+                ),
+                health,
+                ..ControlPlane::default()
+            },
+            pools: self.pools().iter().map(Pool::observed).collect(),
+            pools_have_versions: true,
+            addons: Vec::new(),
+        }
+    }
+}
+
+impl Pool {
+    pub fn version(&self) -> Option<Version> {
+        resolved(&self.current_orchestrator_version, &self.orchestrator_version)
+    }
+
+    pub fn observed(&self) -> domain::Pool {
+        let health = self.state.health(&format!("pool {}", self.name));
+        domain::Pool {
+            name: self.name.clone(),
+            version: self.version(),
+            nodes: self.count,
+            image_type: self.os_sku.clone(),
+            image_release: self.node_image_version.clone(),
+            generation: generation(
+                &health,
+                [&self.e_tag, &self.current_orchestrator_version, &self.node_image_version],
+            ),
+            health,
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Read, edit, and put back. The JSON is edited as it came, so that what we do not model survives.
+
+use serde_json::{Value, json};
+
+use super::{
+    Aks, PROFILE, address,
+    endpoints::{CLUSTER, NEWEST_IMAGE, POOL, PUT_CLUSTER, PUT_POOL, SNAPSHOTS},
+    operations::Tags,
+    wire,
+};
+use crate::{
+    domain::{Ending, Image, Intent, Receipt, Step, VendorError, VendorWords},
+    vendors::{
+        Permit, changed_since_survey, memo_of,
+        transport::{Call, Endpoint, Reply, without},
+        unsupported,
+    },
+};
+
+pub fn endpoint_for(step: &Step) -> &'static Endpoint {
+    match (step.pool(), step.image().map(|change| &change.to)) {
+        (None, _) => &PUT_CLUSTER,
+        (Some(_), Some(Image::NewestRelease)) => &NEWEST_IMAGE,
+        (Some(_), _) => &PUT_POOL,
+    }
+}
+
+impl Aks {
+    pub(super) async fn write(
+        &self,
+        cluster: &str,
+        intent: &Intent,
+        permit: Permit,
+    ) -> Result<Receipt, VendorError> {
+        let (step, endpoint) = (&intent.step, endpoint_for(&intent.step));
+        let (id, read, tag) =
+            self.read_unchanged(cluster, intent).await.map_err(VendorError::before_sending)?;
+        // Resource Manager keeps the letter case of the last PUT, so the path takes the resource's own.
+        let own_case = address::parts_of(&id).map(|[_, group, name]| format!("{group}/{name}"));
+        let own_case = own_case.filter(|it| it.to_lowercase() == cluster);
+        let mut call: Call =
+            self.about(endpoint, own_case.as_deref().unwrap_or(cluster), step.pool());
+        if endpoint.omissible.is_some() {
+            let edited =
+                edited(&read, step, endpoint).ok_or_else(|| unsupported(&PROFILE, step))?;
+            call = call.replacing(&read, edited, tag.as_deref().unwrap_or("*"));
+        }
+        Ok(receipt(&self.api.call(call.permitted(permit)).await?))
+    }
+
+    /// The cluster's id, and the step's resource with its tag, if that is still as it was planned on.
+    async fn read_unchanged(
+        &self,
+        cluster: &str,
+        intent: &Intent,
+    ) -> Result<(String, Value, Option<String>), VendorError> {
+        let (before, step) = (&intent.before, &intent.step);
+        let mut reply = self.api.call(self.about(&CLUSTER, cluster, None)).await?;
+        let now: wire::Cluster = reply.parse()?;
+        let mut observed = now.observation();
+        let mut tag = now.e_tag;
+        if let Some(name) = step.pool() {
+            reply = self.api.call(self.about(&POOL, cluster, Some(name))).await?;
+            let pool = wire::Pool {
+                name: name.to_owned(),
+                ..reply.parse::<wire::Wrapped<_>>()?.properties
+            };
+            observed.pools.retain(|it| it.name != name);
+            observed.pools.push(pool.observed());
+            tag = pool.e_tag;
+        }
+        // A cluster's tag does not cover its pools, and a whole-cluster step sets their versions.
+        let is_as_before = |pool: &crate::domain::Pool| {
+            before.pool(&pool.name).is_some_and(|it| it.version == pool.version)
+        };
+        let is_unchanged = observed.identity == before.identity
+            && tag.as_deref() == memo_of::<Tags>(intent)?.of_resource(step)
+            && observed.control_plane.version == before.control_plane.version
+            && observed.pools.iter().all(is_as_before)
+            && step.health_in(&observed) == step.health_in(before);
+        match is_unchanged {
+            true => Ok((now.id, reply.verbatim()?, tag)),
+            false => Err(changed_since_survey(&PROFILE)),
+        }
+    }
+}
+
+fn edited(read: &Value, step: &Step, endpoint: &Endpoint) -> Option<Value> {
+    let keeps_snapshots = matches!(step, Step::ControlPlane { .. });
+    let omitted = endpoint.omissible?.iter().copied();
+    let omitted: Vec<_> =
+        omitted.filter(|it| !(keeps_snapshots && SNAPSHOTS.contains(it))).collect();
+    let mut document = without(read.clone(), &omitted);
+    let properties = document.get_mut("properties")?.as_object_mut()?;
+    let (field, value) = match (step, step.image()) {
+        (Step::Cluster { to, .. } | Step::ControlPlane { to, .. }, _) => {
+            ("kubernetesVersion", json!(to.as_ref()?))
+        }
+        (Step::NodePool { to, .. }, None) => ("orchestratorVersion", json!(to.as_ref()?)),
+        (Step::NodeImage { .. }, Some(change)) => ("osSKU", json!(change.to.name()?)),
+        _ => return None,
+    };
+    if let (Step::Cluster { .. }, Some(Value::Array(pools))) =
+        (step, properties.get_mut("agentPoolProfiles"))
+    {
+        for pool in pools {
+            pool.as_object_mut()?.insert("orchestratorVersion".into(), value.clone());
+        }
+    }
+    properties.insert(field.into(), value);
+    Some(document)
+}
+
+fn receipt(reply: &Reply) -> Receipt {
+    if reply.status == 201 {
+        let message = "AKS answered 201: it created the resource instead of changing it. Look at it before anything else; Kratchet deletes nothing.";
+        return Receipt::ended(Ending::Mishap(VendorWords {
+            http_status: Some(201),
+            ..VendorWords::new(None, message)
+        }));
+    }
+    let address = reply.header("azure-asyncoperation");
+    let id =
+        |link: &String| Some(url::Url::parse(link).ok()?.path_segments()?.next_back()?.to_owned());
+    Receipt { operation: address.as_ref().and_then(id), address, ending: None }
+}

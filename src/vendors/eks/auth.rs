@@ -1,0 +1,225 @@
+//! Who we are at AWS: a key or a workload identity, and then perhaps a role that it assumes.
+
+use std::{sync::Arc, time::SystemTime};
+
+use async_trait::async_trait;
+use aws_credential_types::Credentials;
+use aws_sigv4::{
+    http_request::{SignableBody, SignableRequest, SigningSettings, sign},
+    sign::v4::SigningParams,
+};
+use chrono::Utc;
+use reqsign_aws_core::{AssumeRoleWithWebIdentityCredentialProvider, ECSCredentialProvider};
+use secrecy::{ExposeSecret, SecretString};
+
+use super::{endpoints::ASSUME_ROLE, errors, wire};
+use crate::{
+    domain::{Fault, Origin, VendorError},
+    vendors::{
+        BadAccount,
+        ambient::{Ambient, life_until},
+        connector::Setup,
+        session::{Keys, Session},
+        tokens::{Issued, Renewed},
+        transport::{Call, Endpoint, Sign, body_of, set_header},
+    },
+};
+
+const SESSION_NAME: &str = "kratchet";
+
+#[derive(Clone)]
+struct AccessKey {
+    id: SecretString,
+    secret: SecretString,
+    session_token: Option<SecretString>,
+}
+
+enum Source {
+    Key(AccessKey),
+    WebIdentity { ambient: Ambient, sts: Origin },
+    Container(Ambient),
+    Role { sts: Session, arn: String, external_id: Option<String> },
+}
+
+#[derive(Clone)]
+pub struct Identity {
+    pub region: String,
+    source: Arc<Source>,
+    current: Arc<Renewed<AccessKey>>,
+}
+
+fn host(service: &str, region: &str) -> String {
+    let suffix = if region.starts_with("cn-") { ".cn" } else { "" };
+    format!("https://{service}.{region}.amazonaws.com{suffix}")
+}
+
+impl Identity {
+    pub fn new(setup: &Setup) -> Result<Self, BadAccount> {
+        let region = setup.region("eu-west-1")?;
+        let from = |source| Self {
+            region: region.clone(),
+            source: Arc::new(source),
+            current: Arc::default(),
+        };
+        let own = from(match setup.ambient()? {
+            Some(ambient) => Source::of_platform(ambient, setup.origin(&host("sts", &region)))?,
+            None => Source::Key(AccessKey {
+                id: setup.secret("access_key_id")?,
+                secret: setup.secret("secret_access_key")?,
+                session_token: setup.optional_secret("session_token")?,
+            }),
+        });
+        match (setup.optional_setting("role_arn")?, setup.optional_setting("external_id")?) {
+            (None, None) => Ok(own),
+            (Some(arn), external_id) if arn.starts_with("arn:") && arn.contains(":role/") => {
+                let sts =
+                    Session { error: errors::of_sts, ..own.session(setup, "sts", &[&ASSUME_ROLE]) };
+                Ok(from(Source::Role {
+                    sts,
+                    arn: arn.to_owned(),
+                    external_id: external_id.map(str::to_owned),
+                }))
+            }
+            _ => Err(BadAccount::at(
+                "/settings/role_arn",
+                "role_arn is like arn:aws:iam::111122223333:role/name, and external_id needs it",
+            )),
+        }
+    }
+
+    pub fn session(
+        &self,
+        setup: &Setup,
+        service: &'static str,
+        allowed: &'static [&'static Endpoint],
+    ) -> Session {
+        Session {
+            transport: setup.transport(setup.origin(&host(service, &self.region)), allowed),
+            keys: Arc::new(ServiceKeys { identity: self.clone(), service }),
+            error: errors::of_api,
+        }
+    }
+}
+
+impl Source {
+    fn of_platform(ambient: Ambient, sts: Origin) -> Result<Self, BadAccount> {
+        let has = |name| ambient.variable(name).is_some();
+        if has("AWS_WEB_IDENTITY_TOKEN_FILE") {
+            Ok(Self::WebIdentity { ambient, sts })
+        } else if has("AWS_CONTAINER_CREDENTIALS_FULL_URI")
+            || has("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI")
+        {
+            Ok(Self::Container(ambient))
+        } else {
+            let detail = "Kratchet runs without AWS_WEB_IDENTITY_TOKEN_FILE, and without AWS_CONTAINER_CREDENTIALS_FULL_URI";
+            Err(BadAccount::at("/credentials/ambient", detail))
+        }
+    }
+
+    async fn issue(&self) -> Issued<AccessKey> {
+        let given = match self {
+            Self::Key(key) => return Ok((key.clone(), std::time::Duration::MAX)),
+            Self::Role { sts, arn, external_id } => {
+                return assume(sts, arn, external_id.as_deref()).await;
+            }
+            Self::Container(ambient) => ambient.obtain(ECSCredentialProvider::new()).await?,
+            Self::WebIdentity { ambient, sts } => {
+                let provider = AssumeRoleWithWebIdentityCredentialProvider::new()
+                    .with_sts_endpoint(sts.to_string())
+                    .with_role_session_name(SESSION_NAME.to_owned());
+                ambient.obtain(provider).await?
+            }
+        };
+        let key = AccessKey {
+            id: given.access_key_id.into(),
+            secret: given.secret_access_key.into(),
+            session_token: given.session_token.map(Into::into),
+        };
+        Ok((key, life_until(given.expires_in)))
+    }
+}
+
+async fn assume(sts: &Session, arn: &str, external_id: Option<&str>) -> Issued<AccessKey> {
+    let mut form = vec![
+        ("Action", "AssumeRole"),
+        ("Version", "2011-06-15"),
+        ("RoleArn", arn),
+        ("RoleSessionName", SESSION_NAME),
+    ];
+    form.extend(external_id.map(|id| ("ExternalId", id)));
+    let reply = sts.call(Call::new(&ASSUME_ROLE, &[]).form(&form)).await?;
+    let issued = reply.parse_xml::<wire::AssumedRole>()?.assume_role_result.credentials;
+    let key = AccessKey {
+        id: issued.access_key_id,
+        secret: issued.secret_access_key,
+        session_token: Some(issued.session_token),
+    };
+    Ok((key, (issued.expiration - Utc::now()).to_std().unwrap_or_default()))
+}
+
+struct ServiceKeys {
+    identity: Identity,
+    service: &'static str,
+}
+
+#[async_trait]
+impl Keys for ServiceKeys {
+    async fn signer(&self) -> Result<Arc<dyn Sign>, VendorError> {
+        let Identity { region, source, current } = &self.identity;
+        let key = current.get(source.issue()).await?;
+        Ok(Arc::new(SigV4 { key, region: region.clone(), service: self.service }))
+    }
+
+    async fn refresh_after(&self, error: &VendorError) -> bool {
+        let is_temporary = !matches!(*self.identity.source, Source::Key(_));
+        let is_stale =
+            is_temporary && error.fault == Fault::Credentials && !errors::is_denial(error);
+        if is_stale {
+            self.identity.current.forget().await;
+        }
+        is_stale
+    }
+}
+
+struct SigV4 {
+    key: AccessKey,
+    region: String,
+    service: &'static str,
+}
+
+impl Sign for SigV4 {
+    fn sign(&self, request: &mut reqwest::Request) -> anyhow::Result<()> {
+        let AccessKey { id, secret, session_token } = &self.key;
+        let token = session_token.as_ref().map(|it| it.expose_secret().to_owned());
+        let identity =
+            Credentials::new(id.expose_secret(), secret.expose_secret(), token, None, SESSION_NAME)
+                .into();
+        let parameters = SigningParams::builder()
+            .identity(&identity)
+            .region(&self.region)
+            .name(self.service)
+            .time(SystemTime::now())
+            .settings(SigningSettings::default())
+            .build()?;
+        let headers = request
+            .headers()
+            .iter()
+            .filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)));
+        let signable = SignableRequest::new(
+            request.method().as_str(),
+            request.url().as_str(),
+            headers,
+            SignableBody::Bytes(body_of(request)),
+        )?;
+        // The signer's own trace output holds the session token.
+        let silence = tracing::subscriber::NoSubscriber::new();
+        let (added, _) =
+            tracing::subscriber::with_default(silence, || sign(signable, &parameters.into()))?
+                .into_parts();
+        added.headers().try_for_each(|(name, value)| set_header(request, name, value))
+    }
+
+    fn secrets(&self) -> Vec<&SecretString> {
+        [&self.key.id, &self.key.secret].into_iter().chain(&self.key.session_token).collect()
+    }
+}

@@ -1,0 +1,68 @@
+//! Every call that is made to AWS. A delete has the same path as a read, and cannot be written here.
+
+use crate::vendors::transport::{Endpoint, Verb};
+
+pub const CLUSTERS: Endpoint = Endpoint::get("/clusters");
+pub const CLUSTER: Endpoint = Endpoint::get("/clusters/{}");
+pub const GROUPS: Endpoint = Endpoint::get("/clusters/{}/node-groups");
+pub const GROUP: Endpoint = Endpoint::get("/clusters/{}/node-groups/{}");
+pub const ADDONS: Endpoint = Endpoint::get("/clusters/{}/addons");
+pub const ADDON: Endpoint = Endpoint::get("/clusters/{}/addons/{}");
+pub const FARGATE_PROFILES: Endpoint = Endpoint::get("/clusters/{}/fargate-profiles");
+pub const UPDATES: Endpoint = Endpoint::get("/clusters/{}/updates");
+pub const UPDATE: Endpoint = Endpoint::get("/clusters/{}/updates/{}");
+/// Without `includeAll`, a cluster that is far behind would not see the minors on its way.
+pub const VERSIONS: Endpoint = Endpoint::get("/cluster-versions").query("includeAll=true");
+pub const ADDON_VERSIONS: Endpoint = Endpoint::get("/addons/supported-versions");
+
+pub const UPDATE_CLUSTER: Endpoint =
+    Endpoint::write(Verb::Post, UPDATES.path, &["version", "clientRequestToken"]);
+pub const UPDATE_GROUP: Endpoint = Endpoint::write(
+    Verb::Post,
+    "/clusters/{}/node-groups/{}/update-version",
+    &[
+        "version",
+        "releaseVersion",
+        "launchTemplate.id",
+        "launchTemplate.version",
+        "clientRequestToken",
+    ],
+);
+pub const UPDATE_ADDON: Endpoint = Endpoint::write(
+    Verb::Post,
+    "/clusters/{}/addons/{}/update",
+    &[
+        "addonVersion",
+        "configurationValues",
+        "serviceAccountRoleArn",
+        "clientRequestToken",
+        "resolveConflicts=PRESERVE",
+    ],
+);
+
+pub const ALLOWED: &[&Endpoint] = &[
+    &CLUSTERS,
+    &CLUSTER,
+    &GROUPS,
+    &GROUP,
+    &ADDONS,
+    &ADDON,
+    &FARGATE_PROFILES,
+    &UPDATES,
+    &UPDATE,
+    &VERSIONS,
+    &ADDON_VERSIONS,
+    &UPDATE_CLUSTER,
+    &UPDATE_GROUP,
+    &UPDATE_ADDON,
+];
+
+pub const GET_PARAMETER: Endpoint = Endpoint::ask("/", &["Name"]).headers(&[
+    ("x-amz-target", "AmazonSSM.GetParameter"),
+    ("content-type", "application/x-amz-json-1.1"),
+]);
+
+pub const ASSUME_ROLE: Endpoint = Endpoint::ask(
+    "/",
+    &["Action=AssumeRole", "Version=2011-06-15", "RoleArn", "RoleSessionName", "ExternalId"],
+);

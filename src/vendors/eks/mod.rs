@@ -1,0 +1,291 @@
+//! Amazon EKS: the control plane, each managed node group and each add-on move apart, as updates.
+//! AWS patches the control plane itself, so a version here is always a minor.
+
+mod auth;
+mod endpoints;
+mod errors;
+mod offers;
+mod reading;
+mod updates;
+mod wire;
+mod writes;
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use self::{endpoints::*, offers::Catalogue, reading::Look, updates::narrowed};
+use super::{
+    BadAccount, Capabilities, Listed, Pace, Permit, Profile, Progress, Recovery, Vendor,
+    connector::Setup,
+    memo_of,
+    session::{Session, all_pages, unless_gone},
+    transport::{Call, Endpoint, Quota},
+};
+use crate::domain::{
+    Addons, Fault, Intent, Observation, Receipt, Request, Step, Survey, VendorError,
+    text::{Invalid, quoted},
+};
+
+pub static PROFILE: Profile = Profile {
+    name: "eks",
+    title: "EKS",
+    settings: &["region", "role_arn", "external_id"],
+    credentials: &["access_key_id", "secret_access_key", "session_token", "ambient"],
+    vendor_ref: "the cluster's name",
+    capabilities: Capabilities {
+        exact_patches: false,
+        control_plane_alone: true,
+        node_pools_alone: true,
+        image_types: false,
+        image_releases: true,
+        addons: true,
+        workload_identity: true,
+    },
+    pace: Pace {
+        poll_interval: Duration::from_secs(30),
+        confirms_twice: false,
+        per_step: Duration::from_mins(90),
+        // A node gets 15 minutes to drain.
+        per_node: Duration::from_mins(25),
+    },
+    // AWS publishes no limit for these calls.
+    quota: Quota::per_second("calls", 9, 40),
+    connect,
+};
+
+struct Eks {
+    api: Session,
+    ssm: Session,
+    region: String,
+}
+
+fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
+    let identity = auth::Identity::new(&setup)?;
+    Ok(Arc::new(Eks {
+        api: identity.session(&setup, "eks", ALLOWED),
+        ssm: identity.session(&setup, "ssm", &[&GET_PARAMETER]),
+        region: identity.region,
+    }))
+}
+
+impl Eks {
+    async fn describe<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<T, VendorError> {
+        Ok(self.api.read::<wire::Described<T>>(call).await?.it)
+    }
+
+    async fn all<'a, T: DeserializeOwned>(
+        &self,
+        call: impl Fn() -> Call<'a>,
+    ) -> Result<Vec<T>, VendorError> {
+        let pages = all_pages(|token| {
+            let call = call();
+            async move {
+                let call = call.query("maxResults", "100").query("nextToken", token.as_deref());
+                let page: wire::Page<T> = self.api.read(call).await?;
+                Ok((page.items.unwrap_or_default(), page.next_token))
+            }
+        });
+        pages.await.map_err(VendorError::beside_the_cluster)
+    }
+
+    /// EKS lists only names, so each part takes a call of its own.
+    async fn parts<T: DeserializeOwned>(
+        &self,
+        cluster: &str,
+        list: &'static Endpoint,
+        one: &'static Endpoint,
+    ) -> Result<Vec<T>, VendorError> {
+        let mut parts = Vec::new();
+        for name in self.all::<String>(|| Call::new(list, &[cluster])).await? {
+            parts.extend(unless_gone(self.describe(Call::new(one, &[cluster, &name])).await)?);
+        }
+        Ok(parts)
+    }
+
+    async fn look(&self, name: &str) -> Result<Look, VendorError> {
+        let cluster: wire::Cluster = self.describe(Call::new(&CLUSTER, &[name])).await?;
+        let mut look =
+            Look { region: self.region.clone(), cluster, groups: Vec::new(), addons: Vec::new() };
+        if look.cluster.connector_config.is_null() {
+            look.groups = self.parts(name, &GROUPS, &GROUP).await?;
+            look.addons = self.parts(name, &ADDONS, &ADDON).await?;
+        }
+        Ok(look)
+    }
+
+    async fn catalogue(
+        &self,
+        name: &str,
+        look: &Look,
+        request: &Request,
+    ) -> Result<Catalogue, VendorError> {
+        let mut catalogue = Catalogue {
+            versions: self.all(|| Call::new(&VERSIONS, &[])).await?,
+            ..Catalogue::default()
+        };
+        if request.covers_control_plane() && look.cluster.connector_config.is_null() {
+            catalogue.fargate_profiles = self.all(|| Call::new(&FARGATE_PROFILES, &[name])).await?;
+            for addon in look.addons.iter().filter(|_| request.addons == Addons::Required) {
+                let call =
+                    || Call::new(&ADDON_VERSIONS, &[]).query("addonName", &*addon.addon_name);
+                catalogue.addons.extend(self.all(call).await?);
+            }
+        }
+        for group in look.groups.iter().filter(|it| request.may_refresh_images() && !it.is_custom())
+        {
+            catalogue
+                .newest_releases
+                .insert(group.nodegroup_name.clone(), self.newest_release(group).await?);
+        }
+        Ok(catalogue)
+    }
+
+    async fn newest_release(&self, group: &wire::Group) -> Result<Option<String>, VendorError> {
+        let Some(parameter) = offers::release_parameter(group) else {
+            return Ok(None);
+        };
+        match self
+            .ssm
+            .read::<Value>(Call::new(&GET_PARAMETER, &[]).json(json!({"Name": parameter})))
+            .await
+        {
+            Ok(answer) => Ok(answer["Parameter"]["Value"].as_str().map(str::to_owned)),
+            Err(error)
+                if errors::is_denial(&error)
+                    || matches!(error.fault, Fault::Refused | Fault::NotFound) =>
+            {
+                Ok(None)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn update_ids(&self, cluster: &str, step: &Step) -> Result<Vec<String>, VendorError> {
+        self.all(|| narrowed(Call::new(&UPDATES, &[cluster]), step)).await
+    }
+
+    async fn update(
+        &self,
+        cluster: &str,
+        step: &Step,
+        id: &str,
+    ) -> Result<Option<wire::Update>, VendorError> {
+        unless_gone(self.describe(narrowed(Call::new(&UPDATE, &[cluster, id]), step)).await)
+    }
+}
+
+#[async_trait]
+impl Vendor for Eks {
+    fn profile(&self) -> &'static Profile {
+        &PROFILE
+    }
+
+    /// EKS tells letter cases apart, so a name keeps its own.
+    fn locate(&self, vendor_ref: &str) -> Result<String, Invalid> {
+        let (region, name) = match vendor_ref.trim().split(':').collect::<Vec<_>>()[..] {
+            ["arn", _, "eks", region, _, resource] => (region, resource.strip_prefix("cluster/")),
+            [name] => (self.region.as_str(), Some(name)),
+            _ => ("", None),
+        };
+        let is_name = |name: &&str| {
+            (1..=100).contains(&name.len())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
+        };
+        match name.filter(is_name) {
+            Some(name) if region == self.region => Ok(name.to_owned()),
+            Some(_) => Err(Invalid(format!(
+                "this cluster is in {}, and the account is for {}",
+                quoted(region),
+                self.region
+            ))),
+            None => Err(Invalid(format!(
+                "{} is not an EKS cluster; write its name or its ARN",
+                quoted(vendor_ref)
+            ))),
+        }
+    }
+
+    async fn verify(&self) -> Result<(), VendorError> {
+        let call = Call::new(&CLUSTERS, &[]).query("maxResults", "1");
+        self.api.read::<wire::Page<String>>(call).await.map(drop)
+    }
+
+    async fn list(&self) -> Result<Vec<Listed>, VendorError> {
+        let names = self.all::<String>(|| Call::new(&CLUSTERS, &[])).await?;
+        Ok(names.into_iter().map(|name| Listed { vendor_ref: name.clone(), name }).collect())
+    }
+
+    async fn observe(&self, cluster: &str) -> Result<Observation, VendorError> {
+        Ok(self.look(cluster).await?.observation())
+    }
+
+    async fn survey(&self, cluster: &str, request: &Request) -> Result<Survey, VendorError> {
+        let look = self.look(cluster).await?;
+        let offers = self.catalogue(cluster, &look, request).await?.offers(&look);
+        Ok(Survey { observed: look.observation(), offers, rules: offers::RULES, memo: Value::Null })
+    }
+
+    /// The memo is the resource's updates before the write, so that a new one stands out.
+    async fn prepare(
+        &self,
+        cluster: &str,
+        step: &Step,
+        memo: &mut Value,
+    ) -> Result<(), VendorError> {
+        *memo = json!(self.update_ids(cluster, step).await?);
+        self.api.take_turn(&UPDATE_CLUSTER).await
+    }
+
+    async fn send(
+        &self,
+        cluster: &str,
+        intent: &Intent,
+        permit: Permit,
+    ) -> Result<Receipt, VendorError> {
+        self.write(cluster, intent, permit).await
+    }
+
+    async fn recover(
+        &self,
+        cluster: &str,
+        intent: &Intent,
+    ) -> Result<(Recovery, Observation), VendorError> {
+        let (step, observed) = (&intent.step, self.observe(cluster).await?);
+        if step.health_in(&observed).is_none() {
+            return Ok((Recovery::NotApplied, observed));
+        }
+        let known: Vec<String> = memo_of(intent)?;
+        let mut new = Vec::new();
+        for id in self.update_ids(cluster, step).await?.iter().filter(|id| !known.contains(id)) {
+            new.push(self.update(cluster, step, id).await?);
+        }
+        let ours = new.iter().flatten().filter(|it| it.is_for(intent));
+        let recovery = match ours
+            .max_by(|a, b| a.created_at.unwrap_or(0.0).total_cmp(&b.created_at.unwrap_or(0.0)))
+        {
+            Some(update) => Recovery::Applied(Receipt::of(update.id.clone())),
+            None if new.iter().any(Option::is_none) => Recovery::Unclear,
+            None => Recovery::NotApplied,
+        };
+        Ok((recovery, observed))
+    }
+
+    async fn follow(
+        &self,
+        cluster: &str,
+        intent: &Intent,
+        receipt: &Receipt,
+    ) -> Result<(Progress, Observation), VendorError> {
+        let id = receipt.operation.as_deref().unwrap_or_default();
+        let (update, observed) =
+            (self.update(cluster, &intent.step, id).await?, self.observe(cluster).await?);
+        let progress = match update {
+            Some(update) => update.progress(&intent.step, &observed),
+            None => Progress::Unknown(format!("EKS does not show the update {id}")),
+        };
+        Ok((progress, observed))
+    }
+}

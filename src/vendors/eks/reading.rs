@@ -1,0 +1,109 @@
+//! What an EKS cluster's fields say.
+
+use serde_json::Value;
+
+use super::wire::{Addon, Cluster, Group};
+use crate::domain::{self, ControlPlane, Generation, Health, Observation, Pool, Version};
+
+pub struct Look {
+    pub region: String,
+    pub cluster: Cluster,
+    pub groups: Vec<Group>,
+    pub addons: Vec<Addon>,
+}
+
+fn health(subject: &str, status: &str, health: &Value) -> Health {
+    let issues = health["issues"].as_array().into_iter().flatten();
+    let issues = issues.filter_map(|it| it["message"].as_str().or(it["code"].as_str()));
+    let detail = issues
+        .take(3)
+        .fold(format!("EKS shows {subject} as {status}"), |detail, it| format!("{detail} ({it})"));
+    match status {
+        "ACTIVE" => Health::Ready,
+        _ if status == "DEGRADED" || status.ends_with("FAILED") => Health::Failed(detail),
+        _ => Health::Busy(detail),
+    }
+}
+
+impl Cluster {
+    pub fn version(&self) -> Option<Version> {
+        self.version.as_ref()?.parse().ok()
+    }
+
+    /// The ARN alone would do for any cluster of that name.
+    pub fn identity(&self) -> String {
+        format!("{}/{:.0}", self.arn, self.created_at.floor())
+    }
+}
+
+impl Group {
+    pub fn version(&self) -> Option<Version> {
+        self.version.as_ref()?.parse().ok()
+    }
+
+    /// What a custom AMI's releases begin with. Its owner makes them, as launch template versions.
+    pub fn template_prefix(&self) -> Option<String> {
+        let id = self.launch_template.as_ref()?.id.as_ref().filter(|_| self.is_custom())?;
+        Some(format!("{id}:"))
+    }
+
+    pub fn is_custom(&self) -> bool {
+        self.ami_type.as_deref() == Some("CUSTOM")
+    }
+
+    pub fn observed(&self) -> Pool {
+        let template_version = self.launch_template.as_ref().and_then(|it| it.version.as_deref());
+        let template =
+            self.template_prefix().zip(template_version).map(|(prefix, version)| prefix + version);
+        Pool {
+            name: self.nodegroup_name.clone(),
+            version: self.version(),
+            health: health(
+                &format!("node group {}", self.nodegroup_name),
+                &self.status,
+                &self.health,
+            ),
+            nodes: self.scaling_config["desiredSize"].as_u64().and_then(|it| it.try_into().ok()),
+            image_type: self.ami_type.clone(),
+            image_release: template.or(self.release_version.clone()),
+            // A failed roll may end ACTIVE on the new version, so only a new group is known to be whole.
+            generation: Generation(self.nodegroup_arn.iter().cloned().collect()),
+        }
+    }
+}
+
+impl Look {
+    pub fn observation(&self) -> Observation {
+        let cluster = &self.cluster;
+        let own_health = match cluster.status.as_str() {
+            "DELETING" => Health::Stopped("EKS is deleting the cluster".into()),
+            status => health("the cluster", status, &cluster.health),
+        };
+        let addon = |addon: &Addon| {
+            Some(domain::Addon {
+                name: addon.addon_name.clone(),
+                version: addon.addon_version.parse().ok()?,
+                health: health(
+                    &format!("add-on {}", addon.addon_name),
+                    &addon.status,
+                    &addon.health,
+                ),
+            })
+        };
+        // A control plane that fails goes back to its old version.
+        let settled = cluster.version.iter().filter(|_| own_health == Health::Ready);
+        Observation {
+            identity: cluster.identity(),
+            region: Some(self.region.clone()),
+            control_plane: ControlPlane {
+                version: cluster.version(),
+                generation: Generation(settled.cloned().collect()),
+                health: own_health,
+                ..ControlPlane::default()
+            },
+            pools: self.groups.iter().map(Group::observed).collect(),
+            pools_have_versions: true,
+            addons: self.addons.iter().filter_map(addon).collect(),
+        }
+    }
+}

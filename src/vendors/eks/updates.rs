@@ -1,0 +1,82 @@
+//! EKS's updates. A resource reads ACTIVE before one shows and after one fails, so only the update
+//! itself tells how the work went.
+
+use super::wire::Update;
+use crate::{
+    domain::{Image, Intent, Observation, Resource, Step, VendorWords, Version, text::listed},
+    vendors::{Progress, transport::Call},
+};
+
+/// An update of a group or an add-on is found only under that one's name.
+pub fn narrowed<'a>(call: Call<'a>, step: &'a Step) -> Call<'a> {
+    match step.resource() {
+        Resource::ControlPlane => call,
+        Resource::Pool(name) => call.query("nodegroupName", name),
+        Resource::Addon(name) => call.query("addonName", name),
+    }
+}
+
+impl Update {
+    fn param(&self, kind: &str) -> Option<&str> {
+        self.params.iter().flatten().find(|it| it.kind == kind)?.value.as_deref()
+    }
+
+    /// Whether this is an update to where the intent was going.
+    pub fn is_for(&self, intent: &Intent) -> bool {
+        let step = &intent.step;
+        let names = |param, wanted: Option<&Version>| {
+            let named = self.param(param).and_then(|it| it.parse::<Version>().ok());
+            named.zip(wanted).is_some_and(|(named, wanted)| wanted.contains(&named))
+        };
+        let release = step.image().and_then(|change| change.to.name());
+        match (self.kind.as_deref(), step, release.map(|it| (it, it.split_once(':')))) {
+            (Some("AddonUpdate"), Step::Addon { to, .. }, _) => names("AddonVersion", Some(to)),
+            (Some("VersionUpdate"), _, Some((_, Some((_, number))))) => {
+                self.param("LaunchTemplateVersion").is_none_or(|it| it == number)
+            }
+            (Some("VersionUpdate"), _, Some((release, None))) => {
+                self.param("ReleaseVersion") == Some(release)
+            }
+            (Some("VersionUpdate"), _, None) => {
+                names("Version", step.new_version().or(step.resource().version_in(&intent.before)))
+            }
+            _ => false,
+        }
+    }
+
+    pub fn progress(&self, step: &Step, observed: &Observation) -> Progress {
+        match self.status.as_str() {
+            "Successful" if self.lacks_its_release(step, observed) => Progress::Unknown(
+                "EKS reports the update as successful, and the group shows another release".into(),
+            ),
+            "Successful" => Progress::Finished,
+            "Failed" | "Cancelled" => Progress::Failed(self.trouble()),
+            _ => Progress::Running(None),
+        }
+    }
+
+    /// Which release is the newest is known only from the update.
+    fn lacks_its_release(&self, step: &Step, observed: &Observation) -> bool {
+        let pool = step.pool().and_then(|name| observed.pool(name));
+        let both =
+            self.param("ReleaseVersion").zip(pool.and_then(|it| it.image_release.as_deref()));
+        step.image().is_some_and(|it| it.to == Image::NewestRelease)
+            && both.is_some_and(|(chosen, shown)| chosen != shown)
+    }
+
+    fn trouble(&self) -> VendorWords {
+        let errors = self.errors.as_deref().unwrap_or_default();
+        let told = errors.iter().map(|error| {
+            let message =
+                error.error_message.as_deref().or(error.error_code.as_deref()).unwrap_or_default();
+            match error.resource_ids.as_deref().filter(|ids| !ids.is_empty()) {
+                Some(ids) => format!("{message} ({})", listed(ids)),
+                None => message.to_owned(),
+            }
+        });
+        let message = told
+            .reduce(|all, next| format!("{all}; {next}"))
+            .unwrap_or_else(|| self.status.clone());
+        VendorWords::new(errors.first().and_then(|it| it.error_code.clone()), message)
+    }
+}

@@ -1,0 +1,146 @@
+//! The JSON of EKS and SSM, and the XML of STS. Null means absent.
+
+use chrono::{DateTime, Utc};
+use secrecy::SecretString;
+use serde::Deserialize;
+use serde_json::Value;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Page<T> {
+    #[serde(alias = "clusters", alias = "nodegroups", alias = "addons", alias = "updateIds")]
+    #[serde(alias = "fargateProfileNames", alias = "clusterVersions")]
+    pub items: Option<Vec<T>>,
+    pub next_token: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Described<T> {
+    #[serde(alias = "cluster", alias = "nodegroup", alias = "addon", alias = "update")]
+    pub it: T,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Cluster {
+    pub arn: String,
+    pub created_at: f64,
+    pub version: Option<String>,
+    pub status: String,
+    #[serde(default)]
+    pub health: Value,
+    #[serde(default)]
+    pub compute_config: Value,
+    #[serde(default)]
+    pub connector_config: Value,
+    #[serde(default)]
+    pub outpost_config: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Group {
+    pub nodegroup_name: String,
+    pub nodegroup_arn: Option<String>,
+    pub version: Option<String>,
+    pub release_version: Option<String>,
+    pub ami_type: Option<String>,
+    pub status: String,
+    pub launch_template: Option<LaunchTemplate>,
+    #[serde(default)]
+    pub scaling_config: Value,
+    #[serde(default)]
+    pub health: Value,
+}
+
+#[derive(Deserialize)]
+pub struct LaunchTemplate {
+    pub id: Option<String>,
+    pub version: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Addon {
+    pub addon_name: String,
+    pub addon_version: String,
+    pub status: String,
+    #[serde(default)]
+    pub health: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterVersion {
+    pub cluster_version: String,
+    pub version_status: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AddonVersions {
+    pub addon_name: String,
+    pub addon_versions: Option<Vec<AddonVersion>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AddonVersion {
+    pub addon_version: String,
+    pub compatibilities: Option<Vec<Compatibility>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Compatibility {
+    pub cluster_version: String,
+    pub default_version: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Update {
+    pub id: String,
+    pub status: String,
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+    pub params: Option<Vec<Param>>,
+    pub errors: Option<Vec<UpdateError>>,
+    pub created_at: Option<f64>,
+}
+
+#[derive(Deserialize)]
+pub struct Param {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub value: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct UpdateError {
+    pub error_code: Option<String>,
+    pub error_message: Option<String>,
+    pub resource_ids: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct AssumedRole {
+    pub assume_role_result: AssumeRoleResult,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct AssumeRoleResult {
+    pub credentials: TemporaryKey,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct TemporaryKey {
+    pub access_key_id: SecretString,
+    pub secret_access_key: SecretString,
+    pub session_token: SecretString,
+    pub expiration: DateTime<Utc>,
+}

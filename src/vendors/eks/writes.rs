@@ -1,0 +1,115 @@
+//! The three updates. EKS takes a lower version for a rollback, so each reads its resource once more.
+
+use serde_json::{Value, json};
+
+use super::{
+    Eks, PROFILE,
+    endpoints::{ADDON, CLUSTER, GROUP, UPDATE_ADDON, UPDATE_CLUSTER, UPDATE_GROUP},
+    wire,
+};
+use crate::{
+    domain::{Fault, Health, Image, Intent, Receipt, Step, VendorError, Version},
+    vendors::{Permit, changed_since_survey, transport::Call, unsupported},
+};
+
+impl Eks {
+    pub(super) async fn write(
+        &self,
+        cluster: &str,
+        intent: &Intent,
+        permit: Permit,
+    ) -> Result<Receipt, VendorError> {
+        let (call, mut body) =
+            self.request(cluster, intent).await.map_err(VendorError::before_sending)?;
+        // With its hyphens: EKS refuses a token of 32 characters.
+        body["clientRequestToken"] = json!(intent.token);
+        match self.api.call(call.json(body).permitted(permit)).await {
+            Ok(reply) => Ok(Receipt::of(reply.parse::<wire::Described<wire::Update>>()?.it.id)),
+            // "Not active" is said of a degraded group too, and waiting would not end that.
+            Err(error)
+                if error.fault == Fault::Busy
+                    && intent.step.health_in(&intent.before).is_some_and(Health::is_failed) =>
+            {
+                Err(VendorError {
+                    fault: Fault::Refused,
+                    message: "EKS does not update it while it is degraded".into(),
+                    ..error
+                })
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn request<'a>(
+        &self,
+        name: &'a str,
+        intent: &'a Intent,
+    ) -> Result<(Call<'a>, Value), VendorError> {
+        let (step, before) = (&intent.step, &intent.before);
+        let ensure = |is_unchanged: bool| {
+            if is_unchanged { Ok(()) } else { Err(changed_since_survey(&PROFILE)) }
+        };
+        let cluster: wire::Cluster = self.describe(Call::new(&CLUSTER, &[name])).await?;
+        ensure(
+            cluster.identity() == before.identity
+                && cluster.version() == before.control_plane.version,
+        )?;
+        match step {
+            Step::ControlPlane { to: Some(to), .. } => {
+                Ok((Call::new(&UPDATE_CLUSTER, &[name]), json!({"version": minor_of(to)})))
+            }
+            Step::NodePool { pool, .. } | Step::NodeImage { pool, .. } => {
+                let group: wire::Group = self.describe(Call::new(&GROUP, &[name, pool])).await?;
+                let now = group.observed();
+                ensure(before.pool(pool).is_some_and(|it| {
+                    (&it.version, &it.image_release, &it.health)
+                        == (&now.version, &now.image_release, &now.health)
+                }))?;
+                let body = for_group(&group, step).ok_or_else(|| unsupported(&PROFILE, step))?;
+                Ok((Call::new(&UPDATE_GROUP, &[name, pool]), body))
+            }
+            Step::Addon { addon, from, to } => {
+                let read = self.api.call(Call::new(&ADDON, &[name, addon])).await?.verbatim()?;
+                let installed = read["addon"]["addonVersion"]
+                    .as_str()
+                    .and_then(|it| it.parse::<Version>().ok());
+                ensure(installed.as_ref() == Some(from))?;
+                Ok((Call::new(&UPDATE_ADDON, &[name, addon]), for_addon(&read["addon"], to)))
+            }
+            _ => Err(unsupported(&PROFILE, step)),
+        }
+    }
+}
+
+fn minor_of(version: &Version) -> String {
+    version.minor().to_string()
+}
+
+/// The minor is always named: left out, it may mean the control plane's. The old release never is.
+fn for_group(group: &wire::Group, step: &Step) -> Option<Value> {
+    let version = minor_of(step.new_version().or(group.version().as_ref())?);
+    match (step.image().map(|change| &change.to), group.is_custom()) {
+        (None | Some(Image::NewestRelease), false) => Some(json!({"version": version})),
+        (Some(Image::Release(release)), false) => {
+            Some(json!({"version": version, "releaseVersion": release}))
+        }
+        (Some(Image::Release(release)), true) => {
+            let number = release.strip_prefix(&group.template_prefix()?)?;
+            Some(
+                json!({"launchTemplate": {"id": group.launch_template.as_ref()?.id, "version": number}}),
+            )
+        }
+        _ => None,
+    }
+}
+
+/// Settings that are left out may be reset, so they go back as they came.
+fn for_addon(read: &Value, to: &Version) -> Value {
+    let mut body = json!({"addonVersion": to, "resolveConflicts": "PRESERVE"});
+    for setting in ["configurationValues", "serviceAccountRoleArn"] {
+        if let Some(value) = read[setting].as_str().filter(|it| !it.is_empty()) {
+            body[setting] = json!(value);
+        }
+    }
+    body
+}

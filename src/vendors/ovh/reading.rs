@@ -1,0 +1,163 @@
+//! What an OVH cluster's fields say. There is no operation to poll, so progress is read off the nodes.
+
+use super::wire::{Cluster, Look, Node, NodePool};
+use crate::{
+    domain::{
+        ControlPlane, Generation, Health, Intent, Notice, Observation, Occasion, Offer, Offers,
+        Pool, Receipt, Step, Version,
+    },
+    vendors::{Progress, Recovery},
+};
+
+fn health(subject: &str, status: &str) -> Health {
+    let detail = format!("OVH shows {subject} as {status}");
+    match status {
+        "READY" => Health::Ready,
+        "SUSPENDING" | "SUSPENDED" => Health::Stopped(detail),
+        _ if status.ends_with("ERROR") || status.starts_with("USER_") => Health::Failed(detail),
+        _ => Health::Busy(detail),
+    }
+}
+
+impl Cluster {
+    pub fn version(&self) -> Option<Version> {
+        self.version.as_ref()?.parse().ok()
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.status == "READY"
+    }
+
+    /// About patches only.
+    fn is_patched(&self) -> bool {
+        self.is_up_to_date && self.control_plane_is_up_to_date
+    }
+
+    fn health(&self) -> Health {
+        match self.status.as_str() {
+            "DELETING" | "DELETED" => Health::Stopped("OVH is deleting the cluster".into()),
+            status => health("the cluster", status),
+        }
+    }
+
+    pub fn offers(&self) -> Offers {
+        let minors = self.next_upgrade_versions.iter().flatten();
+        let minors = minors.filter_map(|it| it.parse::<Version>().ok()).map(|it| it.minor().into());
+        let notices = [
+            (
+                true,
+                Occasion::NodesRoll,
+                "blocked_drain",
+                "OVH honours disruption budgets for 10 minutes on each node, and then drains by force. Nodes that you cordoned come back uncordoned.",
+            ),
+            (
+                self.plan.as_deref() == Some("standard"),
+                Occasion::NodesRoll,
+                "all_pools_at_once",
+                "On the standard plan OVH replaces nodes in every pool at once, which needs spare quota.",
+            ),
+            (
+                self.update_policy.as_deref() == Some("NEVER_UPDATE"),
+                Occasion::ControlPlaneMoves,
+                "update_policy",
+                "The update policy is NEVER_UPDATE, under which OVH may refuse the upgrade. Kratchet does not change it.",
+            ),
+        ];
+        Offers {
+            control_plane: minors.map(Offer::stable).collect(),
+            notices: Notice::those_that_apply(notices),
+            ..Offers::default()
+        }
+    }
+}
+
+impl Node {
+    fn version(&self) -> Option<Version> {
+        self.version.as_ref()?.parse().ok()
+    }
+
+    fn health(&self) -> Health {
+        health(&format!("node {}", self.name.as_deref().unwrap_or("without a name")), &self.status)
+    }
+
+    fn is_settled_on(&self, version: &Version) -> bool {
+        self.status == "READY"
+            && self.is_up_to_date == Some(true)
+            && self.version().is_some_and(|it| it.minor() >= version.minor())
+    }
+}
+
+impl Look {
+    pub fn observation(&self) -> Observation {
+        let cluster = &self.cluster;
+        Observation {
+            identity: cluster.id.to_ascii_lowercase(),
+            region: cluster.region.clone(),
+            control_plane: ControlPlane {
+                version: cluster.version(),
+                health: cluster.health(),
+                patch_pending: Some(!cluster.is_patched()),
+                generation: Generation(self.settled_on().iter().map(Version::to_string).collect()),
+                ..ControlPlane::default()
+            },
+            pools: self.pools.iter().map(|pool| self.pool(pool)).collect(),
+            pools_have_versions: true,
+            addons: Vec::new(),
+        }
+    }
+
+    fn pool(&self, pool: &NodePool) -> Pool {
+        let nodes = || self.nodes.iter().filter(|node| node.node_pool_id == pool.id);
+        let own_health = health(&format!("pool {}", pool.name), &pool.status);
+        Pool {
+            name: pool.name.clone(),
+            // An empty pool's first node will get the cluster's.
+            version: nodes().map(Node::version).min().unwrap_or_else(|| self.cluster.version()),
+            health: Health::worst(nodes().map(Node::health).chain([own_health])),
+            nodes: nodes().count().try_into().ok(),
+            ..Pool::default()
+        }
+    }
+
+    /// The cluster's version, once every node has followed it.
+    fn settled_on(&self) -> Option<Version> {
+        let is_at_rest = self.cluster.is_ready() && self.cluster.is_patched();
+        (self.cluster.version())
+            .filter(|version| is_at_rest && self.nodes.iter().all(|it| it.is_settled_on(version)))
+    }
+
+    /// READY proves nothing alone: it may linger after the call.
+    pub fn progress(&self, step: &Step) -> Progress {
+        let Some(target) =
+            step.new_version().or(step.old_version()).map(|it| Version::from(it.minor()))
+        else {
+            return Progress::Running(None);
+        };
+        if self.settled_on().is_some_and(|version| version.reaches(&target)) {
+            return Progress::Finished;
+        }
+        let done = self.nodes.iter().filter(|node| node.is_settled_on(&target)).count();
+        let (total, status) = (self.nodes.len(), &self.cluster.status);
+        Progress::Running(Some(format!(
+            "{done} of {total} nodes up to date; the cluster is {status}"
+        )))
+    }
+
+    /// Any sign of work is taken for ours. If it was not, the mistake costs only time: the cluster
+    /// is watched until the step is overdue, and nothing is sent again.
+    pub fn recovery(&self, intent: &Intent) -> Recovery {
+        let (before, now) = (&intent.before, self.observation());
+        let moved =
+            |pool: &Pool| before.pool(&pool.name).is_some_and(|it| it.version < pool.version);
+        let signs = [
+            !self.cluster.is_ready(),
+            now.control_plane.version > before.control_plane.version,
+            now.pools.iter().any(moved),
+            self.progress(&intent.step) == Progress::Finished,
+        ];
+        match signs.contains(&true) {
+            true => Recovery::Applied(Receipt::default()),
+            false => Recovery::Unclear,
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Credentials that run out: kept while they last, and renewed in time.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use async_trait::async_trait;
+use secrecy::SecretString;
+use serde::Deserialize;
+use tokio::sync::Mutex;
+
+use super::{
+    session::Keys,
+    transport::{Bearer, Call, Sign, Transport},
+};
+use crate::domain::{Fault, VendorError, VendorWords};
+
+const RENEW_EARLY: Duration = Duration::from_secs(225);
+
+/// Something, and how long it is good for.
+pub type Issued<T> = Result<(T, Duration), VendorError>;
+
+/// The lock is held across a renewal, so that callers who arrive meanwhile share its result.
+pub struct Renewed<T>(Mutex<Option<(T, Instant)>>);
+
+impl<T> Default for Renewed<T> {
+    fn default() -> Self {
+        Self(Mutex::new(None))
+    }
+}
+
+impl<T: Clone> Renewed<T> {
+    pub async fn get(&self, renew: impl Future<Output = Issued<T>>) -> Result<T, VendorError> {
+        let mut kept = self.0.lock().await;
+        if let Some((value, _)) = kept.as_ref().filter(|(_, renew_at)| Instant::now() < *renew_at) {
+            return Ok(value.clone());
+        }
+        let (value, life) = renew.await?;
+        let life = life.min(Duration::from_hours(24));
+        *kept = Some((value.clone(), Instant::now() + life - RENEW_EARLY.min(life / 2)));
+        Ok(value)
+    }
+
+    pub async fn forget(&self) {
+        *self.0.lock().await = None;
+    }
+}
+
+#[async_trait]
+pub trait Issuer: Send + Sync + 'static {
+    async fn issue(&self) -> Issued<SecretString>;
+}
+
+pub struct AccessTokens<I> {
+    issuer: I,
+    token: Renewed<SecretString>,
+}
+
+impl<I: Issuer> AccessTokens<I> {
+    pub fn from(issuer: I) -> Arc<dyn Keys> {
+        Arc::new(Self { issuer, token: Renewed::default() })
+    }
+}
+
+#[async_trait]
+impl<I: Issuer> Keys for AccessTokens<I> {
+    async fn signer(&self) -> Result<Arc<dyn Sign>, VendorError> {
+        Ok(Arc::new(Bearer(self.token.get(self.issuer.issue()).await?)))
+    }
+
+    async fn refresh_after(&self, error: &VendorError) -> bool {
+        let is_rejected = error.fault == Fault::Credentials;
+        if is_rejected {
+            self.token.forget().await;
+        }
+        is_rejected
+    }
+}
+
+/// Makes an OAuth 2 token request.
+pub async fn exchange(transport: &Transport, call: Call<'_>) -> Issued<SecretString> {
+    #[derive(Deserialize)]
+    struct Granted {
+        access_token: SecretString,
+        expires_in: u64,
+    }
+    #[derive(Deserialize)]
+    struct Denied {
+        error: String,
+        error_description: Option<String>,
+    }
+
+    let reply = transport.send(&call, None).await?;
+    if reply.status.is_success() {
+        let Granted { access_token, expires_in } = reply.parse()?;
+        return Ok((access_token, Duration::from_secs(expires_in)));
+    }
+    Err(match reply.parse() {
+        Ok(Denied { error, error_description })
+            if matches!(reply.status.as_u16(), 400 | 401 | 403) =>
+        {
+            let message = error_description.unwrap_or_else(|| error.clone());
+            reply.error(Fault::Credentials, VendorWords::new(Some(error), message))
+        }
+        _ => reply.unexplained(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_value_is_kept_until_it_runs_out_or_is_forgotten() {
+        let kept = Renewed::default();
+        let get = async |value, life| kept.get(async { Ok((value, life)) }).await.unwrap();
+        assert_eq!(get(1, Duration::ZERO).await, 1);
+        assert_eq!(get(2, Duration::MAX).await, 2);
+        assert_eq!(get(3, Duration::MAX).await, 2);
+        kept.forget().await;
+        assert_eq!(get(4, Duration::MAX).await, 4);
+    }
+}

@@ -1,0 +1,140 @@
+//! A request, before the guard has seen it.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use reqwest::header::{AUTHORIZATION, HeaderValue};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
+
+use super::Endpoint;
+
+/// Leave to send one write, whose intent is committed. It runs out, so that a worker
+/// which was frozen does not send a write that others have since settled without it.
+#[derive(Debug)]
+pub struct Permit {
+    /// On both clocks: one stands still while the machine sleeps, and the other can be set back.
+    expires_at: (Instant, SystemTime),
+}
+
+impl Permit {
+    pub fn lasting(life: Duration) -> Self {
+        Self { expires_at: (Instant::now() + life, SystemTime::now() + life) }
+    }
+
+    pub(super) fn is_valid(&self) -> bool {
+        Instant::now() < self.expires_at.0 && SystemTime::now() < self.expires_at.1
+    }
+}
+
+/// Proves who sends a request. It is called last, so that a timestamp is fresh.
+pub trait Sign: Send + Sync {
+    fn sign(&self, request: &mut reqwest::Request) -> anyhow::Result<()>;
+
+    /// What to take out of an answer that echoes the request.
+    fn secrets(&self) -> Vec<&SecretString>;
+}
+
+pub struct Bearer(pub SecretString);
+
+impl Sign for Bearer {
+    fn sign(&self, request: &mut reqwest::Request) -> anyhow::Result<()> {
+        set_header(request, AUTHORIZATION.as_str(), &format!("Bearer {}", self.0.expose_secret()))
+    }
+
+    fn secrets(&self) -> Vec<&SecretString> {
+        vec![&self.0]
+    }
+}
+
+/// For signers, whose headers are kept out of any debug output.
+pub fn set_header(request: &mut reqwest::Request, name: &str, value: &str) -> anyhow::Result<()> {
+    let mut value = HeaderValue::from_str(value)?;
+    value.set_sensitive(true);
+    request.headers_mut().insert(reqwest::header::HeaderName::try_from(name)?, value);
+    Ok(())
+}
+
+pub fn body_of(request: &reqwest::Request) -> &[u8] {
+    request.body().and_then(reqwest::Body::as_bytes).unwrap_or_default()
+}
+
+pub struct Call<'a> {
+    pub(super) endpoint: &'static Endpoint,
+    pub(super) place: Place<'a>,
+    pub(super) query: Vec<(&'static str, &'a str)>,
+    pub(super) headers: Vec<(&'static str, &'a str)>,
+    pub(super) body: Option<Body<'a>>,
+    pub(super) secret: Option<&'a SecretString>,
+    pub(super) permit: Option<Permit>,
+}
+
+pub(super) enum Place<'a> {
+    Segments(Vec<&'a str>),
+    Link(&'a str),
+}
+
+pub(super) enum Body<'a> {
+    Json(Value),
+    Form(Vec<(&'static str, &'a str)>),
+    Replacement { read: &'a Value, edited: Value },
+}
+
+impl<'a> Call<'a> {
+    /// `segments` fill the endpoint's `{}`s.
+    pub fn new(endpoint: &'static Endpoint, segments: &[&'a str]) -> Self {
+        Self {
+            endpoint,
+            place: Place::Segments(segments.to_vec()),
+            query: Vec::new(),
+            headers: Vec::new(),
+            body: None,
+            secret: None,
+            permit: None,
+        }
+    }
+
+    /// Follows a URL that the vendor gave, if it leads to this endpoint on the vendor's own origin.
+    pub fn following(endpoint: &'static Endpoint, link: &'a str) -> Self {
+        Self { place: Place::Link(link), ..Self::new(endpoint, &[]) }
+    }
+
+    pub fn query(mut self, name: &'static str, value: impl Into<Option<&'a str>>) -> Self {
+        self.query.extend(value.into().map(|value| (name, value)));
+        self
+    }
+
+    pub fn header(mut self, name: &'static str, value: impl Into<Option<&'a str>>) -> Self {
+        self.headers.extend(value.into().map(|value| (name, value)));
+        self
+    }
+
+    pub fn json(self, body: Value) -> Self {
+        Self { body: Some(Body::Json(body)), ..self }
+    }
+
+    pub fn form(self, fields: &[(&'static str, &'a str)]) -> Self {
+        Self { body: Some(Body::Form(fields.to_vec())), ..self }
+    }
+
+    /// A form with one field that no answer may repeat.
+    pub fn secret_form(
+        self,
+        fields: &[(&'static str, &'a str)],
+        (name, secret): (&'static str, &'a SecretString),
+    ) -> Self {
+        let fields = [fields, &[(name, secret.expose_secret())]].concat();
+        Self { secret: Some(secret), ..self.form(&fields) }
+    }
+
+    pub fn replacing(self, read: &'a Value, edited: Value, etag: &'a str) -> Self {
+        Self { body: Some(Body::Replacement { read, edited }), ..self.header("if-match", etag) }
+    }
+
+    pub fn permitted(self, permit: Permit) -> Self {
+        Self { permit: Some(permit), ..self }
+    }
+
+    pub fn effect(&self) -> super::Effect {
+        self.endpoint.effect
+    }
+}

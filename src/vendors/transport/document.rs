@@ -1,0 +1,101 @@
+//! Whole resources, for a vendor that has no smaller way to change one. A field is named by its
+//! dotted path: a list adds nothing to that, and `*` stands for any one key.
+
+use serde_json::Value;
+
+fn is_listed(path: &[&str], names: &[&str]) -> bool {
+    names.iter().any(|name| {
+        name.split('.').count() == path.len()
+            && name.split('.').zip(path).all(|(part, key)| part == "*" || part == *key)
+    })
+}
+
+/// `document` without the named fields.
+pub fn without(mut document: Value, names: &[&str]) -> Value {
+    fn remove(value: &mut Value, name: &str) {
+        match (value, name.split_once('.')) {
+            (Value::Array(items), _) => items.iter_mut().for_each(|item| remove(item, name)),
+            (Value::Object(fields), None) => drop(fields.remove(name)),
+            (Value::Object(fields), Some((head, rest))) => {
+                let named = fields.iter_mut().filter(|(key, _)| head == "*" || head == *key);
+                named.for_each(|(_, inner)| remove(inner, rest));
+            }
+            _ => {}
+        }
+    }
+    names.iter().for_each(|name| remove(&mut document, name));
+    document
+}
+
+pub(super) struct Licence {
+    pub changeable: &'static [&'static str],
+    pub omissible: &'static [&'static str],
+}
+
+impl Licence {
+    /// The first field in which `edited` differs from `read` without leave.
+    pub fn breach<'a>(
+        &self,
+        path: &[&'a str],
+        read: Option<&'a Value>,
+        edited: Option<&'a Value>,
+    ) -> Option<String> {
+        match (read, edited) {
+            (Some(Value::Object(old)), Some(Value::Object(new))) => {
+                let added = new.keys().filter(|key| !old.contains_key(*key));
+                old.keys().chain(added).find_map(|key| {
+                    self.breach(&[path, &[key]].concat(), old.get(key), new.get(key))
+                })
+            }
+            (Some(Value::Array(old)), Some(Value::Array(new))) if old.len() == new.len() => {
+                old.iter().zip(new).find_map(|(old, new)| self.breach(path, Some(old), Some(new)))
+            }
+            _ if read == edited => None,
+            (_, None) if is_listed(path, self.omissible) => None,
+            (_, Some(Value::String(text)))
+                if !text.is_empty() && is_listed(path, self.changeable) =>
+            {
+                None
+            }
+            _ => Some(path.join(".")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const LICENCE: Licence = Licence {
+        changeable: &["version", "pools.version"],
+        omissible: &["id", "addons.*.identity", "pools.state"],
+    };
+
+    #[test]
+    fn a_replacement_differs_only_where_it_may() {
+        let read = json!({
+            "id": "1", "version": "1.33", "tags": {"a.b": "c"}, "addons": {"dns": {"on": true, "identity": {}}},
+            "pools": [{"count": 3, "version": "1.33", "state": "ok"}, {"count": 1}],
+        });
+        let breach = |edit: fn(&mut Value)| {
+            let mut edited = without(read.clone(), LICENCE.omissible);
+            edit(&mut edited);
+            LICENCE.breach(&[], Some(&read), Some(&edited)).unwrap_or_default()
+        };
+        assert_eq!(
+            without(read.clone(), LICENCE.omissible)["addons"],
+            json!({"dns": {"on": true}})
+        );
+        assert_eq!(breach(|it| it["version"] = json!("1.34")), "");
+        assert_eq!(breach(|it| it["pools"][1]["version"] = json!("1.34")), "");
+        assert_eq!(breach(|it| it["version"] = json!("")), "version");
+        assert_eq!(breach(|it| it["id"] = json!("2")), "id");
+        assert_eq!(breach(|it| it["force"] = json!(true)), "force");
+        assert_eq!(breach(|it| it["tags"] = json!({})), "tags.a.b");
+        assert_eq!(breach(|it| it["pools"][0]["count"] = json!(0)), "pools.count");
+        assert_eq!(breach(|it| drop(it["pools"].as_array_mut().unwrap().pop())), "pools");
+        assert_eq!(breach(|it| it["addons"]["dns"]["on"] = Value::Null), "addons.dns.on");
+    }
+}

@@ -1,0 +1,119 @@
+//! What a VKE cluster's fields say. The API has no version for a pool or a node, so those come from
+//! the kubelets, or are unknown.
+
+use std::collections::HashMap;
+
+use super::wire::{Cluster, Node, NodePool, Status};
+use crate::domain::{ControlPlane, Generation, Health, Observation, Pool, Version};
+
+pub struct Look {
+    pub region: String,
+    pub cluster: Cluster,
+    pub pools: Vec<NodePool>,
+    /// Without the virtual ones, which have no kubelet of their own.
+    pub nodes: Vec<Node>,
+    /// By node name; empty if the proxy is closed to us.
+    pub kubelets: HashMap<String, Version>,
+}
+
+impl Status {
+    pub fn has(&self, condition: &str) -> bool {
+        self.conditions.iter().flatten().any(|it| it.kind == condition)
+    }
+
+    /// As in `Failed (NotReady)`.
+    pub fn words(&self) -> String {
+        let conditions = self.conditions.iter().flatten().filter(|it| it.kind != "Ok");
+        conditions.fold(self.phase.clone(), |words, it| format!("{words} ({})", it.kind))
+    }
+
+    pub fn is_ok(&self) -> bool {
+        self.phase == "Running" && self.conditions.iter().flatten().all(|it| it.kind == "Ok")
+    }
+
+    fn health(&self, subject: &str) -> Health {
+        let detail = format!("Volcengine shows {subject} as {}", self.words());
+        match self.phase.as_str() {
+            "Running" if self.has("ClusterVersionUpgrading") || self.has("Progressing") => {
+                Health::Busy(detail)
+            }
+            "Running" => Health::Ready,
+            "Failed" => Health::Failed(detail),
+            _ => Health::Busy(detail),
+        }
+    }
+}
+
+impl Cluster {
+    pub fn version(&self) -> Option<Version> {
+        self.kubernetes_version.as_ref()?.parse().ok()
+    }
+}
+
+impl Node {
+    pub fn name(&self) -> &str {
+        self.metadata_name.as_deref().filter(|name| !name.is_empty()).unwrap_or(&self.id)
+    }
+}
+
+fn generation(version: &Option<Version>, health: &Health) -> Generation {
+    Generation(
+        version.iter().filter(|_| *health == Health::Ready).map(Version::to_string).collect(),
+    )
+}
+
+impl Look {
+    pub fn nodes_of<'a>(&'a self, pool: &'a NodePool) -> impl Iterator<Item = &'a Node> {
+        self.nodes.iter().filter(|node| node.node_pool_id == pool.id)
+    }
+
+    pub fn version_of(&self, node: &Node) -> Option<&Version> {
+        self.kubelets.get(node.name())
+    }
+
+    pub fn observation(&self) -> Observation {
+        let (status, version) = (&self.cluster.status, self.cluster.version());
+        let health = match status.phase.as_str() {
+            "Stopped" | "Deleting" => {
+                Health::Stopped(format!("Volcengine shows the cluster as {}", status.words()))
+            }
+            _ => status.health("the cluster"),
+        };
+        Observation {
+            identity: self.cluster.id.clone(),
+            region: Some(self.region.clone()),
+            control_plane: ControlPlane {
+                generation: generation(&version, &health),
+                version,
+                health,
+                ..ControlPlane::default()
+            },
+            pools: self.pools.iter().map(|pool| self.pool(pool)).collect(),
+            pools_have_versions: true,
+            addons: Vec::new(),
+        }
+    }
+
+    fn pool(&self, pool: &NodePool) -> Pool {
+        let oldest = self.nodes_of(pool).map(|node| self.version_of(node).cloned()).min();
+        // An empty pool's first node will get the control plane's.
+        let version = oldest.unwrap_or_else(|| self.cluster.version());
+        let nodes = self.nodes_of(pool).map(|it| it.status.health(&format!("node {}", it.name())));
+        // The kubelets know better than this condition does, where they can be read.
+        let partly = (pool.status.has("VersionPartlyUpgraded") && version.is_none()).then(|| {
+            Health::Failed(format!("Volcengine shows pool {} as partly upgraded", pool.name))
+        });
+        let health = Health::worst(
+            nodes.chain([pool.status.health(&format!("pool {}", pool.name))]).chain(partly),
+        );
+        Pool {
+            name: pool.name.clone(),
+            generation: generation(&version, &health),
+            version,
+            health,
+            nodes: self.nodes_of(pool).count().try_into().ok(),
+            image_type: pool.node_config["ImageId"].as_str().map(str::to_owned),
+            image_release: None,
+        }
+    }
+}

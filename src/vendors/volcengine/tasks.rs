@@ -1,0 +1,86 @@
+//! VKE's tasks. One names neither its caller nor its target, so ours is recognised only as a new one
+//! of the right type.
+
+use super::{reading::Look, wire::Task};
+use crate::{
+    domain::{Intent, Receipt, Step, VendorWords},
+    vendors::{Progress, Recovery},
+};
+
+pub fn type_for(step: &Step) -> &'static str {
+    if step.pool().is_some() { "UpgradeDataPlane" } else { "UpgradeControlPlane" }
+}
+
+impl Task {
+    pub fn progress(&self, step: &Step) -> Progress {
+        let steps_in = |status| {
+            self.steps.iter().flatten().filter(move |it| it.status.as_deref() == Some(status))
+        };
+        let failed = steps_in("Failed")
+            .map(|it| format!("{}: {}", it.kind, it.message.as_deref().unwrap_or("failed")));
+        let exceptions = self
+            .exceptions
+            .iter()
+            .flatten()
+            .map(|it| it.message.clone().unwrap_or("an exception".into()));
+        let troubles: Vec<_> = failed.chain(exceptions).collect();
+        let (id, phase) = (&self.task_id, &self.status.phase);
+        let failure = |message| Progress::Failed(VendorWords::new(Some(phase.clone()), message));
+        match phase.as_str() {
+            "Succeeded" | "Failed" | "Aborted" if !troubles.is_empty() => {
+                failure(troubles.join("; "))
+            }
+            "Failed" | "Aborted" => failure(format!("Task {id} is {phase}")),
+            "Succeeded" if self.kind != type_for(step) => {
+                failure(format!("Task {id} was a {}, and upgraded nothing", self.kind))
+            }
+            "Succeeded" => Progress::Finished,
+            "Paused" | "Approving" => Progress::Held(format!("Volcengine's task {id} is {phase}")),
+            _ => Progress::Running(steps_in("Running").next().map(|it| it.kind.clone())),
+        }
+    }
+}
+
+/// Without tasks, work can be seen to run, and never to have ended well.
+pub fn progress_unseen(look: &Look) -> Progress {
+    match is_upgrading(look) {
+        true => Progress::Running(None),
+        false => Progress::Unknown(
+            "Volcengine does not let this account list tasks, so it cannot tell how the work ended"
+                .into(),
+        ),
+    }
+}
+
+fn is_upgrading(look: &Look) -> bool {
+    let parts =
+        look.pools.iter().map(|it| &it.status).chain(look.nodes.iter().map(|it| &it.status));
+    parts.chain([&look.cluster.status]).any(|status| status.has("ClusterVersionUpgrading"))
+}
+
+/// `new_tasks` are those of the step's type that appeared since the write, if that can be told.
+pub fn recovery(intent: &Intent, look: &Look, new_tasks: Option<Vec<Task>>) -> Recovery {
+    let resource = intent.step.resource();
+    let Some(mut tasks) = new_tasks else {
+        let has_moved =
+            resource.version_in(&look.observation()) > resource.version_in(&intent.before);
+        return match has_moved || is_upgrading(look) {
+            true => Recovery::Applied(Receipt::default()),
+            false => Recovery::Unclear,
+        };
+    };
+    let pool = look.pools.iter().find(|it| Some(it.name.as_str()) == intent.step.pool());
+    let is_elsewhere = |task: &Task| {
+        task.node_pool_id
+            .as_ref()
+            .filter(|id| !id.is_empty())
+            .zip(pool)
+            .is_some_and(|(id, pool)| *id != pool.id)
+    };
+    tasks.retain(|task| !is_elsewhere(task));
+    match &tasks[..] {
+        [] => Recovery::NotApplied,
+        [ours] => Recovery::Applied(Receipt::of(ours.task_id.clone())),
+        _ => Recovery::Unclear,
+    }
+}

@@ -1,0 +1,206 @@
+//! Volcengine's JSON, and what its errors mean.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::{
+    domain::{Fault, VendorError, VendorWords},
+    vendors::transport::{Effect, Reply},
+};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Page<T> {
+    pub items: Option<Vec<T>>,
+    #[serde(default)]
+    pub total_count: usize,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Caller {
+    pub account_id: u64,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Cluster {
+    pub id: String,
+    pub name: Option<String>,
+    #[serde(rename = "Type")]
+    pub kind: Option<String>,
+    pub kubernetes_version: Option<String>,
+    pub status: Status,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Status {
+    pub phase: String,
+    pub conditions: Option<Vec<Condition>>,
+}
+
+#[derive(Deserialize)]
+pub struct Condition {
+    #[serde(rename = "Type")]
+    pub kind: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct NodePool {
+    pub id: String,
+    pub cluster_id: String,
+    pub name: String,
+    pub status: Status,
+    #[serde(default)]
+    pub node_config: Value,
+    #[serde(default)]
+    pub kubernetes_config: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Node {
+    pub id: String,
+    #[serde(default)]
+    pub node_pool_id: String,
+    /// Its name in Kubernetes.
+    pub metadata_name: Option<String>,
+    pub is_virtual: Option<bool>,
+    pub status: Status,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Forwarded {
+    code: u16,
+    body: Option<String>,
+}
+
+impl Forwarded {
+    pub fn is_passing_trouble(&self) -> bool {
+        self.code == 429 || self.code >= 500
+    }
+
+    /// Each node's name and kubelet version. Whether the body is base64 is not documented.
+    pub fn kubelets(&self) -> Option<Vec<(String, String)>> {
+        let body = self.body.as_ref().filter(|_| self.code == 200)?;
+        let list: Value = serde_json::from_slice(
+            &BASE64_STANDARD.decode(body).unwrap_or(body.clone().into_bytes()),
+        )
+        .ok()?;
+        let kubelet = |node: &Value| {
+            let name = node["metadata"]["name"].as_str()?.to_owned();
+            Some((name, node["status"]["nodeInfo"]["kubeletVersion"].as_str()?.to_owned()))
+        };
+        Some(list["items"].as_array()?.iter().filter_map(kubelet).collect())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Started {
+    pub task_id: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Task {
+    pub task_id: String,
+    #[serde(rename = "Type")]
+    pub kind: String,
+    pub cluster_id: Option<String>,
+    pub node_pool_id: Option<String>,
+    pub status: Status,
+    pub steps: Option<Vec<TaskStep>>,
+    pub exceptions: Option<Vec<Exception>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct TaskStep {
+    #[serde(rename = "Type")]
+    pub kind: String,
+    pub status: Option<String>,
+    pub message: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Exception {
+    pub message: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Envelope<T> {
+    result: T,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Failure {
+    response_metadata: Metadata,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Metadata {
+    request_id: Option<String>,
+    error: Error,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Error {
+    code: String,
+    message: Option<String>,
+}
+
+/// A 200 can hold an error too.
+pub fn result<T: DeserializeOwned>(reply: &Reply, effect: Effect) -> Result<T, VendorError> {
+    match reply.parse::<Failure>() {
+        Ok(_) => Err(error(reply, effect)),
+        Err(_) => Ok(reply.parse::<Envelope<T>>()?.result),
+    }
+}
+
+pub fn is_denial(error: &VendorError) -> bool {
+    matches!(error.code(), Some("AccessDenied" | "LackPolicy"))
+}
+
+/// The code decides, and not the status: busy is a 400, and a 404 is about the action.
+pub fn error(reply: &Reply, effect: Effect) -> VendorError {
+    let Ok(Failure { response_metadata: Metadata { request_id, error: Error { code, message } } }) =
+        reply.parse()
+    else {
+        return reply.unexplained();
+    };
+    let is_unknown_action = code == "InvalidActionOrVersion";
+    let fault = match code.as_str() {
+        "OperationDenied.ClusterStatus"
+        | "OperationDenied.NodePoolStatus"
+        | "OperationDenied.NodeStatus" => Fault::Busy,
+        "InvalidAccessKey"
+        | "SignatureDoesNotMatch"
+        | "InvalidSecretToken"
+        | "InvalidTimestamp" => Fault::Credentials,
+        "AccessDenied" | "LackPolicy" if effect == Effect::Read => Fault::Credentials,
+        "FlowLimitExceeded" | "AccountFlowLimitExceeded" => Fault::Throttled,
+        _ if code.starts_with("Internal") || code.starts_with("ServiceUnavailable") => {
+            Fault::Unanswered
+        }
+        _ if is_unknown_action || reply.status.is_success() => Fault::Refused,
+        _ => reply.usual_fault(effect),
+    };
+    let message = message.unwrap_or_else(|| code.clone());
+    let mut error =
+        reply.error(fault, VendorWords { request_id, ..VendorWords::new(Some(code), message) });
+    if is_unknown_action {
+        error.message =
+            "Volcengine does not support this action on this account or in this region".into();
+    }
+    error
+}
