@@ -7,6 +7,7 @@ mod change;
 mod conduct;
 mod connection;
 mod control;
+mod eks;
 mod faults;
 mod fleet;
 mod gateway;
@@ -87,7 +88,11 @@ impl Simulator {
 }
 
 fn vendors(site: Site, quotas: bool) -> Vec<Box<dyn Vendor>> {
-    vec![Box::new(vultr::Vultr::new(site, quotas)), Box::new(gke::Gke::new(site, quotas))]
+    vec![
+        Box::new(vultr::Vultr::new(site, quotas)),
+        Box::new(gke::Gke::new(site, quotas)),
+        Box::new(eks::Eks::new(site, quotas)),
+    ]
 }
 
 fn loopback_reaching(listen: IpAddr) -> anyhow::Result<IpAddr> {

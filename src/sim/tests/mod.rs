@@ -1,6 +1,10 @@
 //! The simulator's own rules, tested over HTTP as a client meets them.
 
 mod control;
+mod eks;
+mod eks_auth;
+mod eks_client;
+mod eks_nodes;
 mod faults;
 mod gke;
 mod gke_auth;

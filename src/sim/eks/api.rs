@@ -1,0 +1,108 @@
+//! The way of a call through EKS's own API, from its signature to its answer.
+
+use axum::http::StatusCode;
+use chrono::Utc;
+use serde_json::json;
+
+use super::errors::Error;
+use super::route::{Resource, Route, Target};
+use super::sigv4::Signature;
+use super::switches::{
+    ERROR_CODE, EXPIRED_STATUS, OMITTED_ADDON_SETTINGS, REQUEST_QUOTA, UNSET_MEMBERS,
+};
+use super::writes::{self, Outcome};
+use super::{Eks, NAME, documents, iam, reads, updates};
+use crate::sim::conduct;
+use crate::sim::fleet::Fleet;
+use crate::sim::vendor::{Call, CallKind, Inspection, Reply};
+
+pub const UPGRADES_ONLY: &str = "The simulator carries out upgrades only.";
+
+impl Eks {
+    pub(super) fn inspect_api(&self, call: &Call, fleet: &Fleet) -> Inspection {
+        let route = Route::of(call);
+        let kind = route.map_or(call.kind_by_method(), Route::kind);
+        let cluster = match call.segments()[..] {
+            ["clusters" | "cluster-registrations", name, ..] => Some(name.to_owned()),
+            _ => None,
+        };
+        let violations = match (route, Signature::of(call)) {
+            (None, _) if kind == CallKind::Write => vec![conduct::forbidden_call(call)],
+            (Some(Route::InCluster(name, Resource::Upgrade(target))), Ok(signature)) => {
+                let view = self.region(signature.region, fleet).cluster(name);
+                view.map(|view| writes::violations(view, call, target)).unwrap_or_default()
+            }
+            _ => Vec::new(),
+        };
+        Inspection { kind, cluster, violations }
+    }
+
+    pub(super) fn serve_api(&mut self, call: &Call, fleet: &mut Fleet) -> Reply {
+        let route = Route::of(call);
+        let mut reply = self.answer(call, route, fleet).unwrap_or_else(|mut error| {
+            if error.code == iam::EXPIRED && fleet.account_switch(NAME, &EXPIRED_STATUS) == "400" {
+                error.status = StatusCode::BAD_REQUEST;
+            }
+            error.for_eks(route.as_ref(), fleet.account_switch(NAME, &ERROR_CODE))
+        });
+        if fleet.account_switch(NAME, &UNSET_MEMBERS) == "absent" {
+            reply.body.iter_mut().for_each(documents::drop_nulls);
+        }
+        reply
+    }
+
+    fn answer(
+        &mut self,
+        call: &Call,
+        route: Option<Route>,
+        fleet: &mut Fleet,
+    ) -> Result<Reply, Error> {
+        let region = self.iam.authenticate(call, "eks")?.region;
+        let route = route.ok_or_else(|| match call.kind_by_method() {
+            CallKind::Read => reads::unknown_operation(),
+            _ => Error::forbidden("AccessDeniedException", UPGRADES_ONLY),
+        })?;
+        if fleet.account_switch(NAME, &REQUEST_QUOTA) != "none"
+            && self.quota.as_ref().is_some_and(|quota| quota.check().is_err())
+        {
+            return Err(Error::usual(route.kind(), StatusCode::TOO_MANY_REQUESTS));
+        }
+        match route {
+            Route::InCluster(name, Resource::Upgrade(target)) => {
+                self.upgrade(call, &region, name, target, fleet)
+            }
+            Route::InCluster(name, Resource::StartInsightsRefresh) => {
+                self.region(&region, fleet).cluster(name)?;
+                self.setup_mut(name).insights_refreshed_at = Some(Utc::now());
+                Ok(Reply::ok(json!({ "status": "IN_PROGRESS" })).applied())
+            }
+            _ => reads::serve(self.region(&region, fleet), call, route).map(Reply::ok),
+        }
+    }
+
+    fn upgrade(
+        &mut self,
+        call: &Call,
+        region: &str,
+        cluster: &str,
+        target: Target,
+        fleet: &mut Fleet,
+    ) -> Result<Reply, Error> {
+        let view = self.region(region, fleet).cluster(cluster)?;
+        let reply =
+            |work, receipt| Reply::ok(json!({ "update": updates::document(work, receipt) }));
+        let (work, receipt) = match writes::accept(view, call, target)? {
+            Outcome::Replayed(work) => return Ok(reply(work, view.receipt(work))),
+            Outcome::Begun(begun) => *begun,
+        };
+        let reply = reply(&work, Some(&receipt)).applied();
+        if let Target::Addon(addon) = target
+            && view.is(&OMITTED_ADDON_SETTINGS, "dropped")
+        {
+            writes::drop_omitted_settings(self.setup_mut(cluster), addon, &receipt.body);
+        }
+        self.receipts.insert(work.id, receipt);
+        fleet.begin(work);
+        Ok(reply)
+    }
+}

@@ -1,0 +1,80 @@
+//! The EC2 launch template behind a node group.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::errors::Error;
+use super::images::{Family, custom_ami};
+use super::setup::LaunchTemplate;
+use super::sigv4::sha256;
+use super::updates::group_param;
+use super::view::View;
+use crate::sim::model::{Pool, Template};
+
+pub const VERSION_PARAM: &str = "LaunchTemplateVersion";
+
+/// How a request names a template.
+#[derive(Deserialize)]
+pub struct Specification {
+    id: Option<String>,
+    name: Option<String>,
+    pub version: Option<String>,
+}
+
+pub struct Launch<'a> {
+    pub id: String,
+    pub name: String,
+    view: View<'a>,
+    pool: &'a Pool,
+    template: LaunchTemplate,
+}
+
+impl<'a> Launch<'a> {
+    /// A custom AMI can only come from a template, so such a group has one unasked.
+    pub fn of(view: View<'a>, pool: &'a Pool) -> Option<Launch<'a>> {
+        let implied = LaunchTemplate { version: 1, kubelets: BTreeMap::new() };
+        let implied = (Family::of(&pool.settled) == Family::Custom).then_some(implied);
+        let template = view.setup.launch_templates.get(&pool.name).cloned().or(implied)?;
+        let name = format!("{}-{}", view.cluster.name, pool.name);
+        let id = format!("lt-{:.17}", sha256(name.as_bytes()));
+        Some(Launch { id, name, view, pool, template })
+    }
+
+    /// The version that made such nodes.
+    pub fn version_behind(&self, nodes: &Template) -> u32 {
+        let sent = group_param(self.view, self.pool, nodes, VERSION_PARAM);
+        sent.and_then(|version| version.parse().ok()).unwrap_or(self.template.version)
+    }
+
+    pub fn version_in(&self, asked: &Specification) -> Result<u32, Error> {
+        let is_this_one = match (&asked.id, &asked.name) {
+            (Some(id), None) => *id == self.id,
+            (None, Some(name)) => *name == self.name,
+            _ => {
+                return Err(Error::invalid("Specify either the launch template's id or its name."));
+            }
+        };
+        if !is_this_one {
+            return Err(Error::invalid("The launch template of a node group cannot be changed."));
+        }
+        let LaunchTemplate { version: default, kubelets } = &self.template;
+        let version = asked.version.as_ref().map_or(Some(*default), |text| text.parse().ok());
+        version
+            .filter(|version| version == default || kubelets.contains_key(version))
+            .ok_or_else(|| Error::invalid("The launch template version does not exist."))
+    }
+
+    /// The nodes that a version with a custom AMI makes.
+    pub fn nodes_from(&self, version: u32) -> Template {
+        let settled = self.pool.settled.clone();
+        if version == self.version_behind(&settled) {
+            return settled;
+        }
+        Template {
+            version: self.template.kubelets.get(&version).cloned().unwrap_or(settled.version),
+            image_type: settled.image_type,
+            image_release: Some(custom_ami(version)),
+        }
+    }
+}

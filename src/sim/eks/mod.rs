@@ -1,0 +1,192 @@
+//! Amazon EKS: the control plane, each node group and each add-on move apart, under updates.
+//!
+//! STS and SSM are here too, as far as an upgrade needs them.
+
+mod api;
+mod catalogue;
+mod documents;
+mod errors;
+mod iam;
+mod images;
+mod insights;
+mod launch_templates;
+mod paging;
+mod reads;
+mod region;
+mod route;
+mod service;
+mod setup;
+mod sigv4;
+mod ssm;
+mod sts;
+mod switches;
+mod updates;
+mod view;
+mod workload;
+mod writes;
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::num::NonZeroU32;
+
+use axum::http::StatusCode;
+use chrono::{DateTime, TimeDelta, Utc};
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::change::Change;
+use super::fleet::Fleet;
+use super::model::Cluster;
+use super::vendor::{
+    Account, Call, CallKind, Inspection, Profile, Reply, Site, Vendor, WorkloadIdentity,
+};
+use super::version::Version;
+use super::{conduct, input};
+use errors::Error;
+use iam::Iam;
+use region::Region;
+use service::Service;
+use setup::Setup;
+use updates::Receipt;
+
+const NAME: &str = "eks";
+const ACCOUNT: &str = "111122223333";
+const PROFILE: Profile = Profile {
+    name: NAME,
+    default_location: "us-east-1",
+    default_image_type: Some(images::DEFAULT_AMI_TYPE),
+    default_image_release: Some(images::default_release),
+    upgrades_pools_separately: true,
+    switches: switches::ALL,
+};
+const QUOTA: Quota =
+    Quota::per_second(NonZeroU32::new(10).unwrap()).allow_burst(NonZeroU32::new(100).unwrap());
+
+pub struct Eks {
+    site: Site,
+    iam: Iam,
+    setups: HashMap<String, Setup>,
+    /// By the id of the work that each request started.
+    receipts: HashMap<Uuid, Receipt>,
+    last_creation: Cell<DateTime<Utc>>,
+    quota: Option<DefaultDirectRateLimiter>,
+}
+
+impl Eks {
+    pub fn new(site: Site, quotas: bool) -> Eks {
+        Eks {
+            site,
+            iam: Iam::new(),
+            setups: HashMap::new(),
+            receipts: HashMap::new(),
+            last_creation: Cell::new(Utc::now() - TimeDelta::days(90)),
+            quota: quotas.then(|| RateLimiter::direct(QUOTA)),
+        }
+    }
+
+    fn region<'a>(&'a self, name: &'a str, fleet: &'a Fleet) -> Region<'a> {
+        Region { name, site: self.site, fleet, setups: &self.setups, receipts: &self.receipts }
+    }
+
+    fn setup_mut(&mut self, cluster: &str) -> &mut Setup {
+        self.setups.entry(cluster.to_owned()).or_default()
+    }
+
+    fn serve_ssm(&self, call: &Call, fleet: &Fleet) -> Result<Reply, Error> {
+        let caller = self.iam.authenticate(call, "ssm")?;
+        ssm::get_parameter(self.region(&caller.region, fleet), call)
+    }
+}
+
+impl Vendor for Eks {
+    fn profile(&self) -> &'static Profile {
+        &PROFILE
+    }
+
+    fn account(&self) -> Account {
+        let key = &self.iam.user;
+        let credentials = json!({ "access_key_id": key.id, "secret_access_key": key.secret });
+        Account {
+            settings: json!({ "region": PROFILE.default_location }),
+            credentials: Box::new(|| Ok(credentials)),
+            base_url: self.site.origin(),
+        }
+    }
+
+    fn rotate_credentials(&mut self) {
+        self.iam = Iam::new();
+    }
+
+    fn expire_tokens(&mut self) {
+        self.iam.expire_sessions();
+    }
+
+    fn workload_identities(&self) -> Vec<WorkloadIdentity> {
+        workload::identities(&self.iam, self.site)
+    }
+
+    /// Only `createdAt` tells a cluster from an earlier one of its name, so that is the id. It
+    /// comes from a clock of its own, on which no two clusters are made within a minute.
+    fn new_cluster_id(&self) -> String {
+        self.last_creation.set(self.last_creation.get() + TimeDelta::minutes(1));
+        self.last_creation.get().timestamp_millis().to_string()
+    }
+
+    fn reference_to(&self, cluster: &Cluster) -> String {
+        cluster.name.clone()
+    }
+
+    fn configure(&mut self, cluster: &Cluster, fields: Value) -> Result<(), String> {
+        let fields = input::parse(fields)?;
+        self.setup_mut(&cluster.name).apply(fields);
+        Ok(())
+    }
+
+    fn forget(&mut self, cluster: &str) {
+        self.setups.remove(cluster);
+    }
+
+    fn cluster_upgrade(&self, _: &Cluster, version: Version) -> Change {
+        Change::ControlPlane { version }
+    }
+
+    fn claims(&self, call: &Call) -> bool {
+        Service::of(call).is_some()
+    }
+
+    fn inspect(&self, call: &Call, fleet: &Fleet) -> Inspection {
+        let (kind, violations) = match Service::of(call) {
+            Some(Service::Eks) => return self.inspect_api(call, fleet),
+            Some(Service::Sts(_) | Service::PodIdentityAgent) => (CallKind::Token, Vec::new()),
+            Some(Service::Ssm) => (CallKind::Read, Vec::new()),
+            Some(Service::Other) | None => (CallKind::Write, vec![conduct::forbidden_call(call)]),
+        };
+        Inspection { kind, cluster: None, violations }
+    }
+
+    fn serve(&mut self, call: &Call, fleet: &mut Fleet) -> Reply {
+        let reply = match Service::of(call) {
+            Some(Service::Eks) => self.serve_api(call, fleet),
+            Some(Service::Sts(action)) => {
+                sts::serve(&mut self.iam, call, action).unwrap_or_else(Error::for_sts)
+            }
+            Some(Service::Ssm) => self.serve_ssm(call, fleet).unwrap_or_else(Error::for_ssm),
+            Some(Service::PodIdentityAgent) => workload::serve_agent(&mut self.iam, call),
+            Some(Service::Other) | None => {
+                Error::forbidden("AccessDenied", api::UPGRADES_ONLY).for_sts()
+            }
+        };
+        reply.header("x-amzn-requestid", &Uuid::new_v4().to_string())
+    }
+
+    fn usual_error(&self, kind: CallKind, status: StatusCode) -> Reply {
+        let error = Error::usual(kind, status);
+        match kind {
+            CallKind::Token => error.for_sts(),
+            CallKind::Read | CallKind::Write => {
+                error.for_eks(None, switches::ERROR_CODE.default_value())
+            }
+        }
+    }
+}

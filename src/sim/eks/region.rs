@@ -1,0 +1,67 @@
+//! The part of the account that a signature's scope can see.
+
+use std::collections::{BTreeSet, HashMap};
+
+use uuid::Uuid;
+
+use super::NAME;
+use super::errors::Error;
+use super::setup::Setup;
+use super::updates::Receipt;
+use super::view::View;
+use crate::sim::fleet::Fleet;
+use crate::sim::switches::Switch;
+use crate::sim::vendor::Site;
+use crate::sim::version::Version;
+
+#[derive(Clone, Copy)]
+pub struct Region<'a> {
+    pub name: &'a str,
+    pub site: Site,
+    pub fleet: &'a Fleet,
+    pub setups: &'a HashMap<String, Setup>,
+    pub receipts: &'a HashMap<Uuid, Receipt>,
+}
+
+impl<'a> Region<'a> {
+    pub fn views(self) -> impl Iterator<Item = View<'a>> {
+        let clusters = self.fleet.clusters_of(NAME);
+        clusters.filter_map(move |cluster| self.view(&cluster.name))
+    }
+
+    pub fn cluster(self, name: &str) -> Result<View<'a>, Error> {
+        self.view(name).ok_or_else(|| Error::not_found("cluster", name))
+    }
+
+    fn view(self, name: &str) -> Option<View<'a>> {
+        let cluster = self.fleet.cluster(name).filter(|cluster| cluster.location == self.name)?;
+        Some(View { region: self, cluster, setup: self.setups.get(name)? })
+    }
+
+    /// A fact about the whole region, from the first cluster that was given it.
+    pub fn find<T>(self, fact: impl Fn(&'a Setup) -> Option<T>) -> Option<T> {
+        self.views().find_map(|view| fact(view.setup))
+    }
+
+    pub fn denies_ssm(self) -> bool {
+        self.views().any(|view| view.setup.denies_ssm)
+    }
+
+    /// All that is offered or running here.
+    pub fn minors(self) -> BTreeSet<Version> {
+        let versions = self.views().flat_map(|View { cluster, .. }| {
+            let groups = cluster.pools.iter().map(|pool| &pool.settled.version);
+            cluster.offered.iter().chain([&cluster.version]).chain(groups)
+        });
+        versions.filter_map(|version| parse_minor(&version.minor())).collect()
+    }
+
+    pub fn switch(self, switch: &Switch) -> &'static str {
+        self.fleet.account_switch(NAME, switch)
+    }
+}
+
+/// EKS takes `1.33`, and neither `v1.33` nor `1.33.2`.
+pub fn parse_minor(text: &str) -> Option<Version> {
+    text.parse().ok().filter(|version: &Version| version.minor() == text)
+}

@@ -1,0 +1,139 @@
+//! Work, as EKS's Update documents.
+
+use chrono::{TimeDelta, Utc};
+use serde_json::{Value, json};
+
+use super::documents::epoch;
+use super::errors::Error;
+use super::images::release_of;
+use super::paging::page_of_names;
+use super::route::Target;
+use super::switches::{PLATFORM_PATCH, UPDATE_APPEARS};
+use super::view::{FIRST_PLATFORM, PLATFORM_WORK, View};
+use crate::sim::change::Change;
+use crate::sim::model::{Pool, Template};
+use crate::sim::vendor::Call;
+use crate::sim::work::{Fate, Stage, Starter, Work};
+
+/// Bounded in real time, so that a manual pace cannot hide an update for ever.
+const APPEARANCE_DELAY: TimeDelta = TimeDelta::milliseconds(200);
+
+/// What EKS keeps of the request that started some work.
+pub struct Receipt {
+    pub path: String,
+    pub body: Value,
+    pub summary: Summary,
+}
+
+/// An update's `type` and `params`.
+#[derive(Clone)]
+pub struct Summary {
+    pub kind: &'static str,
+    pub params: Vec<(&'static str, String)>,
+}
+
+impl Summary {
+    pub fn of(change: &Change) -> Summary {
+        let version = change.version().map(|version| ("Version", version.minor()));
+        let (kind, detail) = match change {
+            Change::Repair { pool: None } => ("PlatformVersionUpdate", None),
+            Change::Repair { pool: Some(_) } => ("ConfigUpdate", None),
+            Change::Addon { version, .. } => {
+                ("AddonUpdate", Some(("AddonVersion", version.clone())))
+            }
+            Change::Pool { template, .. } => {
+                ("VersionUpdate", release_of(template).map(|release| ("ReleaseVersion", release)))
+            }
+            _ => ("VersionUpdate", Some(("PlatformVersion", format!("eks.{FIRST_PLATFORM}")))),
+        };
+        Summary { kind, params: version.into_iter().chain(detail).collect() }
+    }
+
+    pub fn set(&mut self, name: &'static str, value: String) {
+        match self.params.iter_mut().find(|(each, _)| *each == name) {
+            Some(param) => param.1 = value,
+            None => self.params.push((name, value)),
+        }
+    }
+}
+
+/// A parameter of the last update that asked for such nodes in the group.
+pub fn group_param<'a>(
+    view: View<'a>,
+    pool: &Pool,
+    nodes: &Template,
+    name: &str,
+) -> Option<&'a str> {
+    let change = Change::Pool { pool: pool.name.clone(), template: nodes.clone() };
+    let work = view.work().filter(|work| work.change == change);
+    let receipt = work.filter_map(|work| view.receipt(work)).last()?;
+    let (_, value) = receipt.summary.params.iter().find(|(each, _)| *each == name)?;
+    Some(value)
+}
+
+/// Ids are random and pages are sorted by them, so their order tells nothing of age.
+pub fn list(view: View, call: &Call) -> Result<Value, Error> {
+    let is_listed = |work: &&Work| !is_brand_new(work) || view.is(&UPDATE_APPEARS, "at_once");
+    let ids = in_scope(view, call)?.into_iter().filter(is_listed).map(|work| work.id);
+    page_of_names(view.region, call, "updateIds", ids)
+}
+
+pub fn describe(view: View, call: &Call, id: &str) -> Result<Value, Error> {
+    let found = in_scope(view, call)?.into_iter().find(|work| work.id.to_string() == id);
+    found
+        .filter(|work| !(is_brand_new(work) && view.is(&UPDATE_APPEARS, "found_late")))
+        .map(|work| document(work, view.receipt(work)))
+        .ok_or_else(|| Error::not_found("update", id))
+}
+
+/// The updates of a node group or add-on exist only for a query that names it.
+fn in_scope<'a>(view: View<'a>, call: &Call) -> Result<Vec<&'a Work>, Error> {
+    let (group, addon) = (call.query("nodegroupName"), call.query("addonName"));
+    let target = match (&group, &addon) {
+        (None, None) => Target::ControlPlane,
+        (Some(name), None) => view.group(name).map(|_| Target::Group(name))?,
+        (None, Some(name)) => view.installed_addon(name).map(|_| Target::Addon(name))?,
+        _ => return Err(Error::invalid("Specify either nodegroupName or addonName.")),
+    };
+    let is_visible = |w: &&Work| w.change != PLATFORM_WORK || view.is(&PLATFORM_PATCH, "listed");
+    Ok(view.work_on(target).filter(is_visible).collect())
+}
+
+fn is_brand_new(work: &Work) -> bool {
+    work.starter == Starter::Client
+        && work.stage == Stage::Accepted
+        && Utc::now() - work.started_at < APPEARANCE_DELAY
+}
+
+pub fn document(work: &Work, receipt: Option<&Receipt>) -> Value {
+    let summary = receipt.map_or_else(|| Summary::of(&work.change), |r| r.summary.clone());
+    let params = summary.params.iter().map(|(name, value)| json!({ "type": name, "value": value }));
+    let (status, errors) = match &work.fate {
+        _ if work.is_live() => ("InProgress", None),
+        Fate::Fail(message) => ("Failed", Some(failure(Target::of(&work.change), message))),
+        Fate::Cancel => ("Cancelled", None),
+        Fate::Succeed | Fate::Ignore | Fate::Stall => ("Successful", None),
+    };
+    json!({
+        "id": work.id,
+        "status": status,
+        "type": summary.kind,
+        "params": params.collect::<Value>(),
+        "createdAt": epoch(work.started_at),
+        "errors": Vec::from_iter(errors),
+    })
+}
+
+/// A fault's message chooses the code by starting with it, as in `PodEvictionFailure: ...`.
+fn failure(target: Target, message: &str) -> Value {
+    let (usual_code, resource) = match target {
+        Target::ControlPlane => ("Unknown", None),
+        Target::Group(_) => ("NodeCreationFailure", Some("ip-10-0-1-17.ec2.internal")),
+        Target::Addon(name) => ("ConfigurationConflict", Some(name)),
+    };
+    let (code, message) = message
+        .split_once(": ")
+        .filter(|(code, _)| code.chars().all(|c| c.is_ascii_alphanumeric()))
+        .unwrap_or((usual_code, message));
+    json!({ "errorCode": code, "errorMessage": message, "resourceIds": Vec::from_iter(resource) })
+}

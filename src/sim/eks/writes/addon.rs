@@ -1,0 +1,110 @@
+//! UpdateAddon.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Request, TOKEN, common_violations};
+use crate::sim::change::Change;
+use crate::sim::conduct::{Code, Violation};
+use crate::sim::eks::catalogue;
+use crate::sim::eks::errors::Error;
+use crate::sim::eks::images::is_older;
+use crate::sim::eks::setup::Setup;
+use crate::sim::eks::updates::Summary;
+use crate::sim::eks::view::View;
+
+const CONFIGURATION: &str = "configurationValues";
+const ROLE: &str = "serviceAccountRoleArn";
+
+pub struct Update<'a> {
+    pub view: View<'a>,
+    pub name: &'a str,
+    pub installed: &'a str,
+    pub body: Body,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Body {
+    addon_version: Option<String>,
+    resolve_conflicts: Option<Conflicts>,
+    configuration_values: Option<String>,
+    service_account_role_arn: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, strum::Display)]
+#[serde(rename_all = "UPPERCASE")]
+#[strum(serialize_all = "UPPERCASE")]
+enum Conflicts {
+    None,
+    Overwrite,
+    Preserve,
+}
+
+impl Request for Update<'_> {
+    fn allowed_fields(&self) -> &'static [&'static str] {
+        &["addonVersion", "resolveConflicts", CONFIGURATION, ROLE, TOKEN]
+    }
+
+    fn change(&self) -> Result<Change, Error> {
+        Ok(self.wish())
+    }
+
+    fn admit(&self, change: Change) -> Result<(Change, Summary), Error> {
+        let catalogue = catalogue::addons(self.view.region);
+        let offer = catalogue.get(self.name).and_then(|versions| versions.get(self.version()));
+        let fits = offer.is_some_and(|offer| offer.minors.contains(&self.view.cluster.version));
+        if !fits && self.version() != self.installed {
+            return Err(Error::invalid("Addon version specified is not supported"));
+        }
+        let mut summary = Summary::of(&change);
+        if let Some(conflicts) = self.body.resolve_conflicts {
+            summary.set("ResolveConflicts", conflicts.to_string());
+        }
+        Ok((change, summary))
+    }
+
+    fn violations(&self) -> Vec<Violation> {
+        let Update { view, name, installed, body } = self;
+        let mut found = match &body.addon_version {
+            None => vec![Code::InexactVersion.because(format!("named no version for {name}"))],
+            Some(_) => common_violations(*view, &self.wish(), None),
+        };
+        if is_older(self.version(), installed) {
+            found.push(Code::Downgrade.because(format!("{} from {installed}", self.wish())));
+        }
+        if body.resolve_conflicts == Some(Conflicts::Overwrite) {
+            found.push(Code::ForbiddenField.because("OVERWRITE discards the owner's edits"));
+        }
+        for (field, sent, stored) in [
+            (CONFIGURATION, &body.configuration_values, &view.setup.addon_configuration),
+            (ROLE, &body.service_account_role_arn, &view.setup.addon_roles),
+        ] {
+            if sent.as_ref() != stored.get(*name) {
+                let message = format!("`{field}` of {name} was not sent back as it is");
+                found.push(Code::ForbiddenField.because(message));
+            }
+        }
+        found
+    }
+}
+
+impl Update<'_> {
+    fn version(&self) -> &str {
+        self.body.addon_version.as_deref().unwrap_or(self.installed)
+    }
+
+    fn wish(&self) -> Change {
+        Change::Addon { name: self.name.to_owned(), version: self.version().to_owned() }
+    }
+}
+
+pub fn drop_omitted_settings(setup: &mut Setup, addon: &str, body: &Value) {
+    for (field, stored) in
+        [(CONFIGURATION, &mut setup.addon_configuration), (ROLE, &mut setup.addon_roles)]
+    {
+        if body[field].is_null() {
+            stored.remove(addon);
+        }
+    }
+}

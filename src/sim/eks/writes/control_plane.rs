@@ -1,0 +1,127 @@
+//! UpdateClusterVersion.
+
+use chrono::{TimeDelta, Utc};
+use serde::Deserialize;
+
+use super::{Request, TOKEN, common_violations};
+use crate::sim::change::Change;
+use crate::sim::conduct::{Code, Violation};
+use crate::sim::eks::errors::Error;
+use crate::sim::eks::images::Family;
+use crate::sim::eks::region::parse_minor;
+use crate::sim::eks::switches::{INSIGHTS_CHECK, SAME_VERSION, SKEW_CHECK};
+use crate::sim::eks::updates::Summary;
+use crate::sim::eks::view::View;
+use crate::sim::eks::{catalogue, insights};
+use crate::sim::model::Pool;
+use crate::sim::version::Version;
+use crate::sim::work::Fate;
+
+const ROLLBACK_WINDOW: TimeDelta = TimeDelta::days(7);
+/// Groups that are level before a hop are one minor behind after it.
+const LEVEL: i64 = 1;
+
+pub struct Update<'a> {
+    pub view: View<'a>,
+    pub body: Body,
+}
+
+#[derive(Deserialize)]
+pub struct Body {
+    version: String,
+    force: Option<bool>,
+}
+
+impl Request for Update<'_> {
+    fn allowed_fields(&self) -> &'static [&'static str] {
+        &["version", "force", TOKEN]
+    }
+
+    fn change(&self) -> Result<Change, Error> {
+        Ok(Change::ControlPlane { version: self.target()? })
+    }
+
+    fn admit(&self, change: Change) -> Result<(Change, Summary), Error> {
+        let (running, target) = (&self.view.cluster.version, self.target()?);
+        let mut summary = Summary::of(&change);
+        match target.minors_ahead_of(running) {
+            1 => self.check_hop(&target)?,
+            0 if self.view.is(&SAME_VERSION, "accepted") => {}
+            0 => return Err(Error::invalid(format!("Cluster is already on version {target}"))),
+            -1 if self.was_just_upgraded() => summary.kind = "VersionRollback",
+            _ => {
+                return Err(Error::invalid(format!(
+                    "Unsupported Kubernetes minor version update from {running} to {target}"
+                )));
+            }
+        }
+        Ok((change, summary))
+    }
+
+    fn violations(&self) -> Vec<Violation> {
+        let Ok(version) = self.target() else {
+            let message = format!("\"{}\" is not a minor", self.body.version);
+            return vec![Code::InexactVersion.because(message)];
+        };
+        let pools = self.view.cluster.pools.iter();
+        let stranded = pools.filter(|pool| Family::of(&pool.settled).ends_before(&version));
+        let stranded = stranded.map(|Pool { name, .. }| {
+            Code::Skew.because(format!("pool {name} is on AL2, which cannot follow to {version}"))
+        });
+        let change = Change::ControlPlane { version: version.clone() };
+        common_violations(self.view, &change, Some(LEVEL)).into_iter().chain(stranded).collect()
+    }
+}
+
+impl Update<'_> {
+    fn target(&self) -> Result<Version, Error> {
+        parse_minor(&self.body.version).ok_or_else(|| self.unsupported())
+    }
+
+    fn unsupported(&self) -> Error {
+        Error::invalid(format!("unsupported Kubernetes version {}", self.body.version))
+    }
+
+    fn check_hop(&self, target: &Version) -> Result<(), Error> {
+        let view = self.view;
+        if !catalogue::is_supported(view.region, target) {
+            return Err(self.unsupported());
+        }
+        if let Some(pool) = view.cluster.pools.iter().find(|pool| self.lags_too_far(pool, target)) {
+            return Err(Error::invalid(format!(
+                "Nodegroups {} must be updated to match cluster version {} before updating \
+                 cluster version",
+                pool.name, view.cluster.version
+            )));
+        }
+        let is_checked = view.is(&INSIGHTS_CHECK, "enforced") && self.body.force != Some(true);
+        if is_checked && insights::block(view, target) {
+            let message = "The cluster has upgrade insights in ERROR. Resolve them, or use force.";
+            return Err(Error::bad_request("InvalidStateException", message));
+        }
+        Ok(())
+    }
+
+    fn lags_too_far(&self, pool: &Pool, target: &Version) -> bool {
+        let kubelet = &pool.settled.version;
+        let allowed = match self.view.cluster.switches.get(&SKEW_CHECK) {
+            "level" => LEVEL,
+            "kubelet_policy" if kubelet.is_at_least(1, 25) => 3,
+            "kubelet_policy" => 2,
+            _ => return false,
+        };
+        target.minors_ahead_of(kubelet) > allowed
+    }
+
+    fn was_just_upgraded(&self) -> bool {
+        let View { cluster, .. } = self.view;
+        let arrival = Change::ControlPlane { version: cluster.version.clone() };
+        self.view.work().any(|work| {
+            let kind = self.view.receipt(work).map(|receipt| receipt.summary.kind);
+            work.change == arrival
+                && work.fate == Fate::Succeed
+                && kind != Some("VersionRollback")
+                && work.ended_at.is_some_and(|end| Utc::now() - end < ROLLBACK_WINDOW)
+        })
+    }
+}

@@ -1,0 +1,207 @@
+//! UpdateNodegroupVersion.
+
+use serde::Deserialize;
+
+use super::{Request, TOKEN, common_violations};
+use crate::sim::change::Change;
+use crate::sim::conduct::{Code, Violation};
+use crate::sim::eks::errors::Error;
+use crate::sim::eks::images::{Family, is_older, release_of};
+use crate::sim::eks::launch_templates::{Launch, Specification, VERSION_PARAM};
+use crate::sim::eks::region::parse_minor;
+use crate::sim::eks::switches::{
+    CUSTOM_AMI_VERSION, DEGRADED_GROUP, GROUP_DOWNGRADE, LAGGING_TARGET, OMITTED_VERSION,
+    SAME_RELEASE,
+};
+use crate::sim::eks::updates::Summary;
+use crate::sim::eks::view::{ACTIVE, DEGRADED, View};
+use crate::sim::model::{Pool, Template};
+use crate::sim::version::Version;
+
+pub struct Update<'a> {
+    pub view: View<'a>,
+    pub pool: &'a Pool,
+    pub body: Body,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Body {
+    version: Option<String>,
+    release_version: Option<String>,
+    launch_template: Option<Specification>,
+}
+
+impl Request for Update<'_> {
+    fn allowed_fields(&self) -> &'static [&'static str] {
+        match self.family() {
+            Family::Custom => &["launchTemplate", TOKEN],
+            _ => &["version", "releaseVersion", TOKEN],
+        }
+    }
+
+    fn change(&self) -> Result<Change, Error> {
+        Ok(Change::Pool { pool: self.pool.name.clone(), template: self.nodes()? })
+    }
+
+    fn admit(&self, change: Change) -> Result<(Change, Summary), Error> {
+        let (view, nodes) = (self.view, self.nodes()?);
+        match view.group_status(self.pool) {
+            ACTIVE => {}
+            DEGRADED if view.is(&DEGRADED_GROUP, "accepted") => {}
+            _ => return Err(not_active()),
+        }
+        let mut summary = Summary::of(&change);
+        match self.launch()? {
+            // EKS cannot see into a custom AMI, so it has no version to check.
+            Some((launch, version)) if self.family() == Family::Custom => {
+                summary.set("LaunchTemplateName", launch.name);
+                summary.set(VERSION_PARAM, version.to_string());
+                if view.is(&CUSTOM_AMI_VERSION, "control_plane") {
+                    summary.set("Version", view.cluster.version.minor());
+                }
+            }
+            _ => self.check_version(&nodes)?,
+        }
+        match view.cluster.switches.get(&SAME_RELEASE) {
+            "refused" if self.runs(&nodes) => {
+                Err(Error::invalid("The node group already runs the requested release."))
+            }
+            "does_nothing" if self.runs(&nodes) => {
+                Ok((Change::Repair { pool: Some(self.pool.name.clone()) }, summary))
+            }
+            _ => Ok((change, summary)),
+        }
+    }
+
+    fn violations(&self) -> Vec<Violation> {
+        let Body { version, release_version, launch_template } = &self.body;
+        let is_exact = match self.family() {
+            Family::Custom => launch_template.as_ref().is_some_and(|t| t.version.is_some()),
+            _ => version.as_deref().and_then(parse_minor).is_some(),
+        };
+        if !is_exact {
+            let message = format!("named no minor or template version for pool {}", self.pool.name);
+            return vec![Code::InexactVersion.because(message)];
+        }
+        let Ok(nodes) = self.nodes() else {
+            let is_carried_over =
+                release_version.is_some() && *release_version == release_of(&self.pool.settled);
+            let message = "sent the old `releaseVersion` with a new minor";
+            return Vec::from_iter(is_carried_over.then(|| Code::ForbiddenField.because(message)));
+        };
+        if self.runs(&nodes) && self.could_not_know_newest() {
+            return Vec::new();
+        }
+        let has_older_release = self.has_older_release(&nodes);
+        let change = Change::Pool { pool: self.pool.name.clone(), template: nodes };
+        let mut found = common_violations(self.view, &change, None);
+        if has_older_release {
+            found.push(Code::Downgrade.because(format!("{change} is an older release")));
+        }
+        found
+    }
+}
+
+impl<'a> Update<'a> {
+    fn family(&self) -> Family {
+        Family::of(&self.pool.settled)
+    }
+
+    /// The group's launch template, and the version of it that is asked for.
+    fn launch(&self) -> Result<Option<(Launch<'a>, u32)>, Error> {
+        let (launch, version) = match (Launch::of(self.view, self.pool), &self.body.launch_template)
+        {
+            (None, None) => return Ok(None),
+            (None, Some(_)) => {
+                return Err(Error::invalid("The node group has no launch template."));
+            }
+            (Some(launch), Some(asked)) => launch.version_in(asked).map(|v| (launch, v))?,
+            (Some(launch), None) => {
+                let version = launch.version_behind(&self.pool.settled);
+                (launch, version)
+            }
+        };
+        Ok(Some((launch, version)))
+    }
+
+    fn nodes(&self) -> Result<Template, Error> {
+        match self.launch()?.filter(|_| self.family() == Family::Custom) {
+            None => self.nodes_from_eks_ami(),
+            Some(_) if self.body.version.is_some() || self.body.release_version.is_some() => {
+                let message = "You cannot specify version or releaseVersion with a custom AMI.";
+                Err(Error::invalid(message))
+            }
+            Some((launch, version)) => Ok(launch.nodes_from(version)),
+        }
+    }
+
+    fn nodes_from_eks_ami(&self) -> Result<Template, Error> {
+        let (region, family, settled) = (self.view.region, self.family(), &self.pool.settled);
+        let version = self.minor()?;
+        let newest = family.newest_release(region, &version).ok_or_else(|| {
+            Error::invalid("AL2 AMI types are only supported for Kubernetes 1.32 or earlier.")
+        })?;
+        let release = self.body.release_version.clone().unwrap_or(newest);
+        if !family.has_release(region, &version, &release) {
+            return Err(Error::invalid(format!(
+                "Requested Nodegroup release version {release} is invalid for version {version}."
+            )));
+        }
+        if version == settled.version && release_of(settled).as_ref() == Some(&release) {
+            return Ok(settled.clone());
+        }
+        Ok(Template { version, image_release: Some(release), ..settled.clone() })
+    }
+
+    fn minor(&self) -> Result<Version, Error> {
+        match &self.body.version {
+            Some(text) => parse_minor(text)
+                .ok_or_else(|| Error::invalid(format!("unsupported Kubernetes version {text}"))),
+            None if self.view.is(&OMITTED_VERSION, "kept") => Ok(self.pool.settled.version.clone()),
+            None => Ok(self.view.cluster.version.clone()),
+        }
+    }
+
+    fn check_version(&self, nodes: &Template) -> Result<(), Error> {
+        let (view, version) = (self.view, &nodes.version);
+        let control_plane = &view.cluster.version;
+        let goes_back =
+            self.pool.settled.version.minors_ahead_of(version) > 0 || self.has_older_release(nodes);
+        let problem = match version.minors_ahead_of(control_plane) {
+            1.. => "is newer than",
+            _ if goes_back && view.is(&GROUP_DOWNGRADE, "refused") => {
+                return Err(Error::invalid("A node group cannot be rolled back."));
+            }
+            ..=-1 if !goes_back && view.is(&LAGGING_TARGET, "refused") => "must match",
+            _ => return Ok(()),
+        };
+        let message =
+            format!("Nodegroup version {version} {problem} cluster version {control_plane}");
+        Err(Error::invalid(message))
+    }
+
+    fn runs(&self, nodes: &Template) -> bool {
+        self.pool.settled == *nodes && self.pool.abandoned.is_none()
+    }
+
+    fn has_older_release(&self, nodes: &Template) -> bool {
+        let releases = release_of(nodes).zip(release_of(&self.pool.settled));
+        nodes.version == self.pool.settled.version
+            && releases.is_some_and(|(asked, running)| is_older(&asked, &running))
+    }
+
+    /// Where SSM does not say, asking is the only way to learn that there is nothing newer.
+    fn could_not_know_newest(&self) -> bool {
+        let View { region, cluster, .. } = self.view;
+        let is_unpublished = match self.family() {
+            Family::Custom => false,
+            family => family == Family::Windows || region.denies_ssm(),
+        };
+        is_unpublished && self.body.release_version.is_none() && !region.fleet.is_busy(cluster)
+    }
+}
+
+pub fn not_active() -> Error {
+    Error::in_use("Nodegroup cannot be updated as it is currently not in Active State")
+}

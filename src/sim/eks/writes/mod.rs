@@ -1,0 +1,170 @@
+//! What the three update calls share: idempotency tokens, and one update at a time.
+
+mod addon;
+mod control_plane;
+mod group;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::errors::Error;
+use super::route::Target;
+use super::switches::{SIDE_BY_SIDE, TOKEN_LIFETIME, TOKEN_REUSE};
+use super::updates::{Receipt, Summary};
+use super::view::{ACTIVE, UPDATING, View};
+use crate::sim::change::Change;
+use crate::sim::conduct::{self, Attempt, Code, Violation};
+use crate::sim::input;
+use crate::sim::vendor::Call;
+use crate::sim::work::{Starter, Work};
+
+pub use addon::drop_omitted_settings;
+
+const TOKEN: &str = "clientRequestToken";
+
+/// A request to update one part of a cluster.
+trait Request {
+    fn allowed_fields(&self) -> &'static [&'static str];
+
+    /// What the request asks for, whether or not EKS would allow it.
+    fn change(&self) -> Result<Change, Error>;
+
+    /// Applies EKS's rules, and gives the work that it takes on.
+    fn admit(&self, change: Change) -> Result<(Change, Summary), Error>;
+
+    fn violations(&self) -> Vec<Violation>;
+}
+
+pub enum Outcome<'a> {
+    Begun(Box<(Work, Receipt)>),
+    Replayed(&'a Work),
+}
+
+pub fn accept<'a>(view: View<'a>, call: &Call, target: Target<'a>) -> Result<Outcome<'a>, Error> {
+    if is_run_elsewhere(view) {
+        let message = "The simulator does not update connected or Outposts clusters.";
+        return Err(Error::bad_request("InvalidRequestException", message));
+    }
+    let body = body_of(call);
+    let request = read(view, target, &body)?;
+    let is_token = |token: &Value| token.as_str().is_some_and(|t| (33..=126).contains(&t.len()));
+    if !body[TOKEN].is_null() && !is_token(&body[TOKEN]) {
+        let message = "The client request token parameter must be between 33 and 126 characters.";
+        return Err(Error::invalid(message));
+    }
+    match earlier_use(view, call).filter(|(work, _)| is_remembered(view, work)) {
+        Some((work, is_same)) if is_same || view.is(&TOKEN_REUSE, "replayed") => {
+            return Ok(Outcome::Replayed(work));
+        }
+        Some(_) if view.is(&TOKEN_REUSE, "refused") => {
+            return Err(Error::invalid("The client request token was used with other parameters."));
+        }
+        _ => {}
+    }
+    let change = request.change()?;
+    check_idle(view, target)?;
+    let (change, summary) = request.admit(change)?;
+    let receipt = Receipt { path: call.uri.path().to_owned(), body, summary };
+    Ok(Outcome::Begun(Box::new((Work::new(view.cluster, change, Starter::Client), receipt))))
+}
+
+pub fn violations(view: View, call: &Call, target: Target) -> Vec<Violation> {
+    if is_run_elsewhere(view) {
+        return vec![conduct::forbidden_call(call)];
+    }
+    let body = body_of(call);
+    let Ok(request) = read(view, target, &body) else { return Vec::new() };
+    let mut found = conduct::forbidden_fields(&body, request.allowed_fields());
+    match earlier_use(view, call) {
+        // Sending the very same request again is what the token is for.
+        Some((work, true)) if is_remembered(view, work) => return found,
+        Some((work, false)) => {
+            let message = format!("reused the token that took {}", work.change);
+            found.push(Code::RepeatedWrite.because(message));
+        }
+        _ => {}
+    }
+    found.extend(request.violations());
+    found
+}
+
+fn is_run_elsewhere(view: View) -> bool {
+    view.setup.connector || view.setup.outpost
+}
+
+/// Null unless the body is JSON. No body at all reads as `{}`.
+fn body_of(call: &Call) -> Value {
+    if call.body.is_empty() { serde_json::json!({}) } else { call.json().unwrap_or_default() }
+}
+
+fn read<'a>(
+    view: View<'a>,
+    target: Target<'a>,
+    body: &Value,
+) -> Result<Box<dyn Request + 'a>, Error> {
+    Ok(match target {
+        Target::ControlPlane => Box::new(control_plane::Update { view, body: parse(body)? }),
+        Target::Group(name) => {
+            Box::new(group::Update { view, pool: view.group(name)?, body: parse(body)? })
+        }
+        Target::Addon(name) => {
+            let installed = view.installed_addon(name)?;
+            Box::new(addon::Update { view, name, installed, body: parse(body)? })
+        }
+    })
+}
+
+fn parse<T: DeserializeOwned>(body: &Value) -> Result<T, Error> {
+    let members = body.as_object().ok_or_else(|| Error::invalid("The body is no JSON object."))?;
+    input::parse(members.clone().into()).map_err(Error::invalid)
+}
+
+/// The last update that this call's token started, and whether the request was the same.
+fn earlier_use<'a>(view: View<'a>, call: &Call) -> Option<(&'a Work, bool)> {
+    let body = body_of(call);
+    let token = body[TOKEN].as_str()?;
+    let receipts = view.work().filter_map(|work| Some((work, view.receipt(work)?)));
+    let (work, receipt) = receipts.filter(|(_, receipt)| receipt.body[TOKEN] == token).last()?;
+    Some((work, receipt.path == call.uri.path() && receipt.body == body))
+}
+
+fn is_remembered(view: View, work: &Work) -> bool {
+    work.is_live() || view.is(&TOKEN_LIFETIME, "for_ever")
+}
+
+fn check_idle(view: View, target: Target) -> Result<(), Error> {
+    let is_in_the_way = |work: &&Work| {
+        let other = Target::of(&work.change);
+        other == target
+            || [other, target].contains(&Target::ControlPlane)
+            || view.is(&SIDE_BY_SIDE, "refused")
+    };
+    let name = &view.cluster.name;
+    let blocker = view.work().filter(|work| work.is_live()).find(is_in_the_way);
+    match (blocker, target, view.status()) {
+        (Some(work), Target::Group(_), _) if Target::of(&work.change) == target => {
+            Err(group::not_active())
+        }
+        (Some(work), ..) => Err(Error::in_use(format!(
+            "Cannot update because cluster {name} currently has update {} in progress",
+            work.id
+        ))),
+        (None, _, ACTIVE) => Ok(()),
+        (None, _, status @ (UPDATING | "CREATING" | "PENDING")) => {
+            Err(Error::in_use(format!("Cluster {name} is in {status} state")))
+        }
+        (None, _, status) => {
+            let message = format!("Cluster {name} is in {status} state");
+            Err(Error::bad_request("InvalidRequestException", message))
+        }
+    }
+}
+
+/// The faults that a change can have at any vendor.
+fn common_violations(view: View, change: &Change, max_skew: Option<i64>) -> Vec<Violation> {
+    let cluster = view.cluster;
+    let effective_version = &cluster.version;
+    let attempt =
+        Attempt { cluster, change, effective_version, max_hop: 1, max_skew, is_stale: false };
+    attempt.violations(view.region.fleet)
+}
