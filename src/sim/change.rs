@@ -16,6 +16,8 @@ pub enum Change {
         keeps_node_ids: bool,
         /// The image release that every node gets, if it changes.
         image_release: Option<String>,
+        /// The pools that stay as they are.
+        spared_pools: Vec<String>,
     },
     ControlPlane {
         version: Version,
@@ -115,9 +117,9 @@ impl Change {
         cluster.revision += 1;
     }
 
-    fn rolls(&self, name: &str) -> bool {
+    pub fn rolls(&self, name: &str) -> bool {
         match self {
-            Change::WholeCluster { .. } => true,
+            Change::WholeCluster { spared_pools, .. } => !spared_pools.iter().any(|p| p == name),
             Change::Pool { pool, .. } | Change::Nodes { pool, .. } => pool == name,
             Change::ControlPlane { .. } | Change::Addon { .. } | Change::Repair { .. } => false,
         }

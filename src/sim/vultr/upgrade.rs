@@ -19,7 +19,7 @@ const ALLOWED_FIELDS: &[&str] = &[TARGET, "vke-id"];
 
 pub fn change(cluster: &Cluster, version: Version) -> Change {
     let keeps_node_ids = cluster.switches.is(&NODE_IDS, "kept");
-    Change::WholeCluster { version, keeps_node_ids, image_release: None }
+    Change::WholeCluster { version, keeps_node_ids, image_release: None, spared_pools: Vec::new() }
 }
 
 /// Oldest first.
