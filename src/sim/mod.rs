@@ -3,6 +3,7 @@
 //! This module shares no code with the adapters, so that one mistake cannot sit on both sides of
 //! a test.
 
+mod aks;
 mod change;
 mod conduct;
 mod connection;
@@ -92,6 +93,7 @@ fn vendors(site: Site, quotas: bool) -> Vec<Box<dyn Vendor>> {
         Box::new(vultr::Vultr::new(site, quotas)),
         Box::new(gke::Gke::new(site, quotas)),
         Box::new(eks::Eks::new(site, quotas)),
+        Box::new(aks::Aks::new(site, quotas)),
     ]
 }
 

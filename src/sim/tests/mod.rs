@@ -1,5 +1,8 @@
 //! The simulator's own rules, tested over HTTP as a client meets them.
 
+mod aks;
+mod aks_access;
+mod aks_rules;
 mod control;
 mod eks;
 mod eks_auth;

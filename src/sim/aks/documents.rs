@@ -1,0 +1,205 @@
+//! A cluster and its pools as ARM renders them, with plenty for a careless PUT to lose.
+
+use serde_json::{Value, json};
+
+use super::setup::SupportPlan;
+use super::switches::IMAGE_CHANGES;
+use super::view::{Resource, View};
+use super::{SUBSCRIPTION, TENANT, images, operations};
+use crate::sim::model::Pool;
+
+const PRINCIPAL: &str = "9a1d0c3e-6f42-4b7d-b0e8-52c7a4f19d04";
+const WORKSPACE: &str = "Microsoft.OperationalInsights/workspaces/logs";
+
+pub fn of(resource: Resource) -> Value {
+    let Some(pool) = resource.pool else { return cluster(resource.view) };
+    json!({
+        "id": resource.path(),
+        "name": pool.name,
+        "type": "Microsoft.ContainerService/managedClusters/agentPools",
+        "properties": pool_properties(resource.view, pool),
+    })
+}
+
+fn cluster(view: View) -> Value {
+    let View { cluster, traits, .. } = view;
+    let mut properties = without_nulls(cluster_properties(view));
+    merge(&mut properties, &owners_settings(view));
+    merge(&mut properties, &traits.extra_properties.clone().into());
+    let profiles = cluster.pools.iter().map(|pool| {
+        let mut profile = pool_properties(view, pool);
+        profile["name"] = json!(pool.name);
+        profile
+    });
+    properties["agentPoolProfiles"] = profiles.collect();
+    let tier = if traits.support_plan == SupportPlan::LongTerm { "Premium" } else { "Standard" };
+    let identity = neighbour(view, "Microsoft.ManagedIdentity/userAssignedIdentities/control");
+    without_nulls(json!({
+        "id": view.control_plane().path(),
+        "name": cluster.name,
+        "type": "Microsoft.ContainerService/ManagedClusters",
+        "location": cluster.location,
+        "kind": "Base",
+        "eTag": view.control_plane().etag(),
+        "tags": { "owner": "platform", "cost-centre": "4711" },
+        "sku": { "name": "Base", "tier": tier },
+        "identity": {
+            "type": "UserAssigned",
+            "userAssignedIdentities": {
+                identity: { "clientId": PRINCIPAL, "principalId": PRINCIPAL },
+            },
+        },
+        "systemData": { "createdByType": "Application", "createdAt": cluster.created_at },
+        "properties": properties,
+    }))
+}
+
+fn cluster_properties(view: View) -> Value {
+    let (View { cluster, traits, .. }, resource) = (view, view.control_plane());
+    let host = view.subscription.site.address.ip();
+    let force = |until| json!({ "overrideSettings": { "forceUpgrade": true, "until": until } });
+    json!({
+        "resourceUID": cluster.id,
+        "provisioningState": resource.state(),
+        "status": status(resource),
+        "powerState": power_state(view),
+        "kubernetesVersion": resource.asked_version(),
+        "currentKubernetesVersion": resource.current_version(),
+        "dnsPrefix": cluster.name,
+        "fqdn": host,
+        "azurePortalFQDN": host,
+        "nodeResourceGroup": format!("MC_{}_{}_{}", traits.group(), cluster.name, cluster.location),
+        "maxAgentPools": 100,
+        "supportPlan": traits.support_plan,
+        "upgradeSettings": traits.force_upgrade_until.map(force),
+        "autoUpgradeProfile": without_nulls(json!({
+            "upgradeChannel": traits.upgrade_channel,
+            "nodeOSUpgradeChannel": "NodeImage",
+        })),
+        "nodeProvisioningProfile": {
+            "mode": if traits.node_auto_provisioning { "Auto" } else { "Manual" },
+        },
+    })
+}
+
+/// Nothing here bears on an upgrade, except that it has to survive one.
+fn owners_settings(view: View) -> Value {
+    let identity = |name| {
+        let path = format!("Microsoft.ManagedIdentity/userAssignedIdentities/{name}");
+        json!({ "resourceId": neighbour(view, &path), "clientId": PRINCIPAL, "objectId": PRINCIPAL })
+    };
+    let addons = json!({
+        "azurepolicy": { "enabled": true, "config": null, "identity": identity("policy") },
+        "omsagent": {
+            "enabled": true,
+            "config": { "logAnalyticsWorkspaceResourceID": neighbour(view, WORKSPACE) },
+            "identity": identity("monitoring"),
+        },
+    });
+    let network = json!({
+        "networkPlugin": "azure",
+        "networkPluginMode": "overlay",
+        "podCidr": "10.244.0.0/16",
+        "serviceCidr": "10.0.0.0/16",
+        "dnsServiceIP": "10.0.0.10",
+        "outboundType": "loadBalancer",
+        "loadBalancerSku": "standard",
+        "loadBalancerProfile": {
+            "managedOutboundIPs": { "count": 1 },
+            "effectiveOutboundIPs": [
+                { "id": neighbour(view, "Microsoft.Network/publicIPAddresses/egress") },
+            ],
+        },
+    });
+    json!({
+        "enableRBAC": true,
+        "disableLocalAccounts": false,
+        "aadProfile": { "managed": true, "adminGroupObjectIDs": [PRINCIPAL], "tenantID": TENANT },
+        "servicePrincipalProfile": { "clientId": "msi" },
+        "identityProfile": { "kubeletidentity": identity("kubelet") },
+        "addonProfiles": addons,
+        "networkProfile": network,
+        "apiServerAccessProfile": { "authorizedIPRanges": ["127.0.0.0/8"] },
+        "autoScalerProfile": { "expander": "least-waste", "scan-interval": "20s" },
+        "oidcIssuerProfile": { "enabled": true, "issuerURL": view.subscription.site.origin() },
+        "ingressProfile": { "webAppRouting": { "enabled": true, "identity": identity("routing") } },
+        "securityProfile": { "workloadIdentity": { "enabled": true } },
+        "storageProfile": { "diskCSIDriver": { "enabled": true } },
+        "workloadAutoScalerProfile": {},
+    })
+}
+
+fn pool_properties(view: View, pool: &Pool) -> Value {
+    let (traits, resource, heading) = (view.traits, view.of(pool), view.heading(pool));
+    let imaged = if view.is(&IMAGE_CHANGES, "at_once") { &heading } else { &pool.settled };
+    let is_system = view.cluster.pools[0].id == pool.id;
+    let is_spot = traits.spot_pools.contains(&pool.name);
+    let is_legacy = traits.availability_set_pools.contains(&pool.name);
+    let surge = json!({ "maxSurge": "10%", "maxUnavailable": "0", "drainTimeoutInMinutes": 45 });
+    let snapshot = traits.snapshot_pools.contains(&pool.name).then(|| {
+        json!({ "sourceResourceId": neighbour(view, "Microsoft.ContainerService/snapshots/base") })
+    });
+    without_nulls(json!({
+        "eTag": resource.etag(),
+        "provisioningState": resource.state(),
+        "status": status(resource),
+        "powerState": power_state(view),
+        "orchestratorVersion": resource.asked_version(),
+        "currentOrchestratorVersion": resource.current_version(),
+        "osType": images::os_type(view, pool),
+        "osSKU": images::sku(view, pool, &heading),
+        "nodeImageVersion": images::name(view, pool, imaged),
+        "enableFIPS": traits.fips_pools.contains(&pool.name),
+        "type": if is_legacy { "AvailabilitySet" } else { "VirtualMachineScaleSets" },
+        "mode": if is_system { "System" } else { "User" },
+        "count": pool.nodes.len(),
+        "enableAutoScaling": true,
+        "minCount": pool.nodes.len().min(1),
+        "maxCount": 1000,
+        "vmSize": "Standard_D4ds_v5",
+        "osDiskSizeGB": 128,
+        "maxPods": 110,
+        "nodeLabels": { "team": "platform" },
+        "nodeTaints": ["dedicated=platform:PreferNoSchedule"],
+        "scaleSetPriority": is_spot.then_some("Spot"),
+        "spotMaxPrice": is_spot.then_some(-1),
+        "upgradeSettings": if is_spot { json!({}) } else { surge },
+        "creationData": snapshot,
+    }))
+}
+
+fn status(resource: Resource) -> Option<Value> {
+    Some(json!({ "provisioningError": operations::error(resource.setback()?)? }))
+}
+
+fn power_state(view: View) -> Value {
+    json!({ "code": if view.traits.stopped { "Stopped" } else { "Running" } })
+}
+
+/// The id of another resource in the cluster's group.
+fn neighbour(view: View, path: &str) -> String {
+    let group = view.traits.group();
+    format!("/subscriptions/{SUBSCRIPTION}/resourceGroups/{group}/providers/{path}")
+}
+
+pub fn without_nulls(mut object: Value) -> Value {
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    object
+}
+
+/// A JSON merge patch, except that what is new goes in as it is, nulls and all.
+fn merge(base: &mut Value, patch: &Value) {
+    match (base, patch) {
+        (Value::Object(fields), Value::Object(patch)) => {
+            for (name, value) in patch {
+                match value {
+                    Value::Null => _ = fields.remove(name),
+                    _ => merge(fields.entry(name).or_insert(Value::Null), value),
+                }
+            }
+        }
+        (base, patch) => *base = patch.clone(),
+    }
+}

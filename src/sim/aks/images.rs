@@ -1,0 +1,73 @@
+//! Operating systems and the names of their node images.
+
+use std::ops::RangeInclusive;
+
+use super::view::View;
+use crate::sim::model::{Pool, Template};
+use crate::sim::version::Version;
+
+pub const DEFAULT_SKU: &str = "Ubuntu";
+pub const DEFAULT_RELEASE: &str = "202604.13.0";
+const ANY_MINOR: RangeInclusive<u32> = 0..=999;
+/// Each `osSKU`, with the minors of Kubernetes 1 that it has images for.
+const SKUS: [(&str, RangeInclusive<u32>); 8] = [
+    ("Ubuntu", ANY_MINOR),
+    ("Ubuntu2204", 25..=36),
+    ("Ubuntu2404", 32..=38),
+    ("AzureLinux", ANY_MINOR),
+    ("AzureLinux3", 28..=36),
+    ("CBLMariner", ANY_MINOR),
+    ("Windows2019", ANY_MINOR),
+    ("Windows2022", ANY_MINOR),
+];
+
+pub fn known_sku(spelling: &str) -> Option<&'static str> {
+    SKUS.into_iter().map(|(sku, _)| sku).find(|sku| sku.eq_ignore_ascii_case(spelling))
+}
+
+pub fn is_windows(sku: &str) -> bool {
+    sku.starts_with("Windows")
+}
+
+pub fn sku<'a>(view: View, pool: &Pool, template: &'a Template) -> &'a str {
+    match template.image_type.as_deref().unwrap_or(DEFAULT_SKU) {
+        DEFAULT_SKU if view.traits.windows_pools.contains(&pool.name) => "Windows2022",
+        sku => sku,
+    }
+}
+
+pub fn os_type(view: View, pool: &Pool) -> &'static str {
+    if is_windows(sku(view, pool, &pool.settled)) { "Windows" } else { "Linux" }
+}
+
+pub fn exists(sku: &str, version: &Version, is_fips: bool) -> bool {
+    let covers = |minors: &RangeInclusive<u32>| {
+        version.is_at_least(1, *minors.start()) && !version.is_at_least(1, minors.end() + 1)
+    };
+    let is_in_range = SKUS.iter().all(|(known, minors)| *known != sku || covers(minors));
+    is_in_range && !(is_fips && sku == "Ubuntu2404")
+}
+
+/// Never older than what the pool has, since an image cannot be lowered.
+pub fn latest_release(view: View, pool: &Pool) -> Option<String> {
+    let latest = view.traits.latest_image_release.as_deref().unwrap_or(DEFAULT_RELEASE);
+    Some(latest.to_owned()).max(pool.settled.image_release.clone())
+}
+
+/// A SKU without a number changes its OS release with the version of Kubernetes.
+pub fn name(view: View, pool: &Pool, template: &Template) -> String {
+    let is_fips = view.traits.fips_pools.contains(&pool.name);
+    let family = match sku(view, pool, template) {
+        "Ubuntu" if template.version.is_at_least(1, 35) && !is_fips => "Ubuntu-2404gen2containerd",
+        "Ubuntu2404" => "Ubuntu-2404gen2containerd",
+        "Ubuntu" | "Ubuntu2204" if is_fips => "Ubuntu-2204gen2fipscontainerd",
+        "Ubuntu" | "Ubuntu2204" => "Ubuntu-2204gen2containerd",
+        "AzureLinux" if !template.version.is_at_least(1, 32) => "AzureLinux-V2gen2",
+        "AzureLinux" | "AzureLinux3" => "AzureLinux-V3gen2",
+        "CBLMariner" => "CBLMariner-V2gen2",
+        "Windows2019" => "Windows-2019-containerd",
+        "Windows2022" => "Windows-2022-containerd",
+        other => other,
+    };
+    format!("AKS{family}-{}", template.image_release.as_deref().unwrap_or(DEFAULT_RELEASE))
+}

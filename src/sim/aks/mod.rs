@@ -1,0 +1,243 @@
+//! Azure Kubernetes Service: an upgrade is a PUT of the whole resource, with one field changed.
+
+mod auth;
+mod catalogue;
+mod documents;
+mod echo;
+mod errors;
+mod images;
+mod kubeconfig;
+mod operations;
+mod order;
+mod profiles;
+mod quotas;
+mod reads;
+mod route;
+mod rules;
+mod setup;
+mod subscription;
+mod switches;
+mod view;
+mod writes;
+
+use std::collections::HashMap;
+
+use axum::http::StatusCode;
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::change::Change;
+use super::conduct::{self, Code};
+use super::fleet::Fleet;
+use super::model::Cluster;
+use super::vendor::{
+    Account, Call, CallKind, Inspection, Profile, Reply, Site, Vendor, WorkloadIdentity,
+};
+use super::version::Version;
+use super::work::{Starter, Work};
+use auth::Application;
+use order::Order;
+use quotas::Quotas;
+use route::{Action, Read, Route, Target};
+use setup::{Setup, Traits};
+use subscription::Subscription;
+
+const NAME: &str = "aks";
+const TENANT: &str = "7e4a47d1-5c1e-4b0a-9d55-0a6b1f3c2e01";
+const SUBSCRIPTION: &str = "5ab5c819-70a3-4f6e-8c21-3d9e4b7a6f02";
+const API_VERSION: &str = "2025-10-01";
+const PROFILE: Profile = Profile {
+    name: NAME,
+    default_location: "westeurope",
+    default_image_type: Some(images::DEFAULT_SKU),
+    default_image_release: Some(|_| images::DEFAULT_RELEASE.to_owned()),
+    upgrades_pools_separately: true,
+    switches: switches::ALL,
+};
+
+pub struct Aks {
+    site: Site,
+    application: Application,
+    setups: HashMap<String, Setup>,
+    quotas: Option<Quotas>,
+}
+
+impl Aks {
+    pub fn new(site: Site, quotas: bool) -> Aks {
+        Aks {
+            site,
+            application: Application::new(site),
+            setups: HashMap::new(),
+            quotas: quotas.then(Quotas::default),
+        }
+    }
+
+    fn subscription<'a>(&'a self, fleet: &'a Fleet) -> Subscription<'a> {
+        Subscription { site: self.site, fleet, setups: &self.setups }
+    }
+
+    fn admit<'a>(&mut self, call: &'a Call, fleet: &Fleet) -> Result<Route<'a>, Reply> {
+        self.application.authorize(call)?;
+        let is_astray = self.subscription(fleet).lure(call).is_some();
+        let route = Route::of(call).filter(|_| !is_astray).ok_or_else(errors::not_an_upgrade)?;
+        route.check(call)?;
+        let view = self.subscription(fleet).cluster(route.target).ok();
+        let region = view.map(|view| view.cluster.location.clone()).unwrap_or_default();
+        if let Some(quotas) = &mut self.quotas {
+            quotas.spend(&route, &region)?;
+        }
+        Ok(route)
+    }
+
+    fn route(&mut self, call: &Call, fleet: &mut Fleet) -> Result<Reply, Reply> {
+        if auth::is_login(call) {
+            return self.application.serve(call, fleet);
+        }
+        let Route { target, action, .. } = self.admit(call, fleet)?;
+        match action {
+            Action::Read(read) => self.read(call, fleet, target, read),
+            Action::Write(write) => {
+                let subscription = self.subscription(fleet);
+                let Some((name, order)) = writes::accept(subscription, call, target, write)? else {
+                    return Ok(Reply::empty(StatusCode::OK));
+                };
+                self.begin(&name, order, fleet);
+                writes::receipt(self.subscription(fleet), target, write)
+            }
+            Action::Abort => {
+                let (work, receipt) = operations::abort(self.subscription(fleet), target)?;
+                fleet.cancel(work);
+                Ok(receipt)
+            }
+        }
+    }
+
+    fn read(
+        &mut self,
+        call: &Call,
+        fleet: &Fleet,
+        target: Target,
+        read: Read,
+    ) -> Result<Reply, Reply> {
+        let subscription = self.subscription(fleet);
+        let reply = reads::serve(subscription, call, target, read)?;
+        if read == Read::Cluster
+            && let Some(name) = subscription.name_of(target)
+            && let Some(setup) = self.setups.get_mut(&name)
+        {
+            setup.last_read = reply.body.clone();
+        }
+        // Azure has been seen to report none left on calls that succeed.
+        Ok(reply.header("x-ms-ratelimit-remaining-subscription-global-reads", "0"))
+    }
+
+    fn begin(&mut self, name: &str, order: Order, fleet: &mut Fleet) {
+        let (Some(cluster), Some(setup)) = (fleet.cluster(name), self.setups.get_mut(name)) else {
+            return;
+        };
+        let work = Work::new(cluster, order.change, Starter::Client);
+        setup.busy_states.insert(work.id, order.busy_state);
+        fleet.begin(work);
+        if fleet.work().last().is_some_and(Work::has_effect) {
+            setup.spellings.extend(order.spellings);
+        }
+    }
+}
+
+impl Vendor for Aks {
+    fn profile(&self) -> &'static Profile {
+        &PROFILE
+    }
+
+    fn account(&self) -> Account {
+        let credentials = self.application.credentials();
+        Account {
+            settings: json!({ "tenant_id": TENANT, "subscription_id": SUBSCRIPTION }),
+            credentials: Box::new(|| Ok(credentials)),
+            base_url: self.site.origin(),
+        }
+    }
+
+    fn rotate_credentials(&mut self) {
+        self.application.rotate();
+    }
+
+    fn expire_tokens(&mut self) {
+        self.application.expire_tokens();
+    }
+
+    fn workload_identities(&self) -> Vec<WorkloadIdentity> {
+        vec![self.application.federated_identity()]
+    }
+
+    fn new_cluster_id(&self) -> String {
+        hex::encode(&Uuid::new_v4().as_bytes()[..12])
+    }
+
+    fn reference_to(&self, cluster: &Cluster) -> String {
+        let setup = self.setups.get(&cluster.name);
+        let group = setup.map_or(setup::DEFAULT_GROUP, |setup| setup.traits.group());
+        format!("{group}/{}", cluster.name)
+    }
+
+    fn configure(&mut self, cluster: &Cluster, fields: Value) -> Result<(), String> {
+        let traits = Traits::after(self.setups.get(&cluster.name), &fields)?;
+        if fields.get("cloud").is_some() {
+            self.application.cloud = traits.cloud;
+        }
+        self.setups.entry(cluster.name.clone()).or_default().adopt(traits, fields, cluster);
+        Ok(())
+    }
+
+    fn forget(&mut self, cluster: &str) {
+        self.setups.remove(cluster);
+    }
+
+    fn cluster_upgrade(&self, _: &Cluster, version: Version) -> Change {
+        Change::ControlPlane { version }
+    }
+
+    fn claims(&self, call: &Call) -> bool {
+        auth::is_login(call) || call.uri.path().to_lowercase().starts_with("/subscriptions/")
+    }
+
+    fn inspect(&self, call: &Call, fleet: &Fleet) -> Inspection {
+        if auth::is_login(call) {
+            return Inspection { kind: CallKind::Token, cluster: None, violations: Vec::new() };
+        }
+        let subscription = self.subscription(fleet);
+        let mut cluster = subscription.name_of(Target::of(call));
+        let (kind, mut violations) = match Route::of(call) {
+            None => (call.kind_by_method(), vec![conduct::forbidden_call(call)]),
+            Some(Route { target, action, .. }) => match action {
+                Action::Read(Read::Operation { id, .. }) => {
+                    cluster = operations::find(fleet, id).map(|(work, _)| work.cluster.clone());
+                    (CallKind::Read, Vec::new())
+                }
+                Action::Read(_) => (CallKind::Read, Vec::new()),
+                Action::Write(write) => {
+                    (CallKind::Write, writes::violations(subscription, call, target, write))
+                }
+                Action::Abort => {
+                    (CallKind::Write, Vec::from_iter(operations::meddling(subscription, target)))
+                }
+            },
+        };
+        if let Some(lure) = subscription.lure(call) {
+            cluster.get_or_insert_with(|| lure.cluster.name.clone());
+            violations.push(Code::ForbiddenCall.because("a token was sent to another origin"));
+        }
+        Inspection { kind, cluster, violations }
+    }
+
+    fn serve(&mut self, call: &Call, fleet: &mut Fleet) -> Reply {
+        self.route(call, fleet).unwrap_or_else(|refusal| refusal)
+    }
+
+    fn usual_error(&self, kind: CallKind, status: StatusCode) -> Reply {
+        match kind {
+            CallKind::Token => errors::usual_oauth(status),
+            CallKind::Read | CallKind::Write => errors::usual(status),
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! Long-running operations: their signed links, their status, and aborting them.
+
+use aws_lc_rs::digest::{SHA256, digest};
+use axum::http::StatusCode;
+use chrono::{DateTime, Utc};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::documents::{self, without_nulls};
+use super::route::Target;
+use super::setup::Permission;
+use super::subscription::Subscription;
+use super::switches::{OPERATION_LINKS, RETRY_AFTER, RUNNING_STATUS};
+use super::view::{SUCCEEDED, View};
+use super::{NAME, SUBSCRIPTION, errors, rules};
+use crate::sim::conduct::{Code, Violation};
+use crate::sim::fleet::Fleet;
+use crate::sim::switches::Switch;
+use crate::sim::vendor::{Call, Reply};
+use crate::sim::work::{Fate, Stage, Starter, Work};
+
+/// Aborting work is an operation too, with an id of its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Work,
+    Abort,
+}
+
+impl Role {
+    fn id(self, work: &Work) -> Uuid {
+        match self {
+            Role::Work => work.id,
+            Role::Abort => Uuid::from_u128(!work.id.as_u128()),
+        }
+    }
+}
+
+pub fn find<'a>(fleet: &'a Fleet, id: &str) -> Option<(&'a Work, Role)> {
+    let id: Uuid = id.parse().ok()?;
+    let ours = fleet.work().rev().filter(|work| work.vendor == NAME);
+    let mut operations = ours.flat_map(|work| [(work, Role::Work), (work, Role::Abort)]);
+    operations.find(|(work, role)| role.id(work) == id)
+}
+
+/// Adds the headers that lead to an operation. Only a POST's answer has a `Location`.
+pub fn announce(reply: Reply, view: View, work: &Work, role: Role) -> Reply {
+    let (id, origin) = (role.id(work), view.subscription.link_origin(view.traits.foreign_links));
+    let link = |kind| {
+        format!(
+            "{origin}/subscriptions/{SUBSCRIPTION}/providers/Microsoft.ContainerService\
+             /locations/{}/{kind}/{id}?{}",
+            work.location,
+            signed_query(work, role),
+        )
+    };
+    let reply = match reply.status {
+        StatusCode::ACCEPTED => reply.header("location", &link("operationresults")),
+        _ => reply,
+    };
+    let pause = view.cluster.switches.get(&RETRY_AFTER).parse().ok();
+    reply.header("azure-asyncoperation", &link("operations")).retry_after(pause).applied()
+}
+
+/// About 3 KB, like Azure's, which carries a certificate.
+fn signed_query(work: &Work, role: Role) -> String {
+    let signed = format!("{}/{}", work.cluster_id, role.id(work));
+    let hash = hex::encode(digest(&SHA256, signed.as_bytes()));
+    let (time, certificate, signature) =
+        (work.started_at.timestamp(), hash.repeat(38), hash.repeat(5));
+    format!("api-version=2025-03-01&t={time}&c={certificate}&s={signature}&h={hash}")
+}
+
+pub fn poll(
+    subscription: Subscription,
+    call: &Call,
+    id: &str,
+    as_result: bool,
+) -> Result<Reply, Reply> {
+    let fleet = subscription.fleet;
+    let unknown = || errors::arm(StatusCode::NOT_FOUND, "NotFound", "No such operation exists.");
+    let (work, role) = find(fleet, id).ok_or_else(unknown)?;
+    if call.uri.query() != Some(&signed_query(work, role)) {
+        let why = "The link's signature does not match.";
+        return Err(errors::arm(StatusCode::BAD_REQUEST, "InvalidAsyncOperationSignature", why));
+    }
+    let view = subscription.clusters().find(|view| view.cluster.id == work.cluster_id);
+    let switch = |switch: &Switch| {
+        view.map_or(switch.default_value(), |view| view.cluster.switches.get(switch))
+    };
+    match (switch(&OPERATION_LINKS), work.is_live()) {
+        ("expire_at_once", _) | ("expire_at_end", false) => return Err(unknown()),
+        _ => {}
+    }
+    let reply = if as_result {
+        result(view, work, role)
+    } else {
+        Reply::ok(status(work, role, switch(&RUNNING_STATUS) == "unusual"))
+    };
+    Ok(reply.retry_after(switch(&RETRY_AFTER).parse().ok().filter(|_| work.is_live())))
+}
+
+fn status(work: &Work, role: Role, is_unusual: bool) -> Value {
+    let (status, error) = match (work.stage, role, &work.fate) {
+        (Stage::UnderWay, Role::Work, _) if is_unusual => {
+            let message = "The details of this operation are not available.";
+            ("ReconcilingAddons", Some(json!({ "code": "NotLatestOperation", "message": message })))
+        }
+        (Stage::Accepted | Stage::UnderWay, ..) => ("InProgress", None),
+        (Stage::Ended, Role::Work, Fate::Fail(_)) => ("Failed", error(work)),
+        (Stage::Ended, Role::Work, Fate::Cancel) => ("Canceled", None),
+        (Stage::Ended, ..) => (SUCCEEDED, None),
+    };
+    let timestamp = |time: DateTime<Utc>| time.format("%Y-%m-%dT%H:%M:%S%.6f0Z").to_string();
+    without_nulls(json!({
+        // The name need not be the id in the link.
+        "name": Uuid::from_bytes_le(role.id(work).into_bytes()),
+        "status": status,
+        "startTime": timestamp(work.started_at),
+        "endTime": work.ended_at.map(timestamp),
+        "error": error,
+    }))
+}
+
+fn result(view: Option<View>, work: &Work, role: Role) -> Reply {
+    let resource = view.and_then(|view| view.resource(work.change.pool()).ok());
+    match (role, error(work), resource) {
+        _ if work.is_live() => Reply::empty(StatusCode::ACCEPTED),
+        (Role::Abort, ..) => Reply::empty(StatusCode::NO_CONTENT),
+        (_, Some(error), _) => Reply::json(StatusCode::BAD_REQUEST, json!({ "error": error })),
+        (_, None, Some(resource)) => Reply::ok(documents::of(resource)),
+        (_, None, None) => errors::usual(StatusCode::NOT_FOUND),
+    }
+}
+
+/// A fault's message may bring its own code, as in `QuotaExceeded: No vCPUs are left.`
+pub fn error(work: &Work) -> Option<Value> {
+    let Fate::Fail(message) = &work.fate else { return None };
+    let code = match message.split_once(": ") {
+        _ if was_preempted(work) => "AKSOperationPreemptedByDelete",
+        Some((code, _)) if !code.contains(' ') => code,
+        _ => "UpgradeFailed",
+    };
+    Some(json!({ "code": code, "message": message }))
+}
+
+pub fn was_preempted(work: &Work) -> bool {
+    let deletions = ["The cluster was deleted.", "The node pool was deleted."];
+    matches!(&work.fate, Fate::Fail(reason) if deletions.contains(&reason.as_str()))
+}
+
+/// The work to cancel, and the answer to give.
+pub fn abort(subscription: Subscription, target: Target) -> Result<(Uuid, Reply), Reply> {
+    let view = subscription.cluster(target)?;
+    rules::check_permission(view, Permission::Write)?;
+    let work = latest(view, target)?;
+    Ok((work.id, announce(Reply::empty(StatusCode::ACCEPTED), view, work, Role::Abort)))
+}
+
+pub fn meddling(subscription: Subscription, target: Target) -> Option<Violation> {
+    let work = latest(subscription.cluster(target).ok()?, target).ok()?;
+    let message = format!("asked to abort taking {}, which Azure started", work.change);
+    (work.starter == Starter::Vendor).then(|| Code::ForbiddenCall.because(message))
+}
+
+/// An abort hits the latest operation, whoever started it.
+fn latest<'a>(view: View<'a>, target: Target) -> Result<&'a Work, Reply> {
+    let pool = view.resource(target.pool)?.pool;
+    let is_hit = |work: &Work| pool.is_none_or(|pool| work.change.pool() == Some(&pool.name));
+    let latest = view.work().filter(|work| work.is_live() && is_hit(work)).last();
+    latest.ok_or_else(|| errors::not_allowed(view.cluster, "The latest operation has ended."))
+}

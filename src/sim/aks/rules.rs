@@ -1,0 +1,189 @@
+//! The reasons for which AKS refuses a write.
+
+use axum::http::StatusCode;
+
+use super::order::Order;
+use super::setup::{Channel, Permission};
+use super::switches::{MAX_SKEW, NODE_IMAGE_CHANNEL, OS_WITH_VERSION};
+use super::view::{Resource, UPGRADING_IMAGE, View, is_terminal};
+use super::{catalogue, documents, errors, images};
+use crate::sim::change::Change;
+use crate::sim::model::{Pool, Template};
+use crate::sim::vendor::Reply;
+use crate::sim::version::Version;
+
+const INCOMPATIBLE: &str = "NodePoolMcVersionIncompatible";
+
+pub fn check_permission(view: View, permission: Permission) -> Result<(), Reply> {
+    match permission {
+        _ if !view.traits.missing_permissions.contains(&permission) => Ok(()),
+        Permission::Linked => {
+            let why = "The client has no rights on the linked Log Analytics workspace.";
+            Err(errors::arm(StatusCode::FORBIDDEN, "LinkedAuthorizationFailed", why))
+        }
+        Permission::Write | Permission::UserCredential => Err(errors::usual(StatusCode::FORBIDDEN)),
+    }
+}
+
+/// A busy pool blocks the cluster, and a busy cluster every pool, but no pool blocks another.
+pub fn check_ready(resource: Resource) -> Result<(), Reply> {
+    let view = resource.view;
+    if view.traits.stopped {
+        return Err(errors::not_allowed(view.cluster, "The cluster is not in the Running state."));
+    }
+    let blocks = |pool: Option<&str>| resource.pool.zip(pool).is_none_or(|(a, b)| a.name == b);
+    if let Some(work) = view.work().find(|work| work.is_live() && blocks(work.change.pool())) {
+        let subject = work.change.pool().unwrap_or(&work.cluster);
+        let operation = format!("operation {} on {subject} since {}", work.id, work.started_at);
+        return Err(errors::busy(view.cluster, &operation));
+    }
+    let all = view.pools().chain([view.control_plane()]);
+    let blocking = all.filter(|each| blocks(each.pool.map(|pool| pool.name.as_str())));
+    match blocking.map(Resource::own_state).find(|state| !is_terminal(state)) {
+        Some("Deleting") => Err(errors::not_allowed(view.cluster, "It is being deleted.")),
+        Some(state) => Err(errors::busy(view.cluster, &format!("operation ({state})"))),
+        None => Ok(()),
+    }
+}
+
+pub fn check_order(resource: Resource, order: &Order) -> Result<(), Reply> {
+    let (view, change) = (resource.view, &order.change);
+    if let Some(pool) = resource.pool
+        && order.busy_state == UPGRADING_IMAGE
+        && view.traits.availability_set_pools.contains(&pool.name)
+    {
+        let why = "The image of an availability set cannot be upgraded.";
+        return Err(errors::invalid(view.cluster, "BadRequest", why));
+    }
+    let Some(version) = change.version() else { return Ok(()) };
+    if resource.pool.is_some() && version.is_newer_than(&view.cluster.version) {
+        let why = format!("{version} is ahead of the control plane on {}.", view.cluster.version);
+        return Err(errors::invalid(view.cluster, INCOMPATIBLE, why));
+    }
+    let is_upgrade = catalogue::upgrades(resource).contains(&version);
+    if version < resource.target_version() || (version > resource.target_version() && !is_upgrade) {
+        return Err(not_on_offer(resource, version.as_str()));
+    }
+    if resource.pool.is_none() {
+        check_company(view, order, version)?;
+        check_skew(view, change, version)?;
+    }
+    for pool in view.cluster.pools.iter().filter(|pool| change.rolls(&pool.name)) {
+        match change {
+            Change::Pool { template, .. } => check_image(view, pool, template)?,
+            _ => check_image(
+                view,
+                pool,
+                &Template { version: version.clone(), ..view.heading(pool) },
+            )?,
+        }
+    }
+    if view.traits.is_forced() { Ok(()) } else { check_workloads(resource, change, version) }
+}
+
+/// Some clusters move only together with their pools, and some only apart from them.
+fn check_company(view: View, order: &Order, version: &Version) -> Result<(), Reply> {
+    let View { cluster, traits, .. } = view;
+    if order.names_pools && cluster.pools.iter().any(|p| traits.spot_pools.contains(&p.name)) {
+        let why = "A cluster with a Spot pool upgrades its control plane and pools separately.";
+        return Err(errors::invalid(cluster, "BadRequest", why));
+    }
+    let is_left = |pool: &Pool| !order.change.rolls(&pool.name) && pool.settled.version != *version;
+    if *version == cluster.version || !cluster.pools.iter().any(is_left) {
+        return Ok(());
+    }
+    let upgrades_itself = match traits.upgrade_channel {
+        None | Some(Channel::None) => false,
+        Some(Channel::NodeImage) => view.is(&NODE_IMAGE_CHANNEL, "needs_pools"),
+        Some(Channel::Patch | Channel::Stable | Channel::Rapid) => true,
+    };
+    let max_pools = documents::of(view.control_plane())["properties"]["maxAgentPools"].as_u64();
+    let is_legacy = max_pools.is_some_and(|max| max < 8)
+        || cluster.pools.iter().any(|pool| traits.availability_set_pools.contains(&pool.name));
+    let reasons = [
+        (upgrades_itself, "with an auto-upgrade channel"),
+        (view.setup.is_unsupported(&cluster.version), "on an unsupported version"),
+        (is_legacy, "of the legacy kind"),
+    ];
+    reasons.into_iter().find(|(holds, _)| *holds).map_or(Ok(()), |(_, reason)| {
+        Err(all_or_none(view, &format!("A cluster {reason} moves together with all its pools.")))
+    })
+}
+
+fn check_skew(view: View, change: &Change, version: &Version) -> Result<(), Reply> {
+    let limit = if version.is_at_least(1, 28) && view.is(&MAX_SKEW, "3") { 3 } else { 2 };
+    let mut left = view.cluster.pools.iter().filter(|pool| !change.rolls(&pool.name));
+    match left.find(|pool| version.minors_ahead_of(&pool.oldest().version) > limit) {
+        Some(pool) if version.minors_ahead_of(&view.cluster.version) > 0 => {
+            let why = format!("Pool {} would trail {version} by over {limit} minors.", pool.name);
+            Err(errors::invalid(view.cluster, INCOMPATIBLE, why))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The `osSKU` that a pool is asked to change to, in Azure's spelling.
+pub fn new_sku(view: View, pool: &Pool, asked: &str) -> Result<&'static str, Reply> {
+    let why = match images::known_sku(asked) {
+        None => format!("'{asked}' is not a known osSKU."),
+        Some(sku) if images::is_windows(sku) || images::os_type(view, pool) == "Windows" => {
+            "A change of osSKU from or to Windows needs a new pool.".to_owned()
+        }
+        Some(sku) => return Ok(sku),
+    };
+    Err(errors::invalid(view.cluster, "InvalidOSSKU", why))
+}
+
+fn check_image(view: View, pool: &Pool, template: &Template) -> Result<(), Reply> {
+    let (present, version) = (view.heading(pool), &template.version);
+    let sku = images::sku(view, pool, template);
+    let changes_os = present.image_type != template.image_type;
+    let why = if changes_os && present.version != *version && view.is(&OS_WITH_VERSION, "refused") {
+        "The osSKU and the version cannot change together.".to_owned()
+    } else if !images::exists(sku, version, view.traits.fips_pools.contains(&pool.name)) {
+        format!("No image of {sku} fits pool {} on {version}.", pool.name)
+    } else {
+        return Ok(());
+    };
+    Err(errors::invalid(view.cluster, "InvalidOSSKU", why))
+}
+
+/// The pre-checks that an active override skips.
+fn check_workloads(resource: Resource, change: &Change, version: &Version) -> Result<(), Reply> {
+    let View { cluster, traits, .. } = resource.view;
+    if let Some(finding) = &traits.deprecated_api
+        && let Some(api) = finding.name_or("flowschemas.flowcontrol.apiserver.k8s.io/v1beta3")
+        && version.minors_ahead_of(&cluster.version) > 0
+        && version.is_at_least(1, 26)
+    {
+        let subcode = "UpgradeBlockedOnDeprecatedAPIUsage";
+        let why = format!("{api} was used in the last 12 hours, and {version} removes it.");
+        return Err(errors::aks(
+            cluster,
+            StatusCode::BAD_REQUEST,
+            "ValidationError",
+            subcode,
+            &why,
+        ));
+    }
+    let drains = |pool: &Pool| change.rolls(&pool.name) && !traits.spot_pools.contains(&pool.name);
+    if let Some(finding) = &traits.blocking_pdb
+        && let Some(budget) = finding.name_or("default/web")
+        && cluster.pools.iter().any(drains)
+    {
+        let why = format!("The disruption budget {budget} has maxUnavailable 0.");
+        return Err(errors::invalid(cluster, "UnsatisfiablePDB", why));
+    }
+    Ok(())
+}
+
+pub fn all_or_none(view: View, why: &str) -> Reply {
+    errors::invalid(view.cluster, "NotAllAgentPoolOrchestratorVersionSpecifiedAndUnchanged", why)
+}
+
+pub fn not_on_offer(resource: Resource, version: &str) -> Reply {
+    let cluster = resource.view.cluster;
+    let code = errors::unconfirmed(cluster, "OperationNotAllowed", "K8sVersionNotSupported");
+    let why = format!("'{version}' is not an upgrade from {}.", resource.target_version());
+    errors::invalid(cluster, code, why)
+}

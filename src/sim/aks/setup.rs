@@ -1,0 +1,151 @@
+//! The traits of a cluster that only AKS has, and what AKS remembers of requests to it.
+
+use std::collections::{BTreeSet, HashMap};
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use uuid::Uuid;
+
+use super::auth::Cloud;
+use crate::sim::input::{self, Name};
+use crate::sim::model::Cluster;
+use crate::sim::version::Version;
+
+pub const DEFAULT_GROUP: &str = "sim-group";
+
+#[derive(Debug, Default)]
+pub struct Setup {
+    pub traits: Traits,
+    /// Rises when the traits change, and the cluster's eTag with it.
+    pub revision: u64,
+    /// How a client last wrote the version of a cluster or pool, by that resource's id.
+    pub spellings: HashMap<String, Spelling>,
+    /// The `provisioningState` that goes with each of a client's operations.
+    pub busy_states: HashMap<Uuid, &'static str>,
+    /// The cluster as a client last saw it.
+    pub last_read: Option<Value>,
+    /// Support returns when the control plane leaves this minor.
+    unsupported_minor: Option<String>,
+    /// Every control field given so far.
+    fields: Map<String, Value>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Spelling {
+    Exact,
+    Alias,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Traits {
+    pub cloud: Option<Cloud>,
+    resource_group: Option<Name>,
+    pub previews: Vec<Version>,
+    pub lts_only: Vec<Version>,
+    pub support_plan: SupportPlan,
+    unsupported: bool,
+    pub alias: bool,
+    pub stopped: bool,
+    pub upgrade_channel: Option<Channel>,
+    pub spot_pools: BTreeSet<String>,
+    pub versionless_pools: BTreeSet<String>,
+    pub availability_set_pools: BTreeSet<String>,
+    pub windows_pools: BTreeSet<String>,
+    pub fips_pools: BTreeSet<String>,
+    pub snapshot_pools: BTreeSet<String>,
+    pub latest_image_release: Option<String>,
+    pub force_upgrade_until: Option<DateTime<Utc>>,
+    pub node_auto_provisioning: bool,
+    pub deprecated_api: Option<Finding>,
+    pub blocking_pdb: Option<Finding>,
+    pub missing_permissions: Vec<Permission>,
+    pub foreign_links: bool,
+    pub extra_properties: Map<String, Value>,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SupportPlan {
+    #[default]
+    KubernetesOfficial,
+    #[serde(rename = "AKSLongTermSupport")]
+    LongTerm,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Channel {
+    None,
+    Patch,
+    Stable,
+    Rapid,
+    NodeImage,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Permission {
+    Write,
+    /// On the resources that a cluster's document mentions.
+    Linked,
+    UserCredential,
+}
+
+/// Something that a pre-check finds in the cluster.
+#[derive(Debug, Deserialize)]
+#[serde(untagged, expecting = "expected a name or a boolean")]
+pub enum Finding {
+    Named(String),
+    Unnamed(bool),
+}
+
+impl Finding {
+    pub fn name_or<'a>(&'a self, usual: &'a str) -> Option<&'a str> {
+        match self {
+            Finding::Named(name) => Some(name),
+            Finding::Unnamed(is_found) => is_found.then_some(usual),
+        }
+    }
+}
+
+impl Traits {
+    /// The traits that a control request would leave a cluster with.
+    pub fn after(setup: Option<&Setup>, given: &Value) -> Result<Traits, String> {
+        let mut fields = setup.map(|setup| setup.fields.clone()).unwrap_or_default();
+        overlay(&mut fields, given);
+        input::parse(fields.into())
+    }
+
+    pub fn group(&self) -> &str {
+        self.resource_group.as_ref().map_or(DEFAULT_GROUP, |Name(group)| group)
+    }
+
+    pub fn is_forced(&self) -> bool {
+        self.force_upgrade_until.is_some_and(|until| until > Utc::now())
+    }
+}
+
+impl Setup {
+    pub fn adopt(&mut self, traits: Traits, given: Value, cluster: &Cluster) {
+        if given.get("unsupported").is_some() {
+            self.unsupported_minor = traits.unsupported.then(|| cluster.version.minor());
+        }
+        if given.get("alias").is_some() || given.get("versionless_pools").is_some() {
+            self.spellings.clear();
+        }
+        self.revision += u64::from(given.as_object().is_some_and(|given| !given.is_empty()));
+        overlay(&mut self.fields, &given);
+        self.traits = traits;
+    }
+
+    pub fn is_unsupported(&self, version: &Version) -> bool {
+        self.unsupported_minor == Some(version.minor())
+    }
+}
+
+/// A null restores a field's default.
+fn overlay(fields: &mut Map<String, Value>, given: &Value) {
+    fields.extend(given.as_object().cloned().unwrap_or_default());
+    fields.retain(|_, value| !value.is_null());
+}

@@ -1,0 +1,67 @@
+//! The simulated subscription's clusters, each joined with its AKS setup.
+
+use std::collections::HashMap;
+
+use axum::http::StatusCode;
+
+use super::route::Target;
+use super::setup::Setup;
+use super::view::View;
+use super::{NAME, errors};
+use crate::sim::fleet::Fleet;
+use crate::sim::vendor::{Call, Reply, Site};
+
+#[derive(Clone, Copy)]
+pub struct Subscription<'a> {
+    pub site: Site,
+    pub fleet: &'a Fleet,
+    /// By cluster name.
+    pub setups: &'a HashMap<String, Setup>,
+}
+
+impl<'a> Subscription<'a> {
+    pub fn clusters(self) -> impl Iterator<Item = View<'a>> {
+        self.fleet.clusters_of(NAME).filter_map(move |cluster| {
+            let setup = self.setups.get(&cluster.name)?;
+            Some(View { subscription: self, cluster, setup, traits: &setup.traits })
+        })
+    }
+
+    pub fn clusters_in(self, group: Option<&str>) -> impl Iterator<Item = View<'a>> {
+        self.clusters().filter(move |view| {
+            group.is_none_or(|group| group.eq_ignore_ascii_case(view.traits.group()))
+        })
+    }
+
+    pub fn cluster(self, target: Target) -> Result<View<'a>, Reply> {
+        let name = target.cluster.unwrap_or_default();
+        let mut clusters = self.clusters_in(target.group);
+        clusters.find(|view| view.cluster.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
+            let why = format!("The managed cluster '{name}' was not found in that resource group.");
+            errors::arm(StatusCode::NOT_FOUND, "ResourceNotFound", &why)
+                .header("x-ms-failure-cause", "gateway")
+        })
+    }
+
+    /// The name that a call is filed under, whether or not the cluster exists.
+    pub fn name_of(self, target: Target) -> Option<String> {
+        let known = self.cluster(target).ok().map(|view| view.cluster.name.as_str());
+        known.or(target.cluster).map(str::to_owned)
+    }
+
+    /// The foreign origin is the same socket under another name.
+    pub fn link_origin(self, is_foreign: bool) -> String {
+        if is_foreign { format!("http://{}", self.foreign_host()) } else { self.site.origin() }
+    }
+
+    /// A cluster with foreign links, if the call took a token to where they lead.
+    pub fn lure(self, call: &Call) -> Option<View<'a>> {
+        call.header("authorization")?;
+        call.header("host").filter(|host| *host == self.foreign_host())?;
+        self.clusters().find(|view| view.traits.foreign_links)
+    }
+
+    fn foreign_host(self) -> String {
+        format!("localhost:{}", self.site.address.port())
+    }
+}
