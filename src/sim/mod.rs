@@ -16,6 +16,7 @@ mod gke;
 mod input;
 mod ledger;
 mod model;
+mod ovh;
 mod switches;
 #[cfg(test)]
 mod tests;
@@ -94,6 +95,7 @@ fn vendors(site: Site, quotas: bool) -> Vec<Box<dyn Vendor>> {
         Box::new(gke::Gke::new(site, quotas)),
         Box::new(eks::Eks::new(site, quotas)),
         Box::new(aks::Aks::new(site, quotas)),
+        Box::new(ovh::Ovh::new(site, quotas)),
     ]
 }
 

@@ -11,6 +11,8 @@ mod eks_nodes;
 mod faults;
 mod gke;
 mod gke_auth;
+mod ovh;
+mod ovh_auth;
 mod vultr;
 
 use std::time::Duration;

@@ -1,0 +1,164 @@
+//! The update call: what OVH accepts, and what a client should never have sent.
+
+use std::collections::HashSet;
+
+use axum::http::StatusCode;
+use serde_json::Value;
+
+use super::errors;
+use super::route::Resource;
+use super::setup::UpdatePolicy;
+use super::switches::{BUSY_CALL, DEFAULT_STRATEGY, NEEDLESS_CALL, POLICY_REFUSAL, UPDATE_REPLY};
+use super::versions::Strategy;
+use super::view::{READY, View};
+use crate::sim::conduct::{self, Attempt, Code, Violation};
+use crate::sim::input;
+use crate::sim::model::Cluster;
+use crate::sim::vendor::{Call, Reply};
+use crate::sim::work::{Starter, Work};
+
+const STRATEGY: &str = "strategy";
+
+/// Both fields hold cluster ids, so a re-created cluster inherits nothing.
+#[derive(Default)]
+pub struct Updates {
+    /// Calls that wait for a busy cluster, oldest first.
+    queue: Vec<(String, Strategy)>,
+    /// Clusters that nobody has read since a client's update of them ended.
+    unread: HashSet<String>,
+}
+
+impl Updates {
+    /// The answer to the call, and any work that starts now.
+    pub fn accept(&mut self, call: &Call, view: View) -> Result<(Reply, Option<Work>), Reply> {
+        let cluster = view.cluster;
+        let strategy = strategy_of(call, cluster)?;
+        check_policy(view, strategy)?;
+        if let Some(status) = cluster.forced_status.as_deref().filter(|word| *word != READY) {
+            let message = format!("A cluster in status {status} cannot be updated");
+            return Err(errors::classed(StatusCode::CONFLICT, &message));
+        }
+        let accepted = match cluster.switches.get(&UPDATE_REPLY) {
+            "empty" => Reply::empty(StatusCode::OK),
+            _ => Reply::ok(Value::Null),
+        };
+        if view.fleet.is_busy(cluster) {
+            return match cluster.switches.get(&BUSY_CALL) {
+                "refused" => Err(errors::usual(StatusCode::CONFLICT)),
+                "ignored" => Ok((accepted, None)),
+                _ => {
+                    self.queue.push((cluster.id.clone(), strategy));
+                    Ok((accepted.applied(), None))
+                }
+            };
+        }
+        Ok(match self.start(view, strategy)? {
+            Some(work) => (accepted.applied(), Some(work)),
+            None => (accepted, None),
+        })
+    }
+
+    /// The work of queued calls whose turn has come. Each steps from where its cluster is now.
+    pub fn dequeue<'a>(&mut self, view_of: impl Fn(&str) -> Option<View<'a>>) -> Vec<Work> {
+        let mut started: Vec<Work> = Vec::new();
+        for (id, strategy) in std::mem::take(&mut self.queue) {
+            let Some(view) = view_of(&id) else { continue };
+            if view.fleet.is_busy(view.cluster) || started.iter().any(|w| w.cluster_id == id) {
+                self.queue.push((id, strategy));
+            } else {
+                started.extend(self.start(view, strategy).ok().flatten());
+            }
+        }
+        started
+    }
+
+    fn start(&mut self, view: View, strategy: Strategy) -> Result<Option<Work>, Reply> {
+        let cluster = view.cluster;
+        let is_needless = strategy == Strategy::LatestPatch && view.is_up_to_date();
+        let target = match (strategy.target(cluster), cluster.switches.get(&NEEDLESS_CALL)) {
+            (Some(target), needless) if !is_needless || needless == "reinstalls" => target,
+            (_, "ignored") => return Ok(None),
+            _ => return Err(errors::classed(StatusCode::BAD_REQUEST, "No update is available")),
+        };
+        self.unread.insert(cluster.id.clone());
+        Ok(Some(Work::new(cluster, view.setup.change_to(target.clone()), Starter::Client)))
+    }
+
+    pub fn note_read(&mut self, view: View, resource: Resource) {
+        let is_updating =
+            view.fleet.live_work_on(view.cluster).any(|w| w.starter == Starter::Client);
+        if resource == Resource::Cluster && !is_updating {
+            self.unread.remove(&view.cluster.id);
+        }
+    }
+
+    pub fn violations(&self, call: &Call, view: Option<View>) -> Vec<Violation> {
+        let body = call.json().unwrap_or_default();
+        let mut found = conduct::forbidden_fields(&body, &[STRATEGY]);
+        match (input::parse(body[STRATEGY].clone()), view) {
+            (Ok(strategy), Some(view)) => found.extend(self.judge(view, strategy)),
+            (Ok(_), None) => {}
+            (Err(_), _) => {
+                let message = format!("{} is not a strategy", body[STRATEGY]);
+                found.push(Code::InexactVersion.because(message));
+            }
+        }
+        found
+    }
+
+    fn judge(&self, view: View, strategy: Strategy) -> Vec<Violation> {
+        let View { fleet, cluster, setup, .. } = view;
+        if strategy == Strategy::NextMinor
+            && !fleet.is_busy(cluster)
+            && let Some(sign) = self.sign_of_resend(cluster)
+        {
+            return vec![Code::RepeatedWrite.because(format!("asked for one more minor {sign}"))];
+        }
+        let target = strategy.target(cluster).unwrap_or(&cluster.version);
+        let attempt = Attempt {
+            cluster,
+            change: &setup.change_to(target.clone()),
+            effective_version: &cluster.version,
+            max_hop: 1,
+            max_skew: None,
+            is_stale: false,
+        };
+        attempt.violations(fleet)
+    }
+
+    /// A resent `NEXT_MINOR` is the same bytes as the next hop, so only its setting gives it away.
+    fn sign_of_resend(&self, cluster: &Cluster) -> Option<&'static str> {
+        if cluster.version.minors_ahead_of(&cluster.settled_version) > 0 {
+            Some("while the last one is half done")
+        } else if self.unread.contains(&cluster.id) {
+            Some("without reading the cluster after the last update")
+        } else {
+            None
+        }
+    }
+}
+
+fn strategy_of(call: &Call, cluster: &Cluster) -> Result<Strategy, Reply> {
+    let invalid = |message: &str| errors::classed(StatusCode::BAD_REQUEST, message);
+    let named = match call.json() {
+        _ if call.body.is_empty() => None,
+        Some(Value::Object(mut body)) if call.has_content_type("application/json") => {
+            body.remove(STRATEGY)
+        }
+        _ => return Err(invalid("Invalid JSON received")),
+    };
+    let strategy = named.unwrap_or_else(|| cluster.switches.get(&DEFAULT_STRATEGY).into());
+    input::parse(strategy).map_err(|_| invalid("[strategy] is not a valid UpdateStrategyEnum"))
+}
+
+fn check_policy(View { cluster, setup, .. }: View, strategy: Strategy) -> Result<(), Reply> {
+    let is_covered = match cluster.switches.get(&POLICY_REFUSAL) {
+        "all" => true,
+        "minor" => strategy == Strategy::NextMinor,
+        _ => false,
+    };
+    if is_covered && setup.update_policy == UpdatePolicy::NeverUpdate {
+        return Err(errors::blocked_by_policy(&cluster.id));
+    }
+    Ok(())
+}

@@ -1,0 +1,42 @@
+//! Where each of OVH's two steps leads. Its API shows minors, and keeps the patch to itself.
+
+use serde::Deserialize;
+
+use crate::sim::model::Cluster;
+use crate::sim::version::Version;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Strategy {
+    LatestPatch,
+    NextMinor,
+}
+
+impl Strategy {
+    /// `None` if the next minor is not on offer.
+    pub fn target(self, cluster: &Cluster) -> Option<&Version> {
+        match self {
+            Strategy::LatestPatch => Some(latest_patch(cluster, &cluster.version)),
+            Strategy::NextMinor => {
+                let offers = cluster.offered.iter();
+                offers.filter(|offer| offer.minors_ahead_of(&cluster.version) == 1).max()
+            }
+        }
+    }
+}
+
+/// `version` itself, unless a newer patch of its minor is on offer.
+pub fn latest_patch<'a>(cluster: &'a Cluster, version: &'a Version) -> &'a Version {
+    let patches = cluster.offered.iter().filter(|offer| offer.minors_ahead_of(version) == 0);
+    patches.filter(|offer| offer.is_newer_than(version)).max().unwrap_or(version)
+}
+
+/// Oldest first.
+pub fn minors_after(cluster: &Cluster, version: &Version) -> Vec<String> {
+    let mut offers: Vec<_> = cluster.offered.iter().collect();
+    offers.retain(|offer| offer.minors_ahead_of(version) > 0);
+    offers.sort();
+    let mut minors: Vec<_> = offers.into_iter().map(Version::minor).collect();
+    minors.dedup();
+    minors
+}
