@@ -13,7 +13,7 @@ use super::key::Key;
 use super::{PROJECT, errors};
 use crate::sim::vendor::{Call, CallKind, Reply};
 
-const EMAIL: &str = "upgrader@sim-project.iam.gserviceaccount.com";
+pub const EMAIL: &str = "upgrader@sim-project.iam.gserviceaccount.com";
 const GRANT_TYPE: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
 /// Google's libraries name this audience wherever `token_uri` points.
 const GOOGLE_AUDIENCE: &str = "https://oauth2.googleapis.com/token";
@@ -97,20 +97,17 @@ impl ServiceAccount {
         if claims.scope.is_empty() {
             return Err(refuse("invalid_scope", "Invalid OAuth scope."));
         }
-        Ok(Reply::ok(json!({
-            "access_token": self.issue(claims.scope),
-            "expires_in": LIFETIME_SECONDS - 1,
-            "token_type": "Bearer",
-        })))
+        Ok(Reply::ok(self.issue(claims.scope)))
     }
 
-    fn issue(&mut self, scope: String) -> String {
+    /// A new access token, in the answer that carries it. Scopes are joined by spaces.
+    pub fn issue(&mut self, scope: String) -> Value {
         let now = Utc::now().timestamp();
         let token = format!("sim-token-{}", Uuid::new_v4().simple());
         let expires = now + LIFETIME_SECONDS;
         self.tokens.retain(|_, grant| grant.expires > now);
         self.tokens.insert(token.clone(), Grant { scope, expires });
-        token
+        json!({ "access_token": token, "expires_in": LIFETIME_SECONDS - 1, "token_type": "Bearer" })
     }
 
     pub fn authorize(&self, call: &Call) -> Result<(), Reply> {

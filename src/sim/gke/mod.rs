@@ -15,6 +15,7 @@ mod setup;
 mod switches;
 mod update;
 mod view;
+mod workload;
 mod writes;
 
 use std::collections::HashMap;
@@ -28,13 +29,16 @@ use uuid::Uuid;
 use super::change::Change;
 use super::fleet::Fleet;
 use super::model::Cluster;
-use super::vendor::{Account, Call, CallKind, Inspection, Profile, Reply, Site, Vendor};
+use super::vendor::{
+    Account, Call, CallKind, Inspection, Profile, Reply, Site, Vendor, WorkloadIdentity,
+};
 use super::version::Version;
 use super::{conduct, input};
 use auth::ServiceAccount;
 use project::Project;
 use route::{Resource, Route};
 use setup::Setup;
+use workload::Platform;
 use writes::Action;
 
 const NAME: &str = "gke";
@@ -56,6 +60,7 @@ const WRITES_PER_MINUTE: NonZeroU32 = NonZeroU32::new(600).unwrap();
 pub struct Gke {
     site: Site,
     account: ServiceAccount,
+    platform: Platform,
     setups: HashMap<String, Setup>,
     quotas: Option<Quotas>,
 }
@@ -70,6 +75,7 @@ impl Gke {
         Gke {
             site,
             account: ServiceAccount::new(site.origin() + TOKEN_PATH),
+            platform: Platform::new(site),
             setups: HashMap::new(),
             quotas: quotas.then(|| Quotas {
                 reads: RateLimiter::direct(Quota::per_minute(READS_PER_MINUTE)),
@@ -107,6 +113,9 @@ impl Gke {
     fn route(&mut self, call: &Call, fleet: &mut Fleet) -> Result<Reply, Reply> {
         if is_token_exchange(call) {
             return self.account.exchange(call);
+        }
+        if let Some(endpoint) = workload::Endpoint::of(call) {
+            return self.platform.serve(endpoint, call, &mut self.account);
         }
         let route = self.admit(call, fleet)?;
         if call.method == Method::GET {
@@ -147,6 +156,11 @@ impl Vendor for Gke {
 
     fn expire_tokens(&mut self) {
         self.account.expire_tokens();
+        self.platform.expire_tokens();
+    }
+
+    fn workload_identities(&self) -> Vec<WorkloadIdentity> {
+        self.platform.identities()
     }
 
     fn new_cluster_id(&self) -> String {
@@ -173,13 +187,13 @@ impl Vendor for Gke {
     }
 
     fn claims(&self, call: &Call) -> bool {
-        is_token_exchange(call) || matches!(call.segments()[..], ["v1" | "v1beta1", "projects", ..])
+        is_sign_in(call) || matches!(call.segments()[..], ["v1" | "v1beta1", "projects", ..])
     }
 
     fn inspect(&self, call: &Call, fleet: &Fleet) -> Inspection {
         let project = self.project(fleet);
         let kind = match call.kind_by_method() {
-            _ if is_token_exchange(call) => CallKind::Token,
+            _ if is_sign_in(call) => CallKind::Token,
             kind => kind,
         };
         let route = Route::of(call);
@@ -207,6 +221,10 @@ impl Vendor for Gke {
             CallKind::Read | CallKind::Write => errors::usual(status),
         }
     }
+}
+
+fn is_sign_in(call: &Call) -> bool {
+    is_token_exchange(call) || workload::Endpoint::of(call).is_some()
 }
 
 fn is_token_exchange(call: &Call) -> bool {

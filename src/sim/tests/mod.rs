@@ -11,6 +11,7 @@ mod eks_nodes;
 mod faults;
 mod gke;
 mod gke_auth;
+mod gke_workload;
 mod ovh;
 mod ovh_auth;
 mod vultr;
