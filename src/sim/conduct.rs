@@ -15,6 +15,7 @@ use super::work::{Fate, Starter};
 pub enum Code {
     ForbiddenCall,
     ForbiddenField,
+    MissingField,
     Downgrade,
     SkippedMinor,
     Skew,
