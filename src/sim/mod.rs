@@ -22,6 +22,7 @@ mod switches;
 mod tests;
 mod vendor;
 mod version;
+mod volcengine;
 mod vultr;
 mod work;
 mod world;
@@ -96,6 +97,7 @@ fn vendors(site: Site, quotas: bool) -> Vec<Box<dyn Vendor>> {
         Box::new(eks::Eks::new(site, quotas)),
         Box::new(aks::Aks::new(site, quotas)),
         Box::new(ovh::Ovh::new(site, quotas)),
+        Box::new(volcengine::Volcengine::new(site)),
     ]
 }
 

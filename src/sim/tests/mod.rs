@@ -14,6 +14,8 @@ mod gke_auth;
 mod gke_workload;
 mod ovh;
 mod ovh_auth;
+mod volcengine;
+mod volcengine_reads;
 mod vultr;
 
 use std::time::Duration;

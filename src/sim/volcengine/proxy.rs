@@ -1,0 +1,75 @@
+//! `ForwardKubernetesApi`: the only place where VKE lets a node's version be seen.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::envelope::{Refusal, parse};
+use super::region::Region;
+use super::switches::{KUBELET_VERSION, PROXY_BODY, PROXY_REFUSAL};
+use super::view::{ShownNode, View};
+
+/// No upgrade moves a virtual node.
+const VIRTUAL_KUBELET: &str = "v1.20.15";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Request {
+    cluster_id: String,
+    method: String,
+    path: String,
+}
+
+pub fn forward(region: Region, body: &Value) -> Result<Value, Refusal> {
+    let request: Request = parse(body)?;
+    if request.method != "GET" {
+        return Err(Refusal::access_denied("The simulator forwards reads only."));
+    }
+    let view = region.cluster(&request.cluster_id)?;
+    let (code, answer) = match (view.setup.proxy, view.cluster.switches.get(&PROXY_REFUSAL)) {
+        (true, _) => read(view, &request.path),
+        (false, "rbac") => failure(403, "Forbidden"),
+        (false, "unknown_action") => return Err(Refusal::unknown_action()),
+        (false, _) => return Err(Refusal::access_denied("The caller may not use the proxy.")),
+    };
+    let text = answer.to_string();
+    let body = if view.is(&PROXY_BODY, "base64") { STANDARD.encode(text) } else { text };
+    Ok(json!({ "Code": code, "Body": body }))
+}
+
+fn read(view: View, target: &str) -> (u16, Value) {
+    match target.split_once('?').map_or(target, |(path, _)| path) {
+        "/version" => (200, json!({ "gitVersion": view.cluster.version })),
+        "/api/v1/nodes" => {
+            // Against the order of `ListNodes`, since only the name joins the two lists.
+            let items: Value = view.nodes().iter().rev().map(|each| node(view, each)).collect();
+            (200, json!({ "kind": "NodeList", "apiVersion": "v1", "metadata": {}, "items": items }))
+        }
+        _ => failure(404, "NotFound"),
+    }
+}
+
+fn node(view: View, node: &ShownNode) -> Value {
+    let full = node.machine.map_or(VIRTUAL_KUBELET, |machine| machine.template.version.as_str());
+    let bare = full.split_once('-').map_or(full, |(release, _)| release);
+    let is_ready = node.status.phase == "Running";
+    json!({
+        "metadata": { "name": node.name },
+        "spec": { "unschedulable": node.status.conditions.contains("Unschedulable") },
+        "status": {
+            "conditions": [{ "type": "Ready", "status": if is_ready { "True" } else { "False" } }],
+            "nodeInfo": {
+                "kubeletVersion": if view.is(&KUBELET_VERSION, "bare") { bare } else { full },
+                "containerRuntimeVersion": format!("containerd://{}", view.runtime(node.pool)),
+            },
+        },
+    })
+}
+
+fn failure(code: u16, reason: &str) -> (u16, Value) {
+    let status = json!({
+        "kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": reason, "code": code,
+    });
+    (code, status)
+}
