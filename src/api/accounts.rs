@@ -10,8 +10,11 @@ use super::{
     tagged,
 };
 use crate::{
-    app::{AccountEdit, NewAccount},
-    contract::{Account, Capabilities, CreateAccount, EditAccount, List, Vendor},
+    app::{AccountEdit, Found, NewAccount},
+    contract::{
+        Account, Capabilities, CreateAccount, Discover, Discovered, Discovery, EditAccount, List,
+        Vendor,
+    },
     domain::{Caller, Name, may},
     vendors::{self, Credentials},
 };
@@ -21,6 +24,7 @@ pub fn routes() -> Routes {
         .routes(routes!(list_vendors))
         .routes(routes!(create_account, list_accounts))
         .routes(routes!(get_account, edit_account, delete_account))
+        .routes(routes!(discover_clusters))
 }
 
 /// List vendors and what each can do
@@ -137,4 +141,32 @@ async fn delete_account(
 ) -> Answer<StatusCode> {
     app.delete_account(&caller, &name, revision).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+/// Register every cluster of an account
+///
+/// Each is named `{account}.{name}`, lengthened if that is taken. Repeating the call is safe, and
+/// takes up what an earlier one had no time for.
+#[utoipa::path(post, path = "/v1/accounts/{name}/discover", tag = "Accounts", request_body = Discover,
+    params(("name" = String, Path, example = "gcp")),
+    responses((status = 200, description = "What became of each cluster.", body = Discovery)))]
+async fn discover_clusters(
+    State(app): AppState,
+    caller: Caller<may::Administer>,
+    Named(name): Named<Name>,
+    Body(Discover { labels, dry_run }): Body<Discover>,
+) -> Answer<Json<Discovery>> {
+    let found = app.discover(&caller, &name, labels.unwrap_or_default(), dry_run).await?;
+    let view = |Found { name, vendor_ref }, reason| Discovered {
+        name: name.to_string(),
+        vendor_ref,
+        reason,
+    };
+    let views = |all: Vec<Found>| all.into_iter().map(|it| view(it, None)).collect();
+    Ok(Json(Discovery {
+        registered: views(found.registered),
+        known: views(found.known),
+        missing: views(found.missing),
+        failed: found.failed.into_iter().map(|(it, reason)| view(it, Some(reason))).collect(),
+    }))
 }

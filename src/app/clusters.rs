@@ -272,7 +272,7 @@ fn unreadable(error: VendorError) -> Error {
     }
 }
 
-fn check_labels(labels: &Labels) -> Result<()> {
+pub(super) fn check_labels(labels: &Labels) -> Result<()> {
     if let Some(key) = labels.keys().find(|key| key.is_built_in()) {
         return Err(Error::invalid(
             &format!("/labels/{key}"),

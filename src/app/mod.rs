@@ -4,6 +4,7 @@
 mod accounts;
 mod clusters;
 mod connections;
+mod discovery;
 mod error;
 mod idempotency;
 mod keyring;
@@ -19,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use accounts::{AccountEdit, NewAccount};
 pub use clusters::{ClusterEdit, NewCluster};
+pub use discovery::Found;
 pub use error::{Error, Result};
 pub use keyring::{EncryptionKey, Keyring};
 pub use lists::{Page, Paging};

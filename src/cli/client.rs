@@ -36,6 +36,15 @@ impl Client {
         self.send(request).await.with_context(|| format!("POST {path}"))
     }
 
+    pub async fn patch<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: &serde_json::Value,
+    ) -> anyhow::Result<T> {
+        let request = self.http.patch(format!("{}{path}", self.origin)).json(body);
+        self.send(request).await.with_context(|| format!("PATCH {path}"))
+    }
+
     async fn send<T: DeserializeOwned>(&self, mut request: RequestBuilder) -> anyhow::Result<T> {
         if let Some(token) = &self.token {
             request = request.bearer_auth(token.expose_secret());

@@ -5,6 +5,7 @@
 
 mod accounts;
 mod clusters;
+mod discovery;
 mod events;
 mod plans;
 mod problem;
@@ -17,6 +18,7 @@ use utoipa::ToSchema;
 
 pub use accounts::*;
 pub use clusters::*;
+pub use discovery::*;
 pub use events::*;
 pub use plans::*;
 pub use problem::*;

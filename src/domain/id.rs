@@ -14,6 +14,16 @@ impl Name {
     pub fn as_str(&self) -> &str {
         &self.0
     }
+
+    /// The nearest name to `text`, which begins with a name, cut short to leave room for `suffix`.
+    pub fn from_any(text: &str, suffix: &str) -> Self {
+        let is_foreign = |c: char| !c.is_ascii_alphanumeric() && !matches!(c, '_' | '.');
+        let mut name =
+            text.split(is_foreign).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
+        name.truncate(LONGEST_NAME - suffix.len() - 1);
+        let name = format!("{}-{suffix}", name.trim_end_matches(['-', '_', '.']));
+        Self(name.trim_end_matches('-').to_ascii_lowercase())
+    }
 }
 
 /// Letters and digits, with `-`, `_` and `.` between them: the alphabet of Kubernetes labels.

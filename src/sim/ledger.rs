@@ -1,6 +1,6 @@
 //! The record of what clients sent, and of what they should not have.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
 use axum::http::StatusCode;
 use chrono::{DateTime, Utc};
@@ -10,11 +10,15 @@ use serde_json::{Value, json};
 use super::conduct::Violation;
 use super::vendor::{Call, CallKind, Inspection};
 
+const READS_KEPT: usize = 1000;
+
 #[derive(Debug, Default)]
 pub struct Ledger {
     writes: Vec<Entry<Write>>,
     violations: Vec<Entry<Violation>>,
     reads_by_cluster: HashMap<Option<String>, u64>,
+    recent_reads: VecDeque<Entry<Request>>,
+    token_requests: u64,
 }
 
 #[derive(Debug, Serialize)]
@@ -33,11 +37,28 @@ impl<T> Entry<T> {
 }
 
 #[derive(Debug, Serialize)]
-struct Write {
+struct Request {
     method: String,
     path: String,
     query: Option<String>,
     body: Value,
+}
+
+impl Request {
+    fn of(call: &Call) -> Self {
+        Self {
+            method: call.method.to_string(),
+            path: call.uri.path().to_owned(),
+            query: call.uri.query().map(str::to_owned),
+            body: body_of(call),
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+struct Write {
+    #[serde(flatten)]
+    request: Request,
     status: Option<u16>,
     applied: bool,
 }
@@ -58,21 +79,21 @@ impl Ledger {
         self.violations
             .extend(violations.map(|violation| Entry::now(vendor, inspection, violation)));
         match inspection.kind {
-            CallKind::Token => None,
+            CallKind::Token => {
+                self.token_requests += 1;
+                None
+            }
             CallKind::Read => {
                 let cluster = inspection.cluster.clone();
                 *self.reads_by_cluster.entry(cluster).or_default() += 1;
+                if self.recent_reads.len() == READS_KEPT {
+                    self.recent_reads.pop_front();
+                }
+                self.recent_reads.push_back(Entry::now(vendor, inspection, Request::of(call)));
                 None
             }
             CallKind::Write => {
-                let write = Write {
-                    method: call.method.to_string(),
-                    path: call.uri.path().to_owned(),
-                    query: call.uri.query().map(str::to_owned),
-                    body: body_of(call),
-                    status: None,
-                    applied,
-                };
+                let write = Write { request: Request::of(call), status: None, applied };
                 self.writes.push(Entry::now(vendor, inspection, write));
                 Some(WriteId(self.writes.len() - 1))
             }
@@ -81,6 +102,10 @@ impl Ledger {
 
     pub fn record_answer(&mut self, write: WriteId, status: StatusCode) {
         self.writes[write.0].detail.status = Some(status.as_u16());
+    }
+
+    pub fn recent_reads(&self) -> Value {
+        json!(self.recent_reads)
     }
 
     pub fn report(&self, only_cluster: Option<&str>) -> Value {
@@ -93,6 +118,7 @@ impl Ledger {
             "writes": writes.collect::<Vec<_>>(),
             "violations": violations.collect::<Vec<_>>(),
             "reads": reads.map(|(_, count)| count).sum::<u64>(),
+            "token_requests": self.token_requests,
         })
     }
 }

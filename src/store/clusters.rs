@@ -148,6 +148,21 @@ pub async fn being_upgraded(
     .await
 }
 
+/// The account's clusters with their references, and any others whose name begins with the account's.
+pub async fn references(
+    db: impl PgExecutor<'_>,
+    account: &Name,
+) -> sqlx::Result<Vec<(Name, Option<String>)>> {
+    sqlx::query!(
+        "select name, case when account = $1 then vendor_ref end as vendor_ref from clusters
+         where forgotten_at is null and (account = $1 or starts_with(name, $1)) order by name",
+        account.as_str()
+    )
+    .try_map(|row| Ok((parse(row.name)?, row.vendor_ref)))
+    .fetch_all(db)
+    .await
+}
+
 #[derive(Default)]
 pub struct Filter {
     pub selector: Option<Selector>,

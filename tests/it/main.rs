@@ -7,7 +7,7 @@ mod binary;
 mod clusters;
 mod contract;
 mod events;
-mod gke;
+
 mod idempotency;
 mod layers;
 mod leases;
@@ -16,4 +16,4 @@ mod plans;
 mod rig;
 mod schema;
 mod steering;
-mod vultr;
+mod vendors;

@@ -1,8 +1,8 @@
-//! The upgrades that the demo shows. For the first two, Terraform has destroyed clusters.
+//! The upgrades that the demo shows. Each of the first five has gone wrong under Terraform.
 
 use serde_json::{Value, json};
 
-pub const VENDORS: [&str; 2] = ["vultr", "gke"];
+pub const VENDORS: [&str; 6] = ["vultr", "ovh", "gke", "volcengine", "aks", "eks"];
 
 pub struct Case {
     pub title: &'static str,
@@ -29,6 +29,17 @@ pub fn all() -> Vec<Case> {
             truth: &[("/version", "v1.24.3+2"), ("/node_pools/0/version", "v1.24.3+2")],
         },
         Case {
+            title: "OVH: the latest patch, and not the next minor",
+            result: "the cluster is up to date and still on 1.28, with its update policy untouched",
+            cluster: json!({
+                "vendor": "ovh", "name": "mail", "version": "1.28.3-1", "update_policy": "NEVER_UPDATE",
+                "offered": ["1.28.9-2", "1.29.3-1", "1.30.1-1"], "node_pools": [{"name": "main", "nodes": 4}],
+            }),
+            request: json!({"version": "latest-patch"}),
+            writes: 1,
+            truth: &[("/version", "1.28.9-2"), ("/node_pools/0/version", "1.28.9-2")],
+        },
+        Case {
             title: "GKE: another node image, without replacing the pool",
             result: "the pool's image changed in place, and its version did not",
             cluster: json!({
@@ -44,15 +55,40 @@ pub fn all() -> Vec<Case> {
             ],
         },
         Case {
-            title: "GKE: two minors in one request",
-            result: "one hop at a time, and the nodes were replaced only once",
+            title: "Volcengine: 1.24 is asked for, and v1.24.8-vke.4 runs",
+            result: "no drift, no steps and no write",
             cluster: json!({
-                "vendor": "gke", "name": "search", "location": "asia-east1", "version": "1.32.9-gke.100",
-                "offered": ["1.33.6-gke.400", "1.34.2-gke.700"], "node_pools": [{"name": "index", "nodes": 4}],
+                "vendor": "volcengine", "name": "video", "version": "v1.24.8-vke.4", "offered": ["v1.26.10-vke.18"],
+            }),
+            request: json!({"version": "1.24"}),
+            writes: 0,
+            truth: &[("/version", "v1.24.8-vke.4"), ("/node_pools/0/version", "v1.24.8-vke.4")],
+        },
+        Case {
+            title: "AKS: a minor with no patch named",
+            result: "the control plane and then each pool took 1.22.4, and there is no drift",
+            cluster: json!({
+                "vendor": "aks", "name": "billing", "version": "1.21.7", "offered": ["1.22.4"],
+                "node_pools": [{"name": "system"}, {"name": "apps"}],
+            }),
+            request: json!({"version": "1.22"}),
+            writes: 3,
+            truth: &[
+                ("/version", "1.22.4"),
+                ("/node_pools/0/version", "1.22.4"),
+                ("/node_pools/1/version", "1.22.4"),
+            ],
+        },
+        Case {
+            title: "EKS: two minors in one request",
+            result: "one hop at a time, with the nodes level before each",
+            cluster: json!({
+                "vendor": "eks", "name": "search", "version": "1.32", "offered": ["1.33", "1.34"],
+                "node_pools": [{"name": "index", "nodes": 4}],
             }),
             request: json!({"version": "1.34"}),
-            writes: 3,
-            truth: &[("/version", "1.34.2-gke.700"), ("/node_pools/0/version", "1.34.2-gke.700")],
+            writes: 4,
+            truth: &[("/version", "1.34"), ("/node_pools/0/version", "1.34")],
         },
     ]
 }

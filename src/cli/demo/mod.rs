@@ -48,8 +48,9 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         "Starting a private Postgres, the simulator and Kratchet. The cases reach no real vendor."
     );
     let postgres = LocalPostgres::temporary().await?;
-    let pace = sim::Pace::Timer(Duration::from_secs(3));
-    let simulator = Simulator::start(ANY_PORT, sim::Options { pace, quotas: true }).await?;
+    let pace = sim::Pace::Timer(Duration::from_secs(2));
+    // At the demo's pace, a real vendor's quota would be spent in seconds.
+    let simulator = Simulator::start(ANY_PORT, sim::Options { pace, quotas: false }).await?;
     let given = options.admin_token.as_deref().map(str::trim).filter(|token| !token.is_empty());
     let token = given.map_or_else(IssuedToken::generate_secret, SecretString::from);
     let server = Server::start(config(&options, &postgres, &simulator, &token)?).await?;
@@ -111,7 +112,9 @@ impl Stage {
     /// Returns how many cases failed.
     async fn play_all(&self) -> anyhow::Result<usize> {
         for vendor in cases::VENDORS {
-            let account = self.simulator.get(&format!("/_sim/accounts/{vendor}")).await?;
+            let mut account: Value =
+                self.simulator.get(&format!("/_sim/accounts/{vendor}")).await?;
+            account["rate_limit"] = 1000.into();
             self.service.post::<Value>("/v1/accounts", &account).await?;
         }
         let cases = cases::all();

@@ -37,6 +37,18 @@ impl Stage {
             why.unwrap_or_default()
         );
 
+        if let Some(version) = case.request["version"].as_str().filter(|it| it.contains('.')) {
+            let cluster: Value = self
+                .service
+                .patch(&format!("/v1/clusters/{name}"), &json!({"desired_version": version}))
+                .await?;
+            ensure!(
+                cluster["drift"] == "in_sync",
+                "the drift from {version} is {}",
+                cluster["drift"]
+            );
+        }
+
         let after: Value = self.simulator.get(&format!("/_sim/clusters/{name}")).await?;
         for pointer in ["/id", "/node_pools/0/id"] {
             let id = before.pointer(pointer).context("the simulator gave no id")?;

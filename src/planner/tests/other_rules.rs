@@ -171,3 +171,58 @@ fn a_hop_to_a_minor_is_known_for_a_repeat_after_its_patch_was_read_back() {
     assert_eq!(done.new_version(), Some(&v("1.29.4-2")));
     assert!(hop.repeats(&done) && !next_hop.repeats(&done));
 }
+
+#[test]
+fn a_barrier_stops_every_plan_that_would_reach_it_before_the_first_hop() {
+    let barrier = Barrier { minor: Minor::v1(34), why: "Old runtime.".into() };
+    let world = World::new("1.32.1", &["1.32.1"], "1.33.1 1.34.1 1.35.1")
+        .with(|it| it.offers.barriers = vec![barrier]);
+    assert_eq!(world.outline(to("1.33")), "cp 1.33.1, a 1.33.1");
+    assert_eq!(world.outline(to("1.34")), "blocked: unsupported");
+    assert_eq!(world.outline(to("1.35")), "blocked: unsupported");
+}
+
+#[test]
+fn a_fixed_image_blocks_only_requests_for_that_pools_image() {
+    let world = World::new("1.32.1", &["1.32.1", "1.32.1"], "1.33.1").with_images();
+    let world = world.with(|it| it.offers.fixed_images = [("a".into(), "No call.".into())].into());
+    assert_eq!(world.outline(Request::default().onto("NEW")), "blocked: unsupported");
+    assert_eq!(world.outline(Request::default().onto("NEW").only("b")), "b [NEW]");
+    assert_eq!(world.outline(to("1.33")), "cp 1.33.1, a 1.33.1, b 1.33.1");
+}
+
+#[test]
+fn a_named_release_fits_the_pools_final_minor_and_is_never_older() {
+    let on = |release: &str, names| {
+        World::new("1.33", &["1.33"], "1.34").with(vendor_managed).with(|it| {
+            it.observed.pools[0].image_release = Some(release.into());
+            it.offers.release_names = [("a".into(), names)].into();
+        })
+    };
+    let (dated, numbered) = (
+        on("1.33.5-20251101", ReleaseNames::ByVersion),
+        on("lt-1:9", ReleaseNames::Numbered("lt-1:".into())),
+    );
+    let alone = |image| Request::default().onto(image);
+    let cases = [
+        (&dated, alone("1.33.5-20251201"), "a [1.33.5-20251201]"),
+        (&dated, alone("1.33.5-20251101"), ""),
+        (&dated, alone("1.33.4-20251201"), "blocked: downgrade"),
+        (&dated, alone("1.34.1-20251201"), "blocked: unsupported"),
+        (&dated, to("1.34").onto("1.34.1-20251201"), "cp 1.34, a 1.34 [1.34.1-20251201]"),
+        (&numbered, alone("LT-1:10"), "a [lt-1:10]"),
+        (&numbered, alone("lt-1:8"), "blocked: downgrade"),
+        (&numbered, alone("lt-2:10"), "blocked: unsupported"),
+    ];
+    for (world, request, steps) in cases {
+        assert_eq!(world.outline(request.clone()), steps, "{request:?}");
+    }
+}
+
+#[test]
+fn nodes_stranded_on_an_older_minor_are_an_unfinished_hop_whoever_began_it() {
+    let world = World::new("1.29.1", &["1.28.3"], "1.30.1").with(|it| {
+        (it.rules.moves, it.rules.pool_moves) = (Moves::WholeCluster, PoolMoves::Never);
+    });
+    assert_eq!(world.outline(to("1.30")), "all 1.29.1, all 1.30.1");
+}

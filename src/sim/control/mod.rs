@@ -34,6 +34,7 @@ pub fn router() -> Router<SharedWorld> {
         .route("/pace", put(work::set_pace))
         .route("/faults", post(faults::add).delete(faults::clear))
         .route("/ledger", get(reports::ledger))
+        .route("/reads", get(reports::reads))
         .route("/switches", get(reports::switches))
         .fallback(async || Refusal::not_found("the control API has no such path"))
 }

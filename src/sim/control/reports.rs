@@ -73,6 +73,10 @@ pub async fn ledger(
     Ok(Json(world.now().ledger.report(cluster)))
 }
 
+pub async fn reads(State(world): State<SharedWorld>) -> Json<Value> {
+    Json(world.now().ledger.recent_reads())
+}
+
 pub async fn switches(State(world): State<SharedWorld>) -> Json<Value> {
     let world = world.now();
     let profiles = world.vendors.iter().map(|vendor| vendor.profile());

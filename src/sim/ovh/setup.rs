@@ -101,7 +101,12 @@ impl Setup {
     /// The free plan reinstalls each machine, and the standard plan brings new ones.
     pub fn change_to(&self, version: Version) -> Change {
         let keeps_node_ids = self.plan != Some(Plan::Standard);
-        Change::WholeCluster { version, keeps_node_ids, image_release: None }
+        Change::WholeCluster {
+            version,
+            keeps_node_ids,
+            image_release: None,
+            spared_pools: Vec::new(),
+        }
     }
 
     pub fn permit(&self, caller: Caller, action: Action) -> Result<(), Reply> {

@@ -1,6 +1,6 @@
 use chrono::{DateTime, Utc};
 
-use super::Subject;
+use super::{Subject, minor};
 use crate::rig::*;
 
 fn time(value: &Value) -> DateTime<Utc> {
@@ -27,7 +27,7 @@ pub async fn a_lost_write_is_resent_only_on_evidence_or_by_a_person(vendor: &Sub
     let upgrade = rig.start_to("1.34").await;
     if !vendor.proves_absence {
         upgrade.needs_attention("write_unconfirmed").await;
-        rig.sim.until_looked_at().await;
+        rig.until_looked_at().await;
         assert_eq!(rig.sim.writes("shop").await.len(), 1);
         rig.ask(json!({"version": "1.34"})).await.problem(409, "upgrade_in_progress");
         upgrade.resolve("resend").await.is(200);
@@ -107,6 +107,21 @@ pub async fn rejected_credentials_wait_for_their_rotation(vendor: &Subject) {
     vendor.arrives(&rig, &upgrade, vendor.next_minor, 1).await;
 }
 
+pub async fn expired_tokens_are_renewed_and_the_same_work_is_followed(vendor: &Subject) {
+    let rig = Rig::new().await;
+    rig.add_through(rig.sim.account_with_tokens(&vendor.vendor()).await, (vendor.cluster)()).await;
+    rig.sim.hold_work().await;
+    let upgrade = rig.start_to("1.34").await;
+    upgrade.until_step_runs(0).await;
+    rig.until_looked_at().await;
+    rig.sim.act(&format!("/accounts/{}/expire-tokens", vendor.vendor()), json!({})).await;
+    rig.until_looked_at().await;
+
+    rig.sim.let_run().await;
+    vendor.arrives(&rig, &upgrade, vendor.next_minor, 1).await;
+    assert!(!rig.api.get("/v1/events").await.ok().to_string().contains("credentials_rejected"));
+}
+
 pub async fn a_refusal_is_final_after_one_call(vendor: &Subject) {
     let rig = vendor.rig().await;
     rig.sim.lasting_fault("write", json!({"kind": "status", "status": 400})).await;
@@ -119,7 +134,7 @@ pub async fn a_refusal_is_final_after_one_call(vendor: &Subject) {
 /// Where the vendor does not report a failure, the deadline calls a person, who gives up.
 pub async fn until_failed(vendor: &Subject, rig: &Rig, upgrade: &Upgrade) -> Value {
     if !vendor.reports_failure {
-        rig.sim.until_looked_at().await;
+        rig.until_looked_at().await;
         rig.pass_the_deadline().await;
         upgrade.needs_attention("deadline_exceeded").await;
         upgrade.resolve("fail").await.is(200);
@@ -131,7 +146,8 @@ pub async fn failed_work_is_never_a_success_and_a_retry_finishes_it(vendor: &Sub
     let rig = vendor.rig().await;
     rig.api.patch("/v1/clusters/shop", json!({"desired_version": "1.34"})).await.is(200);
     rig.sim.fault("operation", json!({"kind": "fail"})).await;
-    let upgrade = rig.start(json!({"version": "next-minor", "expect_version": "1.33"})).await;
+    let upgrade =
+        rig.start(json!({"version": "next-minor", "expect_version": minor(vendor.start)})).await;
     until_failed(vendor, &rig, &upgrade).await;
     assert_eq!(
         rig.api.post("/v1/clusters/shop/refresh", json!({})).await.is(200)["drift"],

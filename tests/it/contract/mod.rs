@@ -7,46 +7,104 @@ mod targets;
 
 use crate::rig::*;
 
-/// A vendor, and a cluster of its own that is on 1.33 and is offered a patch, 1.34 and 1.35.
+/// A vendor, and its cluster from the rig.
 pub struct Subject {
     pub cluster: fn() -> Value,
+    /// What the cluster runs, then what it would after a patch, after one hop and after two.
     pub start: &'static str,
     pub patch: &'static str,
     pub next_minor: &'static str,
     pub latest: &'static str,
-    /// The writes that follow the last hop, to bring the two pools along.
+    /// Whether a patch is known before it is taken.
+    pub names_patches: bool,
+    /// The writes that follow one hop, to bring the two pools along.
     pub pool_writes: usize,
+    /// Whether pools are rolled for each hop, rather than once at the end.
+    pub rolls_for_each_hop: bool,
     /// Whether the vendor can show that a write never arrived.
     pub proves_absence: bool,
     /// Whether it tells when work has failed.
     pub reports_failure: bool,
-    /// Readings of the vendor under which no upgrade can be confirmed. Each has a test of its own.
-    pub unconfirmable: &'static [(&'static str, &'static str)],
+    /// Readings of the vendor under which an upgrade goes otherwise. Each has a test of its own.
+    pub set_apart: &'static [(&'static str, &'static str)],
 }
 
-const VULTR: Subject = Subject {
-    cluster: vultr,
-    start: "v1.33.0+1",
-    patch: "v1.33.0+3",
-    next_minor: "v1.34.8+1",
-    latest: "v1.35.5+1",
-    pool_writes: 0,
-    proves_absence: false,
-    reports_failure: false,
-    unconfirmable: &[("node_ids", "kept"), ("version_field", "empty")],
+pub const AKS: Subject = Subject {
+    cluster: aks,
+    start: "1.33.4",
+    patch: "1.33.6",
+    next_minor: "1.34.2",
+    latest: "1.35.1",
+    rolls_for_each_hop: true,
+    ..GKE
 };
 
-const GKE: Subject = Subject {
+pub const EKS: Subject = Subject {
+    cluster: eks,
+    start: "1.33",
+    patch: "1.33",
+    next_minor: "1.34",
+    latest: "1.35",
+    names_patches: false,
+    ..AKS
+};
+
+pub const GKE: Subject = Subject {
     cluster: gke,
     start: "1.33.4-gke.900",
     patch: "1.33.6-gke.400",
     next_minor: "1.34.2-gke.700",
     latest: "1.35.1-gke.200",
+    names_patches: true,
     pool_writes: 2,
+    rolls_for_each_hop: false,
     proves_absence: true,
     reports_failure: true,
-    unconfirmable: &[],
+    set_apart: &[],
 };
+
+pub const OVH: Subject = Subject {
+    // An error status calls for a person at once, which OVH's own tests cover.
+    cluster: || with(ovh(), json!({"switches": {"status_after_failure": "READY"}})),
+    start: "1.33.4-1",
+    patch: "1.33.6-2",
+    next_minor: "1.34.2-1",
+    latest: "1.35.1-1",
+    names_patches: false,
+    set_apart: &[],
+    ..VULTR
+};
+
+pub const VOLCENGINE: Subject = Subject {
+    cluster: volcengine,
+    start: "v1.32.4-vke.1",
+    patch: "v1.32.9-vke.4",
+    next_minor: "v1.34.6-vke.12",
+    latest: "v1.36.1-vke.2",
+    set_apart: &[("kubelet_version", "bare")],
+    ..EKS
+};
+
+pub const VULTR: Subject = Subject {
+    cluster: vultr,
+    start: "v1.33.0+1",
+    patch: "v1.33.0+3",
+    next_minor: "v1.34.8+1",
+    latest: "v1.35.5+1",
+    names_patches: true,
+    pool_writes: 0,
+    rolls_for_each_hop: false,
+    proves_absence: false,
+    reports_failure: false,
+    set_apart: &[("node_ids", "kept"), ("version_field", "empty")],
+};
+
+pub const ALL: [Subject; 6] = [AKS, EKS, GKE, OVH, VOLCENGINE, VULTR];
+
+/// `1.34`, from any spelling of it.
+pub fn minor(version: &str) -> &str {
+    &version.trim_start_matches('v')[..4]
+}
 
 impl Subject {
     pub fn vendor(&self) -> String {
@@ -65,7 +123,8 @@ impl Subject {
         assert_eq!(rig.sim.versions(cluster).await, [version; 3], "{ended:#}");
         let writes = rig.sim.writes(cluster).await;
         let applied = writes.iter().filter(|write| write["applied"] == true);
-        assert_eq!(applied.count(), hops + self.pool_writes, "{writes:#?}");
+        let rounds = if self.rolls_for_each_hop { hops } else { 1 };
+        assert_eq!(applied.count(), hops + rounds * self.pool_writes, "{writes:#?}");
     }
 }
 
@@ -73,6 +132,10 @@ macro_rules! suite {
     ($($module:ident::$test:ident,)*) => {
         suite!(@for vultr, VULTR: $($module::$test)*);
         suite!(@for gke, GKE: $($module::$test)*);
+        suite!(@for ovh, OVH: $($module::$test)*);
+        suite!(@for aks, AKS: $($module::$test)*);
+        suite!(@for volcengine, VOLCENGINE: $($module::$test)*);
+        suite!(@for eks, EKS: $($module::$test)*);
     };
     (@for $vendor:ident, $subject:ident: $($module:ident::$test:ident)*) => {
         mod $vendor {
@@ -93,6 +156,7 @@ suite! {
     targets::latest_a_second_time_has_nothing_to_do,
     targets::a_stale_request_is_refused_without_a_call,
     targets::a_patch_matches_on_whole_components_only,
+    targets::every_cluster_is_discovered_through_all_pages,
     targets::success_waits_for_the_last_node,
     faults::a_lost_answer_is_adopted_and_not_resent,
     faults::a_lost_write_is_resent_only_on_evidence_or_by_a_person,
@@ -100,6 +164,7 @@ suite! {
     faults::an_outage_is_a_wait,
     faults::a_proxys_not_found_is_not_a_deleted_cluster,
     faults::rejected_credentials_wait_for_their_rotation,
+    faults::expired_tokens_are_renewed_and_the_same_work_is_followed,
     faults::a_refusal_is_final_after_one_call,
     faults::failed_work_is_never_a_success_and_a_retry_finishes_it,
     faults::work_that_changes_nothing_is_never_a_success,
@@ -117,5 +182,35 @@ suite! {
 #[tokio::test]
 async fn every_vendor_is_in_the_suite() {
     let vendors = Rig::new().await.api.get("/v1/vendors").await.is(200);
-    assert_eq!(column(&vendors["items"], "name"), [GKE, VULTR].map(|it| it.vendor()));
+    assert_eq!(column(&vendors["items"], "name"), ALL.map(|it| it.vendor()));
+}
+
+#[tokio::test]
+async fn one_request_takes_every_vendor_two_hops_and_a_second_writes_nothing() {
+    let rig = Rig::new().await;
+    let behind = [
+        (AKS, "1.32.7", "1.33.6"),
+        (EKS, "1.32", "1.33"),
+        (GKE, "1.32.9-gke.100", "1.33.6-gke.400"),
+        (OVH, "1.32.3-1", "1.33.6-2"),
+        (VOLCENGINE, "v1.30.4-vke.7", "v1.32.9-vke.4"),
+        (VULTR, "v1.32.4+1", "v1.33.0+3"),
+    ];
+    for (vendor, version, between) in behind {
+        let (name, offered) = (vendor.vendor(), [between, vendor.next_minor, vendor.latest]);
+        rig.add(with(
+            (vendor.cluster)(),
+            json!({"name": name, "version": version, "offered": offered}),
+        ))
+        .await;
+        let path = format!("/v1/clusters/{name}/upgrades");
+        let ask = async || {
+            Upgrade::accepted(&rig.api, rig.api.post(&path, json!({"version": "1.34"})).await)
+        };
+        let first = ask().await;
+        vendor.arrives(&rig, &first, vendor.next_minor, 2).await;
+
+        assert_eq!(ask().await.ends("succeeded").await["steps"], json!([]), "{name}");
+        vendor.arrives(&rig, &first, vendor.next_minor, 2).await;
+    }
 }

@@ -34,6 +34,11 @@ pub async fn a_withdrawn_offer_needs_attention_until_it_returns(vendor: &Subject
     let upgrade = rig.start_held().await;
     rig.sim.change("shop", json!({"offered": [vendor.latest]})).await;
     rig.release_held().await;
+    // With no call that lists its offers, a vendor can only refuse.
+    if vendor.vendor() == "volcengine" {
+        upgrade.fails("vendor_refused").await;
+        return assert_eq!(rig.sim.versions("shop").await, [vendor.start; 3]);
+    }
     upgrade.needs_attention("version_not_offered").await;
     upgrade.resolve("resend").await.problem(409, "invalid_state");
 

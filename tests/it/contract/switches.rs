@@ -21,7 +21,7 @@ async fn rounds(vendor: &Subject) -> Vec<Vec<(String, String)>> {
     let mut rounds: Vec<Vec<_>> = Vec::new();
     for (switch, described) in all[vendor.vendor()].as_object().unwrap() {
         let values = described["values"].as_array().unwrap().iter().map(text);
-        let values = values.filter(|value| !vendor.unconfirmable.contains(&(switch, value)));
+        let values = values.filter(|value| !vendor.set_apart.contains(&(switch, value)));
         for (round, value) in values.enumerate() {
             rounds.resize(rounds.len().max(round + 1), Vec::new());
             rounds[round].push((switch.clone(), value.to_owned()));
@@ -41,7 +41,9 @@ async fn start_each(
     let mut started = Vec::new();
     for (switch, value) in round {
         let name = format!("{switch}-{value}").to_lowercase().replace('_', "-");
-        rig.add(with((vendor.cluster)(), json!({"name": name, "switches": {switch: value}}))).await;
+        let mut cluster = with((vendor.cluster)(), json!({"name": name}));
+        cluster["switches"][switch] = json!(value);
+        rig.add(cluster).await;
         rig.sim.act("/faults", with(fault.clone(), json!({"cluster": name}))).await;
         let path = format!("/v1/clusters/{name}/upgrades");
         started.push((
@@ -112,7 +114,7 @@ pub async fn a_failure_is_no_success_under_any_reading_of_the_vendor(vendor: &Su
             let retried =
                 retry.until(|it| it["done"] == true || it["wait"]["code"] == "vendor_busy").await;
             let has_arrived = rig.sim.versions(name).await == [vendor.next_minor; 3];
-            assert!(has_arrived || retried["done"] == false, "{name}: {retried:#}");
+            assert!(has_arrived || retried["state"] != "succeeded", "{name}: {retried:#}");
             assert!(!rig.sim.writes(name).await.is_empty());
         }
     }

@@ -1,5 +1,6 @@
 //! One line gives a test its own database, service, workers and simulator.
 
+mod clusters;
 mod database;
 mod http;
 mod sim;
@@ -18,6 +19,7 @@ pub use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, PgPool};
 
 pub use self::{
+    clusters::*,
     database::empty_database,
     http::{Http, Reply},
     sim::Sim,
@@ -25,24 +27,6 @@ pub use self::{
 
 pub const ADMIN_TOKEN: &str = "the-admin-token";
 pub const KEY: &str = "AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=";
-
-/// A GKE cluster named shop, a minor behind, with two pools.
-pub fn gke() -> Value {
-    json!({
-        "vendor": "gke", "name": "shop", "version": "1.33.4-gke.900",
-        "offered": ["1.33.6-gke.400", "1.34.2-gke.700", "1.35.1-gke.200"],
-        "node_pools": [{"name": "web"}, {"name": "jobs"}],
-    })
-}
-
-/// The same, on Vultr.
-pub fn vultr() -> Value {
-    json!({
-        "vendor": "vultr", "name": "shop", "version": "v1.33.0+1",
-        "offered": ["v1.33.0+3", "v1.34.8+1", "v1.35.5+1"],
-        "node_pools": [{"name": "web"}, {"name": "jobs"}],
-    })
-}
 
 /// `base` with the fields of `changes`.
 pub fn with(mut base: Value, changes: Value) -> Value {
@@ -116,6 +100,13 @@ impl Rig {
         add(&self.api, &self.sim, cluster).await
     }
 
+    pub async fn add_through(&self, account: Value, cluster: Value) -> Value {
+        self.api.post("/v1/accounts", account.clone()).await.is(201);
+        let truth = self.sim.act("/clusters", cluster).await;
+        let body = json!({"name": truth["name"], "account": account["name"], "vendor_ref": truth["vendor_ref"]});
+        self.api.post("/v1/clusters", body).await.is(201)
+    }
+
     /// A client with a new token.
     pub async fn token(&self, token: Value) -> Http {
         self.api.with_token(text(&self.api.post("/v1/tokens", token).await.is(201)["token"]))
@@ -169,6 +160,40 @@ impl Rig {
 
     pub async fn shop(&self) -> Value {
         self.api.get("/v1/clusters/shop").await.is(200)
+    }
+
+    /// What a fresh read makes of shop, against `desired`.
+    pub async fn drift_from(&self, desired: &str) -> Value {
+        self.api.patch("/v1/clusters/shop", json!({"desired_version": desired})).await.is(200);
+        self.api.post("/v1/clusters/shop/refresh", json!({})).await.is(200)["drift"].take()
+    }
+
+    /// Returns once the engine has stored several more looks at shop, and so has had its chance to
+    /// draw a wrong conclusion.
+    pub async fn until_looked_at(&self) {
+        for _ in 0..4 {
+            let seen_at = async || self.shop().await["observed"]["at"].take();
+            let last = seen_at().await;
+            eventually(seen_at, |at| *at != last).await;
+        }
+    }
+
+    /// The plan's steps, each as what moves and where to.
+    pub async fn outline(&self, request: Value) -> Vec<String> {
+        let plan = self.plan(request).await;
+        assert_eq!(plan["blockers"], json!([]));
+        outline(&plan)
+    }
+
+    /// The first blocker's message, if it has this code.
+    pub async fn blocked(&self, request: Value, code: &str) -> Value {
+        let problem = self.ask(request).await.problem(422, code);
+        assert!(self.sim.writes("shop").await.is_empty());
+        problem["detail"].clone()
+    }
+
+    pub async fn warnings(&self, request: Value) -> Vec<String> {
+        column(&self.plan(request).await["warnings"], "code")
     }
 
     pub async fn sql(&self, statement: &str) {
@@ -279,7 +304,7 @@ impl Upgrade {
 
 /// Looks until `holds`. The limit only keeps a broken test from hanging.
 pub async fn eventually<T: Debug>(look: impl AsyncFn() -> T, holds: impl Fn(&T) -> bool) -> T {
-    let limit = Instant::now() + Duration::from_secs(90);
+    let limit = Instant::now() + Duration::from_secs(40);
     loop {
         let seen = look().await;
         if holds(&seen) {
@@ -305,4 +330,13 @@ pub fn column(items: &Value, field: &str) -> Vec<String> {
 #[track_caller]
 pub fn mentions(message: &Value, fragment: &str) {
     assert!(text(message).contains(fragment), "{message} lacks {fragment:?}");
+}
+
+/// The steps of a plan or an upgrade, each as what moves and where to.
+pub fn outline(plan: &Value) -> Vec<String> {
+    let step = |step: &Value| {
+        let subject = ["node_pool", "addon", "kind"].iter().find_map(|it| step[it].as_str());
+        format!("{} {}", subject.unwrap(), step["to"].as_str().unwrap_or("newest"))
+    };
+    plan["steps"].as_array().unwrap().iter().map(step).collect()
 }

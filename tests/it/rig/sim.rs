@@ -25,6 +25,22 @@ impl Sim {
         account
     }
 
+    /// Where a vendor has both, with the kind of credential that runs out.
+    pub async fn account_with_tokens(&self, vendor: &str) -> Value {
+        let mut account = self.account(vendor).await;
+        let key = account["credentials"].clone();
+        match vendor {
+            "eks" => {
+                account["settings"]["role_arn"] = json!("arn:aws:iam::111122223333:role/kratchet")
+            }
+            "ovh" => {
+                account["credentials"] = json!({"client_id": key["application_key"], "client_secret": key["application_secret"]})
+            }
+            _ => {}
+        }
+        account
+    }
+
     /// The project, and a client that calls GKE's own API as someone other than Kratchet would.
     pub async fn google_console(&self) -> (String, Http) {
         let account = self.account("gke").await;
@@ -106,6 +122,18 @@ impl Sim {
         assert_eq!(self.http.get("/_sim/ledger").await.ok()["violations"], json!([]));
         let mut ledger = self.http.get(&format!("/_sim/ledger?cluster={cluster}")).await.ok();
         serde_json::from_value(ledger["writes"].take()).unwrap()
+    }
+
+    /// One field of each write's body, with `-` where it has none.
+    pub async fn sent(&self, cluster: &str, pointer: &str) -> Vec<String> {
+        let field = |write: &Value| {
+            write["body"].pointer(pointer).and_then(Value::as_str).unwrap_or("-").to_owned()
+        };
+        self.writes(cluster).await.iter().map(field).collect()
+    }
+
+    pub async fn token_requests(&self) -> u64 {
+        self.http.get("/_sim/ledger").await.ok()["token_requests"].as_u64().unwrap()
     }
 
     pub async fn until_writes(&self, cluster: &str, count: usize) {

@@ -1,0 +1,36 @@
+//! For each vendor, a cluster named shop with two pools, one hop from 1.34 and offered one more.
+
+use serde_json::{Value, json};
+
+fn shop(vendor: &str, version: &str, offered: &[&str]) -> Value {
+    json!({
+        "vendor": vendor, "name": "shop", "version": version, "offered": offered,
+        "node_pools": [{"name": "web"}, {"name": "jobs"}],
+    })
+}
+
+pub fn aks() -> Value {
+    shop("aks", "1.33.4", &["1.33.6", "1.34.2", "1.35.1"])
+}
+
+pub fn eks() -> Value {
+    shop("eks", "1.33", &["1.34", "1.35"])
+}
+
+pub fn gke() -> Value {
+    shop("gke", "1.33.4-gke.900", &["1.33.6-gke.400", "1.34.2-gke.700", "1.35.1-gke.200"])
+}
+
+pub fn ovh() -> Value {
+    shop("ovh", "1.33.4-1", &["1.33.6-2", "1.34.2-1", "1.35.1-1"])
+}
+
+pub fn volcengine() -> Value {
+    let cluster =
+        shop("volcengine", "v1.32.4-vke.1", &["v1.32.9-vke.4", "v1.34.6-vke.12", "v1.36.1-vke.2"]);
+    super::with(cluster, json!({"runtime": "2.0.5", "switches": {"kubelet_version": "full"}}))
+}
+
+pub fn vultr() -> Value {
+    shop("vultr", "v1.33.0+1", &["v1.33.0+3", "v1.34.8+1", "v1.35.5+1"])
+}

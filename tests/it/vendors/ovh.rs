@@ -1,0 +1,104 @@
+use crate::rig::*;
+
+async fn rig(changes: Value) -> Rig {
+    Rig::with_cluster(with(ovh(), changes)).await
+}
+
+#[tokio::test]
+async fn the_latest_patch_can_be_asked_for_under_never_update() {
+    let offered = ["1.28.9-2", "1.29.3-1", "1.30.1-1"];
+    let rig =
+        rig(json!({"version": "1.28.3-1", "offered": offered, "update_policy": "NEVER_UPDATE"}))
+            .await;
+    assert_eq!(rig.outline(json!({"version": "latest-patch"})).await, ["cluster newest"]);
+    let ended = rig.start_to("latest-patch").await.ends("succeeded").await;
+
+    assert_eq!(outline(&ended), ["cluster 1.28.9-2"]);
+    assert_eq!(rig.sim.versions("shop").await, ["1.28.9-2"; 3]);
+    assert_eq!(rig.start_to("latest-patch").await.ends("succeeded").await["steps"], json!([]));
+    let writes = rig.sim.writes("shop").await;
+    assert_eq!(writes.len(), 1, "the policy is left alone");
+    assert_eq!(writes[0]["body"], json!({"strategy": "LATEST_PATCH"}));
+}
+
+#[tokio::test]
+async fn the_policys_refusal_fails_once_and_names_the_policy() {
+    let rig = rig(json!({"update_policy": "NEVER_UPDATE"})).await;
+    assert!(rig.warnings(json!({"version": "1.34"})).await.contains(&"update_policy".into()));
+    let failed = rig.start_to("1.34").await.fails("vendor_refused").await;
+    mentions(&failed["error"]["message"], "update policy, NEVER_UPDATE");
+    assert_eq!(failed["error"]["vendor_status"], 409);
+    assert_eq!(rig.sim.sent("shop", "/strategy").await, ["NEXT_MINOR"]);
+}
+
+#[tokio::test]
+async fn what_ovh_cannot_do_is_refused_before_any_write() {
+    let rig = rig(json!({})).await;
+    for request in [
+        json!({"version": "1.34.2"}),
+        json!({"version": "1.34", "scope": "control_plane"}),
+        json!({"version": "1.33", "node_pools": ["web"]}),
+        json!({"image": "latest"}),
+    ] {
+        rig.blocked(request, "unsupported").await;
+    }
+}
+
+#[tokio::test]
+async fn signatures_follow_ovhs_clock_when_it_is_off_and_when_it_moves() {
+    let rig = Rig::new().await;
+    let truth = rig.sim.act("/clusters", with(ovh(), json!({"clock_offset": 3600}))).await;
+    rig.api.post("/v1/accounts", rig.sim.account("ovh").await).await.is(201);
+    let cluster = json!({"name": "shop", "account": "sim-ovh", "vendor_ref": truth["vendor_ref"]});
+    rig.api.post("/v1/clusters", cluster).await.is(201);
+
+    rig.sim.change("shop", json!({"clock_offset": -3600})).await;
+    rig.start_to("1.34").await.ends("succeeded").await;
+    assert_eq!(rig.sim.sent("shop", "/strategy").await, ["NEXT_MINOR"]);
+}
+
+#[tokio::test]
+async fn an_account_takes_one_kind_of_credential() {
+    let rig = Rig::new().await;
+    let mut account = rig.sim.account("ovh").await;
+    account["credentials"]["client_id"] = json!("another");
+    rig.api.post("/v1/accounts", account).await.invalid("/credentials", "either");
+}
+
+/// OVH queues a second call, so a resend would cost a minor.
+#[tokio::test]
+async fn an_unanswered_hop_that_shows_no_sign_yet_is_never_resent() {
+    let rig = Rig::quick_to_settle(ovh()).await;
+    rig.sim.hold_work().await;
+    rig.sim.fault("write", json!({"kind": "drop", "applied": true})).await;
+    let upgrade = rig.start_to("1.34").await;
+    upgrade.needs_attention("write_unconfirmed").await;
+
+    rig.sim.let_run().await;
+    upgrade.ends("succeeded").await;
+    assert_eq!(rig.sim.versions("shop").await, ["1.34.2-1"; 3]);
+    assert_eq!(rig.sim.sent("shop", "/strategy").await, ["NEXT_MINOR"]);
+}
+
+#[tokio::test]
+async fn a_hop_that_stopped_half_way_is_finished_without_a_further_minor() {
+    let rig = rig(json!({})).await;
+    rig.sim.fault("operation", json!({"kind": "fail"})).await;
+    let upgrade = rig.start_to("1.34").await;
+    mentions(&upgrade.needs_attention("cluster_unhealthy").await["error"]["message"], "ERROR");
+    upgrade.resolve("fail").await.is(200);
+    upgrade.act("retry").await.problem(422, "cluster_unhealthy");
+
+    rig.sim.change("shop", json!({"status": "READY"})).await;
+    upgrade.retry().await.ends("succeeded").await;
+    assert_eq!(rig.sim.sent("shop", "/strategy").await, ["NEXT_MINOR", "LATEST_PATCH"]);
+    assert_eq!(rig.sim.versions("shop").await, ["1.34.2-1"; 3]);
+}
+
+#[tokio::test]
+async fn a_missing_permission_is_final_and_in_ovhs_words() {
+    let rig = rig(json!({"denied_actions": ["kube/update"]})).await;
+    let failed = rig.start_to("1.34").await.fails("vendor_refused").await;
+    assert_eq!(failed["error"]["vendor_status"], 403);
+    assert_eq!(rig.sim.writes("shop").await.len(), 1);
+}

@@ -1,0 +1,162 @@
+use crate::rig::*;
+
+const TARGET: &str = "v1.34.6-vke.12";
+
+async fn rig(changes: Value) -> Rig {
+    Rig::with_cluster(with(volcengine(), changes)).await
+}
+
+#[tokio::test]
+async fn a_minor_matches_the_full_version_and_is_sent_short() {
+    let rig =
+        rig(json!({"version": "v1.24.8-vke.4", "offered": ["v1.24.15-vke.3", "v1.26.10-vke.18"]}))
+            .await;
+    assert_eq!(rig.drift_from("1.24").await, "in_sync");
+    assert_eq!(rig.start_to("1.24").await.ends("succeeded").await["steps"], json!([]));
+    assert!(rig.sim.writes("shop").await.is_empty());
+
+    rig.start_to("1.26").await.ends("succeeded").await;
+    assert_eq!(
+        rig.sim.sent("shop", "/KubernetesVersion").await,
+        ["1.26", "v1.26.10-vke.18", "v1.26.10-vke.18"]
+    );
+}
+
+#[tokio::test]
+async fn odd_minors_do_not_exist() {
+    let rig = rig(json!({})).await;
+    mentions(&rig.blocked(json!({"version": "1.33"}), "version_not_offered").await, "1.34");
+    assert_eq!(rig.plan(json!({"version": "next-minor"})).await["target"]["resolved"], "1.34");
+}
+
+#[tokio::test]
+async fn an_account_may_know_of_a_newer_minor() {
+    let rig = Rig::new().await;
+    let mut account = rig.sim.account("volcengine").await;
+    account["settings"]["minors"] = json!(["1.36", "1.38"]);
+    let cluster =
+        with(volcengine(), json!({"version": "v1.36.1-vke.2", "offered": ["v1.38.0-vke.1"]}));
+    rig.add_through(account, cluster).await;
+    rig.start_to("latest").await.ends("succeeded").await;
+    assert_eq!(rig.sim.versions("shop").await, ["v1.38.0-vke.1"; 3]);
+}
+
+#[tokio::test]
+async fn nodes_are_named_and_go_one_at_a_time_and_virtual_ones_are_left_out() {
+    let rig = rig(json!({"virtual_nodes": 1})).await;
+    rig.start_to("1.34").await.ends("succeeded").await;
+    let (web, sent) = (&rig.sim.truth("shop").await["node_pools"][0], rig.sim.writes("shop").await);
+    let body = sent
+        .iter()
+        .map(|it| &it["body"])
+        .find(|it| it["NodePools"][0]["NodePoolId"] == web["id"])
+        .unwrap();
+    let mut nodes = column(&web["nodes"], "id");
+    nodes.sort();
+    assert_eq!(body["NodePools"][0]["NodeIds"], json!(nodes));
+    assert_eq!(body["UpgradePolicy"], json!({"MaxUnavailable": 1, "MaxFailed": 0}));
+}
+
+#[tokio::test]
+async fn without_the_proxy_pool_versions_are_unknown_and_pools_are_rolled_around_the_hop() {
+    for refusal in Sim::start().await.switch_values("volcengine", "proxy_refusal").await {
+        let rig = rig(json!({"proxy": false, "switches": {"proxy_refusal": refusal}})).await;
+        assert_eq!(column(&rig.shop().await["observed"]["node_pools"], "version"), ["-", "-"]);
+        assert_eq!(rig.drift_from("1.32").await, "unknown");
+        assert!(
+            rig.warnings(json!({"version": "1.34"})).await.contains(&"pool_version_unknown".into())
+        );
+
+        rig.start_to("1.34").await.ends("succeeded").await;
+        assert_eq!(rig.sim.versions("shop").await, [TARGET; 3]);
+        assert_eq!(rig.sim.writes("shop").await.len(), 5);
+        // Our own history now shows the pools level.
+        assert_eq!(rig.outline(json!({"version": "1.36"})).await[0], "control_plane 1.36");
+    }
+}
+
+#[tokio::test]
+async fn kubelets_that_leave_out_the_build_still_arrive() {
+    let rig = rig(json!({"switches": {"kubelet_version": "bare"}})).await;
+    rig.start_to("1.34").await.ends("succeeded").await;
+    assert_eq!(rig.sim.versions("shop").await, [TARGET; 3]);
+    assert_eq!(rig.drift_from("1.34").await, "in_sync");
+    for again in ["1.34", TARGET] {
+        assert_eq!(rig.outline(json!({"version": again})).await, [""; 0]);
+    }
+}
+
+#[tokio::test]
+async fn a_patch_that_does_not_exist_is_a_success_that_changed_nothing() {
+    for answer in ["refused", "succeeds"] {
+        let switches = json!({"newest_patch_call": answer, "kubelet_version": "full"});
+        let rig = rig(json!({"offered": [TARGET], "switches": switches})).await;
+        let ended = rig.start_to("latest-patch").await.ends("succeeded").await;
+        assert_eq!(outline(&ended)[0], "control_plane v1.32.4-vke.1");
+        assert_eq!(rig.sim.sent("shop", "/KubernetesVersion").await, ["1.32"]);
+    }
+}
+
+#[tokio::test]
+async fn what_volcengine_cannot_do_is_said_before_any_write() {
+    let to_1_34 = || json!({"version": "1.34"});
+    let cases = [
+        (json!({}), json!({"image": "latest"}), "cannot re-image"),
+        (json!({}), json!({"image": "veLinux 2.0"}), "cannot re-image"),
+        (json!({}), json!({"version": "1.34.6"}), "patch"),
+        (json!({"type": "Registered"}), to_1_34(), "Registered"),
+        (json!({"runtime": "1.6.38"}), json!({"version": "1.36"}), "containerd 2"),
+        (json!({"node_statuses": {"web": ["Running/Unschedulable"]}}), to_1_34(), "Uncordon"),
+    ];
+    for (cluster, request, cause) in cases {
+        mentions(&rig(cluster).await.blocked(request, "unsupported").await, cause);
+    }
+}
+
+#[tokio::test]
+async fn a_precheck_warning_is_never_ignored() {
+    let rig = rig(json!({"precheck_warning": "A removed API is in use"})).await;
+    let failed = rig.start_to("1.34").await.fails("operation_failed").await;
+    mentions(&failed["error"]["vendor_message"], "A removed API is in use");
+    assert_eq!(rig.sim.versions("shop").await, ["v1.32.4-vke.1"; 3]);
+}
+
+#[tokio::test]
+async fn a_task_that_succeeds_with_exceptions_has_failed() {
+    let rig = rig(json!({"failed_phase": "Succeeded"})).await;
+    let effect = json!({"kind": "fail", "message": "The node is unreachable"});
+    rig.sim.act("/faults", json!({"on": "operation", "node_pool": "web", "effect": effect})).await;
+    let failed = rig.start_to("1.34").await.fails("operation_failed").await;
+    mentions(&failed["error"]["vendor_message"], "The node is unreachable");
+}
+
+#[tokio::test]
+async fn a_paused_task_calls_a_person_and_is_followed_when_it_goes_on() {
+    let rig = rig(json!({"stalled_phase": "Paused"})).await;
+    rig.sim.fault("operation", json!({"kind": "stall"})).await;
+    let upgrade = rig.start_to("1.34").await;
+    mentions(&upgrade.needs_attention("held_at_vendor").await["error"]["message"], "Paused");
+    rig.sim.clear_faults().await;
+    upgrade.ends("succeeded").await;
+    assert_eq!(rig.sim.writes("shop").await.len(), 3);
+}
+
+#[tokio::test]
+async fn without_tasks_the_end_of_work_is_never_guessed() {
+    let rig = Rig::quick_to_settle(with(volcengine(), json!({"tasks": false}))).await;
+    let upgrade = rig.start_to("1.34").await;
+    mentions(&upgrade.needs_attention("progress_unknown").await["error"]["message"], "list tasks");
+    assert_eq!(rig.sim.writes("shop").await.len(), 1);
+}
+
+#[tokio::test]
+async fn byteplus_and_temporary_keys_work_too() {
+    let rig = Rig::new().await;
+    let mut account = rig.sim.account("volcengine").await;
+    account["settings"] = json!({"region": "AP-Southeast-1", "brand": "BytePlus"});
+    account["credentials"]["session_token"] =
+        json!(format!("session-{}", text(&account["credentials"]["secret_access_key"])));
+    rig.add_through(account, with(volcengine(), json!({"location": "ap-southeast-1"}))).await;
+    rig.start_to("1.34").await.ends("succeeded").await;
+    assert_eq!(rig.sim.versions("shop").await, [TARGET; 3]);
+}
