@@ -10,6 +10,7 @@ use secrecy::{ExposeSecret, SecretString};
 use sqlx::postgres::PgConnectOptions;
 
 use self::data_dir::DataDir;
+pub use crate::vendors::Workload;
 use crate::{
     app::{EncryptionKey, IssuedToken, Keyring},
     domain::{Origin, text},
@@ -55,6 +56,10 @@ pub struct Settings {
     #[arg(long, env = "KRATCHET_AMBIENT_CREDENTIALS", value_parser = clap::builder::BoolishValueParser::new())]
     ambient_credentials: bool,
 
+    /// Comma-separated origins, beside the vendors' own, that may be sent that identity
+    #[arg(long, env = "KRATCHET_AMBIENT_ORIGINS", value_name = "ORIGINS")]
+    ambient_origins: Option<String>,
+
     /// Passes at once; 0 serves only the API
     #[arg(long, env = "KRATCHET_WORKERS", default_value = "32", value_name = "COUNT")]
     workers: String,
@@ -80,8 +85,8 @@ pub struct Config {
     pub keyring: Keyring,
     pub allow_lost_keys: bool,
     pub allowed_origins: Vec<Origin>,
-    /// The variables that tell of a workload identity, if accounts may use one.
-    pub ambient: Option<HashMap<String, String>>,
+    /// Set if accounts may use the process's own identity.
+    pub ambient: Option<Workload>,
     pub workers: usize,
     pub timing: Timing,
 }
@@ -118,10 +123,8 @@ impl Settings {
     /// Checks every setting, and only then generates the secrets that the data folder lacks.
     pub fn resolve(&self) -> anyhow::Result<Config> {
         let listen = listen_address(&self.listen).context("KRATCHET_LISTEN")?;
-        let origins = given(&self.allowed_origins).unwrap_or_default().split(',');
-        let origins = origins.filter(|it| !it.trim().is_empty()).map(str::parse);
-        let allowed_origins =
-            origins.collect::<Result<_, _>>().context("KRATCHET_ALLOWED_ORIGINS")?;
+        let allowed_origins = origins(&self.allowed_origins).context("KRATCHET_ALLOWED_ORIGINS")?;
+        let ambient_origins = origins(&self.ambient_origins).context("KRATCHET_AMBIENT_ORIGINS")?;
         let workers = self
             .workers
             .trim()
@@ -153,7 +156,9 @@ impl Settings {
             keyring,
             allow_lost_keys: self.allow_lost_keys,
             allowed_origins,
-            ambient: self.ambient_credentials.then(environment),
+            ambient: self
+                .ambient_credentials
+                .then(|| Workload { environment: environment(), origins: ambient_origins }),
             workers: workers.into(),
             timing,
         })
@@ -179,6 +184,15 @@ impl Settings {
         };
         Ok((Database::Private(folder.into_path()), token, keys))
     }
+}
+
+fn origins(list: &Option<String>) -> Result<Vec<Origin>, text::Invalid> {
+    given(list)
+        .unwrap_or_default()
+        .split(',')
+        .filter(|it| !it.trim().is_empty())
+        .map(str::parse)
+        .collect()
 }
 
 fn environment() -> HashMap<String, String> {

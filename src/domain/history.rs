@@ -2,7 +2,7 @@
 
 use uuid::Uuid;
 
-use super::{Generation, Observation, Resource, Step};
+use super::{Generation, Image, Observation, Resource, Step};
 
 /// A write that the vendor took, or may have taken.
 #[derive(Debug, Clone)]
@@ -37,13 +37,18 @@ impl History {
         attempt.map(|attempt| &attempt.step)
     }
 
-    /// An unfinished step whose result the vendor shows all the same.
+    /// An unfinished step whose result the vendor shows all the same, or may be showing.
     pub fn half_done(&self, resource: Resource, observed: &Observation) -> Option<&Step> {
         let step = self.unfinished(resource, observed)?;
-        let versions = step.new_version().zip(resource.version_in(observed));
-        let images = step.image().zip(step.pool().and_then(|name| observed.pool(name)));
-        let shows_version = versions.is_some_and(|(to, shown)| to.contains(shown));
-        let shows_image = images.is_some_and(|(change, pool)| change.to.is_on(pool));
+        let pool = step.pool().and_then(|name| observed.pool(name));
+        let shows_version = match (step.new_version(), resource.version_in(observed)) {
+            (Some(to), Some(shown)) => to.contains(shown),
+            (Some(_), None) => pool.is_some(),
+            (None, _) => false,
+        };
+        let shows_image = (step.image().zip(pool)).is_some_and(|(change, pool)| {
+            change.to == Image::NewestRelease || change.to.is_on(pool)
+        });
         (shows_version || shows_image).then_some(step)
     }
 }

@@ -51,8 +51,8 @@ pub enum ReleaseNames {
     ByVersion,
     /// This text, then a number that rises.
     Numbered(String),
-    /// Like `1.47.0-6154605b`, with no known meaning.
-    Opaque,
+    /// Like `1.47.0-6154605b`: the OS's own version, which says nothing of Kubernetes, and a build.
+    ByOs,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -147,6 +147,14 @@ pub struct Rules {
     pub resumes: Resumes,
     /// Whether pools whose version cannot be read are rolled around each hop, rather than refused.
     pub rolls_unread_pools: bool,
+}
+
+impl Rules {
+    /// Whether a pool that is taken from `from` to `to` in one call would pass a minor that it may not.
+    pub fn would_skip(&self, from: &Version, to: Minor) -> bool {
+        self.pool_moves == PoolMoves::OneMinor
+            && self.succession.after(from.minor()).is_some_and(|next| next < to)
+    }
 }
 
 /// What a change of the control plane's version moves.

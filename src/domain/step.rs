@@ -208,7 +208,14 @@ impl Step {
         };
         let emulates =
             resource == Resource::ControlPlane && after.control_plane.held_at().is_some();
-        version_shown && image_shown && !emulates
+        let is_left_behind = |pool: &Pool| {
+            let versions = pool.version.as_ref().zip(self.new_version());
+            before.pool(&pool.name).is_some()
+                && versions.is_some_and(|(on, to)| !on.reaches(to) && !on.contains(to))
+        };
+        let leaves_a_pool =
+            matches!(self, Self::Cluster { .. }) && after.pools.iter().any(is_left_behind);
+        version_shown && image_shown && !emulates && !leaves_a_pool
     }
 
     /// Replaces a destination that the vendor had not named in full with what was read back.

@@ -34,12 +34,14 @@ impl Pass<'_> {
             return Ok(self.back_off(error, self.since(first_try.unwrap_or(self.now))));
         }
         // A refusal is final, unless the cluster has moved on and it was an answer to that.
-        let (plan, _) = self.plan_afresh(&*self.vendor().await?).await?;
+        let (plan, survey) = self.plan_afresh(&*self.vendor().await?).await?;
         let is_still_next = plan
             .steps
             .first()
             .is_some_and(|step| step.repeats(&intent.step) && intent.step.repeats(step));
-        if plan.busy.is_some() || (plan.blockers.is_empty() && !is_still_next) {
+        let lost_a_pool =
+            intent.before.pools.iter().any(|it| survey.observed.pool(&it.name).is_none());
+        if plan.busy.is_some() || lost_a_pool || (plan.blockers.is_empty() && !is_still_next) {
             self.try_again_later(Settlement::Declined);
             return Ok(self.poll());
         }

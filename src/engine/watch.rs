@@ -3,8 +3,8 @@
 use super::pass::{Decision, Next, Pass};
 use crate::{
     domain::{
-        Answer, Ending, Evidence, Failure, Health, Intent, Observation, Receipt, Settlement,
-        StepState, WaitCode,
+        Answer, Ending, Evidence, Failure, Health, Intent, Observation, Receipt, Resource,
+        Settlement, StepState, VendorWords, WaitCode,
     },
     vendors::Progress,
 };
@@ -17,9 +17,15 @@ impl Pass<'_> {
         let (vendor, cluster) = (self.vendor().await?, &self.cluster.vendor_ref);
         let (progress, observed) = match receipt.ending.clone() {
             None => vendor.follow(cluster, intent, receipt).await?,
-            Some(Ending::NothingToDo(_)) => (Progress::Finished, vendor.observe(cluster).await?),
+            Some(Ending::NothingToDo(words)) => {
+                let observed = vendor.observe(cluster).await?;
+                (self.nothing_to_do(intent, &observed, words), observed)
+            }
+            // Told before any look, which would find another cluster and advise going on with it.
             Some(Ending::Mishap(words)) => {
-                (Progress::Failed(words), vendor.observe(cluster).await?)
+                return Ok(
+                    self.fail(Failure::new("vendor_mishap", &words.message).quoting(Some(words)))
+                );
             }
         };
         self.see(&observed)?;
@@ -39,7 +45,7 @@ impl Pass<'_> {
             (Progress::Unknown(why), _) => self.lost_track(intent, &why),
             (Progress::Held(why), _) => self.raise(Failure::new(
                 "held_at_vendor",
-                format!("{why}, for the step \"{}\". Let it go on at the vendor; Kratchet goes on watching.", intent.step),
+                format!("{why}, for the step \"{}\". Put that right at the vendor; Kratchet goes on watching.", intent.step),
             )),
             (Progress::Displaced, _) => {
                 self.try_again_later(Settlement::Abandoned);
@@ -57,6 +63,22 @@ impl Pass<'_> {
         })
     }
 
+    /// The vendor's word is enough where a read can check it, or where a later hop makes the vendor
+    /// check it again.
+    fn nothing_to_do(
+        &self,
+        intent: &Intent,
+        observed: &Observation,
+        words: VendorWords,
+    ) -> Progress {
+        let can_be_read = intent.step.resource().version_in(observed).is_some();
+        let mut later = self.upgrade.steps_in(StepState::Pending);
+        match can_be_read || later.any(|step| step.resource() == Resource::ControlPlane) {
+            true => Progress::Finished,
+            false => Progress::Failed(words),
+        }
+    }
+
     fn still_running(
         &mut self,
         intent: &Intent,
@@ -68,7 +90,9 @@ impl Pass<'_> {
             record.progress = detail;
         }
         let was_healthy = intent.step.health_in(&intent.before) == Some(&Health::Ready);
-        if let (Some(Health::Failed(trouble)), true) = (health, was_healthy) {
+        if let (Some(Health::Failed(trouble) | Health::Stopped(trouble)), true) =
+            (health, was_healthy)
+        {
             let message = format!(
                 "{trouble}, while the step \"{}\" is under way. Kratchet goes on watching.",
                 intent.step

@@ -67,7 +67,16 @@ fn hop_objection(
         return Some("it skips a minor");
     }
     let mut pools = survey.observed.pools.iter().filter_map(|pool| pool.version.as_ref());
-    let breaks_skew = pools.any(|pool| !rules.skew.allows(pool, from, to.minor()));
-    (breaks_skew && matches!(step, Step::ControlPlane { .. }))
-        .then_some("a pool would be too far behind")
+    match step {
+        // A kubelet may leave out the vendor's build.
+        Step::ControlPlane { .. } => pools
+            .any(|pool| {
+                !(rules.skew.allows(pool, from, to.minor())
+                    || pool.has_patch() && pool.contains(from))
+            })
+            .then_some("a pool would be too far behind"),
+        _ => pools
+            .any(|pool| rules.would_skip(pool, to.minor()))
+            .then_some("a pool would skip a minor"),
+    }
 }

@@ -60,7 +60,8 @@ pub struct PoolState {
     /// A version beyond the one shown, which a roll that failed may have put some nodes on.
     pub partly_on: Option<Version>,
     pub wanted_image: Result<Option<Image>, Blocker>,
-    /// Whether this upgrade has replaced its nodes, which gives them the newest image release.
+    /// Whether this upgrade has replaced its nodes, which gives them the newest image release. After
+    /// a change of version alone, that is taken on trust only where the newest is not known.
     pub is_rolled: bool,
     /// Whether it has followed the control plane to a patch that is still unnamed.
     pub has_unnamed_patch: bool,
@@ -121,7 +122,10 @@ impl PoolState {
             is_unfinished: half_done.is_some() || pool.health.is_failed(),
             half_done: half_done.cloned(),
             partly_on: partly_on.cloned(),
-            is_rolled: facts.done.iter().any(|step| step.rolls(&pool.name)),
+            is_rolled: facts.done.iter().any(|step| {
+                let can_be_checked = facts.survey.offers.newest_releases.contains_key(&pool.name);
+                step.rolls(&pool.name) && (step.image().is_some() || !can_be_checked)
+            }),
             has_unnamed_patch: false,
         }
     }

@@ -25,10 +25,14 @@ pub fn named(name: &str, pool: &Pool, minor: Minor, offers: &Offers) -> Result<I
             let wanted = number(&name).ok_or_else(|| misnamed(format!("{prefix}7")))?;
             current.and_then(number).is_some_and(|it| wanted < it)
         }
-        Some(ReleaseNames::Opaque) if !name.starts_with(|c: char| c.is_ascii_digit()) => {
+        Some(ReleaseNames::ByOs) if !name.starts_with(|c: char| c.is_ascii_digit()) => {
             return Err(misnamed(current.unwrap_or("1.47.0-6154605b").to_owned()));
         }
-        Some(ReleaseNames::Opaque) | None => false,
+        Some(ReleaseNames::ByOs) => {
+            let number = |release: &str| release.split('-').next()?.parse::<Version>().ok();
+            number(&name).zip(current.and_then(number)).is_some_and(|(wanted, it)| wanted < it)
+        }
+        None => false,
     };
     match current.filter(|_| is_older) {
         Some(current) => {

@@ -50,7 +50,15 @@ fn for_control_plane(cluster: &Projection, goal: &Version) -> Next {
         return Ok(None);
     }
     if let Some(from) = &cluster.unfinished_from {
-        return Ok(Some(step(from, Some(current.clone()))));
+        // A vendor may show a failure of ours on a pool as the control plane's too.
+        let is_only_shown_failed = from == current && cluster.rules().moves == Moves::ControlPlane;
+        let mended = first_for_pools(cluster, |pool| {
+            match is_only_shown_failed && pool.half_done.is_some() {
+                true => roll(cluster, pool, pool.shown.version.clone(), None).map(Some),
+                false => Ok(None),
+            }
+        })?;
+        return Ok(mended.or(Some(step(from, Some(current.clone())))));
     }
     if let Some(addon) = outdated_addon(cluster) {
         return Ok(Some(addon));
@@ -88,7 +96,10 @@ fn outdated_addon(cluster: &Projection) -> Option<Step> {
 fn prepare_pool(cluster: &Projection, pool: &PoolState, minor: Minor) -> Next {
     let (rules, offers) = (cluster.rules(), &cluster.survey.offers);
     let within_skew = |version| rules.skew.allows(version, &cluster.control_plane, minor);
-    let would_trail = rules.moves == Moves::ControlPlane && !pool.oldest().is_some_and(within_skew);
+    let would_trail = match rules.moves {
+        Moves::ControlPlane => !pool.oldest().is_some_and(within_skew),
+        Moves::WholeCluster => pool.oldest().is_some_and(|it| rules.would_skip(it, minor)),
+    };
     let image_ends = images::ending_before(pool, minor, offers).is_some();
     let new_type = images::outstanding(pool, offers).filter(|it| matches!(it, Image::Type(_)));
 

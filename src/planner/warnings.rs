@@ -41,6 +41,21 @@ pub fn about(start: &Projection, steps: &[Step], busy: Option<&str>) -> Vec<Warn
             "The vendor patches the control plane itself. This plan only refreshes the nodes."
                 .into(),
         );
+        let fixed = start.survey.offers.fixed_pools.keys();
+        let skipped: Vec<_> = fixed
+            .filter(|name| {
+                start.goal.request.image.is_none() && start.goal.request.covers_pool(name)
+            })
+            .collect();
+        if !skipped.is_empty() {
+            warn(
+                "pools_not_refreshed",
+                format!(
+                    "The vendor knows no newest image for these pools, so they stay as they are: {}.",
+                    listed(skipped)
+                ),
+            );
+        }
     }
     warnings.extend(newer_patch(start));
     warnings.extend(of_pools(start, steps));

@@ -8,35 +8,59 @@ use reqsign_core::{
     Context, Error, ErrorKind, FileRead, HttpSend, ProvideCredential, StaticEnv, time::Timestamp,
 };
 
-use super::transport::Clients;
-use crate::domain::{Fault, VendorError};
+use super::{BadAccount, transport::Clients};
+use crate::domain::{Fault, Origin, VendorError};
+
+/// What the operator has told of the process's identity.
+#[derive(Clone, Default)]
+pub struct Workload {
+    pub environment: HashMap<String, String>,
+    /// Where it may be sent, beside the vendors' own hosts. Being an allowed origin is not enough,
+    /// since whoever makes an account needs no secret to use it.
+    pub origins: Vec<Origin>,
+}
 
 #[derive(Clone)]
-pub struct Ambient(Context);
+pub struct Ambient {
+    context: Context,
+    origins: Vec<Origin>,
+}
 
 impl Ambient {
-    pub fn new(environment: HashMap<String, String>, clients: Clients) -> Self {
+    pub(super) fn new(Workload { environment, origins }: Workload, clients: Clients) -> Self {
         let context = Context::new()
             .with_env(StaticEnv { home_dir: None, envs: environment })
             .with_file_read(Files)
             .with_http_send(clients);
-        Self(context)
+        Self { context, origins }
+    }
+
+    pub fn ensure_trusted(&self, pointer: &str, origin: &Origin) -> Result<(), BadAccount> {
+        if self.origins.iter().any(|it| it.serves(origin.url())) {
+            return Ok(());
+        }
+        Err(BadAccount::at(
+            pointer,
+            format!(
+                "Kratchet's own identity is not sent to {origin}; an operator can add that to KRATCHET_AMBIENT_ORIGINS"
+            ),
+        ))
     }
 
     pub fn variable(&self, name: &str) -> Option<String> {
-        self.0.env_var(name).map(|it| it.trim().to_owned()).filter(|it| !it.is_empty())
+        self.context.env_var(name).map(|it| it.trim().to_owned()).filter(|it| !it.is_empty())
     }
 
     /// Read afresh each time, since platforms replace their token files.
     pub async fn file(&self, path: &str) -> Result<String, VendorError> {
-        Ok(self.0.file_read_as_string(path).await.map_err(failed)?.trim().to_owned())
+        Ok(self.context.file_read_as_string(path).await.map_err(failed)?.trim().to_owned())
     }
 
     pub async fn obtain<P: ProvideCredential>(
         &self,
         provider: P,
     ) -> Result<P::Credential, VendorError> {
-        let credential = provider.provide_credential(&self.0).await.map_err(failed)?;
+        let credential = provider.provide_credential(&self.context).await.map_err(failed)?;
         credential.ok_or_else(|| failed(Error::config_invalid("the platform gave no credential")))
     }
 }
@@ -82,6 +106,10 @@ impl HttpSend for Clients {
         let response =
             self.for_identity(request.url()).execute(request).await.map_err(unreachable)?;
         let status = response.status();
+        if status.is_server_error() || status == http::StatusCode::TOO_MANY_REQUESTS {
+            return Err(Error::unexpected(format!("its issuer answered HTTP {}", status.as_u16()))
+                .set_retryable(true));
+        }
         let mut answer = http::Response::new(response.bytes().await.map_err(unreachable)?);
         *answer.status_mut() = status;
         Ok(answer)

@@ -1,13 +1,13 @@
 //! From a stored account to an adapter that is ready to use.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
 
 use super::{
     PROFILES, Profile, Vendor,
-    ambient::Ambient,
+    ambient::{Ambient, Workload},
     transport::{Buckets, Clients, Endpoint, Limits, Quota, Transport, is_plain_segment},
 };
 use crate::domain::{
@@ -48,13 +48,10 @@ pub struct Connector {
 }
 
 impl Connector {
-    /// With an `environment`, accounts may use the workload identity that it tells of.
-    pub fn new(
-        allowed_origins: Vec<Origin>,
-        environment: Option<HashMap<String, String>>,
-    ) -> reqwest::Result<Self> {
+    /// With a `workload`, accounts may use its identity.
+    pub fn new(allowed_origins: Vec<Origin>, workload: Option<Workload>) -> reqwest::Result<Self> {
         let clients = Clients::new()?;
-        let ambient = environment.map(|it| Ambient::new(it, clients.clone()));
+        let ambient = workload.map(|it| Ambient::new(it, clients.clone()));
         Ok(Self { clients, allowed_origins, ambient, buckets: Arc::default() })
     }
 
@@ -164,7 +161,13 @@ impl Setup<'_> {
             {
                 refuse("give either ambient or a key, and not both")
             }
-            (Some(Value::Bool(true)), ambient) => Ok(ambient.clone()),
+            (Some(Value::Bool(true)), Some(ambient)) => {
+                self.account
+                    .base_url
+                    .iter()
+                    .try_for_each(|it| ambient.ensure_trusted("/base_url", it))?;
+                Ok(Some(ambient.clone()))
+            }
             (Some(_), _) => refuse("ambient is true or false"),
         }
     }

@@ -18,6 +18,7 @@ use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use ambient::Workload;
 pub use connector::{BadAccount, Connector, Credentials};
 pub use transport::Permit;
 use transport::Quota;

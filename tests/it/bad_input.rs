@@ -110,7 +110,10 @@ async fn a_vultr_reference_that_would_leave_its_path_reaches_no_vendor() {
     let reads = rig.sim.reads().await;
     for vendor_ref in ["../versions", "abc?per_page=1", "abc/config", ""] {
         let body = json!({"name": "other", "account": "sim-vultr", "vendor_ref": vendor_ref});
-        rig.api.post("/v1/clusters", body).await.invalid("/vendor_ref", "not a Vultr cluster id");
+        rig.api
+            .post("/v1/clusters", body)
+            .await
+            .invalid("/vendor_ref", "not a cluster id at Vultr");
     }
     assert_eq!(rig.sim.reads().await, reads);
 }
@@ -125,7 +128,7 @@ async fn in_an_account() {
             (json!({"base_url": stranger.http.origin}), "/base_url", "KRATCHET_ALLOWED_ORIGINS"),
             (json!({"base_url": format!("{origin}/v2")}), "/base_url", "no user, path or query"),
             (json!({"base_url": origin.replace("//", "//me:hunter2@")}), "/base_url", "no user"),
-            (json!({"vendor": "vulture"}), "/vendor", "gke, vultr"),
+            (json!({"vendor": "vulture"}), "/vendor", "volcengine, vultr"),
             (json!({"credentials": {"apikey": "x"}}), "/credentials/apikey", "api_key"),
             (json!({"credentials": {}}), "/credentials/api_key", "required"),
             (

@@ -19,6 +19,8 @@ use crate::{
     },
 };
 
+const PUBLIC_LOGIN: &str = "https://login.microsoftonline.com";
+
 const TOKEN: Endpoint = Endpoint::ask(
     "/{}/oauth2/v2.0/token",
     &[
@@ -51,6 +53,9 @@ impl Cloud {
             let Self { management, login, scope } = Self::deserialize(own).map_err(|_| bad())?;
             setup.ensure_allowed("/settings/cloud/management", management.url())?;
             setup.ensure_allowed("/settings/cloud/login", login.url())?;
+            if let Some(ambient) = setup.ambient()? {
+                ambient.ensure_trusted("/settings/cloud/management", &management)?;
+            }
             return Ok(Self::reached(
                 setup,
                 &management.to_string(),
@@ -64,7 +69,7 @@ impl Cloud {
             match name.trim_start_matches("azure").trim_end_matches("cloud") {
                 "public" | "" => [
                     "https://management.azure.com",
-                    "https://login.microsoftonline.com",
+                    PUBLIC_LOGIN,
                     "https://management.azure.com/.default",
                 ],
                 "usgovernment" => [
@@ -116,6 +121,11 @@ pub fn keys(setup: &Setup, cloud: Cloud) -> Result<Arc<dyn Keys>, BadAccount> {
                     "Kratchet runs without AZURE_CLIENT_ID and AZURE_FEDERATED_TOKEN_FILE",
                 )
             })?;
+            // The token file is good at one authority, and no other may see it.
+            let authority = ambient.variable("AZURE_AUTHORITY_HOST").unwrap_or(PUBLIC_LOGIN.into());
+            if !authority.parse::<Origin>().is_ok_and(|it| it.serves(cloud.login.url())) {
+                ambient.ensure_trusted("/settings/cloud", &cloud.login)?;
+            }
             (id.into(), Proof::TokenFile(ambient, path))
         }
     };

@@ -67,7 +67,7 @@ pub const ALLOWED: &[&Endpoint] = &[
     &NEWEST_IMAGE,
 ];
 
-/// A pool's snapshot. It pins a version and an image, so it goes when, and only when, those change.
+/// A pool's snapshot. It pins a version and an image, so it goes whenever the pool is rolled.
 pub const SNAPSHOTS: [&str; 2] =
     ["properties.agentPoolProfiles.creationData", "properties.creationData"];
 

@@ -29,7 +29,7 @@ use super::{
     transport::{Call, Endpoint, Quota},
 };
 use crate::domain::{
-    Fault, Intent, Observation, Receipt, Request, Step, Survey, VendorError, text::Invalid,
+    Fault, Intent, Observation, Receipt, Request, Scope, Step, Survey, VendorError, text::Invalid,
 };
 
 pub static PROFILE: Profile = Profile {
@@ -112,7 +112,10 @@ impl Aks {
         let own = self.read_beside(self.about(&CLUSTER_UPGRADES, name, None)).await?;
         let mut pools = BTreeMap::new();
         for pool in cluster.pools() {
-            let matters = request.may_refresh_images() || cluster.minors_ahead_of(pool) > 1;
+            let moves_alone =
+                request.scope == Scope::NodePools && pool.version() != cluster.version();
+            let matters =
+                request.may_refresh_images() || moves_alone || cluster.minors_ahead_of(pool) > 1;
             if matters && request.covers_pool(&pool.name) {
                 let profile =
                     self.api.read(self.about(&POOL_UPGRADES, name, Some(&pool.name))).await;

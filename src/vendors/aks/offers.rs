@@ -101,7 +101,7 @@ impl Catalogue {
         };
         let rules = Rules {
             moves,
-            pool_moves: self.pool_moves(cluster),
+            pool_moves: self.pool_moves(cluster, moves),
             patches: Patches::Named,
             succession: Succession::EveryMinor,
             skew: Skew::Minors(2),
@@ -136,8 +136,9 @@ impl Catalogue {
         offers
     }
 
-    /// A pool skips minors only if its own profile says that it can.
-    fn pool_moves(&self, cluster: &Cluster) -> PoolMoves {
+    /// A pool skips minors only if its own profile says that it can, or if the cluster is out of
+    /// support, from where everything has to move at once.
+    fn pool_moves(&self, cluster: &Cluster, moves: Moves) -> PoolMoves {
         let can_skip = |pool: &Pool| {
             let profile = self.pools.get(&pool.name);
             profile.is_some_and(|it| {
@@ -146,7 +147,11 @@ impl Catalogue {
         };
         let far_behind: Vec<_> =
             cluster.pools().iter().filter(|it| cluster.minors_ahead_of(it) > 1).collect();
-        match !far_behind.is_empty() && far_behind.into_iter().all(can_skip) {
+        let may_skip = match moves {
+            Moves::WholeCluster => self.is_out_of_support(cluster),
+            Moves::ControlPlane => !far_behind.is_empty() && far_behind.into_iter().all(can_skip),
+        };
+        match may_skip {
             true => PoolMoves::AnyMinors,
             false => PoolMoves::OneMinor,
         }
@@ -155,9 +160,6 @@ impl Catalogue {
     /// Why the control plane cannot move without the pools.
     fn why_together(&self, cluster: &Cluster) -> Option<String> {
         let pools = cluster.pools();
-        let is_supported = |version: Version| {
-            self.regional(version.minor()).is_some_and(|it| it.is_open_to(cluster))
-        };
         if let Some(channel) = channel(cluster).filter(|it| *it != "node-image") {
             Some(format!("its auto-upgrade channel is {channel}"))
         } else if let Some(pool) = pools.iter().find(|it| it.orchestrator_version.is_none()) {
@@ -167,10 +169,15 @@ impl Catalogue {
         {
             Some("the cluster is of a kind that predates separate pools".into())
         } else {
-            let is_unsupported =
-                !self.regional.values.is_empty() && !cluster.version().is_none_or(is_supported);
-            is_unsupported.then(|| "its version is out of support".into())
+            self.is_out_of_support(cluster).then(|| "its version is out of support".into())
         }
+    }
+
+    fn is_out_of_support(&self, cluster: &Cluster) -> bool {
+        let is_supported = |version: Version| {
+            self.regional(version.minor()).is_some_and(|it| it.is_open_to(cluster))
+        };
+        !self.regional.values.is_empty() && !cluster.version().is_none_or(is_supported)
     }
 }
 

@@ -58,6 +58,8 @@ struct Standing {
     is_touched: Option<bool>,
     trouble: Option<VendorWords>,
     is_reimaging: bool,
+    /// The image is as it was, and AKS did not name the newest.
+    is_image_in_doubt: bool,
 }
 
 impl Standing {
@@ -66,12 +68,15 @@ impl Standing {
         let pool = step.pool().and_then(|name| cluster.pool(name));
         let (state, tag) =
             pool.map_or((&cluster.properties.state, &cluster.e_tag), |it| (&it.state, &it.e_tag));
-        // A still newer image may have come out since the survey.
-        let has_newest_image = pool.filter(|_| wants_newest_image(step)).is_none_or(|pool| {
+        // A still newer image may have come out since the survey, so any change counts.
+        let unchanged = pool.filter(|pool| {
             let before = intent.before.pool(&pool.name).and_then(|it| it.image_release.as_ref());
-            let now = pool.node_image_version.as_ref();
-            now != before || tags.newest_releases.get(&pool.name).is_none_or(|it| Some(it) == now)
+            wants_newest_image(step) && pool.node_image_version.as_ref() == before
         });
+        let newest = unchanged.and_then(|pool| tags.newest_releases.get(&pool.name));
+        let has_newest_image = unchanged
+            .zip(newest)
+            .is_none_or(|(pool, newest)| pool.node_image_version.as_ref() == Some(newest));
         Some(Self {
             health: step.health_in(&observed)?.clone(),
             shows_result: step.is_shown(&intent.before, &observed) && has_newest_image,
@@ -81,6 +86,7 @@ impl Standing {
                 .map(|(now, before)| now != before),
             trouble: state.trouble(),
             is_reimaging: state.provisioning_state == "UpgradingNodeImageVersion",
+            is_image_in_doubt: unchanged.is_some() && newest.is_none(),
         })
     }
 }
@@ -125,6 +131,12 @@ pub fn recovery(intent: &Intent, tags: &Tags, cluster: &Cluster) -> Recovery {
     let Some(standing) = Standing::of(intent, tags, cluster) else {
         return Recovery::NotApplied;
     };
+    if standing.is_image_in_doubt && !standing.is_reimaging {
+        return match (standing.is_touched, standing.health) {
+            (Some(false), Health::Ready) => Recovery::NotApplied,
+            _ => Recovery::Unclear,
+        };
+    }
     let is_applied = match (&standing.health, wants_newest_image(&intent.step)) {
         (Health::Busy(_), true) => standing.is_reimaging || standing.shows_result,
         (Health::Busy(_), false) => standing.shows_result,

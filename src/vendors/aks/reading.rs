@@ -4,13 +4,30 @@
 use super::wire::{Cluster, Pool, State};
 use crate::domain::{self, ControlPlane, Generation, Health, Observation, VendorWords, Version};
 
-/// Older resources lack the resolved version, and what was asked for may be only an alias.
-fn resolved(current: &Option<String>, asked_for: &Option<String>) -> Option<Version> {
-    let exact = |text: &Option<String>| text.as_ref()?.parse().ok().filter(Version::has_patch);
-    exact(current).or_else(|| exact(asked_for))
+/// Older resources lack the resolved version, and what was asked for may be only an alias. Work
+/// that has not succeeded may show either end, and sending the older one would be a downgrade.
+fn resolved(
+    state: &State,
+    current: &Option<String>,
+    asked_for: &Option<String>,
+) -> Option<Version> {
+    let read = |text: &Option<String>| text.as_ref()?.parse::<Version>().ok();
+    let current = read(current).filter(Version::has_patch);
+    match (current, read(asked_for)) {
+        (Some(current), asked)
+            if state.has_succeeded() || asked.as_ref().is_none_or(|it| current.reaches(it)) =>
+        {
+            Some(current)
+        }
+        (_, asked) => asked.filter(Version::has_patch),
+    }
 }
 
 impl State {
+    fn has_succeeded(&self) -> bool {
+        self.provisioning_state.eq_ignore_ascii_case("succeeded")
+    }
+
     pub fn trouble(&self) -> Option<VendorWords> {
         Some(self.status.as_ref()?.provisioning_error.clone()?.into())
     }
@@ -40,7 +57,8 @@ impl Cluster {
     }
 
     pub fn version(&self) -> Option<Version> {
-        resolved(&self.properties.current_kubernetes_version, &self.properties.kubernetes_version)
+        let it = &self.properties;
+        resolved(&it.state, &it.current_kubernetes_version, &it.kubernetes_version)
     }
 
     pub fn pools(&self) -> &[Pool] {
@@ -89,7 +107,7 @@ impl Cluster {
 
 impl Pool {
     pub fn version(&self) -> Option<Version> {
-        resolved(&self.current_orchestrator_version, &self.orchestrator_version)
+        resolved(&self.state, &self.current_orchestrator_version, &self.orchestrator_version)
     }
 
     pub fn observed(&self) -> domain::Pool {

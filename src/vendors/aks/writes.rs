@@ -1,5 +1,7 @@
 //! Read, edit, and put back. The JSON is edited as it came, so that what we do not model survives.
 
+use std::mem::discriminant;
+
 use serde_json::{Value, json};
 
 use super::{
@@ -9,7 +11,7 @@ use super::{
     wire,
 };
 use crate::{
-    domain::{Ending, Image, Intent, Receipt, Step, VendorError, VendorWords},
+    domain::{Ending, Health, Image, Intent, Receipt, Step, VendorError, VendorWords},
     vendors::{
         Permit, changed_since_survey, memo_of,
         transport::{Call, Endpoint, Reply, without},
@@ -57,27 +59,31 @@ impl Aks {
         let (before, step) = (&intent.before, &intent.step);
         let mut reply = self.api.call(self.about(&CLUSTER, cluster, None)).await?;
         let now: wire::Cluster = reply.parse()?;
-        let mut observed = now.observation();
-        let mut tag = now.e_tag;
-        if let Some(name) = step.pool() {
+        let observed = now.observation();
+        let mut tag = step.pool().map_or(now.e_tag.clone(), |name| now.pool(name)?.e_tag.clone());
+        // A cluster's tag does not cover its pools, and a whole-cluster step sets their versions.
+        let is_as_before = |pool: &crate::domain::Pool| {
+            before.pool(&pool.name).is_some_and(|it| it.version == pool.version)
+        };
+        let has_same_status = |now: Option<&Health>| {
+            now.map(discriminant) == step.health_in(before).map(discriminant)
+        };
+        let mut is_unchanged = observed.identity == before.identity
+            && tag.as_deref() == memo_of::<Tags>(intent)?.of_resource(step)
+            && observed.control_plane.version == before.control_plane.version
+            && observed.pools.iter().all(is_as_before)
+            && has_same_status(step.health_in(&observed));
+        // The pool's own document need not repeat the cluster's tag for it, or its words.
+        if let Some(name) = step.pool().filter(|_| is_unchanged) {
             reply = self.api.call(self.about(&POOL, cluster, Some(name))).await?;
             let pool = wire::Pool {
                 name: name.to_owned(),
                 ..reply.parse::<wire::Wrapped<_>>()?.properties
             };
-            observed.pools.retain(|it| it.name != name);
-            observed.pools.push(pool.observed());
+            let shown = pool.observed();
+            is_unchanged = is_as_before(&shown) && has_same_status(Some(&shown.health));
             tag = pool.e_tag;
         }
-        // A cluster's tag does not cover its pools, and a whole-cluster step sets their versions.
-        let is_as_before = |pool: &crate::domain::Pool| {
-            before.pool(&pool.name).is_some_and(|it| it.version == pool.version)
-        };
-        let is_unchanged = observed.identity == before.identity
-            && tag.as_deref() == memo_of::<Tags>(intent)?.of_resource(step)
-            && observed.control_plane.version == before.control_plane.version
-            && observed.pools.iter().all(is_as_before)
-            && step.health_in(&observed) == step.health_in(before);
         match is_unchanged {
             true => Ok((now.id, reply.verbatim()?, tag)),
             false => Err(changed_since_survey(&PROFILE)),

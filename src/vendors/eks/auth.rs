@@ -56,6 +56,15 @@ fn host(service: &str, region: &str) -> String {
 impl Identity {
     pub fn new(setup: &Setup) -> Result<Self, BadAccount> {
         let region = setup.region("eu-west-1")?;
+        // Anything else, such as s3-us-west-2, would name a host of another service.
+        let is_region = region.rsplit_once('-').is_some_and(|(name, number)| {
+            number.parse::<u8>().is_ok()
+                && name.contains('-')
+                && !name.contains(|c: char| c.is_ascii_digit())
+        });
+        if !is_region {
+            return Err(BadAccount::at("/settings/region", "region is an id such as eu-west-1"));
+        }
         let from = |source| Self {
             region: region.clone(),
             source: Arc::new(source),

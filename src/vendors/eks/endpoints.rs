@@ -11,7 +11,7 @@ pub const ADDON: Endpoint = Endpoint::get("/clusters/{}/addons/{}");
 pub const FARGATE_PROFILES: Endpoint = Endpoint::get("/clusters/{}/fargate-profiles");
 pub const UPDATES: Endpoint = Endpoint::get("/clusters/{}/updates");
 pub const UPDATE: Endpoint = Endpoint::get("/clusters/{}/updates/{}");
-/// Without `includeAll`, a cluster that is far behind would not see the minors on its way.
+/// What a list without `includeAll` leaves out is not documented.
 pub const VERSIONS: Endpoint = Endpoint::get("/cluster-versions").query("includeAll=true");
 pub const ADDON_VERSIONS: Endpoint = Endpoint::get("/addons/supported-versions");
 

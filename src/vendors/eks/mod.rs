@@ -98,9 +98,15 @@ impl Eks {
         list: &'static Endpoint,
         one: &'static Endpoint,
     ) -> Result<Vec<T>, VendorError> {
+        let names = || self.all::<String>(|| Call::new(list, &[cluster]));
         let mut parts = Vec::new();
-        for name in self.all::<String>(|| Call::new(list, &[cluster])).await? {
-            parts.extend(unless_gone(self.describe(Call::new(one, &[cluster, &name])).await)?);
+        for name in names().await? {
+            match self.describe(Call::new(one, &[cluster, &name])).await {
+                // One stray 404 must not take a part out of the plan.
+                Err(error) if error.fault == Fault::NotFound && !names().await?.contains(&name) => {
+                }
+                read => parts.push(read.map_err(VendorError::beside_the_cluster)?),
+            }
         }
         Ok(parts)
     }
@@ -127,7 +133,11 @@ impl Eks {
             ..Catalogue::default()
         };
         if request.covers_control_plane() && look.cluster.connector_config.is_null() {
-            catalogue.fargate_profiles = self.all(|| Call::new(&FARGATE_PROFILES, &[name])).await?;
+            catalogue.fargate_profiles =
+                match self.all(|| Call::new(&FARGATE_PROFILES, &[name])).await {
+                    Err(error) if errors::is_denial(&error) => Vec::new(),
+                    listed => listed?,
+                };
             for addon in look.addons.iter().filter(|_| request.addons == Addons::Required) {
                 let call =
                     || Call::new(&ADDON_VERSIONS, &[]).query("addonName", &*addon.addon_name);

@@ -166,7 +166,7 @@ impl Catalogue {
                 true,
                 Occasion::ControlPlaneMoves,
                 "nodes_not_covered",
-                "Only managed node groups are upgraded. EKS cannot list or move self-managed, Karpenter or hybrid nodes; keep those within skew yourself.",
+                "Only managed node groups are upgraded. EKS cannot move Fargate pods, or self-managed, Karpenter or hybrid nodes; keep those within skew yourself.",
             ),
             (
                 !self.fargate_profiles.is_empty(),
@@ -205,7 +205,7 @@ fn release_names(group: &Group) -> ReleaseNames {
     match (group.template_prefix(), group.ami_type.as_deref()) {
         (Some(prefix), _) => ReleaseNames::Numbered(prefix),
         (None, Some(ami)) if ami.starts_with("AL2") => ReleaseNames::ByVersion,
-        (None, _) => ReleaseNames::Opaque,
+        (None, _) => ReleaseNames::ByOs,
     }
 }
 

@@ -153,7 +153,7 @@ impl Vendor for Ovh {
     async fn survey(&self, id: &str, _: &Request) -> Result<Survey, VendorError> {
         let look = self.look(id).await?;
         Ok(Survey {
-            observed: look.observation(),
+            observed: look.before_a_step(),
             offers: look.cluster.offers(),
             rules: RULES,
             memo: Value::Null,
@@ -175,9 +175,9 @@ impl Vendor for Ovh {
         else {
             return Err(unsupported(&PROFILE, &intent.step));
         };
-        let cluster = self.cluster(id).await.map_err(VendorError::before_sending)?;
-        if !cluster.is_ready()
-            || cluster.version().is_none_or(|it| it.minor() != planned_on.minor())
+        let look = self.look(id).await.map_err(VendorError::before_sending)?;
+        if !look.is_at_rest()
+            || look.cluster.version().is_none_or(|it| it.minor() != planned_on.minor())
         {
             return Err(changed_since_survey(&PROFILE));
         }

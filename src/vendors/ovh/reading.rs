@@ -76,8 +76,12 @@ impl Node {
         self.version.as_ref()?.parse().ok()
     }
 
+    fn subject(&self) -> String {
+        format!("node {}", self.name.as_deref().unwrap_or("without a name"))
+    }
+
     fn health(&self) -> Health {
-        health(&format!("node {}", self.name.as_deref().unwrap_or("without a name")), &self.status)
+        health(&self.subject(), &self.status)
     }
 
     fn is_settled_on(&self, version: &Version) -> bool {
@@ -104,6 +108,30 @@ impl Look {
             pools_have_versions: true,
             addons: Vec::new(),
         }
+    }
+
+    /// A node ahead of the cluster is a hop that the cluster does not show yet. One more would go
+    /// too far, so it counts as a failure until the vendor has finished it.
+    pub fn before_a_step(&self) -> Observation {
+        let mut observed = self.observation();
+        if let (Some(node), Health::Ready) = (self.node_ahead(), observed.health()) {
+            observed.control_plane.health = Health::Failed(format!(
+                "OVH shows {} on a newer minor than the cluster",
+                node.subject()
+            ));
+        }
+        observed
+    }
+
+    fn node_ahead(&self) -> Option<&Node> {
+        let minor = self.cluster.version()?.minor();
+        self.nodes.iter().find(|node| node.version().is_some_and(|it| it.minor() > minor))
+    }
+
+    pub fn is_at_rest(&self) -> bool {
+        self.cluster.is_ready()
+            && self.nodes.iter().all(|it| it.status == "READY")
+            && self.node_ahead().is_none()
     }
 
     fn pool(&self, pool: &NodePool) -> Pool {
@@ -136,6 +164,12 @@ impl Look {
         if self.settled_on().is_some_and(|version| version.reaches(&target)) {
             return Progress::Finished;
         }
+        // A busy cluster would hide this until the deadline.
+        if let (Health::Busy(_), Some(Health::Failed(why))) =
+            (self.cluster.health(), self.nodes.iter().map(Node::health).find(Health::is_failed))
+        {
+            return Progress::Held(why);
+        }
         let done = self.nodes.iter().filter(|node| node.is_settled_on(&target)).count();
         let (total, status) = (self.nodes.len(), &self.cluster.status);
         Progress::Running(Some(format!(
@@ -150,7 +184,7 @@ impl Look {
         let moved =
             |pool: &Pool| before.pool(&pool.name).is_some_and(|it| it.version < pool.version);
         let signs = [
-            !self.cluster.is_ready(),
+            !self.is_at_rest(),
             now.control_plane.version > before.control_plane.version,
             now.pools.iter().any(moved),
             self.progress(&intent.step) == Progress::Finished,

@@ -70,7 +70,7 @@ pub fn error(reply: &Reply, effect: Effect) -> VendorError {
                 | "NOT_CREDENTIAL",
             ),
         ) => Fault::Credentials,
-        (409, _) if !is_policy => Fault::Busy,
+        // Not every 409 means busy, and this write must not be sent in a loop. The engine looks.
         _ => reply.usual_fault(effect),
     };
     let words = VendorWords {

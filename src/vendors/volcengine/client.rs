@@ -96,7 +96,7 @@ impl Client {
             let body = json!({"AccountId": self.account_id().await?, "Filter": filter});
             self.all(&actions::TASKS, body).await
         };
-        unless_denied(listed.await)
+        unless_denied(listed.await.map_err(VendorError::beside_the_cluster))
     }
 
     async fn account_id(&self) -> Result<u64, VendorError> {

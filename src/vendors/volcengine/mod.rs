@@ -24,6 +24,7 @@ use super::{
     BadAccount, Capabilities, Listed, Pace, Permit, Profile, Progress, Recovery, Vendor,
     connector::Setup,
     memo_of,
+    session::unless_gone,
     transport::{Call, Endpoint, Quota},
     unsupported,
 };
@@ -73,6 +74,15 @@ struct PoolMemo {
     nodes: BTreeMap<String, Option<Version>>,
 }
 
+/// What passing trouble with the Kubernetes proxy does to a look.
+#[derive(PartialEq)]
+enum Proxy {
+    /// The pools' versions are unknown.
+    Optional,
+    /// The look fails, so that one bad moment changes no plan and no verdict.
+    Awaited,
+}
+
 struct Volcengine {
     client: Client,
     minors: Vec<Minor>,
@@ -84,7 +94,7 @@ fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
 
 impl Volcengine {
     /// The ids that come back are checked, since a filter that is not understood selects everything.
-    async fn look(&self, id: &str) -> Result<Look, VendorError> {
+    async fn look(&self, id: &str, proxy: Proxy) -> Result<Look, VendorError> {
         let clusters: Vec<wire::Cluster> =
             self.client.all(&CLUSTERS, json!({"Filter": {"Ids": [id]}})).await?;
         let region = self.client.region.clone();
@@ -104,8 +114,10 @@ impl Volcengine {
         let mut nodes: Vec<wire::Node> =
             self.client.all(&NODES, within).await.map_err(VendorError::beside_the_cluster)?;
         nodes.retain(|node| node.is_virtual != Some(true));
+        // While the cluster is at work its API server may be away, and no plan is made then.
         let kubelets = match cluster.status.phase.as_str() {
-            "Running" | "Updating" => self.kubelets(id, cluster.status.is_ok()).await?,
+            "Running" if proxy == Proxy::Awaited && cluster.is_ready() => self.kubelets(id).await?,
+            "Running" | "Updating" => self.kubelets(id).await.unwrap_or_default(),
             _ => Vec::new(),
         };
         let kubelets =
@@ -113,12 +125,8 @@ impl Volcengine {
         Ok(Look { region, cluster, pools, nodes, kubelets: kubelets.collect() })
     }
 
-    /// While the cluster is at work its API server may be away, and no plan is made then.
-    async fn kubelets(
-        &self,
-        id: &str,
-        is_at_rest: bool,
-    ) -> Result<Vec<(String, String)>, VendorError> {
+    /// Empty if the proxy is closed to us.
+    async fn kubelets(&self, id: &str) -> Result<Vec<(String, String)>, VendorError> {
         let call = Call::new(&KUBELETS, &[])
             .json(json!({"ClusterId": id, "Method": "GET", "Path": "/api/v1/nodes"}));
         let answer = self.client.ask::<wire::Forwarded>(call).await.and_then(|it| {
@@ -130,10 +138,7 @@ impl Volcengine {
                 false => Ok(it.kubelets().unwrap_or_default()),
             }
         });
-        match unless_denied(answer) {
-            Err(error) if is_at_rest && error.fault != Fault::NotFound => Err(error),
-            answer => Ok(answer.ok().flatten().unwrap_or_default()),
-        }
+        Ok(unless_gone(unless_denied(answer))?.flatten().unwrap_or_default())
     }
 
     async fn tasks_like(
@@ -178,11 +183,11 @@ impl Vendor for Volcengine {
     }
 
     async fn observe(&self, id: &str) -> Result<Observation, VendorError> {
-        Ok(self.look(id).await?.observation())
+        Ok(self.look(id, Proxy::Optional).await?.observation())
     }
 
     async fn survey(&self, id: &str, _: &Request) -> Result<Survey, VendorError> {
-        let look = self.look(id).await?;
+        let look = self.look(id, Proxy::Awaited).await?;
         let pool = |pool: &wire::NodePool| {
             let nodes = look.nodes_of(pool).map(|it| (it.id.clone(), look.version_of(it).cloned()));
             (pool.name.clone(), PoolMemo { id: pool.id.clone(), nodes: nodes.collect() })
@@ -230,7 +235,8 @@ impl Vendor for Volcengine {
         id: &str,
         intent: &Intent,
     ) -> Result<(Recovery, Observation), VendorError> {
-        let (tasks, look) = (self.tasks_like(id, &intent.step).await?, self.look(id).await?);
+        let (tasks, look) =
+            (self.tasks_like(id, &intent.step).await?, self.look(id, Proxy::Awaited).await?);
         let new_tasks = tasks.zip(memo_of::<Memo>(intent)?.tasks).map(|(tasks, known)| {
             tasks.into_iter().filter(|it| !known.contains(&it.task_id)).collect()
         });
@@ -247,11 +253,11 @@ impl Vendor for Volcengine {
             Some(task) => self.client.tasks(json!({"Ids": [task]})).await?,
             None => None,
         };
-        let look = self.look(id).await?;
+        let look = self.look(id, Proxy::Awaited).await?;
         let progress = match tasks
             .map(|it| it.into_iter().find(|it| Some(&it.task_id) == receipt.operation.as_ref()))
         {
-            Some(Some(task)) => task.progress(&intent.step),
+            Some(Some(task)) => tasks::unless_in_doubt(task.progress(&intent.step), intent, &look),
             Some(None) => {
                 Progress::Unknown("Volcengine does not list the task that it started".into())
             }

@@ -95,6 +95,12 @@ pub fn offers(look: &Look, minors: &[Minor]) -> Offers {
                 "conntrack_lowered",
                 "The move to 1.30 can lower conntrack_max on the nodes.",
             ),
+            (
+                true,
+                Occasion::Reaching(NEEDS_CONTAINERD_2),
+                "needs_cgroup_v2",
+                "1.36 needs cgroup v2 on every node, which the API does not show.",
+            ),
         ]),
         ..Offers::default()
     }

@@ -45,6 +45,10 @@ impl Status {
 }
 
 impl Cluster {
+    pub fn is_ready(&self) -> bool {
+        self.status.health("") == Health::Ready
+    }
+
     pub fn version(&self) -> Option<Version> {
         self.kubernetes_version.as_ref()?.parse().ok()
     }
@@ -97,7 +101,14 @@ impl Look {
     fn pool(&self, pool: &NodePool) -> Pool {
         let oldest = self.nodes_of(pool).map(|node| self.version_of(node).cloned()).min();
         // An empty pool's first node will get the control plane's.
-        let version = oldest.unwrap_or_else(|| self.cluster.version());
+        let version = oldest.unwrap_or_else(|| self.cluster.version()).or_else(|| {
+            // A node that cannot be read does not hide those that are known to lag.
+            let (known, own) = (
+                self.nodes_of(pool).filter_map(|it| self.version_of(it)).min()?,
+                self.cluster.version()?,
+            );
+            (!known.reaches(&own) && !known.contains(&own)).then(|| known.clone())
+        });
         let nodes = self.nodes_of(pool).map(|it| it.status.health(&format!("node {}", it.name())));
         // The kubelets know better than this condition does, where they can be read.
         let partly = (pool.status.has("VersionPartlyUpgraded") && version.is_none()).then(|| {

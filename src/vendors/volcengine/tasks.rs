@@ -1,14 +1,26 @@
 //! VKE's tasks. One names neither its caller nor its target, so ours is recognised only as a new one
 //! of the right type.
 
-use super::{reading::Look, wire::Task};
+use super::{
+    reading::Look,
+    wire::{Exception, Task},
+};
 use crate::{
-    domain::{Intent, Receipt, Step, VendorWords},
+    domain::{Answer, Intent, Receipt, Step, VendorWords, text::listed},
     vendors::{Progress, Recovery},
 };
 
 pub fn type_for(step: &Step) -> &'static str {
     if step.pool().is_some() { "UpgradeDataPlane" } else { "UpgradeControlPlane" }
+}
+
+impl Exception {
+    fn words(&self) -> String {
+        let message = self.message.as_deref().unwrap_or("an exception");
+        let ids: Vec<_> =
+            self.resources.iter().flatten().flat_map(|it| it.ids.iter().flatten()).collect();
+        if ids.is_empty() { message.to_owned() } else { format!("{message} ({})", listed(ids)) }
+    }
 }
 
 impl Task {
@@ -18,11 +30,7 @@ impl Task {
         };
         let failed = steps_in("Failed")
             .map(|it| format!("{}: {}", it.kind, it.message.as_deref().unwrap_or("failed")));
-        let exceptions = self
-            .exceptions
-            .iter()
-            .flatten()
-            .map(|it| it.message.clone().unwrap_or("an exception".into()));
+        let exceptions = self.exceptions.iter().flatten().map(Exception::words);
         let troubles: Vec<_> = failed.chain(exceptions).collect();
         let (id, phase) = (&self.task_id, &self.status.phase);
         let failure = |message| Progress::Failed(VendorWords::new(Some(phase.clone()), message));
@@ -38,6 +46,18 @@ impl Task {
             "Paused" | "Approving" => Progress::Held(format!("Volcengine's task {id} is {phase}")),
             _ => Progress::Running(steps_in("Running").next().map(|it| it.kind.clone())),
         }
+    }
+}
+
+/// A task that was only adopted may be someone else's, so its end counts only where a read confirms it.
+pub fn unless_in_doubt(progress: Progress, intent: &Intent, look: &Look) -> Progress {
+    let is_adopted = !matches!(intent.answer, Some(Answer::Accepted(_)));
+    let is_unread = intent.step.resource().version_in(&look.observation()).is_none();
+    match progress {
+        Progress::Finished if is_adopted && is_unread => Progress::Unknown(
+            "A task that may be ours has ended well, and the nodes' versions cannot be read to confirm it".into(),
+        ),
+        progress => progress,
     }
 }
 
@@ -61,13 +81,10 @@ fn is_upgrading(look: &Look) -> bool {
 /// `new_tasks` are those of the step's type that appeared since the write, if that can be told.
 pub fn recovery(intent: &Intent, look: &Look, new_tasks: Option<Vec<Task>>) -> Recovery {
     let resource = intent.step.resource();
+    let has_moved = resource.version_in(&look.observation()) > resource.version_in(&intent.before);
+    let shows_work = has_moved || is_upgrading(look);
     let Some(mut tasks) = new_tasks else {
-        let has_moved =
-            resource.version_in(&look.observation()) > resource.version_in(&intent.before);
-        return match has_moved || is_upgrading(look) {
-            true => Recovery::Applied(Receipt::default()),
-            false => Recovery::Unclear,
-        };
+        return if shows_work { Recovery::Applied(Receipt::default()) } else { Recovery::Unclear };
     };
     let pool = look.pools.iter().find(|it| Some(it.name.as_str()) == intent.step.pool());
     let is_elsewhere = |task: &Task| {
@@ -77,9 +94,10 @@ pub fn recovery(intent: &Intent, look: &Look, new_tasks: Option<Vec<Task>>) -> R
             .zip(pool)
             .is_some_and(|(id, pool)| *id != pool.id)
     };
-    tasks.retain(|task| !is_elsewhere(task));
+    // What a maintenance plan started is not ours.
+    tasks.retain(|task| !is_elsewhere(task) && task.source.as_deref() != Some("Plan"));
     match &tasks[..] {
-        [] => Recovery::NotApplied,
+        [] if !shows_work => Recovery::NotApplied,
         [ours] => Recovery::Applied(Receipt::of(ours.task_id.clone())),
         _ => Recovery::Unclear,
     }

@@ -113,6 +113,7 @@ pub struct Task {
     pub kind: String,
     pub cluster_id: Option<String>,
     pub node_pool_id: Option<String>,
+    pub source: Option<String>,
     pub status: Status,
     pub steps: Option<Vec<TaskStep>>,
     pub exceptions: Option<Vec<Exception>>,
@@ -131,6 +132,13 @@ pub struct TaskStep {
 #[serde(rename_all = "PascalCase")]
 pub struct Exception {
     pub message: Option<String>,
+    pub resources: Option<Vec<Resources>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Resources {
+    pub ids: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]

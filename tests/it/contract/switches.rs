@@ -81,13 +81,17 @@ pub async fn an_upgrade_arrives_under_every_reading_of_the_vendor(vendor: &Subje
 }
 
 pub async fn a_failure_is_no_success_under_any_reading_of_the_vendor(vendor: &Subject) {
-    let mut failure = json!({"on": "operation", "effect": {"kind": "fail"}});
-    if vendor.pool_writes > 0 {
-        failure["node_pool"] = json!("web");
-    }
-    for round in rounds(vendor).await {
+    let failure = json!({"on": "operation", "effect": {"kind": "fail"}});
+    let of_a_pool =
+        (vendor.pool_writes > 0).then(|| with(failure.clone(), json!({"node_pool": "web"})));
+    let rounds = rounds(vendor).await;
+    for (failure, round) in of_a_pool
+        .iter()
+        .chain([&failure])
+        .flat_map(|it| rounds.iter().map(move |round| (it, round)))
+    {
         let rig = unhurried().await;
-        let started = start_each(vendor, &rig, &round, &failure).await;
+        let started = start_each(vendor, &rig, round, failure).await;
         for (name, _) in &started {
             rig.sim.until_writes(name, 1).await;
             eventually(async || rig.sim.truth(name).await, |it| it["busy"] == false).await;
@@ -99,9 +103,9 @@ pub async fn a_failure_is_no_success_under_any_reading_of_the_vendor(vendor: &Su
         for (name, upgrade) in &started {
             let at_rest = upgrade.until(|it| !it["error"].is_null() || it["done"] == true).await;
             assert_ne!(at_rest["state"], "succeeded", "{name}");
-            if at_rest["done"] == false {
-                upgrade.resolve("fail").await.is(200);
-            }
+            // Where the vendor reports failures, the upgrade may end by itself first.
+            upgrade.resolve("fail").await;
+            upgrade.ends("failed").await;
             match upgrade.act("retry").await {
                 retry if retry.status == 202 => {
                     retries.push((name, Upgrade::accepted(&rig.api, retry)))

@@ -62,6 +62,11 @@ impl Rig {
     }
 
     pub async fn configured(change: impl FnOnce(&mut Config)) -> Self {
+        // A test that fails shows what the service had to say.
+        let _ = tracing_subscriber::fmt()
+            .with_test_writer()
+            .with_env_filter("kratchet=warn")
+            .try_init();
         let (database, sim) = (empty_database().await, Sim::start().await);
         let mut config = Config {
             database: Database::External(Box::new(database.clone())),
@@ -304,7 +309,7 @@ impl Upgrade {
 
 /// Looks until `holds`. The limit only keeps a broken test from hanging.
 pub async fn eventually<T: Debug>(look: impl AsyncFn() -> T, holds: impl Fn(&T) -> bool) -> T {
-    let limit = Instant::now() + Duration::from_secs(40);
+    let limit = Instant::now() + Duration::from_secs(90);
     loop {
         let seen = look().await;
         if holds(&seen) {

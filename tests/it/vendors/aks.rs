@@ -88,7 +88,7 @@ async fn everything_moves_in_one_step_where_aks_demands_it() {
         json!({"upgrade_channel": "node-image"}),
         json!({"versionless_pools": ["jobs"]}),
         json!({"availability_set_pools": ["web"]}),
-        json!({"unsupported": true}),
+        json!({"unsupported": true, "offered": ["1.34.2"]}),
     ] {
         let rig = rig(demand.clone()).await;
         rig.blocked(json!({"version": "1.34", "scope": "control_plane"}), "unsupported").await;
@@ -160,19 +160,74 @@ async fn an_os_that_a_pool_cannot_take_is_refused_by_name() {
 
 #[tokio::test]
 async fn a_failed_drain_is_a_failure_although_the_pool_shows_the_target() {
-    let rig = rig(json!({"blocking_pdb": "default/db", "node_pools": [{"name": "web"}]})).await;
-    let upgrade = rig.start_to("1.34").await;
-    mentions(&upgrade.fails("operation_failed").await["error"]["vendor_message"], "default/db");
-    assert_eq!(column(&rig.shop().await["observed"]["node_pools"], "version"), ["1.34.2"]);
-    assert_eq!(rig.drift_from("1.34").await, "behind");
+    for (cluster_state, current) in
+        [("own", "target"), ("mirrors_pools", "target"), ("mirrors_pools", "old")]
+    {
+        let switches = json!({"cluster_state": cluster_state, "current_after_failure": current, "failed_pools": "left"});
+        let rig = rig(json!({"node_pools": [{"name": "web"}], "switches": switches})).await;
+        let effect = json!({"kind": "fail", "message": "A disruption budget blocked the drain: too many requests."});
+        rig.sim
+            .act("/faults", json!({"on": "operation", "node_pool": "web", "effect": effect}))
+            .await;
+        let upgrade = rig.start_to("1.34").await;
+        assert_eq!(
+            upgrade.fails("operation_failed").await["error"]["vendor_message"],
+            effect["message"]
+        );
+        assert_eq!(column(&rig.shop().await["observed"]["node_pools"], "version"), ["1.34.2"]);
+        assert_eq!(rig.drift_from("1.34").await, "behind");
 
-    rig.sim.change("shop", json!({"blocking_pdb": null})).await;
+        upgrade.retry().await.ends("succeeded").await;
+        assert_eq!(
+            rig.sim.sent("shop", "/properties/orchestratorVersion").await,
+            ["-", "1.34.2", "1.34.2"]
+        );
+        assert_eq!(rig.sim.versions("shop").await, ["1.34.2"; 2]);
+    }
+}
+
+#[tokio::test]
+async fn a_failed_control_plane_that_shows_its_old_version_is_sent_neither_that_nor_anything_unasked()
+ {
+    let rig =
+        Rig::quick_to_settle(with(aks(), json!({"switches": {"current_after_failure": "old"}})))
+            .await;
+    rig.sim.fault("operation", json!({"kind": "fail"})).await;
+    rig.sim.fault("write", json!({"kind": "hold", "applied": true})).await;
+    let upgrade = rig.start_to("1.34").await;
+    rig.sim.until_writes("shop", 1).await;
+    eventually(async || rig.sim.truth("shop").await, |it| it["busy"] == false).await;
+    // The worker is taken for dead, so its successor finds the failure with no answer to go by.
+    rig.sql("update jobs set leased_until = null, epoch = epoch + 1").await;
+    upgrade.fails("operation_failed").await;
+
+    rig.sim.clear_faults().await;
     upgrade.retry().await.ends("succeeded").await;
     assert_eq!(
-        rig.sim.sent("shop", "/properties/orchestratorVersion").await,
-        ["-", "1.34.2", "1.34.2"]
+        rig.sim.sent("shop", "/properties/kubernetesVersion").await,
+        ["1.34.2", "1.34.2", "-", "-"]
     );
-    assert_eq!(rig.sim.versions("shop").await, ["1.34.2"; 2]);
+}
+
+#[tokio::test]
+async fn a_combined_step_takes_no_pool_past_a_minor() {
+    let web = json!([{"name": "web", "version": "1.32.7"}]);
+    let rig = rig(json!({"upgrade_channel": "patch", "node_pools": web})).await;
+    assert_eq!(
+        outline(&rig.start_to("1.34").await.ends("succeeded").await),
+        ["web 1.33.4", "cluster 1.34.2"]
+    );
+    assert_eq!(rig.sim.writes("shop").await.len(), 2);
+}
+
+#[tokio::test]
+async fn a_lagging_pool_can_take_a_patch_of_its_own_minor() {
+    let web = json!([{"name": "web", "version": "1.32.4"}]);
+    let rig = rig(json!({"offered": ["1.32.11", "1.34.2"], "node_pools": web})).await;
+    assert_eq!(
+        rig.outline(json!({"version": "1.32.11", "node_pools": ["web"]})).await,
+        ["web 1.32.11"]
+    );
 }
 
 #[tokio::test]

@@ -67,6 +67,7 @@ async fn a_failed_hop_leaves_the_record_on_the_old_version_and_a_retry_does_the_
 async fn the_latest_patch_refreshes_only_the_groups_that_are_stale() {
     let rig = rig(json!({"newest_releases": {"1.33": "1.33.7-20260301"}})).await;
     rig.sim.set_pool("shop", "web", json!({"image_release": "1.33.5-20251101"})).await;
+    rig.sim.set_pool("shop", "jobs", json!({"image_release": "1.33.7-20260301"})).await;
     assert!(
         rig.warnings(json!({"version": "latest-patch"}))
             .await
@@ -228,4 +229,43 @@ async fn a_partners_role_needs_its_external_id() {
     account["settings"]["external_id"] = json!("sim-external-id");
     rig.add_through(account, eks()).await;
     rig.start_to("1.34").await.ends("succeeded").await;
+}
+
+#[tokio::test]
+async fn a_failed_refresh_is_done_again_although_the_group_shows_the_newest_release() {
+    let rig =
+        rig(json!({"node_pools": [{"name": "web", "image_release": "1.33.5-20251101"}]})).await;
+    rig.sim.fault("operation", json!({"kind": "fail"})).await;
+    let upgrade = rig.start_to("latest-patch").await;
+    upgrade.fails("operation_failed").await;
+    upgrade.retry().await.ends("succeeded").await;
+    assert_eq!(releases(&rig).await, ["1.33.6-20260101"]);
+    assert_eq!(rig.outline(json!({"version": "latest-patch"})).await, [""; 0]);
+}
+
+#[tokio::test]
+async fn an_older_bottlerocket_is_a_downgrade() {
+    let web = json!([{"name": "web", "image_type": "BOTTLEROCKET_x86_64", "image_release": "1.47.0-6154605b"}]);
+    rig(json!({"node_pools": web}))
+        .await
+        .blocked(json!({"image": "1.9.0-ffffffff"}), "downgrade")
+        .await;
+}
+
+#[tokio::test]
+async fn one_stray_not_found_does_not_drop_a_group() {
+    let rig = rig(json!({})).await;
+    rig.sim.act("/faults", json!({"on": "read", "path_contains": "node-groups/web", "effect": {"kind": "status", "status": 404}})).await;
+    rig.api
+        .post("/v1/clusters/shop/plan", json!({"version": "1.34"}))
+        .await
+        .problem(502, "vendor_unreachable");
+}
+
+#[tokio::test]
+async fn a_region_cannot_name_the_host_of_another_service() {
+    let rig = Rig::new().await;
+    let account =
+        with(rig.sim.account("eks").await, json!({"settings": {"region": "s3-us-west-2"}}));
+    rig.api.post("/v1/accounts", account).await.invalid("/settings/region", "eu-west-1");
 }

@@ -89,7 +89,7 @@ async fn a_hop_that_stopped_half_way_is_finished_without_a_further_minor() {
     upgrade.resolve("fail").await.is(200);
     upgrade.act("retry").await.problem(422, "cluster_unhealthy");
 
-    rig.sim.change("shop", json!({"status": "READY"})).await;
+    rig.sim.change("shop", json!({"switches": {"status_after_failure": "READY"}})).await;
     upgrade.retry().await.ends("succeeded").await;
     assert_eq!(rig.sim.sent("shop", "/strategy").await, ["NEXT_MINOR", "LATEST_PATCH"]);
     assert_eq!(rig.sim.versions("shop").await, ["1.34.2-1"; 3]);
@@ -101,4 +101,35 @@ async fn a_missing_permission_is_final_and_in_ovhs_words() {
     let failed = rig.start_to("1.34").await.fails("vendor_refused").await;
     assert_eq!(failed["error"]["vendor_status"], 403);
     assert_eq!(rig.sim.writes("shop").await.len(), 1);
+}
+
+#[tokio::test]
+async fn nodes_that_are_ahead_of_the_cluster_stop_a_further_hop() {
+    let switches = json!({"version_changes": "late", "status_after_failure": "READY"});
+    let rig = rig(json!({"switches": switches})).await;
+    rig.sim.set_pool("shop", "web", json!({"version": "1.34.2-1"})).await;
+    mentions(&rig.blocked(json!({"version": "1.34"}), "cluster_unhealthy").await, "newer minor");
+}
+
+#[tokio::test]
+async fn a_conflict_on_a_cluster_at_rest_is_not_sent_again() {
+    let rig = rig(json!({})).await;
+    let body = json!({"class": "Client::Conflict", "message": "Updates are closed"});
+    rig.sim.lasting_fault("write", json!({"kind": "status", "status": 409, "body": body})).await;
+    rig.start_to("1.34").await.fails("vendor_refused").await;
+    assert_eq!(rig.sim.writes("shop").await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_node_in_error_is_told_while_the_cluster_is_still_updating() {
+    let rig = rig(json!({"switches": {"status_while_upgrading": "UPDATING"}})).await;
+    rig.sim.hold_work().await;
+    let upgrade = rig.start_to("1.34").await;
+    rig.sim.until_writes("shop", 1).await;
+    rig.sim.advance("half").await;
+    rig.sim.set_pool("shop", "jobs", json!({"status": "USER_QUOTA_ERROR"})).await;
+    mentions(
+        &upgrade.needs_attention("held_at_vendor").await["error"]["message"],
+        "USER_QUOTA_ERROR",
+    );
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use kratchet::config::Workload;
 use tempfile::TempDir;
 
 use crate::rig::*;
@@ -10,7 +11,8 @@ use crate::rig::*;
 async fn replica_as(rig: &Rig, vendor: &str, kind: &str) -> (kratchet::server::Server, TempDir) {
     let folder = TempDir::new().unwrap();
     let environment = hand_out(rig, vendor, kind, &folder).await;
-    let replica = rig.replica(|it| (it.ambient, it.workers) = (Some(environment), 4)).await;
+    let workload = Workload { environment, origins: rig.config.allowed_origins.clone() };
+    let replica = rig.replica(|it| (it.ambient, it.workers) = (Some(workload), 4)).await;
     (replica.unwrap(), folder)
 }
 
@@ -76,7 +78,10 @@ async fn workload_identity_is_off_until_the_operator_turns_it_on() {
 
 #[tokio::test]
 async fn an_environment_that_names_no_identity_is_told_and_not_searched() {
-    let rig = Rig::configured(|config| config.ambient = Some(HashMap::new())).await;
+    let rig = Rig::configured(|it| {
+        it.ambient = Some(Workload { origins: it.allowed_origins.clone(), ..Workload::default() })
+    })
+    .await;
     for (vendor, variable) in
         [("aks", "AZURE_FEDERATED_TOKEN_FILE"), ("eks", "AWS_WEB_IDENTITY_TOKEN_FILE")]
     {
@@ -99,4 +104,31 @@ async fn one_token_serves_a_whole_upgrade() {
         rig.start_to("1.34").await.ends("succeeded").await;
         assert_eq!(rig.sim.token_requests().await, before, "{cluster}");
     }
+}
+
+#[tokio::test]
+async fn an_allowed_origin_is_not_enough_to_be_sent_the_services_own_identity() {
+    let mut rig = Rig::new().await;
+    let folder = TempDir::new().unwrap();
+    let mut environment = HashMap::new();
+    for (vendor, kind) in [("gke", "metadata"), ("aks", "federated"), ("eks", "web_identity")] {
+        environment.extend(hand_out(&rig, vendor, kind, &folder).await);
+    }
+    let replica = rig
+        .replica(|it| it.ambient = Some(Workload { environment, origins: Vec::new() }))
+        .await
+        .unwrap();
+    rig.api = admin_of(&replica);
+    for vendor in ["gke", "aks", "eks"] {
+        let refused = rig.api.post("/v1/accounts", ambient_account(&rig, vendor).await).await;
+        refused.invalid("/base_url", "KRATCHET_AMBIENT_ORIGINS");
+    }
+    let mut own_cloud = with(ambient_account(&rig, "aks").await, json!({"base_url": null}));
+    let origin = &rig.sim.http.origin;
+    own_cloud["settings"]["cloud"] = json!({"management": origin, "login": origin, "scope": "any"});
+    rig.api
+        .post("/v1/accounts", own_cloud)
+        .await
+        .invalid("/settings/cloud/management", "KRATCHET_AMBIENT_ORIGINS");
+    assert_eq!(rig.sim.token_requests().await, 0);
 }

@@ -46,13 +46,13 @@ async fn nodes_are_named_and_go_one_at_a_time_and_virtual_ones_are_left_out() {
     let rig = rig(json!({"virtual_nodes": 1})).await;
     rig.start_to("1.34").await.ends("succeeded").await;
     let (web, sent) = (&rig.sim.truth("shop").await["node_pools"][0], rig.sim.writes("shop").await);
+    let mut nodes = column(&web["nodes"], "id");
+    nodes.sort();
     let body = sent
         .iter()
         .map(|it| &it["body"])
-        .find(|it| it["NodePools"][0]["NodePoolId"] == web["id"])
+        .find(|it| it["NodePools"][0]["NodeIds"][0] == nodes[0])
         .unwrap();
-    let mut nodes = column(&web["nodes"], "id");
-    nodes.sort();
     assert_eq!(body["NodePools"][0]["NodeIds"], json!(nodes));
     assert_eq!(body["UpgradePolicy"], json!({"MaxUnavailable": 1, "MaxFailed": 0}));
 }
@@ -102,7 +102,7 @@ async fn what_volcengine_cannot_do_is_said_before_any_write() {
     let to_1_34 = || json!({"version": "1.34"});
     let cases = [
         (json!({}), json!({"image": "latest"}), "cannot re-image"),
-        (json!({}), json!({"image": "veLinux 2.0"}), "cannot re-image"),
+        (json!({}), json!({"image": "image-ybqi99s7yq8rx7mnk44b"}), "cannot re-image"),
         (json!({}), json!({"version": "1.34.6"}), "patch"),
         (json!({"type": "Registered"}), to_1_34(), "Registered"),
         (json!({"runtime": "1.6.38"}), json!({"version": "1.36"}), "containerd 2"),
@@ -159,4 +159,40 @@ async fn byteplus_and_temporary_keys_work_too() {
     rig.add_through(account, with(volcengine(), json!({"location": "ap-southeast-1"}))).await;
     rig.start_to("1.34").await.ends("succeeded").await;
     assert_eq!(rig.sim.versions("shop").await, [TARGET; 3]);
+}
+
+#[tokio::test]
+async fn a_refused_roll_of_a_pool_that_cannot_be_read_is_no_success() {
+    let rig = rig(json!({"proxy": false})).await;
+    let error = json!({"Code": "OperationDenied.KubernetesVersion", "Message": "No such upgrade"});
+    let refusal =
+        json!({"kind": "status", "status": 400, "body": {"ResponseMetadata": {"Error": error}}});
+    rig.sim.fault("write", refusal).await;
+    rig.start(json!({"version": "1.32", "node_pools": ["web"]}))
+        .await
+        .fails("operation_failed")
+        .await;
+}
+
+#[tokio::test]
+async fn a_failed_roll_is_remembered_where_the_pool_cannot_be_read() {
+    let rig = rig(json!({"proxy": false})).await;
+    rig.sim.fault("operation", json!({"kind": "fail"})).await;
+    rig.start(json!({"version": "1.32", "node_pools": ["web"]}))
+        .await
+        .fails("operation_failed")
+        .await;
+    assert_eq!(rig.outline(json!({"version": "1.32"})).await, ["web v1.32.4-vke.1"]);
+}
+
+#[tokio::test]
+async fn trouble_with_the_proxy_leaves_a_read_unknown_and_holds_up_a_plan() {
+    let rig = rig(json!({})).await;
+    let fault = json!({"on": "read", "times": null, "path_contains": "ForwardKubernetesApi", "effect": {"kind": "status", "status": 503}});
+    rig.sim.act("/faults", fault).await;
+    assert_eq!(rig.drift_from("1.32").await, "unknown");
+    rig.api
+        .post("/v1/clusters/shop/plan", json!({"version": "1.34"}))
+        .await
+        .problem(502, "vendor_unreachable");
 }
