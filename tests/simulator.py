@@ -1,11 +1,14 @@
 """The simulator's control API."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import requests
+
+from binary import listening
 
 T = TypeVar("T")
 
@@ -30,6 +33,12 @@ class Simulator:
 
     def violations(self) -> list[str]:
         return [each["code"] for each in self.call("GET", "/ledger")["violations"]]
+
+
+@contextmanager
+def simulator(*options: str) -> Iterator[Simulator]:
+    with listening("sim", *options) as origin:
+        yield Simulator(origin)
 
 
 def poll(look: Callable[[], T], until: Callable[[T], bool]) -> T:
