@@ -214,3 +214,23 @@ async fn one_request_takes_every_vendor_two_hops_and_a_second_writes_nothing() {
         vendor.arrives(&rig, &first, vendor.next_minor, 2).await;
     }
 }
+
+#[tokio::test]
+async fn the_readme_tells_what_each_vendor_can_do_as_the_api_does() {
+    let vendors = Rig::new().await.api.get("/v1/vendors").await.is(200);
+    let columns = [
+        "exact_patches",
+        "node_pools_alone",
+        "image_types",
+        "image_releases",
+        "addons",
+        "workload_identity",
+    ];
+    for vendor in vendors["items"].as_array().unwrap() {
+        let page = format!("(docs/vendors/{}.md) |", text(&vendor["name"]));
+        let row = include_str!("../../../README.md").lines().find(|it| it.contains(&page)).unwrap();
+        let told: Vec<_> =
+            row.split('|').skip(2).take(6).map(|cell| json!(cell.contains("Yes"))).collect();
+        assert_eq!(told, columns.map(|it| vendor["capabilities"][it].clone()), "{row}");
+    }
+}

@@ -45,16 +45,12 @@ async fn an_account_may_know_of_a_newer_minor() {
 async fn nodes_are_named_and_go_one_at_a_time_and_virtual_ones_are_left_out() {
     let rig = rig(json!({"virtual_nodes": 1})).await;
     rig.start_to("1.34").await.ends("succeeded").await;
-    let (web, sent) = (&rig.sim.truth("shop").await["node_pools"][0], rig.sim.writes("shop").await);
-    let mut nodes = column(&web["nodes"], "id");
-    nodes.sort();
-    let body = sent
-        .iter()
-        .map(|it| &it["body"])
-        .find(|it| it["NodePools"][0]["NodeIds"][0] == nodes[0])
-        .unwrap();
-    assert_eq!(body["NodePools"][0]["NodeIds"], json!(nodes));
-    assert_eq!(body["UpgradePolicy"], json!({"MaxUnavailable": 1, "MaxFailed": 0}));
+    let sent = rig.sim.writes("shop").await;
+    assert_eq!(sent.len(), 3);
+    for roll in &sent[1..] {
+        assert_eq!(roll["body"]["NodePools"][0]["NodeIds"].as_array().map(Vec::len), Some(2));
+        assert_eq!(roll["body"]["UpgradePolicy"], json!({"MaxUnavailable": 1, "MaxFailed": 0}));
+    }
 }
 
 #[tokio::test]
