@@ -149,6 +149,10 @@ create index intents_by_upgrade on intents (upgrade_id, created_at);
 create table jobs (
     kind         text not null,
     subject      uuid not null,
+    -- Jobs that are slow together, such as one account's. No lane gets all of a replica's workers.
+    lane         text not null,
+    -- The trace of the request that made the job, which its passes continue.
+    traceparent  text,
     -- Null while only a wake-up can make the job due.
     due_at       timestamptz default now(),
     leased_until timestamptz,
@@ -179,6 +183,7 @@ create table events (
 );
 
 create index events_unpublished on events (id) where position is null;
+create index events_by_age on events using brin (at);
 create index events_by_cluster on events (cluster_id, position);
 create index events_by_upgrade on events (upgrade_id, position);
 
@@ -208,4 +213,13 @@ create table idempotency_keys (
     created_at   timestamptz not null default now(),
 
     primary key (caller, path, key)
+);
+
+-- Calls to vendors, counted across replicas. Losing these rows in a crash costs one extra burst.
+create unlogged table quotas (
+    name       text primary key,
+    -- When the calls that have been granted will all have been earned.
+    free_at    timestamptz not null,
+    -- From the vendor's Retry-After.
+    held_until timestamptz
 );

@@ -8,7 +8,7 @@ use tokio::{net::TcpListener, task::JoinSet};
 
 use crate::{
     api,
-    app::App,
+    app::{App, SharedQuotas},
     config::{Config, Database},
     domain::text::listed,
     engine::Engine,
@@ -44,8 +44,9 @@ impl Server {
                 (store::open(options, config.timing.lease).await?, Some(postgres))
             }
         };
-        let connector = Connector::new(config.allowed_origins, config.ambient)
-            .context("cannot set up HTTPS; is ca-certificates installed?")?;
+        let connector =
+            Connector::new(config.allowed_origins, config.ambient, SharedQuotas(db.clone()))
+                .context("cannot set up HTTPS; is ca-certificates installed?")?;
         let app = Arc::new(App::new(db, config.keyring, connector, &config.admin_token));
         let unreadable = app.reseal_credentials().await?;
         ensure!(
@@ -62,13 +63,14 @@ impl Server {
             background: JoinSet::new(),
             private_postgres,
         };
-        server.spawn(listener, config.workers);
+        server.spawn(listener, config.limits, config.workers);
+        server.background.spawn(server.engine.clone().keep_pruning(config.event_retention));
         Ok(server)
     }
 
-    fn spawn(&mut self, listener: TcpListener, workers: usize) {
+    fn spawn(&mut self, listener: TcpListener, limits: api::Limits, workers: usize) {
         let app = self.app.clone();
-        let serving = axum::serve(listener, api::router(app.clone()))
+        let serving = axum::serve(listener, api::router(app.clone(), limits))
             .with_graceful_shutdown(app.stopping.clone().cancelled_owned());
         self.draining.spawn(async {
             if let Err(error) = serving.await {
@@ -79,7 +81,9 @@ impl Server {
             self.draining.spawn(self.engine.clone().run(workers));
         }
         self.background.spawn(self.engine.clone().publish_events());
-        self.background.spawn(async move { app.signals.relay(&app.db).await });
+        self.background.spawn(async move {
+            tokio::join!(app.signals.relay(&app.db), app.pulse.take(&app.db));
+        });
     }
 
     /// From now on no request or job is taken, and no write is begun.

@@ -1,5 +1,7 @@
 //! What every request gets: an id, a span, and a problem document if it ends in an error.
 
+use std::time::Instant;
+
 use axum::{
     body::Body,
     extract::{MatchedPath, Request},
@@ -7,19 +9,31 @@ use axum::{
     middleware::Next,
     response::Response,
 };
-use tracing::Instrument;
+use tracing::{Instrument, field::Empty};
 use uuid::Uuid;
 
 use super::ApiError;
+use crate::telemetry;
 
 pub async fn around_every_request(request: Request, next: Next) -> Response {
     let request_id = format!("req_{}", Uuid::now_v7().simple());
-    let route = request.extensions().get::<MatchedPath>().map(MatchedPath::as_str);
-    let span = tracing::info_span!("request", method = %request.method(), route, request_id);
+    let route =
+        request.extensions().get::<MatchedPath>().map_or("", MatchedPath::as_str).to_owned();
+    let (method, began) = (request.method().clone(), Instant::now());
+    let span = tracing::info_span!("request", %method, route, request_id, trace_id = Empty, status = Empty);
+    telemetry::continue_trace(
+        &span,
+        request.headers().get("traceparent").and_then(|it| it.to_str().ok()),
+    );
     let mut response = next.run(request).instrument(span.clone()).await;
 
     let status = response.status();
-    tracing::debug!(parent: &span, %status, "answered");
+    span.record("status", status.as_u16());
+    match method.is_safe() && !status.is_server_error() {
+        true => tracing::debug!(parent: &span, "answered"),
+        false => tracing::info!(parent: &span, "answered"),
+    }
+    telemetry::metrics::request(route, status, began.elapsed());
     if status.is_client_error() || status.is_server_error() {
         let error = response.extensions_mut().remove().unwrap_or_else(|| ApiError::bare(status));
         let problem = serde_json::to_vec(&error.into_problem(&request_id)).unwrap_or_default();

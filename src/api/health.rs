@@ -4,7 +4,7 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::{Answer, AppState, Routes};
-use crate::{domain, telemetry};
+use crate::telemetry;
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(is_alive)).routes(routes!(is_ready)).routes(routes!(metrics))
@@ -36,12 +36,12 @@ async fn is_ready(State(app): AppState) -> Answer<Json<Healthy>> {
 #[utoipa::path(get, path = "/metrics", tag = "Health", security(()), responses(
     (status = 200, description = "Prometheus text. It names no cluster.", body = String, content_type = "text/plain"),
 ))]
-async fn metrics(State(app): AppState) -> Answer<impl IntoResponse> {
-    let counts = app.count_upgrades().await?;
-    for state in <domain::State as strum::VariantArray>::VARIANTS {
-        let count =
-            counts.iter().find(|(counted, _)| counted == state).map_or(0, |(_, count)| *count);
-        telemetry::set_upgrade_count(state.to_string(), count);
-    }
-    Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], telemetry::metrics_text()))
+async fn metrics(State(app): AppState) -> impl IntoResponse {
+    // An outage is when the rest matters most.
+    let stock = tokio::select! {
+        biased;
+        () = app.pulse.stopped() => None,
+        stock = app.take_stock() => stock.ok(),
+    };
+    ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], telemetry::metrics::scrape(stock))
 }

@@ -1,6 +1,7 @@
 //! The HTTP API. A handler declares its route and its contract together, and stays thin.
 
 mod accounts;
+mod admission;
 mod body;
 mod clusters;
 mod envelope;
@@ -26,6 +27,7 @@ use tower_http::catch_panic::CatchPanicLayer;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
+pub use self::admission::Limits;
 use self::problem::ApiError;
 use crate::app::App;
 
@@ -55,12 +57,16 @@ pub fn openapi_json() -> serde_json::Result<String> {
     Ok(routes().1.to_pretty_json()? + "\n")
 }
 
-pub fn router(app: Arc<App>) -> Router {
+pub fn router(app: Arc<App>, limits: Limits) -> Router {
     let (router, document) = routes();
     // Swagger UI would otherwise send the document's address to an outside validator.
     let swagger = Config::default().validator_url("none").try_it_out_enabled(true);
     let layers = ServiceBuilder::new()
         .layer(axum::middleware::from_fn(envelope::around_every_request))
+        .layer(axum::middleware::from_fn_with_state(
+            admission::Gate::new(app.clone(), limits),
+            admission::admit,
+        ))
         .layer(CatchPanicLayer::new());
     router
         .route_layer(axum::middleware::map_request(extract::refuse_query_on_writes))

@@ -42,6 +42,21 @@ impl ApiError {
         Self::from(FieldError { pointer, detail })
     }
 
+    /// For trouble of our own that passes.
+    pub fn unavailable(code: &str, detail: impl Into<String>) -> Self {
+        Self {
+            retry_after: Some(Duration::from_secs(1)),
+            ..Self::new(StatusCode::SERVICE_UNAVAILABLE, code, detail)
+        }
+    }
+
+    pub fn database_unavailable() -> Self {
+        Self::unavailable(
+            "database_unavailable",
+            "The database cannot be reached. Try again shortly.",
+        )
+    }
+
     /// For an error status that came from the framework, with no problem of ours behind it.
     pub fn bare(status: StatusCode) -> Self {
         let (code, detail) = match status {
@@ -73,7 +88,7 @@ impl IntoResponse for ApiError {
             headers.insert(header::WWW_AUTHENTICATE, header::HeaderValue::from_static("Bearer"));
         }
         if let Some(delay) = self.retry_after {
-            headers.insert(header::RETRY_AFTER, delay.as_secs().into());
+            headers.insert(header::RETRY_AFTER, (delay.as_secs_f64().ceil() as u64).into());
         }
         response.extensions_mut().insert(self);
         response
@@ -150,11 +165,7 @@ fn of_database(error: &sqlx::Error) -> ApiError {
         _ => false,
     };
     match is_outage {
-        true => ApiError::new(
-            StatusCode::SERVICE_UNAVAILABLE,
-            "database_unavailable",
-            "The database cannot be reached. Try again shortly.",
-        ),
+        true => ApiError::database_unavailable(),
         false => ApiError::bare(StatusCode::INTERNAL_SERVER_ERROR),
     }
 }

@@ -18,7 +18,7 @@ use crate::{
     domain::{self, Caller, Name, Selector, UpgradeId, may, text},
 };
 
-const LONGEST_WAIT: Duration = Duration::from_mins(5);
+pub const LONGEST_WAIT: Duration = Duration::from_mins(5);
 
 pub fn routes() -> Routes {
     Routes::new()

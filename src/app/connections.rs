@@ -1,5 +1,5 @@
 //! Adapters for stored accounts. Each is kept while its account is unchanged, since it holds an
-//! access token and a rate limiter.
+//! access token.
 
 use std::{
     collections::HashMap,

@@ -9,6 +9,7 @@ mod error;
 mod idempotency;
 mod keyring;
 mod lists;
+mod quotas;
 mod record;
 mod steering;
 mod tokens;
@@ -24,6 +25,7 @@ pub use discovery::Found;
 pub use error::{Error, Result};
 pub use keyring::{EncryptionKey, Keyring};
 pub use lists::{Page, Paging};
+pub use quotas::SharedQuotas;
 pub use record::{record_observation, record_upgrade};
 pub use steering::Steering;
 pub use tokens::IssuedToken;
@@ -35,14 +37,15 @@ pub use crate::store::{
     idempotency::Key as IdempotencyKey, tokens::NewToken, upgrades::Filter as UpgradeFilter,
 };
 use crate::{
-    domain::State,
-    store::{self, signals::Signals},
+    store::{self, pulse::Pulse, signals::Signals},
+    telemetry::metrics::Stock,
     vendors::Connector,
 };
 
 pub struct App {
     pub db: PgPool,
     pub signals: Signals,
+    pub pulse: Pulse,
     /// Cancelled when the process begins to stop.
     pub stopping: CancellationToken,
     keyring: Keyring,
@@ -60,6 +63,7 @@ impl App {
         Self {
             db,
             signals: Signals::default(),
+            pulse: Pulse::default(),
             stopping: CancellationToken::new(),
             keyring,
             connections: connections::Connections::new(connector),
@@ -71,8 +75,11 @@ impl App {
         Ok(store::now(&self.db).await.map(drop)?)
     }
 
-    pub async fn count_upgrades(&self) -> Result<Vec<(State, i64)>> {
-        Ok(store::upgrades::count_by_state(&self.db).await?)
+    pub async fn take_stock(&self) -> Result<Stock> {
+        Ok(Stock {
+            upgrades: store::upgrades::count(&self.db).await?,
+            longest_overdue: store::jobs::longest_overdue(&self.db).await?,
+        })
     }
 }
 

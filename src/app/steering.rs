@@ -66,6 +66,7 @@ impl App {
         }
         store::jobs::wake(&mut tx, id).await?;
         tx.commit().await?;
+        tracing::info!(upgrade_id = %id, state = %upgrade.state(), "steered an upgrade");
         Ok(upgrade)
     }
 }

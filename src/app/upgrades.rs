@@ -16,7 +16,7 @@ use crate::{
         Time, Upgrade, UpgradeId, may,
     },
     planner::{self, Expectations, Facts, Proposal},
-    store,
+    store, telemetry,
 };
 
 /// How often a waiting reader looks again, in case a notification was lost.
@@ -182,9 +182,11 @@ impl App {
             store::events::record(&mut tx, event).await?;
         }
         if !upgrade.is_done() {
-            store::jobs::enqueue(&mut tx, upgrade.id).await?;
+            store::jobs::enqueue(&mut tx, upgrade.id, &cluster.account, telemetry::traceparent())
+                .await?;
         }
         tx.commit().await?;
+        tracing::info!(upgrade_id = %upgrade.id, cluster = %cluster.name, "accepted an upgrade");
         Ok(upgrade)
     }
 }

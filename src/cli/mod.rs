@@ -15,14 +15,14 @@ use crate::{
     domain::text,
     server::Server,
     sim::{self, Simulator},
-    telemetry,
+    telemetry::{self, LogFormat},
 };
 
 #[derive(Parser)]
 #[command(version, about)]
 enum Command {
     /// Run the service
-    Serve(Settings),
+    Serve(Box<Settings>),
     /// Upgrade simulated clusters through a throwaway service, then keep it up to try
     Demo(demo::Options),
     /// Serve simulated vendors, to rehearse on
@@ -64,8 +64,11 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> anyhow::Result<()> {
-    let _telemetry =
-        telemetry::start(if matches!(command, Command::Demo(_)) { "warn" } else { "info" })?;
+    let _telemetry = match &command {
+        Command::Serve(settings) => telemetry::start("info", settings.log_format()?)?,
+        Command::Demo(_) => telemetry::start("warn", LogFormat::Text)?,
+        _ => telemetry::start("info", LogFormat::Text)?,
+    };
     tokio::runtime::Runtime::new()?.block_on(async {
         match command {
             Command::Serve(settings) => serve(&settings).await,

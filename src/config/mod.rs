@@ -3,18 +3,19 @@
 
 mod data_dir;
 
-use std::{collections::HashMap, net::SocketAddr, path::PathBuf, time::Duration};
+use std::{collections::HashMap, net::SocketAddr, num::NonZeroU16, path::PathBuf, time::Duration};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::postgres::PgConnectOptions;
 
 use self::data_dir::DataDir;
-pub use crate::vendors::Workload;
+pub use crate::{api::Limits, vendors::Workload};
 use crate::{
     app::{EncryptionKey, IssuedToken, Keyring},
     domain::{Origin, text},
     engine::Timing,
+    telemetry::LogFormat,
 };
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
@@ -75,6 +76,22 @@ pub struct Settings {
     /// How long an unanswered write is watched for before it can count as not applied
     #[arg(long, env = "KRATCHET_SETTLE", default_value = "3m", value_name = "DURATION")]
     settle: String,
+
+    /// Requests at once on this replica, and as many again that only wait for an upgrade
+    #[arg(long, env = "KRATCHET_MAX_REQUESTS", default_value = "512", value_name = "COUNT")]
+    max_requests: String,
+
+    /// How long a request may take, beyond its own ?wait=
+    #[arg(long, env = "KRATCHET_REQUEST_TIMEOUT", default_value = "60s", value_name = "DURATION")]
+    request_timeout: String,
+
+    /// How long events are kept, or forever
+    #[arg(long, env = "KRATCHET_EVENT_RETENTION", default_value = "400d", value_name = "DURATION")]
+    event_retention: String,
+
+    /// text or json [default: text on a terminal, otherwise json]
+    #[arg(long, env = "KRATCHET_LOG_FORMAT", value_name = "FORMAT")]
+    log_format: Option<String>,
 }
 
 #[derive(Clone)]
@@ -89,6 +106,9 @@ pub struct Config {
     pub ambient: Option<Workload>,
     pub workers: usize,
     pub timing: Timing,
+    pub limits: Limits,
+    /// `None` keeps events for good.
+    pub event_retention: Option<Duration>,
 }
 
 #[derive(Clone)]
@@ -138,6 +158,20 @@ impl Settings {
             lease: duration("KRATCHET_LEASE", &self.lease, Duration::from_millis(100))?,
             settle: duration("KRATCHET_SETTLE", &self.settle, Duration::from_millis(100))?,
         };
+        let at_once = self.max_requests.trim().parse::<NonZeroU16>();
+        let limits = Limits {
+            at_once: at_once
+                .context("KRATCHET_MAX_REQUESTS must be a number from 1 to 65535")?
+                .get()
+                .into(),
+            time: duration(
+                "KRATCHET_REQUEST_TIMEOUT",
+                &self.request_timeout,
+                Duration::from_millis(100),
+            )?,
+        };
+        let event_retention =
+            retention(&self.event_retention).context("KRATCHET_EVENT_RETENTION")?;
         let admin_token = given(&self.admin_token).map(admin_token).transpose()?;
         let keyring = given(&self.encryption_key).map(keyring).transpose()?;
 
@@ -161,7 +195,15 @@ impl Settings {
                 .then(|| Workload { environment: environment(), origins: ambient_origins }),
             workers: workers.into(),
             timing,
+            limits,
+            event_retention,
         })
+    }
+
+    /// Needed before the rest, since resolving that already logs.
+    pub fn log_format(&self) -> anyhow::Result<LogFormat> {
+        let format = given(&self.log_format).map(text::one_of).transpose();
+        Ok(format.context("KRATCHET_LOG_FORMAT")?.unwrap_or_else(LogFormat::for_stderr))
     }
 
     fn private(
@@ -184,6 +226,19 @@ impl Settings {
         };
         Ok((Database::Private(folder.into_path()), token, keys))
     }
+}
+
+fn retention(value: &str) -> anyhow::Result<Option<Duration>> {
+    const CENTURY: Duration = Duration::from_hours(24 * 365 * 100);
+    if text::keyword(value) == "forever" {
+        return Ok(None);
+    }
+    let kept = text::duration(value)?;
+    ensure!(
+        (Duration::from_secs(1)..=CENTURY).contains(&kept),
+        "it is from 1s to 36500d, or forever"
+    );
+    Ok(Some(kept))
 }
 
 fn origins(list: &Option<String>) -> Result<Vec<Origin>, text::Invalid> {

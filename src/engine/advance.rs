@@ -47,10 +47,6 @@ impl Pass<'_> {
             return Ok(self.raise(Failure::of_blockers(&[blocker])));
         }
         vendor.prepare(&self.cluster.vendor_ref, &step, &mut survey.memo).await?;
-        // A write begun now might outlast the drain, and lose its answer.
-        if self.engine.app.stopping.is_cancelled() {
-            return Ok(Next::Now);
-        }
         self.intend(step, survey).await?;
         Ok(Next::Send(vendor))
     }

@@ -3,19 +3,26 @@
 
 mod advance;
 mod follow;
+mod housekeeping;
 mod pass;
 mod policy;
 mod pool;
 mod watch;
 mod write;
 
-use std::{sync::Arc, time::Duration};
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
+use futures_util::{FutureExt, future::BoxFuture};
 use tracing::Instrument;
 
 use crate::{
     app::App,
-    store::{self, jobs::Lease},
+    domain::UpgradeId,
+    store::{
+        self,
+        jobs::{Job, Lease},
+    },
+    telemetry::{self, metrics},
 };
 
 #[derive(Debug, Clone, Copy)]
@@ -26,27 +33,59 @@ pub struct Timing {
     pub settle: Duration,
 }
 
+/// The moments around a write that differ in what a successor finds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::VariantArray)]
+pub enum Boundary {
+    BeforeIntent,
+    AfterIntent,
+    /// The call has returned, and its answer is not yet recorded.
+    AfterSending,
+    AfterAnswer,
+    BeforeClosing,
+}
+
+type Halt = dyn Fn(UpgradeId, Boundary) -> BoxFuture<'static, ()> + Send + Sync;
+
 #[derive(Clone)]
 pub struct Engine {
     app: Arc<App>,
     timing: Timing,
+    halt: Option<Arc<Halt>>,
 }
 
 impl Engine {
     pub fn new(app: Arc<App>, timing: Timing) -> Self {
-        Self { app, timing }
+        Self { app, timing, halt: None }
+    }
+
+    /// An engine that awaits `halt` at each boundary, which is how tests kill or freeze a worker there.
+    pub fn halting(
+        &self,
+        halt: impl Fn(UpgradeId, Boundary) -> BoxFuture<'static, ()> + Send + Sync + 'static,
+    ) -> Self {
+        Self { halt: Some(Arc::new(halt)), ..self.clone() }
     }
 
     /// Takes the leases of jobs that are due.
-    pub async fn claim(&self, at_most: usize) -> sqlx::Result<Vec<Lease>> {
-        store::jobs::claim(&self.app.db, at_most, self.timing.lease).await
+    pub async fn claim(&self, at_most: usize) -> sqlx::Result<Vec<Job>> {
+        store::jobs::claim(&self.app.db, at_most, &[], self.timing.lease).await
     }
 
     /// Makes one pass. If it fails, the lease runs out and the job is claimed again.
-    pub async fn work(&self, lease: Lease) {
-        let span = tracing::info_span!("pass", upgrade = %lease.upgrade);
+    pub async fn work(&self, Job { lease, traceparent, .. }: Job) {
+        let span = tracing::info_span!("pass", upgrade_id = %lease.upgrade, trace_id = tracing::field::Empty);
+        telemetry::continue_trace(&span, traceparent.as_deref());
         let pass = async {
-            if let Err(error) = pass::run(self, lease).await {
+            let (outcome, result) =
+                match AssertUnwindSafe(pass::run(self, lease)).catch_unwind().await {
+                    Ok(result) => (if result.is_ok() { "ok" } else { "error" }, result),
+                    Err(_) => {
+                        tracing::error!("the pass panicked");
+                        ("panic", pass::report_panic(self, lease).await)
+                    }
+                };
+            metrics::pass(outcome);
+            if let Err(error) = result {
                 tracing::warn!(
                     error = format!("{:#}", anyhow::Error::from(error)),
                     "the pass was cut short"
@@ -56,6 +95,12 @@ impl Engine {
         tokio::select! {
             () = pass.instrument(span) => {}
             never = self.keep(lease) => match never {},
+        }
+    }
+
+    async fn reach(&self, upgrade: UpgradeId, boundary: Boundary) {
+        if let Some(halt) = &self.halt {
+            halt(upgrade, boundary).await;
         }
     }
 

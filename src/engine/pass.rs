@@ -6,14 +6,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Engine, write};
+use super::{Boundary, Engine, write};
 use crate::{
     app::{self, record_observation, record_upgrade},
     domain::{
-        Actor, Cluster, Failure, Intent, Observation, Settlement, Time, Upgrade, VendorError,
-        WaitCode,
+        Actor, Cluster, Failure, Intent, Observation, Settlement, StepState, Time, Upgrade,
+        VendorError, WaitCode,
     },
     store::{self, jobs::Lease},
+    telemetry::metrics,
     vendors::{self, Pace, Vendor},
 };
 
@@ -77,10 +78,9 @@ pub(super) async fn run(engine: &Engine, lease: Lease) -> app::Result<()> {
         return Ok(());
     };
     let (upgrade_as_read, intent_as_read) = (pass.upgrade.clone(), pass.intent.clone());
-    let decision = match (pass.throttled_until(), intent_as_read.clone()) {
-        (Some(until), _) => Ok(Next::At(until)),
-        (None, Some(intent)) => pass.follow(&intent).await,
-        (None, None) => pass.advance().await,
+    // Until its commit a pass has changed nothing, so it can be dropped for another replica to make.
+    let Some(decision) = engine.app.stopping.run_until_cancelled(pass.decide()).await else {
+        return Ok(store::jobs::release(&engine.app.db, lease, Some(pass.now)).await?);
     };
     let next = match decision {
         Ok(next) => next,
@@ -92,14 +92,37 @@ pub(super) async fn run(engine: &Engine, lease: Lease) -> app::Result<()> {
         Err(Interruption::Store(error)) => return Err(error),
     };
 
-    let permit = write::permit(engine.timing.settle);
-    if !pass.commit(lease, &upgrade_as_read, intent_as_read.as_ref(), &next).await? {
-        tracing::debug!("overtaken by a person, an answer or another worker");
-        return Ok(store::jobs::release(&engine.app.db, lease, Some(pass.now)).await?);
+    if matches!(next, Next::Send(_)) {
+        engine.reach(lease.upgrade, Boundary::BeforeIntent).await;
+    } else if pass.intent.as_ref().is_some_and(|it| it.settlement == Some(Settlement::Succeeded)) {
+        engine.reach(lease.upgrade, Boundary::BeforeClosing).await;
     }
-    if let (Next::Send(vendor), Some(intent)) = (next, &pass.intent) {
-        write::send(&pass, &*vendor, intent, permit).await?;
-        store::jobs::release(&engine.app.db, lease, Some(pass.now)).await?;
+    let permit = write::permit(engine.timing.settle);
+    let committed = pass.commit(lease, &upgrade_as_read, intent_as_read.as_ref(), &next).await;
+    match (committed, next, &pass.intent) {
+        (Ok(false), ..) => tracing::debug!("overtaken by a person, an answer or another worker"),
+        (Ok(true), Next::Send(vendor), Some(intent)) => {
+            write::send(&pass, &*vendor, intent, permit).await?
+        }
+        (Ok(true), ..) => return Ok(()),
+        // The commit may have gone through all the same.
+        (Err(error), Next::Send(_), Some(intent)) => {
+            write::record_unsent(&pass, intent, "The database went away before the write was sent")
+                .await?;
+            return Err(error.into());
+        }
+        (Err(error), ..) => return Err(error.into()),
+    }
+    Ok(store::jobs::release(&engine.app.db, lease, Some(pass.now)).await?)
+}
+
+/// Says why nothing moves. The job is tried again, and a pass that gets further clears this.
+pub(super) async fn report_panic(engine: &Engine, lease: Lease) -> app::Result<()> {
+    if let Some(mut pass) = Pass::load(engine, lease).await? {
+        let (upgrade, intent) = (pass.upgrade.clone(), pass.intent.clone());
+        let message = "Kratchet failed while working on this upgrade, and keeps trying. Its logs have the cause; please report it.";
+        let next = pass.raise(Failure::new("internal_error", message));
+        pass.commit(lease, &upgrade, intent.as_ref(), &next).await?;
     }
     Ok(())
 }
@@ -127,6 +150,14 @@ impl<'a> Pass<'a> {
             began: Instant::now(),
             seen: None,
         }))
+    }
+
+    async fn decide(&mut self) -> Decision {
+        match (self.throttled_until(), self.intent.clone()) {
+            (Some(until), _) => Ok(Next::At(until)),
+            (None, Some(intent)) => self.follow(&intent).await,
+            (None, None) => self.advance().await,
+        }
     }
 
     /// Stores the decision, unless it rests on an old reading or the lease has been taken over.
@@ -162,11 +193,25 @@ impl<'a> Pass<'a> {
         }
         tx.commit().await?;
 
-        if (as_read.state(), as_read.code()) != (self.upgrade.state(), self.upgrade.code()) {
-            let (state, code) = (self.upgrade.state(), self.upgrade.code());
+        self.report_change_from(as_read);
+        Ok(true)
+    }
+
+    fn report_change_from(&self, before: &Upgrade) {
+        let (state, code) = (self.upgrade.state(), self.upgrade.code());
+        if (before.state(), before.code()) != (state, code.clone()) {
             tracing::info!(cluster = %self.cluster.name, %state, code, "the upgrade changed state");
         }
-        Ok(true)
+        let steps = before.steps.iter().zip(&self.upgrade.steps);
+        for (_, record) in steps.filter(|(old, _)| old.state == StepState::Running) {
+            if let Some((start, end)) = record.started_at.zip(record.finished_at) {
+                metrics::step(
+                    &self.cluster.vendor,
+                    record,
+                    (end - start).to_std().unwrap_or_default(),
+                );
+            }
+        }
     }
 
     pub async fn vendor(&self) -> app::Result<Arc<dyn Vendor>> {

@@ -1,8 +1,8 @@
 //! The loop that claims due jobs and runs their passes, so many at once.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
-use tokio::task::JoinSet;
+use tokio::task::{self, JoinError, JoinSet};
 
 use super::Engine;
 use crate::store;
@@ -11,60 +11,78 @@ use crate::store;
 const LOOK_AGAIN: Duration = Duration::from_millis(500);
 /// The shortest, so that a due job which another worker has locked does not spin the loop.
 const BREATH: Duration = Duration::from_millis(5);
-const PUBLISH_EVENTS: Duration = Duration::from_secs(5);
+
+struct Pool {
+    size: usize,
+    passes: JoinSet<()>,
+    lanes: HashMap<task::Id, String>,
+}
+
+impl Pool {
+    /// How many jobs may be claimed, and from which lanes not. A lane gets a worker only while it
+    /// has fewer than are free, so a slow one takes half of them at most, and two a third each.
+    fn room(&self) -> (usize, Vec<String>) {
+        let free = self.size - self.passes.len();
+        let mut held: HashMap<&String, usize> = HashMap::new();
+        self.lanes.values().for_each(|lane| *held.entry(lane).or_default() += 1);
+        let busiest_open = held.values().copied().filter(|it| *it < free).max().unwrap_or(0);
+        let full = held.into_iter().filter(|(_, count)| *count >= free);
+        ((free - busiest_open).div_ceil(2), full.map(|(lane, _)| lane.clone()).collect())
+    }
+
+    fn note(&mut self, ended: Result<(task::Id, ()), JoinError>) {
+        let id = ended.map_or_else(
+            |error| {
+                tracing::error!(%error, "a worker panicked; its job will be claimed again");
+                error.id()
+            },
+            |(id, ())| id,
+        );
+        self.lanes.remove(&id);
+    }
+}
 
 impl Engine {
-    /// Works until the process begins to stop, then lets the passes under way finish.
+    /// Works until the process begins to stop, then lets the writes under way finish.
     pub async fn run(self, workers: usize) {
-        let mut passes = JoinSet::new();
+        let mut pool = Pool { size: workers, passes: JoinSet::new(), lanes: HashMap::new() };
         while !self.app.stopping.is_cancelled() {
-            let sleep = self.fill(&mut passes, workers).await.unwrap_or_else(|error| {
+            let sleep = self.fill(&mut pool).await.unwrap_or_else(|error| {
                 tracing::warn!(%error, "cannot claim jobs");
                 LOOK_AGAIN
             });
             tokio::select! {
-                Some(ended) = passes.join_next() => report(ended),
+                Some(ended) = pool.passes.join_next_with_id() => pool.note(ended),
                 () = self.app.signals.job_is_due.notified() => {}
                 () = tokio::time::sleep(sleep) => {}
                 () = self.app.stopping.cancelled() => {}
             }
-            while let Some(ended) = passes.try_join_next() {
-                report(ended);
+            while let Some(ended) = pool.passes.try_join_next_with_id() {
+                pool.note(ended);
             }
         }
-        while let Some(ended) = passes.join_next().await {
-            report(ended);
+        while let Some(ended) = pool.passes.join_next_with_id().await {
+            pool.note(ended);
         }
     }
 
-    /// Readers publish events for themselves; this keeps the first of them from finding a backlog.
-    pub async fn publish_events(self) {
-        loop {
-            tokio::time::sleep(PUBLISH_EVENTS).await;
-            if let Err(error) = store::events::publish(&self.app.db).await {
-                tracing::warn!(%error, "cannot publish events");
-            }
-        }
-    }
-
-    /// Starts passes in the free slots, and says how long it is until there may be more to start.
-    async fn fill(&self, passes: &mut JoinSet<()>, workers: usize) -> sqlx::Result<Duration> {
-        if passes.len() < workers {
-            for lease in self.claim(workers - passes.len()).await? {
-                let engine = self.clone();
-                passes.spawn(async move { engine.work(lease).await });
-            }
-        }
-        if passes.len() == workers {
+    /// Starts what passes there is room for, and says how long it is until there may be more.
+    async fn fill(&self, pool: &mut Pool) -> sqlx::Result<Duration> {
+        let (db, (room, full_lanes)) = (&self.app.db, pool.room());
+        if room == 0 {
             return Ok(LOOK_AGAIN);
         }
-        let due_in = store::jobs::next_due_in(&self.app.db).await?;
+        let jobs = store::jobs::claim(db, room, &full_lanes, self.timing.lease).await?;
+        let may_be_more = jobs.len() == room;
+        for job in jobs {
+            let (engine, lane) = (self.clone(), job.lane.clone());
+            let pass = pool.passes.spawn(async move { engine.work(job).await });
+            pool.lanes.insert(pass.id(), lane);
+        }
+        if may_be_more {
+            return Ok(Duration::ZERO);
+        }
+        let due_in = store::jobs::next_due_in(db, &full_lanes).await?;
         Ok(due_in.unwrap_or(LOOK_AGAIN).clamp(BREATH, LOOK_AGAIN))
-    }
-}
-
-fn report(ended: Result<(), tokio::task::JoinError>) {
-    if let Err(error) = ended {
-        tracing::error!(%error, "a pass panicked; its job will be claimed again");
     }
 }

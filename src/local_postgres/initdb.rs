@@ -50,8 +50,10 @@ fn run_initdb(bin: &Path, folder: &Folder, password: &SecretString) -> Result<()
     let log = Log::start(folder.path.join("initdb.log"))?;
     let programs = Programs::new(bin, folder, &log)?;
     let mut initdb = programs.command("initdb")?;
+    // An unoptimised build spends longer on SCRAM than on everything else in a test.
+    let method = if folder.is_durable() { "--auth=scram-sha-256" } else { "--auth=password" };
     initdb
-        .args(["--username", SUPERUSER, "--auth=scram-sha-256"])
+        .args(["--username", SUPERUSER, method])
         .args(["--encoding=UTF8", "--locale=C", "--no-instructions"])
         .args((!folder.is_durable()).then_some("--no-sync"))
         .arg("--pwfile")

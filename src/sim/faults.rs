@@ -1,12 +1,14 @@
 //! Faults that wait for a matching request or operation.
 
+use std::collections::HashMap;
 use std::num::NonZeroU32;
+use std::sync::{Arc, Mutex};
 
 use axum::http::StatusCode;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
-use super::vendor::{CallKind, Inspection};
+use super::vendor::{CallKind, Inspection, Reply};
 use super::work::{Fate, Work};
 
 #[derive(Debug, Deserialize)]
@@ -45,6 +47,12 @@ pub enum RequestEffect {
         applied: bool,
     },
     Truncate {},
+    Huge {},
+    /// The first answer that each request got under this fault, again.
+    Stale {
+        #[serde(skip)]
+        seen: Arc<Mutex<HashMap<String, Reply>>>,
+    },
 }
 
 impl RequestEffect {
@@ -54,7 +62,9 @@ impl RequestEffect {
             | RequestEffect::Html { applied, .. }
             | RequestEffect::Drop { applied }
             | RequestEffect::Hold { applied } => applied,
-            RequestEffect::Truncate {} => true,
+            RequestEffect::Truncate {} | RequestEffect::Huge {} | RequestEffect::Stale { .. } => {
+                true
+            }
         }
     }
 }

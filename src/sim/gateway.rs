@@ -59,15 +59,17 @@ fn receive(world: &mut World, call: &Call) -> Option<Outcome> {
     let name = vendor.profile().name;
 
     let is_held = matches!(effect, Some(RequestEffect::Hold { .. }));
+    world.ledger.held += u64::from(is_held);
     Some(Outcome {
         write: world.ledger.record(name, call, &inspection, applied),
         held_until: is_held.then(|| world.release.clone()),
-        response: respond(vendor.as_ref(), inspection.kind, effect, reply),
+        response: respond(vendor.as_ref(), call, inspection.kind, effect, reply),
     })
 }
 
 fn respond(
     vendor: &dyn Vendor,
+    call: &Call,
     kind: CallKind,
     effect: Option<RequestEffect>,
     reply: Option<Reply>,
@@ -75,6 +77,12 @@ fn respond(
     match effect {
         None | Some(RequestEffect::Hold { .. }) => reply.map(|reply| render(reply, |json| json)),
         Some(RequestEffect::Truncate {}) => reply.map(|reply| render(reply, first_half)),
+        Some(RequestEffect::Huge {}) => reply.map(|reply| render(reply, padded)),
+        Some(RequestEffect::Stale { seen }) => {
+            let request = format!("{} {}", call.uri, String::from_utf8_lossy(&call.body));
+            let first = seen.lock().ok()?.entry(request).or_insert(reply?).clone();
+            Some(render(first, |json| json))
+        }
         Some(RequestEffect::Drop { .. }) => None,
         Some(RequestEffect::Html { status, .. }) => {
             let page = format!("<html><body><h1>{status}</h1></body></html>\n");
@@ -107,4 +115,8 @@ fn render(mut reply: Reply, mangle: fn(Vec<u8>) -> Vec<u8>) -> Response {
 fn first_half(mut bytes: Vec<u8>) -> Vec<u8> {
     bytes.truncate(bytes.len() / 2);
     bytes
+}
+
+fn padded(bytes: Vec<u8>) -> Vec<u8> {
+    [vec![b' '; 20 << 20], bytes].concat()
 }

@@ -19,6 +19,8 @@ pub struct Ledger {
     reads_by_cluster: HashMap<Option<String>, u64>,
     recent_reads: VecDeque<Entry<Request>>,
     token_requests: u64,
+    /// Requests that a `hold` fault has caught.
+    pub held: u64,
 }
 
 #[derive(Debug, Serialize)]
@@ -119,6 +121,7 @@ impl Ledger {
             "violations": violations.collect::<Vec<_>>(),
             "reads": reads.map(|(_, count)| count).sum::<u64>(),
             "token_requests": self.token_requests,
+            "held": self.held,
         })
     }
 }

@@ -161,7 +161,7 @@ pub struct Inspection {
     pub violations: Vec<Violation>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Reply {
     pub status: StatusCode,
     pub headers: HeaderMap,

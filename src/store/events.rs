@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use sqlx::{PgConnection, PgExecutor, PgPool, types::Json};
 
 use super::{parse, selector::predicate};
@@ -75,4 +77,17 @@ pub async fn page(
     })
     .fetch_all(db)
     .await
+}
+
+/// Deletes some events that are older than `kept`, and says how many. A live upgrade keeps all of its own.
+pub async fn prune(db: impl PgExecutor<'_>, kept: Duration) -> sqlx::Result<u64> {
+    let pruned = sqlx::query!(
+        "delete from events where id in (
+             select id from events
+             where at < now() - make_interval(secs => $1)
+               and not exists (select from upgrades u where u.id = upgrade_id and outcome is null)
+             limit 5000 for update skip locked)",
+        kept.as_secs_f64(),
+    );
+    Ok(pruned.execute(db).await?.rows_affected())
 }

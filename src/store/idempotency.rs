@@ -61,3 +61,12 @@ pub async fn take(
     );
     Ok(taken.execute(db).await?.rows_affected() > 0)
 }
+
+/// Deletes the keys that are no longer honoured.
+pub async fn prune(db: impl PgExecutor<'_>) -> sqlx::Result<()> {
+    let pruned = sqlx::query!(
+        "delete from idempotency_keys where created_at <= now() - make_interval(days => $1)",
+        DAYS
+    );
+    pruned.execute(db).await.map(drop)
+}

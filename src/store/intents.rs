@@ -33,8 +33,9 @@ pub async fn record_answer(db: &mut PgConnection, id: Uuid, answer: &Answer) -> 
         id,
         Json(answer) as _,
     )
-    .fetch_one(db)
+    .fetch_optional(db)
     .await
+    .map(|is_late| is_late == Some(true))
 }
 
 pub async fn abandon_open(db: &mut PgConnection, upgrade: UpgradeId) -> sqlx::Result<()> {

@@ -14,10 +14,28 @@ pub struct Lease {
     epoch: i64,
 }
 
-pub async fn enqueue(db: &mut PgConnection, upgrade: UpgradeId) -> sqlx::Result<()> {
-    sqlx::query!("insert into jobs (kind, subject) values ('upgrade', $1)", upgrade.0)
-        .execute(&mut *db)
-        .await?;
+/// A job that has just been claimed.
+#[derive(Debug)]
+pub struct Job {
+    pub lease: Lease,
+    pub lane: String,
+    pub traceparent: Option<String>,
+}
+
+pub async fn enqueue(
+    db: &mut PgConnection,
+    upgrade: UpgradeId,
+    account: &Name,
+    traceparent: Option<String>,
+) -> sqlx::Result<()> {
+    sqlx::query!(
+        "insert into jobs (kind, subject, lane, traceparent) values ('upgrade', $1, $2, $3)",
+        upgrade.0,
+        account.as_str(),
+        traceparent,
+    )
+    .execute(&mut *db)
+    .await?;
     signals::job_is_due(db).await
 }
 
@@ -40,10 +58,7 @@ pub async fn wake(db: &mut PgConnection, upgrade: UpgradeId) -> sqlx::Result<()>
 
 pub async fn wake_account(db: &mut PgConnection, account: &Name) -> sqlx::Result<()> {
     sqlx::query!(
-        "update jobs set due_at = least(due_at, now()), woken = true
-         where kind = 'upgrade' and subject in (
-             select u.id from upgrades u join clusters c on c.id = cluster_id
-             where account_in_use = $1 and outcome is null)",
+        "update jobs set due_at = least(due_at, now()), woken = true where lane = $1",
         account.as_str(),
     )
     .execute(&mut *db)
@@ -54,23 +69,27 @@ pub async fn wake_account(db: &mut PgConnection, account: &Name) -> sqlx::Result
 pub async fn claim(
     db: impl PgExecutor<'_>,
     at_most: usize,
+    skipped_lanes: &[String],
     lease: Duration,
-) -> sqlx::Result<Vec<Lease>> {
+) -> sqlx::Result<Vec<Job>> {
     sqlx::query!(
         "with due as materialized (
              select kind, subject from jobs
              where kind = 'upgrade' and due_at <= now() and (leased_until is null or leased_until <= now())
+               and lane <> all ($3)
              order by due_at limit $1
              for update skip locked)
          update jobs set leased_until = now() + make_interval(secs => $2), epoch = epoch + 1, woken = false
          from due where (jobs.kind, jobs.subject) = (due.kind, due.subject)
-         returning jobs.subject, epoch",
+         returning jobs.subject, epoch, lane, traceparent",
         at_most as i64,
         lease.as_secs_f64(),
+        skipped_lanes,
     )
-    .map(|row| Lease {
-        upgrade: UpgradeId(row.subject),
-        epoch: row.epoch,
+    .map(|row| Job {
+        lease: Lease { upgrade: UpgradeId(row.subject), epoch: row.epoch },
+        lane: row.lane,
+        traceparent: row.traceparent,
     })
     .fetch_all(db)
     .await
@@ -108,10 +127,23 @@ pub async fn release(
 }
 
 /// How long until the next job that nobody holds is due.
-pub async fn next_due_in(db: impl PgExecutor<'_>) -> sqlx::Result<Option<Duration>> {
+pub async fn next_due_in(
+    db: impl PgExecutor<'_>,
+    skipped_lanes: &[String],
+) -> sqlx::Result<Option<Duration>> {
     let seconds = sqlx::query_scalar!(
-        "select extract(epoch from min(due_at) - now())::float8 from jobs where leased_until is null"
+        "select extract(epoch from min(due_at) - now())::float8 from jobs
+         where leased_until is null and lane <> all ($1)",
+        skipped_lanes,
     );
-    let seconds = seconds.fetch_one(db).await?;
-    Ok(seconds.map(|it| Duration::try_from_secs_f64(it).unwrap_or_default()))
+    Ok(seconds.fetch_one(db).await?.map(super::duration))
+}
+
+/// How long the job that has waited longest for a worker has done so.
+pub async fn longest_overdue(db: impl PgExecutor<'_>) -> sqlx::Result<Duration> {
+    let seconds = sqlx::query_scalar!(
+        "select extract(epoch from now() - min(due_at))::float8 from jobs
+         where leased_until is null or leased_until <= now()"
+    );
+    Ok(seconds.fetch_one(db).await?.map(super::duration).unwrap_or_default())
 }

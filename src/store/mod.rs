@@ -8,6 +8,8 @@ pub mod events;
 pub mod idempotency;
 pub mod intents;
 pub mod jobs;
+pub mod pulse;
+pub mod quotas;
 mod selector;
 pub mod signals;
 pub mod tokens;
@@ -68,6 +70,11 @@ fn parse<T: FromStr<Err: std::error::Error + Send + Sync + 'static>>(
     text: String,
 ) -> sqlx::Result<T> {
     text.parse().map_err(sqlx::Error::decode)
+}
+
+/// Zero for a time that has passed.
+fn duration(seconds: f64) -> Duration {
+    Duration::try_from_secs_f64(seconds).unwrap_or_default()
 }
 
 fn as_text(value: Option<&impl ToString>) -> Option<String> {

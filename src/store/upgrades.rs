@@ -179,9 +179,14 @@ pub async fn page(
     .await
 }
 
-pub async fn count_by_state(db: impl PgExecutor<'_>) -> sqlx::Result<Vec<(State, i64)>> {
-    sqlx::query!(r#"select state, count(*) as "count!" from upgrades group by state"#)
-        .try_map(|row| Ok((parse(row.state)?, row.count)))
-        .fetch_all(db)
-        .await
+/// By state, and by what they wait for or need a person for.
+pub async fn count(db: impl PgExecutor<'_>) -> sqlx::Result<Vec<(State, Option<String>, i64)>> {
+    sqlx::query!(
+        r#"select state, case state when 'waiting' then wait when 'needs_attention' then error end ->> 'code' as code,
+                  count(*) as "count!"
+           from upgrades group by 1, 2"#
+    )
+    .try_map(|row| Ok((parse(row.state)?, row.code, row.count)))
+    .fetch_all(db)
+    .await
 }

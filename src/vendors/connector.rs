@@ -8,7 +8,9 @@ use serde_json::{Map, Value};
 use super::{
     PROFILES, Profile, Vendor,
     ambient::{Ambient, Workload},
-    transport::{Buckets, Clients, Endpoint, Limits, Quota, Transport, is_plain_segment},
+    transport::{
+        Buckets, Clients, Endpoint, Limits, Quota, QuotaBook, Transport, is_plain_segment,
+    },
 };
 use crate::domain::{
     Account, Origin,
@@ -49,10 +51,14 @@ pub struct Connector {
 
 impl Connector {
     /// With a `workload`, accounts may use its identity.
-    pub fn new(allowed_origins: Vec<Origin>, workload: Option<Workload>) -> reqwest::Result<Self> {
+    pub fn new(
+        allowed_origins: Vec<Origin>,
+        workload: Option<Workload>,
+        quotas: impl QuotaBook + 'static,
+    ) -> reqwest::Result<Self> {
         let clients = Clients::new()?;
         let ambient = workload.map(|it| Ambient::new(it, clients.clone()));
-        Ok(Self { clients, allowed_origins, ambient, buckets: Arc::default() })
+        Ok(Self { clients, allowed_origins, ambient, buckets: Arc::new(Buckets::new(quotas)) })
     }
 
     /// Checks an account's fields and builds its adapter. Nothing is sent.
@@ -206,11 +212,21 @@ impl Setup<'_> {
 
     /// A transport that can make these calls and no others.
     pub fn transport(&self, origin: Origin, allowed: &'static [&'static Endpoint]) -> Transport {
+        let (vendor, account) = (self.profile.name, self.account);
+        let address =
+            account.base_url.as_ref().map_or(vendor.to_owned(), |it| format!("{vendor}@{it}"));
+        let tenant = self
+            .profile
+            .tenant
+            .filter(|_| account.rate_limit.is_none())
+            .and_then(|it| self.setting(it).ok());
         let limits = Limits {
             buckets: self.connector.buckets.clone(),
-            vendor: self.profile.name,
-            account: self.account.name.to_string(),
-            chosen: self.account.rate_limit.map(Quota::chosen),
+            tenant: tenant.map_or(format!("account/{}", account.name), |it| {
+                format!("{address}/{}", it.to_lowercase())
+            }),
+            address,
+            chosen: account.rate_limit.map(Quota::chosen),
         };
         Transport::new(self.profile, &self.connector.clients, origin, allowed, limits)
     }

@@ -20,8 +20,8 @@ use serde_json::Value;
 
 pub use ambient::Workload;
 pub use connector::{BadAccount, Connector, Credentials};
-pub use transport::Permit;
 use transport::Quota;
+pub use transport::{NoTurn, Permit, QuotaBook, ahead_of_the_queue};
 
 use crate::domain::{
     Fault, Intent, Observation, Receipt, Request, Step, Survey, VendorError, VendorWords,
@@ -137,6 +137,8 @@ pub struct Profile {
     pub pace: Pace,
     /// For all calls together.
     quota: Quota,
+    /// The setting that names whom the vendor counts calls against, if one does.
+    tenant: Option<&'static str>,
     connect: fn(connector::Setup) -> Result<Arc<dyn Vendor>, BadAccount>,
 }
 

@@ -10,8 +10,8 @@ const LAYERS: [(&str, &[&str]); 9] = [
     ("store", &["domain"]),
     ("contract", &["domain"]),
     ("vendors", &["domain", "telemetry"]),
-    ("app", &["domain", "planner", "store", "vendors"]),
-    ("engine", &["app", "domain", "planner", "store", "vendors"]),
+    ("app", &["domain", "planner", "store", "telemetry", "vendors"]),
+    ("engine", &["app", "domain", "planner", "store", "telemetry", "vendors"]),
     ("api", &["app", "contract", "domain", "telemetry", "vendors"]),
 ];
 

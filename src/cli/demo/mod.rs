@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::{client::Client, stop_signal};
 use crate::{
     app::{EncryptionKey, IssuedToken},
-    config::{Config, DEFAULT_LISTEN, Database, listen_address},
+    config::{Config, DEFAULT_LISTEN, Database, Limits, listen_address},
     engine::Timing,
     local_postgres::LocalPostgres,
     server::Server,
@@ -99,7 +99,9 @@ fn config(
         allow_lost_keys: false,
         allowed_origins: vec![simulator.origin().parse()?],
         ambient: None,
-        workers: 4,
+        workers: 8,
+        limits: Limits { at_once: 512, time: Duration::from_mins(1) },
+        event_retention: None,
         timing: Timing {
             poll_interval: Some(Duration::from_millis(300)),
             lease: Duration::from_secs(8),

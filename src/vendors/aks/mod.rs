@@ -56,6 +56,7 @@ pub static PROFILE: Profile = Profile {
     },
     // Resource Manager allows 25 reads a second, from a bucket of 250.
     quota: Quota::per_second("calls", 23, 200),
+    tenant: Some("subscription_id"),
     connect,
 };
 

@@ -51,6 +51,7 @@ pub static PROFILE: Profile = Profile {
     },
     // Far below the 10,000 reads a second that a project may make.
     quota: Quota::per_second("calls", 500, 100),
+    tenant: Some("project"),
     connect,
 };
 

@@ -52,8 +52,9 @@ pub static PROFILE: Profile = Profile {
         // About five minutes, and ten more for a blocked drain.
         per_node: Duration::from_mins(20),
     },
-    // OVH publishes no limit, and has advised 60 a minute.
-    quota: Quota::per_minute("calls", 48, 12),
+    // OVH publishes no limit, and has advised 60 a minute. Three reads before a write do not queue.
+    quota: Quota::per_minute("calls", 48, 9),
+    tenant: Some("project"),
     connect,
 };
 

@@ -1,6 +1,12 @@
 //! A request, before the guard has seen it.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, Instant, SystemTime},
+};
 
 use reqwest::header::{AUTHORIZATION, HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
@@ -10,19 +16,28 @@ use super::Endpoint;
 
 /// Leave to send one write, whose intent is committed. It runs out, so that a worker
 /// which was frozen does not send a write that others have since settled without it.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Permit {
     /// On both clocks: one stands still while the machine sleeps, and the other can be set back.
     expires_at: (Instant, SystemTime),
+    is_spent: Arc<AtomicBool>,
 }
 
 impl Permit {
     pub fn lasting(life: Duration) -> Self {
-        Self { expires_at: (Instant::now() + life, SystemTime::now() + life) }
+        Self {
+            expires_at: (Instant::now() + life, SystemTime::now() + life),
+            is_spent: Arc::default(),
+        }
     }
 
-    pub(super) fn is_valid(&self) -> bool {
-        Instant::now() < self.expires_at.0 && SystemTime::now() < self.expires_at.1
+    pub(super) fn spend(&self) -> bool {
+        self.revoke() && Instant::now() < self.expires_at.0 && SystemTime::now() < self.expires_at.1
+    }
+
+    /// Takes the permit back, and says whether that came in time to keep the write from leaving.
+    pub fn revoke(&self) -> bool {
+        !self.is_spent.swap(true, Ordering::SeqCst)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The only way from an adapter to the network. It sends a call once, and only if the adapter
 //! listed that method, that whole path and those body fields.
 
+mod buckets;
 mod call;
 mod document;
 mod endpoint;
@@ -10,14 +11,15 @@ mod reply;
 #[cfg(test)]
 mod tests;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+pub use buckets::{Buckets, NoTurn, QuotaBook, ahead_of_the_queue};
 use call::Body;
 pub use call::{Bearer, Call, Permit, Sign, body_of, set_header};
 pub use document::without;
 pub use endpoint::{Effect, Endpoint, Verb};
 pub use guard::is_plain_segment;
-pub use quota::{Buckets, Limits, Quota};
+pub use quota::{Limits, Quota};
 pub use reply::Reply;
 
 use super::Profile;
@@ -29,7 +31,6 @@ use crate::{
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Short enough that a write on its way can be recorded while the service drains.
 const CALL_TIMEOUT: Duration = Duration::from_secs(20);
-const LONGEST_QUEUE: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone)]
 pub struct Clients {
@@ -87,16 +88,29 @@ impl Transport {
 
     /// Reads do this for themselves. A write has done it before its intent.
     pub async fn take_turn(&self, endpoint: &Endpoint) -> Result<(), VendorError> {
-        let turn = self.limits.take([endpoint.quota, Some(&self.profile.quota)]);
-        tokio::time::timeout(LONGEST_QUEUE, turn).await.map_err(|_| {
-            let message =
-                format!("This account's calls to {} are at their rate limit", self.profile.title);
-            VendorError::new(Fault::Throttled, message)
+        let title = self.profile.title;
+        self.limits.take([endpoint.quota, Some(&self.profile.quota)]).await.map_err(|why| match why
+        {
+            NoTurn::QueueIsFull => VendorError::new(
+                Fault::Throttled,
+                format!("This account's calls to {title} are at their rate limit"),
+            ),
+            NoTurn::Held(delay) => VendorError {
+                retry_after: Some(delay),
+                ..VendorError::new(
+                    Fault::Throttled,
+                    format!("{title} has asked this account to wait"),
+                )
+            },
+            NoTurn::Unavailable => VendorError::new(
+                Fault::NotSent,
+                format!("Calls to {title} cannot be counted while the database is away"),
+            ),
         })
     }
 
     /// Any complete HTTP answer is a `Reply`; what it means is for the adapter to say.
-    #[tracing::instrument(name = "vendor_call", skip_all, fields(vendor = self.profile.name, path = call.endpoint.path))]
+    #[tracing::instrument(name = "vendor_call", skip_all, fields(vendor = self.profile.name, path = call.endpoint.path, status))]
     pub async fn send(
         &self,
         call: &Call<'_>,
@@ -118,20 +132,27 @@ impl Transport {
                 format!("A call to {title} cannot be put together ({error})"),
             )
         })?;
-        if call.permit.as_ref().is_some_and(|permit| !permit.is_valid()) {
+        if call.permit.as_ref().is_some_and(|permit| !permit.spend()) {
             let message = format!("The write to {title} was held up too long to be sent safely");
             return Err(VendorError::new(Fault::NotSent, message));
         }
 
         let secrets =
             signer.into_iter().flat_map(Sign::secrets).chain(call.secret).cloned().collect();
+        let began = Instant::now();
         let reply = match self.client.execute(request).await {
             Ok(response) => Reply::read(title, response, secrets).await,
             Err(error) => Err(reply::broken(title, error)),
         };
         let status = reply.as_ref().ok().map(|reply| reply.status);
-        tracing::debug!(?status, "called the vendor");
-        telemetry::count_vendor_call(self.profile.name, status);
+        tracing::Span::current().record("status", status.map(|it| it.as_u16()));
+        tracing::debug!("called the vendor");
+        telemetry::metrics::vendor_call(self.profile.name, status, began.elapsed());
+        let throttled =
+            reply.as_ref().ok().filter(|it| it.status == reqwest::StatusCode::TOO_MANY_REQUESTS);
+        if let Some(delay) = throttled.and_then(Reply::retry_after) {
+            self.limits.hold([call.endpoint.quota, Some(&self.profile.quota)], delay).await;
+        }
         reply
     }
 

@@ -1,16 +1,11 @@
 //! Keeping within a vendor's limits on calls.
 
-use std::{
-    collections::HashMap,
-    num::NonZeroU32,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{num::NonZeroU32, sync::Arc, time::Duration};
 
-use governor::{DefaultDirectRateLimiter, RateLimiter};
+use super::buckets::{Buckets, NoTurn};
 
 /// A token bucket. Its rate and burst together stay below what the vendor allows.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Quota {
     pub name: &'static str,
     /// The time in which one call is earned.
@@ -40,41 +35,49 @@ impl Quota {
     }
 }
 
-/// Buckets, by whose they are and which quota they keep.
-#[derive(Default)]
-pub struct Buckets(Mutex<HashMap<(String, Quota), Arc<DefaultDirectRateLimiter>>>);
-
-impl Buckets {
-    pub async fn take(&self, owner: &str, quota: &Quota) {
-        let new = || {
-            let rate = governor::Quota::with_period(quota.interval).expect("an interval is not 0");
-            let burst = NonZeroU32::new(quota.burst).unwrap_or(NonZeroU32::MIN);
-            Arc::new(RateLimiter::direct(rate.allow_burst(burst)))
-        };
-        let key = (owner.to_owned(), *quota);
-        let bucket = (self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key))
-            .or_insert_with(new)
-            .clone();
-        bucket.until_ready().await;
-    }
-}
-
 /// What one account's calls are counted in.
 #[derive(Clone)]
 pub struct Limits {
     pub buckets: Arc<Buckets>,
-    pub vendor: &'static str,
-    pub account: String,
+    /// Whom the vendor counts calls against. Several accounts of ours may be one of these.
+    pub tenant: String,
+    /// Shared by every account that calls the same hosts.
+    pub address: String,
     /// Replaces every built-in quota.
     pub chosen: Option<Quota>,
 }
 
+/// A call's own quota, if it has one, and then the one for all calls.
+pub(super) type Quotas<'a> = [Option<&'a Quota>; 2];
+
 impl Limits {
-    pub(super) async fn take(&self, built_in: [Option<&Quota>; 2]) {
+    /// Narrowest first.
+    fn buckets_for<'a>(
+        &'a self,
+        built_in: Quotas<'a>,
+    ) -> impl Iterator<Item = (String, &'a Quota)> {
         let quotas = if self.chosen.is_some() { [self.chosen.as_ref(), None] } else { built_in };
-        for quota in quotas.into_iter().flatten() {
-            let account = if quota.is_by_address { "" } else { &self.account };
-            self.buckets.take(&format!("{}/{account}", self.vendor), quota).await;
+        quotas.into_iter().flatten().flat_map(|quota| {
+            let owners = [Some(&self.tenant), quota.is_by_address.then_some(&self.address)];
+            owners
+                .into_iter()
+                .flatten()
+                .map(move |owner| (format!("{owner} {}", quota.name), quota))
+        })
+    }
+
+    pub(super) async fn take(&self, built_in: Quotas<'_>) -> Result<(), NoTurn> {
+        for (name, quota) in self.buckets_for(built_in).collect::<Vec<_>>() {
+            self.buckets.take(&name, quota).await?;
+        }
+        Ok(())
+    }
+
+    /// Passes a vendor's `Retry-After` on to every call of the same kind, on every replica.
+    pub(super) async fn hold(&self, built_in: Quotas<'_>, delay: Duration) {
+        let narrowest = self.buckets_for(built_in).next();
+        if let Some((name, _)) = narrowest {
+            self.buckets.hold(&name, delay).await;
         }
     }
 }

@@ -14,6 +14,17 @@ use super::*;
 const READ: Endpoint = Endpoint::get("/cluster");
 const WRITE: Endpoint = Endpoint::write(Verb::Post, "/cluster", &["version"]);
 
+struct Unlimited;
+
+#[async_trait::async_trait]
+impl QuotaBook for Unlimited {
+    async fn book(&self, _: &str, _: Duration, _: Duration) -> Result<Duration, NoTurn> {
+        Ok(Duration::ZERO)
+    }
+
+    async fn hold(&self, _: &str, _: Duration) {}
+}
+
 /// A transport to a server that gives every request the same answer, and the count of requests.
 async fn serving(answer: fn() -> Response) -> (Transport, Arc<AtomicUsize>) {
     let requests = Arc::new(AtomicUsize::new(0));
@@ -26,8 +37,12 @@ async fn serving(answer: fn() -> Response) -> (Transport, Arc<AtomicUsize>) {
     let origin = format!("http://{}", listener.local_addr().unwrap()).parse().unwrap();
     tokio::spawn(axum::serve(listener, router).into_future());
 
-    let limits =
-        Limits { buckets: Arc::default(), vendor: "any", account: "any".into(), chosen: None };
+    let limits = Limits {
+        buckets: Arc::new(Buckets::new(Unlimited)),
+        tenant: "any".into(),
+        address: "any".into(),
+        chosen: None,
+    };
     let profile = crate::vendors::PROFILES[0];
     let transport =
         Transport::new(profile, &Clients::new().unwrap(), origin, &[&READ, &WRITE], limits);

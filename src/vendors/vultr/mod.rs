@@ -44,6 +44,7 @@ pub static PROFILE: Profile = Profile {
     },
     // Vultr allows 30 a second from each address.
     quota: Quota::per_second("calls", 24, 5).by_address(),
+    tenant: None,
     connect,
 };
 

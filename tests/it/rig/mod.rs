@@ -11,7 +11,7 @@ use std::{
 };
 
 use kratchet::{
-    config::{Config, Database},
+    config::{Config, Database, Limits},
     engine::Timing,
     server::Server,
 };
@@ -76,7 +76,9 @@ impl Rig {
             allow_lost_keys: false,
             allowed_origins: vec![sim.http.origin.parse().unwrap()],
             ambient: None,
-            workers: 4,
+            workers: 8,
+            limits: Limits { at_once: 512, time: Duration::from_mins(1) },
+            event_retention: None,
             timing: Timing {
                 poll_interval: Some(Duration::from_millis(30)),
                 lease: Duration::from_secs(20),

@@ -1,0 +1,70 @@
+//! Quick refusals, where a request would otherwise queue or hang.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    extract::{Request, State},
+    http::Method,
+    middleware::Next,
+    response::Response,
+};
+use tokio::sync::Semaphore;
+
+use super::{Answer, ApiError, upgrades::LONGEST_WAIT};
+use crate::app::App;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    pub at_once: usize,
+    pub time: Duration,
+}
+
+pub struct Gate {
+    app: Arc<App>,
+    limits: Limits,
+    working: Semaphore,
+    /// Apart, so that callers who only wait for an upgrade cannot keep anyone from pausing it.
+    waiting: Semaphore,
+}
+
+impl Gate {
+    pub fn new(app: Arc<App>, limits: Limits) -> Arc<Self> {
+        let room = || Semaphore::new(limits.at_once);
+        Arc::new(Self { app, limits, working: room(), waiting: room() })
+    }
+}
+
+pub async fn admit(
+    State(gate): State<Arc<Gate>>,
+    request: Request,
+    next: Next,
+) -> Answer<Response> {
+    let (path, query) = (request.uri().path(), request.uri().query().unwrap_or_default());
+    let is_waiting =
+        request.method() == Method::GET && query.split('&').any(|it| it.starts_with("wait="));
+    let (room, time) = match is_waiting {
+        true => (&gate.waiting, gate.limits.time + LONGEST_WAIT),
+        false => (&gate.working, gate.limits.time),
+    };
+    let _place = match path {
+        // A full replica is still ready: taking it out would only fill the others.
+        "/readyz" => None,
+        _ if path.starts_with("/v1/") => Some(room.try_acquire().map_err(|_| {
+            let detail = format!(
+                "This replica is at its limit of {} requests at once. Try again shortly.",
+                gate.limits.at_once
+            );
+            ApiError::unavailable("overloaded", detail)
+        })?),
+        _ => return Ok(next.run(request).await),
+    };
+    tokio::select! {
+        biased;
+        () = gate.app.pulse.stopped() => Err(ApiError::database_unavailable()),
+        response = next.run(request) => Ok(response),
+        () = tokio::time::sleep(time) => Err(ApiError::unavailable("request_timeout", format!(
+            "The request was given up after {}. A change may have been made: read first, or repeat it with an Idempotency-Key.",
+            humantime::format_duration(time)
+        ))),
+    }
+}

@@ -1,0 +1,41 @@
+//! Chores that every replica does, and that are harmless when done twice.
+
+use std::time::Duration;
+
+use super::Engine;
+use crate::store;
+
+const PUBLISH_EVENTS: Duration = Duration::from_secs(5);
+const PRUNE: Duration = Duration::from_hours(1);
+
+impl Engine {
+    /// Readers publish events for themselves; this keeps the first of them from finding a backlog.
+    pub async fn publish_events(self) {
+        loop {
+            tokio::time::sleep(PUBLISH_EVENTS).await;
+            if let Err(error) = store::events::publish(&self.app.db).await {
+                tracing::warn!(%error, "cannot publish events");
+            }
+        }
+    }
+
+    /// Deletes what has run out, and events once they are older than `retention`.
+    pub async fn keep_pruning(self, retention: Option<Duration>) {
+        loop {
+            if let Err(error) = self.prune(retention).await {
+                tracing::warn!(%error, "cannot prune old rows");
+            }
+            tokio::time::sleep(retention.unwrap_or(PRUNE).min(PRUNE)).await;
+        }
+    }
+
+    async fn prune(&self, retention: Option<Duration>) -> sqlx::Result<()> {
+        let db = &self.app.db;
+        store::idempotency::prune(db).await?;
+        store::quotas::prune(db).await?;
+        if let Some(kept) = retention {
+            while store::events::prune(db, kept).await? > 0 {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,152 @@
+//! What `/metrics` tells. It is open, so no label names a cluster or an account.
+
+use std::{
+    sync::{LazyLock, Mutex, PoisonError},
+    time::Duration,
+};
+
+use opentelemetry::{
+    KeyValue,
+    metrics::{AsyncInstrument, Counter, Histogram, Meter, MeterProvider},
+};
+use opentelemetry_sdk::metrics::SdkMeterProvider;
+use reqwest::StatusCode;
+use strum::VariantArray;
+
+use crate::domain::{State, StepRecord};
+
+const CALL_SECONDS: [f64; 9] = [0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 20.0, 60.0];
+const STEP_SECONDS: [f64; 9] = [10.0, 60.0, 300.0, 600.0, 1200.0, 1800.0, 3600.0, 7200.0, 21600.0];
+
+/// What the database holds, which is the same from every replica.
+pub struct Stock {
+    /// By state and code.
+    pub upgrades: Vec<(State, Option<String>, i64)>,
+    pub longest_overdue: Duration,
+}
+
+struct Metrics {
+    registry: prometheus::Registry,
+    requests: Histogram<f64>,
+    passes: Counter<u64>,
+    steps: Histogram<f64>,
+    vendor_calls: Counter<u64>,
+    vendor_call_times: Histogram<f64>,
+    _provider: SdkMeterProvider,
+}
+
+/// For the scrape under way; `None` if the database could not be read.
+static STOCK: Mutex<Option<Stock>> = Mutex::new(None);
+
+static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
+    let registry = prometheus::Registry::new();
+    let reader = opentelemetry_prometheus::exporter()
+        .with_registry(registry.clone())
+        .without_target_info()
+        .scope_info_enabled(false)
+        .build();
+    let provider =
+        SdkMeterProvider::builder().with_reader(reader.expect("the registry is new")).build();
+    let meter = provider.meter("kratchet");
+    observe_stock(&meter);
+    let counter =
+        |name, about: &'static str| meter.u64_counter(name).with_description(about).build();
+    let histogram = |name, about: &'static str, bounds: [f64; 9]| {
+        meter.f64_histogram(name).with_description(about).with_boundaries(bounds.into()).build()
+    };
+    Metrics {
+        registry,
+        requests: histogram(
+            "kratchet_request_duration_seconds",
+            "Requests that this replica answered",
+            CALL_SECONDS,
+        ),
+        passes: counter("kratchet_passes", "Passes that this replica's workers made"),
+        steps: histogram(
+            "kratchet_step_duration_seconds",
+            "Steps that this replica saw to their end",
+            STEP_SECONDS,
+        ),
+        vendor_calls: counter("kratchet_vendor_calls", "Calls to vendors from this replica"),
+        vendor_call_times: histogram(
+            "kratchet_vendor_call_duration_seconds",
+            "How long those calls took",
+            CALL_SECONDS,
+        ),
+        _provider: provider,
+    }
+});
+
+fn observe_stock(meter: &Meter) {
+    let gauge = |name,
+                 about: &'static str,
+                 observe: fn(Option<&Stock>, &dyn AsyncInstrument<f64>)| {
+        let callback = move |it: &dyn AsyncInstrument<f64>| {
+            observe(STOCK.lock().unwrap_or_else(PoisonError::into_inner).as_ref(), it)
+        };
+        meter.f64_observable_gauge(name).with_description(about).with_callback(callback).build();
+    };
+    gauge("kratchet_database_up", "Whether this replica can read the database", |stock, it| {
+        it.observe(stock.is_some().into(), &[])
+    });
+    gauge(
+        "kratchet_oldest_due_job_age_seconds",
+        "How long a due job has waited for a worker",
+        |stock, it| {
+            stock.inspect(|stock| it.observe(stock.longest_overdue.as_secs_f64(), &[]));
+        },
+    );
+    gauge("kratchet_upgrades", "Upgrades in the database", |stock, it| {
+        let Some(Stock { upgrades, .. }) = stock else { return };
+        let absent =
+            State::VARIANTS.iter().filter(|state| upgrades.iter().all(|it| it.0 != **state));
+        for (state, code, count) in
+            upgrades.iter().cloned().chain(absent.map(|state| (*state, None, 0)))
+        {
+            let labels = [
+                KeyValue::new("state", state.to_string()),
+                KeyValue::new("code", code.unwrap_or_default()),
+            ];
+            it.observe(count as f64, &labels);
+        }
+    });
+}
+
+/// `route` is a pattern, and never a caller's own path.
+pub fn request(route: String, status: StatusCode, took: Duration) {
+    let labels =
+        [KeyValue::new("route", route), KeyValue::new("status", i64::from(status.as_u16()))];
+    METRICS.requests.record(took.as_secs_f64(), &labels);
+}
+
+pub fn pass(outcome: &'static str) {
+    METRICS.passes.add(1, &[KeyValue::new("outcome", outcome)]);
+}
+
+pub fn step(vendor: &str, record: &StepRecord, took: Duration) {
+    let labels = [
+        KeyValue::new("vendor", vendor.to_owned()),
+        KeyValue::new("kind", record.step.kind()),
+        KeyValue::new("state", record.state.to_string()),
+    ];
+    METRICS.steps.record(took.as_secs_f64(), &labels);
+}
+
+pub fn vendor_call(vendor: &'static str, status: Option<StatusCode>, took: Duration) {
+    let outcome = match status.map(|status| status.as_u16()) {
+        None => "unanswered",
+        Some(200..300) => "ok",
+        Some(429) => "throttled",
+        Some(400..500) => "refused",
+        Some(_) => "error",
+    };
+    let labels = [KeyValue::new("vendor", vendor), KeyValue::new("outcome", outcome)];
+    METRICS.vendor_calls.add(1, &labels);
+    METRICS.vendor_call_times.record(took.as_secs_f64(), &labels[..1]);
+}
+
+/// In Prometheus's text format.
+pub fn scrape(stock: Option<Stock>) -> String {
+    *STOCK.lock().unwrap_or_else(PoisonError::into_inner) = stock;
+    prometheus::TextEncoder::new().encode_to_string(&METRICS.registry.gather()).unwrap_or_default()
+}

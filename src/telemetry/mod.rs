@@ -1,0 +1,118 @@
+//! Logs, traces and metrics.
+
+pub mod metrics;
+
+use std::{collections::HashMap, io::IsTerminal};
+
+use anyhow::Context;
+use opentelemetry::{
+    propagation::TextMapPropagator,
+    trace::{TraceContextExt, TracerProvider},
+};
+use opentelemetry_sdk::{Resource, propagation::TraceContextPropagator, trace::SdkTracerProvider};
+use tracing::{Level, Span};
+use tracing_opentelemetry::OpenTelemetrySpanExt;
+use tracing_subscriber::{
+    EnvFilter, Layer,
+    filter::{FilterExt, Targets, filter_fn},
+    layer::SubscriberExt,
+    util::SubscriberInitExt,
+};
+
+const TRACEPARENT: &str = "traceparent";
+
+#[derive(Debug, Clone, Copy, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+impl LogFormat {
+    /// Text for a person, and JSON for a collector.
+    pub fn for_stderr() -> Self {
+        if std::io::stderr().is_terminal() { Self::Text } else { Self::Json }
+    }
+}
+
+/// Sends the last spans when it is dropped.
+pub struct Telemetry(SdkTracerProvider);
+
+/// `level` holds where `RUST_LOG` is unset. Call this outside the async runtime: the exporter has
+/// its own thread and a blocking client.
+pub fn start(level: &str, format: LogFormat) -> anyhow::Result<Telemetry> {
+    let directives = setting("RUST_LOG").unwrap_or(format!("warn,kratchet={level}"));
+    // Our spans carry the ids, so a quieter level must not take them from the lines that are left.
+    let our_spans = filter_fn(|it| it.is_span() && it.target().starts_with("kratchet"));
+    let filter = EnvFilter::try_new(directives).context("RUST_LOG")?.or(our_spans);
+    let logs = match format {
+        LogFormat::Text => tracing_subscriber::fmt::layer()
+            .with_writer(std::io::stderr)
+            .with_ansi(std::io::stderr().is_terminal())
+            .boxed(),
+        LogFormat::Json => json_subscriber::layer()
+            .with_writer(std::io::stderr)
+            .flatten_event(true)
+            .with_current_span(false)
+            .with_span_list(false)
+            .flatten_span_list_on_top_level(true)
+            .boxed(),
+    };
+    let provider = tracer_provider().context("the OTEL_EXPORTER_OTLP settings")?;
+    let traces = tracing_opentelemetry::layer()
+        .with_tracer(provider.tracer("kratchet"))
+        .with_filter(Targets::new().with_target("kratchet", Level::INFO));
+    tracing_subscriber::registry().with(logs.with_filter(filter)).with(traces).try_init()?;
+    Ok(Telemetry(provider))
+}
+
+fn setting(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// Traces leave the process only for an endpoint that the operator has named. Logs get their ids
+/// either way.
+fn tracer_provider() -> anyhow::Result<SdkTracerProvider> {
+    let name = setting("OTEL_SERVICE_NAME").unwrap_or("kratchet".to_owned());
+    let provider = SdkTracerProvider::builder()
+        .with_resource(Resource::builder().with_service_name(name).build());
+    let endpoint =
+        setting("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or(setting("OTEL_EXPORTER_OTLP_ENDPOINT"));
+    if endpoint.is_none()
+        || setting("OTEL_SDK_DISABLED").is_some_and(|it| it.eq_ignore_ascii_case("true"))
+    {
+        return Ok(provider.build());
+    }
+    let exporter = opentelemetry_otlp::SpanExporter::builder().with_http().build()?;
+    Ok(provider.with_batch_exporter(exporter).build())
+}
+
+impl Drop for Telemetry {
+    fn drop(&mut self) {
+        // With the drain, this stays within the 30 s that a stopping process has.
+        if let Err(error) = self.0.shutdown_with_timeout(std::time::Duration::from_secs(2)) {
+            tracing::warn!(%error, "could not send the last spans");
+        }
+    }
+}
+
+/// Puts a new span in the trace that `traceparent` names, or in one of its own, and fills in its
+/// `trace_id` field.
+pub fn continue_trace(span: &Span, traceparent: Option<&str>) {
+    if let Some(header) = traceparent {
+        let carrier = HashMap::from([(TRACEPARENT.to_owned(), header.to_owned())]);
+        // This fails only where there is no tracer, as in tests.
+        let _ = span.set_parent(TraceContextPropagator::new().extract(&carrier));
+    }
+    span.record(
+        "trace_id",
+        tracing::field::display(span.context().span().span_context().trace_id()),
+    );
+}
+
+/// Names the current span, for work that continues it later.
+pub fn traceparent() -> Option<String> {
+    let mut carrier = HashMap::new();
+    TraceContextPropagator::new().inject_context(&Span::current().context(), &mut carrier);
+    carrier.remove(TRACEPARENT)
+}

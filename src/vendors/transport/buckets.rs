@@ -1,0 +1,107 @@
+//! This replica's share of quotas that all replicas count in together.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use tokio::time::Instant;
+
+use super::Quota;
+
+const LONGEST_QUEUE: Duration = Duration::from_secs(10);
+/// A fast quota is booked several turns at a time, and turns that are not used within this lapse.
+const BATCH: Duration = Duration::from_millis(50);
+
+tokio::task_local! {
+    static IS_URGENT: ();
+}
+
+/// The calls that `work` makes are counted, and do not queue. This is for the last reads before a
+/// write, which has had its turn and whose permit is running out.
+pub async fn ahead_of_the_queue<T>(work: impl Future<Output = T>) -> T {
+    IS_URGENT.scope((), work).await
+}
+
+#[derive(Debug)]
+pub enum NoTurn {
+    QueueIsFull,
+    /// The vendor has asked for this much quiet.
+    Held(Duration),
+    /// Where the quotas are kept cannot be reached.
+    Unavailable,
+}
+
+/// Where the quotas are kept.
+#[async_trait]
+pub trait QuotaBook: Send + Sync {
+    /// Adds `cost` to a quota's backlog unless that is over `at_most`, and returns the new backlog.
+    async fn book(&self, name: &str, cost: Duration, at_most: Duration)
+    -> Result<Duration, NoTurn>;
+
+    async fn hold(&self, name: &str, delay: Duration);
+}
+
+pub struct Buckets {
+    book: Box<dyn QuotaBook>,
+    batches: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Option<Batch>>>>>,
+}
+
+struct Batch {
+    from: Instant,
+    size: u32,
+    used: u32,
+}
+
+impl Buckets {
+    pub fn new(book: impl QuotaBook + 'static) -> Self {
+        Self { book: Box::new(book), batches: Mutex::default() }
+    }
+
+    pub(super) async fn take(&self, name: &str, quota: &Quota) -> Result<(), NoTurn> {
+        if IS_URGENT.try_get().is_ok() {
+            return self.book.book(name, quota.interval, Duration::from_hours(1)).await.map(drop);
+        }
+        let turn = self.next_turn(name, quota).await?;
+        if turn > Instant::now() {
+            tokio::time::sleep_until(turn).await;
+            // The vendor may have asked for quiet meanwhile.
+            self.book.book(name, Duration::ZERO, Duration::from_hours(1)).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn hold(&self, name: &str, delay: Duration) {
+        self.book.hold(name, delay).await;
+        *self.batch(name).lock().await = None;
+    }
+
+    async fn next_turn(&self, name: &str, quota: &Quota) -> Result<Instant, NoTurn> {
+        let batch = self.batch(name);
+        let mut batch = batch.lock().await;
+        // The size follows demand, so that a quiet replica wastes no turns.
+        let wanted = match &mut *batch {
+            Some(last) if Instant::now() >= last.from + BATCH => last.used,
+            Some(open) if open.used < open.size => {
+                open.used += 1;
+                return Ok(open.from);
+            }
+            Some(spent) => spent.size * 2,
+            None => 1,
+        };
+        let size =
+            wanted.min(BATCH.div_duration_f64(quota.interval) as u32).min(quota.burst).max(1);
+        let burst = quota.interval * quota.burst;
+        let backlog = self.book.book(name, quota.interval * size, burst + LONGEST_QUEUE).await?;
+        let from = Instant::now() + backlog.saturating_sub(burst);
+        *batch = Some(Batch { from, size, used: 1 });
+        Ok(from)
+    }
+
+    fn batch(&self, name: &str) -> Arc<tokio::sync::Mutex<Option<Batch>>> {
+        let mut batches = self.batches.lock().unwrap_or_else(PoisonError::into_inner);
+        batches.entry(name.to_owned()).or_default().clone()
+    }
+}
