@@ -2,46 +2,87 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 BINARY = os.environ.get("KRATCHET_BIN", Path(__file__).parents[1] / "target/debug/kratchet")
 
 
+class Process:
+    """It inherits no credentials, proxies or settings."""
+
+    def __init__(self, *arguments: str, settings: Mapping[str, str], echo: bool = True) -> None:
+        self.log: list[str] = []
+        self.on_line: Callable[[Process, str], None] | None = None
+        self._origin: str | None = None
+        self._listens_or_ended = threading.Event()
+        self._child = subprocess.Popen(
+            [BINARY, *arguments, "--listen", "127.0.0.1:0"],
+            env={"PATH": os.environ["PATH"], "RUST_LOG": "info", "NO_COLOR": "1", **settings},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        # A full pipe would block the process, and pytest shows the echo when a test fails.
+        self._reader = threading.Thread(target=self._read, args=[echo], daemon=True)
+        self._reader.start()
+
+    @property
+    def origin(self) -> str:
+        """Waits until the process listens."""
+        self._listens_or_ended.wait(120)
+        assert self._origin, f"kratchet did not listen:\n{''.join(self.log)}"
+        return self._origin
+
+    @property
+    def is_running(self) -> bool:
+        return self._child.poll() is None
+
+    def send(self, number: signal.Signals) -> None:
+        self._child.send_signal(number)
+
+    def wait(self, limit: float = 60) -> int:
+        """Gives the exit code, once the log is complete."""
+        code = self._child.wait(limit)
+        self._reader.join()
+        return code
+
+    def kill(self) -> None:
+        self.send(signal.SIGKILL)
+        self.wait()
+
+    def stop(self) -> int:
+        self.send(signal.SIGTERM)
+        try:
+            return self.wait()
+        finally:
+            self.kill()
+
+    def _read(self, echo: bool) -> None:
+        assert self._child.stdout
+        with self._child.stdout as lines:
+            for line in lines:
+                if on_line := self.on_line:
+                    on_line(self, line)
+                self.log.append(line)
+                if not self._origin and (said := re.search(r"listening on (http://[\d.:]+)", line)):
+                    self._origin = said[1]
+                    self._listens_or_ended.set()
+                if echo:
+                    sys.stderr.write(line)
+        self._listens_or_ended.set()
+
+
 @contextmanager
 def listening(*arguments: str, **settings: str) -> Iterator[str]:
-    """Gives the origin. The process inherits no credentials, proxies or settings."""
-    command = [BINARY, *arguments, "--listen", "127.0.0.1:0"]
-    environment = {"PATH": os.environ["PATH"], "RUST_LOG": "info", "NO_COLOR": "1", **settings}
-    with subprocess.Popen(
-        command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    ) as process:
-        assert process.stdout
-        # A full pipe would block the process, and pytest shows its log when a test fails.
-        relay = threading.Thread(target=_relay, args=[process.stdout], daemon=True)
-        try:
-            origin = _origin_in(process.stdout)
-            relay.start()
-            yield origin
-        finally:
-            process.terminate()
-            if relay.is_alive():
-                relay.join()
-
-
-def _origin_in(log: Iterable[str]) -> str:
-    seen = ""
-    for line in log:
-        if origin := re.search(r"http://127\.0\.0\.1:\d+", line):
-            return origin.group()
-        seen += line
-    raise AssertionError(f"kratchet ended before it listened:\n{seen}")
-
-
-def _relay(log: Iterable[str]) -> None:
-    for line in log:
-        sys.stderr.write(line)
+    """Gives the origin."""
+    process = Process(*arguments, settings=settings)
+    try:
+        yield process.origin
+    finally:
+        process.stop()
