@@ -1,0 +1,50 @@
+# Example Prometheus alerts. Every replica reports the same upgrades and jobs, so those rules take
+# the max and not the sum. Add your own rule on `up`, for when no replica answers.
+groups:
+  - name: kratchet
+    rules:
+      - alert: KratchetUpgradeNeedsAttention
+        expr: max by (code) (kratchet_upgrades{state="needs_attention"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Upgrades need a person ({{ $labels.code }}). See GET /v1/upgrades?state=needs_attention."
+
+      - alert: KratchetCredentialsRejected
+        expr: max(kratchet_upgrades{state="waiting", code="credentials_rejected"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Upgrades wait because a vendor rejects an account. PATCH its credentials.
+
+      - alert: KratchetJobsNotTaken
+        expr: max(kratchet_oldest_due_job_age_seconds) > 60
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Due jobs wait over a minute for a worker. Add replicas, or raise KRATCHET_WORKERS.
+
+      - alert: KratchetDatabaseDown
+        expr: kratchet_database_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach Postgres."
+
+      - alert: KratchetVendorErrors
+        expr: |
+          sum by (vendor) (rate(kratchet_vendor_calls_total{outcome=~"error|unanswered"}[10m]))
+            / sum by (vendor) (rate(kratchet_vendor_calls_total[10m])) > 0.2
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over a fifth of the calls to {{ $labels.vendor }} get a server error or no answer."
+
+      - alert: KratchetPanicked
+        # increase() misses a panic that comes before the series is first scraped.
+        expr: |
+          increase(kratchet_passes_total{outcome="panic"}[15m]) > 0
+            or (kratchet_passes_total{outcome="panic"} > 0 unless kratchet_passes_total offset 15m)
+        labels: {severity: warning}
+        annotations:
+          summary: "A pass panicked on {{ $labels.instance }}. Its log has the cause; please report it."

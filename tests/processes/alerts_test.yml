@@ -1,0 +1,89 @@
+# For `promtool test rules`. Samples are a minute apart.
+rule_files: [../../docs/alerts.yml]
+
+tests:
+  - name: two replicas that report one upgrade raise one alert
+    interval: 1m
+    input_series:
+      - {series: 'kratchet_upgrades{instance="a", state="needs_attention", code="skew"}', values: 1x10}
+      - {series: 'kratchet_upgrades{instance="b", state="needs_attention", code="skew"}', values: 1x10}
+      - {series: 'kratchet_upgrades{instance="a", state="running"}', values: 9x10}
+    alert_rule_test:
+      - {alertname: KratchetUpgradeNeedsAttention, eval_time: 4m}
+      - alertname: KratchetUpgradeNeedsAttention
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, code: skew}
+            exp_annotations:
+              summary: Upgrades need a person (skew). See GET /v1/upgrades?state=needs_attention.
+
+  - name: only rejected credentials are a wait to worry about, and only after a while
+    interval: 1m
+    input_series:
+      - {series: 'kratchet_upgrades{state="waiting", code="not_before"}', values: 1x60}
+      - {series: 'kratchet_upgrades{state="waiting", code="credentials_rejected"}', values: _x20 1x40}
+    alert_rule_test:
+      - {alertname: KratchetCredentialsRejected, eval_time: 45m}
+      - alertname: KratchetCredentialsRejected
+        eval_time: 55m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Upgrades wait because a vendor rejects an account. PATCH its credentials.
+
+  - name: a short queue is no alert, and a growing one is
+    interval: 1m
+    input_series:
+      - {series: kratchet_oldest_due_job_age_seconds, values: 5x10 65+60x10}
+    alert_rule_test:
+      - {alertname: KratchetJobsNotTaken, eval_time: 10m}
+      - alertname: KratchetJobsNotTaken
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Due jobs wait over a minute for a worker. Add replicas, or raise KRATCHET_WORKERS.
+
+  - name: a blip of the database is no alert, and an outage is
+    interval: 1m
+    input_series:
+      - {series: 'kratchet_database_up{instance="a"}', values: 1 1 1 0 1}
+      - {series: 'kratchet_database_up{instance="b"}', values: 1 0 0 0 0}
+    alert_rule_test:
+      - alertname: KratchetDatabaseDown
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: b}
+            exp_annotations: {summary: b cannot reach Postgres.}
+
+  - name: errors are a share of each vendor's calls, and throttling is not one
+    interval: 1m
+    input_series:
+      - {series: 'kratchet_vendor_calls_total{vendor="gke", outcome="ok"}', values: 0+70x30}
+      - {series: 'kratchet_vendor_calls_total{vendor="gke", outcome="error"}', values: 0+15x30}
+      - {series: 'kratchet_vendor_calls_total{vendor="gke", outcome="unanswered"}', values: 0+15x30}
+      - {series: 'kratchet_vendor_calls_total{vendor="ovh", outcome="throttled"}', values: 0+90x30}
+      - {series: 'kratchet_vendor_calls_total{vendor="ovh", outcome="error"}', values: 0+10x30}
+    alert_rule_test:
+      - alertname: KratchetVendorErrors
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, vendor: gke}
+            exp_annotations:
+              summary: Over a fifth of the calls to gke get a server error or no answer.
+
+  - name: the first panic and a later one each raise an alert that then clears
+    interval: 1m
+    input_series:
+      - {series: 'kratchet_passes_total{instance="a", outcome="ok"}', values: 0+50x60}
+      - {series: 'kratchet_passes_total{instance="a", outcome="panic"}', values: _x20 1x30 2x10}
+    alert_rule_test:
+      - {alertname: KratchetPanicked, eval_time: 10m}
+      - alertname: KratchetPanicked
+        eval_time: 21m
+        exp_alerts: &panicked
+          - exp_labels: {severity: warning, instance: a, outcome: panic}
+            exp_annotations:
+              summary: A pass panicked on a. Its log has the cause; please report it.
+      - {alertname: KratchetPanicked, eval_time: 45m}
+      - {alertname: KratchetPanicked, eval_time: 55m, exp_alerts: *panicked}
