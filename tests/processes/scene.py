@@ -1,0 +1,101 @@
+"""Real accounts, clusters, upgrades and tokens, so that generated requests get past 404."""
+
+import random
+from itertools import count
+
+from schemathesis import Case
+
+from fleet import VENDORS, Cluster, add_accounts
+from service import Json, Kratchet, Upgrade
+from simulator import Simulator
+
+REAL_SHARE = 0.7
+
+
+class Scene:
+    """What an operation may use up is its own, so that the others still find theirs."""
+
+    def __init__(self, sim: Simulator, api: Kratchet) -> None:
+        self._sim, self._api, self._numbers = sim, api, count()
+        add_accounts(sim, api, *VENDORS)
+        idle = [self._cluster(vendor).name for vendor in VENDORS]
+        busy = [self._cluster(vendor) for vendor in VENDORS]
+        running = [cluster.start(api).id for cluster in busy]
+        lost = [self._lost_write() for _ in range(3)]
+        cancelled = self._postponed()
+        api.call("POST", f"/upgrades/{cancelled.id}/cancel")
+        cancelled.ends("cancelled")
+        for upgrade in lost:
+            upgrade.ends("needs_attention")
+
+        self._by_resource = {
+            "accounts": list(VENDORS),
+            "clusters": idle + [cluster.name for cluster in busy],
+            "tokens": [self._token()],
+            "upgrades": [*running, lost[0].id, cancelled.id],
+        }
+        self._by_operation = {
+            "delete_account": ["gke", self._spare_account()],
+            "edit_account": [self._spare_account()],
+            "forget_cluster": [busy[0].name, self._cluster("vultr").name],
+            "start_upgrade": [self._cluster(vendor).name for vendor in VENDORS],
+            "cancel_upgrade": [running[0], self._postponed().id],
+            "resolve_upgrade": [running[0], *(upgrade.id for upgrade in lost[1:])],
+            "retry_upgrade": [running[1], cancelled.id],
+            "revoke_token": [self._token()],
+        }
+
+    def point_at_real_things(self, case: Case) -> None:
+        # Seeded by the case, so that a failure replays.
+        dice = random.Random(ascii((case.path_parameters, case.query, case.headers, case.body)))
+        if dice.random() > REAL_SHARE:
+            return
+        operation = case.operation.definition.raw["operationId"]
+        if case.path_parameters:
+            names = self._by_operation.get(operation) or self._by_resource[case.path.split("/")[2]]
+            case.path_parameters = dict.fromkeys(case.path_parameters, dice.choice(names))
+        if isinstance(case.body, dict) and dice.random() < REAL_SHARE:
+            real = self._real_fields(operation, dice.choice(list(VENDORS)))
+            # One generated field among good ones gets further than many.
+            kept = dice.sample(list(case.body), min(len(case.body), dice.randint(0, 1)))
+            case.body = real | {name: case.body[name] for name in kept} if real else case.body
+
+    def _real_fields(self, operation: str, vendor: str) -> Json:
+        match operation:
+            case "create_account":
+                return self._sim.account(vendor) | {"name": self._name(), "rate_limit": 1000}
+            case "edit_account":
+                return {"credentials": self._sim.account("vultr")["credentials"]}
+            case "register_cluster":
+                return Cluster(self._name(), vendor).create(self._sim)
+            case "plan_upgrade" | "start_upgrade":
+                return {"version": "1.34"}
+            case "resolve_upgrade":
+                return {"action": "keep_watching", "reason": "Looked at the vendor"}
+            case "vouch_for_cluster":
+                return {"reason": "Looked at the nodes"}
+            case "create_token":
+                return {"name": self._name(), "roles": ["viewer"]}
+        return {}
+
+    def _name(self) -> str:
+        return f"real-{next(self._numbers)}"
+
+    def _cluster(self, vendor: str) -> Cluster:
+        return Cluster(self._name(), vendor).register(self._sim, self._api)
+
+    def _postponed(self) -> Upgrade:
+        return self._cluster("vultr").start(self._api, not_before="2999-01-01T00:00:00Z")
+
+    def _lost_write(self) -> Upgrade:
+        cluster = self._cluster("vultr")
+        self._sim.fault("write", cluster.name, kind="drop")
+        return cluster.start(self._api)
+
+    def _spare_account(self) -> str:
+        account = self._real_fields("create_account", "vultr")
+        return self._api.call("POST", "/accounts", account, expect=201)["name"]
+
+    def _token(self) -> str:
+        token = self._real_fields("create_token", "vultr")
+        return self._api.call("POST", "/tokens", token, expect=201)["name"]
