@@ -3,7 +3,8 @@
 use utoipa::{
     OpenApi as _,
     openapi::{
-        Content, OpenApi, Ref, RefOr, ResponseBuilder,
+        Content, Object, OpenApi, Ref, RefOr, ResponseBuilder, Type,
+        header::HeaderBuilder,
         path::Operation,
         security::{Http, HttpAuthScheme, SecurityScheme},
     },
@@ -47,6 +48,7 @@ pub fn add_shared_parts(document: &mut OpenApi) {
         for operation in operations.into_iter().flatten() {
             describe_parameters(operation);
             describe_problems(operation);
+            describe_headers(operation);
         }
     }
 }
@@ -78,6 +80,35 @@ fn describe_problems(operation: &mut Operation) {
         if let RefOr::T(response) = response {
             let problem = Content::new(Some(Ref::from_schema_name("Problem")));
             response.content.insert("application/problem+json".to_owned(), problem.into());
+        }
+    }
+}
+
+fn describe_headers(operation: &mut Operation) {
+    for (status, response) in &mut operation.responses.responses {
+        let RefOr::T(response) = response else {
+            continue;
+        };
+        let body = serde_json::to_string(&response.content).unwrap_or_default();
+        let is_tagged =
+            ["schemas/Account\"", "schemas/Cluster\""].iter().any(|it| body.contains(it));
+        let is_any = |statuses: [&str; 2]| statuses.contains(&status.as_str());
+        let headers = [
+            (true, "X-Request-Id", "Names this request in the logs."),
+            (is_tagged, "ETag", "For `If-Match`."),
+            (is_any(["201", "202"]), "Location", "Where to read what was made."),
+            (is_any(["401", "default"]), "WWW-Authenticate", "`Bearer`, with a 401."),
+            (
+                is_any(["502", "503"]) || status == "default",
+                "Retry-After",
+                "Seconds to wait, where that is known.",
+            ),
+        ];
+        for (_, name, about) in headers.into_iter().filter(|it| it.0) {
+            let header = HeaderBuilder::new()
+                .schema(Some(Object::with_type(Type::String)))
+                .description(Some(about));
+            response.headers.insert(name.to_owned(), header.build().into());
         }
     }
 }

@@ -54,6 +54,11 @@ static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
     let histogram = |name, about: &'static str, bounds: [f64; 9]| {
         meter.f64_histogram(name).with_description(about).with_boundaries(bounds.into()).build()
     };
+    // An alert on an increase would miss a series that begins at 1.
+    let passes = counter("kratchet_passes", "Passes that this replica's workers made");
+    for outcome in ["ok", "error", "panic"] {
+        passes.add(0, &[KeyValue::new("outcome", outcome)]);
+    }
     Metrics {
         registry,
         requests: histogram(
@@ -61,7 +66,7 @@ static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
             "Requests that this replica answered",
             CALL_SECONDS,
         ),
-        passes: counter("kratchet_passes", "Passes that this replica's workers made"),
+        passes,
         steps: histogram(
             "kratchet_step_duration_seconds",
             "Steps that this replica saw to their end",

@@ -13,8 +13,8 @@ use opentelemetry_sdk::{Resource, propagation::TraceContextPropagator, trace::Sd
 use tracing::{Level, Span};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 use tracing_subscriber::{
-    EnvFilter, Layer,
-    filter::{FilterExt, Targets, filter_fn},
+    Layer,
+    filter::{Targets, filter_fn},
     layer::SubscriberExt,
     util::SubscriberInitExt,
 };
@@ -42,9 +42,20 @@ pub struct Telemetry(SdkTracerProvider);
 /// its own thread and a blocking client.
 pub fn start(level: &str, format: LogFormat) -> anyhow::Result<Telemetry> {
     let directives = setting("RUST_LOG").unwrap_or(format!("warn,kratchet={level}"));
+    let wanted: Targets = directives.parse().context("RUST_LOG")?;
+    let ours = Targets::new().with_target("kratchet", Level::INFO);
     // Our spans carry the ids, so a quieter level must not take them from the lines that are left.
-    let our_spans = filter_fn(|it| it.is_span() && it.target().starts_with("kratchet"));
-    let filter = EnvFilter::try_new(directives).context("RUST_LOG")?.or(our_spans);
+    let is_logged = {
+        let wanted = wanted.clone();
+        filter_fn(move |it| it.is_span() || wanted.would_enable(it.target(), it.level()))
+    };
+    // With only a filter for each layer, sqlx's asking whether it is logged would lose the next line.
+    let is_of_use = {
+        let both = [wanted, ours.clone()];
+        filter_fn(move |it| {
+            both.iter().any(|targets| targets.would_enable(it.target(), it.level()))
+        })
+    };
     let logs = match format {
         LogFormat::Text => tracing_subscriber::fmt::layer()
             .with_writer(std::io::stderr)
@@ -59,10 +70,13 @@ pub fn start(level: &str, format: LogFormat) -> anyhow::Result<Telemetry> {
             .boxed(),
     };
     let provider = tracer_provider().context("the OTEL_EXPORTER_OTLP settings")?;
-    let traces = tracing_opentelemetry::layer()
-        .with_tracer(provider.tracer("kratchet"))
-        .with_filter(Targets::new().with_target("kratchet", Level::INFO));
-    tracing_subscriber::registry().with(logs.with_filter(filter)).with(traces).try_init()?;
+    let traces =
+        tracing_opentelemetry::layer().with_tracer(provider.tracer("kratchet")).with_filter(ours);
+    tracing_subscriber::registry()
+        .with(logs.with_filter(is_logged))
+        .with(traces)
+        .with(is_of_use)
+        .try_init()?;
     Ok(Telemetry(provider))
 }
 

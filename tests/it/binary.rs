@@ -1,6 +1,6 @@
 //! The real executable, as a user runs it.
 
-use std::{path::Path, process::Stdio};
+use std::{path::Path, process::Stdio, time::Duration};
 
 use nix::{
     sys::signal::{Signal, kill},
@@ -34,7 +34,9 @@ impl Process {
         let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
         let (mut stderr, mut log) = (BufReader::new(child.stderr.take().unwrap()), String::new());
         while !log.contains("listening on ") {
-            assert_ne!(stderr.read_line(&mut log).await.unwrap(), 0, "it ended: {log}");
+            let line =
+                tokio::time::timeout(Duration::from_secs(90), stderr.read_line(&mut log)).await;
+            assert!(matches!(line, Ok(Ok(1..))), "it never listened: {log}");
         }
         let origin =
             log.split("listening on ").nth(1).unwrap().split(';').next().unwrap().to_owned();
@@ -96,7 +98,7 @@ async fn killed_in_the_middle_of_a_write_it_starts_again_and_finishes_without_re
     assert_eq!(sim.versions("shop").await, ["1.35.1-gke.200"; 3]);
     assert_eq!(sim.versions("blog").await, ["v1.35.5+1"; 3]);
     assert_eq!([sim.writes("shop").await.len(), sim.writes("blog").await.len()], [4, 2]);
-    mentions(&api.get("/metrics").await.is(200), r#"kratchet_upgrades{state="succeeded""#);
+    mentions(&api.get("/metrics").await.is(200), r#"state="succeeded"} 2"#);
     let health = async |origin: &str| {
         kratchet(&["health", "--listen", &origin["http://".len()..]])
             .output()
@@ -132,6 +134,11 @@ async fn a_bad_setting_stops_start_up_names_itself_and_quotes_no_secret() {
         ("KRATCHET_LEASE", "8", "KRATCHET_LEASE"),
         ("KRATCHET_SETTLE", "0s", "KRATCHET_SETTLE"),
         ("KRATCHET_POLL_INTERVAL", "often", "KRATCHET_POLL_INTERVAL"),
+        ("KRATCHET_MAX_REQUESTS", "0", "KRATCHET_MAX_REQUESTS"),
+        ("KRATCHET_REQUEST_TIMEOUT", "60", "KRATCHET_REQUEST_TIMEOUT"),
+        ("KRATCHET_EVENT_RETENTION", "0d", "KRATCHET_EVENT_RETENTION"),
+        ("KRATCHET_LOG_FORMAT", "xml", "KRATCHET_LOG_FORMAT"),
+        ("KRATCHET_AMBIENT_ORIGINS", "*", "KRATCHET_AMBIENT_ORIGINS"),
         ("KRATCHET_ALLOWED_ORIGINS", "*", "KRATCHET_ALLOWED_ORIGINS"),
         ("KRATCHET_ENCRYPTION_KEY", "hunter2", "KRATCHET_ENCRYPTION_KEY"),
         ("KRATCHET_ADMIN_TOKEN", "hunter2 hunter2", "KRATCHET_ADMIN_TOKEN"),

@@ -34,3 +34,24 @@ pub fn volcengine() -> Value {
 pub fn vultr() -> Value {
     shop("vultr", "v1.33.0+1", &["v1.33.0+3", "v1.34.8+1", "v1.35.5+1"])
 }
+
+/// Changes to `eks` that leave it one pool, an add-on that 1.34 outdates, and one that it does not.
+pub fn eks_add_ons() -> Value {
+    let fits = |version, minors, default_for| json!({"version": version, "minors": minors, "default_for": default_for});
+    json!({
+        "node_pools": [{"name": "web"}],
+        "addons": {"kube-proxy": "v1.33.0-eksbuild.2", "coredns": "v1.12.1-eksbuild.2"},
+        "addon_configuration": {"kube-proxy": "{\"mode\":\"ipvs\"}"},
+        "addon_versions": {
+            "kube-proxy": [
+                fits("v1.33.0-eksbuild.2", json!(["1.33"]), json!(["1.33"])),
+                fits("v1.34.0-eksbuild.2", json!(["1.34"]), json!(["1.34"])),
+                fits("v1.34.1-eksbuild.10", json!(["1.34"]), json!([])),
+            ],
+            "coredns": [
+                fits("v1.12.1-eksbuild.2", json!(["1.33", "1.34"]), json!(["1.33"])),
+                fits("v1.12.4-eksbuild.1", json!(["1.34"]), json!(["1.34"])),
+            ],
+        },
+    })
+}

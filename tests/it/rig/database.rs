@@ -21,3 +21,11 @@ pub async fn empty_database() -> PgConnectOptions {
     create.execute(&mut server.connect().await.unwrap()).await.unwrap();
     server.database(&name)
 }
+
+/// A database in which `script` has been run.
+pub async fn database_with(script: String) -> PgConnectOptions {
+    let database = empty_database().await;
+    let script = sqlx::raw_sql(AssertSqlSafe(script));
+    script.execute(&mut database.connect().await.unwrap()).await.unwrap();
+    database
+}

@@ -16,11 +16,11 @@ use kratchet::{
     server::Server,
 };
 pub use serde_json::{Value, json};
-use sqlx::{AssertSqlSafe, PgPool};
+use sqlx::{AssertSqlSafe, PgPool, postgres::PgConnectOptions};
 
 pub use self::{
     clusters::*,
-    database::empty_database,
+    database::{database_with, empty_database},
     http::{Http, Reply},
     sim::Sim,
 };
@@ -62,12 +62,20 @@ impl Rig {
     }
 
     pub async fn configured(change: impl FnOnce(&mut Config)) -> Self {
+        Self::on(empty_database().await, Sim::start().await, change).await
+    }
+
+    pub async fn on(
+        database: PgConnectOptions,
+        sim: Sim,
+        change: impl FnOnce(&mut Config),
+    ) -> Self {
         // A test that fails shows what the service had to say.
         let _ = tracing_subscriber::fmt()
             .with_test_writer()
             .with_env_filter("kratchet=warn")
             .try_init();
-        let (database, sim) = (empty_database().await, Sim::start().await);
+
         let mut config = Config {
             database: Database::External(Box::new(database.clone())),
             listen: "127.0.0.1:0".parse().unwrap(),
@@ -129,6 +137,13 @@ impl Rig {
 
     pub async fn start(&self, request: Value) -> Upgrade {
         Upgrade::accepted(&self.api, self.ask(request).await)
+    }
+
+    pub async fn start_on(&self, cluster: &str, request: Value) -> Upgrade {
+        Upgrade::accepted(
+            &self.api,
+            self.api.post(&format!("/v1/clusters/{cluster}/upgrades"), request).await,
+        )
     }
 
     pub async fn start_to(&self, version: &str) -> Upgrade {
@@ -205,6 +220,11 @@ impl Rig {
 
     pub async fn sql(&self, statement: &str) {
         sqlx::raw_sql(AssertSqlSafe(statement)).execute(&self.db).await.unwrap();
+    }
+
+    pub async fn count(&self, rows: &str) -> i64 {
+        let count = sqlx::query_scalar(AssertSqlSafe(format!("select count(*) from {rows}")));
+        count.fetch_one(&self.db).await.unwrap()
     }
 
     /// Once every live upgrade has a write that was accepted, makes those older than any deadline.

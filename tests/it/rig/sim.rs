@@ -132,6 +132,11 @@ impl Sim {
         self.writes(cluster).await.iter().map(field).collect()
     }
 
+    /// How many requests `hold` faults have caught.
+    pub async fn held(&self) -> u64 {
+        self.http.get("/_sim/ledger?cluster=-").await.ok()["held"].as_u64().unwrap()
+    }
+
     pub async fn token_requests(&self) -> u64 {
         self.http.get("/_sim/ledger").await.ok()["token_requests"].as_u64().unwrap()
     }

@@ -129,29 +129,9 @@ async fn amazon_linux_2_blocks_the_hop_past_its_end_before_the_control_plane_mov
     assert_eq!(rig.outline(json!({"version": "1.32"})).await, ["control_plane 1.32", "web 1.32"]);
 }
 
-fn with_addons() -> Value {
-    let fits = |version, minors, default_for| json!({"version": version, "minors": minors, "default_for": default_for});
-    json!({
-        "node_pools": [{"name": "web"}],
-        "addons": {"kube-proxy": "v1.33.0-eksbuild.2", "coredns": "v1.12.1-eksbuild.2"},
-        "addon_configuration": {"kube-proxy": "{\"mode\":\"ipvs\"}"},
-        "addon_versions": {
-            "kube-proxy": [
-                fits("v1.33.0-eksbuild.2", json!(["1.33"]), json!(["1.33"])),
-                fits("v1.34.0-eksbuild.2", json!(["1.34"]), json!(["1.34"])),
-                fits("v1.34.1-eksbuild.10", json!(["1.34"]), json!([])),
-            ],
-            "coredns": [
-                fits("v1.12.1-eksbuild.2", json!(["1.33", "1.34"]), json!(["1.33"])),
-                fits("v1.12.4-eksbuild.1", json!(["1.34"]), json!(["1.34"])),
-            ],
-        },
-    })
-}
-
 #[tokio::test]
 async fn only_add_ons_that_the_new_minor_needs_move_and_they_keep_their_settings() {
-    let rig = rig(with_addons()).await;
+    let rig = rig(eks_add_ons()).await;
     assert_eq!(
         rig.outline(json!({"version": "1.34", "addons": "none"})).await,
         ["control_plane 1.34", "web 1.34"]
@@ -175,7 +155,7 @@ async fn only_add_ons_that_the_new_minor_needs_move_and_they_keep_their_settings
 
 #[tokio::test]
 async fn a_failed_add_on_fails_the_upgrade_and_a_retry_finishes_it() {
-    let rig = rig(with_addons()).await;
+    let rig = rig(eks_add_ons()).await;
     rig.sim.hold_work().await;
     let upgrade = rig.start_to("1.34").await;
     rig.sim.until_writes("shop", 1).await;

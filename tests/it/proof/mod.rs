@@ -1,0 +1,8 @@
+//! The promises, under crashes and faults. The real engine runs here pass by pass, on a clock and a
+//! simulator that move only when told to.
+
+mod crashes;
+mod random;
+mod run;
+mod schedule;
+pub mod stepper;

@@ -1,0 +1,289 @@
+//! Playing one schedule, with the promises checked after every action.
+
+use kratchet::engine::Boundary;
+
+use super::{
+    schedule::{Action, Outsider, Schedule},
+    stepper::{Stepper, Stopped},
+};
+use crate::{contract::minor, rig::*};
+
+/// A permit and a request's time limit run by the real clock, and a stale read is assumed to be well
+/// within the settle time. None of them is left to outlast this many of our seconds.
+const SHORT_LIVED: u64 = 25;
+const PATIENCE: usize = 150;
+
+pub struct Run<'a> {
+    rig: &'a Stepper,
+    schedule: &'a Schedule,
+    cluster: &'a str,
+    upgrade: Upgrade,
+    /// Each with whether it may stay frozen for any length of time.
+    frozen: Vec<(Stopped, bool)>,
+    short_lived_for: Option<u64>,
+    may_be_held: bool,
+    /// How many intents there were when a pause or a cancel was acknowledged.
+    halted_at: Option<i64>,
+    /// How many writes there had been when the cluster went away.
+    gone_at: Option<usize>,
+    is_success_checked: bool,
+}
+
+impl<'a> Run<'a> {
+    /// Returns how the run ended.
+    pub async fn play(rig: &'a Stepper, schedule: &'a Schedule) -> String {
+        let cluster = text(&schedule.cluster["name"]);
+        rig.add(schedule.cluster.clone()).await;
+        let mut run = Self {
+            rig,
+            schedule,
+            cluster,
+            upgrade: rig.start_on(cluster, schedule.request.clone()).await,
+            frozen: Vec::new(),
+            short_lived_for: None,
+            may_be_held: false,
+            halted_at: None,
+            gone_at: None,
+            is_success_checked: false,
+        };
+        for action in &schedule.actions {
+            run.take(action).await;
+        }
+        let ending = run.come_to_rest().await;
+        rig.sim.http.delete(&format!("/_sim/clusters/{cluster}")).await;
+        ending
+    }
+
+    async fn take(&mut self, action: &Action) {
+        let sim = &self.rig.sim;
+        match action {
+            Action::Pass => self.pass(None, false).await,
+            Action::Die(boundary) => self.pass(Some(*boundary), true).await,
+            Action::Freeze(boundary) => self.pass(Some(*boundary), false).await,
+            Action::Thaw => self.release(true).await,
+            Action::Advance => return sim.advance("next").await,
+            Action::Wait(seconds) => self.wait(*seconds).await,
+            Action::Fault(fault) => {
+                sim.act("/faults", fault.clone()).await;
+                self.may_be_held |= fault["effect"]["kind"] == "hold";
+                if fault["effect"]["kind"] == "stale" {
+                    self.short_lived_for.get_or_insert(0);
+                }
+                return;
+            }
+            Action::ClearFaults => self.release(false).await,
+            Action::ExpireTokens => {
+                let path = format!("/accounts/{}/expire-tokens", self.schedule.vendor.vendor());
+                return drop(sim.act(&path, json!({})).await);
+            }
+            Action::Steer(action) => self.steer(action).await,
+            Action::Outsider(outsider) => self.intrude(*outsider).await,
+        }
+        self.check().await;
+    }
+
+    async fn pass(&mut self, boundary: Option<Boundary>, dies: bool) {
+        let (rig, may_be_held) = (self.rig, self.may_be_held);
+        rig.sql("update jobs set due_at = now() where due_at > now()").await;
+        let held = if may_be_held { rig.sim.held().await } else { 0 };
+        let is_held = async {
+            match may_be_held {
+                true => drop(eventually(async || rig.sim.held().await, |now| *now > held).await),
+                false => std::future::pending().await,
+            }
+        };
+        match rig.pass(boundary, is_held).await {
+            Some(worker) if dies => worker.kill().await,
+            Some(worker) => {
+                let may_last = !may_be_held && boundary != Some(Boundary::AfterIntent);
+                if !may_last {
+                    self.short_lived_for.get_or_insert(0);
+                }
+                self.frozen.push((worker, may_last));
+            }
+            None => {}
+        }
+    }
+
+    /// Clears the faults, and lets frozen workers go on: all of them, or those that may not last.
+    async fn release(&mut self, all: bool) {
+        self.rig.sim.clear_faults().await;
+        (self.short_lived_for, self.may_be_held) = (None, false);
+        for (worker, _) in self.frozen.extract_if(.., |(_, may_last)| all || !*may_last) {
+            worker.thaw().await;
+        }
+    }
+
+    async fn wait(&mut self, seconds: u64) {
+        self.short_lived_for = self.short_lived_for.map(|age| age + seconds);
+        if self.short_lived_for > Some(SHORT_LIVED) {
+            self.release(false).await;
+        }
+        // No vendor sits on accepted work for minutes with nothing to show.
+        if seconds >= 20 {
+            self.rig.sim.advance("half").await;
+        }
+        self.rig.wait(seconds).await;
+    }
+
+    /// An action that the upgrade's state rules out is refused, which is as good.
+    async fn steer(&mut self, action: &str) {
+        let reply = match action {
+            "keep_watching" => self.upgrade.resolve(action).await,
+            // It reads the vendor, and nothing here would let go of it.
+            "retry" if self.may_be_held => return,
+            _ => self.upgrade.act(action).await,
+        };
+        assert_ne!(reply.status, 500, "{action}: {reply:?}");
+        match (action, reply.status) {
+            ("pause" | "cancel", 200) => self.halted_at = Some(self.intents().await),
+            ("resume", 200) => self.halted_at = None,
+            ("retry", 202) => {
+                self.upgrade = Upgrade::accepted(&self.rig.api, reply);
+                (self.halted_at, self.is_success_checked) = (None, false);
+            }
+            _ => {}
+        }
+    }
+
+    /// Others act between passes. Between a read and its write, no client could tell.
+    async fn intrude(&mut self, outsider: Outsider) {
+        self.release(true).await;
+        self.check().await;
+        if self.gone_at.is_some() {
+            return;
+        }
+        let (sim, vendor) = (&self.rig.sim, &self.schedule.vendor);
+        let (truth, path) =
+            (sim.truth(self.cluster).await, format!("/_sim/clusters/{}", self.cluster));
+        let operations = format!("{path}/operations");
+        let is_untouched = sim.versions(self.cluster).await.iter().all(|it| it == vendor.start);
+        match outsider {
+            Outsider::Repair => drop(sim.http.post(&operations, json!({"kind": "repair"})).await),
+            Outsider::Upgrade if is_untouched && self.schedule.goal != minor(vendor.start) => {
+                sim.http
+                    .post(&operations, json!({"kind": "upgrade", "version": vendor.next_minor}))
+                    .await;
+            }
+            Outsider::Upgrade => {}
+            Outsider::UpgradePool => drop(
+                sim.http.post(&operations, json!({"kind": "upgrade", "node_pool": "web"})).await,
+            ),
+            Outsider::AddPool => {
+                drop(sim.http.put(&format!("{path}/node-pools/extra"), json!({})).await)
+            }
+            Outsider::DeletePool => drop(sim.http.delete(&format!("{path}/node-pools/jobs")).await),
+            // Most runs should get further than this.
+            Outsider::DeleteCluster | Outsider::RecreateCluster
+                if truth["busy"] == false && is_untouched => {}
+            Outsider::DeleteCluster | Outsider::RecreateCluster => {
+                self.gone_at = Some(sim.writes(self.cluster).await.len());
+                match outsider {
+                    Outsider::DeleteCluster => sim.http.delete(&path).await.ok(),
+                    _ => sim.http.post(&format!("{path}/recreate"), json!({})).await.ok(),
+                };
+            }
+        }
+    }
+
+    async fn intents(&self) -> i64 {
+        let id = self.upgrade.id.trim_start_matches("upg_");
+        self.rig.count(&format!("intents where upgrade_id = '{id}'")).await
+    }
+
+    async fn check(&mut self) -> Value {
+        let upgrade = self.upgrade.now().await;
+        let why = match text(&upgrade["state"]) {
+            "waiting" => Some(&upgrade["wait"]),
+            "needs_attention" | "failed" => Some(&upgrade["error"]),
+            _ => None,
+        };
+        assert!(
+            why.is_none_or(|it| it["code"].is_string() && it["message"] != ""),
+            "it does not say why: {upgrade:#}"
+        );
+        for fault_of_ours in ["unsafe_step", "internal_error"] {
+            assert_ne!(upgrade["error"]["code"], fault_of_ours, "{upgrade:#}");
+        }
+        if let Some(intents) = self.halted_at {
+            assert_eq!(
+                self.intents().await,
+                intents,
+                "a write was begun after a pause or a cancel"
+            );
+        }
+        if upgrade["state"] == "succeeded" && !std::mem::replace(&mut self.is_success_checked, true)
+        {
+            assert_eq!(self.gone_at, None, "a success on a cluster that is gone: {upgrade:#}");
+            let versions = self.rig.sim.versions(self.cluster).await;
+            let has_arrived = versions.iter().all(|it| minor(it) == self.schedule.goal);
+            assert!(has_arrived, "a false success, on {versions:?}: {upgrade:#}");
+        }
+        upgrade
+    }
+
+    /// With the faults over, all work has to end: by itself, or with a person who can see the truth.
+    async fn come_to_rest(&mut self) -> String {
+        self.release(true).await;
+        self.steer("resume").await;
+        // Past any Retry-After.
+        self.wait(120).await;
+        let (mut idle_for, mut retries) = (0, 0);
+        for _ in 0..PATIENCE {
+            self.rig.sim.advance("end").await;
+            // Where a vendor does not report a failure, only the deadline tells.
+            self.wait(if idle_for >= 6 { 24 * 3600 } else { 61 }).await;
+            let before = self.upgrade.now().await;
+            self.rig.whole_pass().await;
+            let upgrade = self.check().await;
+            idle_for = if upgrade["steps"] == before["steps"] { idle_for + 1 } else { 0 };
+            match (text(&upgrade["state"]), upgrade["error"]["code"].as_str()) {
+                ("needs_attention", Some(code)) if idle_for >= 3 => {
+                    let is_lost =
+                        code == "write_unconfirmed" && upgrade["cancel_requested"] == false;
+                    self.upgrade.resolve(if is_lost { "resend" } else { "fail" }).await.is(200);
+                    idle_for = 0;
+                }
+                ("succeeded", _) => return self.audit("succeeded").await,
+                ("failed" | "cancelled", _) if self.gone_at.is_some() => {
+                    return self.audit("the cluster went away").await;
+                }
+                ("failed" | "cancelled", _) => {
+                    let retry = self.upgrade.act("retry").await;
+                    if retry.status != 202 {
+                        retry.problem(422, "cluster_unhealthy");
+                        return self.audit("left for repair at the vendor").await;
+                    }
+                    if retries == 2 {
+                        panic!("retries do not finish it: {upgrade:#}");
+                    }
+                    (self.upgrade, self.halted_at) =
+                        (Upgrade::accepted(&self.rig.api, retry), None);
+                    (idle_for, retries) = (0, retries + 1);
+                }
+                _ => {}
+            }
+        }
+        panic!("it never ended: {:#}", self.upgrade.now().await);
+    }
+
+    /// Reading the ledger checks that it has no violation.
+    async fn audit(&self, ending: &str) -> String {
+        let writes = self.rig.sim.writes(self.cluster).await;
+        match self.gone_at {
+            Some(count) => assert_eq!(writes.len(), count, "a write after the cluster went away"),
+            None => {
+                let versions = self.rig.sim.versions(self.cluster).await;
+                assert!(
+                    versions.iter().all(|it| minor(it) <= self.schedule.goal),
+                    "too far: {versions:?}"
+                );
+            }
+        }
+        assert_eq!(
+            self.rig.count("jobs").await + self.rig.count("intents where settlement is null").await,
+            0
+        );
+        ending.to_owned()
+    }
+}

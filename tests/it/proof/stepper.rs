@@ -1,0 +1,112 @@
+//! A rig in which nothing happens by itself.
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::FutureExt;
+use kratchet::engine::{Boundary, Timing};
+use tokio::{sync::Notify, task::JoinHandle};
+use tokio_util::sync::CancellationToken;
+
+use crate::rig::*;
+
+pub const LEASE: u64 = 20;
+
+/// Kratchet takes every time from the database, so shadowing these two functions moves its clock.
+const CLOCK: &str = "
+    create table clock as select interval '0' as ahead;
+    create function now() returns timestamptz stable language sql
+        as 'select pg_catalog.now() + ahead from public.clock';
+    create function clock_timestamp() returns timestamptz language sql
+        as 'select pg_catalog.clock_timestamp() + ahead from public.clock';
+    do $$ begin
+        execute format('alter database %I set search_path = public, pg_catalog', current_database());
+    end $$";
+
+pub struct Stepper(pub Rig);
+
+/// A worker that has stopped in the middle of its pass.
+pub struct Stopped {
+    pass: JoinHandle<()>,
+    thaw: CancellationToken,
+}
+
+impl Stopped {
+    pub async fn thaw(self) {
+        self.thaw.cancel();
+        self.pass.await.unwrap();
+    }
+
+    pub async fn kill(self) {
+        self.pass.abort();
+        let _ = self.pass.await;
+    }
+}
+
+impl std::ops::Deref for Stepper {
+    type Target = Rig;
+
+    fn deref(&self) -> &Rig {
+        &self.0
+    }
+}
+
+impl Stepper {
+    pub async fn new() -> Self {
+        let rig = Rig::on(database_with(CLOCK.into()).await, Sim::start().await, |config| {
+            config.workers = 0;
+            config.timing = Timing {
+                poll_interval: Some(Duration::from_secs(10)),
+                lease: Duration::from_secs(LEASE),
+                settle: Duration::from_mins(3),
+            };
+        });
+        let rig = rig.await;
+        rig.sim.hold_work().await;
+        Self(rig)
+    }
+
+    /// The simulator delays a new EKS update by its own clock, which does not jump with ours.
+    pub async fn add(&self, mut cluster: Value) -> Value {
+        if cluster["vendor"] == "eks" {
+            cluster["switches"]["update_appears"] = json!("at_once");
+        }
+        self.0.add(cluster).await
+    }
+
+    pub async fn wait(&self, seconds: u64) {
+        self.sql(&format!("update clock set ahead = ahead + interval '{seconds} seconds'")).await;
+    }
+
+    /// Makes a pass on a job that is due, if there is one. The worker stops at `boundary`, or when
+    /// `is_stuck` resolves.
+    pub async fn pass(
+        &self,
+        boundary: Option<Boundary>,
+        is_stuck: impl Future<Output = ()>,
+    ) -> Option<Stopped> {
+        let (reached, thaw) = (Arc::new(Notify::new()), CancellationToken::new());
+        let (signal, gate) = (reached.clone(), thaw.clone());
+        let engine = self.server.engine.halting(move |_, here| match Some(here) == boundary {
+            true => {
+                signal.notify_one();
+                gate.clone().cancelled_owned().boxed()
+            }
+            false => async {}.boxed(),
+        });
+        let job = engine.claim(1).await.unwrap().pop()?;
+        let mut pass = tokio::spawn(async move { engine.work(job).await });
+        tokio::select! {
+            ended = &mut pass => {
+                ended.unwrap();
+                return None;
+            }
+            () = reached.notified() => {}
+            () = is_stuck => {}
+        }
+        Some(Stopped { pass, thaw })
+    }
+
+    pub async fn whole_pass(&self) {
+        self.pass(None, std::future::pending()).await;
+    }
+}

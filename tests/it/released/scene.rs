@@ -1,0 +1,76 @@
+//! Upgrades in every state, on every vendor. A stored release needs its simulator to be where it
+//! was, so this is played again for each test: add clusters to it, and change none.
+
+use std::collections::BTreeMap;
+
+use kratchet::engine::Boundary;
+
+use crate::{contract::ALL, proof::stepper::Stepper, rig::*};
+
+impl Stepper {
+    async fn begin(&self, name: &str, cluster: Value, request: Value) -> Upgrade {
+        let own = json!({"name": name, "node_pools": [{"name": "web"}], "labels": {"env": "prod"}});
+        self.add(with(cluster, own)).await;
+        // Only the new upgrade's job is due.
+        self.sql("update jobs set due_at = null").await;
+        self.start_on(name, with(json!({"version": "1.34", "reason": "Recorded"}), request)).await
+    }
+
+    async fn until(&self, cluster: &str, upgrade: &Upgrade, state: &str) {
+        let look = async || {
+            self.sim.act("/advance", json!({"cluster": cluster})).await;
+            self.wait(61).await;
+            self.whole_pass().await;
+            upgrade.now().await
+        };
+        eventually(look, |it| it["state"] == state).await;
+    }
+}
+
+pub async fn play() -> Stepper {
+    let (rig, plain) = (Stepper::new().await, || json!({}));
+    // So that nothing is recorded in the future.
+    rig.sql("update clock set ahead = '-1 day'").await;
+    rig.until("succeeded", &rig.begin("succeeded", gke(), plain()).await, "succeeded").await;
+    rig.sim
+        .act("/faults", json!({"on": "operation", "node_pool": "web", "effect": {"kind": "fail"}}))
+        .await;
+    rig.until("failed", &rig.begin("failed", eks(), plain()).await, "failed").await;
+    rig.begin("cancelled", aks(), plain()).await.act("cancel").await.is(200);
+    rig.sim.fault("write", json!({"kind": "drop"})).await;
+    rig.until("unconfirmed", &rig.begin("unconfirmed", vultr(), plain()).await, "needs_attention")
+        .await;
+    rig.begin("paused", ovh(), plain()).await.act("pause").await.is(200);
+    let throttled = rig.begin("waiting", gke(), json!({"image": "Ubuntu"})).await;
+    rig.sim.fault("write", json!({"kind": "status", "status": 429})).await;
+    rig.until("waiting", &throttled, "waiting").await;
+
+    for vendor in ALL {
+        rig.begin(&format!("{}-running", vendor.vendor()), (vendor.cluster)(), plain()).await;
+        rig.whole_pass().await;
+        rig.whole_pass().await;
+        rig.begin(&format!("{}-unanswered", vendor.vendor()), (vendor.cluster)(), plain()).await;
+        rig.pass(Some(Boundary::AfterSending), std::future::pending()).await.unwrap().kill().await;
+    }
+    rig.begin("queued", volcengine(), plain()).await;
+    rig.sql("update jobs set due_at = now()").await;
+    rig
+}
+
+/// The names that this simulator happened to choose, by what they are the name of.
+pub async fn handles(rig: &Rig) -> BTreeMap<String, String> {
+    let handles = "
+        select c.name || ' ' || what, handle
+        from clusters c join upgrades u on u.cluster_id = c.id
+            left join intents i on upgrade_id = u.id and settlement is null,
+            lateral (values ('identity', identity), ('reference', vendor_ref),
+                            ('operation', answer #>> '{accepted,operation}'),
+                            ('address', answer #>> '{accepted,address}')) as handles (what, handle)
+        where handle is not null
+        union all
+        select c.name || ' generation ' || row_number() over (partition by c.name order by i.created_at, place), id_of #>> '{}'
+        from clusters c join upgrades u on u.cluster_id = c.id join intents i on upgrade_id = u.id,
+            jsonb_path_query(before, 'strict $.**.generation[*]') with ordinality as ids (id_of, place)";
+    let handles = sqlx::query_as(handles).fetch_all(&rig.db).await.unwrap();
+    handles.into_iter().chain([("simulator".into(), rig.sim.http.origin.clone())]).collect()
+}
