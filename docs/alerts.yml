@@ -41,10 +41,7 @@ groups:
           summary: "Over a fifth of the calls to {{ $labels.vendor }} get a server error or no answer."
 
       - alert: KratchetPanicked
-        # increase() misses a panic that comes before the series is first scraped.
-        expr: |
-          increase(kratchet_passes_total{outcome="panic"}[15m]) > 0
-            or (kratchet_passes_total{outcome="panic"} > 0 unless kratchet_passes_total offset 15m)
+        expr: increase(kratchet_passes_total{outcome="panic"}[15m]) > 0
         labels: {severity: warning}
         annotations:
           summary: "A pass panicked on {{ $labels.instance }}. Its log has the cause; please report it."

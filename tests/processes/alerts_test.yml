@@ -76,7 +76,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'kratchet_passes_total{instance="a", outcome="ok"}', values: 0+50x60}
-      - {series: 'kratchet_passes_total{instance="a", outcome="panic"}', values: _x20 1x30 2x10}
+      - {series: 'kratchet_passes_total{instance="a", outcome="panic"}', values: 0x19 1x30 2x10}
     alert_rule_test:
       - {alertname: KratchetPanicked, eval_time: 10m}
       - alertname: KratchetPanicked

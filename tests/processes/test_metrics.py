@@ -115,6 +115,9 @@ def test_steps_and_vendor_calls_are_measured(deployed: Deployment, sim: Simulato
         ("gke", outcome): count for outcome, count in calls.items()
     }
 
+    # The alert on an increase would miss a first panic if the series began with it.
+    assert metrics.by("kratchet_passes_total", "outcome")["panic",] == 0
+
     promtool("check", "metrics", given=metrics.text)
     in_alerts = set(re.findall(r"\bkratchet_\w+", ALERTS.read_text()))
     assert in_alerts and in_alerts <= {sample.name for sample in metrics.samples()}
