@@ -58,7 +58,7 @@ pub struct CreateAccount {
     /// An origin that stands in for every host of the vendor. It must be in `KRATCHET_ALLOWED_ORIGINS`.
     #[schema(value_type = Option<String>)]
     pub base_url: Option<Origin>,
-    /// Requests a second from each replica, in place of the built-in quota.
+    /// Requests a second from all replicas together, in place of the built-in quota.
     #[schema(value_type = Option<u32>, minimum = 1, maximum = 1000000)]
     pub rate_limit: Option<RateLimit>,
     /// Consent to read-only looks inside the account's clusters. No check makes one yet.

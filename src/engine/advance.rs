@@ -34,8 +34,7 @@ impl Pass<'_> {
 
         // What a busy vendor shows and offers may be passing, so it is waited out before judging.
         if let Some(work) = plan.busy {
-            self.upgrade.wait_for(WaitCode::VendorBusy, work, None, self.now);
-            return Ok(self.poll());
+            return Ok(self.wait_out(work, &survey.observed));
         }
         if let Some(record) = repeated {
             return Ok(self.refuse_to_repeat(&record));

@@ -25,6 +25,9 @@ use crate::{
     telemetry::{self, metrics},
 };
 
+/// A query on a connection that a failover has cut never returns, and its lease would be renewed for ever.
+const LONGEST_PASS: Duration = Duration::from_mins(10);
+
 #[derive(Debug, Clone, Copy)]
 pub struct Timing {
     /// In place of each vendor's own.
@@ -95,6 +98,7 @@ impl Engine {
         tokio::select! {
             () = pass.instrument(span) => {}
             never = self.keep(lease) => match never {},
+            () = tokio::time::sleep(LONGEST_PASS) => tracing::error!(upgrade_id = %lease.upgrade, "gave up on a pass that hung"),
         }
     }
 

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use super::pass::{Next, Pass};
-use crate::domain::{Failure, Fault, Intent, Time, VendorError, WaitCode};
+use crate::domain::{Failure, Fault, Observation, Pool, Time, VendorError, WaitCode};
 
 /// The longest delay between looks at a vendor in trouble, in poll intervals.
 const SLOWEST: u32 = 12;
@@ -12,6 +12,7 @@ const SLOWEST: u32 = 12;
 const UNTIL_GONE: u32 = 3;
 /// For a pool whose size the vendor does not tell.
 const ASSUMED_NODES: u32 = 10;
+const BUSY_TOO_LONG: &str = "busy_too_long";
 
 impl Pass<'_> {
     pub fn cannot_read(&mut self, error: &VendorError) -> Next {
@@ -80,7 +81,8 @@ impl Pass<'_> {
     /// working, so the step is watched and the cluster stays reserved.
     pub fn overdue(&mut self) -> Option<Next> {
         let intent = self.intent.as_ref()?;
-        let allowance = self.allowance(intent);
+        let allowance =
+            self.allowance(intent.before.pools.iter().filter(|it| intent.step.rolls(&it.name)));
         if self.now < intent.sent_at() + allowance {
             return None;
         }
@@ -92,8 +94,26 @@ impl Pass<'_> {
         Some(self.raise(Failure::new("deadline_exceeded", message)))
     }
 
-    fn allowance(&self, intent: &Intent) -> Duration {
-        let rolled = intent.before.pools.iter().filter(|pool| intent.step.rolls(&pool.name));
+    /// Waits for work that is not ours, and calls for a person once it has outlasted a roll of every
+    /// node: a vendor may show a failure as work that never ends.
+    pub fn wait_out(&mut self, work: String, observed: &Observation) -> Next {
+        let allowance = self.allowance(observed.pools.iter());
+        let is_overdue = match (&self.upgrade.error, self.upgrade.wait.as_ref().map(|it| it.code)) {
+            (Some(error), _) => error.code == BUSY_TOO_LONG,
+            (None, Some(WaitCode::Watching)) => true,
+            (None, code) => code == Some(WaitCode::VendorBusy) && self.waited() > allowance,
+        };
+        if !is_overdue {
+            self.upgrade.wait_for(WaitCode::VendorBusy, work, None, self.now);
+            return self.poll();
+        }
+        let message = format!(
+            "{work}, for longer than such work should take. The upgrade goes on when it ends. Look at the cluster at the vendor."
+        );
+        self.raise(Failure::new(BUSY_TOO_LONG, message))
+    }
+
+    fn allowance<'p>(&self, rolled: impl Iterator<Item = &'p Pool>) -> Duration {
         let nodes = rolled
             .fold(0, |sum: u32, pool| sum.saturating_add(pool.nodes.unwrap_or(ASSUMED_NODES)));
         self.pace.per_step + self.pace.per_node * nodes

@@ -47,10 +47,15 @@ impl Engine {
     pub async fn run(self, workers: usize) {
         let mut pool = Pool { size: workers, passes: JoinSet::new(), lanes: HashMap::new() };
         while !self.app.stopping.is_cancelled() {
-            let sleep = self.fill(&mut pool).await.unwrap_or_else(|error| {
-                tracing::warn!(%error, "cannot claim jobs");
-                LOOK_AGAIN
-            });
+            let sleep = tokio::select! {
+                biased;
+                // A claim that is under way when Postgres goes may never return.
+                () = self.app.pulse.stopped() => LOOK_AGAIN,
+                filled = self.fill(&mut pool) => filled.unwrap_or_else(|error| {
+                    tracing::warn!(%error, "cannot claim jobs");
+                    LOOK_AGAIN
+                }),
+            };
             tokio::select! {
                 Some(ended) = pool.passes.join_next_with_id() => pool.note(ended),
                 () = self.app.signals.job_is_due.notified() => {}

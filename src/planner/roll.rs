@@ -18,9 +18,12 @@ pub fn roll(
     let (rules, offers) = (cluster.rules(), &cluster.survey.offers);
     let shown = pool.shown.version.as_ref();
     let to = to.map(|to| not_below_any_node(cluster, pool, to)).transpose()?;
-    let (to, is_last) = match (to, shown.and_then(|it| rules.succession.after(it.minor()))) {
+    // A half-done pool counts from its oldest nodes, whatever it shows.
+    let (to, is_last) = match (to, pool.oldest().and_then(|it| rules.succession.after(it.minor())))
+    {
         (Some(to), Some(next)) if rules.pool_moves == PoolMoves::OneMinor && next < to.minor() => {
-            (Some(pool_version(cluster, next)?), false)
+            let begun = shown.filter(|it| it.minor() >= next).cloned();
+            (Some(begun.map_or_else(|| pool_version(cluster, next), Ok)?), false)
         }
         (Some(to), _) => (Some(shown.filter(|it| it.reaches(&to)).cloned().unwrap_or(to)), true),
         (None, _) => (None, true),

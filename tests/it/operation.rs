@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use futures_util::{FutureExt, future::join_all};
 use kratchet::engine::Boundary;
 
-use crate::rig::*;
+use crate::{proof::stepper::Stepper, rig::*};
 
 async fn read_times(rig: &Rig) -> Vec<DateTime<Utc>> {
     let reads = rig.sim.http.get("/_sim/reads").await.ok();
@@ -192,4 +192,23 @@ async fn old_events_and_keys_are_pruned_and_a_live_upgrade_keeps_its_own() {
         ),
         (1, 1)
     );
+}
+
+#[tokio::test]
+async fn other_work_that_never_ends_calls_a_person_and_is_still_waited_for() {
+    let rig = Stepper::new().await;
+    rig.add(gke()).await;
+    rig.sim.act("/clusters/shop/operations", json!({"kind": "repair"})).await;
+    let upgrade = rig.start_to("1.34").await;
+    let after = async |seconds| {
+        rig.wait(seconds).await;
+        rig.whole_pass().await;
+        upgrade.now().await
+    };
+    assert_eq!(after(0).await["wait"]["code"], "vendor_busy");
+    assert_eq!(after(3600).await["wait"]["code"], "vendor_busy");
+    assert_eq!(after(48 * 3600).await["error"]["code"], "busy_too_long");
+    assert_eq!(after(60).await["error"]["code"], "busy_too_long");
+    rig.sim.advance("end").await;
+    assert_eq!(after(60).await["state"], "running");
 }

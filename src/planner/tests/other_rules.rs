@@ -226,3 +226,13 @@ fn nodes_stranded_on_an_older_minor_are_an_unfinished_hop_whoever_began_it() {
     });
     assert_eq!(world.outline(to("1.30")), "all 1.29.1, all 1.30.1");
 }
+
+#[test]
+fn a_half_done_pool_that_cannot_skip_a_minor_finishes_the_one_that_it_began() {
+    let world = World::new("1.22.4", &["1.20.9"], "").with(|it| {
+        it.rules.pool_moves = PoolMoves::OneMinor;
+        it.offers.pools = ["1.21.7", "1.22.4"].map(v).to_vec();
+    });
+    let first = world.propose(to("1.22")).plan.steps.remove(0);
+    assert_eq!(world.botch(&first).outline(to("1.22")), "a 1.21.7, a 1.22.4");
+}

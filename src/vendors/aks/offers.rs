@@ -127,6 +127,10 @@ impl Catalogue {
         let newest = offers.iter().map(|offer| offer.version.minor()).max();
         let mut last =
             newest.filter(|minor| cluster.version().is_some_and(|it| it.minor() < *minor));
+        // A failed hop may leave the profile empty until a retry has finished it.
+        if cluster.properties.state.health("").is_failed() {
+            last = last.or(cluster.version().map(|it| it.minor()));
+        }
         while let Some(next) =
             last.and_then(|it| self.regional(it.next())).filter(|it| it.is_open_to(cluster))
         {

@@ -12,6 +12,7 @@ use crate::{contract::minor, rig::*};
 /// within the settle time. None of them is left to outlast this many of our seconds.
 const SHORT_LIVED: u64 = 25;
 const PATIENCE: usize = 150;
+const LEFT_FOR_REPAIR: &str = "left for repair at the vendor";
 
 pub struct Run<'a> {
     rig: &'a Stepper,
@@ -238,6 +239,10 @@ impl<'a> Run<'a> {
             let upgrade = self.check().await;
             idle_for = if upgrade["steps"] == before["steps"] { idle_for + 1 } else { 0 };
             match (text(&upgrade["state"]), upgrade["error"]["code"].as_str()) {
+                ("needs_attention", Some("busy_too_long")) if idle_for >= 3 => {
+                    self.upgrade.resolve("fail").await.is(200);
+                    return self.audit(LEFT_FOR_REPAIR).await;
+                }
                 ("needs_attention", Some(code)) if idle_for >= 3 => {
                     let is_lost =
                         code == "write_unconfirmed" && upgrade["cancel_requested"] == false;
@@ -248,11 +253,16 @@ impl<'a> Run<'a> {
                 ("failed" | "cancelled", _) if self.gone_at.is_some() => {
                     return self.audit("the cluster went away").await;
                 }
+                ("failed", Some("vendor_refused"))
+                    if text(&upgrade["error"]["message"]).contains("degraded") =>
+                {
+                    return self.audit(LEFT_FOR_REPAIR).await;
+                }
                 ("failed" | "cancelled", _) => {
                     let retry = self.upgrade.act("retry").await;
                     if retry.status != 202 {
                         retry.problem(422, "cluster_unhealthy");
-                        return self.audit("left for repair at the vendor").await;
+                        return self.audit(LEFT_FOR_REPAIR).await;
                     }
                     if retries == 2 {
                         panic!("retries do not finish it: {upgrade:#}");

@@ -268,3 +268,13 @@ async fn each_cloud_is_asked_for_its_own_scope() {
         rig.api.post("/v1/accounts", account).await.is(201);
     }
 }
+
+#[tokio::test]
+async fn a_retry_after_a_failed_hop_goes_on_to_the_later_ones() {
+    let rig = rig(json!({})).await;
+    rig.sim.fault("operation", json!({"kind": "fail"})).await;
+    let upgrade = rig.start_to("1.35").await;
+    upgrade.fails("operation_failed").await;
+    upgrade.retry().await.ends("succeeded").await;
+    assert_eq!(rig.sim.versions("shop").await, ["1.35.1"; 3]);
+}
