@@ -45,3 +45,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A pass panicked on {{ $labels.instance }}. Its log has the cause; please report it."
+
+      - alert: KratchetPassesFailing
+        expr: rate(kratchet_passes_total{outcome="error"}[5m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Passes keep being cut short on {{ $labels.instance }}. Its log has the cause."

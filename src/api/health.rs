@@ -3,7 +3,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{Answer, AppState, Routes};
+use super::{AppState, Routes};
 use crate::telemetry;
 
 pub fn routes() -> Routes {
@@ -27,9 +27,9 @@ async fn is_alive() -> Json<Healthy> {
     (status = 200, description = "It does.", body = Healthy),
     (status = 503, description = "`database_unavailable`"),
 ))]
-async fn is_ready(State(app): AppState) -> Answer<Json<Healthy>> {
-    app.check_database().await?;
-    Ok(is_alive().await)
+async fn is_ready() -> Json<Healthy> {
+    // During an outage, `admission` answers instead. A query here would take a busy pool for one.
+    is_alive().await
 }
 
 /// Read the metrics

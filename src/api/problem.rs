@@ -8,7 +8,7 @@ use axum::{
 };
 
 use crate::{
-    app::Error,
+    app::{Error, is_outage},
     contract::{FieldError, Finding, Problem},
     domain::Fault,
 };
@@ -153,18 +153,7 @@ impl From<Error> for ApiError {
 
 fn of_database(error: &sqlx::Error) -> ApiError {
     tracing::error!(%error, "the database failed");
-    let is_outage = match error {
-        sqlx::Error::Io(_)
-        | sqlx::Error::Tls(_)
-        | sqlx::Error::PoolTimedOut
-        | sqlx::Error::PoolClosed => true,
-        // The classes for a lost connection or transaction, a lack of resources, and a shutdown.
-        sqlx::Error::Database(error) => (error.code()).is_some_and(|code| {
-            ["08", "25", "40", "53", "57"].iter().any(|class| code.starts_with(class))
-        }),
-        _ => false,
-    };
-    match is_outage {
+    match is_outage(error) {
         true => ApiError::database_unavailable(),
         false => ApiError::bare(StatusCode::INTERNAL_SERVER_ERROR),
     }

@@ -63,7 +63,7 @@ impl App {
         check_labels(&new.labels)?;
         let no_account =
             || Error::invalid("/account", format!("there is no account named {}", new.account));
-        let vendor = match self.vendor_of(&new.account).await {
+        let (vendor, _place) = match self.vendor_for_request(&new.account).await {
             Err(Error::NotFound(_)) => return Err(no_account()),
             vendor => vendor?,
         };
@@ -162,7 +162,7 @@ impl App {
         name: &Name,
     ) -> Result<Cluster> {
         let known = self.cluster(caller, name).await?;
-        let vendor = self.vendor_of(&known.account).await?;
+        let (vendor, _place) = self.vendor_for_request(&known.account).await?;
         let at = store::now(&self.db).await?;
         let observed = vendor.observe(&known.vendor_ref).await.map_err(unreadable)?;
 
@@ -233,7 +233,7 @@ impl App {
     }
 
     pub(super) async fn survey(&self, cluster: &Cluster, request: &Request) -> Result<Survey> {
-        let vendor = self.vendor_of(&cluster.account).await?;
+        let (vendor, _place) = self.vendor_for_request(&cluster.account).await?;
         let survey = vendor.survey(&cluster.vendor_ref, request).await.map_err(unreadable)?;
         match survey.observed.identity == cluster.observed.identity {
             true => Ok(survey),

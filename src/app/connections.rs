@@ -7,6 +7,7 @@ use std::{
 };
 
 use secrecy::ExposeSecret;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{App, Error, Result};
 use crate::{
@@ -15,18 +16,21 @@ use crate::{
     vendors::{Connector, Credentials, Vendor},
 };
 
+/// A quarter of a replica's default limit, so that one account whose calls hang cannot fill it.
+const REQUESTS_AT_ONCE: usize = 128;
+
 /// By account, with the time of the account's last change.
 type Cache = HashMap<Name, (Time, Arc<dyn Vendor>)>;
 
 pub(super) struct Connections {
     pub connector: Connector,
     cache: Mutex<Cache>,
+    places: Mutex<HashMap<Name, Arc<Semaphore>>>,
 }
 
 impl Connections {
     pub fn new(connector: Connector) -> Self {
-        let cache = Mutex::default();
-        Self { connector, cache }
+        Self { connector, cache: Mutex::default(), places: Mutex::default() }
     }
 
     pub fn forget(&self, account: &Name) {
@@ -53,6 +57,25 @@ impl App {
         let vendor = vendor.map_err(|why| unusable(account, &why.detail))?;
         self.connections.cache().insert(account.clone(), (updated_at, vendor.clone()));
         Ok(vendor)
+    }
+
+    /// For a request, which holds its place for as long as it calls the vendor.
+    pub(super) async fn vendor_for_request(
+        &self,
+        account: &Name,
+    ) -> Result<(Arc<dyn Vendor>, OwnedSemaphorePermit)> {
+        let vendor = self.vendor_of(account).await?;
+        let mut places = self.connections.places.lock().unwrap_or_else(PoisonError::into_inner);
+        let places = places
+            .entry(account.clone())
+            .or_insert_with(|| Arc::new(Semaphore::new(REQUESTS_AT_ONCE)));
+        let place = places.clone().try_acquire_owned().map_err(|_| {
+            let message = format!(
+                "{REQUESTS_AT_ONCE} requests are already waiting for this account's vendor"
+            );
+            Error::Vendor(VendorError::new(Fault::Throttled, message))
+        })?;
+        Ok((vendor, place))
     }
 
     fn open_credentials(&self, stored: &StoredAccount) -> Result<Credentials> {

@@ -34,7 +34,8 @@ pub use upgrades::UpgradeOrder;
 pub use crate::planner::Expectations;
 pub use crate::store::{
     clusters::Filter as ClusterFilter, events::Filter as EventFilter,
-    idempotency::Key as IdempotencyKey, tokens::NewToken, upgrades::Filter as UpgradeFilter,
+    idempotency::Key as IdempotencyKey, is_outage, tokens::NewToken,
+    upgrades::Filter as UpgradeFilter,
 };
 use crate::{
     store::{self, pulse::Pulse, signals::Signals},
@@ -69,10 +70,6 @@ impl App {
             connections: connections::Connections::new(connector),
             admin_token_hash: tokens::hash(admin_token),
         }
-    }
-
-    pub async fn check_database(&self) -> Result<()> {
-        Ok(store::now(&self.db).await.map(drop)?)
     }
 
     pub async fn take_stock(&self) -> Result<Stock> {

@@ -30,8 +30,13 @@ impl Pass<'_> {
             let first_try =
                 store::intents::first_try(&self.engine.app.db, self.upgrade.id, &intent.step)
                     .await?;
-            self.try_again_later(Settlement::Declined);
-            return Ok(self.back_off(error, self.since(first_try.unwrap_or(self.now))));
+            let tried_for = self.since(first_try.unwrap_or(self.now));
+            // "Busy" for that long, with no work to show for it, is a refusal.
+            if error.fault != Fault::Busy || tried_for < self.allowance(intent.before.pools.iter())
+            {
+                self.try_again_later(Settlement::Declined);
+                return Ok(self.back_off(error, tried_for));
+            }
         }
         // A refusal is final, unless the cluster has moved on and it was an answer to that.
         let (plan, survey) = self.plan_afresh(&*self.vendor().await?).await?;

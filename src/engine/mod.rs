@@ -16,7 +16,7 @@ use futures_util::{FutureExt, future::BoxFuture};
 use tracing::Instrument;
 
 use crate::{
-    app::App,
+    app::{self, App},
     domain::UpgradeId,
     store::{
         self,
@@ -79,26 +79,39 @@ impl Engine {
         let span = tracing::info_span!("pass", upgrade_id = %lease.upgrade, trace_id = tracing::field::Empty);
         telemetry::continue_trace(&span, traceparent.as_deref());
         let pass = async {
-            let (outcome, result) =
-                match AssertUnwindSafe(pass::run(self, lease)).catch_unwind().await {
-                    Ok(result) => (if result.is_ok() { "ok" } else { "error" }, result),
-                    Err(_) => {
-                        tracing::error!("the pass panicked");
-                        ("panic", pass::report_panic(self, lease).await)
-                    }
-                };
+            let run = AssertUnwindSafe(pass::run(self, lease)).catch_unwind();
+            let (outcome, is_our_fault) = match tokio::time::timeout(LONGEST_PASS, run).await {
+                Ok(Ok(Ok(()))) => ("ok", false),
+                Ok(Ok(Err(error))) => {
+                    let is_outage =
+                        matches!(&error, app::Error::Database(it) if store::is_outage(it));
+                    tracing::warn!(
+                        error = format!("{:#}", anyhow::Error::from(error)),
+                        "the pass was cut short"
+                    );
+                    ("error", !is_outage)
+                }
+                Ok(Err(_)) => {
+                    tracing::error!("the pass panicked");
+                    ("panic", true)
+                }
+                Err(_) => {
+                    tracing::error!("gave up on a pass that hung");
+                    ("error", false)
+                }
+            };
             metrics::pass(outcome);
-            if let Err(error) = result {
-                tracing::warn!(
-                    error = format!("{:#}", anyhow::Error::from(error)),
-                    "the pass was cut short"
-                );
+            if is_our_fault {
+                let told =
+                    tokio::time::timeout(LONGEST_PASS, pass::report_fault(self, lease)).await;
+                if !matches!(told, Ok(Ok(()))) {
+                    tracing::error!("cannot record that the pass failed");
+                }
             }
         };
         tokio::select! {
             () = pass.instrument(span) => {}
             never = self.keep(lease) => match never {},
-            () = tokio::time::sleep(LONGEST_PASS) => tracing::error!(upgrade_id = %lease.upgrade, "gave up on a pass that hung"),
         }
     }
 
@@ -111,11 +124,14 @@ impl Engine {
     /// A pass that has lost its lease is left to finish: the fence stops its writes, and an answer
     /// that it is waiting for must still be recorded.
     async fn keep(&self, lease: Lease) -> std::convert::Infallible {
+        let mut pause = self.timing.lease / 3;
         loop {
-            tokio::time::sleep(self.timing.lease / 3).await;
-            if let Ok(false) = store::jobs::renew(&self.app.db, lease, self.timing.lease).await {
-                std::future::pending().await
-            }
+            tokio::time::sleep(pause).await;
+            pause = match store::jobs::renew(&self.app.db, lease, self.timing.lease).await {
+                Ok(true) => self.timing.lease / 3,
+                Ok(false) => std::future::pending().await,
+                Err(_) => self.timing.lease / 30,
+            };
         }
     }
 }

@@ -117,7 +117,7 @@ pub(super) async fn run(engine: &Engine, lease: Lease) -> app::Result<()> {
 }
 
 /// Says why nothing moves. The job is tried again, and a pass that gets further clears this.
-pub(super) async fn report_panic(engine: &Engine, lease: Lease) -> app::Result<()> {
+pub(super) async fn report_fault(engine: &Engine, lease: Lease) -> app::Result<()> {
     if let Some(mut pass) = Pass::load(engine, lease).await? {
         let (upgrade, intent) = (pass.upgrade.clone(), pass.intent.clone());
         let message = "Kratchet failed while working on this upgrade, and keeps trying. Its logs have the cause; please report it.";

@@ -113,7 +113,7 @@ impl Pass<'_> {
         self.raise(Failure::new(BUSY_TOO_LONG, message))
     }
 
-    fn allowance<'p>(&self, rolled: impl Iterator<Item = &'p Pool>) -> Duration {
+    pub fn allowance<'p>(&self, rolled: impl Iterator<Item = &'p Pool>) -> Duration {
         let nodes = rolled
             .fold(0, |sum: u32, pool| sum.saturating_add(pool.nodes.unwrap_or(ASSUMED_NODES)));
         self.pace.per_step + self.pace.per_node * nodes

@@ -66,6 +66,21 @@ pub fn broken_constraint(error: &sqlx::Error) -> Option<&str> {
     error.as_database_error()?.constraint()
 }
 
+/// Whether an error is the database being away, and so no fault of the query.
+pub fn is_outage(error: &sqlx::Error) -> bool {
+    match error {
+        sqlx::Error::Io(_)
+        | sqlx::Error::Tls(_)
+        | sqlx::Error::PoolTimedOut
+        | sqlx::Error::PoolClosed => true,
+        // The classes for a lost connection or transaction, a lack of resources, and a shutdown.
+        sqlx::Error::Database(error) => (error.code()).is_some_and(|code| {
+            ["08", "25", "40", "53", "57"].iter().any(|class| code.starts_with(class))
+        }),
+        _ => false,
+    }
+}
+
 fn parse<T: FromStr<Err: std::error::Error + Send + Sync + 'static>>(
     text: String,
 ) -> sqlx::Result<T> {

@@ -207,8 +207,49 @@ async fn other_work_that_never_ends_calls_a_person_and_is_still_waited_for() {
     };
     assert_eq!(after(0).await["wait"]["code"], "vendor_busy");
     assert_eq!(after(3600).await["wait"]["code"], "vendor_busy");
-    assert_eq!(after(48 * 3600).await["error"]["code"], "busy_too_long");
+    rig.sim.fault("read", json!({"kind": "status", "status": 503})).await;
+    assert_eq!(after(48 * 3600).await["wait"]["code"], "vendor_unreachable");
+    assert_eq!(after(600).await["wait"]["code"], "vendor_busy");
+    assert_eq!(after(60).await["error"]["code"], "busy_too_long");
     assert_eq!(after(60).await["error"]["code"], "busy_too_long");
     rig.sim.advance("end").await;
     assert_eq!(after(60).await["state"], "running");
+}
+
+#[tokio::test]
+async fn a_write_that_is_declined_as_busy_for_ever_fails_in_the_vendors_words() {
+    let rig = Stepper::new().await;
+    rig.add(aks()).await;
+    let body = json!({"code": "EtagMismatch", "message": "Another operation won"});
+    rig.sim.lasting_fault("write", json!({"kind": "status", "status": 409, "body": body})).await;
+    let upgrade = rig.start_to("1.34").await;
+    for seconds in [0, 0, 48 * 3600, 0] {
+        assert_eq!(upgrade.now().await["done"], false);
+        rig.wait(seconds).await;
+        rig.whole_pass().await;
+    }
+    assert_eq!(upgrade.now().await["error"]["vendor_message"], body["message"]);
+}
+
+#[tokio::test]
+async fn a_pass_that_cannot_be_stored_says_so() {
+    let rig = Stepper::new().await;
+    rig.add(gke()).await;
+    let upgrade = rig.start_to("1.34").await;
+    rig.sql("alter table intents add constraint on_purpose check (false)").await;
+    rig.whole_pass().await;
+    assert_eq!(upgrade.now().await["error"]["code"], "internal_error");
+    assert!(rig.sim.writes("shop").await.is_empty());
+}
+
+#[tokio::test]
+async fn requests_that_hang_on_one_account_leave_room_for_the_others() {
+    let rig = Rig::with_cluster(vultr()).await;
+    rig.add(with(gke(), json!({"name": "blog"}))).await;
+    let hang = json!({"on": "read", "times": null, "cluster": "shop", "effect": {"kind": "hold"}});
+    rig.sim.act("/faults", hang).await;
+    let refreshes = (0..129).map(|_| rig.api.post("/v1/clusters/shop/refresh", json!({})).boxed());
+    let (first, _, _hanging) = futures_util::future::select_all(refreshes).await;
+    first.problem(503, "vendor_throttled");
+    rig.api.post("/v1/clusters/blog/refresh", json!({})).await.is(200);
 }

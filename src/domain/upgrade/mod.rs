@@ -110,7 +110,17 @@ impl Upgrade {
 
     /// Waits without having learned anything, so a call for a person stands.
     pub fn hold_on(&mut self, code: WaitCode, message: String, until: Option<Time>, now: Time) {
-        let ongoing = self.wait.as_ref().filter(|wait| wait.code == code);
+        // One failed read in a long wait for a busy vendor does not start that wait afresh.
+        let is_on_vendor = |it| {
+            matches!(
+                it,
+                WaitCode::VendorBusy | WaitCode::VendorThrottled | WaitCode::VendorUnreachable
+            )
+        };
+        let ongoing = self
+            .wait
+            .as_ref()
+            .filter(|wait| wait.code == code || is_on_vendor(wait.code) && is_on_vendor(code));
         let since = ongoing.map_or(now, |wait| wait.since);
         self.wait = Some(Wait { code, message, since, until });
     }

@@ -52,7 +52,7 @@ pub static PROFILE: Profile = Profile {
         // About five minutes, and ten more for a blocked drain.
         per_node: Duration::from_mins(20),
     },
-    // OVH publishes no limit, and has advised 60 a minute. Three reads before a write do not queue.
+    // OVH publishes no limit, and has advised 60 a minute.
     quota: Quota::per_minute("calls", 48, 9),
     tenant: Some("project"),
     connect,
@@ -75,7 +75,10 @@ const CLUSTER: Endpoint = Endpoint::get("/1.0/cloud/project/{}/kube/{}");
 const POOLS: Endpoint = Endpoint::get("/1.0/cloud/project/{}/kube/{}/nodepool");
 const NODES: Endpoint = Endpoint::get("/1.0/cloud/project/{}/kube/{}/node");
 const UPDATE: Endpoint =
-    Endpoint::write(Verb::Post, "/1.0/cloud/project/{}/kube/{}/update", &["strategy"]);
+    Endpoint::write(Verb::Post, "/1.0/cloud/project/{}/kube/{}/update", &["strategy"])
+        .counted_in(&LAST_READS);
+/// Three turns in the quota for all calls, for the reads just before a write, which do not queue.
+const LAST_READS: Quota = Quota::per_minute("calls", 16, 3);
 
 struct Ovh {
     api: Session,

@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use super::Quota;
 
 const LONGEST_QUEUE: Duration = Duration::from_secs(10);
+const ANY_BACKLOG: Duration = Duration::from_hours(1);
 /// A fast quota is booked several turns at a time, and turns that are not used within this lapse.
 const BATCH: Duration = Duration::from_millis(50);
 
@@ -60,17 +61,21 @@ impl Buckets {
         Self { book: Box::new(book), batches: Mutex::default() }
     }
 
-    pub(super) async fn take(&self, name: &str, quota: &Quota) -> Result<(), NoTurn> {
+    /// Returns whether the call had to queue.
+    pub(super) async fn take(&self, name: &str, quota: &Quota) -> Result<bool, NoTurn> {
         if IS_URGENT.try_get().is_ok() {
-            return self.book.book(name, quota.interval, Duration::from_hours(1)).await.map(drop);
+            return self.book.book(name, quota.interval, ANY_BACKLOG).await.map(|_| false);
         }
         let turn = self.next_turn(name, quota).await?;
-        if turn > Instant::now() {
+        let has_to_queue = turn > Instant::now();
+        if has_to_queue {
             tokio::time::sleep_until(turn).await;
-            // The vendor may have asked for quiet meanwhile.
-            self.book.book(name, Duration::ZERO, Duration::from_hours(1)).await?;
         }
-        Ok(())
+        Ok(has_to_queue)
+    }
+
+    pub(super) async fn ensure_not_held(&self, name: &str) -> Result<(), NoTurn> {
+        self.book.book(name, Duration::ZERO, ANY_BACKLOG).await.map(drop)
     }
 
     pub(super) async fn hold(&self, name: &str, delay: Duration) {

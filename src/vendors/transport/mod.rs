@@ -148,8 +148,7 @@ impl Transport {
         tracing::Span::current().record("status", status.map(|it| it.as_u16()));
         tracing::debug!("called the vendor");
         telemetry::metrics::vendor_call(self.profile.name, status, began.elapsed());
-        let throttled =
-            reply.as_ref().ok().filter(|it| it.status == reqwest::StatusCode::TOO_MANY_REQUESTS);
+        let throttled = reply.as_ref().ok().filter(|it| matches!(it.status.as_u16(), 429 | 503));
         if let Some(delay) = throttled.and_then(Reply::retry_after) {
             self.limits.hold([call.endpoint.quota, Some(&self.profile.quota)], delay).await;
         }

@@ -67,8 +67,13 @@ impl Limits {
     }
 
     pub(super) async fn take(&self, built_in: Quotas<'_>) -> Result<(), NoTurn> {
-        for (name, quota) in self.buckets_for(built_in).collect::<Vec<_>>() {
-            self.buckets.take(&name, quota).await?;
+        let (buckets, mut has_queued) = (self.buckets_for(built_in).collect::<Vec<_>>(), false);
+        for (name, quota) in &buckets {
+            has_queued |= self.buckets.take(name, quota).await?;
+        }
+        // The vendor may have asked for quiet meanwhile.
+        for (name, _) in buckets.iter().filter(|_| has_queued) {
+            self.buckets.ensure_not_held(name).await?;
         }
         Ok(())
     }

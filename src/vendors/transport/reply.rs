@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use reqwest::{StatusCode, header::HeaderMap};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
@@ -48,8 +49,11 @@ impl Reply {
     }
 
     pub fn retry_after(&self) -> Option<Duration> {
-        let seconds = self.header("retry-after")?.parse().ok()?;
-        Some(Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER))
+        let told = self.header("retry-after")?;
+        let until_then =
+            || (DateTime::parse_from_rfc2822(&told).ok()?.to_utc() - Utc::now()).to_std().ok();
+        let delay = told.parse().map(Duration::from_secs).ok().or_else(until_then)?;
+        Some(delay.min(LONGEST_RETRY_AFTER))
     }
 
     /// The JSON exactly as it came: for sending back, and never for storing or showing.
