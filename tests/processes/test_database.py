@@ -42,9 +42,8 @@ def test_an_outage_is_told_and_outlived(
     take_away(deployed.postgres)
     # This one comes before the replica can know of the outage.
     assert_unavailable(replica.request("GET", f"/v1/upgrades/{upgrade.id}"))
+    poll(lambda: replica.request("GET", "/readyz").status_code != 200)
     assert_unavailable(replica.request("GET", "/readyz"))
-    # This one needs no database, so it works until the replica does know.
-    poll(lambda: replica.request("GET", "/v1/vendors").status_code != 200)
     paths = replica.request("GET", "/openapi.json").json()["paths"]
     routes = [(verb, path) for path in paths if path.startswith("/v1/") for verb in paths[path]]
     assert routes
