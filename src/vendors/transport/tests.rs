@@ -98,7 +98,7 @@ async fn an_endless_answer_is_cut_off() {
 #[tokio::test]
 async fn retry_after_may_be_a_date() {
     let (transport, _) =
-        serving(|| [("retry-after", "Fri, 31 Dec 2999 23:59:59 GMT")].into_response()).await;
+        serving(|| [("retry-after", "Tue, 31 Dec 2999 23:59:59 GMT")].into_response()).await;
     let reply = transport.send(&Call::new(&READ, &[]), None).await.unwrap();
     assert_eq!(reply.retry_after(), Some(Duration::from_hours(1)));
 }
