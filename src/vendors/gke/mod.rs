@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 use self::address::Address;
 use super::{
     BadAccount, Capabilities, Listed, Pace, Permit, Profile, Progress, Recovery, Vendor,
+    changed_since_survey,
     connector::Setup,
     memo_of,
     session::Session,
@@ -181,7 +182,26 @@ impl Vendor for Gke {
         })
     }
 
-    async fn prepare(&self, _: &str, _: &Step, _: &mut Value) -> Result<(), VendorError> {
+    /// An operation that ended between the survey's two reads looks over, beside a cluster that
+    /// does not show its result yet. A second read of the cluster tells.
+    async fn prepare(
+        &self,
+        cluster: &str,
+        step: &Step,
+        memo: &mut Value,
+    ) -> Result<(), VendorError> {
+        let address = Address::of(cluster);
+        let now: wire::Cluster = self.read(&CLUSTER, &[address.location, address.name]).await?;
+        let (surveyed, etag) = match step.pool() {
+            None => (&memo["etag"], now.etag),
+            Some(name) => {
+                let pool = now.node_pools.into_iter().find(|pool| pool.name == name);
+                (&memo["pool_etags"][name], pool.and_then(|pool| pool.etag))
+            }
+        };
+        if surveyed.as_str() != etag.as_deref() {
+            return Err(changed_since_survey(&PROFILE));
+        }
         self.api.take_turn(&UPDATE_CLUSTER).await
     }
 

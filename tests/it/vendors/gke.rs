@@ -138,6 +138,26 @@ async fn someone_elses_roll_satisfies_nothing_while_it_runs_or_once_it_has_faile
 }
 
 #[tokio::test]
+async fn no_write_rests_on_a_survey_that_someone_elses_work_ended_in_the_middle_of() {
+    let rig = Rig::with_cluster(gke()).await;
+    rig.sim.hold_work().await;
+    let upgrade = rig.start_held().await;
+    rig.sim
+        .act("/clusters/shop/operations", json!({"kind": "upgrade", "version": "1.34.2-gke.700"}))
+        .await;
+    let hold = json!({"on": "read", "path_contains": "/clusters/shop", "effect": {"kind": "hold", "applied": true}});
+    rig.sim.act("/faults", hold).await;
+    rig.release_held().await;
+    eventually(async || rig.sim.held().await, |held| *held == 1).await;
+    rig.sim.advance("end").await;
+    rig.sim.clear_faults().await;
+
+    rig.sim.let_run().await;
+    upgrade.ends("succeeded").await;
+    assert_eq!(rig.sim.sent("shop", "/nodeVersion").await, ["1.34.2-gke.700"; 2]);
+}
+
+#[tokio::test]
 async fn a_pool_added_meanwhile_is_covered_and_a_deleted_one_is_skipped() {
     let rig = Rig::with_cluster(gke()).await;
     rig.sim.hold_work().await;
