@@ -186,10 +186,7 @@ impl Step {
     pub fn is_shown(&self, before: &Observation, after: &Observation) -> bool {
         let resource = self.resource();
         let version_shown = match (self.new_version(), resource.version_in(after)) {
-            // A kubelet may leave out the vendor's build.
-            (Some(to), Some(version)) => {
-                version.reaches(to) || (version.has_patch() && version.contains(to))
-            }
+            (Some(to), Some(version)) => version.reaches_but_for_build(to),
             (Some(_), None) => resource.version_in(before).is_none(),
             // A change of image leaves the version alone, but a named release brings its own.
             (None, version) => {
@@ -211,7 +208,7 @@ impl Step {
         let is_left_behind = |pool: &Pool| {
             let versions = pool.version.as_ref().zip(self.new_version());
             before.pool(&pool.name).is_some()
-                && versions.is_some_and(|(on, to)| !on.reaches(to) && !on.contains(to))
+                && versions.is_some_and(|(on, to)| !on.reaches_but_for_build(to))
         };
         let leaves_a_pool =
             matches!(self, Self::Cluster { .. }) && after.pools.iter().any(is_left_behind);

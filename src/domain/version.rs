@@ -103,6 +103,11 @@ impl Version {
         self.against(goal).is_ge()
     }
 
+    /// The same for a node, whose kubelet may leave out the vendor's build.
+    pub fn reaches_but_for_build(&self, goal: &Version) -> bool {
+        self.reaches(goal) || (self.has_patch() && self.contains(goal))
+    }
+
     /// The same version without the accidents of typing. A leading `v` stays only where it is
     /// part of a vendor's full spelling.
     pub fn tidied(mut self) -> Self {

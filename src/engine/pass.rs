@@ -106,7 +106,7 @@ pub(super) async fn run(engine: &Engine, lease: Lease) -> app::Result<()> {
         }
         (Ok(true), ..) => return Ok(()),
         // The commit may have gone through all the same.
-        (Err(error), Next::Send(_), Some(intent)) => {
+        (Err(error), Next::Send(_), Some(intent)) if store::is_outage(&error) => {
             write::record_unsent(&pass, intent, "The database went away before the write was sent")
                 .await?;
             return Err(error.into());

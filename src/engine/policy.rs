@@ -13,6 +13,7 @@ const UNTIL_GONE: u32 = 3;
 /// For a pool whose size the vendor does not tell.
 const ASSUMED_NODES: u32 = 10;
 const BUSY_TOO_LONG: &str = "busy_too_long";
+const OUTLASTS: &str = "for longer than such work should take. The upgrade goes on when it ends. Look at the cluster at the vendor.";
 
 impl Pass<'_> {
     pub fn cannot_read(&mut self, error: &VendorError) -> Next {
@@ -98,19 +99,19 @@ impl Pass<'_> {
     /// node: a vendor may show a failure as work that never ends.
     pub fn wait_out(&mut self, work: String, observed: &Observation) -> Next {
         let allowance = self.allowance(observed.pools.iter());
-        let is_overdue = match (&self.upgrade.error, self.upgrade.wait.as_ref().map(|it| it.code)) {
+        let is_overdue = match (&self.upgrade.error, &self.upgrade.wait) {
             (Some(error), _) => error.code == BUSY_TOO_LONG,
-            (None, Some(WaitCode::Watching)) => true,
-            (None, code) => code == Some(WaitCode::VendorBusy) && self.waited() > allowance,
+            (None, Some(wait)) if wait.code == WaitCode::Watching => {
+                wait.message.ends_with(OUTLASTS)
+            }
+            (None, Some(wait)) => wait.code == WaitCode::VendorBusy && self.waited() > allowance,
+            (None, None) => false,
         };
         if !is_overdue {
             self.upgrade.wait_for(WaitCode::VendorBusy, work, None, self.now);
             return self.poll();
         }
-        let message = format!(
-            "{work}, for longer than such work should take. The upgrade goes on when it ends. Look at the cluster at the vendor."
-        );
-        self.raise(Failure::new(BUSY_TOO_LONG, message))
+        self.raise(Failure::new(BUSY_TOO_LONG, format!("{work}, {OUTLASTS}")))
     }
 
     pub fn allowance<'p>(&self, rolled: impl Iterator<Item = &'p Pool>) -> Duration {

@@ -68,11 +68,9 @@ fn hop_objection(
     }
     let mut pools = survey.observed.pools.iter().filter_map(|pool| pool.version.as_ref());
     match step {
-        // A kubelet may leave out the vendor's build.
         Step::ControlPlane { .. } => pools
             .any(|pool| {
-                !(rules.skew.allows(pool, from, to.minor())
-                    || pool.has_patch() && pool.contains(from))
+                !rules.skew.allows(pool, from, to.minor()) && !pool.reaches_but_for_build(from)
             })
             .then_some("a pool would be too far behind"),
         _ => pools

@@ -107,7 +107,7 @@ impl Look {
                 self.nodes_of(pool).filter_map(|it| self.version_of(it)).min()?,
                 self.cluster.version()?,
             );
-            (!known.reaches(&own) && !known.contains(&own)).then(|| known.clone())
+            (!known.reaches_but_for_build(&own)).then(|| known.clone())
         });
         let nodes = self.nodes_of(pool).map(|it| it.status.health(&format!("node {}", it.name())));
         // The kubelets know better than this condition does, where they can be read.
