@@ -10,6 +10,13 @@ groups:
         annotations:
           summary: "Upgrades need a person ({{ $labels.code }}). See GET /v1/upgrades?state=needs_attention."
 
+      - alert: KratchetRolloutHalted
+        expr: max by (code) (kratchet_rollouts{state="needs_attention"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Rollouts need a person ({{ $labels.code }}). See GET /v1/rollouts?state=needs_attention."
+
       - alert: KratchetCredentialsRejected
         expr: max(kratchet_upgrades{state="waiting", code="credentials_rejected"}) > 0
         for: 30m

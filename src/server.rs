@@ -81,6 +81,7 @@ impl Server {
             self.draining.spawn(self.engine.clone().run(workers));
         }
         self.background.spawn(self.engine.clone().publish_events());
+        self.background.spawn(self.engine.clone().keep_queueing_refreshes());
         self.background.spawn(async move {
             tokio::join!(app.signals.relay(&app.db), app.pulse.take(&app.db));
         });

@@ -10,7 +10,7 @@ use axum::{
 };
 use tokio::sync::Semaphore;
 
-use super::{Answer, ApiError, upgrades::LONGEST_WAIT};
+use super::{Answer, ApiError, extract::LONGEST_WAIT};
 use crate::app::App;
 
 #[derive(Debug, Clone, Copy)]

@@ -13,8 +13,10 @@ use super::{
 };
 use crate::{
     app::{ClusterEdit, ClusterFilter, NewCluster},
-    contract::{Cluster, EditCluster, List, OfferedVersion, RegisterCluster, Versions, Vouch},
-    domain::{self, Caller, Drift, Name, Selector, may},
+    contract::{
+        Cluster, Date, EditCluster, Flag, List, OfferedVersion, RegisterCluster, Versions, Vouch,
+    },
+    domain::{self, Caller, Drift, Name, Selector, Status, may},
 };
 
 pub fn routes() -> Routes {
@@ -62,6 +64,14 @@ struct ClusterQuery {
     #[param(value_type = Option<String>)]
     selector: Option<Selector>,
     drift: Option<Drift>,
+    /// As in `observed.status`.
+    #[param(value_type = Option<String>)]
+    status: Option<Status>,
+    /// Only those whose support ends before this day.
+    #[param(value_type = Option<String>, format = Date)]
+    support_ends_before: Option<Date>,
+    #[param(value_type = Option<bool>)]
+    auto_upgrades: Option<Flag>,
     #[param(value_type = Option<u32>)]
     limit: Option<Limit>,
     #[param(value_type = Option<String>)]
@@ -76,11 +86,14 @@ async fn list_clusters(
     caller: Caller<may::Read>,
     Query(query): Query<ClusterQuery>,
 ) -> Answer<Json<List<Cluster>>> {
-    let ClusterQuery { selector, drift, limit, cursor } = query;
-    Ok(list(
-        app.list_clusters(&caller, &ClusterFilter { selector, drift }, paging(limit, cursor))
-            .await?,
-    ))
+    let filter = ClusterFilter {
+        selector: query.selector,
+        drift: query.drift,
+        status: query.status,
+        support_ends_before: query.support_ends_before.map(|it| it.0),
+        auto_upgrades: query.auto_upgrades.map(|it| it.0),
+    };
+    Ok(list(app.list_clusters(&caller, &filter, paging(query.limit, query.cursor)).await?))
 }
 
 /// Read a cluster's record

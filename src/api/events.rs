@@ -11,7 +11,7 @@ use super::{
 use crate::{
     app::EventFilter,
     contract::{Event, List},
-    domain::{Caller, EventId, Name, UpgradeId, may},
+    domain::{Caller, EventId, Name, RolloutId, UpgradeId, may},
 };
 
 pub fn routes() -> Routes {
@@ -26,6 +26,9 @@ struct EventQuery {
     cluster: Option<Name>,
     #[param(value_type = Option<String>)]
     upgrade: Option<UpgradeId>,
+    /// Includes the events of its members' upgrades.
+    #[param(value_type = Option<String>)]
+    rollout: Option<RolloutId>,
     #[param(value_type = Option<u32>)]
     limit: Option<Limit>,
     #[param(value_type = Option<String>)]
@@ -35,7 +38,7 @@ struct EventQuery {
 /// List events
 ///
 /// Any event's `id` works as the cursor, and resuming from it misses nothing. Only admins see the
-/// events of accounts and tokens.
+/// events of accounts, tokens, calendars and policies.
 #[utoipa::path(get, path = "/v1/events", tag = "Events", params(EventQuery),
     responses((status = 200, description = "Oldest first.", body = List<Event>)))]
 async fn list_events(
@@ -43,8 +46,9 @@ async fn list_events(
     caller: Caller<may::Read>,
     Query(query): Query<EventQuery>,
 ) -> Answer<Json<List<Event>>> {
-    let EventQuery { cluster, upgrade, limit, cursor } = query;
+    let EventQuery { cluster, upgrade, rollout, limit, cursor } = query;
     Ok(list(
-        app.list_events(&caller, &EventFilter { cluster, upgrade }, paging(limit, cursor)).await?,
+        app.list_events(&caller, &EventFilter { cluster, upgrade, rollout }, paging(limit, cursor))
+            .await?,
     ))
 }

@@ -1,18 +1,24 @@
 //! The parts of a request other than its body.
 
-use std::{str::FromStr, sync::Arc};
+use std::{str::FromStr, sync::Arc, time::Duration};
 
 use axum::{
     extract::{FromRequestParts, Request},
     http::{StatusCode, header, request::Parts},
 };
 use secrecy::SecretString;
-use serde::de::{DeserializeOwned, value::MapDeserializer};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, value::MapDeserializer},
+};
 
 use super::ApiError;
 use crate::{
     app::{App, Error},
-    domain::{Actor, Caller, Permission, text::listed},
+    domain::{
+        Actor, Caller, Name, Permission,
+        text::{self, listed},
+    },
 };
 
 impl<P: Permission> FromRequestParts<Arc<App>> for Caller<P> {
@@ -46,12 +52,56 @@ impl<S: Send + Sync, T: FromStr<Err: ToString>> FromRequestParts<S> for Named<T>
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
-        let not_found = |why: String| {
-            ApiError::new(StatusCode::NOT_FOUND, "not_found", format!("In the path, {why}."))
-        };
-        let path = axum::extract::Path::<String>::from_request_parts(parts, state).await;
-        let text = path.map_err(|_| not_found("the name is not UTF-8".to_owned()))?;
-        text.parse().map(Self).map_err(|why: T::Err| not_found(why.to_string()))
+        Ok(Self(parsed(path::<String, S>(parts, state).await?)?))
+    }
+}
+
+/// An id in the path, and the name of something within it.
+pub struct Within<T>(pub T, pub Name);
+
+impl<S: Send + Sync, T: FromStr<Err: ToString>> FromRequestParts<S> for Within<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
+        let (id, name) = path(parts, state).await?;
+        Ok(Self(parsed(id)?, parsed(name)?))
+    }
+}
+
+async fn path<T: DeserializeOwned + Send, S: Send + Sync>(
+    parts: &mut Parts,
+    state: &S,
+) -> Result<T, ApiError> {
+    let path = axum::extract::Path::from_request_parts(parts, state).await;
+    Ok(path.map_err(|_| not_found("the name is not UTF-8"))?.0)
+}
+
+fn parsed<T: FromStr<Err: ToString>>(text: String) -> Result<T, ApiError> {
+    text.parse().map_err(|why: T::Err| not_found(&why.to_string()))
+}
+
+fn not_found(why: &str) -> ApiError {
+    ApiError::new(StatusCode::NOT_FOUND, "not_found", format!("In the path, {why}."))
+}
+
+pub const LONGEST_WAIT: Duration = Duration::from_mins(5);
+
+#[derive(Deserialize, utoipa::IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Patience {
+    /// Hold the answer for up to this long (`5m` at most), until it is done or needs attention or approval.
+    #[param(example = "30s")]
+    wait: Option<String>,
+}
+
+impl Patience {
+    pub fn duration(&self) -> Result<Duration, ApiError> {
+        let wait = self.wait.as_deref().map(text::duration).transpose();
+        match wait.map_err(|why| ApiError::invalid("/wait", why))?.unwrap_or_default() {
+            wait if wait <= LONGEST_WAIT => Ok(wait),
+            _ => Err(ApiError::invalid("/wait", "the longest wait is 5m; ask again when it ends")),
+        }
     }
 }
 

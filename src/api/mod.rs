@@ -8,9 +8,13 @@ mod envelope;
 mod events;
 mod extract;
 mod health;
+mod inventory;
 mod openapi;
 mod paging;
 mod problem;
+mod rollout_steering;
+mod rollouts;
+mod rules;
 mod tokens;
 mod upgrades;
 
@@ -42,7 +46,11 @@ type Located<T> = (StatusCode, [(HeaderName, String); 1], T);
 fn routes() -> (Router<Arc<App>>, utoipa::openapi::OpenApi) {
     let (router, mut document) = OpenApiRouter::with_openapi(openapi::base())
         .merge(upgrades::routes())
+        .merge(rollouts::routes())
+        .merge(rollout_steering::routes())
+        .merge(rules::routes())
         .merge(clusters::routes())
+        .merge(inventory::routes())
         .merge(accounts::routes())
         .merge(events::routes())
         .merge(tokens::routes())

@@ -12,7 +12,7 @@ use utoipa::{
 
 use crate::{
     contract::Problem,
-    domain::{Drift, State},
+    domain::{Drift, MemberState, State},
 };
 
 #[derive(utoipa::OpenApi)]
@@ -22,10 +22,13 @@ use crate::{
         description = "Upgrades managed Kubernetes clusters in place. Add an account, register a cluster, \
                        plan, then start an upgrade and wait for it. An upgrade cannot be undone.",
     ),
-    components(schemas(Problem, Drift, State)),
+    components(schemas(Problem, Drift, MemberState, State)),
     security(("token" = [])),
     tags(
         (name = "Upgrades", description = "Plan, start and steer upgrades."),
+        (name = "Rollouts", description = "One upgrade for many clusters, stage by stage."),
+        (name = "Calendars", description = "Rules that are checked before every step, of work that is already queued too."),
+        (name = "Policies", description = "Rollouts that start by the clock."),
         (name = "Clusters", description = "Records of clusters. Nothing here changes a cluster at its vendor."),
         (name = "Accounts", description = "Ways into vendors."),
         (name = "Events", description = "The audit trail."),
@@ -44,7 +47,8 @@ pub fn add_shared_parts(document: &mut OpenApi) {
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", bearer);
     for item in document.paths.paths.values_mut() {
-        let operations = [&mut item.get, &mut item.post, &mut item.patch, &mut item.delete];
+        let operations =
+            [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete];
         for operation in operations.into_iter().flatten() {
             describe_parameters(operation);
             describe_problems(operation);
@@ -90,8 +94,9 @@ fn describe_headers(operation: &mut Operation) {
             continue;
         };
         let body = serde_json::to_string(&response.content).unwrap_or_default();
-        let is_tagged =
-            ["schemas/Account\"", "schemas/Cluster\""].iter().any(|it| body.contains(it));
+        let editable =
+            ["Account", "Cluster", "Freeze", "Policy", "Protection", "VersionBlock", "Window"];
+        let is_tagged = editable.iter().any(|it| body.contains(&format!("schemas/{it}\"")));
         let is_any = |statuses: [&str; 2]| statuses.contains(&status.as_str());
         let headers = [
             (true, "X-Request-Id", "Names this request in the logs."),

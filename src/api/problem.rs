@@ -120,6 +120,7 @@ impl From<Error> for ApiError {
             Error::UpgradeInProgress(_) => (Http::CONFLICT, "upgrade_in_progress"),
             Error::ClusterGone => (Http::CONFLICT, "cluster_gone"),
             Error::ClusterReplaced => (Http::CONFLICT, "cluster_replaced"),
+            Error::OwnRequest | Error::BeyondSelector => (Http::FORBIDDEN, "forbidden"),
             Error::NotAllowed(_) => (Http::CONFLICT, "invalid_state"),
             Error::Changed => (Http::PRECONDITION_FAILED, "precondition_failed"),
             Error::IdempotencyMismatch => (Http::UNPROCESSABLE_ENTITY, "idempotency_mismatch"),

@@ -1,24 +1,20 @@
-use std::time::Duration;
-
 use axum::{Json, extract::State, http::StatusCode};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
-    Answer, ApiError, AppState, Located, Routes,
+    Answer, AppState, Located, Routes,
     body::{Body, Creating},
-    extract::{Named, Query},
+    extract::{Named, Patience, Query},
     located,
     paging::{Limit, list, paging},
 };
 use crate::{
-    app::{Expectations, Steering, UpgradeFilter, UpgradeOrder},
-    contract::{List, Plan, Remark, ResolveUpgrade, Upgrade, UpgradeRequest},
-    domain::{self, Caller, Name, Selector, UpgradeId, may, text},
+    app::{self, Expectations, Steering, UpgradeFilter, UpgradeOrder},
+    contract::{Decision, List, Plan, Remark, ResolveUpgrade, Upgrade, UpgradeRequest},
+    domain::{self, Caller, Name, RolloutId, Selector, UpgradeId, may},
 };
-
-pub const LONGEST_WAIT: Duration = Duration::from_mins(5);
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -31,18 +27,20 @@ pub fn routes() -> Routes {
         .routes(routes!(cancel_upgrade))
         .routes(routes!(retry_upgrade))
         .routes(routes!(resolve_upgrade))
+        .routes(routes!(approve_upgrade))
+        .routes(routes!(reject_upgrade))
 }
 
 fn order(body: UpgradeRequest) -> Answer<UpgradeOrder> {
     Ok(UpgradeOrder {
         request: body.to_request()?,
-        expectations: Expectations {
-            version: body.expect_version,
-            plan_hash: body.plan_hash.map(|hash| hash.trim().to_ascii_lowercase()),
-        },
-        not_before: body.not_before.map(|time| time.0),
-        reason: body.reason,
+        terms: body.to_terms()?,
+        expectations: Expectations { version: body.expect_version, plan_hash: body.plan_hash },
     })
+}
+
+pub fn decision(approves: bool, Decision { plan_hash, reason }: Decision) -> app::Decision {
+    app::Decision { approves, plan_hash, reason }
 }
 
 fn accepted(upgrade: domain::Upgrade) -> Located<Json<Upgrade>> {
@@ -92,6 +90,8 @@ async fn start_upgrade(
 struct UpgradeQuery {
     #[param(value_type = Option<String>)]
     cluster: Option<Name>,
+    #[param(value_type = Option<String>)]
+    rollout: Option<RolloutId>,
     state: Option<domain::State>,
     #[param(value_type = Option<String>)]
     selector: Option<Selector>,
@@ -109,18 +109,9 @@ async fn list_upgrades(
     caller: Caller<may::Read>,
     Query(query): Query<UpgradeQuery>,
 ) -> Answer<Json<List<Upgrade>>> {
-    let UpgradeQuery { cluster, state, selector, limit, cursor } = query;
-    let filter = UpgradeFilter { cluster, state, selector };
+    let UpgradeQuery { cluster, rollout, state, selector, limit, cursor } = query;
+    let filter = UpgradeFilter { cluster, rollout, state, selector };
     Ok(list(app.list_upgrades(&caller, &filter, paging(limit, cursor)).await?))
-}
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-struct Patience {
-    /// Hold the answer for up to this long (`5m` at most), until the upgrade is done or needs attention.
-    #[param(example = "30s")]
-    wait: Option<String>,
 }
 
 /// Read an upgrade, or wait for it
@@ -130,14 +121,9 @@ async fn get_upgrade(
     State(app): AppState,
     caller: Caller<may::Read>,
     Named(id): Named<UpgradeId>,
-    Query(Patience { wait }): Query<Patience>,
+    Query(patience): Query<Patience>,
 ) -> Answer<Json<Upgrade>> {
-    let wait = wait.as_deref().map(text::duration).transpose();
-    let wait = wait.map_err(|why| ApiError::invalid("/wait", why))?.unwrap_or_default();
-    if wait > LONGEST_WAIT {
-        return Err(ApiError::invalid("/wait", "the longest wait is 5m; ask again when it ends"));
-    }
-    Ok(Json(app.await_upgrade(&caller, id, wait).await?.into()))
+    Ok(Json(app.await_upgrade(&caller, id, patience.duration()?).await?.into()))
 }
 
 /// Pause an upgrade
@@ -187,6 +173,7 @@ async fn cancel_upgrade(
 /// Retry a failed or cancelled upgrade
 ///
 /// Starts a new upgrade to the same resolved target, for what is left, half-done pools included.
+/// For a member of a live rollout, it takes the old one's place there, and waits for its turn.
 #[utoipa::path(post, path = "/v1/upgrades/{id}/retry", tag = "Upgrades", request_body = Option<Remark>,
     params(("id" = String, Path), ("Idempotency-Key" = Option<String>, Header)),
     responses(
@@ -216,4 +203,42 @@ async fn resolve_upgrade(
     Body(body): Body<ResolveUpgrade>,
 ) -> Answer<Json<Upgrade>> {
     Ok(Json(app.steer(&caller, id, Steering::Resolve(body.action, body.reason)).await?.into()))
+}
+
+/// Approve an upgrade
+///
+/// For one that has an override, or that a protection matches.
+#[utoipa::path(post, path = "/v1/upgrades/{id}/approve", tag = "Upgrades", request_body = Option<Decision>,
+    params(("id" = String, Path)),
+    responses(
+        (status = 200, description = "The upgrade as it is now.", body = Upgrade),
+        (status = 403, description = "`forbidden`, also for the requester"),
+        (status = 409, description = "`invalid_state`"),
+    ))]
+async fn approve_upgrade(
+    State(app): AppState,
+    caller: Caller<may::Approve>,
+    Named(id): Named<UpgradeId>,
+    Body(body): Body<Decision>,
+) -> Answer<Json<Upgrade>> {
+    Ok(Json(app.decide_upgrade(&caller, id, decision(true, body)).await?.into()))
+}
+
+/// Reject an upgrade
+///
+/// This cancels it.
+#[utoipa::path(post, path = "/v1/upgrades/{id}/reject", tag = "Upgrades", request_body = Option<Decision>,
+    params(("id" = String, Path)),
+    responses(
+        (status = 200, description = "The upgrade as it is now.", body = Upgrade),
+        (status = 403, description = "`forbidden`, also for the requester"),
+        (status = 409, description = "`invalid_state`"),
+    ))]
+async fn reject_upgrade(
+    State(app): AppState,
+    caller: Caller<may::Approve>,
+    Named(id): Named<UpgradeId>,
+    Body(body): Body<Decision>,
+) -> Answer<Json<Upgrade>> {
+    Ok(Json(app.decide_upgrade(&caller, id, decision(false, body)).await?.into()))
 }

@@ -8,6 +8,7 @@ use uuid::Uuid;
 use super::{
     App, Error, IdempotencyKey, Result, ensure_revision,
     idempotency::{Creation, Once},
+    inventory::Reading,
     record::{history_of, record_observation},
 };
 use crate::{
@@ -15,7 +16,8 @@ use crate::{
         Actor, Caller, Cluster, ClusterId, Fault, LabelKey, LabelValue, Labels, Name, NewEvent,
         Observation, Offer, Reason, Request, Survey, Target, VendorError, Version, may,
     },
-    planner, store,
+    planner,
+    store::{self, jobs::Subject},
 };
 
 const MOST_LABELS: usize = 64;
@@ -70,10 +72,11 @@ impl App {
         let vendor_ref =
             vendor.locate(&new.vendor_ref).map_err(|why| Error::invalid("/vendor_ref", why))?;
         let now = store::now(&self.db).await?;
-        let observed = vendor.observe(&vendor_ref).await.map_err(|error| match error.fault {
-            Fault::NotFound => Error::invalid("/vendor_ref", error),
-            _ => Error::Vendor(error),
-        })?;
+        let reading =
+            Reading::take(&*vendor, &vendor_ref).await.map_err(|error| match error.fault {
+                Fault::NotFound => Error::invalid("/vendor_ref", error),
+                _ => Error::Vendor(error),
+            })?;
 
         let mut cluster = Cluster {
             id: ClusterId(Uuid::now_v7()),
@@ -84,8 +87,10 @@ impl App {
             labels: new.labels,
             desired_version: new.desired_version.map(Version::tidied),
             drift: None,
-            observed,
+            observed: reading.observed,
             observed_at: now,
+            lost: None,
+            vendor_support: reading.support,
             live_upgrade: None,
             revision: 1,
             created_at: now,
@@ -135,6 +140,11 @@ impl App {
         cluster.revision += 1;
         record_observation(&mut tx, &mut cluster, None).await?;
         store::events::record(&mut tx, event("updated", &caller.actor, &cluster)).await?;
+        // Labels decide every guard.
+        if let Some(upgrade) = cluster.live_upgrade {
+            store::jobs::wake(&mut tx, Subject::Upgrade(upgrade)).await?;
+        }
+        store::jobs::wake_rollouts_of(&mut tx, &[id]).await?;
         tx.commit().await?;
         Ok(cluster)
     }
@@ -153,33 +163,6 @@ impl App {
         store::clusters::forget(&mut tx, id).await?;
         store::events::record(&mut tx, event("forgotten", &caller.actor, &cluster)).await?;
         Ok(tx.commit().await?)
-    }
-
-    /// Reads the cluster now. This is also how a person accepts one that was made again.
-    pub async fn refresh_cluster(
-        &self,
-        caller: &Caller<may::Operate>,
-        name: &Name,
-    ) -> Result<Cluster> {
-        let known = self.cluster(caller, name).await?;
-        let (vendor, _place) = self.vendor_for_request(&known.account).await?;
-        let at = store::now(&self.db).await?;
-        let observed = vendor.observe(&known.vendor_ref).await.map_err(unreadable)?;
-
-        let mut tx = self.db.begin().await?;
-        let mut cluster = lock(&mut tx, known.id).await?;
-        let old_identity = cluster.observed.identity.clone();
-        if let Err(error) =
-            record_observation(&mut tx, &mut cluster, Some((observed.clone(), at))).await
-        {
-            tx.rollback().await?;
-            return Err(self.duplicate_or(error, &known.vendor, &observed).await);
-        }
-        if cluster.observed.identity != old_identity {
-            store::events::record(&mut tx, event("replaced", &caller.actor, &cluster)).await?;
-        }
-        tx.commit().await?;
-        Ok(cluster)
     }
 
     /// Takes a person's word that what Kratchet left half done is whole, where the vendor cannot show it.
@@ -241,7 +224,7 @@ impl App {
         }
     }
 
-    async fn duplicate_or(
+    pub(super) async fn duplicate_or(
         &self,
         error: sqlx::Error,
         vendor: &str,
@@ -265,7 +248,7 @@ pub(super) fn ensure_idle(cluster: &Cluster) -> Result<()> {
     cluster.live_upgrade.map_or(Ok(()), |live| Err(Error::UpgradeInProgress(live)))
 }
 
-fn unreadable(error: VendorError) -> Error {
+pub(super) fn unreadable(error: VendorError) -> Error {
     match error.fault {
         Fault::NotFound => Error::ClusterGone,
         _ => Error::Vendor(error),
@@ -288,7 +271,7 @@ pub(super) fn check_labels(labels: &Labels) -> Result<()> {
     Ok(())
 }
 
-fn event(verb: &str, actor: &Actor, cluster: &Cluster) -> NewEvent {
+pub(super) fn event(verb: &str, actor: &Actor, cluster: &Cluster) -> NewEvent {
     let message = format!("Cluster {} was {verb}", cluster.name);
     (NewEvent::new(format!("cluster.{verb}"), actor, message).on_cluster(cluster.id))
         .with("labels", &cluster.labels)

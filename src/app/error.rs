@@ -1,6 +1,6 @@
 use crate::{
     domain::{Blocker, Fault, Name, NotAllowed, UpgradeId, VendorError},
-    store,
+    planner, store,
     vendors::BadAccount,
 };
 
@@ -37,6 +37,10 @@ pub enum Error {
         "Each next-minor request climbs one more minor, so a repeat of this one would climb again. Add plan_hash, an Idempotency-Key header or, unless only pools are to move, expect_version."
     )]
     GuardRequired,
+    #[error("The requester cannot approve or reject their own request. Ask someone else.")]
+    OwnRequest,
+    #[error("Steering a rollout needs a token whose selector covers all of its members.")]
+    BeyondSelector,
     #[error("{}", .first.message)]
     Blocked { first: Blocker, all: Vec<Blocker> },
     #[error(transparent)]
@@ -62,6 +66,24 @@ impl Error {
     pub(super) fn invalid(pointer: &str, detail: impl ToString) -> Self {
         let (pointer, detail) = (pointer.to_owned(), detail.to_string());
         Self::Invalid { pointer, detail }
+    }
+
+    /// For input that is a part of a larger body.
+    pub(super) fn under(self, prefix: &str) -> Self {
+        match self {
+            Self::Invalid { pointer, detail } => {
+                Self::invalid(&format!("{prefix}{pointer}"), detail)
+            }
+            other => other,
+        }
+    }
+
+    /// Unless the caller's `plan_hash` is `hash`.
+    pub(super) fn if_stale(expected: Option<&str>, hash: &str) -> Result<()> {
+        match expected.and_then(|expected| planner::stale_plan(expected, hash)) {
+            Some(first) => Err(Self::Blocked { all: vec![first.clone()], first }),
+            None => Ok(()),
+        }
     }
 
     /// Reads a database error as `meaning` if it broke `constraint`.

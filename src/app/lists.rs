@@ -1,8 +1,13 @@
 //! Every paged read.
 
-use super::{App, ClusterFilter, EventFilter, Result, UpgradeFilter};
+use super::{
+    App, ClusterFilter, Error, EventFilter, Result, RolloutFilter, UpgradeFilter, rules::Matched,
+};
 use crate::{
-    domain::{Account, Caller, Cluster, Event, EventId, Name, Token, Upgrade, UpgradeId, may},
+    domain::{
+        Account, Caller, Cluster, Event, EventId, Member, MemberState, Name, RolloutId, Rule,
+        Tally, Token, Upgrade, UpgradeId, may,
+    },
     store::{self, events::Visibility},
 };
 
@@ -73,6 +78,54 @@ impl App {
         let upgrades =
             store::upgrades::page(&self.db, filter, within, paging.cursor, paging.rows()).await?;
         Ok(paging.page(upgrades, |upgrade| &upgrade.id))
+    }
+
+    pub async fn list_rollouts(
+        &self,
+        caller: &Caller<may::Read>,
+        filter: &RolloutFilter,
+        paging: Paging<RolloutId>,
+    ) -> Result<Page<Tally>> {
+        let within = caller.selector.as_ref();
+        let rollouts =
+            store::rollouts::page(&self.db, filter, within, paging.cursor, paging.rows()).await?;
+        Ok(paging.page(self.tallies(rollouts, within).await?, |tally| &tally.rollout.id))
+    }
+
+    /// Each with the name of its stage.
+    pub async fn list_members(
+        &self,
+        caller: &Caller<may::Read>,
+        id: RolloutId,
+        (stage, state): (Option<Name>, Option<MemberState>),
+        paging: Paging<Name>,
+    ) -> Result<Page<(Member, Name)>> {
+        let rollout = self.rollout(caller, id).await?;
+        let unknown = || Error::invalid("/stage", "the rollout has no stage of this name");
+        let stage = stage.map(|name| rollout.stage_named(&name).ok_or_else(unknown)).transpose()?;
+        let filter =
+            store::members::Filter { cluster: None, stage, states: state.map(|it| vec![it]) };
+        let (within, after) = (caller.selector.as_ref(), paging.cursor.as_ref());
+        let members =
+            store::members::page(&self.db, id, &filter, within, after, Some(paging.rows())).await?;
+        let named = members.into_iter().map(|it| {
+            let stage = rollout.stages[it.stage].stage.name.clone();
+            (it, stage)
+        });
+        Ok(paging.page(named.collect(), |(member, _)| &member.cluster))
+    }
+
+    pub async fn list_rules<R: Rule>(
+        &self,
+        caller: &Caller<may::Read>,
+        paging: Paging<Name>,
+    ) -> Result<Page<Matched<R>>> {
+        let rules =
+            store::rules::page::<R>(&self.db, paging.cursor.as_ref(), paging.rows()).await?;
+        let selectors: Vec<_> = rules.iter().map(|saved| saved.rule.selector()).collect();
+        let counts =
+            store::inventory::matching(&self.db, &selectors, caller.selector.as_ref()).await?;
+        Ok(paging.page(rules.into_iter().zip(counts).collect(), |(saved, _)| &saved.name))
     }
 
     pub async fn list_events(

@@ -6,14 +6,20 @@ mod clusters;
 mod connections;
 mod discovery;
 mod error;
+mod guards;
 mod idempotency;
+mod inventory;
 mod keyring;
 mod lists;
+mod policies;
 mod quotas;
 mod record;
+mod rollouts;
+mod rules;
 mod steering;
 mod tokens;
 mod upgrades;
+mod waiting;
 
 use secrecy::SecretString;
 use sqlx::PgPool;
@@ -23,19 +29,21 @@ pub use accounts::{AccountEdit, NewAccount};
 pub use clusters::{ClusterEdit, NewCluster};
 pub use discovery::Found;
 pub use error::{Error, Result};
+pub use guards::Clearance;
 pub use keyring::{EncryptionKey, Keyring};
 pub use lists::{Page, Paging};
 pub use quotas::SharedQuotas;
-pub use record::{record_observation, record_upgrade};
-pub use steering::Steering;
+pub use record::{Seen, record_observation, record_upgrade};
+pub use rollouts::{RolloutSteering, advance_rollout};
+pub use steering::{Decision, Steering};
 pub use tokens::IssuedToken;
 pub use upgrades::UpgradeOrder;
 
 pub use crate::planner::Expectations;
 pub use crate::store::{
     clusters::Filter as ClusterFilter, events::Filter as EventFilter,
-    idempotency::Key as IdempotencyKey, is_outage, tokens::NewToken,
-    upgrades::Filter as UpgradeFilter,
+    idempotency::Key as IdempotencyKey, inventory::Group, is_outage,
+    rollouts::Filter as RolloutFilter, tokens::NewToken, upgrades::Filter as UpgradeFilter,
 };
 use crate::{
     store::{self, pulse::Pulse, signals::Signals},
@@ -75,6 +83,7 @@ impl App {
     pub async fn take_stock(&self) -> Result<Stock> {
         Ok(Stock {
             upgrades: store::upgrades::count(&self.db).await?,
+            rollouts: store::rollouts::count(&self.db).await?,
             longest_overdue: store::jobs::longest_overdue(&self.db).await?,
         })
     }

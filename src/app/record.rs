@@ -3,19 +3,32 @@
 use sqlx::PgConnection;
 
 use crate::{
-    domain::{Actor, Cluster, History, NewEvent, Observation, Time, Upgrade},
-    store,
+    domain::{Actor, Change, Cluster, History, NewEvent, Observation, Time, Upgrade, text::listed},
+    store::{self, jobs::Subject},
+    telemetry,
 };
+
+pub struct Seen {
+    pub observed: Observation,
+    /// From before the vendor was asked.
+    pub at: Time,
+    /// Whether a write of ours was under way, which explains whatever has changed.
+    pub is_our_work: bool,
+}
 
 /// Stores a locked cluster with its drift worked out afresh, and with `seen` unless a later
 /// observation is there already.
 pub async fn record_observation(
     tx: &mut PgConnection,
     cluster: &mut Cluster,
-    seen: Option<(Observation, Time)>,
+    seen: Option<Seen>,
 ) -> sqlx::Result<()> {
-    if let Some((observed, at)) = seen.filter(|(_, at)| *at >= cluster.observed_at) {
-        (cluster.observed, cluster.observed_at) = (observed, at);
+    let (old_drift, mut events) = (cluster.drift, Vec::new());
+    let seen = seen.filter(|seen| seen.at >= cluster.observed_at);
+    let is_news = seen.is_some();
+    if let Some(seen) = seen {
+        events = news(cluster, &seen);
+        (cluster.observed, cluster.observed_at, cluster.lost) = (seen.observed, seen.at, None);
     }
     let history = history_of(tx, cluster).await?;
     // Noted now, because a vendor forgets the operations that show it.
@@ -25,15 +38,71 @@ pub async fn record_observation(
         store::intents::supersede(tx, attempt).await?;
     }
     cluster.work_out_drift(&history);
+    if let Some(drift) = cluster.drift.filter(|drift| is_news && Some(*drift) != old_drift) {
+        let message = format!("The drift of {} is now {drift}", cluster.name);
+        let event = NewEvent::new("cluster.drift_changed", &Actor::system(), message);
+        events.push(event.with("from", old_drift).with("to", drift));
+    }
+    for event in events {
+        store::events::record(tx, event.on_cluster(cluster.id)).await?;
+    }
     store::clusters::save(tx, cluster).await
+}
+
+fn news(cluster: &Cluster, seen: &Seen) -> Vec<NewEvent> {
+    let (name, system) = (&cluster.name, Actor::system());
+    if seen.observed.identity != cluster.observed.identity {
+        return Vec::new();
+    }
+    let found = cluster.lost.as_ref().map(|lost| {
+        NewEvent::new("cluster.found", &system, format!("Cluster {name} can be read again"))
+            .with("was", lost.how)
+    });
+    let changes = Change::between(&cluster.observed, &seen.observed);
+    let changed = (!changes.is_empty() && !seen.is_our_work).then(|| {
+        let message = format!("Cluster {name} changed at the vendor: {}", listed(&changes));
+        NewEvent::new("cluster.changed", &system, message).with("changes", &changes)
+    });
+    found.into_iter().chain(changed).collect()
 }
 
 pub(super) async fn history_of(db: &mut PgConnection, cluster: &Cluster) -> sqlx::Result<History> {
     store::intents::history(db, &cluster.vendor, &cluster.observed.identity).await
 }
 
-/// Stores a locked upgrade's change with its events. An upgrade that has ended loses its job.
+/// For a cluster that this transaction has locked, and found idle.
+pub(super) async fn record_new_upgrade(
+    tx: &mut PgConnection,
+    upgrade: &Upgrade,
+    cluster: &Cluster,
+) -> sqlx::Result<()> {
+    store::upgrades::insert(&mut *tx, upgrade).await?;
+    for event in NewEvent::of_creation(upgrade) {
+        store::events::record(tx, event).await?;
+    }
+    if upgrade.is_done() {
+        return Ok(());
+    }
+    let (subject, lane) = (Subject::Upgrade(upgrade.id), cluster.account.as_str());
+    store::jobs::enqueue(tx, subject, lane, telemetry::traceparent()).await
+}
+
+/// Stores a locked upgrade's change, and lets the rollouts that its cluster is in know of it.
 pub async fn record_upgrade(
+    tx: &mut PgConnection,
+    before: &Upgrade,
+    after: &Upgrade,
+    actor: &Actor,
+) -> sqlx::Result<()> {
+    record_upgrade_alone(tx, before, after, actor).await?;
+    if (before.state(), before.code()) != (after.state(), after.code()) {
+        store::jobs::wake_rollouts_of(tx, &[after.cluster_id]).await?;
+    }
+    Ok(())
+}
+
+/// Stores a locked upgrade's change with its events. An upgrade that has ended loses its job.
+pub(super) async fn record_upgrade_alone(
     tx: &mut PgConnection,
     before: &Upgrade,
     after: &Upgrade,
@@ -47,10 +116,10 @@ pub async fn record_upgrade(
         store::events::record(tx, event).await?;
     }
     if after.is_done() {
-        store::jobs::remove(tx, after.id).await?;
+        store::jobs::remove(&mut *tx, Subject::Upgrade(after.id)).await?;
     }
     if after.is_at_rest() {
-        store::signals::upgrade_is_at_rest(tx, after.id).await?;
+        store::signals::is_at_rest(tx, after.id.0).await?;
     }
     Ok(())
 }

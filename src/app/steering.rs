@@ -1,11 +1,43 @@
-//! Pausing, resuming, cancelling and resolving. Each locks the upgrade and raises its revision, so
-//! once it is acknowledged no intent can commit on an earlier reading.
+//! Pausing, resuming, cancelling, resolving and approving. Each locks the upgrade and raises its
+//! revision, so once it is acknowledged no intent can commit on an earlier reading.
 
-use super::{App, Result, record::record_upgrade};
+use super::{App, Clearance, Error, Result, record::record_upgrade};
 use crate::{
-    domain::{Actor, Caller, NewEvent, Reason, Resolution, StepState, Upgrade, UpgradeId, may},
-    store,
+    domain::{
+        Actor, Caller, NewEvent, Reason, Resolution, Signature, StepState, Time, Upgrade,
+        UpgradeId, Verdict, may,
+    },
+    store::{self, jobs::Subject},
 };
+
+/// An approver's answer.
+pub struct Decision {
+    pub approves: bool,
+    pub plan_hash: Option<String>,
+    pub reason: Option<Reason>,
+}
+
+impl Decision {
+    /// Signed by `actor`, who has to be a second person and to have seen the plan that stands.
+    pub(super) fn signed(
+        self,
+        actor: &Actor,
+        requester: &Actor,
+        plan_hash: &str,
+        at: Time,
+    ) -> Result<Verdict> {
+        if actor == requester {
+            return Err(Error::OwnRequest);
+        }
+        Error::if_stale(self.plan_hash.as_deref(), plan_hash)?;
+        let signature = Signature { by: actor.clone(), at, reason: self.reason };
+        Ok(Verdict { is_favourable: self.approves, signature })
+    }
+
+    pub(super) fn verb(&self) -> &'static str {
+        if self.approves { "approved" } else { "rejected" }
+    }
+}
 
 pub enum Steering {
     Pause(Option<Reason>),
@@ -60,13 +92,50 @@ impl App {
         }
 
         store::events::record(&mut tx, steering.event(&caller.actor).on_upgrade(&upgrade)).await?;
-        record_upgrade(&mut tx, &before, &upgrade, &caller.actor).await?;
         if before.has_step(StepState::Running) && !upgrade.has_step(StepState::Running) {
             store::intents::abandon_open(&mut tx, id).await?;
         }
-        store::jobs::wake(&mut tx, id).await?;
+        store::jobs::wake(&mut tx, Subject::Upgrade(id)).await?;
+        record_upgrade(&mut tx, &before, &upgrade, &caller.actor).await?;
         tx.commit().await?;
         tracing::info!(upgrade_id = %id, state = %upgrade.state(), "steered an upgrade");
+        if matches!(steering, Steering::Pause(_)) && upgrade.has_step(StepState::Running) {
+            self.let_writes_leave(now).await;
+        }
+        Ok(upgrade)
+    }
+
+    pub async fn decide_upgrade(
+        &self,
+        caller: &Caller<may::Approve>,
+        id: UpgradeId,
+        decision: Decision,
+    ) -> Result<Upgrade> {
+        let cluster =
+            store::clusters::by_id(&self.db, self.upgrade(caller, id).await?.cluster_id).await?;
+        let cluster = cluster.ok_or(Error::NotFound("cluster"))?;
+        let mut tx = self.db.begin().await?;
+        let before = store::upgrades::lock(&mut tx, id).await?;
+        let (clearance, now) =
+            (Clearance::read(&mut tx, &cluster, &before).await?, store::now(&mut *tx).await?);
+
+        let verb = decision.verb();
+        let event = NewEvent::new(
+            format!("upgrade.{verb}"),
+            &caller.actor,
+            format!("The upgrade was {verb}"),
+        )
+        .with("reason", &decision.reason);
+        let verdict =
+            decision.signed(&caller.actor, &before.requested_by, &before.plan_hash, now)?;
+        let mut upgrade = before.clone();
+        upgrade.decide(verdict, &clearance.guards(&before))?;
+        if upgrade != before {
+            store::events::record(&mut tx, event.on_upgrade(&upgrade)).await?;
+            store::jobs::wake(&mut tx, Subject::Upgrade(id)).await?;
+            record_upgrade(&mut tx, &before, &upgrade, &caller.actor).await?;
+        }
+        tx.commit().await?;
         Ok(upgrade)
     }
 }

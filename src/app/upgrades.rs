@@ -7,26 +7,24 @@ use uuid::Uuid;
 use super::{
     App, Error, IdempotencyKey, Result,
     clusters::{ensure_idle, lock},
+    guards::ensure_freezes_exist,
     idempotency::{Creation, Once},
-    record::record_observation,
+    record::{Seen, record_new_upgrade, record_observation},
+    rollouts::Rejoining,
 };
 use crate::{
     domain::{
-        Caller, Cluster, Goal, Name, NewEvent, Observation, Reason, Request, StepRecord, Target,
-        Time, Upgrade, UpgradeId, may,
+        Caller, Cluster, Goal, Name, Observation, Reason, Request, Target, Terms, Time, Upgrade,
+        UpgradeId, may,
     },
     planner::{self, Expectations, Facts, Proposal},
-    store, telemetry,
+    store,
 };
-
-/// How often a waiting reader looks again, in case a notification was lost.
-const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
 pub struct UpgradeOrder {
     pub request: Request,
     pub expectations: Expectations,
-    pub not_before: Option<Time>,
-    pub reason: Option<Reason>,
+    pub terms: Terms,
 }
 
 enum Wish {
@@ -37,9 +35,8 @@ enum Wish {
 /// What an upgrade is created with, apart from its plan.
 struct Particulars<'a> {
     creation: Creation<'a>,
-    not_before: Option<Time>,
-    reason: Option<Reason>,
-    retry_of: Option<UpgradeId>,
+    terms: Terms,
+    retry_of: Option<&'a Upgrade>,
 }
 
 impl App {
@@ -51,7 +48,9 @@ impl App {
         order: UpgradeOrder,
     ) -> Result<Proposal> {
         let cluster = self.cluster(caller, cluster).await?;
-        Ok(self.propose(&cluster, Wish::New(order.request, order.expectations)).await?.0)
+        let (wish, now) =
+            (Wish::New(order.request, order.expectations), store::now(&self.db).await?);
+        Ok(self.propose(&cluster, wish, &order.terms, now).await?.0)
     }
 
     pub async fn start_upgrade(
@@ -62,19 +61,10 @@ impl App {
         key: Option<&IdempotencyKey>,
     ) -> Result<Upgrade> {
         let cluster = self.cluster(caller, cluster).await?;
-        let UpgradeOrder { request, expectations, not_before, reason } = order;
-        // The control plane's version is no guard for a request that does not move it.
-        let expects_version = expectations.version.is_some() && request.covers_control_plane();
-        let is_guarded = key.is_some() || expects_version || expectations.plan_hash.is_some();
-        if request.version == Some(Target::NextMinor) && !is_guarded {
-            return Err(Error::GuardRequired);
-        }
-        let particulars = Particulars {
-            creation: Creation { actor: &caller.actor, key },
-            not_before,
-            reason,
-            retry_of: None,
-        };
+        let UpgradeOrder { request, expectations, terms } = order;
+        ensure_guarded(&request, &expectations, key)?;
+        let creation = Creation { actor: &caller.actor, key };
+        let particulars = Particulars { creation, terms, retry_of: None };
         self.accept_once(caller, particulars, cluster, Wish::New(request, expectations)).await
     }
 
@@ -90,9 +80,8 @@ impl App {
         old.ensure_retryable()?;
         let particulars = Particulars {
             creation: Creation { actor: &caller.actor, key },
-            not_before: old.not_before,
-            reason: reason.or(old.reason),
-            retry_of: Some(id),
+            terms: Terms { reason: reason.or(old.terms.reason.clone()), ..old.terms.clone() },
+            retry_of: Some(&old),
         };
         let cluster = store::clusters::by_id(&self.db, old.cluster_id)
             .await?
@@ -100,7 +89,7 @@ impl App {
         if cluster.observed.identity != old.cluster_identity {
             return Err(Error::ClusterReplaced);
         }
-        self.accept_once(caller, particulars, cluster, Wish::RestOf(old.goal)).await
+        self.accept_once(caller, particulars, cluster, Wish::RestOf(old.goal.clone())).await
     }
 
     pub async fn upgrade<P>(&self, caller: &Caller<P>, id: UpgradeId) -> Result<Upgrade> {
@@ -115,29 +104,34 @@ impl App {
         id: UpgradeId,
         patience: Duration,
     ) -> Result<Upgrade> {
-        let deadline = tokio::time::Instant::now() + patience;
-        let mut at_rest = self.signals.upgrade_is_at_rest.subscribe();
-        loop {
-            let upgrade = self.upgrade(caller, id).await?;
-            let now = tokio::time::Instant::now();
-            if upgrade.is_at_rest() || now >= deadline || self.stopping.is_cancelled() {
-                return Ok(upgrade);
-            }
-            let announced = async { while at_rest.recv().await.is_ok_and(|other| other != id) {} };
-            let _ = tokio::time::timeout_at(deadline.min(now + LOOK_AGAIN), announced).await;
-        }
+        self.until_at_rest(id.0, patience, || self.upgrade(caller, id), Upgrade::is_at_rest).await
     }
 
-    async fn propose(&self, cluster: &Cluster, wish: Wish) -> Result<(Proposal, Observation)> {
+    async fn propose(
+        &self,
+        cluster: &Cluster,
+        wish: Wish,
+        terms: &Terms,
+        now: Time,
+    ) -> Result<(Proposal, Observation)> {
+        let calendar = store::rules::calendar(&self.db).await?;
+        if matches!(wish, Wish::New(..)) {
+            ensure_freezes_exist(terms, &calendar)?;
+        }
         let (Wish::New(request, _) | Wish::RestOf(Goal { request, .. })) = &wish;
         let survey = self.survey(cluster, request).await?;
         let history =
             store::intents::history(&self.db, &cluster.vendor, &survey.observed.identity).await?;
         let facts = Facts { survey: &survey, history: &history, done: &[] };
-        let proposal = match wish {
+        let mut proposal = match wish {
             Wish::New(request, expectations) => planner::propose(request, &expectations, facts),
             Wish::RestOf(goal) => planner::propose_again(goal, facts),
         };
+        calendar.guards(&cluster.all_labels(), terms).screen(
+            &mut proposal.plan,
+            &survey.observed,
+            now,
+        );
         Ok((proposal, survey.observed))
     }
 
@@ -166,28 +160,43 @@ impl App {
     ) -> Result<Upgrade> {
         ensure_idle(cluster)?;
         let surveyed_at = store::now(&self.db).await?;
-        let (proposal, observed) = self.propose(cluster, wish).await?;
+        let (proposal, observed) =
+            self.propose(cluster, wish, &particulars.terms, surveyed_at).await?;
         if let Some(first) = proposal.plan.blockers.first().cloned() {
             return Err(Error::Blocked { first, all: proposal.plan.blockers });
         }
 
-        let creation = particulars.creation;
-        let upgrade = new_upgrade(cluster, proposal, particulars, surveyed_at);
+        let (creation, retry_of) = (particulars.creation, particulars.retry_of);
+        let mut upgrade = new_upgrade(cluster, proposal, particulars, surveyed_at);
         let mut tx = self.begin_creating(creation, &upgrade.id.to_string()).await?;
+        let rejoining = Rejoining::lock(&mut tx, retry_of).await?;
+        upgrade.rollout = rejoining.as_ref().map(Rejoining::rollout);
         let mut cluster = lock(&mut tx, cluster.id).await?;
         ensure_idle(&cluster)?;
-        record_observation(&mut tx, &mut cluster, Some((observed, surveyed_at))).await?;
-        store::upgrades::insert(&mut *tx, &upgrade).await?;
-        for event in NewEvent::of_creation(&upgrade) {
-            store::events::record(&mut tx, event).await?;
-        }
-        if !upgrade.is_done() {
-            store::jobs::enqueue(&mut tx, upgrade.id, &cluster.account, telemetry::traceparent())
-                .await?;
+        let seen = Seen { observed, at: surveyed_at, is_our_work: false };
+        record_observation(&mut tx, &mut cluster, Some(seen)).await?;
+        record_new_upgrade(&mut tx, &upgrade, &cluster).await?;
+        if let Some(rejoining) = rejoining {
+            rejoining.park(&mut tx, &upgrade).await?;
         }
         tx.commit().await?;
         tracing::info!(upgrade_id = %upgrade.id, cluster = %cluster.name, "accepted an upgrade");
         Ok(upgrade)
+    }
+}
+
+/// A repeat of a `next-minor` request must not climb again.
+pub(super) fn ensure_guarded(
+    request: &Request,
+    expectations: &Expectations,
+    key: Option<&IdempotencyKey>,
+) -> Result<()> {
+    // The control plane's version is no guard for a request that does not move it.
+    let expects_version = expectations.version.is_some() && request.covers_control_plane();
+    let is_guarded = key.is_some() || expects_version || expectations.plan_hash.is_some();
+    match request.version {
+        Some(Target::NextMinor) if !is_guarded => Err(Error::GuardRequired),
+        _ => Ok(()),
     }
 }
 
@@ -198,29 +207,12 @@ fn new_upgrade(
     now: Time,
 ) -> Upgrade {
     let has_arrived = proposal.plan.has_arrived();
+    let (id, actor) = (UpgradeId(Uuid::now_v7()), particulars.creation.actor.clone());
     let mut upgrade = Upgrade {
-        id: UpgradeId(Uuid::now_v7()),
-        cluster_id: cluster.id,
-        cluster: cluster.name.clone(),
-        cluster_identity: cluster.observed.identity.clone(),
-        goal: proposal.goal,
-        plan_hash: proposal.hash,
         warnings: proposal.plan.warnings,
-        steps: proposal.plan.steps.into_iter().map(StepRecord::pending).collect(),
-        requested_by: particulars.creation.actor.clone(),
-        reason: particulars.reason,
-        not_before: particulars.not_before,
-        retry_of: particulars.retry_of,
-        pause_requested: false,
-        cancel_requested: false,
-        wait: None,
-        error: None,
-        watch_until: None,
-        outcome: None,
-        revision: 1,
-        created_at: now,
-        started_at: None,
-        finished_at: None,
+        terms: particulars.terms,
+        retry_of: particulars.retry_of.map(|old| old.id),
+        ..Upgrade::new(id, cluster, proposal.goal, (proposal.plan.steps, proposal.hash), actor, now)
     };
     if has_arrived {
         upgrade.succeed(now);

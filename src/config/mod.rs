@@ -77,6 +77,10 @@ pub struct Settings {
     #[arg(long, env = "KRATCHET_SETTLE", default_value = "3m", value_name = "DURATION")]
     settle: String,
 
+    /// How often every cluster is read at its vendor in the background, or never
+    #[arg(long, env = "KRATCHET_REFRESH_INTERVAL", default_value = "15m", value_name = "DURATION")]
+    refresh_interval: String,
+
     /// Requests at once on this replica, and as many again that only wait for an upgrade
     #[arg(long, env = "KRATCHET_MAX_REQUESTS", default_value = "512", value_name = "COUNT")]
     max_requests: String,
@@ -157,6 +161,10 @@ impl Settings {
             .transpose()?,
             lease: duration("KRATCHET_LEASE", &self.lease, Duration::from_millis(100))?,
             settle: duration("KRATCHET_SETTLE", &self.settle, Duration::from_millis(100))?,
+            refresh: Some(&self.refresh_interval)
+                .filter(|it| text::keyword(it) != "never")
+                .map(|it| duration("KRATCHET_REFRESH_INTERVAL", it, Duration::from_millis(100)))
+                .transpose()?,
         };
         let at_once = self.max_requests.trim().parse::<NonZeroU16>();
         let limits = Limits {

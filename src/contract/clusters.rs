@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, NaiveDate, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -45,9 +45,10 @@ pub struct EditCluster {
 #[schema(example = json!({
     "name": "shop", "account": "gcp", "vendor": "gke", "vendor_ref": "europe-west1/shop",
     "region": "europe-west1", "labels": {"env": "prod"}, "desired_version": "1.33", "drift": "in_sync",
-    "live_upgrade": null, "created_at": "2026-11-02T08:00:00Z",
+    "live_upgrade": null, "created_at": "2026-11-02T08:00:00Z", "auto_upgrades": true,
+    "support": {"ends": "2026-06-28", "ended": true, "extended_until": null, "source": "upstream"},
     "observed": {
-        "at": "2026-11-02T08:00:00Z", "status": "ready", "status_detail": null,
+        "at": "2026-11-02T08:00:00Z", "status": "ready", "status_detail": null, "lost_since": null,
         "control_plane": {"version": "1.33.4-gke.900"},
         "node_pools": [{
             "name": "web", "version": "1.33.4-gke.900", "status": "ready", "nodes": 3,
@@ -68,17 +69,36 @@ pub struct Cluster {
     pub drift: Option<Drift>,
     /// The id of the upgrade that holds the cluster.
     pub live_upgrade: Option<String>,
+    /// Of the control plane's minor. Null if that is unknown, or too new to have a date.
+    pub support: Option<Support>,
+    /// Whether the vendor is set to change the cluster's version by itself. Any vendor may still
+    /// force an upgrade once support has ended.
+    pub auto_upgrades: bool,
     pub observed: Observed,
     pub created_at: DateTime<Utc>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Support {
+    /// The last day of standard support. Null for a minor that ended before any date on record.
+    pub ends: Option<NaiveDate>,
+    pub ended: bool,
+    /// The last day of the vendor's extended support.
+    pub extended_until: Option<NaiveDate>,
+    /// `vendor`, or `upstream` where the vendor gives no date.
+    pub source: String,
 }
 
 /// What the vendor showed when it was last read. A version that cannot be read is null.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Observed {
     pub at: DateTime<Utc>,
-    /// `ready`, `busy`, `failed` or `stopped`, over the control plane and every pool. More may come.
+    /// `ready`, `busy`, `failed` or `stopped`, over the control plane and every pool; or
+    /// `unreachable`, `gone` or `replaced`, with the rest as it was last seen. More may come.
     pub status: String,
     pub status_detail: Option<String>,
+    /// When it was first found unreachable, gone or replaced.
+    pub lost_since: Option<DateTime<Utc>>,
     pub control_plane: ControlPlane,
     pub node_pools: Vec<NodePool>,
 }
@@ -130,8 +150,11 @@ pub struct OfferedVersion {
 
 impl From<domain::Cluster> for Cluster {
     fn from(cluster: domain::Cluster) -> Self {
-        let observed = &cluster.observed;
+        let (observed, lost, status) = (&cluster.observed, cluster.lost.as_ref(), cluster.status());
+        let detail = lost.map(|lost| lost.message.as_str()).or(observed.health().detail());
         Self {
+            support: cluster.support().map(Support::from),
+            auto_upgrades: observed.auto_upgrades,
             name: cluster.name.to_string(),
             account: cluster.account.to_string(),
             vendor: cluster.vendor,
@@ -147,14 +170,26 @@ impl From<domain::Cluster> for Cluster {
             live_upgrade: as_text(cluster.live_upgrade.as_ref()),
             observed: Observed {
                 at: cluster.observed_at,
-                status: <&str>::from(observed.health()).to_owned(),
-                status_detail: observed.health().detail().map(str::to_owned),
+                status: status.to_string(),
+                status_detail: detail.map(str::to_owned),
+                lost_since: lost.map(|lost| lost.since),
                 control_plane: ControlPlane {
                     version: as_text(observed.control_plane.version.as_ref()),
                 },
                 node_pools: observed.pools.iter().map(NodePool::from).collect(),
             },
             created_at: cluster.created_at,
+        }
+    }
+}
+
+impl From<domain::Support> for Support {
+    fn from(support: domain::Support) -> Self {
+        Self {
+            ends: support.is_exact.then_some(support.ends),
+            ended: support.ends < Utc::now().date_naive(),
+            extended_until: support.extended_until,
+            source: if support.is_from_vendor { "vendor" } else { "upstream" }.to_owned(),
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::domain::{self, Actor};
 #[schema(example = json!({
     "id": "evt_000000000042", "type": "step.succeeded", "at": "2026-11-02T08:11:30Z",
     "actor": {"kind": "system", "name": "kratchet"}, "cluster": "shop",
-    "upgrade": "upg_0199c82cc0007c3ab1f04c5d6e7f8a90",
+    "upgrade": "upg_0199c82cc0007c3ab1f04c5d6e7f8a90", "rollout": null,
     "message": "Step succeeded: control plane to 1.34.2-gke.700",
     "data": {"step": 0, "operation": "operation-1793606400000-1f0c", "evidence": "vendor_reported"}
 }))]
@@ -22,6 +22,7 @@ pub struct Event {
     pub actor: Actor,
     pub cluster: Option<String>,
     pub upgrade: Option<String>,
+    pub rollout: Option<String>,
     pub message: String,
     /// Depends on the type.
     #[schema(value_type = Object)]
@@ -37,6 +38,7 @@ impl From<domain::Event> for Event {
             actor: event.actor,
             cluster: as_text(event.cluster.as_ref()),
             upgrade: as_text(event.upgrade.as_ref()),
+            rollout: as_text(event.rollout.as_ref()),
             message: event.message,
             data: event.data,
         }

@@ -4,11 +4,19 @@
 //! responses hold open sets as plain text, so that a client can read a newer server.
 
 mod accounts;
+mod approvals;
+mod calendars;
 mod clusters;
 mod discovery;
 mod events;
+mod members;
 mod plans;
+mod policies;
 mod problem;
+mod rollout_plans;
+mod rollout_requests;
+mod rollouts;
+mod summary;
 mod tokens;
 mod upgrades;
 mod values;
@@ -17,13 +25,22 @@ use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 pub use accounts::*;
+pub use approvals::*;
+pub use calendars::*;
 pub use clusters::*;
 pub use discovery::*;
 pub use events::*;
+pub use members::*;
 pub use plans::*;
+pub use policies::*;
 pub use problem::*;
+pub use rollout_plans::*;
+pub use rollout_requests::*;
+pub use rollouts::*;
+pub use summary::*;
 pub use tokens::*;
 pub use upgrades::*;
+pub use values::{Date, Flag, Timestamp};
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct List<T> {

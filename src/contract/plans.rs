@@ -1,13 +1,13 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{FieldError, as_text, values::Timestamp};
+use super::{FieldError, Override, as_text, values::Timestamp};
 use crate::domain::{self, Addons, ImageRequest, Reason, Scope, Target, Version};
 
 const MOST_NAMED_POOLS: usize = 1000;
 
 /// The body of both a plan and an upgrade. It needs `version`, `image` or both.
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"version": "1.34"}))]
 pub struct UpgradeRequest {
@@ -37,15 +37,32 @@ pub struct UpgradeRequest {
     /// For the audit trail.
     #[schema(value_type = Option<String>)]
     pub reason: Option<Reason>,
+    pub r#override: Option<Override>,
 }
 
 impl UpgradeRequest {
+    pub fn to_terms(&self) -> Result<domain::Terms, FieldError> {
+        let overrides = match self.r#override.clone() {
+            Some(Override { freezes, windows: false }) if freezes.is_empty() => {
+                return Err(FieldError::at("/override", "name a freeze, or set windows to true"));
+            }
+            Some(_) if self.reason.is_none() => {
+                return Err(FieldError::at("/reason", "an override needs a reason"));
+            }
+            given => {
+                given.map(|Override { freezes, windows }| domain::Override { freezes, windows })
+            }
+        };
+        Ok(domain::Terms {
+            not_before: self.not_before.map(|it| it.0),
+            reason: self.reason.clone(),
+            overrides,
+        })
+    }
+
     /// The rules that span several fields.
     pub fn to_request(&self) -> Result<domain::Request, FieldError> {
-        let refuse = |pointer: &str, detail: &str| {
-            let (pointer, detail) = (pointer.to_owned(), detail.to_owned());
-            Err(FieldError { pointer, detail })
-        };
+        let refuse = |pointer: &str, detail: &str| Err(FieldError::at(pointer, detail));
         let scope = match (self.scope, self.node_pools.as_deref()) {
             (_, Some([])) => {
                 return refuse(
@@ -145,6 +162,24 @@ pub struct Step {
 pub struct ImageChange {
     pub from: Option<String>,
     pub to: Option<String>,
+}
+
+impl From<domain::MemberOrder> for UpgradeRequest {
+    fn from(domain::MemberOrder { request, expect_version, terms }: domain::MemberOrder) -> Self {
+        Self {
+            version: request.version,
+            image: request.image,
+            scope: Some(request.scope),
+            node_pools: request.node_pools,
+            addons: Some(request.addons),
+            allow_preview: request.allow_preview,
+            expect_version,
+            plan_hash: None,
+            not_before: terms.not_before.map(Timestamp),
+            reason: terms.reason,
+            r#override: terms.overrides.map(Override::from),
+        }
+    }
 }
 
 impl Plan {

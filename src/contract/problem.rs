@@ -38,3 +38,14 @@ pub struct FieldError {
     pub pointer: String,
     pub detail: String,
 }
+
+impl FieldError {
+    pub(super) fn at(pointer: impl Into<String>, detail: impl Into<String>) -> Self {
+        Self { pointer: pointer.into(), detail: detail.into() }
+    }
+
+    /// For input that is a part of a larger body.
+    pub(super) fn under(self, prefix: &str) -> Self {
+        Self::at(format!("{prefix}{}", self.pointer), self.detail)
+    }
+}

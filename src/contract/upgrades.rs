@@ -2,7 +2,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Finding, Step, VersionTarget, as_text};
+use super::{Finding, Override, Step, Verdict, VersionTarget, as_text};
 use crate::domain::{self, Actor, Reason, Resolution, Scope, State, StepState};
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -17,7 +17,8 @@ use crate::domain::{self, Actor, Reason, Resolution, Scope, State, StepState};
     }],
     "warnings": [], "plan_hash": "5d1c0f0e8a7b4c39b2a6e1d4f7c80a13", "pause_requested": false,
     "cancel_requested": false, "requested_by": {"kind": "token", "name": "shop-portal"}, "reason": null,
-    "not_before": null, "retry_of": null, "created_at": "2026-11-02T08:00:00Z",
+    "not_before": null, "override": null, "approval": null, "rollout": null, "retry_of": null,
+    "created_at": "2026-11-02T08:00:00Z",
     "started_at": "2026-11-02T08:00:01Z", "finished_at": null
 }))]
 pub struct Upgrade {
@@ -46,6 +47,10 @@ pub struct Upgrade {
     pub requested_by: Actor,
     pub reason: Option<String>,
     pub not_before: Option<DateTime<Utc>>,
+    pub r#override: Option<Override>,
+    /// Its own. A member of a rollout may go on its stage's instead.
+    pub approval: Option<Verdict>,
+    pub rollout: Option<String>,
     pub retry_of: Option<String>,
     pub created_at: DateTime<Utc>,
     pub started_at: Option<DateTime<Utc>>,
@@ -70,7 +75,7 @@ pub struct UpgradeStep {
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Wait {
-    /// Such as `vendor_busy` or `not_before`. More may come.
+    /// Such as `vendor_busy`, `frozen` or `approval_required`. More may come.
     pub code: String,
     pub message: String,
     pub since: DateTime<Utc>,
@@ -130,8 +135,11 @@ impl From<domain::Upgrade> for Upgrade {
             pause_requested: upgrade.pause_requested,
             cancel_requested: upgrade.cancel_requested,
             requested_by: upgrade.requested_by,
-            reason: as_text(upgrade.reason.as_ref()),
-            not_before: upgrade.not_before,
+            reason: as_text(upgrade.terms.reason.as_ref()),
+            not_before: upgrade.terms.not_before,
+            r#override: upgrade.terms.overrides.map(Override::from),
+            approval: upgrade.approval.map(Verdict::of_approver),
+            rollout: as_text(upgrade.rollout.as_ref()),
             retry_of: as_text(upgrade.retry_of.as_ref()),
             created_at: upgrade.created_at,
             started_at: upgrade.started_at,

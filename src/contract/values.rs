@@ -1,15 +1,16 @@
 //! Values whose own errors would not tell a caller what to write.
 
-use std::{num::NonZeroU32, str::FromStr};
+use std::{fmt, num::NonZeroU32, str::FromStr, time::Duration};
 
-use chrono::{DateTime, Datelike};
-use serde::{Deserialize, Deserializer, de::Error};
+use chrono::{DateTime, Datelike, NaiveDate, SecondsFormat};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
 use crate::domain::{
-    Time,
-    text::{Invalid, TextVisitor, quoted},
+    Parallelism, Time,
+    text::{self, Invalid, as_text, quoted},
 };
 
+#[derive(Clone, Copy)]
 pub struct Timestamp(pub Time);
 
 impl FromStr for Timestamp {
@@ -26,9 +27,98 @@ impl FromStr for Timestamp {
     }
 }
 
-impl<'de> Deserialize<'de> for Timestamp {
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0.to_rfc3339_opts(SecondsFormat::AutoSi, true))
+    }
+}
+
+as_text!(Timestamp, "an RFC 3339 time, as text");
+
+/// A day in a query, or the day in UTC of a time.
+pub struct Date(pub NaiveDate);
+
+impl<'de> Deserialize<'de> for Date {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        from.deserialize_str(TextVisitor("an RFC 3339 time, as text", std::marker::PhantomData))
+        let input = String::deserialize(from)?;
+        let time = input.parse().or_else(|_| format!("{}T00:00:00Z", input.trim()).parse());
+        let refusal = || format!("{} is not a date; write it like 2030-01-31", quoted(&input));
+        time.map(|Timestamp(time)| Self(time.date_naive())).map_err(|_| D::Error::custom(refusal()))
+    }
+}
+
+/// `true` or `false` in a query.
+pub struct Flag(pub bool);
+
+impl<'de> Deserialize<'de> for Flag {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let flag = text::keyword(&String::deserialize(from)?).parse();
+        flag.map(Self).map_err(|_| D::Error::custom("write true or false"))
+    }
+}
+
+/// A soak, or the time that a gate allows.
+#[derive(Clone, Copy)]
+pub struct Span(pub Duration);
+
+impl FromStr for Span {
+    type Err = Invalid;
+
+    fn from_str(input: &str) -> Result<Self, Invalid> {
+        match text::duration(input)? {
+            span if span <= Duration::from_hours(24 * 365) => Ok(Self(span)),
+            _ => Err(Invalid("the longest is 365d".to_owned())),
+        }
+    }
+}
+
+impl fmt::Display for Span {
+    /// In the largest unit that divides it, short of days, since `48h` is how soaks are spoken of.
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let millis = self.0.as_millis();
+        let units = [("h", 3_600_000), ("m", 60_000), ("s", 1000)];
+        match units.into_iter().find(|(_, length)| millis.is_multiple_of(*length)) {
+            _ if millis == 0 => f.write_str("0s"),
+            Some((unit, length)) => write!(f, "{}{unit}", millis / length),
+            None => write!(f, "{millis}ms"),
+        }
+    }
+}
+
+as_text!(Span, "a duration, as text such as 90s or 48h");
+
+/// A number, or text for a share.
+#[derive(Clone, Copy)]
+pub struct MaxParallel(pub Parallelism);
+
+impl<'de> Deserialize<'de> for MaxParallel {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let given = serde_json::Value::deserialize(from)?;
+        let text = given.as_str().map_or_else(|| given.to_string(), str::to_owned);
+        text.parse().map(Self).map_err(D::Error::custom)
+    }
+}
+
+impl Serialize for MaxParallel {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Parallelism::Count(count) => count.serialize(to),
+            share => share.serialize(to),
+        }
+    }
+}
+
+impl utoipa::ToSchema for MaxParallel {}
+
+impl utoipa::PartialSchema for MaxParallel {
+    fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+        use utoipa::openapi::{ObjectBuilder, Type, schema::SchemaType};
+        ObjectBuilder::new()
+            .schema_type(SchemaType::from_iter([Type::Integer, Type::String]))
+            .description(Some(
+                "A count, or a share of the stage such as `10%`: rounded down, and at least 1.",
+            ))
+            .into()
     }
 }
 

@@ -64,6 +64,7 @@ pub mod may {
     pub struct Read;
     pub struct Plan;
     pub struct Operate;
+    pub struct Approve;
     pub struct Administer;
 
     impl Permission for Read {
@@ -76,6 +77,10 @@ pub mod may {
 
     impl Permission for Operate {
         const ROLES: &[Role] = &[Role::Operator, Role::Admin];
+    }
+
+    impl Permission for Approve {
+        const ROLES: &[Role] = &[Role::Approver, Role::Admin];
     }
 
     impl Permission for Administer {

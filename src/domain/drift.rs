@@ -69,6 +69,7 @@ mod tests {
             pools: vec![Pool { name: "web".into(), version: pool.parse().ok(), ..Pool::default() }],
             pools_have_versions: true,
             addons: vec![],
+            auto_upgrades: false,
         }
     }
 

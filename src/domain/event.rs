@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    Actor, ClusterId, EventId, Name, State, StepRecord, StepState, Time, Upgrade, UpgradeId,
+    Actor, ClusterId, EventId, Failure, Name, Rollout, RolloutId, State, StepRecord, StepState,
+    Time, Upgrade, UpgradeId, Wait,
 };
 
 #[derive(Debug, Clone)]
@@ -14,6 +15,7 @@ pub struct Event {
     pub actor: Actor,
     pub cluster: Option<Name>,
     pub upgrade: Option<UpgradeId>,
+    pub rollout: Option<RolloutId>,
     pub message: String,
     pub data: Value,
 }
@@ -24,6 +26,7 @@ pub struct NewEvent {
     pub actor: Actor,
     pub cluster: Option<ClusterId>,
     pub upgrade: Option<UpgradeId>,
+    pub rollout: Option<RolloutId>,
     pub message: String,
     pub data: Value,
 }
@@ -35,6 +38,7 @@ impl NewEvent {
             actor: actor.clone(),
             cluster: None,
             upgrade: None,
+            rollout: None,
             message: message.into(),
             data: json!({}),
         }
@@ -46,8 +50,13 @@ impl NewEvent {
     }
 
     pub fn on_upgrade(mut self, upgrade: &Upgrade) -> Self {
-        self.upgrade = Some(upgrade.id);
+        (self.upgrade, self.rollout) = (Some(upgrade.id), upgrade.rollout);
         self.on_cluster(upgrade.cluster_id)
+    }
+
+    pub fn on_rollout(mut self, rollout: RolloutId) -> Self {
+        self.rollout = Some(rollout);
+        self
     }
 
     pub fn with(mut self, field: &str, value: impl serde::Serialize) -> Self {
@@ -63,7 +72,8 @@ impl NewEvent {
             .with("resolved", &upgrade.goal.resolved)
             .with("image", &upgrade.goal.request.image)
             .with("retry_of", upgrade.retry_of)
-            .with("reason", &upgrade.reason);
+            .with("override", &upgrade.terms.overrides)
+            .with("reason", &upgrade.terms.reason);
         let ended = (upgrade.is_done())
             .then(|| Self::new("upgrade.succeeded", actor, "There was nothing to do"));
         let events = [created].into_iter().chain(ended);
@@ -79,26 +89,52 @@ impl NewEvent {
             let message = "The cluster changed, and the plan gained steps";
             events.push(Self::new("upgrade.replanned", actor, message));
         }
-        let (state, steps) = (state_event(before, after, actor), step_events(before, after, actor));
+        let state = ((before.state(), before.code()) != (after.state(), after.code()))
+            .then(|| state_event("upgrade", after.state(), &after.wait, &after.error, actor));
+        let steps = step_events(before, after, actor);
         match after.state() {
             State::Running => events.extend(state.into_iter().chain(steps)),
             _ => events.extend(steps.chain(state)),
         }
         events.into_iter().map(|it| it.on_upgrade(after)).collect()
     }
+
+    pub fn between_rollouts(before: &Rollout, after: &Rollout, actor: &Actor) -> Vec<Self> {
+        let mut events = Vec::new();
+        for (old, new) in before.stages.iter().zip(&after.stages) {
+            let marks = [
+                ("started", old.started_at, new.started_at),
+                ("finished", old.finished_at, new.finished_at),
+                ("passed", old.passed_at, new.passed_at),
+            ];
+            for (verb, ..) in marks.iter().filter(|(_, old, new)| old.is_none() && new.is_some()) {
+                let name = &new.stage.name;
+                let event =
+                    Self::new(format!("stage.{verb}"), actor, format!("Stage {name} {verb}"));
+                events.push(event.with("stage", name));
+            }
+        }
+        if (before.state(), before.code()) != (after.state(), after.code()) {
+            events.push(state_event("rollout", after.state(), &after.wait, &after.error, actor));
+        }
+        events.into_iter().map(|it| it.on_rollout(after.id)).collect()
+    }
 }
 
-fn state_event(before: &Upgrade, after: &Upgrade, actor: &Actor) -> Option<NewEvent> {
-    let (state, code) = (after.state(), after.code());
-    if (before.state(), before.code()) == (state, code.clone()) {
-        return None;
-    }
-    let message = match (state, &after.wait, &after.error) {
+fn state_event(
+    subject: &str,
+    state: State,
+    wait: &Option<Wait>,
+    error: &Option<Failure>,
+    actor: &Actor,
+) -> NewEvent {
+    let message = match (state, wait, error) {
         (State::Waiting, Some(wait), _) => wait.message.clone(),
         (_, _, Some(error)) => error.message.clone(),
-        _ => format!("The upgrade's state is now {state}"),
+        _ => format!("The {subject}'s state is now {state}"),
     };
-    Some(NewEvent::new(format!("upgrade.{state}"), actor, message).with("code", code))
+    NewEvent::new(format!("{subject}.{state}"), actor, message)
+        .with("code", state.code(wait, error))
 }
 
 fn step_events<'a>(

@@ -62,12 +62,16 @@ impl fmt::Display for Name {
 as_text!(Name, "a name, as text");
 
 /// One registration of a cluster. Its name can be used again once it is forgotten; this cannot.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ClusterId(pub Uuid);
 
 /// `upg_` and a UUID. Ids sort by creation time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct UpgradeId(pub Uuid);
+
+/// `rol_` and a UUID. Ids sort by creation time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct RolloutId(pub Uuid);
 
 /// `evt_` and the event's place in the trail.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -93,6 +97,20 @@ impl fmt::Display for UpgradeId {
     }
 }
 
+impl FromStr for RolloutId {
+    type Err = Invalid;
+
+    fn from_str(input: &str) -> Result<Self, Invalid> {
+        after_prefix("rol_", input).map(Self)
+    }
+}
+
+impl fmt::Display for RolloutId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "rol_{}", self.0.simple())
+    }
+}
+
 impl FromStr for EventId {
     type Err = Invalid;
 
@@ -108,4 +126,5 @@ impl fmt::Display for EventId {
 }
 
 as_text!(UpgradeId, "an upgrade's id");
+as_text!(RolloutId, "a rollout's id");
 as_text!(EventId, "an event's id");

@@ -12,6 +12,9 @@ const LONGEST_PREFIX: usize = 253;
 
 pub type Labels = BTreeMap<LabelKey, LabelValue>;
 
+/// What selectors match: a cluster's own labels and the built-in ones.
+pub type AllLabels = BTreeMap<String, String>;
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct LabelKey(String);
 
@@ -19,6 +22,10 @@ pub struct LabelKey(String);
 pub struct LabelValue(String);
 
 impl LabelKey {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     /// Whether Kratchet sets this label itself, on every cluster.
     pub fn is_built_in(&self) -> bool {
         matches!(self.0.as_str(), "vendor" | "account" | "region")

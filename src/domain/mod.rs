@@ -5,6 +5,9 @@
 
 mod access;
 mod account;
+mod approval;
+mod calendar;
+mod changes;
 mod cluster;
 mod drift;
 mod event;
@@ -16,36 +19,52 @@ mod labels;
 mod observation;
 mod offers;
 mod plan;
+mod policy;
+mod rollout;
+mod rule;
 mod selector;
 mod step;
+mod support;
 pub(crate) mod text;
 mod trouble;
 mod upgrade;
 mod version;
+mod window;
 
 pub use access::{Actor, Caller, Permission, Role, Token, may};
 pub use account::{Account, Origin};
-pub use cluster::Cluster;
+pub use approval::{Override, Signature, Terms, Verdict};
+pub use calendar::{Calendar, Guards, Slot};
+pub use changes::Change;
+pub use cluster::{Cluster, Lost, Status};
 pub use drift::Drift;
 pub use event::{Event, NewEvent};
 pub use goal::{Addons, Goal, ImageRequest, Request, Scope, Target};
 pub use history::{Attempt, History};
-pub use id::{ClusterId, EventId, Name, UpgradeId};
+pub use id::{ClusterId, EventId, Name, RolloutId, UpgradeId};
 pub use intent::{Answer, Ending, Intent, Receipt, Settlement};
-pub use labels::{LabelKey, LabelValue, Labels};
+pub use labels::{AllLabels, LabelKey, LabelValue, Labels};
 pub use observation::{Addon, ControlPlane, Generation, Health, Observation, Pool};
 pub use offers::{
     AddonNeed, Barrier, ImageOffer, Moves, Notice, Occasion, Offer, Offers, Patches, PoolMoves,
     ReleaseNames, Releases, Resumes, Rules, Skew, Succession, Survey,
 };
 pub use plan::{Blocker, BlockerCode, Plan, Warning};
+pub use policy::{Policy, Run, Schedule};
+pub use rollout::{
+    Assumptions, Candidate, Forecast, Member, MemberOrder, MemberPlan, MemberState, Parallelism,
+    PastSupport, Phase, Rollout, RolloutOrder, RolloutPlan, Stage, StageRecord, Standing, Tally,
+};
+pub use rule::{Freeze, Protection, Rule, Saved, VersionBlock};
 pub use selector::{Requirement, Selector};
 pub use step::{Image, ImageChange, Resource, Step};
+pub use support::{Support, VendorSupport, day};
 pub use text::Reason;
-pub use trouble::{Failure, Fault, VendorError, VendorWords, Wait, WaitCode};
+pub use trouble::{Failure, Fault, Hold, VendorError, VendorWords, Wait, WaitCode};
 pub use upgrade::{
-    Evidence, NotAllowed, Outcome, Resolution, State, StepRecord, StepState, Upgrade,
+    Evidence, NotAllowed, Outcome, Resolution, State, StepRecord, StepState, Turn, Upgrade,
 };
 pub use version::{Minor, Version};
+pub use window::{Day, TimeOfDay, Window, Zone};
 
 pub type Time = chrono::DateTime<chrono::Utc>;

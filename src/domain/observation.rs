@@ -14,6 +14,9 @@ pub struct Observation {
     /// False where the cluster's one version is all that the vendor has.
     pub pools_have_versions: bool,
     pub addons: Vec<Addon>,
+    /// Whether the vendor is set to change the cluster's version by itself.
+    #[serde(default)]
+    pub auto_upgrades: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

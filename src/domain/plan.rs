@@ -20,13 +20,14 @@ impl Plan {
     }
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Blocker {
     pub code: BlockerCode,
     pub message: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum BlockerCode {
     Downgrade,
@@ -41,6 +42,13 @@ pub enum BlockerCode {
     StalePlan,
     /// The last guard refused a step that the planner made.
     UnsafeStep,
+    VersionBlocked,
+    // These are errors for a single upgrade. In a rollout they stop only the one member.
+    ClusterGone,
+    ClusterReplaced,
+    ClusterForgotten,
+    CredentialsRejected,
+    VendorUnreachable,
 }
 
 impl BlockerCode {

@@ -3,7 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use super::{
-    LabelKey,
+    AllLabels, LabelKey,
     id::{LONGEST_NAME, is_word},
     text::{Invalid, as_text, quoted},
 };
@@ -24,6 +24,17 @@ pub struct Requirement {
 }
 
 impl Selector {
+    pub fn all() -> Self {
+        Self { text: "*".to_owned(), requirements: Vec::new() }
+    }
+
+    pub fn matches(&self, labels: &AllLabels) -> bool {
+        self.requirements.iter().all(|Requirement { key, values, negated }| {
+            let is_among = |value| values.as_ref().is_none_or(|values| values.contains(value));
+            labels.get(key.as_str()).is_some_and(is_among) != *negated
+        })
+    }
+
     pub fn requirements(&self) -> &[Requirement] {
         &self.requirements
     }

@@ -96,6 +96,32 @@ pub enum WaitCode {
     ClusterMissing,
     /// A person has seen the trouble and chosen to keep watching.
     Watching,
+    ApprovalRequired,
+    Frozen,
+    WindowClosed,
+    RolloutPaused,
+    /// A member's retry, which the rollout's limits do not let start yet.
+    AwaitingTurn,
+    // The rest are only a rollout's.
+    Soaking,
+    AwaitingVerdict,
+    UpgradeInProgress,
+    MemberPaused,
+}
+
+/// A reason to wait that people have set.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Hold {
+    pub code: WaitCode,
+    pub message: String,
+    /// `None` if only a person ends it.
+    pub until: Option<Time>,
+}
+
+impl Hold {
+    pub fn open_ended(code: WaitCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), until: None }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -82,6 +82,10 @@ impl Version {
         self.patch.is_some()
     }
 
+    pub fn has_build(&self) -> bool {
+        self.build.is_some()
+    }
+
     /// Whether `other` is one of the versions that this one stands for.
     pub fn contains(&self, other: &Version) -> bool {
         other.against(self).is_eq() && (self.build.is_none() || self.build == other.build)

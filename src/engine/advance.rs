@@ -4,7 +4,8 @@ use uuid::Uuid;
 
 use super::pass::{Decision, Interruption, Next, Pass};
 use crate::{
-    domain::{Failure, Intent, Plan, Step, StepRecord, StepState, Survey, WaitCode},
+    app::Clearance,
+    domain::{Failure, Hold, Intent, Plan, Step, StepRecord, StepState, Survey, WaitCode},
     planner::{self, Facts},
     store,
     vendors::Vendor,
@@ -12,14 +13,20 @@ use crate::{
 
 impl Pass<'_> {
     pub async fn advance(&mut self) -> Decision {
+        let clearance = Clearance::read(
+            &mut *self.engine.app.db.acquire().await?,
+            &self.cluster,
+            &self.upgrade,
+        )
+        .await?;
         // With no step left, a pause or a cancel does not keep the upgrade from its true end.
         if self.upgrade.has_step(StepState::Pending)
-            && let Some(next) = self.held()
+            && let Some(next) = self.held(&clearance)
         {
             return Ok(next);
         }
         let vendor = self.vendor().await?;
-        let (plan, mut survey) = self.plan_afresh(&*vendor).await?;
+        let (mut plan, mut survey) = self.plan_afresh(&*vendor).await?;
         if plan.has_arrived() {
             self.upgrade.succeed(self.now);
             return Ok(Next::WhenWoken);
@@ -28,7 +35,7 @@ impl Pass<'_> {
         if plan.blockers.is_empty() && repeated.is_none() {
             self.upgrade.replan(&plan.steps);
         }
-        if let Some(next) = self.held() {
+        if let Some(next) = self.held(&clearance) {
             return Ok(next);
         }
 
@@ -39,8 +46,14 @@ impl Pass<'_> {
         if let Some(record) = repeated {
             return Ok(self.refuse_to_repeat(&record));
         }
+        clearance.guards(&self.upgrade).screen(&mut plan, &survey.observed, self.now);
         let Some(step) = plan.steps.into_iter().next() else {
-            return Ok(self.raise(Failure::of_blockers(&plan.blockers)));
+            let failure = Failure::of_blockers(&plan.blockers);
+            return Ok(if self.upgrade.gives_way() {
+                self.fail(failure)
+            } else {
+                self.raise(failure)
+            });
         };
         if let Err(blocker) = planner::check_step(&step, &self.upgrade.goal, &survey) {
             return Ok(self.raise(Failure::of_blockers(&[blocker])));
@@ -64,7 +77,7 @@ impl Pass<'_> {
     }
 
     /// The gates that people set in front of every step.
-    fn held(&mut self) -> Option<Next> {
+    fn held(&mut self, clearance: &Clearance) -> Option<Next> {
         if self.upgrade.cancel_requested {
             self.upgrade.finish_cancelled(self.now);
             return Some(Next::WhenWoken);
@@ -73,10 +86,9 @@ impl Pass<'_> {
             self.upgrade.proceed();
             return Some(Next::WhenWoken);
         }
-        let start = self.upgrade.not_before.filter(|start| self.now < *start)?;
-        let message = "The upgrade was asked not to start before this time".to_owned();
-        self.upgrade.wait_for(WaitCode::NotBefore, message, Some(start), self.now);
-        Some(Next::At(start))
+        let Hold { code, message, until } = clearance.hold(&self.upgrade, self.now)?;
+        self.upgrade.wait_for(code, message, until, self.now);
+        Some(until.map_or(Next::WhenWoken, Next::At))
     }
 
     fn completed(&self, step: &Step) -> Option<&StepRecord> {

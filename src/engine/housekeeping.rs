@@ -6,6 +6,7 @@ use super::Engine;
 use crate::store;
 
 const PUBLISH_EVENTS: Duration = Duration::from_secs(5);
+const QUEUE_REFRESHES: Duration = Duration::from_secs(10);
 const PRUNE: Duration = Duration::from_hours(1);
 
 impl Engine {
@@ -16,6 +17,17 @@ impl Engine {
             if let Err(error) = store::events::publish(&self.app.db).await {
                 tracing::warn!(%error, "cannot publish events");
             }
+        }
+    }
+
+    /// An account has a refresh job only while it has a cluster that is due.
+    pub async fn keep_queueing_refreshes(self) {
+        let Some(interval) = self.timing.refresh else { return };
+        loop {
+            if let Err(error) = store::jobs::enqueue_refreshes(&self.app.db, interval).await {
+                tracing::warn!(%error, "cannot queue refreshes");
+            }
+            tokio::time::sleep((interval / 4).min(QUEUE_REFRESHES)).await;
         }
     }
 

@@ -2,6 +2,7 @@
 //! process matters after it dies.
 
 mod advance;
+mod fleet;
 mod follow;
 mod housekeeping;
 mod pass;
@@ -13,14 +14,17 @@ mod write;
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, future::BoxFuture};
-use tracing::Instrument;
+use tracing::{
+    Instrument,
+    field::{Empty, display},
+};
 
 use crate::{
     app::{self, App},
     domain::UpgradeId,
     store::{
         self,
-        jobs::{Job, Lease},
+        jobs::{Job, Lease, Subject},
     },
     telemetry::{self, metrics},
 };
@@ -34,6 +38,8 @@ pub struct Timing {
     pub poll_interval: Option<Duration>,
     pub lease: Duration,
     pub settle: Duration,
+    /// How often every cluster is read; `None` for never.
+    pub refresh: Option<Duration>,
 }
 
 /// The moments around a write that differ in what a successor finds.
@@ -75,11 +81,24 @@ impl Engine {
     }
 
     /// Makes one pass. If it fails, the lease runs out and the job is claimed again.
-    pub async fn work(&self, Job { lease, traceparent, .. }: Job) {
-        let span = tracing::info_span!("pass", upgrade_id = %lease.upgrade, trace_id = tracing::field::Empty);
+    pub async fn work(&self, Job { lease, lane, traceparent }: Job) {
+        let span =
+            tracing::info_span!("pass", upgrade_id = Empty, rollout_id = Empty, trace_id = Empty);
+        let run = match lease.subject {
+            Subject::Upgrade(id) => {
+                span.record("upgrade_id", display(id));
+                pass::run(self, lease, id).boxed()
+            }
+            Subject::Rollout(id) => {
+                span.record("rollout_id", display(id));
+                self.move_rollout(lease, id).boxed()
+            }
+            Subject::Policy(id) => self.run_policy(lease, id).boxed(),
+            Subject::Refresh(_) => self.refresh_account(lease, lane).boxed(),
+        };
         telemetry::continue_trace(&span, traceparent.as_deref());
         let pass = async {
-            let run = AssertUnwindSafe(pass::run(self, lease)).catch_unwind();
+            let run = AssertUnwindSafe(run).catch_unwind();
             let (outcome, is_our_fault) = match tokio::time::timeout(LONGEST_PASS, run).await {
                 Ok(Ok(Ok(()))) => ("ok", false),
                 Ok(Ok(Err(error))) => {
@@ -101,9 +120,9 @@ impl Engine {
                 }
             };
             metrics::pass(outcome);
-            if is_our_fault {
+            if let (true, Subject::Upgrade(id)) = (is_our_fault, lease.subject) {
                 let told =
-                    tokio::time::timeout(LONGEST_PASS, pass::report_fault(self, lease)).await;
+                    tokio::time::timeout(LONGEST_PASS, pass::report_fault(self, lease, id)).await;
                 if !matches!(told, Ok(Ok(()))) {
                     tracing::error!("cannot record that the pass failed");
                 }

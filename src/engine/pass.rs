@@ -6,12 +6,14 @@ use std::{
     time::{Duration, Instant},
 };
 
+use sqlx::PgConnection;
+
 use super::{Boundary, Engine, write};
 use crate::{
-    app::{self, record_observation, record_upgrade},
+    app::{self, Clearance, Seen, record_observation, record_upgrade},
     domain::{
         Actor, Cluster, Failure, Intent, Observation, Settlement, StepState, Time, Upgrade,
-        VendorError, WaitCode,
+        UpgradeId, VendorError, WaitCode,
     },
     store::{self, jobs::Lease},
     telemetry::metrics,
@@ -73,8 +75,8 @@ impl From<sqlx::Error> for Interruption {
     }
 }
 
-pub(super) async fn run(engine: &Engine, lease: Lease) -> app::Result<()> {
-    let Some(mut pass) = Pass::load(engine, lease).await? else {
+pub(super) async fn run(engine: &Engine, lease: Lease, id: UpgradeId) -> app::Result<()> {
+    let Some(mut pass) = Pass::load(engine, id).await? else {
         return Ok(());
     };
     let (upgrade_as_read, intent_as_read) = (pass.upgrade.clone(), pass.intent.clone());
@@ -93,9 +95,9 @@ pub(super) async fn run(engine: &Engine, lease: Lease) -> app::Result<()> {
     };
 
     if matches!(next, Next::Send(_)) {
-        engine.reach(lease.upgrade, Boundary::BeforeIntent).await;
+        engine.reach(id, Boundary::BeforeIntent).await;
     } else if pass.intent.as_ref().is_some_and(|it| it.settlement == Some(Settlement::Succeeded)) {
-        engine.reach(lease.upgrade, Boundary::BeforeClosing).await;
+        engine.reach(id, Boundary::BeforeClosing).await;
     }
     let permit = write::permit(engine.timing.settle);
     let committed = pass.commit(lease, &upgrade_as_read, intent_as_read.as_ref(), &next).await;
@@ -117,8 +119,8 @@ pub(super) async fn run(engine: &Engine, lease: Lease) -> app::Result<()> {
 }
 
 /// Says why nothing moves. The job is tried again, and a pass that gets further clears this.
-pub(super) async fn report_fault(engine: &Engine, lease: Lease) -> app::Result<()> {
-    if let Some(mut pass) = Pass::load(engine, lease).await? {
+pub(super) async fn report_fault(engine: &Engine, lease: Lease, id: UpgradeId) -> app::Result<()> {
+    if let Some(mut pass) = Pass::load(engine, id).await? {
         let (upgrade, intent) = (pass.upgrade.clone(), pass.intent.clone());
         let message = "Kratchet failed while working on this upgrade, and keeps trying. Its logs have the cause; please report it.";
         let next = pass.raise(Failure::new("internal_error", message));
@@ -130,9 +132,9 @@ pub(super) async fn report_fault(engine: &Engine, lease: Lease) -> app::Result<(
 impl<'a> Pass<'a> {
     /// `None` if the upgrade has ended since the claim, or is for a vendor that only a newer
     /// replica knows.
-    async fn load(engine: &'a Engine, lease: Lease) -> sqlx::Result<Option<Self>> {
+    async fn load(engine: &'a Engine, id: UpgradeId) -> sqlx::Result<Option<Self>> {
         let db = &mut *engine.app.db.acquire().await?;
-        let upgrade = store::upgrades::find(&mut *db, lease.upgrade, None).await?;
+        let upgrade = store::upgrades::find(&mut *db, id, None).await?;
         let Some(upgrade) = upgrade.filter(|upgrade| !upgrade.is_done()) else {
             return Ok(None);
         };
@@ -169,10 +171,18 @@ impl<'a> Pass<'a> {
         next: &Next,
     ) -> sqlx::Result<bool> {
         let mut tx = self.engine.app.db.begin().await?;
+        let sends = matches!(next, Next::Send(_));
+        if sends {
+            store::rules::hold_calendar(&mut tx).await?;
+        }
         let cluster = store::clusters::lock(&mut tx, self.cluster.id).await?;
         let is_current =
             store::upgrades::lock(&mut tx, as_read.id).await?.revision == as_read.revision;
         if !is_current || !store::jobs::renew(&mut *tx, lease, self.engine.timing.lease).await? {
+            return Ok(false);
+        }
+
+        if sends && !self.is_still_clear(&mut tx, cluster.as_ref()).await? {
             return Ok(false);
         }
 
@@ -183,7 +193,9 @@ impl<'a> Pass<'a> {
         if let Some(mut cluster) =
             cluster.filter(|it| it.observed.identity == as_read.cluster_identity)
         {
-            record_observation(&mut tx, &mut cluster, self.seen.take().zip(Some(self.now))).await?;
+            let (at, is_our_work) = (self.now, intent_as_read.is_some());
+            let seen = self.seen.take().map(|observed| Seen { observed, at, is_our_work });
+            record_observation(&mut tx, &mut cluster, seen).await?;
         }
         match *next {
             Next::Now => store::jobs::release(&mut *tx, lease, Some(self.now)).await?,
@@ -195,6 +207,23 @@ impl<'a> Pass<'a> {
 
         self.report_change_from(as_read);
         Ok(true)
+    }
+
+    /// Asked under the locks that a change of the calendar or of the labels needs, so that whatever
+    /// has been acknowledged is seen.
+    async fn is_still_clear(
+        &self,
+        tx: &mut PgConnection,
+        cluster: Option<&Cluster>,
+    ) -> sqlx::Result<bool> {
+        let Some((cluster, intent)) = cluster.zip(self.intent.as_ref()) else {
+            return Ok(false);
+        };
+        let clearance = Clearance::read(tx, cluster, &self.upgrade).await?;
+        let blockers = clearance
+            .guards(&self.upgrade)
+            .blockers(std::slice::from_ref(&intent.step), &intent.before);
+        Ok(blockers.is_empty() && clearance.hold(&self.upgrade, store::now(tx).await?).is_none())
     }
 
     fn report_change_from(&self, before: &Upgrade) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Boundary, pass::Pass};
 use crate::{
     domain::{Actor, Answer, Fault, Intent, NewEvent, VendorError},
-    store,
+    store::{self, jobs::Subject},
     vendors::{Permit, Vendor, ahead_of_the_queue},
 };
 
@@ -67,6 +67,6 @@ async fn record(pass: &Pass<'_>, intent: &Intent, answer: &Answer) -> sqlx::Resu
             .with("accepted", matches!(answer, Answer::Accepted(_)));
         store::events::record(&mut tx, event.on_upgrade(&pass.upgrade)).await?;
     }
-    store::jobs::wake(&mut tx, upgrade).await?;
+    store::jobs::wake(&mut tx, Subject::Upgrade(upgrade)).await?;
     tx.commit().await
 }

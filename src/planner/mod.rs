@@ -2,6 +2,7 @@
 //! pure, and the dry run, the real run and each later pass of the engine call the same ones.
 
 mod blockers;
+mod forecast;
 mod guard;
 mod images;
 mod menu;
@@ -9,16 +10,21 @@ mod projection;
 mod releases;
 mod resolve;
 mod roll;
+mod staging;
 #[cfg(test)]
 mod tests;
 mod walk;
 mod warnings;
+mod waves;
 
 use aws_lc_rs::digest;
+use serde_json::{Value, json};
 
 pub use guard::check_step;
 use projection::Projection;
 pub use resolve::resolve_for_cluster;
+pub use staging::{plan_member, plan_rollout, rollout_hash, stage_of};
+pub use waves::next_wave;
 
 use crate::domain::{Blocker, BlockerCode, Goal, History, Plan, Request, Step, Survey, Version};
 
@@ -54,12 +60,15 @@ pub fn propose(request: Request, expected: &Expectations, facts: Facts) -> Propo
     refusals.extend(unresolved);
 
     let mut proposal = proposal(goal, refusals, facts);
-    if expected.plan_hash.as_ref().is_some_and(|hash| *hash != proposal.hash) {
-        proposal.plan.blockers.push(BlockerCode::StalePlan.because(
-            "The plan is no longer the one that was reviewed. Plan again, and send the new hash.",
-        ));
-    }
+    let stale = expected.plan_hash.as_ref().and_then(|hash| stale_plan(hash, &proposal.hash));
+    proposal.plan.blockers.extend(stale);
     proposal
+}
+
+pub fn stale_plan(reviewed: &str, hash: &str) -> Option<Blocker> {
+    let message =
+        "The plan is no longer the one that was reviewed. Plan again, and send the new hash.";
+    (!reviewed.trim().eq_ignore_ascii_case(hash)).then(|| BlockerCode::StalePlan.because(message))
 }
 
 /// Plans what is left of an earlier upgrade's goal.
@@ -74,10 +83,12 @@ pub fn plan(goal: &Goal, facts: Facts) -> Plan {
 
 fn proposal(goal: Goal, refusals: Vec<Blocker>, facts: Facts) -> Proposal {
     let plan = plan_unless(refusals, &goal, facts);
-    let covered = serde_json::json!([facts.survey.observed.identity, goal.resolved, plan.steps]);
-    let hash = digest::digest(&digest::SHA256, covered.to_string().as_bytes());
-    let hash = hex::encode(&hash.as_ref()[..16]);
+    let hash = hash_of(&json!([facts.survey.observed.identity, goal.resolved, plan.steps]));
     Proposal { goal, plan, hash }
+}
+
+fn hash_of(covered: &Value) -> String {
+    hex::encode(&digest::digest(&digest::SHA256, covered.to_string().as_bytes()).as_ref()[..16])
 }
 
 fn plan_unless(refusals: Vec<Blocker>, goal: &Goal, facts: Facts) -> Plan {

@@ -1,9 +1,13 @@
+use std::time::Duration;
+
+use chrono::NaiveDate;
 use sqlx::{PgConnection, PgExecutor, types::Json};
 use uuid::Uuid;
 
 use super::{as_text, parse, selector::predicate};
 use crate::domain::{
-    Cluster, ClusterId, Drift, Labels, Name, Observation, Selector, Time, UpgradeId,
+    Cluster, ClusterId, Drift, Labels, Lost, Name, Observation, Selector, Status, Time, UpgradeId,
+    VendorSupport,
 };
 
 struct Row {
@@ -17,6 +21,8 @@ struct Row {
     drift: Option<String>,
     observed: Json<Observation>,
     observed_at: Time,
+    lost: Option<Json<Lost>>,
+    vendor_support: Option<Json<VendorSupport>>,
     live_upgrade: Option<Uuid>,
     revision: i64,
     created_at: Time,
@@ -34,6 +40,8 @@ fn cluster(row: Row) -> sqlx::Result<Cluster> {
         drift: row.drift.map(parse).transpose()?,
         observed: row.observed.0,
         observed_at: row.observed_at,
+        lost: row.lost.map(|it| it.0),
+        vendor_support: row.vendor_support.map(|it| it.0),
         live_upgrade: row.live_upgrade.map(UpgradeId),
         revision: row.revision,
         created_at: row.created_at,
@@ -46,6 +54,7 @@ macro_rules! select {
             Row,
             r#"select id, name, account, vendor, vendor_ref, labels as "labels: _", desired_version,
                       drift, observed as "observed: _", observed_at, revision, created_at,
+                      lost as "lost: _", vendor_support as "vendor_support: _",
                       (select id from upgrades where cluster_id = clusters.id and outcome is null) as live_upgrade
                from clusters where forgotten_at is null "# + $rest
             $(, $arg)*
@@ -57,8 +66,9 @@ macro_rules! select {
 pub async fn insert(db: impl PgExecutor<'_>, cluster: &Cluster) -> sqlx::Result<()> {
     sqlx::query!(
         "insert into clusters
-             (id, name, account, vendor, vendor_ref, labels, desired_version, drift, observed, observed_at, created_at)
-         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
+             (id, name, account, vendor, vendor_ref, labels, desired_version, drift, observed, observed_at,
+              created_at, vendor_support, support_ends)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
         cluster.id.0,
         cluster.name.as_str(),
         cluster.account.as_str(),
@@ -70,6 +80,8 @@ pub async fn insert(db: impl PgExecutor<'_>, cluster: &Cluster) -> sqlx::Result<
         Json(&cluster.observed) as _,
         cluster.observed_at,
         cluster.created_at,
+cluster.vendor_support.as_ref().map(Json) as _,
+cluster.support().map(|it| it.ends),
     )
     .execute(db)
     .await?;
@@ -80,7 +92,8 @@ pub async fn insert(db: impl PgExecutor<'_>, cluster: &Cluster) -> sqlx::Result<
 pub async fn save(db: &mut PgConnection, cluster: &Cluster) -> sqlx::Result<()> {
     sqlx::query!(
         "update clusters
-         set labels = $2, desired_version = $3, drift = $4, observed = $5, observed_at = $6, revision = $7
+         set labels = $2, desired_version = $3, drift = $4, observed = $5, observed_at = $6, revision = $7,
+             lost = $8, vendor_support = $9, support_ends = $10
          where id = $1",
         cluster.id.0,
         Json(&cluster.labels) as _,
@@ -89,6 +102,9 @@ pub async fn save(db: &mut PgConnection, cluster: &Cluster) -> sqlx::Result<()> 
         Json(&cluster.observed) as _,
         cluster.observed_at,
         cluster.revision,
+cluster.lost.as_ref().map(Json) as _,
+cluster.vendor_support.as_ref().map(Json) as _,
+cluster.support().map(|it| it.ends),
     )
     .execute(db)
     .await?;
@@ -134,6 +150,27 @@ pub async fn lock(db: &mut PgConnection, id: ClusterId) -> sqlx::Result<Option<C
     by_id(db, id).await
 }
 
+/// The account's cluster that has gone unread for longest, if that is at least `interval`.
+pub async fn stalest(
+    db: impl PgExecutor<'_>,
+    account: &Name,
+    interval: Duration,
+) -> sqlx::Result<Option<Cluster>> {
+    select!(
+        "and account_in_use = $1 and greatest(observed_at, tried_at) <= now() - make_interval(secs => $2)
+         order by greatest(observed_at, tried_at) limit 1",
+        account.as_str(),
+        interval.as_secs_f64()
+    )
+    .fetch_optional(db)
+    .await
+}
+
+pub async fn note_try(db: impl PgExecutor<'_>, id: ClusterId) -> sqlx::Result<()> {
+    let noted = sqlx::query!("update clusters set tried_at = now() where id = $1", id.0);
+    noted.execute(db).await.map(drop)
+}
+
 pub async fn being_upgraded(
     db: impl PgExecutor<'_>,
     account: &Name,
@@ -167,6 +204,9 @@ pub async fn references(
 pub struct Filter {
     pub selector: Option<Selector>,
     pub drift: Option<Drift>,
+    pub status: Option<Status>,
+    pub support_ends_before: Option<NaiveDate>,
+    pub auto_upgrades: Option<bool>,
 }
 
 pub async fn page(
@@ -180,11 +220,17 @@ pub async fn page(
         "and name > $1
          and ($2::text is null or all_labels @@ (select $2::jsonpath))
          and ($3::text is null or drift = $3)
+         and ($5::text is null or status = $5)
+         and ($6::date is null or support_ends < $6)
+         and ($7::bool is null or (observed @> '{\"auto_upgrades\": true}') = $7)
          order by name limit $4",
         after.map_or("", Name::as_str),
         predicate([within, filter.selector.as_ref()]),
         as_text(filter.drift.as_ref()),
-        limit
+        limit,
+        as_text(filter.status.as_ref()),
+        filter.support_ends_before,
+        filter.auto_upgrades
     )
     .fetch_all(db)
     .await

@@ -3,17 +3,19 @@ use std::time::Duration;
 use sqlx::{PgConnection, PgExecutor, PgPool, types::Json};
 
 use super::{parse, selector::predicate};
-use crate::domain::{Actor, Event, EventId, Name, NewEvent, Selector, UpgradeId};
+use crate::domain::{Actor, Event, EventId, Name, NewEvent, RolloutId, Selector, UpgradeId};
 
 pub async fn record(db: &mut PgConnection, event: NewEvent) -> sqlx::Result<()> {
     sqlx::query!(
-        "insert into events (type, actor, cluster_id, upgrade_id, message, data) values ($1, $2, $3, $4, $5, $6)",
+        "insert into events (type, actor, cluster_id, upgrade_id, message, data, rollout_id)
+         values ($1, $2, $3, $4, $5, $6, $7)",
         event.kind,
         Json(event.actor) as _,
         event.cluster.map(|id| id.0),
         event.upgrade.map(|id| id.0),
         event.message,
         event.data,
+        event.rollout.map(|id| id.0),
     )
     .execute(db)
     .await?;
@@ -29,11 +31,12 @@ pub async fn publish(db: impl PgExecutor<'_>) -> sqlx::Result<()> {
 pub struct Filter {
     pub cluster: Option<Name>,
     pub upgrade: Option<UpgradeId>,
+    pub rollout: Option<RolloutId>,
 }
 
 pub struct Visibility<'a> {
     pub within: Option<&'a Selector>,
-    /// Whether to include the events of accounts and tokens, which belong to no cluster.
+    /// Whether to include the events of accounts, tokens and rules, which belong to no cluster or rollout.
     pub beyond_clusters: bool,
 }
 
@@ -48,13 +51,16 @@ pub async fn page(
     publish(db).await?;
     sqlx::query!(
         r#"select position as "position!", type as kind, at, actor as "actor: Json<Actor>",
-                  c.name as "cluster?", upgrade_id, message, data
-           from events left join clusters c on c.id = cluster_id
+                  c.name as "cluster?", upgrade_id, rollout_id, message, data
+           from events e left join clusters c on c.id = cluster_id
            where position > $1
              and ($2::text is null or c.name = $2)
              and ($3::uuid is null or upgrade_id = $3)
-             and ($4::text is null or all_labels @@ (select $4::jsonpath))
-             and ($5 or cluster_id is not null)
+             and ($7::uuid is null or rollout_id = $7)
+             and ($4::text is null or all_labels @@ (select $4::jsonpath) or (cluster_id is null and exists (
+                 select from members m join clusters mc on mc.id = m.cluster_id
+                 where m.rollout_id = e.rollout_id and mc.all_labels @@ (select $4::jsonpath))))
+             and ($5 or cluster_id is not null or rollout_id is not null)
            order by position limit $6"#,
         after.map_or(0, |id| id.0),
         filter.cluster.as_ref().map(Name::as_str),
@@ -62,6 +68,7 @@ pub async fn page(
         predicate([visibility.within]),
         visibility.beyond_clusters,
         limit,
+filter.rollout.map(|id| id.0),
     )
     .try_map(|row| {
         Ok(Event {
@@ -71,6 +78,7 @@ pub async fn page(
             actor: row.actor.0,
             cluster: row.cluster.map(parse).transpose()?,
             upgrade: row.upgrade_id.map(UpgradeId),
+rollout: row.rollout_id.map(RolloutId),
             message: row.message,
             data: row.data,
         })
@@ -79,13 +87,15 @@ pub async fn page(
     .await
 }
 
-/// Deletes some events that are older than `kept`, and says how many. A live upgrade keeps all of its own.
+/// Deletes some events that are older than `kept`, and says how many. A live upgrade or rollout
+/// keeps all of its own.
 pub async fn prune(db: impl PgExecutor<'_>, kept: Duration) -> sqlx::Result<u64> {
     let pruned = sqlx::query!(
         "delete from events where id in (
              select id from events
              where at < now() - make_interval(secs => $1)
                and not exists (select from upgrades u where u.id = upgrade_id and outcome is null)
+               and not exists (select from rollouts r where r.id = rollout_id and outcome is null)
              limit 5000 for update skip locked)",
         kept.as_secs_f64(),
     );

@@ -38,6 +38,16 @@ pub async fn record_answer(db: &mut PgConnection, id: Uuid, answer: &Answer) -> 
     .map(|is_late| is_late == Some(true))
 }
 
+/// Whether a write that was committed by `time`, and less than a second ago, has no answer yet.
+pub async fn is_leaving(db: impl PgExecutor<'_>, time: Time) -> sqlx::Result<bool> {
+    let is_leaving = sqlx::query_scalar!(
+        r#"select exists (select from intents where settlement is null and answer is null
+                          and created_at between now() - interval '1 second' and $1) as "is_leaving!""#,
+        time
+    );
+    is_leaving.fetch_one(db).await
+}
+
 pub async fn abandon_open(db: &mut PgConnection, upgrade: UpgradeId) -> sqlx::Result<()> {
     sqlx::query!(
         "update intents set settlement = $2 where upgrade_id = $1 and settlement is null",

@@ -4,13 +4,48 @@ use std::time::Duration;
 
 use sqlx::{PgConnection, PgExecutor};
 
-use super::signals;
-use crate::domain::{Name, Time, UpgradeId};
+use uuid::Uuid;
 
-/// The right to work on one upgrade, for as long as no later claim has raised the epoch.
+use super::signals;
+use crate::domain::{ClusterId, Name, RolloutId, Time, UpgradeId};
+
+/// A newer replica may queue kinds that this one has to leave alone.
+const KINDS: [&str; 4] = ["upgrade", "rollout", "policy", "refresh"];
+
+#[derive(Debug, Clone, Copy)]
+pub enum Subject {
+    Upgrade(UpgradeId),
+    Rollout(RolloutId),
+    Policy(Uuid),
+    /// Of the clusters of the account that is the job's lane.
+    Refresh(Uuid),
+}
+
+impl Subject {
+    fn key(self) -> (&'static str, Uuid) {
+        match self {
+            Self::Upgrade(id) => ("upgrade", id.0),
+            Self::Rollout(id) => ("rollout", id.0),
+            Self::Policy(id) => ("policy", id),
+            Self::Refresh(id) => ("refresh", id),
+        }
+    }
+
+    fn of(kind: &str, id: Uuid) -> sqlx::Result<Self> {
+        let all = [
+            Self::Upgrade(UpgradeId(id)),
+            Self::Rollout(RolloutId(id)),
+            Self::Policy(id),
+            Self::Refresh(id),
+        ];
+        all.into_iter().find(|it| it.key().0 == kind).ok_or(sqlx::Error::RowNotFound)
+    }
+}
+
+/// The right to work on one subject, for as long as no later claim has raised the epoch.
 #[derive(Debug, Clone, Copy)]
 pub struct Lease {
-    pub upgrade: UpgradeId,
+    pub subject: Subject,
     epoch: i64,
 }
 
@@ -22,16 +57,20 @@ pub struct Job {
     pub traceparent: Option<String>,
 }
 
+/// Queues a job that is due now, or wakes the one that is there.
 pub async fn enqueue(
     db: &mut PgConnection,
-    upgrade: UpgradeId,
-    account: &Name,
+    subject: Subject,
+    lane: &str,
     traceparent: Option<String>,
 ) -> sqlx::Result<()> {
+    let (kind, id) = subject.key();
     sqlx::query!(
-        "insert into jobs (kind, subject, lane, traceparent) values ('upgrade', $1, $2, $3)",
-        upgrade.0,
-        account.as_str(),
+        "insert into jobs (kind, subject, lane, traceparent) values ($1, $2, $3, $4)
+         on conflict (kind, subject) do update set due_at = least(jobs.due_at, now()), woken = true",
+        kind,
+        id,
+        lane,
         traceparent,
     )
     .execute(&mut *db)
@@ -39,17 +78,67 @@ pub async fn enqueue(
     signals::job_is_due(db).await
 }
 
-pub async fn remove(db: &mut PgConnection, upgrade: UpgradeId) -> sqlx::Result<()> {
-    let removed =
-        sqlx::query!("delete from jobs where kind = 'upgrade' and subject = $1", upgrade.0);
+/// Queues a refresh for each account that has none, and has a cluster unread for `interval`.
+pub async fn enqueue_refreshes(db: impl PgExecutor<'_>, interval: Duration) -> sqlx::Result<()> {
+    let queued = sqlx::query!(
+        "insert into jobs (kind, subject, lane)
+         select distinct 'refresh', left(encode(sha256(account::bytea), 'hex'), 32)::uuid, account
+         from clusters
+         where forgotten_at is null and greatest(observed_at, tried_at) <= now() - make_interval(secs => $1)
+         order by account
+         on conflict do nothing",
+        interval.as_secs_f64(),
+    );
+    queued.execute(db).await.map(drop)
+}
+
+pub async fn remove(db: impl PgExecutor<'_>, subject: Subject) -> sqlx::Result<()> {
+    let (kind, id) = subject.key();
+    let removed = sqlx::query!("delete from jobs where kind = $1 and subject = $2", kind, id);
     removed.execute(db).await.map(drop)
 }
 
 /// Makes a job due now. A pass that is under way keeps its lease, and another follows it.
-pub async fn wake(db: &mut PgConnection, upgrade: UpgradeId) -> sqlx::Result<()> {
+pub async fn wake(db: &mut PgConnection, subject: Subject) -> sqlx::Result<()> {
+    let (kind, id) = subject.key();
     sqlx::query!(
-        "update jobs set due_at = least(due_at, now()), woken = true where kind = 'upgrade' and subject = $1",
-        upgrade.0,
+        "update jobs set due_at = least(due_at, now()), woken = true where kind = $1 and subject = $2",
+        kind,
+        id,
+    )
+    .execute(&mut *db)
+    .await?;
+    signals::job_is_due(db).await
+}
+
+/// Wakes the live rollouts that any of `clusters` is a member of.
+pub async fn wake_rollouts_of(db: &mut PgConnection, clusters: &[ClusterId]) -> sqlx::Result<()> {
+    let woken = sqlx::query!(
+        "update jobs set due_at = least(due_at, now()), woken = true
+         where kind = 'rollout' and subject in (
+             select subject from jobs
+             where kind = 'rollout' and subject in (select rollout_id from members where cluster_id = any ($1))
+             order by subject for update)",
+        &clusters.iter().map(|id| id.0).collect::<Vec<_>>(),
+    );
+    match woken.execute(&mut *db).await?.rows_affected() {
+        0 => Ok(()),
+        _ => signals::job_is_due(db).await,
+    }
+}
+
+/// Wakes the upgrades that are between steps: one rollout's, or with `None` all, and every rollout.
+pub async fn wake_held(db: &mut PgConnection, rollout: Option<RolloutId>) -> sqlx::Result<()> {
+    sqlx::query!(
+        "update jobs set due_at = least(due_at, now()), woken = true
+         where (kind, subject) in (
+             select kind, subject from jobs
+             where (kind = 'rollout' and $1::uuid is null) or (kind = 'upgrade' and subject in (
+                 select id from upgrades u
+                 where outcome is null and ($1 is null or rollout_id = $1)
+                   and not exists (select from intents where upgrade_id = u.id and settlement is null)))
+             order by kind desc, subject for update)",
+        rollout.map(|id| id.0),
     )
     .execute(&mut *db)
     .await?;
@@ -75,21 +164,24 @@ pub async fn claim(
     sqlx::query!(
         "with due as materialized (
              select kind, subject from jobs
-             where kind = 'upgrade' and due_at <= now() and (leased_until is null or leased_until <= now())
+             where kind = any ($4) and due_at <= now() and (leased_until is null or leased_until <= now())
                and lane <> all ($3)
              order by due_at limit $1
              for update skip locked)
          update jobs set leased_until = now() + make_interval(secs => $2), epoch = epoch + 1, woken = false
          from due where (jobs.kind, jobs.subject) = (due.kind, due.subject)
-         returning jobs.subject, epoch, lane, traceparent",
+         returning jobs.kind, jobs.subject, epoch, lane, traceparent",
         at_most as i64,
         lease.as_secs_f64(),
         skipped_lanes,
+        &KINDS as &[&str],
     )
-    .map(|row| Job {
-        lease: Lease { upgrade: UpgradeId(row.subject), epoch: row.epoch },
-        lane: row.lane,
-        traceparent: row.traceparent,
+    .try_map(|row| {
+        Ok(Job {
+            lease: Lease { subject: Subject::of(&row.kind, row.subject)?, epoch: row.epoch },
+            lane: row.lane,
+            traceparent: row.traceparent,
+        })
     })
     .fetch_all(db)
     .await
@@ -98,12 +190,14 @@ pub async fn claim(
 /// Extends a lease; false if it has run out, since its holder was frozen and what it read is old.
 /// In a transaction this is the fence: the row stays locked, so no one takes over before the commit.
 pub async fn renew(db: impl PgExecutor<'_>, held: Lease, lease: Duration) -> sqlx::Result<bool> {
+    let (kind, id) = held.subject.key();
     let renewed = sqlx::query!(
         "update jobs set leased_until = clock_timestamp() + make_interval(secs => $3)
-         where kind = 'upgrade' and subject = $1 and epoch = $2 and leased_until > clock_timestamp()",
-        held.upgrade.0,
+         where kind = $4 and subject = $1 and epoch = $2 and leased_until > clock_timestamp()",
+        id,
         held.epoch,
         lease.as_secs_f64(),
+        kind,
     );
     Ok(renewed.execute(db).await?.rows_affected() > 0)
 }
@@ -114,12 +208,14 @@ pub async fn release(
     held: Lease,
     due_at: Option<Time>,
 ) -> sqlx::Result<()> {
+    let (kind, id) = held.subject.key();
     sqlx::query!(
         "update jobs set leased_until = null, due_at = case when woken then now() else $3 end
-         where kind = 'upgrade' and subject = $1 and epoch = $2",
-        held.upgrade.0,
+         where kind = $4 and subject = $1 and epoch = $2",
+        id,
         held.epoch,
         due_at,
+        kind,
     )
     .execute(db)
     .await?;
@@ -133,8 +229,9 @@ pub async fn next_due_in(
 ) -> sqlx::Result<Option<Duration>> {
     let seconds = sqlx::query_scalar!(
         "select extract(epoch from min(due_at) - now())::float8 from jobs
-         where leased_until is null and lane <> all ($1)",
+         where leased_until is null and lane <> all ($1) and kind = any ($2)",
         skipped_lanes,
+        &KINDS as &[&str],
     );
     Ok(seconds.fetch_one(db).await?.map(super::duration))
 }

@@ -1,15 +1,20 @@
 //! All of the SQL, a file for each resource. Times come from the database's clock.
 //!
-//! A transaction takes its locks in one order: cluster, upgrade, job.
+//! A transaction takes its locks in one order: calendar, rollout, cluster, upgrade, an upgrade's
+//! job, a rollout's job.
 
 pub mod accounts;
 pub mod clusters;
 pub mod events;
 pub mod idempotency;
 pub mod intents;
+pub mod inventory;
 pub mod jobs;
+pub mod members;
 pub mod pulse;
 pub mod quotas;
+pub mod rollouts;
+pub mod rules;
 mod selector;
 pub mod signals;
 pub mod tokens;

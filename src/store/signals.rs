@@ -4,20 +4,20 @@ use std::time::Duration;
 
 use sqlx::{PgConnection, PgPool, postgres::PgListener};
 use tokio::sync::{Notify, broadcast};
-
-use crate::domain::UpgradeId;
+use uuid::Uuid;
 
 const JOB_IS_DUE: &str = "kratchet_job_is_due";
-const UPGRADE_IS_AT_REST: &str = "kratchet_upgrade_is_at_rest";
+const IS_AT_REST: &str = "kratchet_is_at_rest";
 
 pub struct Signals {
     pub job_is_due: Notify,
-    pub upgrade_is_at_rest: broadcast::Sender<UpgradeId>,
+    /// The id of an upgrade or a rollout that has ended or needs a person.
+    pub is_at_rest: broadcast::Sender<Uuid>,
 }
 
 impl Default for Signals {
     fn default() -> Self {
-        Self { job_is_due: Notify::new(), upgrade_is_at_rest: broadcast::Sender::new(256) }
+        Self { job_is_due: Notify::new(), is_at_rest: broadcast::Sender::new(256) }
     }
 }
 
@@ -33,14 +33,14 @@ impl Signals {
 
     async fn listen(&self, db: &PgPool) -> sqlx::Result<std::convert::Infallible> {
         let mut listener = PgListener::connect_with(db).await?;
-        listener.listen_all([JOB_IS_DUE, UPGRADE_IS_AT_REST]).await?;
+        listener.listen_all([JOB_IS_DUE, IS_AT_REST]).await?;
         loop {
             let notification = listener.recv().await?;
             if notification.channel() == JOB_IS_DUE {
                 self.job_is_due.notify_one();
-            } else if let Ok(upgrade) = notification.payload().parse() {
+            } else if let Ok(id) = notification.payload().parse() {
                 // An error only means that nobody is waiting.
-                let _ = self.upgrade_is_at_rest.send(upgrade);
+                let _ = self.is_at_rest.send(id);
             }
         }
     }
@@ -50,8 +50,8 @@ pub(super) async fn job_is_due(db: &mut PgConnection) -> sqlx::Result<()> {
     notify(db, JOB_IS_DUE, "").await
 }
 
-pub async fn upgrade_is_at_rest(db: &mut PgConnection, upgrade: UpgradeId) -> sqlx::Result<()> {
-    notify(db, UPGRADE_IS_AT_REST, &upgrade.to_string()).await
+pub async fn is_at_rest(db: &mut PgConnection, id: Uuid) -> sqlx::Result<()> {
+    notify(db, IS_AT_REST, &id.to_string()).await
 }
 
 async fn notify(db: &mut PgConnection, channel: &str, payload: &str) -> sqlx::Result<()> {

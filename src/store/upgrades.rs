@@ -3,8 +3,8 @@ use uuid::Uuid;
 
 use super::{as_text, parse, selector::predicate};
 use crate::domain::{
-    Actor, ClusterId, Failure, Goal, Name, Selector, State, StepRecord, Time, Upgrade, UpgradeId,
-    Wait, Warning,
+    Actor, ClusterId, Failure, Goal, Name, Override, RolloutId, Selector, State, StepRecord, Terms,
+    Time, Upgrade, UpgradeId, Verdict, Wait, Warning,
 };
 
 struct Row {
@@ -19,6 +19,9 @@ struct Row {
     requested_by: Json<Actor>,
     reason: Option<String>,
     not_before: Option<Time>,
+    overrides: Option<Json<Override>>,
+    approval: Option<Json<Verdict>>,
+    rollout_id: Option<Uuid>,
     retry_of: Option<Uuid>,
     pause_requested: bool,
     cancel_requested: bool,
@@ -43,8 +46,13 @@ fn upgrade(row: Row) -> sqlx::Result<Upgrade> {
         warnings: row.warnings.0,
         steps: row.steps.0,
         requested_by: row.requested_by.0,
-        reason: row.reason.map(parse).transpose()?,
-        not_before: row.not_before,
+        terms: Terms {
+            reason: row.reason.map(parse).transpose()?,
+            not_before: row.not_before,
+            overrides: row.overrides.map(|it| it.0),
+        },
+        approval: row.approval.map(|it| it.0),
+        rollout: row.rollout_id.map(RolloutId),
         retry_of: row.retry_of.map(UpgradeId),
         pause_requested: row.pause_requested,
         cancel_requested: row.cancel_requested,
@@ -67,7 +75,7 @@ macro_rules! select {
                       warnings as "warnings: _", steps as "steps: _", requested_by as "requested_by: _",
                       reason, not_before, retry_of, pause_requested, cancel_requested, wait as "wait: _",
                       error as "error: _", watch_until, outcome, u.revision, u.created_at, started_at,
-                      finished_at
+                      finished_at, overrides as "overrides: _", approval as "approval: _", rollout_id
                from upgrades u join clusters c on c.id = cluster_id "# + $rest
             $(, $arg)*
         )
@@ -78,8 +86,9 @@ macro_rules! select {
 pub async fn insert(db: impl PgExecutor<'_>, upgrade: &Upgrade) -> sqlx::Result<()> {
     sqlx::query!(
         "insert into upgrades (id, cluster_id, cluster_identity, goal, plan_hash, warnings, steps,
-                               requested_by, reason, not_before, retry_of, wait, outcome, created_at, finished_at)
-         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)",
+                               requested_by, reason, not_before, retry_of, wait, outcome, created_at, finished_at,
+                               overrides, rollout_id)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)",
         upgrade.id.0,
         upgrade.cluster_id.0,
         upgrade.cluster_identity,
@@ -88,13 +97,15 @@ pub async fn insert(db: impl PgExecutor<'_>, upgrade: &Upgrade) -> sqlx::Result<
         Json(&upgrade.warnings) as _,
         Json(&upgrade.steps) as _,
         Json(&upgrade.requested_by) as _,
-        as_text(upgrade.reason.as_ref()),
-        upgrade.not_before,
+        as_text(upgrade.terms.reason.as_ref()),
+        upgrade.terms.not_before,
         upgrade.retry_of.map(|id| id.0),
         upgrade.wait.as_ref().map(Json) as _,
         as_text(upgrade.outcome.as_ref()),
-        upgrade.created_at,
-        upgrade.finished_at,
+upgrade.created_at,
+upgrade.finished_at,
+upgrade.terms.overrides.as_ref().map(Json) as _,
+upgrade.rollout.map(|id| id.0),
     )
     .execute(db)
     .await?;
@@ -106,7 +117,8 @@ pub async fn save(db: &mut PgConnection, upgrade: &Upgrade) -> sqlx::Result<()> 
     sqlx::query!(
         "update upgrades
          set steps = $2, pause_requested = $3, cancel_requested = $4, wait = $5, error = $6,
-             watch_until = $7, outcome = $8, started_at = $9, finished_at = $10, revision = revision + 1
+             watch_until = $7, outcome = $8, started_at = $9, finished_at = $10, approval = $11,
+             revision = revision + 1
          where id = $1",
         upgrade.id.0,
         Json(&upgrade.steps) as _,
@@ -118,6 +130,7 @@ pub async fn save(db: &mut PgConnection, upgrade: &Upgrade) -> sqlx::Result<()> 
         as_text(upgrade.outcome.as_ref()),
         upgrade.started_at,
         upgrade.finished_at,
+        upgrade.approval.as_ref().map(Json) as _,
     )
     .execute(db)
     .await?;
@@ -148,8 +161,21 @@ pub async fn lock(db: &mut PgConnection, id: UpgradeId) -> sqlx::Result<Upgrade>
     select!("where u.id = $1 for no key update of u", id.0).fetch_one(db).await
 }
 
+pub async fn lock_live_members(
+    db: &mut PgConnection,
+    rollout: RolloutId,
+) -> sqlx::Result<Vec<Upgrade>> {
+    select!(
+        "where rollout_id = $1 and outcome is null order by u.id for no key update of u",
+        rollout.0
+    )
+    .fetch_all(db)
+    .await
+}
+
 #[derive(Default)]
 pub struct Filter {
+    pub rollout: Option<RolloutId>,
     pub cluster: Option<Name>,
     pub state: Option<State>,
     pub selector: Option<Selector>,
@@ -168,12 +194,14 @@ pub async fn page(
          and ($2::text is null or c.name = $2)
          and ($3::text is null or state = $3)
          and ($4::text is null or all_labels @@ (select $4::jsonpath))
+         and ($6::uuid is null or rollout_id = $6)
          order by u.id desc limit $5",
         before.map_or(Uuid::max(), |id| id.0),
         filter.cluster.as_ref().map(Name::as_str),
         as_text(filter.state.as_ref()),
         predicate([within, filter.selector.as_ref()]),
-        limit
+        limit,
+        filter.rollout.map(|id| id.0)
     )
     .fetch_all(db)
     .await

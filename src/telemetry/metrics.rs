@@ -22,6 +22,7 @@ const STEP_SECONDS: [f64; 9] = [10.0, 60.0, 300.0, 600.0, 1200.0, 1800.0, 3600.0
 pub struct Stock {
     /// By state and code.
     pub upgrades: Vec<(State, Option<String>, i64)>,
+    pub rollouts: Vec<(State, Option<String>, i64)>,
     pub longest_overdue: Duration,
 }
 
@@ -102,19 +103,23 @@ fn observe_stock(meter: &Meter) {
         },
     );
     gauge("kratchet_upgrades", "Upgrades in the database", |stock, it| {
-        let Some(Stock { upgrades, .. }) = stock else { return };
-        let absent =
-            State::VARIANTS.iter().filter(|state| upgrades.iter().all(|it| it.0 != **state));
-        for (state, code, count) in
-            upgrades.iter().cloned().chain(absent.map(|state| (*state, None, 0)))
-        {
-            let labels = [
-                KeyValue::new("state", state.to_string()),
-                KeyValue::new("code", code.unwrap_or_default()),
-            ];
-            it.observe(count as f64, &labels);
-        }
+        stock.inspect(|stock| by_state(&stock.upgrades, it));
     });
+    gauge("kratchet_rollouts", "Rollouts in the database", |stock, it| {
+        stock.inspect(|stock| by_state(&stock.rollouts, it));
+    });
+}
+
+fn by_state(counts: &[(State, Option<String>, i64)], gauge: &dyn AsyncInstrument<f64>) {
+    let absent = State::VARIANTS.iter().filter(|state| counts.iter().all(|it| it.0 != **state));
+    for (state, code, count) in counts.iter().cloned().chain(absent.map(|state| (*state, None, 0)))
+    {
+        let labels = [
+            KeyValue::new("state", state.to_string()),
+            KeyValue::new("code", code.unwrap_or_default()),
+        ];
+        gauge.observe(count as f64, &labels);
+    }
 }
 
 /// `route` is a pattern, and never a caller's own path.

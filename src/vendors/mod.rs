@@ -24,7 +24,8 @@ use transport::Quota;
 pub use transport::{NoTurn, Permit, QuotaBook, ahead_of_the_queue};
 
 use crate::domain::{
-    Fault, Intent, Observation, Receipt, Request, Step, Survey, VendorError, VendorWords,
+    Fault, Intent, Minor, Observation, Receipt, Request, Step, Survey, VendorError, VendorSupport,
+    VendorWords,
     text::{Invalid, quoted},
 };
 
@@ -56,6 +57,15 @@ pub trait Vendor: Send + Sync {
     async fn list(&self) -> Result<Vec<Listed>, VendorError>;
 
     async fn observe(&self, cluster: &str) -> Result<Observation, VendorError>;
+
+    /// The vendor's own dates for the cluster's `minor`, if it gives any.
+    async fn support(
+        &self,
+        _cluster: &str,
+        _: Minor,
+    ) -> Result<Option<VendorSupport>, VendorError> {
+        Ok(None)
+    }
 
     /// Calls that no plan for `request` could need may be left out.
     async fn survey(&self, cluster: &str, request: &Request) -> Result<Survey, VendorError>;

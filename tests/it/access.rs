@@ -26,6 +26,7 @@ async fn every_route_under_v1_needs_a_token_and_the_rest_are_open() {
 async fn each_role_may_do_its_own_part() {
     let rig = Rig::with_cluster(gke()).await;
     let upgrade = rig.start_to("1.33").await.path();
+    let rollout = format!("/v1/rollouts/rol_{:032}", 0);
     let everyone = "viewer operator approver admin";
     let routes = [
         (Method::GET, "/v1/vendors".to_owned(), everyone),
@@ -41,6 +42,25 @@ async fn each_role_may_do_its_own_part() {
         (Method::POST, format!("{upgrade}/resolve"), "operator admin"),
         (Method::POST, format!("{upgrade}/cancel"), "operator admin"),
         (Method::POST, format!("{upgrade}/retry"), "operator admin"),
+        (Method::POST, format!("{upgrade}/approve"), "approver admin"),
+        (Method::POST, format!("{upgrade}/reject"), "approver admin"),
+        (Method::GET, "/v1/summary".to_owned(), everyone),
+        (Method::GET, "/v1/freezes".to_owned(), everyone),
+        (Method::GET, format!("{rollout}/report"), everyone),
+        (Method::POST, "/v1/rollouts/plan".to_owned(), "viewer operator admin"),
+        (Method::POST, "/v1/rollouts".to_owned(), "operator admin"),
+        (Method::POST, format!("{rollout}/pause"), "operator admin"),
+        (Method::POST, format!("{rollout}/resume"), "operator admin"),
+        (Method::POST, format!("{rollout}/cancel"), "operator admin"),
+        (Method::POST, format!("{rollout}/retry"), "operator admin"),
+        (Method::POST, format!("{rollout}/members/shop/retry"), "operator admin"),
+        (Method::POST, format!("{rollout}/members/shop/skip"), "operator admin"),
+        (Method::POST, format!("{rollout}/stages/all/verdict"), "operator admin"),
+        (Method::POST, format!("{rollout}/stages/all/approve"), "approver admin"),
+        (Method::POST, format!("{rollout}/stages/all/reject"), "approver admin"),
+        (Method::PUT, "/v1/freezes/incident".to_owned(), "admin"),
+        (Method::DELETE, "/v1/protections/prod".to_owned(), "admin"),
+        (Method::PUT, "/v1/policies/weekly".to_owned(), "admin"),
         (Method::POST, "/v1/clusters".to_owned(), "admin"),
         (Method::PATCH, "/v1/clusters/shop".to_owned(), "admin"),
         (Method::DELETE, "/v1/clusters/other".to_owned(), "admin"),

@@ -7,7 +7,7 @@ mod binary;
 mod clusters;
 mod contract;
 mod events;
-
+mod fleet;
 mod idempotency;
 mod layers;
 mod leases;

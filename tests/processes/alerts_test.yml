@@ -17,6 +17,20 @@ tests:
             exp_annotations:
               summary: Upgrades need a person (skew). See GET /v1/upgrades?state=needs_attention.
 
+  - name: a rollout that soaks is no alert, and one that has halted is
+    interval: 1m
+    input_series:
+      - {series: 'kratchet_rollouts{state="waiting", code="soaking"}', values: 1x40}
+      - {series: 'kratchet_rollouts{state="needs_attention", code="gate_failed"}', values: _x20 1x20}
+    alert_rule_test:
+      - {alertname: KratchetRolloutHalted, eval_time: 30m}
+      - alertname: KratchetRolloutHalted
+        eval_time: 38m
+        exp_alerts:
+          - exp_labels: {severity: warning, code: gate_failed}
+            exp_annotations:
+              summary: Rollouts need a person (gate_failed). See GET /v1/rollouts?state=needs_attention.
+
   - name: only rejected credentials are a wait to worry about, and only after a while
     interval: 1m
     input_series:

@@ -1,4 +1,4 @@
-"""Real accounts, clusters, upgrades and tokens, so that generated requests get past 404."""
+"""Real things of every kind, so that generated requests get past 404."""
 
 import random
 from itertools import count
@@ -10,6 +10,17 @@ from service import Json, Kratchet, Upgrade
 from simulator import Simulator
 
 REAL_SHARE = 0.7
+
+# The one member of every rollout, and its one stage.
+MEMBER, STAGE = "member", "all"
+ORDER = {"selector": MEMBER, "upgrade": {"version": "1.34"}}
+RULES: dict[str, Json] = {
+    "windows": {"selector": MEMBER, "start": "00:00", "end": "24:00", "time_zone": "UTC"},
+    "freezes": {"selector": MEMBER, "reason": "Audit"},
+    "protections": {"selector": MEMBER},
+    "version-blocks": {"version": "1.36", "reason": "Too new"},
+    "policies": {"schedule": "0 0 29 2 *", "time_zone": "UTC", "rollout": ORDER},
+}
 
 
 class Scene:
@@ -28,7 +39,19 @@ class Scene:
         for upgrade in lost:
             upgrade.ends("needs_attention")
 
+        member = Cluster(MEMBER, "gke").create(sim) | {"labels": {MEMBER: "yes"}}
+        api.call("POST", "/clusters", member, expect=201)
+        for kind, rule in RULES.items():
+            for name in ("kept", "spare"):
+                api.call("PUT", f"/{kind}/{name}", rule)
+        # Nobody may approve their own request.
+        operator = {"name": "requester", "roles": ["operator"]}
+        token = api.call("POST", "/tokens", operator, expect=201)["token"]
+        self._requester = Kratchet(api.origin, token)
+
         self._by_resource = {
+            **{kind: ["kept"] for kind in RULES},
+            "rollouts": [self._held_rollout(), self._rollout(ORDER)],
             "accounts": list(VENDORS),
             "clusters": idle + [cluster.name for cluster in busy],
             "tokens": [self._token()],
@@ -42,7 +65,13 @@ class Scene:
             "cancel_upgrade": [running[0], self._postponed().id],
             "resolve_upgrade": [running[0], *(upgrade.id for upgrade in lost[1:])],
             "retry_upgrade": [running[1], cancelled.id],
+            "approve_upgrade": [running[0], self._urgent()],
+            "reject_upgrade": [running[0], self._urgent()],
             "revoke_token": [self._token()],
+            **{
+                operation: [self._held_rollout()]
+                for operation in ("cancel_rollout", "reject_stage", "skip_member", "post_verdict")
+            },
         }
 
     def point_at_real_things(self, case: Case) -> None:
@@ -51,11 +80,15 @@ class Scene:
         if dice.random() > REAL_SHARE:
             return
         operation = case.operation.definition.raw["operationId"]
+        resource = case.path.removeprefix("/v1/").partition("/")[0]
         if case.path_parameters:
-            names = self._by_operation.get(operation) or self._by_resource[case.path.split("/")[2]]
-            case.path_parameters = dict.fromkeys(case.path_parameters, dice.choice(names))
+            names = self._by_operation.get(operation) or self._by_resource[resource]
+            if resource in RULES and case.method.upper() == "DELETE":
+                names = ["spare"]
+            name, parts = dice.choice(names), {"cluster": MEMBER, "stage": STAGE}
+            case.path_parameters = {it: parts.get(it, name) for it in case.path_parameters}
         if isinstance(case.body, dict) and dice.random() < REAL_SHARE:
-            real = self._real_fields(operation, dice.choice(list(VENDORS)))
+            real = RULES.get(resource) or self._real_fields(operation, dice.choice(list(VENDORS)))
             # One generated field among good ones gets further than many.
             kept = dice.sample(list(case.body), min(len(case.body), dice.randint(0, 1)))
             case.body = real | {name: case.body[name] for name in kept} if real else case.body
@@ -74,6 +107,10 @@ class Scene:
                 return {"action": "keep_watching", "reason": "Looked at the vendor"}
             case "vouch_for_cluster":
                 return {"reason": "Looked at the nodes"}
+            case "plan_rollout" | "start_rollout":
+                return ORDER | {"name": self._name()}
+            case "post_verdict":
+                return {"result": "fail"}
             case "create_token":
                 return {"name": self._name(), "roles": ["viewer"]}
         return {}
@@ -86,6 +123,20 @@ class Scene:
 
     def _postponed(self) -> Upgrade:
         return self._cluster("vultr").start(self._api, not_before="2999-01-01T00:00:00Z")
+
+    def _urgent(self) -> str:
+        urgent = {"override": {"windows": True}, "reason": "CVE"}
+        return self._cluster("vultr").start(self._requester, **urgent).id
+
+    def _rollout(self, order: Json) -> str:
+        order = order | {"name": self._name()}
+        return self._requester.call("POST", "/rollouts", order, expect=202)["id"]
+
+    def _held_rollout(self) -> str:
+        """Its member is blocked and its gate is shut, so that every action applies to it."""
+        stage = {"name": STAGE, "approval": True, "gate": {"timeout": "1d"}}
+        upgrade = {"version": "1.34", "expect_version": "1.20"}
+        return self._rollout(ORDER | {"upgrade": upgrade, "stages": [stage]})
 
     def _lost_write(self) -> Upgrade:
         cluster = self._cluster("vultr")

@@ -48,7 +48,8 @@ def test_an_outage_is_told_and_outlived(
     routes = [(verb, path) for path in paths if path.startswith("/v1/") for verb in paths[path]]
     assert routes
     for verb, path in routes:
-        assert_unavailable(replica.request(verb, path.format(name=cluster.name, id=upgrade.id)))
+        filled = path.format(name=cluster.name, cluster=cluster.name, stage="all", id=upgrade.id)
+        assert_unavailable(replica.request(verb, filled))
     assert replica.request("GET", "/healthz").status_code == 200
     assert scrape(replica).value("kratchet_database_up") == 0
     sim.pace("300ms")

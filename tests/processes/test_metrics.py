@@ -57,6 +57,23 @@ def test_upgrades_are_counted_by_state_and_code(deployed: Deployment, sim: Simul
         assert locked_out.name not in metrics.text
 
 
+def test_rollouts_are_counted_by_state_and_code(deployed: Deployment, sim: Simulator) -> None:
+    replica = deployed.replica()
+    add_accounts(sim, replica.api, "vultr")
+    Cluster("shop", "vultr").register(sim, replica.api)
+    for name, version in (("held", "1.34"), ("level", "1.33")):
+        stages = [{"name": "all", "approval": True}]
+        order = {"name": name, "selector": "*", "upgrade": {"version": version}, "stages": stages}
+        rollout = replica.api.call("POST", "/rollouts", order, expect=202)
+        replica.api.call("GET", f"/rollouts/{rollout['id']}?wait=50s")
+
+    counted = scrape(replica).by("kratchet_rollouts", "state", "code")
+    assert {key: count for key, count in counted.items() if count} == {
+        ("waiting", "approval_required"): 1,
+        ("succeeded", ""): 1,
+    }
+
+
 def test_the_oldest_due_job_ages_until_it_is_taken(deployed: Deployment, sim: Simulator) -> None:
     replica = deployed.api_only()
     add_accounts(sim, replica.api, "vultr")

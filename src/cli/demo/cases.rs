@@ -92,15 +92,3 @@ pub fn all() -> Vec<Case> {
         },
     ]
 }
-
-/// Left for the person at the keyboard.
-pub fn to_try() -> [Value; 2] {
-    [
-        json!({
-            "vendor": "gke", "name": "shop", "version": "1.33.4-gke.900",
-            "offered": ["1.33.6-gke.400", "1.34.2-gke.700", "1.35.1-gke.200"],
-            "node_pools": [{"name": "web", "nodes": 3}, {"name": "jobs", "nodes": 2}],
-        }),
-        json!({"vendor": "vultr", "name": "wiki", "version": "v1.33.0+1", "offered": ["v1.33.0+3", "v1.34.8+1"]}),
-    ]
-}

@@ -2,13 +2,18 @@
 
 mod cases;
 mod play;
+mod playground;
 
 use std::{
+    fs::{self, Permissions},
     net::{Ipv4Addr, SocketAddr},
+    os::unix::fs::PermissionsExt,
+    path::Path,
     time::Duration,
 };
 
 use anyhow::{Context, anyhow, ensure};
+use humantime::format_duration;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
@@ -23,6 +28,8 @@ use crate::{
 };
 
 const ANY_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+const POLL_INTERVAL: Duration = Duration::from_millis(300);
+const SETTLE: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -53,7 +60,8 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let simulator = Simulator::start(ANY_PORT, sim::Options { pace, quotas: false }).await?;
     let given = options.admin_token.as_deref().map(str::trim).filter(|token| !token.is_empty());
     let token = given.map_or_else(IssuedToken::generate_secret, SecretString::from);
-    let server = Server::start(config(&options, &postgres, &simulator, &token)?).await?;
+    let key = EncryptionKey::generate();
+    let server = Server::start(config(&options, &postgres, &simulator, &token, &key)?).await?;
     let stage = Stage {
         service: Client::new(format!("http://{}", server.address), Some(token.clone()))?,
         simulator: Client::new(simulator.origin(), None)?,
@@ -65,8 +73,13 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
             ensure!(failed == 0, "{failed} of the cases failed");
             return Ok(());
         }
+        let folder =
+            tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
+        let replica = folder.path().join("replica");
+        write_replica(&replica, &postgres, &simulator, &key)?;
         // A token from the environment may be a real one, so only our own is printed.
-        stage.invite(given.map_or(token.expose_secret(), |_| "$KRATCHET_ADMIN_TOKEN")).await?;
+        let token = given.map_or(token.expose_secret(), |_| "$KRATCHET_ADMIN_TOKEN");
+        stage.invite(token, &replica).await?;
         std::future::pending().await
     };
     let result = tokio::select! {
@@ -83,6 +96,7 @@ fn config(
     postgres: &LocalPostgres,
     simulator: &Simulator,
     token: &SecretString,
+    key: &SecretString,
 ) -> anyhow::Result<Config> {
     let listen = match &options.listen {
         Some(address) => listen_address(address).context("KRATCHET_LISTEN")?,
@@ -95,7 +109,7 @@ fn config(
         database: Database::External(Box::new(postgres.url().expose_secret().parse()?)),
         listen,
         admin_token: token.clone(),
-        keyring: EncryptionKey::generate().expose_secret().parse().map_err(anyhow::Error::msg)?,
+        keyring: key.expose_secret().parse().map_err(anyhow::Error::msg)?,
         allow_lost_keys: false,
         allowed_origins: vec![simulator.origin().parse()?],
         ambient: None,
@@ -103,11 +117,38 @@ fn config(
         limits: Limits { at_once: 512, time: Duration::from_mins(1) },
         event_retention: None,
         timing: Timing {
-            poll_interval: Some(Duration::from_millis(300)),
+            poll_interval: Some(POLL_INTERVAL),
             lease: Duration::from_secs(8),
-            settle: Duration::from_secs(10),
+            settle: SETTLE,
+            refresh: Some(Duration::from_secs(30)),
         },
     })
+}
+
+/// Writes a script that runs one more replica on the demo's database, for people to kill.
+fn write_replica(
+    path: &Path,
+    postgres: &LocalPostgres,
+    simulator: &Simulator,
+    key: &SecretString,
+) -> anyhow::Result<()> {
+    let settings = [
+        ("DATABASE_URL", postgres.url().expose_secret().to_owned()),
+        ("KRATCHET_ENCRYPTION_KEY", key.expose_secret().to_owned()),
+        ("KRATCHET_ADMIN_TOKEN", IssuedToken::generate_secret().expose_secret().to_owned()),
+        ("KRATCHET_LISTEN", ANY_PORT.to_string()),
+        ("KRATCHET_ALLOWED_ORIGINS", simulator.origin()),
+        ("KRATCHET_POLL_INTERVAL", format_duration(POLL_INTERVAL).to_string()),
+        ("KRATCHET_SETTLE", format_duration(SETTLE).to_string()),
+    ];
+    let mut script = String::from("#!/bin/sh\n");
+    for (name, value) in settings {
+        script += &format!("export {name}={}\n", shlex::try_quote(&value)?);
+    }
+    let program = std::env::current_exe()?;
+    script += &format!("exec {} serve\n", shlex::try_quote(&program.to_string_lossy())?);
+    fs::write(path, script)?;
+    Ok(fs::set_permissions(path, Permissions::from_mode(0o700))?)
 }
 
 impl Stage {
@@ -133,28 +174,5 @@ impl Stage {
         }
         println!("\n{} of {} cases came out right.", cases.len() - failed, cases.len());
         Ok(failed)
-    }
-
-    async fn invite(&self, token: &str) -> anyhow::Result<()> {
-        for cluster in cases::to_try() {
-            self.register(&cluster).await?;
-        }
-        let (url, simulator) = (&self.service.origin, &self.simulator.origin);
-        println!(
-            r#"
-Kratchet is still up, with two clusters for you to upgrade: shop on GKE, and wiki on Vultr.
-Ctrl-C removes everything.
-
-Swagger UI: {url}/docs
-Token:      {token}
-
-  export KRATCHET_URL={url} KRATCHET_TOKEN={token} SIM={simulator}
-  curl -s -H "Authorization: Bearer $KRATCHET_TOKEN" $KRATCHET_URL/v1/clusters/wiki/plan -d '{{"version": "1.34"}}'
-  curl -s -H "Authorization: Bearer $KRATCHET_TOKEN" $KRATCHET_URL/v1/clusters/wiki/upgrades -d '{{"version": "1.34"}}'
-  curl -s -H "Authorization: Bearer $KRATCHET_TOKEN" "$KRATCHET_URL/v1/upgrades?cluster=wiki"
-  curl -s "$SIM/_sim/ledger?cluster=wiki"
-"#
-        );
-        Ok(())
     }
 }

@@ -15,17 +15,22 @@ const PATIENCE: Duration = Duration::from_secs(40);
 
 impl Stage {
     /// Makes a simulated cluster and registers it. Returns its name, and the simulator's view.
-    pub async fn register(&self, cluster: &Value) -> anyhow::Result<(String, Value)> {
+    pub async fn register(
+        &self,
+        cluster: &Value,
+        labels: &Value,
+    ) -> anyhow::Result<(String, Value)> {
         let truth: Value = self.simulator.post("/_sim/clusters", cluster).await?;
         let account = format!("sim-{}", truth["vendor"].as_str().unwrap_or_default());
-        let body =
-            json!({"name": truth["name"], "account": account, "vendor_ref": truth["vendor_ref"]});
+        let body = json!({
+            "name": truth["name"], "account": account, "vendor_ref": truth["vendor_ref"], "labels": labels,
+        });
         let registered: Cluster = self.service.post("/v1/clusters", &body).await?;
         Ok((registered.name, truth))
     }
 
     pub async fn play(&self, case: &Case) -> anyhow::Result<()> {
-        let (name, before) = self.register(&case.cluster).await?;
+        let (name, before) = self.register(&case.cluster, &json!({})).await?;
         let path = format!("/v1/clusters/{name}/upgrades");
         println!("  POST {path} {}", case.request);
         let upgrade = self.follow(self.service.post(&path, &case.request).await?).await?;

@@ -7,8 +7,8 @@ pub use steering::{NotAllowed, Resolution};
 pub use steps::{Evidence, StepRecord, StepState};
 
 use super::{
-    Actor, ClusterId, Failure, Goal, Name, Reason, Time, UpgradeId, Wait, WaitCode, Warning,
-    text::as_keyword,
+    Actor, Cluster, ClusterId, Failure, Goal, Guards, Hold, Name, RolloutId, Step, Terms, Time,
+    UpgradeId, Verdict, Wait, WaitCode, Warning, text::as_keyword,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
@@ -47,8 +47,9 @@ pub struct Upgrade {
     pub warnings: Vec<Warning>,
     pub steps: Vec<StepRecord>,
     pub requested_by: Actor,
-    pub reason: Option<Reason>,
-    pub not_before: Option<Time>,
+    pub terms: Terms,
+    pub approval: Option<Verdict>,
+    pub rollout: Option<RolloutId>,
     pub retry_of: Option<UpgradeId>,
     pub pause_requested: bool,
     pub cancel_requested: bool,
@@ -65,35 +66,127 @@ pub struct Upgrade {
     pub finished_at: Option<Time>,
 }
 
-impl Upgrade {
-    pub fn state(&self) -> State {
-        match self.outcome {
-            Some(Outcome::Succeeded) => State::Succeeded,
-            Some(Outcome::Failed) => State::Failed,
-            Some(Outcome::Cancelled) => State::Cancelled,
-            None if self.error.is_some() => State::NeedsAttention,
-            None if self.pause_requested => State::Paused,
-            None if self.wait.is_some() => State::Waiting,
-            None if self.started_at.is_some() => State::Running,
-            None => State::Queued,
+/// How a member's upgrade stands with its rollout.
+#[derive(Debug, Clone, Copy)]
+pub struct Turn {
+    pub has_come: bool,
+    pub is_paused: bool,
+    pub is_approved: bool,
+}
+
+impl State {
+    /// One rule for upgrades and rollouts.
+    pub(super) fn of(
+        outcome: Option<Outcome>,
+        error: &Option<Failure>,
+        is_paused: bool,
+        wait: &Option<Wait>,
+        started_at: Option<Time>,
+    ) -> Self {
+        match outcome {
+            Some(Outcome::Succeeded) => Self::Succeeded,
+            Some(Outcome::Failed) => Self::Failed,
+            Some(Outcome::Cancelled) => Self::Cancelled,
+            None if error.is_some() => Self::NeedsAttention,
+            None if is_paused => Self::Paused,
+            None if wait.is_some() => Self::Waiting,
+            None if started_at.is_some() => Self::Running,
+            None => Self::Queued,
         }
+    }
+
+    /// The code that explains the state, for the states that have one.
+    pub(super) fn code(self, wait: &Option<Wait>, error: &Option<Failure>) -> Option<String> {
+        match self {
+            Self::Waiting => wait.as_ref().map(|wait| wait.code.to_string()),
+            _ => error.as_ref().map(|error| error.code.clone()),
+        }
+    }
+
+    /// Whether nothing more will happen until a person acts.
+    pub(super) fn is_at_rest(self, wait: &Option<Wait>) -> bool {
+        match self {
+            Self::Queued | Self::Running | Self::Paused => false,
+            Self::Waiting => wait.as_ref().is_some_and(|it| it.code == WaitCode::ApprovalRequired),
+            Self::NeedsAttention | Self::Succeeded | Self::Failed | Self::Cancelled => true,
+        }
+    }
+}
+
+impl Upgrade {
+    /// An upgrade that nothing has happened to, with no terms, warnings or rollout.
+    pub fn new(
+        id: UpgradeId,
+        cluster: &Cluster,
+        goal: Goal,
+        (steps, plan_hash): (Vec<Step>, String),
+        requested_by: Actor,
+        now: Time,
+    ) -> Self {
+        Self {
+            id,
+            cluster_id: cluster.id,
+            cluster: cluster.name.clone(),
+            cluster_identity: cluster.observed.identity.clone(),
+            goal,
+            plan_hash,
+            warnings: Vec::new(),
+            steps: steps.into_iter().map(StepRecord::pending).collect(),
+            requested_by,
+            terms: Terms::default(),
+            approval: None,
+            rollout: None,
+            retry_of: None,
+            pause_requested: false,
+            cancel_requested: false,
+            wait: None,
+            error: None,
+            watch_until: None,
+            outcome: None,
+            revision: 1,
+            created_at: now,
+            started_at: None,
+            finished_at: None,
+        }
+    }
+
+    pub fn state(&self) -> State {
+        State::of(self.outcome, &self.error, self.pause_requested, &self.wait, self.started_at)
     }
 
     pub fn is_done(&self) -> bool {
         self.outcome.is_some()
     }
 
-    /// Whether nothing more will happen until a person acts.
     pub fn is_at_rest(&self) -> bool {
-        self.is_done() || self.state() == State::NeedsAttention
+        self.state().is_at_rest(&self.wait)
     }
 
-    /// The code that explains the state, for the states that have one.
     pub fn code(&self) -> Option<String> {
-        match self.state() {
-            State::Waiting => self.wait.as_ref().map(|wait| wait.code.to_string()),
-            _ => self.error.as_ref().map(|error| error.code.clone()),
+        self.state().code(&self.wait, &self.error)
+    }
+
+    /// What keeps the next step from starting at `now`, of all that people have set.
+    pub fn hold(&self, guards: &Guards, turn: Option<Turn>, now: Time) -> Option<Hold> {
+        match turn {
+            Some(Turn { is_paused: true, .. }) => {
+                Some(Hold::open_ended(WaitCode::RolloutPaused, "Its rollout is paused"))
+            }
+            Some(Turn { has_come: false, .. }) => Some(Hold::open_ended(
+                WaitCode::AwaitingTurn,
+                "It starts when its rollout has room for it",
+            )),
+            _ => guards.hold(
+                Verdict::allows(&self.approval) || turn.is_some_and(|it| it.is_approved),
+                now,
+            ),
         }
+    }
+
+    /// Whether a blocker ends it rather than calls for a person: a member that has not touched its
+    /// cluster holds up nobody. One that resumes broken work still has to be seen through.
+    pub fn gives_way(&self) -> bool {
+        self.rollout.is_some() && self.started_at.is_none() && self.retry_of.is_none()
     }
 
     /// Nothing is in the way any more.

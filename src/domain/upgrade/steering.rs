@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 
 use super::{State, StepState, Upgrade};
-use crate::domain::{Failure, Reason, Time, text::as_keyword};
+use crate::domain::{Failure, Guards, Reason, Time, Verdict, WaitCode, text::as_keyword};
 
 /// How long `keep_watching` keeps an upgrade from calling for a person again.
 const WATCH: TimeDelta = TimeDelta::hours(1);
@@ -32,6 +32,12 @@ pub enum NotAllowed {
     NothingToResend,
     #[error("Only a failed or cancelled upgrade can be retried, and this one is {0}.")]
     NotRetryable(State),
+    #[error("This needs no approval: it overrides nothing, and no protection matches it.")]
+    NeedsNoApproval,
+    #[error("It has already been approved. To stop it, cancel it.")]
+    AlreadyApproved,
+    #[error("{0}")]
+    InRollout(String),
 }
 
 impl Upgrade {
@@ -93,6 +99,24 @@ impl Upgrade {
                 self.fail(Failure::new("given_up", message).quoting(trouble.vendor), now);
             }
         }
+        Ok(())
+    }
+
+    /// A rejection cancels the upgrade.
+    pub fn decide(&mut self, verdict: Verdict, guards: &Guards) -> Result<(), NotAllowed> {
+        match (&self.approval, verdict.is_favourable) {
+            (Some(given), repeated) if given.is_favourable == repeated => return Ok(()),
+            (Some(given), _) if given.is_favourable => return Err(NotAllowed::AlreadyApproved),
+            _ => self.ensure_going_on()?,
+        }
+        if !guards.needs_approval() {
+            return Err(NotAllowed::NeedsNoApproval);
+        }
+        self.wait.take_if(|wait| wait.code == WaitCode::ApprovalRequired);
+        if !verdict.is_favourable {
+            self.cancel(verdict.signature.at)?;
+        }
+        self.approval = Some(verdict);
         Ok(())
     }
 

@@ -3,4 +3,5 @@ mod images;
 mod other_rules;
 mod properties;
 mod versions;
+mod waves;
 mod world;

@@ -54,6 +54,7 @@ impl World {
             preview: text.ends_with('?'),
         };
         let observed = Observation {
+            auto_upgrades: false,
             identity: "one".into(),
             region: None,
             control_plane: ControlPlane {

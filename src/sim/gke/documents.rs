@@ -121,6 +121,8 @@ pub fn upgrade_info(view: View, pool: Option<&Pool>) -> Value {
         "patchTargetVersion": target(0),
         "minorTargetVersion": target(1),
         "autoUpgradeStatus": ["ACTIVE"],
+        "endOfStandardSupportTimestamp": view.setup.support_ends.as_ref().map(|ends| &ends[0]),
+        "endOfExtendedSupportTimestamp": view.setup.support_ends.as_ref().map(|ends| &ends[1]),
         "upgradeDetails": history.filter_map(upgrade_details).collect::<Value>(),
     }))
 }

@@ -27,6 +27,8 @@ pub struct Setup {
     pub alpha: bool,
     /// Lists leave the cluster and its operations out, and own up to it in `missingZones`.
     pub zone_missing: bool,
+    /// The ends of standard and of extended support, as they are sent.
+    pub support_ends: Option<[String; 2]>,
     emulation: Option<Emulation>,
 }
 
@@ -49,6 +51,8 @@ pub struct SetupFields {
     alpha: Option<bool>,
     zone_missing: Option<bool>,
     #[serde(default, deserialize_with = "nullable")]
+    support_ends: Option<Option<[String; 2]>>,
+    #[serde(default, deserialize_with = "nullable")]
     emulated_version: Option<Option<Version>>,
 }
 
@@ -60,6 +64,7 @@ impl Setup {
         update(&mut self.autopilot, fields.autopilot);
         update(&mut self.alpha, fields.alpha);
         update(&mut self.zone_missing, fields.zone_missing);
+        update(&mut self.support_ends, fields.support_ends);
         if let Some(emulated) = fields.emulated_version {
             let binary = cluster.version.clone();
             self.emulation = emulated.map(|emulated| Emulation { emulated, binary });

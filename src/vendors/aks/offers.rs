@@ -69,7 +69,7 @@ impl Catalogue {
         // A cluster with a Spot pool takes separate steps only.
         let has_spot = cluster.pools().iter().any(is_spot);
         let demand = self.why_together(cluster);
-        let may_demand = channel(cluster) == Some("node-image");
+        let may_demand = cluster.channel() == Some("node-image");
         let barrier = demand.as_ref().filter(|_| has_spot).zip(cluster.version()).map(|(why, version)| Barrier {
             minor: version.minor(),
             why: format!("AKS would have to move every pool with it, because {why}, and it cannot do so with a Spot pool."),
@@ -164,7 +164,7 @@ impl Catalogue {
     /// Why the control plane cannot move without the pools.
     fn why_together(&self, cluster: &Cluster) -> Option<String> {
         let pools = cluster.pools();
-        if let Some(channel) = channel(cluster).filter(|it| *it != "node-image") {
+        if let Some(channel) = cluster.channel().filter(|it| *it != "node-image") {
             Some(format!("its auto-upgrade channel is {channel}"))
         } else if let Some(pool) = pools.iter().find(|it| it.orchestrator_version.is_none()) {
             Some(format!("pool {} has no version of its own", pool.name))
@@ -183,11 +183,6 @@ impl Catalogue {
         };
         !self.regional.values.is_empty() && !cluster.version().is_none_or(is_supported)
     }
-}
-
-fn channel(cluster: &Cluster) -> Option<&str> {
-    let channel = cluster.properties.auto_upgrade_profile["upgradeChannel"].as_str();
-    channel.filter(|it| !it.eq_ignore_ascii_case("none"))
 }
 
 fn is_spot(pool: &Pool) -> bool {
@@ -279,7 +274,7 @@ fn notices(cluster: &Cluster) -> Vec<Notice> {
             "Auto-provisioned nodes follow the control plane by themselves.",
         ),
         (
-            channel(cluster).is_some(),
+            cluster.channel().is_some(),
             Occasion::AnyPlan,
             "vendor_auto_upgrade",
             "AKS also upgrades this cluster by itself, on its auto-upgrade channel.",

@@ -73,6 +73,11 @@ impl Cluster {
         pool.version().zip(self.version()).map_or(0, |(pool, own)| pool.minor().behind(own.minor()))
     }
 
+    pub fn channel(&self) -> Option<&str> {
+        let channel = self.properties.auto_upgrade_profile["upgradeChannel"].as_str();
+        channel.filter(|it| !it.eq_ignore_ascii_case("none"))
+    }
+
     pub fn is_stopped(&self) -> bool {
         self.properties.power_state["code"] == "Stopped"
     }
@@ -101,6 +106,7 @@ impl Cluster {
             pools: self.pools().iter().map(Pool::observed).collect(),
             pools_have_versions: true,
             addons: Vec::new(),
+            auto_upgrades: self.channel().is_some_and(|it| !it.eq_ignore_ascii_case("node-image")),
         }
     }
 }

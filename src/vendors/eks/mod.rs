@@ -13,6 +13,7 @@ mod writes;
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use chrono::DateTime;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -25,7 +26,8 @@ use super::{
     transport::{Call, Endpoint, Quota},
 };
 use crate::domain::{
-    Addons, Fault, Intent, Observation, Receipt, Request, Step, Survey, VendorError,
+    Addons, Fault, Intent, Minor, Observation, Receipt, Request, Step, Survey, VendorError,
+    VendorSupport,
     text::{Invalid, quoted},
 };
 
@@ -231,6 +233,20 @@ impl Vendor for Eks {
 
     async fn observe(&self, cluster: &str) -> Result<Observation, VendorError> {
         Ok(self.look(cluster).await?.observation())
+    }
+
+    async fn support(&self, _: &str, minor: Minor) -> Result<Option<VendorSupport>, VendorError> {
+        let versions: Vec<wire::ClusterVersion> = self.all(|| Call::new(&VERSIONS, &[])).await?;
+        let day =
+            |epoch: Option<f64>| Some(DateTime::from_timestamp(epoch? as i64, 0)?.date_naive());
+        let listed = versions.iter().find(|it| it.cluster_version == minor.to_string());
+        Ok(listed.and_then(|it| {
+            Some(VendorSupport {
+                minor: minor.into(),
+                ends: day(it.end_of_standard_support_date)?,
+                extended_until: day(it.end_of_extended_support_date),
+            })
+        }))
     }
 
     async fn survey(&self, cluster: &str, request: &Request) -> Result<Survey, VendorError> {

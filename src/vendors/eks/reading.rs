@@ -104,6 +104,8 @@ impl Look {
             pools: self.groups.iter().map(Group::observed).collect(),
             pools_have_versions: true,
             addons: self.addons.iter().filter_map(addon).collect(),
+            // At the end of standard support, in place of paid extended support.
+            auto_upgrades: self.cluster.upgrade_policy["supportType"] == "STANDARD",
         }
     }
 }

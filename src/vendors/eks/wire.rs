@@ -35,6 +35,8 @@ pub struct Cluster {
     pub connector_config: Value,
     #[serde(default)]
     pub outpost_config: Value,
+    #[serde(default)]
+    pub upgrade_policy: Value,
 }
 
 #[derive(Deserialize)]
@@ -74,6 +76,8 @@ pub struct Addon {
 pub struct ClusterVersion {
     pub cluster_version: String,
     pub version_status: Option<String>,
+    pub end_of_standard_support_date: Option<f64>,
+    pub end_of_extended_support_date: Option<f64>,
 }
 
 #[derive(Deserialize)]

@@ -25,7 +25,8 @@ use super::{
     unsupported,
 };
 use crate::domain::{
-    Fault, Intent, Observation, Receipt, Request, Step, Survey, VendorError, text::Invalid,
+    Fault, Intent, Minor, Observation, Receipt, Request, Step, Survey, VendorError, VendorSupport,
+    text::Invalid,
 };
 
 pub static PROFILE: Profile = Profile {
@@ -58,6 +59,8 @@ pub static PROFILE: Profile = Profile {
 
 const CLUSTERS: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/clusters");
 const CLUSTER: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/clusters/{}");
+const UPGRADE_INFO: Endpoint =
+    Endpoint::get("/v1/projects/{}/locations/{}/clusters/{}:fetchClusterUpgradeInfo");
 const SERVER_CONFIG: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/serverConfig");
 const OPERATIONS: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/operations");
 const OPERATION: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/operations/{}");
@@ -72,8 +75,16 @@ const UPDATE_POOL: Endpoint = Endpoint::write(
     &["nodeVersion", "imageType", "etag"],
 )
 .counted_in(&WRITES);
-const ALLOWED: &[&Endpoint] =
-    &[&CLUSTERS, &CLUSTER, &SERVER_CONFIG, &OPERATIONS, &OPERATION, &UPDATE_CLUSTER, &UPDATE_POOL];
+const ALLOWED: &[&Endpoint] = &[
+    &CLUSTERS,
+    &CLUSTER,
+    &UPGRADE_INFO,
+    &SERVER_CONFIG,
+    &OPERATIONS,
+    &OPERATION,
+    &UPDATE_CLUSTER,
+    &UPDATE_POOL,
+];
 
 #[derive(Serialize, Deserialize)]
 struct Memo {
@@ -150,6 +161,22 @@ impl Vendor for Gke {
 
     async fn observe(&self, cluster: &str) -> Result<Observation, VendorError> {
         Ok(self.look(Address::of(cluster)).await?.2)
+    }
+
+    /// The form of these timestamps is not documented, so only the day that they begin with is read.
+    async fn support(
+        &self,
+        cluster: &str,
+        minor: Minor,
+    ) -> Result<Option<VendorSupport>, VendorError> {
+        let address = Address::of(cluster);
+        let info: Value = self.read(&UPGRADE_INFO, &[address.location, address.name]).await?;
+        let day = |field: &str| info[field].as_str()?.get(..10)?.parse().ok();
+        Ok(day("endOfStandardSupportTimestamp").map(|ends| VendorSupport {
+            minor: minor.into(),
+            ends,
+            extended_until: day("endOfExtendedSupportTimestamp"),
+        }))
     }
 
     async fn survey(&self, cluster: &str, _: &Request) -> Result<Survey, VendorError> {

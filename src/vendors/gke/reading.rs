@@ -30,6 +30,8 @@ pub fn observation(
         pools,
         pools_have_versions: true,
         addons: Vec::new(),
+        // The control plane's auto-upgrade cannot be turned off.
+        auto_upgrades: true,
     };
     operations::mark_past_rolls(&mut observed, address, operations);
     operations::mark_busy(&mut observed, address, operations);

@@ -107,6 +107,7 @@ impl Look {
             pools: self.pools.iter().map(|pool| self.pool(pool)).collect(),
             pools_have_versions: true,
             addons: Vec::new(),
+            auto_upgrades: cluster.update_policy.as_deref() != Some("NEVER_UPDATE"),
         }
     }
 

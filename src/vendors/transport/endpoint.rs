@@ -33,7 +33,7 @@ type Names = &'static [&'static str];
 #[derive(Debug, PartialEq, Eq)]
 pub struct Endpoint {
     pub verb: Verb,
-    /// The whole path, in which each `{}` is one segment.
+    /// The whole path, in which each `{}` is one segment, or its part before a `:verb`.
     pub path: &'static str,
     /// Sent with every call. Some vendors name the action here.
     pub query: &'static str,

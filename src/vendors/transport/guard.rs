@@ -70,9 +70,11 @@ fn check_body(call: &Call) -> Result<(), String> {
 
 fn filled(endpoint: &Endpoint, segments: &[&str], origin: &Origin) -> Result<Url, String> {
     let mut given = segments.iter().copied();
-    let path = endpoint.path.split('/').map(|segment| match segment {
-        "{}" => given.next().filter(|it| is_plain_segment(it)),
-        literal => Some(literal),
+    let path = endpoint.path.split('/').map(|segment| match segment.strip_prefix("{}") {
+        Some(verb) => {
+            given.next().filter(|it| is_plain_segment(it)).map(|it| format!("{it}{verb}"))
+        }
+        None => Some(segment.to_owned()),
     });
     let (Some(path), None) = (path.collect::<Option<Vec<_>>>(), given.next()) else {
         return Err(format!("a name does not fit into the path {}", endpoint.path));

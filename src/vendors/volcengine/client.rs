@@ -23,6 +23,7 @@ pub struct Client {
     pub vke: Session,
     sts: Session,
     pub region: String,
+    pub is_byteplus: bool,
     account_id: OnceCell<u64>,
 }
 
@@ -59,7 +60,7 @@ impl Client {
             Ok(Session { transport, keys: Arc::new(Fixed(Arc::new(key))), error: wire::error })
         };
         let (vke, sts) = (session("vke", actions::ALLOWED)?, session("sts", &[&actions::CALLER])?);
-        Ok(Self { vke, sts, region, account_id: OnceCell::new() })
+        Ok(Self { vke, sts, region, is_byteplus: brand == "byteplus", account_id: OnceCell::new() })
     }
 
     pub async fn ask<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<T, VendorError> {

@@ -30,7 +30,7 @@ use super::{
 };
 use crate::domain::{
     Ending, Fault, Intent, Minor, Observation, Receipt, Request, Step, Survey, VendorError,
-    Version, text::Invalid,
+    VendorSupport, Version, text::Invalid,
 };
 
 pub static PROFILE: Profile = Profile {
@@ -185,6 +185,11 @@ impl Vendor for Volcengine {
 
     async fn observe(&self, id: &str) -> Result<Observation, VendorError> {
         Ok(self.look(id, Proxy::Optional).await?.observation())
+    }
+
+    /// Volcengine's own calendar is not published, and need not be BytePlus's.
+    async fn support(&self, _: &str, minor: Minor) -> Result<Option<VendorSupport>, VendorError> {
+        Ok(offers::support_at_byteplus(minor).filter(|_| self.client.is_byteplus))
     }
 
     async fn survey(&self, id: &str, _: &Request) -> Result<Survey, VendorError> {

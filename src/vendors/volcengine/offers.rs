@@ -1,17 +1,28 @@
 //! What VKE offers. It has no call that lists versions, so the minors are a table.
 
+use chrono::NaiveDate;
 use serde_json::Value;
 
 use super::{reading::Look, wire::NodePool};
 use crate::{
     domain::{
         Barrier, Minor, Moves, Notice, Occasion, Offer, Offers, Patches, PoolMoves, Releases,
-        Resumes, Rules, Skew, Succession, Version,
+        Resumes, Rules, Skew, Succession, VendorSupport, Version, day,
     },
     vendors::{BadAccount, connector::Setup},
 };
 
 const MINORS: [u64; 8] = [20, 24, 26, 28, 30, 32, 34, 36];
+/// BytePlus's ends of service. Where it gives only a month, this is its first day.
+const BYTEPLUS_ENDS: [(u64, NaiveDate); 7] = [
+    (24, day(2025, 4, 30)),
+    (26, day(2026, 3, 9)),
+    (28, day(2026, 6, 30)),
+    (30, day(2027, 4, 30)),
+    (32, day(2028, 4, 1)),
+    (34, day(2028, 5, 1)),
+    (36, day(2028, 6, 1)),
+];
 const MOST_NODES_IN_A_CALL: usize = 2000;
 const NEEDS_CONTAINERD_2: Minor = Minor::v1(36);
 
@@ -32,6 +43,11 @@ pub fn minors(setup: &Setup) -> Result<Vec<Minor>, BadAccount> {
     })?;
     minors.sort();
     Ok(minors)
+}
+
+pub fn support_at_byteplus(minor: Minor) -> Option<VendorSupport> {
+    let (_, ends) = BYTEPLUS_ENDS.into_iter().find(|(listed, _)| Minor::v1(*listed) == minor)?;
+    Some(VendorSupport { minor: minor.into(), ends, extended_until: None })
 }
 
 pub fn rules(minors: &[Minor]) -> Rules {

@@ -95,6 +95,7 @@ impl Look {
             pools: self.pools.iter().map(|pool| self.pool(pool)).collect(),
             pools_have_versions: true,
             addons: Vec::new(),
+            auto_upgrades: false,
         }
     }
 

@@ -33,6 +33,7 @@ pub fn observation(cluster: &wire::Cluster) -> Observation {
         pools: cluster.pools().iter().map(pool).collect(),
         pools_have_versions: false,
         addons: Vec::new(),
+        auto_upgrades: false,
     }
 }
 

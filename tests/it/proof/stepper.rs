@@ -58,6 +58,7 @@ impl Stepper {
                 poll_interval: Some(Duration::from_secs(10)),
                 lease: Duration::from_secs(LEASE),
                 settle: Duration::from_mins(3),
+                refresh: None,
             };
         });
         let rig = rig.await;

@@ -2,6 +2,7 @@
 
 mod clusters;
 mod database;
+mod handle;
 mod http;
 mod sim;
 
@@ -21,6 +22,7 @@ use sqlx::{AssertSqlSafe, PgPool, postgres::PgConnectOptions};
 pub use self::{
     clusters::*,
     database::{database_with, empty_database},
+    handle::{Rollout, Upgrade},
     http::{Http, Reply},
     sim::Sim,
 };
@@ -91,6 +93,7 @@ impl Rig {
                 poll_interval: Some(Duration::from_millis(30)),
                 lease: Duration::from_secs(20),
                 settle: Duration::from_mins(3),
+                refresh: None,
             },
         };
         change(&mut config);
@@ -266,67 +269,6 @@ pub async fn add(api: &Http, sim: &Sim, mut cluster: Value) -> Value {
         "name": truth["name"], "account": account["name"], "vendor_ref": truth["vendor_ref"], "labels": labels,
     });
     api.post("/v1/clusters", body).await.is(201)
-}
-
-pub struct Upgrade {
-    pub api: Http,
-    pub id: String,
-}
-
-impl Upgrade {
-    pub fn accepted(api: &Http, reply: Reply) -> Self {
-        let id = text(&reply.is(202)["id"]).to_owned();
-        Self { api: api.clone(), id }
-    }
-
-    pub fn path(&self) -> String {
-        format!("/v1/upgrades/{}", self.id)
-    }
-
-    pub async fn now(&self) -> Value {
-        self.api.get(&self.path()).await.is(200)
-    }
-
-    pub async fn until(&self, holds: impl Fn(&Value) -> bool) -> Value {
-        eventually(async || self.now().await, holds).await
-    }
-
-    pub async fn until_step_runs(&self, index: usize) -> Value {
-        self.until(|it| it["steps"][index]["state"] == "running").await
-    }
-
-    pub async fn waits_for(&self, code: &str) -> Value {
-        self.until(|it| it["state"] == "waiting" && it["wait"]["code"] == code).await
-    }
-
-    pub async fn needs_attention(&self, code: &str) -> Value {
-        self.until(|it| it["state"] == "needs_attention" && it["error"]["code"] == code).await
-    }
-
-    pub async fn ends(&self, state: &str) -> Value {
-        let upgrade = self.until(|it| it["done"] == true).await;
-        assert_eq!(upgrade["state"], state, "{upgrade:#}");
-        upgrade
-    }
-
-    pub async fn fails(&self, code: &str) -> Value {
-        let upgrade = self.ends("failed").await;
-        assert_eq!(upgrade["error"]["code"], code, "{upgrade:#}");
-        upgrade
-    }
-
-    pub async fn act(&self, action: &str) -> Reply {
-        self.api.send(reqwest::Method::POST, &format!("{}/{action}", self.path()), "").await
-    }
-
-    pub async fn resolve(&self, action: &str) -> Reply {
-        let body = json!({"action": action, "reason": "Checked at the vendor"});
-        self.api.post(&format!("{}/resolve", self.path()), body).await
-    }
-
-    pub async fn retry(&self) -> Upgrade {
-        Self::accepted(&self.api, self.act("retry").await)
-    }
 }
 
 /// Looks until `holds`. The limit only keeps a broken test from hanging.

@@ -26,7 +26,7 @@ OPERATIONS = {
     """,
     "gke": """
         clusters.list clusters.get clusters.update locations.getServerConfig nodePools.update
-        operations.list operations.get
+        operations.list operations.get clusters.fetchClusterUpgradeInfo
     """,
     "ovh": "GET:kube GET:{kubeId} GET:nodepool GET:node POST:update",
     "volcengine": """

@@ -1,0 +1,195 @@
+use axum::{Json, extract::State};
+use utoipa_axum::routes;
+
+use super::{
+    Answer, AppState, Located, Routes,
+    body::{Body, Creating},
+    extract::{Named, Within},
+    rollouts::accepted,
+    upgrades::decision,
+};
+use crate::{
+    app::RolloutSteering,
+    contract::{Decision, GateResult, PostVerdict, Remark, ResumeRollout, Rollout},
+    domain::{Caller, RolloutId, may},
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(pause_rollout))
+        .routes(routes!(resume_rollout))
+        .routes(routes!(cancel_rollout))
+        .routes(routes!(retry_rollout))
+        .routes(routes!(retry_member))
+        .routes(routes!(skip_member))
+        .routes(routes!(approve_stage))
+        .routes(routes!(reject_stage))
+        .routes(routes!(post_verdict))
+}
+
+/// Pause a rollout
+///
+/// No member starts, and none that has started takes another step.
+#[utoipa::path(post, path = "/v1/rollouts/{id}/pause", tag = "Rollouts", request_body = Option<Remark>,
+    params(("id" = String, Path)),
+    responses(
+        (status = 200, description = "The rollout as it is now.", body = Rollout),
+        (status = 409, description = "`invalid_state`"),
+    ))]
+async fn pause_rollout(
+    State(app): AppState,
+    caller: Caller<may::Operate>,
+    Named(id): Named<RolloutId>,
+    Body(body): Body<Remark>,
+) -> Answer<Json<Rollout>> {
+    Ok(Json(app.steer_rollout(&caller, id, RolloutSteering::Pause, body.reason).await?.into()))
+}
+
+/// Resume a rollout, or raise its failure budget
+#[utoipa::path(post, path = "/v1/rollouts/{id}/resume", tag = "Rollouts", request_body = Option<ResumeRollout>,
+    params(("id" = String, Path)),
+    responses(
+        (status = 200, description = "The rollout as it is now.", body = Rollout),
+        (status = 409, description = "`invalid_state`"),
+    ))]
+async fn resume_rollout(
+    State(app): AppState,
+    caller: Caller<may::Operate>,
+    Named(id): Named<RolloutId>,
+    Body(body): Body<ResumeRollout>,
+) -> Answer<Json<Rollout>> {
+    let steering = RolloutSteering::Resume { max_failures: body.max_failures };
+    Ok(Json(app.steer_rollout(&caller, id, steering, body.reason).await?.into()))
+}
+
+/// Cancel a rollout
+///
+/// Its members' upgrades are cancelled, and nothing is undone.
+#[utoipa::path(post, path = "/v1/rollouts/{id}/cancel", tag = "Rollouts", request_body = Option<Remark>,
+    params(("id" = String, Path)),
+    responses(
+        (status = 200, description = "The rollout as it is now.", body = Rollout),
+        (status = 409, description = "`invalid_state`"),
+    ))]
+async fn cancel_rollout(
+    State(app): AppState,
+    caller: Caller<may::Operate>,
+    Named(id): Named<RolloutId>,
+    Body(body): Body<Remark>,
+) -> Answer<Json<Rollout>> {
+    Ok(Json(app.steer_rollout(&caller, id, RolloutSteering::Cancel, body.reason).await?.into()))
+}
+
+/// Retry a rollout's leftovers
+///
+/// The members that failed, were cancelled or are blocked get another try, at the same targets. A
+/// live rollout takes them back. One that has ended is followed by a new rollout, with `retry_of`.
+#[utoipa::path(post, path = "/v1/rollouts/{id}/retry", tag = "Rollouts", request_body = Option<Remark>,
+    params(("id" = String, Path), ("Idempotency-Key" = Option<String>, Header)),
+    responses(
+        (status = 202, description = "The rollout that has the work.", body = Rollout),
+        (status = 409, description = "`invalid_state`"),
+    ))]
+async fn retry_rollout(
+    State(app): AppState,
+    caller: Caller<may::Operate>,
+    Named(id): Named<RolloutId>,
+    Creating(body, key): Creating<Remark>,
+) -> Answer<Located<Json<Rollout>>> {
+    Ok(accepted(app.retry_rollout(&caller, id, None, body.reason, key.as_ref()).await?))
+}
+
+/// Retry one member of a live rollout
+#[utoipa::path(post, path = "/v1/rollouts/{id}/members/{cluster}/retry", tag = "Rollouts", request_body = Option<Remark>,
+    params(("id" = String, Path), ("cluster" = String, Path), ("Idempotency-Key" = Option<String>, Header)),
+    responses(
+        (status = 202, description = "The rollout that has the work.", body = Rollout),
+        (status = 409, description = "`invalid_state`"),
+    ))]
+async fn retry_member(
+    State(app): AppState,
+    caller: Caller<may::Operate>,
+    Within(id, cluster): Within<RolloutId>,
+    Creating(body, key): Creating<Remark>,
+) -> Answer<Located<Json<Rollout>>> {
+    Ok(accepted(app.retry_rollout(&caller, id, Some(cluster), body.reason, key.as_ref()).await?))
+}
+
+/// Skip a member
+///
+/// The rollout goes on without it, and can still succeed. An upgrade that it has is cancelled.
+#[utoipa::path(post, path = "/v1/rollouts/{id}/members/{cluster}/skip", tag = "Rollouts", request_body = Option<Remark>,
+    params(("id" = String, Path), ("cluster" = String, Path)),
+    responses(
+        (status = 200, description = "The rollout as it is now.", body = Rollout),
+        (status = 409, description = "`invalid_state`"),
+    ))]
+async fn skip_member(
+    State(app): AppState,
+    caller: Caller<may::Operate>,
+    Within(id, cluster): Within<RolloutId>,
+    Body(body): Body<Remark>,
+) -> Answer<Json<Rollout>> {
+    Ok(Json(
+        app.steer_rollout(&caller, id, RolloutSteering::Skip { cluster }, body.reason)
+            .await?
+            .into(),
+    ))
+}
+
+/// Approve a stage
+///
+/// This may come ahead of the stage's turn. It also covers protections and an override.
+#[utoipa::path(post, path = "/v1/rollouts/{id}/stages/{stage}/approve", tag = "Rollouts", request_body = Option<Decision>,
+    params(("id" = String, Path), ("stage" = String, Path)),
+    responses(
+        (status = 200, description = "The rollout as it is now.", body = Rollout),
+        (status = 403, description = "`forbidden`, also for the requester"),
+        (status = 409, description = "`invalid_state`"),
+    ))]
+async fn approve_stage(
+    State(app): AppState,
+    caller: Caller<may::Approve>,
+    Within(id, stage): Within<RolloutId>,
+    Body(body): Body<Decision>,
+) -> Answer<Json<Rollout>> {
+    Ok(Json(app.decide_stage(&caller, id, &stage, decision(true, body)).await?.into()))
+}
+
+/// Reject a stage
+///
+/// This cancels the rollout.
+#[utoipa::path(post, path = "/v1/rollouts/{id}/stages/{stage}/reject", tag = "Rollouts", request_body = Option<Decision>,
+    params(("id" = String, Path), ("stage" = String, Path)),
+    responses(
+        (status = 200, description = "The rollout as it is now.", body = Rollout),
+        (status = 403, description = "`forbidden`, also for the requester"),
+        (status = 409, description = "`invalid_state`"),
+    ))]
+async fn reject_stage(
+    State(app): AppState,
+    caller: Caller<may::Approve>,
+    Within(id, stage): Within<RolloutId>,
+    Body(body): Body<Decision>,
+) -> Answer<Json<Rollout>> {
+    Ok(Json(app.decide_stage(&caller, id, &stage, decision(false, body)).await?.into()))
+}
+
+/// Post a verdict to a stage's gate
+///
+/// It is taken once the stage has finished. A later one replaces it, until the rollout has moved on.
+#[utoipa::path(post, path = "/v1/rollouts/{id}/stages/{stage}/verdict", tag = "Rollouts", request_body = PostVerdict,
+    params(("id" = String, Path), ("stage" = String, Path)),
+    responses(
+        (status = 200, description = "The rollout as it is now.", body = Rollout),
+        (status = 409, description = "`invalid_state`"),
+    ))]
+async fn post_verdict(
+    State(app): AppState,
+    caller: Caller<may::Operate>,
+    Within(id, stage): Within<RolloutId>,
+    Body(body): Body<PostVerdict>,
+) -> Answer<Json<Rollout>> {
+    let steering = RolloutSteering::Judge { stage, passes: body.result == GateResult::Pass };
+    Ok(Json(app.steer_rollout(&caller, id, steering, body.reason).await?.into()))
+}

@@ -1,0 +1,163 @@
+//! Keeping the records of clusters fresh, and counting them.
+
+use sqlx::PgConnection;
+
+use super::{
+    App, Error, Group, Result,
+    clusters::{event, lock, unreadable},
+    record::{Seen, record_observation},
+};
+use crate::{
+    domain::{
+        Actor, Caller, Cluster, Fault, Lost, Name, NewEvent, Observation, Selector, Status, Time,
+        VendorError, VendorSupport, may,
+    },
+    store,
+    vendors::Vendor,
+};
+
+pub(super) struct Reading {
+    pub observed: Observation,
+    pub support: Option<VendorSupport>,
+}
+
+impl Reading {
+    pub async fn take(vendor: &dyn Vendor, vendor_ref: &str) -> Result<Self, VendorError> {
+        let observed = vendor.observe(vendor_ref).await?;
+        // Without the vendor's dates there are upstream's, so their call may fail.
+        let support = match &observed.control_plane.version {
+            Some(version) => vendor.support(vendor_ref, version.minor()).await.ok().flatten(),
+            None => None,
+        };
+        Ok(Self { observed, support })
+    }
+
+    async fn record(
+        self,
+        tx: &mut PgConnection,
+        cluster: &mut Cluster,
+        at: Time,
+    ) -> sqlx::Result<()> {
+        let is_our_work = match cluster.live_upgrade {
+            Some(upgrade) => store::intents::open(&mut *tx, upgrade).await?.is_some(),
+            None => false,
+        };
+        cluster.vendor_support = self.support.or(cluster.vendor_support.take());
+        record_observation(tx, cluster, Some(Seen { observed: self.observed, at, is_our_work }))
+            .await
+    }
+}
+
+impl App {
+    /// Reads the cluster now. This is also how a person accepts one that was made again.
+    pub async fn refresh_cluster(
+        &self,
+        caller: &Caller<may::Operate>,
+        name: &Name,
+    ) -> Result<Cluster> {
+        let known = self.cluster(caller, name).await?;
+        let (vendor, _place) = self.vendor_for_request(&known.account).await?;
+        let at = store::now(&self.db).await?;
+        let reading = Reading::take(&*vendor, &known.vendor_ref).await;
+
+        let mut tx = self.db.begin().await?;
+        let mut cluster = lock(&mut tx, known.id).await?;
+        let reading = match reading {
+            Ok(reading) => reading,
+            Err(error) => {
+                record_failed_read(&mut tx, &mut cluster, &error, at).await?;
+                tx.commit().await?;
+                return Err(unreadable(error));
+            }
+        };
+        let (old_identity, observed) =
+            (cluster.observed.identity.clone(), reading.observed.clone());
+        if let Err(error) = reading.record(&mut tx, &mut cluster, at).await {
+            tx.rollback().await?;
+            return Err(self.duplicate_or(error, &known.vendor, &observed).await);
+        }
+        if cluster.observed.identity != old_identity {
+            store::events::record(&mut tx, event("replaced", &caller.actor, &cluster)).await?;
+        }
+        tx.commit().await?;
+        Ok(cluster)
+    }
+
+    /// Nobody is there to hear of trouble, so it is marked on the record.
+    pub async fn refresh_in_background(&self, known: &Cluster) -> Result<()> {
+        // First, so that a cluster whose reading fails in any way does not keep the others waiting.
+        store::clusters::note_try(&self.db, known.id).await?;
+        let at = store::now(&self.db).await?;
+        let reading = match self.vendor_of(&known.account).await {
+            Ok(vendor) => Reading::take(&*vendor, &known.vendor_ref).await,
+            Err(Error::Vendor(error)) => Err(error),
+            Err(error) => return Err(error),
+        };
+
+        let mut tx = self.db.begin().await?;
+        // Whoever has looked meanwhile may have seen more, whichever of us began first.
+        let locked = store::clusters::lock(&mut tx, known.id).await?;
+        let Some(mut cluster) = locked.filter(|it| it.observed_at == known.observed_at) else {
+            return Ok(());
+        };
+        match reading {
+            Ok(reading) if reading.observed.identity == cluster.observed.identity => {
+                reading.record(&mut tx, &mut cluster, at).await?;
+            }
+            Ok(_) => {
+                let message = Error::ClusterReplaced.to_string();
+                record_loss(
+                    &mut tx,
+                    &mut cluster,
+                    Lost { how: Status::Replaced, message, since: at },
+                )
+                .await?;
+            }
+            Err(error) => record_failed_read(&mut tx, &mut cluster, &error, at).await?,
+        }
+        Ok(tx.commit().await?)
+    }
+
+    pub async fn summary(
+        &self,
+        caller: &Caller<may::Read>,
+        selector: Option<&Selector>,
+    ) -> Result<Vec<Group>> {
+        Ok(store::inventory::groups(&self.db, selector, caller.selector.as_ref()).await?)
+    }
+}
+
+async fn record_failed_read(
+    tx: &mut PgConnection,
+    cluster: &mut Cluster,
+    error: &VendorError,
+    at: Time,
+) -> sqlx::Result<()> {
+    let how = match error.fault {
+        Fault::NotFound => Status::Gone,
+        // Being told to wait says nothing about the cluster.
+        Fault::Throttled | Fault::Busy => return Ok(()),
+        _ => Status::Unreachable,
+    };
+    record_loss(tx, cluster, Lost { how, message: error.to_string(), since: at }).await
+}
+
+async fn record_loss(
+    tx: &mut PgConnection,
+    cluster: &mut Cluster,
+    mut lost: Lost,
+) -> sqlx::Result<()> {
+    if lost.since < cluster.observed_at {
+        return Ok(());
+    }
+    if cluster.status() != lost.how {
+        let message =
+            format!("Cluster {} is marked as {}. {}", cluster.name, lost.how, lost.message);
+        let event =
+            NewEvent::new("cluster.lost", &Actor::system(), message).with("status", lost.how);
+        store::events::record(tx, event.on_cluster(cluster.id)).await?;
+    }
+    lost.since = cluster.lost.as_ref().map_or(lost.since, |earlier| earlier.since);
+    cluster.lost = Some(lost);
+    store::clusters::save(tx, cluster).await
+}

@@ -1,0 +1,97 @@
+//! Policies, and the rollouts that they start.
+
+use sqlx::PgConnection;
+
+use super::{
+    App, Error, Result,
+    rollouts::{Accepted, Origin},
+    rules::{self, Matched},
+};
+use crate::{
+    domain::{Actor, Caller, Name, NewEvent, Policy, Run, Saved, Time, may},
+    store::{self, jobs::Subject},
+};
+
+/// No account can have this name.
+const LANE: &str = "/policies";
+
+/// The rollout that a tick would start, or why it starts none.
+pub struct Draft(Result<Accepted, String>);
+
+impl App {
+    pub async fn put_policy(
+        &self,
+        caller: &Caller<may::Administer>,
+        name: &Name,
+        mut policy: Policy,
+        revision: Option<i64>,
+    ) -> Result<Matched<Policy>> {
+        let now = store::now(&self.db).await?;
+        if policy.tick_after(now).is_none() {
+            return Err(Error::invalid("/schedule", "this names no time that will ever come"));
+        }
+        self.choose_members(&policy.rollout, None).await.map_err(|it| it.under("/rollout"))?;
+
+        let mut tx = self.db.begin().await?;
+        let old = rules::lock(&mut tx, name, revision).await?;
+        let replaces = old.is_some();
+        policy.succeed(old, now);
+        let saved = rules::save(&mut tx, name, &policy, replaces, &caller.actor).await?;
+        store::jobs::enqueue(&mut tx, Subject::Policy(saved.id), LANE, None).await?;
+        tx.commit().await?;
+        self.with_matches(caller, saved).await
+    }
+
+    /// Reads the vendors, and stores nothing.
+    pub async fn draft_run(&self, policy: &Saved<Policy>) -> Result<Draft> {
+        let order = policy.rule.rollout.clone();
+        if let Some(live) =
+            store::rollouts::rival(&self.db, &order.name, Some(&policy.name)).await?
+        {
+            return Ok(Draft(Err(format!(
+                "The rollout {} ({}) is still live",
+                live.name, live.id
+            ))));
+        }
+        let origin = Origin { actor: &policy.updated_by, policy: Some(&policy.name) };
+        match self.draft_rollout(order, None).await {
+            Ok(plan) => Ok(Draft(Ok(Accepted::of(plan, origin, store::now(&self.db).await?)))),
+            Err(Error::Invalid { pointer, detail }) => {
+                Ok(Draft(Err(format!("/rollout{pointer}: {detail}"))))
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+impl Draft {
+    /// Spends the tick that it was drafted for, with any that were missed, and returns the next.
+    /// If the policy has changed since, it stores nothing and returns now.
+    pub async fn commit(
+        self,
+        tx: &mut PgConnection,
+        as_read: &Saved<Policy>,
+    ) -> Result<Option<Time>> {
+        let (locked, now) =
+            (store::rules::lock::<Policy>(tx, &as_read.name).await?, store::now(&mut *tx).await?);
+        let mark = |it: &Saved<Policy>| (it.id, it.revision, it.rule.next_run);
+        let current = locked.filter(|it| mark(it) == mark(as_read));
+        let Some((mut policy, tick)) = current.zip(as_read.rule.next_run) else {
+            return Ok(Some(now));
+        };
+        let rollout = match self.0 {
+            Ok(accepted) => Ok(accepted.store(tx).await?),
+            Err(why) => {
+                let message = format!("The policy {} started no rollout. {why}", policy.name);
+                let event = NewEvent::new("policy.skipped", &Actor::system(), message);
+                store::events::record(tx, event.with("name", &policy.name).with("tick", tick))
+                    .await?;
+                Err(why)
+            }
+        };
+        policy.rule.last_run = Some(Run { tick, rollout });
+        policy.rule.next_run = policy.rule.tick_after(now);
+        store::rules::save_run(tx, &policy).await?;
+        Ok(policy.rule.next_run)
+    }
+}

@@ -1,0 +1,113 @@
+//! Carrying out a rollout's next wave. It calls no vendor: each member's own upgrade does that.
+
+use sqlx::PgConnection;
+use uuid::Uuid;
+
+use super::record_if_blocked;
+use crate::{
+    app::{Error, record::record_new_upgrade},
+    domain::{Actor, BlockerCode, ClusterId, NewEvent, Phase, Rollout, Time, Upgrade, UpgradeId},
+    planner,
+    store::{self, jobs::Subject},
+};
+
+/// Keeps a transaction short. The rest of a larger wave follows in the next.
+const STARTS_AT_ONCE: usize = 100;
+
+/// For a rollout that this transaction has locked as `before`, and may have changed into `rollout`.
+/// Returns when to look again if nothing else happens.
+pub async fn advance_rollout(
+    tx: &mut PgConnection,
+    before: &Rollout,
+    rollout: &mut Rollout,
+    actor: &Actor,
+) -> sqlx::Result<Option<Time>> {
+    let members = store::members::standings(&mut *tx, rollout.id).await?;
+    store::members::note_results(tx, rollout.id).await?;
+    let (calendar, now) = (store::rules::calendar(&mut *tx).await?, store::now(&mut *tx).await?);
+    let mut wave = planner::next_wave(rollout, &members, &calendar, now);
+
+    if before != rollout {
+        store::rollouts::save(tx, rollout).await?;
+        for event in NewEvent::between_rollouts(before, rollout, actor) {
+            store::events::record(tx, event).await?;
+        }
+        if rollout.is_at_rest() {
+            store::signals::is_at_rest(tx, rollout.id.0).await?;
+        }
+    }
+    let mut is_whole = wave.start.len() <= STARTS_AT_ONCE;
+    wave.start.truncate(STARTS_AT_ONCE);
+    // Rollouts that share clusters lock them in one order.
+    wave.start.sort();
+    for cluster in wave.start {
+        is_whole &= start(tx, rollout, cluster, now).await?;
+    }
+    Ok(if is_whole { wave.look_again } else { Some(now) })
+}
+
+/// The same after a person's change, so that the answer already shows what follows from it.
+pub(super) async fn advance_for(
+    tx: &mut PgConnection,
+    before: &Rollout,
+    rollout: &mut Rollout,
+    actor: &Actor,
+    touched: &[ClusterId],
+) -> sqlx::Result<()> {
+    advance_rollout(tx, before, rollout, actor).await?;
+    store::jobs::wake_held(tx, Some(rollout.id)).await?;
+    store::jobs::wake_rollouts_of(tx, touched).await?;
+    match rollout.is_done() {
+        true => store::jobs::remove(tx, Subject::Rollout(rollout.id)).await,
+        false => store::jobs::wake(tx, Subject::Rollout(rollout.id)).await,
+    }
+}
+
+/// False if the cluster turns out not to be free for it.
+async fn start(
+    tx: &mut PgConnection,
+    rollout: &Rollout,
+    id: ClusterId,
+    now: Time,
+) -> sqlx::Result<bool> {
+    let cluster = store::clusters::lock(tx, id).await?;
+    let mut member = store::members::find(&mut *tx, rollout.id, id).await?;
+    match (cluster, member.upgrade, member.plan.goal.clone()) {
+        (_, Some(parked), _) => store::jobs::wake(tx, Subject::Upgrade(parked)).await?,
+        (Some(cluster), ..) if cluster.live_upgrade.is_some() => return Ok(false),
+        (Some(cluster), None, Some(goal))
+            if cluster.observed.identity == member.before.identity =>
+        {
+            let (plan, actor) = (member.plan.clone(), rollout.requested_by.clone());
+            let upgrade = Upgrade {
+                warnings: plan.warnings,
+                terms: rollout.upgrade.terms.clone(),
+                rollout: Some(rollout.id),
+                retry_of: plan.resumes,
+                ..Upgrade::new(
+                    UpgradeId(Uuid::now_v7()),
+                    &cluster,
+                    goal,
+                    (plan.steps, plan.hash),
+                    actor,
+                    now,
+                )
+            };
+            record_new_upgrade(tx, &upgrade, &cluster).await?;
+            member.upgrade = Some(upgrade.id);
+        }
+        (Some(_), ..) => {
+            member.plan.blockers =
+                vec![BlockerCode::ClusterReplaced.because(Error::ClusterReplaced.to_string())];
+        }
+        (None, ..) => {
+            member.plan.blockers =
+                vec![BlockerCode::ClusterForgotten.because("The cluster's record was deleted.")];
+        }
+    }
+    let has_started = member.upgrade.is_some();
+    member.phase = if has_started { Phase::Started } else { Phase::Blocked };
+    record_if_blocked(tx, rollout.id, &member).await?;
+    store::members::save(tx, rollout.id, &[member]).await?;
+    Ok(has_started)
+}

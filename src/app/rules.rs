@@ -1,0 +1,102 @@
+//! Putting, reading and deleting rules. Every change reaches the work that is already queued.
+
+use sqlx::PgConnection;
+
+use super::{App, Error, Result, ensure_revision};
+use crate::{
+    domain::{Actor, Caller, Name, NewEvent, Rule, Saved, may},
+    store,
+};
+
+/// A rule, and how many of the caller's clusters it matches now.
+pub type Matched<R> = (Saved<R>, i64);
+
+impl App {
+    /// Once this returns, no step starts that the rule forbids.
+    pub async fn put_guard<R: Rule>(
+        &self,
+        caller: &Caller<may::Administer>,
+        name: &Name,
+        rule: R,
+        revision: Option<i64>,
+    ) -> Result<Matched<R>> {
+        let mut tx = self.db.begin().await?;
+        store::rules::lock_calendar(&mut tx).await?;
+        let old = lock::<R>(&mut tx, name, revision).await?;
+        let saved = save(&mut tx, name, &rule, old.is_some(), &caller.actor).await?;
+        store::jobs::wake_held(&mut tx, None).await?;
+        let now = store::now(&mut *tx).await?;
+        tx.commit().await?;
+        self.let_writes_leave(now).await;
+        self.with_matches(caller, saved).await
+    }
+
+    pub async fn rule<R: Rule>(
+        &self,
+        caller: &Caller<may::Read>,
+        name: &Name,
+    ) -> Result<Matched<R>> {
+        let saved = store::rules::find(&self.db, name).await?.ok_or(Error::NotFound(R::KIND))?;
+        self.with_matches(caller, saved).await
+    }
+
+    pub async fn delete_rule<R: Rule>(
+        &self,
+        caller: &Caller<may::Administer>,
+        name: &Name,
+        revision: Option<i64>,
+    ) -> Result<()> {
+        let mut tx = self.db.begin().await?;
+        // Even this can forbid a step: one window fewer may leave a cluster closed.
+        store::rules::lock_calendar(&mut tx).await?;
+        let old = store::rules::lock::<R>(&mut tx, name).await?.ok_or(Error::NotFound(R::KIND))?;
+        ensure_revision(revision, old.revision)?;
+        store::rules::delete(&mut tx, old.id).await?;
+        store::events::record(&mut tx, event("deleted", name, &old.rule, &caller.actor)).await?;
+        store::jobs::wake_held(&mut tx, None).await?;
+        Ok(tx.commit().await?)
+    }
+
+    pub(super) async fn with_matches<R: Rule, P>(
+        &self,
+        caller: &Caller<P>,
+        saved: Saved<R>,
+    ) -> Result<Matched<R>> {
+        let selectors = [saved.rule.selector()];
+        let counts =
+            store::inventory::matching(&self.db, &selectors, caller.selector.as_ref()).await?;
+        Ok((saved, counts.into_iter().sum()))
+    }
+}
+
+/// The rule that a `PUT` replaces, which has to be there if `If-Match` names a revision.
+pub(super) async fn lock<R: Rule>(
+    tx: &mut PgConnection,
+    name: &Name,
+    revision: Option<i64>,
+) -> Result<Option<R>> {
+    let old = store::rules::lock::<R>(tx, name).await?;
+    match revision {
+        Some(_) if revision != old.as_ref().map(|it| it.revision) => Err(Error::Changed),
+        _ => Ok(old.map(|it| it.rule)),
+    }
+}
+
+pub(super) async fn save<R: Rule>(
+    tx: &mut PgConnection,
+    name: &Name,
+    rule: &R,
+    replaces: bool,
+    actor: &Actor,
+) -> Result<Saved<R>> {
+    let verb = if replaces { "updated" } else { "created" };
+    store::events::record(tx, event(verb, name, rule, actor)).await?;
+    Ok(store::rules::put(tx, name, rule, actor).await?)
+}
+
+fn event<R: Rule>(verb: &str, name: &Name, rule: &R, actor: &Actor) -> NewEvent {
+    let message = format!("The {} {name} was {verb}", R::KIND.replace('_', " "));
+    NewEvent::new(format!("{}.{verb}", R::KIND), actor, message)
+        .with("name", name)
+        .with("rule", rule)
+}

@@ -1,0 +1,43 @@
+//! Requests that hold their answer back for a while.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, timeout_at};
+use uuid::Uuid;
+
+use super::{App, Result};
+use crate::{domain::Time, store};
+
+/// How often a waiting reader looks again, in case a notification was lost.
+const LOOK_AGAIN: Duration = Duration::from_secs(1);
+
+impl App {
+    /// Reads until the subject has ended or needs a person, and for `patience` at most.
+    pub(super) async fn until_at_rest<T, F: Future<Output = Result<T>>>(
+        &self,
+        id: Uuid,
+        patience: Duration,
+        read: impl Fn() -> F,
+        is_at_rest: fn(&T) -> bool,
+    ) -> Result<T> {
+        let deadline = Instant::now() + patience;
+        let mut at_rest = self.signals.is_at_rest.subscribe();
+        loop {
+            let subject = read().await?;
+            let now = Instant::now();
+            if is_at_rest(&subject) || now >= deadline || self.stopping.is_cancelled() {
+                return Ok(subject);
+            }
+            let announced = async { while at_rest.recv().await.is_ok_and(|other| other != id) {} };
+            let _ = timeout_at(deadline.min(now + LOOK_AGAIN), announced).await;
+        }
+    }
+
+    /// A write that was committed just before a pause or a freeze is sent a moment later. Waiting
+    /// for it, a second at most, keeps it from reaching the vendor after the acknowledgement.
+    pub(super) async fn let_writes_leave(&self, committed_by: Time) {
+        while store::intents::is_leaving(&self.db, committed_by).await.unwrap_or(false) {
+            sleep(Duration::from_millis(10)).await;
+        }
+    }
+}

@@ -1,0 +1,243 @@
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{FieldError, Finding, values::Timestamp};
+use crate::domain::{self, Actor, Day, Name, Reason, Saved, Selector, TimeOfDay, Version, Zone};
+
+/// What every rule has.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct RuleRecord {
+    pub name: String,
+    /// How many clusters its selector matches now. Zero may mean a slip in the selector.
+    pub matches: i64,
+    pub updated_by: Actor,
+    pub created_at: DateTime<Utc>,
+    pub updated_at: DateTime<Utc>,
+}
+
+impl RuleRecord {
+    pub(super) fn split<R>((saved, matches): (Saved<R>, i64)) -> (Self, R) {
+        let Saved { name, rule, updated_by, created_at, updated_at, .. } = saved;
+        (Self { name: name.to_string(), matches, updated_by, created_at, updated_at }, rule)
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({
+    "selector": "env=prod", "days": ["mon", "tue", "wed", "thu"], "start": "21:00", "end": "05:00",
+    "time_zone": "America/Los_Angeles"
+}))]
+pub struct PutWindow {
+    #[schema(value_type = String)]
+    pub selector: Selector,
+    /// The days on which it opens, `mon` to `sun`; by default all.
+    #[schema(value_type = Option<Vec<String>>)]
+    pub days: Option<Vec<Day>>,
+    #[schema(value_type = String)]
+    pub start: TimeOfDay,
+    /// Up to `24:00`. If it is before `start`, it is on the next day.
+    #[schema(value_type = String)]
+    pub end: TimeOfDay,
+    /// An IANA name.
+    #[schema(value_type = String)]
+    pub time_zone: Zone,
+}
+
+impl PutWindow {
+    pub fn into_rule(self, _: &Name) -> Result<domain::Window, FieldError> {
+        let Self { selector, days, start, end, time_zone } = self;
+        if start == TimeOfDay::END_OF_DAY {
+            return Err(FieldError::at("/start", "write 00:00, on the day that follows"));
+        }
+        if start == end {
+            let detail = "the window has no length; for a whole day write 00:00 to 24:00";
+            return Err(FieldError::at("/end", detail));
+        }
+        let mut week = Day::all();
+        week.retain(|day| days.as_ref().is_none_or(|days| days.contains(day)));
+        if week.is_empty() {
+            return Err(FieldError::at(
+                "/days",
+                "name at least one day, or leave days out to mean all",
+            ));
+        }
+        Ok(domain::Window { selector, days: week, start, end, time_zone })
+    }
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Window {
+    #[serde(flatten)]
+    pub record: RuleRecord,
+    pub selector: String,
+    pub days: Vec<String>,
+    pub start: String,
+    pub end: String,
+    pub time_zone: String,
+}
+
+impl From<(Saved<domain::Window>, i64)> for Window {
+    fn from(matched: (Saved<domain::Window>, i64)) -> Self {
+        let (record, window) = RuleRecord::split(matched);
+        Self {
+            record,
+            selector: window.selector.to_string(),
+            days: window.days.iter().map(Day::to_string).collect(),
+            start: window.start.to_string(),
+            end: window.end.to_string(),
+            time_zone: window.time_zone.to_string(),
+        }
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({"selector": "env=prod", "until": "2030-01-06T00:00:00Z", "reason": "Year end"}))]
+pub struct PutFreeze {
+    #[schema(value_type = String)]
+    pub selector: Selector,
+    /// By default at once.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub from: Option<Timestamp>,
+    /// By default until it is deleted.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub until: Option<Timestamp>,
+    #[schema(value_type = String)]
+    pub reason: Reason,
+}
+
+impl PutFreeze {
+    pub fn into_rule(self, _: &Name) -> Result<domain::Freeze, FieldError> {
+        let (from, until) = (self.from.map(|it| it.0), self.until.map(|it| it.0));
+        if from.zip(until).is_some_and(|(from, until)| until <= from) {
+            return Err(FieldError::at(
+                "/until",
+                "the freeze has no length; until must be after from",
+            ));
+        }
+        Ok(domain::Freeze { selector: self.selector, from, until, reason: self.reason })
+    }
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Freeze {
+    #[serde(flatten)]
+    pub record: RuleRecord,
+    pub selector: String,
+    pub from: Option<DateTime<Utc>>,
+    pub until: Option<DateTime<Utc>>,
+    pub reason: String,
+}
+
+impl From<(Saved<domain::Freeze>, i64)> for Freeze {
+    fn from(matched: (Saved<domain::Freeze>, i64)) -> Self {
+        let (record, domain::Freeze { selector, from, until, reason }) = RuleRecord::split(matched);
+        Self { record, selector: selector.to_string(), from, until, reason: reason.to_string() }
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({"selector": "env=prod"}))]
+pub struct PutProtection {
+    #[schema(value_type = String)]
+    pub selector: Selector,
+}
+
+impl PutProtection {
+    pub fn into_rule(self, _: &Name) -> Result<domain::Protection, FieldError> {
+        Ok(domain::Protection { selector: self.selector })
+    }
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Protection {
+    #[serde(flatten)]
+    pub record: RuleRecord,
+    pub selector: String,
+}
+
+impl From<(Saved<domain::Protection>, i64)> for Protection {
+    fn from(matched: (Saved<domain::Protection>, i64)) -> Self {
+        let (record, protection) = RuleRecord::split(matched);
+        Self { record, selector: protection.selector.to_string() }
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({"version": "1.35.1", "selector": "vendor=gke", "reason": "It breaks our CNI"}))]
+pub struct PutVersionBlock {
+    /// A minor, a patch or a vendor's exact build.
+    #[schema(value_type = String)]
+    pub version: Version,
+    /// By default `*`.
+    #[schema(value_type = Option<String>)]
+    pub selector: Option<Selector>,
+    #[schema(value_type = String)]
+    pub reason: Reason,
+}
+
+impl PutVersionBlock {
+    pub fn into_rule(self, _: &Name) -> Result<domain::VersionBlock, FieldError> {
+        let selector = self.selector.unwrap_or_else(Selector::all);
+        Ok(domain::VersionBlock { version: self.version.tidied(), selector, reason: self.reason })
+    }
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct VersionBlock {
+    #[serde(flatten)]
+    pub record: RuleRecord,
+    pub version: String,
+    pub selector: String,
+    pub reason: String,
+}
+
+impl From<(Saved<domain::VersionBlock>, i64)> for VersionBlock {
+    fn from(matched: (Saved<domain::VersionBlock>, i64)) -> Self {
+        let (record, domain::VersionBlock { version, selector, reason }) =
+            RuleRecord::split(matched);
+        Self {
+            record,
+            version: version.to_string(),
+            selector: selector.to_string(),
+            reason: reason.to_string(),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[schema(example = json!({
+    "open": false, "closed_by": {"code": "window_closed", "message": "No maintenance window is open; the next is nights"},
+    "slots": [{"start": "2026-11-03T05:00:00Z", "end": "2026-11-03T13:00:00Z"}]
+}))]
+pub struct Schedule {
+    /// Whether windows and freezes let a step start at `from`.
+    pub open: bool,
+    pub closed_by: Option<Finding>,
+    /// The next 20 at most, cut to begin no earlier than `from`. None follows a freeze with no end.
+    pub slots: Vec<Slot>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Slot {
+    pub start: DateTime<Utc>,
+    /// Null if nothing ever closes it.
+    pub end: Option<DateTime<Utc>>,
+}
+
+impl From<(Option<domain::Hold>, Vec<domain::Slot>)> for Schedule {
+    fn from((hold, slots): (Option<domain::Hold>, Vec<domain::Slot>)) -> Self {
+        Self {
+            open: hold.is_none(),
+            closed_by: hold.map(|it| Finding { code: it.code.to_string(), message: it.message }),
+            slots: slots
+                .into_iter()
+                .map(|domain::Slot { start, end }| Slot { start, end })
+                .collect(),
+        }
+    }
+}

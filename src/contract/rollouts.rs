@@ -1,0 +1,151 @@
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use strum::VariantArray;
+use utoipa::ToSchema;
+
+use super::{
+    Finding, Gate, Signature, UpgradeRequest, Verdict, Wait, as_text,
+    values::{MaxParallel, Span},
+};
+use crate::domain::{self, Actor, MemberState, State};
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[schema(example = json!({
+    "id": "rol_0199c82cc0007c3ab1f04c5d6e7f8a90", "name": "q1", "state": "waiting", "done": false,
+    "wait": {
+        "code": "soaking", "message": "Stage canary has finished, and is soaking",
+        "since": "2026-11-02T09:00:00Z", "until": "2026-11-04T09:00:00Z"
+    },
+    "error": null, "selector": "env=dev", "upgrade": {"version": "1.34"},
+    "stages": [{
+        "name": "canary", "selector": "*", "max_parallel": 5, "max_failures": 0, "soak": "48h",
+        "approval": false, "one_at_a_time_by": null, "gate": null, "members": 5, "counts": {"succeeded": 5},
+        "decision": null, "verdict": null, "budget_changes": [], "started_at": "2026-11-02T08:00:01Z",
+        "finished_at": "2026-11-02T09:00:00Z", "passed_at": null
+    }],
+    "unmatched": [], "plan_hash": "5d1c0f0e8a7b4c39b2a6e1d4f7c80a13", "pause_requested": false,
+    "cancel_requested": false, "requested_by": {"kind": "token", "name": "platform"}, "policy": null,
+    "retry_of": null, "created_at": "2026-11-02T08:00:00Z", "started_at": "2026-11-02T08:00:01Z", "finished_at": null
+}))]
+pub struct Rollout {
+    pub id: String,
+    pub name: String,
+    pub state: State,
+    pub done: bool,
+    /// Why nothing is moving, in the state `waiting`.
+    pub wait: Option<Wait>,
+    /// Why it failed, or why it needs attention.
+    pub error: Option<Finding>,
+    pub selector: String,
+    /// What was asked of every member.
+    pub upgrade: UpgradeRequest,
+    pub stages: Vec<Stage>,
+    /// The clusters that the selector chose and no stage did. They are not upgraded.
+    pub unmatched: Vec<String>,
+    pub plan_hash: String,
+    pub pause_requested: bool,
+    /// While `done` is false, steps that vendors have begun are being followed to their end.
+    pub cancel_requested: bool,
+    pub requested_by: Actor,
+    /// The policy that started it.
+    pub policy: Option<String>,
+    pub retry_of: Option<String>,
+    pub created_at: DateTime<Utc>,
+    pub started_at: Option<DateTime<Utc>>,
+    pub finished_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Stage {
+    pub name: String,
+    pub selector: String,
+    pub max_parallel: MaxParallel,
+    /// The budget as it is now.
+    pub max_failures: u32,
+    pub soak: String,
+    /// As it was asked for. A protection or an override makes a stage need approval too.
+    pub approval: bool,
+    pub one_at_a_time_by: Option<String>,
+    pub gate: Option<Gate>,
+    pub members: u32,
+    /// Members by state.
+    pub counts: BTreeMap<String, u32>,
+    /// The approver's.
+    pub decision: Option<Verdict>,
+    /// The gate's latest.
+    pub verdict: Option<Verdict>,
+    pub budget_changes: Vec<BudgetChange>,
+    pub started_at: Option<DateTime<Utc>>,
+    /// When its last member ended. Its soak and its gate count from then.
+    pub finished_at: Option<DateTime<Utc>>,
+    /// When the next stage became free to start.
+    pub passed_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct BudgetChange {
+    pub max_failures: u32,
+    #[serde(flatten)]
+    pub signature: Signature,
+}
+
+impl From<domain::Tally> for Rollout {
+    fn from(domain::Tally { rollout, counts, unmatched }: domain::Tally) -> Self {
+        let (state, done) = (rollout.state(), rollout.is_done());
+        let stages = rollout.stages.into_iter().enumerate();
+        Self {
+            id: rollout.id.to_string(),
+            name: rollout.name.to_string(),
+            state,
+            done,
+            wait: rollout.wait.filter(|_| state == State::Waiting).map(Wait::from),
+            error: rollout.error.map(|it| Finding { code: it.code, message: it.message }),
+            selector: rollout.selector.to_string(),
+            upgrade: rollout.upgrade.into(),
+            stages: stages.map(|(index, record)| stage(index, record, &counts)).collect(),
+            unmatched: unmatched.iter().map(ToString::to_string).collect(),
+            plan_hash: rollout.plan_hash,
+            pause_requested: rollout.pause_requested,
+            cancel_requested: rollout.cancel_requested,
+            requested_by: rollout.requested_by,
+            policy: as_text(rollout.policy.as_ref()),
+            retry_of: as_text(rollout.retry_of.as_ref()),
+            created_at: rollout.created_at,
+            started_at: rollout.started_at,
+            finished_at: rollout.finished_at,
+        }
+    }
+}
+
+fn stage(index: usize, record: domain::StageRecord, counts: &[(usize, MemberState, u32)]) -> Stage {
+    let count = |state: &MemberState| {
+        let found = counts.iter().find(|it| (it.0, it.1) == (index, *state));
+        (state.to_string(), found.map_or(0, |it| it.2))
+    };
+    let counts: BTreeMap<_, _> = MemberState::VARIANTS.iter().map(count).collect();
+    let (max_failures, stage) = (record.max_failures(), record.stage);
+    let change = |(max_failures, by): (u32, domain::Signature)| BudgetChange {
+        max_failures,
+        signature: by.into(),
+    };
+    Stage {
+        name: stage.name.to_string(),
+        selector: stage.selector.to_string(),
+        max_parallel: MaxParallel(stage.max_parallel),
+        max_failures,
+        soak: Span(stage.soak).to_string(),
+        approval: stage.approval,
+        one_at_a_time_by: as_text(stage.one_at_a_time_by.as_ref()),
+        gate: stage.gate.map(|timeout| Gate { timeout: Span(timeout) }),
+        members: counts.values().sum(),
+        counts,
+        decision: record.approval.map(Verdict::of_approver),
+        verdict: record.verdict.map(Verdict::of_gate),
+        budget_changes: record.budgets.into_iter().map(change).collect(),
+        started_at: record.started_at,
+        finished_at: record.finished_at,
+        passed_at: record.passed_at,
+    }
+}

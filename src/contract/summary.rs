@@ -1,0 +1,25 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// Counts of clusters. Each `by_` adds up to `clusters`.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[schema(example = json!({
+    "clusters": 12, "by_version": {"1.33": 9, "1.34": 3}, "by_vendor": {"eks": 4, "gke": 8},
+    "by_drift": {"behind": 7, "in_sync": 3, "none": 2}, "by_status": {"ready": 11, "stopped": 1},
+    "past_support": 5, "auto_upgrades": 8, "upgrading": 1
+}))]
+pub struct Summary {
+    pub clusters: i64,
+    /// By the control plane's minor, or `unknown`.
+    pub by_version: BTreeMap<String, i64>,
+    pub by_vendor: BTreeMap<String, i64>,
+    /// `none` counts those without a `desired_version`.
+    pub by_drift: BTreeMap<String, i64>,
+    pub by_status: BTreeMap<String, i64>,
+    pub past_support: i64,
+    pub auto_upgrades: i64,
+    /// Those with a live upgrade.
+    pub upgrading: i64,
+}

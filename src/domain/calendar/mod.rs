@@ -1,0 +1,159 @@
+//! What the standing rules mean for one cluster: whether, and when, a step may start.
+
+#[cfg(test)]
+mod tests;
+
+use chrono::TimeDelta;
+
+use super::{
+    AllLabels, Blocker, BlockerCode, Freeze, Hold, Name, Observation, Plan, Protection, Rule, Step,
+    Terms, Time, VersionBlock, WaitCode, Warning, Window,
+};
+
+/// Windows that leave no gap for this long leave none at all.
+const ALWAYS: TimeDelta = TimeDelta::days(15);
+
+#[derive(Debug, Clone, Default)]
+pub struct Calendar {
+    pub windows: Vec<(Name, Window)>,
+    pub freezes: Vec<(Name, Freeze)>,
+    pub protections: Vec<(Name, Protection)>,
+    pub version_blocks: Vec<(Name, VersionBlock)>,
+}
+
+/// The rules that apply to one cluster, less those that a request overrides.
+pub struct Guards<'a> {
+    terms: &'a Terms,
+    windows: Vec<&'a (Name, Window)>,
+    freezes: Vec<&'a (Name, Freeze)>,
+    protections: Vec<&'a (Name, Protection)>,
+    version_blocks: Vec<&'a (Name, VersionBlock)>,
+}
+
+/// A time in which steps may start.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Slot {
+    pub start: Time,
+    pub end: Option<Time>,
+}
+
+impl Calendar {
+    pub fn guards<'a>(&'a self, labels: &AllLabels, terms: &'a Terms) -> Guards<'a> {
+        fn matching<'a, R: Rule>(rules: &'a [(Name, R)], labels: &AllLabels) -> Vec<&'a (Name, R)> {
+            rules.iter().filter(|(_, rule)| rule.selector().matches(labels)).collect()
+        }
+        let mut guards = Guards {
+            terms,
+            windows: matching(&self.windows, labels),
+            freezes: matching(&self.freezes, labels),
+            protections: matching(&self.protections, labels),
+            version_blocks: matching(&self.version_blocks, labels),
+        };
+        if let Some(overrides) = &terms.overrides {
+            guards.windows.retain(|_| !overrides.windows);
+            guards.freezes.retain(|(name, _)| !overrides.freezes.contains(name));
+        }
+        guards
+    }
+}
+
+impl Guards<'_> {
+    /// What keeps a step from starting at `now`. Approval comes first, so that it can be given ahead.
+    pub fn hold(&self, is_approved: bool, now: Time) -> Option<Hold> {
+        let approval = self.approval().filter(|_| !is_approved);
+        approval
+            .or_else(|| self.too_early(now))
+            .or_else(|| self.frozen(now))
+            .or_else(|| self.closed(now))
+    }
+
+    pub fn needs_approval(&self) -> bool {
+        self.approval().is_some()
+    }
+
+    /// Adds to a plan what would stop it, and what would keep it waiting.
+    pub fn screen(&self, plan: &mut Plan, observed: &Observation, now: Time) {
+        let holds = [self.approval(), self.frozen(now), self.closed(now)].into_iter().flatten();
+        let holds = holds.filter(|_| !plan.steps.is_empty());
+        plan.warnings.extend(holds.map(|it| Warning::new(&it.code.to_string(), it.message + ".")));
+        let blockers = self.blockers(&plan.steps, observed);
+        if !blockers.is_empty() {
+            plan.steps.clear();
+            plan.blockers.extend(blockers);
+        }
+    }
+
+    pub fn blockers(&self, steps: &[Step], observed: &Observation) -> Vec<Blocker> {
+        let control_plane = observed.control_plane.version.as_ref();
+        let blocker = |(name, block): &&(Name, VersionBlock)| {
+            let step = steps.iter().find(|step| block.stops(step, control_plane))?;
+            let is_certain = step.new_version().is_some_and(|to| block.version.contains(to));
+            let lands = if is_certain { "lands" } else { "may land" };
+            Some(BlockerCode::VersionBlocked.because(format!(
+                "The step \"{step}\" {lands} on {}, which the version block {name} forbids ({}). Ask for another version, or have the block changed.",
+                block.version, block.reason
+            )))
+        };
+        self.version_blocks.iter().filter_map(blocker).collect()
+    }
+
+    /// The first moment from `time` on at which a step may start; `None` under a freeze with no end.
+    pub fn next_open(&self, time: Time) -> Option<Time> {
+        let mut time = time.max(self.terms.not_before.unwrap_or(time));
+        while let Some(hold) = self.frozen(time).or_else(|| self.closed(time)) {
+            time = hold.until?;
+        }
+        Some(time)
+    }
+
+    pub fn slots(&self, from: Time) -> impl Iterator<Item = Slot> {
+        let slot = |from| self.next_open(from).map(|start| Slot { start, end: self.closes(start) });
+        std::iter::successors(slot(from), move |last| slot(last.end?))
+    }
+
+    fn closes(&self, open_at: Time) -> Option<Time> {
+        let inside = |time: &Time| {
+            let openings = self.windows.iter().filter_map(|(_, it)| it.opening_from(*time));
+            openings.filter(|it| it.contains(time)).map(|it| it.end).max()
+        };
+        let mut ends = std::iter::successors(inside(&open_at), inside);
+        let by_windows =
+            ends.try_fold(None, |_, end| (end < open_at + ALWAYS).then_some(Some(end)));
+        let freezes = self.freezes.iter().filter_map(|(_, freeze)| freeze.from);
+        freezes.filter(|from| open_at < *from).chain(by_windows.flatten()).min()
+    }
+
+    fn approval(&self) -> Option<Hold> {
+        let why = match (&self.terms.overrides, self.protections.first()) {
+            (Some(_), _) => "An override".to_owned(),
+            (None, Some((name, _))) => format!("The protection {name}"),
+            (None, None) => return None,
+        };
+        let message = format!("{why} needs the approval of someone other than the requester");
+        Some(Hold { code: WaitCode::ApprovalRequired, message, until: None })
+    }
+
+    fn too_early(&self, now: Time) -> Option<Hold> {
+        let until = Some(self.terms.not_before.filter(|start| now < *start)?);
+        let message = "The upgrade was asked not to start before this time".to_owned();
+        Some(Hold { code: WaitCode::NotBefore, message, until })
+    }
+
+    fn frozen(&self, now: Time) -> Option<Hold> {
+        let active = self.freezes.iter().filter(|(_, freeze)| freeze.covers(now));
+        let (name, freeze) = active.max_by_key(|(_, it)| (it.until.is_none(), it.until))?;
+        let message = format!("The freeze {name} is in force ({})", freeze.reason);
+        Some(Hold { code: WaitCode::Frozen, message, until: freeze.until })
+    }
+
+    fn closed(&self, now: Time) -> Option<Hold> {
+        let openings =
+            self.windows.iter().map(|(name, it)| Some((it.opening_from(now)?.start, name)));
+        let (start, name) = openings.flatten().min_by_key(|(start, _)| *start)?;
+        (now < start).then(|| Hold {
+            code: WaitCode::WindowClosed,
+            message: format!("No maintenance window is open; the next is {name}"),
+            until: Some(start),
+        })
+    }
+}

@@ -1,0 +1,155 @@
+//! A cluster's part in a rollout.
+
+use serde::{Deserialize, Serialize};
+
+use crate::domain::{
+    AllLabels, Blocker, ClusterId, Failure, Goal, Name, Observation, Signature, Step, StepState,
+    Upgrade, UpgradeId, Wait, Warning, text::as_keyword,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum MemberState {
+    Pending,
+    Queued,
+    Running,
+    Waiting,
+    Paused,
+    NeedsAttention,
+    Succeeded,
+    Failed,
+    Cancelled,
+    Blocked,
+    Skipped,
+}
+
+/// What the rollout has done with a member. With its upgrade's state, this gives the member's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Phase {
+    Pending,
+    /// A person has retried its upgrade, and the retry waits for its turn.
+    Parked,
+    Started,
+    /// It was at its target when the rollout was accepted.
+    Arrived,
+    Blocked,
+    Skipped,
+    Cancelled,
+}
+
+as_keyword!(MemberState);
+as_keyword!(Phase);
+
+impl MemberState {
+    pub fn is_live(self) -> bool {
+        use MemberState::*;
+        matches!(self, Queued | Running | Waiting | Paused | NeedsAttention)
+    }
+
+    pub fn is_settled(self) -> bool {
+        self != Self::Pending && !self.is_live()
+    }
+
+    /// An upgrade that is stuck or was broken off proves no more than one that failed.
+    pub fn spends_budget(self) -> bool {
+        matches!(self, Self::Failed | Self::Cancelled | Self::NeedsAttention)
+    }
+
+    pub fn is_left_over(self) -> bool {
+        matches!(self, Self::Failed | Self::Cancelled | Self::Blocked)
+    }
+}
+
+/// What a member was pinned to.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct MemberPlan {
+    /// `None` if a blocker kept the request from being resolved.
+    pub goal: Option<Goal>,
+    pub hash: String,
+    pub steps: Vec<Step>,
+    pub blockers: Vec<Blocker>,
+    pub warnings: Vec<Warning>,
+    pub has_arrived: bool,
+    /// The earlier upgrade whose work this one resumes.
+    pub resumes: Option<UpgradeId>,
+}
+
+impl MemberPlan {
+    pub fn phase(&self) -> Phase {
+        match (self.blockers.is_empty(), self.has_arrived) {
+            (false, _) => Phase::Blocked,
+            (true, true) => Phase::Arrived,
+            (true, false) => Phase::Pending,
+        }
+    }
+
+    /// The same goal, for what the member's `last` upgrade left; `None` if it has no goal yet.
+    pub fn again(&self, last: Option<&Upgrade>) -> Option<Self> {
+        let mut plan =
+            Self { goal: Some(self.goal.clone()?), blockers: Vec::new(), ..self.clone() };
+        if let Some(last) = last.filter(|last| !last.gives_way()) {
+            let left = last.steps_in(StepState::Failed).chain(last.steps_in(StepState::Cancelled));
+            (plan.steps, plan.resumes) = (left.cloned().collect(), Some(last.id));
+        }
+        Some(plan)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Member {
+    pub cluster_id: ClusterId,
+    pub cluster: Name,
+    /// An index into the rollout's stages.
+    pub stage: usize,
+    pub phase: Phase,
+    pub plan: MemberPlan,
+    pub upgrade: Option<UpgradeId>,
+    pub skipped: Option<Signature>,
+    pub before: Observation,
+    pub after: Option<Observation>,
+    // These follow from the upgrade, and are not stored with the member.
+    pub state: MemberState,
+    pub wait: Option<Wait>,
+    pub error: Option<Failure>,
+}
+
+impl Member {
+    pub fn new(
+        (cluster_id, cluster): (ClusterId, Name),
+        stage: usize,
+        plan: MemberPlan,
+        before: Observation,
+    ) -> Self {
+        let (phase, state) = match plan.phase() {
+            Phase::Blocked => (Phase::Blocked, MemberState::Blocked),
+            Phase::Arrived => (Phase::Arrived, MemberState::Succeeded),
+            phase => (phase, MemberState::Pending),
+        };
+        Self {
+            cluster_id,
+            cluster,
+            stage,
+            phase,
+            after: plan.has_arrived.then(|| before.clone()),
+            plan,
+            upgrade: None,
+            skipped: None,
+            before,
+            state,
+            wait: None,
+            error: None,
+        }
+    }
+}
+
+/// As much of a member as decides what starts next.
+#[derive(Debug, Clone)]
+pub struct Standing {
+    pub cluster: ClusterId,
+    pub stage: usize,
+    pub state: MemberState,
+    pub labels: AllLabels,
+    /// Whether the cluster is held by an upgrade that `state` does not speak of.
+    pub is_taken: bool,
+}

@@ -1,0 +1,158 @@
+//! A rollout: one request, taken to many clusters stage by stage.
+
+mod member;
+mod order;
+mod plan;
+mod steering;
+
+pub use member::{Member, MemberPlan, MemberState, Phase, Standing};
+pub use order::{MemberOrder, Parallelism, RolloutOrder, Stage};
+pub use plan::{Assumptions, Candidate, Forecast, PastSupport, RolloutPlan};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Actor, ClusterId, Failure, Hold, Name, Outcome, RolloutId, Selector, Signature, State, Time,
+    Verdict, Wait,
+};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Rollout {
+    pub id: RolloutId,
+    pub name: Name,
+    pub selector: Selector,
+    pub upgrade: MemberOrder,
+    pub stages: Vec<StageRecord>,
+    pub unmatched: Vec<ClusterId>,
+    pub plan_hash: String,
+    pub requested_by: Actor,
+    pub policy: Option<Name>,
+    pub retry_of: Option<RolloutId>,
+    pub pause_requested: bool,
+    pub cancel_requested: bool,
+    pub wait: Option<Wait>,
+    pub error: Option<Failure>,
+    pub outcome: Option<Outcome>,
+    pub created_at: Time,
+    pub started_at: Option<Time>,
+    pub finished_at: Option<Time>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StageRecord {
+    pub stage: Stage,
+    pub approval: Option<Verdict>,
+    /// The gate's latest.
+    pub verdict: Option<Verdict>,
+    /// Each failure budget that a person has set in place of the stage's own, oldest first.
+    pub budgets: Vec<(u32, Signature)>,
+    pub started_at: Option<Time>,
+    /// When its last member ended, from which its soak and its gate count.
+    pub finished_at: Option<Time>,
+    /// When the next stage became free to start.
+    pub passed_at: Option<Time>,
+}
+
+/// A rollout with as much of its membership as one caller can see.
+pub struct Tally {
+    pub rollout: Rollout,
+    /// By stage and state.
+    pub counts: Vec<(usize, MemberState, u32)>,
+    pub unmatched: Vec<Name>,
+}
+
+impl StageRecord {
+    pub fn max_failures(&self) -> u32 {
+        self.budgets.last().map_or(self.stage.max_failures, |(budget, _)| *budget)
+    }
+
+    pub fn soak_ends(&self) -> Option<Time> {
+        Some(self.finished_at? + self.stage.soak)
+    }
+
+    pub fn verdict_due(&self) -> Option<Time> {
+        Some(self.finished_at? + self.stage.gate?)
+    }
+}
+
+impl Rollout {
+    pub fn new(
+        id: RolloutId,
+        RolloutOrder { name, selector, upgrade, stages }: RolloutOrder,
+        plan_hash: String,
+        requested_by: Actor,
+        now: Time,
+    ) -> Self {
+        let record = |stage| StageRecord {
+            stage,
+            approval: None,
+            verdict: None,
+            budgets: Vec::new(),
+            started_at: None,
+            finished_at: None,
+            passed_at: None,
+        };
+        Self {
+            id,
+            name,
+            selector,
+            upgrade,
+            stages: stages.into_iter().map(record).collect(),
+            unmatched: Vec::new(),
+            plan_hash,
+            requested_by,
+            policy: None,
+            retry_of: None,
+            pause_requested: false,
+            cancel_requested: false,
+            wait: None,
+            error: None,
+            outcome: None,
+            created_at: now,
+            started_at: None,
+            finished_at: None,
+        }
+    }
+
+    pub fn state(&self) -> State {
+        State::of(self.outcome, &self.error, self.pause_requested, &self.wait, self.started_at)
+    }
+
+    pub fn code(&self) -> Option<String> {
+        self.state().code(&self.wait, &self.error)
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.outcome.is_some()
+    }
+
+    pub fn is_at_rest(&self) -> bool {
+        self.state().is_at_rest(&self.wait)
+    }
+
+    /// The first stage that has not been passed, or the number of stages.
+    pub fn front(&self) -> usize {
+        self.stages.iter().take_while(|record| record.passed_at.is_some()).count()
+    }
+
+    pub fn stage_named(&self, name: &Name) -> Option<usize> {
+        self.stages.iter().position(|record| record.stage.name == *name)
+    }
+
+    pub fn proceed(&mut self) {
+        (self.wait, self.error) = (None, None);
+    }
+
+    pub fn wait_for(&mut self, Hold { code, message, until }: Hold, now: Time) {
+        let since = self.wait.take().filter(|wait| wait.code == code).map_or(now, |it| it.since);
+        (self.wait, self.error) = (Some(Wait { code, message, since, until }), None);
+    }
+
+    pub fn raise(&mut self, failure: Failure) {
+        (self.wait, self.error) = (None, Some(failure));
+    }
+
+    pub fn finish(&mut self, outcome: Outcome, error: Option<Failure>, now: Time) {
+        (self.outcome, self.finished_at) = (Some(outcome), Some(now));
+        (self.wait, self.error, self.pause_requested) = (None, error, false);
+    }
+}

@@ -1,0 +1,86 @@
+//! A rollout as it is asked for.
+
+use std::{fmt, num::NonZeroU32, str::FromStr, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use crate::domain::{
+    LabelKey, Name, Request, Selector, Terms, Version,
+    text::{Invalid, as_text, quoted},
+};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RolloutOrder {
+    pub name: Name,
+    pub selector: Selector,
+    pub upgrade: MemberOrder,
+    pub stages: Vec<Stage>,
+}
+
+/// What is asked of every member.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MemberOrder {
+    pub request: Request,
+    pub expect_version: Option<Version>,
+    pub terms: Terms,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Stage {
+    pub name: Name,
+    pub selector: Selector,
+    pub max_parallel: Parallelism,
+    pub max_failures: u32,
+    pub soak: Duration,
+    pub approval: bool,
+    pub one_at_a_time_by: Option<LabelKey>,
+    /// How long an outside verdict may take, if the stage waits for one.
+    pub gate: Option<Duration>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Parallelism {
+    Count(NonZeroU32),
+    Percent(u8),
+}
+
+impl Parallelism {
+    pub const ONE: Self = Self::Count(NonZeroU32::MIN);
+
+    pub fn of(self, members: usize) -> usize {
+        match self {
+            Self::Count(count) => count.get() as usize,
+            Self::Percent(share) => (members * usize::from(share) / 100).max(1),
+        }
+    }
+}
+
+impl FromStr for Parallelism {
+    type Err = Invalid;
+
+    fn from_str(input: &str) -> Result<Self, Invalid> {
+        let parsed = match input.trim().strip_suffix('%') {
+            Some(share) => {
+                share.trim().parse().ok().filter(|it| (1..=100).contains(it)).map(Self::Percent)
+            }
+            None => input.trim().parse().ok().map(Self::Count),
+        };
+        parsed.ok_or_else(|| {
+            Invalid(format!(
+                "{} is neither a whole number from 1 nor a share from 1% to 100%",
+                quoted(input)
+            ))
+        })
+    }
+}
+
+impl fmt::Display for Parallelism {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Count(count) => count.fmt(f),
+            Self::Percent(share) => write!(f, "{share}%"),
+        }
+    }
+}
+
+as_text!(Parallelism, "a count or a share, as text");

@@ -1,0 +1,101 @@
+//! What people can do to a rollout. What follows from it is for the next wave to decide.
+
+use super::{Rollout, Standing};
+use crate::domain::{Calendar, NotAllowed, Signature, State, Verdict};
+
+impl Rollout {
+    pub fn pause(&mut self) -> Result<(), NotAllowed> {
+        self.ensure_going_on()?;
+        self.pause_requested = true;
+        Ok(())
+    }
+
+    pub fn resume(&mut self) -> Result<(), NotAllowed> {
+        self.ensure_going_on()?;
+        self.pause_requested = false;
+        Ok(())
+    }
+
+    /// For the stage that has halted the rollout, or else the one that it has got to.
+    pub fn set_budget(&mut self, budget: u32, members: &[Standing], signature: Signature) {
+        let last = self.stages.len() - 1;
+        let stage = self.over_budget(members).map_or(self.front().min(last), |(stage, _)| stage);
+        self.stages[stage].budgets.push((budget, signature));
+    }
+
+    /// The first stage with more failures than it allows, and their number.
+    pub fn over_budget(&self, members: &[Standing]) -> Option<(usize, usize)> {
+        self.stages.iter().enumerate().find_map(|(index, record)| {
+            let spent = members.iter().filter(|it| it.stage == index && it.state.spends_budget());
+            Some((index, spent.count()))
+                .filter(|(_, spent)| *spent > record.max_failures() as usize)
+        })
+    }
+
+    pub fn cancel(&mut self) -> Result<(), NotAllowed> {
+        if self.state() != State::Cancelled {
+            self.ensure_live()?;
+            (self.cancel_requested, self.pause_requested) = (true, false);
+        }
+        Ok(())
+    }
+
+    /// A stage can be approved ahead of its turn. A rejection cancels the rollout.
+    pub fn decide(
+        &mut self,
+        stage: usize,
+        verdict: Verdict,
+        members: &[Standing],
+        calendar: &Calendar,
+    ) -> Result<(), NotAllowed> {
+        match (&self.stages[stage].approval, verdict.is_favourable) {
+            (Some(given), repeated) if given.is_favourable == repeated => return Ok(()),
+            (Some(given), _) if given.is_favourable => return Err(NotAllowed::AlreadyApproved),
+            _ => self.ensure_going_on()?,
+        }
+        let is_guarded = |it: &Standing| {
+            it.stage == stage && calendar.guards(&it.labels, &self.upgrade.terms).needs_approval()
+        };
+        if !self.stages[stage].stage.approval && !members.iter().any(is_guarded) {
+            return Err(NotAllowed::NeedsNoApproval);
+        }
+        if !verdict.is_favourable {
+            self.cancel()?;
+        }
+        self.stages[stage].approval = Some(verdict);
+        Ok(())
+    }
+
+    /// Only a stage whose members have all ended can be judged, so an early verdict passes nothing.
+    pub fn judge(&mut self, stage: usize, verdict: Verdict) -> Result<(), NotAllowed> {
+        let record = &self.stages[stage];
+        let name = &record.stage.name;
+        let refusal = match (record.stage.gate, record.finished_at, record.passed_at) {
+            (None, ..) => format!("Stage {name} has no gate."),
+            (_, None, _) => format!("Stage {name} has not finished, so it cannot be judged yet."),
+            (_, _, Some(_)) if verdict.is_favourable => return Ok(()),
+            (_, _, Some(_)) => {
+                format!("The rollout has moved on from stage {name}. Pause or cancel it.")
+            }
+            (_, _, None) => {
+                self.ensure_going_on()?;
+                self.stages[stage].verdict = Some(verdict);
+                return Ok(());
+            }
+        };
+        Err(NotAllowed::InRollout(refusal))
+    }
+
+    pub fn ensure_going_on(&self) -> Result<(), NotAllowed> {
+        self.ensure_live()?;
+        match self.cancel_requested {
+            true => Err(NotAllowed::InRollout("The rollout is being cancelled.".to_owned())),
+            false => Ok(()),
+        }
+    }
+
+    fn ensure_live(&self) -> Result<(), NotAllowed> {
+        let ended = || format!("The rollout has already ended ({}).", self.state());
+        if self.is_done() { Err(NotAllowed::InRollout(ended())) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,82 @@
+//! The standing orders that admins put under a name. Windows and policies have files of their own.
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use uuid::Uuid;
+
+use super::{Actor, Name, Reason, Selector, Step, Time, Version};
+
+pub trait Rule: Serialize + DeserializeOwned + Send + Sync + Unpin + 'static {
+    /// As it is stored, and as the types of its events begin.
+    const KIND: &str;
+
+    fn selector(&self) -> &Selector;
+}
+
+#[derive(Debug, Clone)]
+pub struct Saved<R> {
+    pub id: Uuid,
+    pub name: Name,
+    pub rule: R,
+    pub revision: i64,
+    pub updated_by: Actor,
+    pub created_at: Time,
+    pub updated_at: Time,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Freeze {
+    pub selector: Selector,
+    pub from: Option<Time>,
+    pub until: Option<Time>,
+    pub reason: Reason,
+}
+
+impl Freeze {
+    pub fn covers(&self, time: Time) -> bool {
+        self.from.is_none_or(|from| from <= time) && self.until.is_none_or(|until| time < until)
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Protection {
+    pub selector: Selector,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct VersionBlock {
+    pub version: Version,
+    pub selector: Selector,
+    pub reason: Reason,
+}
+
+impl VersionBlock {
+    /// Where the vendor picks the patch, a step may land on any patch of its minor. A block of one
+    /// vendor's build says nothing about those.
+    pub fn stops(&self, step: &Step, control_plane: Option<&Version>) -> bool {
+        let to = match (step, step.new_version()) {
+            (Step::Addon { .. } | Step::NodeImage { .. }, _) => None,
+            (_, Some(to)) => Some(to.clone()),
+            (_, None) => control_plane.map(|version| version.minor().into()),
+        };
+        to.is_some_and(|to| {
+            self.version.contains(&to) || (to.contains(&self.version) && !self.version.has_build())
+        })
+    }
+}
+
+macro_rules! rule {
+    ($type:ty, $kind:literal) => {
+        impl $crate::domain::Rule for $type {
+            const KIND: &str = $kind;
+
+            fn selector(&self) -> &$crate::domain::Selector {
+                &self.selector
+            }
+        }
+    };
+}
+
+rule!(super::Window, "window");
+rule!(Freeze, "freeze");
+rule!(Protection, "protection");
+rule!(VersionBlock, "version_block");

@@ -1,0 +1,64 @@
+//! Counts of clusters.
+
+use sqlx::PgExecutor;
+
+use super::selector::predicate;
+use crate::domain::{Name, Selector};
+
+/// Clusters that are alike in all that a summary counts.
+pub struct Group {
+    pub vendor: String,
+    pub minor: Option<String>,
+    pub drift: Option<String>,
+    pub status: String,
+    pub is_past_support: bool,
+    pub auto_upgrades: bool,
+    pub is_upgrading: bool,
+    pub clusters: i64,
+}
+
+pub async fn groups(
+    db: impl PgExecutor<'_>,
+    selector: Option<&Selector>,
+    within: Option<&Selector>,
+) -> sqlx::Result<Vec<Group>> {
+    sqlx::query_as!(
+        Group,
+        r#"select vendor, substring(observed #>> '{control_plane,version}' from '\d+\.\d+') as minor, drift, status,
+                  coalesce(support_ends < (now() at time zone 'UTC')::date, false) as "is_past_support!",
+                  observed @> '{"auto_upgrades": true}' as "auto_upgrades!",
+                  id in (select cluster_id from upgrades where outcome is null) as "is_upgrading!",
+                  count(*) as "clusters!"
+           from clusters
+           where forgotten_at is null and ($1::text is null or all_labels @@ (select $1::jsonpath))
+           group by 1, 2, 3, 4, 5, 6, 7"#,
+        predicate([selector, within]),
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// How many clusters each of `selectors` matches.
+pub async fn matching(
+    db: impl PgExecutor<'_>,
+    selectors: &[&Selector],
+    within: Option<&Selector>,
+) -> sqlx::Result<Vec<i64>> {
+    let predicates: Vec<_> = selectors.iter().map(|it| predicate([Some(*it), within])).collect();
+    sqlx::query_scalar!(
+        r#"select (select count(*) from clusters
+                   where forgotten_at is null and (predicate is null or all_labels @@ predicate)) as "count!"
+           from unnest($1::text[]::jsonpath[]) with ordinality as given (predicate, place) order by place"#,
+        &predicates as &[Option<String>],
+    )
+    .fetch_all(db)
+    .await
+}
+
+pub async fn in_account(db: impl PgExecutor<'_>, account: &Name) -> sqlx::Result<i64> {
+    let count = sqlx::query_scalar!(
+        r#"select count(*) as "count!" from clusters where account_in_use = $1"#,
+        account.as_str()
+    );
+    count.fetch_one(db).await
+}

@@ -1,0 +1,137 @@
+use serde::Deserialize;
+use serde_json::Value;
+use sqlx::{PgConnection, PgExecutor, types::Json};
+use uuid::Uuid;
+
+use super::parse;
+use crate::domain::{Actor, Calendar, Name, Policy, Rule, Saved, Time};
+
+struct Row {
+    kind: String,
+    id: Uuid,
+    name: String,
+    rule: Value,
+    revision: i64,
+    updated_by: Json<Actor>,
+    created_at: Time,
+    updated_at: Time,
+}
+
+fn saved<R: Rule>(row: Row) -> sqlx::Result<Saved<R>> {
+    Ok(Saved {
+        id: row.id,
+        name: parse(row.name)?,
+        rule: Deserialize::deserialize(row.rule).map_err(sqlx::Error::decode)?,
+        revision: row.revision,
+        updated_by: row.updated_by.0,
+        created_at: row.created_at,
+        updated_at: row.updated_at,
+    })
+}
+
+macro_rules! select {
+    ($rest:literal $(, $arg:expr)*) => {
+        sqlx::query_as!(
+            Row,
+            r#"select kind, id, name, rule, revision, updated_by as "updated_by: _", created_at, updated_at
+               from rules "# + $rest
+            $(, $arg)*
+        )
+    };
+}
+
+/// Keeps the calendar, and whether any rollout is paused, as they are until this transaction ends.
+pub async fn hold_calendar(tx: &mut PgConnection) -> sqlx::Result<()> {
+    let held = sqlx::query!("select pg_advisory_xact_lock_shared(hashtext('kratchet.calendar'))");
+    held.execute(tx).await.map(drop)
+}
+
+/// Waits for those who hold the calendar. Whoever holds it next sees this transaction's change.
+pub async fn lock_calendar(tx: &mut PgConnection) -> sqlx::Result<()> {
+    let locked = sqlx::query!("select pg_advisory_xact_lock(hashtext('kratchet.calendar'))");
+    locked.execute(tx).await.map(drop)
+}
+
+pub async fn calendar(db: impl PgExecutor<'_>) -> sqlx::Result<Calendar> {
+    fn take<R: Rule>(rows: &mut Vec<Row>) -> sqlx::Result<Vec<(Name, R)>> {
+        let own = rows.extract_if(.., |row| row.kind == R::KIND);
+        own.map(|row| saved(row).map(|it| (it.name, it.rule))).collect()
+    }
+    let rows = &mut select!("where kind <> $1 order by name", Policy::KIND).fetch_all(db).await?;
+    Ok(Calendar {
+        windows: take(rows)?,
+        freezes: take(rows)?,
+        protections: take(rows)?,
+        version_blocks: take(rows)?,
+    })
+}
+
+pub async fn put<R: Rule>(
+    tx: &mut PgConnection,
+    name: &Name,
+    rule: &R,
+    by: &Actor,
+) -> sqlx::Result<Saved<R>> {
+    sqlx::query_as!(
+        Row,
+        r#"insert into rules as old (kind, name, rule, updated_by) values ($1, $2, $3, $4)
+           on conflict (kind, name) do update
+               set rule = $3, updated_by = $4, updated_at = now(), revision = old.revision + 1
+           returning kind, id, name, rule, revision, updated_by as "updated_by: _", created_at, updated_at"#,
+        R::KIND,
+        name.as_str(),
+        Json(rule) as _,
+        Json(by) as _,
+    )
+    .try_map(saved)
+    .fetch_one(tx)
+    .await
+}
+
+/// For a policy that this transaction has locked. A run is no edit, so the revision stays.
+pub async fn save_run(tx: &mut PgConnection, policy: &Saved<Policy>) -> sqlx::Result<()> {
+    let saved = sqlx::query!(
+        "update rules set rule = $2 where id = $1",
+        policy.id,
+        Json(&policy.rule) as _
+    );
+    saved.execute(tx).await.map(drop)
+}
+
+pub async fn delete(tx: &mut PgConnection, id: Uuid) -> sqlx::Result<()> {
+    sqlx::query!("delete from rules where id = $1", id).execute(tx).await.map(drop)
+}
+
+pub async fn find<R: Rule>(db: impl PgExecutor<'_>, name: &Name) -> sqlx::Result<Option<Saved<R>>> {
+    select!("where kind = $1 and name = $2", R::KIND, name.as_str())
+        .try_map(saved)
+        .fetch_optional(db)
+        .await
+}
+
+pub async fn by_id<R: Rule>(db: impl PgExecutor<'_>, id: Uuid) -> sqlx::Result<Option<Saved<R>>> {
+    select!("where id = $1", id).try_map(saved).fetch_optional(db).await
+}
+
+pub async fn lock<R: Rule>(tx: &mut PgConnection, name: &Name) -> sqlx::Result<Option<Saved<R>>> {
+    select!("where kind = $1 and name = $2 for update", R::KIND, name.as_str())
+        .try_map(saved)
+        .fetch_optional(tx)
+        .await
+}
+
+pub async fn page<R: Rule>(
+    db: impl PgExecutor<'_>,
+    after: Option<&Name>,
+    limit: i64,
+) -> sqlx::Result<Vec<Saved<R>>> {
+    select!(
+        "where kind = $1 and name > $2 order by name limit $3",
+        R::KIND,
+        after.map_or("", Name::as_str),
+        limit
+    )
+    .try_map(saved)
+    .fetch_all(db)
+    .await
+}

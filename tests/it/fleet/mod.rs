@@ -1,0 +1,152 @@
+//! Inventory, calendars, rollouts and policies. Most of these run pass by pass on a clock that moves
+//! only when told to, so that "nothing starts" is a fact and not a matter of waiting long enough.
+
+mod approvals;
+mod bad_input;
+mod calendars;
+mod campaign;
+mod forecast;
+mod gates;
+mod inventory;
+mod policies;
+mod rollouts;
+mod steering;
+
+use chrono::{DateTime, Utc};
+
+use crate::{proof::stepper::Stepper, rig::*};
+
+/// A GKE cluster with one pool, so two steps from 1.34.
+fn cluster(name: &str, labels: Value) -> Value {
+    with(gke(), json!({"name": name, "labels": labels, "node_pools": [{"name": "web"}]}))
+}
+
+/// Each cluster's `env` is its name up to the dash.
+async fn fleet(names: &str) -> Stepper {
+    let rig = Stepper::new().await;
+    // Before every date that the tests name, so that their clock never goes back.
+    rig.set_clock("2027-01-01T00:00:00Z").await;
+    for name in names.split_whitespace() {
+        rig.add(cluster(name, json!({"env": name.split('-').next()}))).await;
+    }
+    rig
+}
+
+fn order(stages: Value) -> Value {
+    json!({"name": "q1", "selector": "*", "upgrade": {"version": "1.34"}, "stages": stages})
+}
+
+/// The stages dev and prod, each with some settings of its own.
+fn two_stages(dev: Value, prod: Value) -> Value {
+    order(json!([
+        with(json!({"name": "dev", "selector": "env=dev"}), dev),
+        with(json!({"name": "prod", "selector": "env=prod"}), prod),
+    ]))
+}
+
+fn time(value: &Value) -> DateTime<Utc> {
+    text(value).parse().unwrap()
+}
+
+/// The state of an upgrade or a rollout, with the code that explains it.
+async fn standing(of: &Rollout) -> String {
+    let now = of.now().await;
+    let code = now["wait"]["code"].as_str().or(now["error"]["code"].as_str());
+    format!("{} {}", text(&now["state"]), code.unwrap_or_default()).trim().to_owned()
+}
+
+/// Each member's state, in order of name.
+async fn states(rollout: &Rollout) -> String {
+    column(&rollout.read("members").await["items"], "state").join(" ")
+}
+
+async fn member(rollout: &Rollout, cluster: &str) -> Value {
+    let members = rollout.read("members").await;
+    members["items"].as_array().unwrap().iter().find(|it| it["cluster"] == cluster).unwrap().clone()
+}
+
+async fn upgrade_of(rollout: &Rollout, cluster: &str) -> Upgrade {
+    Upgrade {
+        api: rollout.api.clone(),
+        id: text(&member(rollout, cluster).await["upgrade"]).to_owned(),
+    }
+}
+
+impl Rig {
+    async fn roll_out(&self, order: Value) -> Rollout {
+        Rollout::accepted(&self.api, self.api.post("/v1/rollouts", order).await)
+    }
+
+    async fn put(&self, path: &str, rule: Value) -> Value {
+        self.api.put(&format!("/v1/{path}"), rule).await.is(200)
+    }
+
+    async fn freeze(&self, selector: &str) {
+        self.put("freezes/incident", json!({"selector": selector, "reason": "INC-7"})).await;
+    }
+
+    async fn thaw(&self) {
+        self.api.delete("/v1/freezes/incident").await.is(204);
+    }
+
+    async fn approver(&self) -> Http {
+        self.token(json!({"name": "change-board", "roles": ["approver"]})).await
+    }
+
+    async fn fail_once(&self, cluster: &str) {
+        let effect = json!({"kind": "fail", "message": "Cannot evict pod"});
+        self.sim
+            .act("/faults", json!({"on": "operation", "cluster": cluster, "effect": effect}))
+            .await;
+    }
+
+    /// To any cluster.
+    async fn writes(&self) -> usize {
+        let ledger = self.sim.http.get("/_sim/ledger").await.ok();
+        assert_eq!(ledger["violations"], json!([]));
+        ledger["writes"].as_array().unwrap().len()
+    }
+
+    async fn event_types(&self, query: &str) -> Vec<String> {
+        column(
+            &self.api.get(&format!("/v1/events?limit=1000&{query}")).await.is(200)["items"],
+            "type",
+        )
+    }
+}
+
+impl Stepper {
+    /// Makes every pass that is due, while no time passes and the vendor's work stands still.
+    async fn catch_up(&self) {
+        for _ in 0..500 {
+            let Some(job) = self.server.engine.claim(1).await.unwrap().pop() else { return };
+            self.server.engine.work(job).await;
+        }
+        panic!("the jobs never come to rest");
+    }
+
+    /// Ends the vendor's work, and lets one poll go by.
+    async fn one_step(&self) {
+        self.catch_up().await;
+        self.sim.advance("end").await;
+        self.wait(15).await;
+        self.catch_up().await;
+    }
+
+    /// Until no write is outstanding.
+    async fn run(&self) {
+        self.catch_up().await;
+        for _ in 0..100 {
+            if self.count("intents where settlement is null").await == 0 {
+                return;
+            }
+            self.one_step().await;
+        }
+        panic!("the writes never end");
+    }
+
+    async fn set_clock(&self, time: &str) {
+        self.sql(&format!("update clock set ahead = '{time}'::timestamptz - pg_catalog.now()"))
+            .await;
+    }
+}
