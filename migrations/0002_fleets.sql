@@ -65,6 +65,7 @@ create table rollouts (
 );
 
 create unique index one_live_rollout_per_name on rollouts (name) where outcome is null;
+create unique index one_retry_per_rollout on rollouts (retry_of);
 create unique index one_live_rollout_per_policy on rollouts (policy) where outcome is null;
 
 alter table upgrades

@@ -54,7 +54,10 @@ impl App {
         store::rules::delete(&mut tx, old.id).await?;
         store::events::record(&mut tx, event("deleted", name, &old.rule, &caller.actor)).await?;
         store::jobs::wake_held(&mut tx, None).await?;
-        Ok(tx.commit().await?)
+        let now = store::now(&mut *tx).await?;
+        tx.commit().await?;
+        self.let_writes_leave(now).await;
+        Ok(())
     }
 
     pub(super) async fn with_matches<R: Rule, P>(

@@ -14,8 +14,8 @@ use super::{
 };
 use crate::{
     domain::{
-        Caller, Cluster, Goal, Name, Observation, Reason, Request, Target, Terms, Time, Upgrade,
-        UpgradeId, may,
+        Caller, Cluster, Goal, Name, Observation, Reason, Request, Selector, Target, Terms, Time,
+        Upgrade, UpgradeId, may,
     },
     planner::{self, Expectations, Facts, Proposal},
     store,
@@ -37,6 +37,7 @@ struct Particulars<'a> {
     creation: Creation<'a>,
     terms: Terms,
     retry_of: Option<&'a Upgrade>,
+    within: Option<&'a Selector>,
 }
 
 impl App {
@@ -64,7 +65,8 @@ impl App {
         let UpgradeOrder { request, expectations, terms } = order;
         ensure_guarded(&request, &expectations, key)?;
         let creation = Creation { actor: &caller.actor, key };
-        let particulars = Particulars { creation, terms, retry_of: None };
+        let particulars =
+            Particulars { creation, terms, retry_of: None, within: caller.selector.as_ref() };
         self.accept_once(caller, particulars, cluster, Wish::New(request, expectations)).await
     }
 
@@ -82,6 +84,7 @@ impl App {
             creation: Creation { actor: &caller.actor, key },
             terms: Terms { reason: reason.or(old.terms.reason.clone()), ..old.terms.clone() },
             retry_of: Some(&old),
+            within: caller.selector.as_ref(),
         };
         let cluster = store::clusters::by_id(&self.db, old.cluster_id)
             .await?
@@ -166,10 +169,10 @@ impl App {
             return Err(Error::Blocked { first, all: proposal.plan.blockers });
         }
 
-        let (creation, retry_of) = (particulars.creation, particulars.retry_of);
+        let Particulars { creation, retry_of, within, .. } = particulars;
         let mut upgrade = new_upgrade(cluster, proposal, particulars, surveyed_at);
         let mut tx = self.begin_creating(creation, &upgrade.id.to_string()).await?;
-        let rejoining = Rejoining::lock(&mut tx, retry_of).await?;
+        let rejoining = Rejoining::lock(&mut tx, retry_of, within).await?;
         upgrade.rollout = rejoining.as_ref().map(Rejoining::rollout);
         let mut cluster = lock(&mut tx, cluster.id).await?;
         ensure_idle(&cluster)?;

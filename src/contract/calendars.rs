@@ -128,13 +128,22 @@ pub struct Freeze {
     pub selector: String,
     pub from: Option<DateTime<Utc>>,
     pub until: Option<DateTime<Utc>>,
+    /// False before `from`, and after `until`.
+    pub in_force: bool,
     pub reason: String,
 }
 
 impl From<(Saved<domain::Freeze>, i64)> for Freeze {
     fn from(matched: (Saved<domain::Freeze>, i64)) -> Self {
-        let (record, domain::Freeze { selector, from, until, reason }) = RuleRecord::split(matched);
-        Self { record, selector: selector.to_string(), from, until, reason: reason.to_string() }
+        let (record, freeze) = RuleRecord::split(matched);
+        Self {
+            record,
+            selector: freeze.selector.to_string(),
+            from: freeze.from,
+            until: freeze.until,
+            in_force: freeze.covers(Utc::now()),
+            reason: freeze.reason.to_string(),
+        }
     }
 }
 

@@ -48,7 +48,7 @@ pub struct PlannedMember {
 pub struct Forecast {
     /// Null if a freeze with no end is in the way.
     pub earliest_finish: Option<DateTime<Utc>>,
-    /// The members whose support ends before their upgrade would.
+    /// The members whose support ends before their upgrade would, or if they are blocked, the rollout.
     pub past_support: Vec<PastSupport>,
     pub assumptions: Assumptions,
 }

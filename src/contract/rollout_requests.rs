@@ -175,7 +175,7 @@ impl From<domain::RolloutOrder> for RolloutRequest {
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"max_failures": 1, "reason": "That cluster is being retired"}))]
 pub struct ResumeRollout {
-    /// A new budget for the stage that has exceeded its own, or else for the current one.
+    /// A new budget for the stage that has exceeded its own, or else for the one that is paused.
     pub max_failures: Option<u32>,
     #[schema(value_type = Option<String>)]
     pub reason: Option<Reason>,

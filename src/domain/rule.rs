@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use uuid::Uuid;
 
-use super::{Actor, Name, Reason, Selector, Step, Time, Version};
+use super::{Actor, Name, Observation, Reason, Selector, Step, Time, Version};
 
 pub trait Rule: Serialize + DeserializeOwned + Send + Sync + Unpin + 'static {
     /// As it is stored, and as the types of its events begin.
@@ -52,11 +52,17 @@ pub struct VersionBlock {
 impl VersionBlock {
     /// Where the vendor picks the patch, a step may land on any patch of its minor. A block of one
     /// vendor's build says nothing about those.
-    pub fn stops(&self, step: &Step, control_plane: Option<&Version>) -> bool {
+    pub fn stops(&self, step: &Step, observed: &Observation) -> bool {
         let to = match (step, step.new_version()) {
-            (Step::Addon { .. } | Step::NodeImage { .. }, _) => None,
+            (Step::Addon { .. }, _) => None,
+            (Step::NodeImage { image, .. }, _) => {
+                // A pool that shows only a minor gets its patch from its image.
+                let minor = step.resource().version_in(observed).filter(|it| !it.has_patch());
+                let named = || image.to.name()?.split_once('-')?.0.parse().ok();
+                minor.map(|minor| named().unwrap_or_else(|| minor.clone()))
+            }
             (_, Some(to)) => Some(to.clone()),
-            (_, None) => control_plane.map(|version| version.minor().into()),
+            (_, None) => observed.control_plane.version.as_ref().map(|it| it.minor().into()),
         };
         to.is_some_and(|to| {
             self.version.contains(&to) || (to.contains(&self.version) && !self.version.has_build())

@@ -208,7 +208,8 @@ impl Step {
         let is_left_behind = |pool: &Pool| {
             let versions = pool.version.as_ref().zip(self.new_version());
             before.pool(&pool.name).is_some()
-                && versions.is_some_and(|(on, to)| !on.reaches_but_for_build(to))
+                // A pool may show no more than its minor.
+                && versions.is_some_and(|(on, to)| !on.reaches(to) && !on.contains(to))
         };
         let leaves_a_pool =
             matches!(self, Self::Cluster { .. }) && after.pools.iter().any(is_left_behind);

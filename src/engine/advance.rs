@@ -2,7 +2,10 @@
 
 use uuid::Uuid;
 
-use super::pass::{Decision, Interruption, Next, Pass};
+use super::{
+    pass::{Decision, Interruption, Next, Pass},
+    recheck,
+};
 use crate::{
     app::Clearance,
     domain::{Failure, Hold, Intent, Plan, Step, StepRecord, StepState, Survey, WaitCode},
@@ -19,8 +22,11 @@ impl Pass<'_> {
             &self.upgrade,
         )
         .await?;
+        // A hold must not hide a call for a person, so trouble is watched until it has passed.
+        let may_rest = self.upgrade.error.is_none() || self.upgrade.cancel_requested;
         // With no step left, a pause or a cancel does not keep the upgrade from its true end.
-        if self.upgrade.has_step(StepState::Pending)
+        if may_rest
+            && self.upgrade.has_step(StepState::Pending)
             && let Some(next) = self.held(&clearance)
         {
             return Ok(next);
@@ -35,7 +41,7 @@ impl Pass<'_> {
         if plan.blockers.is_empty() && repeated.is_none() {
             self.upgrade.replan(&plan.steps);
         }
-        if let Some(next) = self.held(&clearance) {
+        if may_rest && let Some(next) = self.held(&clearance) {
             return Ok(next);
         }
 
@@ -57,6 +63,9 @@ impl Pass<'_> {
         };
         if let Err(blocker) = planner::check_step(&step, &self.upgrade.goal, &survey) {
             return Ok(self.raise(Failure::of_blockers(&[blocker])));
+        }
+        if let Some(next) = self.held(&clearance) {
+            return Ok(next);
         }
         vendor.prepare(&self.cluster.vendor_ref, &step, &mut survey.memo).await?;
         self.intend(step, survey).await?;
@@ -88,7 +97,7 @@ impl Pass<'_> {
         }
         let Hold { code, message, until } = clearance.hold(&self.upgrade, self.now)?;
         self.upgrade.wait_for(code, message, until, self.now);
-        Some(until.map_or(Next::WhenWoken, Next::At))
+        Some(Next::At(recheck(until, self.now)))
     }
 
     fn completed(&self, step: &Step) -> Option<&StepRecord> {

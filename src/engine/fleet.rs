@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use sqlx::{Postgres, Transaction};
 use uuid::Uuid;
 
-use super::Engine;
+use super::{Engine, recheck};
 use crate::{
     app::{Result, advance_rollout},
     domain::{Actor, Name, Policy, RolloutId, Time},
@@ -22,7 +22,8 @@ impl Engine {
         }
         let mut rollout = before.clone();
         let look_again = advance_rollout(&mut tx, &before, &mut rollout, &Actor::system()).await?;
-        if !self.fence(&mut tx, lease, look_again).await? {
+        let due = recheck(look_again, store::now(&mut *tx).await?);
+        if !self.fence(&mut tx, lease, Some(due)).await? {
             return Ok(());
         }
         if rollout.is_done() {

@@ -21,7 +21,7 @@ use tracing::{
 
 use crate::{
     app::{self, App},
-    domain::UpgradeId,
+    domain::{Time, UpgradeId},
     store::{
         self,
         jobs::{Job, Lease, Subject},
@@ -40,6 +40,13 @@ pub struct Timing {
     pub settle: Duration,
     /// How often every cluster is read; `None` for never.
     pub refresh: Option<Duration>,
+}
+
+/// When held work is due. Whatever ends a hold wakes the work, but that can cross the very pass that
+/// puts it to sleep, so nothing sleeps for long.
+fn recheck(hold_ends: Option<Time>, now: Time) -> Time {
+    let at_the_latest = now + Duration::from_mins(1);
+    hold_ends.map_or(at_the_latest, |end| end.min(at_the_latest))
 }
 
 /// The moments around a write that differ in what a successor finds.

@@ -41,6 +41,9 @@ pub fn forecast(
         start = start.map(|finished| finished + stage.soak);
         forecast.stage_ends.push(start);
     }
+    let blocked = members.iter().filter(|it| !it.plan.blockers.is_empty());
+    let late = blocked.filter_map(|member| past_support(member, start));
+    forecast.past_support.extend(late.map(|it| PastSupport { finish: None, ..it }));
     forecast
 }
 

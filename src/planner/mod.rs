@@ -93,7 +93,10 @@ fn hash_of(covered: &Value) -> String {
 
 fn plan_unless(refusals: Vec<Blocker>, goal: &Goal, facts: Facts) -> Plan {
     let mut blockers = blockers::of_cluster(&goal.request, facts.survey);
-    blockers.extend(refusals);
+    // A vendor may not tell what it offers to a cluster that is off.
+    let is_stopped = blockers.iter().any(|it| it.code == BlockerCode::ClusterStopped);
+    let is_sound = |it: &Blocker| !is_stopped || it.code != BlockerCode::VersionNotOffered;
+    blockers.extend(refusals.into_iter().filter(is_sound));
     let Some(start) = Projection::new(goal, facts) else {
         return Plan { blockers, ..Plan::default() };
     };

@@ -16,7 +16,7 @@ pub fn stage_of(cluster: &Cluster, stages: &[Stage]) -> Option<usize> {
 
 /// As for a single upgrade, except that a cluster beyond the target has arrived.
 pub fn plan_member(order: &MemberOrder, facts: Facts, guards: &Guards, now: Time) -> MemberPlan {
-    use BlockerCode::{Downgrade, UnexpectedVersion, UnknownNodePool};
+    use BlockerCode::{ClusterStopped, Downgrade, UnexpectedVersion, UnknownNodePool};
     let expected = Expectations { version: order.expect_version.clone(), plan_hash: None };
     let mut proposal = propose(order.request.clone(), &expected, facts);
     let codes: Vec<_> = proposal.plan.blockers.iter().map(|blocker| blocker.code).collect();
@@ -31,7 +31,9 @@ pub fn plan_member(order: &MemberOrder, facts: Facts, guards: &Guards, now: Time
     }
     guards.screen(&mut proposal.plan, &facts.survey.observed, now);
 
-    let is_resolved = proposal.goal.resolved.is_some() || order.request.version.is_none();
+    // With no offers to go by, `latest-patch` would be pinned to what runs now.
+    let is_resolved = !codes.contains(&ClusterStopped)
+        && (proposal.goal.resolved.is_some() || order.request.version.is_none());
     MemberPlan {
         has_arrived: proposal.plan.has_arrived(),
         goal: (is_resolved && !is_refused).then_some(proposal.goal),
@@ -51,7 +53,11 @@ pub fn plan_rollout(
     now: Time,
 ) -> RolloutPlan {
     RolloutPlan {
-        hash: rollout_hash(&order, members.iter().map(|it| (it.stage, &it.plan))),
+        hash: rollout_hash(
+            &order.stages,
+            &order.upgrade,
+            members.iter().map(|it| (it.stage, &it.plan)),
+        ),
         warnings: warnings(&order.stages, &members, unmatched.len()),
         forecast: forecast(&order, &members, calendar, now),
         order,
@@ -62,11 +68,12 @@ pub fn plan_rollout(
 
 /// Covers all that an approver answers for: the stages, the override and each member's plan.
 pub fn rollout_hash<'a>(
-    order: &RolloutOrder,
+    stages: &[Stage],
+    order: &MemberOrder,
     members: impl Iterator<Item = (usize, &'a MemberPlan)>,
 ) -> String {
     let members: Vec<_> = members.map(|(stage, plan)| (stage, &plan.hash, plan.phase())).collect();
-    hash_of(&json!([order.stages, order.upgrade.terms.overrides, members]))
+    hash_of(&json!([stages, order.terms.overrides, members]))
 }
 
 fn warnings(stages: &[Stage], members: &[Candidate], unmatched: usize) -> Vec<Warning> {

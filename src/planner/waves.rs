@@ -36,7 +36,7 @@ pub fn next_wave(
         return Wave::default();
     }
 
-    // A retry can reopen a stage that was passed. The earliest one with work then has the turn.
+    // A retry can bring work to a stage that was passed. The earliest with work has the turn.
     let unsettled = members.iter().filter(|it| !it.state.is_settled());
     let stage = unsettled.map(|it| it.stage).min().filter(|stage| *stage <= rollout.front());
     let deadlines = front.map(|it| [it.soak_ends(), it.verdict_due()]).unwrap_or_default();
@@ -51,6 +51,11 @@ pub fn next_wave(
 }
 
 fn pass_stages(rollout: &mut Rollout, members: &[Standing], now: Time) {
+    // Until a later stage has begun, a retried member is proved like any other.
+    let last_begun = rollout.stages.iter().rposition(|it| it.started_at.is_some()).unwrap_or(0);
+    for member in members.iter().filter(|it| it.stage >= last_begun && !it.state.is_settled()) {
+        rollout.stages[member.stage].passed_at = None;
+    }
     let halted_at = rollout.over_budget(members).map_or(usize::MAX, |(stage, _)| stage);
     for (index, record) in
         rollout.stages.iter_mut().enumerate().skip_while(|it| it.1.passed_at.is_some())

@@ -80,8 +80,8 @@ pub async fn insert(db: impl PgExecutor<'_>, cluster: &Cluster) -> sqlx::Result<
         Json(&cluster.observed) as _,
         cluster.observed_at,
         cluster.created_at,
-cluster.vendor_support.as_ref().map(Json) as _,
-cluster.support().map(|it| it.ends),
+        cluster.vendor_support.as_ref().map(Json) as _,
+        cluster.support().map(|it| it.ends),
     )
     .execute(db)
     .await?;
@@ -102,9 +102,9 @@ pub async fn save(db: &mut PgConnection, cluster: &Cluster) -> sqlx::Result<()> 
         Json(&cluster.observed) as _,
         cluster.observed_at,
         cluster.revision,
-cluster.lost.as_ref().map(Json) as _,
-cluster.vendor_support.as_ref().map(Json) as _,
-cluster.support().map(|it| it.ends),
+        cluster.lost.as_ref().map(Json) as _,
+        cluster.vendor_support.as_ref().map(Json) as _,
+        cluster.support().map(|it| it.ends),
     )
     .execute(db)
     .await?;

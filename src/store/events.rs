@@ -68,7 +68,7 @@ pub async fn page(
         predicate([visibility.within]),
         visibility.beyond_clusters,
         limit,
-filter.rollout.map(|id| id.0),
+        filter.rollout.map(|id| id.0),
     )
     .try_map(|row| {
         Ok(Event {
@@ -78,7 +78,7 @@ filter.rollout.map(|id| id.0),
             actor: row.actor.0,
             cluster: row.cluster.map(parse).transpose()?,
             upgrade: row.upgrade_id.map(UpgradeId),
-rollout: row.rollout_id.map(RolloutId),
+            rollout: row.rollout_id.map(RolloutId),
             message: row.message,
             data: row.data,
         })

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use sqlx::{PgConnection, PgExecutor};
-
 use uuid::Uuid;
 
 use super::signals;
@@ -147,7 +146,8 @@ pub async fn wake_held(db: &mut PgConnection, rollout: Option<RolloutId>) -> sql
 
 pub async fn wake_account(db: &mut PgConnection, account: &Name) -> sqlx::Result<()> {
     sqlx::query!(
-        "update jobs set due_at = least(due_at, now()), woken = true where lane = $1",
+        "update jobs set due_at = least(due_at, now()), woken = true
+         where (kind, subject) in (select kind, subject from jobs where lane = $1 order by kind desc, subject for update)",
         account.as_str(),
     )
     .execute(&mut *db)

@@ -97,7 +97,7 @@ pub async fn save(db: &mut PgConnection, rollout: &Rollout) -> sqlx::Result<()> 
     sqlx::query!(
         "update rollouts
          set stages = $2, pause_requested = $3, cancel_requested = $4, wait = $5, error = $6,
-             outcome = $7, started_at = $8, finished_at = $9
+             outcome = $7, started_at = $8, finished_at = $9, plan_hash = $10
          where id = $1",
         rollout.id.0,
         Json(&rollout.stages) as _,
@@ -108,6 +108,7 @@ pub async fn save(db: &mut PgConnection, rollout: &Rollout) -> sqlx::Result<()> 
         as_text(rollout.outcome.as_ref()),
         rollout.started_at,
         rollout.finished_at,
+        rollout.plan_hash,
     )
     .execute(db)
     .await?;
@@ -123,7 +124,15 @@ pub async fn find(
 }
 
 pub async fn lock(db: &mut PgConnection, id: RolloutId) -> sqlx::Result<Rollout> {
-    select!(None, "and id = $2 for no key update of r", id.0).fetch_one(db).await
+    let rollout =
+        select!(None, "and id = $2 for no key update of r", id.0).fetch_one(&mut *db).await?;
+    // Two rollouts could otherwise each start one half of a pair, unseen by the other.
+    if rollout.stages.iter().any(|it| it.stage.one_at_a_time_by.is_some()) {
+        sqlx::query!("select pg_advisory_xact_lock(hashtext('kratchet.pairs'))")
+            .execute(db)
+            .await?;
+    }
+    Ok(rollout)
 }
 
 /// A live rollout that has this name, or that this policy started.

@@ -102,10 +102,10 @@ pub async fn insert(db: impl PgExecutor<'_>, upgrade: &Upgrade) -> sqlx::Result<
         upgrade.retry_of.map(|id| id.0),
         upgrade.wait.as_ref().map(Json) as _,
         as_text(upgrade.outcome.as_ref()),
-upgrade.created_at,
-upgrade.finished_at,
-upgrade.terms.overrides.as_ref().map(Json) as _,
-upgrade.rollout.map(|id| id.0),
+        upgrade.created_at,
+        upgrade.finished_at,
+        upgrade.terms.overrides.as_ref().map(Json) as _,
+        upgrade.rollout.map(|id| id.0),
     )
     .execute(db)
     .await?;

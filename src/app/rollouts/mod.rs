@@ -20,8 +20,8 @@ use super::{
 };
 use crate::{
     domain::{
-        Actor, Caller, Failure, Member, Name, NewEvent, Rollout, RolloutId, RolloutOrder,
-        RolloutPlan, Selector, Tally, Time, Upgrade, may,
+        Actor, Caller, Failure, Member, Name, NewEvent, NotAllowed, Rollout, RolloutId,
+        RolloutOrder, RolloutPlan, Selector, Tally, Time, Upgrade, may,
     },
     store::{self, jobs::Subject},
     telemetry,
@@ -59,6 +59,11 @@ impl Accepted {
             |error| match store::broken_constraint(&error) {
                 Some("one_live_rollout_per_name" | "one_live_rollout_per_policy") => {
                     Error::NameTaken("live rollout")
+                }
+                Some("one_retry_per_rollout") => {
+                    let refusal =
+                        "This rollout has been retried already. Retry the one that followed it.";
+                    NotAllowed::InRollout(refusal.to_owned()).into()
                 }
                 _ => Error::Database(error),
             },

@@ -17,7 +17,7 @@ use crate::{
     },
     domain::{
         Caller, Candidate, Member, MemberPlan, MemberState, Name, NewEvent, NotAllowed, Phase,
-        Reason, Rollout, RolloutId, RolloutOrder, Tally, Upgrade, may,
+        Reason, Rollout, RolloutId, RolloutOrder, Selector, Tally, Upgrade, may,
     },
     planner, store,
 };
@@ -102,12 +102,20 @@ impl App {
         let tx = self.begin_creating(creation, &id.to_string()).await?;
         let mut edit = Edit::begin(tx, id, creation.actor).await?;
         edit.rollout.ensure_going_on()?;
+        let (mut has_new_targets, mut left_out) = (false, None);
         for member in members {
             // Someone else may have retried or skipped it since it was read.
             let current = store::members::find(&mut *edit.tx, id, member.cluster_id).await?;
             let mark = |it: &Member| (it.cluster_id, it.phase, it.upgrade);
             if !leftovers.iter().any(|old| mark(old) == mark(&current)) {
                 continue;
+            }
+            if current.plan.goal.is_none() && member.plan.goal.is_some() {
+                if let Err(refusal) = edit.rollout.admit_new_target(&member) {
+                    left_out = Some(refusal);
+                    continue;
+                }
+                has_new_targets = true;
             }
             let event = NewEvent::new(
                 "member.retried",
@@ -117,6 +125,15 @@ impl App {
             edit.tell(event.with("reason", &reason).on_cluster(member.cluster_id));
             record_if_blocked(&mut edit.tx, id, &member).await?;
             store::members::save(&mut edit.tx, id, &[member]).await?;
+        }
+        if let Some(refusal) = left_out.filter(|_| edit.is_empty()) {
+            return Err(refusal.into());
+        }
+        if has_new_targets {
+            let all =
+                store::members::page(&mut *edit.tx, id, &Default::default(), None, None, None)
+                    .await?;
+            edit.rollout.plan_hash = hash(&edit.rollout, &all);
         }
         edit.commit().await?;
         Ok(id)
@@ -140,15 +157,20 @@ impl App {
         let mut order =
             RolloutOrder { name: old.name, selector: old.selector, upgrade: old.upgrade, stages };
         order.upgrade.terms.reason = reason.or(order.upgrade.terms.reason);
-        let hash = planner::rollout_hash(&order, members.iter().map(|it| (it.stage, &it.plan)));
         let (id, now) = (RolloutId(Uuid::now_v7()), store::now(&self.db).await?);
-        let rollout = Rollout {
+        let mut rollout = Rollout {
             policy: old.policy,
             retry_of: Some(old.id),
-            ..Rollout::new(id, order, hash, creation.actor.clone(), now)
+            ..Rollout::new(id, order, String::new(), creation.actor.clone(), now)
         };
+        rollout.plan_hash = hash(&rollout, &members);
         self.store_rollout(Accepted { rollout, members }, creation).await
     }
+}
+
+fn hash(rollout: &Rollout, members: &[Member]) -> String {
+    let stages: Vec<_> = rollout.stages.iter().map(|it| it.stage.clone()).collect();
+    planner::rollout_hash(&stages, &rollout.upgrade, members.iter().map(|it| (it.stage, &it.plan)))
 }
 
 /// A member whose upgrade a person retries directly. The retry stays in the rollout, and within
@@ -160,10 +182,20 @@ pub(in crate::app) struct Rejoining {
 
 impl Rejoining {
     /// `None` unless `old` was for a member that a live rollout still has to see through.
-    pub async fn lock(tx: &mut PgConnection, old: Option<&Upgrade>) -> sqlx::Result<Option<Self>> {
+    /// Rejoining can set the rollout going, so it is only for a caller who may steer that.
+    pub async fn lock(
+        tx: &mut PgConnection,
+        old: Option<&Upgrade>,
+        within: Option<&Selector>,
+    ) -> sqlx::Result<Option<Self>> {
         let Some((old, id)) = old.and_then(|old| Some((old, old.rollout?))) else {
             return Ok(None);
         };
+        if let Some(within) = within
+            && !store::members::are_all_within(&mut *tx, id, within).await?
+        {
+            return Ok(None);
+        }
         store::rules::hold_calendar(tx).await?;
         let rollout = store::rollouts::lock(tx, id).await?;
         let member = store::members::find(tx, id, old.cluster_id).await?;

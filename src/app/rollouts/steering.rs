@@ -61,8 +61,12 @@ impl<'a> Edit<'a> {
         self.events.push(event);
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.events.is_empty()
+    }
+
     pub async fn commit(mut self) -> Result<()> {
-        if self.events.is_empty() {
+        if self.is_empty() {
             return Ok(());
         }
         for event in std::mem::take(&mut self.events) {
@@ -160,11 +164,12 @@ impl App {
                 edit.tell_if_changed(event("rollout.pause_requested", "No new step will start"));
             }
             RolloutSteering::Resume { max_failures } => {
-                edit.rollout.resume()?;
+                edit.rollout.ensure_going_on()?;
                 if let Some(budget) = max_failures {
                     let members = store::members::standings(&mut *edit.tx, id).await?;
-                    edit.rollout.set_budget(budget, &members, signature);
+                    edit.rollout.set_budget(budget, &members, signature)?;
                 }
+                edit.rollout.resume()?;
                 edit.tell_if_changed(
                     event("rollout.resumed", "Steps may start again")
                         .with("max_failures", max_failures),

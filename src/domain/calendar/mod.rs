@@ -84,9 +84,8 @@ impl Guards<'_> {
     }
 
     pub fn blockers(&self, steps: &[Step], observed: &Observation) -> Vec<Blocker> {
-        let control_plane = observed.control_plane.version.as_ref();
         let blocker = |(name, block): &&(Name, VersionBlock)| {
-            let step = steps.iter().find(|step| block.stops(step, control_plane))?;
+            let step = steps.iter().find(|step| block.stops(step, observed))?;
             let is_certain = step.new_version().is_some_and(|to| block.version.contains(to));
             let lands = if is_certain { "lands" } else { "may land" };
             Some(BlockerCode::VersionBlocked.because(format!(

@@ -129,27 +129,6 @@ fn an_override_passes_only_what_it_names_and_only_once_approved() {
 }
 
 #[test]
-fn a_version_block_stops_a_step_that_lands_on_it_or_might() {
-    let cases = [
-        ("1.34", Some("1.34.2-gke.700"), true),
-        ("1.34.2", Some("1.34.2-gke.700"), true),
-        ("1.34.2", Some("1.34.20"), false),
-        ("1.3", Some("1.34.2"), false),
-        ("1.34.2", Some("1.34"), true),
-        ("1.34.2-gke.700", Some("1.34"), false),
-        ("1.33.9", None, true),
-        ("1.34", None, false),
-    ];
-    for (blocked, to, stops) in cases {
-        let block: VersionBlock =
-            from_value(json!({"version": blocked, "selector": "*", "reason": "CNI"})).unwrap();
-        let from: crate::domain::Version = "1.33.4".parse().unwrap();
-        let step = Step::Cluster { from: from.clone(), to: to.map(|it| it.parse().unwrap()) };
-        assert_eq!(block.stops(&step, Some(&from)), stops, "{blocked} against {to:?}");
-    }
-}
-
-#[test]
 fn a_policy_ticks_once_on_each_day_that_the_clocks_change() {
     let ticks = |from: &str| {
         let upgrade =

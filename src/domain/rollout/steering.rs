@@ -1,7 +1,7 @@
 //! What people can do to a rollout. What follows from it is for the next wave to decide.
 
-use super::{Rollout, Standing};
-use crate::domain::{Calendar, NotAllowed, Signature, State, Verdict};
+use super::{Member, Rollout, Standing};
+use crate::domain::{Calendar, NotAllowed, Signature, State, Target, Verdict};
 
 impl Rollout {
     pub fn pause(&mut self) -> Result<(), NotAllowed> {
@@ -16,11 +16,39 @@ impl Rollout {
         Ok(())
     }
 
-    /// For the stage that has halted the rollout, or else the one that it has got to.
-    pub fn set_budget(&mut self, budget: u32, members: &[Standing], signature: Signature) {
-        let last = self.stages.len() - 1;
-        let stage = self.over_budget(members).map_or(self.front().min(last), |(stage, _)| stage);
-        self.stages[stage].budgets.push((budget, signature));
+    /// For the stage that has halted the rollout, or else the one that it is paused in. A repeated
+    /// request must not loosen whichever stage has come next.
+    pub fn set_budget(
+        &mut self,
+        budget: u32,
+        members: &[Standing],
+        signature: Signature,
+    ) -> Result<(), NotAllowed> {
+        let paused_in = self.pause_requested.then(|| self.front().min(self.stages.len() - 1));
+        match self.over_budget(members).map(|(stage, _)| stage).or(paused_in) {
+            Some(stage) => self.stages[stage].budgets.push((budget, signature)),
+            None if self.stages.iter().any(|it| it.max_failures() == budget) => {}
+            None => {
+                let refusal = "No stage has exceeded its budget. To change the current stage's, pause the rollout first.";
+                return Err(NotAllowed::InRollout(refusal.to_owned()));
+            }
+        }
+        Ok(())
+    }
+
+    /// An approver who saw a member with no target cannot have known where a word such as `latest`
+    /// would take it later.
+    pub fn admit_new_target(&self, member: &Member) -> Result<(), NotAllowed> {
+        let record = &self.stages[member.stage];
+        let is_foreseeable =
+            matches!(self.upgrade.request.version, None | Some(Target::Version(_)));
+        if is_foreseeable || record.approval.is_none() {
+            return Ok(());
+        }
+        Err(NotAllowed::InRollout(format!(
+            "Stage {} was approved while {} had no target. Retry the rollout once it has ended, which asks for approval again.",
+            record.stage.name, member.cluster
+        )))
     }
 
     /// The first stage with more failures than it allows, and their number.

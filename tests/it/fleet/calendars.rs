@@ -204,3 +204,56 @@ async fn a_version_block_stops_plans_upgrades_and_members_that_are_already_pinne
     assert_eq!(member(&rollout, "prod-a").await["blockers"][0]["code"], "version_blocked");
     assert!(rig.sim.writes("prod-a").await.is_empty());
 }
+
+#[tokio::test]
+async fn a_version_block_stops_a_step_that_lands_on_it_or_might() {
+    let rig = Rig::new().await;
+    let stale = json!({"node_pools": [{"name": "web", "image_release": "1.33.4-20250101"}]});
+    for cluster in [with(eks(), stale), gke(), ovh()] {
+        rig.add(with(cluster.clone(), json!({"name": cluster["vendor"]}))).await;
+    }
+    let (version, image) = (|it| json!({"version": it}), |it| json!({"image": it}));
+    let cases = [
+        ("1.34", "gke", version("1.34"), true),
+        ("1.34.2", "gke", version("1.34"), true),
+        ("1.34.20", "gke", version("1.34"), false),
+        ("1.3", "gke", version("1.34"), false),
+        ("1.33", "gke", image("Ubuntu"), false),
+        ("1.34.2", "eks", version("1.34"), true),
+        ("1.34.2-gke.700", "eks", version("1.34"), false),
+        ("1.33.9", "ovh", version("latest-patch"), true),
+        ("1.34", "ovh", version("latest-patch"), false),
+        ("1.33.9", "eks", version("latest-patch"), true),
+        ("1.33.9", "eks", image("1.33.9-20270101"), true),
+        ("1.33.9", "eks", image("1.33.10-20270101"), false),
+    ];
+    for (blocked, cluster, request, stops) in cases {
+        rig.put("version-blocks/cni", json!({"version": blocked, "reason": "CNI"})).await;
+        let plan = rig.api.post(&format!("/v1/clusters/{cluster}/plan"), request).await.is(200);
+        let want = Vec::from_iter(stops.then_some("version_blocked"));
+        assert_eq!(column(&plan["blockers"], "code"), want, "{blocked} on {cluster}: {plan}");
+        assert_eq!(plan["steps"] == json!([]), stops, "{blocked} on {cluster}: {plan}");
+    }
+}
+
+#[tokio::test]
+async fn a_freeze_says_whether_it_is_in_force() {
+    let rig = Rig::new().await;
+    for (until, in_force) in [("2020-01-06T00:00:00Z", false), ("2999-01-06T00:00:00Z", true)] {
+        let freeze = json!({"selector": "*", "until": until, "reason": "Year end"});
+        assert_eq!(rig.put("freezes/year-end", freeze).await["in_force"], in_force);
+    }
+}
+
+#[tokio::test]
+async fn held_work_starts_even_if_nothing_wakes_it() {
+    let rig = fleet("dev-a prod-a").await;
+    rig.freeze("*").await;
+    rig.start_on("prod-a", json!({"version": "1.34"})).await;
+    rig.roll_out(order(json!(null))).await;
+    rig.catch_up().await;
+    rig.sql("delete from rules").await;
+    rig.wait(60).await;
+    rig.catch_up().await;
+    assert_eq!(rig.writes().await, 2);
+}

@@ -62,6 +62,9 @@ async fn it_names_the_members_whose_support_would_end_first() {
         plan["forecast"]["past_support"].clone()
     };
     assert_eq!(late("6d").await, json!([]));
+    rig.sim.change("dev", json!({"status": "STOPPING"})).await;
+    assert_eq!(column(&late("7d").await, "cluster"), ["prod", "dev"], "dev is blocked");
+    rig.sim.change("dev", json!({"status": null})).await;
     let late = late("7d").await;
     assert_eq!(
         (column(&late, "cluster"), column(&late, "support_ends")),

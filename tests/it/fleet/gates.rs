@@ -78,3 +78,22 @@ async fn a_member_retried_after_the_verdict_needs_a_new_one() {
     rig.run().await;
     assert_eq!(standing(&rollout).await, "waiting awaiting_verdict");
 }
+
+#[tokio::test]
+async fn a_canary_that_is_retried_before_production_begins_soaks_like_any_other() {
+    let rig = fleet("dev-a prod-a").await;
+    rig.sim.change("dev-a", json!({"status": "STOPPING"})).await;
+    rig.freeze("env=prod").await;
+    let rollout = rig.roll_out(two_stages(json!({"soak": "1h"}), json!({}))).await;
+    rig.run().await;
+    rig.wait(3600).await;
+    rig.run().await;
+    assert_eq!(standing(&rollout).await, "waiting frozen");
+
+    rig.sim.change("dev-a", json!({"status": null})).await;
+    rollout.act("retry").await.is(202);
+    rig.thaw().await;
+    rig.run().await;
+    assert_eq!(standing(&rollout).await, "waiting soaking");
+    assert_eq!(states(&rollout).await, "succeeded pending");
+}

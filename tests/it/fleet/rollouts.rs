@@ -139,6 +139,19 @@ async fn a_blocked_member_spends_no_budget_and_holds_up_nobody() {
 }
 
 #[tokio::test]
+async fn a_stopped_member_gets_its_target_once_it_runs() {
+    let rig = fleet("").await;
+    rig.add(with(aks(), json!({"stopped": true}))).await;
+    let patch = json!({"upgrade": {"version": "latest-patch"}});
+    let rollout = rig.roll_out(with(order(json!(null)), patch)).await;
+    rig.run().await;
+    rig.sim.change("shop", json!({"stopped": false})).await;
+    let again = rollout.retry().await;
+    assert_eq!(member(&again, "shop").await["target"]["resolved"], "1.33.6");
+    again.act("cancel").await.is(200);
+}
+
+#[tokio::test]
 async fn a_cluster_at_or_past_its_target_gets_no_write_but_its_lagging_pool_does() {
     let rig = fleet("dev-meanwhile").await;
     let past = json!({"version": "1.35.1-gke.200"});
@@ -250,4 +263,25 @@ async fn rollouts_that_share_clusters_take_turns_across_replicas() {
         rollout.ends("succeeded").await;
     }
     assert_eq!(rig.writes().await, 12);
+}
+
+#[tokio::test]
+async fn two_rollouts_do_not_each_start_one_half_of_a_pair() {
+    let rig = fleet("eu-1 eu-2").await;
+    let stages = json!([{"name": "all", "max_parallel": 2, "one_at_a_time_by": "env"}]);
+    // Each can only start the cluster that the other leaves alone.
+    rig.api.patch("/v1/clusters/eu-1", json!({"labels": {"first": ""}})).await.is(200);
+    for (name, selector) in [("a", "first"), ("b", "!first")] {
+        rig.put(
+            "version-blocks/x",
+            json!({"version": "1.33", "selector": selector, "reason": "x"}),
+        )
+        .await;
+        let own = json!({"name": name, "upgrade": {"version": "latest-patch"}});
+        rig.roll_out(with(order(stages.clone()), own)).await;
+    }
+    let engine = &rig.server.engine;
+    let [a, b] = engine.claim(2).await.unwrap().try_into().unwrap();
+    tokio::join!(engine.work(a), engine.work(b));
+    assert_eq!(rig.count("upgrades").await, 1);
 }

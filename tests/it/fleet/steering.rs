@@ -171,3 +171,84 @@ async fn a_rollout_says_when_a_member_or_another_upgrade_is_what_it_waits_for() 
     rig.run().await;
     assert_eq!(standing(&rollout).await, "needs_attention member_needs_attention");
 }
+
+#[tokio::test]
+async fn no_hold_hides_a_member_that_needs_attention() {
+    let rig = fleet("dev-a dev-b dev-c").await;
+    let rollout = rig.roll_out(order(json!([{"name": "all", "max_parallel": 2}]))).await;
+    rig.catch_up().await;
+    let block = json!({"version": "1.34.2", "selector": "env=bad", "reason": "CNI"});
+    rig.put("version-blocks/cni", block).await;
+    rig.api.patch("/v1/clusters/dev-a", json!({"labels": {"env": "bad"}})).await.is(200);
+    rig.run().await;
+    let own = upgrade_of(&rollout, "dev-a").await;
+
+    rig.freeze("env=bad").await;
+    for (what, action) in [(&rollout, "pause"), (&rollout, "resume"), (&own, "pause")] {
+        what.act(action).await.is(200);
+        rig.one_step().await;
+        assert_eq!(states(&rollout).await, "needs_attention succeeded pending", "{action}");
+    }
+    rig.api.delete("/v1/version-blocks/cni").await.is(204);
+    rig.catch_up().await;
+    assert_eq!(states(&rollout).await, "paused succeeded running");
+    assert_eq!(rig.sim.writes("dev-a").await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_repeated_resume_does_not_loosen_the_next_stage() {
+    let rig = fleet("dev-a prod-a").await;
+    rig.fail_once("dev-a").await;
+    let rollout = rig.roll_out(two_stages(json!({}), json!({}))).await;
+    rig.run().await;
+    let resume = async |budget| rollout.post("resume", json!({"max_failures": budget})).await;
+    let budgets = |it: Value| [0, 1].map(|stage| it["stages"][stage]["max_failures"].clone());
+    for _ in 0..2 {
+        assert_eq!(budgets(resume(3).await.is(200)), [3, 0]);
+    }
+    mentions(&resume(2).await.problem(409, "invalid_state")["detail"], "pause");
+    rollout.act("pause").await.is(200);
+    assert_eq!(budgets(resume(2).await.is(200)), [3, 2]);
+}
+
+#[tokio::test]
+async fn a_token_for_one_member_retries_its_upgrade_without_setting_the_rollout_going() {
+    let (rig, rollout) = halted().await;
+    let dev = rig.token(json!({"name": "dev", "roles": ["operator"], "selector": "env=dev"})).await;
+    let retry = upgrade_of(&rollout, "dev-a").await.as_seen_by(&dev).retry().await;
+    rig.run().await;
+    assert_eq!(retry.ends("succeeded").await["rollout"], json!(null));
+    assert_eq!(states(&rollout).await, "failed pending pending");
+}
+
+#[tokio::test]
+async fn a_member_with_no_target_gets_one_only_where_it_cannot_surprise() {
+    let rig = fleet("dev-a prod-a prod-b").await;
+    let set_status = async |status: Value| {
+        for cluster in ["dev-a", "prod-a"] {
+            rig.sim.change(cluster, json!({"status": status})).await;
+        }
+    };
+    set_status(json!("STOPPING")).await;
+    let climb = json!({"upgrade": {"version": "next-minor", "expect_version": "1.33"}});
+    let stages = two_stages(json!({"soak": "1h"}), json!({"approval": true}));
+    let rollout = rig.roll_out(with(stages, climb)).await;
+    rig.run().await;
+    let approved =
+        rollout.as_seen_by(&rig.approver().await).act("stages/prod/approve").await.is(200);
+
+    set_status(json!(null)).await;
+    let refused = rollout.act("members/prod-a/retry").await.problem(409, "invalid_state");
+    mentions(&refused["detail"], "had no target");
+    assert_ne!(rollout.act("retry").await.is(202)["plan_hash"], approved["plan_hash"]);
+    rig.run().await;
+    rig.wait(3600).await;
+    rig.run().await;
+    assert_eq!(states(&rollout).await, "succeeded blocked succeeded");
+
+    let again = rollout.retry().await;
+    rig.run().await;
+    assert_eq!(standing(&again).await, "waiting approval_required");
+    again.act("cancel").await.is(200);
+    mentions(&rollout.act("retry").await.problem(409, "invalid_state")["detail"], "already");
+}

@@ -7,8 +7,8 @@ use sqlx::ConnectOptions;
 use super::{folder, json_in, releases, scene};
 use crate::{contract::minor, rig::*};
 
-const LISTS: [&str; 5] =
-    ["/v1/accounts", "/v1/clusters", "/v1/tokens", "/v1/upgrades", "/v1/events?limit=1000"];
+const LISTS: &str = "accounts clusters tokens upgrades events?limit=1000 rollouts \
+                     windows freezes protections version-blocks policies";
 const NEWER_KEY: &str = "Hx4dHBsaGRgXFhUUExIREA8ODQwLCgkIBwYFBAMCAQA=";
 
 #[tokio::test]
@@ -24,8 +24,8 @@ async fn record_this_release() {
         .await;
     let mut record =
         json!({"handles": scene::handles(&rig).await, "token": token.is(201)["token"]});
-    for path in LISTS {
-        record["answers"][path] = rig.api.get(path).await.is(200);
+    for path in LISTS.split(' ').map(|list| format!("/v1/{list}")) {
+        record["answers"][&path] = rig.api.get(&path).await.is(200);
     }
     let mut url = rig.db.connect_options().to_url_lossy();
     url.set_query(None);
@@ -124,7 +124,14 @@ async fn resume(rig: &Rig, operator: Http, answers: &Value) {
     rig.sql("update jobs set leased_until = null").await;
     let _workers = rig.replica(|config| config.workers = 8).await.unwrap();
 
-    for stored in answers["/v1/upgrades"]["items"].as_array().unwrap() {
+    let board = rig.token(json!({"name": "board", "roles": ["approver"]})).await;
+    let rollout =
+        Rollout { api: board, id: text(&answers["/v1/rollouts"]["items"][0]["id"]).to_owned() };
+    rollout.act("stages/late/approve").await.is(200);
+    rollout.ends("succeeded").await;
+
+    let upgrades = answers["/v1/upgrades"]["items"].as_array().unwrap();
+    for stored in upgrades.iter().filter(|it| it["rollout"].is_null()) {
         let mut upgrade = Upgrade { api: operator.clone(), id: text(&stored["id"]).to_owned() };
         match text(&stored["state"]) {
             "paused" => drop(upgrade.act("resume").await.is(200)),

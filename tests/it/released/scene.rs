@@ -1,4 +1,4 @@
-//! Upgrades in every state, on every vendor. A stored release needs its simulator to be where it
+//! Upgrades in every state, on every vendor, and a fleet. A stored release needs its simulator to be where it
 //! was, so this is played again for each test: add clusters to it, and change none.
 
 use std::collections::BTreeMap;
@@ -25,12 +25,49 @@ impl Stepper {
         };
         eventually(look, |it| it["state"] == state).await;
     }
+
+    /// Every kind of rule, and a rollout whose first stage is done and whose second needs approval.
+    async fn begin_fleet(&self) {
+        for env in ["canary", "late"] {
+            let own = json!({"name": env, "node_pools": [{"name": "web"}], "labels": {"env": env}});
+            self.add(with(gke(), own)).await;
+        }
+        let order = |selector| json!({"selector": selector, "upgrade": {"version": "1.34"}});
+        let rules = [
+            (
+                "windows",
+                json!({"selector": "env=late", "start": "00:00", "end": "24:00", "time_zone": "Asia/Tokyo"}),
+            ),
+            ("freezes", json!({"selector": "env=none", "reason": "Recorded"})),
+            ("protections", json!({"selector": "env=late"})),
+            ("version-blocks", json!({"version": "1.35.1", "reason": "Recorded"})),
+            (
+                "policies",
+                json!({"schedule": "0 0 29 2 *", "time_zone": "UTC", "rollout": order("env=canary")}),
+            ),
+        ];
+        for (kind, rule) in rules {
+            self.api.put(&format!("/v1/{kind}/recorded"), rule).await.is(200);
+        }
+        let stages =
+            json!([{"name": "canary", "selector": "env=canary", "soak": "1s"}, {"name": "late"}]);
+        let order = with(order("env in (canary,late)"), json!({"name": "q1", "stages": stages}));
+        let rollout = Rollout::accepted(&self.api, self.api.post("/v1/rollouts", order).await);
+        let look = async || {
+            self.sim.act("/advance", json!({"cluster": "canary"})).await;
+            self.wait(15).await;
+            self.whole_pass().await;
+            rollout.now().await
+        };
+        eventually(look, |it| it["wait"]["code"] == "approval_required").await;
+    }
 }
 
 pub async fn play() -> Stepper {
     let (rig, plain) = (Stepper::new().await, || json!({}));
     // So that nothing is recorded in the future.
     rig.sql("update clock set ahead = '-1 day'").await;
+    rig.begin_fleet().await;
     rig.until("succeeded", &rig.begin("succeeded", gke(), plain()).await, "succeeded").await;
     rig.sim
         .act("/faults", json!({"on": "operation", "node_pool": "web", "effect": {"kind": "fail"}}))
@@ -61,7 +98,7 @@ pub async fn play() -> Stepper {
 pub async fn handles(rig: &Rig) -> BTreeMap<String, String> {
     let handles = "
         select c.name || ' ' || what, handle
-        from clusters c join upgrades u on u.cluster_id = c.id
+        from clusters c left join upgrades u on u.cluster_id = c.id
             left join intents i on upgrade_id = u.id and settlement is null,
             lateral (values ('identity', identity), ('reference', vendor_ref),
                             ('operation', answer #>> '{accepted,operation}'),
