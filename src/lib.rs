@@ -7,6 +7,7 @@
 
 mod api;
 mod app;
+mod checks;
 pub mod cli;
 pub mod config;
 mod contract;
@@ -18,4 +19,5 @@ pub mod server;
 pub mod sim;
 mod store;
 mod telemetry;
+mod terraform;
 mod vendors;

@@ -16,7 +16,7 @@ use crate::{
     contract::{
         Cluster, Date, EditCluster, Flag, List, OfferedVersion, RegisterCluster, Versions, Vouch,
     },
-    domain::{self, Caller, Drift, Name, Selector, Status, may},
+    domain::{self, Caller, Drift, Name, Selector, Status, may, text::printable},
 };
 
 pub fn routes() -> Routes {
@@ -72,6 +72,8 @@ struct ClusterQuery {
     support_ends_before: Option<Date>,
     #[param(value_type = Option<bool>)]
     auto_upgrades: Option<Flag>,
+    /// Only the cluster that this names, in any form that registering takes.
+    vendor_ref: Option<String>,
     #[param(value_type = Option<u32>)]
     limit: Option<Limit>,
     #[param(value_type = Option<String>)]
@@ -92,6 +94,7 @@ async fn list_clusters(
         status: query.status,
         support_ends_before: query.support_ends_before.map(|it| it.0),
         auto_upgrades: query.auto_upgrades.map(|it| it.0),
+        vendor_ref: query.vendor_ref.map(|it| printable(&it)),
     };
     Ok(list(app.list_clusters(&caller, &filter, paging(query.limit, query.cursor)).await?))
 }

@@ -9,12 +9,14 @@ mod events;
 mod extract;
 mod health;
 mod inventory;
+mod kubeconfigs;
 mod openapi;
 mod paging;
 mod problem;
 mod rollout_steering;
 mod rollouts;
 mod rules;
+mod terraform;
 mod tokens;
 mod upgrades;
 
@@ -51,6 +53,8 @@ fn routes() -> (Router<Arc<App>>, utoipa::openapi::OpenApi) {
         .merge(rules::routes())
         .merge(clusters::routes())
         .merge(inventory::routes())
+        .merge(kubeconfigs::routes())
+        .merge(terraform::routes())
         .merge(accounts::routes())
         .merge(events::routes())
         .merge(tokens::routes())

@@ -12,7 +12,10 @@ use super::{
 };
 use crate::{
     app::{self, Expectations, Steering, UpgradeFilter, UpgradeOrder},
-    contract::{Decision, List, Plan, Remark, ResolveUpgrade, Upgrade, UpgradeRequest},
+    contract::{
+        Decision, FieldError, List, Plan, Remark, ResolveUpgrade, Upgrade, UpgradeRequest, Waive,
+        ensure_waivable,
+    },
     domain::{self, Caller, Name, RolloutId, Selector, UpgradeId, may},
 };
 
@@ -27,6 +30,7 @@ pub fn routes() -> Routes {
         .routes(routes!(cancel_upgrade))
         .routes(routes!(retry_upgrade))
         .routes(routes!(resolve_upgrade))
+        .routes(routes!(waive_checks))
         .routes(routes!(approve_upgrade))
         .routes(routes!(reject_upgrade))
 }
@@ -35,6 +39,7 @@ fn order(body: UpgradeRequest) -> Answer<UpgradeOrder> {
     Ok(UpgradeOrder {
         request: body.to_request()?,
         terms: body.to_terms()?,
+        waive: body.waive,
         expectations: Expectations { version: body.expect_version, plan_hash: body.plan_hash },
     })
 }
@@ -203,6 +208,25 @@ async fn resolve_upgrade(
     Body(body): Body<ResolveUpgrade>,
 ) -> Answer<Json<Upgrade>> {
     Ok(Json(app.steer(&caller, id, Steering::Resolve(body.action, body.reason)).await?.into()))
+}
+
+/// Waive checks of a live upgrade
+///
+/// For a check that has begun to fail since the upgrade was accepted. The waiver holds to its end.
+#[utoipa::path(post, path = "/v1/upgrades/{id}/waive", tag = "Upgrades", request_body = Waive,
+    params(("id" = String, Path)),
+    responses((status = 200, description = "The upgrade as it is now.", body = Upgrade), (status = 409, description = "`invalid_state`")))]
+async fn waive_checks(
+    State(app): AppState,
+    caller: Caller<may::Operate>,
+    Named(id): Named<UpgradeId>,
+    Body(Waive { checks, reason }): Body<Waive>,
+) -> Answer<Json<Upgrade>> {
+    if checks.is_empty() {
+        return Err(FieldError::at("/checks", "name at least one check").into());
+    }
+    ensure_waivable(&checks, "/checks")?;
+    Ok(Json(app.steer(&caller, id, Steering::Waive(checks, reason)).await?.into()))
 }
 
 /// Approve an upgrade

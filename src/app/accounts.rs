@@ -2,8 +2,6 @@
 
 use std::{num::NonZeroU32, sync::Arc};
 
-use secrecy::ExposeSecret;
-
 use super::{
     App, Error, IdempotencyKey, Result, ensure_revision,
     idempotency::{Creation, Once},
@@ -139,16 +137,16 @@ impl App {
     /// Moves every account onto the newest key, so that older ones can then be dropped. Returns the
     /// accounts that no key opens.
     pub async fn reseal_credentials(&self) -> sqlx::Result<Vec<Name>> {
+        self.reseal_kubeconfigs().await?;
         let mut unreadable = Vec::new();
         for stored in
             store::accounts::sealed_by_other_keys(&self.db, &self.keyring.newest_id()).await?
         {
             let name = &stored.account.name;
-            let Some(secret) = self.keyring.open(name.as_str(), &stored.credentials) else {
+            let Some(sealed) = self.keyring.reseal(name.as_str(), &stored.credentials) else {
                 unreadable.push(stored.account.name);
                 continue;
             };
-            let sealed = self.keyring.seal(name.as_str(), secret.expose_secret().to_vec());
             store::accounts::reseal(&self.db, name, &stored.credentials, &sealed).await?;
             tracing::info!(account = %name, "moved the credentials onto the newest key");
         }

@@ -78,6 +78,13 @@ impl App {
                 _ => Error::Vendor(error),
             })?;
 
+        if !vendor.may_name(&new.vendor_ref, &reading.observed.identity) {
+            return Err(Error::invalid(
+                "/vendor_ref",
+                "this account sees another cluster of that name, and not this one",
+            ));
+        }
+
         let mut cluster = Cluster {
             id: ClusterId(Uuid::now_v7()),
             name: new.name,
@@ -161,6 +168,7 @@ impl App {
         ensure_revision(revision, cluster.revision)?;
         ensure_idle(&cluster)?;
         store::clusters::forget(&mut tx, id).await?;
+        store::kubeconfigs::delete(&mut *tx, id).await?;
         store::events::record(&mut tx, event("forgotten", &caller.actor, &cluster)).await?;
         Ok(tx.commit().await?)
     }

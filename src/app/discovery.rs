@@ -2,7 +2,6 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use aws_lc_rs::digest;
 use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, timeout_at};
 
@@ -105,8 +104,7 @@ fn named(account: &Name, Listed { name, vendor_ref }: Listed, taken: &mut HashSe
         [&name, &long].into_iter().filter(|it| it.contains(|c: char| c.is_ascii_alphanumeric()));
     let readable = readable.map(|it| Name::from_any(&format!("{account}.{it}"), ""));
     let hashed = (0_u32..).map(|round| {
-        let hash = digest::digest(&digest::SHA256, format!("{vendor_ref} {round}").as_bytes());
-        Name::from_any(&format!("{account}.{name}"), &hex::encode(&hash.as_ref()[..4]))
+        Name::told_apart(&format!("{account}.{name}"), &format!("{vendor_ref} {round}"))
     });
     let name = readable
         .chain(hashed)

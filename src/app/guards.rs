@@ -5,9 +5,10 @@ use sqlx::PgConnection;
 use super::{App, Error, Result};
 use crate::{
     domain::{
-        AllLabels, Calendar, Caller, Cluster, Guards, Hold, Name, Slot, Terms, Time, Turn, Upgrade,
-        may,
+        AllLabels, Calendar, Caller, CheckCode, Cluster, Guards, Hold, Name, Slot, Survey, Terms,
+        Time, Turn, Upgrade, may,
     },
+    planner::Proposal,
     store,
 };
 
@@ -43,6 +44,24 @@ impl Clearance {
 }
 
 impl App {
+    /// Holds a proposal to the calendar and to its checks, so that it has every blocker at once.
+    pub(super) async fn screen(
+        &self,
+        cluster: &Cluster,
+        (proposal, survey): (&mut Proposal, &Survey),
+        guards: &Guards<'_>,
+        waived: &[CheckCode],
+        now: Time,
+    ) -> Result<()> {
+        let (vendor, _place) = self.vendor_for_request(&cluster.account).await?;
+        let checks = self
+            .run_checks(&*vendor, cluster, (&proposal.goal, &proposal.plan, survey), now)
+            .await?;
+        guards.screen(&mut proposal.plan, &survey.observed, now);
+        proposal.plan.submit_to(checks, waived);
+        Ok(())
+    }
+
     /// Whether a step may start at `from`, and the coming times at which one may.
     pub async fn schedule(
         &self,

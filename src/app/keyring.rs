@@ -79,6 +79,11 @@ impl Keyring {
         Sealed { key_id: self.newest_id(), bytes: [&nonce.as_ref()[..], &secret].concat() }
     }
 
+    /// The same secret under the newest key; `None` if no key opens it.
+    pub(super) fn reseal(&self, owner: &str, sealed: &Sealed) -> Option<Sealed> {
+        Some(self.seal(owner, self.open(owner, sealed)?.expose_secret().to_vec()))
+    }
+
     pub(super) fn open(&self, owner: &str, sealed: &Sealed) -> Option<SecretSlice<u8>> {
         let mut keys = [&self.newest].into_iter().chain(&self.older);
         let key = keys.find(|key| sealed.key_id == key.id())?;

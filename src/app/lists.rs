@@ -65,7 +65,16 @@ impl App {
         let (within, after) = (caller.selector.as_ref(), paging.cursor.as_ref());
         let clusters =
             store::clusters::page(&self.db, filter, within, after, paging.rows()).await?;
-        Ok(paging.page(clusters, |cluster| &cluster.name))
+        let mut page = paging.page(clusters, |cluster| &cluster.name);
+        if let Some(given) = &filter.vendor_ref {
+            for cluster in std::mem::take(&mut page.items) {
+                let vendor = self.vendor_of(&cluster.account).await?;
+                let is_meant = vendor.locate(given).is_ok_and(|it| it == cluster.vendor_ref)
+                    && vendor.may_name(given, &cluster.observed.identity);
+                page.items.extend(is_meant.then_some(cluster));
+            }
+        }
+        Ok(page)
     }
 
     pub async fn list_upgrades(

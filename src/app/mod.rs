@@ -10,9 +10,11 @@ mod guards;
 mod idempotency;
 mod inventory;
 mod keyring;
+mod kubeconfigs;
 mod lists;
 mod policies;
 mod quotas;
+mod readiness;
 mod record;
 mod rollouts;
 mod rules;
@@ -43,7 +45,8 @@ pub use crate::planner::Expectations;
 pub use crate::store::{
     clusters::Filter as ClusterFilter, events::Filter as EventFilter,
     idempotency::Key as IdempotencyKey, inventory::Group, is_outage,
-    rollouts::Filter as RolloutFilter, tokens::NewToken, upgrades::Filter as UpgradeFilter,
+    kubeconfigs::Summary as KubeconfigSummary, rollouts::Filter as RolloutFilter, tokens::NewToken,
+    upgrades::Filter as UpgradeFilter,
 };
 use crate::{
     store::{self, pulse::Pulse, signals::Signals},

@@ -4,8 +4,8 @@
 use super::{App, Clearance, Error, Result, record::record_upgrade};
 use crate::{
     domain::{
-        Actor, Caller, NewEvent, Reason, Resolution, Signature, StepState, Time, Upgrade,
-        UpgradeId, Verdict, may,
+        Actor, Caller, CheckCode, NewEvent, Reason, Resolution, Signature, StepState, Time,
+        Upgrade, UpgradeId, Verdict, may,
     },
     store::{self, jobs::Subject},
 };
@@ -44,6 +44,7 @@ pub enum Steering {
     Resume(Option<Reason>),
     Cancel(Option<Reason>),
     Resolve(Resolution, Reason),
+    Waive(Vec<CheckCode>, Reason),
 }
 
 impl Steering {
@@ -59,10 +60,12 @@ impl Steering {
             Self::Resolve(_, reason) => {
                 ("upgrade.resolved", "A person chose what to do", Some(reason))
             }
+            Self::Waive(_, reason) => ("upgrade.waived", "A person waived checks", Some(reason)),
         };
         let event = NewEvent::new(kind, actor, message).with("reason", reason);
         match self {
             Self::Resolve(action, _) => event.with("action", action),
+            Self::Waive(checks, _) => event.with("checks", checks),
             _ => event,
         }
     }
@@ -86,6 +89,11 @@ impl App {
             Steering::Resume(_) => upgrade.resume()?,
             Steering::Cancel(_) => upgrade.cancel(now)?,
             Steering::Resolve(action, reason) => upgrade.resolve(*action, reason, now)?,
+            Steering::Waive(checks, reason) => {
+                upgrade.ensure_going_on()?;
+                let reason = Some(reason.clone());
+                upgrade.waive(checks, &Signature { by: caller.actor.clone(), at: now, reason });
+            }
         }
         if upgrade == before {
             return Ok(upgrade);

@@ -14,8 +14,8 @@ use super::{
 };
 use crate::{
     domain::{
-        Caller, Cluster, Goal, Name, Observation, Reason, Request, Selector, Target, Terms, Time,
-        Upgrade, UpgradeId, may,
+        Caller, CheckCode, Cluster, Goal, Name, Observation, Reason, Request, Selector, Target,
+        Terms, Time, Upgrade, UpgradeId, may,
     },
     planner::{self, Expectations, Facts, Proposal},
     store,
@@ -25,6 +25,7 @@ pub struct UpgradeOrder {
     pub request: Request,
     pub expectations: Expectations,
     pub terms: Terms,
+    pub waive: Vec<CheckCode>,
 }
 
 enum Wish {
@@ -36,6 +37,7 @@ enum Wish {
 struct Particulars<'a> {
     creation: Creation<'a>,
     terms: Terms,
+    waive: Vec<CheckCode>,
     retry_of: Option<&'a Upgrade>,
     within: Option<&'a Selector>,
 }
@@ -51,7 +53,7 @@ impl App {
         let cluster = self.cluster(caller, cluster).await?;
         let (wish, now) =
             (Wish::New(order.request, order.expectations), store::now(&self.db).await?);
-        Ok(self.propose(&cluster, wish, &order.terms, now).await?.0)
+        Ok(self.propose(&cluster, wish, (&order.terms, &order.waive), now).await?.0)
     }
 
     pub async fn start_upgrade(
@@ -62,11 +64,16 @@ impl App {
         key: Option<&IdempotencyKey>,
     ) -> Result<Upgrade> {
         let cluster = self.cluster(caller, cluster).await?;
-        let UpgradeOrder { request, expectations, terms } = order;
+        let UpgradeOrder { request, expectations, terms, waive } = order;
         ensure_guarded(&request, &expectations, key)?;
         let creation = Creation { actor: &caller.actor, key };
-        let particulars =
-            Particulars { creation, terms, retry_of: None, within: caller.selector.as_ref() };
+        let particulars = Particulars {
+            creation,
+            terms,
+            waive,
+            retry_of: None,
+            within: caller.selector.as_ref(),
+        };
         self.accept_once(caller, particulars, cluster, Wish::New(request, expectations)).await
     }
 
@@ -83,6 +90,7 @@ impl App {
         let particulars = Particulars {
             creation: Creation { actor: &caller.actor, key },
             terms: Terms { reason: reason.or(old.terms.reason.clone()), ..old.terms.clone() },
+            waive: old.waived(),
             retry_of: Some(&old),
             within: caller.selector.as_ref(),
         };
@@ -114,7 +122,7 @@ impl App {
         &self,
         cluster: &Cluster,
         wish: Wish,
-        terms: &Terms,
+        (terms, waived): (&Terms, &[CheckCode]),
         now: Time,
     ) -> Result<(Proposal, Observation)> {
         let calendar = store::rules::calendar(&self.db).await?;
@@ -130,11 +138,8 @@ impl App {
             Wish::New(request, expectations) => planner::propose(request, &expectations, facts),
             Wish::RestOf(goal) => planner::propose_again(goal, facts),
         };
-        calendar.guards(&cluster.all_labels(), terms).screen(
-            &mut proposal.plan,
-            &survey.observed,
-            now,
-        );
+        let guards = calendar.guards(&cluster.all_labels(), terms);
+        self.screen(cluster, (&mut proposal, &survey), &guards, waived, now).await?;
         Ok((proposal, survey.observed))
     }
 
@@ -163,8 +168,9 @@ impl App {
     ) -> Result<Upgrade> {
         ensure_idle(cluster)?;
         let surveyed_at = store::now(&self.db).await?;
-        let (proposal, observed) =
-            self.propose(cluster, wish, &particulars.terms, surveyed_at).await?;
+        let (proposal, observed) = self
+            .propose(cluster, wish, (&particulars.terms, &particulars.waive), surveyed_at)
+            .await?;
         if let Some(first) = proposal.plan.blockers.first().cloned() {
             return Err(Error::Blocked { first, all: proposal.plan.blockers });
         }
@@ -213,10 +219,13 @@ fn new_upgrade(
     let (id, actor) = (UpgradeId(Uuid::now_v7()), particulars.creation.actor.clone());
     let mut upgrade = Upgrade {
         warnings: proposal.plan.warnings,
+        checks: proposal.plan.checks,
+        waivers: particulars.retry_of.map(|old| old.waivers.clone()).unwrap_or_default(),
         terms: particulars.terms,
         retry_of: particulars.retry_of.map(|old| old.id),
         ..Upgrade::new(id, cluster, proposal.goal, (proposal.plan.steps, proposal.hash), actor, now)
     };
+    upgrade.waive_as_requested(&particulars.waive);
     if has_arrived {
         upgrade.succeed(now);
     }

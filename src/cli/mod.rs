@@ -2,6 +2,8 @@
 
 mod client;
 mod demo;
+mod remote;
+mod terraform;
 
 use std::{io::Write, process::ExitCode, time::Duration};
 
@@ -9,6 +11,7 @@ use anyhow::Context;
 use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
 
+use self::remote::Exit;
 use crate::{
     api,
     config::{DEFAULT_LISTEN, Settings, listen_address},
@@ -27,6 +30,8 @@ enum Command {
     Demo(demo::Options),
     /// Serve simulated vendors, to rehearse on
     Sim(SimOptions),
+    /// Keep Terraform from destroying clusters, and register those that it manages
+    Terraform(terraform::Options),
     /// Print the OpenAPI document
     Openapi,
     /// Exit with 0 if the service on this machine is ready
@@ -55,15 +60,15 @@ struct SimOptions {
 
 pub fn main() -> ExitCode {
     match run(Command::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(exit) => exit.into(),
         Err(error) => {
             eprintln!("error: {error:#}");
-            ExitCode::FAILURE
+            Exit::Error.into()
         }
     }
 }
 
-fn run(command: Command) -> anyhow::Result<()> {
+fn run(command: Command) -> anyhow::Result<Exit> {
     let _telemetry = match &command {
         Command::Serve(settings) => telemetry::start("info", settings.log_format()?)?,
         Command::Demo(_) => telemetry::start("warn", LogFormat::Text)?,
@@ -76,7 +81,9 @@ fn run(command: Command) -> anyhow::Result<()> {
             Command::Sim(options) => simulate(&options).await,
             Command::Openapi => Ok(std::io::stdout().write_all(api::openapi_json()?.as_bytes())?),
             Command::Health { listen } => check_health(&listen).await,
+            Command::Terraform(options) => return terraform::run(options).await,
         }
+        .map(|()| Exit::Done)
     })
 }
 

@@ -49,7 +49,7 @@ pub struct Settings {
     #[arg(long, env = "KRATCHET_ALLOW_LOST_KEYS", value_parser = clap::builder::BoolishValueParser::new())]
     allow_lost_keys: bool,
 
-    /// Comma-separated origins that an account's base_url or a key file's token_uri may name
+    /// Comma-separated origins that an account's base_url, a key file's token_uri or a kubeconfig may name
     #[arg(long, env = "KRATCHET_ALLOWED_ORIGINS", value_name = "ORIGINS")]
     allowed_origins: Option<String>,
 

@@ -67,7 +67,7 @@ pub struct MemberReport {
     pub before: RunningVersions,
     /// When its last upgrade ended, or it was found at its target. Null until then.
     pub after: Option<RunningVersions>,
-    /// Every try, oldest first, with the vendor's operation ids and any approval of its own.
+    /// Every try, oldest first, with the vendor's operation ids, its waivers and any approval of its own.
     pub upgrades: Vec<Upgrade>,
 }
 

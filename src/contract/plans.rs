@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{FieldError, Override, as_text, values::Timestamp};
-use crate::domain::{self, Addons, ImageRequest, Reason, Scope, Target, Version};
+use super::{Check, FieldError, Override, as_text, ensure_waivable, values::Timestamp};
+use crate::domain::{self, Addons, CheckCode, ImageRequest, Reason, Scope, Target, Version};
 
 const MOST_NAMED_POOLS: usize = 1000;
 
@@ -37,11 +37,19 @@ pub struct UpgradeRequest {
     /// For the audit trail.
     #[schema(value_type = Option<String>)]
     pub reason: Option<Reason>,
+    /// The codes of checks whose failure to accept. It needs a `reason`.
+    #[serde(default)]
+    #[schema(value_type = Vec<String>)]
+    pub waive: Vec<CheckCode>,
     pub r#override: Option<Override>,
 }
 
 impl UpgradeRequest {
     pub fn to_terms(&self) -> Result<domain::Terms, FieldError> {
+        ensure_waivable(&self.waive, "/waive")?;
+        if !self.waive.is_empty() && self.reason.is_none() {
+            return Err(FieldError::at("/reason", "a waiver needs a reason"));
+        }
         let overrides = match self.r#override.clone() {
             Some(Override { freezes, windows: false }) if freezes.is_empty() => {
                 return Err(FieldError::at("/override", "name a freeze, or set windows to true"));
@@ -114,7 +122,7 @@ impl UpgradeRequest {
     ],
     "blockers": [],
     "warnings": [{"code": "blocked_drain", "message": "GKE honours disruption budgets for one hour on each node, and then evicts by force."}],
-    "checks": []
+    "checks": [{"code": "nodes_ready", "status": "pass", "message": "Every node is ready: 6.", "at": "2026-11-02T08:00:00Z"}]
 }))]
 pub struct Plan {
     /// Covers the target and the steps. Send it as `plan_hash` to start exactly this plan.
@@ -125,9 +133,8 @@ pub struct Plan {
     pub steps: Vec<Step>,
     pub blockers: Vec<Finding>,
     pub warnings: Vec<Finding>,
-    /// Readiness checks. There are none yet.
-    #[schema(value_type = Vec<Object>)]
-    pub checks: Vec<serde_json::Value>,
+    /// Those that apply to what the plan would do.
+    pub checks: Vec<Check>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -165,7 +172,9 @@ pub struct ImageChange {
 }
 
 impl From<domain::MemberOrder> for UpgradeRequest {
-    fn from(domain::MemberOrder { request, expect_version, terms }: domain::MemberOrder) -> Self {
+    fn from(
+        domain::MemberOrder { request, expect_version, terms, waive }: domain::MemberOrder,
+    ) -> Self {
         Self {
             version: request.version,
             image: request.image,
@@ -177,6 +186,7 @@ impl From<domain::MemberOrder> for UpgradeRequest {
             plan_hash: None,
             not_before: terms.not_before.map(Timestamp),
             reason: terms.reason,
+            waive,
             r#override: terms.overrides.map(Override::from),
         }
     }
@@ -190,7 +200,7 @@ impl Plan {
             steps: plan.steps.iter().map(Step::from).collect(),
             blockers: plan.blockers.into_iter().map(Finding::from).collect(),
             warnings: plan.warnings.into_iter().map(Finding::from).collect(),
-            checks: Vec::new(),
+            checks: plan.checks.into_iter().map(Check::from).collect(),
         }
     }
 }

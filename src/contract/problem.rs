@@ -40,7 +40,7 @@ pub struct FieldError {
 }
 
 impl FieldError {
-    pub(super) fn at(pointer: impl Into<String>, detail: impl Into<String>) -> Self {
+    pub fn at(pointer: impl Into<String>, detail: impl Into<String>) -> Self {
         Self { pointer: pointer.into(), detail: detail.into() }
     }
 

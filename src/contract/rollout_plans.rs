@@ -2,12 +2,12 @@ use chrono::{DateTime, NaiveDate, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Finding, Step, VersionTarget, values::Span};
+use super::{Check, Finding, Step, VersionTarget, values::Span};
 use crate::domain::{self, Phase};
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct RolloutPlan {
-    /// Covers the stages, the override, and each member's target and steps. Send it as `plan_hash`
+    /// Covers the stages, any override or waiver, and each member's target and steps. Send it as `plan_hash`
     /// to start exactly this plan.
     pub hash: String,
     pub stages: Vec<PlannedStage>,
@@ -40,6 +40,7 @@ pub struct PlannedMember {
     pub steps: Vec<Step>,
     pub blockers: Vec<Finding>,
     pub warnings: Vec<Finding>,
+    pub checks: Vec<Check>,
 }
 
 /// An estimate from stages, limits, soaks, windows and freezes. It takes it that nothing fails, and
@@ -94,6 +95,7 @@ impl From<domain::RolloutPlan> for RolloutPlan {
             steps: plan.steps.iter().map(Step::from).collect(),
             blockers: plan.blockers.into_iter().map(Finding::from).collect(),
             warnings: plan.warnings.into_iter().map(Finding::from).collect(),
+            checks: plan.checks.into_iter().map(Check::from).collect(),
         };
         Self {
             hash,

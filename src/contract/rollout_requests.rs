@@ -94,6 +94,7 @@ impl RolloutRequest {
             request: self.upgrade.to_request().map_err(|error| error.under("/upgrade"))?,
             terms: self.upgrade.to_terms().map_err(|error| error.under("/upgrade"))?,
             expect_version: self.upgrade.expect_version,
+            waive: self.upgrade.waive,
         };
         let stages = stages(self.stages.unwrap_or_else(|| vec![StageRequest::for_all()]))?;
         Ok(domain::RolloutOrder { name, selector: self.selector, upgrade, stages })

@@ -2,7 +2,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Finding, Override, Step, Verdict, VersionTarget, as_text};
+use super::{Check, Finding, Override, Step, Verdict, VersionTarget, Waiver, as_text};
 use crate::domain::{self, Actor, Reason, Resolution, Scope, State, StepState};
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -15,7 +15,7 @@ use crate::domain::{self, Actor, Reason, Resolution, Scope, State, StepState};
         "to": "1.34.2-gke.700", "image": null, "state": "running", "operation": "operation-1793606400000-1f0c",
         "progress": null, "evidence": null, "started_at": "2026-11-02T08:00:01Z", "finished_at": null
     }],
-    "warnings": [], "plan_hash": "5d1c0f0e8a7b4c39b2a6e1d4f7c80a13", "pause_requested": false,
+    "warnings": [], "checks": [], "waivers": [], "plan_hash": "5d1c0f0e8a7b4c39b2a6e1d4f7c80a13", "pause_requested": false,
     "cancel_requested": false, "requested_by": {"kind": "token", "name": "shop-portal"}, "reason": null,
     "not_before": null, "override": null, "approval": null, "rollout": null, "retry_of": null,
     "created_at": "2026-11-02T08:00:00Z",
@@ -40,6 +40,9 @@ pub struct Upgrade {
     pub steps: Vec<UpgradeStep>,
     /// From the plan that was accepted.
     pub warnings: Vec<Finding>,
+    /// As they were last run: on acceptance, and again before each step.
+    pub checks: Vec<Check>,
+    pub waivers: Vec<Waiver>,
     pub plan_hash: String,
     pub pause_requested: bool,
     /// While `done` is false, a step that the vendor has begun is being followed to its end.
@@ -67,7 +70,8 @@ pub struct UpgradeStep {
     /// How far the vendor is, for display.
     pub progress: Option<String>,
     /// What a success rests on. `vendor_reported`: the work ended without error, and a fresh read
-    /// showed its result on a healthy resource. More may come.
+    /// showed its result on a healthy resource. `nodes_verified`: the kubelets also said that they
+    /// are ready and on the target. More may come.
     pub evidence: Option<String>,
     pub started_at: Option<DateTime<Utc>>,
     pub finished_at: Option<DateTime<Utc>>,
@@ -131,6 +135,8 @@ impl From<domain::Upgrade> for Upgrade {
             error: upgrade.error.map(UpgradeError::from),
             steps: upgrade.steps.into_iter().map(UpgradeStep::from).collect(),
             warnings: upgrade.warnings.into_iter().map(Finding::from).collect(),
+            checks: upgrade.checks.into_iter().map(Check::from).collect(),
+            waivers: upgrade.waivers.into_iter().map(Waiver::from).collect(),
             plan_hash: upgrade.plan_hash,
             pause_requested: upgrade.pause_requested,
             cancel_requested: upgrade.cancel_requested,

@@ -73,6 +73,7 @@ impl NewEvent {
             .with("image", &upgrade.goal.request.image)
             .with("retry_of", upgrade.retry_of)
             .with("override", &upgrade.terms.overrides)
+            .with("waive", upgrade.waived())
             .with("reason", &upgrade.terms.reason);
         let ended = (upgrade.is_done())
             .then(|| Self::new("upgrade.succeeded", actor, "There was nothing to do"));

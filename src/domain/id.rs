@@ -15,6 +15,12 @@ impl Name {
         &self.0
     }
 
+    /// The nearest name to `text`, with a suffix that follows from `distinction`.
+    pub fn told_apart(text: &str, distinction: &str) -> Self {
+        let hash = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, distinction.as_bytes());
+        Self::from_any(text, &hex::encode(&hash.as_ref()[..4]))
+    }
+
     /// The nearest name to `text`, which begins with a name, cut short to leave room for `suffix`.
     pub fn from_any(text: &str, suffix: &str) -> Self {
         let is_foreign = |c: char| !c.is_ascii_alphanumeric() && !matches!(c, '_' | '.');

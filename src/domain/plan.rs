@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Step;
+use super::{Check, CheckCode, Step};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Plan {
@@ -10,11 +10,25 @@ pub struct Plan {
     pub steps: Vec<Step>,
     pub blockers: Vec<Blocker>,
     pub warnings: Vec<Warning>,
+    pub checks: Vec<Check>,
     /// Work at the vendor that has to end before a step starts, or before "nothing to do" is true.
     pub busy: Option<String>,
 }
 
 impl Plan {
+    /// Takes in the checks, and is blocked by those that fail.
+    pub fn submit_to(&mut self, checks: Vec<Check>, waived: &[CheckCode]) {
+        self.blockers.extend(checks.iter().filter_map(|check| check.blocker(waived)));
+        if !self.blockers.is_empty() {
+            self.steps.clear();
+        }
+        self.checks = checks;
+    }
+
+    pub fn is_blocked_by(&self, codes: &[BlockerCode]) -> bool {
+        self.blockers.iter().any(|blocker| codes.contains(&blocker.code))
+    }
+
     pub fn has_arrived(&self) -> bool {
         self.steps.is_empty() && self.blockers.is_empty() && self.busy.is_none()
     }
@@ -43,6 +57,7 @@ pub enum BlockerCode {
     /// The last guard refused a step that the planner made.
     UnsafeStep,
     VersionBlocked,
+    CheckFailed,
     // These are errors for a single upgrade. In a rollout they stop only the one member.
     ClusterGone,
     ClusterReplaced,

@@ -17,6 +17,11 @@ pub fn quoted(input: &str) -> String {
     format!("{shown:?}{ellipsis}")
 }
 
+/// Other people's text, without the control characters that Postgres refuses and terminals obey.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
 /// Joins items for a message.
 pub fn listed<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
     let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();

@@ -94,6 +94,10 @@ pub enum WaitCode {
     AwaitingResult,
     /// The vendor says that it has no such cluster, which is believed only if it goes on saying so.
     ClusterMissing,
+    /// The vendor's work has ended, and the kubelets do not bear that out yet.
+    AwaitingNodes,
+    /// A check fails, so soon after a step that the cluster may still be recovering from it.
+    AwaitingChecks,
     /// A person has seen the trouble and chosen to keep watching.
     Watching,
     ApprovalRequired,

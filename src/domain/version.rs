@@ -112,6 +112,11 @@ impl Version {
         self.reaches(goal) || (self.has_patch() && self.contains(goal))
     }
 
+    /// A kubelet's build need not be the one that its vendor names.
+    pub fn without_build(&self) -> Self {
+        Self { build: None, ..self.clone() }.tidied()
+    }
+
     /// The same version without the accidents of typing. A leading `v` stays only where it is
     /// part of a vendor's full spelling.
     pub fn tidied(mut self) -> Self {

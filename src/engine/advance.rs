@@ -1,5 +1,7 @@
 //! Between steps: plan again on a fresh reading, and begin the first step if nothing forbids it.
 
+use std::time::{Duration, Instant};
+
 use uuid::Uuid;
 
 use super::{
@@ -14,8 +16,10 @@ use crate::{
     vendors::Vendor,
 };
 
+const FRESH: Duration = Duration::from_secs(1);
+
 impl Pass<'_> {
-    pub async fn advance(&mut self) -> Decision {
+    pub async fn advance(&mut self, is_checked: bool) -> Decision {
         let clearance = Clearance::read(
             &mut *self.engine.app.db.acquire().await?,
             &self.cluster,
@@ -53,7 +57,7 @@ impl Pass<'_> {
             return Ok(self.refuse_to_repeat(&record));
         }
         clearance.guards(&self.upgrade).screen(&mut plan, &survey.observed, self.now);
-        let Some(step) = plan.steps.into_iter().next() else {
+        let Some(step) = plan.steps.first().cloned() else {
             let failure = Failure::of_blockers(&plan.blockers);
             return Ok(if self.upgrade.gives_way() {
                 self.fail(failure)
@@ -64,9 +68,20 @@ impl Pass<'_> {
         if let Err(blocker) = planner::check_step(&step, &self.upgrade.goal, &survey) {
             return Ok(self.raise(Failure::of_blockers(&[blocker])));
         }
+        if !is_checked {
+            let began = Instant::now();
+            if let Some(next) = self.check_again(&*vendor, &plan, &survey).await? {
+                return Ok(next);
+            }
+            // The write must rest on a fresh survey, however long a cluster took to answer.
+            if began.elapsed() > FRESH {
+                return Box::pin(self.advance(true)).await;
+            }
+        }
         if let Some(next) = self.held(&clearance) {
             return Ok(next);
         }
+        vendor.note_waivers(&self.upgrade.waived(), &mut survey.memo);
         vendor.prepare(&self.cluster.vendor_ref, &step, &mut survey.memo).await?;
         self.intend(step, survey).await?;
         Ok(Next::Send(vendor))

@@ -8,6 +8,7 @@ mod housekeeping;
 mod pass;
 mod policy;
 mod pool;
+mod readiness;
 mod watch;
 mod write;
 

@@ -158,7 +158,7 @@ impl<'a> Pass<'a> {
         match (self.throttled_until(), self.intent.clone()) {
             (Some(until), _) => Ok(Next::At(until)),
             (None, Some(intent)) => self.follow(&intent).await,
-            (None, None) => self.advance().await,
+            (None, None) => self.advance(false).await,
         }
     }
 

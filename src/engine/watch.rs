@@ -30,9 +30,9 @@ impl Pass<'_> {
         };
         self.see(&observed)?;
         Ok(match (progress, intent.step.health_in(&observed)) {
-            (Progress::Running(detail), health) => self.still_running(intent, detail, health),
+            (Progress::Running(detail), health) => self.still_running(intent, detail, health).await?,
             (Progress::RunningFor(pause), health) => {
-                match (self.still_running(intent, None, health), self.engine.timing.poll_interval) {
+                match (self.still_running(intent, None, health).await?, self.engine.timing.poll_interval) {
                     (Next::At(_), None) => Next::At(self.now + pause),
                     (next, _) => next,
                 }
@@ -51,15 +51,17 @@ impl Pass<'_> {
                 self.try_again_later(Settlement::Abandoned);
                 self.poll()
             }
+            (Progress::StoppedByPrecheck(words), _) => self.stopped_by_precheck(&intent.step, words.shortened()),
             (Progress::Failed(words), _) => {
                 let words = words.shortened();
+                let stuck = self.stuck_drains(&intent.step, true).await?.map(|it| format!(" {it}.")).unwrap_or_default();
                 let message = format!(
-                    "The step \"{}\" failed at the vendor, and may be half done. Remove the cause, then retry. The vendor said: {}",
+                    "The step \"{}\" failed at the vendor, and may be half done.{stuck} Remove the cause, then retry. The vendor said: {}",
                     intent.step, words.message
                 );
                 self.fail(Failure::new("operation_failed", message).quoting(Some(words)))
             }
-            (Progress::Finished, Some(health)) => self.judge(intent, health, &observed),
+            (Progress::Finished, Some(health)) => self.judge(intent, health, &observed).await?,
         })
     }
 
@@ -79,15 +81,23 @@ impl Pass<'_> {
         }
     }
 
-    fn still_running(
+    async fn still_running(
         &mut self,
         intent: &Intent,
         detail: Option<String>,
         health: Option<&Health>,
-    ) -> Next {
+    ) -> Decision {
         self.edit_intent(|intent| intent.finished_since = None);
+        // Every drain spends a budget for a while, so a young step is not looked into.
+        let stuck = match self.since(intent.sent_at()) < self.engine.timing.settle {
+            true => None,
+            false => self.stuck_drains(&intent.step, false).await?,
+        };
         if let Some(record) = self.upgrade.running_step() {
-            record.progress = detail;
+            record.progress = [detail, stuck]
+                .into_iter()
+                .flatten()
+                .reduce(|vendors, ours| format!("{vendors}. {ours}"));
         }
         let was_healthy = intent.step.health_in(&intent.before) == Some(&Health::Ready);
         if let (Some(Health::Failed(trouble) | Health::Stopped(trouble)), true) =
@@ -97,12 +107,12 @@ impl Pass<'_> {
                 "{trouble}, while the step \"{}\" is under way. Kratchet goes on watching.",
                 intent.step
             );
-            return self.raise(Failure::new("cluster_unhealthy", message));
+            return Ok(self.raise(Failure::new("cluster_unhealthy", message)));
         }
-        self.overdue().unwrap_or_else(|| {
+        Ok(self.overdue().unwrap_or_else(|| {
             self.upgrade.proceed();
             self.poll()
-        })
+        }))
     }
 
     fn lost_track(&mut self, intent: &Intent, why: &str) -> Next {
@@ -117,50 +127,76 @@ impl Pass<'_> {
     }
 
     /// The vendor says that the work ended well. That is a success only if a fresh read shows the
-    /// result on a healthy resource.
-    fn judge(&mut self, intent: &Intent, health: &Health, observed: &Observation) -> Next {
+    /// result on a healthy resource, and the nodes do not deny it.
+    async fn judge(
+        &mut self,
+        intent: &Intent,
+        health: &Health,
+        observed: &Observation,
+    ) -> Decision {
         if let Health::Busy(work) = health {
             self.edit_intent(|intent| intent.finished_since = None);
-            return self.overdue().unwrap_or_else(|| {
+            return Ok(self.overdue().unwrap_or_else(|| {
                 self.upgrade.wait_for(WaitCode::VendorBusy, work.clone(), None, self.now);
                 self.poll()
-            });
+            }));
         }
         let since = intent.finished_since.unwrap_or(self.now);
         self.edit_intent(|intent| intent.finished_since = Some(since));
 
-        if *health == Health::Ready && intent.step.is_shown(&intent.before, observed) {
-            if self.pace.confirms_twice && self.since(since) < self.poll_interval() {
+        let is_shown = *health == Health::Ready && intent.step.is_shown(&intent.before, observed);
+        let (code, found) = match is_shown {
+            false => (
+                WaitCode::AwaitingResult,
+                health.detail().unwrap_or("a fresh read does not show its result").to_owned(),
+            ),
+            true if self.pace.confirms_twice && self.since(since) < self.poll_interval() => {
                 self.upgrade.proceed();
-                return self.poll();
+                return Ok(self.poll());
             }
-            self.settle_intent(Settlement::Succeeded);
-            let remark = match &intent.answer {
-                Some(Answer::Accepted(Receipt {
-                    ending: Some(Ending::NothingToDo(words)),
-                    ..
-                })) => Some(format!("Nothing changed. The vendor said: {}", words.message)),
-                _ => None,
-            };
-            self.upgrade.confirm_step(observed, Evidence::VendorReported, remark, self.now);
-            return Next::Now;
-        }
-        let found = health.detail().unwrap_or("a fresh read does not show its result");
+            true => match self.hear_nodes(&intent.step, observed, since).await? {
+                Ok((evidence, remark)) => {
+                    return Ok(self.confirm(intent, observed, evidence, remark));
+                }
+                Err(objection) => (WaitCode::AwaitingNodes, objection),
+            },
+        };
         let message =
             format!("The vendor reports the step \"{}\" as done, but {found}", intent.step);
         let until = since + self.engine.timing.settle;
         if self.now < until {
-            self.upgrade.wait_for(WaitCode::AwaitingResult, message, Some(until), self.now);
-            return self.poll();
+            self.upgrade.wait_for(code, message, Some(until), self.now);
+            return Ok(self.poll());
         }
         // Adopted work that ended well without our result was someone else's.
-        if !matches!(intent.answer, Some(Answer::Accepted(_))) && *health == Health::Ready {
+        if !matches!(intent.answer, Some(Answer::Accepted(_)))
+            && *health == Health::Ready
+            && !is_shown
+        {
             self.try_again_later(Settlement::NotApplied);
-            return Next::Now;
+            return Ok(Next::Now);
         }
-        self.fail(Failure::new(
+        Ok(self.fail(Failure::new(
             "result_not_confirmed",
             format!("{message}. Look at the cluster, then retry."),
-        ))
+        )))
+    }
+
+    fn confirm(
+        &mut self,
+        intent: &Intent,
+        observed: &Observation,
+        evidence: Evidence,
+        remark: Option<String>,
+    ) -> Next {
+        self.settle_intent(Settlement::Succeeded);
+        let remark = match &intent.answer {
+            Some(Answer::Accepted(Receipt {
+                ending: Some(Ending::NothingToDo(words)), ..
+            })) => Some(format!("Nothing changed. The vendor said: {}", words.message)),
+            _ => remark,
+        };
+        self.upgrade.confirm_step(observed, evidence, remark, self.now);
+        Next::Now
     }
 }

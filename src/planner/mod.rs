@@ -2,6 +2,7 @@
 //! pure, and the dry run, the real run and each later pass of the engine call the same ones.
 
 mod blockers;
+pub mod checks;
 mod forecast;
 mod guard;
 mod images;
@@ -23,7 +24,7 @@ use serde_json::{Value, json};
 pub use guard::check_step;
 use projection::Projection;
 pub use resolve::resolve_for_cluster;
-pub use staging::{plan_member, plan_rollout, rollout_hash, stage_of};
+pub use staging::{plan_rollout, propose_for_member, rollout_hash, stage_of};
 pub use waves::next_wave;
 
 use crate::domain::{Blocker, BlockerCode, Goal, History, Plan, Request, Step, Survey, Version};
@@ -110,5 +111,11 @@ fn plan_unless(refusals: Vec<Blocker>, goal: &Goal, facts: Facts) -> Plan {
         }
     }
     let busy = start.busy(!steps.is_empty());
-    Plan { warnings: warnings::about(&start, &steps, busy.as_deref()), steps, blockers, busy }
+    Plan {
+        warnings: warnings::about(&start, &steps, busy.as_deref()),
+        steps,
+        blockers,
+        busy,
+        checks: Vec::new(),
+    }
 }

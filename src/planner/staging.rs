@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use super::{Expectations, Facts, forecast::forecast, hash_of, propose, propose_again};
+use super::{Expectations, Facts, Proposal, forecast::forecast, hash_of, propose, propose_again};
 use crate::domain::{
-    BlockerCode, Calendar, Candidate, Cluster, Goal, Guards, MemberOrder, MemberPlan, Phase,
-    RolloutOrder, RolloutPlan, Stage, Target, Time, Warning,
+    BlockerCode, Calendar, Candidate, Cluster, Goal, MemberOrder, MemberPlan, Phase, RolloutOrder,
+    RolloutPlan, Stage, Target, Time, Warning,
 };
 
 /// A cluster belongs to the first stage that matches it.
@@ -15,33 +15,44 @@ pub fn stage_of(cluster: &Cluster, stages: &[Stage]) -> Option<usize> {
 }
 
 /// As for a single upgrade, except that a cluster beyond the target has arrived.
-pub fn plan_member(order: &MemberOrder, facts: Facts, guards: &Guards, now: Time) -> MemberPlan {
-    use BlockerCode::{ClusterStopped, Downgrade, UnexpectedVersion, UnknownNodePool};
+pub fn propose_for_member(order: &MemberOrder, facts: Facts) -> Proposal {
     let expected = Expectations { version: order.expect_version.clone(), plan_hash: None };
-    let mut proposal = propose(order.request.clone(), &expected, facts);
-    let codes: Vec<_> = proposal.plan.blockers.iter().map(|blocker| blocker.code).collect();
-    // Only a new request is held to these, so a retry must not find a goal that spares it them.
-    let is_refused = codes.contains(&UnexpectedVersion) || codes.contains(&UnknownNodePool);
-    if let (Some(Target::Version(alias)), None) = (&order.request.version, &proposal.goal.resolved)
-        && codes.contains(&Downgrade)
-        && !is_refused
-    {
-        let goal = Goal { resolved: Some(alias.minor().into()), ..proposal.goal };
-        proposal = propose_again(goal, facts);
+    let proposal = propose(order.request.clone(), &expected, facts);
+    let is_beyond =
+        proposal.goal.resolved.is_none() && proposal.plan.is_blocked_by(&[BlockerCode::Downgrade]);
+    match &order.request.version {
+        Some(Target::Version(alias))
+            if is_beyond && !proposal.plan.is_blocked_by(&ONLY_WHEN_NEW) =>
+        {
+            propose_again(Goal { resolved: Some(alias.minor().into()), ..proposal.goal }, facts)
+        }
+        _ => proposal,
     }
-    guards.screen(&mut proposal.plan, &facts.survey.observed, now);
+}
 
-    // With no offers to go by, `latest-patch` would be pinned to what runs now.
-    let is_resolved = !codes.contains(&ClusterStopped)
-        && (proposal.goal.resolved.is_some() || order.request.version.is_none());
-    MemberPlan {
-        has_arrived: proposal.plan.has_arrived(),
-        goal: (is_resolved && !is_refused).then_some(proposal.goal),
-        hash: proposal.hash,
-        steps: proposal.plan.steps,
-        blockers: proposal.plan.blockers,
-        warnings: proposal.plan.warnings,
-        resumes: None,
+/// Only a new request is held to these, so a retry must not find a goal that spares it them.
+const ONLY_WHEN_NEW: [BlockerCode; 2] =
+    [BlockerCode::UnexpectedVersion, BlockerCode::UnknownNodePool];
+
+impl From<Proposal> for MemberPlan {
+    fn from(proposal: Proposal) -> Self {
+        let is_resolved =
+            proposal.goal.resolved.is_some() || proposal.goal.request.version.is_none();
+        // With no offers to go by, a stopped cluster's `latest-patch` would be what runs now.
+        let is_pinned = is_resolved
+            && !proposal.plan.is_blocked_by(&ONLY_WHEN_NEW)
+            && !proposal.plan.is_blocked_by(&[BlockerCode::ClusterStopped]);
+        let Proposal { goal, plan, hash } = proposal;
+        Self {
+            has_arrived: plan.has_arrived(),
+            goal: is_pinned.then_some(goal),
+            hash,
+            steps: plan.steps,
+            blockers: plan.blockers,
+            warnings: plan.warnings,
+            checks: plan.checks,
+            resumes: None,
+        }
     }
 }
 
@@ -66,14 +77,14 @@ pub fn plan_rollout(
     }
 }
 
-/// Covers all that an approver answers for: the stages, the override and each member's plan.
+/// Covers all that an approver answers for: the stages, any override or waiver, and each member's plan.
 pub fn rollout_hash<'a>(
     stages: &[Stage],
     order: &MemberOrder,
     members: impl Iterator<Item = (usize, &'a MemberPlan)>,
 ) -> String {
     let members: Vec<_> = members.map(|(stage, plan)| (stage, &plan.hash, plan.phase())).collect();
-    hash_of(&json!([stages, order.terms.overrides, members]))
+    hash_of(&json!([stages, order.terms.overrides, order.waive, members]))
 }
 
 fn warnings(stages: &[Stage], members: &[Candidate], unmatched: usize) -> Vec<Warning> {

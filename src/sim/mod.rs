@@ -14,6 +14,7 @@ mod fleet;
 mod gateway;
 mod gke;
 mod input;
+mod kubernetes;
 mod ledger;
 mod model;
 mod ovh;
@@ -74,7 +75,7 @@ impl Simulator {
         let app = Router::new()
             .nest("/_sim", control::router())
             .fallback(gateway::handle)
-            .with_state(SharedWorld::new(vendors, options.pace, stop.clone()))
+            .with_state(SharedWorld::new(Site { address }, vendors, options.pace, stop.clone()))
             .into_make_service_with_connect_info::<Peer>();
         let server = axum::serve(CuttableListener(listener), app)
             .with_graceful_shutdown(stop.clone().cancelled_owned());

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use uuid::Uuid;
 
+use super::kubernetes::Kubernetes;
 use super::switches::Switches;
 use super::version::Version;
 
@@ -28,6 +29,8 @@ pub struct Cluster {
     /// Shown in place of the status that the vendor would work out.
     pub forced_status: Option<String>,
     pub switches: Switches,
+    /// Only a cluster that was asked to has an API server.
+    pub kubernetes: Option<Kubernetes>,
     /// Rises with every finished change; etags derive from it.
     pub revision: u64,
 }
@@ -104,6 +107,13 @@ impl Pool {
     pub fn newest_version(&self) -> &Version {
         let versions = self.nodes.iter().map(|node| &node.template.version);
         versions.max().unwrap_or(&self.settled.version)
+    }
+}
+
+impl Node {
+    /// As Kubernetes knows it.
+    pub fn name_in(&self, pool: &Pool) -> String {
+        format!("{}-{:08x}", pool.name, self.id.as_u128() as u32)
     }
 }
 

@@ -29,6 +29,11 @@ pub trait Vendor: Send {
         Vec::new()
     }
 
+    /// Whether this cluster's API server would take `token` for one of the account's.
+    fn vouches_for(&self, _token: &str, _: &Cluster) -> bool {
+        false
+    }
+
     fn new_cluster_id(&self) -> String;
 
     /// How a client names the cluster to this vendor.
@@ -62,6 +67,8 @@ pub struct Profile {
     /// `None` where an image has no releases to tell apart.
     pub default_image_release: Option<fn(&Version) -> String>,
     pub upgrades_pools_separately: bool,
+    /// The label that names a node's pool.
+    pub pool_label: &'static str,
     pub switches: &'static [Switch],
 }
 

@@ -8,16 +8,17 @@ use super::Pace;
 use super::faults::RequestFaults;
 use super::fleet::Fleet;
 use super::ledger::Ledger;
-use super::vendor::Vendor;
+use super::vendor::{Site, Vendor};
 
 pub struct World {
+    pub site: Site,
     pub vendors: Vec<Box<dyn Vendor>>,
     pub fleet: Fleet,
     pub ledger: Ledger,
     pub request_faults: RequestFaults,
     /// Ends the wait of held requests, when faults are cleared or the simulator stops.
     pub release: CancellationToken,
-    stop: CancellationToken,
+    pub stop: CancellationToken,
 }
 
 impl World {
@@ -32,8 +33,14 @@ impl World {
 pub struct SharedWorld(Arc<Mutex<World>>);
 
 impl SharedWorld {
-    pub fn new(vendors: Vec<Box<dyn Vendor>>, pace: Pace, stop: CancellationToken) -> SharedWorld {
+    pub fn new(
+        site: Site,
+        vendors: Vec<Box<dyn Vendor>>,
+        pace: Pace,
+        stop: CancellationToken,
+    ) -> SharedWorld {
         SharedWorld(Arc::new(Mutex::new(World {
+            site,
             vendors,
             fleet: Fleet::new(pace),
             ledger: Ledger::default(),

@@ -207,6 +207,8 @@ pub struct Filter {
     pub status: Option<Status>,
     pub support_ends_before: Option<NaiveDate>,
     pub auto_upgrades: Option<bool>,
+    /// In any form. This keeps only those that it could mean, and their adapters have the last word.
+    pub vendor_ref: Option<String>,
 }
 
 pub async fn page(
@@ -223,6 +225,7 @@ pub async fn page(
          and ($5::text is null or status = $5)
          and ($6::date is null or support_ends < $6)
          and ($7::bool is null or (observed @> '{\"auto_upgrades\": true}') = $7)
+         and ($8::text is null or strpos(lower($8), lower(split_part(vendor_ref, '/', -1))) > 0)
          order by name limit $4",
         after.map_or("", Name::as_str),
         predicate([within, filter.selector.as_ref()]),
@@ -230,7 +233,8 @@ pub async fn page(
         limit,
         as_text(filter.status.as_ref()),
         filter.support_ends_before,
-        filter.auto_upgrades
+        filter.auto_upgrades,
+        filter.vendor_ref
     )
     .fetch_all(db)
     .await

@@ -128,7 +128,7 @@ pub async fn history(
                   settlement = 'succeeded' as succeeded
            from intents i join upgrades u on u.id = upgrade_id join clusters c on c.id = cluster_id
            where c.vendor = $1 and u.cluster_identity = $2
-             and (settlement in ('succeeded', 'failed', 'abandoned') or answer ? 'accepted'
+             and (settlement in ('succeeded', 'failed', 'abandoned') or answer ? 'accepted' and settlement is distinct from 'declined'
                   or settlement is null and coalesce(answer -> 'error' ->> 'fault', 'unanswered') = 'unanswered')
            order by step -> 'pool', step -> 'addon', i.created_at desc"#,
         vendor,

@@ -10,6 +10,7 @@ pub mod idempotency;
 pub mod intents;
 pub mod inventory;
 pub mod jobs;
+pub mod kubeconfigs;
 pub mod members;
 pub mod pulse;
 pub mod quotas;

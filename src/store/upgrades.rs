@@ -3,8 +3,8 @@ use uuid::Uuid;
 
 use super::{as_text, parse, selector::predicate};
 use crate::domain::{
-    Actor, ClusterId, Failure, Goal, Name, Override, RolloutId, Selector, State, StepRecord, Terms,
-    Time, Upgrade, UpgradeId, Verdict, Wait, Warning,
+    Actor, Check, ClusterId, Failure, Goal, Name, Override, RolloutId, Selector, State, StepRecord,
+    Terms, Time, Upgrade, UpgradeId, Verdict, Wait, Waiver, Warning,
 };
 
 struct Row {
@@ -21,6 +21,8 @@ struct Row {
     not_before: Option<Time>,
     overrides: Option<Json<Override>>,
     approval: Option<Json<Verdict>>,
+    checks: Json<Vec<Check>>,
+    waivers: Json<Vec<Waiver>>,
     rollout_id: Option<Uuid>,
     retry_of: Option<Uuid>,
     pause_requested: bool,
@@ -52,6 +54,8 @@ fn upgrade(row: Row) -> sqlx::Result<Upgrade> {
             overrides: row.overrides.map(|it| it.0),
         },
         approval: row.approval.map(|it| it.0),
+        checks: row.checks.0,
+        waivers: row.waivers.0,
         rollout: row.rollout_id.map(RolloutId),
         retry_of: row.retry_of.map(UpgradeId),
         pause_requested: row.pause_requested,
@@ -75,7 +79,8 @@ macro_rules! select {
                       warnings as "warnings: _", steps as "steps: _", requested_by as "requested_by: _",
                       reason, not_before, retry_of, pause_requested, cancel_requested, wait as "wait: _",
                       error as "error: _", watch_until, outcome, u.revision, u.created_at, started_at,
-                      finished_at, overrides as "overrides: _", approval as "approval: _", rollout_id
+                      finished_at, overrides as "overrides: _", approval as "approval: _", rollout_id,
+                      checks as "checks: _", waivers as "waivers: _"
                from upgrades u join clusters c on c.id = cluster_id "# + $rest
             $(, $arg)*
         )
@@ -87,8 +92,8 @@ pub async fn insert(db: impl PgExecutor<'_>, upgrade: &Upgrade) -> sqlx::Result<
     sqlx::query!(
         "insert into upgrades (id, cluster_id, cluster_identity, goal, plan_hash, warnings, steps,
                                requested_by, reason, not_before, retry_of, wait, outcome, created_at, finished_at,
-                               overrides, rollout_id)
-         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)",
+                               overrides, rollout_id, checks, waivers)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)",
         upgrade.id.0,
         upgrade.cluster_id.0,
         upgrade.cluster_identity,
@@ -106,6 +111,8 @@ pub async fn insert(db: impl PgExecutor<'_>, upgrade: &Upgrade) -> sqlx::Result<
         upgrade.finished_at,
         upgrade.terms.overrides.as_ref().map(Json) as _,
         upgrade.rollout.map(|id| id.0),
+        Json(&upgrade.checks) as _,
+        Json(&upgrade.waivers) as _,
     )
     .execute(db)
     .await?;
@@ -118,7 +125,7 @@ pub async fn save(db: &mut PgConnection, upgrade: &Upgrade) -> sqlx::Result<()> 
         "update upgrades
          set steps = $2, pause_requested = $3, cancel_requested = $4, wait = $5, error = $6,
              watch_until = $7, outcome = $8, started_at = $9, finished_at = $10, approval = $11,
-             revision = revision + 1
+             checks = $12, waivers = $13, revision = revision + 1
          where id = $1",
         upgrade.id.0,
         Json(&upgrade.steps) as _,
@@ -131,6 +138,8 @@ pub async fn save(db: &mut PgConnection, upgrade: &Upgrade) -> sqlx::Result<()> 
         upgrade.started_at,
         upgrade.finished_at,
         upgrade.approval.as_ref().map(Json) as _,
+        Json(&upgrade.checks) as _,
+        Json(&upgrade.waivers) as _,
     )
     .execute(db)
     .await?;

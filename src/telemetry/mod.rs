@@ -41,7 +41,8 @@ pub struct Telemetry(SdkTracerProvider);
 /// `level` holds where `RUST_LOG` is unset. Call this outside the async runtime: the exporter has
 /// its own thread and a blocking client.
 pub fn start(level: &str, format: LogFormat) -> anyhow::Result<Telemetry> {
-    let directives = setting("RUST_LOG").unwrap_or(format!("warn,kratchet={level}"));
+    let directives =
+        setting("RUST_LOG").unwrap_or(format!("warn,kube_client=off,kratchet={level}"));
     let wanted: Targets = directives.parse().context("RUST_LOG")?;
     let ours = Targets::new().with_target("kratchet", Level::INFO);
     // Our spans carry the ids, so a quieter level must not take them from the lines that are left.

@@ -61,6 +61,20 @@ impl Connector {
         Ok(Self { clients, allowed_origins, ambient, buckets: Arc::new(Buckets::new(quotas)) })
     }
 
+    /// An address that came with a request is someone's input, and would be sent secrets.
+    pub fn ensure_allowed(&self, pointer: &str, url: &url::Url) -> Result<(), BadAccount> {
+        if self.allowed_origins.iter().any(|origin| origin.serves(url)) {
+            return Ok(());
+        }
+        let origin = url.origin().ascii_serialization();
+        Err(BadAccount::at(
+            pointer,
+            format!(
+                "the origin {origin} is not allowed; an operator can add it to KRATCHET_ALLOWED_ORIGINS"
+            ),
+        ))
+    }
+
     /// Checks an account's fields and builds its adapter. Nothing is sent.
     pub fn connect(
         &self,
@@ -190,18 +204,8 @@ impl Setup<'_> {
         }
     }
 
-    /// An address that came with the account is someone's input, and would be sent its secrets.
     pub fn ensure_allowed(&self, pointer: &str, url: &url::Url) -> Result<(), BadAccount> {
-        if self.connector.allowed_origins.iter().any(|origin| origin.serves(url)) {
-            return Ok(());
-        }
-        let origin = url.origin().ascii_serialization();
-        Err(BadAccount::at(
-            pointer,
-            format!(
-                "the origin {origin} is not allowed; an operator can add it to KRATCHET_ALLOWED_ORIGINS"
-            ),
-        ))
+        self.connector.ensure_allowed(pointer, url)
     }
 
     /// Where to reach one of the vendor's own hosts.

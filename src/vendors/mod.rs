@@ -1,5 +1,6 @@
 //! The vendors, behind one trait. An adapter reads, sends and classifies; it never decides.
 
+mod access;
 mod aks;
 mod ambient;
 mod connector;
@@ -7,6 +8,7 @@ mod eks;
 mod gke;
 mod ovh;
 mod session;
+pub mod terraform;
 mod tokens;
 mod transport;
 mod volcengine;
@@ -18,14 +20,15 @@ use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use access::{Access, Kubeconfig, Membership, Proxy};
 pub use ambient::Workload;
 pub use connector::{BadAccount, Connector, Credentials};
 use transport::Quota;
-pub use transport::{NoTurn, Permit, QuotaBook, ahead_of_the_queue};
+pub use transport::{NoTurn, Permit, QuotaBook, ahead_of_the_queue, is_loopback};
 
 use crate::domain::{
-    Fault, Intent, Minor, Observation, Receipt, Request, Step, Survey, VendorError, VendorSupport,
-    VendorWords,
+    Check, CheckCode, Fault, Intent, Minor, Observation, Outlook, Receipt, Request, Step, Survey,
+    VendorError, VendorSupport, VendorWords,
     text::{Invalid, quoted},
 };
 
@@ -50,6 +53,12 @@ pub trait Vendor: Send + Sync {
     /// The canonical form of a cluster's reference, from any form that people paste.
     fn locate(&self, vendor_ref: &str) -> Result<String, Invalid>;
 
+    /// Whether a reference that `locate` accepts can mean the cluster with this identity. It may
+    /// say more about whose the cluster is than the account's settings do.
+    fn may_name(&self, _vendor_ref: &str, _identity: &str) -> bool {
+        true
+    }
+
     /// Makes one harmless call that needs the credentials.
     async fn verify(&self) -> Result<(), VendorError>;
 
@@ -69,6 +78,19 @@ pub trait Vendor: Send + Sync {
 
     /// Calls that no plan for `request` could need may be left out.
     async fn survey(&self, cluster: &str, request: &Request) -> Result<Survey, VendorError>;
+
+    /// The vendor's own findings. One that cannot be read is `unknown`, and no error.
+    async fn checks(&self, _cluster: &str, _: &Outlook) -> Vec<Check> {
+        Vec::new()
+    }
+
+    /// Called only with the account's consent.
+    async fn access(&self, cluster: &str) -> Result<Access, VendorError>;
+
+    async fn membership(&self, cluster: &str) -> Result<Membership, VendorError>;
+
+    /// Notes in a survey's `memo` the waivers that the vendor has to be told of.
+    fn note_waivers(&self, _waived: &[CheckCode], _memo: &mut Value) {}
 
     /// Comes before the intent. It adds to the survey's `memo` what only this step needs, and waits
     /// for the write's turn in the quota, so that queueing does not use up the permit.
@@ -132,6 +154,8 @@ pub enum Progress {
     /// Ended without error. The engine still checks the result against the observation.
     Finished,
     Failed(VendorWords),
+    /// The vendor's own precheck stopped the work before it changed anything.
+    StoppedByPrecheck(VendorWords),
     /// The vendor cannot or will not say, and this is why. If that lasts, a person is called.
     Unknown(String),
 }
@@ -145,6 +169,7 @@ pub struct Profile {
     pub vendor_ref: &'static str,
     pub capabilities: Capabilities,
     pub pace: Pace,
+    pub terraform: &'static terraform::Provider,
     /// For all calls together.
     quota: Quota,
     /// The setting that names whom the vendor counts calls against, if one does.

@@ -52,21 +52,25 @@ pub trait Issuer: Send + Sync + 'static {
     async fn issue(&self) -> Issued<SecretString>;
 }
 
-pub struct AccessTokens<I> {
-    issuer: I,
+pub struct AccessTokens {
+    issuer: Box<dyn Issuer>,
     token: Renewed<SecretString>,
 }
 
-impl<I: Issuer> AccessTokens<I> {
-    pub fn from(issuer: I) -> Arc<dyn Keys> {
-        Arc::new(Self { issuer, token: Renewed::default() })
+impl AccessTokens {
+    pub fn from(issuer: impl Issuer) -> Arc<Self> {
+        Arc::new(Self { issuer: Box::new(issuer), token: Renewed::default() })
+    }
+
+    pub async fn current(&self) -> Result<SecretString, VendorError> {
+        self.token.get(self.issuer.issue()).await
     }
 }
 
 #[async_trait]
-impl<I: Issuer> Keys for AccessTokens<I> {
+impl Keys for AccessTokens {
     async fn signer(&self) -> Result<Arc<dyn Sign>, VendorError> {
-        Ok(Arc::new(Bearer(self.token.get(self.issuer.issue()).await?)))
+        Ok(Arc::new(Bearer(self.current().await?)))
     }
 
     async fn refresh_after(&self, error: &VendorError) -> bool {

@@ -3,15 +3,17 @@
 use std::{fs, path::Path};
 
 /// Each layer, and the others that it may import.
-const LAYERS: [(&str, &[&str]); 9] = [
+const LAYERS: [(&str, &[&str]); 11] = [
     ("domain", &[]),
     ("sim", &[]),
     ("planner", &["domain"]),
     ("store", &["domain"]),
     ("contract", &["domain"]),
     ("vendors", &["domain", "telemetry"]),
-    ("app", &["domain", "planner", "store", "telemetry", "vendors"]),
-    ("engine", &["app", "domain", "planner", "store", "telemetry", "vendors"]),
+    ("checks", &["domain", "vendors"]),
+    ("terraform", &["contract", "domain", "vendors"]),
+    ("app", &["checks", "domain", "planner", "store", "telemetry", "vendors"]),
+    ("engine", &["app", "checks", "domain", "planner", "store", "telemetry", "vendors"]),
     ("api", &["app", "contract", "domain", "telemetry", "vendors"]),
 ];
 
@@ -74,7 +76,9 @@ fn domain_and_planner_use_no_clock_database_network_or_async() {
 
 #[test]
 fn the_core_knows_no_vendor_by_name() {
-    for (path, source) in [layer("planner"), layer("engine"), layer("app")].concat() {
+    for (path, source) in
+        [layer("planner"), layer("engine"), layer("app"), layer("checks")].concat()
+    {
         for vendor in ["vultr", "ovh", "gke", "aks", "volcengine", "eks"] {
             assert!(
                 path.contains("/tests/")

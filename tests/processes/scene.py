@@ -3,6 +3,7 @@
 import random
 from itertools import count
 
+import yaml
 from schemathesis import Case
 
 from fleet import VENDORS, Cluster, add_accounts
@@ -23,10 +24,19 @@ RULES: dict[str, Json] = {
 }
 
 
+def cluster_with_an_api(sim: Simulator) -> Json:
+    """Its kubeconfig, and the server in that, which a replica has to allow from its start."""
+    sim.create(vendor="gke", name="with-an-api", version="1.33.4-gke.900", kubernetes={})
+    given = sim.call("GET", "/clusters/with-an-api/kubeconfig")
+    return given | yaml.safe_load(given["kubeconfig"])["clusters"][0]["cluster"]
+
+
 class Scene:
     """What an operation may use up is its own, so that the others still find theirs."""
 
-    def __init__(self, sim: Simulator, api: Kratchet) -> None:
+    def __init__(self, sim: Simulator, api: Kratchet, inside: Json) -> None:
+        """`inside` is what `cluster_with_an_api` gave."""
+        self._kubeconfig = {"kubeconfig": inside["kubeconfig"]}
         self._sim, self._api, self._numbers = sim, api, count()
         add_accounts(sim, api, *VENDORS)
         idle = [self._cluster(vendor).name for vendor in VENDORS]
@@ -44,6 +54,9 @@ class Scene:
         for kind, rule in RULES.items():
             for name in ("kept", "spare"):
                 api.call("PUT", f"/{kind}/{name}", rule)
+        for name in ("inside", "inside-too"):
+            api.call("POST", "/clusters", Cluster(name, "gke").create(sim), expect=201)
+            api.call("PUT", f"/clusters/{name}/kubeconfig", self._kubeconfig)
         # Nobody may approve their own request.
         operator = {"name": "requester", "roles": ["operator"]}
         token = api.call("POST", "/tokens", operator, expect=201)["token"]
@@ -65,6 +78,9 @@ class Scene:
             "cancel_upgrade": [running[0], self._postponed().id],
             "resolve_upgrade": [running[0], *(upgrade.id for upgrade in lost[1:])],
             "retry_upgrade": [running[1], cancelled.id],
+            "get_kubeconfig": ["inside"],
+            "delete_kubeconfig": ["inside-too"],
+            "waive_checks": [self._postponed().id],
             "approve_upgrade": [running[0], self._urgent()],
             "reject_upgrade": [running[0], self._urgent()],
             "revoke_token": [self._token()],
@@ -109,6 +125,10 @@ class Scene:
                 return {"reason": "Looked at the nodes"}
             case "plan_rollout" | "start_rollout":
                 return ORDER | {"name": self._name()}
+            case "put_kubeconfig":
+                return self._kubeconfig
+            case "waive_checks":
+                return {"checks": ["nodes_ready"], "reason": "Known"}
             case "post_verdict":
                 return {"result": "fail"}
             case "create_token":

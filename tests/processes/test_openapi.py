@@ -25,7 +25,7 @@ from binary import BINARY
 from confinement import Dropped, Gate, confine
 from deployment import Replica, deployment
 from listeners import refusing_proxy
-from scene import Scene
+from scene import Scene, cluster_with_an_api
 from service import Json
 
 SEED = int(os.environ.get("KRATCHET_FUZZ_SEED", "1"))
@@ -73,16 +73,18 @@ SCHEMA = schemathesis.openapi.from_dict(
 def run() -> Iterator[Run]:
     with refusing_proxy() as proxy, deployment() as deployed, requests.Session() as session:
         sim = deployed.sim
+        inside = cluster_with_an_api(sim)
         replica = deployed.replica(
             # It outlives each test's capture of output.
             echo=False,
+            KRATCHET_ALLOWED_ORIGINS=f"{sim.origin},{inside['server']}",
             HTTP_PROXY=proxy.origin,
             HTTPS_PROXY=proxy.origin,
             KRATCHET_POLL_INTERVAL="2s",
             KRATCHET_SETTLE="3s",
         )
         assert replica.request("GET", "/openapi.json").json() == DOCUMENT
-        scene = Scene(sim, replica.api)
+        scene = Scene(sim, replica.api, inside)
         session.adapters.clear()
         session.mount(f"{replica.origin}/", Gate(sim.origin))
 

@@ -79,7 +79,7 @@ async fn start(
             if cluster.observed.identity == member.before.identity =>
         {
             let (plan, actor) = (member.plan.clone(), rollout.requested_by.clone());
-            let upgrade = Upgrade {
+            let mut upgrade = Upgrade {
                 warnings: plan.warnings,
                 terms: rollout.upgrade.terms.clone(),
                 rollout: Some(rollout.id),
@@ -93,6 +93,7 @@ async fn start(
                     now,
                 )
             };
+            upgrade.waive_as_requested(&rollout.upgrade.waive);
             record_new_upgrade(tx, &upgrade, &cluster).await?;
             member.upgrade = Some(upgrade.id);
         }

@@ -153,12 +153,10 @@ impl App {
         let history =
             store::intents::history(&self.db, &cluster.vendor, &survey.observed.identity).await?;
         let facts = Facts { survey: &survey, history: &history, done: &[] };
-        *plan = planner::plan_member(
-            order,
-            facts,
-            &calendar.guards(&cluster.all_labels(), &order.terms),
-            now,
-        );
+        let mut proposal = planner::propose_for_member(order, facts);
+        let guards = calendar.guards(&cluster.all_labels(), &order.terms);
+        self.screen(cluster, (&mut proposal, &survey), &guards, &order.waive, now).await?;
+        *plan = proposal.into();
         cluster.observed = survey.observed;
         Ok(())
     }

@@ -76,6 +76,7 @@ impl Accepted {
             .with("policy", &rollout.policy)
             .with("retry_of", rollout.retry_of)
             .with("override", &rollout.upgrade.terms.overrides)
+            .with("waive", &rollout.upgrade.waive)
             .with("reason", &rollout.upgrade.terms.reason);
         store::events::record(tx, created.on_rollout(rollout.id)).await?;
         for member in members {

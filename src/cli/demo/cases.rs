@@ -10,6 +10,8 @@ pub struct Case {
     /// For the simulator's `POST /_sim/clusters`.
     pub cluster: Value,
     pub request: Value,
+    /// The checks that must fail, and so keep it from starting.
+    pub blocked_by: &'static [&'static str],
     pub writes: usize,
     /// What must really run afterwards, as JSON pointers into the simulator's view of the cluster.
     pub truth: &'static [(&'static str, &'static str)],
@@ -25,6 +27,7 @@ pub fn all() -> Vec<Case> {
                 "node_pools": [{"name": "main", "nodes": 4}],
             }),
             request: json!({"version": "v1.24.3+2"}),
+            blocked_by: &[],
             writes: 1,
             truth: &[("/version", "v1.24.3+2"), ("/node_pools/0/version", "v1.24.3+2")],
         },
@@ -36,6 +39,7 @@ pub fn all() -> Vec<Case> {
                 "offered": ["1.28.9-2", "1.29.3-1", "1.30.1-1"], "node_pools": [{"name": "main", "nodes": 4}],
             }),
             request: json!({"version": "latest-patch"}),
+            blocked_by: &[],
             writes: 1,
             truth: &[("/version", "1.28.9-2"), ("/node_pools/0/version", "1.28.9-2")],
         },
@@ -47,6 +51,7 @@ pub fn all() -> Vec<Case> {
                 "node_pools": [{"name": "jobs", "nodes": 4, "version": "1.22.17-gke.800", "image_type": "COS"}],
             }),
             request: json!({"image": "Ubuntu"}),
+            blocked_by: &[],
             writes: 1,
             truth: &[
                 ("/version", "1.23.17-gke.300"),
@@ -61,6 +66,7 @@ pub fn all() -> Vec<Case> {
                 "vendor": "volcengine", "name": "video", "version": "v1.24.8-vke.4", "offered": ["v1.26.10-vke.18"],
             }),
             request: json!({"version": "1.24"}),
+            blocked_by: &[],
             writes: 0,
             truth: &[("/version", "v1.24.8-vke.4"), ("/node_pools/0/version", "v1.24.8-vke.4")],
         },
@@ -72,6 +78,7 @@ pub fn all() -> Vec<Case> {
                 "node_pools": [{"name": "system"}, {"name": "apps"}],
             }),
             request: json!({"version": "1.22"}),
+            blocked_by: &[],
             writes: 3,
             truth: &[
                 ("/version", "1.22.4"),
@@ -87,8 +94,27 @@ pub fn all() -> Vec<Case> {
                 "node_pools": [{"name": "index", "nodes": 4}],
             }),
             request: json!({"version": "1.34"}),
+            blocked_by: &[],
             writes: 4,
             truth: &[("/version", "1.34"), ("/node_pools/0/version", "1.34")],
+        },
+        Case {
+            title: "GKE: trouble that can be foreseen",
+            result: "the plan was blocked, and nothing was sent",
+            cluster: json!({
+                "vendor": "gke", "name": "ledger", "location": "us-east1", "version": "1.31.9-gke.100",
+                "offered": ["1.32.4-gke.200"], "node_pools": [{"name": "db"}],
+                "kubernetes": {
+                    "pinned_workloads": {"postgres": "db"},
+                    "deprecated_calls": [{
+                        "group": "flowcontrol.apiserver.k8s.io", "version": "v1beta3", "resource": "flowschemas", "removed_release": "1.32",
+                    }],
+                },
+            }),
+            request: json!({"version": "1.32"}),
+            blocked_by: &["removed_api_calls", "disruption_budgets"],
+            writes: 0,
+            truth: &[("/version", "1.31.9-gke.100")],
         },
     ]
 }

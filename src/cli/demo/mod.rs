@@ -158,6 +158,7 @@ impl Stage {
             let mut account: Value =
                 self.simulator.get(&format!("/_sim/accounts/{vendor}")).await?;
             account["rate_limit"] = 1000.into();
+            account["in_cluster_checks"] = true.into();
             self.service.post::<Value>("/v1/accounts", &account).await?;
         }
         let cases = cases::all();

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::{Stage, cases::Case};
 use crate::{
-    contract::{Cluster, Upgrade},
-    domain::{State, StepState},
+    contract::{Cluster, Plan, Upgrade},
+    domain::{CheckStatus, State, StepState},
 };
 
 const PATIENCE: Duration = Duration::from_secs(40);
@@ -20,7 +20,11 @@ impl Stage {
         cluster: &Value,
         labels: &Value,
     ) -> anyhow::Result<(String, Value)> {
-        let truth: Value = self.simulator.post("/_sim/clusters", cluster).await?;
+        let mut cluster = cluster.clone();
+        if cluster["kubernetes"].is_null() {
+            cluster["kubernetes"] = json!({});
+        }
+        let truth: Value = self.simulator.post("/_sim/clusters", &cluster).await?;
         let account = format!("sim-{}", truth["vendor"].as_str().unwrap_or_default());
         let body = json!({
             "name": truth["name"], "account": account, "vendor_ref": truth["vendor_ref"], "labels": labels,
@@ -31,6 +35,29 @@ impl Stage {
 
     pub async fn play(&self, case: &Case) -> anyhow::Result<()> {
         let (name, before) = self.register(&case.cluster, &json!({})).await?;
+        match case.blocked_by {
+            [] => self.upgrade(&name, case).await?,
+            checks => self.plan(&name, &case.request, checks).await?,
+        }
+        self.compare(&name, case, &before).await
+    }
+
+    async fn plan(&self, name: &str, request: &Value, must_fail: &[&str]) -> anyhow::Result<()> {
+        let path = format!("/v1/clusters/{name}/plan");
+        println!("  POST {path} {request}");
+        let plan: Plan = self.service.post(&path, request).await?;
+        let failed: Vec<_> =
+            plan.checks.iter().filter(|it| it.status == CheckStatus::Fail).collect();
+        failed.iter().for_each(|check| println!("  {}: {}", check.code, check.message));
+        ensure!(
+            failed.iter().map(|it| it.code.as_str()).eq(must_fail.iter().copied()),
+            "other checks should have failed"
+        );
+        ensure!(plan.steps.is_empty(), "the plan has steps");
+        Ok(())
+    }
+
+    async fn upgrade(&self, name: &str, case: &Case) -> anyhow::Result<()> {
         let path = format!("/v1/clusters/{name}/upgrades");
         println!("  POST {path} {}", case.request);
         let upgrade = self.follow(self.service.post(&path, &case.request).await?).await?;
@@ -54,6 +81,10 @@ impl Stage {
             );
         }
 
+        Ok(())
+    }
+
+    async fn compare(&self, name: &str, case: &Case, before: &Value) -> anyhow::Result<()> {
         let after: Value = self.simulator.get(&format!("/_sim/clusters/{name}")).await?;
         for pointer in ["/id", "/node_pools/0/id"] {
             let id = before.pointer(pointer).context("the simulator gave no id")?;
@@ -90,7 +121,10 @@ impl Stage {
                     .map_or(step.kind.replace('_', " "), |pool| format!("pool {pool}"));
                 let (from, to) =
                     (step.from.as_deref().unwrap_or("?"), step.to.as_deref().unwrap_or("?"));
-                let status = record.progress.clone().unwrap_or(record.state.to_string());
+                let evidence =
+                    record.evidence.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
+                let status =
+                    record.progress.clone().unwrap_or(format!("{}{evidence}", record.state));
                 let line = format!("{subject:<13}  {from} -> {to}  {status}");
                 if !printed.contains(&line) {
                     println!("  {:>4.1}s  {line}", began.elapsed().as_secs_f32());

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::domain::{
-    AllLabels, Blocker, ClusterId, Failure, Goal, Name, Observation, Signature, Step, StepState,
-    Upgrade, UpgradeId, Wait, Warning, text::as_keyword,
+    AllLabels, Blocker, Check, ClusterId, Failure, Goal, Name, Observation, Signature, Step,
+    StepState, Upgrade, UpgradeId, Wait, Warning, text::as_keyword,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
@@ -70,6 +70,9 @@ pub struct MemberPlan {
     pub steps: Vec<Step>,
     pub blockers: Vec<Blocker>,
     pub warnings: Vec<Warning>,
+    /// Only to be shown in a plan. The member's upgrade runs them afresh.
+    #[serde(skip)]
+    pub checks: Vec<Check>,
     pub has_arrived: bool,
     /// The earlier upgrade whose work this one resumes.
     pub resumes: Option<UpgradeId>,

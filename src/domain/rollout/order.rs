@@ -5,7 +5,7 @@ use std::{fmt, num::NonZeroU32, str::FromStr, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use crate::domain::{
-    LabelKey, Name, Request, Selector, Terms, Version,
+    CheckCode, LabelKey, Name, Request, Selector, Terms, Version,
     text::{Invalid, as_text, quoted},
 };
 
@@ -23,6 +23,8 @@ pub struct MemberOrder {
     pub request: Request,
     pub expect_version: Option<Version>,
     pub terms: Terms,
+    #[serde(default)]
+    pub waive: Vec<CheckCode>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

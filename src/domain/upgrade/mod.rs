@@ -1,5 +1,6 @@
 //! An upgrade, and the changes that the engine makes to it. `steering` has those that people make.
 
+mod checks;
 mod steering;
 mod steps;
 
@@ -7,8 +8,8 @@ pub use steering::{NotAllowed, Resolution};
 pub use steps::{Evidence, StepRecord, StepState};
 
 use super::{
-    Actor, Cluster, ClusterId, Failure, Goal, Guards, Hold, Name, RolloutId, Step, Terms, Time,
-    UpgradeId, Verdict, Wait, WaitCode, Warning, text::as_keyword,
+    Actor, Check, Cluster, ClusterId, Failure, Goal, Guards, Hold, Name, RolloutId, Step, Terms,
+    Time, UpgradeId, Verdict, Wait, WaitCode, Waiver, Warning, text::as_keyword,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
@@ -49,6 +50,9 @@ pub struct Upgrade {
     pub requested_by: Actor,
     pub terms: Terms,
     pub approval: Option<Verdict>,
+    /// As they were last run.
+    pub checks: Vec<Check>,
+    pub waivers: Vec<Waiver>,
     pub rollout: Option<RolloutId>,
     pub retry_of: Option<UpgradeId>,
     pub pause_requested: bool,
@@ -135,6 +139,8 @@ impl Upgrade {
             requested_by,
             terms: Terms::default(),
             approval: None,
+            checks: Vec::new(),
+            waivers: Vec::new(),
             rollout: None,
             retry_of: None,
             pause_requested: false,

@@ -134,7 +134,7 @@ impl Upgrade {
         }
     }
 
-    fn ensure_going_on(&self) -> Result<(), NotAllowed> {
+    pub fn ensure_going_on(&self) -> Result<(), NotAllowed> {
         self.ensure_live()?;
         match self.cancel_requested {
             true => Err(NotAllowed::Cancelling),

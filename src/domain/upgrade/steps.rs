@@ -25,6 +25,7 @@ as_keyword!(StepState);
 #[strum(serialize_all = "snake_case")]
 pub enum Evidence {
     VendorReported,
+    NodesVerified,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

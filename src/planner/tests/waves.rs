@@ -92,6 +92,7 @@ impl World {
         let upgrade = MemberOrder {
             request: Request::default(),
             expect_version: None,
+            waive: Vec::new(),
             terms: Terms::default(),
         };
         let order = RolloutOrder {

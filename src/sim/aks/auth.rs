@@ -148,6 +148,11 @@ impl Application {
         token
     }
 
+    pub fn is_for_kubernetes(&self, token: &str) -> bool {
+        let grant = self.tokens.get(token);
+        grant.is_some_and(|it| it.audience == KUBERNETES_APPLICATION && it.expires > Instant::now())
+    }
+
     pub fn authorize(&self, call: &Call) -> Result<(), Reply> {
         let (code, why) = match call.bearer().map(|token| self.tokens.get(token)) {
             None => ("AuthenticationFailed", "The 'Authorization' header is missing."),

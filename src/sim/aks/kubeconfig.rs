@@ -1,4 +1,4 @@
-//! The user's kubeconfig, with no working credential.
+//! The user's kubeconfig.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -6,39 +6,18 @@ use serde_json::{Value, json};
 use super::auth::KUBERNETES_APPLICATION;
 use super::documents;
 use super::view::View;
+use crate::sim::kubernetes;
 
-/// With Entra it holds a command to run; without, what would be an administrator's token.
+/// With Entra it holds a command to run; without, an administrator's token.
 pub fn user_credential(view: View) -> Value {
-    let (name, server) = (&view.cluster.name, view.subscription.site.address);
-    let authority = BASE64_STANDARD.encode("simulated");
+    let command = format!(
+        "{{apiVersion: client.authentication.k8s.io/v1beta1, command: kubelogin, args: [get-token, --server-id, {KUBERNETES_APPLICATION}]}}"
+    );
     let user = match documents::of(view.control_plane())["properties"].get("aadProfile") {
-        None => "token: simulated".to_owned(),
-        Some(_) => format!(
-            "exec:
-      apiVersion: client.authentication.k8s.io/v1beta1
-      command: kubelogin
-      args: [get-token, --server-id, {KUBERNETES_APPLICATION}]"
-        ),
+        None => kubernetes::User::Token,
+        Some(_) => kubernetes::User::Command(&command),
     };
-    let kubeconfig = BASE64_STANDARD.encode(format!(
-        "apiVersion: v1
-kind: Config
-current-context: {name}
-clusters:
-- name: {name}
-  cluster:
-    server: https://{server}
-    certificate-authority-data: {authority}
-contexts:
-- name: {name}
-  context:
-    cluster: {name}
-    user: clusterUser
-users:
-- name: clusterUser
-  user:
-    {user}
-"
-    ));
+    let kubeconfig =
+        BASE64_STANDARD.encode(kubernetes::kubeconfig(view.cluster, view.subscription.site, user));
     json!({ "kubeconfigs": [{ "name": "clusterUser", "value": kubeconfig }] })
 }

@@ -51,6 +51,7 @@ const PROFILE: Profile = Profile {
     default_location: "westeurope",
     default_image_type: Some(images::DEFAULT_SKU),
     default_image_release: Some(|_| images::DEFAULT_RELEASE.to_owned()),
+    pool_label: "kubernetes.azure.com/agentpool",
     upgrades_pools_separately: true,
     switches: switches::ALL,
 };
@@ -168,6 +169,10 @@ impl Vendor for Aks {
 
     fn workload_identities(&self) -> Vec<WorkloadIdentity> {
         vec![self.application.federated_identity()]
+    }
+
+    fn vouches_for(&self, token: &str, _: &Cluster) -> bool {
+        self.application.is_for_kubernetes(token)
     }
 
     fn new_cluster_id(&self) -> String {

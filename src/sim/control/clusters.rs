@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use chrono::Utc;
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
 use super::pools::{self, NewPool};
@@ -14,6 +15,7 @@ use super::reports::truth_of;
 use super::request::{Answer, Body, Created, Refusal, done};
 use super::{find_cluster, find_vendor};
 use crate::sim::input::{Name, nullable, update};
+use crate::sim::kubernetes::{self, Contents, Kubernetes, Server, User};
 use crate::sim::model::{Cluster, Pool};
 use crate::sim::switches::Switches;
 use crate::sim::version::Version;
@@ -32,6 +34,7 @@ pub struct NewCluster {
     offered: Vec<Version>,
     #[serde(default)]
     switches: BTreeMap<String, String>,
+    kubernetes: Option<Contents>,
     /// The vendor refuses the ones that it does not know.
     #[serde(flatten)]
     vendor_fields: Map<String, Value>,
@@ -45,12 +48,13 @@ pub struct ClusterPatch {
     status: Option<Option<String>>,
     #[serde(default)]
     switches: BTreeMap<String, String>,
+    kubernetes: Option<Contents>,
     #[serde(flatten)]
     vendor_fields: Map<String, Value>,
 }
 
-pub async fn create(State(world): State<SharedWorld>, Body(new): Body<NewCluster>) -> Created {
-    let world = &mut *world.now();
+pub async fn create(State(shared): State<SharedWorld>, Body(new): Body<NewCluster>) -> Created {
+    let world = &mut *shared.now();
     let Name(name) = new.name;
     if world.fleet.cluster(&name).is_some() {
         return Err(Refusal::conflict(format!("`{name}` already exists")));
@@ -73,19 +77,21 @@ pub async fn create(State(world): State<SharedWorld>, Body(new): Body<NewCluster
         addons: new.addons,
         forced_status: None,
         switches: Switches::default(),
+        kubernetes: None,
         revision: 0,
     };
     pools::populate(&mut cluster, profile, new.node_pools)?;
+    fill(&shared, world, &mut cluster, new.kubernetes)?;
     let truth = configure_and_store(world, cluster, &new.switches, new.vendor_fields)?;
     Ok((StatusCode::CREATED, truth))
 }
 
 pub async fn change(
-    State(world): State<SharedWorld>,
+    State(shared): State<SharedWorld>,
     Path(name): Path<String>,
     Body(patch): Body<ClusterPatch>,
 ) -> Answer {
-    let world = &mut *world.now();
+    let world = &mut *shared.now();
     // Edited as a copy, so that a refused request changes nothing.
     let mut cluster = find_cluster(&world.fleet, &name)?.clone();
     if let Some(version) = patch.version {
@@ -95,7 +101,32 @@ pub async fn change(
     }
     update(&mut cluster.offered, patch.offered);
     update(&mut cluster.forced_status, patch.status);
+    fill(&shared, world, &mut cluster, patch.kubernetes)?;
     configure_and_store(world, cluster, &patch.switches, patch.vendor_fields)
+}
+
+/// Replaces what is in the cluster, and starts its API server if it has none.
+fn fill(
+    shared: &SharedWorld,
+    world: &World,
+    cluster: &mut Cluster,
+    contents: Option<Contents>,
+) -> Result<(), Refusal> {
+    let Some(contents) = contents else { return Ok(()) };
+    let server = match cluster.kubernetes.take() {
+        Some(running) => running.server,
+        None => Server::start(shared.clone(), world, &cluster.name)
+            .map_err(|error| Refusal::conflict(format!("no API server can start: {error}")))?
+            .into(),
+    };
+    cluster.kubernetes = Some(Kubernetes { server, contents });
+    Ok(())
+}
+
+pub async fn kubeconfig(State(world): State<SharedWorld>, Path(name): Path<String>) -> Answer {
+    let world = world.now();
+    let text = kubernetes::kubeconfig(find_cluster(&world.fleet, &name)?, world.site, User::Token);
+    Ok(Json(json!({ "kubeconfig": text })))
 }
 
 fn configure_and_store(

@@ -27,6 +27,7 @@ pub fn router() -> Router<SharedWorld> {
         .route("/accounts/{vendor}/expire-tokens", post(accounts::expire))
         .route("/clusters", get(reports::clusters).post(clusters::create))
         .route("/clusters/{name}", cluster)
+        .route("/clusters/{name}/kubeconfig", get(clusters::kubeconfig))
         .route("/clusters/{name}/recreate", post(clusters::recreate))
         .route("/clusters/{name}/operations", post(work::start))
         .route("/clusters/{name}/node-pools/{pool}", pool)

@@ -1,6 +1,5 @@
 //! Clusters and their parts, as EKS describes them.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use chrono::{DateTime, Utc};
 use serde_json::{Value, json};
 
@@ -12,6 +11,7 @@ use super::route::Target;
 use super::setup::HealthIssue;
 use super::updates::group_param;
 use super::view::{ACTIVE, View};
+use crate::sim::kubernetes;
 use crate::sim::model::Pool;
 
 const SUBNETS: [&str; 2] = ["subnet-0000000000000000a", "subnet-0000000000000000b"];
@@ -47,8 +47,8 @@ pub fn cluster(view: View) -> Value {
         "status": view.status(),
         "version": view.version().minor(),
         "platformVersion": view.platform_version(),
-        "endpoint": view.region.site.origin(),
-        "certificateAuthority": { "data": BASE64_STANDARD.encode("placeholder certificate") },
+        "endpoint": format!("https://{}", kubernetes::address(view.cluster, view.region.site)),
+        "certificateAuthority": { "data": kubernetes::authority(view.cluster) },
         "roleArn": role("eks-cluster"),
         "resourcesVpcConfig": {
             "subnetIds": SUBNETS,

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
 use uuid::Uuid;
 
 use super::ACCOUNT;
 use super::errors::Error;
-use super::sigv4::{SESSION_HEADER, Signature};
+use super::sigv4::{self, SESSION_HEADER, Signature};
 use crate::sim::vendor::Call;
 
 pub const EXPIRED: &str = "ExpiredTokenException";
@@ -87,6 +87,17 @@ impl Iam {
     /// Sessions stay known, since an expired key and an unknown one get different answers.
     pub fn expire_sessions(&mut self) {
         self.sessions.values_mut().for_each(|session| session.expires = DateTime::UNIX_EPOCH);
+    }
+
+    /// A cluster's token is a call to STS that was signed for that cluster alone.
+    pub fn has_signed(&self, token: &str, cluster: &str) -> bool {
+        let url =
+            token.strip_prefix("k8s-aws-v1.").and_then(|it| BASE64_URL_SAFE_NO_PAD.decode(it).ok());
+        let call = url.and_then(|url| sigv4::presigned_call(&url, ("x-k8s-aws-id", cluster)));
+        call.is_some_and(|call| {
+            call.query("Action").as_deref() == Some("GetCallerIdentity")
+                && self.authenticate(&call, "sts").is_ok()
+        })
     }
 
     pub fn authenticate(&self, call: &Call, service: &str) -> Result<Caller<'_>, Error> {

@@ -57,6 +57,7 @@ const PROFILE: Profile = Profile {
     default_location: "us-east-1",
     default_image_type: Some(images::DEFAULT_AMI_TYPE),
     default_image_release: Some(images::default_release),
+    pool_label: "eks.amazonaws.com/nodegroup",
     upgrades_pools_separately: true,
     switches: switches::ALL,
 };
@@ -128,6 +129,10 @@ impl Vendor for Eks {
 
     /// Only `createdAt` tells a cluster from an earlier one of its name, so that is the id. It
     /// comes from a clock of its own, on which no two clusters are made within a minute.
+    fn vouches_for(&self, token: &str, cluster: &Cluster) -> bool {
+        self.iam.has_signed(token, &cluster.name)
+    }
+
     fn new_cluster_id(&self) -> String {
         self.last_creation.set(self.last_creation.get() + TimeDelta::minutes(1));
         self.last_creation.get().timestamp_millis().to_string()

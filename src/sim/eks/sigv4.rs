@@ -1,7 +1,8 @@
-//! Checks an AWS Signature Version 4 in the `Authorization` header.
+//! Checks an AWS Signature Version 4, in the `Authorization` header or in a presigned URL.
 
 use aws_lc_rs::digest::{SHA256, digest};
 use aws_lc_rs::hmac::{self, HMAC_SHA256, Key};
+use axum::http::{HeaderMap, HeaderName, Method, Uri};
 use chrono::{DateTime, NaiveDateTime, TimeDelta, Utc};
 
 use super::errors::Error;
@@ -74,6 +75,7 @@ impl<'a> Signature<'a> {
         let is_signed = |name: &str| self.signed_headers.split(';').any(|signed| signed == name);
         ["host", "x-amz-date", "x-amz-target", SESSION_HEADER]
             .into_iter()
+            .filter(|name| call.query(name_in_query(name)).is_none())
             .find(|name| call.headers.contains_key(*name) && !is_signed(name))
     }
 
@@ -100,6 +102,48 @@ impl<'a> Signature<'a> {
     }
 }
 
+/// The call that a presigned URL makes with `header`, put as if it had been signed in its headers.
+pub fn presigned_call(url: &[u8], (header, value): (&'static str, &str)) -> Option<Call> {
+    let uri = Uri::try_from(url).ok()?;
+    let mut call = Call {
+        source: [127, 0, 0, 1].into(),
+        method: Method::GET,
+        uri,
+        headers: HeaderMap::new(),
+        body: Default::default(),
+    };
+    let [credential, signed, mac] =
+        ["Credential", "SignedHeaders", "Signature"].map(|it| call.query(&format!("X-Amz-{it}")));
+    let signed = signed.filter(|names| names.split(';').any(|name| name == header))?;
+    let headers = [
+        (
+            "authorization",
+            Some(format!(
+                "{ALGORITHM} Credential={}, SignedHeaders={signed}, Signature={}",
+                credential?, mac?
+            )),
+        ),
+        ("host", call.uri.authority().map(ToString::to_string)),
+        (header, Some(value.to_owned())),
+        ("x-amz-date", call.query(name_in_query("x-amz-date"))),
+        (SESSION_HEADER, call.query(name_in_query(SESSION_HEADER))),
+    ];
+    call.headers.extend(
+        headers.into_iter().filter_map(|(name, value)| {
+            Some((HeaderName::from_static(name), value?.parse().ok()?))
+        }),
+    );
+    Some(call)
+}
+
+fn name_in_query(header: &str) -> &str {
+    match header {
+        "x-amz-date" => "X-Amz-Date",
+        SESSION_HEADER => "X-Amz-Security-Token",
+        other => other,
+    }
+}
+
 fn canonical_header(call: &Call, name: &str) -> String {
     let values = call.headers.get_all(name).iter().filter_map(|value| value.to_str().ok());
     let tidy = values.map(|value| value.split_whitespace().collect::<Vec<_>>().join(" "));
@@ -108,6 +152,7 @@ fn canonical_header(call: &Call, name: &str) -> String {
 
 fn canonical_query(call: &Call) -> String {
     let pairs = url::form_urlencoded::parse(call.uri.query().unwrap_or_default().as_bytes());
+    let pairs = pairs.filter(|(key, _)| key != "X-Amz-Signature");
     let mut pairs: Vec<_> = pairs.map(|(key, value)| [encode(&key), encode(&value)]).collect();
     pairs.sort();
     pairs.iter().map(|pair| pair.join("=")).collect::<Vec<_>>().join("&")

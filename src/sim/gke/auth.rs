@@ -129,6 +129,15 @@ impl ServiceAccount {
         }
     }
 
+    /// Without this scope a cluster sees only a number, which no role is bound to.
+    pub fn knows_by_email(&self, token: &str) -> bool {
+        let has_email =
+            |grant: &Grant| grant.scope.split(' ').any(|it| it.ends_with("/userinfo.email"));
+        self.tokens
+            .get(token)
+            .is_some_and(|it| it.expires > Utc::now().timestamp() && has_email(it))
+    }
+
     /// Google's clients may skip the exchange and send a JWT about themselves.
     fn grant_behind(&self, bearer: &str) -> Option<Grant> {
         self.tokens.get(bearer).cloned().or_else(|| {

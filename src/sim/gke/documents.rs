@@ -1,6 +1,5 @@
 //! GKE's Cluster, NodePool and upgrade information documents.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use chrono::{DateTime, SecondsFormat, Utc};
 use serde_json::{Value, json};
 
@@ -9,6 +8,7 @@ use super::catalogue::Catalogue;
 use super::route::{is_zone, location_path};
 use super::switches::UPGRADE_HISTORY;
 use super::view::View;
+use crate::sim::kubernetes;
 use crate::sim::model::Pool;
 use crate::sim::work::{Fate, Starter, Work};
 
@@ -29,7 +29,7 @@ pub fn cluster(view: View) -> Value {
     let View { cluster, setup, .. } = view;
     let pools = view.pools().unwrap_or_default();
     let first_pool = cluster.pools.first();
-    let endpoint = view.project.site.address;
+    let endpoint = kubernetes::address(cluster, view.project.site);
     without_defaults(json!({
         "name": cluster.name,
         "id": cluster.id,
@@ -54,7 +54,7 @@ pub fn cluster(view: View) -> Value {
             "dnsEndpointConfig": { "allowExternalTraffic": false, "endpoint": endpoint },
             "ipEndpointsConfig": { "enabled": true, "publicEndpoint": endpoint },
         },
-        "masterAuth": { "clusterCaCertificate": BASE64_STANDARD.encode("simulated") },
+        "masterAuth": { "clusterCaCertificate": kubernetes::authority(cluster) },
         "maintenancePolicy": { "resourceVersion": "5d41402a" },
         "network": "default",
         "clusterIpv4Cidr": "10.40.0.0/14",

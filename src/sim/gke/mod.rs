@@ -51,6 +51,7 @@ const PROFILE: Profile = Profile {
     default_location: "europe-west1",
     default_image_type: Some(DEFAULT_IMAGE_TYPE),
     default_image_release: None,
+    pool_label: "cloud.google.com/gke-nodepool",
     upgrades_pools_separately: true,
     switches: switches::ALL,
 };
@@ -161,6 +162,10 @@ impl Vendor for Gke {
 
     fn workload_identities(&self) -> Vec<WorkloadIdentity> {
         self.platform.identities()
+    }
+
+    fn vouches_for(&self, token: &str, _: &Cluster) -> bool {
+        self.account.knows_by_email(token)
     }
 
     fn new_cluster_id(&self) -> String {

@@ -1,6 +1,5 @@
 //! The JSON of clusters, pools and nodes.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use chrono::{DateTime, SecondsFormat, Utc};
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -8,6 +7,7 @@ use uuid::Uuid;
 use super::switches::{NO_OFFERS, NODE_VERSION, UP_TO_DATE_NODES};
 use super::view::{READY, View};
 use super::{PROJECT, versions};
+use crate::sim::kubernetes;
 use crate::sim::model::{Node, Pool};
 
 const FLAVOR: &str = "b3-8";
@@ -109,31 +109,8 @@ fn node_version(view: View, node: &Node) -> String {
     }
 }
 
-/// Has the real one's shape, and no working credential.
 pub fn kubeconfig(view: View) -> String {
-    let (name, server) = (&view.cluster.name, view.site.address);
-    let pem = BASE64_STANDARD.encode("simulated");
-    format!(
-        "apiVersion: v1
-kind: Config
-current-context: kubernetes-admin@{name}
-clusters:
-- name: {name}
-  cluster:
-    server: https://{server}
-    certificate-authority-data: {pem}
-contexts:
-- name: kubernetes-admin@{name}
-  context:
-    cluster: {name}
-    user: kubernetes-admin-{name}
-users:
-- name: kubernetes-admin-{name}
-  user:
-    client-certificate-data: {pem}
-    client-key-data: {pem}
-"
-    )
+    kubernetes::kubeconfig(view.cluster, view.site, kubernetes::User::Certificate)
 }
 
 fn updated_at(View { fleet, cluster, .. }: View) -> String {

@@ -40,6 +40,7 @@ const PROFILE: Profile = Profile {
     default_location: "GRA5",
     default_image_type: None,
     default_image_release: None,
+    pool_label: "nodepool",
     upgrades_pools_separately: false,
     switches: switches::ALL,
 };

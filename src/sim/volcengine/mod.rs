@@ -44,6 +44,7 @@ const PROFILE: Profile = Profile {
     default_location: "cn-beijing",
     default_image_type: Some("image-simvelinux"),
     default_image_release: None,
+    pool_label: "cluster.vke.volcengine.com/machinepool-name",
     upgrades_pools_separately: true,
     switches: switches::ALL,
 };

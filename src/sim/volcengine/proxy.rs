@@ -5,10 +5,12 @@ use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::PROFILE;
 use super::envelope::{Refusal, parse};
 use super::region::Region;
 use super::switches::{KUBELET_VERSION, PROXY_BODY, PROXY_REFUSAL};
 use super::view::{ShownNode, View};
+use crate::sim::kubernetes;
 
 /// No upgrade moves a virtual node.
 const VIRTUAL_KUBELET: &str = "v1.20.15";
@@ -27,26 +29,30 @@ pub fn forward(region: Region, body: &Value) -> Result<Value, Refusal> {
         return Err(Refusal::access_denied("The simulator forwards reads only."));
     }
     let view = region.cluster(&request.cluster_id)?;
-    let (code, answer) = match (view.setup.proxy, view.cluster.switches.get(&PROXY_REFUSAL)) {
+    let (code, text) = match (view.setup.proxy, view.cluster.switches.get(&PROXY_REFUSAL)) {
         (true, _) => read(view, &request.path),
         (false, "rbac") => failure(403, "Forbidden"),
         (false, "unknown_action") => return Err(Refusal::unknown_action()),
         (false, _) => return Err(Refusal::access_denied("The caller may not use the proxy.")),
     };
-    let text = answer.to_string();
     let body = if view.is(&PROXY_BODY, "base64") { STANDARD.encode(text) } else { text };
     Ok(json!({ "Code": code, "Body": body }))
 }
 
-fn read(view: View, target: &str) -> (u16, Value) {
+fn read(view: View, target: &str) -> (u16, String) {
     match target.split_once('?').map_or(target, |(path, _)| path) {
-        "/version" => (200, json!({ "gitVersion": view.cluster.version })),
+        "/version" => (200, json!({ "gitVersion": view.cluster.version }).to_string()),
         "/api/v1/nodes" => {
             // Against the order of `ListNodes`, since only the name joins the two lists.
             let items: Value = view.nodes().iter().rev().map(|each| node(view, each)).collect();
-            (200, json!({ "kind": "NodeList", "apiVersion": "v1", "metadata": {}, "items": items }))
+            (
+                200,
+                json!({ "kind": "NodeList", "apiVersion": "v1", "metadata": {}, "items": items })
+                    .to_string(),
+            )
         }
-        _ => failure(404, "NotFound"),
+        _ => kubernetes::answer(view.region.fleet, view.cluster, PROFILE.pool_label, target)
+            .unwrap_or_else(|| failure(404, "NotFound")),
     }
 }
 
@@ -67,9 +73,9 @@ fn node(view: View, node: &ShownNode) -> Value {
     })
 }
 
-fn failure(code: u16, reason: &str) -> (u16, Value) {
+fn failure(code: u16, reason: &str) -> (u16, String) {
     let status = json!({
         "kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": reason, "code": code,
     });
-    (code, status)
+    (code, status.to_string())
 }

@@ -135,7 +135,7 @@ impl<'a> View<'a> {
         let batch = self.batch(pool);
         let machines = pool.nodes.iter().enumerate().map(|(index, node)| ShownNode {
             id: resource_id('n', node.id),
-            name: format!("{}-{:08x}", pool.name, node.id.as_u128() as u32),
+            name: node.name_in(pool),
             pool,
             machine: Some(node),
             status: match forced.get(index) {

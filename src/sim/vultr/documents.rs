@@ -8,6 +8,7 @@ use super::switches::{
     STATUS_AFTER_FAILURE, STATUS_WHILE_UPGRADING, VERSION_CHANGES, VERSION_FIELD,
 };
 use crate::sim::fleet::Fleet;
+use crate::sim::kubernetes;
 use crate::sim::model::{Cluster, Node, Pool};
 use crate::sim::vendor::Site;
 use crate::sim::version::Version;
@@ -94,31 +95,10 @@ impl View<'_> {
         })
     }
 
-    /// Has the real one's shape, down to the misspelt first key, and no working credential.
+    /// The real one's first key is misspelt.
     pub fn kubeconfig(&self) -> String {
-        let (name, server) = (format!("vke-{}", self.cluster.id), self.site.address);
-        let pem = BASE64_STANDARD.encode("simulated");
-        BASE64_STANDARD.encode(format!(
-            "apiversion: v1
-kind: Config
-current-context: {name}
-clusters:
-- name: {name}
-  cluster:
-    server: https://{server}
-    certificate-authority-data: {pem}
-contexts:
-- name: {name}
-  context:
-    cluster: {name}
-    user: admin
-users:
-- name: admin
-  user:
-    client-certificate-data: {pem}
-    client-key-data: {pem}
-"
-        ))
+        let text = kubernetes::kubeconfig(self.cluster, self.site, kubernetes::User::Certificate);
+        BASE64_STANDARD.encode(text.replacen("apiVersion", "apiversion", 1))
     }
 
     fn cluster_status(&self) -> &str {

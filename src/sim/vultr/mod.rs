@@ -31,6 +31,7 @@ const PROFILE: Profile = Profile {
     default_location: "ams",
     default_image_type: None,
     default_image_release: None,
+    pool_label: "vke.vultr.com/node-pool",
     upgrades_pools_separately: false,
     switches: switches::ALL,
 };

@@ -13,13 +13,14 @@ use crate::{
         BadAccount,
         ambient::Ambient,
         connector::Setup,
-        session::Keys,
         tokens::{self, AccessTokens, Issued, Issuer},
         transport::{Call, Endpoint, Transport},
     },
 };
 
 const PUBLIC_LOGIN: &str = "https://login.microsoftonline.com";
+/// The application behind every cluster's Kubernetes API.
+pub const KUBERNETES_SCOPE: &str = "6dae42f8-4368-4678-94ff-3960e28e3630/.default";
 
 const TOKEN: Endpoint = Endpoint::ask(
     "/{}/oauth2/v2.0/token",
@@ -38,7 +39,7 @@ const TOKEN: Endpoint = Endpoint::ask(
 pub struct Cloud {
     pub management: Origin,
     login: Origin,
-    scope: String,
+    pub scope: String,
 }
 
 impl Cloud {
@@ -109,7 +110,7 @@ enum Proof {
     TokenFile(Ambient, String),
 }
 
-pub fn keys(setup: &Setup, cloud: Cloud) -> Result<Arc<dyn Keys>, BadAccount> {
+pub fn tokens(setup: &Setup, cloud: &Cloud, scope: &str) -> Result<Arc<AccessTokens>, BadAccount> {
     let (id, proof) = match setup.ambient()? {
         None => (setup.secret("client_id")?, Proof::Secret(setup.secret("client_secret")?)),
         Some(ambient) => {
@@ -131,8 +132,8 @@ pub fn keys(setup: &Setup, cloud: Cloud) -> Result<Arc<dyn Keys>, BadAccount> {
     };
     Ok(AccessTokens::from(Application {
         tenant: setup.id_setting("tenant_id", "the directory's id, a GUID")?,
-        login: setup.transport(cloud.login, &[&TOKEN]),
-        scope: cloud.scope,
+        login: setup.transport(cloud.login.clone(), &[&TOKEN]),
+        scope: scope.to_owned(),
         id,
         proof,
     }))

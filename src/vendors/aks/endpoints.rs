@@ -34,6 +34,9 @@ pub const CLUSTER: Endpoint = Endpoint::get(cluster!("")).query(API_VERSION);
 pub const CLUSTER_UPGRADES: Endpoint = get(cluster!("/upgradeProfiles/default"), &OTHER);
 pub const POOL: Endpoint = get(cluster!("/agentPools/{}"), &OTHER);
 pub const POOL_UPGRADES: Endpoint = get(cluster!("/agentPools/{}/upgradeProfiles/default"), &OTHER);
+pub const USER_CREDENTIAL: Endpoint = Endpoint::ask(cluster!("/listClusterUserCredential"), &[])
+    .query(API_VERSION)
+    .counted_in(&OTHER);
 
 pub const PUT_CLUSTER: Endpoint = Endpoint::replace(
     CLUSTER.path,
@@ -62,6 +65,7 @@ pub const ALLOWED: &[&Endpoint] = &[
     &CLUSTER_UPGRADES,
     &POOL,
     &POOL_UPGRADES,
+    &USER_CREDENTIAL,
     &PUT_CLUSTER,
     &PUT_POOL,
     &NEWEST_IMAGE,

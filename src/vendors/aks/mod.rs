@@ -7,6 +7,7 @@ mod endpoints;
 mod offers;
 mod operations;
 mod reading;
+mod terraform;
 mod wire;
 mod writes;
 
@@ -17,15 +18,20 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use self::{
-    endpoints::{ALLOWED, CLUSTER, CLUSTER_UPGRADES, CLUSTERS, OPERATION, POOL_UPGRADES, VERSIONS},
+    endpoints::{
+        ALLOWED, CLUSTER, CLUSTER_UPGRADES, CLUSTERS, OPERATION, POOL_UPGRADES, USER_CREDENTIAL,
+        VERSIONS,
+    },
     offers::Catalogue,
     operations::Tags,
 };
 use super::{
-    BadAccount, Capabilities, Listed, Pace, Permit, Profile, Progress, Recovery, Vendor,
+    Access, BadAccount, Capabilities, Kubeconfig, Listed, Membership, Pace, Permit, Profile,
+    Progress, Recovery, Vendor,
     connector::Setup,
     memo_of,
     session::{Session, all_pages, unless_gone},
+    tokens::AccessTokens,
     transport::{Call, Endpoint, Quota},
 };
 use crate::domain::{
@@ -57,11 +63,13 @@ pub static PROFILE: Profile = Profile {
     // Resource Manager allows 25 reads a second, from a bucket of 250.
     quota: Quota::per_second("calls", 23, 200),
     tenant: Some("subscription_id"),
+    terraform: &terraform::PROVIDER,
     connect,
 };
 
 struct Aks {
     api: Session,
+    kubernetes: Arc<AccessTokens>,
     subscription: String,
 }
 
@@ -70,10 +78,11 @@ fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
     let subscription = setup.id_setting("subscription_id", "the subscription's id, a GUID")?;
     let api = Session {
         transport: setup.transport(cloud.management.clone(), ALLOWED),
-        keys: auth::keys(&setup, cloud)?,
+        keys: auth::tokens(&setup, &cloud, &cloud.scope)?,
         error: wire::error,
     };
-    Ok(Arc::new(Aks { api, subscription }))
+    let kubernetes = auth::tokens(&setup, &cloud, auth::KUBERNETES_SCOPE)?;
+    Ok(Arc::new(Aks { api, kubernetes, subscription }))
 }
 
 impl Aks {
@@ -194,6 +203,23 @@ impl Vendor for Aks {
             offers,
             rules,
         })
+    }
+
+    /// With Entra, the kubeconfig names a command to run in place of a credential.
+    async fn access(&self, cluster: &str) -> Result<Access, VendorError> {
+        let answer =
+            self.api.call(self.about(&USER_CREDENTIAL, cluster, None)).await?.verbatim()?;
+        let mut config = Kubeconfig::issued_in_base64(
+            answer["kubeconfigs"][0]["value"].as_str().unwrap_or_default(),
+        )?;
+        if !config.has_credentials() {
+            config.token = Some(self.kubernetes.current().await?);
+        }
+        Ok(Access::Direct(config))
+    }
+
+    async fn membership(&self, _: &str) -> Result<Membership, VendorError> {
+        Ok(Membership::Label("kubernetes.azure.com/agentpool"))
     }
 
     async fn prepare(&self, _: &str, step: &Step, _: &mut Value) -> Result<(), VendorError> {

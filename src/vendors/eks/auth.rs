@@ -1,13 +1,20 @@
 //! Who we are at AWS: a key or a workload identity, and then perhaps a role that it assumes.
 
-use std::{sync::Arc, time::SystemTime};
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use async_trait::async_trait;
 use aws_credential_types::Credentials;
 use aws_sigv4::{
-    http_request::{SignableBody, SignableRequest, SigningSettings, sign},
+    http_request::{
+        SignableBody, SignableRequest, SignatureLocation, SigningInstructions, SigningSettings,
+        sign,
+    },
     sign::v4::SigningParams,
 };
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use chrono::Utc;
 use reqsign_aws_core::{AssumeRoleWithWebIdentityCredentialProvider, ECSCredentialProvider};
 use secrecy::{ExposeSecret, SecretString};
@@ -16,7 +23,7 @@ use super::{endpoints::ASSUME_ROLE, errors, wire};
 use crate::{
     domain::{Fault, Origin, VendorError},
     vendors::{
-        BadAccount,
+        BadAccount, access,
         ambient::{Ambient, life_until},
         connector::Setup,
         session::{Keys, Session},
@@ -48,7 +55,7 @@ pub struct Identity {
     current: Arc<Renewed<AccessKey>>,
 }
 
-fn host(service: &str, region: &str) -> String {
+pub fn host(service: &str, region: &str) -> String {
     let suffix = if region.starts_with("cn-") { ".cn" } else { "" };
     format!("https://{service}.{region}.amazonaws.com{suffix}")
 }
@@ -96,6 +103,24 @@ impl Identity {
         }
     }
 
+    pub async fn kubernetes_token(
+        &self,
+        sts: &Origin,
+        cluster: &str,
+    ) -> Result<SecretString, VendorError> {
+        let url = self
+            .signer("sts")
+            .await?
+            .presigned_for(sts, cluster)
+            .map_err(|_| access::unusable())?;
+        Ok(format!("k8s-aws-v1.{}", BASE64_URL_SAFE_NO_PAD.encode(url.as_str())).into())
+    }
+
+    async fn signer(&self, service: &'static str) -> Result<SigV4, VendorError> {
+        let key = self.current.get(self.source.issue()).await?;
+        Ok(SigV4 { key, region: self.region.clone(), service })
+    }
+
     pub fn session(
         &self,
         setup: &Setup,
@@ -127,7 +152,7 @@ impl Source {
 
     async fn issue(&self) -> Issued<AccessKey> {
         let given = match self {
-            Self::Key(key) => return Ok((key.clone(), std::time::Duration::MAX)),
+            Self::Key(key) => return Ok((key.clone(), Duration::MAX)),
             Self::Role { sts, arn, external_id } => {
                 return assume(sts, arn, external_id.as_deref()).await;
             }
@@ -174,9 +199,7 @@ struct ServiceKeys {
 #[async_trait]
 impl Keys for ServiceKeys {
     async fn signer(&self) -> Result<Arc<dyn Sign>, VendorError> {
-        let Identity { region, source, current } = &self.identity;
-        let key = current.get(source.issue()).await?;
-        Ok(Arc::new(SigV4 { key, region: region.clone(), service: self.service }))
+        Ok(Arc::new(self.identity.signer(self.service).await?))
     }
 
     async fn refresh_after(&self, error: &VendorError) -> bool {
@@ -196,8 +219,12 @@ struct SigV4 {
     service: &'static str,
 }
 
-impl Sign for SigV4 {
-    fn sign(&self, request: &mut reqwest::Request) -> anyhow::Result<()> {
+impl SigV4 {
+    fn instructions(
+        &self,
+        request: SignableRequest,
+        settings: SigningSettings,
+    ) -> anyhow::Result<SigningInstructions> {
         let AccessKey { id, secret, session_token } = &self.key;
         let token = session_token.as_ref().map(|it| it.expose_secret().to_owned());
         let identity =
@@ -208,8 +235,30 @@ impl Sign for SigV4 {
             .region(&self.region)
             .name(self.service)
             .time(SystemTime::now())
-            .settings(SigningSettings::default())
+            .settings(settings)
             .build()?;
+        // The signer's own trace output holds the session token.
+        let silence = tracing::subscriber::NoSubscriber::new();
+        Ok(tracing::subscriber::with_default(silence, || sign(request, &parameters.into()))?
+            .into_parts()
+            .0)
+    }
+
+    /// A call to STS that only this cluster can make, in order to learn who we are.
+    fn presigned_for(&self, sts: &Origin, cluster: &str) -> anyhow::Result<url::Url> {
+        let mut url = sts.url().join("/?Action=GetCallerIdentity&Version=2011-06-15")?;
+        let mut settings = SigningSettings::default();
+        settings.signature_location = SignatureLocation::QueryParams;
+        settings.expires_in = Some(Duration::from_mins(1));
+        let headers = [("x-k8s-aws-id", cluster)].into_iter();
+        let request = SignableRequest::new("GET", url.to_string(), headers, SignableBody::empty())?;
+        url.query_pairs_mut().extend_pairs(self.instructions(request, settings)?.params());
+        Ok(url)
+    }
+}
+
+impl Sign for SigV4 {
+    fn sign(&self, request: &mut reqwest::Request) -> anyhow::Result<()> {
         let headers = request
             .headers()
             .iter()
@@ -220,11 +269,7 @@ impl Sign for SigV4 {
             headers,
             SignableBody::Bytes(body_of(request)),
         )?;
-        // The signer's own trace output holds the session token.
-        let silence = tracing::subscriber::NoSubscriber::new();
-        let (added, _) =
-            tracing::subscriber::with_default(silence, || sign(signable, &parameters.into()))?
-                .into_parts();
+        let added = self.instructions(signable, SigningSettings::default())?;
         added.headers().try_for_each(|(name, value)| set_header(request, name, value))
     }
 

@@ -14,6 +14,8 @@ pub const UPDATE: Endpoint = Endpoint::get("/clusters/{}/updates/{}");
 /// What a list without `includeAll` leaves out is not documented.
 pub const VERSIONS: Endpoint = Endpoint::get("/cluster-versions").query("includeAll=true");
 pub const ADDON_VERSIONS: Endpoint = Endpoint::get("/addons/supported-versions");
+pub const INSIGHTS: Endpoint =
+    Endpoint::ask("/clusters/{}/insights", &["filter.categories", "maxResults", "nextToken"]);
 
 pub const UPDATE_CLUSTER: Endpoint =
     Endpoint::write(Verb::Post, UPDATES.path, &["version", "clientRequestToken"]);
@@ -52,6 +54,7 @@ pub const ALLOWED: &[&Endpoint] = &[
     &UPDATE,
     &VERSIONS,
     &ADDON_VERSIONS,
+    &INSIGHTS,
     &UPDATE_CLUSTER,
     &UPDATE_GROUP,
     &UPDATE_ADDON,

@@ -5,7 +5,9 @@ mod auth;
 mod endpoints;
 mod errors;
 mod offers;
+mod readiness;
 mod reading;
+mod terraform;
 mod updates;
 mod wire;
 mod writes;
@@ -19,15 +21,16 @@ use serde_json::{Value, json};
 
 use self::{endpoints::*, offers::Catalogue, reading::Look, updates::narrowed};
 use super::{
-    BadAccount, Capabilities, Listed, Pace, Permit, Profile, Progress, Recovery, Vendor,
+    Access, BadAccount, Capabilities, Kubeconfig, Listed, Membership, Pace, Permit, Profile,
+    Progress, Recovery, Vendor,
     connector::Setup,
     memo_of,
     session::{Session, all_pages, unless_gone},
     transport::{Call, Endpoint, Quota},
 };
 use crate::domain::{
-    Addons, Fault, Intent, Minor, Observation, Receipt, Request, Step, Survey, VendorError,
-    VendorSupport,
+    Addons, Check, Fault, Intent, Minor, Observation, Origin, Outlook, Receipt, Request, Step,
+    Survey, VendorError, VendorSupport,
     text::{Invalid, quoted},
 };
 
@@ -56,13 +59,15 @@ pub static PROFILE: Profile = Profile {
     // AWS publishes no limit for these calls.
     quota: Quota::per_second("calls", 9, 40),
     tenant: None,
+    terraform: &terraform::PROVIDER,
     connect,
 };
 
 struct Eks {
     api: Session,
     ssm: Session,
-    region: String,
+    sts: Origin,
+    identity: auth::Identity,
 }
 
 fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
@@ -70,7 +75,8 @@ fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
     Ok(Arc::new(Eks {
         api: identity.session(&setup, "eks", ALLOWED),
         ssm: identity.session(&setup, "ssm", &[&GET_PARAMETER]),
-        region: identity.region,
+        sts: setup.origin(&auth::host("sts", &identity.region)),
+        identity,
     }))
 }
 
@@ -116,8 +122,12 @@ impl Eks {
 
     async fn look(&self, name: &str) -> Result<Look, VendorError> {
         let cluster: wire::Cluster = self.describe(Call::new(&CLUSTER, &[name])).await?;
-        let mut look =
-            Look { region: self.region.clone(), cluster, groups: Vec::new(), addons: Vec::new() };
+        let mut look = Look {
+            region: self.identity.region.clone(),
+            cluster,
+            groups: Vec::new(),
+            addons: Vec::new(),
+        };
         if look.cluster.connector_config.is_null() {
             look.groups = self.parts(name, &GROUPS, &GROUP).await?;
             look.addons = self.parts(name, &ADDONS, &ADDON).await?;
@@ -200,7 +210,7 @@ impl Vendor for Eks {
     fn locate(&self, vendor_ref: &str) -> Result<String, Invalid> {
         let (region, name) = match vendor_ref.trim().split(':').collect::<Vec<_>>()[..] {
             ["arn", _, "eks", region, _, resource] => (region, resource.strip_prefix("cluster/")),
-            [name] => (self.region.as_str(), Some(name)),
+            [name] => (self.identity.region.as_str(), Some(name)),
             _ => ("", None),
         };
         let is_name = |name: &&str| {
@@ -208,17 +218,23 @@ impl Vendor for Eks {
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
         };
         match name.filter(is_name) {
-            Some(name) if region == self.region => Ok(name.to_owned()),
+            Some(name) if region == self.identity.region => Ok(name.to_owned()),
             Some(_) => Err(Invalid(format!(
                 "this cluster is in {}, and the account is for {}",
                 quoted(region),
-                self.region
+                self.identity.region
             ))),
             None => Err(Invalid(format!(
                 "{} is not an EKS cluster; write its name or its ARN",
                 quoted(vendor_ref)
             ))),
         }
+    }
+
+    /// An ARN names an AWS account too, and another account may have a cluster of the same name.
+    fn may_name(&self, vendor_ref: &str, identity: &str) -> bool {
+        let arn = vendor_ref.trim();
+        !arn.starts_with("arn:") || identity.starts_with(&format!("{arn}/"))
     }
 
     async fn verify(&self) -> Result<(), VendorError> {
@@ -253,6 +269,22 @@ impl Vendor for Eks {
         let look = self.look(cluster).await?;
         let offers = self.catalogue(cluster, &look, request).await?.offers(&look);
         Ok(Survey { observed: look.observation(), offers, rules: offers::RULES, memo: Value::Null })
+    }
+
+    async fn checks(&self, cluster: &str, outlook: &Outlook) -> Vec<Check> {
+        self.readiness(cluster, outlook).await
+    }
+
+    async fn access(&self, name: &str) -> Result<Access, VendorError> {
+        let cluster: Value = self.describe(Call::new(&CLUSTER, &[name])).await?;
+        let authority = cluster["certificateAuthority"]["data"].as_str().map(str::to_owned);
+        let token = self.identity.kubernetes_token(&self.sts, name).await?;
+        Kubeconfig::with_token(cluster["endpoint"].as_str().unwrap_or_default(), authority, token)
+            .map(Access::Direct)
+    }
+
+    async fn membership(&self, _: &str) -> Result<Membership, VendorError> {
+        Ok(Membership::Label("eks.amazonaws.com/nodegroup"))
     }
 
     /// The memo is the resource's updates before the write, so that a new one stands out.

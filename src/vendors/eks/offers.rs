@@ -169,6 +169,12 @@ impl Catalogue {
                 "Only managed node groups are upgraded. EKS cannot move Fargate pods, or self-managed, Karpenter or hybrid nodes; keep those within skew yourself.",
             ),
             (
+                true,
+                Occasion::ControlPlaneMoves,
+                "terraform_rolls_back",
+                "If Terraform pins this cluster's old minor, its next apply can start a rollback. Change version there once this has ended.",
+            ),
+            (
                 !self.fargate_profiles.is_empty(),
                 Occasion::ControlPlaneMoves,
                 "fargate_not_covered",

@@ -12,10 +12,13 @@ pub struct Look {
     pub addons: Vec<Addon>,
 }
 
-fn health(subject: &str, status: &str, health: &Value) -> Health {
+pub fn issues(health: &Value) -> impl Iterator<Item = &str> {
     let issues = health["issues"].as_array().into_iter().flatten();
-    let issues = issues.filter_map(|it| it["message"].as_str().or(it["code"].as_str()));
-    let detail = issues
+    issues.filter_map(|it| it["message"].as_str().or(it["code"].as_str()))
+}
+
+fn health(subject: &str, status: &str, health: &Value) -> Health {
+    let detail = issues(health)
         .take(3)
         .fold(format!("EKS shows {subject} as {status}"), |detail, it| format!("{detail} ({it})"));
     match status {

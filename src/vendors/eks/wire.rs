@@ -9,7 +9,7 @@ use serde_json::Value;
 #[serde(rename_all = "camelCase")]
 pub struct Page<T> {
     #[serde(alias = "clusters", alias = "nodegroups", alias = "addons", alias = "updateIds")]
-    #[serde(alias = "fargateProfileNames", alias = "clusterVersions")]
+    #[serde(alias = "fargateProfileNames", alias = "clusterVersions", alias = "insights")]
     pub items: Option<Vec<T>>,
     pub next_token: Option<String>,
 }
@@ -147,4 +147,14 @@ pub struct TemporaryKey {
     pub secret_access_key: SecretString,
     pub session_token: SecretString,
     pub expiration: DateTime<Utc>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Insight {
+    pub name: Option<String>,
+    pub kubernetes_version: Option<String>,
+    pub last_refresh_time: Option<f64>,
+    #[serde(default)]
+    pub insight_status: Value,
 }

@@ -14,7 +14,6 @@ use crate::{
         BadAccount,
         ambient::{Ambient, life_until},
         connector::{Setup, required_text},
-        session::Keys,
         tokens::{self, AccessTokens, Issued, Issuer},
         transport::{Call, Endpoint, Transport},
     },
@@ -26,10 +25,12 @@ const GOOGLE: &str = "https://oauth2.googleapis.com";
 const TOKEN_URI: &str = "https://oauth2.googleapis.com/token";
 const OLD_TOKEN_URI: &str = "https://accounts.google.com/o/oauth2/token";
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
+/// Without it, a cluster's RBAC knows the account only by a number.
+const EMAIL_SCOPE: &str = "https://www.googleapis.com/auth/userinfo.email";
 
 const EXCHANGE: Endpoint = Endpoint::ask("/token", &["grant_type", "assertion"]);
 
-pub fn keys(setup: &Setup) -> Result<Arc<dyn Keys>, BadAccount> {
+pub fn tokens(setup: &Setup) -> Result<Arc<AccessTokens>, BadAccount> {
     Ok(match setup.ambient()? {
         Some(ambient) => AccessTokens::from(Workload(ambient)),
         None => AccessTokens::from(ServiceAccount::new(setup)?),
@@ -109,7 +110,7 @@ impl ServiceAccount {
         let now = chrono::Utc::now().timestamp();
         let claims = json!({
             "iss": self.email,
-            "scope": SCOPE,
+            "scope": format!("{SCOPE} {EMAIL_SCOPE}"),
             "aud": TOKEN_URI,
             "iat": now,
             "exp": now + 3600,

@@ -6,6 +6,7 @@ mod errors;
 mod offers;
 mod operations;
 mod reading;
+mod terraform;
 mod wire;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -16,11 +17,12 @@ use serde_json::{Value, json};
 
 use self::address::Address;
 use super::{
-    BadAccount, Capabilities, Listed, Pace, Permit, Profile, Progress, Recovery, Vendor,
-    changed_since_survey,
+    Access, BadAccount, Capabilities, Kubeconfig, Listed, Membership, Pace, Permit, Profile,
+    Progress, Recovery, Vendor, changed_since_survey,
     connector::Setup,
     memo_of,
     session::Session,
+    tokens::AccessTokens,
     transport::{Call, Endpoint, Quota, Verb},
     unsupported,
 };
@@ -54,6 +56,7 @@ pub static PROFILE: Profile = Profile {
     // Far below the 10,000 reads a second that a project may make.
     quota: Quota::per_second("calls", 500, 100),
     tenant: Some("project"),
+    terraform: &terraform::PROVIDER,
     connect,
 };
 
@@ -96,14 +99,16 @@ struct Memo {
 
 struct Gke {
     api: Session,
+    tokens: Arc<AccessTokens>,
     project: String,
 }
 
 fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
     let project = setup.id_setting("project", "the project's id, such as shop-prod")?;
     let transport = setup.transport(setup.origin("https://container.googleapis.com"), ALLOWED);
-    let api = Session { transport, keys: auth::keys(&setup)?, error: errors::of_api };
-    Ok(Arc::new(Gke { api, project }))
+    let tokens = auth::tokens(&setup)?;
+    let api = Session { transport, keys: tokens.clone(), error: errors::of_api };
+    Ok(Arc::new(Gke { api, tokens, project }))
 }
 
 impl Gke {
@@ -207,6 +212,24 @@ impl Vendor for Gke {
             rules: offers::rules(&cluster),
             memo: json!(memo),
         })
+    }
+
+    /// The DNS endpoint comes first, since it is reachable from outside a private network.
+    async fn access(&self, cluster: &str) -> Result<Access, VendorError> {
+        let address = Address::of(cluster);
+        let cluster: Value = self.read(&CLUSTER, &[address.location, address.name]).await?;
+        let dns = &cluster["controlPlaneEndpointsConfig"]["dnsEndpointConfig"];
+        let (host, authority) = match dns["allowExternalTraffic"] == true {
+            true => (&dns["endpoint"], None),
+            false => (&cluster["endpoint"], cluster["masterAuth"]["clusterCaCertificate"].as_str()),
+        };
+        let server = format!("https://{}", host.as_str().unwrap_or_default());
+        Kubeconfig::with_token(&server, authority.map(str::to_owned), self.tokens.current().await?)
+            .map(Access::Direct)
+    }
+
+    async fn membership(&self, _: &str) -> Result<Membership, VendorError> {
+        Ok(Membership::Label("cloud.google.com/gke-nodepool"))
     }
 
     /// An operation that ended between the survey's two reads looks over, beside a cluster that

@@ -3,6 +3,7 @@
 
 mod auth;
 mod reading;
+mod terraform;
 mod wire;
 
 use std::{sync::Arc, time::Duration};
@@ -12,8 +13,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{
-    BadAccount, Capabilities, Listed, Pace, Permit, Profile, Progress, Recovery, Vendor,
-    changed_since_survey,
+    Access, BadAccount, Capabilities, Kubeconfig, Listed, Membership, Pace, Permit, Profile,
+    Progress, Recovery, Vendor, changed_since_survey,
     connector::Setup,
     session::{Session, all_pages, unless_gone},
     transport::{Call, Endpoint, Quota, Verb},
@@ -55,6 +56,7 @@ pub static PROFILE: Profile = Profile {
     // OVH publishes no limit, and has advised 60 a minute.
     quota: Quota::per_minute("calls", 48, 9),
     tenant: Some("project"),
+    terraform: &terraform::PROVIDER,
     connect,
 };
 
@@ -74,6 +76,7 @@ const CLUSTERS: Endpoint = Endpoint::get("/1.0/cloud/project/{}/kube");
 const CLUSTER: Endpoint = Endpoint::get("/1.0/cloud/project/{}/kube/{}");
 const POOLS: Endpoint = Endpoint::get("/1.0/cloud/project/{}/kube/{}/nodepool");
 const NODES: Endpoint = Endpoint::get("/1.0/cloud/project/{}/kube/{}/node");
+const KUBECONFIG: Endpoint = Endpoint::ask("/1.0/cloud/project/{}/kube/{}/kubeconfig", &[]);
 const UPDATE: Endpoint =
     Endpoint::write(Verb::Post, "/1.0/cloud/project/{}/kube/{}/update", &["strategy"])
         .counted_in(&LAST_READS);
@@ -89,8 +92,10 @@ fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
     let hosts = auth::Hosts::of(&setup)?;
     let project = setup.id_setting("project", "the Public Cloud project's id, 32 hex digits")?;
     let api = Session {
-        transport: setup
-            .transport(setup.origin(hosts.api), &[&CLUSTERS, &CLUSTER, &POOLS, &NODES, &UPDATE]),
+        transport: setup.transport(
+            setup.origin(hosts.api),
+            &[&CLUSTERS, &CLUSTER, &POOLS, &NODES, &KUBECONFIG, &UPDATE],
+        ),
         keys: auth::keys(&setup, &hosts)?,
         error: wire::error,
     };
@@ -162,6 +167,16 @@ impl Vendor for Ovh {
             rules: RULES,
             memo: Value::Null,
         })
+    }
+
+    async fn access(&self, id: &str) -> Result<Access, VendorError> {
+        let answer =
+            self.api.call(Call::new(&KUBECONFIG, &[&self.project, id])).await?.verbatim()?;
+        Kubeconfig::issued(answer["content"].as_str().unwrap_or_default()).map(Access::Direct)
+    }
+
+    async fn membership(&self, _: &str) -> Result<Membership, VendorError> {
+        Ok(Membership::Label("nodepool"))
     }
 
     async fn prepare(&self, _: &str, _: &Step, _: &mut Value) -> Result<(), VendorError> {

@@ -53,17 +53,20 @@ impl Clients {
 
     /// `HTTPS_PROXY` is for vendors; a proxy has no way to our own loopback.
     fn for_url(&self, url: &url::Url) -> &reqwest::Client {
-        let is_loopback = match url.host() {
-            Some(url::Host::Ipv4(address)) => address.is_loopback(),
-            Some(url::Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(url::Host::Domain("localhost")),
-        };
-        if is_loopback { &self.direct } else { &self.proxied }
+        if is_loopback(url) { &self.direct } else { &self.proxied }
     }
 
     /// Platforms hand out identities over plain HTTP, at addresses that only this machine reaches.
     pub fn for_identity(&self, url: &url::Url) -> &reqwest::Client {
         if url.scheme() == "http" { &self.direct } else { self.for_url(url) }
+    }
+}
+
+pub fn is_loopback(url: &url::Url) -> bool {
+    match url.host() {
+        Some(url::Host::Ipv4(address)) => address.is_loopback(),
+        Some(url::Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(url::Host::Domain("localhost")),
     }
 }
 

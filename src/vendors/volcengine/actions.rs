@@ -22,15 +22,14 @@ pub const TASKS: Endpoint = Endpoint::ask(
 )
 .query(vke!("ListTasks"));
 /// The proxy would pass on any request to Kubernetes, a delete included.
-pub const KUBELETS: Endpoint =
-    Endpoint::ask("/", &["ClusterId", "Method=GET", "Path=/api/v1/nodes"])
-        .query(vke!("ForwardKubernetesApi"));
+pub const FORWARD: Endpoint =
+    Endpoint::ask("/", &["ClusterId", "Method=GET", "Path"]).query(vke!("ForwardKubernetesApi"));
 
 // Without `Operation`, both of these only run a precheck.
 pub const UPGRADE_CONTROL_PLANE: Endpoint = Endpoint::write(
     Verb::Post,
     "/",
-    &["Id", "KubernetesVersion", "ClientToken", "Operation=Upgrade", "IgnorePrecheckWarning=false"],
+    &["Id", "KubernetesVersion", "ClientToken", "Operation=Upgrade", "IgnorePrecheckWarning"],
 )
 .query(vke!("UpdateClusterVersion"));
 /// Left to itself, the vendor takes ten nodes down at a time.
@@ -44,6 +43,7 @@ pub const UPGRADE_NODES: Endpoint = Endpoint::write(
         "NodePools.NodePoolId",
         "NodePools.NodeIds",
         "Operation=Upgrade",
+        "IgnorePrecheckWarning",
         "UpgradePolicy.MaxUnavailable=1",
         "UpgradePolicy.MaxFailed=0",
     ],
@@ -51,4 +51,4 @@ pub const UPGRADE_NODES: Endpoint = Endpoint::write(
 .query(vke!("UpgradeNodePools"));
 
 pub const ALLOWED: &[&Endpoint] =
-    &[&CLUSTERS, &POOLS, &NODES, &TASKS, &KUBELETS, &UPGRADE_CONTROL_PLANE, &UPGRADE_NODES];
+    &[&CLUSTERS, &POOLS, &NODES, &TASKS, &FORWARD, &UPGRADE_CONTROL_PLANE, &UPGRADE_NODES];

@@ -4,9 +4,11 @@
 mod actions;
 mod client;
 mod offers;
+mod proxy;
 mod reading;
 mod signing;
 mod tasks;
+mod terraform;
 mod wire;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -16,12 +18,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use self::{
-    actions::{CLUSTERS, KUBELETS, NODES, POOLS, UPGRADE_CONTROL_PLANE, UPGRADE_NODES},
+    actions::{CLUSTERS, NODES, POOLS, UPGRADE_CONTROL_PLANE, UPGRADE_NODES},
     client::{Client, unless_denied},
     reading::Look,
 };
 use super::{
-    BadAccount, Capabilities, Listed, Pace, Permit, Profile, Progress, Recovery, Vendor,
+    Access, BadAccount, Capabilities, Listed, Membership, Pace, Permit, Profile, Progress,
+    Recovery, Vendor,
     connector::Setup,
     memo_of,
     session::unless_gone,
@@ -29,8 +32,8 @@ use super::{
     unsupported,
 };
 use crate::domain::{
-    Ending, Fault, Intent, Minor, Observation, Receipt, Request, Step, Survey, VendorError,
-    VendorSupport, Version, text::Invalid,
+    Check, CheckCode, CheckStatus, Ending, Fault, Intent, Minor, Observation, Outlook, Receipt,
+    Request, Step, Survey, VendorError, VendorSupport, Version, text::Invalid,
 };
 
 pub static PROFILE: Profile = Profile {
@@ -57,6 +60,7 @@ pub static PROFILE: Profile = Profile {
     // Volcengine publishes no limit.
     quota: Quota::per_second("calls", 8, 10),
     tenant: None,
+    terraform: &terraform::PROVIDER,
     connect,
 };
 
@@ -66,6 +70,9 @@ struct Memo {
     pools: BTreeMap<String, PoolMemo>,
     /// The cluster's tasks of the step's type before the write, if they can be listed.
     tasks: Option<Vec<String>>,
+    /// Whether a person has waived the vendor's precheck.
+    #[serde(default)]
+    ignores_warnings: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -85,12 +92,15 @@ enum Proxy {
 }
 
 struct Volcengine {
-    client: Client,
+    client: Arc<Client>,
     minors: Vec<Minor>,
 }
 
 fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
-    Ok(Arc::new(Volcengine { client: Client::new(&setup)?, minors: offers::minors(&setup)? }))
+    Ok(Arc::new(Volcengine {
+        client: Arc::new(Client::new(&setup)?),
+        minors: offers::minors(&setup)?,
+    }))
 }
 
 impl Volcengine {
@@ -128,8 +138,7 @@ impl Volcengine {
 
     /// Empty if the proxy is closed to us.
     async fn kubelets(&self, id: &str) -> Result<Vec<(String, String)>, VendorError> {
-        let call = Call::new(&KUBELETS, &[])
-            .json(json!({"ClusterId": id, "Method": "GET", "Path": "/api/v1/nodes"}));
+        let call = proxy::call(id, "/api/v1/nodes");
         let answer = self.client.ask::<wire::Forwarded>(call).await.and_then(|it| {
             match it.is_passing_trouble() {
                 true => Err(VendorError::new(
@@ -202,8 +211,42 @@ impl Vendor for Volcengine {
             observed: look.observation(),
             offers: offers::offers(&look, &self.minors),
             rules: offers::rules(&self.minors),
-            memo: json!(Memo { pools: look.pools.iter().map(pool).collect(), tasks: None }),
+            memo: json!(Memo {
+                pools: look.pools.iter().map(pool).collect(),
+                tasks: None,
+                ignores_warnings: false
+            }),
         })
+    }
+
+    /// The precheck is a task, and so a write, which a plan does not make.
+    async fn checks(&self, _: &str, _: &Outlook) -> Vec<Check> {
+        let message = "Volcengine runs its precheck as each step starts, and a finding stops the step before anything changes.";
+        vec![CheckCode::VendorPrecheck.is(CheckStatus::Unknown, message, chrono::Utc::now())]
+    }
+
+    /// Through the proxy, since asking for a kubeconfig would create a credential.
+    async fn access(&self, id: &str) -> Result<Access, VendorError> {
+        Ok(Access::Proxy(Arc::new(proxy::ToCluster {
+            client: self.client.clone(),
+            id: id.to_owned(),
+        })))
+    }
+
+    async fn membership(&self, id: &str) -> Result<Membership, VendorError> {
+        let within = json!({"Filter": {"ClusterIds": [id]}});
+        let pools: Vec<wire::NodePool> = self.client.all(&POOLS, within.clone()).await?;
+        let nodes: Vec<wire::Node> = self.client.all(&NODES, within).await?;
+        let member = |node: wire::Node| {
+            let pool = pools.iter().find(|pool| pool.id == node.node_pool_id);
+            let pool = if node.is_virtual == Some(true) { None } else { Some(pool?.name.clone()) };
+            Some((node.metadata_name?, pool))
+        };
+        Ok(Membership::Listed(nodes.into_iter().filter_map(member).collect()))
+    }
+
+    fn note_waivers(&self, waived: &[CheckCode], memo: &mut Value) {
+        memo["ignores_warnings"] = json!(waived.contains(&CheckCode::VendorPrecheck));
     }
 
     async fn prepare(&self, id: &str, step: &Step, memo: &mut Value) -> Result<(), VendorError> {
@@ -288,7 +331,7 @@ fn request(id: &str, intent: &Intent, memo: &Memo) -> Option<(&'static Endpoint,
             let minor = to.as_ref().unwrap_or(from).minor().to_string();
             let body = json!({
                 "Id": id, "KubernetesVersion": minor, "ClientToken": intent.token,
-                "Operation": "Upgrade", "IgnorePrecheckWarning": false,
+                "Operation": "Upgrade", "IgnorePrecheckWarning": memo.ignores_warnings,
             });
             Some((&UPGRADE_CONTROL_PLANE, body))
         }
@@ -310,6 +353,7 @@ fn request(id: &str, intent: &Intent, memo: &Memo) -> Option<(&'static Endpoint,
                 "ClusterId": id, "KubernetesVersion": version, "ClientToken": intent.token, "Operation": "Upgrade",
                 "NodePools": [{"NodePoolId": pool.id, "NodeIds": nodes}],
                 "UpgradePolicy": {"MaxUnavailable": 1, "MaxFailed": 0},
+                "IgnorePrecheckWarning": memo.ignores_warnings,
             });
             Some((&UPGRADE_NODES, body))
         }

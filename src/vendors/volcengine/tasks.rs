@@ -3,7 +3,7 @@
 
 use super::{
     reading::Look,
-    wire::{Exception, Task},
+    wire::{Exception, Task, TaskStep},
 };
 use crate::{
     domain::{Answer, Intent, Receipt, Step, VendorWords, text::listed},
@@ -34,7 +34,15 @@ impl Task {
         let troubles: Vec<_> = failed.chain(exceptions).collect();
         let (id, phase) = (&self.task_id, &self.status.phase);
         let failure = |message| Progress::Failed(VendorWords::new(Some(phase.clone()), message));
+        let has_begun = |it: &TaskStep| it.status.as_deref() != Some("Waiting");
+        let is_precheck = |it: &TaskStep| it.kind.starts_with("Preche");
+        let only_checked = steps_in("Failed").any(is_precheck)
+            && self.steps.iter().flatten().filter(|it| has_begun(it)).all(is_precheck);
         match phase.as_str() {
+            "Failed" if only_checked => Progress::StoppedByPrecheck(VendorWords::new(
+                Some(phase.clone()),
+                troubles.join("; "),
+            )),
             "Succeeded" | "Failed" | "Aborted" if !troubles.is_empty() => {
                 failure(troubles.join("; "))
             }

@@ -75,7 +75,7 @@ pub struct Node {
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Forwarded {
-    code: u16,
+    pub code: u16,
     body: Option<String>,
 }
 
@@ -84,13 +84,16 @@ impl Forwarded {
         self.code == 429 || self.code >= 500
     }
 
-    /// Each node's name and kubelet version. Whether the body is base64 is not documented.
+    /// Whether the body is base64 is not documented.
+    pub fn bytes(&self) -> Vec<u8> {
+        let body = self.body.as_deref().unwrap_or_default();
+        BASE64_STANDARD.decode(body).unwrap_or_else(|_| body.into())
+    }
+
+    /// Each node's name and kubelet version.
     pub fn kubelets(&self) -> Option<Vec<(String, String)>> {
-        let body = self.body.as_ref().filter(|_| self.code == 200)?;
-        let list: Value = serde_json::from_slice(
-            &BASE64_STANDARD.decode(body).unwrap_or(body.clone().into_bytes()),
-        )
-        .ok()?;
+        let list: Value =
+            serde_json::from_slice(&self.bytes()).ok().filter(|_| self.code == 200)?;
         let kubelet = |node: &Value| {
             let name = node["metadata"]["name"].as_str()?.to_owned();
             Some((name, node["status"]["nodeInfo"]["kubeletVersion"].as_str()?.to_owned()))

@@ -1,6 +1,7 @@
 //! Vultr Kubernetes Engine: one call moves the whole cluster, and leaves nothing to poll.
 
 mod reading;
+mod terraform;
 mod wire;
 
 use std::{sync::Arc, time::Duration};
@@ -9,7 +10,8 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::{
-    BadAccount, Capabilities, Listed, Pace, Permit, Profile, Progress, Recovery, Vendor,
+    Access, BadAccount, Capabilities, Kubeconfig, Listed, Membership, Pace, Permit, Profile,
+    Progress, Recovery, Vendor,
     connector::Setup,
     session::{Fixed, Session, all_pages},
     transport::{Bearer, Call, Endpoint, Quota, Verb},
@@ -45,6 +47,7 @@ pub static PROFILE: Profile = Profile {
     // Vultr allows 30 a second from each address.
     quota: Quota::per_second("calls", 24, 5).by_address(),
     tenant: None,
+    terraform: &terraform::PROVIDER,
     connect,
 };
 
@@ -64,6 +67,7 @@ const RULES: Rules = Rules {
 const LIST: Endpoint = Endpoint::get("/v2/kubernetes/clusters");
 const CLUSTER: Endpoint = Endpoint::get("/v2/kubernetes/clusters/{}");
 const AVAILABLE: Endpoint = Endpoint::get("/v2/kubernetes/clusters/{}/available-upgrades");
+const KUBECONFIG: Endpoint = Endpoint::get("/v2/kubernetes/clusters/{}/config");
 const UPGRADE: Endpoint =
     Endpoint::write(Verb::Post, "/v2/kubernetes/clusters/{}/upgrades", &["upgrade_version"]);
 
@@ -74,7 +78,7 @@ struct Vultr {
 fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
     let origin = setup.origin("https://api.vultr.com");
     let api = Session {
-        transport: setup.transport(origin, &[&LIST, &CLUSTER, &AVAILABLE, &UPGRADE]),
+        transport: setup.transport(origin, &[&LIST, &CLUSTER, &AVAILABLE, &KUBECONFIG, &UPGRADE]),
         keys: Arc::new(Fixed(Arc::new(Bearer(setup.secret("api_key")?)))),
         error: wire::error,
     };
@@ -125,6 +129,16 @@ impl Vendor for Vultr {
             ..Offers::default()
         };
         Ok(Survey { observed, offers, rules: RULES, memo: Value::Null })
+    }
+
+    async fn access(&self, id: &str) -> Result<Access, VendorError> {
+        let answer = self.api.call(Call::new(&KUBECONFIG, &[id])).await?.verbatim()?;
+        Kubeconfig::issued_in_base64(answer["kube_config"].as_str().unwrap_or_default())
+            .map(Access::Direct)
+    }
+
+    async fn membership(&self, _: &str) -> Result<Membership, VendorError> {
+        Ok(Membership::Label("vke.vultr.com/node-pool"))
     }
 
     async fn prepare(&self, _: &str, _: &Step, _: &mut Value) -> Result<(), VendorError> {

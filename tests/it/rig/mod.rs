@@ -4,6 +4,7 @@ mod clusters;
 mod database;
 mod handle;
 mod http;
+pub mod program;
 mod sim;
 
 use std::{

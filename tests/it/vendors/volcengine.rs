@@ -110,11 +110,15 @@ async fn what_volcengine_cannot_do_is_said_before_any_write() {
 }
 
 #[tokio::test]
-async fn a_precheck_warning_is_never_ignored() {
+async fn a_precheck_warning_stops_a_step_unless_it_is_waived() {
     let rig = rig(json!({"precheck_warning": "A removed API is in use"})).await;
-    let failed = rig.start_to("1.34").await.fails("operation_failed").await;
+    let failed = rig.start_to("1.34").await.fails("check_failed").await;
     mentions(&failed["error"]["vendor_message"], "A removed API is in use");
     assert_eq!(rig.sim.versions("shop").await, ["v1.32.4-vke.1"; 3]);
+    assert_eq!(rig.drift_from("1.32").await, "in_sync", "nothing is half done");
+
+    let waiving = json!({"version": "1.34", "waive": ["vendor_precheck"], "reason": "Known"});
+    rig.start(waiving).await.ends("succeeded").await;
 }
 
 #[tokio::test]

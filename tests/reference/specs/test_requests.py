@@ -22,7 +22,7 @@ OPERATIONS = {
     "eks": """
         ListClusters DescribeCluster ListNodegroups DescribeNodegroup ListAddons DescribeAddon
         ListFargateProfiles ListUpdates DescribeUpdate DescribeClusterVersions
-        DescribeAddonVersions UpdateClusterVersion UpdateNodegroupVersion UpdateAddon
+        DescribeAddonVersions ListInsights UpdateClusterVersion UpdateNodegroupVersion UpdateAddon
     """,
     "gke": """
         clusters.list clusters.get clusters.update locations.getServerConfig nodePools.update

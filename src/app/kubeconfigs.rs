@@ -1,0 +1,86 @@
+//! Kubeconfigs that operators supply. They are sealed like credentials, and never returned.
+
+use secrecy::{ExposeSecret, SecretString};
+
+use super::{App, Error, Result, clusters::lock};
+use crate::{
+    checks::Inside,
+    domain::{Caller, Name, NewEvent, may},
+    store::{self, kubeconfigs::Summary},
+    vendors::Kubeconfig,
+};
+
+impl App {
+    /// It is tried first, and the old one stays if it does not work.
+    pub async fn put_kubeconfig(
+        &self,
+        caller: &Caller<may::Administer>,
+        name: &Name,
+        text: SecretString,
+    ) -> Result<Summary> {
+        const FIELD: &str = "/kubeconfig";
+        let cluster = self.cluster(caller, name).await?;
+        let config =
+            Kubeconfig::supplied(text.expose_secret()).map_err(|why| Error::invalid(FIELD, why))?;
+        self.connections.connector.ensure_allowed(FIELD, &config.server)?;
+        let server = config.server.origin().ascii_serialization();
+        let (vendor, _place) = self.vendor_for_request(&cluster.account).await?;
+        let tried = async {
+            Inside::enter(&*vendor, &cluster.vendor_ref, Some(config)).await?.verify().await
+        };
+        tried.await.map_err(|why| Error::invalid(FIELD, format!("it does not work. {why}")))?;
+
+        let sealed = self.keyring.seal(&cluster.id.0.to_string(), text.expose_secret().into());
+        let mut tx = self.db.begin().await?;
+        lock(&mut tx, cluster.id).await?;
+        let summary = store::kubeconfigs::put(&mut *tx, cluster.id, &server, &sealed).await?;
+        let event = NewEvent::new(
+            "kubeconfig.updated",
+            &caller.actor,
+            format!("Cluster {name} has a new kubeconfig"),
+        );
+        store::events::record(&mut tx, event.with("server", server).on_cluster(cluster.id)).await?;
+        tx.commit().await?;
+        Ok(summary)
+    }
+
+    pub async fn kubeconfig(
+        &self,
+        caller: &Caller<may::Administer>,
+        name: &Name,
+    ) -> Result<Summary> {
+        let id = self.cluster(caller, name).await?.id;
+        store::kubeconfigs::summary(&self.db, id).await?.ok_or(Error::NotFound("kubeconfig"))
+    }
+
+    pub async fn delete_kubeconfig(
+        &self,
+        caller: &Caller<may::Administer>,
+        name: &Name,
+    ) -> Result<()> {
+        let id = self.cluster(caller, name).await?.id;
+        let mut tx = self.db.begin().await?;
+        if !store::kubeconfigs::delete(&mut *tx, id).await? {
+            return Err(Error::NotFound("kubeconfig"));
+        }
+        let event = NewEvent::new(
+            "kubeconfig.deleted",
+            &caller.actor,
+            format!("The kubeconfig of {name} was deleted"),
+        );
+        store::events::record(&mut tx, event.on_cluster(id)).await?;
+        Ok(tx.commit().await?)
+    }
+
+    /// One that no key opens stays as it is, and its cluster's checks say so.
+    pub(super) async fn reseal_kubeconfigs(&self) -> sqlx::Result<()> {
+        for (cluster, old) in
+            store::kubeconfigs::sealed_by_other_keys(&self.db, &self.keyring.newest_id()).await?
+        {
+            if let Some(new) = self.keyring.reseal(&cluster.0.to_string(), &old) {
+                store::kubeconfigs::reseal(&self.db, cluster, &old, &new).await?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,68 @@
+//! Running a plan's checks.
+
+use secrecy::ExposeSecret;
+
+use super::{App, Result};
+use crate::{
+    checks::{self, Inside, Unseen},
+    domain::{Check, Cluster, Goal, Plan, Survey, Time},
+    planner, store,
+    vendors::{Kubeconfig, Vendor},
+};
+
+impl App {
+    /// `None` without the account's consent.
+    pub async fn look_inside(
+        &self,
+        vendor: &dyn Vendor,
+        cluster: &Cluster,
+    ) -> sqlx::Result<Option<Result<Inside, Unseen>>> {
+        let Some(sealed) = store::kubeconfigs::if_consented(&self.db, cluster.id).await? else {
+            return Ok(None);
+        };
+        let open = |sealed| {
+            let text = self.keyring.open(&cluster.id.0.to_string(), &sealed)?;
+            let config = Kubeconfig::supplied(str::from_utf8(text.expose_secret()).ok()?).ok()?;
+            self.connections.connector.ensure_allowed("", &config.server).ok().and(Some(config))
+        };
+        Ok(Some(match sealed.map(open) {
+            Some(None) => Err(Unseen::Because(
+                "The cluster's kubeconfig is sealed with a lost key, or its server is no longer allowed. Put it again".into(),
+            )),
+            supplied => Inside::enter(vendor, &cluster.vendor_ref, supplied.flatten()).await,
+        }))
+    }
+
+    /// It takes a bounded time, and fails only with the database.
+    pub async fn run_checks(
+        &self,
+        vendor: &dyn Vendor,
+        cluster: &Cluster,
+        (goal, plan, survey): (&Goal, &Plan, &Survey),
+        now: Time,
+    ) -> sqlx::Result<Vec<Check>> {
+        let outlook = planner::checks::outlook(goal, plan, survey);
+        let mut all = planner::checks::of_survey(
+            plan,
+            survey,
+            &outlook,
+            cluster.vendor_support.as_ref(),
+            now,
+        );
+        if outlook.is_idle() {
+            return Ok(all);
+        }
+        let from_inside = async {
+            let no_consent =
+                || Err(Unseen::Because("The account does not have in_cluster_checks".into()));
+            let inside = self.look_inside(vendor, cluster).await?.unwrap_or_else(no_consent);
+            Ok::<_, sqlx::Error>(
+                checks::run(inside.as_ref(), &survey.observed, &outlook, now).await,
+            )
+        };
+        let from_vendor = vendor.checks(&cluster.vendor_ref, &outlook);
+        let (from_vendor, from_inside) = tokio::join!(from_vendor, from_inside);
+        all.extend(from_vendor.into_iter().chain(from_inside?));
+        Ok(all)
+    }
+}

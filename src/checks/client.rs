@@ -1,0 +1,201 @@
+//! Reads of one cluster's API. There is no way to send anything else.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::http;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http_body_util::{BodyExt, Limited};
+use kube::core::{Request, params::ListParams};
+use rustls_pki_types::{CertificateDer, pem::PemObject};
+use serde::{Deserialize, de::DeserializeOwned};
+use tokio::{
+    sync::OnceCell,
+    time::{Instant, timeout_at},
+};
+
+use super::nodes::Node;
+use crate::{
+    domain::{VendorError, text::printable},
+    vendors::{Access, Kubeconfig, Membership, Proxy, Vendor},
+};
+
+/// For everything that one plan or pass asks of a cluster, getting in included.
+const PATIENCE: Duration = Duration::from_secs(10);
+const LARGEST_BODY: usize = 64 * 1024 * 1024;
+const PAGE: u32 = 500;
+
+/// Why something could not be seen. It never quotes the cluster's answer, which may hold anything.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Unseen {
+    #[error("The cluster's API has no {0}")]
+    Missing(String),
+    #[error("{0}")]
+    Because(String),
+}
+
+impl From<VendorError> for Unseen {
+    fn from(error: VendorError) -> Self {
+        Self::Because(format!("The vendor gives no way into the cluster: {error}"))
+    }
+}
+
+impl Unseen {
+    fn broken(error: impl Into<anyhow::Error>) -> Self {
+        let cause = printable(&error.into().root_cause().to_string());
+        Self::Because(format!("The cluster's API cannot be reached ({cause})"))
+    }
+
+    fn late() -> Self {
+        Self::Because(format!(
+            "The cluster did not answer within {} s. If its API is private, give Kratchet a route to it",
+            PATIENCE.as_secs()
+        ))
+    }
+}
+
+/// For whole objects, or for their metadata alone.
+type ListRequest =
+    fn(&Request, &ListParams) -> Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+
+enum Way {
+    Direct(kube::Client),
+    Proxy(Arc<dyn Proxy>),
+}
+
+pub struct Inside {
+    way: Way,
+    deadline: Instant,
+    pub(super) membership: Membership,
+    /// Several checks need them.
+    pub(super) nodes: OnceCell<Result<Vec<Node>, Unseen>>,
+}
+
+#[derive(Deserialize)]
+struct Page<T> {
+    /// Required, so that a stray `{}` does not pass for an empty list.
+    metadata: k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta,
+    items: Option<Vec<T>>,
+}
+
+impl Inside {
+    /// A kubeconfig that an operator has `supplied` takes the place of the vendor's way in.
+    pub async fn enter(
+        vendor: &dyn Vendor,
+        cluster: &str,
+        supplied: Option<Kubeconfig>,
+    ) -> Result<Self, Unseen> {
+        let deadline = Instant::now() + PATIENCE;
+        let ask = async {
+            let access = match supplied {
+                Some(config) => Access::Direct(config),
+                None => vendor.access(cluster).await?,
+            };
+            Ok::<_, VendorError>((access, vendor.membership(cluster).await?))
+        };
+        let (access, membership) =
+            timeout_at(deadline, ask).await.map_err(|_| Unseen::late())??;
+        let way = match access {
+            Access::Direct(config) => Way::Direct(client(config)?),
+            Access::Proxy(proxy) => Way::Proxy(proxy),
+        };
+        Ok(Self { way, deadline, membership, nodes: OnceCell::new() })
+    }
+
+    pub(super) async fn text(&self, path: &str) -> Result<Vec<u8>, Unseen> {
+        self.send(http::Request::get(path).body(Vec::new()).map_err(Unseen::broken)?).await
+    }
+
+    pub(super) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Unseen> {
+        parse(&self.text(path).await?, path)
+    }
+
+    pub(super) async fn list<K>(
+        &self,
+        namespace: Option<&str>,
+        params: ListParams,
+    ) -> Result<Vec<K>, Unseen>
+    where
+        K: kube::Resource<DynamicType = ()> + DeserializeOwned,
+    {
+        self.pages(&K::url_path(&(), namespace.map(segment).as_deref()), params, Request::list)
+            .await
+    }
+
+    pub(super) async fn pages<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        params: ListParams,
+        request: ListRequest,
+    ) -> Result<Vec<T>, Unseen> {
+        let (mut items, mut params) = (Vec::new(), params.limit(PAGE));
+        loop {
+            let body =
+                self.send(request(&Request::new(path), &params).map_err(Unseen::broken)?).await?;
+            let page: Page<T> = parse(&body, path)?;
+            items.extend(page.items.into_iter().flatten());
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(items);
+            }
+        }
+    }
+
+    async fn send(&self, request: http::Request<Vec<u8>>) -> Result<Vec<u8>, Unseen> {
+        let path = request.uri().path().to_owned();
+        let exchange = async {
+            match &self.way {
+                Way::Proxy(proxy) => Ok(proxy.get(&request.uri().to_string()).await?),
+                Way::Direct(client) => {
+                    let answer =
+                        client.send(request.map(Into::into)).await.map_err(Unseen::broken)?;
+                    let status = answer.status().as_u16();
+                    let body = Limited::new(answer.into_body(), LARGEST_BODY).collect().await;
+                    let body =
+                        body.map_err(|error| Unseen::broken(anyhow::Error::from_boxed(error)))?;
+                    Ok::<_, Unseen>((status, body.to_bytes().into()))
+                }
+            }
+        };
+        let why = match timeout_at(self.deadline, exchange).await.map_err(|_| Unseen::late())?? {
+            (200, body) => return Ok(body),
+            (404, _) => return Err(Unseen::Missing(path)),
+            (401, _) => "The cluster does not accept Kratchet's credentials. Give that identity access to it".to_owned(),
+            (403, _) => format!("Kratchet may not read {path}. Bind its identity to the ClusterRoles in docs/cluster-role.yml"),
+            (status, _) => format!("The cluster answered HTTP {status} for {path}"),
+        };
+        Err(Unseen::Because(why))
+    }
+}
+
+/// A name from the cluster, as one segment of a path.
+pub(super) fn segment(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
+}
+
+fn parse<T: DeserializeOwned>(body: &[u8], path: &str) -> Result<T, Unseen> {
+    serde_json::from_slice(body).map_err(|_| {
+        Unseen::Because(format!("The cluster's answer for {path} is not what Kubernetes gives"))
+    })
+}
+
+fn client(given: Kubeconfig) -> Result<kube::Client, Unseen> {
+    let unusable = |what: &str| Unseen::Because(format!("The way into the cluster has {what}"));
+    let server = given.server.as_str().parse().ok().filter(|_| given.server.scheme() == "https");
+    let authorities = |encoded: String| {
+        let pem = BASE64_STANDARD.decode(encoded.trim()).ok()?;
+        let all = CertificateDer::pem_slice_iter(&pem).map(|it| it.ok().map(|der| der.to_vec()));
+        all.collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())
+    };
+    let root_cert = given
+        .authority
+        .map(|it| authorities(it).ok_or_else(|| unusable("an authority that is no certificate")));
+    let mut config =
+        kube::Config::new(server.ok_or_else(|| unusable("a server that is not https"))?);
+    config.root_cert = root_cert.transpose()?;
+    config.tls_server_name = given.tls_server_name;
+    config.auth_info.token = given.token;
+    config.auth_info.client_certificate_data = given.certificate;
+    config.auth_info.client_key_data = given.key;
+    config.default_retry = false;
+    config.try_into().map_err(|_| unusable("credentials that cannot be read"))
+}

@@ -1,0 +1,103 @@
+//! What the commands that call a service share: where it is, and how they answer.
+
+use std::{
+    fs::File,
+    io::{Read, stdin},
+    path::Path,
+    process::ExitCode,
+};
+
+use anyhow::{Context, ensure};
+use secrecy::SecretString;
+
+use super::client::Client;
+use crate::config::DEFAULT_LISTEN;
+
+#[derive(clap::Args)]
+pub struct Remote {
+    /// The service. Its token is read from KRATCHET_TOKEN [default: http://127.0.0.1:8080]
+    #[arg(long, env = "KRATCHET_URL", global = true, value_name = "URL")]
+    url: Option<String>,
+    /// A file that holds the token, in place of KRATCHET_TOKEN
+    #[arg(long, env = "KRATCHET_TOKEN_FILE", global = true, value_name = "FILE")]
+    token_file: Option<std::path::PathBuf>,
+    /// For people, or for scripts
+    #[arg(short, long, global = true, default_value = "text", ignore_case = true)]
+    pub output: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+/// Beside 1 for an error, and 2 for a command line that makes no sense.
+#[derive(Clone, Copy)]
+pub enum Exit {
+    Done = 0,
+    Error = 1,
+    Blocked = 3,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
+
+impl Remote {
+    pub fn is_named(&self) -> bool {
+        self.url.as_ref().is_some_and(|url| !url.trim().is_empty())
+    }
+
+    pub fn client(&self) -> anyhow::Result<Client> {
+        let url = self
+            .url
+            .clone()
+            .filter(|_| self.is_named())
+            .unwrap_or(format!("http://{DEFAULT_LISTEN}"));
+        let is_plain = |it: &url::Url| {
+            matches!(it.scheme(), "http" | "https")
+                && !it.authority().contains('@')
+                && it.query().is_none()
+        };
+        let url = url
+            .trim()
+            .parse()
+            .ok()
+            .filter(is_plain)
+            .context("KRATCHET_URL is written like https://kratchet.example.com")?;
+        let token = match &self.token_file {
+            Some(path) => read_text(path, 64 * 1024)?,
+            None => std::env::var("KRATCHET_TOKEN").unwrap_or_default(),
+        };
+        ensure!(
+            !token.trim().is_empty(),
+            "Put a token in KRATCHET_TOKEN, or name its file with --token-file"
+        );
+        Client::new(
+            url.as_str().trim_end_matches('/').to_owned(),
+            Some(SecretString::from(token.trim())),
+        )
+    }
+}
+
+/// A file, or with `-` standard input.
+pub fn read(path: &Path, largest: u64) -> anyhow::Result<Vec<u8>> {
+    let (name, mut bytes) = (path.display(), Vec::new());
+    let source: Box<dyn Read> = match path == "-" {
+        true => Box::new(stdin()),
+        false => Box::new(File::open(path).with_context(|| format!("cannot open {name}"))?),
+    };
+    source
+        .take(largest + 1)
+        .read_to_end(&mut bytes)
+        .with_context(|| format!("cannot read {name}"))?;
+    ensure!(bytes.len() as u64 <= largest, "{name} is larger than {largest} bytes");
+    Ok(bytes)
+}
+
+pub fn read_text(path: &Path, largest: u64) -> anyhow::Result<String> {
+    Ok(encoding_rs::UTF_8.decode(&read(path, largest)?).0.into_owned())
+}

@@ -1,0 +1,41 @@
+//! `kratchet terraform`.
+
+mod check;
+mod import;
+
+use super::{
+    client::Client,
+    remote::{Exit, Remote},
+};
+use crate::{contract::Cluster, terraform::ClusterRef};
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    remote: Remote,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Exit with 3 if a plan would destroy or replace a cluster or a pool, or lower a version
+    ///
+    /// It needs no service. If KRATCHET_URL is set, it also compares with live versions and upgrades.
+    Check(check::Options),
+    /// Register the clusters in a state
+    Import(import::Options),
+}
+
+pub async fn run(Options { remote, command }: Options) -> anyhow::Result<Exit> {
+    match command {
+        Command::Check(options) => check::run(&remote, options).await,
+        Command::Import(options) => import::run(&remote, options).await,
+    }
+}
+
+async fn registered(client: &Client, cluster: &ClusterRef) -> anyhow::Result<Option<Cluster>> {
+    let selector = format!("vendor={}", cluster.vendor);
+    let filters = [("selector", Some(&*selector)), ("vendor_ref", Some(&*cluster.vendor_ref))];
+    Ok(client.all("/v1/clusters", &filters).await?.pop())
+}

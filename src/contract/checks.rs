@@ -1,0 +1,72 @@
+use chrono::{DateTime, Utc};
+use secrecy::SecretString;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{FieldError, Signature};
+use crate::domain::{self, CheckCode, CheckStatus, Reason};
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Check {
+    /// Such as `disruption_budgets`. More may come.
+    pub code: String,
+    /// Only `fail` blocks, unless it is waived.
+    pub status: CheckStatus,
+    /// What was found and what to do about it, or why nothing could be seen.
+    pub message: String,
+    pub at: DateTime<Utc>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Waiver {
+    pub check: String,
+    #[serde(flatten)]
+    pub signature: Signature,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({"checks": ["removed_api_calls"], "reason": "The caller was updated on Monday"}))]
+pub struct Waive {
+    #[schema(value_type = Vec<String>)]
+    pub checks: Vec<CheckCode>,
+    #[schema(value_type = String)]
+    pub reason: Reason,
+}
+
+pub fn ensure_waivable(checks: &[CheckCode], pointer: &str) -> Result<(), FieldError> {
+    match checks.iter().position(|check| !check.is_waivable()) {
+        Some(index) => Err(FieldError::at(
+            format!("{pointer}/{index}"),
+            format!("{} follows the vendor's own rules, and cannot be waived", checks[index]),
+        )),
+        None => Ok(()),
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({"kubeconfig": "(what kubectl config view --minify --flatten prints)"}))]
+pub struct PutKubeconfig {
+    /// The file's text. Its current context needs inline credentials, and a server in `KRATCHET_ALLOWED_ORIGINS`.
+    #[schema(value_type = String, write_only)]
+    pub kubeconfig: SecretString,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Kubeconfig {
+    pub server: String,
+    pub updated_at: DateTime<Utc>,
+}
+
+impl From<domain::Check> for Check {
+    fn from(domain::Check { code, status, message, at }: domain::Check) -> Self {
+        Self { code: code.to_string(), status, message, at }
+    }
+}
+
+impl From<domain::Waiver> for Waiver {
+    fn from(domain::Waiver { check, signature }: domain::Waiver) -> Self {
+        Self { check: check.to_string(), signature: signature.into() }
+    }
+}

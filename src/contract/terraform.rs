@@ -1,0 +1,31 @@
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[schema(example = json!({
+    "safe_to_apply": true, "unsafe_because": null, "observed_at": "2026-11-02T08:00:00Z",
+    "pins": [
+        {"resource": "aws_eks_cluster", "node_pool": null, "attribute": "version", "value": "1.34"},
+        {"resource": "aws_eks_node_group", "node_pool": "web", "attribute": "version", "value": "1.34"}
+    ],
+    "stale_pin": "Terraform sends the old minor to EKS. Within 7 days of an upgrade that starts a rollback."
+}))]
+pub struct Terraform {
+    /// False during an upgrade or the vendor's own work, and while the cluster cannot be read.
+    pub safe_to_apply: bool,
+    pub unsafe_because: Option<String>,
+    pub observed_at: DateTime<Utc>,
+    /// What runs, in the provider's spelling. Pin these, or list them in `ignore_changes`.
+    pub pins: Vec<Pin>,
+    /// What an apply does while the configuration has an older value.
+    pub stale_pin: String,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Pin {
+    pub resource: String,
+    pub node_pool: Option<String>,
+    pub attribute: String,
+    pub value: String,
+}

@@ -1,0 +1,120 @@
+//! Looks inside the cluster: before a step, while it drags on, and after it.
+
+use super::pass::{Interruption, Next, Pass};
+use crate::{
+    checks::{self, Inside, Testimony, Unseen},
+    domain::{
+        CheckCode, CheckStatus, Evidence, Failure, Observation, Plan, Settlement, Step, Survey,
+        Time, VendorWords, WaitCode,
+    },
+    vendors::Vendor,
+};
+
+/// Between runs of checks that fail, in poll intervals. They ask much more of a cluster than a poll.
+const BETWEEN_CHECKS: u32 = 6;
+
+/// What a step's success rests on, with why it is no more than that.
+type Grounds = (Evidence, Option<String>);
+
+impl Pass<'_> {
+    /// `None` if the checks let the next step start.
+    pub async fn check_again(
+        &mut self,
+        vendor: &dyn Vendor,
+        plan: &Plan,
+        survey: &Survey,
+    ) -> sqlx::Result<Option<Next>> {
+        let facts = (&self.upgrade.goal, plan, survey);
+        let checks = self.engine.app.run_checks(vendor, &self.cluster, facts, self.now).await?;
+        self.upgrade.note_checks(checks);
+        let waived = self.upgrade.waived();
+        let blockers: Vec<_> =
+            self.upgrade.checks.iter().filter_map(|it| it.blocker(&waived)).collect();
+        if blockers.is_empty() {
+            return Ok(None);
+        }
+        let failure = Failure::of_blockers(&blockers);
+        if self.upgrade.gives_way() {
+            return Ok(Some(self.fail(failure)));
+        }
+        let last_step = self.upgrade.steps.iter().filter_map(|it| it.finished_at).max();
+        match last_step.map(|end| end + self.engine.timing.settle).filter(|it| self.now < *it) {
+            Some(until) => self.upgrade.wait_for(
+                WaitCode::AwaitingChecks,
+                failure.message,
+                Some(until),
+                self.now,
+            ),
+            None => self.upgrade.raise(failure, self.now),
+        }
+        Ok(Some(Next::At(self.now + self.poll_interval() * BETWEEN_CHECKS)))
+    }
+
+    pub fn stopped_by_precheck(&mut self, step: &Step, words: VendorWords) -> Next {
+        let check = CheckCode::VendorPrecheck.is(CheckStatus::Fail, &words.message, self.now);
+        let message = format!(
+            "The vendor's precheck stopped the step \"{step}\" before anything changed. Remove the cause and retry, or start again and waive {}. The vendor said: {}",
+            check.code, check.message
+        );
+        self.upgrade.checks.retain(|it| it.code != check.code);
+        self.upgrade.checks.push(check);
+        self.settle_intent(Settlement::Declined);
+        self.fail(Failure::new("check_failed", message).quoting(Some(words)))
+    }
+
+    /// The pods that keep `step` from draining a node, as far as they can be seen.
+    pub async fn stuck_drains(
+        &self,
+        step: &Step,
+        has_failed: bool,
+    ) -> Result<Option<String>, Interruption> {
+        Ok(match self.inside_for(step).await? {
+            Some(Ok(inside)) => {
+                checks::stuck_drains(&inside, step, has_failed).await.ok().flatten()
+            }
+            _ => None,
+        })
+    }
+
+    /// Asks the kubelets about a step that the vendor has shown as done since `ended`. The inner
+    /// error is what they have against it.
+    pub async fn hear_nodes(
+        &self,
+        step: &Step,
+        observed: &Observation,
+        ended: Time,
+    ) -> Result<Result<Grounds, String>, Interruption> {
+        let accepts_unready = self.upgrade.waived().contains(&CheckCode::NodesReady);
+        let testimony = match self.inside_for(step).await? {
+            None => return Ok(Ok((Evidence::VendorReported, None))),
+            Some(Ok(inside)) => {
+                checks::testimony(&inside, step, observed, ended, accepts_unready).await
+            }
+            Some(Err(why)) => Err(why),
+        };
+        let has_objected =
+            self.upgrade.wait.as_ref().is_some_and(|it| it.code == WaitCode::AwaitingNodes);
+        let unverified = |why| {
+            Ok((Evidence::VendorReported, Some(format!("The nodes were not verified. {why}"))))
+        };
+        Ok(match testimony {
+            Ok(Testimony::Confirms) => Ok((Evidence::NodesVerified, None)),
+            Ok(Testimony::Contradicts(objection)) => Err(objection),
+            Ok(Testimony::Silent(why)) => unverified(why),
+            Err(why) if has_objected => {
+                Err(format!("the nodes did not bear that out when last seen. {why}"))
+            }
+            Err(why) => unverified(why.to_string()),
+        })
+    }
+
+    async fn inside_for(
+        &self,
+        step: &Step,
+    ) -> Result<Option<Result<Inside, Unseen>>, Interruption> {
+        if !step.rolls_nodes() {
+            return Ok(None);
+        }
+        Ok(self.engine.app.look_inside(&*self.vendor().await?, &self.cluster).await?)
+    }
+}

@@ -1,0 +1,114 @@
+//! The checks that follow from a survey alone, and what the others have to look at.
+
+use crate::domain::{
+    BlockerCode, Check, CheckCode, CheckStatus::*, Goal, Outlook, Plan, Pool, Resource, Step,
+    Support, Survey, Time, VendorSupport, text::listed,
+};
+
+/// A blocked plan has no steps, so it is judged by its goal, and a person hears everything at once.
+pub fn outlook(goal: &Goal, plan: &Plan, survey: &Survey) -> Outlook {
+    let (request, observed, steps) = (&goal.request, &survey.observed, &plan.steps);
+    let is_blocked = !plan.blockers.is_empty();
+    let hops: Vec<_> = steps.iter().filter(|it| it.resource() == Resource::ControlPlane).collect();
+    let moves_control_plane = !hops.is_empty() || (is_blocked && request.covers_control_plane());
+    let end = hops.last().map_or(goal.resolved.as_ref(), |hop| hop.new_version());
+    let ends = observed.control_plane.version.as_ref().zip(end).filter(|_| moves_control_plane);
+    let is_rolled = |name: &&String| {
+        steps.iter().any(|step| step.rolls(name)) || (is_blocked && request.covers_pool(name))
+    };
+    Outlook {
+        moves_control_plane,
+        minors: ends.map(|(from, to)| (from.minor(), to.minor())).filter(|(from, to)| from < to),
+        rolled: observed.pools.iter().map(|pool| &pool.name).filter(is_rolled).cloned().collect(),
+    }
+}
+
+pub fn of_survey(
+    plan: &Plan,
+    survey: &Survey,
+    outlook: &Outlook,
+    dates: Option<&VendorSupport>,
+    now: Time,
+) -> Vec<Check> {
+    let auto_upgrade = match survey.observed.auto_upgrades {
+        true => CheckCode::AutoUpgrade.is(Warn, "The vendor also upgrades this cluster by itself, outside your calendars. To keep it in step, narrow the vendor's own maintenance settings.", now),
+        false => CheckCode::AutoUpgrade.is(Pass, "The vendor is not set to upgrade this cluster by itself.", now),
+    };
+    let checks = [
+        Some(health(plan, survey, now)),
+        images(plan, survey, outlook, now),
+        Some(support(survey, outlook, dates, now)),
+        Some(auto_upgrade),
+    ];
+    checks.into_iter().flatten().collect()
+}
+
+fn health(plan: &Plan, survey: &Survey, now: Time) -> Check {
+    let troubles: Vec<_> =
+        survey.observed.healths().filter_map(|it| it.detail().map(str::to_owned)).collect();
+    let clean = "The vendor shows the cluster and all its parts as healthy.";
+    let mut check =
+        CheckCode::VendorHealth.finds(&troubles, "Look at it at the vendor.", clean, now);
+    // Otherwise the plan waits it out, or mends it by rolling the part again.
+    if check.status == Fail
+        && !plan.is_blocked_by(&[BlockerCode::ClusterStopped, BlockerCode::ClusterUnhealthy])
+    {
+        check.status = Warn;
+    }
+    check
+}
+
+fn images(plan: &Plan, survey: &Survey, outlook: &Outlook, now: Time) -> Option<Check> {
+    let (_, minor) = outlook.minors.filter(|_| !survey.offers.images.is_empty())?;
+    let ending = |pool: &Pool| {
+        let image = survey.offers.images.iter().find(|it| {
+            pool.image_type.as_ref().is_some_and(|name| it.name.eq_ignore_ascii_case(name))
+        })?;
+        let replaces = |step: &Step| step.pool() == Some(&pool.name) && step.image().is_some();
+        (image.ends_before(minor) && !plan.steps.iter().any(replaces))
+            .then(|| format!("{} ({})", pool.name, image.name))
+    };
+    let pools: Vec<_> = survey.observed.pools.iter().filter_map(ending).collect();
+    if pools.is_empty() {
+        return Some(CheckCode::ImageSupport.is(
+            Pass,
+            format!("No pool is left on an image that is known to end before {minor}."),
+            now,
+        ));
+    }
+    let status = if plan.is_blocked_by(&[BlockerCode::Unsupported]) { Fail } else { Warn };
+    let message = format!(
+        "{minor} does not support the image of these pools: {}. Move them to another image first.",
+        listed(pools)
+    );
+    Some(CheckCode::ImageSupport.is(status, message, now))
+}
+
+fn support(survey: &Survey, outlook: &Outlook, dates: Option<&VendorSupport>, now: Time) -> Check {
+    let current = survey.observed.control_plane.version.as_ref().map(|it| it.minor());
+    let minor = outlook.minors.map(|(_, to)| to).or(current);
+    let Some((minor, support)) = minor.and_then(|minor| Some((minor, Support::of(minor, dates)?)))
+    else {
+        return CheckCode::EndOfSupport.is(
+            Unknown,
+            "No end of support is on record for the target.",
+            now,
+        );
+    };
+    let whose = if support.is_from_vendor { "The vendor's" } else { "Upstream" };
+    let (ends, by) = (support.ends, if support.is_exact { "on" } else { "before" });
+    match ends < now.date_naive() {
+        true => CheckCode::EndOfSupport.is(
+            Warn,
+            format!(
+                "{whose} support for {minor} ended {by} {ends}. Plan to go on to a newer minor."
+            ),
+            now,
+        ),
+        false => CheckCode::EndOfSupport.is(
+            Pass,
+            format!("{whose} support for {minor} ends on {ends}."),
+            now,
+        ),
+    }
+}

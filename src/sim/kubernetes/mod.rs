@@ -1,0 +1,79 @@
+//! A cluster's own API server: as much of Kubernetes as readiness checks read.
+
+mod contents;
+mod objects;
+mod server;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+pub use contents::Contents;
+pub use objects::answer;
+pub use server::Server;
+
+use super::model::Cluster;
+use super::vendor::Site;
+
+#[derive(Debug, Clone)]
+pub struct Kubernetes {
+    pub server: Arc<Server>,
+    pub contents: Contents,
+}
+
+/// Who a kubeconfig signs in as.
+pub enum User<'a> {
+    Certificate,
+    Token,
+    /// The text of an `exec` section.
+    Command(&'a str),
+}
+
+/// A cluster with no API server points at the simulator's own port, where no TLS answers.
+pub fn address(cluster: &Cluster, site: Site) -> SocketAddr {
+    cluster.kubernetes.as_ref().map_or(site.address, |it| it.server.address)
+}
+
+pub fn authority(cluster: &Cluster) -> String {
+    secret(cluster, |server| &server.authority)
+}
+
+fn secret(cluster: &Cluster, part: fn(&Server) -> &String) -> String {
+    BASE64_STANDARD.encode(cluster.kubernetes.as_ref().map_or("simulated", |it| part(&it.server)))
+}
+
+pub fn kubeconfig(cluster: &Cluster, site: Site, user: User) -> String {
+    let (name, server, authority) = (&cluster.name, address(cluster, site), authority(cluster));
+    let user = match user {
+        User::Certificate => format!(
+            "client-certificate-data: {}\n    client-key-data: {}",
+            secret(cluster, |it| &it.client_certificate),
+            secret(cluster, |it| &it.client_key)
+        ),
+        User::Token => format!(
+            "token: {}",
+            cluster.kubernetes.as_ref().map_or("simulated", |it| &it.server.token)
+        ),
+        User::Command(exec) => format!("exec: {exec}"),
+    };
+    format!(
+        "apiVersion: v1
+kind: Config
+current-context: admin@{name}
+clusters:
+- name: cluster-{name}
+  cluster:
+    server: https://{server}
+    certificate-authority-data: {authority}
+contexts:
+- name: admin@{name}
+  context:
+    cluster: cluster-{name}
+    user: admin
+users:
+- name: admin
+  user:
+    {user}
+"
+    )
+}

@@ -1,0 +1,180 @@
+//! The answers to reads. Selectors are ignored, and a page holds two items, as a server is free to make it.
+
+use chrono::SecondsFormat;
+use serde_json::{Value, json};
+
+use super::Contents;
+use crate::sim::fleet::Fleet;
+use crate::sim::model::{Cluster, Pool};
+use crate::sim::work::Stage;
+
+const NAMESPACE: &str = "default";
+const PAGE: usize = 2;
+
+struct View<'a> {
+    fleet: &'a Fleet,
+    cluster: &'a Cluster,
+    contents: &'a Contents,
+    pool_label: &'a str,
+}
+
+/// A status and a body for a GET of `target`; `None` if the cluster has no API server.
+pub fn answer(
+    fleet: &Fleet,
+    cluster: &Cluster,
+    pool_label: &str,
+    target: &str,
+) -> Option<(u16, String)> {
+    let contents = &cluster.kubernetes.as_ref()?.contents;
+    let view = View { fleet, cluster, contents, pool_label };
+    let (path, query) = target.split_once('?').unwrap_or((target, ""));
+    let segments: Vec<_> = path.split('/').skip(1).collect();
+    let (namespace, resource, name) = match segments[..] {
+        ["apis", group] => {
+            let preferred = json!({"groupVersion": format!("{group}/v1"), "version": "v1"});
+            let group = json!({"kind": "APIGroup", "apiVersion": "v1", "name": group, "versions": [preferred], "preferredVersion": preferred});
+            return Some((200, group.to_string()));
+        }
+        [.., "namespaces", namespace, resource, name] => (Some(namespace), resource, Some(name)),
+        [.., "namespaces", namespace, resource] => (Some(namespace), resource, None),
+        ["metrics"] | ["api", _, _] | ["apis", _, _, _] => {
+            (None, segments[segments.len() - 1], None)
+        }
+        _ => return Some(failure(404)),
+    };
+    if contents.forbidden.iter().any(|it| it == resource) {
+        return Some(failure(403));
+    }
+    if resource == "metrics" {
+        return Some((200, view.metrics()));
+    }
+    let mut items = view.all(resource);
+    items.retain(|it| namespace.is_none_or(|namespace| it["metadata"]["namespace"] == namespace));
+    if let Some(name) = name {
+        let found = items.iter().find(|it| it["metadata"]["name"] == name);
+        return Some(found.map_or(failure(404), |it| (200, it.to_string())));
+    }
+    let start = query
+        .split('&')
+        .find_map(|it| it.strip_prefix("continue=")?.parse().ok())
+        .unwrap_or(0_usize);
+    let next = Some(start.saturating_add(PAGE))
+        .filter(|next| *next < items.len())
+        .map(|it| it.to_string());
+    let items: Vec<_> = items.iter().skip(start).take(PAGE).collect();
+    Some((
+        200,
+        json!({"kind": "List", "apiVersion": "v1", "metadata": {"continue": next}, "items": items})
+            .to_string(),
+    ))
+}
+
+pub fn failure(code: u16) -> (u16, String) {
+    (
+        code,
+        json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code})
+            .to_string(),
+    )
+}
+
+impl View<'_> {
+    fn metrics(&self) -> String {
+        let series = self.contents.deprecated_calls.iter().map(|it| {
+            format!(
+                "apiserver_requested_deprecated_apis{{group={:?},removed_release={:?},resource={:?},subresource=\"\",version={:?}}} 1\n",
+                it.group, it.removed_release, it.resource, it.version
+            )
+        });
+        series
+            .chain(
+                ["apiserver_current_inflight_requests{request_kind=\"readOnly\"} 1\n".to_owned()],
+            )
+            .collect()
+    }
+
+    fn all(&self, resource: &str) -> Vec<Value> {
+        let workloads = self.contents.pinned_workloads.iter();
+        let own: Vec<_> = match resource {
+            "nodes" => self.nodes(),
+            "poddisruptionbudgets" => workloads.map(|(name, _)| budget(name)).collect(),
+            "pods" => {
+                workloads.filter_map(|(name, pool)| pod(name, self.cluster.pool(pool)?)).collect()
+            }
+            _ => Vec::new(),
+        };
+        own.into_iter()
+            .chain(self.contents.objects.get(resource).into_iter().flatten().cloned())
+            .collect()
+    }
+
+    fn nodes(&self) -> Vec<Value> {
+        let mut nodes = Vec::new();
+        for pool in &self.cluster.pools {
+            let mut work = self.fleet.live_work_on(self.cluster);
+            let is_rolling = work.any(|it| {
+                it.stage == Stage::UnderWay && it.change.pool().is_none_or(|name| name == pool.name)
+            });
+            for (index, machine) in pool.nodes.iter().enumerate() {
+                // Nodes are replaced from the front, so the last is where a roll gets stuck.
+                let is_last = index + 1 == pool.nodes.len();
+                let told = self.contents.kubelets.get(&pool.name).filter(|_| is_last);
+                let kubelet =
+                    told.cloned().unwrap_or_else(|| kubelet_of(machine.template.version.as_str()));
+                let mut node = node(
+                    &machine.name_in(pool),
+                    &kubelet,
+                    !(is_last && self.contents.unready_pools.contains(&pool.name)),
+                );
+                node["metadata"]["labels"] = json!({self.pool_label: pool.name});
+                node["metadata"]["creationTimestamp"] =
+                    machine.created_at.to_rfc3339_opts(SecondsFormat::Secs, true).into();
+                node["spec"] = json!({"unschedulable": is_rolling && is_last});
+                nodes.push(node);
+            }
+        }
+        nodes.extend(
+            self.contents.outside_nodes.iter().map(|(name, kubelet)| node(name, kubelet, true)),
+        );
+        nodes
+    }
+}
+
+/// Vultr's and OVH's builds do not show, and EKS's minors have a patch and a commit.
+fn kubelet_of(version: &str) -> String {
+    let version = version.trim_start_matches('v');
+    match version.split_once(['+', '-']) {
+        Some((release, build)) if build.parse::<u32>().is_ok() => format!("v{release}"),
+        None if version.split('.').count() == 2 => format!("v{version}.6-eks-bbe087e"),
+        _ => format!("v{version}"),
+    }
+}
+
+fn node(name: &str, kubelet: &str, is_ready: bool) -> Value {
+    json!({
+        "metadata": {"name": name},
+        "status": {
+            "conditions": [{"type": "Ready", "status": if is_ready { "True" } else { "Unknown" }}],
+            "nodeInfo": {"kubeletVersion": kubelet},
+        },
+    })
+}
+
+fn budget(name: &str) -> Value {
+    json!({
+        "metadata": {"name": name, "namespace": NAMESPACE},
+        "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": name}}},
+        "status": {"disruptionsAllowed": 0, "currentHealthy": 1, "desiredHealthy": 1, "expectedPods": 1},
+    })
+}
+
+fn pod(name: &str, pool: &Pool) -> Option<Value> {
+    const HASH: &str = "6d4cf56db6";
+    Some(json!({
+        "metadata": {
+            "name": format!("{name}-{HASH}-x7k2p"), "namespace": NAMESPACE, "labels": {"app": name, "pod-template-hash": HASH},
+            "ownerReferences": [{"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": format!("{name}-{HASH}"), "uid": HASH}],
+        },
+        "spec": {"nodeName": pool.nodes.last()?.name_in(pool), "containers": []},
+        "status": {"phase": "Running"},
+    }))
+}

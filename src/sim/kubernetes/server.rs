@@ -1,0 +1,143 @@
+//! One cluster's port, with a certificate authority of its own.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::connect_info::Connected;
+use axum::extract::{ConnectInfo, State};
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::serve::{IncomingStream, Listener};
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::rustls::crypto::aws_lc_rs;
+use tokio_rustls::rustls::server::WebPkiClientVerifier;
+use tokio_rustls::rustls::{RootCertStore, ServerConfig};
+use tokio_rustls::{TlsAcceptor, server::TlsStream};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use uuid::Uuid;
+
+use super::objects::{answer, failure};
+use crate::sim::world::{SharedWorld, World};
+
+/// Dropping it closes the port.
+#[derive(Debug)]
+pub struct Server {
+    pub address: SocketAddr,
+    pub(super) authority: String,
+    pub(super) client_certificate: String,
+    pub(super) client_key: String,
+    pub(super) token: String,
+    stop: CancellationToken,
+    _stop_on_drop: DropGuard,
+}
+
+impl Server {
+    pub fn start(shared: SharedWorld, world: &World, cluster: &str) -> anyhow::Result<Server> {
+        let ip = world.site.address.ip();
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.distinguished_name.push(DnType::CommonName, "kubernetes");
+        let authority = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
+        let issue = |name: String| {
+            let key = KeyPair::generate()?;
+            CertificateParams::new([name])?
+                .signed_by(&key, &authority)
+                .map(|certificate| (certificate, key))
+        };
+        let ((own, own_key), (client, client_key)) =
+            (issue(ip.to_string())?, issue("admin".into())?);
+
+        let mut roots = RootCertStore::empty();
+        roots.add(authority.der().clone())?;
+        let crypto = Arc::new(aws_lc_rs::default_provider());
+        let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), crypto.clone())
+            .allow_unauthenticated()
+            .build()?;
+        let tls = ServerConfig::builder_with_provider(crypto)
+            .with_safe_default_protocol_versions()?
+            .with_client_cert_verifier(clients)
+            .with_single_cert(vec![own.into()], own_key.into())?;
+        let socket = std::net::TcpListener::bind((ip, 0))?;
+        socket.set_nonblocking(true)?;
+        let (address, stop) = (socket.local_addr()?, world.stop.child_token());
+        let door = Door(TcpListener::from_std(socket)?, Arc::new(tls).into());
+        let app = Router::new()
+            .fallback(axum::routing::get(serve))
+            .with_state((shared, cluster.to_owned()));
+        let serving =
+            axum::serve(door, app.into_make_service_with_connect_info::<HasCertificate>());
+        tokio::spawn(serving.with_graceful_shutdown(stop.clone().cancelled_owned()).into_future());
+        Ok(Server {
+            address,
+            authority: authority.pem(),
+            client_certificate: client.pem(),
+            client_key: client_key.serialize_pem(),
+            token: format!("sim-cluster-token-{}", Uuid::new_v4().simple()),
+            _stop_on_drop: stop.clone().drop_guard(),
+            stop,
+        })
+    }
+}
+
+async fn serve(
+    State((world, cluster)): State<(SharedWorld, String)>,
+    ConnectInfo(HasCertificate(has_certificate)): ConnectInfo<HasCertificate>,
+    uri: Uri,
+    headers: HeaderMap,
+) -> (StatusCode, String) {
+    let token =
+        headers.get("authorization").and_then(|it| it.to_str().ok()?.strip_prefix("Bearer "));
+    let respond = |world: &World| {
+        let cluster = world.fleet.cluster(&cluster)?;
+        let vendor = world.vendors.iter().find(|it| it.profile().name == cluster.vendor)?;
+        let kubernetes = cluster.kubernetes.as_ref()?;
+        let is_known = token
+            .is_some_and(|it| it == kubernetes.server.token || vendor.vouches_for(it, cluster));
+        let answer = match has_certificate || is_known {
+            true => answer(&world.fleet, cluster, vendor.profile().pool_label, &uri.to_string())?,
+            false => failure(401),
+        };
+        Some((answer, kubernetes.contents.hangs.then(|| kubernetes.server.stop.clone())))
+    };
+    let ((status, body), hangs_until) = respond(&world.now()).unwrap_or((failure(503), None));
+    if let Some(stop) = hangs_until {
+        stop.cancelled().await;
+    }
+    (StatusCode::from_u16(status).unwrap_or_default(), body)
+}
+
+struct Door(TcpListener, TlsAcceptor);
+
+#[derive(Debug, Clone, Copy)]
+struct HasCertificate(bool);
+
+impl Listener for Door {
+    type Io = TlsStream<TcpStream>;
+    type Addr = HasCertificate;
+
+    async fn accept(&mut self) -> (Self::Io, HasCertificate) {
+        loop {
+            let (stream, _) = Listener::accept(&mut self.0).await;
+            // Handshakes take turns, so one that stalls must not last.
+            if let Ok(Ok(stream)) =
+                tokio::time::timeout(Duration::from_secs(5), self.1.accept(stream)).await
+            {
+                let has_certificate = stream.get_ref().1.peer_certificates().is_some();
+                return (stream, HasCertificate(has_certificate));
+            }
+        }
+    }
+
+    fn local_addr(&self) -> io::Result<HasCertificate> {
+        Ok(HasCertificate(false))
+    }
+}
+
+impl Connected<IncomingStream<'_, Door>> for HasCertificate {
+    fn connect_info(stream: IncomingStream<'_, Door>) -> HasCertificate {
+        *stream.remote_addr()
+    }
+}

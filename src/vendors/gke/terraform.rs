@@ -1,0 +1,33 @@
+//! The providers `hashicorp/google` and `google-beta`.
+
+use crate::vendors::terraform::{ClusterSchema, Pin, PoolName, PoolSchema, Provider, filled, text};
+
+const POOL: PoolSchema = PoolSchema {
+    version: Some("version"),
+    image_type: Some("node_config.0.image_type"),
+    ..PoolSchema::named_by("name")
+};
+const DEFAULT_POOL: PoolSchema =
+    PoolSchema { name: PoolName::Always("default-pool"), version: Some("node_version"), ..POOL };
+
+pub static PROVIDER: Provider = Provider {
+    cluster: ClusterSchema {
+        types: &["google_container_cluster"],
+        reference: |it| filled(CLUSTER, it, &["project", "location", "name"]),
+        name: "name",
+        version: "min_master_version",
+        pinned_as: Pin::Floor,
+        running_version: Some("master_version"),
+        pools: &[("", DEFAULT_POOL), ("node_pool", POOL)],
+        deletes_a_pool: Some("remove_default_node_pool"),
+    },
+    pool_types: &["google_container_node_pool"],
+    cluster_of_pool: |it| match text(it, "cluster")? {
+        id if id.contains('/') => Some(id.to_owned()),
+        _ => filled(CLUSTER, it, &["project", "location", "cluster"]),
+    },
+    pool: POOL,
+    stale_pin: "An old min_master_version does no harm, since it is only a floor. A pool's old version or image_type is sent to GKE, which rolls the nodes back to it.",
+};
+
+const CLUSTER: &str = "projects/{}/locations/{}/clusters/{}";

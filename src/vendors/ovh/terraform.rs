@@ -1,0 +1,20 @@
+//! The provider `ovh/ovh`.
+
+use crate::vendors::terraform::{ClusterSchema, Pin, PoolSchema, Provider, filled};
+
+pub static PROVIDER: Provider = Provider {
+    cluster: ClusterSchema {
+        types: &["ovh_cloud_project_kube"],
+        reference: |it| filled("{}", it, &["id"]),
+        name: "name",
+        version: "version",
+        pinned_as: Pin::Minor,
+        running_version: None,
+        pools: &[],
+        deletes_a_pool: None,
+    },
+    pool_types: &["ovh_cloud_project_kube_nodepool"],
+    cluster_of_pool: |it| filled("{}", it, &["kube_id"]),
+    pool: PoolSchema::named_by("name"),
+    stale_pin: "Terraform plans an update, and the apply fails, since it cannot downgrade. Older providers destroy the cluster and make a new one.",
+};

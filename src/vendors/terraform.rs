@@ -1,0 +1,132 @@
+//! How each vendor's Terraform provider spells a cluster. An attribute is a dotted path, such as
+//! `node_config.0.image_type`.
+
+use serde_json::Value;
+
+use crate::domain::{Observation, Version};
+
+type Names = &'static [&'static str];
+
+pub struct Provider {
+    pub cluster: ClusterSchema,
+    pub pool_types: Names,
+    /// A reference to a pool resource's cluster, in a form that `locate` takes.
+    pub cluster_of_pool: fn(&Value) -> Option<String>,
+    pub pool: PoolSchema,
+    /// What an apply does while the configuration has a version that the cluster has left.
+    pub stale_pin: &'static str,
+}
+
+pub struct ClusterSchema {
+    /// The first is the usual one.
+    pub types: Names,
+    pub reference: fn(&Value) -> Option<String>,
+    pub name: &'static str,
+    pub version: &'static str,
+    pub pinned_as: Pin,
+    /// What runs, where `version` holds only what was asked for.
+    pub running_version: Option<&'static str>,
+    /// Blocks that each hold a pool. The empty path is the resource itself.
+    pub pools: &'static [(&'static str, PoolSchema)],
+    /// A flag that deletes a pool when it is turned on.
+    pub deletes_a_pool: Option<&'static str>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pin {
+    Exact,
+    Minor,
+    /// The provider only ever raises the version to it.
+    Floor,
+}
+
+pub struct PoolSchema {
+    pub name: PoolName,
+    pub version: Option<&'static str>,
+    pub image_type: Option<&'static str>,
+    pub image_release: Option<&'static str>,
+    /// A change of one of these deletes the pool and makes it again, though the plan says "update".
+    pub rotated_by: Names,
+    /// Families of image types. A change that stays within them is in place, and any other rotates.
+    pub images_in_place: Option<Names>,
+}
+
+pub enum PoolName {
+    At(&'static str),
+    Always(&'static str),
+}
+
+impl PoolSchema {
+    pub const fn named_by(attribute: &'static str) -> Self {
+        Self {
+            name: PoolName::At(attribute),
+            version: None,
+            image_type: None,
+            image_release: None,
+            rotated_by: &[],
+            images_in_place: None,
+        }
+    }
+}
+
+pub fn attribute<'a>(values: &'a Value, path: &str) -> &'a Value {
+    let pointer: String = path.split_terminator('.').flat_map(|part| ["/", part]).collect();
+    values.pointer(&pointer).unwrap_or(&Value::Null)
+}
+
+pub fn text<'a>(values: &'a Value, path: &str) -> Option<&'a str> {
+    attribute(values, path).as_str().filter(|text| !text.is_empty())
+}
+
+/// The attributes at `paths`, put into the `{}`s of `form`.
+pub(super) fn filled(form: &str, values: &Value, paths: &[&str]) -> Option<String> {
+    paths
+        .iter()
+        .try_fold(form.to_owned(), |form, path| Some(form.replacen("{}", text(values, path)?, 1)))
+}
+
+/// One value for a configuration to have.
+pub struct Pinned {
+    pub resource: &'static str,
+    pub node_pool: Option<String>,
+    pub attribute: &'static str,
+    pub value: String,
+}
+
+impl Provider {
+    pub fn spell(&self, version: &Version) -> String {
+        match self.cluster.pinned_as {
+            Pin::Minor => version.minor().to_string(),
+            Pin::Exact | Pin::Floor => version.to_string(),
+        }
+    }
+
+    pub fn pins(&self, observed: &Observation) -> Vec<Pinned> {
+        let mut pins =
+            Vec::from_iter(observed.control_plane.version.as_ref().map(|version| Pinned {
+                resource: self.cluster.types[0],
+                node_pool: None,
+                attribute: self.cluster.version,
+                value: self.spell(version),
+            }));
+        for pool in &observed.pools {
+            // A release that is no version stands for a launch template, which Terraform owns.
+            let is_custom = self.pool.image_release.is_some()
+                && pool.image_release.as_ref().is_some_and(|it| it.parse::<Version>().is_err());
+            let values = [
+                self.pool.version.zip(pool.version.as_ref().map(|it| self.spell(it))),
+                self.pool.image_type.zip(pool.image_type.clone()),
+                self.pool.image_release.zip(pool.image_release.clone()),
+            ];
+            pins.extend(values.into_iter().flatten().filter(|_| !is_custom).map(
+                |(attribute, value)| Pinned {
+                    resource: self.pool_types[0],
+                    node_pool: Some(pool.name.clone()),
+                    attribute,
+                    value,
+                },
+            ));
+        }
+        pins
+    }
+}

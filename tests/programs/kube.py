@@ -1,0 +1,140 @@
+"""A real kube-apiserver and etcd on loopback. Nothing else of Kubernetes runs."""
+
+import base64
+import secrets
+import socket
+import subprocess
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import requests
+import yaml
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from service import Json
+from simulator import poll
+
+
+@dataclass
+class ApiServer:
+    origin: str
+    authority: Path
+    tokens: dict[str, str]
+
+    def call(self, method: str, path: str, body: Any = None, user: str = "admin") -> Json:
+        kind = "merge-patch+json" if method == "PATCH" else "json"
+        headers = {
+            "Authorization": f"Bearer {self.tokens[user]}",
+            "Content-Type": f"application/{kind}",
+        }
+        answer = requests.request(
+            method,
+            self.origin + path,
+            json=body,
+            headers=headers,
+            verify=str(self.authority),
+            timeout=30,
+        )
+        assert answer.ok, answer.text
+        return answer.json()
+
+    def create(self, path: str, name: str, status: Json | None = None, **fields: Any) -> None:
+        """With no controller to write a status, the test does."""
+        metadata = {"name": name, **fields.pop("metadata", {})}
+        self.call("POST", path, {"metadata": metadata, **fields})
+        if status:
+            self.call("PATCH", f"{path}/{name}/status", {"status": status})
+
+    def kubeconfig(self, user: str) -> str:
+        authority = base64.b64encode(self.authority.read_bytes()).decode()
+        cluster = {"server": self.origin, "certificate-authority-data": authority}
+        return yaml.dump(
+            {
+                "current-context": "it",
+                "contexts": [{"name": "it", "context": {"cluster": "it", "user": user}}],
+                "clusters": [{"name": "it", "cluster": cluster}],
+                "users": [{"name": user, "user": {"token": self.tokens[user]}}],
+            }
+        )
+
+
+def _free_ports(count: int) -> list[int]:
+    with ExitStack() as stack:
+        sockets = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [it.getsockname()[1] for it in sockets]
+
+
+@contextmanager
+def _running(log: Path, *command: str | Path) -> Iterator[subprocess.Popen[bytes]]:
+    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as it:
+        try:
+            yield it
+        finally:
+            it.kill()
+
+
+@contextmanager
+def api_server(programs: Path) -> Iterator[ApiServer]:
+    """The user `admin` may do anything, and `kratchet` nothing until it is given a role."""
+    with TemporaryDirectory(prefix="kratchet-kube-") as name:
+        folder, (client, peer, port) = Path(name), _free_ports(3)
+        tokens = {user: secrets.token_hex(16) for user in ("admin", "kratchet")}
+        (folder / "tokens").write_text(
+            f"{tokens['admin']},admin,1,system:masters\n{tokens['kratchet']},kratchet,2\n"
+        )
+        (folder / "key").write_bytes(
+            rsa.generate_private_key(65537, 2048).private_bytes(
+                serialization.Encoding.PEM,
+                serialization.PrivateFormat.TraditionalOpenSSL,
+                serialization.NoEncryption(),
+            )
+        )
+        store, peers = f"http://127.0.0.1:{client}", f"http://127.0.0.1:{peer}"
+        etcd = {
+            "data-dir": folder / "etcd",
+            "listen-client-urls": store,
+            "advertise-client-urls": store,
+            "listen-peer-urls": peers,
+            "initial-advertise-peer-urls": peers,
+            "initial-cluster": f"default={peers}",
+        }
+        apiserver = {
+            "etcd-servers": store,
+            "bind-address": "127.0.0.1",
+            "advertise-address": "127.0.0.1",
+            "secure-port": port,
+            "cert-dir": folder,
+            "endpoint-reconciler-type": "none",
+            "authorization-mode": "RBAC",
+            "token-auth-file": folder / "tokens",
+            "service-account-issuer": "https://127.0.0.1",
+            "service-account-key-file": folder / "key",
+            "service-account-signing-key-file": folder / "key",
+            "service-cluster-ip-range": "10.0.0.0/24",
+            "disable-admission-plugins": "ServiceAccount",
+        }
+
+        def start(program: str, flags: Json) -> Any:
+            arguments = (f"--{flag}={value}" for flag, value in flags.items())
+            return _running(folder / f"{program}.log", programs / program, *arguments)
+
+        with start("etcd", etcd), start("kube-apiserver", apiserver) as process:
+            server = ApiServer(f"https://127.0.0.1:{port}", folder / "apiserver.crt", tokens)
+
+            def is_ready() -> bool:
+                assert process.poll() is None, (folder / "kube-apiserver.log").read_text()
+                try:
+                    url, authority = f"{server.origin}/readyz", str(server.authority)
+                    return requests.get(url, verify=authority, timeout=5).ok
+                except OSError:
+                    return False
+
+            poll(is_ready, limit=120)
+            yield server
