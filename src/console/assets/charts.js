@@ -1,0 +1,64 @@
+// Charts. Sizes are SVG attributes, which the content security policy allows, and every figure is also text.
+
+import { h, svg } from "./dom.js";
+import { count, toneOf, words } from "./words.js";
+
+/** @param {number} part @param {number} whole */
+const percent = (part, whole) => `${whole ? (100 * part) / whole : 0}%`;
+
+/** @param {Record<string, number>} byVersion */
+export function versionChart(byVersion) {
+  const entries = Object.entries(byVersion).sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
+  const most = Math.max(...Object.values(byVersion));
+  const columns = entries.map(([version, clusters]) => {
+    // One straggler among thousands must still show.
+    const height = Math.max(clusters, most / 50);
+    const top = percent(most - height, most);
+    return h(
+      "li",
+      { "data-key": version, "aria-label": `${version}: ${count(clusters, "cluster")}` },
+      svg(
+        "svg",
+        { "aria-hidden": "true" },
+        svg("rect", { x: "12%", width: "76%", y: top, height: percent(height, most), rx: 3 }),
+        svg("text", { x: "50%", y: top, dy: -6 }, clusters.toLocaleString()),
+      ),
+      h("span", {}, version),
+    );
+  });
+  return h("ol", { class: "columns" }, columns);
+}
+
+/** One bar in parts, each in its keyword's colour. @param {[string, number][]} parts */
+export function shareBar(parts, whole = parts.reduce((sum, [, size]) => sum + size, 0)) {
+  let before = 0;
+  const pieces = parts.map(([keyword, size]) => {
+    const x = percent(before, whole);
+    before += size;
+    return svg("rect", { class: toneOf(keyword), x, width: percent(size, whole), height: "100%" });
+  });
+  return svg("svg", { class: "share", "aria-hidden": "true" }, pieces);
+}
+
+/** @param {[string, number][]} parts @param {(keyword: string) => string} name */
+export function shareChart(parts, name = words) {
+  const legend = parts.map(([keyword, size]) =>
+    h(
+      "li",
+      {},
+      h("span", { class: `dot ${toneOf(keyword)}` }),
+      name(keyword),
+      h("b", {}, size.toLocaleString()),
+    ),
+  );
+  return [shareBar(parts), h("ul", { class: "legend" }, legend)];
+}
+
+/** Members by state, with finished ones first, so that a bar fills from the left. @param {Record<string, number>[]} tallies */
+export function memberCounts(...tallies) {
+  const order = ["succeeded", "skipped", "failed", "needs_attention", "blocked", "cancelled", "running"];
+  const states = new Set([...order, "waiting", "paused", "queued", ...tallies.flatMap(Object.keys)]);
+  /** @type {[string, number][]} */
+  const parts = [...states].map((state) => [state, tallies.reduce((sum, it) => sum + (it[state] ?? 0), 0)]);
+  return parts.filter(([, size]) => size > 0);
+}

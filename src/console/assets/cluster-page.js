@@ -1,0 +1,109 @@
+// One cluster: what it runs, how to move it on, and what was done to it.
+
+/** @import { Cluster, Upgrade } from "contract" */
+/** @import { List } from "./api.js" */
+import { get, path, post } from "./api.js";
+import { h } from "./dom.js";
+import { link } from "./links.js";
+import { live } from "./live.js";
+import { errorNotice, notice } from "./notices.js";
+import { Pager } from "./pager.js";
+import { patch } from "./patch.js";
+import { planForm } from "./plan-form.js";
+import { labelsOf, supportOf, upgradeTable } from "./tables.js";
+import { clock } from "./time.js";
+import {
+  badge,
+  button,
+  card,
+  code,
+  empty,
+  facts,
+  heading,
+  liveBadge,
+  muted,
+  slot,
+  table,
+} from "./widgets.js";
+import { words } from "./words.js";
+
+const UPGRADES_A_PAGE = 10;
+
+/** @param {string} name @param {AbortSignal} left */
+export function clusterPage(name, left) {
+  const pager = new Pager(UPGRADES_A_PAGE);
+  const planner = planForm(name);
+  const [top, refusal, details, past] = [slot(), slot(), slot(), slot()];
+
+  async function readVendor() {
+    patch(refusal);
+    await post(path`/clusters/${name}/refresh`).catch((error) => patch(refusal, errorNotice(error)));
+    page.refresh();
+  }
+
+  const page = live({
+    left,
+    body: h("div", { class: "stack" }, top, refusal, details, planner.element, past),
+    /** @returns {Promise<[Cluster, List<Upgrade>]>} */
+    load: () =>
+      Promise.all([get(path`/clusters/${name}`), get("/upgrades", { cluster: name, ...pager.query })]),
+    show([cluster, upgrades]) {
+      const { observed, live_upgrade: upgrade } = cluster;
+      // Reading a replaced cluster again accepts the new one, so the button says so.
+      const verb = observed.status === "replaced" ? "Accept the new cluster" : "Read from vendor";
+      patch(
+        top,
+        heading(cluster.name, {
+          beside: liveBadge(observed.status),
+          below: [`${words(cluster.vendor)} cluster, read `, clock("ago", observed.at)],
+          actions: button(verb, readVendor),
+        }),
+        observed.status_detail && notice("warn", words(observed.status), observed.status_detail),
+        upgrade && notice("busy", "An upgrade holds this cluster", link("upgrades", upgrade, "Follow it")),
+      );
+      patch(details, h("div", { class: "split reversed" }, detailsCard(cluster), poolsCard(cluster)));
+      patch(past, historyCard(upgrades.items, pager.controls(upgrades, page.refresh)));
+      planner.follow(cluster);
+    },
+  });
+  return page.element;
+}
+
+/** @param {Cluster} cluster */
+function detailsCard(cluster) {
+  return card(
+    "Details",
+    facts({
+      "Control plane": code(cluster.observed.control_plane.version),
+      Desired: cluster.drift && [code(cluster.desired_version), " ", badge(cluster.drift)],
+      Support: supportOf(cluster),
+      "Extended until": cluster.support?.extended_until,
+      "Auto-upgrades": cluster.auto_upgrades ? "On at the vendor" : "Off",
+      Account: cluster.account,
+      Region: cluster.region,
+      Reference: code(cluster.vendor_ref),
+      Labels: labelsOf(cluster),
+    }),
+  );
+}
+
+/** @param {Cluster} cluster */
+function poolsCard({ observed: { node_pools: pools } }) {
+  if (!pools.length) return card("Node pools", empty("The vendor lists no node pools."));
+  return card(
+    "Node pools",
+    table(pools, (it) => it.name, {
+      Pool: (it) => h("strong", {}, it.name),
+      Version: (it) => code(it.version),
+      Nodes: (it) => it.nodes ?? muted("—"),
+      Image: (it) => code([it.image_type, it.image_release].filter(Boolean).join(" ")),
+      Status: (it) => badge(it.status),
+    }),
+  );
+}
+
+/** @param {Upgrade[]} upgrades @param {Node | null} paging */
+function historyCard(upgrades, paging) {
+  const rows = upgrades.length && upgradeTable(upgrades, { namesClusters: false });
+  return card("History", rows || empty("Kratchet has not upgraded this cluster yet."), paging);
+}

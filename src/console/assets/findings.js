@@ -1,0 +1,34 @@
+// Lists of checks, blockers and warnings.
+
+/** @import { Check, Finding } from "contract" */
+import { h } from "./dom.js";
+import { badge } from "./widgets.js";
+import { words } from "./words.js";
+
+// These follow the vendor's own rules.
+const UNWAIVABLE = ["vendor_health", "image_support"];
+const WORST_FIRST = ["fail", "warn", "unknown", "pass"];
+
+/** @param {Check[]} checks */
+export function waivableFailures(checks) {
+  return checks.filter((it) => it.status === "fail" && !UNWAIVABLE.includes(it.code)).map((it) => it.code);
+}
+
+/** @param {Finding} finding @param {Node} mark */
+function item({ code, message }, mark) {
+  return h("li", {}, mark, h("div", {}, h("strong", {}, words(code)), h("p", { class: "muted" }, message)));
+}
+
+/** @param {Finding[]} findings @param {"bad" | "warn"} tone */
+export function findingList(findings, tone) {
+  const items = findings.map((finding) => item(finding, h("span", { class: `dot ${tone}` })));
+  return h("ul", { class: "findings" }, items);
+}
+
+/** @param {Check[]} checks @param {string[]} waived */
+export function checkList(checks, waived) {
+  const items = checks
+    .toSorted((a, b) => WORST_FIRST.indexOf(a.status) - WORST_FIRST.indexOf(b.status))
+    .map((it) => item(it, badge(it.status === "fail" && waived.includes(it.code) ? "waived" : it.status)));
+  return h("ul", { class: "findings checks" }, items);
+}

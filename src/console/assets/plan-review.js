@@ -1,0 +1,62 @@
+// A plan, and the button that starts that plan and no other.
+
+/** @import { Plan, Upgrade, UpgradeRequest } from "contract" */
+import { path, post } from "./api.js";
+import { ask } from "./dialog.js";
+import { h } from "./dom.js";
+import { checkList, findingList } from "./findings.js";
+import { goTo } from "./links.js";
+import { notice } from "./notices.js";
+import { timeline } from "./timeline.js";
+import { button, muted } from "./widgets.js";
+import { count, targetOf, words } from "./words.js";
+
+/** @param {string} title @param {unknown[]} items @param {Node} list */
+function part(title, items, list) {
+  return items.length > 0 && h("section", { "aria-label": title }, h("h3", {}, title), list);
+}
+
+/** @param {string} cluster @param {UpgradeRequest} request @param {Plan} plan */
+export function planReview(cluster, request, plan) {
+  const { steps, blockers, warnings, checks } = plan;
+  const summary = `${count(steps.length, "step")} to ${targetOf({ target: plan.target, image: request.image })}`;
+  const waived = request.waive ?? [];
+
+  const start = () =>
+    ask(
+      {
+        verb: "Start upgrade",
+        subject: cluster,
+        effect: `${summary}. Kratchet cannot undo a step. If the plan has changed since you saw it, nothing starts.`,
+        extra: waived.length > 0 && notice("warn", "Waived checks", waived.map(words).join(", ")),
+        reason: "none",
+        isDrastic: true,
+      },
+      (_, key) => post(path`/clusters/${cluster}/upgrades`, { ...request, plan_hash: plan.hash }, key),
+      (/** @type {Upgrade} */ upgrade) => goTo("upgrades", upgrade.id),
+    );
+
+  const canStart = !blockers.length && steps.length > 0;
+  return h(
+    "section",
+    { class: "review stack", "aria-label": "Plan" },
+    blockers.length > 0 && notice("bad", "This plan is blocked", findingList(blockers, "bad")),
+    !blockers.length &&
+      !steps.length &&
+      notice("good", "Nothing to do", "The cluster is at this target already."),
+    h(
+      "div",
+      { class: "halves" },
+      part("Steps", steps, timeline(steps)),
+      part("Warnings", warnings, findingList(warnings, "warn")),
+      part("Checks", checks, checkList(checks, waived)),
+    ),
+    canStart &&
+      h(
+        "div",
+        { class: "row end" },
+        h("span", { role: "status" }, muted(summary)),
+        button("Start this plan", start, "primary"),
+      ),
+  );
+}

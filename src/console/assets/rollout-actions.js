@@ -1,0 +1,109 @@
+// What a person may do with a rollout, a stage or a member in its present state.
+
+/** @import { Member, Rollout, Stage } from "contract" */
+/** @import { Action } from "./actions.js" */
+import { actionButtons } from "./actions.js";
+import { path } from "./api.js";
+import { h } from "./dom.js";
+import { field } from "./widgets.js";
+import { count } from "./words.js";
+
+const LEFT_OVER = ["failed", "cancelled", "blocked"];
+
+/** @param {Rollout} rollout */
+const isGoingOn = (rollout) => !rollout.done && !rollout.cancel_requested;
+
+/** @param {Rollout} rollout @param {() => void} refresh */
+export function rolloutActions(rollout, refresh) {
+  const hasLeftovers = rollout.stages.some((stage) => LEFT_OVER.some((state) => stage.counts[state]));
+  const canRetry = rollout.done ? rollout.state !== "succeeded" : isGoingOn(rollout) && hasLeftovers;
+  return actionButtons(path`/rollouts/${rollout.id}`, rollout.name, refresh, [
+    isGoingOn(rollout) && rollout.error?.code === "failure_budget_exceeded" && raiseBudget(),
+    canRetry && {
+      verb: "Retry leftovers",
+      to: "retry",
+      effect: "Members that failed, were cancelled or are blocked get another try, with the same targets.",
+      opens: "rollouts",
+      isDrastic: true,
+    },
+    isGoingOn(rollout) &&
+      (rollout.pause_requested
+        ? { verb: "Resume", to: "resume", effect: "Members may start new steps again.", isSuggested: true }
+        : {
+            verb: "Pause",
+            to: "pause",
+            effect: "No member starts a new step. Those that have begun go on.",
+          }),
+    isGoingOn(rollout) && {
+      verb: "Cancel rollout",
+      to: "cancel",
+      effect: "Every member is cancelled. Steps under way run to their end, and nothing is rolled back.",
+      isDrastic: true,
+    },
+  ]);
+}
+
+/** @returns {Action} */
+function raiseBudget() {
+  const budget = h("input", { type: "number", min: 1, required: true });
+  return {
+    verb: "Raise budget",
+    to: "resume",
+    effect: "The rollout resumes, if the stage that halted it is within the new budget.",
+    extra: field("Failures allowed", budget),
+    body: () => ({ max_failures: budget.valueAsNumber }),
+  };
+}
+
+/** A protection shows only as the rollout's wait, at the stage in front. @param {Rollout} rollout @param {Stage} stage */
+export function needsApproval(rollout, stage) {
+  const isInFront = stage === rollout.stages.find((it) => !it.passed_at);
+  const isHeld = isInFront && rollout.wait?.code === "approval_required";
+  const isGuarded = stage.approval || Boolean(rollout.upgrade.override) || isHeld;
+  return isGoingOn(rollout) && isGuarded && !stage.decision && !stage.passed_at;
+}
+
+/** @param {Rollout} rollout @param {Stage} stage @param {() => void} refresh */
+export function stageActions(rollout, stage, refresh) {
+  const body = () => ({ plan_hash: rollout.plan_hash });
+  const canDecide = needsApproval(rollout, stage);
+  const canJudge = isGoingOn(rollout) && Boolean(stage.gate && stage.finished_at && !stage.passed_at);
+  return actionButtons(path`/rollouts/${rollout.id}/stages/${stage.name}`, `stage ${stage.name}`, refresh, [
+    canDecide && {
+      verb: "Approve",
+      to: "approve",
+      body,
+      effect: `Its ${count(stage.members, "cluster")} will be upgraded in turn. A version change cannot be undone.`,
+      isSuggested: true,
+    },
+    canDecide && { verb: "Reject", to: "reject", body, effect: "This cancels the rollout.", isDrastic: true },
+    canJudge && {
+      verb: "Pass gate",
+      to: "verdict",
+      body: () => ({ result: "pass" }),
+      effect: "The rollout moves on once any soak has ended.",
+      isSuggested: true,
+    },
+    canJudge && {
+      verb: "Fail gate",
+      to: "verdict",
+      body: () => ({ result: "fail" }),
+      effect: "The rollout halts until the gate is passed.",
+    },
+  ]);
+}
+
+/** @param {Rollout} rollout @param {Member} member @param {() => void} refresh */
+export function memberActions(rollout, { cluster, state }, refresh) {
+  if (!isGoingOn(rollout)) return [];
+  const isLeftOver = LEFT_OVER.includes(state);
+  return actionButtons(path`/rollouts/${rollout.id}/members/${cluster}`, cluster, refresh, [
+    isLeftOver && { verb: "Retry", to: "retry", effect: "It gets another try, with the same target." },
+    (isLeftOver || state === "needs_attention") && {
+      verb: "Skip",
+      to: "skip",
+      effect: "It is taken out of the rollout, and stays as it is.",
+      isDrastic: true,
+    },
+  ]);
+}

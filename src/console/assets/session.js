@@ -1,0 +1,25 @@
+// The token lives in this tab's sessionStorage. With no cookie, another site's request has no authority.
+
+const KEY = "kratchet.token";
+
+/** @type {(why?: string) => void} */
+let announce = () => {};
+
+export const currentToken = () => sessionStorage.getItem(KEY);
+
+/** @param {typeof announce} listener */
+export function onSessionChange(listener) {
+  announce = listener;
+}
+
+/** @param {string} token */
+export function signIn(token) {
+  sessionStorage.setItem(KEY, token);
+  announce();
+}
+
+/** @param {string} [why] Shown on the sign-in page. */
+export function signOut(why) {
+  sessionStorage.removeItem(KEY);
+  announce(why);
+}

@@ -1,0 +1,82 @@
+// What a person may do with an upgrade in its present state.
+
+/** @import { Upgrade } from "contract" */
+/** @import { Action } from "./actions.js" */
+import { actionButtons } from "./actions.js";
+import { path } from "./api.js";
+import { waivableFailures } from "./findings.js";
+import { words } from "./words.js";
+
+/** @param {Upgrade} upgrade @param {() => void} refresh */
+export function upgradeActions(upgrade, refresh) {
+  const isGoingOn = !upgrade.done && !upgrade.cancel_requested;
+  const isInTrouble = upgrade.state === "needs_attention" || upgrade.wait?.code === "watching";
+  return actionButtons(path`/upgrades/${upgrade.id}`, upgrade.cluster, refresh, [
+    ...(upgrade.wait?.code === "approval_required" ? decisions(upgrade) : []),
+    isGoingOn && waiver(upgrade),
+    ...(isInTrouble ? resolutions(upgrade) : []),
+    isGoingOn &&
+      (upgrade.pause_requested
+        ? { verb: "Resume", to: "resume", effect: "The next step may start.", isSuggested: true }
+        : { verb: "Pause", to: "pause", effect: "No new step starts. One that has begun goes on." }),
+    isGoingOn && {
+      verb: "Cancel upgrade",
+      to: "cancel",
+      effect: "No new step starts, for good. One that has begun runs to its end, and nothing is rolled back.",
+      isDrastic: true,
+    },
+    ["failed", "cancelled"].includes(upgrade.state) && {
+      verb: "Retry",
+      to: "retry",
+      effect: "A new upgrade takes what is left to the same target. A version change cannot be undone.",
+      opens: "upgrades",
+      isSuggested: true,
+      isDrastic: true,
+    },
+  ]);
+}
+
+/** @param {Upgrade} upgrade @returns {Action[]} */
+function decisions({ plan_hash }) {
+  const body = () => ({ plan_hash });
+  return [
+    { verb: "Approve", to: "approve", body, effect: "The steps on this page may start.", isSuggested: true },
+    { verb: "Reject", to: "reject", body, effect: "This cancels the upgrade.", isDrastic: true },
+  ];
+}
+
+/** @param {Upgrade} upgrade @returns {Action | false} */
+function waiver(upgrade) {
+  const waived = upgrade.waivers.map((it) => it.check);
+  const checks = waivableFailures(upgrade.checks).filter((check) => !waived.includes(check));
+  return (
+    checks.length > 0 && {
+      verb: "Waive checks",
+      to: "waive",
+      body: () => ({ checks }),
+      effect: `The upgrade and its retries go on, whatever these checks find: ${checks.map(words).join(", ")}.`,
+      reason: "required",
+      isDrastic: true,
+    }
+  );
+}
+
+/** @param {Upgrade} upgrade @returns {(Action | false)[]} */
+function resolutions({ state, steps, cancel_requested }) {
+  /** @param {string} action @param {string} verb @param {string} effect @returns {Action} */
+  const resolve = (action, verb, effect) => {
+    const isDrastic = action !== "keep_watching";
+    return { verb, effect, isDrastic, to: "resolve", body: () => ({ action }), reason: "required" };
+  };
+  return [
+    state === "needs_attention" && resolve("keep_watching", "Keep watching", "Waits quietly for an hour."),
+    !cancel_requested &&
+      steps.some((step) => step.state === "running") &&
+      resolve("resend", "Resend", "Plans again. If the vendor is at work unseen, this repeats the write."),
+    resolve(
+      "fail",
+      "Give up",
+      "Ends the upgrade as failed and frees the cluster, whatever the vendor is doing.",
+    ),
+  ];
+}

@@ -1,0 +1,48 @@
+// The API's keywords, as people read them. One that is new to the console still reads well.
+
+/** @import { Upgrade, Verdict } from "contract" */
+
+/** @typedef {"good" | "busy" | "warn" | "bad" | "idle"} Tone */
+
+/** @type {Record<string, string>} */
+const SPELLINGS = {
+  aks: "AKS",
+  eks: "EKS",
+  gke: "GKE",
+  ovh: "OVH",
+  api_downtime: "API downtime",
+  removed_api_calls: "Removed API calls",
+  removed_api_manifests: "Removed API manifests",
+  os_changes: "OS changes",
+  custom_ami: "Custom AMI",
+};
+
+/** @type {[Tone, string[]][]} */
+const TONES = [
+  ["good", ["succeeded", "ready", "in_sync", "pass", "passed", "approved"]],
+  ["busy", ["running", "busy", "ahead", "soaking", "upgrading"]],
+  [
+    "warn",
+    ["waiting", "paused", "behind", "warn", "waived", "blocked", "awaiting_approval", "awaiting_verdict"],
+  ],
+  ["bad", ["failed", "fail", "needs_attention", "rejected", "unreachable", "gone", "replaced"]],
+];
+
+/** @param {string} keyword @returns {Tone} */
+export const toneOf = (keyword) => TONES.find(([, keywords]) => keywords.includes(keyword))?.[0] ?? "idle";
+
+/** @param {string} keyword */
+export function words(keyword) {
+  return SPELLINGS[keyword] ?? keyword.charAt(0).toUpperCase() + keyword.slice(1).replaceAll("_", " ");
+}
+
+/** @param {number} number @param {string} noun */
+export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
+
+/** @param {Pick<Upgrade, "target" | "image">} upgrade */
+export function targetOf({ target, image }) {
+  return [target?.resolved ?? target?.requested, image && `image ${image}`].filter(Boolean).join(", ");
+}
+
+/** @param {Pick<Verdict, "by" | "reason">} signature */
+export const signedBy = ({ by, reason }) => `by ${by.name}${reason ? `: ${reason}` : ""}`;

@@ -1,0 +1,177 @@
+"""Planning an upgrade on a cluster's page, and following it on its own."""
+
+import re
+
+from playwright.sync_api import Locator, Page, Route, expect
+
+from browser.stage import NEW, OLD, Console, Stage, unique
+
+
+def review(console: Console, cluster: str) -> Locator:
+    console.open(f"clusters/{cluster}")
+    console.page.get_by_label("Target version").select_option(label=f"Next minor ({NEW})")
+    console.press("Review plan")
+    return console.region("Plan")
+
+
+def start(console: Console) -> None:
+    console.press("Start this plan")
+    console.press("Start upgrade")
+
+
+def test_a_reviewed_plan_is_started_and_followed_to_its_end(console: Console, stage: Stage) -> None:
+    name = stage.cluster(kubernetes={})
+    plan = review(console, name)
+    expect(console.region("Node pools").get_by_role("row").last).to_contain_text(f"web{OLD}3")
+    steps = console.region("Steps").get_by_role("listitem")
+    expect(steps).to_contain_text([f"Control plane{OLD} → {NEW}", f"Node pool web{OLD} → {NEW}"])
+    expect(console.region("Warnings")).to_contain_text("Irreversible")
+    expect(console.region("Checks")).to_contain_text("PassNodes ready")
+    console.press("Start this plan", plan)
+    console.press("Go back")
+    assert stage.upgrades(name) == []
+
+    start(console)
+    expect(steps).to_contain_text(["Running", "Pending"])
+    stage.end_step(name)
+    expect(steps).to_contain_text(["Succeeded", "Running"])
+    stage.end_step(name)
+    expect(console.state).to_have_text("Succeeded")
+    expect(steps.last).to_contain_text("The kubelets are ready")
+    expect(console.region("Latest events")).to_contain_text("Step succeeded")
+    expect(console.page.get_by_role("main").get_by_role("button")).to_have_count(0)
+    assert stage.sim.truth(name)["version"] == NEW
+
+    console.page.get_by_role("link", name=name).click()
+    expect(console.region("History").get_by_role("row").last).to_contain_text("Succeeded")
+
+
+def test_only_the_plan_on_show_can_start(console: Console, stage: Stage) -> None:
+    console.expected_failures = ["422"]
+    name = stage.cluster()
+    expect(review(console, name)).to_be_visible()
+    console.page.get_by_label("Scope").select_option(label="Control plane only")
+    expect(console.button("Start this plan")).to_be_hidden()
+    console.press("Review plan")
+    expect(console.region("Steps").get_by_role("listitem")).to_have_count(1)
+
+    stage.sim.call("PATCH", f"/clusters/{name}", {"offered": ["1.34.5-gke.100"]})
+    start(console)
+    expect(console.dialog.get_by_role("alert")).to_contain_text("Stale plan")
+    assert stage.upgrades(name) == []
+
+
+def test_a_lost_answer_does_not_start_a_second_upgrade(console: Console, stage: Stage) -> None:
+    def lose_answer(route: Route) -> None:
+        route.fetch()
+        route.abort()
+
+    console.expected_failures = ["ERR_FAILED"]
+    name = stage.cluster()
+    review(console, name)
+    console.page.route(f"**/v1/clusters/{name}/upgrades", lose_answer, times=1)
+    start(console)
+    expect(console.alert).to_contain_text("may have taken effect")
+    console.press("Start upgrade")
+    expect(console.state).to_have_text("Running")
+    [upgrade] = stage.upgrades(name)
+    assert console.page.url.endswith(upgrade["id"])
+
+
+def test_a_blocked_plan_starts_only_with_a_waiver(console: Console, stage: Stage) -> None:
+    name = stage.cluster(kubernetes={"pinned_workloads": {"postgres": "web"}})
+    plan = review(console, name)
+    expect(plan.get_by_role("alert")).to_contain_text("This plan is blocked")
+    expect(console.region("Checks")).to_contain_text(re.compile("FailDisruption budgets.*postgres"))
+    expect(console.button("Start this plan")).to_be_hidden()
+
+    console.page.get_by_label("Waive: Disruption budgets").check()
+    console.page.get_by_label("Reason").fill("The database fails over")
+    console.press("Review plan")
+    start(console)
+    expect(console.region("Details")).to_contain_text("by admin: The database fails over")
+    assert [it["check"] for it in stage.upgrades(name)[0]["waivers"]] == ["disruption_budgets"]
+
+
+def test_a_failure_has_the_vendors_words_and_can_be_retried(console: Console, stage: Stage) -> None:
+    name = stage.cluster()
+    stage.sim.fault("operation", name, kind="fail", message="Quota CPUS exceeded.")
+    failed = stage.api.start(name, version="1.34")
+    stage.finish(name)
+    console.open("upgrades?state=failed")
+    console.page.get_by_role("link", name=name).click()
+    expect(console.state).to_have_text("Failed")
+    expect(console.alert.get_by_role("blockquote")).to_contain_text("Quota CPUS exceeded.")
+
+    console.act("Retry")
+    expect(console.region("Details")).to_contain_text("Retry of")
+    assert stage.upgrades(name)[0]["retry_of"] == failed.id
+
+
+def test_an_upgrade_says_why_it_waits_and_offers_what_is_allowed(
+    console: Console, stage: Stage
+) -> None:
+    team = unique("team")
+    name = stage.cluster({"team": team})
+    stage.api.call("PUT", f"/protections/{team}", {"selector": f"team={team}"})
+    upgrade = stage.api.start(name, version="1.34")
+    actions = console.page.get_by_role("main").get_by_role("button")
+    operator = {"name": unique("release-manager"), "roles": ["operator", "approver"]}
+    token = stage.api.call("POST", "/tokens", operator, expect=201)["token"]
+    console.open(f"upgrades/{upgrade.id}", token)
+    expect(console.page.get_by_role("note")).to_contain_text("Waiting: Approval required")
+    expect(actions).to_have_text(["Approve", "Reject", "Pause", "Cancel upgrade"])
+
+    console.act("Approve", reason="CHG-1042")
+    expect(console.state).to_have_text("Running")
+    console.act("Pause")
+    expect(actions).to_have_text(["Resume", "Cancel upgrade"])
+    console.act("Cancel upgrade")
+    stage.finish(name)
+    expect(console.state).to_have_text("Cancelled")
+    expect(actions).to_have_text(["Retry"])
+    assert upgrade.now()["approval"]["reason"] == "CHG-1042"
+
+
+def tab_to(page: Page, control: Locator) -> None:
+    expect(control).to_be_visible()
+    for _ in range(30):
+        if control.evaluate("(it) => it === document.activeElement"):
+            return
+        page.keyboard.press("Tab")
+    expect(control).to_be_focused(timeout=1)
+
+
+def test_an_upgrade_takes_only_the_keyboard(console: Console, stage: Stage) -> None:
+    def use(control: Locator) -> None:
+        tab_to(page, control)
+        keys.press("Enter")
+
+    page, keys, team = console.page, console.page.keyboard, unique("team")
+    name = stage.cluster({"team": team})
+    console.visit()
+    expect(page.get_by_label("API token")).to_be_focused()
+    keys.type(f"{stage.api.token}\n")
+    tab_to(page, page.get_by_label("Label selector"))
+    keys.type(f"team={team}\n")
+    expect(console.region("Clusters").get_by_role("link")).to_have_text([name])
+    use(page.get_by_role("link", name=name))
+    tab_to(page, page.get_by_label("Target version"))
+    keys.press("ArrowDown")
+    use(console.button("Review plan"))
+    use(console.button("Start this plan"))
+    expect(console.button("Go back")).to_be_focused()
+    use(console.button("Start upgrade"))
+
+    use(console.button("Pause"))
+    keys.type("Checkout is")
+    stage.end_step(name)
+    expect(page.locator(".step")).to_contain_text(["Succeeded", "Running"])
+    keys.type(" slow")
+    expect(console.dialog.get_by_label("Reason")).to_have_value("Checkout is slow")
+    keys.press("Escape")
+    expect(console.dialog).to_be_hidden()
+    expect(console.button("Pause")).to_be_focused()
+    keys.press("Enter")
+    keys.type("Checkout is slow\n")
+    expect(console.state).to_have_text("Paused")
