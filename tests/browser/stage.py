@@ -1,7 +1,6 @@
 """The service behind the console, and a tab that notes whatever the console must never do."""
 
 import itertools
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
@@ -52,17 +51,14 @@ class Stage:
         poll(lambda: self.sim.truth(cluster)["busy"])
         self.sim.call("POST", "/advance", {"cluster": cluster})
 
-    def work_until(self, cluster: str, reached: Callable[[Json], Any]) -> Json:
+    def finish(self, cluster: str) -> Json:
         """Ends each step of the cluster's latest upgrade as it begins."""
 
         def work() -> list[Json]:
             self.sim.call("POST", "/advance", {"cluster": cluster})
             return self.upgrades(cluster)
 
-        return poll(work, lambda upgrades: upgrades and reached(upgrades[0]))[0]
-
-    def finish(self, cluster: str) -> Json:
-        return self.work_until(cluster, lambda upgrade: upgrade["done"])
+        return poll(work, lambda upgrades: upgrades and upgrades[0]["done"])[0]
 
 
 class Console:

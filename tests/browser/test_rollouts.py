@@ -77,3 +77,16 @@ def test_a_failed_member_is_skipped_after_a_gate(console: Console, stage: Stage)
     expect(console.state).to_have_text("Needs attention")
     console.act("Skip", member, reason="It is being retired")
     expect(member).to_contain_text("Skipped by admin: It is being retired")
+
+
+def test_a_halted_rollout_goes_on_with_a_higher_budget(console: Console, stage: Stage) -> None:
+    rollout, first, _ = roll_out(stage, {}, {})
+    stage.sim.fault("operation", first, kind="fail", message="Quota CPUS exceeded.")
+    stage.finish(first)
+    console.open(f"rollouts/{rollout['id']}")
+    expect(console.alert).to_contain_text("Failure budget exceeded")
+    console.press("Raise budget")
+    console.dialog.get_by_label("Failures allowed").fill("1")
+    console.press("Raise budget", console.dialog)
+    expect(console.region("Stage canary")).to_contain_text("1 may fail")
+    expect(console.region("Stage prod").get_by_role("listitem")).to_contain_text("Running")

@@ -22,7 +22,7 @@ def start(console: Console) -> None:
 def test_a_reviewed_plan_is_started_and_followed_to_its_end(console: Console, stage: Stage) -> None:
     name = stage.cluster(kubernetes={})
     plan = review(console, name)
-    expect(console.region("Node pools").get_by_role("row").last).to_contain_text(f"web{OLD}3")
+    expect(console.region("Node pools").get_by_role("row").last).to_contain_text(f"webReady{OLD}")
     steps = console.region("Steps").get_by_role("listitem")
     expect(steps).to_contain_text([f"Control plane{OLD} → {NEW}", f"Node pool web{OLD} → {NEW}"])
     expect(console.region("Warnings")).to_contain_text("Irreversible")
@@ -131,6 +131,37 @@ def test_an_upgrade_says_why_it_waits_and_offers_what_is_allowed(
     expect(console.state).to_have_text("Cancelled")
     expect(actions).to_have_text(["Retry"])
     assert upgrade.now()["approval"]["reason"] == "CHG-1042"
+
+
+def test_an_upgrade_in_trouble_is_given_up_with_a_reason(console: Console, stage: Stage) -> None:
+    team = unique("team")
+    name = stage.cluster({"team": team})
+    upgrade = stage.api.start(name, version="1.34")
+    console.open(f"upgrades/{upgrade.id}")
+    expect(console.state).to_have_text("Running")
+    block = {"version": "1.34", "selector": f"team={team}", "reason": "It breaks our CNI"}
+    stage.api.call("PUT", f"/version-blocks/{team}", block)
+    stage.end_step(name)
+    expect(console.alert).to_contain_text("It breaks our CNI")
+    expect(console.button("Keep watching")).to_be_visible()
+    expect(console.button("Resend")).to_be_hidden()
+
+    console.act("Give up", reason="We wait for the next patch")
+    expect(console.state).to_have_text("Failed")
+    assert upgrade.now()["error"]["code"] == "given_up"
+
+
+def test_a_check_that_fails_between_steps_is_waived(console: Console, stage: Stage) -> None:
+    name = stage.cluster(kubernetes={})
+    upgrade = stage.api.start(name, version="1.34")
+    console.open(f"upgrades/{upgrade.id}")
+    expect(console.state).to_have_text("Running")
+    pinned = {"kubernetes": {"pinned_workloads": {"postgres": "web"}}}
+    stage.sim.call("PATCH", f"/clusters/{name}", pinned)
+    stage.end_step(name)
+    console.act("Waive checks", reason="The database fails over")
+    expect(console.region("Checks")).to_contain_text("WaivedDisruption budgets")
+    assert stage.finish(name)["state"] == "succeeded"
 
 
 def tab_to(page: Page, control: Locator) -> None:

@@ -2,7 +2,9 @@
 
 /** @import { Cluster, Upgrade } from "contract" */
 /** @import { List } from "./api.js" */
+/** @import { Question } from "./dialog.js" */
 import { get, path, post } from "./api.js";
+import { ask } from "./dialog.js";
 import { h } from "./dom.js";
 import { link } from "./links.js";
 import { live } from "./live.js";
@@ -25,9 +27,17 @@ import {
   slot,
   table,
 } from "./widgets.js";
-import { words } from "./words.js";
+import { toneOf, words } from "./words.js";
 
 const UPGRADES_A_PAGE = 10;
+
+/** @type {Question} */
+const ACCEPT = {
+  verb: "Accept the new cluster",
+  effect: "It was deleted and made again. This record will stand for the new one, with the same labels.",
+  reason: "none",
+  isDrastic: true,
+};
 
 /** @param {string} name @param {AbortSignal} left */
 export function clusterPage(name, left) {
@@ -41,6 +51,10 @@ export function clusterPage(name, left) {
     page.refresh();
   }
 
+  function acceptReplacement() {
+    ask({ ...ACCEPT, subject: name }, () => post(path`/clusters/${name}/refresh`), page.refresh);
+  }
+
   const page = live({
     left,
     body: h("div", { class: "stack" }, top, refusal, details, planner.element, past),
@@ -49,16 +63,18 @@ export function clusterPage(name, left) {
       Promise.all([get(path`/clusters/${name}`), get("/upgrades", { cluster: name, ...pager.query })]),
     show([cluster, upgrades]) {
       const { observed, live_upgrade: upgrade } = cluster;
-      // Reading a replaced cluster again accepts the new one, so the button says so.
-      const verb = observed.status === "replaced" ? "Accept the new cluster" : "Read from vendor";
       patch(
         top,
         heading(cluster.name, {
           beside: liveBadge(observed.status),
           below: [`${words(cluster.vendor)} cluster, read `, clock("ago", observed.at)],
-          actions: button(verb, readVendor),
+          actions:
+            observed.status === "replaced"
+              ? button(ACCEPT.verb, acceptReplacement)
+              : button("Read from vendor", readVendor),
         }),
-        observed.status_detail && notice("warn", words(observed.status), observed.status_detail),
+        observed.status_detail &&
+          notice(toneOf(observed.status), words(observed.status), observed.status_detail),
         upgrade && notice("busy", "An upgrade holds this cluster", link("upgrades", upgrade, "Follow it")),
       );
       patch(details, h("div", { class: "split reversed" }, detailsCard(cluster), poolsCard(cluster)));
@@ -94,10 +110,10 @@ function poolsCard({ observed: { node_pools: pools } }) {
     "Node pools",
     table(pools, (it) => it.name, {
       Pool: (it) => h("strong", {}, it.name),
+      Status: (it) => badge(it.status),
       Version: (it) => code(it.version),
       Nodes: (it) => it.nodes ?? muted("—"),
       Image: (it) => code([it.image_type, it.image_release].filter(Boolean).join(" ")),
-      Status: (it) => badge(it.status),
     }),
   );
 }

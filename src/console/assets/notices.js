@@ -44,9 +44,8 @@ export function errorNotice(error, advice) {
 
 /** Everything that stands in the way of an upgrade or a rollout. @param {Upgrade | Rollout} work */
 export function holdUps({ state, done, wait, error, pause_requested, cancel_requested }) {
-  const trouble = state === "needs_attention" ? "Needs attention" : words(state);
   return [
-    error && notice("bad", `${trouble}: ${words(error.code)}`, error.message, vendorWords(error)),
+    error && troubleNotice(error, state),
     wait &&
       notice(
         "warn",
@@ -59,6 +58,14 @@ export function holdUps({ state, done, wait, error, pause_requested, cancel_requ
       !done &&
       notice("warn", "Cancelling", "A step that has begun is followed to its end."),
   ];
+}
+
+/** @param {UpgradeError} error @param {string} state */
+function troubleNotice(error, state) {
+  const title = state === "needs_attention" ? `Needs attention: ${words(error.code)}` : words(error.code);
+  // The vendor's words get a box of their own, and need not be read twice.
+  const message = error.message.replace(`The vendor said: ${error.vendor_message}`, "");
+  return notice("bad", title, message, vendorWords(error));
 }
 
 /** @param {UpgradeError} error */

@@ -47,8 +47,12 @@ export function planReview(cluster, request, plan) {
     h(
       "div",
       { class: "halves" },
-      part("Steps", steps, timeline(steps)),
-      part("Warnings", warnings, findingList(warnings, "warn")),
+      h(
+        "div",
+        { class: "stack" },
+        part("Steps", steps, timeline(steps)),
+        part("Warnings", warnings, findingList(warnings, "warn")),
+      ),
       part("Checks", checks, checkList(checks, waived)),
     ),
     canStart &&

@@ -98,7 +98,12 @@ export function memberActions(rollout, { cluster, state }, refresh) {
   if (!isGoingOn(rollout)) return [];
   const isLeftOver = LEFT_OVER.includes(state);
   return actionButtons(path`/rollouts/${rollout.id}/members/${cluster}`, cluster, refresh, [
-    isLeftOver && { verb: "Retry", to: "retry", effect: "It gets another try, with the same target." },
+    isLeftOver && {
+      verb: "Retry",
+      to: "retry",
+      effect: "It gets another try, with the same target.",
+      isDrastic: true,
+    },
     (isLeftOver || state === "needs_attention") && {
       verb: "Skip",
       to: "skip",

@@ -28,7 +28,7 @@ function entry(step) {
     image && h("p", {}, "Image ", change(image)),
     progress && h("p", { class: "muted" }, progress),
     evidence && h("p", { class: "muted" }, EVIDENCE[evidence] ?? words(evidence)),
-    operation && h("p", { class: "muted small" }, `Operation ${operation}`),
+    operation && h("p", { class: "muted small" }, `Vendor's id: ${operation}`),
   );
 }
 
