@@ -29,6 +29,7 @@ services:
       KRATCHET_ADMIN_TOKEN: ${KRATCHET_ADMIN_TOKEN:?make one with `openssl rand -hex 32` and put it in .env}
       KRATCHET_ENCRYPTION_KEY: ${KRATCHET_ENCRYPTION_KEY:?make one with `openssl rand -base64 32` and put it in .env}
       KRATCHET_ALLOWED_ORIGINS: ${KRATCHET_ALLOWED_ORIGINS:-}
+      KRATCHET_CORS_ORIGINS: ${KRATCHET_CORS_ORIGINS:-}
     ports:
       - 127.0.0.1:8080:8080
       # The simulator's port: a container that borrows this network cannot publish its own.

@@ -13,8 +13,11 @@ use crate::{
     domain::text::listed,
     engine::Engine,
     local_postgres::LocalPostgres,
+    oidc::Issuers,
+    outbound::Clients,
     store,
     vendors::Connector,
+    webhooks::Courier,
 };
 
 /// Longer than a call to a vendor can take, so that a write on its way gets its answer recorded.
@@ -44,10 +47,13 @@ impl Server {
                 (store::open(options, config.timing.lease).await?, Some(postgres))
             }
         };
+        let clients =
+            Clients::new().context("cannot set up HTTPS; is ca-certificates installed?")?;
+        let quotas = SharedQuotas(db.clone());
         let connector =
-            Connector::new(config.allowed_origins, config.ambient, SharedQuotas(db.clone()))
-                .context("cannot set up HTTPS; is ca-certificates installed?")?;
-        let app = Arc::new(App::new(db, config.keyring, connector, &config.admin_token));
+            Connector::new(clients.clone(), config.allowed_origins, config.ambient, quotas);
+        let issuers = Issuers::new(config.oidc, clients.clone());
+        let app = Arc::new(App::new(db, config.keyring, connector, &config.admin_token, issuers));
         let unreadable = app.reseal_credentials().await?;
         ensure!(
             unreadable.is_empty() || config.allow_lost_keys,
@@ -63,14 +69,21 @@ impl Server {
             background: JoinSet::new(),
             private_postgres,
         };
-        server.spawn(listener, config.limits, config.workers);
+        let router = api::router(server.app.clone(), config.limits, &config.cors_origins);
+        server.spawn(listener, router, config.workers, clients);
         server.background.spawn(server.engine.clone().keep_pruning(config.event_retention));
         Ok(server)
     }
 
-    fn spawn(&mut self, listener: TcpListener, limits: api::Limits, workers: usize) {
+    fn spawn(
+        &mut self,
+        listener: TcpListener,
+        router: axum::Router,
+        workers: usize,
+        clients: Clients,
+    ) {
         let app = self.app.clone();
-        let serving = axum::serve(listener, api::router(app.clone(), limits))
+        let serving = axum::serve(listener, router)
             .with_graceful_shutdown(app.stopping.clone().cancelled_owned());
         self.draining.spawn(async {
             if let Err(error) = serving.await {
@@ -79,11 +92,16 @@ impl Server {
         });
         if workers > 0 {
             self.draining.spawn(self.engine.clone().run(workers));
+            self.draining.spawn(Courier { app: app.clone(), clients }.run());
         }
         self.background.spawn(self.engine.clone().publish_events());
         self.background.spawn(self.engine.clone().keep_queueing_refreshes());
         self.background.spawn(async move {
-            tokio::join!(app.signals.relay(&app.db), app.pulse.take(&app.db));
+            tokio::join!(
+                app.signals.relay(&app.db),
+                app.pulse.take(&app.db),
+                app.watch_the_trail()
+            );
         });
     }
 

@@ -8,7 +8,7 @@ use axum::{
     middleware::Next,
     response::Response,
 };
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{Answer, ApiError, extract::LONGEST_WAIT};
 use crate::app::App;
@@ -25,20 +25,39 @@ pub struct Gate {
     working: Semaphore,
     /// Apart, so that callers who only wait for an upgrade cannot keep anyone from pausing it.
     waiting: Semaphore,
+    streaming: Arc<Semaphore>,
+}
+
+/// A stream outlives its handler, and takes this along.
+#[derive(Clone)]
+pub struct StreamPlace {
+    _permit: Arc<OwnedSemaphorePermit>,
 }
 
 impl Gate {
     pub fn new(app: Arc<App>, limits: Limits) -> Arc<Self> {
         let room = || Semaphore::new(limits.at_once);
-        Arc::new(Self { app, limits, working: room(), waiting: room() })
+        Arc::new(Self { app, limits, working: room(), waiting: room(), streaming: room().into() })
+    }
+
+    fn overloaded(&self, what: &str) -> ApiError {
+        let limit = self.limits.at_once;
+        let detail =
+            format!("This replica is at its limit of {limit} {what} at once. Try again shortly.");
+        ApiError::unavailable("overloaded", detail)
     }
 }
 
 pub async fn admit(
     State(gate): State<Arc<Gate>>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Answer<Response> {
+    if request.uri().path() == "/v1/events/stream" {
+        let permit = gate.streaming.clone().try_acquire_owned();
+        let permit = permit.map_err(|_| gate.overloaded("streams"))?;
+        request.extensions_mut().insert(StreamPlace { _permit: permit.into() });
+    }
     let (path, query) = (request.uri().path(), request.uri().query().unwrap_or_default());
     let is_waiting =
         request.method() == Method::GET && query.split('&').any(|it| it.starts_with("wait="));
@@ -49,13 +68,9 @@ pub async fn admit(
     let _place = match path {
         // A full replica is still ready: taking it out would only fill the others.
         "/readyz" => None,
-        _ if path.starts_with("/v1/") => Some(room.try_acquire().map_err(|_| {
-            let detail = format!(
-                "This replica is at its limit of {} requests at once. Try again shortly.",
-                gate.limits.at_once
-            );
-            ApiError::unavailable("overloaded", detail)
-        })?),
+        _ if path.starts_with("/v1/") => {
+            Some(room.try_acquire().map_err(|_| gate.overloaded("requests"))?)
+        }
         _ => return Ok(next.run(request).await),
     };
     tokio::select! {

@@ -1,12 +1,11 @@
 //! The parts of a request other than its body.
 
-use std::{str::FromStr, sync::Arc, time::Duration};
+use std::{str::FromStr, time::Duration};
 
 use axum::{
     extract::{FromRequestParts, Request},
     http::{StatusCode, header, request::Parts},
 };
-use secrecy::SecretString;
 use serde::{
     Deserialize,
     de::{DeserializeOwned, value::MapDeserializer},
@@ -14,36 +13,9 @@ use serde::{
 
 use super::ApiError;
 use crate::{
-    app::{App, Error},
-    domain::{
-        Actor, Caller, Name, Permission,
-        text::{self, listed},
-    },
+    app::Error,
+    domain::{Name, text},
 };
-
-impl<P: Permission> FromRequestParts<Arc<App>> for Caller<P> {
-    type Rejection = ApiError;
-
-    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, ApiError> {
-        let unauthorized = |detail| ApiError::new(StatusCode::UNAUTHORIZED, "unauthorized", detail);
-        let header = parts.headers.get(header::AUTHORIZATION).and_then(|it| it.to_str().ok());
-        let bearer = header
-            .and_then(|it| it.split_once(' '))
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        let (_, secret) = bearer
-            .ok_or_else(|| unauthorized("Send a token, as: Authorization: Bearer <token>"))?;
-        let token = app.authenticate(&SecretString::from(secret.trim())).await?;
-        let token =
-            token.ok_or_else(|| unauthorized("The token is unknown, expired or revoked."))?;
-
-        Caller::admit(Actor::token(token.name.as_str()), &token.roles, token.selector).ok_or_else(
-            || {
-                let detail = format!("This needs one of the roles: {}.", listed(P::ROLES));
-                ApiError::new(StatusCode::FORBIDDEN, "forbidden", detail)
-            },
-        )
-    }
-}
 
 /// The name or id in the path. One that could name nothing is simply not found.
 pub struct Named<T>(pub T);
@@ -56,10 +28,12 @@ impl<S: Send + Sync, T: FromStr<Err: ToString>> FromRequestParts<S> for Named<T>
     }
 }
 
-/// An id in the path, and the name of something within it.
-pub struct Within<T>(pub T, pub Name);
+/// A name or id in the path, and that of something within it.
+pub struct Within<T, Part = Name>(pub T, pub Part);
 
-impl<S: Send + Sync, T: FromStr<Err: ToString>> FromRequestParts<S> for Within<T> {
+impl<S: Send + Sync, T: FromStr<Err: ToString>, Part: FromStr<Err: ToString>> FromRequestParts<S>
+    for Within<T, Part>
+{
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {

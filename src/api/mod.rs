@@ -1,10 +1,13 @@
 //! The HTTP API. A handler declares its route and its contract together, and stays thin.
 
+mod access;
 mod accounts;
 mod admission;
 mod body;
 mod clusters;
+mod cors;
 mod envelope;
+mod event_stream;
 mod events;
 mod extract;
 mod health;
@@ -19,14 +22,13 @@ mod rules;
 mod terraform;
 mod tokens;
 mod upgrades;
+mod webhooks;
 
 use std::sync::Arc;
 
 use axum::{
     Json, Router,
     http::{HeaderName, StatusCode, header},
-    response::Redirect,
-    routing::get,
 };
 use tower::ServiceBuilder;
 use tower_http::catch_panic::CatchPanicLayer;
@@ -35,7 +37,7 @@ use utoipa_swagger_ui::{Config, SwaggerUi};
 
 pub use self::admission::Limits;
 use self::problem::ApiError;
-use crate::app::App;
+use crate::{app::App, console, domain::Origin};
 
 type Routes = OpenApiRouter<Arc<App>>;
 type AppState = axum::extract::State<Arc<App>>;
@@ -57,7 +59,10 @@ fn routes() -> (Router<Arc<App>>, utoipa::openapi::OpenApi) {
         .merge(terraform::routes())
         .merge(accounts::routes())
         .merge(events::routes())
+        .merge(event_stream::routes())
+        .merge(webhooks::routes())
         .merge(tokens::routes())
+        .merge(access::routes())
         .merge(health::routes())
         .split_for_parts();
     openapi::add_shared_parts(&mut document);
@@ -69,7 +74,7 @@ pub fn openapi_json() -> serde_json::Result<String> {
     Ok(routes().1.to_pretty_json()? + "\n")
 }
 
-pub fn router(app: Arc<App>, limits: Limits) -> Router {
+pub fn router(app: Arc<App>, limits: Limits, cors_origins: &[Origin]) -> Router {
     let (router, document) = routes();
     // Swagger UI would otherwise send the document's address to an outside validator.
     let swagger = Config::default().validator_url("none").try_it_out_enabled(true);
@@ -80,12 +85,16 @@ pub fn router(app: Arc<App>, limits: Limits) -> Router {
             admission::admit,
         ))
         .layer(CatchPanicLayer::new());
-    router
+    let router = router
         .route_layer(axum::middleware::map_request(extract::refuse_query_on_writes))
         .merge(SwaggerUi::new("/docs").url("/openapi.json", document).config(swagger))
-        .route("/", get(Redirect::temporary("/docs/")))
+        .merge(console::router())
         .layer(layers)
-        .with_state(app)
+        .with_state(app);
+    match cors::for_origins(cors_origins) {
+        Some(cors) => router.layer(cors),
+        None => router,
+    }
 }
 
 fn tagged<T>(revision: i64, resource: T) -> Tagged<T> {

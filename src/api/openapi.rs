@@ -12,7 +12,7 @@ use utoipa::{
 
 use crate::{
     contract::Problem,
-    domain::{Drift, MemberState, State},
+    domain::{DeliveryState, Drift, MemberState, State},
 };
 
 #[derive(utoipa::OpenApi)]
@@ -22,7 +22,7 @@ use crate::{
         description = "Upgrades managed Kubernetes clusters in place. Add an account, register a cluster, \
                        plan, then start an upgrade and wait for it. An upgrade cannot be undone.",
     ),
-    components(schemas(Problem, Drift, MemberState, State)),
+    components(schemas(Problem, DeliveryState, Drift, MemberState, State)),
     security(("token" = [])),
     tags(
         (name = "Upgrades", description = "Plan, start and steer upgrades."),
@@ -32,6 +32,7 @@ use crate::{
         (name = "Clusters", description = "Records of clusters. Nothing here changes a cluster at its vendor."),
         (name = "Accounts", description = "Ways into vendors."),
         (name = "Events", description = "The audit trail."),
+        (name = "Webhooks", description = "Events, posted to you."),
         (name = "Tokens", description = "Access to this API."),
         (name = "Health", description = "Open without a token."),
     )
@@ -72,7 +73,7 @@ fn describe_parameters(operation: &mut Operation) {
             }
             _ => continue,
         };
-        parameter.description = Some(description.to_owned());
+        parameter.description.get_or_insert(description.to_owned());
     }
 }
 
@@ -94,8 +95,16 @@ fn describe_headers(operation: &mut Operation) {
             continue;
         };
         let body = serde_json::to_string(&response.content).unwrap_or_default();
-        let editable =
-            ["Account", "Cluster", "Freeze", "Policy", "Protection", "VersionBlock", "Window"];
+        let editable = [
+            "Account",
+            "Cluster",
+            "Freeze",
+            "Policy",
+            "Protection",
+            "VersionBlock",
+            "Webhook",
+            "Window",
+        ];
         let is_tagged = editable.iter().any(|it| body.contains(&format!("schemas/{it}\"")));
         let is_any = |statuses: [&str; 2]| statuses.contains(&status.as_str());
         let headers = [

@@ -11,6 +11,7 @@ use crate::{
     app::{Error, is_outage},
     contract::{FieldError, Finding, Problem},
     domain::Fault,
+    oidc::Refusal,
 };
 
 /// A problem that still lacks its request id. `envelope` adds that, and writes the body.
@@ -113,6 +114,12 @@ impl From<Error> for ApiError {
         let (status, code) = match &error {
             Error::Invalid { pointer, detail } => return Self::invalid(pointer, detail),
             Error::Database(cause) => return of_database(cause),
+            Error::Oidc(Refusal::IssuerUnavailable(_)) => {
+                return Self::unavailable("issuer_unavailable", error.to_string());
+            }
+            Error::UnknownToken | Error::Oidc(Refusal::Token(_)) => {
+                (Http::UNAUTHORIZED, "unauthorized")
+            }
             Error::NotFound(_) => (Http::NOT_FOUND, "not_found"),
             Error::NameTaken(_) | Error::ReservedToken => (Http::CONFLICT, "name_taken"),
             Error::AlreadyRegistered(_) => (Http::CONFLICT, "already_registered"),

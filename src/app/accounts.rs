@@ -138,6 +138,7 @@ impl App {
     /// accounts that no key opens.
     pub async fn reseal_credentials(&self) -> sqlx::Result<Vec<Name>> {
         self.reseal_kubeconfigs().await?;
+        self.reseal_webhooks().await?;
         let mut unreadable = Vec::new();
         for stored in
             store::accounts::sealed_by_other_keys(&self.db, &self.keyring.newest_id()).await?

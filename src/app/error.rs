@@ -1,6 +1,6 @@
 use crate::{
     domain::{Blocker, Fault, Name, NotAllowed, UpgradeId, VendorError},
-    planner, store,
+    oidc, planner, store,
     vendors::BadAccount,
 };
 
@@ -11,6 +11,10 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     #[error("{detail}")]
     Invalid { pointer: String, detail: String },
+    #[error("The token is unknown, expired or revoked.")]
+    UnknownToken,
+    #[error(transparent)]
+    Oidc(#[from] oidc::Refusal),
     #[error("There is no {0} by that name or id.")]
     NotFound(&'static str),
     #[error("The token admin is the setting KRATCHET_ADMIN_TOKEN, and is changed there.")]

@@ -5,8 +5,8 @@ use super::{
 };
 use crate::{
     domain::{
-        Account, Caller, Cluster, Event, EventId, Member, MemberState, Name, RolloutId, Rule,
-        Tally, Token, Upgrade, UpgradeId, may,
+        Account, Caller, Cluster, Delivery, DeliveryState, Event, EventId, Member, MemberState,
+        Name, RolloutId, Rule, Tally, Token, Upgrade, UpgradeId, Webhook, may,
     },
     store::{self, events::Visibility},
 };
@@ -135,6 +135,29 @@ impl App {
         let counts =
             store::inventory::matching(&self.db, &selectors, caller.selector.as_ref()).await?;
         Ok(paging.page(rules.into_iter().zip(counts).collect(), |(saved, _)| &saved.name))
+    }
+
+    pub async fn list_webhooks(
+        &self,
+        _: &Caller<may::Administer>,
+        paging: Paging<Name>,
+    ) -> Result<Page<Webhook>> {
+        let stored = store::webhooks::page(&self.db, paging.cursor.as_ref(), paging.rows()).await?;
+        let webhooks = stored.into_iter().map(|it| it.webhook).collect();
+        Ok(paging.page(webhooks, |webhook| &webhook.name))
+    }
+
+    pub async fn list_deliveries(
+        &self,
+        _: &Caller<may::Administer>,
+        name: &Name,
+        state: Option<DeliveryState>,
+        paging: Paging<EventId>,
+    ) -> Result<Page<Delivery>> {
+        let webhook = self.stored_webhook(name).await?.id;
+        let deliveries =
+            store::deliveries::page(&self.db, webhook, state, paging.cursor, paging.rows()).await?;
+        Ok(paging.page(deliveries, |delivery| &delivery.event))
     }
 
     pub async fn list_events(

@@ -2,6 +2,7 @@
 //! with its events.
 
 mod accounts;
+mod authentication;
 mod clusters;
 mod connections;
 mod discovery;
@@ -20,11 +21,14 @@ mod rollouts;
 mod rules;
 mod steering;
 mod tokens;
+mod trail;
 mod upgrades;
 mod waiting;
+mod webhooks;
 
 use secrecy::SecretString;
 use sqlx::PgPool;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use accounts::{AccountEdit, NewAccount};
@@ -39,7 +43,9 @@ pub use record::{Seen, record_observation, record_upgrade};
 pub use rollouts::{RolloutSteering, advance_rollout};
 pub use steering::{Decision, Steering};
 pub use tokens::IssuedToken;
+pub use trail::Follower;
 pub use upgrades::UpgradeOrder;
+pub use webhooks::Destination;
 
 pub use crate::planner::Expectations;
 pub use crate::store::{
@@ -49,6 +55,8 @@ pub use crate::store::{
     upgrades::Filter as UpgradeFilter,
 };
 use crate::{
+    domain::EventId,
+    oidc::Issuers,
     store::{self, pulse::Pulse, signals::Signals},
     telemetry::metrics::Stock,
     vendors::Connector,
@@ -63,6 +71,9 @@ pub struct App {
     keyring: Keyring,
     connections: connections::Connections,
     admin_token_hash: Vec<u8>,
+    issuers: Issuers,
+    /// The newest event, kept current while anyone follows the trail.
+    head: watch::Sender<EventId>,
 }
 
 impl App {
@@ -71,6 +82,7 @@ impl App {
         keyring: Keyring,
         connector: Connector,
         admin_token: &SecretString,
+        issuers: Issuers,
     ) -> Self {
         Self {
             db,
@@ -80,6 +92,8 @@ impl App {
             keyring,
             connections: connections::Connections::new(connector),
             admin_token_hash: tokens::hash(admin_token),
+            issuers,
+            head: watch::Sender::new(EventId(0)),
         }
     }
 

@@ -1,6 +1,6 @@
 //! API tokens. Only a hash of each is stored.
 
-use aws_lc_rs::{constant_time, digest, rand};
+use aws_lc_rs::{digest, rand};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::{
@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// The name under which `KRATCHET_ADMIN_TOKEN` acts.
-const ADMIN: &str = "admin";
+pub(super) const ADMIN: &str = "admin";
 
 pub struct IssuedToken {
     pub token: Token,
@@ -39,21 +39,6 @@ pub(super) fn hash(secret: &SecretString) -> Vec<u8> {
 }
 
 impl App {
-    pub async fn authenticate(&self, secret: &SecretString) -> Result<Option<Token>> {
-        let hash = hash(secret);
-        if constant_time::verify_slices_are_equal(&hash, &self.admin_token_hash).is_err() {
-            return Ok(store::tokens::find_unexpired(&self.db, &hash).await?);
-        }
-        Ok(ADMIN.parse().ok().map(|name| Token {
-            name,
-            roles: vec![Role::Admin],
-            selector: None,
-            expires_at: None,
-            created_at: Time::UNIX_EPOCH,
-            rotated_at: None,
-        }))
-    }
-
     pub async fn create_token(
         &self,
         caller: &Caller<may::Administer>,

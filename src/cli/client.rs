@@ -45,7 +45,7 @@ impl Client {
         let mut http = reqwest::Client::builder()
             .timeout(PATIENCE)
             .redirect(reqwest::redirect::Policy::none());
-        if crate::vendors::is_loopback(&origin.parse()?) {
+        if crate::outbound::is_loopback(&origin.parse()?) {
             http = http.no_proxy();
         }
         Ok(Self { http: http.build()?, origin, token })

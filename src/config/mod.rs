@@ -10,7 +10,7 @@ use secrecy::{ExposeSecret, SecretString};
 use sqlx::postgres::PgConnectOptions;
 
 use self::data_dir::DataDir;
-pub use crate::{api::Limits, vendors::Workload};
+pub use crate::{api::Limits, oidc::Settings as Oidc, vendors::Workload};
 use crate::{
     app::{EncryptionKey, IssuedToken, Keyring},
     domain::{Origin, text},
@@ -49,9 +49,17 @@ pub struct Settings {
     #[arg(long, env = "KRATCHET_ALLOW_LOST_KEYS", value_parser = clap::builder::BoolishValueParser::new())]
     allow_lost_keys: bool,
 
-    /// Comma-separated origins that an account's base_url, a key file's token_uri or a kubeconfig may name
+    /// Comma-separated origins that an account's base_url, a key file's token_uri, a kubeconfig or a webhook may name
     #[arg(long, env = "KRATCHET_ALLOWED_ORIGINS", value_name = "ORIGINS")]
     allowed_origins: Option<String>,
+
+    /// A YAML or JSON file of OpenID Connect issuers whose tokens are accepted, and the roles that they grant
+    #[arg(long, env = "KRATCHET_OIDC_FILE", value_name = "FILE")]
+    oidc_file: Option<String>,
+
+    /// Comma-separated origins of web pages that may call the API
+    #[arg(long, env = "KRATCHET_CORS_ORIGINS", value_name = "ORIGINS")]
+    cors_origins: Option<String>,
 
     /// Let accounts use this process's own workload identity, with credentials {"ambient": true}
     #[arg(long, env = "KRATCHET_AMBIENT_CREDENTIALS", value_parser = clap::builder::BoolishValueParser::new())]
@@ -81,7 +89,7 @@ pub struct Settings {
     #[arg(long, env = "KRATCHET_REFRESH_INTERVAL", default_value = "15m", value_name = "DURATION")]
     refresh_interval: String,
 
-    /// Requests at once on this replica, and as many again that only wait for an upgrade
+    /// Requests at once on this replica, as many again that only wait, and as many event streams
     #[arg(long, env = "KRATCHET_MAX_REQUESTS", default_value = "512", value_name = "COUNT")]
     max_requests: String,
 
@@ -106,6 +114,8 @@ pub struct Config {
     pub keyring: Keyring,
     pub allow_lost_keys: bool,
     pub allowed_origins: Vec<Origin>,
+    pub oidc: Oidc,
+    pub cors_origins: Vec<Origin>,
     /// Set if accounts may use the process's own identity.
     pub ambient: Option<Workload>,
     pub workers: usize,
@@ -149,6 +159,9 @@ impl Settings {
         let listen = listen_address(&self.listen).context("KRATCHET_LISTEN")?;
         let allowed_origins = origins(&self.allowed_origins).context("KRATCHET_ALLOWED_ORIGINS")?;
         let ambient_origins = origins(&self.ambient_origins).context("KRATCHET_AMBIENT_ORIGINS")?;
+        let cors_origins = origins(&self.cors_origins).context("KRATCHET_CORS_ORIGINS")?;
+        let oidc = given(&self.oidc_file).map(|path| Oidc::parse(&std::fs::read(path)?));
+        let oidc = oidc.transpose().context("KRATCHET_OIDC_FILE")?.unwrap_or_default();
         let workers = self
             .workers
             .trim()
@@ -198,6 +211,8 @@ impl Settings {
             keyring,
             allow_lost_keys: self.allow_lost_keys,
             allowed_origins,
+            oidc,
+            cors_origins,
             ambient: self
                 .ambient_credentials
                 .then(|| Workload { environment: environment(), origins: ambient_origins }),

@@ -22,6 +22,7 @@ mod terraform;
 mod tokens;
 mod upgrades;
 mod values;
+mod webhooks;
 
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
@@ -45,6 +46,7 @@ pub use terraform::*;
 pub use tokens::*;
 pub use upgrades::*;
 pub use values::{Date, Flag, Timestamp};
+pub use webhooks::*;
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct List<T> {

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{as_text, values::Timestamp};
-use crate::domain::{self, Name, Role, Selector};
+use crate::domain::{self, Actor, Name, Role, Selector};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -55,5 +55,20 @@ impl From<domain::Token> for Token {
             created_at: token.created_at,
             rotated_at: token.rotated_at,
         }
+    }
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Identity {
+    pub actor: Actor,
+    /// Empty for a person to whom no grant applies.
+    pub roles: Vec<Role>,
+    #[schema(example = "team=shop")]
+    pub selector: Option<String>,
+}
+
+impl From<domain::Identity> for Identity {
+    fn from(domain::Identity { actor, roles, selector }: domain::Identity) -> Self {
+        Self { actor, roles, selector: as_text(selector.as_ref()) }
     }
 }

@@ -22,7 +22,7 @@ as_keyword!(Role);
 /// Who did something.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Actor {
-    /// `token` or `system`; more may come.
+    /// `token`, `oidc` or `system`; more may come.
     #[schema(example = "token")]
     pub kind: String,
     /// A token's name outlives its rotation.
@@ -36,10 +36,24 @@ impl Actor {
         Self { kind, name }
     }
 
+    /// The issuer's name keeps one issuer's people from passing for another's.
+    pub fn oidc(issuer: &Name, subject: &str) -> Self {
+        let (kind, name) = ("oidc".to_owned(), format!("{issuer}:{subject}"));
+        Self { kind, name }
+    }
+
     pub fn system() -> Self {
         let (kind, name) = ("system".to_owned(), "kratchet".to_owned());
         Self { kind, name }
     }
+}
+
+/// Whom a bearer token stands for.
+#[derive(Debug, Clone)]
+pub struct Identity {
+    pub actor: Actor,
+    pub roles: Vec<Role>,
+    pub selector: Option<Selector>,
 }
 
 /// An API token, without its secret.
@@ -98,7 +112,7 @@ pub struct Caller<P> {
 }
 
 impl<P: Permission> Caller<P> {
-    pub fn admit(actor: Actor, roles: &[Role], selector: Option<Selector>) -> Option<Self> {
+    pub fn admit(Identity { actor, roles, selector }: Identity) -> Option<Self> {
         let is_allowed = roles.iter().any(|role| P::ROLES.contains(role));
         is_allowed.then(|| Self {
             actor,

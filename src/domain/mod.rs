@@ -30,9 +30,10 @@ pub(crate) mod text;
 mod trouble;
 mod upgrade;
 mod version;
+mod webhook;
 mod window;
 
-pub use access::{Actor, Caller, Permission, Role, Token, may};
+pub use access::{Actor, Caller, Identity, Permission, Role, Token, may};
 pub use account::{Account, Origin};
 pub use approval::{Override, Signature, Terms, Verdict};
 pub use calendar::{Calendar, Guards, Slot};
@@ -67,6 +68,7 @@ pub use upgrade::{
     Evidence, NotAllowed, Outcome, Resolution, State, StepRecord, StepState, Turn, Upgrade,
 };
 pub use version::{Minor, Version};
+pub use webhook::{Delivery, DeliveryAttempt, DeliveryState, TypePattern, Webhook};
 pub use window::{Day, TimeOfDay, Window, Zone};
 
 pub type Time = chrono::DateTime<chrono::Utc>;

@@ -5,10 +5,15 @@ use sqlx::{PgConnection, PgExecutor, PgPool, types::Json};
 use super::{parse, selector::predicate};
 use crate::domain::{Actor, Event, EventId, Name, NewEvent, RolloutId, Selector, UpgradeId};
 
+/// Also queues the event for each webhook that wants it.
 pub async fn record(db: &mut PgConnection, event: NewEvent) -> sqlx::Result<()> {
     sqlx::query!(
-        "insert into events (type, actor, cluster_id, upgrade_id, message, data, rollout_id)
-         values ($1, $2, $3, $4, $5, $6, $7)",
+        "with event as (
+             insert into events (type, actor, cluster_id, upgrade_id, message, data, rollout_id)
+             values ($1, $2, $3, $4, $5, $6, $7) returning id)
+         insert into deliveries (webhook_id, event_id)
+         select w.id, event.id from event, webhooks w
+         where types is null or types && array[$1, split_part($1, '.', 1) || '.*']",
         event.kind,
         Json(event.actor) as _,
         event.cluster.map(|id| id.0),
@@ -25,6 +30,19 @@ pub async fn record(db: &mut PgConnection, event: NewEvent) -> sqlx::Result<()> 
 /// Gives every committed event its place in the trail.
 pub async fn publish(db: impl PgExecutor<'_>) -> sqlx::Result<()> {
     sqlx::query!("select publish_events()").execute(db).await.map(drop)
+}
+
+/// Every event up to this one can be read.
+pub async fn head(db: &PgPool) -> sqlx::Result<EventId> {
+    publish(db).await?;
+    let last = sqlx::query_scalar!("select max(position) from events").fetch_one(db).await?;
+    Ok(EventId(last.unwrap_or_default()))
+}
+
+pub async fn find(db: &PgPool, id: EventId) -> sqlx::Result<Option<Event>> {
+    let all = Visibility { within: None, beyond_clusters: true };
+    let next = page(db, &Filter::default(), all, Some(EventId(id.0 - 1)), 1).await?.pop();
+    Ok(next.filter(|event| event.id == id))
 }
 
 #[derive(Default)]
@@ -88,7 +106,7 @@ pub async fn page(
 }
 
 /// Deletes some events that are older than `kept`, and says how many. A live upgrade or rollout
-/// keeps all of its own.
+/// keeps all of its own, and one that is still to be delivered stays.
 pub async fn prune(db: impl PgExecutor<'_>, kept: Duration) -> sqlx::Result<u64> {
     let pruned = sqlx::query!(
         "delete from events where id in (
@@ -96,6 +114,8 @@ pub async fn prune(db: impl PgExecutor<'_>, kept: Duration) -> sqlx::Result<u64>
              where at < now() - make_interval(secs => $1)
                and not exists (select from upgrades u where u.id = upgrade_id and outcome is null)
                and not exists (select from rollouts r where r.id = rollout_id and outcome is null)
+               and not exists (select from deliveries d join webhooks w on w.id = webhook_id
+                               where event_id = events.id and due_at is not null)
              limit 5000 for update skip locked)",
         kept.as_secs_f64(),
     );

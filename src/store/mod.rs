@@ -5,6 +5,7 @@
 
 pub mod accounts;
 pub mod clusters;
+pub mod deliveries;
 pub mod events;
 pub mod idempotency;
 pub mod intents;
@@ -20,6 +21,7 @@ mod selector;
 pub mod signals;
 pub mod tokens;
 pub mod upgrades;
+pub mod webhooks;
 
 use std::{str::FromStr, time::Duration};
 

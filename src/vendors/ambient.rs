@@ -8,8 +8,11 @@ use reqsign_core::{
     Context, Error, ErrorKind, FileRead, HttpSend, ProvideCredential, StaticEnv, time::Timestamp,
 };
 
-use super::{BadAccount, transport::Clients};
-use crate::domain::{Fault, Origin, VendorError};
+use super::BadAccount;
+use crate::{
+    domain::{Fault, Origin, VendorError},
+    outbound::Clients,
+};
 
 /// What the operator has told of the process's identity.
 #[derive(Clone, Default)]

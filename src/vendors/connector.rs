@@ -8,13 +8,14 @@ use serde_json::{Map, Value};
 use super::{
     PROFILES, Profile, Vendor,
     ambient::{Ambient, Workload},
-    transport::{
-        Buckets, Clients, Endpoint, Limits, Quota, QuotaBook, Transport, is_plain_segment,
-    },
+    transport::{Buckets, Endpoint, Limits, Quota, QuotaBook, Transport, is_plain_segment},
 };
-use crate::domain::{
-    Account, Origin,
-    text::{listed, quoted},
+use crate::{
+    domain::{
+        Account, Origin,
+        text::{listed, quoted},
+    },
+    outbound::Clients,
 };
 
 /// An account's secrets, by field name. `Debug` shows none of it.
@@ -52,13 +53,13 @@ pub struct Connector {
 impl Connector {
     /// With a `workload`, accounts may use its identity.
     pub fn new(
+        clients: Clients,
         allowed_origins: Vec<Origin>,
         workload: Option<Workload>,
         quotas: impl QuotaBook + 'static,
-    ) -> reqwest::Result<Self> {
-        let clients = Clients::new()?;
+    ) -> Self {
         let ambient = workload.map(|it| Ambient::new(it, clients.clone()));
-        Ok(Self { clients, allowed_origins, ambient, buckets: Arc::new(Buckets::new(quotas)) })
+        Self { clients, allowed_origins, ambient, buckets: Arc::new(Buckets::new(quotas)) }
     }
 
     /// An address that came with a request is someone's input, and would be sent secrets.

@@ -3,18 +3,21 @@
 use std::{fs, path::Path};
 
 /// Each layer, and the others that it may import.
-const LAYERS: [(&str, &[&str]); 11] = [
+const LAYERS: [(&str, &[&str]); 14] = [
     ("domain", &[]),
     ("sim", &[]),
     ("planner", &["domain"]),
     ("store", &["domain"]),
     ("contract", &["domain"]),
-    ("vendors", &["domain", "telemetry"]),
+    ("console", &[]),
+    ("oidc", &["domain", "outbound"]),
+    ("vendors", &["domain", "outbound", "telemetry"]),
     ("checks", &["domain", "vendors"]),
     ("terraform", &["contract", "domain", "vendors"]),
-    ("app", &["checks", "domain", "planner", "store", "telemetry", "vendors"]),
+    ("webhooks", &["app", "contract", "domain", "outbound", "store"]),
+    ("app", &["checks", "domain", "oidc", "planner", "store", "telemetry", "vendors"]),
     ("engine", &["app", "checks", "domain", "planner", "store", "telemetry", "vendors"]),
-    ("api", &["app", "contract", "domain", "telemetry", "vendors"]),
+    ("api", &["app", "console", "contract", "domain", "oidc", "telemetry", "vendors"]),
 ];
 
 /// The words of each file under `folder`, with the file's path.

@@ -15,6 +15,7 @@ mod leases;
 mod openapi;
 mod operation;
 mod plans;
+mod portals;
 mod proof;
 mod released;
 mod rig;

@@ -1,4 +1,4 @@
-"""Loopback servers for Kratchet to call: a collector of traces, and a proxy that leads nowhere."""
+"""Loopback servers for Kratchet to call: for traces, for webhooks, and a proxy to nowhere."""
 
 import socketserver
 import threading
@@ -45,6 +45,16 @@ class _Collect(BaseHTTPRequestHandler):
         self.end_headers()
 
 
+class _Receive(BaseHTTPRequestHandler):
+    server: Listener
+
+    def do_POST(self) -> None:
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.received.append(self.headers.as_bytes() + body)
+        self.send_response(204)
+        self.end_headers()
+
+
 class _Refuse(socketserver.StreamRequestHandler):
     server: Listener
 
@@ -65,6 +75,11 @@ def _serving(handler: type[socketserver.BaseRequestHandler]) -> Iterator[Listene
 
 def collector() -> AbstractContextManager[Listener]:
     return _serving(_Collect)
+
+
+def receiver() -> AbstractContextManager[Listener]:
+    """It keeps each request's headers and body, with an empty line between them."""
+    return _serving(_Receive)
 
 
 def refusing_proxy() -> AbstractContextManager[Listener]:

@@ -34,8 +34,9 @@ def cluster_with_an_api(sim: Simulator) -> Json:
 class Scene:
     """What an operation may use up is its own, so that the others still find theirs."""
 
-    def __init__(self, sim: Simulator, api: Kratchet, inside: Json) -> None:
-        """`inside` is what `cluster_with_an_api` gave."""
+    def __init__(self, sim: Simulator, api: Kratchet, inside: Json, portal: str) -> None:
+        """`inside` is what `cluster_with_an_api` gave, and `portal` receives webhooks."""
+        self._rules = RULES | {"webhooks": {"url": portal, "types": ["token.created"]}}
         self._kubeconfig = {"kubeconfig": inside["kubeconfig"]}
         self._sim, self._api, self._numbers = sim, api, count()
         add_accounts(sim, api, *VENDORS)
@@ -51,7 +52,7 @@ class Scene:
 
         member = Cluster(MEMBER, "gke").create(sim) | {"labels": {MEMBER: "yes"}}
         api.call("POST", "/clusters", member, expect=201)
-        for kind, rule in RULES.items():
+        for kind, rule in self._rules.items():
             for name in ("kept", "spare"):
                 api.call("PUT", f"/{kind}/{name}", rule)
         for name in ("inside", "inside-too"):
@@ -61,9 +62,11 @@ class Scene:
         operator = {"name": "requester", "roles": ["operator"]}
         token = api.call("POST", "/tokens", operator, expect=201)["token"]
         self._requester = Kratchet(api.origin, token)
+        event = api.call("GET", "/webhooks/kept/deliveries")["items"][0]["event"]
+        self._parts = {"cluster": MEMBER, "stage": STAGE, "event": event}
 
         self._by_resource = {
-            **{kind: ["kept"] for kind in RULES},
+            **{kind: ["kept"] for kind in self._rules},
             "rollouts": [self._held_rollout(), self._rollout(ORDER)],
             "accounts": list(VENDORS),
             "clusters": idle + [cluster.name for cluster in busy],
@@ -99,12 +102,13 @@ class Scene:
         resource = case.path.removeprefix("/v1/").partition("/")[0]
         if case.path_parameters:
             names = self._by_operation.get(operation) or self._by_resource[resource]
-            if resource in RULES and case.method.upper() == "DELETE":
+            if resource in self._rules and case.method.upper() == "DELETE":
                 names = ["spare"]
-            name, parts = dice.choice(names), {"cluster": MEMBER, "stage": STAGE}
-            case.path_parameters = {it: parts.get(it, name) for it in case.path_parameters}
+            name = dice.choice(names)
+            case.path_parameters = {it: self._parts.get(it, name) for it in case.path_parameters}
         if isinstance(case.body, dict) and dice.random() < REAL_SHARE:
-            real = RULES.get(resource) or self._real_fields(operation, dice.choice(list(VENDORS)))
+            vendor = dice.choice(list(VENDORS))
+            real = self._rules.get(resource) or self._real_fields(operation, vendor)
             # One generated field among good ones gets further than many.
             kept = dice.sample(list(case.body), min(len(case.body), dice.randint(0, 1)))
             case.body = real | {name: case.body[name] for name in kept} if real else case.body

@@ -24,7 +24,7 @@ from schemathesis.specs.openapi.checks import (
 from binary import BINARY
 from confinement import Dropped, Gate, confine
 from deployment import Replica, deployment
-from listeners import refusing_proxy
+from listeners import receiver, refusing_proxy
 from scene import Scene, cluster_with_an_api
 from service import Json
 
@@ -66,25 +66,30 @@ def closed(schema: Any) -> Any:
 
 SCHEMA = schemathesis.openapi.from_dict(
     closed(DOCUMENT), config=schemathesis.Config.from_dict({"seed": SEED})
-)
+).exclude(path="/v1/events/stream")  # It has no end to wait for.
 
 
 @pytest.fixture(scope="module")
 def run() -> Iterator[Run]:
-    with refusing_proxy() as proxy, deployment() as deployed, requests.Session() as session:
+    with (
+        refusing_proxy() as proxy,
+        receiver() as portal,
+        deployment() as deployed,
+        requests.Session() as session,
+    ):
         sim = deployed.sim
         inside = cluster_with_an_api(sim)
         replica = deployed.replica(
             # It outlives each test's capture of output.
             echo=False,
-            KRATCHET_ALLOWED_ORIGINS=f"{sim.origin},{inside['server']}",
+            KRATCHET_ALLOWED_ORIGINS=f"{sim.origin},{inside['server']},{portal.origin}",
             HTTP_PROXY=proxy.origin,
             HTTPS_PROXY=proxy.origin,
             KRATCHET_POLL_INTERVAL="2s",
             KRATCHET_SETTLE="3s",
         )
         assert replica.request("GET", "/openapi.json").json() == DOCUMENT
-        scene = Scene(sim, replica.api, inside)
+        scene = Scene(sim, replica.api, inside, portal.origin)
         session.adapters.clear()
         session.mount(f"{replica.origin}/", Gate(sim.origin))
 

@@ -112,6 +112,8 @@ fn config(
         keyring: key.expose_secret().parse().map_err(anyhow::Error::msg)?,
         allow_lost_keys: false,
         allowed_origins: vec![simulator.origin().parse()?],
+        oidc: Default::default(),
+        cors_origins: Vec::new(),
         ambient: None,
         workers: 8,
         limits: Limits { at_once: 512, time: Duration::from_mins(1) },

@@ -65,6 +65,7 @@ impl Stage {
 Kratchet is still up, with clusters for you to upgrade: shop on GKE, wiki on Vultr, and a fleet of 60
 on all six vendors, labelled team=shop. Ctrl-C removes everything.
 
+Console:    {url}/
 Swagger UI: {url}/docs
 Token:      {token}
 

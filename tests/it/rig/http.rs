@@ -60,7 +60,7 @@ impl Http {
         send(request.body(body)).await
     }
 
-    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         self.client.request(method, format!("{}{path}", self.origin)).headers(self.headers.clone())
     }
 }

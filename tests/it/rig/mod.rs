@@ -86,6 +86,8 @@ impl Rig {
             keyring: KEY.parse().unwrap(),
             allow_lost_keys: false,
             allowed_origins: vec![sim.http.origin.parse().unwrap()],
+            oidc: Default::default(),
+            cors_origins: Vec::new(),
             ambient: None,
             workers: 8,
             limits: Limits { at_once: 512, time: Duration::from_mins(1) },

@@ -1,0 +1,102 @@
+//! The audit trail as server-sent events.
+
+use std::{str::FromStr, sync::Arc, time::Duration};
+
+use axum::{
+    Extension,
+    extract::State,
+    http::HeaderMap,
+    response::{
+        IntoResponse,
+        sse::{self, KeepAlive, Sse},
+    },
+};
+use futures_util::{StreamExt, stream};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::{
+    Answer, ApiError, AppState, Routes, access::Bearer, admission::StreamPlace, extract::Query,
+};
+use crate::{
+    app::{App, EventFilter, Follower},
+    contract::Event,
+    domain::{self, Caller, EventId, Name, RolloutId, UpgradeId, may, text},
+};
+
+const KEEP_ALIVE: Duration = Duration::from_secs(10);
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(stream_events))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct StreamQuery {
+    #[param(value_type = Option<String>)]
+    cluster: Option<Name>,
+    #[param(value_type = Option<String>)]
+    upgrade: Option<UpgradeId>,
+    /// Includes the events of its members' upgrades.
+    #[param(value_type = Option<String>)]
+    rollout: Option<RolloutId>,
+    /// The last event that you saw, or `now`. Without it, the stream starts at the oldest.
+    cursor: Option<String>,
+}
+
+/// Stream events
+///
+/// Each message has the event's `id`, and the event as its `data`. The stream ends when the replica
+/// stops or the token no longer works; connect again with `Last-Event-ID`, and nothing is missed.
+#[utoipa::path(get, path = "/v1/events/stream", tag = "Events",
+    params(StreamQuery, ("Last-Event-ID" = Option<String>, Header, description = "Wins over `cursor`.")),
+    responses((status = 200, description = "Oldest first, without end.", body = String, content_type = "text/event-stream")))]
+async fn stream_events(
+    State(app): AppState,
+    _: Caller<may::Read>,
+    bearer: Bearer,
+    Extension(place): Extension<StreamPlace>,
+    headers: HeaderMap,
+    Query(StreamQuery { cluster, upgrade, rollout, cursor }): Query<StreamQuery>,
+) -> Answer<impl IntoResponse> {
+    let resumed = headers.get("last-event-id").map(|id| String::from_utf8_lossy(id.as_bytes()));
+    let id = |pointer, id: &str| EventId::from_str(id).map_err(|it| ApiError::invalid(pointer, it));
+    let after = match (resumed.filter(|id| !id.is_empty()), cursor) {
+        (Some(resumed), _) => id("/Last-Event-ID", &resumed)?,
+        (None, Some(cursor)) if text::keyword(&cursor) == "now" => app.newest_event().await?,
+        (None, Some(cursor)) => id("/cursor", &cursor)?,
+        (None, None) => EventId(0),
+    };
+    let follower = app.follow(EventFilter { cluster, upgrade, rollout }, after);
+    let stopping = app.stopping.clone().cancelled_owned();
+
+    // The next batch is read only once the client has taken the last.
+    let batches = stream::unfold(Reader { app, bearer, follower, _place: place }, Reader::next);
+    let messages = batches
+        .flat_map(stream::iter)
+        .map(|event| sse::Event::default().id(event.id.to_string()).json_data(Event::from(event)));
+    // An id with no data is no message, but gives a client that started at `now` a place to resume from.
+    let start = stream::iter([Ok(sse::Event::default().id(after.to_string()))]);
+    let body = Sse::new(start.chain(messages).take_until(stopping));
+    // Or nginx would hold the messages back.
+    Ok(([("x-accel-buffering", "no")], body.keep_alive(KeepAlive::new().interval(KEEP_ALIVE))))
+}
+
+struct Reader {
+    app: Arc<App>,
+    bearer: Bearer,
+    follower: Follower,
+    _place: StreamPlace,
+}
+
+impl Reader {
+    /// The token is checked for each batch, so one that is revoked sees nothing further.
+    async fn next(mut self) -> Option<(Vec<domain::Event>, Self)> {
+        let _ = tokio::time::timeout(KEEP_ALIVE, self.follower.until_behind()).await;
+        let caller = self.bearer.caller(&self.app).await.ok()?;
+        let events = self.app.catch_up(&caller, &mut self.follower).await.ok()?;
+        Some((events, self))
+    }
+}

@@ -1,0 +1,120 @@
+use axum::{Json, extract::State, http::StatusCode};
+use secrecy::ExposeSecret;
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::{
+    Answer, AppState, Routes, Tagged,
+    body::Body,
+    extract::{IfMatch, Named, Query, Within},
+    paging::{ByName, Limit, list, paging},
+    tagged,
+};
+use crate::{
+    contract::{Delivery, List, PutWebhook, Webhook},
+    domain::{Caller, DeliveryState, EventId, Name, may},
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_webhooks))
+        .routes(routes!(put_webhook, get_webhook, delete_webhook))
+        .routes(routes!(list_deliveries))
+        .routes(routes!(redeliver))
+}
+
+/// Put a webhook
+///
+/// From now on, matching events are posted to it, signed as Standard Webhooks. The first answer has
+/// the `secret`, and a later `PUT` keeps it.
+#[utoipa::path(put, path = "/v1/webhooks/{name}", tag = "Webhooks", request_body = PutWebhook,
+    params(("name" = String, Path, example = "portal"), ("If-Match" = Option<String>, Header)),
+    responses((status = 200, description = "Created or replaced.", body = Webhook)))]
+async fn put_webhook(
+    State(app): AppState,
+    caller: Caller<may::Administer>,
+    Named(name): Named<Name>,
+    IfMatch(revision): IfMatch,
+    Body(body): Body<PutWebhook>,
+) -> Answer<Tagged<Webhook>> {
+    let (webhook, secret) = app.put_webhook(&caller, &name, body.into_parts()?, revision).await?;
+    let secret = secret.map(|it| it.expose_secret().to_owned());
+    Ok(tagged(webhook.revision, Webhook { secret, ..webhook.into() }))
+}
+
+/// List webhooks
+#[utoipa::path(get, path = "/v1/webhooks", tag = "Webhooks", params(ByName),
+    responses((status = 200, description = "By name, without their secrets.", body = List<Webhook>)))]
+async fn list_webhooks(
+    State(app): AppState,
+    caller: Caller<may::Administer>,
+    Query(ByName { limit, cursor }): Query<ByName>,
+) -> Answer<Json<List<Webhook>>> {
+    Ok(list(app.list_webhooks(&caller, paging(limit, cursor)).await?))
+}
+
+/// Read a webhook
+#[utoipa::path(get, path = "/v1/webhooks/{name}", tag = "Webhooks", params(("name" = String, Path)),
+    responses((status = 200, description = "Without its secret.", body = Webhook)))]
+async fn get_webhook(
+    State(app): AppState,
+    caller: Caller<may::Administer>,
+    Named(name): Named<Name>,
+) -> Answer<Tagged<Webhook>> {
+    let webhook = app.webhook(&caller, &name).await?;
+    Ok(tagged(webhook.revision, webhook.into()))
+}
+
+/// Delete a webhook, with its log and whatever it has yet to be sent
+#[utoipa::path(delete, path = "/v1/webhooks/{name}", tag = "Webhooks",
+    params(("name" = String, Path), ("If-Match" = Option<String>, Header)),
+    responses((status = 204, description = "Deleted.")))]
+async fn delete_webhook(
+    State(app): AppState,
+    caller: Caller<may::Administer>,
+    Named(name): Named<Name>,
+    IfMatch(revision): IfMatch,
+) -> Answer<StatusCode> {
+    app.delete_webhook(&caller, &name, revision).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct DeliveryQuery {
+    state: Option<DeliveryState>,
+    #[param(value_type = Option<u32>)]
+    limit: Option<Limit>,
+    #[param(value_type = Option<String>)]
+    cursor: Option<EventId>,
+}
+
+/// List a webhook's deliveries
+#[utoipa::path(get, path = "/v1/webhooks/{name}/deliveries", tag = "Webhooks",
+    params(("name" = String, Path), DeliveryQuery),
+    responses((status = 200, description = "Newest first.", body = List<Delivery>)))]
+async fn list_deliveries(
+    State(app): AppState,
+    caller: Caller<may::Administer>,
+    Named(name): Named<Name>,
+    Query(DeliveryQuery { state, limit, cursor }): Query<DeliveryQuery>,
+) -> Answer<Json<List<Delivery>>> {
+    Ok(list(app.list_deliveries(&caller, &name, state, paging(limit, cursor)).await?))
+}
+
+/// Send an event again
+///
+/// It goes at once, with the same `webhook-id`, and its retries start over.
+#[utoipa::path(post, path = "/v1/webhooks/{name}/deliveries/{event}/redeliver", tag = "Webhooks",
+    params(("name" = String, Path), ("event" = String, Path)),
+    responses((status = 204, description = "Queued.")))]
+async fn redeliver(
+    State(app): AppState,
+    caller: Caller<may::Administer>,
+    Within(name, event): Within<Name, EventId>,
+) -> Answer<StatusCode> {
+    app.redeliver(&caller, &name, event).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

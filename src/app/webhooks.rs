@@ -1,0 +1,112 @@
+//! Webhooks and their secrets. The module `webhooks` does the sending.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use secrecy::{SecretSlice, SecretString};
+use url::Url;
+
+use super::{App, Error, Result, ensure_revision, tokens::random_bytes};
+use crate::{
+    domain::{Caller, EventId, Name, NewEvent, Webhook, may},
+    store::{self, webhooks::Stored},
+};
+
+pub struct Destination {
+    pub url: Url,
+    pub secret: SecretSlice<u8>,
+}
+
+impl App {
+    /// Gives the secret if it is new: for a new webhook, or one whose secret no key opens.
+    pub async fn put_webhook(
+        &self,
+        caller: &Caller<may::Administer>,
+        name: &Name,
+        (url, types): (Url, Option<Vec<String>>),
+        revision: Option<i64>,
+    ) -> Result<(Webhook, Option<SecretString>)> {
+        self.connections.connector.ensure_allowed("/url", &url)?;
+        let mut tx = self.db.begin().await?;
+        let old = store::webhooks::lock(&mut tx, name).await?;
+        if revision.is_some() && revision != old.as_ref().map(|it| it.webhook.revision) {
+            return Err(Error::Changed);
+        }
+        let verb = if old.is_some() { "updated" } else { "created" };
+        let (sealed, secret) =
+            match old.and_then(|it| self.keyring.reseal(&owner(name), &it.secret)) {
+                Some(kept) => (kept, None),
+                None => {
+                    let key = random_bytes();
+                    let secret = format!("whsec_{}", BASE64_STANDARD.encode(key));
+                    (self.keyring.seal(&owner(name), key.into()), Some(secret.into()))
+                }
+            };
+        // A path may hold a secret of the receiver's.
+        let origin = url.origin().ascii_serialization();
+        let event = event(verb, caller, name).with("origin", origin).with("types", &types);
+        store::events::record(&mut tx, event).await?;
+        let stored = store::webhooks::put(&mut tx, name, &url, types.as_deref(), &sealed).await?;
+        tx.commit().await?;
+        Ok((stored.webhook, secret))
+    }
+
+    pub async fn webhook(&self, _: &Caller<may::Administer>, name: &Name) -> Result<Webhook> {
+        Ok(self.stored_webhook(name).await?.webhook)
+    }
+
+    pub async fn delete_webhook(
+        &self,
+        caller: &Caller<may::Administer>,
+        name: &Name,
+        revision: Option<i64>,
+    ) -> Result<()> {
+        let mut tx = self.db.begin().await?;
+        let old = store::webhooks::lock(&mut tx, name).await?.ok_or(Error::NotFound("webhook"))?;
+        ensure_revision(revision, old.webhook.revision)?;
+        store::webhooks::delete(&mut tx, old.id).await?;
+        store::events::record(&mut tx, event("deleted", caller, name)).await?;
+        Ok(tx.commit().await?)
+    }
+
+    pub async fn redeliver(
+        &self,
+        _: &Caller<may::Administer>,
+        name: &Name,
+        event: EventId,
+    ) -> Result<()> {
+        let webhook = self.stored_webhook(name).await?.id;
+        let is_known = store::deliveries::requeue(&self.db, webhook, event).await?;
+        is_known.then_some(()).ok_or(Error::NotFound("delivery"))
+    }
+
+    /// Or why nothing may be sent: the settings can have changed since the webhook was put.
+    pub fn destination(&self, stored: Stored) -> Result<Destination, String> {
+        let Webhook { name, url, .. } = stored.webhook;
+        self.connections.connector.ensure_allowed("/url", &url).map_err(|it| it.detail)?;
+        let secret = (self.keyring.open(&owner(&name), &stored.secret))
+            .ok_or("no key opens the secret; put the webhook again to get a new one")?;
+        Ok(Destination { url, secret })
+    }
+
+    pub(super) async fn stored_webhook(&self, name: &Name) -> Result<Stored> {
+        store::webhooks::find(&self.db, name).await?.ok_or(Error::NotFound("webhook"))
+    }
+
+    pub(super) async fn reseal_webhooks(&self) -> sqlx::Result<()> {
+        let newest = self.keyring.newest_id();
+        for old in store::webhooks::sealed_by_other_keys(&self.db, &newest).await? {
+            if let Some(new) = self.keyring.reseal(&owner(&old.webhook.name), &old.secret) {
+                store::webhooks::reseal(&self.db, &old, &new).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn owner(name: &Name) -> String {
+    format!("webhook/{name}")
+}
+
+fn event(verb: &str, caller: &Caller<may::Administer>, name: &Name) -> NewEvent {
+    NewEvent::new(format!("webhook.{verb}"), &caller.actor, format!("Webhook {name} was {verb}"))
+        .with("name", name)
+}

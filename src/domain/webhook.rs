@@ -1,0 +1,83 @@
+//! Where events are sent, and how that went.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::{
+    EventId, Name, Time,
+    text::{Invalid, as_keyword, as_text, keyword, quoted},
+};
+
+#[derive(Debug, Clone)]
+pub struct Webhook {
+    pub name: Name,
+    pub url: Url,
+    /// `None` for every type.
+    pub types: Option<Vec<String>>,
+    pub revision: i64,
+    pub created_at: Time,
+    pub updated_at: Time,
+}
+
+/// The type of an event, or `subject.*` for all of a subject's.
+#[derive(Debug, Clone)]
+pub struct TypePattern(String);
+
+impl FromStr for TypePattern {
+    type Err = Invalid;
+
+    fn from_str(input: &str) -> Result<Self, Invalid> {
+        let pattern = keyword(input);
+        let is_word = |word: &str| {
+            (1..=64).contains(&word.len())
+                && word.chars().all(|c| c.is_ascii_lowercase() || c == '_')
+        };
+        match pattern.split_once('.') {
+            Some((subject, verb)) if is_word(subject) && (verb == "*" || is_word(verb)) => {
+                Ok(Self(pattern))
+            }
+            _ => Err(Invalid(format!(
+                "{} is not a type of event; write it like upgrade.failed or upgrade.*",
+                quoted(input)
+            ))),
+        }
+    }
+}
+
+impl fmt::Display for TypePattern {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+as_text!(TypePattern, "a type of event, as text");
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum DeliveryState {
+    Pending,
+    Delivered,
+    Failed,
+}
+
+as_keyword!(DeliveryState);
+
+#[derive(Debug, Clone)]
+pub struct Delivery {
+    pub event: EventId,
+    pub kind: String,
+    pub state: DeliveryState,
+    pub due_at: Option<Time>,
+    pub attempts: Vec<DeliveryAttempt>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct DeliveryAttempt {
+    pub at: chrono::DateTime<chrono::Utc>,
+    /// The HTTP status, if there was an answer.
+    pub status: Option<u16>,
+    /// Null if the event was delivered.
+    pub error: Option<String>,
+}

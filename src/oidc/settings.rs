@@ -1,0 +1,145 @@
+//! The file that `KRATCHET_OIDC_FILE` names.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, ensure};
+use jsonwebtoken::{Algorithm, AlgorithmFamily};
+use serde::Deserialize;
+use serde_json::Value;
+use url::Url;
+
+use crate::{
+    domain::{Name, Role, Selector},
+    outbound::is_loopback,
+};
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    pub(super) issuers: Vec<Issuer>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Issuer {
+    pub name: Name,
+    /// Kept as text, since a token's `iss` has to match it to the letter.
+    pub issuer: String,
+    pub audience: String,
+    #[serde(default = "usual_algorithms")]
+    pub algorithms: Vec<Algorithm>,
+    #[serde(default = "usual_name_claim")]
+    pub name_claim: String,
+    pub grants: Vec<Grant>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Grant {
+    when: BTreeMap<String, String>,
+    pub roles: Vec<Role>,
+    pub selector: Option<Selector>,
+}
+
+fn usual_algorithms() -> Vec<Algorithm> {
+    vec![Algorithm::RS256, Algorithm::ES256]
+}
+
+fn usual_name_claim() -> String {
+    "sub".to_owned()
+}
+
+impl Settings {
+    pub fn parse(file: &[u8]) -> anyhow::Result<Self> {
+        let settings: Self = serde_saphyr::from_str(&encoding_rs::UTF_8.decode(file).0)?;
+        for (index, it) in settings.issuers.iter().enumerate() {
+            let is_same = |other: &Issuer| other.name == it.name || other.issuer == it.issuer;
+            ensure!(
+                !settings.issuers[..index].iter().any(is_same),
+                "the issuer {} has the name or the address of an earlier one",
+                it.name
+            );
+            it.check().with_context(|| format!("the issuer {}", it.name))?;
+        }
+        Ok(settings)
+    }
+}
+
+impl Issuer {
+    fn check(&self) -> anyhow::Result<()> {
+        let is_trusted = |url: Url| url.scheme() == "https" || is_loopback(&url);
+        ensure!(
+            self.issuer.parse().is_ok_and(is_trusted),
+            "`issuer` has to be an https:// address"
+        );
+        ensure!(!self.audience.trim().is_empty(), "`audience` is empty");
+        ensure!(
+            self.algorithms.iter().all(|it| it.family() != AlgorithmFamily::Hmac),
+            "`algorithms` takes only those with public keys, such as RS256"
+        );
+        for grant in &self.grants {
+            ensure!(!grant.when.is_empty(), "a grant with an empty `when` would admit anyone");
+            ensure!(!grant.roles.is_empty(), "a grant needs at least one role");
+            ensure!(
+                grant.selector.is_none() || !grant.roles.contains(&Role::Admin),
+                "an admin can relabel any cluster, so that role takes no selector"
+            );
+        }
+        Ok(())
+    }
+}
+
+impl Grant {
+    pub fn applies_to(&self, claims: &Value) -> bool {
+        self.when.iter().all(|(name, wanted)| holds(claim(claims, name), wanted))
+    }
+}
+
+/// A name that begins with a slash is a JSON pointer, for nested claims.
+pub(super) fn claim<'a>(claims: &'a Value, name: &str) -> &'a Value {
+    let found = if name.starts_with('/') { claims.pointer(name) } else { claims.get(name) };
+    found.unwrap_or(&Value::Null)
+}
+
+fn holds(claim: &Value, wanted: &str) -> bool {
+    match claim {
+        Value::String(text) => text == wanted,
+        Value::Array(items) => items.iter().any(|item| holds(item, wanted)),
+        Value::Bool(flag) => wanted.parse() == Ok(*flag),
+        Value::Number(number) => number.to_string() == wanted,
+        Value::Null | Value::Object(_) => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FILE: &str = "issuers:\n- name: corp\n  issuer: https://id.example\n  audience: kratchet\n  grants:\n  - {when: {team: 42, staff: true}, roles: [Viewer], selector: env=dev}\n";
+
+    #[test]
+    fn a_file_reads_the_same_however_it_was_saved() {
+        let utf16 = format!("\u{feff}{FILE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let windows = format!("\u{feff}{}", FILE.replace('\n', "\r\n")).into_bytes();
+        for saved in [FILE.into(), windows, utf16] {
+            let grant = &Settings::parse(&saved).unwrap().issuers[0].grants[0];
+            assert!(grant.applies_to(&serde_json::json!({"team": [7, 42], "staff": true})));
+            assert!(!grant.applies_to(&serde_json::json!({"team": 42})));
+        }
+    }
+
+    #[test]
+    fn a_file_that_would_admit_too_many_is_refused_with_the_cause() {
+        let cases = [
+            ("https://id", "http://id", "https://"),
+            ("{team: 42, staff: true}", "{}", "would admit anyone"),
+            ("Viewer", "admin", "takes no selector"),
+            ("  grants", "  algorithms: [HS256]\n  grants", "public keys"),
+            ("selector", "selecter", "selecter"),
+        ];
+        for (old, new, cause) in cases {
+            let error = Settings::parse(FILE.replace(old, new).as_bytes()).err().unwrap();
+            assert!(format!("{error:#}").contains(cause), "{error:#}");
+        }
+    }
+}

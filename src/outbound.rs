@@ -1,0 +1,54 @@
+//! The HTTP clients for every call that the service makes. They follow no redirect and never retry.
+
+use std::time::Duration;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Short enough that a write on its way can be recorded while the service drains.
+const CALL_TIMEOUT: Duration = Duration::from_secs(20);
+
+#[derive(Debug, Clone)]
+pub struct Clients {
+    proxied: reqwest::Client,
+    direct: reqwest::Client,
+}
+
+impl Clients {
+    pub fn new() -> reqwest::Result<Self> {
+        let builder = || {
+            reqwest::Client::builder()
+                .user_agent(concat!("kratchet/", env!("CARGO_PKG_VERSION")))
+                .redirect(reqwest::redirect::Policy::none())
+                .retry(reqwest::retry::never())
+                .connect_timeout(CONNECT_TIMEOUT)
+                .timeout(CALL_TIMEOUT)
+        };
+        Ok(Self { proxied: builder().build()?, direct: builder().no_proxy().build()? })
+    }
+
+    /// A proxy has no way to our own loopback.
+    pub fn for_url(&self, url: &url::Url) -> &reqwest::Client {
+        if is_loopback(url) { &self.direct } else { &self.proxied }
+    }
+
+    /// Platforms hand out identities over plain HTTP, at addresses that only this machine reaches.
+    pub fn for_identity(&self, url: &url::Url) -> &reqwest::Client {
+        if url.scheme() == "http" { &self.direct } else { self.for_url(url) }
+    }
+}
+
+pub fn is_loopback(url: &url::Url) -> bool {
+    match url.host() {
+        Some(url::Host::Ipv4(address)) => address.is_loopback(),
+        Some(url::Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(url::Host::Domain("localhost")),
+    }
+}
+
+/// In words of our own, since the error's would quote the address.
+pub fn why_unanswered(error: &reqwest::Error) -> &'static str {
+    match error {
+        _ if error.is_timeout() => "no answer came in time",
+        _ if error.is_connect() => "no connection could be made",
+        _ => "the connection broke",
+    }
+}

@@ -1,0 +1,174 @@
+use std::sync::{Arc, Mutex};
+
+use axum::{Json, extract::State, routing::get};
+use jsonwebtoken::{Algorithm, EncodingKey, Header, jwk::Jwk};
+use kratchet::config::Oidc;
+
+use crate::rig::*;
+
+#[derive(Default)]
+struct Published {
+    discovery: Value,
+    keys: Vec<Value>,
+}
+
+struct Issuer {
+    address: String,
+    published: Arc<Mutex<Published>>,
+    key: (String, EncodingKey),
+}
+
+fn new_key(id: &str) -> (String, EncodingKey) {
+    let pair = rcgen::KeyPair::generate().unwrap();
+    (id.to_owned(), EncodingKey::from_ec_der(&pair.serialize_der()))
+}
+
+impl Issuer {
+    async fn start() -> Self {
+        type Shared = State<Arc<Mutex<Published>>>;
+        let published = Arc::new(Mutex::new(Published::default()));
+        let discovery = async |it: Shared| Json(it.lock().unwrap().discovery.clone());
+        let keys = async |it: Shared| Json(json!({"keys": it.lock().unwrap().keys}));
+        let router = axum::Router::new()
+            .route("/realm/.well-known/openid-configuration", get(discovery))
+            .route("/keys", get(keys));
+        let origin = super::serve(router.with_state(published.clone())).await;
+        let address = format!("{origin}/realm/");
+        published.lock().unwrap().discovery =
+            json!({"issuer": address, "jwks_uri": format!("{origin}/keys")});
+        let issuer = Self { address, published, key: new_key("first") };
+        issuer.publish();
+        issuer
+    }
+
+    fn publish(&self) {
+        let mut key = Jwk::from_encoding_key(&self.key.1, Algorithm::ES256).unwrap();
+        key.common.key_id = Some(self.key.0.clone());
+        self.published.lock().unwrap().keys = vec![json!({"kty": "new"}), json!(key)];
+    }
+
+    fn claims(&self, changes: Value) -> Value {
+        let exp = chrono::Utc::now().timestamp() + 3600;
+        let usual = json!({
+            "iss": self.address, "aud": ["other", "kratchet"], "exp": exp,
+            "email": "on-call@example.com", "groups": ["staff", "platform"],
+        });
+        let mut claims = with(usual, changes);
+        claims.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+        claims
+    }
+
+    fn token(&self, changes: Value) -> String {
+        let header = Header { kid: Some(self.key.0.clone()), ..Header::new(Algorithm::ES256) };
+        jsonwebtoken::encode(&header, &self.claims(changes), &self.key.1).unwrap()
+    }
+
+    fn settings(&self, name: &str) -> Value {
+        json!({
+            "name": name, "issuer": self.address, "audience": "kratchet", "name_claim": "email",
+            "grants": [
+                {"when": {"groups": "platform"}, "roles": ["operator", "approver"]},
+                {"when": {"/realm/roles": "shop"}, "roles": ["viewer"], "selector": "team=shop"},
+                {"when": {"groups": "late"}, "roles": ["admin"]},
+            ],
+        })
+    }
+}
+
+async fn trusting(issuers: Value) -> Rig {
+    let oidc = Oidc::parse(json!({"issuers": issuers}).to_string().as_bytes()).unwrap();
+    Rig::configured(|config| config.oidc = oidc).await
+}
+
+async fn whoami(rig: &Rig, token: &str) -> Reply {
+    rig.api.with_token(token).get("/v1/whoami").await
+}
+
+#[tokio::test]
+async fn the_person_is_the_actor_and_cannot_approve_their_own_request() {
+    let issuer = Issuer::start().await;
+    let rig = trusting(json!([issuer.settings("corp")])).await;
+    rig.add(gke()).await;
+    rig.api.put("/v1/protections/all", json!({"selector": "*"})).await.is(200);
+    let person = rig.api.with_token(&issuer.token(json!({})));
+    let asked = person.post("/v1/clusters/shop/upgrades", json!({"version": "1.34"})).await;
+    let upgrade = Upgrade::accepted(&person, asked);
+    upgrade.waits_for("approval_required").await;
+
+    let fresh = rig.api.with_token(&issuer.token(json!({"jti": "another"})));
+    upgrade.as_seen_by(&fresh).post("approve", json!({})).await.problem(403, "forbidden");
+    let second = rig.api.with_token(&issuer.token(json!({"email": "release@example.com"})));
+    upgrade.as_seen_by(&second).post("approve", json!({})).await.ok();
+    upgrade.ends("succeeded").await;
+    let trail = person.get(&format!("/v1/events?upgrade={}", upgrade.id)).await.is(200);
+    let actor = json!({"kind": "oidc", "name": "corp:on-call@example.com"});
+    assert_eq!(trail["items"][0]["actor"], actor);
+    assert!(!rig.dump().await.contains("eyJ0eXAi"));
+}
+
+#[tokio::test]
+async fn the_first_grant_that_applies_gives_the_roles_and_the_selector() {
+    let issuer = Issuer::start().await;
+    let rig = trusting(json!([issuer.settings("corp")])).await;
+    rig.add(gke()).await;
+    let narrow = issuer.token(json!({"groups": "late", "realm": {"roles": ["shop"]}}));
+    let seen = whoami(&rig, &narrow).await.is(200);
+    assert_eq!((&seen["roles"], &seen["selector"]), (&json!(["viewer"]), &json!("team=shop")));
+    rig.api.with_token(&narrow).get("/v1/clusters/shop").await.problem(404, "not_found");
+
+    let stranger = issuer.token(json!({"groups": ["platform-guests"]}));
+    assert_eq!(whoami(&rig, &stranger).await.is(200)["roles"], json!([]));
+    rig.api.with_token(&stranger).get("/v1/clusters").await.problem(403, "forbidden");
+}
+
+#[tokio::test]
+async fn a_token_that_fails_any_check_is_refused_with_the_cause() {
+    let (corp, ci) = (Issuer::start().await, Issuer::start().await);
+    let rig = trusting(json!([corp.settings("corp"), ci.settings("ci")])).await;
+    let name = whoami(&rig, &ci.token(json!({}))).await.is(200)["actor"]["name"].take();
+    assert_eq!(name, "ci:on-call@example.com");
+
+    let now = chrono::Utc::now().timestamp();
+    let shared = EncodingKey::from_secret(&[7; 64]).unwrap();
+    let symmetric = jsonwebtoken::encode(&Header::default(), &corp.claims(json!({})), &shared);
+    let payload = corp.token(json!({})).split('.').nth(1).unwrap().to_owned();
+    let cases = [
+        (corp.token(json!({"exp": now - 120})), "expired"),
+        (corp.token(json!({"exp": null})), "lacks"),
+        (corp.token(json!({"nbf": now + 3000})), "not valid yet"),
+        (corp.token(json!({"aud": "other"})), "another audience"),
+        (corp.token(json!({"aud": null})), "lacks"),
+        (corp.token(json!({"iss": corp.address.trim_end_matches('/')})), "its issuer is not"),
+        (corp.token(json!({"email": null})), "no name"),
+        (corp.token(json!({"email": "a\nb"})), "no name"),
+        (corp.token(json!({"email_verified": false})), "not verified"),
+        (ci.token(json!({"iss": corp.address})), "signature"),
+        (symmetric.unwrap(), "algorithm"),
+        // The header is {"alg":"none"}.
+        (format!("eyJhbGciOiJub25lIn0.{payload}."), "not a JWT"),
+    ];
+    for (token, cause) in cases {
+        mentions(&whoami(&rig, &token).await.problem(401, "unauthorized")["detail"], cause);
+    }
+}
+
+#[tokio::test]
+async fn a_new_key_is_fetched_and_known_keys_outlast_an_issuer_that_is_away() {
+    let mut issuer = Issuer::start().await;
+    let rig = trusting(json!([issuer.settings("corp")])).await;
+    let status = async |token: &str| whoami(&rig, token).await.status;
+    let old = issuer.token(json!({}));
+    assert_eq!(status(&old).await, 200);
+
+    issuer.key = new_key("second");
+    issuer.publish();
+    let new = issuer.token(json!({}));
+    eventually(async || status(&new).await, |it| *it == 200).await;
+    assert_eq!(status(&old).await, 401);
+
+    issuer.published.lock().unwrap().discovery["issuer"] = json!("another");
+    eventually(async || status(&old).await, |it| *it == 503).await;
+    whoami(&rig, &old).await.problem(503, "issuer_unavailable");
+    assert_eq!(status(&new).await, 200);
+    rig.api.get("/v1/tokens").await.is(200);
+}
