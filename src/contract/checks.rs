@@ -14,7 +14,16 @@ pub struct Check {
     pub status: CheckStatus,
     /// What was found and what to do about it, or why nothing could be seen.
     pub message: String,
-    pub at: DateTime<Utc>,
+    /// When an upgrade last ran it. A plan's checks have just run, and leave it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub at: Option<DateTime<Utc>>,
+}
+
+impl Check {
+    /// Without its time, so that two plans of an unchanged cluster are equal.
+    pub(super) fn in_plan(check: domain::Check) -> Self {
+        Self { at: None, ..check.into() }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -61,7 +70,7 @@ pub struct Kubeconfig {
 
 impl From<domain::Check> for Check {
     fn from(domain::Check { code, status, message, at }: domain::Check) -> Self {
-        Self { code: code.to_string(), status, message, at }
+        Self { code: code.to_string(), status, message, at: Some(at) }
     }
 }
 

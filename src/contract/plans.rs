@@ -122,7 +122,7 @@ impl UpgradeRequest {
     ],
     "blockers": [],
     "warnings": [{"code": "blocked_drain", "message": "GKE honours disruption budgets for one hour on each node, and then evicts by force."}],
-    "checks": [{"code": "nodes_ready", "status": "pass", "message": "Every node is ready: 6.", "at": "2026-11-02T08:00:00Z"}]
+    "checks": [{"code": "nodes_ready", "status": "pass", "message": "Every node is ready: 6."}]
 }))]
 pub struct Plan {
     /// Covers the target and the steps. Send it as `plan_hash` to start exactly this plan.
@@ -200,7 +200,7 @@ impl Plan {
             steps: plan.steps.iter().map(Step::from).collect(),
             blockers: plan.blockers.into_iter().map(Finding::from).collect(),
             warnings: plan.warnings.into_iter().map(Finding::from).collect(),
-            checks: plan.checks.into_iter().map(Check::from).collect(),
+            checks: plan.checks.into_iter().map(Check::in_plan).collect(),
         }
     }
 }

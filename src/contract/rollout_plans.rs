@@ -95,7 +95,7 @@ impl From<domain::RolloutPlan> for RolloutPlan {
             steps: plan.steps.iter().map(Step::from).collect(),
             blockers: plan.blockers.into_iter().map(Finding::from).collect(),
             warnings: plan.warnings.into_iter().map(Finding::from).collect(),
-            checks: plan.checks.into_iter().map(Check::from).collect(),
+            checks: plan.checks.into_iter().map(Check::in_plan).collect(),
         };
         Self {
             hash,

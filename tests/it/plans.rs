@@ -4,7 +4,7 @@ use crate::rig::*;
 async fn a_plan_shows_the_steps_and_writes_nothing_anywhere() {
     let rig = Rig::with_cluster(gke()).await;
     let before = rig.dump().await;
-    insta::assert_json_snapshot!(rig.plan(json!({"version": "1.35"})).await, {".hash" => "[hash]"});
+    insta::assert_json_snapshot!(rig.plan(json!({"version": "1.35"})).await, {".checks" => "[checks]", ".hash" => "[hash]"});
     assert_eq!(rig.dump().await, before);
     assert!(rig.sim.writes("shop").await.is_empty());
 }
@@ -25,7 +25,7 @@ async fn an_upgrade_is_accepted_with_its_location() {
     let rig = Rig::with_cluster(vultr()).await;
     let reply = rig.ask(json!({"version": "1.34", "reason": " CHG-1042\r\n"})).await;
     assert_eq!(reply.header("location"), format!("/v1/upgrades/{}", text(&reply.body["id"])));
-    insta::assert_json_snapshot!(reply.is(202), {".id" => "[id]", ".plan_hash" => "[hash]", ".created_at" => "[time]"});
+    insta::assert_json_snapshot!(reply.is(202), {".checks" => "[checks]", ".id" => "[id]", ".plan_hash" => "[hash]", ".created_at" => "[time]"});
 }
 
 #[tokio::test]

@@ -193,7 +193,8 @@ async fn what_eks_cannot_do_is_refused_before_any_write() {
 #[tokio::test]
 async fn an_insight_that_stops_the_hop_is_never_forced() {
     let rig = rig(json!({"insights": [{"name": "Deprecated APIs", "status": "ERROR"}]})).await;
-    rig.start_to("1.34").await.fails("vendor_refused").await;
+    let waived = json!({"version": "1.34", "waive": ["upgrade_insights"], "reason": "Known"});
+    rig.start(waived).await.fails("vendor_refused").await;
     assert_eq!(rig.sim.writes("shop").await.len(), 1);
 }
 
