@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, bail};
-use reqwest::{Method, RequestBuilder};
+use anyhow::Context;
+use reqwest::{Method, RequestBuilder, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -32,6 +32,27 @@ impl Refusal {
     pub fn of(error: &anyhow::Error) -> Option<&Problem> {
         error.downcast_ref::<Self>().map(|refusal| &refusal.0)
     }
+}
+
+/// An answer that is not Kratchet's, such as a proxy's.
+#[derive(Debug, thiserror::Error)]
+#[error("{origin} answered {status}")]
+struct ForeignAnswer {
+    origin: String,
+    status: StatusCode,
+}
+
+/// Whether the service is away or unwell, so that the same request may work later.
+pub fn is_outage(error: &anyhow::Error) -> bool {
+    let is_passing = |it: &ForeignAnswer| {
+        it.status.is_server_error() || it.status == StatusCode::TOO_MANY_REQUESTS
+    };
+    let is_unwell = |it: &Problem| {
+        matches!(&*it.code, "database_unavailable" | "overloaded" | "request_timeout")
+    };
+    error.is::<reqwest::Error>()
+        || error.downcast_ref().is_some_and(is_passing)
+        || Refusal::of(error).is_some_and(is_unwell)
 }
 
 /// A query string, without the parameters that have no value.
@@ -82,6 +103,14 @@ impl Client {
         self.send(self.request(Method::PATCH, path).json(body)).await
     }
 
+    pub async fn put<T: DeserializeOwned>(&self, path: &str, body: &Value) -> anyhow::Result<T> {
+        self.send(self.request(Method::PUT, path).json(body)).await
+    }
+
+    pub async fn delete(&self, path: &str) -> anyhow::Result<()> {
+        self.send(self.request(Method::DELETE, path)).await
+    }
+
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let request = self.http.request(method, format!("{}{path}", self.origin));
         match &self.token {
@@ -108,7 +137,7 @@ impl Client {
         }
         match serde_json::from_slice(&body) {
             Ok(problem) => Err(Refusal(problem).into()),
-            Err(_) => bail!("{origin} answered {status}"),
+            Err(_) => Err(ForeignAnswer { origin: origin.clone(), status }.into()),
         }
     }
 }

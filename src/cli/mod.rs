@@ -1,17 +1,25 @@
 //! The command line.
 
 mod client;
+mod commands;
+mod consent;
 mod demo;
+mod documents;
+mod exit;
+mod follow;
+mod output;
 mod remote;
+mod service;
 mod terraform;
+mod views;
 
 use std::{io::Write, process::ExitCode, time::Duration};
 
 use anyhow::Context;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::remote::Exit;
+use self::{exit::Exit, output::Page};
 use crate::{
     api,
     config::{DEFAULT_LISTEN, Settings, listen_address},
@@ -30,8 +38,12 @@ enum Command {
     Demo(demo::Options),
     /// Serve simulated vendors, to rehearse on
     Sim(SimOptions),
+    #[command(flatten)]
+    Remote(Box<commands::Command>),
     /// Keep Terraform from destroying clusters, and register those that it manages
     Terraform(terraform::Options),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
     /// Print the OpenAPI document
     Openapi,
     /// Exit with 0 if the service on this machine is ready
@@ -59,13 +71,16 @@ struct SimOptions {
 }
 
 pub fn main() -> ExitCode {
-    match run(Command::parse()) {
-        Ok(exit) => exit.into(),
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            Exit::Error.into()
+    let command = match Command::try_parse() {
+        Ok(command) => command,
+        Err(error) if error.use_stderr() => {
+            // It quotes the arguments, which a script may have taken from anywhere.
+            Page::of(error.render().to_string().lines()).eprint();
+            return Exit::Usage.into();
         }
-    }
+        Err(help) => help.exit(),
+    };
+    run(command).unwrap_or_else(|error| exit::report(&error)).into()
 }
 
 fn run(command: Command) -> anyhow::Result<Exit> {
@@ -81,6 +96,8 @@ fn run(command: Command) -> anyhow::Result<Exit> {
             Command::Sim(options) => simulate(&options).await,
             Command::Openapi => Ok(std::io::stdout().write_all(api::openapi_json()?.as_bytes())?),
             Command::Health { listen } => check_health(&listen).await,
+            Command::Completions { shell } => print_completions(shell),
+            Command::Remote(command) => return command.run().await,
             Command::Terraform(options) => return terraform::run(options).await,
         }
         .map(|()| Exit::Done)
@@ -112,6 +129,12 @@ async fn simulate(options: &SimOptions) -> anyhow::Result<()> {
     );
     told_to_stop.await;
     Ok(())
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "kratchet", &mut script);
+    output::print(&String::from_utf8(script)?)
 }
 
 async fn check_health(listen: &str) -> anyhow::Result<()> {

@@ -4,7 +4,6 @@ use std::{
     fs::File,
     io::{Read, stdin},
     path::Path,
-    process::ExitCode,
 };
 
 use anyhow::{Context, ensure};
@@ -14,9 +13,10 @@ use super::client::Client;
 use crate::config::DEFAULT_LISTEN;
 
 #[derive(clap::Args)]
+#[command(next_display_order = 100)]
 pub struct Remote {
     /// The service. Its token is read from KRATCHET_TOKEN [default: http://127.0.0.1:8080]
-    #[arg(long, env = "KRATCHET_URL", global = true, value_name = "URL")]
+    #[arg(long, env = "KRATCHET_URL", hide_env_values = true, global = true, value_name = "URL")]
     url: Option<String>,
     /// A file that holds the token, in place of KRATCHET_TOKEN
     #[arg(long, env = "KRATCHET_TOKEN_FILE", global = true, value_name = "FILE")]
@@ -30,20 +30,6 @@ pub struct Remote {
 pub enum Format {
     Text,
     Json,
-}
-
-/// Beside 1 for an error, and 2 for a command line that makes no sense.
-#[derive(Clone, Copy)]
-pub enum Exit {
-    Done = 0,
-    Error = 1,
-    Blocked = 3,
-}
-
-impl From<Exit> for ExitCode {
-    fn from(exit: Exit) -> Self {
-        Self::from(exit as u8)
-    }
 }
 
 impl Remote {
@@ -98,6 +84,14 @@ pub fn read(path: &Path, largest: u64) -> anyhow::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// UTF-8, or what a byte order mark says, since PowerShell redirects into UTF-16.
 pub fn read_text(path: &Path, largest: u64) -> anyhow::Result<String> {
-    Ok(encoding_rs::UTF_8.decode(&read(path, largest)?).0.into_owned())
+    let bytes = read(path, largest)?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(
+        !is_malformed && !text.contains('\0'),
+        "{} is neither UTF-8 nor UTF-16 with a byte order mark",
+        path.display()
+    );
+    Ok(text.into_owned())
 }

@@ -5,7 +5,10 @@ use serde_json::json;
 
 use super::registered;
 use crate::{
-    cli::remote::{self, Exit, Format, Remote},
+    cli::{
+        exit::Exit,
+        remote::{self, Format, Remote},
+    },
     domain::text::printable,
     terraform::{self, Finding, Level},
 };

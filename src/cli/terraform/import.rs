@@ -8,7 +8,9 @@ use super::registered;
 use crate::{
     cli::{
         client::{Client, Refusal},
-        remote::{self, Exit, Format, Remote},
+        commands::key_value,
+        exit::Exit,
+        remote::{self, Format, Remote},
     },
     contract::{Account, Cluster},
     domain::{Name, text::printable},
@@ -23,16 +25,11 @@ pub struct Options {
     #[arg(long, value_name = "NAME")]
     account: Vec<Name>,
     /// A label for each new cluster; may be repeated
-    #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_value)]
     label: Vec<(String, String)>,
     /// Register nothing
     #[arg(long)]
     dry_run: bool,
-}
-
-fn label(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) = text.split_once('=').ok_or("write it like env=prod")?;
-    Ok((key.trim().to_owned(), value.trim().to_owned()))
 }
 
 #[derive(Serialize)]

@@ -3,10 +3,7 @@
 mod check;
 mod import;
 
-use super::{
-    client::Client,
-    remote::{Exit, Remote},
-};
+use super::{client::Client, exit::Exit, remote::Remote};
 use crate::{contract::Cluster, terraform::ClusterRef};
 
 #[derive(clap::Args)]

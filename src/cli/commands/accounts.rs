@@ -1,0 +1,104 @@
+use std::collections::BTreeMap;
+
+use anyhow::{Context, ensure};
+use serde_json::{Value, json};
+
+use super::key_value;
+use crate::{
+    cli::{
+        documents::Source,
+        exit::Exit,
+        output::Page,
+        service::{Answer, Service},
+    },
+    contract::{Account, Discovery, List, Vendor},
+    domain::Name,
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the accounts
+    #[command(alias = "ls")]
+    List,
+    /// Show an account, without its credentials
+    Get { name: Name },
+    /// Add an account from a file with its name, vendor, settings and credentials
+    Create(Fields),
+    /// Change the fields that a file names, such as the credentials
+    Edit {
+        name: Name,
+        #[command(flatten)]
+        fields: Fields,
+    },
+    /// Delete an account that has no clusters
+    Delete { name: Name },
+    /// Register every cluster that an account can see
+    Discover {
+        name: Name,
+        /// A label for each new cluster; may be repeated
+        #[arg(long, value_name = "KEY=VALUE", value_parser = key_value)]
+        label: Vec<(String, String)>,
+        /// Register nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// List the vendors, with the fields of their accounts
+    Vendors,
+}
+
+#[derive(clap::Args)]
+pub struct Fields {
+    #[command(flatten)]
+    source: Source,
+    /// Take a credential from the environment, as in api_key=VULTR_API_KEY; may be repeated
+    #[arg(long, value_name = "FIELD=VARIABLE")]
+    from_env: Vec<String>,
+}
+
+impl Fields {
+    /// No error quotes `from_env`, where a slip of `$` puts the secret itself.
+    fn body(&self) -> anyhow::Result<Value> {
+        let mut body = self.source.one()?;
+        let credentials = &body["credentials"];
+        ensure!(
+            credentials.is_object() || credentials.is_null(),
+            "{}: credentials is a mapping, with the fields that `kratchet accounts vendors` lists",
+            self.source.name()
+        );
+        for pair in &self.from_env {
+            let secret = |(field, variable)| Some((field, std::env::var(variable).ok()?));
+            let (field, secret): (&str, _) = pair.split_once('=').and_then(secret).context(
+                "--from-env takes a field and the name of a variable that is set, as in api_key=VULTR_API_KEY",
+            )?;
+            body["credentials"][field] = secret.trim().into();
+        }
+        Ok(body)
+    }
+}
+
+pub async fn run(service: &Service, command: Command) -> anyhow::Result<Exit> {
+    let path = |name: Name| format!("/v1/accounts/{name}");
+    match command {
+        Command::List => service.list::<Account>("/v1/accounts", &[]).await,
+        Command::Get { name } => service.get::<Account>(&path(name)).await,
+        Command::Create(fields) => service.post::<Account>("/v1/accounts", fields.body()?).await,
+        Command::Edit { name, fields } => {
+            service.patch::<Account>(&path(name), fields.body()?).await
+        }
+        Command::Delete { name } => service.delete(&path(name)).await,
+        Command::Discover { name, label, dry_run } => {
+            let body = json!({"labels": BTreeMap::from_iter(label), "dry_run": dry_run});
+            let found: Answer<Discovery> =
+                service.client.post(&(path(name) + "/discover"), &body).await?;
+            service.show(&found)?;
+            if dry_run {
+                Page::of(["This was a dry run, so nothing was registered."]).eprint();
+            }
+            Ok(if found.failed.is_empty() { Exit::Done } else { Exit::Error })
+        }
+        Command::Vendors => {
+            let vendors: List<Answer<Vendor>> = service.client.get("/v1/vendors").await?;
+            service.show_all(&vendors.items)
+        }
+    }
+}

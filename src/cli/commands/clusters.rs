@@ -1,0 +1,163 @@
+use std::{collections::BTreeMap, path::PathBuf};
+
+use serde_json::json;
+
+use super::key_value;
+use crate::{
+    cli::{
+        client::query, documents::LARGEST_FILE, exit::Exit, remote::read_text, service::Service,
+    },
+    contract::{Cluster, Kubeconfig, Schedule, Summary, Versions},
+    domain::{Name, Reason, Version},
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the clusters
+    #[command(alias = "ls")]
+    List(Filters),
+    /// Count the clusters by version, vendor, status and drift
+    Summary {
+        /// A label selector, such as env=prod
+        #[arg(short = 'l', long)]
+        selector: Option<String>,
+    },
+    /// Show a cluster as it was last read
+    Get { name: Name },
+    /// Register a cluster that exists at a vendor
+    #[command(alias = "create")]
+    Register {
+        name: Name,
+        /// The account that can see it
+        #[arg(long, value_name = "NAME")]
+        account: Name,
+        /// The vendor's own reference to it
+        #[arg(long, value_name = "REF")]
+        vendor_ref: String,
+        /// A label; may be repeated
+        #[arg(long, value_name = "KEY=VALUE", value_parser = key_value)]
+        label: Vec<(String, String)>,
+        /// The version to report drift from
+        #[arg(long, value_name = "VERSION")]
+        desired_version: Option<Version>,
+    },
+    /// Set labels with KEY=VALUE, and remove them with KEY-
+    Label {
+        name: Name,
+        #[arg(required = true, value_name = "CHANGE", value_parser = label_change)]
+        changes: Vec<(String, Option<String>)>,
+    },
+    /// Set the version to report drift from. It starts nothing
+    Desire {
+        name: Name,
+        #[arg(required_unless_present = "clear")]
+        version: Option<Version>,
+        /// Desire no version
+        #[arg(long, conflicts_with = "version")]
+        clear: bool,
+    },
+    /// Forget a cluster. Nothing changes at the vendor
+    Delete { name: Name },
+    /// Read a cluster from its vendor now
+    Refresh { name: Name },
+    /// Show what a cluster can move to
+    Versions { name: Name },
+    /// Show when windows and freezes let a step start
+    Schedule { name: Name },
+    /// Say that a half-upgraded cluster really runs what its vendor shows
+    Vouch {
+        name: Name,
+        /// What was checked, for the audit trail
+        #[arg(long, value_name = "TEXT")]
+        reason: Reason,
+    },
+    /// Show, set or delete the kubeconfig that checks use
+    Kubeconfig {
+        name: Name,
+        /// The kubeconfig to store, or - for standard input
+        #[arg(short, long)]
+        file: Option<PathBuf>,
+        /// Delete the stored one
+        #[arg(long, conflicts_with = "file")]
+        delete: bool,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Filters {
+    /// A label selector, such as env=prod,vendor=gke
+    #[arg(short = 'l', long)]
+    selector: Option<String>,
+    /// in-sync, behind, ahead or unknown
+    #[arg(long)]
+    drift: Option<String>,
+    /// Such as ready, busy, failed or unreachable
+    #[arg(long)]
+    status: Option<String>,
+    /// A day, such as 2030-01-31
+    #[arg(long, value_name = "DATE")]
+    support_ends_before: Option<String>,
+}
+
+fn label_change(text: &str) -> Result<(String, Option<String>), &'static str> {
+    match (key_value(text), text.strip_suffix('-')) {
+        (Ok((key, value)), _) => Ok((key, Some(value))),
+        (_, Some(key)) => Ok((key.to_owned(), None)),
+        _ => Err("write env=prod to set a label, or env- to remove it"),
+    }
+}
+
+pub async fn run(service: &Service, command: Command) -> anyhow::Result<Exit> {
+    let path = |name: Name| format!("/v1/clusters/{name}");
+    match command {
+        Command::List(given) => {
+            let filters = [
+                ("selector", given.selector.as_deref()),
+                ("drift", given.drift.as_deref()),
+                ("status", given.status.as_deref()),
+                ("support_ends_before", given.support_ends_before.as_deref()),
+            ];
+            service.list::<Cluster>("/v1/clusters", &filters).await
+        }
+        Command::Summary { selector } => {
+            let query = query(&[("selector", selector.as_deref())]);
+            service.get::<Summary>(&format!("/v1/summary?{query}")).await
+        }
+        Command::Get { name } => service.get::<Cluster>(&path(name)).await,
+        Command::Register { name, account, vendor_ref, label, desired_version } => {
+            let body = json!({
+                "name": name, "account": account, "vendor_ref": vendor_ref,
+                "labels": BTreeMap::from_iter(label), "desired_version": desired_version,
+            });
+            service.post::<Cluster>("/v1/clusters", body).await
+        }
+        Command::Label { name, changes } => {
+            service
+                .patch::<Cluster>(&path(name), json!({"labels": BTreeMap::from_iter(changes)}))
+                .await
+        }
+        Command::Desire { name, version, .. } => {
+            service.patch::<Cluster>(&path(name), json!({"desired_version": version})).await
+        }
+        Command::Delete { name } => service.delete(&path(name)).await,
+        Command::Refresh { name } => {
+            service.post::<Cluster>(&(path(name) + "/refresh"), json!({})).await
+        }
+        Command::Versions { name } => service.get::<Versions>(&(path(name) + "/versions")).await,
+        Command::Schedule { name } => service.get::<Schedule>(&(path(name) + "/schedule")).await,
+        Command::Vouch { name, reason } => {
+            service.post::<Cluster>(&(path(name) + "/vouch"), json!({"reason": reason})).await
+        }
+        Command::Kubeconfig { name, file, delete } => {
+            let path = path(name) + "/kubeconfig";
+            match file {
+                Some(file) => {
+                    let body = json!({"kubeconfig": read_text(&file, LARGEST_FILE)?});
+                    service.show::<Kubeconfig>(&service.client.put(&path, &body).await?)
+                }
+                None if delete => service.delete(&path).await,
+                None => service.get::<Kubeconfig>(&path).await,
+            }
+        }
+    }
+}

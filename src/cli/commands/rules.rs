@@ -1,0 +1,56 @@
+//! Reading and deleting the five kinds of rule.
+
+use crate::{
+    cli::{
+        exit::Exit,
+        service::Service,
+        views::{Described, Listed},
+    },
+    contract::{Freeze, Policy, Protection, VersionBlock, Window},
+    domain::Name,
+};
+
+#[derive(clap::Subcommand)]
+#[command(after_help = "To create or change one, use `kratchet apply -f FILE`.")]
+pub enum Command {
+    /// List them, with how many clusters each matches
+    #[command(alias = "ls")]
+    List,
+    /// Show one
+    Get { name: Name },
+    /// Delete one
+    Delete { name: Name },
+}
+
+pub trait Rule: Listed + Described {
+    const PATH: &str;
+}
+
+impl Rule for Window {
+    const PATH: &str = "/v1/windows";
+}
+
+impl Rule for Freeze {
+    const PATH: &str = "/v1/freezes";
+}
+
+impl Rule for Protection {
+    const PATH: &str = "/v1/protections";
+}
+
+impl Rule for VersionBlock {
+    const PATH: &str = "/v1/version-blocks";
+}
+
+impl Rule for Policy {
+    const PATH: &str = "/v1/policies";
+}
+
+pub async fn run<R: Rule>(service: &Service, command: Command) -> anyhow::Result<Exit> {
+    let path = |name: Name| format!("{}/{name}", R::PATH);
+    match command {
+        Command::List => service.list::<R>(R::PATH, &[]).await,
+        Command::Get { name } => service.get::<R>(&path(name)).await,
+        Command::Delete { name } => service.delete(&path(name)).await,
+    }
+}

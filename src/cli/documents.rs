@@ -1,0 +1,102 @@
+//! Request bodies from YAML and JSON files.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::remote::read_text;
+
+pub const LARGEST_FILE: u64 = 1024 * 1024;
+
+#[derive(clap::Args)]
+pub struct Source {
+    /// A YAML or JSON file, or - for standard input
+    #[arg(short, long, value_name = "FILE")]
+    file: PathBuf,
+}
+
+impl Source {
+    pub fn name(&self) -> String {
+        match self.file == *"-" {
+            true => "standard input".to_owned(),
+            false => self.file.display().to_string(),
+        }
+    }
+
+    /// The mappings in the file: each document, or each item of a list.
+    pub fn all(&self) -> anyhow::Result<Vec<Value>> {
+        parse(&read_text(&self.file, LARGEST_FILE)?).with_context(|| self.name())
+    }
+
+    pub fn one(&self) -> anyhow::Result<Value> {
+        let mut documents = self.all()?;
+        let count = documents.len();
+        ensure!(count == 1, "{} holds {count} documents, and this takes one", self.name());
+        Ok(documents.remove(0))
+    }
+}
+
+/// Its errors quote values, so it is not for a document that holds secrets.
+pub fn typed<T: DeserializeOwned>(document: &Value) -> anyhow::Result<T> {
+    serde_path_to_error::deserialize(document).map_err(|error| anyhow!("{error}"))
+}
+
+/// Errors name the place and never the text, which may be a secret.
+fn parse(text: &str) -> anyhow::Result<Vec<Value>> {
+    let unlisted = |document: Value| match document {
+        Value::Array(items) => items,
+        Value::Null => Vec::new(),
+        single => vec![single],
+    };
+    let documents: Vec<_> = syntax(text)?.into_iter().flat_map(unlisted).collect();
+    ensure!(!documents.is_empty(), "this is empty");
+    for document in &documents {
+        ensure!(document.is_object(), "this is not a mapping of fields to values");
+        if let Some(place) = decimal_in(document) {
+            bail!(
+                "{place} is a number with a point. Put it in quotes, since as a number 1.30 is 1.3"
+            );
+        }
+    }
+    Ok(documents)
+}
+
+fn syntax(text: &str) -> anyhow::Result<Vec<Value>> {
+    // A name such as `no` or `007` stays as it was written.
+    let options = serde_saphyr::options! {
+        strict_booleans: true,
+        leading_zero_numbers_as_strings: true,
+        underscored_numbers_as_strings: true,
+    };
+    let error = match serde_saphyr::from_multiple_with_options(text, options) {
+        Ok(documents) => return Ok(documents),
+        Err(error) => error,
+    };
+    let at = |it: serde_saphyr::Location| format!(" at line {}, column {}", it.line(), it.column());
+    let place = error.location().map(at).unwrap_or_default();
+    if matches!(error.without_snippet(), serde_saphyr::Error::DuplicateMappingKey { .. }) {
+        bail!("a field is given twice{place}");
+    }
+    // What `jq` prints, one value after another, is not YAML.
+    let values: Result<_, _> = serde_json::Deserializer::from_str(text).into_iter().collect();
+    values.map_err(|_| {
+        anyhow!(
+            "this is neither YAML nor JSON{place}. Indent with spaces, and quote a value that begins with * or !"
+        )
+    })
+}
+
+/// A pointer to the first number with a point. No field takes one, so it was meant as a version.
+fn decimal_in(value: &Value) -> Option<String> {
+    let under = |key: String, inner| Some(format!("/{key}{}", decimal_in(inner)?));
+    match value {
+        Value::Number(number) => number.is_f64().then(String::new),
+        Value::Array(items) => {
+            items.iter().enumerate().find_map(|(index, it)| under(index.to_string(), it))
+        }
+        Value::Object(fields) => fields.iter().find_map(|(key, it)| under(key.clone(), it)),
+        _ => None,
+    }
+}

@@ -1,0 +1,101 @@
+//! A bar for each step on a terminal, and a line for each change anywhere else.
+
+use std::io::{IsTerminal, stdout};
+
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+
+use crate::cli::{
+    output::{Page, plain},
+    remote::Format,
+    service::Service,
+};
+
+/// A step of an upgrade, or a stage of a rollout.
+pub struct Part {
+    pub label: String,
+    pub status: String,
+    pub has_begun: bool,
+    pub is_moving: bool,
+    pub done: u64,
+    pub total: u64,
+}
+
+pub struct Progress<'a> {
+    service: &'a Service,
+    bars: Option<Bars>,
+    /// The lines that were true at the last look.
+    told: Vec<String>,
+}
+
+impl<'a> Progress<'a> {
+    pub fn new(service: &'a Service) -> Self {
+        let screen = MultiProgress::new();
+        let is_watched =
+            service.format == Format::Text && stdout().is_terminal() && !screen.is_hidden();
+        let bars = is_watched.then(|| Bars { screen, rows: Vec::new() });
+        Self { service, bars, told: Vec::new() }
+    }
+
+    pub fn update(&mut self, parts: &[Part], hold: Option<String>) -> anyhow::Result<()> {
+        let mut lines = Vec::new();
+        match &mut self.bars {
+            Some(bars) => bars.draw(parts)?,
+            None => {
+                let begun = parts.iter().zip(1..).filter(|(part, _)| part.has_begun);
+                lines.extend(begun.map(|(Part { label, status, .. }, number)| {
+                    format!("[{number}/{}] {label}: {status}", parts.len())
+                }));
+            }
+        }
+        lines.extend(hold);
+        let news = Page::of(lines.iter().filter(|line| !self.told.contains(line)));
+        self.told = lines;
+        self.above_the_bars(|| self.service.narrate(&news))
+    }
+
+    pub fn warn(&self, notice: &str) {
+        self.above_the_bars(|| Page::of([notice]).eprint());
+    }
+
+    /// Leaves the bars on the screen as they stand.
+    pub fn finish(self) {
+        if let Some(bars) = self.bars {
+            bars.rows.iter().for_each(ProgressBar::abandon);
+            Page::of([""]).eprint();
+        }
+    }
+
+    fn above_the_bars<T>(&self, print: impl FnOnce() -> T) -> T {
+        match &self.bars {
+            Some(bars) => bars.screen.suspend(print),
+            None => print(),
+        }
+    }
+}
+
+struct Bars {
+    screen: MultiProgress,
+    rows: Vec<ProgressBar>,
+}
+
+impl Bars {
+    fn draw(&mut self, parts: &[Part]) -> anyhow::Result<()> {
+        // Steps are planned again as the upgrade goes, so their number can change.
+        for surplus in self.rows.split_off(parts.len().min(self.rows.len())) {
+            self.screen.remove(&surplus);
+        }
+        self.rows.resize_with(parts.len(), || self.screen.add(ProgressBar::new(1)));
+        let width = parts.iter().map(|it| it.label.chars().count()).max().unwrap_or_default();
+        for (row, part) in self.rows.iter().zip(parts) {
+            let mark = if part.is_moving { "{spinner}" } else { " " };
+            let template = format!("{mark} {{prefix}} [{{bar:16}}] {{wide_msg}}");
+            row.set_style(ProgressStyle::with_template(&template)?.progress_chars("=> "));
+            row.set_prefix(plain(format!("{:<width$}", part.label)));
+            row.set_message(plain(&part.status));
+            row.set_length(part.total);
+            row.set_position(part.done);
+            row.tick();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,112 @@
+//! Asking the service, and showing its answers in the chosen format.
+
+use std::ops::Deref;
+
+use serde::{
+    Deserialize, Deserializer, Serialize, Serializer,
+    de::{DeserializeOwned, Error},
+};
+use serde_json::{Value, json};
+
+use super::{
+    client::Client,
+    exit::Exit,
+    output::{Page, print_json},
+    remote::{Format, Remote},
+    views::{Described, Listed},
+};
+
+/// Read as `T`, and written as it came, so that scripts get the fields of a newer service too.
+pub struct Answer<T> {
+    parsed: T,
+    raw: Value,
+}
+
+impl<T> Deref for Answer<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.parsed
+    }
+}
+
+impl<'de, T: DeserializeOwned> Deserialize<'de> for Answer<T> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let raw = Value::deserialize(from)?;
+        Ok(Self { parsed: T::deserialize(&raw).map_err(D::Error::custom)?, raw })
+    }
+}
+
+impl<T> Serialize for Answer<T> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        self.raw.serialize(to)
+    }
+}
+
+pub struct Service {
+    pub client: Client,
+    pub format: Format,
+}
+
+impl Service {
+    pub fn new(remote: &Remote) -> anyhow::Result<Self> {
+        Ok(Self { client: remote.client()?, format: remote.output })
+    }
+
+    /// The command's result, in whichever form was asked for.
+    pub fn conclude(&self, json: &impl Serialize, page: &Page) -> anyhow::Result<Exit> {
+        match self.format {
+            Format::Json => print_json(json)?,
+            Format::Text => page.print()?,
+        }
+        Ok(Exit::Done)
+    }
+
+    /// What happens on the way. It stays off standard output when that is for JSON.
+    pub fn narrate(&self, page: &Page) -> anyhow::Result<()> {
+        if self.format == Format::Text {
+            return page.print();
+        }
+        page.eprint();
+        Ok(())
+    }
+
+    pub fn show<T: Described>(&self, answer: &Answer<T>) -> anyhow::Result<Exit> {
+        self.conclude(answer, &answer.page())
+    }
+
+    pub fn show_all<T: Listed>(&self, items: &[Answer<T>]) -> anyhow::Result<Exit> {
+        if items.is_empty() && self.format == Format::Text {
+            Page::of(["None found."]).eprint();
+        }
+        let mut page = Page::default();
+        page.table(T::HEADER, items.iter().map(|it| it.row()));
+        self.conclude(&json!({"items": items}), &page)
+    }
+
+    pub async fn list<T: Listed>(
+        &self,
+        path: &str,
+        filters: &[(&str, Option<&str>)],
+    ) -> anyhow::Result<Exit> {
+        self.show_all::<T>(&self.client.all(path, filters).await?)
+    }
+
+    pub async fn get<T: Described>(&self, path: &str) -> anyhow::Result<Exit> {
+        self.show::<T>(&self.client.get(path).await?)
+    }
+
+    pub async fn post<T: Described>(&self, path: &str, body: Value) -> anyhow::Result<Exit> {
+        self.show::<T>(&self.client.post(path, &body).await?)
+    }
+
+    pub async fn patch<T: Described>(&self, path: &str, body: Value) -> anyhow::Result<Exit> {
+        self.show::<T>(&self.client.patch(path, &body).await?)
+    }
+
+    pub async fn delete(&self, path: &str) -> anyhow::Result<Exit> {
+        self.client.delete(path).await?;
+        let subject = path.trim_start_matches("/v1/");
+        self.conclude(&json!({"deleted": subject}), &Page::of([format!("Deleted {subject}.")]))
+    }
+}

@@ -1,0 +1,77 @@
+//! Vendors, accounts, tokens and the audit trail.
+
+use super::{Described, Listed, described_by_row, joined, or_blank, pairs, row, time};
+use crate::{
+    cli::output::Page,
+    contract::{Account, Discovery, Event, Token, Vendor},
+};
+
+described_by_row!(Account, Token);
+
+impl Listed for Vendor {
+    const HEADER: &[&str] = &["NAME", "SETTINGS", "CREDENTIALS", "VENDOR-REF"];
+
+    fn row(&self) -> Vec<String> {
+        row![self.name, joined(&self.settings), joined(&self.credentials), self.vendor_ref]
+    }
+}
+
+impl Listed for Account {
+    const HEADER: &[&str] = &["NAME", "VENDOR", "IN-CLUSTER-CHECKS", "UPDATED", "SETTINGS"];
+
+    fn row(&self) -> Vec<String> {
+        let settings = self.settings.as_object().into_iter().flatten();
+        let settings = settings.filter(|(_, it)| !it.is_null());
+        let settings =
+            settings.map(|(key, it)| (key, it.as_str().map_or(it.to_string(), str::to_owned)));
+        row![self.name, self.vendor, self.in_cluster_checks, time(self.updated_at), pairs(settings)]
+    }
+}
+
+impl Described for Discovery {
+    fn page(&self) -> Page {
+        let Self { registered, known, missing, failed } = self;
+        let groups =
+            [("new", registered), ("known", known), ("missing", missing), ("failed", failed)];
+        let rows = groups.into_iter().flat_map(|(result, clusters)| {
+            clusters
+                .iter()
+                .map(move |it| row![it.name, result, it.vendor_ref, or_blank(it.reason.as_ref())])
+        });
+        let mut page = Page::default();
+        page.table(&["NAME", "RESULT", "VENDOR-REF", "REASON"], rows);
+        page.gap();
+        page.line(
+            groups.map(|(result, clusters)| format!("{} {result}", clusters.len())).join(", "),
+        );
+        page
+    }
+}
+
+impl Listed for Token {
+    const HEADER: &[&str] = &["NAME", "ROLES", "EXPIRES", "CREATED", "SELECTOR"];
+
+    fn row(&self) -> Vec<String> {
+        row![
+            self.name,
+            joined(&self.roles),
+            or_blank(self.expires_at.map(time)),
+            time(self.created_at),
+            or_blank(self.selector.as_ref()),
+        ]
+    }
+}
+
+impl Listed for Event {
+    const HEADER: &[&str] = &["TIME", "TYPE", "ACTOR", "CLUSTER", "MESSAGE"];
+
+    fn row(&self) -> Vec<String> {
+        row![
+            time(self.at),
+            self.r#type,
+            self.actor.name,
+            or_blank(self.cluster.as_ref()),
+            self.message
+        ]
+    }
+}

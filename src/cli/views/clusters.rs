@@ -1,0 +1,109 @@
+use super::{Described, Listed, joined, or_blank, pairs, row, time};
+use crate::{
+    cli::output::Page,
+    contract::{Cluster, Kubeconfig, NodePool, Schedule, Slot, Summary, Support, Versions},
+};
+
+impl Listed for Cluster {
+    const HEADER: &[&str] =
+        &["NAME", "VENDOR", "VERSION", "STATUS", "DRIFT", "SUPPORT-ENDS", "UPGRADE", "LABELS"];
+
+    fn row(&self) -> Vec<String> {
+        row![
+            self.name,
+            self.vendor,
+            or_blank(self.observed.control_plane.version.as_ref()),
+            self.observed.status,
+            or_blank(self.drift),
+            or_blank(self.support.as_ref().map(end_of_support)),
+            or_blank(self.live_upgrade.as_ref()),
+            pairs(&self.labels),
+        ]
+    }
+}
+
+fn end_of_support(support: &Support) -> String {
+    support.ends.map_or("ended".to_owned(), |day| day.to_string())
+}
+
+impl Described for Cluster {
+    fn page(&self) -> Page {
+        let (mut page, observed) = (Page::default(), &self.observed);
+        page.field("Name", Some(&self.name));
+        page.field("Account", Some(format!("{} ({})", self.account, self.vendor)));
+        page.field("Vendor ref", Some(&self.vendor_ref));
+        page.field("Region", self.region.as_ref());
+        page.field("Labels", Some(pairs(&self.labels)).filter(|it| !it.is_empty()));
+        page.field("Version", observed.control_plane.version.as_ref());
+        page.field("Desired", self.desired_version.as_ref());
+        page.field("Drift", self.drift);
+        page.field("Support ends", self.support.as_ref().map(end_of_support));
+        page.field("Status", Some(format!("{} at {}", observed.status, time(observed.at))));
+        page.field("Detail", observed.status_detail.as_ref());
+        page.field("Upgrade", self.live_upgrade.as_ref());
+        let pool = |it: &NodePool| {
+            let image = joined([&it.image_type, &it.image_release].into_iter().flatten());
+            row![it.name, or_blank(it.version.as_ref()), it.status, or_blank(it.nodes), image]
+        };
+        page.table(
+            &["POOL", "VERSION", "STATUS", "NODES", "IMAGE"],
+            observed.node_pools.iter().map(pool),
+        );
+        page
+    }
+}
+
+impl Described for Versions {
+    fn page(&self) -> Page {
+        let mut page = Page::default();
+        page.field("Current", self.current.as_ref());
+        page.field("latest-patch", self.latest_patch.as_ref());
+        page.field("next-minor", self.next_minor.as_ref());
+        page.field("latest", self.latest.as_ref());
+        page.table(
+            &["OFFERED", "PREVIEW"],
+            self.items.iter().map(|it| row![it.version, it.preview]),
+        );
+        page.section("Images", &self.images);
+        page
+    }
+}
+
+impl Described for Schedule {
+    fn page(&self) -> Page {
+        let mut page = Page::of([match &self.closed_by {
+            Some(why) => format!("Closed: {} ({})", why.message, why.code),
+            None => "Open: a step may start.".to_owned(),
+        }]);
+        let slot = |it: &Slot| row![time(it.start), or_blank(it.end.map(time))];
+        page.table(&["OPENS", "CLOSES"], self.slots.iter().map(slot));
+        page
+    }
+}
+
+impl Described for Kubeconfig {
+    fn page(&self) -> Page {
+        let mut page = Page::default();
+        page.field("Server", Some(&self.server));
+        page.field("Updated", Some(time(self.updated_at)));
+        page
+    }
+}
+
+impl Described for Summary {
+    fn page(&self) -> Page {
+        let mut page = Page::default();
+        page.field("Clusters", Some(self.clusters));
+        page.field("Upgrading", Some(self.upgrading));
+        page.field("Past support", Some(self.past_support));
+        for (title, counts) in [
+            ("VERSION", &self.by_version),
+            ("VENDOR", &self.by_vendor),
+            ("STATUS", &self.by_status),
+            ("DRIFT", &self.by_drift),
+        ] {
+            page.table(&[title, "CLUSTERS"], counts.iter().map(|(key, count)| row![key, count]));
+        }
+        page
+    }
+}

@@ -1,0 +1,73 @@
+//! How each answer of the service reads as text.
+
+mod access;
+mod clusters;
+mod rollouts;
+mod rules;
+mod upgrades;
+
+use std::{collections::BTreeMap, fmt::Display};
+
+use serde::de::DeserializeOwned;
+
+pub use self::upgrades::{describe_error, summarise_step, waiting_for};
+use super::output::Page;
+use crate::domain::Time;
+
+/// A row in a table.
+pub trait Listed: DeserializeOwned {
+    const HEADER: &[&str];
+
+    fn row(&self) -> Vec<String>;
+
+    fn as_table(&self) -> Page {
+        let mut page = Page::default();
+        page.table(Self::HEADER, [self.row()]);
+        page
+    }
+}
+
+/// A page of its own.
+pub trait Described: DeserializeOwned {
+    fn page(&self) -> Page;
+}
+
+/// Cells of mixed types.
+macro_rules! row {
+    ($($cell:expr),* $(,)?) => { vec![$($cell.to_string()),*] };
+}
+
+/// For types whose row says all that there is to say.
+macro_rules! described_by_row {
+    ($($type:ty),*) => {$(
+        impl $crate::cli::views::Described for $type {
+            fn page(&self) -> $crate::cli::output::Page {
+                $crate::cli::views::Listed::as_table(self)
+            }
+        }
+    )*};
+}
+
+use {described_by_row, row};
+
+fn or_blank(value: Option<impl Display>) -> String {
+    value.map(|it| it.to_string()).unwrap_or_default()
+}
+
+fn time(time: Time) -> String {
+    time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
+}
+
+fn joined(items: impl IntoIterator<Item: Display>) -> String {
+    items.into_iter().map(|it| it.to_string()).collect::<Vec<_>>().join(",")
+}
+
+fn pairs<K: Display, V: Display>(pairs: impl IntoIterator<Item = (K, V)>) -> String {
+    joined(pairs.into_iter().map(|(key, value)| format!("{key}={value}")))
+}
+
+/// Such as `2 running, 5 succeeded`.
+pub fn counts(by_state: &BTreeMap<String, u32>) -> String {
+    let present = by_state.iter().filter(|(_, count)| **count > 0);
+    crate::domain::text::listed(present.map(|(state, count)| format!("{count} {state}")))
+}
