@@ -5,6 +5,7 @@ mod accounts;
 mod bad_input;
 mod binary;
 mod checks;
+mod cli;
 mod clusters;
 mod contract;
 mod events;

@@ -72,7 +72,7 @@ impl Put {
 }
 
 pub async fn run(service: &Service, Options { source, dry_run }: Options) -> anyhow::Result<Exit> {
-    // All are checked before any is sent, so that a slip cannot leave half of a calendar.
+    // All are checked before any is sent, so that a slip in form leaves no half of a calendar.
     let mut puts: Vec<Put> = Vec::new();
     for (document, number) in source.all()?.iter().zip(1..) {
         let place = || format!("{}, document {number}", source.name());
