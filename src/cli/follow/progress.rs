@@ -2,7 +2,7 @@
 
 use std::io::{IsTerminal, stdout};
 
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::cli::{
     output::{Page, plain},
@@ -60,7 +60,8 @@ impl<'a> Progress<'a> {
     /// Leaves the bars on the screen as they stand.
     pub fn finish(self) {
         if let Some(bars) = self.bars {
-            bars.rows.iter().for_each(ProgressBar::abandon);
+            // An echoed ^C has moved the cursor, so one more draw would repeat a row.
+            bars.screen.set_draw_target(ProgressDrawTarget::hidden());
             Page::of([""]).eprint();
         }
     }
