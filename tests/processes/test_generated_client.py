@@ -36,7 +36,7 @@ def test_a_generated_client_runs_an_upgrade(
     )
 
     plan = plan_upgrade("shop", client=client, body=models.UpgradeRequest(**shop.request))
-    request = models.UpgradeRequest(**shop.request, plan_hash=plan.plan_hash)
+    request = models.UpgradeRequest(**shop.request, plan_hash=plan.hash_)
     started = start_upgrade("shop", client=client, body=request)
     ended = get_upgrade(started.id, client=client, wait="2m")
 

@@ -34,7 +34,8 @@ async fn a_listed_origin_may_call_and_can_read_errors() {
 
 #[tokio::test]
 async fn the_console_is_open_and_only_its_own_files_are_served() {
-    let stranger = Http::new(Rig::new().await.api.origin.clone());
+    let rig = Rig::new().await;
+    let stranger = Http::new(rig.api.origin.clone());
     let page = stranger.get("/").await;
     assert_eq!((page.status, page.header("content-type")), (200, "text/html"));
     assert!(page.header("content-security-policy").starts_with("default-src 'none'"));

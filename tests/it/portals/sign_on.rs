@@ -1,5 +1,6 @@
 use std::sync::{Arc, Mutex};
 
+use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use axum::{Json, extract::State, routing::get};
 use jsonwebtoken::{Algorithm, EncodingKey, Header, jwk::Jwk};
 use kratchet::config::Oidc;
@@ -19,8 +20,9 @@ struct Issuer {
 }
 
 fn new_key(id: &str) -> (String, EncodingKey) {
-    let pair = rcgen::KeyPair::generate().unwrap();
-    (id.to_owned(), EncodingKey::from_ec_der(&pair.serialize_der()))
+    let random = aws_lc_rs::rand::SystemRandom::new();
+    let pair = EcdsaKeyPair::generate_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, &random).unwrap();
+    (id.to_owned(), EncodingKey::from_ec_der(pair.as_ref()))
 }
 
 impl Issuer {

@@ -42,6 +42,8 @@ class Google:
     def show(self, cluster: Json, *operations: Json) -> None:
         location = f"{LOCATIONS}/{cluster['location']}"
         self.stub.on("GET", path_of(cluster), cluster)
+        # No answer to this call was recorded.
+        self.stub.on("GET", f"{path_of(cluster)}:fetchClusterUpgradeInfo", {})
         self.stub.on("GET", f"{location}/serverConfig", self.sample("server-config"))
         self.stub.on("GET", f"{location}/operations", {"operations": operations})
         for operation in operations:

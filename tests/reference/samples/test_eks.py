@@ -29,6 +29,7 @@ class Amazon:
     ) -> Json:
         cluster = self.sample("cluster-auto-mode")["cluster"] | edit
         path, on = f"/clusters/{cluster['name']}", self.stub.on
+        on("POST", f"{path}/insights", {"insights": []})
         groups = [group["nodegroupName"]] if group else []
         addons = [addon["addonName"]] if addon else []
         on("GET", "/clusters", {"clusters": [cluster["name"]]})
