@@ -10,3 +10,6 @@ create table kubeconfigs (
     key_id     text not null,
     updated_at timestamptz not null default now()
 );
+
+-- The resource's generation when its nodes last contradicted the vendor; null once they agree.
+alter table intents add column disputed jsonb;

@@ -23,6 +23,9 @@ use crate::{
 /// Longer than a call to a vendor can take, so that a write on its way gets its answer recorded.
 const DRAIN: Duration = Duration::from_secs(25);
 
+/// How long a client may take none of its answer. One that stalls would hold its stream for good.
+const STALLED_CLIENT: Duration = Duration::from_mins(2);
+
 pub struct Server {
     pub address: SocketAddr,
     pub engine: Engine,
@@ -37,6 +40,7 @@ impl Server {
     pub async fn start(config: Config) -> anyhow::Result<Self> {
         let listener = (TcpListener::bind(config.listen).await)
             .with_context(|| format!("KRATCHET_LISTEN: cannot listen on {}", config.listen))?;
+        socket2::SockRef::from(&listener).set_tcp_user_timeout(Some(STALLED_CLIENT))?;
         let (db, private_postgres) = match config.database {
             Database::External(options) => {
                 (store::open(*options, config.timing.lease).await.context("DATABASE_URL")?, None)

@@ -8,10 +8,12 @@ use axum::{
     middleware::Next,
     response::Response,
 };
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use super::{Answer, ApiError, extract::LONGEST_WAIT};
 use crate::app::App;
+
+const STREAM_READS: usize = 4;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
@@ -26,18 +28,35 @@ pub struct Gate {
     /// Apart, so that callers who only wait for an upgrade cannot keep anyone from pausing it.
     waiting: Semaphore,
     streaming: Arc<Semaphore>,
+    /// One event wakes every stream, and they must not take the workers' connections.
+    stream_reads: Semaphore,
 }
 
 /// A stream outlives its handler, and takes this along.
 #[derive(Clone)]
 pub struct StreamPlace {
+    gate: Arc<Gate>,
     _permit: Arc<OwnedSemaphorePermit>,
+}
+
+impl StreamPlace {
+    /// To be held while the stream reads the database.
+    pub async fn turn(&self) -> Option<SemaphorePermit<'_>> {
+        self.gate.stream_reads.acquire().await.ok()
+    }
 }
 
 impl Gate {
     pub fn new(app: Arc<App>, limits: Limits) -> Arc<Self> {
         let room = || Semaphore::new(limits.at_once);
-        Arc::new(Self { app, limits, working: room(), waiting: room(), streaming: room().into() })
+        Arc::new(Self {
+            app,
+            limits,
+            working: room(),
+            waiting: room(),
+            streaming: room().into(),
+            stream_reads: Semaphore::new(STREAM_READS),
+        })
     }
 
     fn overloaded(&self, what: &str) -> ApiError {
@@ -56,7 +75,7 @@ pub async fn admit(
     if request.uri().path() == "/v1/events/stream" {
         let permit = gate.streaming.clone().try_acquire_owned();
         let permit = permit.map_err(|_| gate.overloaded("streams"))?;
-        request.extensions_mut().insert(StreamPlace { _permit: permit.into() });
+        request.extensions_mut().insert(StreamPlace { gate: gate.clone(), _permit: permit.into() });
     }
     let (path, query) = (request.uri().path(), request.uri().query().unwrap_or_default());
     let is_waiting =

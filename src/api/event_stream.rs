@@ -73,7 +73,7 @@ async fn stream_events(
     let stopping = app.stopping.clone().cancelled_owned();
 
     // The next batch is read only once the client has taken the last.
-    let batches = stream::unfold(Reader { app, bearer, follower, _place: place }, Reader::next);
+    let batches = stream::unfold(Reader { app, bearer, follower, place }, Reader::next);
     let messages = batches
         .flat_map(stream::iter)
         .map(|event| sse::Event::default().id(event.id.to_string()).json_data(Event::from(event)));
@@ -88,15 +88,18 @@ struct Reader {
     app: Arc<App>,
     bearer: Bearer,
     follower: Follower,
-    _place: StreamPlace,
+    place: StreamPlace,
 }
 
 impl Reader {
     /// The token is checked for each batch, so one that is revoked sees nothing further.
     async fn next(mut self) -> Option<(Vec<domain::Event>, Self)> {
         let _ = tokio::time::timeout(KEEP_ALIVE, self.follower.until_behind()).await;
-        let caller = self.bearer.caller(&self.app).await.ok()?;
-        let events = self.app.catch_up(&caller, &mut self.follower).await.ok()?;
-        Some((events, self))
+        let read = async {
+            let _turn = self.place.turn().await;
+            let caller = self.bearer.caller(&self.app).await?;
+            Answer::Ok(self.app.catch_up(&caller, &mut self.follower).await?)
+        };
+        Some((read.await.ok()?, self))
     }
 }

@@ -6,7 +6,7 @@ use kube::{
     core::{Selector, SelectorExt, params::ListParams},
 };
 
-use super::{Inside, Unseen, nodes::Node};
+use super::{Inside, Unseen, findings::Findings, nodes::Node};
 use crate::domain::{Check, CheckCode, Step, Time, first_few, text::printable};
 
 /// A pod that its budget does not let go.
@@ -62,7 +62,7 @@ async fn pinned(
     inside: &Inside,
     is_rolled: impl Fn(&str) -> bool,
 ) -> Result<Vec<Pinned<'_>>, Unseen> {
-    let mut pinned = Vec::new();
+    let mut pinned = Findings::new();
     for budget in inside.list::<PodDisruptionBudget>(None, ListParams::default()).await? {
         let (name, namespace) = (budget.name_any(), budget.namespace().unwrap_or_default());
         // Without a status, nothing has allowed an eviction yet.
@@ -75,24 +75,21 @@ async fn pinned(
         let knows_pools = nodes.iter().any(|node| node.pool.is_some());
         let is_drained =
             |node: &&Node| !knows_pools || node.pool.as_deref().is_some_and(&is_rolled);
-        let pods = inside
-            .list::<Pod>(Some(&namespace), ListParams::default().labels_from(&selector))
-            .await?;
-        for pod in pods.iter().filter(|pod| selector.matches(pod.labels()) && needs_eviction(pod)) {
-            let host = pod.spec.as_ref().and_then(|spec| spec.node_name.as_ref());
-            pinned.extend(
-                nodes.iter().find(|node| Some(&node.name) == host).filter(is_drained).map(|node| {
-                    Pinned {
-                        budget: format!("{namespace}/{name}"),
-                        workload: workload(pod),
-                        pod: format!("{namespace}/{}", pod.name_any()),
-                        node,
-                    }
-                }),
-            );
-        }
+        let pin = |pod: Pod| {
+            let host = pod.spec.as_ref()?.node_name.as_ref()?;
+            let node = nodes.iter().find(|node| node.name == *host).filter(is_drained)?;
+            (selector.matches(pod.labels()) && needs_eviction(&pod)).then(|| Pinned {
+                budget: format!("{namespace}/{name}"),
+                workload: workload(&pod),
+                pod: format!("{namespace}/{}", pod.name_any()),
+                node,
+            })
+        };
+        let params = ListParams::default().labels_from(&selector);
+        let pods = inside.list::<Pod>(Some(&namespace), params).await;
+        pinned.add(pods.map(|pods| pods.into_iter().filter_map(pin)));
     }
-    Ok(pinned)
+    pinned.conclude()
 }
 
 /// A drain leaves a daemon's pods alone, and no budget protects a pod that is not running.

@@ -2,6 +2,7 @@
 
 mod budgets;
 mod client;
+mod findings;
 mod nodes;
 mod removals;
 mod removed_apis;

@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1;
 use kube::{ResourceExt, core::params::ListParams};
 
-use super::{Inside, Unseen};
+use super::{Inside, Unseen, findings::Findings};
 use crate::{
     domain::{
         Check, CheckCode, Minor, Observation, Skew, Step, Time, Version, first_few, text::printable,
@@ -98,8 +98,7 @@ pub(super) async fn skew(
     (from, to): (Minor, Minor),
     now: Time,
 ) -> Result<Check, Unseen> {
-    let mut findings = Vec::new();
-    for node in inside.nodes().await? {
+    let finding = |node: &Node| {
         let version = node
             .version
             .as_ref()
@@ -109,18 +108,21 @@ pub(super) async fn skew(
             node.pool.as_ref().filter(|it| rolled.contains(it)).and_then(|it| observed.pool(it));
         let is_planned = pool
             .is_some_and(|it| it.version.as_ref().map_or(from, Version::minor) <= version.minor());
-        if version.minor() > from {
-            findings
-                .push(format!("The {node} runs {version}, which is newer than the control plane"));
+        Ok(if version.minor() > from {
+            Some(format!("The {node} runs {version}, which is newer than the control plane"))
         } else if !is_planned && !Skew::Minors(3).allows(version, &from.into(), to) {
-            findings.push(format!(
-                "The {node} runs {version}, which is too old for a control plane on {to}"
-            ));
-        }
+            Some(format!("The {node} runs {version}, which is too old for a control plane on {to}"))
+        } else {
+            None
+        })
+    };
+    let mut findings = Findings::new();
+    for node in inside.nodes().await? {
+        findings.add(finding(node));
     }
     let clean = format!("Every kubelet stays within skew of {to}.");
     Ok(CheckCode::KubeletSkew.finds(
-        &findings,
+        &findings.conclude()?,
         "Replace such nodes first, or ask for a nearer version.",
         &clean,
         now,
@@ -130,6 +132,8 @@ pub(super) async fn skew(
 pub enum Testimony {
     Confirms,
     Contradicts(String),
+    /// They were heard and deny nothing, but fall short of proof, for this reason.
+    AgreesInPart(String),
     /// The nodes neither bear the step out nor deny it, and this is why.
     Silent(String),
 }
@@ -142,31 +146,72 @@ pub async fn testimony(
     ended: Time,
     accepts_unready: bool,
 ) -> Result<Testimony, Unseen> {
-    // One that has joined since is not the step's work, and may still be starting.
-    let is_rolled = |it: &&Node| {
-        it.pool.as_ref().is_some_and(|pool| step.rolls(pool))
-            && it.created_at.is_none_or(|time| time <= ended)
-    };
-    let nodes: Vec<_> = inside.nodes().await?.iter().filter(is_rolled).collect();
-    let target =
-        step.resource().version_in(observed).or(step.new_version()).map(Version::without_build);
-    let objection = |node: &&Node| match node.version.as_ref().zip(target.as_ref()) {
-        Some((version, target)) if !version.reaches(target) => {
-            Some(format!("the {node} runs {version}, and not {target}"))
+    let is_in_pool = |it: &&Node| it.pool.as_ref().is_some_and(|pool| step.rolls(pool));
+    let nodes: Vec<_> = inside.nodes().await?.iter().filter(is_in_pool).collect();
+    let target = step.resource().version_in(observed).or(step.new_version());
+    Ok(weigh(&nodes, target, ended, accepts_unready))
+}
+
+fn weigh(
+    nodes: &[&Node],
+    target: Option<&Version>,
+    ended: Time,
+    accepts_unready: bool,
+) -> Testimony {
+    // One that has joined since may still be starting, but has no excuse for its version.
+    let is_late = |node: &Node| node.created_at.is_some_and(|time| time > ended);
+    let is_unready = |node: &Node| !node.is_ready && !is_late(node);
+    let release = target.map(Version::without_build);
+    let objection = |node: &&Node| match node.version.as_ref().zip(release.as_ref()) {
+        Some((version, release)) if !version.reaches(release) => {
+            Some(format!("the {node} runs {version}, and not {release}"))
         }
-        _ => (!node.is_ready && !accepts_unready).then(|| format!("the {node} is not ready")),
+        _ => (is_unready(node) && !accepts_unready).then(|| format!("the {node} is not ready")),
+    };
+    // No vendor promises that a kubelet's build is its pool's, so an older one only casts doubt.
+    let has_older_build = |node: &&Node| {
+        (node.version.as_ref().zip(target))
+            .is_some_and(|(version, target)| version.has_build() && !version.reaches(target))
     };
     let objections: Vec<_> = nodes.iter().filter_map(objection).collect();
-    let silent = |why: &str| Testimony::Silent(why.to_owned());
-    Ok(match () {
+    match () {
         () if !objections.is_empty() => Testimony::Contradicts(printable(&first_few(&objections))),
-        () if nodes.is_empty() => silent("The cluster shows no node of this pool"),
-        () if target.is_none() || nodes.iter().any(|it| it.version.is_none()) => {
-            silent("A version cannot be read")
+        () if nodes.iter().all(|it| is_late(it) && !it.is_ready) => {
+            Testimony::Silent("The cluster shows no started node of this pool".to_owned())
         }
-        () if nodes.iter().any(|it| !it.is_ready) => {
-            silent("A node is not ready, which was waived")
+        () if target.is_none() || nodes.iter().any(|it| it.version.is_none()) => {
+            Testimony::Silent("A version cannot be read".to_owned())
+        }
+        () if nodes.iter().any(|it| is_unready(it)) => {
+            Testimony::AgreesInPart("A node is not ready, which was waived".to_owned())
+        }
+        () if nodes.iter().any(has_older_build) => {
+            Testimony::AgreesInPart("A kubelet shows an older build than its pool".to_owned())
         }
         () => Testimony::Confirms,
-    })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_late_node_is_excused_only_its_start_and_an_old_build_proves_nothing() {
+        let ended = Time::UNIX_EPOCH;
+        let node = |version: &str, is_ready, second| Node {
+            name: "a".to_owned(),
+            pool: None,
+            is_cordoned: false,
+            version: version.parse().ok(),
+            is_ready,
+            created_at: Time::from_timestamp(second, 0),
+        };
+        let (good, target) = (node("v1.34.2-gke.700", true, 0), "1.34.2-gke.700".parse().unwrap());
+        let beside = |other| weigh(&[&good, &other], Some(&target), ended, false);
+        assert!(matches!(beside(node("v1.34.2", false, 1)), Testimony::Confirms));
+        assert!(matches!(beside(node("v1.34.2", false, 0)), Testimony::Contradicts(_)));
+        assert!(matches!(beside(node("v1.33.4", true, 1)), Testimony::Contradicts(_)));
+        assert!(matches!(beside(node("v1.34.2-gke.90", true, 0)), Testimony::AgreesInPart(_)));
+    }
 }

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{
     Inside, Unseen,
     client::segment,
+    findings::Findings,
     removals::{REMOVALS, Removal},
 };
 use crate::domain::{Check, CheckCode, Minor, Time, Version};
@@ -51,21 +52,15 @@ pub(super) async fn manifests(
     (from, to): (Minor, Minor),
     now: Time,
 ) -> Result<Check, Unseen> {
-    let (mut findings, mut unseen) = (Vec::new(), None);
+    let mut findings = Findings::new();
     for removal in REMOVALS.iter().filter(|it| from < it.minor && it.minor <= to) {
-        match applied_with(inside, removal).await {
-            Ok(found) => findings.extend(found),
-            Err(why) => unseen = Some(why),
-        }
-    }
-    if let Some(why) = unseen.filter(|_| findings.is_empty()) {
-        return Err(why);
+        findings.add(applied_with(inside, removal).await);
     }
     let advice = "Change the apiVersion in the manifest, and apply it again.";
     let clean = format!(
         "No object was last applied with an API that is known to go between {from} and {to}."
     );
-    Ok(CheckCode::RemovedApiManifests.finds(&findings, advice, &clean, now))
+    Ok(CheckCode::RemovedApiManifests.finds(&findings.conclude()?, advice, &clean, now))
 }
 
 async fn applied_with(inside: &Inside, removal: &Removal) -> Result<Vec<String>, Unseen> {
@@ -87,11 +82,11 @@ async fn applied_with(inside: &Inside, removal: &Removal) -> Result<Vec<String>,
     // Through the preferred version, since a list through the old one would count as a call to it.
     let group: APIGroup = inside.get(&format!("/apis/{}", removal.group)).await?;
     let version = segment(&group.preferred_version.unwrap_or_default().version);
-    let mut findings = Vec::new();
+    let mut findings = Findings::new();
     for resource in removal.resources {
         let path = format!("/apis/{}/{version}/{resource}", removal.group);
-        let objects = inside.pages(&path, ListParams::default(), Request::list_metadata).await?;
-        findings.extend(objects.into_iter().filter_map(finding));
+        let objects = inside.pages(&path, ListParams::default(), Request::list_metadata).await;
+        findings.add(objects.map(|objects| objects.into_iter().filter_map(finding)));
     }
-    Ok(findings)
+    findings.conclude()
 }

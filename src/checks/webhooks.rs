@@ -9,7 +9,7 @@ use k8s_openapi::api::{
 };
 use kube::{ResourceExt, core::params::ListParams};
 
-use super::{Inside, Unseen, client::segment};
+use super::{Inside, Unseen, client::segment, findings::Findings};
 use crate::domain::{Check, CheckCode, Time};
 
 /// Each configuration's name, with the namespace and name of a service that it cannot do without.
@@ -33,15 +33,17 @@ macro_rules! failing_closed {
 pub(super) async fn check(inside: &Inside, now: Time) -> Result<Check, Unseen> {
     let mut needs: BTreeSet<_> = failing_closed!(inside, ValidatingWebhookConfiguration).collect();
     needs.extend(failing_closed!(inside, MutatingWebhookConfiguration));
-    let mut findings = Vec::new();
+    let mut findings = Findings::new();
     for (webhook, namespace, service) in needs {
-        if !answers(inside, &namespace, &service).await? {
-            findings.push(format!("The webhook configuration {webhook} fails closed, and its service {namespace}/{service} has no ready endpoint"));
-        }
+        let finding = format!(
+            "The webhook configuration {webhook} fails closed, and its service {namespace}/{service} has no ready endpoint"
+        );
+        let is_up = answers(inside, &namespace, &service).await;
+        findings.add(is_up.map(|is_up| (!is_up).then_some(finding)));
     }
     let advice = "Bring the service back or delete the configuration, since it can keep pods and nodes from starting.";
     Ok(CheckCode::AdmissionWebhooks.finds(
-        &findings,
+        &findings.conclude()?,
         advice,
         "Every service behind a webhook that fails closed is up.",
         now,

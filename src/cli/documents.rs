@@ -66,6 +66,8 @@ fn parse(text: &str) -> anyhow::Result<Vec<Value>> {
 fn syntax(text: &str) -> anyhow::Result<Vec<Value>> {
     // A name such as `no` or `007` stays as it was written.
     let options = serde_saphyr::options! {
+        // Or the selector `!prod` would be read as a tag on nothing, and so as no selector.
+        reject_unsupported_tags: true,
         strict_booleans: true,
         leading_zero_numbers_as_strings: true,
         underscored_numbers_as_strings: true,

@@ -10,7 +10,8 @@ pub struct Attempt {
     pub intent: Uuid,
     pub step: Step,
     pub succeeded: bool,
-    /// The resource's, before the write.
+    /// The resource's before the write or, if its nodes denied the result, after it: a roll that
+    /// left them wrong has mended nothing.
     pub generation: Generation,
 }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Observation, Step, Time, VendorError, VendorWords};
+use super::{Generation, Observation, Step, Time, VendorError, VendorWords};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Intent {
@@ -22,6 +22,8 @@ pub struct Intent {
     pub adopted: Option<Receipt>,
     /// Since when the vendor has been saying that the work is over.
     pub finished_since: Option<Time>,
+    /// The resource's generation when its nodes contradicted the vendor, until they agree.
+    pub disputed: Option<Generation>,
     pub settlement: Option<Settlement>,
 }
 

@@ -150,6 +150,7 @@ impl Pass<'_> {
             answered_at: None,
             adopted: None,
             finished_since: None,
+            disputed: None,
             settlement: None,
         });
         Ok(())

@@ -4,8 +4,8 @@ use super::pass::{Interruption, Next, Pass};
 use crate::{
     checks::{self, Inside, Testimony, Unseen},
     domain::{
-        CheckCode, CheckStatus, Evidence, Failure, Observation, Plan, Settlement, Step, Survey,
-        Time, VendorWords, WaitCode,
+        CheckCode, CheckStatus, Evidence, Failure, Intent, Observation, Plan, Settlement, Step,
+        Survey, Time, VendorWords, WaitCode,
     },
     vendors::Vendor,
 };
@@ -79,11 +79,12 @@ impl Pass<'_> {
     /// Asks the kubelets about a step that the vendor has shown as done since `ended`. The inner
     /// error is what they have against it.
     pub async fn hear_nodes(
-        &self,
-        step: &Step,
+        &mut self,
+        intent: &Intent,
         observed: &Observation,
         ended: Time,
     ) -> Result<Result<Grounds, String>, Interruption> {
+        let step = &intent.step;
         let accepts_unready = self.upgrade.waived().contains(&CheckCode::NodesReady);
         let testimony = match self.inside_for(step).await? {
             None => return Ok(Ok((Evidence::VendorReported, None))),
@@ -92,20 +93,20 @@ impl Pass<'_> {
             }
             Some(Err(why)) => Err(why),
         };
-        let has_objected =
-            self.upgrade.wait.as_ref().is_some_and(|it| it.code == WaitCode::AwaitingNodes);
         let unverified = |why| {
             Ok((Evidence::VendorReported, Some(format!("The nodes were not verified. {why}"))))
         };
-        Ok(match testimony {
-            Ok(Testimony::Confirms) => Ok((Evidence::NodesVerified, None)),
-            Ok(Testimony::Contradicts(objection)) => Err(objection),
-            Ok(Testimony::Silent(why)) => unverified(why),
-            Err(why) if has_objected => {
+        let verdict = match testimony.unwrap_or_else(|why| Testimony::Silent(why.to_string())) {
+            Testimony::Confirms => Ok((Evidence::NodesVerified, None)),
+            Testimony::Contradicts(objection) => Err(objection),
+            Testimony::Silent(why) if intent.disputed.is_some() => {
                 Err(format!("the nodes did not bear that out when last seen. {why}"))
             }
-            Err(why) => unverified(why.to_string()),
-        })
+            Testimony::Silent(why) | Testimony::AgreesInPart(why) => unverified(why),
+        };
+        let generation = step.resource().generation_in(observed).cloned().unwrap_or_default();
+        self.edit_intent(|intent| intent.disputed = verdict.is_err().then_some(generation));
+        Ok(verdict)
     }
 
     async fn inside_for(

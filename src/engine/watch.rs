@@ -154,7 +154,7 @@ impl Pass<'_> {
                 self.upgrade.proceed();
                 return Ok(self.poll());
             }
-            true => match self.hear_nodes(&intent.step, observed, since).await? {
+            true => match self.hear_nodes(intent, observed, since).await? {
                 Ok((evidence, remark)) => {
                     return Ok(self.confirm(intent, observed, evidence, remark));
                 }

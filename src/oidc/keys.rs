@@ -12,6 +12,7 @@ use jsonwebtoken::{
     jwk::{Jwk, PublicKeyUse},
 };
 use serde::{Deserialize, de::DeserializeOwned};
+use tokio::sync::OwnedMutexGuard;
 use url::Url;
 
 use crate::outbound::{Clients, is_loopback, why_unanswered};
@@ -33,11 +34,14 @@ struct KeySet {
     fetched_at: Instant,
 }
 
-#[derive(Default)]
+/// When the last fetch ended, and whether it worked.
+type LastFetch = Option<(Instant, bool)>;
+
+#[derive(Clone, Default)]
 pub struct Keys {
-    known: Mutex<Option<Arc<KeySet>>>,
-    /// When the last fetch ended, and whether it worked. Held during one.
-    last_fetch: tokio::sync::Mutex<Option<(Instant, bool)>>,
+    known: Arc<Mutex<Option<Arc<KeySet>>>>,
+    /// Held during a fetch.
+    last_fetch: Arc<tokio::sync::Mutex<LastFetch>>,
 }
 
 impl Keys {
@@ -50,26 +54,39 @@ impl Keys {
         if let Some(key) = self.known(id, FRESH) {
             return Ok(Some(key));
         }
-        let mut last_fetch = match (self.last_fetch.try_lock(), self.known(id, STALE)) {
+        let turn = match (self.last_fetch.clone().try_lock_owned(), self.known(id, STALE)) {
             (Ok(turn), _) => turn,
             (Err(_), Some(key)) => return Ok(Some(key)),
-            (Err(_), None) => self.last_fetch.lock().await,
+            (Err(_), None) => self.last_fetch.clone().lock_owned().await,
         };
-        if last_fetch.is_none_or(|(at, _)| at.elapsed() >= BETWEEN_FETCHES) {
-            // A caller that hangs up mid-fetch has used the turn all the same.
-            *last_fetch = Some((Instant::now(), false));
-            let fetched = (fetch(clients, issuer).await).inspect_err(|error| {
-                tracing::warn!(issuer, error = format!("{error:#}"), "cannot fetch signing keys");
-            });
-            *last_fetch = Some((Instant::now(), fetched.is_ok()));
-            if let Ok(set) = fetched {
-                *self.known.lock().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(set));
-            }
+        // On a task of its own, so that a caller who hangs up spoils nothing for those who wait.
+        let refresh = self.clone().refresh(turn, clients.clone(), issuer.to_owned());
+        let has_worked = tokio::spawn(refresh).await.unwrap_or(false);
+        match self.known(id, STALE) {
+            None if !has_worked => Err(Unavailable),
+            key => Ok(key),
         }
-        match (self.known(id, STALE), *last_fetch) {
-            (None, Some((_, false))) => Err(Unavailable),
-            (key, _) => Ok(key),
+    }
+
+    async fn refresh(
+        self,
+        mut last: OwnedMutexGuard<LastFetch>,
+        clients: Clients,
+        issuer: String,
+    ) -> bool {
+        if let Some((_, has_worked)) = last.filter(|(at, _)| at.elapsed() < BETWEEN_FETCHES) {
+            return has_worked;
         }
+        let fetched = (fetch(&clients, &issuer).await).inspect_err(|error| {
+            tracing::warn!(issuer, error = format!("{error:#}"), "cannot fetch signing keys");
+        });
+        let has_worked = fetched.map(|set| self.keep(set)).is_ok();
+        *last = Some((Instant::now(), has_worked));
+        has_worked
+    }
+
+    fn keep(&self, set: KeySet) {
+        *self.known.lock().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(set));
     }
 
     fn known(&self, id: Option<&str>, at_most: Duration) -> Option<DecodingKey> {
@@ -114,4 +131,42 @@ async fn get<T: DeserializeOwned>(clients: &Clients, url: &Url) -> anyhow::Resul
     ensure!(response.status().is_success(), "the issuer answered {}", response.status());
     let body = Limited::new(reqwest::Body::from(response), LARGEST).collect().await;
     Ok(serde_json::from_slice(&body.map_err(|error| anyhow!(error))?.to_bytes())?)
+}
+
+#[cfg(test)]
+mod tests {
+    use axum::{Json, Router, routing::get};
+    use serde_json::json;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_withdrawn_key_lasts_five_minutes_or_an_hour_if_the_issuer_is_away() {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let healthy = format!("http://{}", listener.local_addr().unwrap());
+        let away = format!("{healthy}/away");
+        let all = json!({"issuer": healthy, "jwks_uri": format!("{healthy}/keys"), "keys": []});
+        let answer = get(Json(all));
+        let router = Router::new()
+            .route("/.well-known/openid-configuration", answer.clone())
+            .route("/keys", answer);
+        tokio::spawn(async { axum::serve(listener, router).await });
+
+        let clients = Clients::new().unwrap();
+        let cases = [
+            (&healthy, 4, Some(true)),
+            (&healthy, 6, Some(false)),
+            (&away, 6, Some(true)),
+            (&away, 61, None),
+        ];
+        for (issuer, minutes, is_found) in cases {
+            let keys = Keys::default();
+            keys.keep(KeySet {
+                keys: vec![(None, DecodingKey::from_secret(&[7; 64]).unwrap())],
+                fetched_at: Instant::now() - Duration::from_mins(minutes),
+            });
+            let found = keys.find(&clients, issuer, None).await.ok();
+            assert_eq!(found.map(|key| key.is_some()), is_found, "{issuer} {minutes}");
+        }
+    }
 }

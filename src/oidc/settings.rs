@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, ensure};
 use jsonwebtoken::{Algorithm, AlgorithmFamily};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::Value;
 use url::Url;
 
@@ -38,7 +38,14 @@ pub(super) struct Issuer {
 pub(super) struct Grant {
     when: BTreeMap<String, String>,
     pub roles: Vec<Role>,
+    #[serde(default, deserialize_with = "not_null")]
     pub selector: Option<Selector>,
+}
+
+/// A selector that a template left empty must not mean the whole fleet.
+fn not_null<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Selector>, D::Error> {
+    let empty = || D::Error::custom("the selector is empty; quote it, or leave it out for all");
+    Option::deserialize(from)?.map(Some).ok_or_else(empty)
 }
 
 fn usual_algorithms() -> Vec<Algorithm> {
@@ -51,7 +58,10 @@ fn usual_name_claim() -> String {
 
 impl Settings {
     pub fn parse(file: &[u8]) -> anyhow::Result<Self> {
-        let settings: Self = serde_saphyr::from_str(&encoding_rs::UTF_8.decode(file).0)?;
+        // Or the selector `!prod` would be read as a tag.
+        let options = serde_saphyr::options! { reject_unsupported_tags: true };
+        let text = encoding_rs::UTF_8.decode(file).0;
+        let settings: Self = serde_saphyr::from_str_with_options(&text, options)?;
         for (index, it) in settings.issuers.iter().enumerate() {
             let is_same = |other: &Issuer| other.name == it.name || other.issuer == it.issuer;
             ensure!(
@@ -136,6 +146,8 @@ mod tests {
             ("Viewer", "admin", "takes no selector"),
             ("  grants", "  algorithms: [HS256]\n  grants", "public keys"),
             ("selector", "selecter", "selecter"),
+            ("env=dev", "", "is empty"),
+            ("env=dev", "!prod env=dev", "tag"),
         ];
         for (old, new, cause) in cases {
             let error = Settings::parse(FILE.replace(old, new).as_bytes()).err().unwrap();

@@ -2,14 +2,15 @@ use sqlx::{PgConnection, PgExecutor, types::Json};
 use uuid::Uuid;
 
 use crate::domain::{
-    Answer, Attempt, History, Intent, Observation, Receipt, Settlement, Step, Time, UpgradeId,
+    Answer, Attempt, Generation, History, Intent, Observation, Receipt, Settlement, Step, Time,
+    UpgradeId,
 };
 
 /// Inserts an intent, or stores what has been learned about it. Only `record_answer` sets answers.
 pub async fn save(db: &mut PgConnection, upgrade: UpgradeId, intent: &Intent) -> sqlx::Result<()> {
     sqlx::query!(
         "insert into intents (id, upgrade_id, token, step, before, memo) values ($1, $2, $3, $4, $5, $6)
-         on conflict (id) do update set adopted = $7, finished_since = $8, settlement = $9",
+         on conflict (id) do update set adopted = $7, finished_since = $8, settlement = $9, disputed = $10",
         intent.id,
         upgrade.0,
         intent.token,
@@ -19,6 +20,7 @@ pub async fn save(db: &mut PgConnection, upgrade: UpgradeId, intent: &Intent) ->
         intent.adopted.as_ref().map(Json) as _,
         intent.finished_since,
         intent.settlement.map(<&str>::from),
+        intent.disputed.as_ref().map(Json) as _,
     )
     .execute(db)
     .await?;
@@ -63,7 +65,7 @@ pub async fn open(db: impl PgExecutor<'_>, upgrade: UpgradeId) -> sqlx::Result<O
     sqlx::query!(
         r#"select id, token, step as "step: Json<Step>", before as "before: Json<Observation>", memo,
                   created_at, answer as "answer: Json<Answer>", answered_at,
-                  adopted as "adopted: Json<Receipt>", finished_since
+                  adopted as "adopted: Json<Receipt>", finished_since, disputed as "disputed: Json<Generation>"
            from intents where upgrade_id = $1 and settlement is null"#,
         upgrade.0,
     )
@@ -78,6 +80,7 @@ pub async fn open(db: impl PgExecutor<'_>, upgrade: UpgradeId) -> sqlx::Result<O
         answered_at: row.answered_at,
         adopted: row.adopted.map(|it| it.0),
         finished_since: row.finished_since,
+        disputed: row.disputed.map(|it| it.0),
         settlement: None,
     })
     .fetch_optional(db)
@@ -125,7 +128,7 @@ pub async fn history(
     sqlx::query!(
         r#"select distinct on (step -> 'pool', step -> 'addon')
                   i.id, superseded, step as "step: Json<Step>", before as "before: Json<Observation>",
-                  settlement = 'succeeded' as succeeded
+                  settlement = 'succeeded' as succeeded, disputed as "disputed: Json<Generation>"
            from intents i join upgrades u on u.id = upgrade_id join clusters c on c.id = cluster_id
            where c.vendor = $1 and u.cluster_identity = $2
              and (settlement in ('succeeded', 'failed', 'abandoned') or answer ? 'accepted' and settlement is distinct from 'declined'
@@ -137,7 +140,8 @@ pub async fn history(
     .map(|row| {
         (!row.superseded).then(|| Attempt {
             intent: row.id,
-            generation: row.step.resource().generation_in(&row.before).cloned().unwrap_or_default(),
+            generation: (row.disputed.map(|it| it.0))
+.or_else(|| row.step.resource().generation_in(&row.before).cloned()).unwrap_or_default(),
             step: row.step.0,
             succeeded: row.succeeded == Some(true),
         })

@@ -105,7 +105,8 @@ pub fn read_plan(bytes: &[u8]) -> Result<Vec<Change>, Invalid> {
             Invalid(format!("This plan has an unexpected shape at resource_changes{}", it.path()))
         })?
         .unwrap_or_default();
-    changes.retain(|change| change.mode == "managed");
+    // A mode that we do not know is reviewed, and not passed over.
+    changes.retain(|change| change.mode != "data");
     Ok(changes)
 }
 

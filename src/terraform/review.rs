@@ -26,7 +26,7 @@ pub enum Level {
 pub struct Finding {
     pub address: String,
     pub level: Level,
-    /// `destroy`, `replace`, `downgrade`, `upgrade_in_progress` or `stale_pin`.
+    /// `destroy`, `replace`, `downgrade`, `unknown_version`, `upgrade_in_progress` or `stale_pin`.
     pub code: &'static str,
     pub message: String,
     pub attributes: Vec<String>,
@@ -98,11 +98,16 @@ pub fn review(
             .strip_prefix(address.trim())
             .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
     };
-    if allowed.iter().any(covers) {
+    let is_allowed = allowed.iter().any(covers);
+    if is_allowed {
         findings.iter_mut().for_each(|it| it.level = Level::Allowed);
     }
-    if change.does("update") || change.does("no-op") {
+    // A replacement that is not allowed has told of its versions already.
+    if change.does("update") || change.does("no-op") || is_allowed {
         findings.extend(review.versions().iter().filter_map(|it| review.lowering(it)));
+    }
+    if change.does("update") {
+        findings.extend(review.versions().iter().filter_map(|it| review.unknown(it)));
     }
     let is_touched = ["create", "update", "delete"].iter().any(|action| change.does(action));
     if let Some(upgrade) = live.and_then(|it| it.live_upgrade.as_ref()).filter(|_| is_touched) {
@@ -245,6 +250,20 @@ impl<'a> Review<'a> {
         }
     }
 
+    fn is_unknown(&self, path: &str) -> bool {
+        *attribute(&self.change.change.after_unknown, path) == true
+    }
+
+    /// A release is left out, since a provider works that out itself for each new version.
+    fn unknown(&self, it: &Versioned) -> Option<Finding> {
+        let message = format!(
+            "{} is not known until the apply, and could be lower than what runs. Give it a known value, or list it in ignore_changes.",
+            it.path
+        );
+        (self.is_unknown(&it.path) && !it.is_floor && !it.is_release)
+            .then(|| self.danger("unknown_version", message, vec![it.path.clone()]))
+    }
+
     /// Each changed image type, with its path and its pool.
     fn images(&self) -> Vec<(String, &'a str, &'a str)> {
         let changed = |(old, new): (Pool<'a>, Option<Pool<'a>>)| {
@@ -369,15 +388,14 @@ impl<'a> Review<'a> {
             let unset = [Value::Null, json!(false), json!(""), json!([]), json!(0)];
             Some(attribute(pool.values, path).clone()).filter(|it| !unset.contains(it))
         };
-        let is_unknown = |path: &str| {
-            *attribute(&self.change.change.after_unknown, &format!("{}{path}", new.prefix)) == true
-        };
+        // Such as the id of a subnet that the same plan makes.
+        let is_unknown = |path: &str| self.is_unknown(&format!("{}{path}", new.prefix));
         let changed = old
             .schema
             .rotated_by
             .iter()
             .copied()
-            .filter(|path| set(old, path) != set(new, path) && !is_unknown(path));
+            .filter(|path| set(old, path) != set(new, path) || is_unknown(path));
         let image =
             old.schema.image_type.zip(old.schema.images_in_place).filter(|(path, families)| {
                 let ends = text(old.values, path)

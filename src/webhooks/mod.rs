@@ -5,7 +5,6 @@ mod message;
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use futures_util::future::try_join_all;
 use tokio::task::JoinSet;
 use uuid::Uuid;
 
@@ -18,7 +17,7 @@ use crate::{
 
 const LOOK: Duration = Duration::from_millis(500);
 /// For each webhook on each replica, so that a receiver that hangs holds up only its own events.
-const AT_ONCE: i64 = 8;
+const AT_ONCE: usize = 8;
 const LEASE: Duration = message::TIMEOUT.saturating_mul(2);
 
 /// After this many tries; `None` once they are used up, which takes about a day.
@@ -57,22 +56,37 @@ impl Courier {
         while rounds.join_next().await.is_some() {}
     }
 
+    /// Fills each place as it comes free, so that one slow answer holds up no other event's retry.
     async fn serve(self, webhook: Uuid) {
-        while !self.app.stopping.is_cancelled() {
-            match self.send_batch(webhook).await {
-                Ok(0) => return,
-                Ok(_) => {}
-                Err(error) => return tracing::warn!(%error, "cannot deliver to a webhook"),
+        let mut sending = JoinSet::new();
+        loop {
+            if let Err(error) = self.fill(webhook, &mut sending).await {
+                tracing::warn!(%error, "cannot read a webhook's outbox");
+            }
+            match tokio::time::timeout(LOOK, sending.join_next()).await {
+                Ok(None) => return,
+                Ok(Some(Ok(Err(error)))) => tracing::warn!(%error, "cannot log a delivery"),
+                _ => {}
             }
         }
     }
 
-    async fn send_batch(&self, webhook: Uuid) -> sqlx::Result<usize> {
-        let db = &self.app.db;
-        let Some(stored) = store::webhooks::by_id(db, webhook).await? else { return Ok(0) };
-        let destination = self.app.destination(stored);
-        let claims = store::deliveries::claim(db, webhook, AT_ONCE, LEASE).await?;
-        Ok(try_join_all(claims.iter().map(|it| self.attempt(it, &destination))).await?.len())
+    async fn fill(
+        &self,
+        webhook: Uuid,
+        sending: &mut JoinSet<sqlx::Result<()>>,
+    ) -> sqlx::Result<()> {
+        let (db, free) = (&self.app.db, AT_ONCE - sending.len());
+        if free == 0 || self.app.stopping.is_cancelled() {
+            return Ok(());
+        }
+        let Some(stored) = store::webhooks::by_id(db, webhook).await? else { return Ok(()) };
+        let destination = Arc::new(self.app.destination(stored));
+        for claim in store::deliveries::claim(db, webhook, free as i64, LEASE).await? {
+            let (courier, destination) = (self.clone(), destination.clone());
+            sending.spawn(async move { courier.attempt(&claim, &destination).await });
+        }
+        Ok(())
     }
 
     async fn attempt(

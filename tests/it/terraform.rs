@@ -255,6 +255,26 @@ async fn every_providers_dangers_are_found_and_nothing_else() {
 }
 
 #[tokio::test]
+async fn what_is_not_known_until_the_apply_is_not_called_safe() {
+    let cases = [
+        ("aws_eks_cluster", "version", "danger unknown_version [version]"),
+        ("aws_eks_node_group", "release_version", ""),
+        (GKE, "min_master_version", ""),
+        (
+            "azurerm_kubernetes_cluster_node_pool",
+            "vnet_subnet_id",
+            "danger replace [vnet_subnet_id]",
+        ),
+    ];
+    for (kind, field, want) in cases {
+        let mut change = update(kind, json!({"name": "web", field: "1.34"}), json!({field: null}));
+        change["change"]["after_unknown"] = json!({field: true});
+        assert_eq!(findings(&check(&[change], "-o json").await).join(", "), want);
+    }
+    check(&[with(vultr_replacement(), json!({"mode": "Managed "}))], "").await.exits(3);
+}
+
+#[tokio::test]
 async fn a_destruction_can_be_allowed_by_its_address_and_a_downgrade_cannot() {
     for (address, code) in [
         ("module.k8s", 0),
@@ -266,6 +286,9 @@ async fn a_destruction_can_be_allowed_by_its_address_and_a_downgrade_cannot() {
     }
     let lower = update("aws_eks_cluster", json!({"version": "1.34"}), json!({"version": "1.33"}));
     check(&[lower], "--allow-destroy module.k8s").await.exits(3);
+    let (new, old) = (json!({"kubernetes_version": "1.34"}), json!({"kubernetes_version": "1.32"}));
+    let remade = change("volcengine_vke_cluster", "delete,create", new, old, "kubernetes_version");
+    check(&[remade], "--allow-destroy module.k8s").await.exits(3).says("DOWNGRADE");
     let hostile = with(vultr_replacement(), json!({"address": "a\u{1b}[2J\nSafe to apply"}));
     assert!(!check(&[hostile], "").await.exits(3).out.contains(['\u{1b}']));
 }

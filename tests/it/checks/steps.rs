@@ -71,11 +71,32 @@ async fn a_kubelet_that_contradicts_the_vendor_makes_the_step_a_failure() {
 }
 
 #[tokio::test]
+async fn a_roll_that_the_kubelets_denied_stays_unfinished() {
+    let contents = json!({"kubelets": {"web": "v1.33.4"}});
+    let only_web = json!({"node_pools": [{"name": "web"}]});
+    let rig = quick_to_settle(with(gke(), only_web), contents.clone()).await;
+    let upgrade = rig.start(to_1_34()).await;
+    upgrade.fails("result_not_confirmed").await;
+    assert_eq!(rig.drift_from("1.34").await, "behind");
+    let again = upgrade.retry().await.fails("result_not_confirmed").await;
+    assert_eq!(outline(&again), ["web 1.34.2-gke.700"]);
+
+    let rig = quick_to_settle(vultr(), contents).await;
+    let upgrade = rig.start(to_1_34()).await;
+    upgrade.fails("result_not_confirmed").await;
+    assert_eq!(rig.drift_from("1.34").await, "behind");
+    assert_eq!(upgrade.post("retry", json!({})).await.status, 422);
+}
+
+#[tokio::test]
 async fn nodes_that_object_are_not_overruled_by_falling_silent() {
     let rig = open(vultr(), json!({"kubelets": {"web": "v1.33.0"}})).await;
     let upgrade = rig.start(to_1_34()).await;
     upgrade.waits_for("awaiting_nodes").await;
+    rig.sim.lasting_fault("read", json!({"kind": "status", "status": 503})).await;
+    upgrade.until(|it| it["wait"]["code"] != "awaiting_nodes").await;
     rig.fill(json!({"forbidden": ["nodes"]})).await;
+    rig.sim.clear_faults().await;
     upgrade
         .until(|it| it["wait"]["message"].as_str().is_some_and(|it| it.contains("when last seen")))
         .await;

@@ -109,6 +109,7 @@ async fn a_slip_anywhere_in_a_file_applies_none_of_it() {
         ),
         ("{kind: holiday, name: a}", "document 2: the kind \"holiday\""),
         ("kind: protection\nname: a\nselector: *\n", "line 7"),
+        ("kind: version-block\nversion: v1.35\nselector: !prod\n", "begins with * or !"),
         ("kind: protection\nname: a\nname: b\n", "a field is given twice"),
         (good, "protections/prod is given twice"),
     ] {

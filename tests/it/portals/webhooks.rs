@@ -55,10 +55,9 @@ async fn an_event(rig: &Rig, name: &str) {
 }
 
 #[tokio::test]
-async fn chosen_events_arrive_once_each_from_two_replicas_although_another_receiver_hangs() {
+async fn chosen_events_arrive_once_each_from_two_replicas() {
     let (receiver, rig) = Receiver::with_rig().await;
     let _other = rig.replica(|_| {}).await.unwrap();
-    receiver.put(&rig, "hanging", 0, json!(null)).await;
     receiver.put(&rig, "portal", 204, json!([" Step.* ", "upgrade.succeeded"])).await;
     rig.add(gke()).await;
     rig.start_to("1.34").await.ends("succeeded").await;
@@ -72,6 +71,20 @@ async fn chosen_events_arrive_once_each_from_two_replicas_although_another_recei
     received.sort_by_key(|it| text(&it["id"]).to_owned());
     assert!(wanted.len() > 3);
     assert_eq!(received, wanted);
+}
+
+#[tokio::test]
+async fn a_call_that_hangs_holds_up_no_other() {
+    let (receiver, rig) = Receiver::with_rig().await;
+    receiver.put(&rig, "portal", 0, json!(["token.*"])).await;
+    receiver.put(&rig, "other", 200, json!(["token.*"])).await;
+    for (count, name) in (1..).zip(["a", "b"]) {
+        an_event(&rig, name).await;
+        let seen = async || (receiver.at(0).len(), receiver.at(200).len());
+        eventually(seen, |it| it.0 >= count && it.1 >= count).await;
+    }
+    // The first call has yet to be given up.
+    assert_eq!(rig.count("deliveries where attempts @> '[{\"status\": null}]'").await, 0);
 }
 
 #[tokio::test]
