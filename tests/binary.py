@@ -40,6 +40,10 @@ class Process:
         return self._origin
 
     @property
+    def pid(self) -> int:
+        return self._child.pid
+
+    @property
     def is_running(self) -> bool:
         return self._child.poll() is None
 

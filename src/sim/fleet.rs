@@ -1,22 +1,27 @@
 //! Every cluster, and the work done on them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeSet, HashMap};
+use std::time::Instant;
 
 use uuid::Uuid;
 
 use super::Pace;
 use super::faults::{WorkFault, WorkFaults};
-use super::model::Cluster;
+use super::model::{Cluster, Place};
 use super::switches::{Switch, Switches};
 use super::work::{Fate, Stage, Work};
+use super::worklog::Worklog;
 
 pub struct Fleet {
-    clusters: BTreeMap<String, Cluster>,
+    clusters: HashMap<String, Cluster>,
+    names: BTreeSet<String>,
+    names_by_place: HashMap<Place, BTreeSet<String>>,
     /// Outlives the clusters, so that a call to a deleted one is still filed under its name.
     names_by_id: HashMap<String, String>,
     account_switches: HashMap<&'static str, Switches>,
-    /// Oldest first.
-    work: Vec<Work>,
+    work: Worklog,
+    /// The timer moves no work before this. `None` if that has to be worked out again.
+    still_until: Option<Instant>,
     faults: WorkFaults,
     pace: Pace,
 }
@@ -24,10 +29,13 @@ pub struct Fleet {
 impl Fleet {
     pub fn new(pace: Pace) -> Fleet {
         Fleet {
-            clusters: BTreeMap::new(),
+            clusters: HashMap::new(),
+            names: BTreeSet::new(),
+            names_by_place: HashMap::new(),
             names_by_id: HashMap::new(),
             account_switches: HashMap::new(),
-            work: Vec::new(),
+            work: Worklog::default(),
+            still_until: None,
             faults: WorkFaults::default(),
             pace,
         }
@@ -37,8 +45,23 @@ impl Fleet {
         self.clusters.get(name)
     }
 
+    pub fn cluster_by_id(&self, vendor: &str, id: &str) -> Option<&Cluster> {
+        self.cluster(self.name_of(id)?)
+            .filter(|cluster| cluster.id == id && cluster.vendor == vendor)
+    }
+
+    /// In order of name, like every list of clusters here.
     pub fn clusters(&self) -> impl Iterator<Item = &Cluster> {
-        self.clusters.values()
+        self.names.iter().map(|name| &self.clusters[name])
+    }
+
+    pub fn clusters_at<'a>(
+        &'a self,
+        vendor: &'static str,
+        location: &str,
+    ) -> impl Iterator<Item = &'a Cluster> + use<'a> {
+        let names = self.names_by_place.get(&Place::new(vendor, location));
+        names.into_iter().flatten().map(|name| &self.clusters[name])
     }
 
     pub fn clusters_of(&self, vendor: &'static str) -> impl Iterator<Item = &Cluster> {
@@ -54,17 +77,25 @@ impl Fleet {
         cluster.revision += 1;
         let name = cluster.name.clone();
         self.names_by_id.insert(cluster.id.clone(), name.clone());
+        self.names.insert(name.clone());
+        let place = Place::new(cluster.vendor, &cluster.location);
+        self.names_by_place.entry(place).or_default().insert(name.clone());
         self.clusters.insert(name, cluster);
         self.abort_orphaned_work();
     }
 
     pub fn remove(&mut self, name: &str) {
-        self.clusters.remove(name);
+        let Some(cluster) = self.clusters.remove(name) else { return };
+        self.names.remove(name);
+        self.names_by_place
+            .entry(Place::new(cluster.vendor, &cluster.location))
+            .or_default()
+            .remove(name);
         self.abort_orphaned_work();
     }
 
     fn abort_orphaned_work(&mut self) {
-        for work in self.work.iter_mut().filter(|work| work.is_live()) {
+        self.work.for_live(|work| {
             let cluster = self.clusters.get(&work.cluster);
             match (cluster.filter(|c| c.id == work.cluster_id), work.change.pool()) {
                 (None, _) => work.abort("The cluster was deleted."),
@@ -73,7 +104,7 @@ impl Fleet {
                 }
                 (Some(_), _) => {}
             }
-        }
+        });
     }
 
     /// For calls that concern no one cluster: the value last given to any of the vendor's.
@@ -87,12 +118,25 @@ impl Fleet {
         account.merge(switches);
     }
 
+    /// Oldest first, like every list of work here.
     pub fn work(&self) -> impl DoubleEndedIterator<Item = &Work> {
-        self.work.iter()
+        self.work.all()
+    }
+
+    pub fn work_by_id(&self, id: Uuid) -> Option<&Work> {
+        self.work.get(id)
+    }
+
+    pub fn work_at<'a>(
+        &'a self,
+        vendor: &'static str,
+        location: &str,
+    ) -> impl DoubleEndedIterator<Item = &'a Work> + use<'a> {
+        self.work.at(&Place::new(vendor, location))
     }
 
     pub fn work_on<'a>(&'a self, cluster: &'a Cluster) -> impl Iterator<Item = &'a Work> {
-        self.work().filter(|work| work.cluster_id == cluster.id)
+        self.work.on(&cluster.id)
     }
 
     pub fn live_work_on<'a>(&'a self, cluster: &'a Cluster) -> impl Iterator<Item = &'a Work> {
@@ -106,13 +150,17 @@ impl Fleet {
     /// Starts work, whose fate a waiting fault may change.
     pub fn begin(&mut self, mut work: Work) {
         work.fate = self.faults.fate_of(&work);
-        self.work.push(work);
+        self.work.add(work);
+        self.still_until = None;
     }
 
     pub fn cancel(&mut self, id: Uuid) {
-        if let Some(work) = self.work.iter_mut().find(|w| w.id == id && w.is_live()) {
-            work.fate = Fate::Cancel;
-        }
+        self.work.for_live(|work| {
+            if work.id == id {
+                work.fate = Fate::Cancel;
+            }
+        });
+        self.still_until = None;
     }
 
     /// Moves live work on until it reaches `goal`, or by one stage if there is none.
@@ -129,9 +177,22 @@ impl Fleet {
 
     /// Work is only ever seen through a request, so it moves on then and needs no timer task.
     pub fn catch_up(&mut self) {
-        if let Pace::Timer(operation_time) = self.pace {
-            self.for_live_work(|work, cluster| work.catch_up(cluster, operation_time));
+        let (Pace::Timer(operation_time), now) = (self.pace, Instant::now()) else { return };
+        if self.still_until.is_some_and(|end| now < end) {
+            return;
         }
+        let mut still_until = now + operation_time;
+        self.work.for_live(|work| {
+            if work.stage_ends(operation_time) <= now
+                && let Some(cluster) = self.clusters.get_mut(&work.cluster)
+            {
+                work.catch_up(cluster, operation_time);
+            }
+            if work.is_live() {
+                still_until = still_until.min(work.stage_ends(operation_time));
+            }
+        });
+        self.still_until = Some(still_until);
     }
 
     pub fn set_pace(&mut self, pace: Pace) {
@@ -155,10 +216,11 @@ impl Fleet {
     }
 
     fn for_live_work(&mut self, mut act: impl FnMut(&mut Work, &mut Cluster)) {
-        for work in self.work.iter_mut().filter(|work| work.is_live()) {
+        self.still_until = None;
+        self.work.for_live(|work| {
             if let Some(cluster) = self.clusters.get_mut(&work.cluster) {
                 act(work, cluster);
             }
-        }
+        });
     }
 }

@@ -26,6 +26,7 @@ mod version;
 mod volcengine;
 mod vultr;
 mod work;
+mod worklog;
 mod world;
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};

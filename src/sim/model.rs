@@ -125,3 +125,13 @@ pub struct Node {
     /// The work that last replaced this node.
     pub replaced_by: Option<Uuid>,
 }
+
+/// One vendor's region or zone, in any letter case.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Place(&'static str, String);
+
+impl Place {
+    pub fn new(vendor: &'static str, location: &str) -> Place {
+        Place(vendor, location.to_ascii_lowercase())
+    }
+}

@@ -97,15 +97,20 @@ impl Work {
     /// Takes every step that has fallen due.
     pub fn catch_up(&mut self, cluster: &mut Cluster, operation_time: Duration) {
         loop {
-            let began = self.stage_began;
-            let length = match self.stage {
-                Stage::Accepted => operation_time / 3,
-                Stage::UnderWay | Stage::Ended => operation_time - operation_time / 3,
-            };
-            if began.elapsed() < length || !self.step(cluster) {
+            let end = self.stage_ends(operation_time);
+            if Instant::now() < end || !self.step(cluster) {
                 return;
             }
-            self.stage_began = began + length;
+            self.stage_began = end;
+        }
+    }
+
+    pub fn stage_ends(&self, operation_time: Duration) -> Instant {
+        match self.stage {
+            Stage::Accepted => self.stage_began + operation_time / 3,
+            Stage::UnderWay | Stage::Ended => {
+                self.stage_began + (operation_time - operation_time / 3)
+            }
         }
     }
 

@@ -57,9 +57,10 @@ class Deployment:
 
 
 @contextmanager
-def deployment() -> Iterator[Deployment]:
+def deployment(*, quotas: bool = False) -> Iterator[Deployment]:
     """The simulator's work stands still until it is given a pace."""
-    with postgres() as database, simulator("--manual", "--no-quotas") as sim:
+    options = ["--manual"] if quotas else ["--manual", "--no-quotas"]
+    with postgres() as database, simulator(*options) as sim:
         deployed = Deployment(database, sim)
         try:
             yield deployed

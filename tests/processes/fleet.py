@@ -46,7 +46,7 @@ class Cluster:
     def request(self) -> Json:
         return {"version": ".".join(self.target.removeprefix("v").split(".")[:2])}
 
-    def create(self, sim: Simulator) -> Json:
+    def create(self, sim: Simulator, **fields: object) -> Json:
         """Gives the body that registers it."""
         vendor = VENDORS[self.vendor]
         created = sim.create(
@@ -55,7 +55,7 @@ class Cluster:
             version=vendor.versions[0],
             offered=vendor.versions[1:],
             node_pools=[{"name": name} for name in POOLS],
-            **vendor.fields,
+            **vendor.fields | fields,
         )
         return {"name": self.name, "account": self.vendor, "vendor_ref": created["vendor_ref"]}
 

@@ -50,6 +50,10 @@ class Postgres:
         )
         poll(self._answers)
 
+    @property
+    def pid(self) -> int:
+        return self._postmaster.pid
+
     def stop(self) -> None:
         """Postgres's fast shutdown, which ends its sessions."""
         self._postmaster.send_signal(signal.SIGINT)
@@ -87,7 +91,7 @@ class Postgres:
     def _run(self, program: str, *arguments: str) -> subprocess.Popen[bytes]:
         with self.log.open("ab") as log:
             return subprocess.Popen(
-                [_find(program), "-D", "data", *arguments],
+                [find_program(program), "-D", "data", *arguments],
                 cwd=self._folder,
                 env={},
                 stdout=log,
@@ -124,7 +128,7 @@ def postgres() -> Iterator[Postgres]:
             server.close()
 
 
-def _find(program: str) -> str:
+def find_program(program: str) -> str:
     installed = Path("/usr/lib/postgresql").glob(f"*/bin/{program}")
     found = max(map(str, installed), default=None) or shutil.which(program)
     assert found, f"{program} is not installed"

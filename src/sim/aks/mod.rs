@@ -139,7 +139,7 @@ impl Aks {
         let work = Work::new(cluster, order.change, Starter::Client);
         setup.busy_states.insert(work.id, order.busy_state);
         fleet.begin(work);
-        if fleet.work().last().is_some_and(Work::has_effect) {
+        if fleet.work().next_back().is_some_and(Work::has_effect) {
             setup.spellings.extend(order.spellings);
         }
     }

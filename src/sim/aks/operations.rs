@@ -37,9 +37,9 @@ impl Role {
 
 pub fn find<'a>(fleet: &'a Fleet, id: &str) -> Option<(&'a Work, Role)> {
     let id: Uuid = id.parse().ok()?;
-    let ours = fleet.work().rev().filter(|work| work.vendor == NAME);
-    let mut operations = ours.flat_map(|work| [(work, Role::Work), (work, Role::Abort)]);
-    operations.find(|(work, role)| role.id(work) == id)
+    let readings = [(id, Role::Work), (Uuid::from_u128(!id.as_u128()), Role::Abort)];
+    let found = readings.into_iter().find_map(|(id, role)| Some((fleet.work_by_id(id)?, role)));
+    found.filter(|(work, _)| work.vendor == NAME)
 }
 
 /// Adds the headers that lead to an operation. Only a POST's answer has a `Location`.
@@ -83,7 +83,7 @@ pub fn poll(
         let why = "The link's signature does not match.";
         return Err(errors::arm(StatusCode::BAD_REQUEST, "InvalidAsyncOperationSignature", why));
     }
-    let view = subscription.clusters().find(|view| view.cluster.id == work.cluster_id);
+    let view = fleet.cluster_by_id(NAME, &work.cluster_id).and_then(|it| subscription.view(it));
     let switch = |switch: &Switch| {
         view.map_or(switch.default_value(), |view| view.cluster.switches.get(switch))
     };

@@ -63,9 +63,9 @@ pub fn pool_versions(view: View) -> Value {
 
 /// Pools what the clusters of a location are offered, and what the supported ones run.
 pub fn regional_versions(subscription: Subscription, location: &str) -> Value {
-    let is_here = |view: &View| view.cluster.location.eq_ignore_ascii_case(location);
+    let here = subscription.fleet.clusters_at(super::NAME, location);
     let mut known = BTreeMap::new();
-    for view in subscription.clusters().filter(is_here) {
+    for view in here.filter_map(|cluster| subscription.view(cluster)) {
         let running = Some(&view.cluster.version).filter(|v| !view.setup.is_unsupported(v));
         known.extend(catalogue::offered(view).into_iter().chain(running).map(|v| (v, view)));
     }

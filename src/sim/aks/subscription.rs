@@ -9,6 +9,7 @@ use super::setup::Setup;
 use super::view::View;
 use super::{NAME, errors};
 use crate::sim::fleet::Fleet;
+use crate::sim::model::Cluster;
 use crate::sim::vendor::{Call, Reply, Site};
 
 #[derive(Clone, Copy)]
@@ -21,26 +22,30 @@ pub struct Subscription<'a> {
 
 impl<'a> Subscription<'a> {
     pub fn clusters(self) -> impl Iterator<Item = View<'a>> {
-        self.fleet.clusters_of(NAME).filter_map(move |cluster| {
-            let setup = self.setups.get(&cluster.name)?;
-            Some(View { subscription: self, cluster, setup, traits: &setup.traits })
-        })
+        self.fleet.clusters_of(NAME).filter_map(move |cluster| self.view(cluster))
+    }
+
+    pub fn view(self, cluster: &'a Cluster) -> Option<View<'a>> {
+        let setup = self.setups.get(&cluster.name)?;
+        Some(View { subscription: self, cluster, setup, traits: &setup.traits })
     }
 
     pub fn clusters_in(self, group: Option<&str>) -> impl Iterator<Item = View<'a>> {
-        self.clusters().filter(move |view| {
-            group.is_none_or(|group| group.eq_ignore_ascii_case(view.traits.group()))
-        })
+        self.clusters().filter(move |view| is_in(group, view))
     }
 
     pub fn cluster(self, target: Target) -> Result<View<'a>, Reply> {
         let name = target.cluster.unwrap_or_default();
-        let mut clusters = self.clusters_in(target.group);
-        clusters.find(|view| view.cluster.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
-            let why = format!("The managed cluster '{name}' was not found in that resource group.");
-            errors::arm(StatusCode::NOT_FOUND, "ResourceNotFound", &why)
-                .header("x-ms-failure-cause", "gateway")
-        })
+        let as_spelt = self.fleet.cluster(name).and_then(|cluster| self.view(cluster));
+        let mut clusters = as_spelt.into_iter().chain(self.clusters());
+        clusters
+            .find(|view| is_in(target.group, view) && view.cluster.name.eq_ignore_ascii_case(name))
+            .ok_or_else(|| {
+                let why =
+                    format!("The managed cluster '{name}' was not found in that resource group.");
+                errors::arm(StatusCode::NOT_FOUND, "ResourceNotFound", &why)
+                    .header("x-ms-failure-cause", "gateway")
+            })
     }
 
     /// The name that a call is filed under, whether or not the cluster exists.
@@ -64,4 +69,8 @@ impl<'a> Subscription<'a> {
     fn foreign_host(self) -> String {
         format!("localhost:{}", self.site.address.port())
     }
+}
+
+fn is_in(group: Option<&str>, view: &View) -> bool {
+    group.is_none_or(|group| group.eq_ignore_ascii_case(view.traits.group()))
 }

@@ -25,7 +25,7 @@ pub struct Region<'a> {
 
 impl<'a> Region<'a> {
     pub fn views(self) -> impl Iterator<Item = View<'a>> {
-        let clusters = self.fleet.clusters_of(NAME);
+        let clusters = self.fleet.clusters_at(NAME, self.name);
         clusters.filter_map(move |cluster| self.view(&cluster.name))
     }
 

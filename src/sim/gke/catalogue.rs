@@ -28,7 +28,7 @@ pub struct Catalogue<'a> {
 impl<'a> Catalogue<'a> {
     pub fn of(project: Project<'a>, location: &str) -> Catalogue<'a> {
         let mut catalogue = Catalogue::default();
-        for view in project.clusters() {
+        for view in project.clusters(location) {
             if view.cluster.location == location {
                 catalogue.add(view);
             }

@@ -26,8 +26,10 @@ pub fn name_of(work: &Work) -> String {
 }
 
 pub fn find<'a>(project: Project<'a>, route: &Route, name: &str) -> Result<&'a Work, Reply> {
-    all(project)
-        .rfind(|work| work.location == route.location && name_of(work) == name)
+    (name.splitn(3, '-').last().and_then(|id| project.fleet.work_by_id(id.parse().ok()?)))
+        .filter(|work| {
+            work.vendor == NAME && work.location == route.location && name_of(work) == name
+        })
         .ok_or_else(|| unknown(name))
 }
 
@@ -39,14 +41,16 @@ pub fn get(project: Project, route: &Route, name: &str) -> Result<Value, Reply> 
     Ok(document(project, work))
 }
 
-pub fn listed<'a>(project: Project<'a>) -> impl Iterator<Item = &'a Work> {
-    all(project).filter(move |work| {
-        !is_brand_new(work) || switch(project, work, &OPERATION_APPEARS) == "at_once"
-    })
-}
-
-fn all<'a>(project: Project<'a>) -> impl DoubleEndedIterator<Item = &'a Work> {
-    project.fleet.work().filter(|work| work.vendor == NAME)
+/// The location `-` has them all.
+pub fn listed<'a>(project: Project<'a>, location: &str) -> Vec<&'a Work> {
+    let is_listed = |work: &&Work| {
+        work.vendor == NAME
+            && (!is_brand_new(work) || switch(project, work, &OPERATION_APPEARS) == "at_once")
+    };
+    match location {
+        "-" => project.fleet.work().filter(is_listed).collect(),
+        _ => project.fleet.work_at(NAME, location).filter(is_listed).collect(),
+    }
 }
 
 fn unknown(name: &str) -> Reply {

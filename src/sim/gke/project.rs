@@ -19,9 +19,13 @@ pub struct Project<'a> {
 }
 
 impl<'a> Project<'a> {
-    pub fn clusters(self) -> impl Iterator<Item = View<'a>> {
-        let clusters = self.fleet.clusters_of(NAME);
-        clusters.filter_map(move |cluster| self.view(cluster))
+    /// The location `-` has them all.
+    pub fn clusters(self, location: &str) -> Vec<View<'a>> {
+        let view = |cluster| self.view(cluster);
+        match location {
+            "-" => self.fleet.clusters_of(NAME).filter_map(view).collect(),
+            _ => self.fleet.clusters_at(NAME, location).filter_map(view).collect(),
+        }
     }
 
     pub fn cluster(self, route: &Route) -> Result<View<'a>, Reply> {

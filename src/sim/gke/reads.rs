@@ -47,7 +47,8 @@ pub fn serve(project: Project, route: &Route) -> Result<Value, Reply> {
 
 fn list_clusters(project: Project, route: &Route) -> Value {
     let clusters = project
-        .clusters()
+        .clusters(route.location)
+        .into_iter()
         .filter(|view| route.covers(&view.cluster.location) && !view.setup.zone_missing);
     without_defaults(json!({
         "clusters": clusters.map(documents::cluster).collect::<Value>(),
@@ -57,7 +58,8 @@ fn list_clusters(project: Project, route: &Route) -> Value {
 
 fn list_operations(project: Project, route: &Route) -> Value {
     let is_missing = |name: &str| project.setups.get(name).is_some_and(|s| s.zone_missing);
-    let operations = operations::listed(project)
+    let operations = operations::listed(project, route.location)
+        .into_iter()
         .filter(|work| route.covers(&work.location) && !is_missing(&work.cluster))
         .map(|work| operations::document(project, work));
     without_defaults(json!({
@@ -67,7 +69,8 @@ fn list_operations(project: Project, route: &Route) -> Value {
 }
 
 fn missing_zones<'a>(project: Project<'a>, route: &Route) -> BTreeSet<&'a str> {
-    let missing = project.clusters().filter(|view| view.setup.zone_missing);
+    let missing =
+        project.clusters(route.location).into_iter().filter(|view| view.setup.zone_missing);
     missing
         .map(|view| view.cluster.location.as_str())
         .filter(|location| route.covers(location))

@@ -32,7 +32,7 @@ impl<'a> View<'a> {
         setups: &'a HashMap<String, Setup>,
         id: &str,
     ) -> Option<View<'a>> {
-        let cluster = fleet.clusters_of(NAME).find(|cluster| cluster.id == id)?;
+        let cluster = fleet.cluster_by_id(NAME, id)?;
         Some(View { site, fleet, cluster, setup: setups.get(&cluster.name)? })
     }
 

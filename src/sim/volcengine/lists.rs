@@ -6,6 +6,8 @@ use serde_json::{Map, Value, json};
 use super::envelope::{Refusal, parse};
 use super::region::Region;
 use super::switches::PAGES;
+use super::task::Task;
+use super::view::View;
 use super::{ACCOUNT_ID, NAME, documents, task_report};
 
 const DEFAULT_PAGE: usize = 10;
@@ -40,25 +42,23 @@ struct Query {
 pub fn clusters(region: Region, body: &Value) -> Result<Value, Refusal> {
     let token = ("UpdateClientToken", Equal("UpdateClientToken"));
     let rules = [IDS, TYPES, STATUSES, ("Name", Equal("Name")), token];
-    page(region, body, &rules, region.clusters().map(documents::cluster))
+    page(region, body, &rules, named(region, body, IDS).map(documents::cluster))
 }
 
 pub fn pools(region: Region, body: &Value) -> Result<Value, Refusal> {
-    let items = region
-        .clusters()
+    let items = named(region, body, CLUSTER_IDS)
         .flat_map(|view| view.cluster.pools.iter().map(move |pool| documents::pool(view, pool)));
     page(region, body, &[IDS, CLUSTER_IDS, STATUSES, FUZZY_NAME], items)
 }
 
 pub fn nodes(region: Region, body: &Value) -> Result<Value, Refusal> {
-    let items = region
-        .clusters()
+    let items = named(region, body, CLUSTER_IDS)
         .flat_map(|view| view.nodes().into_iter().map(move |node| documents::node(view, &node)));
     page(region, body, &[IDS, CLUSTER_IDS, POOL_IDS, STATUSES, FUZZY_NAME], items)
 }
 
 pub fn addons(region: Region, body: &Value) -> Result<Value, Refusal> {
-    let items = region.clusters().flat_map(|view| {
+    let items = named(region, body, CLUSTER_IDS).flat_map(|view| {
         view.cluster.addons.iter().map(move |(name, version)| documents::addon(view, name, version))
     });
     page(region, body, &[CLUSTER_IDS, STATUSES, ("Names", AnyOf("Name"))], items)
@@ -71,9 +71,26 @@ pub fn tasks(region: Region, body: &Value) -> Result<Value, Refusal> {
         None => return Err(Refusal::invalid("AccountId is required, as a number.")),
     }
     let tasks = region.all_tasks();
-    let items = tasks.iter().filter_map(|task| task_report::of(region, task));
+    let wanted = |task: &Task| {
+        lets_through(body, CLUSTER_IDS, &task.cluster_id) && lets_through(body, IDS, &task.id)
+    };
+    let items =
+        tasks.iter().filter(|task| wanted(task)).filter_map(|task| task_report::of(region, task));
     let (ids, sources) = (("Ids", AnyOf("TaskId")), ("Sources", AnyOf("Source")));
     page(region, body, &[ids, CLUSTER_IDS, POOL_IDS, TYPES, STATUSES, sources], items)
+}
+
+/// Spares writing the documents of clusters that the filter would drop.
+fn named<'a>(
+    region: Region<'a>,
+    body: &Value,
+    key: (&str, Rule),
+) -> impl Iterator<Item = View<'a>> {
+    region.clusters().filter(move |view| lets_through(body, key, &view.cluster.id))
+}
+
+fn lets_through(body: &Value, (key, _): (&str, Rule), id: &str) -> bool {
+    body["Filter"][key].as_array().is_none_or(|ids| ids.is_empty() || ids.iter().any(|it| it == id))
 }
 
 fn page(

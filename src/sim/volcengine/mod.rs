@@ -55,17 +55,19 @@ pub struct Volcengine {
     key: Key,
     /// By cluster name.
     setups: HashMap<String, Setup>,
-    /// Those that clients started, oldest first.
-    tasks: Vec<Task>,
+    /// By region.
+    tasks: HashMap<String, Vec<Task>>,
 }
 
 impl Volcengine {
     pub fn new(site: Site) -> Volcengine {
-        Volcengine { site, key: Key::new(), setups: HashMap::new(), tasks: Vec::new() }
+        Volcengine { site, key: Key::new(), setups: HashMap::new(), tasks: HashMap::new() }
     }
 
     fn region<'a>(&'a self, call: &'a Call, fleet: &'a Fleet) -> Region<'a> {
-        Region { name: auth::region_of(call), fleet, setups: &self.setups, tasks: &self.tasks }
+        let name = auth::region_of(call);
+        let tasks = self.tasks.get(name).map_or(&[][..], Vec::as_slice);
+        Region { name, fleet, setups: &self.setups, tasks }
     }
 
     fn decide(&self, call: &Call, fleet: &Fleet) -> Result<(Value, Option<Effect>), Refusal> {
@@ -103,7 +105,7 @@ impl Volcengine {
         match effect {
             Effect::Start(task, work) => {
                 work.into_iter().for_each(|work| fleet.begin(work));
-                self.tasks.push(*task);
+                self.tasks.entry(task.region.clone()).or_default().push(*task);
             }
             Effect::Abort(work) => work.into_iter().for_each(|id| fleet.cancel(id)),
         }

@@ -1,5 +1,6 @@
 //! All that a call can see: the account's resources in the region that it was signed for.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use axum::http::StatusCode;
@@ -12,39 +13,43 @@ use super::switches::NOT_FOUND_STATUS;
 use super::task::Task;
 use super::view::{View, pool_id};
 use crate::sim::fleet::Fleet;
+use crate::sim::model::Cluster;
 
 #[derive(Clone, Copy)]
 pub struct Region<'a> {
     pub name: &'a str,
     pub fleet: &'a Fleet,
     pub setups: &'a HashMap<String, Setup>,
+    /// Those that clients started here, oldest first.
     pub tasks: &'a [Task],
 }
 
 impl<'a> Region<'a> {
     pub fn clusters(self) -> impl Iterator<Item = View<'a>> {
-        let here = self.fleet.clusters_of(NAME).filter(move |each| each.location == self.name);
-        here.filter_map(move |cluster| {
-            Some(View { region: self, cluster, setup: self.setups.get(&cluster.name)? })
-        })
+        self.fleet.clusters_at(NAME, self.name).filter_map(move |cluster| self.view(cluster))
     }
 
     pub fn cluster(self, id: &str) -> Result<View<'a>, Refusal> {
-        let found = self.clusters().find(|view| view.cluster.id == id);
+        let found = self.fleet.cluster_by_id(NAME, id).and_then(|cluster| self.view(cluster));
         found.ok_or_else(|| self.not_found("Cluster", id))
     }
 
+    fn view(self, cluster: &'a Cluster) -> Option<View<'a>> {
+        let setup = self.setups.get(&cluster.name).filter(|_| cluster.location == self.name)?;
+        Some(View { region: self, cluster, setup })
+    }
+
     /// The clients' tasks and the vendor's own, newest first. They outlive their clusters.
-    pub fn all_tasks(self) -> Vec<Task> {
-        let own = self.fleet.work().filter(|work| work.vendor == NAME).filter_map(Task::of_vendor);
-        let mut tasks: Vec<_> = self.tasks.iter().cloned().chain(own).collect();
+    pub fn all_tasks(self) -> Vec<Cow<'a, Task>> {
+        let own = self.fleet.work_at(NAME, self.name).filter_map(Task::of_vendor).map(Cow::Owned);
+        let mut tasks: Vec<_> = self.tasks.iter().map(Cow::Borrowed).chain(own).collect();
         tasks.retain(|task| task.region == self.name);
         tasks.sort_by_key(|task| std::cmp::Reverse(task.started_at));
         tasks
     }
 
     pub fn task(self, id: &str) -> Option<Task> {
-        self.all_tasks().into_iter().find(|task| task.id == id)
+        self.all_tasks().into_iter().find(|task| task.id == id).map(Cow::into_owned)
     }
 
     /// The one cluster that a request is about, if there is one.

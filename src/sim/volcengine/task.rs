@@ -91,7 +91,7 @@ impl Task {
     }
 
     pub fn work<'a>(&'a self, fleet: &'a Fleet) -> impl Iterator<Item = &'a Work> {
-        fleet.work().filter(|work| self.work_ids.contains(&work.id))
+        self.work_ids.iter().filter_map(|id| fleet.work_by_id(*id))
     }
 
     pub fn is_live(&self, fleet: &Fleet) -> bool {

@@ -171,8 +171,7 @@ fn upgraded_cluster_id(call: &Call) -> Option<&str> {
 }
 
 fn find_cluster<'a>(fleet: &'a Fleet, id: &str) -> Result<&'a Cluster, Reply> {
-    let found = fleet.clusters_of(NAME).find(|cluster| cluster.id == id);
-    found.ok_or_else(|| errors::unknown_id(fleet))
+    fleet.cluster_by_id(NAME, id).ok_or_else(|| errors::unknown_id(fleet))
 }
 
 fn new_api_key() -> String {

@@ -1,0 +1,51 @@
+"""Kratchet at 10,000 clusters, each work beside its baseline. Run it with scripts/benchmark."""
+
+import argparse
+import sys
+from pathlib import Path
+
+sys.path += [str(Path(__file__).parents[2] / "tests" / it) for it in ("", "processes", "reference")]
+
+import growth
+import idling
+import one_read
+import passes
+import quotas
+import rollout
+import throughput
+from figures import Sizes
+
+WORKS = {
+    "rollout": rollout.measure,
+    "throughput": throughput.measure,
+    "passes": passes.measure,
+    "read": one_read.measure,
+    "growth": growth.measure,
+    "idle": idling.measure,
+    "quotas": quotas.measure,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("scripts/benchmark", description=__doc__)
+    parser.add_argument("works", nargs="*", metavar="WORK", help=f"of {', '.join(WORKS)} (all)")
+    parser.add_argument("--clusters", type=int, default=10_000, help="registered (10000)")
+    parser.add_argument("--in-flight", type=int, default=2_000, help="upgrades at once (2000)")
+    parser.add_argument("--operation", type=int, default=60, help="seconds in a rollout (60)")
+    given = parser.parse_args()
+    if unknown := set(given.works) - set(WORKS):
+        parser.error(f"there is no work named {', '.join(sorted(unknown))}")
+    if not (200 <= given.in_flight <= given.clusters and given.operation > 0):
+        parser.error("--in-flight is from 200 up to --clusters, and --operation at least 1")
+
+    sizes = Sizes(given.clusters, given.in_flight, given.operation)
+    if sizes != Sizes(10_000, 2_000, 60):
+        print("The targets hold for the default sizes, and these are others.")
+    for name in given.works or WORKS:
+        print(f"\n{name}", flush=True)
+        for figure in WORKS[name](sizes):
+            print(figure, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,87 @@
+"""Large fleets, made at the simulator and registered through the API."""
+
+from collections.abc import Sequence
+
+from client import Client, each
+from fleet import VENDORS, Cluster
+from service import Json
+from simulator import Simulator
+
+# Some calls list all that a location has, so clusters are spread over about as many as exist.
+LOCATIONS = {
+    "aks": [f"region{n}" for n in range(60)],
+    "eks": [f"eu-west-{n}" for n in range(1, 31)],
+    "gke": [f"europe-west{n}" for n in range(1, 121)],
+    "volcengine": [f"cn-region{n}" for n in range(10)],
+}
+ACCOUNT_FOR_EACH_REGION = ("eks", "volcengine")
+CLUSTERS_IN_A_TEAM = 10
+
+
+def clusters_on(vendors: Sequence[str], count: int) -> list[Cluster]:
+    """In order of name, the vendors take turns."""
+    return [Cluster(f"c{n:06}", vendors[n % len(vendors)]) for n in range(count)]
+
+
+def register(sim: Simulator, api: Client, count: int, *vendors: str) -> list[Cluster]:
+    """Without `vendors`, on all six. The accounts' quotas are raised out of reach."""
+    vendors = vendors or tuple(VENDORS)
+    for vendor in vendors:
+        account = sim.account(vendor) | {"name": vendor, "rate_limit": 1_000_000}
+        for region in LOCATIONS[vendor] if vendor in ACCOUNT_FOR_EACH_REGION else ():
+            own = {"name": f"{vendor}-{region}", "settings": {"region": region}}
+            api.call("POST", "/v1/accounts", account | own)
+        if vendor not in ACCOUNT_FOR_EACH_REGION:
+            api.call("POST", "/v1/accounts", account)
+
+    clusters, control = clusters_on(vendors, count), kept_open(sim)
+
+    def add(n: int) -> None:
+        turn = n // len(vendors)
+        labels = {"env": "prod" if turn % 3 else "dev", "team": f"t{n // CLUSTERS_IN_A_TEAM}"}
+        api.call("POST", "/v1/clusters", create(control, clusters[n], turn) | {"labels": labels})
+
+    each(add, range(count))
+    return clusters
+
+
+def create(sim: Simulator, cluster: Cluster, turn: int) -> Json:
+    """Gives the body that registers it."""
+    if not (locations := LOCATIONS.get(cluster.vendor)):
+        return cluster.create(sim)
+    location = locations[turn % len(locations)]
+    body = cluster.create(sim, location=location)
+    if cluster.vendor in ACCOUNT_FOR_EACH_REGION:
+        body["account"] = f"{cluster.vendor}-{location}"
+    return body
+
+
+def kept_open(sim: Simulator) -> Simulator:
+    client = Client(sim.origin)
+
+    class KeptOpen(Simulator):
+        def create(self, **cluster: object) -> Json:
+            created: Json = client.call("POST", "/_sim/clusters", cluster)
+            return created
+
+    return KeptOpen(sim.origin)
+
+
+def start(api: Client, cluster: Cluster) -> str:
+    return str(api.call("POST", f"/v1/clusters/{cluster.name}/upgrades", cluster.request)["id"])
+
+
+def writes_of(cluster: Cluster) -> int:
+    return VENDORS[cluster.vendor].writes[0]
+
+
+def ensure_upgraded_once(sim: Simulator, clusters: Sequence[Cluster]) -> None:
+    """A figure counts only if the promises held."""
+    ledger = sim.ledger()
+    assert ledger["violations"] == [], ledger["violations"][:3]
+    applied = sum(write["applied"] for write in ledger["writes"])
+    assert applied == sum(map(writes_of, clusters)), applied
+    truths = {truth["name"]: truth for truth in sim.call("GET", "/clusters")}
+    for cluster in clusters:
+        truth = truths[cluster.name]
+        assert {it["version"] for it in [truth, *truth["node_pools"]]} == {cluster.target}, truth
