@@ -152,8 +152,13 @@ pub struct Rules {
 impl Rules {
     /// Whether a pool that is taken from `from` to `to` in one call would pass a minor that it may not.
     pub fn would_skip(&self, from: &Version, to: Minor) -> bool {
-        self.pool_moves == PoolMoves::OneMinor
-            && self.succession.after(from.minor()).is_some_and(|next| next < to)
+        self.stop_between(from, to).is_some()
+    }
+
+    /// The first minor that a pool has to stop at on its way from `from` to `to`.
+    pub fn stop_between(&self, from: &Version, to: Minor) -> Option<Minor> {
+        let next = self.succession.after(from.minor())?;
+        (self.pool_moves == PoolMoves::OneMinor && next < to).then_some(next)
     }
 }
 

@@ -4,9 +4,7 @@ use super::{
     images,
     projection::{PoolState, Projection},
 };
-use crate::domain::{
-    Blocker, BlockerCode, Image, ImageChange, Minor, PoolMoves, Step, Target, Version,
-};
+use crate::domain::{Blocker, BlockerCode, Image, ImageChange, Minor, Step, Target, Version};
 
 /// `image` comes along where the vendor can change both at once.
 pub fn roll(
@@ -19,14 +17,13 @@ pub fn roll(
     let shown = pool.shown.version.as_ref();
     let to = to.map(|to| not_below_any_node(cluster, pool, to)).transpose()?;
     // A half-done pool counts from its oldest nodes, whatever it shows.
-    let (to, is_last) = match (to, pool.oldest().and_then(|it| rules.succession.after(it.minor())))
-    {
-        (Some(to), Some(next)) if rules.pool_moves == PoolMoves::OneMinor && next < to.minor() => {
+    let way = pool.oldest().zip(to.as_ref());
+    let (to, is_last) = match way.and_then(|(from, to)| rules.stop_between(from, to.minor())) {
+        Some(next) => {
             let begun = shown.filter(|it| it.minor() >= next).cloned();
             (Some(begun.map_or_else(|| pool_version(cluster, next), Ok)?), false)
         }
-        (Some(to), _) => (Some(shown.filter(|it| it.reaches(&to)).cloned().unwrap_or(to)), true),
-        (None, _) => (None, true),
+        None => (to.map(|to| shown.filter(|it| it.reaches(&to)).cloned().unwrap_or(to)), true),
     };
     if let Some(Step::NodeImage { image: half_done, .. }) = &pool.half_done
         && to.as_ref() == shown
