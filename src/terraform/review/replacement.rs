@@ -1,0 +1,87 @@
+//! A replacement that the plan admits to, and the upgrades that would do the same in place.
+
+use serde_json::{Value, json};
+
+use super::{Finding, Review, versions::Versioned};
+use crate::{domain::text::listed, terraform::resources::Pool, vendors::terraform::text};
+
+impl<'a> Review<'a> {
+    /// Each changed image type, with its path and its pool.
+    fn images(&self) -> Vec<(String, &'a str, &'a str)> {
+        let changed = |(old, new): (Pool<'a>, Option<Pool<'a>>)| {
+            let (new, path) = new.zip(old.schema.image_type)?;
+            let image = text(new.values, path).filter(|it| {
+                text(old.values, path).is_some_and(|old| !old.eq_ignore_ascii_case(it))
+            })?;
+            // A cluster's own `node_config` speaks for its first pool, whatever that is called.
+            let first = self
+                .before
+                .pools()
+                .into_iter()
+                .find(|it| !it.block.is_empty())
+                .filter(|_| old.block.is_empty());
+            Some((format!("{}{path}", new.prefix), first.map_or(old.name, |it| it.name), image))
+        };
+        self.pools().into_iter().filter_map(changed).collect()
+    }
+
+    fn requests(&self) -> Vec<Value> {
+        let raised: Vec<_> =
+            self.versions().into_iter().filter(|it| it.is_raised() && !it.is_release).collect();
+        // A request for the cluster takes its pools along.
+        let whole =
+            raised.iter().find(|it| it.pool.is_none()).map(|it| json!({"version": it.after}));
+        let pools = raised
+            .iter()
+            .filter(|_| whole.is_none())
+            .map(|it| json!({"version": it.after, "node_pools": [it.pool]}));
+        let images = self
+            .images()
+            .into_iter()
+            .map(|(_, pool, image)| json!({"image": image, "node_pools": [pool]}));
+        let mut requests: Vec<_> = whole.iter().cloned().chain(pools).chain(images).collect();
+        requests.dedup();
+        requests
+    }
+
+    pub(super) fn replacement(&self) -> Finding {
+        let part = |it: &Value| it.as_str().map_or(it.to_string(), str::to_owned);
+        let paths = self.change.change.replace_paths.iter().flatten();
+        let mut attributes: Vec<_> =
+            paths.map(|path| path.iter().map(part).collect::<Vec<_>>().join(".")).collect();
+        let why = match self.change.action_reason.as_deref() {
+            Some("replace_because_tainted") => {
+                "It is tainted; terraform untaint undoes that.".to_owned()
+            }
+            Some("replace_by_request") => "That was asked for with -replace.".to_owned(),
+            Some("replace_by_triggers") => "Its replace_triggered_by calls for that.".to_owned(),
+            _ if !attributes.is_empty() => format!("That is forced by {}.", listed(&attributes)),
+            // Plans from before Terraform 1.0 do not say why.
+            _ => {
+                attributes.extend(
+                    self.versions()
+                        .into_iter()
+                        .filter(|it| it.after.is_some() && it.before != it.after)
+                        .map(|it| it.path),
+                );
+                attributes.extend(self.images().into_iter().map(|(path, ..)| path));
+                "The plan does not say what forces that.".to_owned()
+            }
+        };
+        let mut message =
+            format!("The plan destroys this {} and makes a new one. {why}", self.noun());
+        for advice in
+            self.versions().iter().filter(|it| !it.is_floor).filter_map(|it| self.advice(it))
+        {
+            message += &format!(" {advice}");
+        }
+        let instead = self.requests();
+        if instead.is_empty()
+            && !attributes.is_empty()
+            && !self.versions().iter().any(Versioned::is_lower)
+        {
+            message += " No upgrade is needed. If the vendor only fails to echo an attribute, list it in ignore_changes.";
+        }
+        Finding { instead, ..self.danger("replace", message, attributes) }
+    }
+}
