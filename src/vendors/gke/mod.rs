@@ -2,20 +2,26 @@
 
 mod address;
 mod auth;
+mod endpoints;
 mod errors;
 mod offers;
 mod operations;
 mod reading;
 mod terraform;
 mod wire;
+mod writes;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use self::address::Address;
+use self::{
+    address::Address,
+    endpoints::*,
+    writes::{Memo, request},
+};
 use super::{
     Access, BadAccount, Capabilities, Kubeconfig, Listed, Membership, Pace, Permit, Profile,
     Progress, Recovery, Vendor, changed_since_survey,
@@ -23,7 +29,7 @@ use super::{
     memo_of,
     session::Session,
     tokens::AccessTokens,
-    transport::{Call, Endpoint, Quota, Verb},
+    transport::{Call, Endpoint, Quota},
     unsupported,
 };
 use crate::domain::{
@@ -59,43 +65,6 @@ pub static PROFILE: Profile = Profile {
     terraform: &terraform::PROVIDER,
     connect,
 };
-
-const CLUSTERS: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/clusters");
-const CLUSTER: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/clusters/{}");
-const UPGRADE_INFO: Endpoint =
-    Endpoint::get("/v1/projects/{}/locations/{}/clusters/{}:fetchClusterUpgradeInfo");
-const SERVER_CONFIG: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/serverConfig");
-const OPERATIONS: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/operations");
-const OPERATION: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/operations/{}");
-/// A project may make 600 a minute.
-const WRITES: Quota = Quota::per_minute("writes", 540, 50);
-const UPDATE_CLUSTER: Endpoint =
-    Endpoint::write(Verb::Put, CLUSTER.path, &["update.desiredMasterVersion", "update.etag"])
-        .counted_in(&WRITES);
-const UPDATE_POOL: Endpoint = Endpoint::write(
-    Verb::Put,
-    "/v1/projects/{}/locations/{}/clusters/{}/nodePools/{}",
-    &["nodeVersion", "imageType", "etag"],
-)
-.counted_in(&WRITES);
-const ALLOWED: &[&Endpoint] = &[
-    &CLUSTERS,
-    &CLUSTER,
-    &UPGRADE_INFO,
-    &SERVER_CONFIG,
-    &OPERATIONS,
-    &OPERATION,
-    &UPDATE_CLUSTER,
-    &UPDATE_POOL,
-];
-
-#[derive(Serialize, Deserialize)]
-struct Memo {
-    etag: Option<String>,
-    pool_etags: BTreeMap<String, Option<String>>,
-    /// The cluster's operations before the write, so that a new one stands out.
-    operations: Vec<String>,
-}
 
 struct Gke {
     api: Session,
@@ -306,35 +275,4 @@ impl Vendor for Gke {
 
 fn incomplete(what: &str) -> VendorError {
     VendorError::new(Fault::Unanswered, format!("GKE's list of {what} is incomplete"))
-}
-
-fn request(intent: &Intent, memo: &Memo) -> Option<(&'static Endpoint, Value)> {
-    let step = &intent.step;
-    let present = |fields: &[(&str, Option<&str>)]| -> Value {
-        fields.iter().filter_map(|(name, value)| Some((*name, (*value)?))).collect()
-    };
-    // A change of image names the pool's own version: left out, it may mean the control plane's.
-    let version = match step {
-        Step::ControlPlane { to, .. } | Step::NodePool { to, .. } => to.as_ref()?,
-        Step::NodeImage { .. } => step.resource().version_in(&intent.before)?,
-        Step::Cluster { .. } | Step::Addon { .. } => return None,
-    };
-    let version = version.to_string();
-    Some(match step.pool() {
-        None => {
-            let update = present(&[
-                ("desiredMasterVersion", Some(&version)),
-                ("etag", memo.etag.as_deref()),
-            ]);
-            (&UPDATE_CLUSTER, json!({"update": update}))
-        }
-        Some(pool) => {
-            let image = step.image().and_then(|change| change.to.name());
-            let etag = memo.pool_etags.get(pool)?.as_deref();
-            (
-                &UPDATE_POOL,
-                present(&[("nodeVersion", Some(&version)), ("imageType", image), ("etag", etag)]),
-            )
-        }
-    })
 }

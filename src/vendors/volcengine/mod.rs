@@ -3,6 +3,7 @@
 
 mod actions;
 mod client;
+mod lookups;
 mod offers;
 mod proxy;
 mod reading;
@@ -10,30 +11,30 @@ mod signing;
 mod tasks;
 mod terraform;
 mod wire;
+mod writes;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use self::{
-    actions::{CLUSTERS, NODES, POOLS, UPGRADE_CONTROL_PLANE, UPGRADE_NODES},
-    client::{Client, unless_denied},
-    reading::Look,
+    actions::{CLUSTERS, NODES, POOLS, UPGRADE_CONTROL_PLANE},
+    client::Client,
+    lookups::Proxy,
+    writes::{Memo, PoolMemo, may_be_there, request},
 };
 use super::{
     Access, BadAccount, Capabilities, Listed, Membership, Pace, Permit, Profile, Progress,
     Recovery, Vendor,
     connector::Setup,
     memo_of,
-    session::unless_gone,
-    transport::{Call, Endpoint, Quota},
+    transport::{Call, Quota},
     unsupported,
 };
 use crate::domain::{
-    Check, CheckCode, CheckStatus, Ending, Fault, Intent, Minor, Observation, Outlook, Receipt,
-    Request, Step, Survey, VendorError, VendorSupport, Version, text::Invalid,
+    Check, CheckCode, CheckStatus, Ending, Intent, Minor, Observation, Outlook, Receipt, Request,
+    Step, Survey, VendorError, VendorSupport, text::Invalid,
 };
 
 pub static PROFILE: Profile = Profile {
@@ -64,33 +65,6 @@ pub static PROFILE: Profile = Profile {
     connect,
 };
 
-#[derive(Serialize, Deserialize)]
-struct Memo {
-    /// By name.
-    pools: BTreeMap<String, PoolMemo>,
-    /// The cluster's tasks of the step's type before the write, if they can be listed.
-    tasks: Option<Vec<String>>,
-    /// Whether a person has waived the vendor's precheck.
-    #[serde(default)]
-    ignores_warnings: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-struct PoolMemo {
-    id: String,
-    /// By id, each with its kubelet's version.
-    nodes: BTreeMap<String, Option<Version>>,
-}
-
-/// What passing trouble with the Kubernetes proxy does to a look.
-#[derive(PartialEq)]
-enum Proxy {
-    /// The pools' versions are unknown.
-    Optional,
-    /// The look fails, so that one bad moment changes no plan and no verdict.
-    Awaited,
-}
-
 struct Volcengine {
     client: Arc<Client>,
     minors: Vec<Minor>,
@@ -101,68 +75,6 @@ fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
         client: Arc::new(Client::new(&setup)?),
         minors: offers::minors(&setup)?,
     }))
-}
-
-impl Volcengine {
-    /// The ids that come back are checked, since a filter that is not understood selects everything.
-    async fn look(&self, id: &str, proxy: Proxy) -> Result<Look, VendorError> {
-        let clusters: Vec<wire::Cluster> =
-            self.client.all(&CLUSTERS, json!({"Filter": {"Ids": [id]}})).await?;
-        let region = self.client.region.clone();
-        let cluster = clusters.into_iter().find(|it| it.id == id).ok_or_else(|| {
-            VendorError::new(
-                Fault::NotFound,
-                format!("Volcengine lists no cluster {id} in {region}"),
-            )
-        })?;
-        let within = json!({"Filter": {"ClusterIds": [id]}});
-        let mut pools: Vec<wire::NodePool> = self
-            .client
-            .all(&POOLS, within.clone())
-            .await
-            .map_err(VendorError::beside_the_cluster)?;
-        pools.retain(|pool| pool.cluster_id == id);
-        let mut nodes: Vec<wire::Node> =
-            self.client.all(&NODES, within).await.map_err(VendorError::beside_the_cluster)?;
-        nodes.retain(|node| node.is_virtual != Some(true));
-        // While the cluster is at work its API server may be away, and no plan is made then.
-        let kubelets = match cluster.status.phase.as_str() {
-            "Running" if proxy == Proxy::Awaited && cluster.is_ready() => self.kubelets(id).await?,
-            "Running" | "Updating" => self.kubelets(id).await.unwrap_or_default(),
-            _ => Vec::new(),
-        };
-        let kubelets =
-            kubelets.into_iter().filter_map(|(name, version)| Some((name, version.parse().ok()?)));
-        Ok(Look { region, cluster, pools, nodes, kubelets: kubelets.collect() })
-    }
-
-    /// Empty if the proxy is closed to us.
-    async fn kubelets(&self, id: &str) -> Result<Vec<(String, String)>, VendorError> {
-        let call = proxy::call(id, "/api/v1/nodes");
-        let answer = self.client.ask::<wire::Forwarded>(call).await.and_then(|it| {
-            match it.is_passing_trouble() {
-                true => Err(VendorError::new(
-                    Fault::Unanswered,
-                    "The cluster's API server does not answer Volcengine's proxy",
-                )),
-                false => Ok(it.kubelets().unwrap_or_default()),
-            }
-        });
-        Ok(unless_gone(unless_denied(answer))?.flatten().unwrap_or_default())
-    }
-
-    async fn tasks_like(
-        &self,
-        id: &str,
-        step: &Step,
-    ) -> Result<Option<Vec<wire::Task>>, VendorError> {
-        let kind = tasks::type_for(step);
-        let tasks = self.client.tasks(json!({"ClusterIds": [id], "Types": [kind]})).await?;
-        let is_like = |task: &wire::Task| {
-            task.kind == kind && task.cluster_id.as_deref().is_none_or(|it| it == id)
-        };
-        Ok(tasks.map(|tasks| tasks.into_iter().filter(is_like).collect()))
-    }
 }
 
 #[async_trait]
@@ -313,50 +225,5 @@ impl Vendor for Volcengine {
             None => tasks::progress_unseen(&look),
         };
         Ok((progress, look.observation()))
-    }
-}
-
-/// Whether the step was sent without knowing if it is needed, so that "no such upgrade" is an answer.
-fn may_be_there(intent: &Intent) -> bool {
-    match (intent.step.old_version(), intent.step.new_version()) {
-        (Some(from), Some(to)) => from.contains(to),
-        _ => true,
-    }
-}
-
-/// The control plane takes a bare minor, and nodes take the control plane's version in full.
-fn request(id: &str, intent: &Intent, memo: &Memo) -> Option<(&'static Endpoint, Value)> {
-    match &intent.step {
-        Step::ControlPlane { from, to } => {
-            let minor = to.as_ref().unwrap_or(from).minor().to_string();
-            let body = json!({
-                "Id": id, "KubernetesVersion": minor, "ClientToken": intent.token,
-                "Operation": "Upgrade", "IgnorePrecheckWarning": memo.ignores_warnings,
-            });
-            Some((&UPGRADE_CONTROL_PLANE, body))
-        }
-        Step::NodePool { pool, to: Some(to), image: None, .. } => {
-            let version =
-                intent.before.control_plane.version.as_ref().filter(|it| to.contains(it))?;
-            let pool = memo.pools.get(pool)?;
-            let mut nodes: Vec<_> = pool
-                .nodes
-                .iter()
-                .filter(|(_, on)| on.as_ref().is_none_or(|on| !on.reaches(version)))
-                .map(|(id, _)| id)
-                .collect();
-            // A task can fail after its last node, and an empty list would mean "every node, at once".
-            if nodes.is_empty() {
-                nodes = pool.nodes.keys().collect();
-            }
-            let body = json!({
-                "ClusterId": id, "KubernetesVersion": version, "ClientToken": intent.token, "Operation": "Upgrade",
-                "NodePools": [{"NodePoolId": pool.id, "NodeIds": nodes}],
-                "UpgradePolicy": {"MaxUnavailable": 1, "MaxFailed": 0},
-                "IgnorePrecheckWarning": memo.ignores_warnings,
-            });
-            Some((&UPGRADE_NODES, body))
-        }
-        _ => None,
     }
 }

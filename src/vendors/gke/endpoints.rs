@@ -1,0 +1,32 @@
+//! Every call that is made to GKE's API.
+
+use crate::vendors::transport::{Endpoint, Quota, Verb};
+
+pub const CLUSTERS: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/clusters");
+pub const CLUSTER: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/clusters/{}");
+pub const UPGRADE_INFO: Endpoint =
+    Endpoint::get("/v1/projects/{}/locations/{}/clusters/{}:fetchClusterUpgradeInfo");
+pub const SERVER_CONFIG: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/serverConfig");
+pub const OPERATIONS: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/operations");
+pub const OPERATION: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/operations/{}");
+/// A project may make 600 a minute.
+const WRITES: Quota = Quota::per_minute("writes", 540, 50);
+pub const UPDATE_CLUSTER: Endpoint =
+    Endpoint::write(Verb::Put, CLUSTER.path, &["update.desiredMasterVersion", "update.etag"])
+        .counted_in(&WRITES);
+pub const UPDATE_POOL: Endpoint = Endpoint::write(
+    Verb::Put,
+    "/v1/projects/{}/locations/{}/clusters/{}/nodePools/{}",
+    &["nodeVersion", "imageType", "etag"],
+)
+.counted_in(&WRITES);
+pub const ALLOWED: &[&Endpoint] = &[
+    &CLUSTERS,
+    &CLUSTER,
+    &UPGRADE_INFO,
+    &SERVER_CONFIG,
+    &OPERATIONS,
+    &OPERATION,
+    &UPDATE_CLUSTER,
+    &UPDATE_POOL,
+];
