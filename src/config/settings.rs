@@ -1,0 +1,270 @@
+//! The settings of `kratchet serve`. This one definition gives the variables, the flags, the
+//! defaults and the help.
+
+use std::{collections::HashMap, net::SocketAddr, num::NonZeroU16, time::Duration};
+
+use anyhow::{Context, anyhow, bail, ensure};
+use secrecy::{ExposeSecret, SecretString};
+
+use super::{Config, Database, Limits, Oidc, Workload, data_dir::DataDir};
+use crate::{
+    app::{EncryptionKey, IssuedToken, Keyring},
+    domain::{Origin, text},
+    engine::Timing,
+    telemetry::LogFormat,
+};
+
+pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
+
+/// Values are taken as text and parsed in `resolve`: clap's own errors would quote a secret, and
+/// would name the flag where the variable was set.
+#[derive(clap::Parser)]
+pub struct Settings {
+    /// Postgres 15 or later. Without it, a private Postgres runs in the data folder
+    #[arg(long, env = "DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    database_url: Option<String>,
+
+    /// The folder for the private Postgres and generated secrets [default: the platform's data folder]
+    #[arg(long, env = "KRATCHET_DATA_DIR", value_name = "FOLDER")]
+    data_dir: Option<String>,
+
+    /// The address to serve on
+    #[arg(long, env = "KRATCHET_LISTEN", default_value = DEFAULT_LISTEN, value_name = "ADDRESS")]
+    listen: String,
+
+    /// The first bearer token. Generated with the private Postgres, and required otherwise
+    #[arg(long, env = "KRATCHET_ADMIN_TOKEN", hide_env_values = true, value_name = "TOKEN")]
+    admin_token: Option<String>,
+
+    /// Base64 of 32 bytes, for stored credentials; for rotation a comma-separated list, newest
+    /// first. Generated with the private Postgres, and required otherwise
+    #[arg(long, env = "KRATCHET_ENCRYPTION_KEY", hide_env_values = true, value_name = "KEYS")]
+    encryption_key: Option<String>,
+
+    /// Start although no key opens some accounts, so that their credentials can be entered again
+    #[arg(long, env = "KRATCHET_ALLOW_LOST_KEYS", value_parser = clap::builder::BoolishValueParser::new())]
+    allow_lost_keys: bool,
+
+    /// Comma-separated origins that an account's base_url, a key file's token_uri, a kubeconfig or a webhook may name
+    #[arg(long, env = "KRATCHET_ALLOWED_ORIGINS", value_name = "ORIGINS")]
+    allowed_origins: Option<String>,
+
+    /// A YAML or JSON file of OpenID Connect issuers whose tokens are accepted, and the roles that they grant
+    #[arg(long, env = "KRATCHET_OIDC_FILE", value_name = "FILE")]
+    oidc_file: Option<String>,
+
+    /// Comma-separated origins of web pages that may call the API
+    #[arg(long, env = "KRATCHET_CORS_ORIGINS", value_name = "ORIGINS")]
+    cors_origins: Option<String>,
+
+    /// Let accounts use this process's own workload identity, with credentials {"ambient": true}
+    #[arg(long, env = "KRATCHET_AMBIENT_CREDENTIALS", value_parser = clap::builder::BoolishValueParser::new())]
+    ambient_credentials: bool,
+
+    /// Comma-separated origins, beside the vendors' own, that may be sent that identity
+    #[arg(long, env = "KRATCHET_AMBIENT_ORIGINS", value_name = "ORIGINS")]
+    ambient_origins: Option<String>,
+
+    /// Passes at once; 0 serves only the API
+    #[arg(long, env = "KRATCHET_WORKERS", default_value = "32", value_name = "COUNT")]
+    workers: String,
+
+    /// The time between looks at running work, for every vendor [default: 10s to 30s, by vendor]
+    #[arg(long, env = "KRATCHET_POLL_INTERVAL", value_name = "DURATION")]
+    poll_interval: Option<String>,
+
+    /// How long a dead worker's job stays claimed
+    #[arg(long, env = "KRATCHET_LEASE", default_value = "8s", value_name = "DURATION")]
+    lease: String,
+
+    /// How long an unanswered write is watched for before it can count as not applied
+    #[arg(long, env = "KRATCHET_SETTLE", default_value = "3m", value_name = "DURATION")]
+    settle: String,
+
+    /// How often every cluster is read at its vendor in the background, or never
+    #[arg(long, env = "KRATCHET_REFRESH_INTERVAL", default_value = "15m", value_name = "DURATION")]
+    refresh_interval: String,
+
+    /// Requests at once on this replica, as many again that only wait, and as many event streams
+    #[arg(long, env = "KRATCHET_MAX_REQUESTS", default_value = "512", value_name = "COUNT")]
+    max_requests: String,
+
+    /// How long a request may take, beyond its own ?wait=
+    #[arg(long, env = "KRATCHET_REQUEST_TIMEOUT", default_value = "60s", value_name = "DURATION")]
+    request_timeout: String,
+
+    /// How long events are kept, or forever
+    #[arg(long, env = "KRATCHET_EVENT_RETENTION", default_value = "400d", value_name = "DURATION")]
+    event_retention: String,
+
+    /// text or json [default: text on a terminal, otherwise json]
+    #[arg(long, env = "KRATCHET_LOG_FORMAT", value_name = "FORMAT")]
+    log_format: Option<String>,
+}
+
+/// An optional setting that is empty counts as unset, which is how Compose passes one with no value.
+fn given(value: &Option<String>) -> Option<&str> {
+    value.as_deref().map(str::trim).filter(|value| !value.is_empty())
+}
+
+fn duration(name: &str, value: &str, shortest: Duration) -> anyhow::Result<Duration> {
+    let duration = text::duration(value).context(name.to_owned())?;
+    let is_in_range = (shortest..=Duration::from_hours(24)).contains(&duration);
+    ensure!(is_in_range, "{name} must be between {} and 24h", humantime::format_duration(shortest));
+    Ok(duration)
+}
+
+pub fn listen_address(value: &str) -> anyhow::Result<SocketAddr> {
+    let first = std::net::ToSocketAddrs::to_socket_addrs(value.trim())
+        .ok()
+        .and_then(|mut found| found.next());
+    first.with_context(|| {
+        format!("{} is not an address; write it like {DEFAULT_LISTEN}", text::quoted(value))
+    })
+}
+
+impl Settings {
+    /// Checks every setting, and only then generates the secrets that the data folder lacks.
+    pub fn resolve(&self) -> anyhow::Result<Config> {
+        let listen = listen_address(&self.listen).context("KRATCHET_LISTEN")?;
+        let allowed_origins = origins(&self.allowed_origins).context("KRATCHET_ALLOWED_ORIGINS")?;
+        let ambient_origins = origins(&self.ambient_origins).context("KRATCHET_AMBIENT_ORIGINS")?;
+        let cors_origins = origins(&self.cors_origins).context("KRATCHET_CORS_ORIGINS")?;
+        let oidc = given(&self.oidc_file).map(|path| Oidc::parse(&std::fs::read(path)?));
+        let oidc = oidc.transpose().context("KRATCHET_OIDC_FILE")?.unwrap_or_default();
+        let workers = self
+            .workers
+            .trim()
+            .parse::<u16>()
+            .context("KRATCHET_WORKERS must be a number from 0 to 65535")?;
+        let poll_interval = given(&self.poll_interval);
+        let timing = Timing {
+            poll_interval: (poll_interval
+                .map(|it| duration("KRATCHET_POLL_INTERVAL", it, Duration::from_millis(10))))
+            .transpose()?,
+            lease: duration("KRATCHET_LEASE", &self.lease, Duration::from_millis(100))?,
+            settle: duration("KRATCHET_SETTLE", &self.settle, Duration::from_millis(100))?,
+            refresh: Some(&self.refresh_interval)
+                .filter(|it| text::keyword(it) != "never")
+                .map(|it| duration("KRATCHET_REFRESH_INTERVAL", it, Duration::from_millis(100)))
+                .transpose()?,
+        };
+        let at_once = self.max_requests.trim().parse::<NonZeroU16>();
+        let limits = Limits {
+            at_once: at_once
+                .context("KRATCHET_MAX_REQUESTS must be a number from 1 to 65535")?
+                .get()
+                .into(),
+            time: duration(
+                "KRATCHET_REQUEST_TIMEOUT",
+                &self.request_timeout,
+                Duration::from_millis(100),
+            )?,
+        };
+        let event_retention =
+            retention(&self.event_retention).context("KRATCHET_EVENT_RETENTION")?;
+        let admin_token = given(&self.admin_token).map(admin_token).transpose()?;
+        let keyring = given(&self.encryption_key).map(keyring).transpose()?;
+
+        let (database, admin_token, keyring) = match given(&self.database_url) {
+            Some(url) => (
+                external(url)?,
+                admin_token.context("KRATCHET_ADMIN_TOKEN is required with DATABASE_URL; make one with: openssl rand -hex 32")?,
+                keyring.context("KRATCHET_ENCRYPTION_KEY is required with DATABASE_URL; make one with: openssl rand -base64 32")?,
+            ),
+            None => self.private(admin_token, keyring).context("KRATCHET_DATA_DIR")?,
+        };
+        Ok(Config {
+            database,
+            listen,
+            admin_token,
+            keyring,
+            allow_lost_keys: self.allow_lost_keys,
+            allowed_origins,
+            oidc,
+            cors_origins,
+            ambient: self
+                .ambient_credentials
+                .then(|| Workload { environment: environment(), origins: ambient_origins }),
+            workers: workers.into(),
+            timing,
+            limits,
+            event_retention,
+        })
+    }
+
+    /// Needed before the rest, since resolving that already logs.
+    pub fn log_format(&self) -> anyhow::Result<LogFormat> {
+        let format = given(&self.log_format).map(text::one_of).transpose();
+        Ok(format.context("KRATCHET_LOG_FORMAT")?.unwrap_or_else(LogFormat::for_stderr))
+    }
+
+    fn private(
+        &self,
+        token: Option<SecretString>,
+        keys: Option<Keyring>,
+    ) -> anyhow::Result<(Database, SecretString, Keyring)> {
+        let folder = DataDir::open(given(&self.data_dir))?;
+        let token = match token {
+            Some(token) => token,
+            None => admin_token(
+                folder.secret("admin-token", IssuedToken::generate_secret)?.expose_secret(),
+            )?,
+        };
+        let keys = match keys {
+            Some(keys) => keys,
+            None => {
+                keyring(folder.secret("encryption-key", EncryptionKey::generate)?.expose_secret())?
+            }
+        };
+        Ok((Database::Private(folder.into_path()), token, keys))
+    }
+}
+
+fn retention(value: &str) -> anyhow::Result<Option<Duration>> {
+    const CENTURY: Duration = Duration::from_hours(24 * 365 * 100);
+    if text::keyword(value) == "forever" {
+        return Ok(None);
+    }
+    let kept = text::duration(value)?;
+    ensure!(
+        (Duration::from_secs(1)..=CENTURY).contains(&kept),
+        "it is from 1s to 36500d, or forever"
+    );
+    Ok(Some(kept))
+}
+
+fn origins(list: &Option<String>) -> Result<Vec<Origin>, text::Invalid> {
+    given(list)
+        .unwrap_or_default()
+        .split(',')
+        .filter(|it| !it.trim().is_empty())
+        .map(str::parse)
+        .collect()
+}
+
+fn environment() -> HashMap<String, String> {
+    let text = |it: std::ffi::OsString| it.into_string().ok();
+    std::env::vars_os().filter_map(|(name, value)| text(name).zip(text(value))).collect()
+}
+
+fn admin_token(token: &str) -> anyhow::Result<SecretString> {
+    let is_sendable = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
+    ensure!(is_sendable, "KRATCHET_ADMIN_TOKEN must be ASCII, with no spaces");
+    Ok(token.into())
+}
+
+fn keyring(keys: &str) -> anyhow::Result<Keyring> {
+    keys.parse().map_err(|why| anyhow!("KRATCHET_ENCRYPTION_KEY: {why}"))
+}
+
+fn external(url: &str) -> anyhow::Result<Database> {
+    match url.parse() {
+        Ok(options) if url.starts_with("postgres://") || url.starts_with("postgresql://") => {
+            Ok(Database::External(Box::new(options)))
+        }
+        _ => bail!(
+            "DATABASE_URL is not a Postgres URL; write it like postgres://user:password@host/database"
+        ),
+    }
+}
