@@ -1,0 +1,148 @@
+//! States, plans and pins, beside the clusters that a service knows.
+
+use super::*;
+
+/// The resource of a simulated cluster, as its provider would have it.
+async fn resource(rig: &Rig, cluster: Value) -> (&'static str, Value) {
+    let truth =
+        rig.sim.act("/clusters", with(cluster.clone(), json!({"name": cluster["vendor"]}))).await;
+    let account = rig.sim.account(text(&cluster["vendor"])).await;
+    rig.api.post("/v1/accounts", account.clone()).await.is(201);
+    let (settings, id) = (&account["settings"], text(&truth["vendor_ref"]));
+    let (kind, values) = match text(&cluster["vendor"]) {
+        "vultr" => ("vultr_kubernetes", json!({"id": id, "label": "My Shop"})),
+        "ovh" => ("ovh_cloud_project_kube", json!({"id": id, "name": "shop"})),
+        "volcengine" => ("volcengine_vke_cluster", json!({"id": id, "name": "shop"})),
+        "gke" => (
+            GKE,
+            json!({"project": settings["project"], "location": id.split('/').next(), "name": "gke"}),
+        ),
+        "eks" => (
+            "aws_eks_cluster",
+            json!({"arn": format!("arn:aws:eks:{}:111122223333:cluster/eks", text(&settings["region"])), "name": "eks"}),
+        ),
+        _ => {
+            let subscription = text(&settings["subscription_id"]);
+            (
+                AKS,
+                json!({"name": "aks", "id": format!("/subscriptions/{subscription}/resourceGroups/Sim-Group/providers/Microsoft.ContainerService/managedClusters/aks")}),
+            )
+        }
+    };
+    (kind, with(values, json!({"kube_config": SECRET})))
+}
+
+#[tokio::test]
+async fn a_state_is_imported_once_from_either_form() {
+    let rig = Rig::new().await;
+    let (mut raw, mut shown) = (Vec::new(), Vec::new());
+    for cluster in [aks(), eks(), gke(), ovh(), volcengine(), vultr()] {
+        let (kind, values) = resource(&rig, cluster).await;
+        let instances = json!([{"index_key": "eu", "attributes": values}, {"deposed": "00000001", "attributes": {"id": "old"}}]);
+        raw.push(json!({"module": "module.a.module.b[0]", "mode": "managed", "type": kind, "name": "main", "instances": instances}));
+        shown.push(json!({"address": format!("module.a.module.b[0].{kind}.main[\"eu\"]"), "mode": "managed", "type": kind, "values": values}));
+    }
+    let elsewhere = shown[1].to_string().replace("111122223333", "999999999999").parse().unwrap();
+    let state = |resources| json!({"format_version": "1.0", "values": {"root_module": {"child_modules": [{"child_modules": [{"resources": resources}]}]}}});
+    let import = async |flags: &str, state: Value| {
+        run(rig.kratchet(&format!("terraform import - {flags}")), state.to_string()).await
+    };
+    let raw = json!({"version": 4, "resources": raw});
+
+    import("", state(vec![elsewhere])).await.exits(1).says("another cluster of that name");
+    assert_eq!(
+        column(&import("--dry-run -o json", raw.clone()).await.exits(0).json()["items"], "result"),
+        ["new"; 6]
+    );
+    let first = import("--label team=shop -o json", raw).await.exits(0).json()["items"].take();
+    assert_eq!(
+        column(&first, "cluster"),
+        [
+            "sim-aks.aks",
+            "sim-eks.eks",
+            "sim-gke.gke",
+            "sim-ovh.shop",
+            "sim-volcengine.shop",
+            "sim-vultr.my-shop"
+        ]
+    );
+    let second = import("-o json", state(shown)).await.exits(0).json()["items"].take();
+    assert_eq!(
+        (column(&second, "result"), column(&second, "address")),
+        (vec!["known".into(); 6], column(&first, "address"))
+    );
+    assert_eq!(rig.api.get("/v1/summary?selector=team=shop").await.is(200)["clusters"], 6);
+    assert!(!rig.dump().await.contains(SECRET));
+}
+
+#[tokio::test]
+async fn with_a_service_a_plan_is_held_against_what_runs_now() {
+    let rig = Rig::new().await;
+    let (kind, values) = resource(&rig, eks()).await;
+    rig.api
+        .post("/v1/clusters", json!({"name": "shop", "account": "sim-eks", "vendor_ref": "eks"}))
+        .await
+        .is(201);
+    let check = async |change: &Value, flags: &str| {
+        run(
+            rig.kratchet(&format!("terraform check - -o json {flags}")),
+            plan(std::slice::from_ref(change)),
+        )
+        .await
+    };
+    let before = with(values, json!({"version": "1.33"}));
+    let (tags, raise) = (
+        update(kind, before.clone(), json!({"tags": {}})),
+        update(kind, before, json!({"version": "1.34"})),
+    );
+    assert_eq!(check(&raise, "").await.exits(0).json()["compared"], 1);
+
+    rig.sim.hold_work().await;
+    let upgrade = rig.start_to("1.35").await;
+    assert_eq!(findings(&check(&tags, "").await.exits(3)), ["danger upgrade_in_progress []"]);
+    assert_eq!(rig.api.get("/v1/clusters/shop/terraform").await.is(200)["safe_to_apply"], false);
+    rig.sim.let_run().await;
+    upgrade.ends("succeeded").await;
+    assert_eq!(findings(&check(&raise, "").await.exits(3)), ["danger downgrade [version]"]);
+    assert_eq!(findings(&check(&tags, "").await.exits(0)), ["note stale_pin [version]"]);
+    check(&raise, "--offline").await.exits(0);
+    let other_account = raise.to_string().replace("111122223333", "999999999999").parse().unwrap();
+    assert_eq!(check(&other_account, "").await.exits(0).json()["compared"], 0);
+
+    let mut stranger = rig.kratchet("terraform check -");
+    stranger.env("KRATCHET_TOKEN", "wrong");
+    run(stranger, plan(&[raise])).await.exits(1).says("--offline");
+}
+
+#[tokio::test]
+async fn pins_are_in_each_providers_spelling() {
+    let rig = Rig::new().await;
+    let cases = [
+        (aks(), "kubernetes_version=1.33.4 orchestrator_version=1.33.4 os_sku=Ubuntu"),
+        (eks(), "version=1.33 version=1.33 release_version=1.33.6-20260101"),
+        (
+            gke(),
+            "min_master_version=1.33.4-gke.900 version=1.33.4-gke.900 node_config.0.image_type=COS_CONTAINERD",
+        ),
+        (ovh(), "version=1.33"),
+        (volcengine(), "kubernetes_version=1.32"),
+        (vultr(), "version=v1.33.0+1"),
+    ];
+    for (cluster, want) in cases {
+        let name = rig
+            .add(with(
+                cluster.clone(),
+                json!({"name": cluster["vendor"], "node_pools": [{"name": "web"}]}),
+            ))
+            .await["name"]
+            .take();
+        let answer = rig.api.get(&format!("/v1/clusters/{}/terraform", text(&name))).await.is(200);
+        let pins =
+            column(&answer["pins"], "attribute").into_iter().zip(column(&answer["pins"], "value"));
+        assert_eq!(
+            pins.map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" "),
+            want
+        );
+        assert_eq!(answer["safe_to_apply"], true);
+    }
+}
