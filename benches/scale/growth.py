@@ -21,6 +21,7 @@ from postgres import Postgres
 
 EVENTS_FOR_EACH_CLUSTER = 100
 TRIALS = 300
+RELEASE = "update jobs set leased_until = null, due_at = now() where (kind, subject) = (%s, %s)"
 # Timings in milliseconds, by what they time.
 Probes = dict[str, Callable[[], float]]
 
@@ -110,8 +111,7 @@ def claims(connection: psycopg.Connection[Any]) -> Callable[[], float]:
         lasted = time.perf_counter() - began
         assert len(jobs) == 16
         for kind, subject, *_ in jobs:
-            release = "update jobs set leased_until = null, due_at = now() where (kind, subject) = (%s, %s)"
-            connection.execute(release, [kind, subject])
+            connection.execute(RELEASE, [kind, subject])
         return lasted * 1000
 
     return timed

@@ -69,7 +69,8 @@ def watch(
     deployed: Deployment, api: Client, rollout: str, clusters: list[Cluster], limit: float
 ) -> tuple[dict[str, list[float]], int]:
     """Reads as people would until the rollout stops. Also gives the job table's largest size."""
-    latencies, largest, end = defaultdict(list), 0, time.monotonic() + limit
+    latencies: dict[str, list[float]] = defaultdict(list)
+    largest, end = 0, time.monotonic() + limit
     with deployed.postgres.connect() as connection:
         while True:
             [(is_live, size)] = connection.execute(

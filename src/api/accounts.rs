@@ -12,8 +12,8 @@ use super::{
 use crate::{
     app::{AccountEdit, Found, NewAccount},
     contract::{
-        Account, Capabilities, CreateAccount, Discover, Discovered, Discovery, EditAccount, List,
-        Vendor,
+        Account, Capabilities, CreateAccount, DiscoverClusters, Discovered, Discovery, EditAccount,
+        List, Vendor,
     },
     domain::{Caller, Name, may},
     vendors::{self, Credentials},
@@ -147,26 +147,26 @@ async fn delete_account(
 ///
 /// Each is named `{account}.{name}`, lengthened if that is taken. Repeating the call is safe, and
 /// takes up what an earlier one had no time for.
-#[utoipa::path(post, path = "/v1/accounts/{name}/discover", tag = "Accounts", request_body = Discover,
+#[utoipa::path(post, path = "/v1/accounts/{name}/discover", tag = "Accounts", request_body = DiscoverClusters,
     params(("name" = String, Path, example = "gcp")),
     responses((status = 200, description = "What became of each cluster.", body = Discovery)))]
 async fn discover_clusters(
     State(app): AppState,
     caller: Caller<may::Administer>,
     Named(name): Named<Name>,
-    Body(Discover { labels, dry_run }): Body<Discover>,
+    Body(DiscoverClusters { labels, dry_run }): Body<DiscoverClusters>,
 ) -> Answer<Json<Discovery>> {
     let found = app.discover(&caller, &name, labels.unwrap_or_default(), dry_run).await?;
-    let view = |Found { name, vendor_ref }, reason| Discovered {
+    let view = |Found { name, vendor_ref }, error| Discovered {
         name: name.to_string(),
         vendor_ref,
-        reason,
+        error,
     };
     let views = |all: Vec<Found>| all.into_iter().map(|it| view(it, None)).collect();
     Ok(Json(Discovery {
         registered: views(found.registered),
         known: views(found.known),
         missing: views(found.missing),
-        failed: found.failed.into_iter().map(|(it, reason)| view(it, Some(reason))).collect(),
+        failed: found.failed.into_iter().map(|(it, error)| view(it, Some(error))).collect(),
     }))
 }

@@ -14,7 +14,8 @@ use super::{
 use crate::{
     app::{ClusterEdit, ClusterFilter, NewCluster},
     contract::{
-        Cluster, Date, EditCluster, Flag, List, OfferedVersion, RegisterCluster, Versions, Vouch,
+        Cluster, Date, EditCluster, Flag, List, OfferedVersion, RegisterCluster, Versions,
+        VouchForCluster,
     },
     domain::{self, Caller, Drift, Name, Selector, Status, may, text::printable},
 };
@@ -159,14 +160,14 @@ async fn refresh_cluster(
 ///
 /// After a step that did not end well, plans repeat that step whatever version the vendor shows.
 /// If you have seen that the nodes really run it, this stops that. No upgrade's result changes.
-#[utoipa::path(post, path = "/v1/clusters/{name}/vouch", tag = "Clusters", request_body = Vouch,
+#[utoipa::path(post, path = "/v1/clusters/{name}/vouch", tag = "Clusters", request_body = VouchForCluster,
     params(("name" = String, Path, example = "shop")),
     responses((status = 200, description = "The record as it is now.", body = Cluster), (status = 409, description = "`upgrade_in_progress`")))]
 async fn vouch_for_cluster(
     State(app): AppState,
     caller: Caller<may::Operate>,
     Named(name): Named<Name>,
-    Body(body): Body<Vouch>,
+    Body(body): Body<VouchForCluster>,
 ) -> Answer<Tagged<Cluster>> {
     Ok(view(app.vouch_for_cluster(&caller, &name, &body.reason).await?))
 }
@@ -190,7 +191,7 @@ async fn list_versions(
         latest_patch: text(versions.latest_patch),
         next_minor: text(versions.next_minor),
         latest: text(versions.latest),
-        images: versions.images,
+        image_types: versions.images,
         items: offered.collect(),
         next_cursor: None,
     }))

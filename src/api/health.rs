@@ -7,36 +7,39 @@ use super::{AppState, Routes};
 use crate::telemetry;
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(is_alive)).routes(routes!(is_ready)).routes(routes!(metrics))
+    Routes::new()
+        .routes(routes!(get_liveness))
+        .routes(routes!(get_readiness))
+        .routes(routes!(get_metrics))
 }
 
 #[derive(Serialize, ToSchema)]
-struct Healthy {
+struct Health {
     #[schema(example = "ok")]
     status: &'static str,
 }
 
 /// Check that the process is alive
-#[utoipa::path(get, path = "/healthz", tag = "Health", security(()), responses((status = 200, description = "It is.", body = Healthy)))]
-async fn is_alive() -> Json<Healthy> {
-    Json(Healthy { status: "ok" })
+#[utoipa::path(get, path = "/healthz", tag = "Health", security(()), responses((status = 200, description = "It is.", body = Health)))]
+async fn get_liveness() -> Json<Health> {
+    Json(Health { status: "ok" })
 }
 
 /// Check that the database answers
 #[utoipa::path(get, path = "/readyz", tag = "Health", security(()), responses(
-    (status = 200, description = "It does.", body = Healthy),
+    (status = 200, description = "It does.", body = Health),
     (status = 503, description = "`database_unavailable`"),
 ))]
-async fn is_ready() -> Json<Healthy> {
+async fn get_readiness() -> Json<Health> {
     // During an outage, `admission` answers instead. A query here would take a busy pool for one.
-    is_alive().await
+    get_liveness().await
 }
 
 /// Read the metrics
 #[utoipa::path(get, path = "/metrics", tag = "Health", security(()), responses(
     (status = 200, description = "Prometheus text. It names no cluster.", body = String, content_type = "text/plain"),
 ))]
-async fn metrics(State(app): AppState) -> impl IntoResponse {
+async fn get_metrics(State(app): AppState) -> impl IntoResponse {
     // An outage is when the rest matters most.
     let stock = tokio::select! {
         biased;

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     app::RolloutSteering,
-    contract::{Decision, GateResult, PostVerdict, Remark, ResumeRollout, Rollout},
+    contract::{DecisionRequest, GateResult, Remark, ResumeRollout, Rollout, VerdictRequest},
     domain::{Caller, RolloutId, may},
 };
 
@@ -24,7 +24,7 @@ pub fn routes() -> Routes {
         .routes(routes!(skip_member))
         .routes(routes!(approve_stage))
         .routes(routes!(reject_stage))
-        .routes(routes!(post_verdict))
+        .routes(routes!(judge_stage))
 }
 
 /// Pause a rollout
@@ -140,7 +140,7 @@ async fn skip_member(
 /// Approve a stage
 ///
 /// This may come ahead of the stage's turn. It also covers protections and an override.
-#[utoipa::path(post, path = "/v1/rollouts/{id}/stages/{stage}/approve", tag = "Rollouts", request_body = Option<Decision>,
+#[utoipa::path(post, path = "/v1/rollouts/{id}/stages/{stage}/approve", tag = "Rollouts", request_body = Option<DecisionRequest>,
     params(("id" = String, Path), ("stage" = String, Path)),
     responses(
         (status = 200, description = "The rollout as it is now.", body = Rollout),
@@ -151,7 +151,7 @@ async fn approve_stage(
     State(app): AppState,
     caller: Caller<may::Approve>,
     Within(id, stage): Within<RolloutId>,
-    Body(body): Body<Decision>,
+    Body(body): Body<DecisionRequest>,
 ) -> Answer<Json<Rollout>> {
     Ok(Json(app.decide_stage(&caller, id, &stage, decision(true, body)).await?.into()))
 }
@@ -159,7 +159,7 @@ async fn approve_stage(
 /// Reject a stage
 ///
 /// This cancels the rollout.
-#[utoipa::path(post, path = "/v1/rollouts/{id}/stages/{stage}/reject", tag = "Rollouts", request_body = Option<Decision>,
+#[utoipa::path(post, path = "/v1/rollouts/{id}/stages/{stage}/reject", tag = "Rollouts", request_body = Option<DecisionRequest>,
     params(("id" = String, Path), ("stage" = String, Path)),
     responses(
         (status = 200, description = "The rollout as it is now.", body = Rollout),
@@ -170,7 +170,7 @@ async fn reject_stage(
     State(app): AppState,
     caller: Caller<may::Approve>,
     Within(id, stage): Within<RolloutId>,
-    Body(body): Body<Decision>,
+    Body(body): Body<DecisionRequest>,
 ) -> Answer<Json<Rollout>> {
     Ok(Json(app.decide_stage(&caller, id, &stage, decision(false, body)).await?.into()))
 }
@@ -178,17 +178,17 @@ async fn reject_stage(
 /// Post a verdict to a stage's gate
 ///
 /// It is taken once the stage has finished. A later one replaces it, until the rollout has moved on.
-#[utoipa::path(post, path = "/v1/rollouts/{id}/stages/{stage}/verdict", tag = "Rollouts", request_body = PostVerdict,
+#[utoipa::path(post, path = "/v1/rollouts/{id}/stages/{stage}/verdict", tag = "Rollouts", request_body = VerdictRequest,
     params(("id" = String, Path), ("stage" = String, Path)),
     responses(
         (status = 200, description = "The rollout as it is now.", body = Rollout),
         (status = 409, description = "`invalid_state`"),
     ))]
-async fn post_verdict(
+async fn judge_stage(
     State(app): AppState,
     caller: Caller<may::Operate>,
     Within(id, stage): Within<RolloutId>,
-    Body(body): Body<PostVerdict>,
+    Body(body): Body<VerdictRequest>,
 ) -> Answer<Json<Rollout>> {
     let steering = RolloutSteering::Judge { stage, passes: body.result == GateResult::Pass };
     Ok(Json(app.steer_rollout(&caller, id, steering, body.reason).await?.into()))

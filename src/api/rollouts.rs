@@ -21,8 +21,8 @@ pub fn routes() -> Routes {
         .routes(routes!(plan_rollout))
         .routes(routes!(start_rollout, list_rollouts))
         .routes(routes!(get_rollout))
-        .routes(routes!(list_members))
-        .routes(routes!(get_report))
+        .routes(routes!(list_rollout_members))
+        .routes(routes!(get_rollout_report))
 }
 
 pub fn accepted(tally: Tally) -> Located<Json<Rollout>> {
@@ -120,7 +120,7 @@ struct MemberQuery {
 /// List a rollout's members
 #[utoipa::path(get, path = "/v1/rollouts/{id}/members", tag = "Rollouts", params(("id" = String, Path), MemberQuery),
     responses((status = 200, description = "By the cluster's name.", body = List<Member>)))]
-async fn list_members(
+async fn list_rollout_members(
     State(app): AppState,
     caller: Caller<may::Read>,
     Named(id): Named<RolloutId>,
@@ -136,7 +136,7 @@ async fn list_members(
 /// vendors' operation ids.
 #[utoipa::path(get, path = "/v1/rollouts/{id}/report", tag = "Rollouts", params(("id" = String, Path)),
     responses((status = 200, description = "The whole report, as of now.", body = RolloutReport)))]
-async fn get_report(
+async fn get_rollout_report(
     State(app): AppState,
     caller: Caller<may::Read>,
     Named(id): Named<RolloutId>,

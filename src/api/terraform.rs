@@ -4,7 +4,7 @@ use utoipa_axum::routes;
 use super::{Answer, AppState, Routes, extract::Named};
 use crate::{
     app::Error,
-    contract::{Pin, Terraform},
+    contract::{Pin, TerraformPins},
     domain::{Caller, Name, Status, may},
     vendors::{self, terraform::Pinned},
 };
@@ -17,12 +17,12 @@ pub fn routes() -> Routes {
 ///
 /// From the cluster's record. Refresh it first if someone else may just have changed the cluster.
 #[utoipa::path(get, path = "/v1/clusters/{name}/terraform", tag = "Clusters", params(("name" = String, Path, example = "shop")),
-    responses((status = 200, description = "In the spelling of the vendor's provider.", body = Terraform)))]
+    responses((status = 200, description = "In the spelling of the vendor's provider.", body = TerraformPins)))]
 async fn get_terraform_pins(
     State(app): AppState,
     caller: Caller<may::Read>,
     Named(name): Named<Name>,
-) -> Answer<Json<Terraform>> {
+) -> Answer<Json<TerraformPins>> {
     let cluster = app.cluster(&caller, &name).await?;
     let provider = vendors::profile(&cluster.vendor).ok_or(Error::NotFound("vendor"))?.terraform;
     let unsafe_because = match (cluster.live_upgrade, cluster.status()) {
@@ -38,7 +38,7 @@ async fn get_terraform_pins(
         attribute: attribute.to_owned(),
         value,
     };
-    Ok(Json(Terraform {
+    Ok(Json(TerraformPins {
         safe_to_apply: unsafe_because.is_none(),
         unsafe_because,
         observed_at: cluster.observed_at,

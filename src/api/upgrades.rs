@@ -13,8 +13,8 @@ use super::{
 use crate::{
     app::{self, Expectations, Steering, UpgradeFilter, UpgradeOrder},
     contract::{
-        Decision, FieldError, List, Plan, Remark, ResolveUpgrade, Upgrade, UpgradeRequest, Waive,
-        ensure_waivable,
+        DecisionRequest, FieldError, List, Plan, Remark, ResolveUpgrade, Upgrade, UpgradeRequest,
+        WaiveChecks, ensure_waivable,
     },
     domain::{self, Caller, Name, RolloutId, Selector, UpgradeId, may},
 };
@@ -44,7 +44,10 @@ fn order(body: UpgradeRequest) -> Answer<UpgradeOrder> {
     })
 }
 
-pub fn decision(approves: bool, Decision { plan_hash, reason }: Decision) -> app::Decision {
+pub fn decision(
+    approves: bool,
+    DecisionRequest { plan_hash, reason }: DecisionRequest,
+) -> app::Decision {
     app::Decision { approves, plan_hash, reason }
 }
 
@@ -213,14 +216,14 @@ async fn resolve_upgrade(
 /// Waive checks of a live upgrade
 ///
 /// For a check that has begun to fail since the upgrade was accepted. The waiver holds to its end.
-#[utoipa::path(post, path = "/v1/upgrades/{id}/waive", tag = "Upgrades", request_body = Waive,
+#[utoipa::path(post, path = "/v1/upgrades/{id}/waive", tag = "Upgrades", request_body = WaiveChecks,
     params(("id" = String, Path)),
     responses((status = 200, description = "The upgrade as it is now.", body = Upgrade), (status = 409, description = "`invalid_state`")))]
 async fn waive_checks(
     State(app): AppState,
     caller: Caller<may::Operate>,
     Named(id): Named<UpgradeId>,
-    Body(Waive { checks, reason }): Body<Waive>,
+    Body(WaiveChecks { checks, reason }): Body<WaiveChecks>,
 ) -> Answer<Json<Upgrade>> {
     if checks.is_empty() {
         return Err(FieldError::at("/checks", "name at least one check").into());
@@ -232,7 +235,7 @@ async fn waive_checks(
 /// Approve an upgrade
 ///
 /// For one that has an override, or that a protection matches.
-#[utoipa::path(post, path = "/v1/upgrades/{id}/approve", tag = "Upgrades", request_body = Option<Decision>,
+#[utoipa::path(post, path = "/v1/upgrades/{id}/approve", tag = "Upgrades", request_body = Option<DecisionRequest>,
     params(("id" = String, Path)),
     responses(
         (status = 200, description = "The upgrade as it is now.", body = Upgrade),
@@ -243,7 +246,7 @@ async fn approve_upgrade(
     State(app): AppState,
     caller: Caller<may::Approve>,
     Named(id): Named<UpgradeId>,
-    Body(body): Body<Decision>,
+    Body(body): Body<DecisionRequest>,
 ) -> Answer<Json<Upgrade>> {
     Ok(Json(app.decide_upgrade(&caller, id, decision(true, body)).await?.into()))
 }
@@ -251,7 +254,7 @@ async fn approve_upgrade(
 /// Reject an upgrade
 ///
 /// This cancels it.
-#[utoipa::path(post, path = "/v1/upgrades/{id}/reject", tag = "Upgrades", request_body = Option<Decision>,
+#[utoipa::path(post, path = "/v1/upgrades/{id}/reject", tag = "Upgrades", request_body = Option<DecisionRequest>,
     params(("id" = String, Path)),
     responses(
         (status = 200, description = "The upgrade as it is now.", body = Upgrade),
@@ -262,7 +265,7 @@ async fn reject_upgrade(
     State(app): AppState,
     caller: Caller<may::Approve>,
     Named(id): Named<UpgradeId>,
-    Body(body): Body<Decision>,
+    Body(body): Body<DecisionRequest>,
 ) -> Answer<Json<Upgrade>> {
     Ok(Json(app.decide_upgrade(&caller, id, decision(false, body)).await?.into()))
 }

@@ -21,7 +21,7 @@ pub fn routes() -> Routes {
         .routes(routes!(list_webhooks))
         .routes(routes!(put_webhook, get_webhook, delete_webhook))
         .routes(routes!(list_deliveries))
-        .routes(routes!(redeliver))
+        .routes(routes!(redeliver_event))
 }
 
 /// Put a webhook
@@ -110,7 +110,7 @@ async fn list_deliveries(
 #[utoipa::path(post, path = "/v1/webhooks/{name}/deliveries/{event}/redeliver", tag = "Webhooks",
     params(("name" = String, Path), ("event" = String, Path)),
     responses((status = 204, description = "Queued.")))]
-async fn redeliver(
+async fn redeliver_event(
     State(app): AppState,
     caller: Caller<may::Administer>,
     Within(name, event): Within<Name, EventId>,

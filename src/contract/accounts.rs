@@ -61,7 +61,7 @@ pub struct CreateAccount {
     /// Requests a second from all replicas together, in place of the built-in quota.
     #[schema(value_type = Option<u32>, minimum = 1, maximum = 1000000)]
     pub rate_limit: Option<RateLimit>,
-    /// Consent to read-only looks inside the account's clusters. No check makes one yet.
+    /// Consent to read-only looks inside the account's clusters.
     #[serde(default)]
     pub in_cluster_checks: bool,
 }

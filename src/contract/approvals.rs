@@ -22,7 +22,7 @@ pub struct Override {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"reason": "CHG-1042"}))]
-pub struct Decision {
+pub struct DecisionRequest {
     /// Refuse unless this is the `plan_hash` of what is being decided on.
     pub plan_hash: Option<String>,
     #[schema(value_type = Option<String>)]

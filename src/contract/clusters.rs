@@ -124,7 +124,7 @@ pub struct NodePool {
 #[derive(Serialize, Deserialize, ToSchema)]
 #[schema(example = json!({
     "current": "1.33.4-gke.900", "latest_patch": "1.33.6-gke.400", "next_minor": "1.34.2-gke.700",
-    "latest": "1.34.2-gke.700", "images": ["COS_CONTAINERD", "UBUNTU_CONTAINERD"],
+    "latest": "1.34.2-gke.700", "image_types": ["COS_CONTAINERD", "UBUNTU_CONTAINERD"],
     "items": [{"version": "1.33.6-gke.400", "preview": false}, {"version": "1.34.2-gke.700", "preview": false}],
     "next_cursor": null
 }))]
@@ -134,8 +134,7 @@ pub struct Versions {
     pub latest_patch: Option<String>,
     pub next_minor: Option<String>,
     pub latest: Option<String>,
-    /// The image types on offer.
-    pub images: Vec<String>,
+    pub image_types: Vec<String>,
     /// Every newer version on offer, oldest first.
     pub items: Vec<OfferedVersion>,
     /// Always null: the list comes whole.
@@ -210,7 +209,7 @@ impl From<&domain::Pool> for NodePool {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"reason": "kubectl shows every node on the new version"}))]
-pub struct Vouch {
+pub struct VouchForCluster {
     /// What was checked, for the audit trail.
     #[schema(value_type = String)]
     pub reason: Reason,

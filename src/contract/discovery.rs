@@ -6,7 +6,7 @@ use crate::domain::Labels;
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"labels": {"team": "shop"}, "dry_run": true}))]
-pub struct Discover {
+pub struct DiscoverClusters {
     /// For the clusters that this call registers.
     #[schema(value_type = Option<std::collections::BTreeMap<String, String>>)]
     pub labels: Option<Labels>,
@@ -34,5 +34,5 @@ pub struct Discovered {
     pub vendor_ref: String,
     /// Why it failed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
+    pub error: Option<String>,
 }

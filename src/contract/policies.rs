@@ -55,20 +55,19 @@ pub struct Policy {
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct PolicyRun {
-    /// The time that it was scheduled for.
-    pub tick: DateTime<Utc>,
+    pub scheduled_at: DateTime<Utc>,
     pub rollout: Option<String>,
     /// Why it started no rollout.
-    pub skipped: Option<String>,
+    pub skipped_because: Option<String>,
 }
 
 impl From<(Saved<domain::Policy>, i64)> for Policy {
     fn from(matched: (Saved<domain::Policy>, i64)) -> Self {
         let (record, policy) = RuleRecord::split(matched);
         let run = |domain::Run { tick, rollout }| PolicyRun {
-            tick,
+            scheduled_at: tick,
             rollout: as_text(rollout.as_ref().ok()),
-            skipped: rollout.err(),
+            skipped_because: rollout.err(),
         };
         Self {
             record,

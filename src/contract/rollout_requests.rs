@@ -185,7 +185,7 @@ pub struct ResumeRollout {
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"result": "pass", "reason": "Smoke run 4211: 86 of 86"}))]
-pub struct PostVerdict {
+pub struct VerdictRequest {
     pub result: GateResult,
     /// For the report, such as a link to the test run.
     #[schema(value_type = Option<String>)]

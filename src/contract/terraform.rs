@@ -11,7 +11,7 @@ use utoipa::ToSchema;
     ],
     "stale_pin": "Terraform sends the old minor to EKS. Within 7 days of an upgrade that starts a rollback."
 }))]
-pub struct Terraform {
+pub struct TerraformPins {
     /// False during an upgrade or the vendor's own work, and while the cluster cannot be read.
     pub safe_to_apply: bool,
     pub unsafe_because: Option<String>,

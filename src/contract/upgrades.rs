@@ -17,7 +17,7 @@ use crate::domain::{self, Actor, Reason, Resolution, Scope, State, StepState};
     }],
     "warnings": [], "checks": [], "waivers": [], "plan_hash": "5d1c0f0e8a7b4c39b2a6e1d4f7c80a13", "pause_requested": false,
     "cancel_requested": false, "requested_by": {"kind": "token", "name": "shop-portal"}, "reason": null,
-    "not_before": null, "override": null, "approval": null, "rollout": null, "retry_of": null,
+    "not_before": null, "override": null, "decision": null, "rollout": null, "retry_of": null,
     "created_at": "2026-11-02T08:00:00Z",
     "started_at": "2026-11-02T08:00:01Z", "finished_at": null
 }))]
@@ -52,7 +52,7 @@ pub struct Upgrade {
     pub not_before: Option<DateTime<Utc>>,
     pub r#override: Option<Override>,
     /// Its own. A member of a rollout may go on its stage's instead.
-    pub approval: Option<Verdict>,
+    pub decision: Option<Verdict>,
     pub rollout: Option<String>,
     pub retry_of: Option<String>,
     pub created_at: DateTime<Utc>,
@@ -144,7 +144,7 @@ impl From<domain::Upgrade> for Upgrade {
             reason: as_text(upgrade.terms.reason.as_ref()),
             not_before: upgrade.terms.not_before,
             r#override: upgrade.terms.overrides.map(Override::from),
-            approval: upgrade.approval.map(Verdict::of_approver),
+            decision: upgrade.approval.map(Verdict::of_approver),
             rollout: as_text(upgrade.rollout.as_ref()),
             retry_of: as_text(upgrade.retry_of.as_ref()),
             created_at: upgrade.created_at,

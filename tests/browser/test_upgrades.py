@@ -130,7 +130,7 @@ def test_an_upgrade_says_why_it_waits_and_offers_what_is_allowed(
     stage.finish(name)
     expect(console.state).to_have_text("Cancelled")
     expect(actions).to_have_text(["Retry"])
-    assert upgrade.now()["approval"]["reason"] == "CHG-1042"
+    assert upgrade.now()["decision"]["reason"] == "CHG-1042"
 
 
 def test_an_upgrade_in_trouble_is_given_up_with_a_reason(console: Console, stage: Stage) -> None:

@@ -89,7 +89,7 @@ class Scene:
             "revoke_token": [self._token()],
             **{
                 operation: [self._held_rollout()]
-                for operation in ("cancel_rollout", "reject_stage", "skip_member", "post_verdict")
+                for operation in ("cancel_rollout", "reject_stage", "skip_member", "judge_stage")
             },
         }
 
@@ -133,7 +133,7 @@ class Scene:
                 return self._kubeconfig
             case "waive_checks":
                 return {"checks": ["nodes_ready"], "reason": "Known"}
-            case "post_verdict":
+            case "judge_stage":
                 return {"result": "fail"}
             case "create_token":
                 return {"name": self._name(), "roles": ["viewer"]}

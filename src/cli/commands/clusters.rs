@@ -57,6 +57,7 @@ pub enum Command {
         clear: bool,
     },
     /// Forget a cluster. Nothing changes at the vendor
+    #[command(visible_alias = "forget")]
     Delete { name: Name },
     /// Read a cluster from its vendor now
     Refresh { name: Name },

@@ -39,7 +39,7 @@ pub enum Command {
         expires_at: Option<Timestamp>,
     },
     /// Revoke a token
-    #[command(alias = "revoke")]
+    #[command(visible_alias = "revoke")]
     Delete { name: Name },
 }
 

@@ -32,8 +32,8 @@ pub struct Wanted {
     #[arg(long)]
     scope: Option<Scope>,
     /// Touch only this pool; may be repeated
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    pool: Vec<String>,
+    #[arg(long, alias = "pool", value_name = "NAME", value_delimiter = ',')]
+    node_pool: Vec<String>,
     /// required or none [default: required]
     #[arg(long)]
     addons: Option<Addons>,
@@ -80,7 +80,7 @@ impl Wanted {
             version: self.to,
             image: self.image,
             scope: self.scope,
-            node_pools: Some(self.pool).filter(|pools| !pools.is_empty()),
+            node_pools: Some(self.node_pool).filter(|pools| !pools.is_empty()),
             addons: self.addons,
             allow_preview: self.allow_preview,
             expect_version: self.expect_version,

@@ -51,7 +51,7 @@ pub async fn run(remote: &Remote, options: Options) -> anyhow::Result<Exit> {
     if remote.output == Format::Json {
         println!(
             "{:#}",
-            json!({"safe": dangers == 0, "clusters": clusters, "compared": compared, "findings": findings})
+            json!({"safe_to_apply": dangers == 0, "clusters": clusters, "compared": compared, "findings": findings})
         );
     } else {
         findings.iter().for_each(print);

@@ -36,10 +36,10 @@ impl Described for Discovery {
         let rows = groups.into_iter().flat_map(|(result, clusters)| {
             clusters
                 .iter()
-                .map(move |it| row![it.name, result, it.vendor_ref, or_blank(it.reason.as_ref())])
+                .map(move |it| row![it.name, result, it.vendor_ref, or_blank(it.error.as_ref())])
         });
         let mut page = Page::default();
-        page.table(&["NAME", "RESULT", "VENDOR-REF", "REASON"], rows);
+        page.table(&["NAME", "RESULT", "VENDOR-REF", "ERROR"], rows);
         page.gap();
         page.line(
             groups.map(|(result, clusters)| format!("{} {result}", clusters.len())).join(", "),

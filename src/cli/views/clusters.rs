@@ -64,7 +64,7 @@ impl Described for Versions {
             &["OFFERED", "PREVIEW"],
             self.items.iter().map(|it| row![it.version, it.preview]),
         );
-        page.section("Images", &self.images);
+        page.section("Image types", &self.image_types);
         page
     }
 }

@@ -59,9 +59,9 @@ impl Described for Policy {
         let mut page = self.as_table();
         if let Some(run) = &self.last_run {
             page.gap();
-            page.field("Last run", Some(time(run.tick)));
+            page.field("Last run", Some(time(run.scheduled_at)));
             page.field("Rollout", run.rollout.as_ref());
-            page.field("Skipped", run.skipped.as_ref());
+            page.field("Skipped", run.skipped_because.as_ref());
         }
         page
     }

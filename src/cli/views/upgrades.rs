@@ -120,7 +120,7 @@ impl Described for Upgrade {
         );
         page.field("Reason", self.reason.as_ref());
         page.field("Overrides", self.r#override.as_ref().map(overridden));
-        page.field("Approval", self.approval.as_ref().map(decided));
+        page.field("Decision", self.decision.as_ref().map(decided));
         page.field("Rollout", self.rollout.as_ref());
         page.field("Retry of", self.retry_of.as_ref());
         page.field("Finished", self.finished_at.map(time));

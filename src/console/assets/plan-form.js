@@ -26,7 +26,7 @@ function versionOptions(offer) {
 
 /** @param {Versions} [offer] */
 function imageOptions(offer) {
-  const types = offer?.images.map((image) => option(image, image)) ?? [];
+  const types = offer?.image_types.map((image) => option(image, image)) ?? [];
   return [option("", "Keep the image"), option("latest", "Latest release"), ...types];
 }
 

@@ -72,7 +72,7 @@ function phaseOf(rollout, stage) {
   if (rollout.done) return stage.started_at ? "ended" : "not_started";
   if (soakEndOf(rollout, stage)) return "soaking";
   if (stage.finished_at) return stage.gate && !stage.verdict ? "awaiting_verdict" : "finished";
-  if (needsApproval(rollout, stage)) return "awaiting_approval";
+  if (needsApproval(rollout, stage)) return "approval_required";
   return stage.started_at ? rollout.state : "pending";
 }
 

@@ -81,7 +81,7 @@ export function upgradePage(id, left) {
 
 /** @param {Upgrade} upgrade */
 function detailsCard(upgrade) {
-  const { approval, override, waivers } = upgrade;
+  const { decision, override, waivers } = upgrade;
   const overridden = [
     ...(override?.freezes ?? []).map((it) => `freeze ${it}`),
     override?.windows && "windows",
@@ -94,7 +94,7 @@ function detailsCard(upgrade) {
       "Requested by": upgrade.requested_by.name,
       Reason: upgrade.reason,
       Overrides: overridden.filter(Boolean).join(", "),
-      Approval: approval && `${words(approval.result)} ${signedBy(approval)}`,
+      Decision: decision && `${words(decision.result)} ${signedBy(decision)}`,
       Waivers: waivers.length > 0 && waivers.map((it) => h("p", {}, `${words(it.check)}, ${signedBy(it)}`)),
       "Part of": upgrade.rollout && link("rollouts", upgrade.rollout, "A rollout"),
       "Retry of": upgrade.retry_of && link("upgrades", upgrade.retry_of, "An earlier upgrade"),

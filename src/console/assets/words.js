@@ -23,7 +23,7 @@ const TONES = [
   ["busy", ["running", "busy", "ahead", "soaking", "upgrading"]],
   [
     "warn",
-    ["waiting", "paused", "behind", "warn", "waived", "blocked", "awaiting_approval", "awaiting_verdict"],
+    ["waiting", "paused", "behind", "warn", "waived", "blocked", "approval_required", "awaiting_verdict"],
   ],
   ["bad", ["failed", "fail", "needs_attention", "rejected", "unreachable", "gone", "replaced"]],
 ];

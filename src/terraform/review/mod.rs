@@ -23,7 +23,7 @@ pub enum Level {
 pub struct Finding {
     pub address: String,
     pub level: Level,
-    /// `destroy`, `replace`, `downgrade`, `unknown_version`, `upgrade_in_progress` or `stale_pin`.
+    /// `destroy`, `replace`, `downgrade`, `known_after_apply`, `upgrade_in_progress` or `stale_pin`.
     pub code: &'static str,
     pub message: String,
     pub attributes: Vec<String>,

@@ -118,6 +118,6 @@ impl Review<'_> {
             it.path
         );
         (self.is_unknown(&it.path) && !it.is_floor && !it.is_release)
-            .then(|| self.danger("unknown_version", message, vec![it.path.clone()]))
+            .then(|| self.danger("known_after_apply", message, vec![it.path.clone()]))
     }
 }

@@ -276,7 +276,7 @@ fn notices(cluster: &Cluster) -> Vec<Notice> {
         (
             cluster.channel().is_some(),
             Occasion::AnyPlan,
-            "vendor_auto_upgrade",
+            "auto_upgrade",
             "AKS also upgrades this cluster by itself, on its auto-upgrade channel.",
         ),
         (

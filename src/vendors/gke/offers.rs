@@ -112,7 +112,7 @@ fn notices(address: Address, cluster: &wire::Cluster) -> Vec<Notice> {
         (
             cluster.node_pools.iter().any(|it| it.management.auto_upgrade),
             Occasion::ControlPlaneMoves,
-            "vendor_auto_upgrade",
+            "auto_upgrade",
             "GKE upgrades some of these pools by itself, and may start on them once the control plane has moved.",
         ),
     ];

@@ -37,12 +37,7 @@ impl Volcengine {
             )
         })?;
         let within = json!({"Filter": {"ClusterIds": [id]}});
-        let mut pools: Vec<wire::NodePool> = self
-            .client
-            .all(&POOLS, within.clone())
-            .await
-            .map_err(VendorError::beside_the_cluster)?;
-        pools.retain(|pool| pool.cluster_id == id);
+        let pools = self.pools(id).await.map_err(VendorError::beside_the_cluster)?;
         let mut nodes: Vec<wire::Node> =
             self.client.all(&NODES, within).await.map_err(VendorError::beside_the_cluster)?;
         nodes.retain(|node| node.is_virtual != Some(true));
@@ -55,6 +50,13 @@ impl Volcengine {
         let kubelets =
             kubelets.into_iter().filter_map(|(name, version)| Some((name, version.parse().ok()?)));
         Ok(Look { region, cluster, pools, nodes, kubelets: kubelets.collect() })
+    }
+
+    /// A filter that the vendor ignored would select every cluster's.
+    pub(super) async fn pools(&self, id: &str) -> Result<Vec<wire::NodePool>, VendorError> {
+        let all: Vec<wire::NodePool> =
+            self.client.all(&POOLS, json!({"Filter": {"ClusterIds": [id]}})).await?;
+        Ok(all.into_iter().filter(|pool| pool.cluster_id == id).collect())
     }
 
     /// Empty if the proxy is closed to us.

@@ -19,7 +19,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use self::{
-    actions::{CLUSTERS, NODES, POOLS, UPGRADE_CONTROL_PLANE},
+    actions::{CLUSTERS, NODES, UPGRADE_CONTROL_PLANE},
     client::Client,
     lookups::Proxy,
     writes::{Memo, PoolMemo, may_be_there, request},
@@ -146,8 +146,8 @@ impl Vendor for Volcengine {
     }
 
     async fn membership(&self, id: &str) -> Result<Membership, VendorError> {
+        let pools = self.pools(id).await?;
         let within = json!({"Filter": {"ClusterIds": [id]}});
-        let pools: Vec<wire::NodePool> = self.client.all(&POOLS, within.clone()).await?;
         let nodes: Vec<wire::Node> = self.client.all(&NODES, within).await?;
         let member = |node: wire::Node| {
             let pool = pools.iter().find(|pool| pool.id == node.node_pool_id);

@@ -46,7 +46,7 @@ async fn a_rejection_cancels() {
         "cancelled"
     );
     let rejected = upgrade.as_seen_by(&board).act("reject").await.is(200);
-    assert_eq!([&rejected["state"], &rejected["approval"]["result"]], ["cancelled", "rejected"]);
+    assert_eq!([&rejected["state"], &rejected["decision"]["result"]], ["cancelled", "rejected"]);
 
     let (upgrade, rollout) = (upgrade.retry().await, rollout.retry().await);
     rig.run().await;

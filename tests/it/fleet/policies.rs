@@ -99,13 +99,13 @@ async fn a_tick_is_skipped_while_the_last_run_is_live_or_nothing_matches_and_say
     };
     tick("05").await;
     let first = last_rollout(&rig).await;
-    mentions(&tick("12").await["skipped"], "still live");
+    mentions(&tick("12").await["skipped_because"], "still live");
     first.act("cancel").await.is(200);
     rig.run().await;
     assert_eq!(rig.count("rollouts").await, 1, "a skipped tick is not made up for");
 
     rig.api.delete("/v1/clusters/dev-a").await.is(204);
-    mentions(&tick("19").await["skipped"], "matches no cluster");
+    mentions(&tick("19").await["skipped_because"], "matches no cluster");
     assert_eq!(rig.event_types("").await.iter().filter(|it| *it == "policy.skipped").count(), 2);
     rig.api.delete("/v1/policies/weekly").await.is(204);
     rig.set_clock("2027-01-26T02:00:00Z").await;

@@ -225,7 +225,7 @@ async fn every_providers_dangers_are_found_and_nothing_else() {
 #[tokio::test]
 async fn what_is_not_known_until_the_apply_is_not_called_safe() {
     let cases = [
-        ("aws_eks_cluster", "version", "danger unknown_version [version]"),
+        ("aws_eks_cluster", "version", "danger known_after_apply [version]"),
         ("aws_eks_node_group", "release_version", ""),
         (GKE, "min_master_version", ""),
         (

@@ -58,7 +58,7 @@ def test_offers_are_those_of_the_clusters_channel(google: Google, kratchet: Krat
         google.show(cluster | {"releaseChannel": {"channel": channel}})
         newer = in_order(each for each in valid if numbers(each) > numbers(current))
         assert kratchet.offers() == newer, channel
-    images = kratchet.call("GET", "/clusters/shop/versions")["images"]
+    images = kratchet.call("GET", "/clusters/shop/versions")["image_types"]
     assert {name for name in config["validImageTypes"] if "CONTAINERD" in name} <= set(images)
 
 

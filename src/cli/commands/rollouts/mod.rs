@@ -22,7 +22,7 @@ pub enum Command {
     /// Show what a rollout would do; exit with 3 if a member is blocked
     Plan(Source),
     /// Show a rollout's plan, ask, start it and follow it
-    #[command(alias = "start")]
+    #[command(visible_alias = "start")]
     Create(start::Options),
     /// List the rollouts, newest first
     #[command(alias = "ls")]
