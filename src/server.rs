@@ -53,7 +53,7 @@ impl Server {
         };
         let clients =
             Clients::new().context("cannot set up HTTPS; is ca-certificates installed?")?;
-        let quotas = SharedQuotas(db.clone());
+        let quotas = SharedQuotas(db.main.clone());
         let connector =
             Connector::new(clients.clone(), config.allowed_origins, config.ambient, quotas);
         let issuers = Issuers::new(config.oidc, clients.clone());
@@ -120,7 +120,7 @@ impl Server {
         let drained = async {
             while self.draining.join_next().await.is_some() {}
             self.background.shutdown().await;
-            self.app.db.close().await;
+            tokio::join!(self.app.db.close(), self.app.lists.close());
         };
         if tokio::time::timeout(DRAIN, drained).await.is_err() {
             tracing::warn!("stopping with work under way; it resumes when its leases run out");

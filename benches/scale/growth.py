@@ -97,12 +97,11 @@ def fill(connection: psycopg.Connection[Any]) -> None:
 
 
 def claims(connection: psycopg.Connection[Any]) -> Callable[[], float]:
-    """The engine's own statements, as they were checked at its build."""
+    """The engine's own statement, as it was checked for the build, under its settings."""
     files = (Path(__file__).parents[2] / ".sqlx").glob("*.json")
     queries = [json.loads(file.read_text())["query"] for file in files]
     [claim] = [query for query in queries if "epoch = epoch + 1" in query]
-    for setup in (query for query in queries if "set_config('idle_in_transaction" in query):
-        connection.execute(setup.replace("$1", "'0'"))
+    connection.execute("set enable_seqscan = off; set jit = off")
     connection.execute(f"prepare claim as {claim}")
 
     def timed() -> float:

@@ -13,7 +13,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use super::{Answer, ApiError, extract::LONGEST_WAIT};
 use crate::app::App;
 
-const STREAM_READS: usize = 4;
+const STREAM_READS: usize = 2;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
@@ -28,7 +28,7 @@ pub struct Gate {
     /// Apart, so that callers who only wait for an upgrade cannot keep anyone from pausing it.
     waiting: Semaphore,
     streaming: Arc<Semaphore>,
-    /// One event wakes every stream, and they must not take the workers' connections.
+    /// One event wakes every stream, and they must not take every connection for lists.
     stream_reads: Semaphore,
 }
 

@@ -1,14 +1,21 @@
 //! From a bearer token, of any kind, to whom it stands for.
 
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError, Weak},
+    time::Instant,
+};
+
 use aws_lc_rs::constant_time;
 use secrecy::SecretString;
+use sqlx::PgPool;
 
 use super::{
     App, Error, Result,
     tokens::{ADMIN, hash},
 };
 use crate::{
-    domain::{Actor, Identity, Role},
+    domain::{Actor, Identity, Role, Token},
     oidc, store,
 };
 
@@ -22,9 +29,40 @@ impl App {
         if oidc::is_jwt(secret) {
             return Ok(self.issuers.identify(secret).await?);
         }
-        let token = store::tokens::find_unexpired(&self.db, &hash).await?;
+        let token = self.lookups.find(&self.db, hash).await?;
         let token = token.ok_or(Error::UnknownToken)?;
         let actor = Actor::token(token.name.as_str());
         Ok(Identity { actor, roles: token.roles, selector: token.selector })
+    }
+}
+
+/// When a token's last look-up began, and what it found.
+type LastLookup = tokio::sync::Mutex<Option<(Instant, Option<Token>)>>;
+
+/// Requests that bring the same token at the same time share a look-up. It has to have begun after
+/// they came, so unlike a cache this never lets a revoked token in.
+#[derive(Default)]
+pub(super) struct Lookups(Mutex<HashMap<Vec<u8>, Weak<LastLookup>>>);
+
+impl Lookups {
+    async fn find(&self, db: &PgPool, hash: Vec<u8>) -> sqlx::Result<Option<Token>> {
+        let (came, shared) = (Instant::now(), self.shared(&hash));
+        let mut last = shared.lock().await;
+        if let Some((_, token)) = last.as_ref().filter(|(began, _)| came < *began) {
+            return Ok(token.clone());
+        }
+        let (began, token) = (Instant::now(), store::tokens::find_unexpired(db, &hash).await?);
+        *last = Some((began, token.clone()));
+        Ok(token)
+    }
+
+    fn shared(&self, hash: &[u8]) -> Arc<LastLookup> {
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        all.get(hash).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let new = Arc::default();
+            all.retain(|_, it| it.strong_count() > 0);
+            all.insert(hash.to_vec(), Arc::downgrade(&new));
+            new
+        })
     }
 }

@@ -37,6 +37,10 @@ impl Connections {
         self.cache().remove(account);
     }
 
+    fn kept(&self, account: &Name, updated_at: Time) -> Option<Arc<dyn Vendor>> {
+        self.cache().get(account).filter(|it| it.0 == updated_at).map(|it| it.1.clone())
+    }
+
     fn cache(&self) -> MutexGuard<'_, Cache> {
         self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -47,16 +51,22 @@ impl App {
         let stored =
             store::accounts::find(&self.db, account).await?.ok_or(Error::NotFound("account"))?;
         let updated_at = stored.account.updated_at;
-        if let Some((_, vendor)) =
-            self.connections.cache().get(account).filter(|it| it.0 == updated_at)
-        {
-            return Ok(vendor.clone());
+        if let Some(vendor) = self.connections.kept(account, updated_at) {
+            return Ok(vendor);
         }
         let credentials = self.open_credentials(&stored)?;
         let vendor = self.connections.connector.connect(&stored.account, &credentials);
         let vendor = vendor.map_err(|why| unusable(account, &why.detail))?;
         self.connections.cache().insert(account.clone(), (updated_at, vendor.clone()));
         Ok(vendor)
+    }
+
+    /// For one who has just read when the account last changed.
+    pub async fn vendor_as_of(&self, account: &Name, updated_at: Time) -> Result<Arc<dyn Vendor>> {
+        match self.connections.kept(account, updated_at) {
+            Some(vendor) => Ok(vendor),
+            None => self.vendor_of(account).await,
+        }
     }
 
     /// For a request, which holds its place for as long as it calls the vendor.

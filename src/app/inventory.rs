@@ -86,8 +86,7 @@ impl App {
     /// Nobody is there to hear of trouble, so it is marked on the record.
     pub async fn refresh_in_background(&self, known: &Cluster) -> Result<()> {
         // First, so that a cluster whose reading fails in any way does not keep the others waiting.
-        store::clusters::note_try(&self.db, known.id).await?;
-        let at = store::now(&self.db).await?;
+        let at = store::clusters::note_try(&self.db, known.id).await?;
         let reading = match self.vendor_of(&known.account).await {
             Ok(vendor) => Reading::take(&*vendor, &known.vendor_ref).await,
             Err(Error::Vendor(error)) => Err(error),
@@ -123,7 +122,7 @@ impl App {
         caller: &Caller<may::Read>,
         selector: Option<&Selector>,
     ) -> Result<Vec<Group>> {
-        Ok(store::inventory::groups(&self.db, selector, caller.selector.as_ref()).await?)
+        Ok(store::inventory::groups(&self.lists, selector, caller.selector.as_ref()).await?)
     }
 }
 

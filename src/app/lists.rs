@@ -64,7 +64,7 @@ impl App {
     ) -> Result<Page<Cluster>> {
         let (within, after) = (caller.selector.as_ref(), paging.cursor.as_ref());
         let clusters =
-            store::clusters::page(&self.db, filter, within, after, paging.rows()).await?;
+            store::clusters::page(&self.lists, filter, within, after, paging.rows()).await?;
         let mut page = paging.page(clusters, |cluster| &cluster.name);
         if let Some(given) = &filter.vendor_ref {
             for cluster in std::mem::take(&mut page.items) {
@@ -85,7 +85,8 @@ impl App {
     ) -> Result<Page<Upgrade>> {
         let within = caller.selector.as_ref();
         let upgrades =
-            store::upgrades::page(&self.db, filter, within, paging.cursor, paging.rows()).await?;
+            store::upgrades::page(&self.lists, filter, within, paging.cursor, paging.rows())
+                .await?;
         Ok(paging.page(upgrades, |upgrade| &upgrade.id))
     }
 
@@ -97,7 +98,8 @@ impl App {
     ) -> Result<Page<Tally>> {
         let within = caller.selector.as_ref();
         let rollouts =
-            store::rollouts::page(&self.db, filter, within, paging.cursor, paging.rows()).await?;
+            store::rollouts::page(&self.lists, filter, within, paging.cursor, paging.rows())
+                .await?;
         Ok(paging.page(self.tallies(rollouts, within).await?, |tally| &tally.rollout.id))
     }
 
@@ -116,7 +118,8 @@ impl App {
             store::members::Filter { cluster: None, stage, states: state.map(|it| vec![it]) };
         let (within, after) = (caller.selector.as_ref(), paging.cursor.as_ref());
         let members =
-            store::members::page(&self.db, id, &filter, within, after, Some(paging.rows())).await?;
+            store::members::page(&self.lists, id, &filter, within, after, Some(paging.rows()))
+                .await?;
         let named = members.into_iter().map(|it| {
             let stage = rollout.stages[it.stage].stage.name.clone();
             (it, stage)
@@ -133,7 +136,7 @@ impl App {
             store::rules::page::<R>(&self.db, paging.cursor.as_ref(), paging.rows()).await?;
         let selectors: Vec<_> = rules.iter().map(|saved| saved.rule.selector()).collect();
         let counts =
-            store::inventory::matching(&self.db, &selectors, caller.selector.as_ref()).await?;
+            store::inventory::matching(&self.lists, &selectors, caller.selector.as_ref()).await?;
         Ok(paging.page(rules.into_iter().zip(counts).collect(), |(saved, _)| &saved.name))
     }
 
@@ -156,7 +159,8 @@ impl App {
     ) -> Result<Page<Delivery>> {
         let webhook = self.stored_webhook(name).await?.id;
         let deliveries =
-            store::deliveries::page(&self.db, webhook, state, paging.cursor, paging.rows()).await?;
+            store::deliveries::page(&self.lists, webhook, state, paging.cursor, paging.rows())
+                .await?;
         Ok(paging.page(deliveries, |delivery| &delivery.event))
     }
 
@@ -169,7 +173,8 @@ impl App {
         let visibility =
             Visibility { within: caller.selector.as_ref(), beyond_clusters: caller.is_admin };
         let events =
-            store::events::page(&self.db, filter, visibility, paging.cursor, paging.rows()).await?;
+            store::events::page(&self.lists, filter, visibility, paging.cursor, paging.rows())
+                .await?;
         Ok(paging.page(events, |event| &event.id))
     }
 }

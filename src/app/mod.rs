@@ -64,6 +64,7 @@ use crate::{
 
 pub struct App {
     pub db: PgPool,
+    pub lists: PgPool,
     pub signals: Signals,
     pub pulse: Pulse,
     /// Cancelled when the process begins to stop.
@@ -72,20 +73,22 @@ pub struct App {
     connections: connections::Connections,
     admin_token_hash: Vec<u8>,
     issuers: Issuers,
+    lookups: authentication::Lookups,
     /// The newest event, kept current while anyone follows the trail.
     head: watch::Sender<EventId>,
 }
 
 impl App {
     pub fn new(
-        db: PgPool,
+        db: store::Pools,
         keyring: Keyring,
         connector: Connector,
         admin_token: &SecretString,
         issuers: Issuers,
     ) -> Self {
         Self {
-            db,
+            db: db.main,
+            lists: db.lists,
             signals: Signals::default(),
             pulse: Pulse::default(),
             stopping: CancellationToken::new(),
@@ -93,14 +96,15 @@ impl App {
             connections: connections::Connections::new(connector),
             admin_token_hash: tokens::hash(admin_token),
             issuers,
+            lookups: authentication::Lookups::default(),
             head: watch::Sender::new(EventId(0)),
         }
     }
 
     pub async fn take_stock(&self) -> Result<Stock> {
         Ok(Stock {
-            upgrades: store::upgrades::count(&self.db).await?,
-            rollouts: store::rollouts::count(&self.db).await?,
+            upgrades: store::upgrades::count(&self.lists).await?,
+            rollouts: store::rollouts::count(&self.lists).await?,
             longest_overdue: store::jobs::longest_overdue(&self.db).await?,
         })
     }

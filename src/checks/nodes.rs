@@ -207,11 +207,12 @@ mod tests {
             is_ready,
             created_at: Time::from_timestamp(second, 0),
         };
-        let (good, target) = (node("v1.34.2-gke.700", true, 0), "1.34.2-gke.700".parse().unwrap());
+        let (good, target) =
+            (node("v1.34.2-build.700", true, 0), "1.34.2-build.700".parse().unwrap());
         let beside = |other| weigh(&[&good, &other], Some(&target), ended, false);
         assert!(matches!(beside(node("v1.34.2", false, 1)), Testimony::Confirms));
         assert!(matches!(beside(node("v1.34.2", false, 0)), Testimony::Contradicts(_)));
         assert!(matches!(beside(node("v1.33.4", true, 1)), Testimony::Contradicts(_)));
-        assert!(matches!(beside(node("v1.34.2-gke.90", true, 0)), Testimony::AgreesInPart(_)));
+        assert!(matches!(beside(node("v1.34.2-build.90", true, 0)), Testimony::AgreesInPart(_)));
     }
 }

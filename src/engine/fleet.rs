@@ -2,19 +2,25 @@
 
 use std::time::{Duration, Instant};
 
-use sqlx::{Postgres, Transaction};
 use uuid::Uuid;
 
 use super::{Engine, recheck};
 use crate::{
     app::{Result, advance_rollout},
-    domain::{Actor, Name, Policy, RolloutId, Time},
+    domain::{Actor, Name, Policy, RolloutId},
     store::{self, jobs::Lease},
 };
 
+const QUICK_PASS: Duration = Duration::from_millis(30);
+/// Well within the two seconds in which work starts once a hold has ended.
+const LONGEST_REST: Duration = Duration::from_secs(1);
+/// Finding the stalest reads all of an account's records, so a pass takes one in this many.
+const REFRESHED_SHARE: i64 = 100;
+const LONGEST_REFRESH: Duration = Duration::from_secs(1);
+
 impl Engine {
     pub(super) async fn move_rollout(&self, lease: Lease, id: RolloutId) -> Result<()> {
-        let mut tx = self.app.db.begin().await?;
+        let (began, mut tx) = (Instant::now(), self.app.db.begin().await?);
         store::rules::hold_calendar(&mut tx).await?;
         let before = store::rollouts::lock(&mut tx, id).await?;
         if before.is_done() {
@@ -22,8 +28,8 @@ impl Engine {
         }
         let mut rollout = before.clone();
         let look_again = advance_rollout(&mut tx, &before, &mut rollout, &Actor::system()).await?;
-        let due = recheck(look_again, store::now(&mut *tx).await?);
-        if !self.fence(&mut tx, lease, Some(due)).await? {
+        let now = store::now(&mut *tx).await?;
+        if !store::jobs::renew(&mut *tx, lease, self.timing.lease).await? {
             return Ok(());
         }
         if rollout.is_done() {
@@ -33,7 +39,14 @@ impl Engine {
         if (before.state(), before.code()) != (rollout.state(), rollout.code()) {
             tracing::info!(state = %rollout.state(), code = rollout.code(), "the rollout changed state");
         }
-        Ok(())
+
+        // Each member's change wakes the rollout, whose pass reads them all. A large one lets changes gather.
+        let due = recheck(look_again, now);
+        if now < due {
+            let rest = (began.elapsed().saturating_sub(QUICK_PASS) * 10).min(LONGEST_REST);
+            self.app.stopping.run_until_cancelled(tokio::time::sleep(rest)).await;
+        }
+        Ok(store::jobs::release(&self.app.db, lease, Some(due)).await?)
     }
 
     pub(super) async fn run_policy(&self, lease: Lease, id: Uuid) -> Result<()> {
@@ -51,41 +64,35 @@ impl Engine {
         };
         let (draft, mut tx) = (draft?, db.begin().await?);
         let next = draft.commit(&mut tx, &policy).await?;
-        if self.fence(&mut tx, lease, next).await? {
+        // The fence comes last, since this job's row is last in the order of locks.
+        if store::jobs::renew(&mut *tx, lease, self.timing.lease).await? {
+            store::jobs::release(&mut *tx, lease, next).await?;
             tx.commit().await?;
         }
         Ok(())
     }
 
-    /// Reads the account's stalest cluster. One job for each account spreads the reads out over the
+    /// Reads the account's stalest clusters. One job for each account spreads the reads out over the
     /// interval, also after downtime, and a pause as long as the read leaves half of a tight quota free.
     pub(super) async fn refresh_account(&self, lease: Lease, account: String) -> Result<()> {
         let (db, account) = (&self.app.db, account.parse::<Name>().map_err(sqlx::Error::decode)?);
         let interval = self.timing.refresh.unwrap_or_default();
-        let stalest = store::clusters::stalest(db, &account, interval).await?;
-        let Some(cluster) = stalest.filter(|_| self.timing.refresh.is_some()) else {
+        let clusters = store::inventory::in_account(db, &account).await?;
+        let stalest =
+            store::clusters::stalest(db, &account, interval, 1 + clusters / REFRESHED_SHARE)
+                .await?;
+        if stalest.is_empty() || self.timing.refresh.is_none() {
             return Ok(store::jobs::remove(db, lease.subject).await?);
-        };
-        let began = Instant::now();
-        let refresh = self.app.refresh_in_background(&cluster);
-        self.app.stopping.run_until_cancelled(refresh).await.transpose()?;
+        }
+        let (began, mut read) = (Instant::now(), 0);
+        for cluster in stalest.iter().take_while(|_| began.elapsed() < LONGEST_REFRESH) {
+            let refresh = self.app.refresh_in_background(cluster);
+            self.app.stopping.run_until_cancelled(refresh).await.transpose()?;
+            read += 1;
+        }
 
-        let (took, clusters) = (began.elapsed(), store::inventory::in_account(db, &account).await?);
-        let share: Duration = interval.div_f64(clusters.max(1) as f64);
+        let (took, share) = (began.elapsed(), interval.div_f64(clusters.max(1) as f64) * read);
         let pause = share.saturating_sub(took).max(took);
         Ok(store::jobs::release(db, lease, Some(store::now(db).await? + pause)).await?)
-    }
-
-    /// Lets go of the job with the transaction's commit; false if the lease was lost, and there must
-    /// be none. It comes last, since these jobs' rows are last in the order of locks.
-    async fn fence(
-        &self,
-        tx: &mut Transaction<'_, Postgres>,
-        lease: Lease,
-        due: Option<Time>,
-    ) -> Result<bool> {
-        let is_held = store::jobs::renew(&mut **tx, lease, self.timing.lease).await?;
-        store::jobs::release(&mut **tx, lease, due).await?;
-        Ok(is_held)
     }
 }

@@ -24,7 +24,7 @@ impl Engine {
     pub async fn keep_queueing_refreshes(self) {
         let Some(interval) = self.timing.refresh else { return };
         loop {
-            if let Err(error) = store::jobs::enqueue_refreshes(&self.app.db, interval).await {
+            if let Err(error) = store::jobs::enqueue_refreshes(&self.app.lists, interval).await {
                 tracing::warn!(%error, "cannot queue refreshes");
             }
             tokio::time::sleep((interval / 4).min(QUEUE_REFRESHES)).await;

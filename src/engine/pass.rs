@@ -15,15 +15,23 @@ use crate::{
         Actor, Cluster, Failure, Intent, Observation, Settlement, StepState, Time, Upgrade,
         UpgradeId, VendorError, WaitCode,
     },
-    store::{self, jobs::Lease},
+    store::{
+        self,
+        jobs::Lease,
+        passes::{AccountState, Start},
+    },
     telemetry::metrics,
     vendors::{self, Pace, Vendor},
 };
+
+/// While a cluster shows nothing new, the time of its last reading is stored only this often.
+const RESTAMP: Duration = Duration::from_mins(1);
 
 /// A decision in the making. Nothing in it is stored until `commit`.
 pub(super) struct Pass<'a> {
     pub engine: &'a Engine,
     pub cluster: Cluster,
+    pub account: AccountState,
     pub pace: &'static Pace,
     pub upgrade: Upgrade,
     /// The open intent, which this pass may have made or settled.
@@ -94,6 +102,13 @@ pub(super) async fn run(engine: &Engine, lease: Lease, id: UpgradeId) -> app::Re
         Err(Interruption::Store(error)) => return Err(error),
     };
 
+    if let Next::At(due) = next
+        && (&pass.upgrade, &pass.intent) == (&upgrade_as_read, &intent_as_read)
+        && !pass.has_news()
+    {
+        // Whoever has changed the upgrade meanwhile has also woken its job.
+        return Ok(store::jobs::release(&engine.app.db, lease, Some(due)).await?);
+    }
     if matches!(next, Next::Send(_)) {
         engine.reach(id, Boundary::BeforeIntent).await;
     } else if pass.intent.as_ref().is_some_and(|it| it.settlement == Some(Settlement::Succeeded)) {
@@ -133,18 +148,15 @@ impl<'a> Pass<'a> {
     /// `None` if the upgrade has ended since the claim, or is for a vendor that only a newer
     /// replica knows.
     async fn load(engine: &'a Engine, id: UpgradeId) -> sqlx::Result<Option<Self>> {
-        let db = &mut *engine.app.db.acquire().await?;
-        let upgrade = store::upgrades::find(&mut *db, id, None).await?;
-        let Some(upgrade) = upgrade.filter(|upgrade| !upgrade.is_done()) else {
+        let Some(Start { upgrade, cluster, intent, account, now }) =
+            store::passes::start(&engine.app.db, id).await?
+        else {
             return Ok(None);
         };
-        let cluster = store::clusters::by_id(&mut *db, upgrade.cluster_id).await?;
-        let intent = store::intents::open(&mut *db, upgrade.id).await?;
-        let now = store::now(db).await?;
-        let profile = cluster.as_ref().and_then(|it| vendors::profile(&it.vendor));
-        Ok(cluster.zip(profile).map(|(cluster, profile)| Self {
+        Ok(vendors::profile(&cluster.vendor).map(|profile| Self {
             engine,
             cluster,
+            account,
             pace: &profile.pace,
             upgrade,
             intent,
@@ -160,6 +172,13 @@ impl<'a> Pass<'a> {
             (None, Some(intent)) => self.follow(&intent).await,
             (None, None) => self.advance(false).await,
         }
+    }
+
+    fn has_news(&self) -> bool {
+        let Cluster { observed, observed_at, lost, .. } = &self.cluster;
+        self.seen.as_ref().is_some_and(|seen| {
+            seen != observed || lost.is_some() || self.since(*observed_at) > RESTAMP
+        })
     }
 
     /// Stores the decision, unless it rests on an old reading or the lease has been taken over.
@@ -244,7 +263,7 @@ impl<'a> Pass<'a> {
     }
 
     pub async fn vendor(&self) -> app::Result<Arc<dyn Vendor>> {
-        self.engine.app.vendor_of(&self.cluster.account).await
+        self.engine.app.vendor_as_of(&self.cluster.account, self.account.updated_at).await
     }
 
     /// Takes note of an observation, if it is of the cluster that was planned on.

@@ -1,6 +1,9 @@
 //! The loop that claims due jobs and runs their passes, so many at once.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 use tokio::task::{self, JoinError, JoinSet};
 
@@ -11,11 +14,29 @@ use crate::store;
 const LOOK_AGAIN: Duration = Duration::from_millis(500);
 /// The shortest, so that a due job which another worker has locked does not spin the loop.
 const BREATH: Duration = Duration::from_millis(5);
+/// A look that found the queue drained is followed by a rest of this many times its length, so that
+/// looking takes little of the database's time and jobs are claimed several at once.
+const REST_FACTOR: u32 = 20;
+const LONGEST_REST: Duration = Duration::from_millis(100);
 
 struct Pool {
     size: usize,
     passes: JoinSet<()>,
     lanes: HashMap<task::Id, String>,
+    rest: Rest,
+}
+
+/// A time for which the queue is taken to be drained, but for some lanes that were not looked at.
+struct Rest {
+    until: Instant,
+    unseen_lanes: Vec<String>,
+}
+
+impl Rest {
+    fn left(&self, full_lanes: &[String]) -> Option<Duration> {
+        let holds = self.unseen_lanes.iter().all(|lane| full_lanes.contains(lane));
+        self.until.checked_duration_since(Instant::now()).filter(|_| holds)
+    }
 }
 
 impl Pool {
@@ -45,7 +66,8 @@ impl Pool {
 impl Engine {
     /// Works until the process begins to stop, then lets the writes under way finish.
     pub async fn run(self, workers: usize) {
-        let mut pool = Pool { size: workers, passes: JoinSet::new(), lanes: HashMap::new() };
+        let rest = Rest { until: Instant::now(), unseen_lanes: Vec::new() };
+        let mut pool = Pool { size: workers, passes: JoinSet::new(), lanes: HashMap::new(), rest };
         while !self.app.stopping.is_cancelled() {
             let sleep = tokio::select! {
                 biased;
@@ -77,6 +99,10 @@ impl Engine {
         if room == 0 {
             return Ok(LOOK_AGAIN);
         }
+        if let Some(left) = pool.rest.left(&full_lanes) {
+            return Ok(left);
+        }
+        let began = Instant::now();
         let jobs = store::jobs::claim(db, room, &full_lanes, self.timing.lease).await?;
         let may_be_more = jobs.len() == room;
         for job in jobs {
@@ -88,6 +114,8 @@ impl Engine {
             return Ok(Duration::ZERO);
         }
         let due_in = store::jobs::next_due_in(db, &full_lanes).await?;
-        Ok(due_in.unwrap_or(LOOK_AGAIN).clamp(BREATH, LOOK_AGAIN))
+        let rest = (began.elapsed() * REST_FACTOR).clamp(BREATH, LONGEST_REST);
+        pool.rest = Rest { until: Instant::now() + rest, unseen_lanes: full_lanes };
+        Ok(due_in.unwrap_or(LOOK_AGAIN).clamp(rest, LOOK_AGAIN))
     }
 }

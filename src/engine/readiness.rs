@@ -113,7 +113,7 @@ impl Pass<'_> {
         &self,
         step: &Step,
     ) -> Result<Option<Result<Inside, Unseen>>, Interruption> {
-        if !step.rolls_nodes() {
+        if !step.rolls_nodes() || !self.account.in_cluster_checks {
             return Ok(None);
         }
         Ok(self.engine.app.look_inside(&*self.vendor().await?, &self.cluster).await?)

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use chrono::NaiveDate;
+use serde::Deserialize;
 use sqlx::{PgConnection, PgExecutor, types::Json};
 use uuid::Uuid;
 
@@ -10,7 +11,8 @@ use crate::domain::{
     VendorSupport,
 };
 
-struct Row {
+#[derive(Debug, Deserialize)]
+pub(super) struct Row {
     id: Uuid,
     name: String,
     account: String,
@@ -28,7 +30,7 @@ struct Row {
     created_at: Time,
 }
 
-fn cluster(row: Row) -> sqlx::Result<Cluster> {
+pub(super) fn cluster(row: Row) -> sqlx::Result<Cluster> {
     Ok(Cluster {
         id: ClusterId(row.id),
         name: parse(row.name)?,
@@ -150,25 +152,31 @@ pub async fn lock(db: &mut PgConnection, id: ClusterId) -> sqlx::Result<Option<C
     by_id(db, id).await
 }
 
-/// The account's cluster that has gone unread for longest, if that is at least `interval`.
+/// The account's clusters that have gone unread for longest, and for at least `interval`.
 pub async fn stalest(
     db: impl PgExecutor<'_>,
     account: &Name,
     interval: Duration,
-) -> sqlx::Result<Option<Cluster>> {
+    limit: i64,
+) -> sqlx::Result<Vec<Cluster>> {
     select!(
         "and account_in_use = $1 and greatest(observed_at, tried_at) <= now() - make_interval(secs => $2)
-         order by greatest(observed_at, tried_at) limit 1",
+         order by greatest(observed_at, tried_at) limit $3",
         account.as_str(),
-        interval.as_secs_f64()
+        interval.as_secs_f64(),
+        limit
     )
-    .fetch_optional(db)
+    .fetch_all(db)
     .await
 }
 
-pub async fn note_try(db: impl PgExecutor<'_>, id: ClusterId) -> sqlx::Result<()> {
-    let noted = sqlx::query!("update clusters set tried_at = now() where id = $1", id.0);
-    noted.execute(db).await.map(drop)
+/// Returns the time that was noted.
+pub async fn note_try(db: impl PgExecutor<'_>, id: ClusterId) -> sqlx::Result<Time> {
+    let noted = sqlx::query_scalar!(
+        r#"update clusters set tried_at = now() where id = $1 returning now() as "now!""#,
+        id.0
+    );
+    noted.fetch_one(db).await
 }
 
 pub async fn being_upgraded(
@@ -220,7 +228,7 @@ pub async fn page(
 ) -> sqlx::Result<Vec<Cluster>> {
     select!(
         "and name > $1
-         and ($2::text is null or all_labels @@ (select $2::jsonpath))
+         and ($2::text is null or all_labels @@ $2::jsonpath)
          and ($3::text is null or drift = $3)
          and ($5::text is null or status = $5)
          and ($6::date is null or support_ends < $6)

@@ -72,7 +72,7 @@ pub async fn page(
                   c.name as "cluster?", upgrade_id, rollout_id, message, data
            from events e left join clusters c on c.id = cluster_id
            where position > $1
-             and ($2::text is null or c.name = $2)
+             and ($2::text is null or cluster_id = any (array(select id from clusters where name = $2)))
              and ($3::uuid is null or upgrade_id = $3)
              and ($7::uuid is null or rollout_id = $7)
              and ($4::text is null or all_labels @@ (select $4::jsonpath) or (cluster_id is null and exists (

@@ -1,3 +1,4 @@
+use serde::Deserialize;
 use sqlx::{PgConnection, PgExecutor, types::Json};
 use uuid::Uuid;
 
@@ -5,6 +6,39 @@ use crate::domain::{
     Answer, Attempt, Generation, History, Intent, Observation, Receipt, Settlement, Step, Time,
     UpgradeId,
 };
+
+/// Of an open intent.
+#[derive(Debug, Deserialize)]
+pub(super) struct Row {
+    id: Uuid,
+    token: Uuid,
+    step: Json<Step>,
+    before: Json<Observation>,
+    memo: serde_json::Value,
+    created_at: Time,
+    answer: Option<Json<Answer>>,
+    answered_at: Option<Time>,
+    adopted: Option<Json<Receipt>>,
+    finished_since: Option<Time>,
+    disputed: Option<Json<Generation>>,
+}
+
+pub(super) fn intent(row: Row) -> Intent {
+    Intent {
+        id: row.id,
+        token: row.token,
+        step: row.step.0,
+        before: row.before.0,
+        memo: row.memo,
+        created_at: row.created_at,
+        answer: row.answer.map(|it| it.0),
+        answered_at: row.answered_at,
+        adopted: row.adopted.map(|it| it.0),
+        finished_since: row.finished_since,
+        disputed: row.disputed.map(|it| it.0),
+        settlement: None,
+    }
+}
 
 /// Inserts an intent, or stores what has been learned about it. Only `record_answer` sets answers.
 pub async fn save(db: &mut PgConnection, upgrade: UpgradeId, intent: &Intent) -> sqlx::Result<()> {
@@ -62,27 +96,14 @@ pub async fn abandon_open(db: &mut PgConnection, upgrade: UpgradeId) -> sqlx::Re
 }
 
 pub async fn open(db: impl PgExecutor<'_>, upgrade: UpgradeId) -> sqlx::Result<Option<Intent>> {
-    sqlx::query!(
-        r#"select id, token, step as "step: Json<Step>", before as "before: Json<Observation>", memo,
-                  created_at, answer as "answer: Json<Answer>", answered_at,
-                  adopted as "adopted: Json<Receipt>", finished_since, disputed as "disputed: Json<Generation>"
+    sqlx::query_as!(
+        Row,
+        r#"select id, token, step as "step: _", before as "before: _", memo, created_at, answer as "answer: _",
+                  answered_at, adopted as "adopted: _", finished_since, disputed as "disputed: _"
            from intents where upgrade_id = $1 and settlement is null"#,
         upgrade.0,
     )
-    .map(|row| Intent {
-        id: row.id,
-        token: row.token,
-        step: row.step.0,
-        before: row.before.0,
-        memo: row.memo,
-        created_at: row.created_at,
-        answer: row.answer.map(|it| it.0),
-        answered_at: row.answered_at,
-        adopted: row.adopted.map(|it| it.0),
-        finished_since: row.finished_since,
-        disputed: row.disputed.map(|it| it.0),
-        settlement: None,
-    })
+    .map(intent)
     .fetch_optional(db)
     .await
 }

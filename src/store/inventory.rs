@@ -30,7 +30,7 @@ pub async fn groups(
                   id in (select cluster_id from upgrades where outcome is null) as "is_upgrading!",
                   count(*) as "clusters!"
            from clusters
-           where forgotten_at is null and ($1::text is null or all_labels @@ (select $1::jsonpath))
+           where forgotten_at is null and ($1::text is null or all_labels @@ $1::jsonpath)
            group by 1, 2, 3, 4, 5, 6, 7"#,
         predicate([selector, within]),
     )

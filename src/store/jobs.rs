@@ -162,15 +162,15 @@ pub async fn claim(
     lease: Duration,
 ) -> sqlx::Result<Vec<Job>> {
     sqlx::query!(
-        "with due as materialized (
-             select kind, subject from jobs
+        // By address, since a join might be planned as a walk through the whole table.
+        "update jobs set leased_until = now() + make_interval(secs => $2), epoch = epoch + 1, woken = false
+         where ctid = any (array(
+             select ctid from jobs
              where kind = any ($4) and due_at <= now() and (leased_until is null or leased_until <= now())
                and lane <> all ($3)
              order by due_at limit $1
-             for update skip locked)
-         update jobs set leased_until = now() + make_interval(secs => $2), epoch = epoch + 1, woken = false
-         from due where (jobs.kind, jobs.subject) = (due.kind, due.subject)
-         returning jobs.kind, jobs.subject, epoch, lane, traceparent",
+             for update skip locked))
+         returning kind, subject, epoch, lane, traceparent",
         at_most as i64,
         lease.as_secs_f64(),
         skipped_lanes,

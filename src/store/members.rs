@@ -98,7 +98,8 @@ pub async fn cancel_pending(db: &mut PgConnection, rollout: RolloutId) -> sqlx::
 pub async fn note_results(db: &mut PgConnection, rollout: RolloutId) -> sqlx::Result<()> {
     sqlx::query!(
         "update members m set after = c.observed from upgrades u, clusters c
-         where m.rollout_id = $1 and after is null and u.id = upgrade_id and outcome is not null and c.id = m.cluster_id",
+         where m.rollout_id = $1 and after is null and upgrade_id is not null
+           and u.id = upgrade_id and outcome is not null and c.id = m.cluster_id",
         rollout.0
     )
     .execute(db)
@@ -212,8 +213,8 @@ pub async fn count(
 ) -> sqlx::Result<Vec<(RolloutId, (usize, MemberState, u32))>> {
     sqlx::query!(
         r#"select m.rollout_id, stage, member_state(phase, u) as "state!", count(*) as "count!"
-           from members m join clusters c on c.id = m.cluster_id left join upgrades u on u.id = upgrade_id
-           where m.rollout_id = any ($1) and ($2::text is null or all_labels @@ (select $2::jsonpath))
+           from members m left join clusters c on c.id = m.cluster_id left join upgrades u on u.id = upgrade_id
+           where m.rollout_id = any ($1) and ($2::text is null or all_labels @@ $2::jsonpath)
            group by 1, 2, 3"#,
         rollouts,
         predicate([within]),

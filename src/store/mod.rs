@@ -13,6 +13,8 @@ pub mod inventory;
 pub mod jobs;
 pub mod kubeconfigs;
 pub mod members;
+pub mod passes;
+mod pools;
 pub mod pulse;
 pub mod quotas;
 pub mod rollouts;
@@ -25,45 +27,10 @@ pub mod webhooks;
 
 use std::{str::FromStr, time::Duration};
 
-use anyhow::{Context, ensure};
-use sqlx::{
-    PgExecutor, PgPool,
-    postgres::{PgConnectOptions, PgPoolOptions},
-};
+pub use pools::{Pools, open};
+use sqlx::PgExecutor;
 
 use crate::domain::Time;
-
-const CONNECTIONS: u32 = 16;
-const CONNECTION_WAIT: Duration = Duration::from_secs(5);
-
-/// Connects, and brings the schema up to date.
-pub async fn open(database: PgConnectOptions, lease: Duration) -> anyhow::Result<PgPool> {
-    // A worker frozen inside a transaction would keep its rows locked, and no one could take over.
-    let idle_limit = (lease * 3 / 4).as_millis().to_string();
-    let pool = PgPoolOptions::new()
-        .max_connections(CONNECTIONS)
-        .acquire_timeout(CONNECTION_WAIT)
-        .after_connect(move |connection, _| {
-            let idle_limit = idle_limit.clone();
-            Box::pin(async move {
-                sqlx::query!(
-                    "select set_config('idle_in_transaction_session_timeout', $1, false)",
-                    idle_limit
-                )
-                .fetch_one(connection)
-                .await
-                .map(drop)
-            })
-        })
-        .connect_with(database.application_name("kratchet"))
-        .await
-        .context("cannot connect to Postgres")?;
-
-    let version = pool.acquire().await?.server_version_num();
-    ensure!(version.is_none_or(|it| it >= 150_000), "Kratchet needs Postgres 15 or later");
-    sqlx::migrate!().run(&pool).await.context("cannot migrate the database")?;
-    Ok(pool)
-}
 
 pub async fn now(db: impl PgExecutor<'_>) -> sqlx::Result<Time> {
     sqlx::query_scalar!(r#"select clock_timestamp() as "now!""#).fetch_one(db).await

@@ -1,3 +1,4 @@
+use serde::Deserialize;
 use sqlx::{PgConnection, PgExecutor, types::Json};
 use uuid::Uuid;
 
@@ -7,7 +8,8 @@ use crate::domain::{
     Terms, Time, Upgrade, UpgradeId, Verdict, Wait, Waiver, Warning,
 };
 
-struct Row {
+#[derive(Debug, Deserialize)]
+pub(super) struct Row {
     id: Uuid,
     cluster_id: Uuid,
     cluster: String,
@@ -37,7 +39,7 @@ struct Row {
     finished_at: Option<Time>,
 }
 
-fn upgrade(row: Row) -> sqlx::Result<Upgrade> {
+pub(super) fn upgrade(row: Row) -> sqlx::Result<Upgrade> {
     Ok(Upgrade {
         id: UpgradeId(row.id),
         cluster_id: ClusterId(row.cluster_id),
@@ -202,7 +204,7 @@ pub async fn page(
         "where u.id < $1
          and ($2::text is null or c.name = $2)
          and ($3::text is null or state = $3)
-         and ($4::text is null or all_labels @@ (select $4::jsonpath))
+         and ($4::text is null or all_labels @@ $4::jsonpath)
          and ($6::uuid is null or rollout_id = $6)
          order by u.id desc limit $5",
         before.map_or(Uuid::max(), |id| id.0),

@@ -144,6 +144,21 @@ async fn a_token_is_shown_once_stored_hashed_and_keeps_its_name_through_rotation
 }
 
 #[tokio::test]
+async fn a_token_in_heavy_use_stops_working_as_soon_as_it_is_revoked() {
+    let rig = Rig::new().await;
+    for _ in 0..20 {
+        let client = rig.token(json!({"name": "portal", "roles": ["viewer"]})).await;
+        let hammer = async || while client.get("/v1/whoami").await.status == 200 {};
+        let revoke = async {
+            client.get("/v1/whoami").await.is(200);
+            rig.api.delete("/v1/tokens/portal").await.is(204);
+            client.get("/v1/whoami").await.problem(401, "unauthorized");
+        };
+        tokio::join!(revoke, futures_util::future::join_all((0..8).map(|_| hammer())));
+    }
+}
+
+#[tokio::test]
 async fn a_token_stops_working_when_it_expires() {
     let rig = Rig::new().await;
     let client = rig

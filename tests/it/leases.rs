@@ -61,6 +61,26 @@ async fn a_job_has_one_holder_until_its_lease_runs_out() {
 }
 
 #[tokio::test]
+async fn a_poll_stores_the_cluster_only_if_it_has_changed_or_its_reading_is_old() {
+    let (rig, _) = by_hand(vultr()).await;
+    rig.sim.hold_work().await;
+    let read_at = async || {
+        rig.pass().await;
+        rig.shop().await["observed"]["at"].take()
+    };
+    rig.pass().await;
+    let first = read_at().await;
+    assert_eq!(read_at().await, first);
+
+    rig.sim.advance("half").await;
+    let second = read_at().await;
+    assert_ne!(second, first);
+
+    rig.sql("update clusters set observed_at = observed_at - interval '2 min'").await;
+    assert!(text(&read_at().await) > text(&second));
+}
+
+#[tokio::test]
 async fn a_worker_that_lost_its_lease_sends_nothing() {
     let (rig, upgrade) = by_hand(vultr()).await;
     let frozen = rig.frozen_pass().await;

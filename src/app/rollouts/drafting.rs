@@ -41,7 +41,7 @@ impl App {
         within: Option<&Selector>,
     ) -> Result<(Vec<Candidate>, Vec<Cluster>)> {
         let filter = ClusterFilter { selector: Some(order.selector.clone()), ..Default::default() };
-        let clusters = store::clusters::page(&self.db, &filter, within, None, i64::MAX).await?;
+        let clusters = store::clusters::page(&self.lists, &filter, within, None, i64::MAX).await?;
         if clusters.is_empty() {
             return Err(Error::invalid("/selector", "this matches no cluster"));
         }

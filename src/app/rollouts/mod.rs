@@ -170,9 +170,10 @@ impl App {
     ) -> Result<(Tally, Vec<Member>, Vec<Upgrade>)> {
         let (tally, within) = (self.tally(caller, id).await?, caller.selector.as_ref());
         let members =
-            store::members::page(&self.db, id, &Default::default(), within, None, None).await?;
+            store::members::page(&self.lists, id, &Default::default(), within, None, None).await?;
         let filter = UpgradeFilter { rollout: Some(id), ..Default::default() };
-        let mut upgrades = store::upgrades::page(&self.db, &filter, within, None, i64::MAX).await?;
+        let mut upgrades =
+            store::upgrades::page(&self.lists, &filter, within, None, i64::MAX).await?;
         upgrades.reverse();
         Ok((tally, members, upgrades))
     }
@@ -194,7 +195,7 @@ impl App {
             rows.extract_if(.., |(id, _)| *id == rollout.id).map(|(_, row)| row).collect()
         }
         let ids: Vec<_> = rollouts.iter().map(|rollout| rollout.id.0).collect();
-        let mut counts = store::members::count(&self.db, &ids, within).await?;
+        let mut counts = store::members::count(&self.lists, &ids, within).await?;
         let mut unmatched = store::rollouts::unmatched(&self.db, &ids, within).await?;
         let tally = |rollout| Tally {
             counts: of(&rollout, &mut counts),

@@ -85,7 +85,7 @@ async fn a_roll_that_the_kubelets_denied_stays_unfinished() {
     let upgrade = rig.start(to_1_34()).await;
     upgrade.fails("result_not_confirmed").await;
     assert_eq!(rig.drift_from("1.34").await, "behind");
-    assert_eq!(upgrade.post("retry", json!({})).await.status, 422);
+    assert_eq!(column(&rig.plan(to_1_34()).await["steps"], "to"), ["v1.34.8+1"]);
 }
 
 #[tokio::test]

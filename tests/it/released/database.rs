@@ -8,7 +8,8 @@ use super::{folder, json_in, releases, scene};
 use crate::{contract::minor, rig::*};
 
 const LISTS: &str = "accounts clusters tokens upgrades events?limit=1000 rollouts \
-                     windows freezes protections version-blocks policies";
+                     windows freezes protections version-blocks policies \
+                     webhooks webhooks/recorded/deliveries";
 const NEWER_KEY: &str = "Hx4dHBsaGRgXFhUUExIREA8ODQwLCgkIBwYFBAMCAQA=";
 
 #[tokio::test]

@@ -39,6 +39,10 @@ impl Stepper {
                 json!({"selector": "env=late", "start": "00:00", "end": "24:00", "time_zone": "Asia/Tokyo"}),
             ),
             ("freezes", json!({"selector": "env=none", "reason": "Recorded"})),
+            (
+                "webhooks",
+                json!({"url": format!("{}/portal", self.sim.http.origin), "types": ["token.*"]}),
+            ),
             ("protections", json!({"selector": "env=late"})),
             ("version-blocks", json!({"version": "1.35.1", "reason": "Recorded"})),
             (

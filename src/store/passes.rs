@@ -1,0 +1,44 @@
+//! All that a pass starts from, in one statement: most passes only poll, and this is most of their work.
+
+use sqlx::{PgExecutor, types::Json};
+
+use super::{clusters, intents, upgrades};
+use crate::domain::{Cluster, Intent, Time, Upgrade, UpgradeId};
+
+pub struct Start {
+    pub upgrade: Upgrade,
+    pub cluster: Cluster,
+    pub intent: Option<Intent>,
+    pub account: AccountState,
+    pub now: Time,
+}
+
+#[derive(Clone, Copy)]
+pub struct AccountState {
+    pub updated_at: Time,
+    pub in_cluster_checks: bool,
+}
+
+/// `None` unless the upgrade is live.
+pub async fn start(db: impl PgExecutor<'_>, id: UpgradeId) -> sqlx::Result<Option<Start>> {
+    sqlx::query!(
+        r#"select (select to_json(it) from (select u.*, c.name as cluster) it) as "upgrade!: Json<upgrades::Row>",
+                  (select to_json(it) from (select c.*, u.id as live_upgrade) it) as "cluster!: Json<clusters::Row>",
+                  (select to_json(i) from intents i where upgrade_id = u.id and settlement is null) as "intent: Json<intents::Row>",
+                  a.updated_at, in_cluster_checks, clock_timestamp() as "now!"
+           from upgrades u join clusters c on c.id = cluster_id join accounts a on a.name = account_in_use
+           where u.id = $1 and outcome is null"#,
+        id.0,
+    )
+    .try_map(|row| {
+        Ok(Start {
+            upgrade: upgrades::upgrade(row.upgrade.0)?,
+            cluster: clusters::cluster(row.cluster.0)?,
+            intent: row.intent.map(|it| intents::intent(it.0)),
+            account: AccountState { updated_at: row.updated_at, in_cluster_checks: row.in_cluster_checks },
+            now: row.now,
+        })
+    })
+    .fetch_optional(db)
+    .await
+}
