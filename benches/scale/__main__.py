@@ -6,6 +6,8 @@ from pathlib import Path
 
 sys.path += [str(Path(__file__).parents[2] / "tests" / it) for it in ("", "processes", "reference")]
 
+import psutil
+
 import growth
 import idling
 import one_read
@@ -13,7 +15,7 @@ import passes
 import quotas
 import rollout
 import throughput
-from figures import Sizes
+from figures import Figure, Sizes
 
 WORKS = {
     "rollout": rollout.measure,
@@ -43,8 +45,12 @@ def main() -> None:
         print("The targets hold for the default sizes, and these are others.")
     for name in given.works or WORKS:
         print(f"\n{name}", flush=True)
+        before = psutil.cpu_times()
         for figure in WORKS[name](sizes):
             print(figure, flush=True)
+        after = psutil.cpu_times()
+        stolen = (after.steal - before.steal) / (sum(after) - sum(before)) * 100
+        print(Figure("Processor time lost to other virtual machines", stolen, "%"))
 
 
 if __name__ == "__main__":

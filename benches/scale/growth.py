@@ -101,7 +101,8 @@ def claims(connection: psycopg.Connection[Any]) -> Callable[[], float]:
     files = (Path(__file__).parents[2] / ".sqlx").glob("*.json")
     queries = [json.loads(file.read_text())["query"] for file in files]
     [claim] = [query for query in queries if "epoch = epoch + 1" in query]
-    connection.execute("set enable_seqscan = off; set jit = off")
+    connection.execute("set enable_seqscan = off; set plan_cache_mode = force_generic_plan")
+    connection.execute("set jit = off")
     connection.execute(f"prepare claim as {claim}")
 
     def timed() -> float:

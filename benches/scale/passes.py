@@ -44,7 +44,8 @@ def engine(what: str, sizes: Sizes, baseline: float, *vendors: str) -> Iterator[
         replica = deployed.replica(echo=False, KRATCHET_POLL_INTERVAL="10ms")
         answered = "select count(*) from intents where answer is not null"
         poll(lambda: deployed.postgres.value(answered) == len(clusters), limit=300)
-        time.sleep(2)
+        settled = count(replica, "kratchet_passes_total") + 2 * len(clusters)
+        poll(lambda: count(replica, "kratchet_passes_total") > settled, limit=300)
 
         def counts() -> tuple[float, float, float]:
             passes = count(replica, "kratchet_passes_total", outcome="ok")

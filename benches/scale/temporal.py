@@ -1,4 +1,4 @@
-"""Temporal's dev server, on a SQLite file, with a worker whose activities do nothing."""
+"""Temporal's dev server, with a worker whose activities do nothing."""
 
 import asyncio
 import os
@@ -31,11 +31,13 @@ class ThreeSteps:
         )
 
 
-def workflows_a_second(count: int, at_once: int) -> float:
+def workflows_a_second(count: int, at_once: int, *, durable: bool) -> float:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
     with TemporaryDirectory(prefix="kratchet-temporal-") as folder:
-        options = ["--headless", "--ip=127.0.0.1", f"--port={port}", f"--db-filename={folder}/db"]
+        options = ["--headless", "--ip=127.0.0.1", f"--port={port}"]
+        if durable:
+            options += [f"--db-filename={folder}/db", "--sqlite-pragma=journal_mode=WAL"]
         server = subprocess.Popen(
             ["temporal", "server", "start-dev", *options, "--log-level=never"],
             env={
@@ -56,10 +58,10 @@ async def _run(address: str, count: int, at_once: int) -> float:
     client, places = await _connect(address), asyncio.Semaphore(at_once)
 
     async def complete(name: str) -> None:
-        # As with the upgrades, only the starting is limited.
+        # It is slower with more in flight.
         async with places:
             started = await client.start_workflow(ThreeSteps.run, id=name, task_queue=QUEUE)
-        assert await started.result() == 3
+            assert await started.result() == 3
 
     runner = UnsandboxedWorkflowRunner()
     async with Worker(

@@ -14,7 +14,8 @@ AT_ONCE = 16
 
 
 def measure(sizes: Sizes) -> Iterator[Figure]:
-    baseline = workflows_a_second(sizes.in_flight // 4, AT_ONCE)
+    on_disk = workflows_a_second(sizes.in_flight // 10, AT_ONCE, durable=True)
+    in_memory = workflows_a_second(sizes.in_flight // 10, AT_ONCE, durable=False)
     with deployment() as deployed:
         api = Client.of(deployed.replica(echo=False, KRATCHET_POLL_INTERVAL="100ms"))
         clusters = register(deployed.sim, api, sizes.in_flight, "gke")
@@ -24,4 +25,7 @@ def measure(sizes: Sizes) -> Iterator[Figure]:
         await_upgrades(deployed.postgres, limit=600)
         rate = len(clusters) / (time.monotonic() - began)
         ensure_upgraded_once(deployed.sim, clusters)
-    yield Figure("GKE upgrades, against Temporal's dev server", rate, "/s", baseline, at_least=5)
+    yield Figure(
+        "GKE upgrades, against Temporal's dev server on disk", rate, "/s", on_disk, at_least=5
+    )
+    yield Figure("  against it in memory", rate, "/s", in_memory, at_least=5)

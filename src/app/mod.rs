@@ -39,7 +39,7 @@ pub use guards::Clearance;
 pub use keyring::{EncryptionKey, Keyring};
 pub use lists::{Page, Paging};
 pub use quotas::SharedQuotas;
-pub use record::{Seen, record_observation, record_upgrade};
+pub use record::{Seen, record_observation, record_upgrade_alone, tell_rollouts};
 pub use rollouts::{RolloutSteering, advance_rollout};
 pub use steering::{Decision, Steering};
 pub use tokens::IssuedToken;

@@ -3,7 +3,9 @@
 use sqlx::PgConnection;
 
 use crate::{
-    domain::{Actor, Change, Cluster, History, NewEvent, Observation, Time, Upgrade, text::listed},
+    domain::{
+        Actor, Change, Cluster, History, NewEvent, Observation, State, Time, Upgrade, text::listed,
+    },
     store::{self, jobs::Subject},
     telemetry,
 };
@@ -88,21 +90,31 @@ pub(super) async fn record_new_upgrade(
 }
 
 /// Stores a locked upgrade's change, and lets the rollouts that its cluster is in know of it.
-pub async fn record_upgrade(
+pub(super) async fn record_upgrade(
     tx: &mut PgConnection,
     before: &Upgrade,
     after: &Upgrade,
     actor: &Actor,
 ) -> sqlx::Result<()> {
     record_upgrade_alone(tx, before, after, actor).await?;
-    if (before.state(), before.code()) != (after.state(), after.code()) {
-        store::jobs::wake_rollouts_of(tx, &[after.cluster_id]).await?;
+    tell_rollouts(tx, before, after).await
+}
+
+pub async fn tell_rollouts(
+    tx: &mut PgConnection,
+    before: &Upgrade,
+    after: &Upgrade,
+) -> sqlx::Result<()> {
+    // To a rollout, a member that is queued is moving already.
+    let has_only_begun = (before.state(), after.state()) == (State::Queued, State::Running);
+    if has_only_begun || (before.state(), before.code()) == (after.state(), after.code()) {
+        return Ok(());
     }
-    Ok(())
+    store::jobs::wake_rollouts_of(tx, &[after.cluster_id]).await
 }
 
 /// Stores a locked upgrade's change with its events. An upgrade that has ended loses its job.
-pub(super) async fn record_upgrade_alone(
+pub async fn record_upgrade_alone(
     tx: &mut PgConnection,
     before: &Upgrade,
     after: &Upgrade,

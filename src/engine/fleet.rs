@@ -42,7 +42,7 @@ impl Engine {
 
         // Each member's change wakes the rollout, whose pass reads them all. A large one lets changes gather.
         let due = recheck(look_again, now);
-        if now < due {
+        if due > now {
             let rest = (began.elapsed().saturating_sub(QUICK_PASS) * 10).min(LONGEST_REST);
             self.app.stopping.run_until_cancelled(tokio::time::sleep(rest)).await;
         }

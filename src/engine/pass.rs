@@ -10,7 +10,7 @@ use sqlx::PgConnection;
 
 use super::{Boundary, Engine, write};
 use crate::{
-    app::{self, Clearance, Seen, record_observation, record_upgrade},
+    app::{self, Clearance, Seen, record_observation, record_upgrade_alone, tell_rollouts},
     domain::{
         Actor, Cluster, Failure, Intent, Observation, Settlement, StepState, Time, Upgrade,
         UpgradeId, VendorError, WaitCode,
@@ -196,7 +196,7 @@ impl<'a> Pass<'a> {
         }
         let cluster = store::clusters::lock(&mut tx, self.cluster.id).await?;
         let is_current =
-            store::upgrades::lock(&mut tx, as_read.id).await?.revision == as_read.revision;
+            store::upgrades::lock_revision(&mut tx, as_read.id).await? == as_read.revision;
         if !is_current || !store::jobs::renew(&mut *tx, lease, self.engine.timing.lease).await? {
             return Ok(false);
         }
@@ -208,7 +208,7 @@ impl<'a> Pass<'a> {
         if let Some(intent) = self.intent.as_ref().filter(|it| Some(*it) != intent_as_read) {
             store::intents::save(&mut tx, as_read.id, intent).await?;
         }
-        record_upgrade(&mut tx, as_read, &self.upgrade, &Actor::system()).await?;
+        record_upgrade_alone(&mut tx, as_read, &self.upgrade, &Actor::system()).await?;
         if let Some(mut cluster) =
             cluster.filter(|it| it.observed.identity == as_read.cluster_identity)
         {
@@ -217,11 +217,12 @@ impl<'a> Pass<'a> {
             record_observation(&mut tx, &mut cluster, seen).await?;
         }
         match *next {
-            Next::Now => store::jobs::release(&mut *tx, lease, Some(self.now)).await?,
+            Next::Now => store::jobs::pass_on(&mut *tx, lease).await?,
             Next::At(due) => store::jobs::release(&mut *tx, lease, Some(due)).await?,
             Next::WhenWoken => store::jobs::release(&mut *tx, lease, None).await?,
             Next::Send(_) => {}
         }
+        tell_rollouts(&mut tx, as_read, &self.upgrade).await?;
         tx.commit().await?;
 
         self.report_change_from(as_read);

@@ -150,8 +150,10 @@ pub async fn history(
         r#"select distinct on (step -> 'pool', step -> 'addon')
                   i.id, superseded, step as "step: Json<Step>", before as "before: Json<Observation>",
                   settlement = 'succeeded' as succeeded, disputed as "disputed: Json<Generation>"
-           from intents i join upgrades u on u.id = upgrade_id join clusters c on c.id = cluster_id
-           where c.vendor = $1 and u.cluster_identity = $2
+           from intents i
+           where upgrade_id = any (array(
+                   select id from upgrades
+                   where cluster_identity = $2 and (select vendor from clusters c where c.id = cluster_id) = $1))
              and (settlement in ('succeeded', 'failed', 'abandoned') or answer ? 'accepted' and settlement is distinct from 'declined'
                   or settlement is null and coalesce(answer -> 'error' ->> 'fault', 'unanswered') = 'unanswered')
            order by step -> 'pool', step -> 'addon', i.created_at desc"#,

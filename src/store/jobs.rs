@@ -66,15 +66,17 @@ pub async fn enqueue(
     let (kind, id) = subject.key();
     sqlx::query!(
         "insert into jobs (kind, subject, lane, traceparent) values ($1, $2, $3, $4)
-         on conflict (kind, subject) do update set due_at = least(jobs.due_at, now()), woken = true",
+         on conflict (kind, subject) do update set due_at = least(jobs.due_at, now()), woken = true
+         returning pg_notify($5, '')",
         kind,
         id,
         lane,
         traceparent,
+        signals::JOB_IS_DUE,
     )
-    .execute(&mut *db)
-    .await?;
-    signals::job_is_due(db).await
+    .fetch_one(db)
+    .await
+    .map(drop)
 }
 
 /// Queues a refresh for each account that has none, and has a cluster unread for `interval`.
@@ -101,29 +103,32 @@ pub async fn remove(db: impl PgExecutor<'_>, subject: Subject) -> sqlx::Result<(
 pub async fn wake(db: &mut PgConnection, subject: Subject) -> sqlx::Result<()> {
     let (kind, id) = subject.key();
     sqlx::query!(
-        "update jobs set due_at = least(due_at, now()), woken = true where kind = $1 and subject = $2",
+        "update jobs set due_at = least(due_at, now()), woken = true where kind = $1 and subject = $2
+         returning pg_notify($3, '')",
         kind,
         id,
+        signals::JOB_IS_DUE,
     )
-    .execute(&mut *db)
-    .await?;
-    signals::job_is_due(db).await
+    .fetch_optional(db)
+    .await
+    .map(drop)
 }
 
-/// Wakes the live rollouts that any of `clusters` is a member of.
+/// Wakes the live rollouts that any of `clusters` is a member of. All their members share these
+/// rows, so this should be a transaction's last statement.
 pub async fn wake_rollouts_of(db: &mut PgConnection, clusters: &[ClusterId]) -> sqlx::Result<()> {
     let woken = sqlx::query!(
         "update jobs set due_at = least(due_at, now()), woken = true
-         where kind = 'rollout' and subject in (
+         where kind = 'rollout' and subject = any (array(
              select subject from jobs
-             where kind = 'rollout' and subject in (select rollout_id from members where cluster_id = any ($1))
-             order by subject for update)",
+             where kind = 'rollout'
+               and subject = any (array(select rollout_id from members where cluster_id = any ($1)))
+             order by subject for update))
+         returning pg_notify($2, '')",
         &clusters.iter().map(|id| id.0).collect::<Vec<_>>(),
+        signals::JOB_IS_DUE,
     );
-    match woken.execute(&mut *db).await?.rows_affected() {
-        0 => Ok(()),
-        _ => signals::job_is_due(db).await,
-    }
+    woken.fetch_all(db).await.map(drop)
 }
 
 /// Wakes the upgrades that are between steps: one rollout's, or with `None` all, and every rollout.
@@ -220,6 +225,20 @@ pub async fn release(
     .execute(db)
     .await?;
     Ok(())
+}
+
+/// Lets go of a job that has more to do at once. It keeps its due time, and so its place in the
+/// queue: when workers are short, the next step goes ahead of the polls.
+pub async fn pass_on(db: impl PgExecutor<'_>, held: Lease) -> sqlx::Result<()> {
+    let (kind, id) = held.subject.key();
+    let released = sqlx::query!(
+        "update jobs set leased_until = null, due_at = least(due_at, now())
+         where kind = $1 and subject = $2 and epoch = $3",
+        kind,
+        id,
+        held.epoch,
+    );
+    released.execute(db).await.map(drop)
 }
 
 /// How long until the next job that nobody holds is due.

@@ -46,7 +46,7 @@ fn options(planning: Planning, lease: Duration) -> PgPoolOptions {
     // A worker frozen inside a transaction would keep its rows locked, and no one could take over.
     let idle_limit = (lease * 3 / 4).as_millis();
     let (scans, plans) = match planning {
-        Planning::ByIndex => ("off", "auto"),
+        Planning::ByIndex => ("off", "force_generic_plan"),
         Planning::Afresh => ("on", "force_custom_plan"),
     };
     PgPoolOptions::new()

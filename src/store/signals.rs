@@ -6,7 +6,7 @@ use sqlx::{PgConnection, PgPool, postgres::PgListener};
 use tokio::sync::{Notify, broadcast};
 use uuid::Uuid;
 
-const JOB_IS_DUE: &str = "kratchet_job_is_due";
+pub(super) const JOB_IS_DUE: &str = "kratchet_job_is_due";
 const IS_AT_REST: &str = "kratchet_is_at_rest";
 
 pub struct Signals {

@@ -172,6 +172,13 @@ pub async fn lock(db: &mut PgConnection, id: UpgradeId) -> sqlx::Result<Upgrade>
     select!("where u.id = $1 for no key update of u", id.0).fetch_one(db).await
 }
 
+/// Locks an upgrade, and reads only its revision.
+pub async fn lock_revision(db: &mut PgConnection, id: UpgradeId) -> sqlx::Result<i64> {
+    sqlx::query_scalar!("select revision from upgrades where id = $1 for no key update", id.0)
+        .fetch_one(db)
+        .await
+}
+
 pub async fn lock_live_members(
     db: &mut PgConnection,
     rollout: RolloutId,

@@ -15,6 +15,8 @@ const LONGEST_QUEUE: Duration = Duration::from_secs(10);
 const ANY_BACKLOG: Duration = Duration::from_hours(1);
 /// A fast quota is booked several turns at a time, and turns that are not used within this lapse.
 const BATCH: Duration = Duration::from_millis(50);
+/// This little of a quota is booked whatever the demand, since losing it costs less than a booking.
+const SLIVER: Duration = Duration::from_millis(1);
 
 tokio::task_local! {
     static IS_URGENT: ();
@@ -96,8 +98,8 @@ impl Buckets {
             Some(spent) => spent.size * 2,
             None => 1,
         };
-        let size =
-            wanted.min(BATCH.div_duration_f64(quota.interval) as u32).min(quota.burst).max(1);
+        let turns_in = |time: Duration| time.div_duration_f64(quota.interval) as u32;
+        let size = wanted.clamp(turns_in(SLIVER), turns_in(BATCH)).min(quota.burst).max(1);
         let burst = quota.interval * quota.burst;
         let backlog = self.book.book(name, quota.interval * size, burst + LONGEST_QUEUE).await?;
         let from = Instant::now() + backlog.saturating_sub(burst);
