@@ -4,7 +4,7 @@ use sqlx::PgConnection;
 
 use super::{
     App, Error, Result,
-    rollouts::{Accepted, Origin},
+    rollouts::{Accepted, Origin, Purpose},
     rules::{self, Matched},
 };
 use crate::{
@@ -54,7 +54,7 @@ impl App {
             ))));
         }
         let origin = Origin { actor: &policy.updated_by, policy: Some(&policy.name) };
-        match self.draft_rollout(order, None).await {
+        match self.draft_rollout(order, None, Purpose::Start).await {
             Ok(plan) => Ok(Draft(Ok(Accepted::of(plan, origin, store::now(&self.db).await?)))),
             Err(Error::Invalid { pointer, detail }) => {
                 Ok(Draft(Err(format!("/rollout{pointer}: {detail}"))))

@@ -18,12 +18,15 @@ const BREATH: Duration = Duration::from_millis(5);
 /// looking takes little of the database's time and jobs are claimed several at once.
 const REST_FACTOR: u32 = 20;
 const LONGEST_REST: Duration = Duration::from_millis(100);
+/// While nearly every worker is busy, claims come this far apart, and so take several jobs each.
+const GATHER: Duration = Duration::from_millis(20);
 
 struct Pool {
     size: usize,
     passes: JoinSet<()>,
     lanes: HashMap<task::Id, String>,
     rest: Rest,
+    claimed_at: Instant,
 }
 
 /// A time for which the queue is taken to be drained, but for some lanes that were not looked at.
@@ -67,7 +70,13 @@ impl Engine {
     /// Works until the process begins to stop, then lets the writes under way finish.
     pub async fn run(self, workers: usize) {
         let rest = Rest { until: Instant::now(), unseen_lanes: Vec::new() };
-        let mut pool = Pool { size: workers, passes: JoinSet::new(), lanes: HashMap::new(), rest };
+        let mut pool = Pool {
+            size: workers,
+            passes: JoinSet::new(),
+            lanes: HashMap::new(),
+            rest,
+            claimed_at: Instant::now(),
+        };
         while !self.app.stopping.is_cancelled() {
             let sleep = tokio::select! {
                 biased;
@@ -102,7 +111,12 @@ impl Engine {
         if let Some(left) = pool.rest.left(&full_lanes) {
             return Ok(left);
         }
-        let began = Instant::now();
+        if room < pool.size / 8
+            && let Some(left) = GATHER.checked_sub(pool.claimed_at.elapsed())
+        {
+            return Ok(left);
+        }
+        pool.claimed_at = Instant::now();
         let jobs = store::jobs::claim(db, room, &full_lanes, self.timing.lease).await?;
         let may_be_more = jobs.len() == room;
         for job in jobs {
@@ -114,7 +128,7 @@ impl Engine {
             return Ok(Duration::ZERO);
         }
         let due_in = store::jobs::next_due_in(db, &full_lanes).await?;
-        let rest = (began.elapsed() * REST_FACTOR).clamp(BREATH, LONGEST_REST);
+        let rest = (pool.claimed_at.elapsed() * REST_FACTOR).clamp(BREATH, LONGEST_REST);
         pool.rest = Rest { until: Instant::now() + rest, unseen_lanes: full_lanes };
         Ok(due_in.unwrap_or(LOOK_AGAIN).clamp(rest, LOOK_AGAIN))
     }

@@ -72,7 +72,7 @@ pub async fn save(
         })
     };
     // In parts, since a transaction that is idle for as long as one huge text takes is cut off.
-    for part in members.chunks(500) {
+    for part in members.chunks(200) {
         sqlx::query!(
             "insert into members select * from jsonb_populate_recordset(null::members, $1)
              on conflict (rollout_id, cluster_id) do update

@@ -21,12 +21,15 @@ pub struct AccountState {
 
 /// `None` unless the upgrade is live.
 pub async fn start(db: impl PgExecutor<'_>, id: UpgradeId) -> sqlx::Result<Option<Start>> {
+    // `offset 0` fixes the order of the joins, whatever the statistics say.
     sqlx::query!(
         r#"select (select to_json(it) from (select u.*, c.name as cluster) it) as "upgrade!: Json<upgrades::Row>",
                   (select to_json(it) from (select c.*, u.id as live_upgrade) it) as "cluster!: Json<clusters::Row>",
                   (select to_json(i) from intents i where upgrade_id = u.id and settlement is null) as "intent: Json<intents::Row>",
-                  a.updated_at, in_cluster_checks, clock_timestamp() as "now!"
-           from upgrades u join clusters c on c.id = cluster_id join accounts a on a.name = account_in_use
+                  a.updated_at as "updated_at!", in_cluster_checks as "in_cluster_checks!", clock_timestamp() as "now!"
+           from upgrades u,
+                lateral (select * from clusters where id = u.cluster_id offset 0) c,
+                lateral (select * from accounts where name = c.account_in_use offset 0) a
            where u.id = $1 and outcome is null"#,
         id.0,
     )

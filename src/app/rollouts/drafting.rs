@@ -20,17 +20,39 @@ const CLUSTERS_AT_ONCE: usize = 8;
 /// A read that took longer to fail is not tried again, since the whole plan has to fit a request.
 const QUICK: Duration = Duration::from_secs(5);
 
+/// A member's checks are only ever shown, so a plan that is to be started does not keep them.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::app) enum Purpose {
+    Review,
+    Start,
+}
+
+/// What all the members are planned against.
+#[derive(Clone, Copy)]
+pub(super) struct Brief<'a> {
+    pub order: &'a MemberOrder,
+    pub calendar: &'a Calendar,
+    pub now: Time,
+    pub purpose: Purpose,
+}
+
 impl App {
     pub(in crate::app) async fn draft_rollout(
         &self,
         order: RolloutOrder,
         within: Option<&Selector>,
+        purpose: Purpose,
     ) -> Result<RolloutPlan> {
         let (calendar, now) =
             (store::rules::calendar(&self.db).await?, store::now(&self.db).await?);
         ensure_freezes_exist(&order.upgrade.terms, &calendar).map_err(|it| it.under("/upgrade"))?;
         let (chosen, unmatched) = self.choose_members(&order, within).await?;
-        let members = self.plan_members(chosen, &order.upgrade, &calendar, now).await?;
+        let members = self
+            .plan_members(
+                chosen,
+                Brief { order: &order.upgrade, calendar: &calendar, now, purpose },
+            )
+            .await?;
         Ok(planner::plan_rollout(order, members, unmatched, &calendar, now))
     }
 
@@ -76,34 +98,24 @@ impl App {
     pub(super) async fn plan_members(
         &self,
         mut members: Vec<Candidate>,
-        order: &MemberOrder,
-        calendar: &Calendar,
-        now: Time,
+        brief: Brief<'_>,
     ) -> Result<Vec<Candidate>> {
         members.sort_by(|a, b| a.cluster.account.as_str().cmp(b.cluster.account.as_str()));
         let accounts = members.chunk_by_mut(|a, b| a.cluster.account == b.cluster.account);
-        let plans: Vec<_> =
-            accounts.map(|own| self.plan_account(own, order, calendar, now)).collect();
+        let plans: Vec<_> = accounts.map(|own| self.plan_account(own, brief)).collect();
         stream::iter(plans).buffer_unordered(ACCOUNTS_AT_ONCE).try_collect::<()>().await?;
         members.sort_by(|a, b| a.cluster.name.as_str().cmp(b.cluster.name.as_str()));
         Ok(members)
     }
 
-    async fn plan_account(
-        &self,
-        members: &mut [Candidate],
-        order: &MemberOrder,
-        calendar: &Calendar,
-        now: Time,
-    ) -> Result<()> {
+    async fn plan_account(&self, members: &mut [Candidate], brief: Brief<'_>) -> Result<()> {
         let mut outage: Option<MemberPlan> = None;
         for batch in members.chunks_mut(CLUSTERS_AT_ONCE) {
             if let Some(outage) = &outage {
                 batch.iter_mut().for_each(|member| member.plan = outage.clone());
                 continue;
             }
-            let plans: Vec<_> =
-                batch.iter_mut().map(|it| self.plan_member(it, order, calendar, now)).collect();
+            let plans: Vec<_> = batch.iter_mut().map(|it| self.plan_member(it, brief)).collect();
             try_join_all(plans).await?;
             let is_unreachable = |it: &Candidate| {
                 it.plan.blockers.first().is_some_and(|it| it.code == BlockerCode::VendorUnreachable)
@@ -120,9 +132,7 @@ impl App {
     async fn plan_member(
         &self,
         Candidate { cluster, plan, .. }: &mut Candidate,
-        order: &MemberOrder,
-        calendar: &Calendar,
-        now: Time,
+        Brief { order, calendar, now, purpose }: Brief<'_>,
     ) -> Result<()> {
         let began = Instant::now();
         let may_pass = |error: &Error| {
@@ -157,6 +167,10 @@ impl App {
         let guards = calendar.guards(&cluster.all_labels(), &order.terms);
         self.screen(cluster, (&mut proposal, &survey), &guards, &order.waive, now).await?;
         *plan = proposal.into();
+        if purpose == Purpose::Start {
+            plan.checks = Vec::new();
+        }
+        plan.steps.shrink_to_fit();
         cluster.observed = survey.observed;
         Ok(())
     }

@@ -8,6 +8,7 @@ mod steering;
 use std::time::Duration;
 
 pub use advance::advance_rollout;
+pub(super) use drafting::Purpose;
 pub(super) use retry::Rejoining;
 use sqlx::PgConnection;
 pub use steering::RolloutSteering;
@@ -109,7 +110,7 @@ impl App {
         caller: &Caller<may::Plan>,
         order: RolloutOrder,
     ) -> Result<RolloutPlan> {
-        self.draft_rollout(order, caller.selector.as_ref()).await
+        self.draft_rollout(order, caller.selector.as_ref(), Purpose::Review).await
     }
 
     pub async fn start_rollout(
@@ -126,7 +127,7 @@ impl App {
             if store::rollouts::rival(&self.db, &order.name, None).await?.is_some() {
                 return Err(Error::NameTaken("live rollout"));
             }
-            let plan = self.draft_rollout(order, caller.selector.as_ref()).await?;
+            let plan = self.draft_rollout(order, caller.selector.as_ref(), Purpose::Start).await?;
             Error::if_stale(expected.plan_hash.as_deref(), &plan.hash)?;
             let origin = Origin { actor: &caller.actor, policy: None };
             self.store_rollout(Accepted::of(plan, origin, store::now(&self.db).await?), creation)

@@ -7,6 +7,7 @@ use uuid::Uuid;
 use super::{
     Accepted,
     advance::advance_for,
+    drafting::{Brief, Purpose},
     record_if_blocked,
     steering::{Edit, member_named},
 };
@@ -86,7 +87,9 @@ impl App {
         }
         let (calendar, now) =
             (store::rules::calendar(&self.db).await?, store::now(&self.db).await?);
-        let pinned = self.plan_members(unpinned, &rollout.upgrade, &calendar, now).await?;
+        let brief =
+            Brief { order: &rollout.upgrade, calendar: &calendar, now, purpose: Purpose::Start };
+        let pinned = self.plan_members(unpinned, brief).await?;
         members.extend(pinned.into_iter().map(Member::from));
         Ok(members)
     }

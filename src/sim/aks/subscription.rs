@@ -50,8 +50,8 @@ impl<'a> Subscription<'a> {
 
     /// The name that a call is filed under, whether or not the cluster exists.
     pub fn name_of(self, target: Target) -> Option<String> {
-        let known = self.cluster(target).ok().map(|view| view.cluster.name.as_str());
-        known.or(target.cluster).map(str::to_owned)
+        let given = target.cluster?;
+        Some(self.cluster(target).map_or(given, |view| &view.cluster.name).to_owned())
     }
 
     /// The foreign origin is the same socket under another name.
