@@ -3,7 +3,7 @@
 use utoipa::{
     OpenApi as _,
     openapi::{
-        Content, Object, OpenApi, Ref, RefOr, ResponseBuilder, Type,
+        Array, Content, Object, OpenApi, Ref, RefOr, ResponseBuilder, Schema, Type,
         header::HeaderBuilder,
         path::Operation,
         security::{Http, HttpAuthScheme, SecurityScheme},
@@ -46,7 +46,11 @@ pub fn base() -> OpenApi {
 /// Describes the parameters that many routes take, and the errors that any route may give.
 pub fn add_shared_parts(document: &mut OpenApi) {
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    document.components.get_or_insert_default().add_security_scheme("token", bearer);
+    let components = document.components.get_or_insert_default();
+    components.add_security_scheme("token", bearer);
+    for (name, schema) in &mut components.schemas {
+        refer_to_items(name, schema);
+    }
     for item in document.paths.paths.values_mut() {
         let operations =
             [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete];
@@ -55,6 +59,13 @@ pub fn add_shared_parts(document: &mut OpenApi) {
             describe_problems(operation);
             describe_headers(operation);
         }
+    }
+}
+
+/// utoipa copies an item's schema into its list's, which gives generated clients two types for it.
+fn refer_to_items(name: &str, schema: &mut RefOr<Schema>) {
+    if let (Some(item), RefOr::T(Schema::Object(list))) = (name.strip_prefix("List_"), schema) {
+        list.properties.insert("items".to_owned(), Array::new(Ref::from_schema_name(item)).into());
     }
 }
 

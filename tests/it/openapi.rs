@@ -30,3 +30,12 @@ fn every_reference_resolves_and_every_request_body_has_an_example() {
         assert!(schema["example"].is_object(), "{schema}");
     }
 }
+
+#[test]
+fn a_list_has_items_of_the_type_that_reading_one_gives() {
+    let document: Value = serde_json::from_str(COMMITTED).unwrap();
+    assert_eq!(
+        document["components"]["schemas"]["List_Cluster"]["properties"]["items"]["items"],
+        json!({"$ref": "#/components/schemas/Cluster"})
+    );
+}
