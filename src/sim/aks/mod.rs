@@ -82,7 +82,9 @@ impl Aks {
         let is_astray = self.subscription(fleet).lure(call).is_some();
         let route = Route::of(call).filter(|_| !is_astray).ok_or_else(errors::not_an_upgrade)?;
         route.check(call)?;
-        let view = self.subscription(fleet).cluster(route.target).ok();
+        let subscription = self.subscription(fleet);
+        // A miss walks the whole fleet, and most calls are polls of an operation, which name no cluster.
+        let view = route.target.cluster.and_then(|_| subscription.cluster(route.target).ok());
         let region = view.map(|view| view.cluster.location.clone()).unwrap_or_default();
         if let Some(quotas) = &mut self.quotas {
             quotas.spend(&route, &region)?;

@@ -86,7 +86,11 @@ fn named<'a>(
     body: &Value,
     key: (&str, Rule),
 ) -> impl Iterator<Item = View<'a>> {
-    region.clusters().filter(move |view| lets_through(body, key, &view.cluster.id))
+    let views: Vec<_> = match body["Filter"][key.0].as_array().map(Vec::as_slice) {
+        Some([Value::String(id)]) => region.cluster(id).into_iter().collect(),
+        _ => region.clusters().filter(|view| lets_through(body, key, &view.cluster.id)).collect(),
+    };
+    views.into_iter()
 }
 
 fn lets_through(body: &Value, (key, _): (&str, Rule), id: &str) -> bool {
