@@ -107,7 +107,7 @@ pub(super) async fn run(engine: &Engine, lease: Lease, id: UpgradeId) -> app::Re
         && !pass.has_news()
     {
         // Whoever has changed the upgrade meanwhile has also woken its job.
-        return Ok(store::jobs::release(&engine.app.db, lease, Some(due)).await?);
+        return Ok(store::jobs::release_lightly(&engine.app.db, lease, due).await?);
     }
     if matches!(next, Next::Send(_)) {
         engine.reach(id, Boundary::BeforeIntent).await;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sqlx::{PgConnection, PgExecutor};
+use sqlx::{PgConnection, PgExecutor, PgPool};
 use uuid::Uuid;
 
 use super::signals;
@@ -225,6 +225,22 @@ pub async fn release(
     .execute(db)
     .await?;
     Ok(())
+}
+
+/// The same after a pass that stored nothing, without waiting for the disk or a standby. If Postgres
+/// loses it, the lease runs out. It takes the pool, so that no transaction's commit is weakened.
+pub async fn release_lightly(db: &PgPool, held: Lease, due_at: Time) -> sqlx::Result<()> {
+    let (kind, id) = held.subject.key();
+    let released = sqlx::query!(
+        "update jobs set leased_until = null, due_at = case when woken then now() else $3 end
+         where kind = $4 and subject = $1 and epoch = $2
+           and set_config('synchronous_commit', 'off', true) = 'off'",
+        id,
+        held.epoch,
+        due_at,
+        kind,
+    );
+    released.execute(db).await.map(drop)
 }
 
 /// Lets go of a job that has more to do at once. It keeps its due time, and so its place in the

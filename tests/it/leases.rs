@@ -81,6 +81,34 @@ async fn a_poll_stores_the_cluster_only_if_it_has_changed_or_its_reading_is_old(
 }
 
 #[tokio::test]
+async fn only_letting_go_after_a_quiet_poll_does_not_wait_for_the_disk() {
+    let (rig, upgrade) = by_hand(vultr()).await;
+    rig.sql("create table hasty (target text, written jsonb)").await;
+    rig.sql(
+        "create function note() returns trigger language plpgsql
+         as 'begin insert into hasty values (tg_table_name, to_jsonb(new)); return null; end'",
+    )
+    .await;
+    for table in ["jobs", "intents", "upgrades", "events"] {
+        rig.sql(&format!(
+            "create trigger note after insert or update on {table} for each row
+             when (current_setting('synchronous_commit') = 'off') execute function note()"
+        ))
+        .await;
+    }
+    rig.sim.hold_work().await;
+    for _ in 0..3 {
+        rig.pass().await;
+    }
+    assert_ne!(rig.count("hasty").await, 0);
+
+    rig.sim.let_run().await;
+    assert_eq!(rig.finish(&upgrade).await["state"], "succeeded");
+    let others = "hasty where target <> 'jobs' or written ->> 'leased_until' is not null";
+    assert_eq!(rig.count(others).await, 0);
+}
+
+#[tokio::test]
 async fn a_worker_that_lost_its_lease_sends_nothing() {
     let (rig, upgrade) = by_hand(vultr()).await;
     let frozen = rig.frozen_pass().await;
