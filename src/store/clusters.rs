@@ -170,6 +170,13 @@ pub async fn stalest(
     .await
 }
 
+/// Forgotten ones too.
+pub(super) async fn ever_named(db: impl PgExecutor<'_>, name: &Name) -> sqlx::Result<Vec<Uuid>> {
+    sqlx::query_scalar!("select id from clusters where name = $1", name.as_str())
+        .fetch_all(db)
+        .await
+}
+
 /// Returns the time that was noted.
 pub async fn note_try(db: impl PgExecutor<'_>, id: ClusterId) -> sqlx::Result<Time> {
     let noted = sqlx::query_scalar!(

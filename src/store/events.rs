@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use sqlx::{PgConnection, PgExecutor, PgPool, types::Json};
 
-use super::{parse, selector::predicate};
+use super::{clusters, parse, selector::predicate};
 use crate::domain::{Actor, Event, EventId, Name, NewEvent, RolloutId, Selector, UpgradeId};
 
 /// Also queues the event for each webhook that wants it.
@@ -67,12 +67,17 @@ pub async fn page(
     limit: i64,
 ) -> sqlx::Result<Vec<Event>> {
     publish(db).await?;
+    // Looked up apart, since the planner takes a subquery for ten clusters and then scans a table.
+    let clusters = match &filter.cluster {
+        Some(name) => Some(clusters::ever_named(db, name).await?),
+        None => None,
+    };
     sqlx::query!(
         r#"select position as "position!", type as kind, at, actor as "actor: Json<Actor>",
                   c.name as "cluster?", upgrade_id, rollout_id, message, data
            from events e left join clusters c on c.id = cluster_id
            where position > $1
-             and ($2::text is null or cluster_id = any (array(select id from clusters where name = $2)))
+             and ($2::uuid[] is null or cluster_id = any ($2))
              and ($3::uuid is null or upgrade_id = $3)
              and ($7::uuid is null or rollout_id = $7)
              and ($4::text is null or all_labels @@ (select $4::jsonpath) or (cluster_id is null and exists (
@@ -81,7 +86,7 @@ pub async fn page(
              and ($5 or cluster_id is not null or rollout_id is not null)
            order by position limit $6"#,
         after.map_or(0, |id| id.0),
-        filter.cluster.as_ref().map(Name::as_str),
+        clusters.as_deref(),
         filter.upgrade.map(|id| id.0),
         predicate([visibility.within]),
         visibility.beyond_clusters,
