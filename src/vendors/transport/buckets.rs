@@ -53,6 +53,8 @@ pub struct Buckets {
 }
 
 struct Batch {
+    /// Turns that were booked at one rate do not count once an account is given another.
+    interval: Duration,
     from: Instant,
     size: u32,
     used: u32,
@@ -89,7 +91,7 @@ impl Buckets {
         let batch = self.batch(name);
         let mut batch = batch.lock().await;
         // The size follows demand, so that a quiet replica wastes no turns.
-        let wanted = match &mut *batch {
+        let wanted = match batch.as_mut().filter(|it| it.interval == quota.interval) {
             Some(last) if Instant::now() >= last.from + BATCH => last.used,
             Some(open) if open.used < open.size => {
                 open.used += 1;
@@ -103,7 +105,7 @@ impl Buckets {
         let burst = quota.interval * quota.burst;
         let backlog = self.book.book(name, quota.interval * size, burst + LONGEST_QUEUE).await?;
         let from = Instant::now() + backlog.saturating_sub(burst);
-        *batch = Some(Batch { from, size, used: 1 });
+        *batch = Some(Batch { interval: quota.interval, from, size, used: 1 });
         Ok(from)
     }
 

@@ -105,3 +105,22 @@ async fn retry_after_may_be_a_date() {
     let reply = transport.send(&Call::new(&READ, &[]), None).await.unwrap();
     assert_eq!(reply.retry_after(), Some(Duration::from_hours(1)));
 }
+
+#[tokio::test]
+async fn turns_left_from_a_higher_rate_limit_are_not_spent_under_a_lower_one() {
+    struct FullForSlowCalls;
+
+    #[async_trait::async_trait]
+    impl QuotaBook for FullForSlowCalls {
+        async fn book(&self, _: &str, cost: Duration, _: Duration) -> Result<Duration, NoTurn> {
+            (cost < Duration::from_secs(1)).then_some(Duration::ZERO).ok_or(NoTurn::QueueIsFull)
+        }
+
+        async fn hold(&self, _: &str, _: Duration) {}
+    }
+
+    let buckets = Buckets::new(FullForSlowCalls);
+    let take = async |rate| buckets.take("any", &Quota::per_second("any", rate, rate)).await;
+    assert!(take(10_000).await.is_ok());
+    assert!(matches!(take(1).await, Err(NoTurn::QueueIsFull)));
+}
