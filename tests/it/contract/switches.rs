@@ -3,8 +3,6 @@
 
 use std::time::Duration;
 
-use chrono::{DateTime, Utc};
-
 use super::Subject;
 use crate::rig::*;
 
@@ -64,13 +62,8 @@ pub async fn an_upgrade_arrives_under_every_reading_of_the_vendor(vendor: &Subje
             rig.sim.until_writes(name, 1).await;
         }
         rig.sim.advance("half").await;
-        let two_looks_later = Utc::now() + POLL * 2;
+        rig.until_looked_at().await;
         for (name, upgrade) in &started {
-            let seen_at = async || {
-                rig.api.get(&format!("/v1/clusters/{name}")).await.ok()["observed"]["at"].take()
-            };
-            eventually(seen_at, |at| text(at).parse::<DateTime<Utc>>().unwrap() > two_looks_later)
-                .await;
             assert_eq!(upgrade.now().await["steps"][0]["state"], "running", "{name}");
         }
         rig.sim.let_run().await;

@@ -196,13 +196,14 @@ impl Rig {
         self.api.post("/v1/clusters/shop/refresh", json!({})).await.is(200)["drift"].take()
     }
 
-    /// Returns once the engine has stored several more looks at shop, and so has had its chance to
-    /// draw a wrong conclusion.
+    /// Returns once the engine has stored several more looks at every cluster, and so has had its
+    /// chance to draw a wrong conclusion.
     pub async fn until_looked_at(&self) {
         for _ in 0..4 {
-            let seen_at = async || self.shop().await["observed"]["at"].take();
-            let last = seen_at().await;
-            eventually(seen_at, |at| *at != last).await;
+            // A look that shows nothing new is stored only in place of an old one.
+            self.sql("update clusters set observed_at = now() - interval '2 min'").await;
+            let unread = "clusters where observed_at < now() - interval '1 min'";
+            eventually(async || self.count(unread).await, |left| *left == 0).await;
         }
     }
 
