@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from client import Client, each
 from deployment import deployment
@@ -13,12 +14,14 @@ from service import Json
 
 # Those that publish their limits.
 VENDORS = ("vultr", "gke", "aks")
-LIMIT_SECONDS = 3600
+# AKS allows one call a second of the kind that plans and writes need.
+LIMIT_SECONDS = 6 * 3600
 
 
 def measure(sizes: Sizes) -> Iterator[Figure]:
-    for figures in each(lambda vendor: in_one_account(vendor, sizes), VENDORS):
-        yield from figures
+    with ThreadPoolExecutor(len(VENDORS)) as pool:
+        for figures in pool.map(lambda vendor: in_one_account(vendor, sizes), VENDORS):
+            yield from figures
 
 
 def in_one_account(vendor: str, sizes: Sizes) -> list[Figure]:

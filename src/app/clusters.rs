@@ -18,6 +18,7 @@ use crate::{
     },
     planner,
     store::{self, jobs::Subject},
+    vendors::as_one_errand,
 };
 
 const MOST_LABELS: usize = 64;
@@ -225,7 +226,8 @@ impl App {
 
     pub(super) async fn survey(&self, cluster: &Cluster, request: &Request) -> Result<Survey> {
         let (vendor, _place) = self.vendor_for_request(&cluster.account).await?;
-        let survey = vendor.survey(&cluster.vendor_ref, request).await.map_err(unreadable)?;
+        let survey =
+            as_one_errand(vendor.survey(&cluster.vendor_ref, request)).await.map_err(unreadable)?;
         match survey.observed.identity == cluster.observed.identity {
             true => Ok(survey),
             false => Err(Error::ClusterReplaced),

@@ -89,7 +89,8 @@ pub(super) async fn run(engine: &Engine, lease: Lease, id: UpgradeId) -> app::Re
     };
     let (upgrade_as_read, intent_as_read) = (pass.upgrade.clone(), pass.intent.clone());
     // Until its commit a pass has changed nothing, so it can be dropped for another replica to make.
-    let Some(decision) = engine.app.stopping.run_until_cancelled(pass.decide()).await else {
+    let decide = vendors::as_one_errand(pass.decide());
+    let Some(decision) = engine.app.stopping.run_until_cancelled(decide).await else {
         return Ok(store::jobs::release(&engine.app.db, lease, Some(pass.now)).await?);
     };
     let next = match decision {

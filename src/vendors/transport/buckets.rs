@@ -1,7 +1,8 @@
 //! This replica's share of quotas that all replicas count in together.
 
 use std::{
-    collections::HashMap,
+    cell::RefCell,
+    collections::{HashMap, HashSet},
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
@@ -12,6 +13,7 @@ use tokio::time::Instant;
 use super::Quota;
 
 const LONGEST_QUEUE: Duration = Duration::from_secs(10);
+const LONGEST_QUEUE_ONCE_BEGUN: Duration = Duration::from_secs(20);
 const ANY_BACKLOG: Duration = Duration::from_hours(1);
 /// A fast quota is booked several turns at a time, and turns that are not used within this lapse.
 const BATCH: Duration = Duration::from_millis(50);
@@ -20,6 +22,13 @@ const SLIVER: Duration = Duration::from_millis(1);
 
 tokio::task_local! {
     static IS_URGENT: ();
+    static BEGUN_IN: RefCell<HashSet<String>>;
+}
+
+/// For calls that are of use only together. Once one has had a turn, the rest may join a queue that
+/// is closed to new work. Otherwise an overloaded quota is spent on first calls, and nothing ends.
+pub async fn as_one_errand<T>(work: impl Future<Output = T>) -> T {
+    BEGUN_IN.scope(RefCell::default(), work).await
 }
 
 /// The calls that `work` makes are counted, and do not queue. This is for the last reads before a
@@ -70,7 +79,12 @@ impl Buckets {
         if IS_URGENT.try_get().is_ok() {
             return self.book.book(name, quota.interval, ANY_BACKLOG).await.map(|_| false);
         }
-        let turn = self.next_turn(name, quota).await?;
+        let patience = match BEGUN_IN.try_with(|it| it.borrow().contains(name)) {
+            Ok(true) => LONGEST_QUEUE_ONCE_BEGUN,
+            _ => LONGEST_QUEUE,
+        };
+        let turn = self.next_turn(name, quota, patience).await?;
+        let _ = BEGUN_IN.try_with(|it| it.borrow_mut().insert(name.to_owned()));
         let has_to_queue = turn > Instant::now();
         if has_to_queue {
             tokio::time::sleep_until(turn).await;
@@ -87,7 +101,12 @@ impl Buckets {
         *self.batch(name).lock().await = None;
     }
 
-    async fn next_turn(&self, name: &str, quota: &Quota) -> Result<Instant, NoTurn> {
+    async fn next_turn(
+        &self,
+        name: &str,
+        quota: &Quota,
+        patience: Duration,
+    ) -> Result<Instant, NoTurn> {
         let batch = self.batch(name);
         let mut batch = batch.lock().await;
         // The size follows demand, so that a quiet replica wastes no turns.
@@ -103,7 +122,7 @@ impl Buckets {
         let turns_in = |time: Duration| time.div_duration_f64(quota.interval) as u32;
         let size = wanted.clamp(turns_in(SLIVER), turns_in(BATCH)).min(quota.burst).max(1);
         let burst = quota.interval * quota.burst;
-        let backlog = self.book.book(name, quota.interval * size, burst + LONGEST_QUEUE).await?;
+        let backlog = self.book.book(name, quota.interval * size, burst + patience).await?;
         let from = Instant::now() + backlog.saturating_sub(burst);
         *batch = Some(Batch { interval: quota.interval, from, size, used: 1 });
         Ok(from)

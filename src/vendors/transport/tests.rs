@@ -124,3 +124,26 @@ async fn turns_left_from_a_higher_rate_limit_are_not_spent_under_a_lower_one() {
     assert!(take(10_000).await.is_ok());
     assert!(matches!(take(1).await, Err(NoTurn::QueueIsFull)));
 }
+
+#[tokio::test]
+async fn an_errand_that_has_begun_goes_on_through_a_queue_that_is_closed_to_new_ones() {
+    /// Its first turn is free, and from then on it is 15 s behind.
+    struct Filling(AtomicUsize);
+
+    #[async_trait::async_trait]
+    impl QuotaBook for Filling {
+        async fn book(&self, _: &str, _: Duration, at_most: Duration) -> Result<Duration, NoTurn> {
+            let is_first = self.0.fetch_add(1, Ordering::SeqCst) == 0;
+            let has_room = is_first || at_most >= Duration::from_secs(15);
+            has_room.then_some(Duration::ZERO).ok_or(NoTurn::QueueIsFull)
+        }
+
+        async fn hold(&self, _: &str, _: Duration) {}
+    }
+
+    let buckets = Buckets::new(Filling(AtomicUsize::new(0)));
+    let has_turn = async |name| buckets.take(name, &Quota::per_second("any", 1, 1)).await.is_ok();
+    let turns = async { [has_turn("a").await, has_turn("a").await, has_turn("b").await] };
+    assert_eq!(as_one_errand(turns).await, [true, true, false]);
+    assert!(!as_one_errand(has_turn("a")).await);
+}
