@@ -48,7 +48,7 @@ def test_an_outage_is_told_and_outlived(
     routes = [(verb, path) for path in paths if path.startswith("/v1/") for verb in paths[path]]
     assert routes
     for verb, path in routes:
-        filled = path.format(name=cluster.name, cluster=cluster.name, stage="all", id=upgrade.id)
+        filled = re.sub(r"\{\w+\}", cluster.name, path.replace("{id}", upgrade.id))
         assert_unavailable(replica.request(verb, filled))
     assert replica.request("GET", "/healthz").status_code == 200
     assert scrape(replica).value("kratchet_database_up") == 0
