@@ -13,7 +13,7 @@ use crate::{
         VendorError, VendorSupport, may,
     },
     store,
-    vendors::Vendor,
+    vendors::{Vendor, as_background_work, as_one_errand},
 };
 
 pub(super) struct Reading {
@@ -88,7 +88,9 @@ impl App {
         // First, so that a cluster whose reading fails in any way does not keep the others waiting.
         let at = store::clusters::note_try(&self.db, known.id).await?;
         let reading = match self.vendor_of(&known.account).await {
-            Ok(vendor) => Reading::take(&*vendor, &known.vendor_ref).await,
+            Ok(vendor) => {
+                as_background_work(as_one_errand(Reading::take(&*vendor, &known.vendor_ref))).await
+            }
             Err(Error::Vendor(error)) => Err(error),
             Err(error) => return Err(error),
         };

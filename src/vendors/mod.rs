@@ -24,7 +24,9 @@ pub use access::{Access, Kubeconfig, Membership, Proxy};
 pub use ambient::Workload;
 pub use connector::{BadAccount, Connector, Credentials};
 use transport::Quota;
-pub use transport::{NoTurn, Permit, QuotaBook, ahead_of_the_queue, as_one_errand};
+pub use transport::{
+    NoTurn, Permit, QuotaBook, ahead_of_the_queue, as_background_work, as_one_errand,
+};
 
 use crate::domain::{
     Check, CheckCode, Fault, Intent, Minor, Observation, Outlook, Receipt, Request, Step, Survey,

@@ -8,12 +8,21 @@ use std::{
 };
 
 use async_trait::async_trait;
+use backon::{ConstantBuilder, Retryable};
 use tokio::time::Instant;
 
 use super::Quota;
 
 const LONGEST_QUEUE: Duration = Duration::from_secs(10);
 const LONGEST_QUEUE_ONCE_BEGUN: Duration = Duration::from_secs(20);
+/// Background work joins only a short queue, so a live upgrade never finds much of it ahead.
+const BACKGROUND_QUEUE: Duration = Duration::from_secs(2);
+const BACKGROUND_QUEUE_ONCE_BEGUN: Duration = Duration::from_secs(4);
+/// Background work may have one turn in this many, however long live upgrades keep the queue.
+const BACKGROUND_SHARE: u32 = 5;
+/// A background errand that has begun waits outside a long queue, and asks again for two minutes.
+const BACKGROUND_RETRIES: ConstantBuilder =
+    ConstantBuilder::new().with_delay(Duration::from_millis(500)).with_max_times(240);
 const ANY_BACKLOG: Duration = Duration::from_hours(1);
 /// A fast quota is booked several turns at a time, and turns that are not used within this lapse.
 const BATCH: Duration = Duration::from_millis(50);
@@ -22,6 +31,7 @@ const SLIVER: Duration = Duration::from_millis(1);
 
 tokio::task_local! {
     static IS_URGENT: ();
+    static IS_BACKGROUND: ();
     static BEGUN_IN: RefCell<HashSet<String>>;
 }
 
@@ -29,6 +39,12 @@ tokio::task_local! {
 /// is closed to new work. Otherwise an overloaded quota is spent on first calls, and nothing ends.
 pub async fn as_one_errand<T>(work: impl Future<Output = T>) -> T {
     BEGUN_IN.scope(RefCell::default(), work).await
+}
+
+/// For planning, discovery and refreshes. Their calls take whatever live upgrades leave of a quota,
+/// and a fifth of it when those leave nothing. It goes outside `as_one_errand`.
+pub async fn as_background_work<T>(work: impl Future<Output = T>) -> T {
+    IS_BACKGROUND.scope((), work).await
 }
 
 /// The calls that `work` makes are counted, and do not queue. This is for the last reads before a
@@ -79,11 +95,18 @@ impl Buckets {
         if IS_URGENT.try_get().is_ok() {
             return self.book.book(name, quota.interval, ANY_BACKLOG).await.map(|_| false);
         }
-        let patience = match BEGUN_IN.try_with(|it| it.borrow().contains(name)) {
-            Ok(true) => LONGEST_QUEUE_ONCE_BEGUN,
-            _ => LONGEST_QUEUE,
-        };
-        let turn = self.next_turn(name, quota, patience).await?;
+        let has_begun = BEGUN_IN.try_with(|it| it.borrow().contains(name)).unwrap_or(false);
+        let turn = match (IS_BACKGROUND.try_get().is_ok(), has_begun) {
+            (false, false) => self.next_turn(name, quota, LONGEST_QUEUE).await,
+            (false, true) => self.next_turn(name, quota, LONGEST_QUEUE_ONCE_BEGUN).await,
+            (true, false) => self.background_turn(name, quota, BACKGROUND_QUEUE).await,
+            (true, true) => {
+                (|| self.background_turn(name, quota, BACKGROUND_QUEUE_ONCE_BEGUN))
+                    .retry(BACKGROUND_RETRIES)
+                    .when(|why| matches!(why, NoTurn::QueueIsFull))
+                    .await
+            }
+        }?;
         let _ = BEGUN_IN.try_with(|it| it.borrow_mut().insert(name.to_owned()));
         let has_to_queue = turn > Instant::now();
         if has_to_queue {
@@ -99,6 +122,22 @@ impl Buckets {
     pub(super) async fn hold(&self, name: &str, delay: Duration) {
         self.book.hold(name, delay).await;
         *self.batch(name).lock().await = None;
+    }
+
+    async fn background_turn(
+        &self,
+        name: &str,
+        quota: &Quota,
+        longest_queue: Duration,
+    ) -> Result<Instant, NoTurn> {
+        match self.next_turn(name, quota, longest_queue).await {
+            Err(NoTurn::QueueIsFull) => {
+                let (share, cost) = (format!("{name} share"), quota.interval * BACKGROUND_SHARE);
+                self.book.book(&share, cost, BACKGROUND_QUEUE).await?;
+                self.next_turn(name, quota, ANY_BACKLOG).await
+            }
+            turn => turn,
+        }
     }
 
     async fn next_turn(

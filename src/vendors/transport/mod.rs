@@ -13,7 +13,9 @@ mod tests;
 
 use std::time::Instant;
 
-pub use buckets::{Buckets, NoTurn, QuotaBook, ahead_of_the_queue, as_one_errand};
+pub use buckets::{
+    Buckets, NoTurn, QuotaBook, ahead_of_the_queue, as_background_work, as_one_errand,
+};
 use call::Body;
 pub use call::{Bearer, Call, Permit, Sign, body_of, set_header};
 pub use document::without;
