@@ -60,10 +60,13 @@ fn receive(world: &mut World, call: &Call) -> Option<Outcome> {
 
     let is_held = matches!(effect, Some(RequestEffect::Hold { .. }));
     world.ledger.held += u64::from(is_held);
+    let response = respond(vendor.as_ref(), call, inspection.kind, effect, reply);
+    let status = response.as_ref().map(Response::status);
+    world.ledger.throttled += u64::from(status == Some(StatusCode::TOO_MANY_REQUESTS));
     Some(Outcome {
         write: world.ledger.record(name, call, &inspection, applied),
         held_until: is_held.then(|| world.release.clone()),
-        response: respond(vendor.as_ref(), call, inspection.kind, effect, reply),
+        response,
     })
 }
 

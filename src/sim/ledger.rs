@@ -21,6 +21,8 @@ pub struct Ledger {
     token_requests: u64,
     /// Requests that a `hold` fault has caught.
     pub held: u64,
+    /// Requests that were answered with 429, by a quota or by a fault.
+    pub throttled: u64,
 }
 
 #[derive(Debug, Serialize)]
@@ -122,6 +124,7 @@ impl Ledger {
             "reads": reads.map(|(_, count)| count).sum::<u64>(),
             "token_requests": self.token_requests,
             "held": self.held,
+            "throttled": self.throttled,
         })
     }
 }

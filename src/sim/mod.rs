@@ -72,7 +72,8 @@ impl Simulator {
         let address = SocketAddr::new(loopback, listener.local_addr()?.port());
 
         let stop = CancellationToken::new();
-        let vendors = vendors(Site { address }, options.quotas);
+        let mut vendors = vendors(Site { address });
+        vendors.iter_mut().for_each(|vendor| vendor.set_quotas(options.quotas));
         let app = Router::new()
             .nest("/_sim", control::router())
             .fallback(gateway::handle)
@@ -92,13 +93,13 @@ impl Simulator {
     }
 }
 
-fn vendors(site: Site, quotas: bool) -> Vec<Box<dyn Vendor>> {
+fn vendors(site: Site) -> Vec<Box<dyn Vendor>> {
     vec![
-        Box::new(vultr::Vultr::new(site, quotas)),
-        Box::new(gke::Gke::new(site, quotas)),
-        Box::new(eks::Eks::new(site, quotas)),
-        Box::new(aks::Aks::new(site, quotas)),
-        Box::new(ovh::Ovh::new(site, quotas)),
+        Box::new(vultr::Vultr::new(site)),
+        Box::new(gke::Gke::new(site)),
+        Box::new(eks::Eks::new(site)),
+        Box::new(aks::Aks::new(site)),
+        Box::new(ovh::Ovh::new(site)),
         Box::new(volcengine::Volcengine::new(site)),
     ]
 }

@@ -20,6 +20,9 @@ pub trait Vendor: Send {
 
     fn account(&self) -> Account;
 
+    /// Turns the rate limits on, with nothing yet spent, or off. They are off at first.
+    fn set_quotas(&mut self, _are_enforced: bool) {}
+
     fn rotate_credentials(&mut self);
 
     fn expire_tokens(&mut self) {}

@@ -64,13 +64,8 @@ pub struct Aks {
 }
 
 impl Aks {
-    pub fn new(site: Site, quotas: bool) -> Aks {
-        Aks {
-            site,
-            application: Application::new(site),
-            setups: HashMap::new(),
-            quotas: quotas.then(Quotas::default),
-        }
+    pub fn new(site: Site) -> Aks {
+        Aks { site, application: Application::new(site), setups: HashMap::new(), quotas: None }
     }
 
     fn subscription<'a>(&'a self, fleet: &'a Fleet) -> Subscription<'a> {
@@ -159,6 +154,10 @@ impl Vendor for Aks {
             credentials: Box::new(|| Ok(credentials)),
             base_url: self.site.origin(),
         }
+    }
+
+    fn set_quotas(&mut self, are_enforced: bool) {
+        self.quotas = are_enforced.then(Quotas::default);
     }
 
     fn rotate_credentials(&mut self) {

@@ -3,10 +3,11 @@
 use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
+use serde::Deserialize;
 use serde_json::json;
 
 use super::find_vendor;
-use super::request::{Answer, Refusal, done};
+use super::request::{Answer, Body, Refusal, done};
 use crate::sim::world::SharedWorld;
 
 pub async fn show(State(world): State<SharedWorld>, Path(vendor): Path<String>) -> Answer {
@@ -38,5 +39,16 @@ pub async fn rotate(world: State<SharedWorld>, vendor: Path<String>) -> Answer {
 
 pub async fn expire(State(world): State<SharedWorld>, Path(vendor): Path<String>) -> Answer {
     find_vendor(&mut world.now().vendors, &vendor)?.expire_tokens();
+    done()
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Quotas {
+    enforced: bool,
+}
+
+pub async fn set_quotas(State(world): State<SharedWorld>, Body(quotas): Body<Quotas>) -> Answer {
+    world.now().vendors.iter_mut().for_each(|vendor| vendor.set_quotas(quotas.enforced));
     done()
 }

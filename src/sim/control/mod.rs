@@ -33,6 +33,7 @@ pub fn router() -> Router<SharedWorld> {
         .route("/clusters/{name}/node-pools/{pool}", pool)
         .route("/advance", post(work::advance))
         .route("/pace", put(work::set_pace))
+        .route("/quotas", put(accounts::set_quotas))
         .route("/faults", post(faults::add).delete(faults::clear))
         .route("/ledger", get(reports::ledger))
         .route("/reads", get(reports::reads))

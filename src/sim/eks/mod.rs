@@ -75,14 +75,14 @@ pub struct Eks {
 }
 
 impl Eks {
-    pub fn new(site: Site, quotas: bool) -> Eks {
+    pub fn new(site: Site) -> Eks {
         Eks {
             site,
             iam: Iam::new(),
             setups: HashMap::new(),
             receipts: HashMap::new(),
             last_creation: Cell::new(Utc::now() - TimeDelta::days(90)),
-            quota: quotas.then(|| RateLimiter::direct(QUOTA)),
+            quota: None,
         }
     }
 
@@ -113,6 +113,10 @@ impl Vendor for Eks {
             credentials: Box::new(|| Ok(credentials)),
             base_url: self.site.origin(),
         }
+    }
+
+    fn set_quotas(&mut self, are_enforced: bool) {
+        self.quota = are_enforced.then(|| RateLimiter::direct(QUOTA));
     }
 
     fn rotate_credentials(&mut self) {

@@ -72,16 +72,13 @@ struct Quotas {
 }
 
 impl Gke {
-    pub fn new(site: Site, quotas: bool) -> Gke {
+    pub fn new(site: Site) -> Gke {
         Gke {
             site,
             account: ServiceAccount::new(site.origin() + TOKEN_PATH),
             platform: Platform::new(site),
             setups: HashMap::new(),
-            quotas: quotas.then(|| Quotas {
-                reads: RateLimiter::direct(Quota::per_minute(READS_PER_MINUTE)),
-                writes: RateLimiter::direct(Quota::per_minute(WRITES_PER_MINUTE)),
-            }),
+            quotas: None,
         }
     }
 
@@ -149,6 +146,13 @@ impl Vendor for Gke {
             credentials: Box::new(|| Ok(json!({ "service_account_key": key_file()? }))),
             base_url: self.site.origin(),
         }
+    }
+
+    fn set_quotas(&mut self, are_enforced: bool) {
+        self.quotas = are_enforced.then(|| Quotas {
+            reads: RateLimiter::direct(Quota::per_minute(READS_PER_MINUTE)),
+            writes: RateLimiter::direct(Quota::per_minute(WRITES_PER_MINUTE)),
+        });
     }
 
     fn rotate_credentials(&mut self) {

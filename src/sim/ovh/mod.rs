@@ -57,11 +57,11 @@ pub struct Ovh {
 }
 
 impl Ovh {
-    pub fn new(site: Site, quotas: bool) -> Ovh {
+    pub fn new(site: Site) -> Ovh {
         Ovh {
             site,
             credentials: Credentials::new(0),
-            limiter: quotas.then(|| RateLimiter::direct(Quota::per_minute(REQUESTS_PER_MINUTE))),
+            limiter: None,
             setups: HashMap::new(),
             updates: Updates::default(),
         }
@@ -138,6 +138,11 @@ impl Vendor for Ovh {
             credentials: Box::new(|| Ok(credentials)),
             base_url: self.site.origin(),
         }
+    }
+
+    fn set_quotas(&mut self, are_enforced: bool) {
+        self.limiter =
+            are_enforced.then(|| RateLimiter::direct(Quota::per_minute(REQUESTS_PER_MINUTE)));
     }
 
     fn rotate_credentials(&mut self) {

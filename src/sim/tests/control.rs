@@ -80,3 +80,25 @@ async fn dropping_the_simulator_ends_a_held_request() {
     drop(vultr);
     assert!(held.await.unwrap().is_err());
 }
+
+#[tokio::test]
+async fn quotas_can_be_turned_on_and_off_and_the_ledger_counts_each_429() {
+    let rig = Rig::start(false).await;
+    let read = async || rig.send("GET /v2/kubernetes/versions", Value::Null).await.status;
+    let throttled = async || rig.get("/_sim/ledger").await["throttled"].clone();
+
+    rig.ok("PUT /_sim/quotas", json!({ "enforced": true })).await;
+    for call in 0.. {
+        assert!(call < 1000, "never throttled");
+        if read().await == 429 {
+            break;
+        }
+    }
+    assert_eq!(throttled().await, 1);
+
+    rig.ok("PUT /_sim/quotas", json!({ "enforced": false })).await;
+    for _ in 0..100 {
+        assert_eq!(read().await, 200);
+    }
+    assert_eq!(throttled().await, 1);
+}

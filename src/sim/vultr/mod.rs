@@ -53,13 +53,8 @@ struct ClusterFields {
 }
 
 impl Vultr {
-    pub fn new(site: Site, quotas: bool) -> Vultr {
-        Vultr {
-            site,
-            api_key: new_api_key(),
-            limiter: quotas.then(|| RateLimiter::keyed(Quota::per_second(REQUESTS_PER_SECOND))),
-            blocking_budgets: HashMap::new(),
-        }
+    pub fn new(site: Site) -> Vultr {
+        Vultr { site, api_key: new_api_key(), limiter: None, blocking_budgets: HashMap::new() }
     }
 
     fn admit(&self, call: &Call, fleet: &Fleet) -> Result<(), Reply> {
@@ -107,6 +102,11 @@ impl Vendor for Vultr {
             credentials: Box::new(|| Ok(credentials)),
             base_url: self.site.origin(),
         }
+    }
+
+    fn set_quotas(&mut self, are_enforced: bool) {
+        self.limiter =
+            are_enforced.then(|| RateLimiter::keyed(Quota::per_second(REQUESTS_PER_SECOND)));
     }
 
     fn rotate_credentials(&mut self) {
