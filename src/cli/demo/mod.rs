@@ -1,22 +1,23 @@
 //! `kratchet demo`: the real service, on a throwaway Postgres, against the simulator.
 
 mod cases;
+mod fleet;
 mod play;
 mod playground;
+mod replica;
 
 use std::{
-    fs::{self, Permissions},
+    fs::Permissions,
     net::{Ipv4Addr, SocketAddr},
     os::unix::fs::PermissionsExt,
-    path::Path,
     time::Duration,
 };
 
 use anyhow::{Context, anyhow, ensure};
-use humantime::format_duration;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
+use self::replica::Replica;
 use super::{client::Client, stop_signal};
 use crate::{
     app::{EncryptionKey, IssuedToken},
@@ -36,6 +37,9 @@ pub struct Options {
     /// End after the cases, with a failure if one of them failed
     #[arg(long)]
     exit: bool,
+    /// In place of the cases: 120 clusters within their vendors' quotas, on default settings
+    #[arg(long, conflicts_with = "exit")]
+    fleet: bool,
     /// The address to serve on [default: 127.0.0.1:8080, or a free port if that is taken]
     #[arg(long, env = "KRATCHET_LISTEN", value_name = "ADDRESS")]
     listen: Option<String>,
@@ -52,7 +56,7 @@ struct Stage {
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let told_to_stop = stop_signal()?;
     println!(
-        "Starting a private Postgres, the simulator and Kratchet. The cases reach no real vendor."
+        "Starting a private Postgres, the simulator and Kratchet. The demo reaches no real vendor."
     );
     let postgres = LocalPostgres::temporary().await?;
     let pace = sim::Pace::Timer(Duration::from_secs(2));
@@ -68,18 +72,22 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     };
 
     let show = async {
+        let folder =
+            tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
+        let replica = Replica::new(&postgres, &simulator, &key);
+        // A token from the environment may be a real one, so only our own is printed.
+        let token = given.map_or(token.expose_secret(), |_| "$KRATCHET_ADMIN_TOKEN");
+        if options.fleet {
+            return stage.host_fleet(token, &replica, &folder.path().join("replica.pid")).await;
+        }
         let failed = stage.play_all().await?;
         if options.exit {
             ensure!(failed == 0, "{failed} of the cases failed");
             return Ok(());
         }
-        let folder =
-            tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
-        let replica = folder.path().join("replica");
-        write_replica(&replica, &postgres, &simulator, &key)?;
-        // A token from the environment may be a real one, so only our own is printed.
-        let token = given.map_or(token.expose_secret(), |_| "$KRATCHET_ADMIN_TOKEN");
-        stage.invite(token, &replica).await?;
+        let script = folder.path().join("replica");
+        replica.at_the_demos_pace().write_script(&script)?;
+        stage.invite(token, &script).await?;
         std::future::pending().await
     };
     let result = tokio::select! {
@@ -115,53 +123,32 @@ fn config(
         oidc: Default::default(),
         cors_origins: Vec::new(),
         ambient: None,
-        workers: 8,
+        // The fleet's work is all left to a process that can be killed.
+        workers: if options.fleet { 0 } else { 8 },
         limits: Limits { at_once: 512, time: Duration::from_mins(1) },
         event_retention: None,
         timing: Timing {
             poll_interval: Some(POLL_INTERVAL),
             lease: Duration::from_secs(8),
             settle: SETTLE,
-            refresh: Some(Duration::from_secs(30)),
+            refresh: (!options.fleet).then_some(Duration::from_secs(30)),
         },
     })
 }
 
-/// Writes a script that runs one more replica on the demo's database, for people to kill.
-fn write_replica(
-    path: &Path,
-    postgres: &LocalPostgres,
-    simulator: &Simulator,
-    key: &SecretString,
-) -> anyhow::Result<()> {
-    let settings = [
-        ("DATABASE_URL", postgres.url().expose_secret().to_owned()),
-        ("KRATCHET_ENCRYPTION_KEY", key.expose_secret().to_owned()),
-        ("KRATCHET_ADMIN_TOKEN", IssuedToken::generate_secret().expose_secret().to_owned()),
-        ("KRATCHET_LISTEN", ANY_PORT.to_string()),
-        ("KRATCHET_ALLOWED_ORIGINS", simulator.origin()),
-        ("KRATCHET_POLL_INTERVAL", format_duration(POLL_INTERVAL).to_string()),
-        ("KRATCHET_SETTLE", format_duration(SETTLE).to_string()),
-    ];
-    let mut script = String::from("#!/bin/sh\n");
-    for (name, value) in settings {
-        script += &format!("export {name}={}\n", shlex::try_quote(&value)?);
-    }
-    let program = std::env::current_exe()?;
-    script += &format!("exec {} serve\n", shlex::try_quote(&program.to_string_lossy())?);
-    fs::write(path, script)?;
-    Ok(fs::set_permissions(path, Permissions::from_mode(0o700))?)
-}
-
 impl Stage {
+    /// It is named `sim-` and its vendor, and is free of Kratchet's built-in quotas.
+    async fn add_account(&self, vendor: &str) -> anyhow::Result<()> {
+        let mut account: Value = self.simulator.get(&format!("/_sim/accounts/{vendor}")).await?;
+        account["rate_limit"] = 1000.into();
+        account["in_cluster_checks"] = true.into();
+        self.service.post::<Value>("/v1/accounts", &account).await.map(drop)
+    }
+
     /// Returns how many cases failed.
     async fn play_all(&self) -> anyhow::Result<usize> {
         for vendor in cases::VENDORS {
-            let mut account: Value =
-                self.simulator.get(&format!("/_sim/accounts/{vendor}")).await?;
-            account["rate_limit"] = 1000.into();
-            account["in_cluster_checks"] = true.into();
-            self.service.post::<Value>("/v1/accounts", &account).await?;
+            self.add_account(vendor).await?;
         }
         let cases = cases::all();
         let mut failed = 0;

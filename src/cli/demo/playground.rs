@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Stage;
 
 /// Each vendor's version, and what it offers.
-const VERSIONS: [(&str, &str, &[&str]); 6] = [
+pub const VERSIONS: [(&str, &str, &[&str]); 6] = [
     ("aks", "1.33.4", &["1.33.6", "1.34.2"]),
     ("eks", "1.33", &["1.34"]),
     ("gke", "1.33.4-gke.900", &["1.33.6-gke.400", "1.34.2-gke.700", "1.35.1-gke.200"]),
@@ -53,10 +53,16 @@ fn clusters() -> Vec<(Value, Value)> {
 }
 
 impl Stage {
-    pub async fn invite(&self, token: &str, replica: &Path) -> anyhow::Result<()> {
-        for batch in clusters().chunks(8) {
+    /// Each cluster comes with its labels.
+    pub async fn register_all(&self, clusters: &[(Value, Value)]) -> anyhow::Result<()> {
+        for batch in clusters.chunks(8) {
             try_join_all(batch.iter().map(|(it, labels)| self.register(it, labels))).await?;
         }
+        Ok(())
+    }
+
+    pub async fn invite(&self, token: &str, replica: &Path) -> anyhow::Result<()> {
+        self.register_all(&clusters()).await?;
         let (url, simulator) = (&self.service.origin, &self.simulator.origin);
         let replica = replica.to_string_lossy();
         let replica = shlex::try_quote(&replica)?;
