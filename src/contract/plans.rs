@@ -216,10 +216,13 @@ impl VersionTarget {
 
 impl From<&domain::Step> for Step {
     fn from(step: &domain::Step) -> Self {
-        let image = step.image().map(|change| ImageChange {
+        let pinned = step
+            .release()
+            .map(|change| ImageChange { from: change.from.clone(), to: Some(change.to.clone()) });
+        let image = pinned.or(step.image().map(|change| ImageChange {
             from: change.from.clone(),
             to: change.to.name().map(str::to_owned),
-        });
+        }));
         let (from, to, image) = match (step, image) {
             (domain::Step::NodeImage { .. }, Some(change)) => (change.from, change.to, None),
             (_, image) => (as_text(step.old_version()), as_text(step.new_version()), image),

@@ -101,6 +101,7 @@ mod tests {
             from: "1.33.5".parse().ok(),
             to: "1.34.3".parse().ok(),
             image: None,
+            release: None,
         };
         let history = History(vec![Attempt {
             intent: Default::default(),

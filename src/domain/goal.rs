@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Version,
+    Pins, Version,
     text::{Invalid, as_keyword, as_text, keyword, quoted},
     version::QUOTE_IT,
 };
@@ -123,9 +123,9 @@ impl Request {
         self.version.is_some() && self.scope != Scope::NodePools
     }
 
-    /// Whether a plan may turn on which image release is the newest.
-    pub fn may_refresh_images(&self) -> bool {
-        self.image == Some(ImageRequest::Latest) || self.version == Some(Target::LatestPatch)
+    /// Whether a plan may give `pool` new nodes.
+    pub fn may_roll(&self, pool: &str) -> bool {
+        (self.version.is_some() || self.image.is_some()) && self.covers_pool(pool)
     }
 
     pub fn covers_pool(&self, pool: &str) -> bool {
@@ -142,4 +142,6 @@ pub struct Goal {
     pub resolved: Option<Version>,
     /// Also take the newest patch of `resolved`, which this vendor will not name beforehand.
     pub unnamed_patch: bool,
+    #[serde(default, skip_serializing_if = "Pins::is_empty")]
+    pub pins: Pins,
 }

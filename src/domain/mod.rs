@@ -19,6 +19,7 @@ mod intent;
 mod labels;
 mod observation;
 mod offers;
+mod pins;
 mod plan;
 mod policy;
 mod rollout;
@@ -49,9 +50,10 @@ pub use intent::{Answer, Ending, Intent, Receipt, Settlement};
 pub use labels::{AllLabels, LabelKey, LabelValue, Labels};
 pub use observation::{Addon, ControlPlane, Generation, Health, Observation, Pool};
 pub use offers::{
-    AddonNeed, Barrier, ImageOffer, Moves, Notice, Occasion, Offer, Offers, Patches, PoolMoves,
-    ReleaseNames, Releases, Resumes, Rules, Skew, Succession, Survey,
+    AddonNeed, Barrier, ImageOffer, Moves, NewestReleases, Notice, Occasion, Offer, Offers,
+    Patches, PoolMoves, ReleaseNames, Releases, Resumes, Rules, Skew, Succession, Survey,
 };
+pub use pins::{AddonPin, ChangedImage, Pins, Release};
 pub use plan::{Blocker, BlockerCode, Plan, Warning};
 pub use policy::{Policy, Run, Schedule};
 pub use rollout::{
@@ -60,7 +62,7 @@ pub use rollout::{
 };
 pub use rule::{Freeze, Protection, Rule, Saved, VersionBlock};
 pub use selector::{Requirement, Selector};
-pub use step::{Image, ImageChange, Resource, Step};
+pub use step::{Image, ImageChange, ReleaseChange, Resource, Step};
 pub use support::{Support, VendorSupport, day};
 pub use text::Reason;
 pub use trouble::{Failure, Fault, Hold, VendorError, VendorWords, Wait, WaitCode};

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Minor, Observation, Version, Warning};
+use super::{Minor, Observation, Pool, Release, Version, Warning};
 
 /// Everything that a plan needs from the vendor, read together.
 #[derive(Debug, Clone)]
@@ -23,8 +23,8 @@ pub struct Offers {
     /// Versions for pools. In a minor that has none, a pool takes the control plane's version.
     pub pools: Vec<Version>,
     pub images: Vec<ImageOffer>,
-    /// The newest image release for each pool, where the vendor tells it.
-    pub newest_releases: BTreeMap<String, String>,
+    /// For each pool that the request may roll, where the vendor has image releases.
+    pub newest_releases: BTreeMap<String, NewestReleases>,
     /// How the releases that a pool can be sent to are named.
     pub release_names: BTreeMap<String, ReleaseNames>,
     pub addons: Vec<AddonNeed>,
@@ -38,11 +38,45 @@ pub struct Offers {
     pub fixed_images: BTreeMap<String, String>,
 }
 
+impl Offers {
+    /// The newest image release for `pool` on the minor that it shows.
+    pub fn newest_release(&self, pool: &Pool) -> Option<&str> {
+        self.newest_releases.get(&pool.name)?.on(pool.version.as_ref()?.minor())
+    }
+}
+
 /// Why the control plane cannot take a step to `minor` or beyond.
 #[derive(Debug, Clone)]
 pub struct Barrier {
     pub minor: Minor,
     pub why: String,
+}
+
+/// The image release that a pool's new nodes would get now.
+#[derive(Debug, Clone, Default)]
+pub struct NewestReleases {
+    /// Pools of one family take the same releases, in any cluster of this vendor.
+    pub family: String,
+    /// By minor, or under `None` where one release serves them all. What is missing is not known.
+    pub by_minor: BTreeMap<Option<Minor>, String>,
+    /// After this minor the vendor gives the pool another family, whose release it tells only then.
+    pub ends_with: Option<Minor>,
+    /// Why some are missing, as a sentence.
+    pub why_unknown: Option<String>,
+}
+
+impl NewestReleases {
+    pub fn on(&self, minor: Minor) -> Option<&str> {
+        self.by_minor.get(&Some(minor)).or(self.by_minor.get(&None)).map(String::as_str)
+    }
+
+    pub fn releases(&self) -> impl Iterator<Item = Release> {
+        self.by_minor.iter().map(|(minor, name)| Release {
+            family: self.family.clone(),
+            minor: *minor,
+            name: name.clone(),
+        })
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -94,12 +128,12 @@ impl ImageOffer {
     }
 }
 
-/// On `minor`, an add-on older than `at_least` has to move to `install`.
+/// On `minor`, an add-on that is older than all of `offered` has to move, by default to `install`.
 #[derive(Debug, Clone)]
 pub struct AddonNeed {
     pub addon: String,
     pub minor: Minor,
-    pub at_least: Version,
+    pub offered: Vec<Version>,
     pub install: Version,
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Check, CheckCode, Step};
+use super::{ChangedImage, Check, CheckCode, Step};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Plan {
@@ -13,6 +13,7 @@ pub struct Plan {
     pub checks: Vec<Check>,
     /// Work at the vendor that has to end before a step starts, or before "nothing to do" is true.
     pub busy: Option<String>,
+    pub changed_images: Vec<ChangedImage>,
 }
 
 impl Plan {

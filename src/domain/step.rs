@@ -26,10 +26,14 @@ pub enum Step {
         to: Option<Version>,
         /// Made in the same roll.
         image: Option<ImageChange>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        release: Option<ReleaseChange>,
     },
     NodeImage {
         pool: String,
         image: ImageChange,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        release: Option<ReleaseChange>,
     },
     Addon {
         addon: String,
@@ -42,6 +46,14 @@ pub enum Step {
 pub struct ImageChange {
     pub from: Option<String>,
     pub to: Image,
+}
+
+/// The image release that a roll lands on by its goal's pins, rather than by a name in the request.
+/// It is sent to a vendor that takes one, and only expected of a vendor that takes its newest.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ReleaseChange {
+    pub from: Option<String>,
+    pub to: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -148,6 +160,13 @@ impl Step {
         }
     }
 
+    pub fn release(&self) -> Option<&ReleaseChange> {
+        match self {
+            Self::NodePool { release, .. } | Self::NodeImage { release, .. } => release.as_ref(),
+            _ => None,
+        }
+    }
+
     pub fn rolls(&self, pool: &str) -> bool {
         matches!(self, Self::Cluster { .. }) || self.pool() == Some(pool)
     }
@@ -220,6 +239,12 @@ impl Step {
     pub fn read_back(&mut self, observed: &Observation) {
         let version = self.resource().version_in(observed).cloned();
         let pool = self.pool().and_then(|name| observed.pool(name));
+        let shown = pool.and_then(|pool| pool.image_release.as_ref());
+        if let Self::NodePool { release, .. } | Self::NodeImage { release, .. } = self
+            && let Some((release, shown)) = release.as_mut().zip(shown)
+        {
+            release.to.clone_from(shown);
+        }
         match self {
             Self::Cluster { to, .. }
             | Self::ControlPlane { to, .. }
@@ -229,9 +254,8 @@ impl Step {
                 }
             }
             Self::NodeImage { image, .. } => {
-                let release = pool.and_then(|pool| pool.image_release.clone());
-                if let (Image::NewestRelease, Some(release)) = (&image.to, release) {
-                    image.to = Image::Release(release);
+                if let (Image::NewestRelease, Some(shown)) = (&image.to, shown) {
+                    image.to = Image::Release(shown.clone());
                 }
             }
             Self::Addon { .. } => {}
@@ -252,7 +276,8 @@ impl fmt::Display for Step {
             (_, Some(version)) => write!(f, " to {version}")?,
             (_, None) => f.write_str(" to the newest patch")?,
         }
-        match self.image().map(|change| change.to.name()) {
+        let release = self.release().map(|change| Some(change.to.as_str()));
+        match release.or(self.image().map(|change| change.to.name())) {
             Some(Some(image)) => write!(f, " onto {image}"),
             Some(None) => f.write_str(" onto the newest image"),
             None => Ok(()),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Blocker, Time};
+use super::{Blocker, Release, Time};
 
 /// What a failed vendor call means. Adapters classify; the engine decides.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -142,11 +142,14 @@ pub struct Failure {
     pub code: String,
     pub message: String,
     pub vendor: Option<VendorWords>,
+    /// With `image_changed`: the releases that a person is asked to accept.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Release>,
 }
 
 impl Failure {
     pub fn new(code: &str, message: impl Into<String>) -> Self {
-        Self { code: code.to_owned(), message: message.into(), vendor: None }
+        Self { code: code.to_owned(), message: message.into(), vendor: None, images: Vec::new() }
     }
 
     /// Has the first blocker's code, and every blocker's message.

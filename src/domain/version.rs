@@ -41,6 +41,16 @@ impl fmt::Display for Minor {
     }
 }
 
+impl FromStr for Minor {
+    type Err = Invalid;
+
+    fn from_str(input: &str) -> Result<Self, Invalid> {
+        input.parse().map(|version: Version| version.minor())
+    }
+}
+
+as_text!(Minor, QUOTE_IT);
+
 /// The vendor's revision of a patch: `+2`, `-gke.700`, `-1`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Build {

@@ -17,6 +17,8 @@ use crate::{
 };
 
 const FRESH: Duration = Duration::from_secs(1);
+/// A decision on an image can take days, and each look spends quota.
+const POLLS_BETWEEN_IMAGE_READS: u32 = 20;
 
 impl Pass<'_> {
     pub async fn advance(&mut self, is_checked: bool) -> Decision {
@@ -49,6 +51,10 @@ impl Pass<'_> {
             return Ok(next);
         }
 
+        if !plan.changed_images.is_empty() && self.upgrade.is_bound_to_images() {
+            self.upgrade.stop_for_images(&plan.changed_images);
+            return Ok(Next::At(self.now + self.poll_interval() * POLLS_BETWEEN_IMAGE_READS));
+        }
         // What a busy vendor shows and offers may be passing, so it is waited out before judging.
         if let Some(work) = plan.busy {
             return Ok(self.wait_out(work, &survey.observed));

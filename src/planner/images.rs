@@ -1,6 +1,10 @@
 //! Which image a pool should end on, and which images stand in the way of a minor.
 
-use super::{projection::PoolState, releases};
+use super::{
+    pins,
+    projection::{PoolState, Projection},
+    releases,
+};
 use crate::domain::{
     Blocker, BlockerCode, Goal, Image, ImageOffer, ImageRequest, Minor, Offers, Patches, Pool,
     Releases, Rules, Survey,
@@ -109,13 +113,10 @@ pub fn fits(image: &Image, minor: Minor, offers: &Offers) -> bool {
 }
 
 /// The image that the pool is meant to be on and is not, as far as can be told.
-pub fn outstanding<'a>(pool: &'a PoolState, offers: &Offers) -> Option<&'a Image> {
+pub fn outstanding<'a>(cluster: &Projection, pool: &'a PoolState) -> Option<&'a Image> {
     let image = pool.wanted_image.as_ref().ok()?.as_ref()?;
     let is_there = match image {
-        Image::NewestRelease => {
-            let newest = offers.newest_releases.get(&pool.shown.name);
-            pool.is_rolled || newest.is_some_and(|it| Some(it) == pool.shown.image_release.as_ref())
-        }
+        Image::NewestRelease => pool.is_rolled || pins::has_newest(cluster, pool),
         named => named.is_on(&pool.shown),
     };
     (pool.is_unfinished || !is_there).then_some(image)

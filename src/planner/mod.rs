@@ -7,6 +7,7 @@ mod forecast;
 mod guard;
 mod images;
 mod menu;
+mod pins;
 mod projection;
 mod releases;
 mod resolve;
@@ -27,7 +28,9 @@ pub use resolve::resolve_for_cluster;
 pub use staging::{plan_rollout, propose_for_member, rollout_hash, stage_of};
 pub use waves::next_wave;
 
-use crate::domain::{Blocker, BlockerCode, Goal, History, Plan, Request, Step, Survey, Version};
+use crate::domain::{
+    Blocker, BlockerCode, ChangedImage, Goal, History, Plan, Request, Step, Survey, Version,
+};
 
 /// All that is known about a cluster.
 #[derive(Clone, Copy)]
@@ -72,7 +75,7 @@ pub fn stale_plan(reviewed: &str, hash: &str) -> Option<Blocker> {
     (!reviewed.trim().eq_ignore_ascii_case(hash)).then(|| BlockerCode::StalePlan.because(message))
 }
 
-/// Plans what is left of an earlier upgrade's goal.
+/// Plans what is left of an earlier upgrade's goal. Its pins stand, and what has none gets one.
 pub fn propose_again(goal: Goal, facts: Facts) -> Proposal {
     proposal(goal, Vec::new(), facts)
 }
@@ -83,9 +86,16 @@ pub fn plan(goal: &Goal, facts: Facts) -> Plan {
 }
 
 fn proposal(goal: Goal, refusals: Vec<Blocker>, facts: Facts) -> Proposal {
+    let held = goal.pins.clone();
+    let mut goal = Goal { pins: pins::filled(&held, facts.survey), ..goal };
     let plan = plan_unless(refusals, &goal, facts);
-    let hash = hash_of(&json!([facts.survey.observed.identity, goal.resolved, plan.steps]));
-    Proposal { goal, plan, hash }
+    let needed = Projection::new(&goal, facts).map(|it| pins::needed(&held, &it, &plan.steps));
+    goal.pins = needed.unwrap_or(held);
+
+    let mut covered =
+        vec![json!(facts.survey.observed.identity), json!(goal.resolved), json!(plan.steps)];
+    covered.extend((!goal.pins.is_empty()).then(|| json!(goal.pins)));
+    Proposal { goal, plan, hash: hash_of(&covered.into()) }
 }
 
 fn hash_of(covered: &Value) -> String {
@@ -103,19 +113,16 @@ fn plan_unless(refusals: Vec<Blocker>, goal: &Goal, facts: Facts) -> Plan {
     };
     blockers.extend(blockers::on_the_way(&start));
 
-    let mut steps = Vec::new();
+    let (mut steps, mut changed_images) = (Vec::new(), Vec::new());
     if blockers.is_empty() {
-        match walk::to_the_goal(start.clone()) {
-            Ok(walked) => steps = walked,
+        let walked = walk::to_the_goal(start.clone());
+        match walked.and_then(|steps| Ok((pins::changed_images(&start, &steps)?, steps))) {
+            Ok(found) => (changed_images, steps) = found,
             Err(blocker) => blockers.push(blocker),
         }
     }
     let busy = start.busy(!steps.is_empty());
-    Plan {
-        warnings: warnings::about(&start, &steps, busy.as_deref()),
-        steps,
-        blockers,
-        busy,
-        checks: Vec::new(),
-    }
+    let mut warnings = warnings::about(&start, &steps, busy.as_deref());
+    warnings.extend(ChangedImage::warning(&changed_images));
+    Plan { warnings, steps, blockers, busy, changed_images, checks: Vec::new() }
 }

@@ -123,7 +123,7 @@ impl PoolState {
             half_done: half_done.cloned(),
             partly_on: partly_on.cloned(),
             is_rolled: facts.done.iter().any(|step| {
-                let can_be_checked = facts.survey.offers.newest_releases.contains_key(&pool.name);
+                let can_be_checked = facts.survey.offers.newest_release(pool).is_some();
                 step.rolls(&pool.name) && (step.image().is_some() || !can_be_checked)
             }),
             has_unnamed_patch: false,
@@ -227,6 +227,9 @@ impl<'a> Projection<'a> {
         for pool in &mut self.pools {
             if step.rolls(&pool.shown.name) {
                 pool.roll(to, image);
+                if let Some(release) = step.release() {
+                    pool.shown.image_release = Some(release.to.clone());
+                }
                 pool.has_unnamed_patch = self.unnamed_patch == UnnamedPatch::Planned;
             }
         }

@@ -2,7 +2,7 @@
 
 use super::menu::Menu;
 use crate::domain::{
-    Blocker, BlockerCode, Goal, Patches, Pool, Request, Scope, Survey, Target, Version,
+    Blocker, BlockerCode, Goal, Patches, Pins, Pool, Request, Scope, Survey, Target, Version,
     text::listed,
 };
 
@@ -32,7 +32,7 @@ pub fn pin(request: Request, survey: &Survey) -> (Goal, Option<Blocker>) {
     if unnamed_patch {
         resolved = resolved.map(|version| version.minor().into());
     }
-    let goal = Goal { request, resolved, unnamed_patch };
+    let goal = Goal { request, resolved, unnamed_patch, pins: Pins::default() };
     (goal, blocker)
 }
 

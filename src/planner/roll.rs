@@ -55,6 +55,7 @@ pub fn roll(
         from: pool.oldest().cloned(),
         to,
         image: along.map(|image| image_change(pool, image)),
+        release: None,
     })
 }
 
@@ -76,9 +77,11 @@ pub fn ensure_not_fixed(
 pub fn change_image(pool: &PoolState, image: &Image) -> Result<Step, Blocker> {
     match &pool.partly_on {
         Some(ahead) => Err(would_take_nodes_back(pool, ahead)),
-        None => {
-            Ok(Step::NodeImage { pool: pool.shown.name.clone(), image: image_change(pool, image) })
-        }
+        None => Ok(Step::NodeImage {
+            pool: pool.shown.name.clone(),
+            image: image_change(pool, image),
+            release: None,
+        }),
     }
 }
 

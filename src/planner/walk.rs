@@ -2,8 +2,8 @@
 //! got there, which is why planning again after any prefix gives the rest.
 
 use super::{
-    images,
-    projection::{PoolState, Projection, UnnamedPatch},
+    images, pins,
+    projection::{AddonState, PoolState, Projection, UnnamedPatch},
     roll::{change_image, no_pool_version, pool_version, roll},
 };
 use crate::domain::{
@@ -15,6 +15,7 @@ type Next = Result<Option<Step>, Blocker>;
 pub fn to_the_goal(mut cluster: Projection) -> Result<Vec<Step>, Blocker> {
     let mut steps: Vec<Step> = Vec::new();
     while let Some(step) = next(&cluster)? {
+        let step = pins::with_release(&cluster, step)?;
         // Only offers that contradict each other lead here; without this they would never end.
         if steps.contains(&step) {
             return Err(BlockerCode::Unsupported
@@ -60,7 +61,7 @@ fn for_control_plane(cluster: &Projection, goal: &Version) -> Next {
         })?;
         return Ok(mended.or(Some(step(from, Some(current.clone())))));
     }
-    if let Some(addon) = outdated_addon(cluster) {
+    if let Some(addon) = outdated_addon(cluster)? {
         return Ok(Some(addon));
     }
 
@@ -76,19 +77,29 @@ fn for_control_plane(cluster: &Projection, goal: &Version) -> Next {
     Ok(preparation.or(Some(step(current, to))))
 }
 
-fn outdated_addon(cluster: &Projection) -> Option<Step> {
-    if cluster.goal.request.addons == Addons::None {
-        return None;
+fn outdated_addon(cluster: &Projection) -> Next {
+    let addons = cluster.addons.iter().filter(|_| cluster.goal.request.addons != Addons::None);
+    addons.map(|addon| for_addon(cluster, addon)).find_map(Result::transpose).transpose()
+}
+
+fn for_addon(cluster: &Projection, addon: &AddonState) -> Next {
+    let (name, minor) = (&addon.name, cluster.control_plane.minor());
+    let need =
+        cluster.survey.offers.addons.iter().find(|it| it.addon == *name && it.minor == minor);
+    let offered = need.map_or(&[][..], |it| &it.offered);
+    let pin = cluster.goal.pins.addon(name, minor);
+    let Some(to) = pin.or(need.map(|it| &it.install)) else {
+        return Ok(None);
+    };
+    let is_outdated = addon.version < *offered.iter().min().unwrap_or(to);
+    if is_outdated && !offered.contains(to) {
+        return Err(pins::addon_withdrawn(name, to, minor));
     }
-    let needs = cluster.survey.offers.addons.iter();
-    needs.filter(|need| need.minor == cluster.control_plane.minor()).find_map(|need| {
-        let addon = cluster.addons.iter().find(|it| it.name == need.addon)?;
-        (addon.version < need.at_least || addon.is_unfinished).then(|| Step::Addon {
-            addon: addon.name.clone(),
-            from: addon.version.clone(),
-            to: (&need.install).max(&addon.version).clone(),
-        })
-    })
+    Ok((is_outdated || addon.is_unfinished).then(|| Step::Addon {
+        addon: name.clone(),
+        from: addon.version.clone(),
+        to: to.max(&addon.version).clone(),
+    }))
 }
 
 /// What has to happen to a pool before the control plane moves to `minor`. Rolling only when it
@@ -101,7 +112,7 @@ fn prepare_pool(cluster: &Projection, pool: &PoolState, minor: Minor) -> Next {
         Moves::WholeCluster => pool.oldest().is_some_and(|it| rules.would_skip(it, minor)),
     };
     let image_ends = images::ending_before(pool, minor, offers).is_some();
-    let new_type = images::outstanding(pool, offers).filter(|it| matches!(it, Image::Type(_)));
+    let new_type = images::outstanding(cluster, pool).filter(|it| matches!(it, Image::Type(_)));
 
     // Unless our history tells what its nodes are on, a failed pool is made whole first.
     let may_trail = pool.is_unfinished && pool.half_done.is_none();
@@ -122,8 +133,7 @@ fn prepare_pool(cluster: &Projection, pool: &PoolState, minor: Minor) -> Next {
 
 /// What is left for a pool once the control plane is where it will stay.
 fn finish_pool(cluster: &Projection, pool: &PoolState) -> Next {
-    let offers = &cluster.survey.offers;
-    let image = images::outstanding(pool, offers);
+    let image = images::outstanding(cluster, pool);
     let only_image = || image.map(|image| change_image(pool, image)).transpose();
     let Some(goal) = &cluster.goal.resolved else {
         return only_image();

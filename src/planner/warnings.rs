@@ -1,6 +1,8 @@
 //! What a person should know before saying yes.
 
-use super::{images, projection::Projection};
+use std::collections::BTreeSet;
+
+use super::{images, pins, projection::Projection};
 use crate::domain::{Occasion, Resource, Scope, Step, Target, Warning, text::listed};
 
 pub fn about(start: &Projection, steps: &[Step], busy: Option<&str>) -> Vec<Warning> {
@@ -59,6 +61,7 @@ pub fn about(start: &Projection, steps: &[Step], busy: Option<&str>) -> Vec<Warn
     }
     warnings.extend(newer_patch(start));
     warnings.extend(of_pools(start, steps));
+    warnings.extend(unknown_releases(start, steps));
 
     let applies = |occasion| match occasion {
         Occasion::AnyPlan => true,
@@ -96,6 +99,18 @@ fn newer_patch(start: &Projection) -> Option<Warning> {
             "{current} already satisfies {alias}. {patch} is on offer, and latest-patch takes it."
         ),
     ))
+}
+
+fn unknown_releases(start: &Projection, steps: &[Step]) -> Option<Warning> {
+    let pools = pins::unpinned(start, steps);
+    let offered = pools.iter().filter_map(|pool| start.survey.offers.newest_releases.get(*pool));
+    let reasons: BTreeSet<_> = offered.filter_map(|it| it.why_unknown.as_deref()).collect();
+    let message = format!(
+        "The image release of these pools cannot be known beforehand, so each is rolled onto the newest at the time, even if it has that one: {}.",
+        listed(&pools)
+    );
+    let message = reasons.into_iter().fold(message, |all, why| format!("{all} {why}"));
+    (!pools.is_empty()).then(|| Warning::new("newest_release_unknown", message))
 }
 
 fn of_pools(start: &Projection, steps: &[Step]) -> Vec<Warning> {

@@ -1,6 +1,7 @@
 //! An upgrade, and the changes that the engine makes to it. `steering` has those that people make.
 
 mod checks;
+mod images;
 mod steering;
 mod steps;
 

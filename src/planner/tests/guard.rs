@@ -13,6 +13,7 @@ fn the_last_guard_stops_each_kind_of_bad_step() {
         from: None,
         to: to.parse().ok(),
         image: None,
+        release: None,
     };
     let cases = [
         (hop("1.31.4"), &goal, "a downgrade"),

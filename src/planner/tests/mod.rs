@@ -1,6 +1,7 @@
 mod guard;
 mod images;
 mod other_rules;
+mod pins;
 mod properties;
 mod versions;
 mod waves;

@@ -93,7 +93,10 @@ fn pools_are_brought_level_before_each_hop_where_the_vendor_demands_it() {
 fn where_the_vendor_patches_the_control_plane_latest_patch_refreshes_the_nodes() {
     let world = World::new("1.33", &["1.33", "1.32"], "1.34").with(vendor_managed);
     assert_eq!(world.outline(to("latest-patch")), "a [newest], b [newest]");
-    assert_eq!(world.warnings(to("latest-patch")), ["vendor_managed_patch"]);
+    assert_eq!(
+        world.warnings(to("latest-patch")),
+        ["vendor_managed_patch", "newest_release_unknown"]
+    );
     let newest = world.with(|it| it.offers.control_plane.clear());
     assert_eq!(
         newest.outline(to("latest")),
@@ -110,7 +113,7 @@ fn add_ons_follow_the_hop_that_needs_them() {
         let need = |minor, at_least, install| AddonNeed {
             addon: "dns".into(),
             minor: Minor::v1(minor),
-            at_least: v(at_least),
+            offered: vec![v(at_least), v(install)],
             install: v(install),
         };
         it.offers.addons = vec![need(33, "1.10.0", "1.11.4"), need(34, "1.11.0", "1.12.1")];

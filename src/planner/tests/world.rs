@@ -13,6 +13,12 @@ pub fn to(target: &str) -> Request {
     Request { version: Some(target.parse().unwrap()), ..Request::default() }
 }
 
+/// The newest release of a family, on every minor.
+pub fn newest(family: &str, release: &str) -> NewestReleases {
+    let by_minor = [(None, release.to_owned())].into();
+    NewestReleases { family: family.into(), by_minor, ..NewestReleases::default() }
+}
+
 impl Request {
     pub fn onto(mut self, image: &str) -> Self {
         self.image = Some(image.parse().unwrap());
@@ -166,6 +172,9 @@ impl World {
             pool.health = Health::Ready;
             // A version that could not be read before cannot be read now.
             pool.version = pool.version.take().map(|old| to.clone().unwrap_or(old));
+            if let Some(release) = step.release() {
+                pool.image_release = Some(release.to.clone());
+            }
             match step.image().map(|change| &change.to) {
                 Some(Image::Type(name)) => pool.image_type = Some(name.clone()),
                 Some(Image::Release(name)) => pool.image_release = Some(name.clone()),

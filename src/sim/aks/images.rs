@@ -48,10 +48,13 @@ pub fn exists(sku: &str, version: &Version, is_fips: bool) -> bool {
     is_in_range && !(is_fips && sku == "Ubuntu2404")
 }
 
-/// Never older than what the pool has, since an image cannot be lowered.
+/// Never older than what any pool of that SKU has, since it was the latest when that pool got it.
 pub fn latest_release(view: View, pool: &Pool) -> Option<String> {
     let latest = view.traits.latest_image_release.as_deref().unwrap_or(DEFAULT_RELEASE);
-    Some(latest.to_owned()).max(pool.settled.image_release.clone())
+    let own = sku(view, pool, &pool.settled);
+    let alike = view.cluster.pools.iter().filter(|other| sku(view, other, &other.settled) == own);
+    let in_use = alike.filter_map(|other| other.settled.image_release.as_deref());
+    in_use.chain([latest]).max().map(str::to_owned)
 }
 
 /// A SKU without a number changes its OS release with the version of Kubernetes.

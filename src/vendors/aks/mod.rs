@@ -120,19 +120,29 @@ impl Aks {
         let regional =
             self.read_beside(Call::new(&VERSIONS, &[&self.subscription, &location])).await?;
         let own = self.read_beside(self.about(&CLUSTER_UPGRADES, name, None)).await?;
-        let mut pools = BTreeMap::new();
-        for pool in cluster.pools() {
+        let (mut pools, mut newest_images) = (BTreeMap::new(), BTreeMap::new());
+        for pool in cluster.pools().iter().filter(|it| request.may_roll(&it.name)) {
             let moves_alone =
                 request.scope == Scope::NodePools && pool.version() != cluster.version();
-            let matters =
-                request.may_refresh_images() || moves_alone || cluster.minors_ahead_of(pool) > 1;
-            if matters && request.covers_pool(&pool.name) {
-                let profile =
-                    self.api.read(self.about(&POOL_UPGRADES, name, Some(&pool.name))).await;
-                pools.extend(unless_gone(profile)?.map(|profile| (pool.name.clone(), profile)));
+            let needs_own = moves_alone || cluster.minors_ahead_of(pool) > 1;
+            let newest: &mut Option<String> =
+                newest_images.entry(offers::image_family(pool)).or_default();
+            if (needs_own || newest.is_none())
+                && let Some(profile) = self.pool_upgrades(name, &pool.name).await?
+            {
+                newest.clone_from(&profile.properties.latest_node_image_version);
+                pools.extend(needs_own.then(|| (pool.name.clone(), profile)));
             }
         }
-        Ok(Catalogue { regional, own, pools })
+        Ok(Catalogue { regional, own, pools, newest_images })
+    }
+
+    async fn pool_upgrades(
+        &self,
+        cluster: &str,
+        pool: &str,
+    ) -> Result<Option<wire::Wrapped<wire::Upgrades>>, VendorError> {
+        unless_gone(self.api.read(self.about(&POOL_UPGRADES, cluster, Some(pool))).await)
     }
 
     /// `None` if the operation cannot be read, which says nothing about the work.

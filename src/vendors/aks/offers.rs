@@ -8,8 +8,8 @@ use super::wire::{
     Cluster, ClusterUpgrades, Pool, RegionalMinor, RegionalVersions, Upgrades, Wrapped,
 };
 use crate::domain::{
-    Barrier, ImageOffer, Minor, Moves, Notice, Occasion, Offer, Offers, Patches, PoolMoves,
-    Releases, Resumes, Rules, Skew, Succession, Version,
+    Barrier, ImageOffer, Minor, Moves, NewestReleases, Notice, Occasion, Offer, Offers, Patches,
+    PoolMoves, Releases, Resumes, Rules, Skew, Succession, Version,
 };
 
 const STANDARD_PLAN: &str = "KubernetesOfficial";
@@ -23,11 +23,17 @@ const LINUX: [(&str, Option<(u64, u64)>); 5] = [
     ("AzureLinux3", Some((28, 36))),
 ];
 
+/// Each `osSKU` without a number, and the last minor before it changes its OS release.
+const NEXT_OS: [(&str, Minor); 2] = [("AzureLinux", Minor::v1(31)), ("Ubuntu", Minor::v1(34))];
+
 #[derive(Default)]
 pub struct Catalogue {
     pub regional: RegionalVersions,
     pub own: Wrapped<ClusterUpgrades>,
+    /// For the pools whose own versions matter.
     pub pools: BTreeMap<String, Wrapped<Upgrades>>,
+    /// By family, for the pools that the request may roll; `None` where AKS did not say.
+    pub newest_images: BTreeMap<String, Option<String>>,
 }
 
 impl Upgrades {
@@ -62,9 +68,6 @@ impl Catalogue {
         let control_plane = self.for_control_plane(cluster);
         let listed = self.pools.values().flat_map(|it| it.properties.offers());
         let for_pools = listed.chain(control_plane.iter().cloned()).map(|offer| offer.version);
-        let newest = |(name, it): (&String, &Wrapped<Upgrades>)| {
-            Some((name.clone(), it.properties.latest_node_image_version.clone()?))
-        };
 
         // A cluster with a Spot pool takes separate steps only.
         let has_spot = cluster.pools().iter().any(is_spot);
@@ -89,7 +92,11 @@ impl Catalogue {
             pools: for_pools.chain(cluster.version()).collect(),
             control_plane,
             images: images(cluster),
-            newest_releases: self.pools.iter().filter_map(newest).collect(),
+            newest_releases: cluster
+                .pools()
+                .iter()
+                .filter_map(|it| self.newest_release(it))
+                .collect(),
             fixed_images: cluster
                 .pools()
                 .iter()
@@ -111,6 +118,25 @@ impl Catalogue {
             rolls_unread_pools: false,
         };
         (offers, rules)
+    }
+
+    fn newest_release(&self, pool: &Pool) -> Option<(String, NewestReleases)> {
+        let family = image_family(pool);
+        let newest = self.newest_images.get(&family)?;
+        let next_os = NEXT_OS.iter().find(|(sku, last)| {
+            pool.os_sku.as_deref() == Some(sku)
+                && pool.version().is_some_and(|it| it.minor() <= *last)
+        });
+        let why_unknown = next_os.map(|(sku, last)| {
+            format!("Pools on {sku} get another OS release with {}, and AKS names its image only afterwards.", last.next())
+        });
+        let newest = NewestReleases {
+            family,
+            by_minor: newest.iter().map(|name| (None, name.clone())).collect(),
+            ends_with: next_os.map(|(_, last)| *last),
+            why_unknown,
+        };
+        Some((pool.name.clone(), newest))
     }
 
     fn regional(&self, minor: Minor) -> Option<&RegionalMinor> {
@@ -182,6 +208,15 @@ impl Catalogue {
             self.regional(version.minor()).is_some_and(|it| it.is_open_to(cluster))
         };
         !self.regional.values.is_empty() && !cluster.version().is_none_or(is_supported)
+    }
+}
+
+/// An image's name without its date, like `AKSUbuntu-2204gen2containerd`. In one region, pools of a
+/// family have the same newest image.
+pub fn image_family(pool: &Pool) -> String {
+    match pool.node_image_version.as_ref().and_then(|it| it.rsplit_once('-')) {
+        Some((family, _)) => family.to_owned(),
+        None => format!("{} of pool {}", pool.os_sku.as_deref().unwrap_or("image"), pool.name),
     }
 }
 

@@ -7,8 +7,9 @@ use super::{
     Eks,
     endpoints::*,
     errors,
-    offers::{self, Catalogue},
+    offers::Catalogue,
     reading::Look,
+    releases::{Parameters, Published, Stops},
     updates::narrowed,
     wire,
 };
@@ -100,30 +101,26 @@ impl Eks {
                 catalogue.addons.extend(self.all(call).await?);
             }
         }
-        for group in look.groups.iter().filter(|it| request.may_refresh_images() && !it.is_custom())
-        {
-            catalogue
-                .newest_releases
-                .insert(group.nodegroup_name.clone(), self.newest_release(group).await?);
+        let (stops, mut read) =
+            (Stops::of(look, request, &catalogue.supported_minors()), Parameters::new());
+        for parameter in stops.parameters() {
+            read.insert(parameter.clone(), self.published(&parameter).await?);
         }
+        catalogue.newest_releases = stops.newest_releases(&read);
         Ok(catalogue)
     }
 
-    async fn newest_release(&self, group: &wire::Group) -> Result<Option<String>, VendorError> {
-        let Some(parameter) = offers::release_parameter(group) else {
-            return Ok(None);
-        };
-        match self
-            .ssm
-            .read::<Value>(Call::new(&GET_PARAMETER, &[]).json(json!({"Name": parameter})))
-            .await
-        {
-            Ok(answer) => Ok(answer["Parameter"]["Value"].as_str().map(str::to_owned)),
-            Err(error)
-                if errors::is_denial(&error)
-                    || matches!(error.fault, Fault::Refused | Fault::NotFound) =>
-            {
-                Ok(None)
+    /// Trouble that may pass is an error, since a plan made without the release would not pin it.
+    async fn published(&self, parameter: &str) -> Result<Published, VendorError> {
+        let call = Call::new(&GET_PARAMETER, &[]).json(json!({"Name": parameter}));
+        match self.ssm.read::<Value>(call).await {
+            Ok(answer) => {
+                let release = answer["Parameter"]["Value"].as_str().map(str::to_owned);
+                Ok(release.map_or(Published::Absent, Published::Release))
+            }
+            Err(error) if errors::is_denial(&error) => Ok(Published::Denied),
+            Err(error) if matches!(error.fault, Fault::Refused | Fault::NotFound) => {
+                Ok(Published::Absent)
             }
             Err(error) => Err(error),
         }

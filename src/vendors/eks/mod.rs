@@ -8,6 +8,7 @@ mod lookups;
 mod offers;
 mod readiness;
 mod reading;
+mod releases;
 mod terraform;
 mod updates;
 mod wire;

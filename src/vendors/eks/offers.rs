@@ -7,8 +7,8 @@ use super::{
     wire::{AddonVersions, ClusterVersion, Group},
 };
 use crate::domain::{
-    AddonNeed, ImageOffer, Minor, Moves, Notice, Occasion, Offer, Offers, Patches, PoolMoves,
-    ReleaseNames, Releases, Resumes, Rules, Skew, Succession, Version, text::listed,
+    AddonNeed, ImageOffer, Minor, Moves, NewestReleases, Notice, Occasion, Offer, Offers, Patches,
+    PoolMoves, ReleaseNames, Releases, Resumes, Rules, Skew, Succession, Version, text::listed,
 };
 
 pub const RULES: Rules = Rules {
@@ -31,42 +31,19 @@ pub struct Catalogue {
     pub versions: Vec<ClusterVersion>,
     pub addons: Vec<AddonVersions>,
     pub fargate_profiles: Vec<String>,
-    /// By group, for those that were asked about; `None` where SSM would not say.
-    pub newest_releases: BTreeMap<String, Option<String>>,
-}
-
-/// The public SSM parameter that names a group's newest release, where one is known.
-pub fn release_parameter(group: &Group) -> Option<String> {
-    let minor = group.version()?.minor();
-    let ami = group
-        .ami_type
-        .as_ref()?
-        .to_ascii_lowercase()
-        .replace("arm_64", "arm64")
-        .replace("x86_64", "x86");
-    let machine = |name| if name == "x86" { "x86_64" } else { name };
-    let optimized = |family: &str| {
-        format!("/aws/service/eks/optimized-ami/{minor}/{family}/recommended/release_version")
-    };
-    Some(match ami.split('_').collect::<Vec<_>>()[..] {
-        ["al2", "x86"] => optimized("amazon-linux-2"),
-        ["al2023", kind, variant] => {
-            optimized(&format!("amazon-linux-2023/{}/{variant}", machine(kind)))
-        }
-        ["bottlerocket", kind] => format!(
-            "/aws/service/bottlerocket/aws-k8s-{minor}/{}/latest/image_version",
-            machine(kind)
-        ),
-        _ => return None,
-    })
+    /// By group, for those that the request may roll.
+    pub newest_releases: BTreeMap<String, NewestReleases>,
 }
 
 impl Catalogue {
-    pub fn offers(&self, look: &Look) -> Offers {
+    pub fn supported_minors(&self) -> Vec<Version> {
         let supported =
             self.versions.iter().filter(|it| it.version_status.as_deref() != Some("UNSUPPORTED"));
-        let minors: Vec<Version> =
-            supported.filter_map(|it| it.cluster_version.parse().ok()).collect();
+        supported.filter_map(|it| it.cluster_version.parse().ok()).collect()
+    }
+
+    pub fn offers(&self, look: &Look) -> Offers {
+        let minors = self.supported_minors();
         let custom = |group: &Group| {
             let release = group.template_prefix().unwrap_or("<launch template id>:".into());
             let why = format!(
@@ -85,9 +62,7 @@ impl Catalogue {
         };
         Offers {
             images: images(look),
-            newest_releases: (self.newest_releases.iter())
-                .filter_map(|(name, it)| Some((name.clone(), it.clone()?)))
-                .collect(),
+            newest_releases: self.newest_releases.clone(),
             release_names: look
                 .groups
                 .iter()
@@ -107,15 +82,10 @@ impl Catalogue {
             minors.iter().chain(&look.cluster.version()).map(Version::minor).collect();
         let need = |addon: &str, minor: Minor| {
             let fitting = self.addon_versions_for(addon, minor);
-            let at_least = fitting.iter().map(|(version, _)| version).min()?.clone();
-            let default =
-                fitting.iter().find(|(_, is_default)| *is_default).map(|(version, _)| version);
-            Some(AddonNeed {
-                addon: addon.to_owned(),
-                minor,
-                install: default.unwrap_or(&at_least).clone(),
-                at_least,
-            })
+            let default = fitting.iter().filter(|(_, is_default)| *is_default).max();
+            let (install, _) = default.or(fitting.iter().min())?.clone();
+            let offered = fitting.into_iter().map(|(version, _)| version).collect();
+            Some(AddonNeed { addon: addon.to_owned(), minor, offered, install })
         };
         let pairs = look
             .addons
@@ -144,16 +114,6 @@ impl Catalogue {
         let fargate = format!(
             "Pods of the Fargate profiles {} keep their old kubelet until you recreate them.",
             listed(&self.fargate_profiles)
-        );
-        let unknown: Vec<_> = self
-            .newest_releases
-            .iter()
-            .filter(|(_, it)| it.is_none())
-            .map(|(name, _)| name)
-            .collect();
-        let unknown_release = format!(
-            "The newest AMI release of {} cannot be read from SSM, so nodes may be replaced although they have it.",
-            listed(&unknown)
         );
         let mut notices = Notice::those_that_apply([
             (
@@ -192,7 +152,6 @@ impl Catalogue {
                 "custom_ami",
                 "EKS cannot tell which kubelet a custom AMI holds, so nothing checks it against the control plane.",
             ),
-            (!unknown.is_empty(), Occasion::NodesRoll, "newest_release_unknown", &unknown_release),
         ]);
         for addon in self.addons.iter().map(|it| &it.addon_name).collect::<BTreeSet<_>>() {
             let lacking = minors

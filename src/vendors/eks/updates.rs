@@ -38,7 +38,9 @@ impl Update {
                 self.param("ReleaseVersion") == Some(release)
             }
             (Some("VersionUpdate"), _, None) => {
+                let releases = step.release().zip(self.param("ReleaseVersion"));
                 names("Version", step.new_version().or(step.resource().version_in(&intent.before)))
+                    && releases.is_none_or(|(pinned, named)| pinned.to == named)
             }
             _ => false,
         }
@@ -55,13 +57,14 @@ impl Update {
         }
     }
 
-    /// Which release is the newest is known only from the update.
+    /// Without a pin, which release is the newest is known only from the update.
     fn lacks_its_release(&self, step: &Step, observed: &Observation) -> bool {
         let pool = step.pool().and_then(|name| observed.pool(name));
-        let both =
-            self.param("ReleaseVersion").zip(pool.and_then(|it| it.image_release.as_deref()));
-        step.image().is_some_and(|it| it.to == Image::NewestRelease)
-            && both.is_some_and(|(chosen, shown)| chosen != shown)
+        let wants_newest = step.image().is_some_and(|it| it.to == Image::NewestRelease);
+        let newest = self.param("ReleaseVersion").filter(|_| wants_newest);
+        let chosen = step.release().map(|it| it.to.as_str()).or(newest);
+        let both = chosen.zip(pool.and_then(|it| it.image_release.as_deref()));
+        both.is_some_and(|(chosen, shown)| chosen != shown)
     }
 
     fn trouble(&self) -> VendorWords {

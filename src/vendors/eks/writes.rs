@@ -89,7 +89,10 @@ fn minor_of(version: &Version) -> String {
 fn for_group(group: &wire::Group, step: &Step) -> Option<Value> {
     let version = minor_of(step.new_version().or(group.version().as_ref())?);
     match (step.image().map(|change| &change.to), group.is_custom()) {
-        (None | Some(Image::NewestRelease), false) => Some(json!({"version": version})),
+        (None | Some(Image::NewestRelease), false) => Some(match step.release() {
+            Some(pinned) => json!({"version": version, "releaseVersion": pinned.to}),
+            None => json!({"version": version}),
+        }),
         (Some(Image::Release(release)), false) => {
             Some(json!({"version": version, "releaseVersion": release}))
         }

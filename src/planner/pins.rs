@@ -1,0 +1,199 @@
+//! Pinning image releases and add-on versions when a goal is made, and holding its steps to them.
+
+use std::cmp::Ordering;
+
+use super::{
+    projection::{PoolState, Projection},
+    releases,
+};
+use crate::domain::{
+    AddonPin, Blocker, BlockerCode, ChangedImage, Image, Minor, NewestReleases, Pins, Release,
+    ReleaseChange, Releases, Step, Survey, Version,
+};
+
+/// `held`, and the vendor's present choice for whatever that leaves open.
+pub fn filled(held: &Pins, survey: &Survey) -> Pins {
+    let mut pins = held.clone();
+    for newest in survey.offers.newest_releases.values().flat_map(NewestReleases::releases) {
+        if !held.images.iter().any(|it| it.is_alternative_to(&newest))
+            && !pins.images.contains(&newest)
+        {
+            pins.images.push(newest);
+        }
+    }
+    let open = survey.offers.addons.iter().filter(|it| held.addon(&it.addon, it.minor).is_none());
+    pins.addons.extend(open.map(|need| AddonPin {
+        addon: need.addon.clone(),
+        minor: need.minor,
+        version: need.install.clone(),
+    }));
+    pins
+}
+
+/// Those of the goal's pins that `held` has or that bear on `steps`, so that a release which the
+/// plan has no use for does not change its hash.
+pub fn needed(held: &Pins, start: &Projection, steps: &[Step]) -> Pins {
+    let mut pins = start.goal.pins.clone();
+    pins.images.retain(|pin| {
+        let serves = |pool: &PoolState| {
+            let offered = start.survey.offers.newest_releases.get(&pool.shown.name);
+            offered.is_some_and(|it| stops(pool, steps).any(|minor| pin.serves(&it.family, minor)))
+        };
+        held.images.contains(pin) || start.pools.iter().any(serves)
+    });
+    // An add-on that is new enough today is pinned too, since the vendor may drop its version.
+    let last_minor = start.control_plane_goal().filter(|_| !steps.is_empty()).map(|it| it.minor());
+    pins.addons.retain(|pin| {
+        let is_on_the_way = last_minor
+            .is_some_and(|last| (start.control_plane.minor()..=last).contains(&pin.minor));
+        held.addons.contains(pin) || is_on_the_way
+    });
+    pins
+}
+
+/// The minors on which a pool's release matters. One that is asked to have the newest, and has it,
+/// must not be rolled when a newer one appears.
+fn stops<'a>(pool: &'a PoolState, steps: &'a [Step]) -> impl Iterator<Item = Minor> + 'a {
+    let own = pool.shown.version.as_ref();
+    let rolls = || steps.iter().filter(|step| step.rolls(&pool.shown.name));
+    let is_chosen = |step: &&Step| !matches!(named_image(step), Some(Image::Release(_)));
+    let stays = pool.wanted_image == Ok(Some(Image::NewestRelease)) && rolls().next().is_none();
+    let versions = rolls().filter(is_chosen).filter_map(move |step| step.new_version().or(own));
+    versions.chain(own.filter(|_| stays)).map(|version| version.minor())
+}
+
+fn named_image(step: &Step) -> Option<&Image> {
+    step.image().map(|change| &change.to).filter(|image| image.name().is_some())
+}
+
+/// Whether the pool has the release that counts as the newest for this goal, or a later one.
+pub fn has_newest(cluster: &Projection, pool: &PoolState) -> bool {
+    let offers = &cluster.survey.offers;
+    let (Some(offered), Some(version), Some(current)) = (
+        offers.newest_releases.get(&pool.shown.name),
+        &pool.shown.version,
+        &pool.shown.image_release,
+    ) else {
+        return false;
+    };
+    let pinned = cluster.goal.pins.releases(&offered.family, version.minor());
+    let mut enough: Vec<_> = pinned.map(|it| it.name.as_str()).collect();
+    if enough.is_empty() || cluster.rules().releases == Releases::NewestOnly {
+        enough.extend(offered.on(version.minor()));
+    }
+    enough.into_iter().any(|release| {
+        releases::compare(current, release, &pool.shown, offers).is_some_and(Ordering::is_ge)
+    })
+}
+
+/// Adds to a pool's step the release that it lands on, if the goal pins one.
+pub fn with_release(cluster: &Projection, mut step: Step) -> Result<Step, Blocker> {
+    let pool = cluster.pools.iter().find(|it| step.pool() == Some(&it.shown.name));
+    let Some(pool) = pool.filter(|_| named_image(&step).is_none()) else {
+        return Ok(step);
+    };
+    let Some(minor) = step.new_version().or(pool.shown.version.as_ref()).map(|it| it.minor())
+    else {
+        return Ok(step);
+    };
+    let to = landing(cluster, pool, minor)?;
+    if let Step::NodePool { release, .. } | Step::NodeImage { release, .. } = &mut step {
+        let from = pool.shown.image_release.clone();
+        *release = to.map(|to| ReleaseChange { from, to: to.to_owned() });
+    }
+    Ok(step)
+}
+
+fn landing<'a>(
+    cluster: &Projection<'a>,
+    pool: &'a PoolState,
+    minor: Minor,
+) -> Result<Option<&'a str>, Blocker> {
+    let (name, offers) = (&pool.shown.name, &cluster.survey.offers);
+    let Some(offered) = offers.newest_releases.get(name) else {
+        return Ok(None);
+    };
+    let Some(pin) = cluster.goal.pins.releases(&offered.family, minor).next() else {
+        return Ok(None);
+    };
+    let (pin, newest) = (pin.name.as_str(), offered.on(minor));
+    if cluster.rules().releases != Releases::NewestOrNamed {
+        let surveyed = cluster.survey.observed.pool(name);
+        let keeps_family = offered.ends_with.is_none_or(|last| minor <= last)
+            && surveyed.is_some_and(|it| it.image_type == pool.shown.image_type);
+        return Ok(newest.filter(|_| keeps_family));
+    }
+
+    let against_pin = |release| releases::compare(release, pin, &pool.shown, offers);
+    match pool.shown.image_release.as_deref().map(|it| (it, against_pin(it))) {
+        Some((current, Some(Ordering::Greater))) => return Ok(Some(current)),
+        // No release is later than the newest, so only an older pin can take a pool back.
+        Some((current, None)) if newest.is_some_and(|it| it != pin) => {
+            return Err(BlockerCode::VersionUnknown.because(format!(
+                "Pool {name} is on the image release {current}, which cannot be ordered against {pin}, so the step may be a downgrade. {PLAN_AGAIN}"
+            )));
+        }
+        _ => {}
+    }
+    match newest.filter(|it| against_pin(it) == Some(Ordering::Less)) {
+        Some(newest) => Err(BlockerCode::VersionNotOffered.because(format!(
+            "The plan has the image release {pin} for pool {name}, and the vendor has gone back to {newest}. {PLAN_AGAIN}"
+        ))),
+        None => Ok(Some(pin)),
+    }
+}
+
+const PLAN_AGAIN: &str = "A new upgrade or rollout takes what is on offer now.";
+
+pub fn addon_withdrawn(addon: &str, pin: &Version, minor: Minor) -> Blocker {
+    BlockerCode::VersionNotOffered.because(format!(
+        "The plan has {pin} for the add-on {addon}, which the vendor no longer offers for {minor}. {PLAN_AGAIN}"
+    ))
+}
+
+/// The pools that `steps` would put on a release which is not pinned, where none can be chosen. A
+/// pool that leaves its family is judged by that family too: its vendor has published new images.
+pub fn changed_images(start: &Projection, steps: &[Step]) -> Result<Vec<ChangedImage>, Blocker> {
+    let mut changed = Vec::new();
+    if start.rules().releases != Releases::NewestOnly {
+        return Ok(changed);
+    }
+    for (pool, offered) in &start.survey.offers.newest_releases {
+        let pinned: Vec<&Release> =
+            start.goal.pins.images.iter().filter(|it| it.family == offered.family).collect();
+        let Some(planned) = pinned.last().filter(|_| steps.iter().any(|it| it.rolls(pool))) else {
+            continue;
+        };
+        let newest = offered.releases().next().ok_or_else(|| {
+            BlockerCode::VersionUnknown.because(format!(
+                "The vendor does not tell the newest image release for pool {pool}, so it may no longer be {}.",
+                planned.name
+            ))
+        })?;
+        if !pinned.contains(&&newest) {
+            changed.push(ChangedImage {
+                pool: pool.clone(),
+                planned: planned.name.clone(),
+                newest,
+            });
+        }
+    }
+    Ok(changed)
+}
+
+/// The pools that `steps` roll onto whatever is the newest by then.
+pub fn unpinned<'a>(start: &'a Projection, steps: &[Step]) -> Vec<&'a String> {
+    let is_unpinned = |pool: &String, step: &Step| match step {
+        Step::Cluster { to, .. } => {
+            let offered = start.survey.offers.newest_releases.get(pool);
+            !offered.zip(to.as_ref()).is_some_and(|(offered, to)| {
+                offered.on(to.minor()).is_some()
+                    && offered.ends_with.is_none_or(|last| to.minor() <= last)
+            })
+        }
+        _ => step.release().is_none() && !matches!(named_image(step), Some(Image::Release(_))),
+    };
+    let has_releases = start.rules().releases != Releases::Never;
+    let pools = start.pools.iter().map(|it| &it.shown.name).filter(|_| has_releases);
+    pools.filter(|pool| steps.iter().any(|it| it.rolls(pool) && is_unpinned(pool, it))).collect()
+}

@@ -1,0 +1,98 @@
+//! The newest release of each AMI type, which AWS publishes in SSM and not in EKS's own API.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{reading::Look, wire::Group};
+use crate::domain::{Minor, NewestReleases, Request, Target, Version};
+
+/// What SSM says of one parameter. It is the same for every cluster of an account and region.
+#[derive(Debug, Clone)]
+pub enum Published {
+    Release(String),
+    Absent,
+    Denied,
+}
+
+/// By the parameter's name.
+pub type Parameters = BTreeMap<String, Published>;
+
+/// The parameter that names an AMI type's newest release on `minor`. Windows has only one for the
+/// AMI's id, which no update takes.
+fn parameter(ami_type: &str, minor: Minor) -> Option<String> {
+    let ami = ami_type.to_ascii_lowercase().replace("arm_64", "arm64").replace("x86_64", "x86");
+    let machine = |name| if name == "x86" { "x86_64" } else { name };
+    let optimized = |family: &str| {
+        format!("/aws/service/eks/optimized-ami/{minor}/{family}/recommended/release_version")
+    };
+    Some(match ami.split('_').collect::<Vec<_>>()[..] {
+        ["al2", "x86"] => optimized("amazon-linux-2"),
+        ["al2", "x86", "gpu"] => optimized("amazon-linux-2-gpu"),
+        ["al2", "arm64"] => optimized("amazon-linux-2-arm64"),
+        ["al2023", kind, variant] => {
+            optimized(&format!("amazon-linux-2023/{}/{variant}", machine(kind)))
+        }
+        ["bottlerocket", kind, ref flavours @ ..] => {
+            let flavours: String = flavours.iter().flat_map(|it| ["-", it]).collect();
+            let machine = machine(kind);
+            format!(
+                "/aws/service/bottlerocket/aws-k8s-{minor}{flavours}/{machine}/latest/image_version"
+            )
+        }
+        _ => return None,
+    })
+}
+
+/// The groups that a request may roll onto one of EKS's own AMIs, and the minors on their way.
+pub struct Stops<'a>(Vec<(&'a Group, BTreeSet<Minor>)>);
+
+impl<'a> Stops<'a> {
+    pub fn of(look: &'a Look, request: &Request, offered: &[Version]) -> Self {
+        let control_plane = look.cluster.version().map(|it| it.minor());
+        let furthest = match &request.version {
+            None => None,
+            Some(Target::Version(alias)) => control_plane.max(Some(alias.minor())),
+            Some(Target::LatestPatch) => control_plane,
+            Some(Target::NextMinor) => control_plane.map(Minor::next),
+            Some(Target::Latest) => control_plane.max(offered.iter().map(Version::minor).max()),
+        };
+        let stops = |group: &'a Group| {
+            let own = group.version()?.minor();
+            let later = offered.iter().map(Version::minor).chain(control_plane);
+            let later = later.filter(|it| own < *it && Some(*it) <= furthest);
+            Some((group, later.chain([own]).collect()))
+        };
+        let rolled = |it: &&Group| request.may_roll(&it.nodegroup_name) && !it.is_custom();
+        Self(look.groups.iter().filter(rolled).filter_map(stops).collect())
+    }
+
+    pub fn parameters(&self) -> BTreeSet<String> {
+        let stops = self.0.iter().flat_map(|(group, minors)| {
+            minors.iter().filter_map(|minor| parameter(group.ami_type.as_ref()?, *minor))
+        });
+        stops.collect()
+    }
+
+    pub fn newest_releases(&self, read: &Parameters) -> BTreeMap<String, NewestReleases> {
+        let newest = self.0.iter().map(|(group, minors)| {
+            let family = group.ami_type.clone().unwrap_or_default();
+            let (mut by_minor, mut why_unknown) = (BTreeMap::new(), None);
+            for minor in minors {
+                match parameter(&family, *minor).and_then(|name| read.get(&name)) {
+                    Some(Published::Release(name)) => {
+                        by_minor.insert(Some(*minor), name.clone());
+                    }
+                    Some(Published::Denied) => {
+                        why_unknown = Some("The account lacks ssm:GetParameter.".to_owned());
+                    }
+                    Some(Published::Absent) | None => {
+                        why_unknown =
+                            Some(format!("SSM names no release of {family} for {minor}."));
+                    }
+                }
+            }
+            let newest = NewestReleases { family, by_minor, why_unknown, ends_with: None };
+            (group.nodegroup_name.clone(), newest)
+        });
+        newest.collect()
+    }
+}
