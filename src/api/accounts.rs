@@ -1,8 +1,9 @@
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{Extension, Json, extract::State, http::StatusCode};
 use utoipa_axum::routes;
 
 use super::{
     Answer, AppState, Located, Routes, Tagged,
+    admission::Admitted,
     body::{Body, Creating},
     extract::{IfMatch, Named, Query},
     located,
@@ -145,8 +146,8 @@ async fn delete_account(
 
 /// Register every cluster of an account
 ///
-/// Each is named `{account}.{name}`, lengthened if that is taken. Repeating the call is safe, and
-/// takes up what an earlier one had no time for.
+/// Each is named `{account}.{name}`, lengthened if that is taken. What the account's quota does not
+/// allow within the request is `pending`, and is registered in the background. Repeating the call is safe.
 #[utoipa::path(post, path = "/v1/accounts/{name}/discover", tag = "Accounts", request_body = DiscoverClusters,
     params(("name" = String, Path, example = "gcp")),
     responses((status = 200, description = "What became of each cluster.", body = Discovery)))]
@@ -154,9 +155,12 @@ async fn discover_clusters(
     State(app): AppState,
     caller: Caller<may::Administer>,
     Named(name): Named<Name>,
+    Extension(admitted): Extension<Admitted>,
     Body(DiscoverClusters { labels, dry_run }): Body<DiscoverClusters>,
 ) -> Answer<Json<Discovery>> {
-    let found = app.discover(&caller, &name, labels.unwrap_or_default(), dry_run).await?;
+    let found = app
+        .discover(&caller, &name, labels.unwrap_or_default(), dry_run, admitted.hand_over_at())
+        .await?;
     let view = |Found { name, vendor_ref }, error| Discovered {
         name: name.to_string(),
         vendor_ref,
@@ -167,6 +171,7 @@ async fn discover_clusters(
         registered: views(found.registered),
         known: views(found.known),
         missing: views(found.missing),
+        pending: views(found.pending),
         failed: found.failed.into_iter().map(|(it, error)| view(it, Some(error))).collect(),
     }))
 }

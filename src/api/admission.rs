@@ -1,6 +1,12 @@
 //! Quick refusals, where a request would otherwise queue or hang.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use axum::{
     extract::{Request, State},
@@ -8,12 +14,17 @@ use axum::{
     middleware::Next,
     response::Response,
 };
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit},
+    time::{Instant, timeout},
+};
 
 use super::{Answer, ApiError, extract::LONGEST_WAIT};
 use crate::app::App;
 
 const STREAM_READS: usize = 2;
+const REPORTS_AT_ONCE: usize = 16;
+const LONGEST_QUEUE_FOR_A_REPORT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
@@ -30,6 +41,33 @@ pub struct Gate {
     streaming: Arc<Semaphore>,
     /// One event wakes every stream, and they must not take every connection for lists.
     stream_reads: Semaphore,
+    reporting: Arc<Semaphore>,
+}
+
+/// What a request was let in with.
+#[derive(Clone)]
+pub struct Admitted {
+    gate: Arc<Gate>,
+    at: Instant,
+}
+
+impl Admitted {
+    /// When a request hands the rest of its work to the workers, with time left to store it and answer.
+    pub fn hand_over_at(&self) -> Instant {
+        self.at + self.gate.limits.time * 3 / 4
+    }
+
+    /// When a request that cannot hand its work over gives up, just in time to say why.
+    pub fn give_up_at(&self) -> Instant {
+        self.at + self.gate.limits.time * 19 / 20
+    }
+
+    /// To be held until the report has been sent, which outlasts its handler.
+    pub async fn place_to_report(&self) -> Answer<OwnedSemaphorePermit> {
+        let place =
+            timeout(LONGEST_QUEUE_FOR_A_REPORT, self.gate.reporting.clone().acquire_owned());
+        place.await.ok().and_then(Result::ok).ok_or_else(|| overloaded(REPORTS_AT_ONCE, "reports"))
+    }
 }
 
 /// A stream outlives its handler, and takes this along.
@@ -56,15 +94,15 @@ impl Gate {
             waiting: room(),
             streaming: room().into(),
             stream_reads: Semaphore::new(STREAM_READS),
+            reporting: Semaphore::new(REPORTS_AT_ONCE).into(),
         })
     }
+}
 
-    fn overloaded(&self, what: &str) -> ApiError {
-        let limit = self.limits.at_once;
-        let detail =
-            format!("This replica is at its limit of {limit} {what} at once. Try again shortly.");
-        ApiError::unavailable("overloaded", detail)
-    }
+fn overloaded(limit: usize, what: &str) -> ApiError {
+    let detail =
+        format!("This replica is at its limit of {limit} {what} at once. Try again shortly.");
+    ApiError::unavailable("overloaded", detail)
 }
 
 pub async fn admit(
@@ -74,7 +112,7 @@ pub async fn admit(
 ) -> Answer<Response> {
     if request.uri().path() == "/v1/events/stream" {
         let permit = gate.streaming.clone().try_acquire_owned();
-        let permit = permit.map_err(|_| gate.overloaded("streams"))?;
+        let permit = permit.map_err(|_| overloaded(gate.limits.at_once, "streams"))?;
         request.extensions_mut().insert(StreamPlace { gate: gate.clone(), _permit: permit.into() });
     }
     let (path, query) = (request.uri().path(), request.uri().query().unwrap_or_default());
@@ -88,14 +126,24 @@ pub async fn admit(
         // A full replica is still ready: taking it out would only fill the others.
         "/readyz" => None,
         _ if path.starts_with("/v1/") => {
-            Some(room.try_acquire().map_err(|_| gate.overloaded("requests"))?)
+            Some(room.try_acquire().map_err(|_| overloaded(gate.limits.at_once, "requests"))?)
         }
         _ => return Ok(next.run(request).await),
     };
+    request.extensions_mut().insert(Admitted { gate: gate.clone(), at: Instant::now() });
+    let (is_read, has_begun) = (request.method().is_safe(), AtomicBool::new(false));
+    let respond = async {
+        has_begun.store(true, Ordering::Relaxed);
+        next.run(request).await
+    };
     tokio::select! {
         biased;
-        () = gate.app.pulse.stopped() => Err(ApiError::database_unavailable()),
-        response = next.run(request) => Ok(response),
+        () = gate.app.pulse.stopped() => Err(if is_read || !has_begun.load(Ordering::Relaxed) {
+            ApiError::database_unavailable()
+        } else {
+            ApiError::database_lost()
+        }),
+        response = respond => Ok(response),
         () = tokio::time::sleep(time) => Err(ApiError::unavailable("request_timeout", format!(
             "The request was given up after {}. A change may have been made: read first, or repeat it with an Idempotency-Key.",
             humantime::format_duration(time)

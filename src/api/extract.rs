@@ -64,7 +64,7 @@ pub const LONGEST_WAIT: Duration = Duration::from_mins(5);
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct Patience {
-    /// Hold the answer for up to this long (`5m` at most), until it is done or needs attention or approval.
+    /// Hold the answer for up to this long (`5m` at most), until it is done or needs attention or approval. A plan is done once it is ready.
     #[param(example = "30s")]
     wait: Option<String>,
 }

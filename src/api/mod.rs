@@ -16,6 +16,8 @@ mod kubeconfigs;
 mod openapi;
 mod paging;
 mod problem;
+mod report;
+mod rollout_plans;
 mod rollout_steering;
 mod rollouts;
 mod rules;
@@ -50,7 +52,9 @@ type Located<T> = (StatusCode, [(HeaderName, String); 1], T);
 fn routes() -> (Router<Arc<App>>, utoipa::openapi::OpenApi) {
     let (router, mut document) = OpenApiRouter::with_openapi(openapi::base())
         .merge(upgrades::routes())
+        .merge(rollout_plans::routes())
         .merge(rollouts::routes())
+        .merge(report::routes())
         .merge(rollout_steering::routes())
         .merge(rules::routes())
         .merge(clusters::routes())

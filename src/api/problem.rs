@@ -54,7 +54,15 @@ impl ApiError {
     pub fn database_unavailable() -> Self {
         Self::unavailable(
             "database_unavailable",
-            "The database cannot be reached. Try again shortly.",
+            "The database cannot be reached, and nothing was changed. Try again shortly.",
+        )
+    }
+
+    /// For a connection that broke in the middle of a request, and so perhaps of its commit.
+    pub fn database_lost() -> Self {
+        Self::unavailable(
+            "database_unavailable",
+            "The database went away during this request. If the request makes a change, read before you repeat it, or repeat it with an Idempotency-Key.",
         )
     }
 
@@ -127,7 +135,14 @@ impl From<Error> for ApiError {
             Error::UpgradeInProgress(_) => (Http::CONFLICT, "upgrade_in_progress"),
             Error::ClusterGone => (Http::CONFLICT, "cluster_gone"),
             Error::ClusterReplaced => (Http::CONFLICT, "cluster_replaced"),
-            Error::OwnRequest | Error::BeyondSelector => (Http::FORBIDDEN, "forbidden"),
+            Error::OwnRequest | Error::BeyondSelector(_) | Error::PlanOfAnother => {
+                (Http::FORBIDDEN, "forbidden")
+            }
+            Error::PlanNotReady(_) => (Http::CONFLICT, "plan_not_ready"),
+            Error::PlanExpired => (Http::CONFLICT, "plan_expired"),
+            Error::PlanStarted(_) => (Http::CONFLICT, "plan_started"),
+            Error::TooManyPlans(_) => (Http::CONFLICT, "too_many_plans"),
+            Error::PlanOutlastsRequest { .. } => (Http::SERVICE_UNAVAILABLE, "request_timeout"),
             Error::NotAllowed(_) => (Http::CONFLICT, "invalid_state"),
             Error::Changed => (Http::PRECONDITION_FAILED, "precondition_failed"),
             Error::IdempotencyMismatch => (Http::UNPROCESSABLE_ENTITY, "idempotency_mismatch"),
@@ -161,8 +176,10 @@ impl From<Error> for ApiError {
 
 fn of_database(error: &sqlx::Error) -> ApiError {
     tracing::error!(%error, "the database failed");
-    match is_outage(error) {
-        true => ApiError::database_unavailable(),
-        false => ApiError::bare(StatusCode::INTERNAL_SERVER_ERROR),
+    match error {
+        _ if !is_outage(error) => ApiError::bare(StatusCode::INTERNAL_SERVER_ERROR),
+        // No statement was sent.
+        sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => ApiError::database_unavailable(),
+        _ => ApiError::database_lost(),
     }
 }

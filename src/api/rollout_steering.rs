@@ -1,16 +1,20 @@
-use axum::{Json, extract::State};
+use axum::{Extension, Json, extract::State};
 use utoipa_axum::routes;
 
 use super::{
     Answer, AppState, Located, Routes,
+    admission::Admitted,
     body::{Body, Creating},
     extract::{Named, Within},
     rollouts::accepted,
     upgrades::decision,
 };
 use crate::{
-    app::RolloutSteering,
-    contract::{DecisionRequest, GateResult, Remark, ResumeRollout, Rollout, VerdictRequest},
+    app::{Retry, RolloutSteering},
+    contract::{
+        DecisionRequest, GateResult, Remark, ResumeRollout, RetryRollout, Rollout, VerdictRequest,
+        WaiveChecks,
+    },
     domain::{Caller, RolloutId, may},
 };
 
@@ -22,6 +26,7 @@ pub fn routes() -> Routes {
         .routes(routes!(retry_rollout))
         .routes(routes!(retry_member))
         .routes(routes!(skip_member))
+        .routes(routes!(waive_member))
         .routes(routes!(approve_stage))
         .routes(routes!(reject_stage))
         .routes(routes!(judge_stage))
@@ -84,7 +89,7 @@ async fn cancel_rollout(
 ///
 /// The members that failed, were cancelled or are blocked get another try, at the same targets. A
 /// live rollout takes them back. One that has ended is followed by a new rollout, with `retry_of`.
-#[utoipa::path(post, path = "/v1/rollouts/{id}/retry", tag = "Rollouts", request_body = Option<Remark>,
+#[utoipa::path(post, path = "/v1/rollouts/{id}/retry", tag = "Rollouts", request_body = Option<RetryRollout>,
     params(("id" = String, Path), ("Idempotency-Key" = Option<String>, Header)),
     responses(
         (status = 202, description = "The rollout that has the work.", body = Rollout),
@@ -94,9 +99,13 @@ async fn retry_rollout(
     State(app): AppState,
     caller: Caller<may::Operate>,
     Named(id): Named<RolloutId>,
-    Creating(body, key): Creating<Remark>,
+    Extension(admitted): Extension<Admitted>,
+    Creating(body, key): Creating<RetryRollout>,
 ) -> Answer<Located<Json<Rollout>>> {
-    Ok(accepted(app.retry_rollout(&caller, id, None, body.reason, key.as_ref()).await?))
+    body.ensure_valid()?;
+    let (waive, deadline) = (body.waive.into_iter().collect(), admitted.hand_over_at());
+    let retry = Retry { only: None, waive, reason: body.reason, deadline };
+    Ok(accepted(app.retry_rollout(&caller, id, retry, key.as_ref()).await?))
 }
 
 /// Retry one member of a live rollout
@@ -110,9 +119,36 @@ async fn retry_member(
     State(app): AppState,
     caller: Caller<may::Operate>,
     Within(id, cluster): Within<RolloutId>,
+    Extension(admitted): Extension<Admitted>,
     Creating(body, key): Creating<Remark>,
 ) -> Answer<Located<Json<Rollout>>> {
-    Ok(accepted(app.retry_rollout(&caller, id, Some(cluster), body.reason, key.as_ref()).await?))
+    let deadline = admitted.hand_over_at();
+    let retry = Retry { only: Some(cluster), waive: Vec::new(), reason: body.reason, deadline };
+    Ok(accepted(app.retry_rollout(&caller, id, retry, key.as_ref()).await?))
+}
+
+/// Waive checks for one member
+///
+/// This works before or during its upgrade, and holds for every try. A member that is blocked is
+/// tried again. Where the member needs approval, it needs it again.
+#[utoipa::path(post, path = "/v1/rollouts/{id}/members/{cluster}/waive", tag = "Rollouts", request_body = WaiveChecks,
+    params(("id" = String, Path), ("cluster" = String, Path)),
+    responses(
+        (status = 200, description = "The rollout as it is now.", body = Rollout),
+        (status = 409, description = "`invalid_state`"),
+    ))]
+async fn waive_member(
+    State(app): AppState,
+    caller: Caller<may::Operate>,
+    Within(id, cluster): Within<RolloutId>,
+    Extension(admitted): Extension<Admitted>,
+    Body(body): Body<WaiveChecks>,
+) -> Answer<Json<Rollout>> {
+    body.ensure_valid()?;
+    let deadline = admitted.hand_over_at();
+    Ok(Json(
+        app.waive_member(&caller, (id, cluster), body.checks, body.reason, deadline).await?.into(),
+    ))
 }
 
 /// Skip a member
@@ -139,7 +175,8 @@ async fn skip_member(
 
 /// Approve a stage
 ///
-/// This may come ahead of the stage's turn. It also covers protections and an override.
+/// This may come ahead of the stage's turn. It also covers protections and an override. It does not
+/// cover a waiver or a new target that a member gets afterwards; approve again for those.
 #[utoipa::path(post, path = "/v1/rollouts/{id}/stages/{stage}/approve", tag = "Rollouts", request_body = Option<DecisionRequest>,
     params(("id" = String, Path), ("stage" = String, Path)),
     responses(

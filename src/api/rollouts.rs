@@ -1,67 +1,65 @@
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{Extension, Json, extract::State, http::StatusCode};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
     Answer, AppState, Located, Routes,
-    body::{Body, Creating},
+    admission::Admitted,
+    body::Creating,
     extract::{Named, Patience, Query},
     located,
     paging::{Limit, list, paging},
 };
 use crate::{
-    app::RolloutFilter,
-    contract::{List, Member, Rollout, RolloutPlan, RolloutReport, RolloutRequest},
+    app::{PlanStart, RolloutFilter},
+    contract::{List, Member, Rollout, StartRollout},
     domain::{self, Caller, MemberState, Name, RolloutId, Tally, may},
 };
 
 pub fn routes() -> Routes {
     Routes::new()
-        .routes(routes!(plan_rollout))
         .routes(routes!(start_rollout, list_rollouts))
         .routes(routes!(get_rollout))
         .routes(routes!(list_rollout_members))
-        .routes(routes!(get_rollout_report))
 }
 
 pub fn accepted(tally: Tally) -> Located<Json<Rollout>> {
     located(StatusCode::ACCEPTED, format!("/v1/rollouts/{}", tally.rollout.id), Json(tally.into()))
 }
 
-/// Plan a rollout
-///
-/// A dry run, with each member's steps and blockers and a forecast. It reads every member at its
-/// vendor, and writes nothing anywhere.
-#[utoipa::path(post, path = "/v1/rollouts/plan", tag = "Rollouts", request_body = RolloutRequest,
-    responses((status = 200, description = "The plan.", body = RolloutPlan)))]
-async fn plan_rollout(
-    State(app): AppState,
-    caller: Caller<may::Plan>,
-    Body(body): Body<RolloutRequest>,
-) -> Answer<Json<RolloutPlan>> {
-    let order = body.into_order(Some(&Name::from_any("plan", "")))?;
-    Ok(Json(app.plan_rollout(&caller, order).await?.into()))
-}
-
 /// Start a rollout
 ///
-/// Its members, its stages and each member's target are pinned now. A member that is blocked is
+/// With `plan`, it starts that stored plan at once. Otherwise it plans first. If that takes over
+/// three quarters of the request timeout, the rollout is accepted all the same, and waits with
+/// `planning` until every member is planned and any `plan_hash` holds. A member that is blocked is
 /// reported, and holds up no other. `next-minor` needs a guard, as it does for one cluster.
-#[utoipa::path(post, path = "/v1/rollouts", tag = "Rollouts", request_body = RolloutRequest,
+#[utoipa::path(post, path = "/v1/rollouts", tag = "Rollouts", request_body = StartRollout,
     params(("Idempotency-Key" = Option<String>, Header)),
     responses(
         (status = 202, description = "Accepted. `Location` is where to follow it.", body = Rollout),
-        (status = 409, description = "`name_taken`, by a live rollout"),
+        (status = 403, description = "`forbidden`, also for a plan with members beyond the token's selector"),
+        (status = 409, description = "`name_taken` by a live rollout, `plan_not_ready`, `plan_expired` or `plan_started`"),
         (status = 422, description = "`invalid_request`, `guard_required`, `stale_plan` or `idempotency_mismatch`"),
     ))]
 async fn start_rollout(
     State(app): AppState,
     caller: Caller<may::Operate>,
-    Creating(body, key): Creating<RolloutRequest>,
+    Extension(admitted): Extension<Admitted>,
+    Creating(body, key): Creating<StartRollout>,
 ) -> Answer<Located<Json<Rollout>>> {
-    let plan_hash = body.plan_hash.clone();
-    Ok(accepted(app.start_rollout(&caller, body.into_order(None)?, plan_hash, key.as_ref()).await?))
+    let (plan_hash, key) = (body.plan_hash.clone(), key.as_ref());
+    Ok(accepted(match body.plan {
+        Some(plan) => {
+            body.ensure_only_plan()?;
+            let start = PlanStart { plan, name: body.name, reason: body.reason, plan_hash };
+            app.start_plan(&caller, start, key).await?
+        }
+        None => {
+            let order = body.into_request()?.into_order(None)?;
+            app.start_rollout(&caller, order, plan_hash, admitted.hand_over_at(), key).await?
+        }
+    }))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -128,18 +126,4 @@ async fn list_rollout_members(
 ) -> Answer<Json<List<Member>>> {
     let MemberQuery { stage, state, limit, cursor } = query;
     Ok(list(app.list_members(&caller, id, (stage, state), paging(limit, cursor)).await?))
-}
-
-/// Report on a rollout
-///
-/// Who asked, approved, overrode, skipped and raised a budget; versions before and after; and the
-/// vendors' operation ids.
-#[utoipa::path(get, path = "/v1/rollouts/{id}/report", tag = "Rollouts", params(("id" = String, Path)),
-    responses((status = 200, description = "The whole report, as of now.", body = RolloutReport)))]
-async fn get_rollout_report(
-    State(app): AppState,
-    caller: Caller<may::Read>,
-    Named(id): Named<RolloutId>,
-) -> Answer<Json<RolloutReport>> {
-    Ok(Json(app.rollout_report(&caller, id).await?.into()))
 }

@@ -13,8 +13,7 @@ use super::{
 use crate::{
     app::{self, Expectations, Steering, UpgradeFilter, UpgradeOrder},
     contract::{
-        DecisionRequest, FieldError, List, Plan, Remark, ResolveUpgrade, Upgrade, UpgradeRequest,
-        WaiveChecks, ensure_waivable,
+        DecisionRequest, List, Plan, Remark, ResolveUpgrade, Upgrade, UpgradeRequest, WaiveChecks,
     },
     domain::{self, Caller, Name, RolloutId, Selector, UpgradeId, may},
 };
@@ -223,13 +222,10 @@ async fn waive_checks(
     State(app): AppState,
     caller: Caller<may::Operate>,
     Named(id): Named<UpgradeId>,
-    Body(WaiveChecks { checks, reason }): Body<WaiveChecks>,
+    Body(body): Body<WaiveChecks>,
 ) -> Answer<Json<Upgrade>> {
-    if checks.is_empty() {
-        return Err(FieldError::at("/checks", "name at least one check").into());
-    }
-    ensure_waivable(&checks, "/checks")?;
-    Ok(Json(app.steer(&caller, id, Steering::Waive(checks, reason)).await?.into()))
+    body.ensure_valid()?;
+    Ok(Json(app.waive_checks(&caller, id, &body.checks, body.reason).await?.into()))
 }
 
 /// Approve an upgrade

@@ -38,12 +38,13 @@ impl App {
         key: Option<&IdempotencyKey>,
     ) -> Result<Account> {
         let creation = Creation { actor: &caller.actor, key };
-        let name = new.name.clone();
-        let _: Once<(), Name> = self.once(creation, self.add_account(creation, new)).await?;
-        self.account(caller, &name).await
+        match self.once(creation, self.add_account(creation, new)).await? {
+            Once::Created(account) => Ok(account),
+            Once::Before(name) => self.account(caller, &name).await,
+        }
     }
 
-    async fn add_account(&self, creation: Creation<'_>, new: NewAccount) -> Result<()> {
+    async fn add_account(&self, creation: Creation<'_>, new: NewAccount) -> Result<Account> {
         let now = store::now(&self.db).await?;
         let account = Account {
             name: new.name,
@@ -62,7 +63,7 @@ impl App {
         (store::accounts::insert(&mut *tx, &account, &sealed).await)
             .map_err(Error::on("accounts_pkey", Error::NameTaken("account")))?;
         store::events::record(&mut tx, event("created", creation.actor, &account)).await?;
-        Ok(tx.commit().await?)
+        commit(tx, &account.name).await
     }
 
     pub async fn account(&self, _: &Caller<may::Administer>, name: &Name) -> Result<Account> {
@@ -111,8 +112,7 @@ impl App {
         )
         .await?;
         store::jobs::wake_account(&mut tx, name).await?;
-        tx.commit().await?;
-        self.account(caller, name).await
+        commit(tx, name).await
     }
 
     pub async fn delete_account(
@@ -186,6 +186,13 @@ impl App {
         }
         unseen
     }
+}
+
+/// Reads the answer first, so that an error always means that nothing has changed.
+async fn commit(mut tx: sqlx::PgTransaction<'_>, name: &Name) -> Result<Account> {
+    let stored = store::accounts::find(&mut *tx, name).await?.ok_or(Error::NotFound("account"))?;
+    tx.commit().await?;
+    Ok(stored.account)
 }
 
 fn rejection(error: VendorError) -> Error {

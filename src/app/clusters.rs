@@ -18,7 +18,7 @@ use crate::{
     },
     planner,
     store::{self, jobs::Subject},
-    vendors::as_one_errand,
+    vendors::{Vendor, as_one_errand},
 };
 
 const MOST_LABELS: usize = 64;
@@ -62,7 +62,11 @@ impl App {
         }
     }
 
-    async fn add_cluster(&self, creation: Creation<'_>, new: NewCluster) -> Result<Cluster> {
+    pub(super) async fn add_cluster(
+        &self,
+        creation: Creation<'_>,
+        new: NewCluster,
+    ) -> Result<Cluster> {
         check_labels(&new.labels)?;
         let no_account =
             || Error::invalid("/account", format!("there is no account named {}", new.account));
@@ -203,7 +207,9 @@ impl App {
     }
 
     pub async fn versions(&self, caller: &Caller<may::Read>, name: &Name) -> Result<Versions> {
-        let survey = self.survey(&self.cluster(caller, name).await?, &Request::default()).await?;
+        let cluster = self.cluster(caller, name).await?;
+        let (vendor, _place) = self.vendor_for_request(&cluster.account).await?;
+        let survey = as_one_errand(self.survey(&*vendor, &cluster, &Request::default())).await?;
         let current = survey.observed.control_plane.version.clone();
         let is_newer = |version: &Version| current.as_ref().is_none_or(|current| version > current);
         let mut offered = survey.offers.control_plane.clone();
@@ -224,10 +230,13 @@ impl App {
         })
     }
 
-    pub(super) async fn survey(&self, cluster: &Cluster, request: &Request) -> Result<Survey> {
-        let (vendor, _place) = self.vendor_for_request(&cluster.account).await?;
-        let survey =
-            as_one_errand(vendor.survey(&cluster.vendor_ref, request)).await.map_err(unreadable)?;
+    pub(super) async fn survey(
+        &self,
+        vendor: &dyn Vendor,
+        cluster: &Cluster,
+        request: &Request,
+    ) -> Result<Survey> {
+        let survey = vendor.survey(&cluster.vendor_ref, request).await.map_err(unreadable)?;
         match survey.observed.identity == cluster.observed.identity {
             true => Ok(survey),
             false => Err(Error::ClusterReplaced),

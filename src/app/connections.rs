@@ -19,22 +19,43 @@ use crate::{
 /// A quarter of a replica's default limit, so that one account whose calls hang cannot fill it.
 const REQUESTS_AT_ONCE: usize = 128;
 
+/// Members that requests read at once in one account. More would only queue for its quota.
+const PLANNED_AT_ONCE: usize = 16;
+
+type Places = Mutex<HashMap<Name, Arc<Semaphore>>>;
+
+fn places_of(places: &Places, account: &Name, size: usize) -> Arc<Semaphore> {
+    let mut places = places.lock().unwrap_or_else(PoisonError::into_inner);
+    places.entry(account.clone()).or_insert_with(|| Arc::new(Semaphore::new(size))).clone()
+}
+
 /// By account, with the time of the account's last change.
 type Cache = HashMap<Name, (Time, Arc<dyn Vendor>)>;
 
 pub(super) struct Connections {
     pub connector: Connector,
     cache: Mutex<Cache>,
-    places: Mutex<HashMap<Name, Arc<Semaphore>>>,
+    places: Places,
+    places_to_plan: Places,
 }
 
 impl Connections {
     pub fn new(connector: Connector) -> Self {
-        Self { connector, cache: Mutex::default(), places: Mutex::default() }
+        Self {
+            connector,
+            cache: Mutex::default(),
+            places: Mutex::default(),
+            places_to_plan: Mutex::default(),
+        }
     }
 
     pub fn forget(&self, account: &Name) {
         self.cache().remove(account);
+    }
+
+    /// Apart from the places of other requests, so that many rollouts at once crowd out nobody.
+    pub async fn place_to_plan(&self, account: &Name) -> Option<OwnedSemaphorePermit> {
+        places_of(&self.places_to_plan, account, PLANNED_AT_ONCE).acquire_owned().await.ok()
     }
 
     fn kept(&self, account: &Name, updated_at: Time) -> Option<Arc<dyn Vendor>> {
@@ -75,11 +96,8 @@ impl App {
         account: &Name,
     ) -> Result<(Arc<dyn Vendor>, OwnedSemaphorePermit)> {
         let vendor = self.vendor_of(account).await?;
-        let mut places = self.connections.places.lock().unwrap_or_else(PoisonError::into_inner);
-        let places = places
-            .entry(account.clone())
-            .or_insert_with(|| Arc::new(Semaphore::new(REQUESTS_AT_ONCE)));
-        let place = places.clone().try_acquire_owned().map_err(|_| {
+        let places = places_of(&self.connections.places, account, REQUESTS_AT_ONCE);
+        let place = places.try_acquire_owned().map_err(|_| {
             let message = format!(
                 "{REQUESTS_AT_ONCE} requests are already waiting for this account's vendor"
             );

@@ -1,20 +1,26 @@
-//! Registering every cluster that an account can see.
+//! Registering every cluster that an account can see. What the account's quota does not allow within
+//! the request is left to a job.
 
 use std::{collections::HashSet, time::Duration};
 
-use futures_util::{StreamExt, stream};
-use tokio::time::{Instant, timeout_at};
+use futures_util::{StreamExt, TryFutureExt, future::try_join_all, stream};
+use tokio::time::Instant;
 
-use super::{App, Error, NewCluster, Result, clusters::check_labels};
+use super::{
+    App, Error, NewCluster, Result,
+    clusters::check_labels,
+    idempotency::Creation,
+    waiting::{through_throttling, until},
+};
 use crate::{
-    domain::{Caller, Labels, Name, may},
-    store,
-    vendors::Listed,
+    domain::{Actor, Caller, Cluster, Fault, Labels, Name, NewEvent, Time, VendorError, may},
+    store::{self, discoveries::Pending, jobs::Subject},
+    vendors::{Listed, as_background_work, as_one_errand},
 };
 
-/// Within the time that a request may take. What is left over is for the next call.
-const PATIENCE: Duration = Duration::from_secs(45);
 const AT_ONCE: usize = 8;
+/// After throttling, where the vendor has not said how long to wait.
+const PAUSE: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone)]
 pub struct Found {
@@ -29,6 +35,15 @@ pub struct Discovery {
     /// On record for this account, and no longer listed by the vendor.
     pub missing: Vec<Found>,
     pub failed: Vec<(Found, String)>,
+    /// Left to the account's job.
+    pub pending: Vec<Found>,
+}
+
+enum Registration {
+    Registered,
+    /// Under this name, through this account or another.
+    Known(Name),
+    Failed(String),
 }
 
 impl App {
@@ -38,10 +53,16 @@ impl App {
         account: &Name,
         labels: Labels,
         dry_run: bool,
+        deadline: Instant,
     ) -> Result<Discovery> {
         check_labels(&labels)?;
-        let deadline = Instant::now() + PATIENCE;
-        let mut listed = self.vendor_of(account).await?.list().await.map_err(Error::Vendor)?;
+        let vendor = self.vendor_of(account).await?;
+        let list = || as_one_errand(vendor.list()).map_err(Error::Vendor);
+        let mut listed = until(deadline, through_throttling(list)).await.ok_or_else(|| {
+            let message =
+                "The account's clusters could not be listed in the time that a request may take";
+            Error::Vendor(VendorError::new(Fault::Throttled, message))
+        })??;
         listed.sort_by(|a, b| a.vendor_ref.cmp(&b.vendor_ref));
         listed.dedup_by(|a, b| a.vendor_ref == b.vendor_ref);
         let on_record = store::clusters::references(&self.db, account).await?;
@@ -62,35 +83,97 @@ impl App {
             return Ok(Discovery { registered: new, ..discovery });
         }
 
-        let register = |found: Found| async {
-            let new = NewCluster {
-                name: found.name.clone(),
-                account: account.clone(),
-                vendor_ref: found.vendor_ref.clone(),
-                labels: labels.clone(),
-                desired_version: None,
-            };
-            if Instant::now() >= deadline {
-                return (found, None);
-            }
-            (found, timeout_at(deadline, self.register_cluster(caller, new, None)).await.ok())
+        let register = |Found { name, vendor_ref }| async {
+            let requested_by = caller.actor.clone();
+            let pending = Pending { name, vendor_ref, labels: labels.clone(), requested_by };
+            let outcome =
+                until(deadline, through_throttling(|| self.register_found(account, &pending)))
+                    .await;
+            (pending, outcome)
         };
-        let mut results = stream::iter(new).map(register).buffered(AT_ONCE);
-        while let Some((found, result)) = results.next().await {
-            match result {
-                Some(Ok(_)) => discovery.registered.push(found),
-                Some(Err(Error::AlreadyRegistered(name))) => {
-                    discovery.known.push(Found { name, ..found })
+        let (mut results, mut left) =
+            (stream::iter(new).map(register).buffered(AT_ONCE), Vec::new());
+        while let Some((pending, outcome)) = results.next().await {
+            let found =
+                Found { name: pending.name.clone(), vendor_ref: pending.vendor_ref.clone() };
+            match outcome.transpose()? {
+                Some(Registration::Registered) => discovery.registered.push(found),
+                Some(Registration::Known(name)) => discovery.known.push(Found { name, ..found }),
+                Some(Registration::Failed(why)) => discovery.failed.push((found, why)),
+                None => {
+                    discovery.pending.push(found);
+                    left.push(pending);
                 }
-                Some(Err(error @ Error::Database(_))) => return Err(error),
-                Some(Err(error)) => discovery.failed.push((found, error.to_string())),
-                None => discovery.failed.push((
-                    found,
-                    "The time for one request ran out. Discover again to go on.".into(),
-                )),
             }
         }
+
+        if !left.is_empty() {
+            let mut tx = self.db.begin().await?;
+            store::discoveries::insert(&mut tx, account, &left).await?;
+            let job = Subject::of_account(Subject::Discovery, account);
+            store::jobs::enqueue(&mut tx, job, account.as_str(), None).await?;
+            tx.commit().await?;
+        }
         Ok(discovery)
+    }
+
+    /// One pass of the account's job. Returns when the next is due, or `None` if nothing is left.
+    pub async fn register_pending(&self, account: &Name) -> Result<Option<Time>> {
+        let batch = store::discoveries::next(&self.db, account, AT_ONCE as i64).await?;
+        let pauses: Vec<_> = batch.iter().map(|it| self.register_or_pause(account, it)).collect();
+        match try_join_all(pauses).await?.into_iter().max() {
+            Some(pause) => Ok(Some(store::now(&self.db).await? + pause)),
+            None => Ok(None),
+        }
+    }
+
+    async fn register_or_pause(&self, account: &Name, pending: &Pending) -> Result<Duration> {
+        let outcome = match self.register_found(account, pending).await {
+            Err(error) if error.is_throttled() => return Ok(error.retry_after().unwrap_or(PAUSE)),
+            outcome => outcome?,
+        };
+        let mut tx = self.db.begin().await?;
+        if let Registration::Failed(why) = outcome {
+            let message = format!("{} could not be registered. {why}", pending.name);
+            let event = (NewEvent::new("account.discovery_failed", &Actor::system(), message))
+                .with("account", account)
+                .with("vendor_ref", &pending.vendor_ref);
+            store::events::record(&mut tx, event).await?;
+        }
+        store::discoveries::delete(&mut *tx, account, &pending.vendor_ref).await?;
+        tx.commit().await?;
+        Ok(Duration::ZERO)
+    }
+
+    /// The only errors are throttling and the database's.
+    async fn register_found(&self, account: &Name, pending: &Pending) -> Result<Registration> {
+        // The job and a repeated discovery can both be working through the same clusters.
+        let is_registered = async || {
+            let cluster = store::clusters::find(&self.db, &pending.name, None).await?;
+            let is_ours =
+                |it: Cluster| it.account == *account && it.vendor_ref == pending.vendor_ref;
+            Ok::<_, Error>(cluster.is_some_and(is_ours))
+        };
+        if is_registered().await? {
+            return Ok(Registration::Known(pending.name.clone()));
+        }
+        let new = NewCluster {
+            name: pending.name.clone(),
+            account: account.clone(),
+            vendor_ref: pending.vendor_ref.clone(),
+            labels: pending.labels.clone(),
+            desired_version: None,
+        };
+        let creation = Creation { actor: &pending.requested_by, key: None };
+        match as_background_work(as_one_errand(self.add_cluster(creation, new))).await {
+            Ok(_) => Ok(Registration::Registered),
+            Err(Error::AlreadyRegistered(name)) => Ok(Registration::Known(name)),
+            Err(Error::NameTaken(_)) if is_registered().await? => {
+                Ok(Registration::Known(pending.name.clone()))
+            }
+            Err(error) if error.is_throttled() || matches!(error, Error::Database(_)) => Err(error),
+            Err(error) => Ok(Registration::Failed(error.to_string())),
+        }
     }
 }
 

@@ -1,5 +1,7 @@
+use std::time::Duration;
+
 use crate::{
-    domain::{Blocker, Fault, Name, NotAllowed, UpgradeId, VendorError},
+    domain::{Blocker, Fault, Name, NotAllowed, PlanId, RolloutId, UpgradeId, VendorError},
     oidc, planner, store,
     vendors::BadAccount,
 };
@@ -41,10 +43,30 @@ pub enum Error {
         "Each next-minor request climbs one more minor, so a repeat of this one would climb again. Add plan_hash, an Idempotency-Key header or, unless only pools are to move, expect_version."
     )]
     GuardRequired,
-    #[error("The requester cannot approve or reject their own request. Ask someone else.")]
+    #[error(
+        "The requester cannot approve or reject their own request, and nor can anyone who asked for an earlier try, a retry or a waiver of it. Ask someone else."
+    )]
     OwnRequest,
-    #[error("Steering a rollout needs a token whose selector covers all of its members.")]
-    BeyondSelector,
+    #[error("{0} needs a token whose selector covers all of its members.")]
+    BeyondSelector(&'static str),
+    #[error(
+        "The plan is still being made. Wait for it at /v1/rollout-plans/{0}?wait=5m, then start it."
+    )]
+    PlanNotReady(PlanId),
+    #[error("The plan has expired. Make a new one.")]
+    PlanExpired,
+    #[error("The plan has already been started, as the rollout {0}.")]
+    PlanStarted(RolloutId),
+    #[error("Only whoever asked for a plan, or an admin, can delete it.")]
+    PlanOfAnother,
+    #[error(
+        "You already have {0} plans being made, which is the limit. Wait for one, or delete it."
+    )]
+    TooManyPlans(i64),
+    #[error(
+        "Only {planned} of {total} members could be read in the time that a request may take. POST the same body to /v1/rollout-plans, which plans in the background."
+    )]
+    PlanOutlastsRequest { planned: usize, total: usize },
     #[error("{}", .first.message)]
     Blocked { first: Blocker, all: Vec<Blocker> },
     #[error(transparent)]
@@ -70,6 +92,18 @@ impl Error {
     pub(super) fn invalid(pointer: &str, detail: impl ToString) -> Self {
         let (pointer, detail) = (pointer.to_owned(), detail.to_string());
         Self::Invalid { pointer, detail }
+    }
+
+    /// Whether a rate limit, the vendor's or our own, is all that is in the way.
+    pub(super) fn is_throttled(&self) -> bool {
+        matches!(self, Self::Vendor(cause) if cause.fault == Fault::Throttled)
+    }
+
+    pub(super) fn retry_after(&self) -> Option<Duration> {
+        match self {
+            Self::Vendor(cause) => cause.retry_after,
+            _ => None,
+        }
     }
 
     /// For input that is a part of a larger body.

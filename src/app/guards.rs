@@ -10,6 +10,7 @@ use crate::{
     },
     planner::Proposal,
     store,
+    vendors::Vendor,
 };
 
 const SLOTS_SHOWN: usize = 20;
@@ -38,6 +39,10 @@ impl Clearance {
         self.calendar.guards(&self.labels, &upgrade.terms)
     }
 
+    pub fn needs_approval(&self, upgrade: &Upgrade) -> bool {
+        self.guards(upgrade).needs_approval() || self.turn.is_some_and(Turn::lacks_approval)
+    }
+
     pub fn hold(&self, upgrade: &Upgrade, now: Time) -> Option<Hold> {
         upgrade.hold(&self.guards(upgrade), self.turn, now)
     }
@@ -47,18 +52,17 @@ impl App {
     /// Holds a proposal to the calendar and to its checks, so that it has every blocker at once.
     pub(super) async fn screen(
         &self,
+        vendor: &dyn Vendor,
         cluster: &Cluster,
         (proposal, survey): (&mut Proposal, &Survey),
         guards: &Guards<'_>,
         waived: &[CheckCode],
         now: Time,
     ) -> Result<()> {
-        let (vendor, _place) = self.vendor_for_request(&cluster.account).await?;
-        let checks = self
-            .run_checks(&*vendor, cluster, (&proposal.goal, &proposal.plan, survey), now)
-            .await?;
+        let checks =
+            self.run_checks(vendor, cluster, (&proposal.goal, &proposal.plan, survey), now).await?;
         guards.screen(&mut proposal.plan, &survey.observed, now);
-        proposal.plan.submit_to(checks, waived);
+        proposal.plan.submit_to(checks, waived, guards.require_checks());
         Ok(())
     }
 
@@ -77,14 +81,16 @@ impl App {
     }
 }
 
-/// A misspelt name would cost an approval, and then leave the urgent patch frozen.
-pub(super) fn ensure_freezes_exist(terms: &Terms, calendar: &Calendar) -> Result<()> {
-    let mut named = terms.overrides.iter().flat_map(|it| it.freezes.iter().enumerate());
-    match named.find(|(_, name)| calendar.freezes.iter().all(|(known, _)| known != *name)) {
-        Some((index, name)) => Err(Error::invalid(
-            &format!("/override/freezes/{index}"),
-            format!("there is no freeze named {name}"),
-        )),
-        None => Ok(()),
-    }
+/// Ties an override to the freezes that have its names now. A misspelt name is refused, since it
+/// would cost an approval, and then leave the urgent patch frozen.
+pub(super) fn bind_override(terms: &mut Terms, calendar: &Calendar) -> Result<()> {
+    let Some(overrides) = &mut terms.overrides else { return Ok(()) };
+    let bind = |(index, name): (usize, &Name)| {
+        calendar.freeze_named(name).cloned().ok_or_else(|| {
+            let detail = format!("there is no freeze named {name}");
+            Error::invalid(&format!("/override/freezes/{index}"), detail)
+        })
+    };
+    overrides.bound_to = overrides.freezes.iter().enumerate().map(bind).collect::<Result<_>>()?;
+    Ok(())
 }

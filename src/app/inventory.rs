@@ -24,9 +24,13 @@ pub(super) struct Reading {
 impl Reading {
     pub async fn take(vendor: &dyn Vendor, vendor_ref: &str) -> Result<Self, VendorError> {
         let observed = vendor.observe(vendor_ref).await?;
-        // Without the vendor's dates there are upstream's, so their call may fail.
+        // Without the vendor's dates there are upstream's, so their call may fail. Being
+        // throttled is only a reason to ask again.
         let support = match &observed.control_plane.version {
-            Some(version) => vendor.support(vendor_ref, version.minor()).await.ok().flatten(),
+            Some(version) => match vendor.support(vendor_ref, version.minor()).await {
+                Err(error) if error.fault == Fault::Throttled => return Err(error),
+                dates => dates.ok().flatten(),
+            },
             None => None,
         };
         Ok(Self { observed, support })

@@ -1,12 +1,15 @@
 //! Every paged read.
 
 use super::{
-    App, ClusterFilter, Error, EventFilter, Result, RolloutFilter, UpgradeFilter, rules::Matched,
+    App, ClusterFilter, Error, EventFilter, Result, RolloutFilter, UpgradeFilter,
+    rollouts::tallies,
+    rules::{Matched, hide_foreign_run},
 };
 use crate::{
     domain::{
-        Account, Caller, Cluster, Delivery, DeliveryState, Event, EventId, Member, MemberState,
-        Name, RolloutId, Rule, Tally, Token, Upgrade, UpgradeId, Webhook, may,
+        Account, Caller, Candidate, CheckCode, CheckStatus, Cluster, Delivery, DeliveryState,
+        Event, EventId, Member, MemberState, Name, PlanId, RolloutId, Rule, Tally, Token, Upgrade,
+        UpgradeId, Webhook, may,
     },
     store::{self, events::Visibility},
 };
@@ -15,6 +18,13 @@ use crate::{
 pub struct Paging<Cursor> {
     pub cursor: Option<Cursor>,
     pub limit: u16,
+}
+
+pub struct PlanMemberFilter {
+    pub stage: Option<Name>,
+    pub blocked: Option<bool>,
+    pub check: Option<CheckCode>,
+    pub check_status: Option<CheckStatus>,
 }
 
 pub struct Page<T> {
@@ -97,10 +107,10 @@ impl App {
         paging: Paging<RolloutId>,
     ) -> Result<Page<Tally>> {
         let within = caller.selector.as_ref();
+        let db = &mut *self.lists.acquire().await?;
         let rollouts =
-            store::rollouts::page(&self.lists, filter, within, paging.cursor, paging.rows())
-                .await?;
-        Ok(paging.page(self.tallies(rollouts, within).await?, |tally| &tally.rollout.id))
+            store::rollouts::page(&mut *db, filter, within, paging.cursor, paging.rows()).await?;
+        Ok(paging.page(tallies(db, rollouts, within).await?, |tally| &tally.rollout.id))
     }
 
     /// Each with the name of its stage.
@@ -127,16 +137,45 @@ impl App {
         Ok(paging.page(named.collect(), |(member, _)| &member.cluster))
     }
 
+    /// Each with the name of its stage.
+    pub async fn list_plan_members(
+        &self,
+        caller: &Caller<may::Read>,
+        id: PlanId,
+        PlanMemberFilter { stage, blocked, check, check_status }: PlanMemberFilter,
+        paging: Paging<Name>,
+    ) -> Result<Page<(Candidate, Name)>> {
+        let stages = self.stored_plan(caller, id).await?.order.stages;
+        let index = |name: Name| {
+            let index = stages.iter().position(|stage| stage.name == name);
+            index.ok_or_else(|| Error::invalid("/stage", "the plan has no stage of this name"))
+        };
+        let stage = stage.map(index).transpose()?;
+        let filter = store::plan_members::Filter { stage, blocked, check, check_status };
+        let (within, after) = (caller.selector.as_ref(), paging.cursor.as_ref());
+        let members =
+            store::plan_members::page(&self.lists, id, &filter, within, after, Some(paging.rows()))
+                .await?;
+        let named = members.into_iter().map(|it| {
+            let stage = stages[it.stage].name.clone();
+            (it, stage)
+        });
+        Ok(paging.page(named.collect(), |(member, _)| &member.cluster.name))
+    }
+
     pub async fn list_rules<R: Rule>(
         &self,
         caller: &Caller<may::Read>,
         paging: Paging<Name>,
     ) -> Result<Page<Matched<R>>> {
-        let rules =
-            store::rules::page::<R>(&self.db, paging.cursor.as_ref(), paging.rows()).await?;
+        let db = &mut *self.lists.acquire().await?;
+        let mut rules =
+            store::rules::page::<R>(&mut *db, paging.cursor.as_ref(), paging.rows()).await?;
+        for saved in &mut rules {
+            hide_foreign_run(db, caller, &mut saved.rule).await?;
+        }
         let selectors: Vec<_> = rules.iter().map(|saved| saved.rule.selector()).collect();
-        let counts =
-            store::inventory::matching(&self.lists, &selectors, caller.selector.as_ref()).await?;
+        let counts = store::inventory::matching(db, &selectors, caller.selector.as_ref()).await?;
         Ok(paging.page(rules.into_iter().zip(counts).collect(), |(saved, _)| &saved.name))
     }
 

@@ -4,7 +4,7 @@ use sqlx::PgConnection;
 
 use super::{
     App, Error, Result,
-    rollouts::{Accepted, Origin, Purpose},
+    rollouts::Accepted,
     rules::{self, Matched},
 };
 use crate::{
@@ -30,7 +30,9 @@ impl App {
         if policy.tick_after(now).is_none() {
             return Err(Error::invalid("/schedule", "this names no time that will ever come"));
         }
-        self.choose_members(&policy.rollout, None).await.map_err(|it| it.under("/rollout"))?;
+        self.choose_members(policy.rollout.clone(), None)
+            .await
+            .map_err(|it| it.under("/rollout"))?;
 
         let mut tx = self.db.begin().await?;
         let old = rules::lock(&mut tx, name, revision).await?;
@@ -38,11 +40,12 @@ impl App {
         policy.succeed(old, now);
         let saved = rules::save(&mut tx, name, &policy, replaces, &caller.actor).await?;
         store::jobs::enqueue(&mut tx, Subject::Policy(saved.id), LANE, None).await?;
+        let matched = rules::with_matches(&mut tx, caller, saved).await?;
         tx.commit().await?;
-        self.with_matches(caller, saved).await
+        Ok(matched)
     }
 
-    /// Reads the vendors, and stores nothing.
+    /// Chooses the members, and stores nothing. The rollout will wait while the workers plan them.
     pub async fn draft_run(&self, policy: &Saved<Policy>) -> Result<Draft> {
         let order = policy.rule.rollout.clone();
         if let Some(live) =
@@ -53,9 +56,12 @@ impl App {
                 live.name, live.id
             ))));
         }
-        let origin = Origin { actor: &policy.updated_by, policy: Some(&policy.name) };
-        match self.draft_rollout(order, None, Purpose::Start).await {
-            Ok(plan) => Ok(Draft(Ok(Accepted::of(plan, origin, store::now(&self.db).await?)))),
+        match self.choose_members(order, None).await {
+            Ok(roster) => {
+                let mut accepted = Accepted::of(self.new_plan(roster, &policy.updated_by).await?);
+                accepted.rollout.policy = Some(policy.name.clone());
+                Ok(Draft(Ok(accepted)))
+            }
             Err(Error::Invalid { pointer, detail }) => {
                 Ok(Draft(Err(format!("/rollout{pointer}: {detail}"))))
             }
@@ -80,7 +86,10 @@ impl Draft {
             return Ok(Some(now));
         };
         let rollout = match self.0 {
-            Ok(accepted) => Ok(accepted.store(tx).await?),
+            Ok(mut accepted) => {
+                accepted.store(tx).await?;
+                Ok(accepted.rollout.id)
+            }
             Err(why) => {
                 let message = format!("The policy {} started no rollout. {why}", policy.name);
                 let event = NewEvent::new("policy.skipped", &Actor::system(), message);

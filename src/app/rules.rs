@@ -4,7 +4,7 @@ use sqlx::PgConnection;
 
 use super::{App, Error, Result, ensure_revision};
 use crate::{
-    domain::{Actor, Caller, Name, NewEvent, Rule, Saved, may},
+    domain::{Actor, Caller, Name, NewEvent, Rule, Run, Saved, may},
     store,
 };
 
@@ -26,9 +26,10 @@ impl App {
         let saved = save(&mut tx, name, &rule, old.is_some(), &caller.actor).await?;
         store::jobs::wake_held(&mut tx, None).await?;
         let now = store::now(&mut *tx).await?;
+        let matched = with_matches(&mut tx, caller, saved).await?;
         tx.commit().await?;
         self.let_writes_leave(now).await;
-        self.with_matches(caller, saved).await
+        Ok(matched)
     }
 
     pub async fn rule<R: Rule>(
@@ -37,7 +38,7 @@ impl App {
         name: &Name,
     ) -> Result<Matched<R>> {
         let saved = store::rules::find(&self.db, name).await?.ok_or(Error::NotFound(R::KIND))?;
-        self.with_matches(caller, saved).await
+        with_matches(&mut *self.db.acquire().await?, caller, saved).await
     }
 
     pub async fn delete_rule<R: Rule>(
@@ -59,17 +60,35 @@ impl App {
         self.let_writes_leave(now).await;
         Ok(())
     }
+}
 
-    pub(super) async fn with_matches<R: Rule, P>(
-        &self,
-        caller: &Caller<P>,
-        saved: Saved<R>,
-    ) -> Result<Matched<R>> {
-        let selectors = [saved.rule.selector()];
-        let counts =
-            store::inventory::matching(&self.db, &selectors, caller.selector.as_ref()).await?;
-        Ok((saved, counts.into_iter().sum()))
+pub(super) async fn with_matches<R: Rule, P>(
+    db: &mut PgConnection,
+    caller: &Caller<P>,
+    mut saved: Saved<R>,
+) -> Result<Matched<R>> {
+    hide_foreign_run(db, caller, &mut saved.rule).await?;
+    let selectors = [saved.rule.selector()];
+    let counts = store::inventory::matching(db, &selectors, caller.selector.as_ref()).await?;
+    Ok((saved, counts.into_iter().sum()))
+}
+
+/// A caller with a selector sees a policy's last run only if it can see that run's rollout.
+pub(super) async fn hide_foreign_run<P>(
+    db: &mut PgConnection,
+    caller: &Caller<P>,
+    rule: &mut impl Rule,
+) -> sqlx::Result<()> {
+    let (Some(within), Some(last_run)) = (&caller.selector, rule.last_run()) else {
+        return Ok(());
+    };
+    if let Some(Run { rollout: Ok(id), .. }) = last_run
+        && store::rollouts::find(db, *id, Some(within)).await?.is_some()
+    {
+        return Ok(());
     }
+    *last_run = None;
+    Ok(())
 }
 
 /// The rule that a `PUT` replaces, which has to be there if `If-Match` names a revision.

@@ -4,8 +4,8 @@
 use super::{App, Clearance, Error, Result, record::record_upgrade};
 use crate::{
     domain::{
-        Actor, Caller, CheckCode, NewEvent, Reason, Resolution, Signature, StepState, Time,
-        Upgrade, UpgradeId, Verdict, may,
+        Actor, Caller, NewEvent, Reason, Resolution, Signature, StepState, Time, Upgrade,
+        UpgradeId, Verdict, may,
     },
     store::{self, jobs::Subject},
 };
@@ -22,11 +22,11 @@ impl Decision {
     pub(super) fn signed(
         self,
         actor: &Actor,
-        requester: &Actor,
+        requesters: &[Actor],
         plan_hash: &str,
         at: Time,
     ) -> Result<Verdict> {
-        if actor == requester {
+        if requesters.contains(actor) {
             return Err(Error::OwnRequest);
         }
         Error::if_stale(self.plan_hash.as_deref(), plan_hash)?;
@@ -44,7 +44,6 @@ pub enum Steering {
     Resume(Option<Reason>),
     Cancel(Option<Reason>),
     Resolve(Resolution, Reason),
-    Waive(Vec<CheckCode>, Reason),
 }
 
 impl Steering {
@@ -60,12 +59,10 @@ impl Steering {
             Self::Resolve(_, reason) => {
                 ("upgrade.resolved", "A person chose what to do", Some(reason))
             }
-            Self::Waive(_, reason) => ("upgrade.waived", "A person waived checks", Some(reason)),
         };
         let event = NewEvent::new(kind, actor, message).with("reason", reason);
         match self {
             Self::Resolve(action, _) => event.with("action", action),
-            Self::Waive(checks, _) => event.with("checks", checks),
             _ => event,
         }
     }
@@ -89,11 +86,6 @@ impl App {
             Steering::Resume(_) => upgrade.resume()?,
             Steering::Cancel(_) => upgrade.cancel(now)?,
             Steering::Resolve(action, reason) => upgrade.resolve(*action, reason, now)?,
-            Steering::Waive(checks, reason) => {
-                upgrade.ensure_going_on()?;
-                let reason = Some(reason.clone());
-                upgrade.waive(checks, &Signature { by: caller.actor.clone(), at: now, reason });
-            }
         }
         if upgrade == before {
             return Ok(upgrade);
@@ -134,10 +126,10 @@ impl App {
             format!("The upgrade was {verb}"),
         )
         .with("reason", &decision.reason);
-        let verdict =
-            decision.signed(&caller.actor, &before.requested_by, &before.plan_hash, now)?;
+        let requesters = store::upgrades::requesters(&mut *tx, id).await?;
+        let verdict = decision.signed(&caller.actor, &requesters, &before.plan_hash, now)?;
         let mut upgrade = before.clone();
-        upgrade.decide(verdict, &clearance.guards(&before))?;
+        upgrade.decide(verdict, clearance.needs_approval(&before))?;
         if upgrade != before {
             store::events::record(&mut tx, event.on_upgrade(&upgrade)).await?;
             store::jobs::wake(&mut tx, Subject::Upgrade(id)).await?;

@@ -22,6 +22,17 @@ pub struct IssuedToken {
 }
 
 impl IssuedToken {
+    /// Reads the token first, since an error after the commit would lose its only copy of the secret.
+    async fn commit(
+        mut tx: sqlx::PgTransaction<'_>,
+        name: &Name,
+        secret: SecretString,
+    ) -> Result<Self> {
+        let token = store::tokens::find(&mut *tx, name).await?.ok_or(Error::NotFound("token"))?;
+        tx.commit().await?;
+        Ok(Self { token, secret: Some(secret) })
+    }
+
     pub fn generate_secret() -> SecretString {
         format!("krt_{}", hex::encode(random_bytes())).into()
     }
@@ -66,8 +77,7 @@ impl App {
                 .map_err(Error::on("tokens_pkey", Error::NameTaken("token")))?;
             let event = event("created", caller, &new.name).with("roles", &new.roles);
             store::events::record(&mut tx, event.with("selector", &new.selector)).await?;
-            tx.commit().await?;
-            Ok(secret)
+            IssuedToken::commit(tx, &new.name, secret).await
         };
         self.issued(caller, &new.name, self.once(creation, create).await?).await
     }
@@ -89,8 +99,7 @@ impl App {
             let mut tx = self.begin_creating(creation, name.as_str()).await?;
             store::tokens::rotate(&mut *tx, name, &hash(&secret), expires_at).await?;
             store::events::record(&mut tx, event("rotated", caller, name)).await?;
-            tx.commit().await?;
-            Ok(secret)
+            IssuedToken::commit(tx, name, secret).await
         };
         self.issued(caller, name, self.once(creation, rotate).await?).await
     }
@@ -113,14 +122,14 @@ impl App {
         &self,
         caller: &Caller<may::Administer>,
         name: &Name,
-        once: Once<SecretString, Name>,
+        once: Once<IssuedToken, Name>,
     ) -> Result<IssuedToken> {
-        let token = self.token(caller, name).await?;
-        let secret = match once {
-            Once::Created(secret) => Some(secret),
-            Once::Before(_) => None,
-        };
-        Ok(IssuedToken { token, secret })
+        match once {
+            Once::Created(issued) => Ok(issued),
+            Once::Before(_) => {
+                Ok(IssuedToken { token: self.token(caller, name).await?, secret: None })
+            }
+        }
     }
 
     async fn ensure_future(&self, expires_at: Option<Time>) -> Result<()> {

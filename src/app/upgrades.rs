@@ -7,18 +7,19 @@ use uuid::Uuid;
 use super::{
     App, Error, IdempotencyKey, Result,
     clusters::{ensure_idle, lock},
-    guards::ensure_freezes_exist,
+    guards::bind_override,
     idempotency::{Creation, Once},
     record::{Seen, record_new_upgrade, record_observation},
     rollouts::Rejoining,
 };
 use crate::{
     domain::{
-        Caller, CheckCode, Cluster, Goal, Name, Observation, Reason, Request, Selector, Target,
-        Terms, Time, Upgrade, UpgradeId, may,
+        Actor, Blocker, Caller, CheckCode, Cluster, Goal, Name, Observation, Reason, Request,
+        RolloutId, Selector, Signature, Target, Terms, Time, Upgrade, UpgradeId, Waiver, may,
     },
     planner::{self, Expectations, Facts, Proposal},
     store,
+    vendors::as_one_errand,
 };
 
 pub struct UpgradeOrder {
@@ -33,7 +34,41 @@ enum Wish {
     RestOf(Goal),
 }
 
-/// What an upgrade is created with, apart from its plan.
+/// The one way in which an upgrade is made, for a person or for a rollout.
+pub(super) struct NewUpgrade<'a> {
+    /// With the hash of its target and steps alone.
+    pub proposal: Proposal,
+    pub requested_by: &'a Actor,
+    pub terms: Terms,
+    /// Signed by the requester, with the request's reason.
+    pub waive: &'a [CheckCode],
+    /// From an earlier try, or given for one member. They keep their own signatures.
+    pub earlier_waivers: Vec<Waiver>,
+    pub retry_of: Option<UpgradeId>,
+    pub rollout: Option<RolloutId>,
+}
+
+impl NewUpgrade<'_> {
+    pub fn on(self, cluster: &Cluster, now: Time) -> Upgrade {
+        let (Proposal { goal, plan, hash }, actor) = (self.proposal, self.requested_by.clone());
+        let signature = Signature { by: actor.clone(), at: now, reason: self.terms.reason.clone() };
+        let mut upgrade = Upgrade {
+            warnings: plan.warnings,
+            checks: plan.checks,
+            waivers: self.earlier_waivers,
+            terms: self.terms,
+            retry_of: self.retry_of,
+            rollout: self.rollout,
+            ..Upgrade::new(UpgradeId(Uuid::now_v7()), cluster, goal, (plan.steps, hash), actor, now)
+        };
+        upgrade.waive(Waiver::of_each(self.waive, &signature));
+        upgrade.plan_hash =
+            planner::hash_with_terms(&upgrade.plan_hash, &upgrade.terms, &upgrade.waived());
+        upgrade
+    }
+}
+
+/// What an upgrade is asked for with, apart from its goal.
 struct Particulars<'a> {
     creation: Creation<'a>,
     terms: Terms,
@@ -51,9 +86,11 @@ impl App {
         order: UpgradeOrder,
     ) -> Result<Proposal> {
         let cluster = self.cluster(caller, cluster).await?;
-        let (wish, now) =
-            (Wish::New(order.request, order.expectations), store::now(&self.db).await?);
-        Ok(self.propose(&cluster, wish, (&order.terms, &order.waive), now).await?.0)
+        let UpgradeOrder { request, expectations, mut terms, waive } = order;
+        let (wish, now) = (Wish::New(request, expectations), store::now(&self.db).await?);
+        let (mut proposal, _) = self.propose(&cluster, wish, (&mut terms, &waive), now).await?;
+        proposal.hash = planner::hash_with_terms(&proposal.hash, &terms, &waive);
+        Ok(proposal)
     }
 
     pub async fn start_upgrade(
@@ -122,25 +159,37 @@ impl App {
         &self,
         cluster: &Cluster,
         wish: Wish,
-        (terms, waived): (&Terms, &[CheckCode]),
+        (terms, waived): (&mut Terms, &[CheckCode]),
         now: Time,
     ) -> Result<(Proposal, Observation)> {
         let calendar = store::rules::calendar(&self.db).await?;
         if matches!(wish, Wish::New(..)) {
-            ensure_freezes_exist(terms, &calendar)?;
+            bind_override(terms, &calendar)?;
         }
-        let (Wish::New(request, _) | Wish::RestOf(Goal { request, .. })) = &wish;
-        let survey = self.survey(cluster, request).await?;
-        let history =
-            store::intents::history(&self.db, &cluster.vendor, &survey.observed.identity).await?;
-        let facts = Facts { survey: &survey, history: &history, done: &[] };
-        let mut proposal = match wish {
-            Wish::New(request, expectations) => planner::propose(request, &expectations, facts),
-            Wish::RestOf(goal) => planner::propose_again(goal, facts),
-        };
-        let guards = calendar.guards(&cluster.all_labels(), terms);
-        self.screen(cluster, (&mut proposal, &survey), &guards, waived, now).await?;
-        Ok((proposal, survey.observed))
+        let (terms, (vendor, _place)) = (&*terms, self.vendor_for_request(&cluster.account).await?);
+        as_one_errand(async {
+            let (Wish::New(request, _) | Wish::RestOf(Goal { request, .. })) = &wish;
+            let survey = self.survey(&*vendor, cluster, request).await?;
+            let history =
+                store::intents::history(&self.db, &cluster.vendor, &survey.observed.identity)
+                    .await?;
+            let facts = Facts { survey: &survey, history: &history, done: &[] };
+            let mut proposal = match wish {
+                Wish::New(request, mut expectations) => {
+                    let reviewed = expectations.plan_hash.take();
+                    let mut proposal = planner::propose(request, &expectations, facts);
+                    let stale =
+                        reviewed.and_then(|it| stale_plan(&it, &proposal.hash, terms, waived));
+                    proposal.plan.blockers.extend(stale);
+                    proposal
+                }
+                Wish::RestOf(goal) => planner::propose_again(goal, facts),
+            };
+            let guards = calendar.guards(&cluster.all_labels(), terms);
+            self.screen(&*vendor, cluster, (&mut proposal, &survey), &guards, waived, now).await?;
+            Ok((proposal, survey.observed))
+        })
+        .await
     }
 
     async fn accept_once(
@@ -163,20 +212,33 @@ impl App {
     async fn accept(
         &self,
         cluster: &Cluster,
-        particulars: Particulars<'_>,
+        mut particulars: Particulars<'_>,
         wish: Wish,
     ) -> Result<Upgrade> {
         ensure_idle(cluster)?;
         let surveyed_at = store::now(&self.db).await?;
         let (proposal, observed) = self
-            .propose(cluster, wish, (&particulars.terms, &particulars.waive), surveyed_at)
+            .propose(cluster, wish, (&mut particulars.terms, &particulars.waive), surveyed_at)
             .await?;
         if let Some(first) = proposal.plan.blockers.first().cloned() {
             return Err(Error::Blocked { first, all: proposal.plan.blockers });
         }
 
-        let Particulars { creation, retry_of, within, .. } = particulars;
-        let mut upgrade = new_upgrade(cluster, proposal, particulars, surveyed_at);
+        let Particulars { creation, terms, waive, retry_of, within } = particulars;
+        let has_arrived = proposal.plan.has_arrived();
+        let new = NewUpgrade {
+            proposal,
+            requested_by: creation.actor,
+            terms,
+            waive: &waive,
+            earlier_waivers: retry_of.map(|old| old.waivers.clone()).unwrap_or_default(),
+            retry_of: retry_of.map(|old| old.id),
+            rollout: None,
+        };
+        let mut upgrade = new.on(cluster, surveyed_at);
+        if has_arrived {
+            upgrade.succeed(surveyed_at);
+        }
         let mut tx = self.begin_creating(creation, &upgrade.id.to_string()).await?;
         let rejoining = Rejoining::lock(&mut tx, retry_of, within).await?;
         upgrade.rollout = rejoining.as_ref().map(Rejoining::rollout);
@@ -209,25 +271,9 @@ pub(super) fn ensure_guarded(
     }
 }
 
-fn new_upgrade(
-    cluster: &Cluster,
-    proposal: Proposal,
-    particulars: Particulars,
-    now: Time,
-) -> Upgrade {
-    let has_arrived = proposal.plan.has_arrived();
-    let (id, actor) = (UpgradeId(Uuid::now_v7()), particulars.creation.actor.clone());
-    let mut upgrade = Upgrade {
-        warnings: proposal.plan.warnings,
-        checks: proposal.plan.checks,
-        waivers: particulars.retry_of.map(|old| old.waivers.clone()).unwrap_or_default(),
-        terms: particulars.terms,
-        retry_of: particulars.retry_of.map(|old| old.id),
-        ..Upgrade::new(id, cluster, proposal.goal, (proposal.plan.steps, proposal.hash), actor, now)
-    };
-    upgrade.waive_as_requested(&particulars.waive);
-    if has_arrived {
-        upgrade.succeed(now);
-    }
-    upgrade
+/// A requester often adds a waiver or an override after reading a plan that had none, so the hash
+/// of the target and steps alone is good too. An approver's hash always has to cover the terms.
+fn stale_plan(reviewed: &str, hash: &str, terms: &Terms, waived: &[CheckCode]) -> Option<Blocker> {
+    planner::stale_plan(reviewed, hash)?;
+    planner::stale_plan(reviewed, &planner::hash_with_terms(hash, terms, waived))
 }

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use backon::{ConstantBuilder, Retryable};
 use tokio::time::{Instant, sleep, timeout_at};
 use uuid::Uuid;
 
-use super::{App, Result};
+use super::{App, Error, Result};
 use crate::{domain::Time, store};
 
 /// How often a waiting reader looks again, in case a notification was lost.
@@ -40,4 +41,24 @@ impl App {
             sleep(Duration::from_millis(10)).await;
         }
     }
+}
+
+/// Tries again for as long as a rate limit is all that is in the way.
+pub(super) async fn through_throttling<T, F: Future<Output = Result<T>>>(
+    work: impl FnMut() -> F,
+) -> Result<T> {
+    work.retry(ConstantBuilder::new().with_jitter().without_max_times())
+        .when(Error::is_throttled)
+        .adjust(|error, delay| {
+            delay.map(|delay| error.retry_after().unwrap_or_default().max(delay))
+        })
+        .await
+}
+
+/// `None` if `deadline` comes first. Once it has passed, `work` is not even begun.
+pub(super) async fn until<T>(deadline: Instant, work: impl Future<Output = T>) -> Option<T> {
+    if Instant::now() >= deadline {
+        return None;
+    }
+    timeout_at(deadline, work).await.ok()
 }

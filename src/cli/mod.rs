@@ -7,6 +7,7 @@ mod demo;
 mod documents;
 mod exit;
 mod follow;
+mod outages;
 mod output;
 mod remote;
 mod service;

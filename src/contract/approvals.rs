@@ -9,7 +9,8 @@ use crate::domain::{self, Actor, Name, Reason};
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Override {
-    /// The freezes to pass, by name. Any other still holds.
+    /// The freezes to pass, by name. Any other still holds, as does one of these that is later made
+    /// again or given another reason.
     #[serde(default)]
     #[schema(value_type = Vec<String>)]
     pub freezes: Vec<Name>,
@@ -63,7 +64,7 @@ impl From<domain::Signature> for Signature {
 }
 
 impl From<domain::Override> for Override {
-    fn from(domain::Override { freezes, windows }: domain::Override) -> Self {
+    fn from(domain::Override { freezes, windows, .. }: domain::Override) -> Self {
         Self { freezes, windows }
     }
 }

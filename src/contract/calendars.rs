@@ -153,11 +153,14 @@ impl From<(Saved<domain::Freeze>, i64)> for Freeze {
 pub struct PutProtection {
     #[schema(value_type = String)]
     pub selector: Selector,
+    /// Whether a check that is `unknown` blocks these clusters' upgrades like one that fails.
+    #[serde(default)]
+    pub require_checks: bool,
 }
 
 impl PutProtection {
     pub fn into_rule(self, _: &Name) -> Result<domain::Protection, FieldError> {
-        Ok(domain::Protection { selector: self.selector })
+        Ok(domain::Protection { selector: self.selector, require_checks: self.require_checks })
     }
 }
 
@@ -166,12 +169,18 @@ pub struct Protection {
     #[serde(flatten)]
     pub record: RuleRecord,
     pub selector: String,
+    #[serde(default)]
+    pub require_checks: bool,
 }
 
 impl From<(Saved<domain::Protection>, i64)> for Protection {
     fn from(matched: (Saved<domain::Protection>, i64)) -> Self {
         let (record, protection) = RuleRecord::split(matched);
-        Self { record, selector: protection.selector.to_string() }
+        Self {
+            record,
+            selector: protection.selector.to_string(),
+            require_checks: protection.require_checks,
+        }
     }
 }
 

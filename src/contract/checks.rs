@@ -10,7 +10,7 @@ use crate::domain::{self, CheckCode, CheckStatus, Reason};
 pub struct Check {
     /// Such as `disruption_budgets`. More may come.
     pub code: String,
-    /// Only `fail` blocks, unless it is waived.
+    /// `fail` blocks unless it is waived, and with `require_checks` so does `unknown`.
     pub status: CheckStatus,
     /// What was found and what to do about it, or why nothing could be seen.
     pub message: String,
@@ -41,6 +41,15 @@ pub struct WaiveChecks {
     pub checks: Vec<CheckCode>,
     #[schema(value_type = String)]
     pub reason: Reason,
+}
+
+impl WaiveChecks {
+    pub fn ensure_valid(&self) -> Result<(), FieldError> {
+        if self.checks.is_empty() {
+            return Err(FieldError::at("/checks", "name at least one check"));
+        }
+        ensure_waivable(&self.checks, "/checks")
+    }
 }
 
 pub fn ensure_waivable(checks: &[CheckCode], pointer: &str) -> Result<(), FieldError> {

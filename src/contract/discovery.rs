@@ -17,7 +17,7 @@ pub struct DiscoverClusters {
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[schema(example = json!({
-    "registered": [{"name": "gcp.shop", "vendor_ref": "europe-west1/shop"}], "known": [], "missing": [], "failed": []
+    "registered": [{"name": "gcp.shop", "vendor_ref": "europe-west1/shop"}], "known": [], "missing": [], "failed": [], "pending": []
 }))]
 pub struct Discovery {
     pub registered: Vec<Discovered>,
@@ -26,6 +26,10 @@ pub struct Discovery {
     /// Registered through this account, and no longer listed by the vendor. Their records stay.
     pub missing: Vec<Discovered>,
     pub failed: Vec<Discovered>,
+    /// The account's quota did not allow reading these within the request. They are being registered
+    /// in the background, under these names.
+    #[serde(default)]
+    pub pending: Vec<Discovered>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

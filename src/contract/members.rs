@@ -1,10 +1,10 @@
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    Finding, Rollout, Signature, Step, Upgrade, UpgradeError, VersionTarget, Wait, as_text,
+    Finding, Rollout, Signature, Step, Upgrade, UpgradeError, VersionTarget, Wait, Waiver, as_text,
 };
 use crate::domain::{self, MemberState, Name};
 
@@ -29,6 +29,9 @@ pub struct Member {
     pub wait: Option<Wait>,
     pub error: Option<UpgradeError>,
     pub skipped: Option<Signature>,
+    /// Those given for this member. They hold for every try.
+    #[serde(default)]
+    pub waivers: Vec<Waiver>,
 }
 
 impl From<(domain::Member, Name)> for Member {
@@ -47,6 +50,7 @@ impl From<(domain::Member, Name)> for Member {
             wait: member.wait.map(Wait::from),
             error: member.error.map(UpgradeError::from),
             skipped: member.skipped.map(Signature::from),
+            waivers: member.plan.waivers.into_iter().map(Waiver::from).collect(),
         }
     }
 }
@@ -67,7 +71,9 @@ pub struct MemberReport {
     pub before: RunningVersions,
     /// When its last upgrade ended, or it was found at its target. Null until then.
     pub after: Option<RunningVersions>,
-    /// Every try, oldest first, with the vendor's operation ids, its waivers and any approval of its own.
+    /// Every try, oldest first, with the vendor's operation ids, its waivers and any approval of its
+    /// own. An upgrade of this cluster from outside the rollout is here too, if it was live at the
+    /// same time; its `rollout` tells it apart.
     pub upgrades: Vec<Upgrade>,
 }
 
@@ -87,23 +93,13 @@ impl From<&domain::Observation> for RunningVersions {
     }
 }
 
-impl From<(domain::Tally, Vec<domain::Member>, Vec<domain::Upgrade>)> for RolloutReport {
-    fn from(
-        (tally, members, upgrades): (domain::Tally, Vec<domain::Member>, Vec<domain::Upgrade>),
-    ) -> Self {
-        let mut tries: HashMap<_, Vec<Upgrade>> = HashMap::new();
-        for upgrade in upgrades {
-            tries.entry(upgrade.cluster_id.0).or_default().push(upgrade.into());
+impl MemberReport {
+    pub fn new(member: domain::Member, stage: Name, upgrades: Vec<domain::Upgrade>) -> Self {
+        Self {
+            before: (&member.before).into(),
+            after: member.after.as_ref().map(RunningVersions::from),
+            upgrades: upgrades.into_iter().map(Upgrade::from).collect(),
+            member: (member, stage).into(),
         }
-        let report = |member: domain::Member| {
-            let stage = tally.rollout.stages[member.stage].stage.name.clone();
-            MemberReport {
-                before: (&member.before).into(),
-                after: member.after.as_ref().map(RunningVersions::from),
-                upgrades: tries.remove(&member.cluster_id.0).unwrap_or_default(),
-                member: (member, stage).into(),
-            }
-        };
-        Self { members: members.into_iter().map(report).collect(), rollout: tally.into() }
     }
 }

@@ -41,6 +41,10 @@ pub struct UpgradeRequest {
     #[serde(default)]
     #[schema(value_type = Vec<String>)]
     pub waive: Vec<CheckCode>,
+    /// Whether a check that is `unknown` blocks like one that fails. It can then be waived.
+    // Left out unless set, since the command line of 0.1.0 refuses a field that it does not know here.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub require_checks: bool,
     pub r#override: Option<Override>,
 }
 
@@ -57,14 +61,17 @@ impl UpgradeRequest {
             Some(_) if self.reason.is_none() => {
                 return Err(FieldError::at("/reason", "an override needs a reason"));
             }
-            given => {
-                given.map(|Override { freezes, windows }| domain::Override { freezes, windows })
-            }
+            given => given.map(|Override { freezes, windows }| domain::Override {
+                freezes,
+                windows,
+                bound_to: Vec::new(),
+            }),
         };
         Ok(domain::Terms {
             not_before: self.not_before.map(|it| it.0),
             reason: self.reason.clone(),
             overrides,
+            require_checks: self.require_checks,
         })
     }
 
@@ -125,7 +132,8 @@ impl UpgradeRequest {
     "checks": [{"code": "nodes_ready", "status": "pass", "message": "Every node is ready: 6."}]
 }))]
 pub struct Plan {
-    /// Covers the target and the steps. Send it as `plan_hash` to start exactly this plan.
+    /// Covers the target, the steps, and any override, waiver or `require_checks`. Send it as
+    /// `plan_hash` to start exactly this plan.
     pub hash: String,
     /// Null when no version was asked for.
     pub target: Option<VersionTarget>,
@@ -187,6 +195,7 @@ impl From<domain::MemberOrder> for UpgradeRequest {
             not_before: terms.not_before.map(Timestamp),
             reason: terms.reason,
             waive,
+            require_checks: terms.require_checks,
             r#override: terms.overrides.map(Override::from),
         }
     }

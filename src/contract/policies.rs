@@ -50,6 +50,7 @@ pub struct Policy {
     pub rollout: RolloutRequest,
     /// Null if the schedule has no time left.
     pub next_run: Option<DateTime<Utc>>,
+    /// For a token with a selector, null unless it can see that run's rollout.
     pub last_run: Option<PolicyRun>,
 }
 

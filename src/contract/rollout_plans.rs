@@ -1,15 +1,19 @@
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, NaiveDate, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Check, Finding, Step, VersionTarget, values::Span};
-use crate::domain::{self, Phase};
+use super::{Check, Finding, RolloutRequest, Step, VersionTarget, as_text, values::Span};
+use crate::domain::{self, Actor, Name};
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct RolloutPlan {
     /// Covers the stages, any override or waiver, and each member's target and steps. Send it as `plan_hash`
     /// to start exactly this plan.
     pub hash: String,
+    #[serde(default)]
+    pub counts: PlanCounts,
     pub stages: Vec<PlannedStage>,
     /// By name.
     pub members: Vec<PlannedMember>,
@@ -19,6 +23,51 @@ pub struct RolloutPlan {
     pub forecast: Forecast,
 }
 
+/// A rollout's plan, which is made in the background and kept. Its members are a list of their own.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[schema(example = json!({
+    "id": "rpl_0199c82cc0007c3ab1f04c5d6e7f8a90", "ready": false, "planned": 48, "total": 120, "wait": null,
+    "hash": null, "counts": null, "stages": [], "unmatched": [], "warnings": [], "forecast": null,
+    "request": {"name": "q1", "selector": "team=shop", "upgrade": {"version": "1.34"}},
+    "requested_by": {"kind": "token", "name": "platform"}, "rollout": null,
+    "created_at": "2026-11-02T08:00:00Z", "expires_at": null
+}))]
+pub struct StoredRolloutPlan {
+    pub id: String,
+    /// True once every member is planned. Until then there is no hash, count, stage or forecast.
+    pub ready: bool,
+    pub planned: u32,
+    pub total: u32,
+    /// Why a member cannot be read just now. It is read again by itself.
+    pub wait: Option<Finding>,
+    /// Covers the stages, any override, waiver or `require_checks`, and each member's target and steps.
+    pub hash: Option<String>,
+    pub counts: Option<PlanCounts>,
+    pub stages: Vec<PlannedStage>,
+    /// The clusters that the selector chose and no stage did.
+    pub unmatched: Vec<String>,
+    pub warnings: Vec<Finding>,
+    /// From the moment at which the plan became ready.
+    pub forecast: Option<Forecast>,
+    pub request: RolloutRequest,
+    pub requested_by: Actor,
+    /// The rollout that was started from it, or that waits for it.
+    pub rollout: Option<String>,
+    pub created_at: DateTime<Utc>,
+    /// After this it cannot be started. It is 24 hours after the plan became ready.
+    pub expires_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+pub struct PlanCounts {
+    pub members: usize,
+    /// Those that are at or past the target.
+    pub up_to_date: usize,
+    pub blocked: usize,
+    /// Those with at least one check that is `unknown`.
+    pub unknown_checks: usize,
+}
+
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct PlannedStage {
     pub name: String,
@@ -26,6 +75,9 @@ pub struct PlannedStage {
     /// Those that are at or past the target.
     pub up_to_date: usize,
     pub blocked: usize,
+    /// The members with at least one check that is `unknown`.
+    #[serde(default)]
+    pub unknown_checks: usize,
     /// As a count.
     pub max_parallel: usize,
     /// With its soak.
@@ -36,6 +88,12 @@ pub struct PlannedStage {
 pub struct PlannedMember {
     pub cluster: String,
     pub stage: String,
+    /// The cluster's own and the built-in ones, as they are now.
+    #[serde(default)]
+    pub labels: BTreeMap<String, String>,
+    /// True until the cluster has been read. Its lists are empty meanwhile, which is no clean result.
+    #[serde(default)]
+    pub unplanned: bool,
     pub target: Option<VersionTarget>,
     pub steps: Vec<Step>,
     pub blockers: Vec<Finding>,
@@ -76,34 +134,91 @@ pub struct Assumptions {
 
 impl From<domain::RolloutPlan> for RolloutPlan {
     fn from(plan: domain::RolloutPlan) -> Self {
-        let domain::RolloutPlan { order, hash, members, unmatched, warnings, forecast } = plan;
-        let stage = |(index, stage): (usize, &domain::Stage)| {
-            let own = || members.iter().filter(move |it| it.stage == index);
-            PlannedStage {
-                name: stage.name.to_string(),
-                members: own().count(),
-                up_to_date: own().filter(|it| it.plan.phase() == Phase::Arrived).count(),
-                blocked: own().filter(|it| it.plan.phase() == Phase::Blocked).count(),
-                max_parallel: stage.max_parallel.of(own().count()),
-                earliest_finish: forecast.stage_ends[index],
-            }
+        let domain::RolloutPlan { order, members, unmatched, summary } = plan;
+        let member = |member: domain::Candidate| {
+            let stage = order.stages[member.stage].name.clone();
+            PlannedMember::from((member, stage))
         };
-        let member = |domain::Candidate { cluster, stage, plan }| PlannedMember {
+        Self {
+            counts: PlanCounts::of(&summary),
+            stages: stages(&order, &summary),
+            members: members.into_iter().map(member).collect(),
+            unmatched: unmatched.iter().map(|cluster| cluster.name.to_string()).collect(),
+            hash: summary.hash,
+            warnings: summary.warnings.into_iter().map(Finding::from).collect(),
+            forecast: summary.forecast.into(),
+        }
+    }
+}
+
+impl From<domain::PlanProgress> for StoredRolloutPlan {
+    fn from(progress: domain::PlanProgress) -> Self {
+        let domain::PlanProgress { plan, planned, total, wait, unmatched } = progress;
+        let summary = plan.summary.as_ref();
+        let warnings = summary.into_iter().flat_map(|it| it.warnings.clone());
+        Self {
+            id: plan.id.to_string(),
+            ready: plan.is_ready(),
+            planned,
+            total,
+            wait: wait.map(|message| Finding { code: "vendor_throttled".to_owned(), message }),
+            hash: summary.map(|it| it.hash.clone()),
+            counts: summary.map(PlanCounts::of),
+            stages: summary.map(|it| stages(&plan.order, it)).unwrap_or_default(),
+            unmatched: unmatched.iter().map(ToString::to_string).collect(),
+            warnings: warnings.map(Finding::from).collect(),
+            forecast: summary.map(|it| it.forecast.clone().into()),
+            request: plan.order.into(),
+            requested_by: plan.requested_by,
+            rollout: as_text(plan.rollout.as_ref()),
+            created_at: plan.created_at,
+            expires_at: plan.expires_at,
+        }
+    }
+}
+
+impl PlanCounts {
+    fn of(summary: &domain::PlanSummary) -> Self {
+        let sum = |count: fn(&domain::PlanCounts) -> usize| summary.stages.iter().map(count).sum();
+        Self {
+            members: sum(|it| it.members),
+            up_to_date: sum(|it| it.up_to_date),
+            blocked: sum(|it| it.blocked),
+            unknown_checks: sum(|it| it.unknown_checks),
+        }
+    }
+}
+
+fn stages(order: &domain::RolloutOrder, summary: &domain::PlanSummary) -> Vec<PlannedStage> {
+    let stage = |(index, stage): (usize, &domain::Stage)| {
+        let counts = summary.stages[index];
+        PlannedStage {
+            name: stage.name.to_string(),
+            members: counts.members,
+            up_to_date: counts.up_to_date,
+            blocked: counts.blocked,
+            unknown_checks: counts.unknown_checks,
+            max_parallel: stage.max_parallel.of(counts.members),
+            earliest_finish: summary.forecast.stage_ends[index],
+        }
+    };
+    order.stages.iter().enumerate().map(stage).collect()
+}
+
+impl From<(domain::Candidate, Name)> for PlannedMember {
+    fn from((member, stage): (domain::Candidate, Name)) -> Self {
+        let unplanned = member.is_unplanned();
+        let domain::Candidate { cluster, plan, .. } = member;
+        Self {
             cluster: cluster.name.to_string(),
-            stage: order.stages[stage].name.to_string(),
+            stage: stage.to_string(),
+            labels: cluster.all_labels().into_iter().collect(),
+            unplanned,
             target: plan.goal.as_ref().and_then(VersionTarget::of),
             steps: plan.steps.iter().map(Step::from).collect(),
             blockers: plan.blockers.into_iter().map(Finding::from).collect(),
             warnings: plan.warnings.into_iter().map(Finding::from).collect(),
             checks: plan.checks.into_iter().map(Check::in_plan).collect(),
-        };
-        Self {
-            hash,
-            stages: order.stages.iter().enumerate().map(stage).collect(),
-            members: members.into_iter().map(member).collect(),
-            unmatched: unmatched.iter().map(|cluster| cluster.name.to_string()).collect(),
-            warnings: warnings.into_iter().map(Finding::from).collect(),
-            forecast: forecast.into(),
         }
     }
 }

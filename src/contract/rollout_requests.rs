@@ -1,11 +1,15 @@
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    FieldError, UpgradeRequest,
+    FieldError, UpgradeRequest, ensure_waivable,
     values::{MaxParallel, Span},
 };
-use crate::domain::{self, LabelKey, Name, Parallelism, Reason, Selector, text::as_keyword};
+use crate::domain::{
+    self, CheckCode, LabelKey, Name, Parallelism, PlanId, Reason, Selector, text::as_keyword,
+};
 
 const MOST_STAGES: usize = 50;
 
@@ -35,6 +39,68 @@ pub struct RolloutRequest {
     /// The same as `upgrade.reason`.
     #[schema(value_type = Option<String>)]
     pub reason: Option<Reason>,
+}
+
+/// Either the id of a stored `plan`, or a `selector` and an `upgrade` to plan now.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({
+    "name": "q1", "selector": "team=shop", "upgrade": {"version": "1.34"},
+    "stages": [
+        {"name": "canary", "selector": "env=dev", "max_parallel": 5, "soak": "48h"},
+        {"name": "prod", "selector": "env=prod", "max_parallel": "10%", "approval": true}
+    ]
+}))]
+pub struct StartRollout {
+    /// A plan that is ready. Only `name`, `reason` and `plan_hash` can go with it.
+    #[schema(value_type = Option<String>)]
+    pub plan: Option<PlanId>,
+    /// Unique among the rollouts that are live. With `plan`, by default the name in that plan.
+    #[schema(value_type = Option<String>)]
+    pub name: Option<Name>,
+    /// `*` for every cluster.
+    #[schema(value_type = String, required = false)]
+    pub selector: Option<Selector>,
+    /// As for one cluster. It is resolved for each member, and pinned.
+    #[schema(value_type = UpgradeRequest, required = false)]
+    pub upgrade: Option<UpgradeRequest>,
+    /// A cluster belongs to the first that matches it. By default there is one, named `all`.
+    pub stages: Option<Vec<StageRequest>>,
+    /// Refuse unless the plan is still the one that had this hash.
+    pub plan_hash: Option<String>,
+    /// The same as `upgrade.reason`.
+    #[schema(value_type = Option<String>)]
+    pub reason: Option<Reason>,
+}
+
+impl StartRollout {
+    /// A stored plan is started as it was reviewed, so nothing that it covers can be changed.
+    pub fn ensure_only_plan(&self) -> Result<(), FieldError> {
+        let covered = [
+            ("/selector", self.selector.is_some()),
+            ("/upgrade", self.upgrade.is_some()),
+            ("/stages", self.stages.is_some()),
+        ];
+        match covered.into_iter().find(|(_, is_given)| *is_given) {
+            Some((field, _)) => Err(FieldError::at(field, "the plan has its own; leave this out")),
+            None => Ok(()),
+        }
+    }
+
+    pub fn into_request(self) -> Result<RolloutRequest, FieldError> {
+        let missing = |field: &str| {
+            let detail = format!("missing field `{field}`; give it, or the id of a stored `plan`");
+            FieldError::at(format!("/{field}"), detail)
+        };
+        Ok(RolloutRequest {
+            name: self.name,
+            selector: self.selector.ok_or_else(|| missing("selector"))?,
+            upgrade: self.upgrade.ok_or_else(|| missing("upgrade"))?,
+            stages: self.stages,
+            plan_hash: self.plan_hash,
+            reason: self.reason,
+        })
+    }
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -176,10 +242,35 @@ impl From<domain::RolloutOrder> for RolloutRequest {
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"max_failures": 1, "reason": "That cluster is being retired"}))]
 pub struct ResumeRollout {
-    /// A new budget for the stage that has exceeded its own, or else for the one that is paused.
+    /// A new budget for the stage that has exceeded its own, or else for the one that is paused. It
+    /// has to cover the failures that the stage already has.
     pub max_failures: Option<u32>,
     #[schema(value_type = Option<String>)]
     pub reason: Option<Reason>,
+}
+
+/// The body may be left out.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({"reason": "CHG-1042"}))]
+pub struct RetryRollout {
+    /// For the audit trail.
+    #[schema(value_type = Option<String>)]
+    pub reason: Option<Reason>,
+    /// The codes of checks to waive, by the name of a member that is retried. It needs a `reason`.
+    #[serde(default)]
+    #[schema(value_type = BTreeMap<String, Vec<String>>)]
+    pub waive: BTreeMap<Name, Vec<CheckCode>>,
+}
+
+impl RetryRollout {
+    pub fn ensure_valid(&self) -> Result<(), FieldError> {
+        if !self.waive.is_empty() && self.reason.is_none() {
+            return Err(FieldError::at("/reason", "a waiver needs a reason"));
+        }
+        (self.waive.iter())
+            .try_for_each(|(cluster, checks)| ensure_waivable(checks, &format!("/waive/{cluster}")))
+    }
 }
 
 #[derive(Deserialize, ToSchema)]

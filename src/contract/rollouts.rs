@@ -44,6 +44,9 @@ pub struct Rollout {
     pub stages: Vec<Stage>,
     /// The clusters that the selector chose and no stage did. They are not upgraded.
     pub unmatched: Vec<String>,
+    /// The id of its stored plan, which can be read while the rollout is live.
+    pub plan: Option<String>,
+    /// Empty until its first plan is ready. It changes when a member gets a waiver or a new target.
     pub plan_hash: String,
     pub pause_requested: bool,
     /// While `done` is false, steps that vendors have begun are being followed to their end.
@@ -74,6 +77,9 @@ pub struct Stage {
     pub counts: BTreeMap<String, u32>,
     /// The approver's.
     pub decision: Option<Verdict>,
+    /// Approvals that a later decision has replaced, since a member got a waiver or a new target.
+    #[serde(default)]
+    pub earlier_decisions: Vec<Verdict>,
     /// The gate's latest.
     pub verdict: Option<Verdict>,
     pub budget_changes: Vec<BudgetChange>,
@@ -106,6 +112,7 @@ impl From<domain::Tally> for Rollout {
             upgrade: rollout.upgrade.into(),
             stages: stages.map(|(index, record)| stage(index, record, &counts)).collect(),
             unmatched: unmatched.iter().map(ToString::to_string).collect(),
+            plan: as_text(rollout.plan.as_ref()),
             plan_hash: rollout.plan_hash,
             pause_requested: rollout.pause_requested,
             cancel_requested: rollout.cancel_requested,
@@ -142,6 +149,7 @@ fn stage(index: usize, record: domain::StageRecord, counts: &[(usize, MemberStat
         members: counts.values().sum(),
         counts,
         decision: record.approval.map(Verdict::of_approver),
+        earlier_decisions: record.earlier_approvals.into_iter().map(Verdict::of_approver).collect(),
         verdict: record.verdict.map(Verdict::of_gate),
         budget_changes: record.budgets.into_iter().map(change).collect(),
         started_at: record.started_at,

@@ -43,6 +43,10 @@ pub struct Upgrade {
     /// As they were last run: on acceptance, and again before each step.
     pub checks: Vec<Check>,
     pub waivers: Vec<Waiver>,
+    /// As it was asked for. A protection can require them too.
+    #[serde(default)]
+    pub require_checks: bool,
+    /// It changes with each new waiver.
     pub plan_hash: String,
     pub pause_requested: bool,
     /// While `done` is false, a step that the vendor has begun is being followed to its end.
@@ -53,6 +57,9 @@ pub struct Upgrade {
     pub r#override: Option<Override>,
     /// Its own. A member of a rollout may go on its stage's instead.
     pub decision: Option<Verdict>,
+    /// Approvals that a later waiver has set aside, oldest first.
+    #[serde(default)]
+    pub earlier_decisions: Vec<Verdict>,
     pub rollout: Option<String>,
     pub retry_of: Option<String>,
     pub created_at: DateTime<Utc>,
@@ -137,6 +144,7 @@ impl From<domain::Upgrade> for Upgrade {
             warnings: upgrade.warnings.into_iter().map(Finding::from).collect(),
             checks: upgrade.checks.into_iter().map(Check::from).collect(),
             waivers: upgrade.waivers.into_iter().map(Waiver::from).collect(),
+            require_checks: upgrade.terms.require_checks,
             plan_hash: upgrade.plan_hash,
             pause_requested: upgrade.pause_requested,
             cancel_requested: upgrade.cancel_requested,
@@ -145,6 +153,11 @@ impl From<domain::Upgrade> for Upgrade {
             not_before: upgrade.terms.not_before,
             r#override: upgrade.terms.overrides.map(Override::from),
             decision: upgrade.approval.map(Verdict::of_approver),
+            earlier_decisions: upgrade
+                .earlier_approvals
+                .into_iter()
+                .map(Verdict::of_approver)
+                .collect(),
             rollout: as_text(upgrade.rollout.as_ref()),
             retry_of: as_text(upgrade.retry_of.as_ref()),
             created_at: upgrade.created_at,

@@ -1,6 +1,7 @@
 //! Decisions that people put their names to.
 
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use super::{Actor, Name, Reason, Time};
 
@@ -29,6 +30,18 @@ impl Verdict {
 pub struct Override {
     pub freezes: Vec<Name>,
     pub windows: bool,
+    /// The freezes that had those names when it was asked for. It passes no other.
+    #[serde(default)]
+    pub bound_to: Vec<FreezeIdentity>,
+}
+
+/// A name such as `incident` is used again and again. A freeze stays the same one through a change
+/// of its times or its selector, and is another once it is made again or given another reason.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FreezeIdentity {
+    pub name: Name,
+    pub id: Uuid,
+    pub reason: Reason,
 }
 
 /// What a request says beside where it wants to go.
@@ -37,4 +50,7 @@ pub struct Terms {
     pub not_before: Option<Time>,
     pub reason: Option<Reason>,
     pub overrides: Option<Override>,
+    /// Whether a check that is `unknown` blocks like one that fails.
+    #[serde(default)]
+    pub require_checks: bool,
 }

@@ -46,6 +46,11 @@ impl CheckCode {
         !matches!(self, Self::VendorHealth | Self::ImageSupport)
     }
 
+    /// A vendor's precheck runs as part of the step, so no plan can have its result.
+    fn can_be_known_beforehand(self) -> bool {
+        self != Self::VendorPrecheck
+    }
+
     pub fn is(self, status: CheckStatus, message: impl AsRef<str>, at: Time) -> Check {
         Check { code: self, status, message: printable(message.as_ref()), at }
     }
@@ -77,11 +82,18 @@ pub struct Check {
 }
 
 impl Check {
-    pub fn blocker(&self, waived: &[CheckCode]) -> Option<Blocker> {
+    /// With `require_checks`, not knowing blocks like a failure.
+    pub fn blocker(&self, waived: &[CheckCode], require_checks: bool) -> Option<Blocker> {
         let Self { code, status, message, .. } = self;
-        (*status == CheckStatus::Fail && code.is_waivable() && !waived.contains(code)).then(|| {
-            BlockerCode::CheckFailed
-                .because(format!("The check {code} fails, and is not waived. {message}"))
+        let finding = match status {
+            CheckStatus::Fail => "fails, and is not waived",
+            CheckStatus::Unknown if require_checks && code.can_be_known_beforehand() => {
+                "is unknown, which require_checks does not allow, and is not waived"
+            }
+            CheckStatus::Pass | CheckStatus::Warn | CheckStatus::Unknown => return None,
+        };
+        (code.is_waivable() && !waived.contains(code)).then(|| {
+            BlockerCode::CheckFailed.because(format!("The check {code} {finding}. {message}"))
         })
     }
 }
@@ -91,6 +103,23 @@ impl Check {
 pub struct Waiver {
     pub check: CheckCode,
     pub signature: Signature,
+}
+
+impl Waiver {
+    pub fn of_each(checks: &[CheckCode], signature: &Signature) -> Vec<Self> {
+        checks.iter().map(|&check| Self { check, signature: signature.clone() }).collect()
+    }
+
+    /// Adds those of `more` that are for other checks, and says whether there were any.
+    pub fn merge(waivers: &mut Vec<Self>, more: impl IntoIterator<Item = Self>) -> bool {
+        let before = waivers.len();
+        for waiver in more {
+            if waivers.iter().all(|it| it.check != waiver.check) {
+                waivers.push(waiver);
+            }
+        }
+        waivers.len() > before
+    }
 }
 
 /// What a plan is about to do, as far as checks care.

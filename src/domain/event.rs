@@ -74,6 +74,7 @@ impl NewEvent {
             .with("retry_of", upgrade.retry_of)
             .with("override", &upgrade.terms.overrides)
             .with("waive", upgrade.waived())
+            .with("require_checks", upgrade.terms.require_checks)
             .with("reason", &upgrade.terms.reason);
         let ended = (upgrade.is_done())
             .then(|| Self::new("upgrade.succeeded", actor, "There was nothing to do"));

@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::text::{Invalid, as_text, quoted};
 
 /// What a person calls an account, a cluster or a token. Safe in a URL, and in lower case.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Name(String);
 
 impl Name {
@@ -79,6 +79,10 @@ pub struct UpgradeId(pub Uuid);
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct RolloutId(pub Uuid);
 
+/// `rpl_` and a UUID: a stored plan of a rollout.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct PlanId(pub Uuid);
+
 /// `evt_` and the event's place in the trail.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct EventId(pub i64);
@@ -117,6 +121,20 @@ impl fmt::Display for RolloutId {
     }
 }
 
+impl FromStr for PlanId {
+    type Err = Invalid;
+
+    fn from_str(input: &str) -> Result<Self, Invalid> {
+        after_prefix("rpl_", input).map(Self)
+    }
+}
+
+impl fmt::Display for PlanId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "rpl_{}", self.0.simple())
+    }
+}
+
 impl FromStr for EventId {
     type Err = Invalid;
 
@@ -133,4 +151,5 @@ impl fmt::Display for EventId {
 
 as_text!(UpgradeId, "an upgrade's id");
 as_text!(RolloutId, "a rollout's id");
+as_text!(PlanId, "a rollout plan's id");
 as_text!(EventId, "an event's id");

@@ -36,7 +36,7 @@ mod window;
 
 pub use access::{Actor, Caller, Identity, Permission, Role, Token, may};
 pub use account::{Account, Origin};
-pub use approval::{Override, Signature, Terms, Verdict};
+pub use approval::{FreezeIdentity, Override, Signature, Terms, Verdict};
 pub use calendar::{Calendar, Guards, Slot};
 pub use changes::Change;
 pub use check::{Check, CheckCode, CheckStatus, Outlook, Waiver, first_few};
@@ -45,7 +45,7 @@ pub use drift::Drift;
 pub use event::{Event, NewEvent};
 pub use goal::{Addons, Goal, ImageRequest, Request, Scope, Target};
 pub use history::{Attempt, History};
-pub use id::{ClusterId, EventId, Name, RolloutId, UpgradeId};
+pub use id::{ClusterId, EventId, Name, PlanId, RolloutId, UpgradeId};
 pub use intent::{Answer, Ending, Intent, Receipt, Settlement};
 pub use labels::{AllLabels, LabelKey, LabelValue, Labels};
 pub use observation::{Addon, ControlPlane, Generation, Health, Observation, Pool};
@@ -58,7 +58,8 @@ pub use plan::{Blocker, BlockerCode, Plan, Warning};
 pub use policy::{Policy, Run, Schedule};
 pub use rollout::{
     Assumptions, Candidate, Forecast, Member, MemberOrder, MemberPlan, MemberState, Parallelism,
-    PastSupport, Phase, Rollout, RolloutOrder, RolloutPlan, Stage, StageRecord, Standing, Tally,
+    PastSupport, Phase, PlanCounts, PlanProgress, PlanSummary, Rollout, RolloutOrder, RolloutPlan,
+    Stage, StageRecord, Standing, StoredPlan, Tally,
 };
 pub use rule::{Freeze, Protection, Rule, Saved, VersionBlock};
 pub use selector::{Requirement, Selector};

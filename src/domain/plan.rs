@@ -18,8 +18,9 @@ pub struct Plan {
 
 impl Plan {
     /// Takes in the checks, and is blocked by those that fail.
-    pub fn submit_to(&mut self, checks: Vec<Check>, waived: &[CheckCode]) {
-        self.blockers.extend(checks.iter().filter_map(|check| check.blocker(waived)));
+    pub fn submit_to(&mut self, checks: Vec<Check>, waived: &[CheckCode], require_checks: bool) {
+        self.blockers
+            .extend(checks.iter().filter_map(|check| check.blocker(waived, require_checks)));
         if !self.blockers.is_empty() {
             self.steps.clear();
         }

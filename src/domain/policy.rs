@@ -33,6 +33,10 @@ impl Rule for Policy {
     fn selector(&self) -> &Selector {
         &self.rollout.selector
     }
+
+    fn last_run(&mut self) -> Option<&mut Option<Run>> {
+        Some(&mut self.last_run)
+    }
 }
 
 impl Policy {

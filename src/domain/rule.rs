@@ -3,13 +3,18 @@
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use uuid::Uuid;
 
-use super::{Actor, Name, Observation, Reason, Selector, Step, Time, Version};
+use super::{Actor, Name, Observation, Reason, Run, Selector, Step, Time, Version};
 
 pub trait Rule: Serialize + DeserializeOwned + Send + Sync + Unpin + 'static {
     /// As it is stored, and as the types of its events begin.
     const KIND: &str;
 
     fn selector(&self) -> &Selector;
+
+    /// Where it keeps its last run, if it is of a kind that runs.
+    fn last_run(&mut self) -> Option<&mut Option<Run>> {
+        None
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -40,6 +45,8 @@ impl Freeze {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Protection {
     pub selector: Selector,
+    #[serde(default)]
+    pub require_checks: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

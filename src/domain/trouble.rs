@@ -107,6 +107,7 @@ pub enum WaitCode {
     /// A member's retry, which the rollout's limits do not let start yet.
     AwaitingTurn,
     // The rest are only a rollout's.
+    Planning,
     Soaking,
     AwaitingVerdict,
     UpgradeInProgress,
@@ -125,6 +126,11 @@ pub struct Hold {
 impl Hold {
     pub fn open_ended(code: WaitCode, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), until: None }
+    }
+
+    pub fn planning() -> Self {
+        let message = "Members are being read at their vendors. None starts until all are planned";
+        Self::open_ended(WaitCode::Planning, message)
     }
 }
 

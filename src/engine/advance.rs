@@ -76,7 +76,7 @@ impl Pass<'_> {
         }
         if !is_checked {
             let began = Instant::now();
-            if let Some(next) = self.check_again(&*vendor, &plan, &survey).await? {
+            if let Some(next) = self.check_again(&*vendor, &plan, &survey, &clearance).await? {
                 return Ok(next);
             }
             // The write must rest on a fresh survey, however long a cluster took to answer.

@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::{Engine, recheck};
 use crate::{
     app::{Result, advance_rollout},
-    domain::{Actor, Name, Policy, RolloutId},
+    domain::{Actor, Name, PlanId, Policy, RolloutId, Time},
     store::{self, jobs::Lease},
 };
 
@@ -17,6 +17,9 @@ const LONGEST_REST: Duration = Duration::from_secs(1);
 /// Finding the stalest reads all of an account's records, so a pass takes one in this many.
 const REFRESHED_SHARE: i64 = 100;
 const LONGEST_REFRESH: Duration = Duration::from_secs(1);
+
+/// The accounts' jobs wake a plan's. This is in case one of them died just before doing so.
+const PLAN_RECHECK: Duration = Duration::from_secs(5);
 
 impl Engine {
     pub(super) async fn move_rollout(&self, lease: Lease, id: RolloutId) -> Result<()> {
@@ -58,11 +61,7 @@ impl Engine {
         if tick.is_none_or(|tick| now < tick) {
             return Ok(store::jobs::release(db, lease, tick).await?);
         }
-        let Some(draft) = self.app.stopping.run_until_cancelled(self.app.draft_run(&policy)).await
-        else {
-            return Ok(store::jobs::release(db, lease, tick).await?);
-        };
-        let (draft, mut tx) = (draft?, db.begin().await?);
+        let (draft, mut tx) = (self.app.draft_run(&policy).await?, db.begin().await?);
         let next = draft.commit(&mut tx, &policy).await?;
         // The fence comes last, since this job's row is last in the order of locks.
         if store::jobs::renew(&mut *tx, lease, self.timing.lease).await? {
@@ -72,10 +71,43 @@ impl Engine {
         Ok(())
     }
 
+    pub(super) async fn conclude_plan(&self, lease: Lease, id: PlanId) -> Result<()> {
+        let db = &self.app.db;
+        if self.app.conclude_plan(id).await? {
+            return Ok(store::jobs::remove(db, lease.subject).await?);
+        }
+        Ok(store::jobs::release(db, lease, Some(store::now(db).await? + PLAN_RECHECK)).await?)
+    }
+
+    pub(super) async fn survey_account(&self, lease: Lease, account: String) -> Result<()> {
+        self.work_off(lease, self.app.survey_batch(&account_of(&account)?)).await
+    }
+
+    pub(super) async fn register_discovered(&self, lease: Lease, account: String) -> Result<()> {
+        self.work_off(lease, self.app.register_pending(&account_of(&account)?)).await
+    }
+
+    /// For a job that works through an account's backlog, where `batch` says when the next is due.
+    async fn work_off(
+        &self,
+        lease: Lease,
+        batch: impl Future<Output = Result<Option<Time>>>,
+    ) -> Result<()> {
+        let db = &self.app.db;
+        let due = match self.app.stopping.run_until_cancelled(batch).await {
+            Some(due) => due?,
+            None => Some(store::now(db).await?),
+        };
+        match due {
+            Some(due) => Ok(store::jobs::release(db, lease, Some(due)).await?),
+            None => Ok(store::jobs::retire(db, lease).await?),
+        }
+    }
+
     /// Reads the account's stalest clusters. One job for each account spreads the reads out over the
     /// interval, also after downtime, and a pause as long as the read leaves half of a tight quota free.
     pub(super) async fn refresh_account(&self, lease: Lease, account: String) -> Result<()> {
-        let (db, account) = (&self.app.db, account.parse::<Name>().map_err(sqlx::Error::decode)?);
+        let (db, account) = (&self.app.db, account_of(&account)?);
         let interval = self.timing.refresh.unwrap_or_default();
         let clusters = store::inventory::in_account(db, &account).await?;
         let stalest =
@@ -95,4 +127,8 @@ impl Engine {
         let pause = share.saturating_sub(took).max(took);
         Ok(store::jobs::release(db, lease, Some(store::now(db).await? + pause)).await?)
     }
+}
+
+fn account_of(lane: &str) -> sqlx::Result<Name> {
+    lane.parse().map_err(sqlx::Error::decode)
 }

@@ -45,6 +45,7 @@ impl Engine {
         let db = &self.app.db;
         store::idempotency::prune(db).await?;
         store::quotas::prune(db).await?;
+        while store::plans::prune(db).await? > 0 {}
         if let Some(kept) = retention {
             while store::events::prune(db, kept).await? > 0 {}
         }

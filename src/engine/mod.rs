@@ -103,6 +103,9 @@ impl Engine {
             }
             Subject::Policy(id) => self.run_policy(lease, id).boxed(),
             Subject::Refresh(_) => self.refresh_account(lease, lane).boxed(),
+            Subject::Plan(id) => self.conclude_plan(lease, id).boxed(),
+            Subject::Survey(_) => self.survey_account(lease, lane).boxed(),
+            Subject::Discovery(_) => self.register_discovered(lease, lane).boxed(),
         };
         telemetry::continue_trace(&span, traceparent.as_deref());
         let pass = async {

@@ -241,9 +241,9 @@ impl<'a> Pass<'a> {
             return Ok(false);
         };
         let clearance = Clearance::read(tx, cluster, &self.upgrade).await?;
-        let blockers = clearance
-            .guards(&self.upgrade)
-            .blockers(std::slice::from_ref(&intent.step), &intent.before);
+        let guards = clearance.guards(&self.upgrade);
+        let mut blockers = guards.blockers(std::slice::from_ref(&intent.step), &intent.before);
+        blockers.extend(self.upgrade.check_blockers(&guards));
         Ok(blockers.is_empty() && clearance.hold(&self.upgrade, store::now(tx).await?).is_none())
     }
 

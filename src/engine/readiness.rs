@@ -2,6 +2,7 @@
 
 use super::pass::{Interruption, Next, Pass};
 use crate::{
+    app::Clearance,
     checks::{self, Inside, Testimony, Unseen},
     domain::{
         CheckCode, CheckStatus, Evidence, Failure, Intent, Observation, Plan, Settlement, Step,
@@ -23,13 +24,12 @@ impl Pass<'_> {
         vendor: &dyn Vendor,
         plan: &Plan,
         survey: &Survey,
+        clearance: &Clearance,
     ) -> sqlx::Result<Option<Next>> {
         let facts = (&self.upgrade.goal, plan, survey);
         let checks = self.engine.app.run_checks(vendor, &self.cluster, facts, self.now).await?;
         self.upgrade.note_checks(checks);
-        let waived = self.upgrade.waived();
-        let blockers: Vec<_> =
-            self.upgrade.checks.iter().filter_map(|it| it.blocker(&waived)).collect();
+        let blockers = self.upgrade.check_blockers(&clearance.guards(&self.upgrade));
         if blockers.is_empty() {
             return Ok(None);
         }

@@ -5,6 +5,8 @@ mod blockers;
 pub mod checks;
 mod forecast;
 mod guard;
+mod halts;
+mod hashes;
 mod images;
 mod menu;
 mod pins;
@@ -23,10 +25,11 @@ use aws_lc_rs::digest;
 use serde_json::{Value, json};
 
 pub use guard::check_step;
+pub use hashes::{amended_hash, hash_with_terms};
 use projection::Projection;
 pub use resolve::resolve_for_cluster;
-pub use staging::{plan_rollout, propose_for_member, rollout_hash, stage_of};
-pub use waves::next_wave;
+pub use staging::{propose_for_member, stage_of, summarize};
+pub use waves::{Surroundings, next_wave};
 
 use crate::domain::{
     Blocker, BlockerCode, ChangedImage, Goal, History, Plan, Request, Step, Survey, Version,

@@ -1,11 +1,11 @@
 //! From an order and the clusters that it chose to a rollout's plan.
 
-use serde_json::json;
-
-use super::{Expectations, Facts, Proposal, forecast::forecast, hash_of, propose, propose_again};
+use super::{
+    Expectations, Facts, Proposal, forecast::forecast, hashes::rollout_hash, propose, propose_again,
+};
 use crate::domain::{
-    BlockerCode, Calendar, Candidate, Cluster, Goal, MemberOrder, MemberPlan, Phase, RolloutOrder,
-    RolloutPlan, Stage, Target, Time, Warning,
+    BlockerCode, Calendar, Candidate, Cluster, Goal, MemberOrder, MemberPlan, Phase, PlanCounts,
+    PlanSummary, RolloutOrder, Stage, Target, Time, Warning,
 };
 
 /// A cluster belongs to the first stage that matches it.
@@ -52,39 +52,27 @@ impl From<Proposal> for MemberPlan {
             warnings: plan.warnings,
             checks: plan.checks,
             resumes: None,
+            waivers: Vec::new(),
         }
     }
 }
 
-pub fn plan_rollout(
-    order: RolloutOrder,
-    members: Vec<Candidate>,
-    unmatched: Vec<Cluster>,
+/// For members that have all been planned, in order of name.
+pub fn summarize(
+    order: &RolloutOrder,
+    members: &[Candidate],
+    unmatched: usize,
     calendar: &Calendar,
     now: Time,
-) -> RolloutPlan {
-    RolloutPlan {
-        hash: rollout_hash(
-            &order.stages,
-            &order.upgrade,
-            members.iter().map(|it| (it.stage, &it.plan)),
-        ),
-        warnings: warnings(&order.stages, &members, unmatched.len()),
-        forecast: forecast(&order, &members, calendar, now),
-        order,
-        members,
-        unmatched,
+) -> PlanSummary {
+    let mut stages = vec![PlanCounts::default(); order.stages.len()];
+    members.iter().for_each(|member| stages[member.stage].add(&member.plan));
+    PlanSummary {
+        hash: rollout_hash(order, members),
+        stages,
+        warnings: warnings(&order.stages, members, unmatched),
+        forecast: forecast(order, members, calendar, now),
     }
-}
-
-/// Covers all that an approver answers for: the stages, any override or waiver, and each member's plan.
-pub fn rollout_hash<'a>(
-    stages: &[Stage],
-    order: &MemberOrder,
-    members: impl Iterator<Item = (usize, &'a MemberPlan)>,
-) -> String {
-    let members: Vec<_> = members.map(|(stage, plan)| (stage, &plan.hash, plan.phase())).collect();
-    hash_of(&json!([stages, order.terms.overrides, order.waive, members]))
 }
 
 fn warnings(stages: &[Stage], members: &[Candidate], unmatched: usize) -> Vec<Warning> {
@@ -114,7 +102,7 @@ fn warnings(stages: &[Stage], members: &[Candidate], unmatched: usize) -> Vec<Wa
             count(&|it| it.stage == index && is_idle),
             "stage_proves_nothing",
             format!(
-                "Stage {name} proves nothing and holds up nothing, since all its members are blocked"
+                "Stage {name} will prove nothing, and hold up any later stage until they are retried or skipped, since all its members are blocked"
             ),
         );
         if let Some(key) = one_at_a_time_by {

@@ -3,9 +3,10 @@
 
 use std::collections::HashSet;
 
+use super::halts;
 use crate::domain::{
-    Calendar, ClusterId, Failure, Hold, MemberState, Outcome, Rollout, StageRecord, Standing, Time,
-    Verdict, WaitCode,
+    AllLabels, Calendar, ClusterId, Hold, MemberState, Outcome, Rollout, StageRecord, Standing,
+    Time, Verdict, WaitCode,
 };
 
 #[derive(Debug, Default, PartialEq)]
@@ -15,24 +16,44 @@ pub struct Wave {
     pub look_again: Option<Time>,
 }
 
+/// All that decides a wave, apart from the rollout and its members.
+#[derive(Clone, Copy)]
+pub struct Surroundings<'a> {
+    pub calendar: &'a Calendar,
+    /// The labels of the clusters that an upgrade from outside the rollout is moving, whether or not
+    /// they are members. Only the keys that a stage names in `one_at_a_time_by` need be there.
+    pub moving_outside: &'a [AllLabels],
+    pub now: Time,
+}
+
 /// Also brings the rollout's own state up to date. Members start in the order given.
-pub fn next_wave(
-    rollout: &mut Rollout,
-    members: &[Standing],
-    calendar: &Calendar,
-    now: Time,
-) -> Wave {
+pub fn next_wave(rollout: &mut Rollout, members: &[Standing], around: Surroundings) -> Wave {
+    let now = around.now;
+    if rollout.is_done() {
+        return Wave::default();
+    }
     if rollout.cancel_requested {
-        match members.iter().any(|it| it.state.is_live()) {
-            true => rollout.proceed(),
-            false => rollout.finish(Outcome::Cancelled, None, now),
+        let advice = "The rollout is cancelled, and ends once that is resolved.";
+        match halts::members_in_need(members, advice) {
+            Some(failure) => rollout.raise(failure),
+            None if members.iter().any(|it| it.state.is_live()) => rollout.proceed(),
+            None => rollout.finish(Outcome::Cancelled, None, now),
         }
         return Wave::default();
     }
-    pass_stages(rollout, members, now);
+
+    let unproven = halts::unproven_stage(rollout, members);
+    pass_stages(rollout, members, unproven, now);
     let front = rollout.stages.get(rollout.front());
-    if let Some(failure) = spent_budget(rollout, members).or_else(|| shut_gate(front?, now)) {
+    let halt = halts::spent_budget(rollout, members)
+        .or_else(|| halts::shut_gate(front?, now))
+        .or_else(|| Some(halts::proved_nothing(unproven?, rollout, members)));
+    if let Some(failure) = halt {
         rollout.raise(failure);
+        return Wave::default();
+    }
+    if members.iter().any(|it| it.is_unplanned) {
+        rollout.wait_for(Hold::planning(), now);
         return Wave::default();
     }
 
@@ -42,21 +63,30 @@ pub fn next_wave(
     let deadlines = front.map(|it| [it.soak_ends(), it.verdict_due()]).unwrap_or_default();
     let mut wave = Wave::default();
     match (stage, front) {
-        (Some(stage), _) => wave = work_on(stage, rollout, members, calendar, now),
+        (Some(stage), _) => wave = work_on(stage, rollout, members, around),
         (None, Some(front)) => rollout.wait_for(after_stage(front), now),
-        (None, None) => finish(rollout, members, now),
+        (None, None) => match halts::left_over(members) {
+            Some(failure) => rollout.finish(Outcome::Failed, Some(failure), now),
+            None => rollout.finish(Outcome::Succeeded, None, now),
+        },
     }
     let times = deadlines.into_iter().chain([wave.look_again]).flatten();
     Wave { look_again: times.filter(|time| now < *time).min(), ..wave }
 }
 
-fn pass_stages(rollout: &mut Rollout, members: &[Standing], now: Time) {
+fn pass_stages(rollout: &mut Rollout, members: &[Standing], unproven: Option<usize>, now: Time) {
     // Until a later stage has begun, a retried member is proved like any other.
     let last_begun = rollout.stages.iter().rposition(|it| it.started_at.is_some()).unwrap_or(0);
     for member in members.iter().filter(|it| it.stage >= last_begun && !it.state.is_settled()) {
         rollout.stages[member.stage].passed_at = None;
     }
-    let halted_at = rollout.over_budget(members).map_or(usize::MAX, |(stage, _)| stage);
+    // It may have been passed while no later stage had work, which a retry has since brought.
+    if let Some(stage) = unproven {
+        rollout.stages[stage].passed_at = None;
+    }
+
+    let over_budget = rollout.over_budget(members).map(|(stage, _)| stage);
+    let halted_at = over_budget.into_iter().chain(unproven).min().unwrap_or(usize::MAX);
     for (index, record) in
         rollout.stages.iter_mut().enumerate().skip_while(|it| it.1.passed_at.is_some())
     {
@@ -76,33 +106,6 @@ fn pass_stages(rollout: &mut Rollout, members: &[Standing], now: Time) {
     }
 }
 
-fn spent_budget(rollout: &Rollout, members: &[Standing]) -> Option<Failure> {
-    let (stage, spent) = rollout.over_budget(members)?;
-    let record = &rollout.stages[stage];
-    let message = format!(
-        "Stage {} allows {} failures and has {spent}, counting members that were cancelled or need attention. Retry or skip them, or resume with a higher max_failures.",
-        record.stage.name,
-        record.max_failures()
-    );
-    Some(Failure::new("failure_budget_exceeded", message))
-}
-
-fn shut_gate(record: &StageRecord, now: Time) -> Option<Failure> {
-    let (code, what) = match &record.verdict {
-        Some(Verdict { is_favourable: false, signature }) => {
-            let why = signature.reason.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
-            ("gate_failed", format!("failed its gate{why}"))
-        }
-        None if record.verdict_due()? <= now => ("gate_timed_out", "got no verdict in time".into()),
-        _ => return None,
-    };
-    let name = &record.stage.name;
-    Some(Failure::new(
-        code,
-        format!("Stage {name} {what}. Post a pass to go on, or cancel the rollout."),
-    ))
-}
-
 fn after_stage(record: &StageRecord) -> Hold {
     let name = &record.stage.name;
     match record.verdict_due().filter(|_| record.verdict.is_none()) {
@@ -119,32 +122,19 @@ fn after_stage(record: &StageRecord) -> Hold {
     }
 }
 
-fn finish(rollout: &mut Rollout, members: &[Standing], now: Time) {
-    match members.iter().filter(|it| it.state.is_left_over()).count() {
-        0 => rollout.finish(Outcome::Succeeded, None, now),
-        left => {
-            let message = format!(
-                "{left} of {} members failed, were cancelled or are blocked. Remove the causes, then retry the rollout.",
-                members.len()
-            );
-            rollout.finish(Outcome::Failed, Some(Failure::new("members_left_over", message)), now);
-        }
-    }
-}
-
 fn work_on(
     index: usize,
     rollout: &mut Rollout,
     members: &[Standing],
-    calendar: &Calendar,
-    now: Time,
+    Surroundings { calendar, moving_outside, now }: Surroundings,
 ) -> Wave {
     if rollout.pause_requested {
         rollout.proceed();
         return Wave::default();
     }
     let hold_of = |member: &Standing| hold(member, rollout, calendar, now);
-    let (start, mut holds) = choose(&rollout.stages[index], index, members, hold_of);
+    let (start, mut holds) =
+        choose(&rollout.stages[index], index, members, moving_outside, hold_of);
     let look_again = holds.iter().filter_map(|hold| hold.until).min();
 
     let live: Vec<_> = members.iter().filter(|it| it.state.is_live()).collect();
@@ -163,15 +153,12 @@ fn work_on(
     let most_telling = holds
         .into_iter()
         .min_by_key(|it| (it.code != WaitCode::ApprovalRequired, it.until.is_none(), it.until));
-    match most_telling {
+    let in_need = halts::members_in_need(members, "Nothing else moves. Resolve or skip them.");
+    match (in_need, most_telling) {
         _ if is_moving => rollout.proceed(),
-        _ if live.iter().any(|it| it.state == MemberState::NeedsAttention) => {
-            let message =
-                "Nothing moves but for members that need attention. Resolve or skip them.";
-            rollout.raise(Failure::new("member_needs_attention", message));
-        }
-        Some(hold) => rollout.wait_for(hold, now),
-        None => rollout.proceed(),
+        (Some(failure), _) => rollout.raise(failure),
+        (None, Some(hold)) => rollout.wait_for(hold, now),
+        (None, None) => rollout.proceed(),
     }
     if !start.is_empty() {
         rollout.started_at.get_or_insert(now);
@@ -189,6 +176,7 @@ fn choose(
     StageRecord { stage, .. }: &StageRecord,
     index: usize,
     members: &[Standing],
+    moving_outside: &[AllLabels],
     hold_of: impl Fn(&Standing) -> Option<Hold>,
 ) -> (Vec<ClusterId>, Vec<Hold>) {
     let (mut start, mut holds) = (Vec::new(), Vec::new());
@@ -198,9 +186,11 @@ fn choose(
     }
     let limit = stage.max_parallel.of(members.iter().filter(own).count());
     let room = limit.saturating_sub(members.iter().filter(live).count());
-    let group = |it: &Standing| it.labels.get(stage.one_at_a_time_by.as_ref()?.as_str()).cloned();
+    let group_in =
+        |labels: &AllLabels| labels.get(stage.one_at_a_time_by.as_ref()?.as_str()).cloned();
+    let group = |it: &Standing| group_in(&it.labels);
     let mut moving: HashSet<_> = members.iter().filter(live).filter_map(group).collect();
-    let taken: HashSet<_> = members.iter().filter(|it| it.is_taken).filter_map(group).collect();
+    let taken: HashSet<_> = moving_outside.iter().filter_map(group_in).collect();
 
     for member in members.iter().filter(own).filter(|it| it.state == MemberState::Pending) {
         if start.len() == room {
@@ -209,7 +199,7 @@ fn choose(
         if let Some(hold) = hold_of(member) {
             holds.push(hold);
         } else if member.is_taken || group(member).is_some_and(|it| taken.contains(&it)) {
-            let message = "A member has to wait for an upgrade from outside this rollout";
+            let message = "A member has to wait for an upgrade from outside this rollout, of its own cluster or of one with the same one_at_a_time_by label";
             holds.push(Hold::open_ended(WaitCode::UpgradeInProgress, message));
         } else if group(member).is_none_or(|it| moving.insert(it)) {
             start.push(member.cluster);
@@ -220,11 +210,17 @@ fn choose(
 
 fn hold(member: &Standing, rollout: &Rollout, calendar: &Calendar, now: Time) -> Option<Hold> {
     let StageRecord { stage, approval, .. } = &rollout.stages[member.stage];
-    let (guards, is_approved) =
-        (calendar.guards(&member.labels, &rollout.upgrade.terms), Verdict::allows(approval));
+    let guards = calendar.guards(&member.labels, &rollout.upgrade.terms);
+    let is_approved = Verdict::allows(approval) && !member.is_amended;
     if (stage.approval || guards.needs_approval()) && !is_approved {
-        let message =
-            format!("Stage {} needs the approval of someone other than the requester", stage.name);
+        let name = &stage.name;
+        let message = if Verdict::allows(approval) {
+            format!(
+                "A member got a waiver or a new target after stage {name} was approved, so the stage needs approval again"
+            )
+        } else {
+            format!("Stage {name} needs the approval of someone other than the requester")
+        };
         return Some(Hold::open_ended(WaitCode::ApprovalRequired, message));
     }
     guards.hold(is_approved, now)

@@ -136,6 +136,39 @@ pub async fn by_id(db: impl PgExecutor<'_>, id: ClusterId) -> sqlx::Result<Optio
     select!("and id = $1", id.0).fetch_optional(db).await
 }
 
+/// Forgotten ones too, in order of name.
+pub async fn on_record(db: impl PgExecutor<'_>, ids: &[ClusterId]) -> sqlx::Result<Vec<Cluster>> {
+    sqlx::query_scalar!(
+        r#"select to_json(it) as "cluster!: Json<Row>"
+           from (select c.*, (select id from upgrades where cluster_id = c.id and outcome is null) as live_upgrade
+                 from clusters c where id = any ($1)) it
+           order by name"#,
+        &ids.iter().map(|id| id.0).collect::<Vec<_>>(),
+    )
+    .fetch_all(db)
+    .await?
+    .into_iter()
+    .map(|row| cluster(row.0))
+    .collect()
+}
+
+/// The names of those that a selector lets through, in order.
+pub async fn names(
+    db: impl PgExecutor<'_>,
+    ids: &[ClusterId],
+    within: Option<&Selector>,
+) -> sqlx::Result<Vec<Name>> {
+    sqlx::query!(
+        "select name from clusters
+         where id = any ($1) and ($2::text is null or all_labels @@ (select $2::jsonpath)) order by name",
+        &ids.iter().map(|id| id.0).collect::<Vec<_>>(),
+        predicate([within]),
+    )
+    .try_map(|row| parse(row.name))
+    .fetch_all(db)
+    .await
+}
+
 pub async fn by_identity(
     db: impl PgExecutor<'_>,
     vendor: &str,

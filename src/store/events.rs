@@ -3,7 +3,9 @@ use std::time::Duration;
 use sqlx::{PgConnection, PgExecutor, PgPool, types::Json};
 
 use super::{clusters, parse, selector::predicate};
-use crate::domain::{Actor, Event, EventId, Name, NewEvent, RolloutId, Selector, UpgradeId};
+use crate::domain::{
+    Actor, Event, EventId, Name, NewEvent, Rollout, RolloutId, Selector, UpgradeId,
+};
 
 /// Also queues the event for each webhook that wants it.
 pub async fn record(db: &mut PgConnection, event: NewEvent) -> sqlx::Result<()> {
@@ -74,7 +76,11 @@ pub async fn page(
     };
     sqlx::query!(
         r#"select position as "position!", type as kind, at, actor as "actor: Json<Actor>",
-                  c.name as "cluster?", upgrade_id, rollout_id, message, data
+                  c.name as "cluster?", upgrade_id, rollout_id, message, data,
+                  case when $4::text is not null and type in ('rollout.needs_attention', 'rollout.failed') then exists (
+                      select from members m join clusters mc on mc.id = m.cluster_id
+                      where m.rollout_id = e.rollout_id and not mc.all_labels @@ (select $4::jsonpath))
+                  else false end as "tells_of_others!"
            from events e left join clusters c on c.id = cluster_id
            where position > $1
              and ($2::uuid[] is null or cluster_id = any ($2))
@@ -94,6 +100,8 @@ pub async fn page(
         filter.rollout.map(|id| id.0),
     )
     .try_map(|row| {
+        let hidden_code = row.data["code"].as_str().filter(|_| row.tells_of_others);
+        let message = hidden_code.and_then(Rollout::error_without_members).unwrap_or(row.message);
         Ok(Event {
             id: EventId(row.position),
             kind: row.kind,
@@ -102,7 +110,7 @@ pub async fn page(
             cluster: row.cluster.map(parse).transpose()?,
             upgrade: row.upgrade_id.map(UpgradeId),
             rollout: row.rollout_id.map(RolloutId),
-            message: row.message,
+            message,
             data: row.data,
         })
     })

@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
+use aws_lc_rs::digest;
 use sqlx::{PgConnection, PgExecutor, PgPool};
 use uuid::Uuid;
 
 use super::signals;
-use crate::domain::{ClusterId, Name, RolloutId, Time, UpgradeId};
+use crate::domain::{ClusterId, Name, PlanId, RolloutId, Time, UpgradeId};
 
 /// A newer replica may queue kinds that this one has to leave alone.
-const KINDS: [&str; 4] = ["upgrade", "rollout", "policy", "refresh"];
+const KINDS: [&str; 7] = ["upgrade", "rollout", "policy", "refresh", "plan", "survey", "discovery"];
 
 #[derive(Debug, Clone, Copy)]
 pub enum Subject {
@@ -18,15 +19,30 @@ pub enum Subject {
     Policy(Uuid),
     /// Of the clusters of the account that is the job's lane.
     Refresh(Uuid),
+    /// Concludes a plan once all of its members are planned.
+    Plan(PlanId),
+    /// Plans the members, of whichever plans, that are in the account that is the job's lane.
+    Survey(Uuid),
+    /// Registers the clusters that were discovered in the account that is the job's lane.
+    Discovery(Uuid),
 }
 
 impl Subject {
+    /// For the kinds of job that an account has one of.
+    pub fn of_account(kind: fn(Uuid) -> Self, account: &Name) -> Self {
+        let hash = digest::digest(&digest::SHA256, account.as_str().as_bytes());
+        kind(Uuid::from_bytes(std::array::from_fn(|index| hash.as_ref()[index])))
+    }
+
     fn key(self) -> (&'static str, Uuid) {
         match self {
             Self::Upgrade(id) => ("upgrade", id.0),
             Self::Rollout(id) => ("rollout", id.0),
             Self::Policy(id) => ("policy", id),
             Self::Refresh(id) => ("refresh", id),
+            Self::Plan(id) => ("plan", id.0),
+            Self::Survey(id) => ("survey", id),
+            Self::Discovery(id) => ("discovery", id),
         }
     }
 
@@ -36,6 +52,9 @@ impl Subject {
             Self::Rollout(RolloutId(id)),
             Self::Policy(id),
             Self::Refresh(id),
+            Self::Plan(PlanId(id)),
+            Self::Survey(id),
+            Self::Discovery(id),
         ];
         all.into_iter().find(|it| it.key().0 == kind).ok_or(sqlx::Error::RowNotFound)
     }
@@ -99,6 +118,20 @@ pub async fn remove(db: impl PgExecutor<'_>, subject: Subject) -> sqlx::Result<(
     removed.execute(db).await.map(drop)
 }
 
+/// Removes a job that has run out of work, unless more was queued for it during this pass.
+pub async fn retire(db: &PgPool, held: Lease) -> sqlx::Result<()> {
+    let (kind, id) = held.subject.key();
+    sqlx::query!(
+        "delete from jobs where kind = $1 and subject = $2 and epoch = $3 and not woken",
+        kind,
+        id,
+        held.epoch,
+    )
+    .execute(db)
+    .await?;
+    release(db, held, None).await
+}
+
 /// Makes a job due now. A pass that is under way keeps its lease, and another follows it.
 pub async fn wake(db: &mut PgConnection, subject: Subject) -> sqlx::Result<()> {
     let (kind, id) = subject.key();
@@ -114,15 +147,19 @@ pub async fn wake(db: &mut PgConnection, subject: Subject) -> sqlx::Result<()> {
     .map(drop)
 }
 
-/// Wakes the live rollouts that any of `clusters` is a member of. All their members share these
-/// rows, so this should be a transaction's last statement.
+/// Wakes the live rollouts that any of `clusters` is a member of, and those that wait for an outside
+/// upgrade, which may be of a cluster that only shares a label with theirs. All their members share
+/// these rows, so this should be a transaction's last statement.
 pub async fn wake_rollouts_of(db: &mut PgConnection, clusters: &[ClusterId]) -> sqlx::Result<()> {
     let woken = sqlx::query!(
         "update jobs set due_at = least(due_at, now()), woken = true
          where kind = 'rollout' and subject = any (array(
              select subject from jobs
              where kind = 'rollout'
-               and subject = any (array(select rollout_id from members where cluster_id = any ($1)))
+               and subject = any (array(
+                   select rollout_id from members where cluster_id = any ($1)
+                   union all
+                   select id from rollouts where outcome is null and wait ->> 'code' = 'upgrade_in_progress'))
              order by subject for update))
          returning pg_notify($2, '')",
         &clusters.iter().map(|id| id.0).collect::<Vec<_>>(),

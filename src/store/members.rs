@@ -1,13 +1,12 @@
 //! A rollout's members. They change only under their rollout's lock.
 
-use serde_json::json;
 use sqlx::{PgConnection, PgExecutor, types::Json};
 use uuid::Uuid;
 
 use super::{as_text, parse, selector::predicate};
 use crate::domain::{
-    AllLabels, ClusterId, Failure, Member, MemberPlan, MemberState, Name, Observation, RolloutId,
-    Selector, Signature, Standing, Turn, UpgradeId, Wait,
+    AllLabels, ClusterId, Failure, LabelKey, Member, MemberPlan, MemberState, Name, Observation,
+    PlanId, RolloutId, Selector, Signature, Standing, Turn, UpgradeId, Wait,
 };
 
 struct Row {
@@ -18,6 +17,7 @@ struct Row {
     plan: Json<MemberPlan>,
     upgrade_id: Option<Uuid>,
     skipped: Option<Json<Signature>>,
+    is_amended: bool,
     before: Json<Observation>,
     after: Option<Json<Observation>>,
     state: String,
@@ -34,6 +34,7 @@ fn member(row: Row) -> sqlx::Result<Member> {
         plan: row.plan.0,
         upgrade: row.upgrade_id.map(UpgradeId),
         skipped: row.skipped.map(|it| it.0),
+        is_amended: row.is_amended,
         before: row.before.0,
         after: row.after.map(|it| it.0),
         state: parse(row.state)?,
@@ -47,7 +48,7 @@ macro_rules! select {
         sqlx::query_as!(
             Row,
             r#"select m.cluster_id, c.name as cluster, stage, phase, plan as "plan: _", upgrade_id,
-                      skipped as "skipped: _", before as "before: _", after as "after: _",
+                      skipped as "skipped: _", is_amended, before as "before: _", after as "after: _",
                       member_state(phase, u) as "state!", wait as "wait?: _", error as "error?: _"
                from members m join clusters c on c.id = m.cluster_id left join upgrades u on u.id = upgrade_id
                where m.rollout_id = $1 "# + $rest,
@@ -58,40 +59,84 @@ macro_rules! select {
     };
 }
 
-/// Inserts members, or stores what has changed in them.
-pub async fn save(
+/// Gives a new rollout the members of its plan, whether or not they have been planned yet.
+pub async fn copy_from_plan(
     db: &mut PgConnection,
     rollout: RolloutId,
-    members: &[Member],
+    plan: PlanId,
 ) -> sqlx::Result<()> {
-    let row = |it: &Member| {
-        json!({
-            "rollout_id": rollout.0, "cluster_id": it.cluster_id.0, "stage": it.stage, "phase": it.phase,
-            "plan": it.plan, "upgrade_id": it.upgrade.map(|id| id.0), "skipped": it.skipped,
-            "before": it.before, "after": it.after,
-        })
-    };
-    // In parts, since a transaction that is idle for as long as one huge text takes is cut off.
-    for part in members.chunks(200) {
-        sqlx::query!(
-            "insert into members select * from jsonb_populate_recordset(null::members, $1)
-             on conflict (rollout_id, cluster_id) do update
-                 set (phase, plan, upgrade_id, skipped, before, after) =
-                     (excluded.phase, excluded.plan, excluded.upgrade_id, excluded.skipped, excluded.before, excluded.after)",
-            part.iter().map(row).collect::<serde_json::Value>(),
-        )
-        .execute(&mut *db)
-        .await?;
-    }
+    sqlx::query!(
+        "insert into members (rollout_id, cluster_id, stage, phase, plan, before, after)
+         select $1, cluster_id, stage, phase, plan, before, case when phase = 'arrived' then before end
+         from plan_members where plan_id = $2",
+        rollout.0,
+        plan.0,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Fills in the members that have been waiting for this plan, and says which those were.
+pub async fn take_from_plan(
+    db: &mut PgConnection,
+    rollout: RolloutId,
+    plan: PlanId,
+) -> sqlx::Result<Vec<ClusterId>> {
+    sqlx::query!(
+        "update members m
+         set phase = p.phase, plan = p.plan, before = p.before, after = case when p.phase = 'arrived' then p.before end
+         from plan_members p
+         where m.rollout_id = $1 and m.phase = 'unplanned' and p.plan_id = $2 and p.cluster_id = m.cluster_id
+         returning m.cluster_id",
+        rollout.0,
+        plan.0,
+    )
+    .map(|row| ClusterId(row.cluster_id))
+    .fetch_all(db)
+    .await
+}
+
+pub async fn save(db: &mut PgConnection, rollout: RolloutId, member: &Member) -> sqlx::Result<()> {
+    sqlx::query!(
+        "update members
+         set phase = $3, plan = $4, upgrade_id = $5, skipped = $6, is_amended = $7, before = $8, after = $9
+         where rollout_id = $1 and cluster_id = $2",
+        rollout.0,
+        member.cluster_id.0,
+        member.phase.to_string(),
+        Json(&member.plan) as _,
+        member.upgrade.map(|id| id.0),
+        member.skipped.as_ref().map(Json) as _,
+        member.is_amended,
+        Json(&member.before) as _,
+        member.after.as_ref().map(Json) as _,
+    )
+    .execute(db)
+    .await?;
     Ok(())
 }
 
 pub async fn cancel_pending(db: &mut PgConnection, rollout: RolloutId) -> sqlx::Result<()> {
     let cancelled = sqlx::query!(
-        "update members set phase = 'cancelled' where rollout_id = $1 and phase = 'pending'",
+        "update members set phase = 'cancelled' where rollout_id = $1 and phase in ('unplanned', 'pending')",
         rollout.0
     );
     cancelled.execute(db).await.map(drop)
+}
+
+/// The stage has just been approved as it now stands.
+pub async fn cover_amendments(
+    db: &mut PgConnection,
+    rollout: RolloutId,
+    stage: usize,
+) -> sqlx::Result<()> {
+    let covered = sqlx::query!(
+        "update members set is_amended = false where rollout_id = $1 and stage = $2 and is_amended",
+        rollout.0,
+        stage as i32,
+    );
+    covered.execute(db).await.map(drop)
 }
 
 /// Keeps, for the report, each cluster as the upgrade that has just ended left it.
@@ -111,7 +156,10 @@ pub async fn note_results(db: &mut PgConnection, rollout: RolloutId) -> sqlx::Re
 pub async fn standings(db: impl PgExecutor<'_>, rollout: RolloutId) -> sqlx::Result<Vec<Standing>> {
     sqlx::query!(
         // A wait that a pause of the rollout caused is not the member's own pause.
-        r#"select m.cluster_id, stage, all_labels as "labels: Json<AllLabels>",
+        r#"select m.cluster_id, c.name, stage, all_labels as "labels: Json<AllLabels>",
+                  case when phase = 'blocked' then plan #> '{blockers,0}' else u.error - 'vendor' end as "cause: Json<Failure>",
+                  phase = 'unplanned' as "is_unplanned!",
+                  is_amended and (u.approval @> '{"is_favourable": true}') is not true as "is_amended!",
                   case when phase = 'started' and u.state = 'waiting' then u.state else member_state(phase, u) end as "state!",
                   exists (select from upgrades live
                           where live.cluster_id = c.id and live.outcome is null
@@ -123,8 +171,12 @@ pub async fn standings(db: impl PgExecutor<'_>, rollout: RolloutId) -> sqlx::Res
     .try_map(|row| {
         Ok(Standing {
             cluster: ClusterId(row.cluster_id),
+            name: parse(row.name)?,
             stage: row.stage as usize,
             state: parse(row.state)?,
+            cause: row.cause.map(|it| it.0),
+            is_unplanned: row.is_unplanned,
+            is_amended: row.is_amended,
             labels: row.labels.0,
             is_taken: row.is_taken,
         })
@@ -133,11 +185,33 @@ pub async fn standings(db: impl PgExecutor<'_>, rollout: RolloutId) -> sqlx::Res
     .await
 }
 
+/// These labels of every cluster with a live upgrade from outside this rollout. A retry that is
+/// parked does not move until its own rollout has asked this same question.
+pub async fn moving_outside(
+    db: impl PgExecutor<'_>,
+    rollout: RolloutId,
+    keys: &[&LabelKey],
+) -> sqlx::Result<Vec<AllLabels>> {
+    sqlx::query!(
+        r#"select distinct key as "key!", all_labels ->> key as "value!"
+           from upgrades u join clusters c on c.id = u.cluster_id, unnest($2::text[]) as key
+           where outcome is null and all_labels ? key
+             and not exists (select from members m
+                             where upgrade_id = u.id and (phase = 'parked' or (phase = 'started' and m.rollout_id = $1)))"#,
+        rollout.0,
+        &keys.iter().map(ToString::to_string).collect::<Vec<_>>(),
+    )
+    .map(|row| AllLabels::from([(row.key, row.value)]))
+    .fetch_all(db)
+    .await
+}
+
 pub async fn turn(db: impl PgExecutor<'_>, upgrade: UpgradeId) -> sqlx::Result<Option<Turn>> {
     sqlx::query_as!(
         Turn,
         r#"select phase <> 'parked' as "has_come!", pause_requested as is_paused,
-                  stages -> stage @> '{"approval": {"is_favourable": true}}' as "is_approved!"
+                  stages -> stage @> '{"stage": {"approval": true}}' as "needs_approval!",
+                  stages -> stage @> '{"approval": {"is_favourable": true}}' and not is_amended as "is_approved!"
            from members join rollouts on id = rollout_id where upgrade_id = $1"#,
         upgrade.0,
     )
@@ -151,6 +225,22 @@ pub async fn find(
     cluster: ClusterId,
 ) -> sqlx::Result<Member> {
     select!(rollout, "and m.cluster_id = $2", cluster.0).fetch_one(db).await
+}
+
+/// Those that were blocked when they were planned; with `None`, of all the members.
+pub async fn blocked_among(
+    db: impl PgExecutor<'_>,
+    rollout: RolloutId,
+    clusters: Option<&[ClusterId]>,
+) -> sqlx::Result<Vec<Member>> {
+    let ids: Option<Vec<_>> = clusters.map(|all| all.iter().map(|id| id.0).collect());
+    select!(
+        rollout,
+        "and phase = 'blocked' and ($2::uuid[] is null or m.cluster_id in (select unnest($2))) order by c.name",
+        ids.as_deref()
+    )
+    .fetch_all(db)
+    .await
 }
 
 #[derive(Default)]

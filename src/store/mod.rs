@@ -1,11 +1,12 @@
 //! All of the SQL, a file for each resource. Times come from the database's clock.
 //!
-//! A transaction takes its locks in one order: calendar, rollout, cluster, upgrade, an upgrade's
-//! job, a rollout's job.
+//! A transaction takes its locks in one order: calendar, rollout, plan, cluster, upgrade, an
+//! upgrade's job, a rollout's job, and the jobs that make a plan.
 
 pub mod accounts;
 pub mod clusters;
 pub mod deliveries;
+pub mod discoveries;
 pub mod events;
 pub mod idempotency;
 pub mod intents;
@@ -14,6 +15,8 @@ pub mod jobs;
 pub mod kubeconfigs;
 pub mod members;
 pub mod passes;
+pub mod plan_members;
+pub mod plans;
 mod pools;
 pub mod pulse;
 pub mod quotas;

@@ -3,8 +3,8 @@ use uuid::Uuid;
 
 use super::{as_text, parse, selector::predicate};
 use crate::domain::{
-    Actor, ClusterId, Failure, MemberOrder, Name, Rollout, RolloutId, Selector, StageRecord, State,
-    Time, Wait,
+    Actor, ClusterId, Failure, MemberOrder, Name, PlanId, Rollout, RolloutId, Selector,
+    StageRecord, State, Time, Wait,
 };
 
 struct Row {
@@ -14,6 +14,7 @@ struct Row {
     upgrade: Json<MemberOrder>,
     stages: Json<Vec<StageRecord>>,
     unmatched: Vec<Uuid>,
+    plan_id: Option<Uuid>,
     plan_hash: String,
     requested_by: Json<Actor>,
     policy: Option<String>,
@@ -36,6 +37,7 @@ fn rollout(row: Row) -> sqlx::Result<Rollout> {
         upgrade: row.upgrade.0,
         stages: row.stages.0,
         unmatched: row.unmatched.into_iter().map(ClusterId).collect(),
+        plan: row.plan_id.map(PlanId),
         plan_hash: row.plan_hash,
         requested_by: row.requested_by.0,
         policy: row.policy.map(parse).transpose()?,
@@ -56,7 +58,7 @@ macro_rules! select {
     ($within:expr, $rest:literal $(, $arg:expr)*) => {
         sqlx::query_as!(
             Row,
-            r#"select id, name, selector, upgrade as "upgrade: _", stages as "stages: _", unmatched, plan_hash,
+            r#"select id, name, selector, upgrade as "upgrade: _", stages as "stages: _", unmatched, plan_id, plan_hash,
                       requested_by as "requested_by: _", policy, retry_of, pause_requested, cancel_requested,
                       wait as "wait: _", error as "error: _", outcome, created_at, started_at, finished_at
                from rollouts r
@@ -73,8 +75,8 @@ macro_rules! select {
 pub async fn insert(db: &mut PgConnection, rollout: &Rollout) -> sqlx::Result<()> {
     sqlx::query!(
         "insert into rollouts (id, name, selector, upgrade, stages, unmatched, plan_hash, requested_by,
-                               policy, retry_of, created_at)
-         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
+                               policy, retry_of, created_at, plan_id, wait)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
         rollout.id.0,
         rollout.name.as_str(),
         rollout.selector.to_string(),
@@ -86,6 +88,8 @@ pub async fn insert(db: &mut PgConnection, rollout: &Rollout) -> sqlx::Result<()
         rollout.policy.as_ref().map(Name::as_str),
         rollout.retry_of.map(|id| id.0),
         rollout.created_at,
+        rollout.plan.map(|id| id.0),
+        rollout.wait.as_ref().map(Json) as _,
     )
     .execute(db)
     .await?;
@@ -133,6 +137,20 @@ pub async fn lock(db: &mut PgConnection, id: RolloutId) -> sqlx::Result<Rollout>
             .await?;
     }
     Ok(rollout)
+}
+
+/// Whoever asked for this rollout, or for one that it retries.
+pub async fn requesters(db: impl PgExecutor<'_>, id: RolloutId) -> sqlx::Result<Vec<Actor>> {
+    sqlx::query!(
+        r#"with recursive runs as (
+               select retry_of, requested_by from rollouts where id = $1
+               union all select r.retry_of, r.requested_by from rollouts r join runs on r.id = runs.retry_of)
+           select requested_by as "actor!: Json<Actor>" from runs"#,
+        id.0,
+    )
+    .map(|row| row.actor.0)
+    .fetch_all(db)
+    .await
 }
 
 /// A live rollout that has this name, or that this policy started.

@@ -4,7 +4,7 @@ use sqlx::{PgConnection, PgExecutor, types::Json};
 use uuid::Uuid;
 
 use super::parse;
-use crate::domain::{Actor, Calendar, Name, Policy, Rule, Saved, Time};
+use crate::domain::{Actor, Calendar, Freeze, FreezeIdentity, Name, Policy, Rule, Saved, Time};
 
 struct Row {
     kind: String,
@@ -58,9 +58,20 @@ pub async fn calendar(db: impl PgExecutor<'_>) -> sqlx::Result<Calendar> {
         own.map(|row| saved(row).map(|it| (it.name, it.rule))).collect()
     }
     let rows = &mut select!("where kind <> $1 order by name", Policy::KIND).fetch_all(db).await?;
+    let (mut freezes, mut freeze_identities) = (Vec::new(), Vec::new());
+    for row in rows.extract_if(.., |row| row.kind == Freeze::KIND) {
+        let Saved { id, name, rule, .. } = saved::<Freeze>(row)?;
+        freeze_identities.push(FreezeIdentity {
+            name: name.clone(),
+            id,
+            reason: rule.reason.clone(),
+        });
+        freezes.push((name, rule));
+    }
     Ok(Calendar {
         windows: take(rows)?,
-        freezes: take(rows)?,
+        freezes,
+        freeze_identities,
         protections: take(rows)?,
         version_blocks: take(rows)?,
     })

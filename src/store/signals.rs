@@ -11,7 +11,7 @@ const IS_AT_REST: &str = "kratchet_is_at_rest";
 
 pub struct Signals {
     pub job_is_due: Notify,
-    /// The id of an upgrade or a rollout that has ended or needs a person.
+    /// The id of an upgrade or a rollout that has ended or needs a person, or of a plan that is ready.
     pub is_at_rest: broadcast::Sender<Uuid>,
 }
 

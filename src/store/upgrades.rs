@@ -22,7 +22,9 @@ pub(super) struct Row {
     reason: Option<String>,
     not_before: Option<Time>,
     overrides: Option<Json<Override>>,
+    require_checks: bool,
     approval: Option<Json<Verdict>>,
+    earlier_approvals: Json<Vec<Verdict>>,
     checks: Json<Vec<Check>>,
     waivers: Json<Vec<Waiver>>,
     rollout_id: Option<Uuid>,
@@ -54,8 +56,10 @@ pub(super) fn upgrade(row: Row) -> sqlx::Result<Upgrade> {
             reason: row.reason.map(parse).transpose()?,
             not_before: row.not_before,
             overrides: row.overrides.map(|it| it.0),
+            require_checks: row.require_checks,
         },
         approval: row.approval.map(|it| it.0),
+        earlier_approvals: row.earlier_approvals.0,
         checks: row.checks.0,
         waivers: row.waivers.0,
         rollout: row.rollout_id.map(RolloutId),
@@ -82,7 +86,8 @@ macro_rules! select {
                       reason, not_before, retry_of, pause_requested, cancel_requested, wait as "wait: _",
                       error as "error: _", watch_until, outcome, u.revision, u.created_at, started_at,
                       finished_at, overrides as "overrides: _", approval as "approval: _", rollout_id,
-                      checks as "checks: _", waivers as "waivers: _"
+                      checks as "checks: _", waivers as "waivers: _", require_checks,
+                      earlier_approvals as "earlier_approvals: _"
                from upgrades u join clusters c on c.id = cluster_id "# + $rest
             $(, $arg)*
         )
@@ -94,8 +99,8 @@ pub async fn insert(db: impl PgExecutor<'_>, upgrade: &Upgrade) -> sqlx::Result<
     sqlx::query!(
         "insert into upgrades (id, cluster_id, cluster_identity, goal, plan_hash, warnings, steps,
                                requested_by, reason, not_before, retry_of, wait, outcome, created_at, finished_at,
-                               overrides, rollout_id, checks, waivers)
-         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)",
+                               overrides, rollout_id, checks, waivers, require_checks)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)",
         upgrade.id.0,
         upgrade.cluster_id.0,
         upgrade.cluster_identity,
@@ -115,6 +120,7 @@ pub async fn insert(db: impl PgExecutor<'_>, upgrade: &Upgrade) -> sqlx::Result<
         upgrade.rollout.map(|id| id.0),
         Json(&upgrade.checks) as _,
         Json(&upgrade.waivers) as _,
+        upgrade.terms.require_checks,
     )
     .execute(db)
     .await?;
@@ -127,7 +133,8 @@ pub async fn save(db: &mut PgConnection, upgrade: &Upgrade) -> sqlx::Result<()> 
         "update upgrades
          set steps = $2, pause_requested = $3, cancel_requested = $4, wait = $5, error = $6,
              watch_until = $7, outcome = $8, started_at = $9, finished_at = $10, approval = $11,
-             checks = $12, waivers = $13, revision = revision + 1
+             checks = $12, waivers = $13, earlier_approvals = $14, plan_hash = $15,
+             revision = revision + 1
          where id = $1",
         upgrade.id.0,
         Json(&upgrade.steps) as _,
@@ -142,6 +149,8 @@ pub async fn save(db: &mut PgConnection, upgrade: &Upgrade) -> sqlx::Result<()> 
         upgrade.approval.as_ref().map(Json) as _,
         Json(&upgrade.checks) as _,
         Json(&upgrade.waivers) as _,
+        Json(&upgrade.earlier_approvals) as _,
+        upgrade.plan_hash,
     )
     .execute(db)
     .await?;
@@ -186,6 +195,47 @@ pub async fn lock_live_members(
     select!(
         "where rollout_id = $1 and outcome is null order by u.id for no key update of u",
         rollout.0
+    )
+    .fetch_all(db)
+    .await
+}
+
+/// Whoever has asked for this upgrade or for a waiver in it, on this try or an earlier one, by
+/// itself or through a rollout.
+pub async fn requesters(db: impl PgExecutor<'_>, id: UpgradeId) -> sqlx::Result<Vec<Actor>> {
+    sqlx::query!(
+        r#"with recursive
+               tries as (select * from upgrades where id = $1
+                         union all select u.* from upgrades u join tries on u.id = tries.retry_of),
+               runs as (select id, retry_of, requested_by from rollouts where id in (select rollout_id from tries)
+                        union select r.id, r.retry_of, r.requested_by from rollouts r join runs on r.id = runs.retry_of)
+           select requested_by as "actor!: Json<Actor>" from tries
+           union select jsonb_path_query(waivers, '$[*].signature.by') from tries
+           union select requested_by from runs
+           union select jsonb_path_query(stages -> stage, '$.requesters[*]')
+                 from tries join members using (rollout_id, cluster_id) join rollouts r on r.id = rollout_id"#,
+        id.0,
+    )
+    .map(|row| row.actor.0)
+    .fetch_all(db)
+    .await
+}
+
+/// For a rollout's report: its own upgrades of these members, and any other upgrade of them while
+/// it was live, or since the end of the rollout that it retries. Oldest first.
+pub async fn during(
+    db: impl PgExecutor<'_>,
+    rollout: RolloutId,
+    clusters: &[ClusterId],
+) -> sqlx::Result<Vec<Upgrade>> {
+    select!(
+        "where cluster_id = any ($2) and (rollout_id = $1 or (
+             select u.created_at < coalesce(r.finished_at, 'infinity')
+                    and coalesce(u.finished_at, 'infinity') > coalesce(earlier.finished_at, r.created_at)
+             from rollouts r left join rollouts earlier on earlier.id = r.retry_of where r.id = $1))
+         order by u.id",
+        rollout.0,
+        &clusters.iter().map(|id| id.0).collect::<Vec<_>>()
     )
     .fetch_all(db)
     .await

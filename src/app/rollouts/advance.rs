@@ -1,13 +1,12 @@
 //! Carrying out a rollout's next wave. It calls no vendor: each member's own upgrade does that.
 
 use sqlx::PgConnection;
-use uuid::Uuid;
 
 use super::record_if_blocked;
 use crate::{
-    app::{Error, record::record_new_upgrade},
-    domain::{Actor, BlockerCode, ClusterId, NewEvent, Phase, Rollout, Time, Upgrade, UpgradeId},
-    planner,
+    app::{Error, record::record_new_upgrade, upgrades::NewUpgrade},
+    domain::{Actor, BlockerCode, ClusterId, NewEvent, Phase, Plan, Rollout, Time},
+    planner::{self, Proposal, Surroundings},
     store::{self, jobs::Subject},
 };
 
@@ -25,7 +24,14 @@ pub async fn advance_rollout(
     let members = store::members::standings(&mut *tx, rollout.id).await?;
     store::members::note_results(tx, rollout.id).await?;
     let (calendar, now) = (store::rules::calendar(&mut *tx).await?, store::now(&mut *tx).await?);
-    let mut wave = planner::next_wave(rollout, &members, &calendar, now);
+    let keys: Vec<_> =
+        rollout.stages.iter().filter_map(|it| it.stage.one_at_a_time_by.as_ref()).collect();
+    let moving_outside = match keys[..] {
+        [] => Vec::new(),
+        _ => store::members::moving_outside(&mut *tx, rollout.id, &keys).await?,
+    };
+    let around = Surroundings { calendar: &calendar, moving_outside: &moving_outside, now };
+    let mut wave = planner::next_wave(rollout, &members, around);
 
     if before != rollout {
         store::rollouts::save(tx, rollout).await?;
@@ -78,22 +84,18 @@ async fn start(
         (Some(cluster), None, Some(goal))
             if cluster.observed.identity == member.before.identity =>
         {
-            let (plan, actor) = (member.plan.clone(), rollout.requested_by.clone());
-            let mut upgrade = Upgrade {
-                warnings: plan.warnings,
+            let own = member.plan.clone();
+            let plan = Plan { steps: own.steps, warnings: own.warnings, ..Plan::default() };
+            let new = NewUpgrade {
+                proposal: Proposal { goal, plan, hash: own.hash },
+                requested_by: &rollout.requested_by,
                 terms: rollout.upgrade.terms.clone(),
+                waive: &rollout.upgrade.waive,
+                earlier_waivers: own.waivers,
+                retry_of: own.resumes,
                 rollout: Some(rollout.id),
-                retry_of: plan.resumes,
-                ..Upgrade::new(
-                    UpgradeId(Uuid::now_v7()),
-                    &cluster,
-                    goal,
-                    (plan.steps, plan.hash),
-                    actor,
-                    now,
-                )
             };
-            upgrade.waive_as_requested(&rollout.upgrade.waive);
+            let upgrade = new.on(&cluster, now);
             record_new_upgrade(tx, &upgrade, &cluster).await?;
             member.upgrade = Some(upgrade.id);
         }
@@ -109,6 +111,6 @@ async fn start(
     let has_started = member.upgrade.is_some();
     member.phase = if has_started { Phase::Started } else { Phase::Blocked };
     record_if_blocked(tx, rollout.id, &member).await?;
-    store::members::save(tx, rollout.id, &[member]).await?;
+    store::members::save(tx, rollout.id, &member).await?;
     Ok(has_started)
 }

@@ -1,145 +1,171 @@
 //! Another try for a rollout's leftovers, towards the targets that they were pinned to.
 
-use sqlx::PgConnection;
+use std::collections::BTreeMap;
+
 use strum::VariantArray;
-use uuid::Uuid;
+use tokio::time::Instant;
 
 use super::{
     Accepted,
-    advance::advance_for,
-    drafting::{Brief, Purpose},
+    edit::{Edit, member_named},
     record_if_blocked,
-    steering::{Edit, member_named},
+    roster::Roster,
 };
 use crate::{
-    app::{
-        App, IdempotencyKey, Result,
-        idempotency::{Creation, Once},
-    },
+    app::{App, Error, IdempotencyKey, Result, idempotency::Creation},
     domain::{
-        Caller, Candidate, Member, MemberPlan, MemberState, Name, NewEvent, NotAllowed, Phase,
-        Reason, Rollout, RolloutId, RolloutOrder, Selector, Tally, Upgrade, may,
+        Caller, Candidate, CheckCode, ClusterId, Member, MemberState, Name, NewEvent, NotAllowed,
+        Reason, Rollout, RolloutId, Selector, Signature, Tally, Waiver, may,
     },
-    planner, store,
+    store,
 };
 
+pub struct Retry {
+    /// One member of a live rollout, in place of all the leftovers.
+    pub only: Option<Name>,
+    /// Checks to waive for the members that are named.
+    pub waive: Vec<(Name, Vec<CheckCode>)>,
+    pub reason: Option<Reason>,
+    /// Members that never had a target are planned until then, and after that by the workers.
+    pub deadline: Instant,
+}
+
+/// The leftovers as they were read, and as they would start anew.
+struct Leftovers {
+    as_read: BTreeMap<ClusterId, Member>,
+    again: Vec<Candidate>,
+}
+
 impl App {
-    /// A live rollout takes its leftovers back, or only `cluster`. An ended one is followed by a
-    /// new rollout.
+    /// A live rollout takes its leftovers back. An ended one is followed by a new rollout.
     pub async fn retry_rollout(
         &self,
         caller: &Caller<may::Operate>,
         id: RolloutId,
-        cluster: Option<Name>,
-        reason: Option<Reason>,
+        retry: Retry,
         key: Option<&IdempotencyKey>,
     ) -> Result<Tally> {
         let rollout = self.steerable(caller, id).await?;
-        let creation = Creation { actor: &caller.actor, key };
-        let retry = async {
-            let is_followed = rollout.is_done() && cluster.is_none();
+        let (creation, within) = (Creation { actor: &caller.actor, key }, caller.selector.as_ref());
+        let accept = async {
+            let is_followed = rollout.is_done() && retry.only.is_none();
             if !is_followed {
                 rollout.ensure_going_on()?;
             }
-            let leftovers = self.leftovers(id, cluster).await?;
-            let again = self.again(&rollout, &leftovers).await?;
-            match is_followed {
-                true => self.follow_up(rollout, again, reason, creation).await,
-                false => self.take_back(id, &leftovers, again, reason, creation).await,
+            // Whatever hash its requester had reviewed would not bind the retry.
+            if rollout.plan_hash.is_empty() {
+                let refusal = "This rollout has no finished plan, so there are no targets to try again. Wait for its plan or, if it has ended, start a new rollout.";
+                return Err(NotAllowed::InRollout(refusal.to_owned()).into());
+            }
+            let at = store::now(&self.db).await?;
+            let signature =
+                Signature { by: caller.actor.clone(), at, reason: retry.reason.clone() };
+            let leftovers = self.leftovers(&rollout, &retry, &signature).await?;
+            if is_followed {
+                self.follow_up(rollout, leftovers.again, retry.reason, creation, within).await
+            } else {
+                self.take_back(id, leftovers, signature, creation, within).await
             }
         };
-        let (Once::Created(id) | Once::Before(id)) = self.once(creation, retry).await?;
-        self.tally(caller, id).await
+        self.tally_once(caller, self.once(creation, accept).await?).await
     }
 
-    async fn leftovers(&self, id: RolloutId, cluster: Option<Name>) -> Result<Vec<Member>> {
-        if let Some(cluster) = &cluster {
-            member_named(&mut *self.db.acquire().await?, id, cluster.clone()).await?;
+    async fn leftovers(
+        &self,
+        rollout: &Rollout,
+        retry: &Retry,
+        signature: &Signature,
+    ) -> Result<Leftovers> {
+        if let Some(cluster) = &retry.only {
+            member_named(&mut *self.db.acquire().await?, rollout.id, cluster.clone()).await?;
         }
         let states = MemberState::VARIANTS.iter().copied().filter(|it| it.is_left_over()).collect();
-        let filter = store::members::Filter { cluster, stage: None, states: Some(states) };
-        let leftovers = store::members::page(&self.db, id, &filter, None, None, None).await?;
-        let refusal = "Only members that failed, were cancelled or are blocked can be retried, and there is none.";
-        match leftovers.is_empty() {
-            true => Err(NotAllowed::InRollout(refusal.to_owned()).into()),
-            false => Ok(leftovers),
+        let filter = store::members::Filter {
+            cluster: retry.only.clone(),
+            stage: None,
+            states: Some(states),
+        };
+        let members = store::members::page(&self.db, rollout.id, &filter, None, None, None).await?;
+        if members.is_empty() {
+            let refusal = "Only members that failed, were cancelled or are blocked can be retried, and there is none.";
+            return Err(NotAllowed::InRollout(refusal.to_owned()).into());
         }
-    }
+        let clusters: Vec<_> = members.iter().map(|it| it.cluster_id).collect();
+        let as_read: BTreeMap<_, _> = members.into_iter().map(|it| (it.cluster_id, it)).collect();
 
-    /// The leftovers as they would start anew. One that never had a target gets it now.
-    async fn again(&self, rollout: &Rollout, leftovers: &[Member]) -> Result<Vec<Member>> {
-        let (mut members, mut unpinned) = (Vec::new(), Vec::new());
-        for old in leftovers {
+        let mut again = Vec::new();
+        for mut cluster in store::clusters::on_record(&self.db, &clusters).await? {
+            let old = &as_read[&cluster.id];
             let last = match old.upgrade {
                 Some(id) => store::upgrades::find(&self.db, id, None).await?,
                 None => None,
             };
-            let plan = old.plan.again(last.as_ref());
-            if plan.is_none()
-                && let Some(cluster) = store::clusters::by_id(&self.db, old.cluster_id).await?
-            {
-                unpinned.push(Candidate { cluster, stage: old.stage, plan: MemberPlan::default() });
-                continue;
-            }
-            let (names, plan) =
-                ((old.cluster_id, old.cluster.clone()), plan.unwrap_or(old.plan.clone()));
-            members.push(Member::new(names, old.stage, plan, old.before.clone()));
+            // Its target was pinned for the cluster as it was, and not for one made again since.
+            cluster.observed = old.before.clone();
+            again.push(Candidate {
+                cluster,
+                stage: old.stage,
+                plan: old.plan.again(last.as_ref()),
+            });
         }
-        let (calendar, now) =
-            (store::rules::calendar(&self.db).await?, store::now(&self.db).await?);
-        let brief =
-            Brief { order: &rollout.upgrade, calendar: &calendar, now, purpose: Purpose::Start };
-        let pinned = self.plan_members(unpinned, brief).await?;
-        members.extend(pinned.into_iter().map(Member::from));
-        Ok(members)
+        for (name, checks) in &retry.waive {
+            let member = again.iter_mut().find(|it| it.cluster.name == *name).ok_or_else(|| {
+                Error::invalid(&format!("/waive/{name}"), "this is not among the members to retry")
+            })?;
+            Waiver::merge(&mut member.plan.waivers, Waiver::of_each(checks, signature));
+        }
+        self.plan_members_until(retry.deadline, &rollout.upgrade, &mut again).await?;
+        Ok(Leftovers { as_read, again })
     }
 
     async fn take_back(
         &self,
         id: RolloutId,
-        leftovers: &[Member],
-        members: Vec<Member>,
-        reason: Option<Reason>,
+        Leftovers { as_read, again }: Leftovers,
+        signature: Signature,
         creation: Creation<'_>,
-    ) -> Result<RolloutId> {
+        within: Option<&Selector>,
+    ) -> Result<Tally> {
         let tx = self.begin_creating(creation, &id.to_string()).await?;
         let mut edit = Edit::begin(tx, id, creation.actor).await?;
         edit.rollout.ensure_going_on()?;
-        let (mut has_new_targets, mut left_out) = (false, None);
-        for member in members {
-            // Someone else may have retried or skipped it since it was read.
-            let current = store::members::find(&mut *edit.tx, id, member.cluster_id).await?;
-            let mark = |it: &Member| (it.cluster_id, it.phase, it.upgrade);
-            if !leftovers.iter().any(|old| mark(old) == mark(&current)) {
+        let mut left_out = None;
+        for candidate in again {
+            // Someone else may have retried, skipped or waived it since it was read.
+            let current = store::members::find(&mut *edit.tx, id, candidate.cluster.id).await?;
+            let old = &as_read[&current.cluster_id];
+            if (old.phase, old.upgrade, &old.plan)
+                != (current.phase, current.upgrade, &current.plan)
+            {
                 continue;
             }
-            if current.plan.goal.is_none() && member.plan.goal.is_some() {
+            let mut member =
+                Member { is_amended: current.is_amended, ..Member::from(candidate.clone()) };
+            if current.plan.goal.is_none()
+                && (member.plan.goal.is_some() || candidate.is_unplanned())
+            {
                 if let Err(refusal) = edit.rollout.admit_new_target(&member) {
                     left_out = Some(refusal);
                     continue;
                 }
-                has_new_targets = true;
+                edit.amend(&mut member, &candidate.plan.hash);
             }
-            let event = NewEvent::new(
-                "member.retried",
-                creation.actor,
-                format!("{} gets another try", member.cluster),
-            );
-            edit.tell(event.with("reason", &reason).on_cluster(member.cluster_id));
+            let added = member.plan.waivers.extract_if(.., |it| it.signature == signature);
+            let added: Vec<_> = added.map(|waiver| waiver.check).collect();
+            edit.waive(&mut member, &added, &signature);
+
+            edit.rollout.stages[member.stage].note_requester(creation.actor);
+            let message = format!("{} gets another try", member.cluster);
+            let event = NewEvent::new("member.retried", creation.actor, message);
+            edit.tell(event.with("reason", &signature.reason).on_cluster(member.cluster_id));
             record_if_blocked(&mut edit.tx, id, &member).await?;
-            store::members::save(&mut edit.tx, id, &[member]).await?;
+            store::members::save(&mut edit.tx, id, &member).await?;
+            edit.to_plan.extend(Some(candidate).filter(Candidate::is_unplanned));
         }
-        if let Some(refusal) = left_out.filter(|_| edit.is_empty()) {
-            return Err(refusal.into());
+        match left_out.filter(|_| edit.is_empty()) {
+            Some(refusal) => Err(refusal.into()),
+            None => edit.commit(within).await,
         }
-        if has_new_targets {
-            let all =
-                store::members::page(&mut *edit.tx, id, &Default::default(), None, None, None)
-                    .await?;
-            edit.rollout.plan_hash = hash(&edit.rollout, &all);
-        }
-        edit.commit().await?;
-        Ok(id)
     }
 
     /// A stage that was never passed stays even with no member left, so that its soak and its gate
@@ -147,74 +173,32 @@ impl App {
     async fn follow_up(
         &self,
         old: Rollout,
-        mut members: Vec<Member>,
+        mut members: Vec<Candidate>,
         reason: Option<Reason>,
         creation: Creation<'_>,
-    ) -> Result<RolloutId> {
+        within: Option<&Selector>,
+    ) -> Result<Tally> {
         let is_kept =
             |index: &usize| *index >= old.front() || members.iter().any(|it| it.stage == *index);
         let kept: Vec<_> = (0..old.stages.len()).filter(is_kept).collect();
         members.iter_mut().for_each(|it| it.stage = kept.partition_point(|kept| *kept < it.stage));
-
-        let stages = kept.iter().map(|index| old.stages[*index].stage.clone()).collect();
-        let mut order =
-            RolloutOrder { name: old.name, selector: old.selector, upgrade: old.upgrade, stages };
+        let mut order = old.order();
+        order.stages = kept.iter().map(|index| old.stages[*index].stage.clone()).collect();
         order.upgrade.terms.reason = reason.or(order.upgrade.terms.reason);
-        let (id, now) = (RolloutId(Uuid::now_v7()), store::now(&self.db).await?);
-        let mut rollout = Rollout {
-            policy: old.policy,
-            retry_of: Some(old.id),
-            ..Rollout::new(id, order, String::new(), creation.actor.clone(), now)
+
+        let counts = store::members::count(&self.db, &[old.id.0], None).await?;
+        let has_success = |stage| {
+            counts
+                .iter()
+                .any(|(_, (index, state, _))| (*index, *state) == (stage, MemberState::Succeeded))
         };
-        rollout.plan_hash = hash(&rollout, &members);
-        self.store_rollout(Accepted { rollout, members }, creation).await
-    }
-}
-
-fn hash(rollout: &Rollout, members: &[Member]) -> String {
-    let stages: Vec<_> = rollout.stages.iter().map(|it| it.stage.clone()).collect();
-    planner::rollout_hash(&stages, &rollout.upgrade, members.iter().map(|it| (it.stage, &it.plan)))
-}
-
-/// A member whose upgrade a person retries directly. The retry stays in the rollout, and within
-/// its limits.
-pub(in crate::app) struct Rejoining {
-    rollout: Rollout,
-    member: Member,
-}
-
-impl Rejoining {
-    /// `None` unless `old` was for a member that a live rollout still has to see through.
-    /// Rejoining can set the rollout going, so it is only for a caller who may steer that.
-    pub async fn lock(
-        tx: &mut PgConnection,
-        old: Option<&Upgrade>,
-        within: Option<&Selector>,
-    ) -> sqlx::Result<Option<Self>> {
-        let Some((old, id)) = old.and_then(|old| Some((old, old.rollout?))) else {
-            return Ok(None);
-        };
-        if let Some(within) = within
-            && !store::members::are_all_within(&mut *tx, id, within).await?
-        {
-            return Ok(None);
+        let roster = Roster { order, members, unmatched: Vec::new() };
+        let mut accepted = Accepted::of(self.new_plan(roster, creation.actor).await?);
+        (accepted.rollout.policy, accepted.rollout.retry_of) = (old.policy, Some(old.id));
+        for (record, index) in accepted.rollout.stages.iter_mut().zip(kept) {
+            record.requesters.clone_from(&old.stages[index].requesters);
+            record.was_proven = old.stages[index].was_proven || has_success(index);
         }
-        store::rules::hold_calendar(tx).await?;
-        let rollout = store::rollouts::lock(tx, id).await?;
-        let member = store::members::find(tx, id, old.cluster_id).await?;
-        let is_counted = member.state.is_left_over() || member.phase == Phase::Pending;
-        Ok((is_counted && rollout.ensure_going_on().is_ok()).then_some(Self { rollout, member }))
-    }
-
-    pub fn rollout(&self) -> RolloutId {
-        self.rollout.id
-    }
-
-    pub async fn park(self, tx: &mut PgConnection, upgrade: &Upgrade) -> sqlx::Result<()> {
-        let Self { rollout, mut member } = self;
-        (member.phase, member.upgrade, member.after) = (Phase::Parked, Some(upgrade.id), None);
-        member.plan.blockers.clear();
-        store::members::save(tx, rollout.id, &[member]).await?;
-        advance_for(tx, &rollout, &mut rollout.clone(), &upgrade.requested_by, &[]).await
+        self.store_rollout(accepted, creation, within).await
     }
 }

@@ -1,15 +1,13 @@
-//! What people do to a live rollout. Each change commits together with the wave that follows it.
+//! What people do to a live rollout.
 
-use sqlx::{PgConnection, Postgres, Transaction};
-
-use super::advance::advance_for;
+use super::edit::Edit;
 use crate::{
-    app::{App, Decision, Error, Result, record::record_upgrade_alone},
+    app::{App, Decision, Error, Result},
     domain::{
-        Actor, Caller, ClusterId, Member, MemberState, Name, NewEvent, NotAllowed, Phase, Reason,
-        Rollout, RolloutId, Signature, StepState, Tally, Time, Upgrade, Verdict, may,
+        Caller, MemberState, Name, NewEvent, NotAllowed, Phase, Reason, Rollout, RolloutId,
+        Signature, StepState, Tally, Verdict, may,
     },
-    store::{self, jobs::Subject},
+    store,
 };
 
 pub enum RolloutSteering {
@@ -20,90 +18,12 @@ pub enum RolloutSteering {
     Judge { stage: Name, passes: bool },
 }
 
-/// A locked rollout, and the change that one person is making to it.
-pub(super) struct Edit<'a> {
-    pub tx: Transaction<'static, Postgres>,
-    pub rollout: Rollout,
-    pub now: Time,
-    before: Rollout,
-    actor: &'a Actor,
-    /// Clusters whose upgrades the edit has changed.
-    touched: Vec<ClusterId>,
-    events: Vec<NewEvent>,
-}
-
-impl<'a> Edit<'a> {
-    pub async fn begin(
-        mut tx: Transaction<'static, Postgres>,
-        id: RolloutId,
-        actor: &'a Actor,
-    ) -> Result<Self> {
-        store::rules::hold_calendar(&mut tx).await?;
-        let (rollout, now) =
-            (store::rollouts::lock(&mut tx, id).await?, store::now(&mut *tx).await?);
-        Ok(Self {
-            tx,
-            before: rollout.clone(),
-            rollout,
-            now,
-            actor,
-            touched: Vec::new(),
-            events: Vec::new(),
-        })
-    }
-
-    /// A request that changes nothing leaves no event.
-    fn tell_if_changed(&mut self, event: NewEvent) {
-        self.events.extend((self.rollout != self.before).then_some(event));
-    }
-
-    pub fn tell(&mut self, event: NewEvent) {
-        self.events.push(event);
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.events.is_empty()
-    }
-
-    pub async fn commit(mut self) -> Result<()> {
-        if self.is_empty() {
-            return Ok(());
-        }
-        for event in std::mem::take(&mut self.events) {
-            store::events::record(&mut self.tx, event.on_rollout(self.rollout.id)).await?;
-        }
-        if self.rollout.cancel_requested && !self.before.cancel_requested {
-            store::members::cancel_pending(&mut self.tx, self.rollout.id).await?;
-            for upgrade in store::upgrades::lock_live_members(&mut self.tx, self.rollout.id).await?
-            {
-                self.cancel(upgrade).await?;
-            }
-        }
-        advance_for(&mut self.tx, &self.before, &mut self.rollout, self.actor, &self.touched)
-            .await?;
-        Ok(self.tx.commit().await?)
-    }
-
-    async fn cancel(&mut self, before: Upgrade) -> Result<()> {
-        let mut upgrade = before.clone();
-        upgrade.cancel(self.now)?;
-        self.touched.push(upgrade.cluster_id);
-        record_upgrade_alone(&mut self.tx, &before, &upgrade, self.actor).await?;
-        Ok(store::jobs::wake(&mut self.tx, Subject::Upgrade(upgrade.id)).await?)
-    }
-
+impl Edit<'_> {
     async fn skip(&mut self, cluster: Name, signature: Signature) -> Result<()> {
         self.rollout.ensure_going_on()?;
-        let member = member_named(&mut self.tx, self.rollout.id, cluster).await?;
-        let upgrade = match member.upgrade {
-            Some(id) => Some(store::upgrades::lock(&mut self.tx, id).await?),
-            None => None,
-        };
+        let (mut member, live) = self.lock_member(cluster).await?;
         let refuse = |why: &str| Err(NotAllowed::InRollout(why.to_owned()).into());
-        // Read again, now that its upgrade cannot move.
-        let mut member =
-            store::members::find(&mut *self.tx, self.rollout.id, member.cluster_id).await?;
-        match (member.state, upgrade.filter(|it| !it.is_done())) {
+        match (member.state, live) {
             (MemberState::Skipped, _) => return Ok(()),
             (MemberState::Succeeded, _) => return refuse("This member has already succeeded."),
             // Its place would be given to another while the vendor is still at work.
@@ -121,20 +41,8 @@ impl<'a> Edit<'a> {
             NewEvent::new("member.skipped", self.actor, format!("{} was skipped", member.cluster));
         self.tell(event.with("reason", &signature.reason).on_cluster(member.cluster_id));
         (member.phase, member.skipped) = (Phase::Skipped, Some(signature));
-        Ok(store::members::save(&mut self.tx, self.rollout.id, &[member]).await?)
+        Ok(store::members::save(&mut self.tx, self.rollout.id, &member).await?)
     }
-}
-
-pub(super) async fn member_named(
-    db: &mut PgConnection,
-    id: RolloutId,
-    cluster: Name,
-) -> Result<Member> {
-    let filter = store::members::Filter { cluster: Some(cluster), ..Default::default() };
-    store::members::page(db, id, &filter, None, None, None)
-        .await?
-        .pop()
-        .ok_or(Error::NotFound("member"))
 }
 
 impl App {
@@ -153,8 +61,7 @@ impl App {
             store::rules::lock_calendar(&mut tx).await?;
         }
         let mut edit = Edit::begin(tx, id, &caller.actor).await?;
-        let signature =
-            Signature { by: caller.actor.clone(), at: edit.now, reason: reason.clone() };
+        let signature = edit.signature(reason.clone());
         let event = |kind: &str, message: &str| {
             NewEvent::new(kind, &caller.actor, message).with("reason", &reason)
         };
@@ -190,11 +97,11 @@ impl App {
             }
         }
         let now = edit.now;
-        edit.commit().await?;
+        let tally = edit.commit(caller.selector.as_ref()).await?;
         if is_pause {
             self.let_writes_leave(now).await;
         }
-        self.tally(caller, id).await
+        Ok(tally)
     }
 
     pub async fn decide_stage(
@@ -215,21 +122,25 @@ impl App {
         );
         let event = event.with("stage", stage).with("reason", &decision.reason);
 
-        let Rollout { requested_by, plan_hash, .. } = &edit.rollout;
-        let verdict = decision.signed(&caller.actor, requested_by, plan_hash, edit.now)?;
+        let mut requesters = store::rollouts::requesters(&mut *edit.tx, id).await?;
+        requesters.extend_from_slice(&edit.rollout.stages[index].requesters);
+        let verdict =
+            decision.signed(&caller.actor, &requesters, &edit.rollout.plan_hash, edit.now)?;
         let members = store::members::standings(&mut *edit.tx, id).await?;
         let calendar = store::rules::calendar(&mut *edit.tx).await?;
         edit.rollout.decide(index, verdict, &members, &calendar)?;
         edit.tell_if_changed(event);
-        edit.commit().await?;
-        self.tally(caller, id).await
+        if !edit.is_empty() {
+            store::members::cover_amendments(&mut edit.tx, id, index).await?;
+        }
+        edit.commit(caller.selector.as_ref()).await
     }
 
     pub(super) async fn steerable<P>(&self, caller: &Caller<P>, id: RolloutId) -> Result<Rollout> {
         let rollout = self.rollout(caller, id).await?;
         match &caller.selector {
             Some(within) if !store::members::are_all_within(&self.db, id, within).await? => {
-                Err(Error::BeyondSelector)
+                Err(Error::BeyondSelector("Steering a rollout"))
             }
             _ => Ok(rollout),
         }

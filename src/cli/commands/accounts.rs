@@ -88,8 +88,7 @@ pub async fn run(service: &Service, command: Command) -> anyhow::Result<Exit> {
         Command::Delete { name } => service.delete(&path(name)).await,
         Command::Discover { name, label, dry_run } => {
             let body = json!({"labels": BTreeMap::from_iter(label), "dry_run": dry_run});
-            let found: Answer<Discovery> =
-                service.client.post(&(path(name) + "/discover"), &body).await?;
+            let found = discover(service, &(path(name) + "/discover"), &body).await?;
             service.show(&found)?;
             if dry_run {
                 Page::of(["This was a dry run, so nothing was registered."]).eprint();
@@ -101,4 +100,30 @@ pub async fn run(service: &Service, command: Command) -> anyhow::Result<Exit> {
             service.show_all(&vendors.items)
         }
     }
+}
+
+/// Asks again until no cluster is pending, so that the next command of a script finds them all.
+async fn discover(
+    service: &Service,
+    path: &str,
+    body: &Value,
+) -> anyhow::Result<Answer<Discovery>> {
+    let mut found: Answer<Discovery> = service.client.post(path, body).await?;
+    let known_before: Vec<_> = found.known.iter().map(|it| it.vendor_ref.clone()).collect();
+    if found.pending.is_empty() {
+        return Ok(found);
+    }
+    while !found.pending.is_empty() {
+        let left = found.pending.len();
+        Page::of([format!("Waiting for the account's quota, with {left} clusters left to read.")])
+            .eprint();
+        found = service.client.post(path, body).await?;
+    }
+
+    // The last answer calls those known that the earlier requests have registered.
+    let mut whole: Discovery = serde_json::from_value(json!(found))?;
+    whole
+        .registered
+        .extend(whole.known.extract_if(.., |it| !known_before.contains(&it.vendor_ref)));
+    Ok(serde_json::from_value(json!(whole))?)
 }

@@ -6,6 +6,7 @@ mod accounts;
 mod apply;
 mod clusters;
 mod events;
+mod rollout_plans;
 mod rollouts;
 mod rules;
 mod tokens;
@@ -17,7 +18,7 @@ use serde_json::{Value, json};
 use super::{exit::Exit, remote::Remote, service::Service};
 use crate::{
     contract::{Freeze, Policy, Protection, VersionBlock, Window},
-    domain::Reason,
+    domain::{CheckCode, Reason},
 };
 
 #[derive(clap::Subcommand)]
@@ -32,6 +33,9 @@ pub enum Command {
     /// Take many clusters through stages
     #[command(alias = "rollout")]
     Rollouts(Group<rollouts::Command>),
+    /// Read and delete the stored plans of rollouts
+    #[command(alias = "rollout-plan")]
+    RolloutPlans(Group<rollout_plans::Command>),
     /// Register, label and inspect clusters
     #[command(alias = "cluster")]
     Clusters(Group<clusters::Command>),
@@ -86,6 +90,7 @@ impl Command {
             Self::Upgrade(it) => upgrade::run(&at(it.remote)?, it.options).await,
             Self::Upgrades(it) => upgrades::run(&at(it.remote)?, it.command).await,
             Self::Rollouts(it) => rollouts::run(&at(it.remote)?, it.command).await,
+            Self::RolloutPlans(it) => rollout_plans::run(&at(it.remote)?, it.command).await,
             Self::Clusters(it) => clusters::run(&at(it.remote)?, it.command).await,
             Self::Accounts(it) => accounts::run(&at(it.remote)?, it.command).await,
             Self::Apply(it) => apply::run(&at(it.remote)?, it.options).await,
@@ -128,6 +133,22 @@ pub struct Decision {
 impl Decision {
     fn body(&self) -> Value {
         json!({"plan_hash": self.plan_hash, "reason": self.reason})
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Waive {
+    /// The codes of the checks
+    #[arg(required = true, value_name = "CHECK")]
+    checks: Vec<CheckCode>,
+    /// For the audit trail
+    #[arg(long, value_name = "TEXT")]
+    reason: Reason,
+}
+
+impl Waive {
+    fn body(&self) -> Value {
+        json!({"checks": self.checks, "reason": self.reason})
     }
 }
 

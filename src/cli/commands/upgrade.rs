@@ -55,6 +55,9 @@ pub struct Wanted {
     /// Accept that this check fails; may be repeated
     #[arg(long, value_name = "CHECK", value_delimiter = ',', requires = "reason")]
     waive: Vec<CheckCode>,
+    /// Treat a check that is unknown like one that fails
+    #[arg(long)]
+    require_checks: bool,
     /// Pass this freeze, once a second person approves; may be repeated
     #[arg(long, value_name = "NAME", requires = "reason")]
     override_freeze: Vec<Name>,
@@ -88,6 +91,7 @@ impl Wanted {
             not_before: self.not_before,
             reason: self.reason,
             waive: self.waive,
+            require_checks: self.require_checks,
             r#override: Some(passes).filter(|it| it.windows || !it.freezes.is_empty()),
         };
         (self.cluster, request)

@@ -3,7 +3,7 @@
 use anyhow::Context;
 use serde_json::json;
 
-use super::{Decision, Remark};
+use super::{Decision, Remark, Waive};
 use crate::{
     cli::{
         exit::Exit,
@@ -11,7 +11,7 @@ use crate::{
         service::{Answer, Service},
     },
     contract::{List, Upgrade},
-    domain::{CheckCode, Name, Reason, Resolution, UpgradeId},
+    domain::{Name, Reason, Resolution, UpgradeId},
 };
 
 #[derive(clap::Subcommand)]
@@ -80,16 +80,6 @@ pub struct Resolve {
     reason: Reason,
 }
 
-#[derive(clap::Args)]
-pub struct Waive {
-    /// The codes of the checks
-    #[arg(required = true, value_name = "CHECK")]
-    checks: Vec<CheckCode>,
-    /// For the audit trail
-    #[arg(long, value_name = "TEXT")]
-    reason: Reason,
-}
-
 impl Which {
     async fn find(&self, service: &Service) -> anyhow::Result<Answer<Upgrade>> {
         let given = &self.upgrade;
@@ -126,9 +116,7 @@ pub async fn run(service: &Service, command: Command) -> anyhow::Result<Exit> {
         Command::Resolve(Steer { which, how }) => {
             (which, "resolve", json!({"action": how.action, "reason": how.reason}))
         }
-        Command::Waive(Steer { which, how }) => {
-            (which, "waive", json!({"checks": how.checks, "reason": how.reason}))
-        }
+        Command::Waive(Steer { which, how }) => (which, "waive", how.body()),
     };
     let path = which.find(service).await?.path()?;
     service.post::<Upgrade>(&format!("{path}/{action}"), body).await

@@ -6,8 +6,6 @@ mod subjects;
 use std::{pin::pin, time::Duration};
 
 use anyhow::Context;
-use backon::{ConstantBuilder, Retryable};
-use reqwest::Method;
 use serde_json::Value;
 
 use self::progress::Progress;
@@ -15,6 +13,7 @@ pub use self::subjects::Followed;
 use super::{
     client::is_outage,
     exit::Exit,
+    outages::{create_through_outages, through_outages},
     output::{Page, print_json},
     remote::Format,
     service::{Answer, Service},
@@ -23,8 +22,6 @@ use super::{
 use crate::domain::State;
 
 const INTERVAL: Duration = Duration::from_secs(1);
-/// Ten minutes or more, which outlasts a deployment or a database's failover.
-const TRIES_IN_AN_OUTAGE: usize = 600;
 
 #[derive(clap::Args)]
 pub struct Following {
@@ -41,14 +38,8 @@ impl Following {
         body: &Value,
     ) -> anyhow::Result<Exit> {
         let mut told_to_stop = pin!(stop_signal()?);
-        let (client, noun) = (&service.client, T::NOUN);
-        // With one key, a request whose answer was lost can be sent again.
-        let key = uuid::Uuid::new_v4().to_string();
-        let request = || client.request(Method::POST, path).header("idempotency-key", &key);
-        let accepted = through_outages(
-            || client.send::<Answer<T>>(request().json(body)),
-            |notice| Page::of([notice]).eprint(),
-        );
+        let (accepted, noun) =
+            (create_through_outages::<Answer<T>>(&service.client, path, body), T::NOUN);
         let unsure = format!("The {noun} may have started. Look with: kratchet {noun}s list");
         let started = tokio::select! {
             biased;
@@ -114,22 +105,6 @@ async fn until_settled<T: Followed>(
         let look = || service.client.get::<Answer<T>>(&path);
         *latest = through_outages(look, |notice| progress.warn(&notice)).await?;
     }
-}
-
-/// Gives notice once, when the outage begins.
-async fn through_outages<T, F: Future<Output = anyhow::Result<T>>>(
-    ask: impl FnMut() -> F,
-    give_notice: impl FnOnce(String),
-) -> anyhow::Result<T> {
-    let mut give_notice = Some(give_notice);
-    ask.retry(ConstantBuilder::new().with_delay(INTERVAL).with_max_times(TRIES_IN_AN_OUTAGE))
-        .when(is_outage)
-        .notify(|error: &anyhow::Error, _| {
-            if let Some(give_notice) = give_notice.take() {
-                give_notice(format!("Waiting for the service to come back: {error}"));
-            }
-        })
-        .await
 }
 
 fn how_to_follow<T: Followed>(subject: &T) -> String {

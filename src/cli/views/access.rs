@@ -4,6 +4,7 @@ use super::{Described, Listed, described_by_row, joined, or_blank, pairs, row, t
 use crate::{
     cli::output::Page,
     contract::{Account, Discovery, Event, Token, Vendor},
+    domain::text::listed,
 };
 
 described_by_row!(Account, Token);
@@ -30,9 +31,14 @@ impl Listed for Account {
 
 impl Described for Discovery {
     fn page(&self) -> Page {
-        let Self { registered, known, missing, failed } = self;
-        let groups =
-            [("new", registered), ("known", known), ("missing", missing), ("failed", failed)];
+        let Self { registered, known, missing, failed, pending } = self;
+        let groups = [
+            ("new", registered),
+            ("known", known),
+            ("missing", missing),
+            ("failed", failed),
+            ("pending", pending),
+        ];
         let rows = groups.into_iter().flat_map(|(result, clusters)| {
             clusters
                 .iter()
@@ -41,9 +47,9 @@ impl Described for Discovery {
         let mut page = Page::default();
         page.table(&["NAME", "RESULT", "VENDOR-REF", "ERROR"], rows);
         page.gap();
-        page.line(
-            groups.map(|(result, clusters)| format!("{} {result}", clusters.len())).join(", "),
-        );
+        let counted =
+            groups.iter().filter(|(result, _)| *result != "pending" || !pending.is_empty());
+        page.line(listed(counted.map(|(result, clusters)| format!("{} {result}", clusters.len()))));
         page
     }
 }

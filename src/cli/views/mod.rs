@@ -2,6 +2,7 @@
 
 mod access;
 mod clusters;
+mod rollout_plans;
 mod rollouts;
 mod rules;
 mod upgrades;
@@ -10,7 +11,10 @@ use std::{collections::BTreeMap, fmt::Display};
 
 use serde::de::DeserializeOwned;
 
-pub use self::upgrades::{describe_error, summarise_step, waiting_for};
+pub use self::{
+    rollout_plans::describe_plan,
+    upgrades::{describe_error, summarise_step, waiting_for},
+};
 use super::output::Page;
 use crate::domain::Time;
 

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use super::{
     Described, Listed, counts, joined, or_blank, row, time,
@@ -7,11 +7,8 @@ use super::{
 };
 use crate::{
     cli::output::Page,
-    contract::{
-        Finding, Member, MemberReport, PlannedMember, PlannedStage, Rollout, RolloutPlan,
-        RolloutReport, Stage, UpgradeRequest,
-    },
-    domain::text::listed,
+    contract::{Member, MemberReport, Rollout, RolloutReport, Stage, UpgradeRequest, Waiver},
+    domain::CheckCode,
 };
 
 pub(super) fn goal(request: &UpgradeRequest) -> String {
@@ -19,62 +16,12 @@ pub(super) fn goal(request: &UpgradeRequest) -> String {
     joined(version.chain(request.image.iter().map(|image| format!("image={image}"))))
 }
 
-/// Each finding once, with the members that share it: a fleet repeats the same few.
-fn shared(members: &[PlannedMember], of: fn(&PlannedMember) -> &[Finding]) -> Vec<String> {
-    const NAMED: usize = 3;
-    let mut clusters = BTreeMap::<_, Vec<_>>::new();
-    for member in members {
-        for it in of(member) {
-            clusters.entry((&it.code, &it.message)).or_default().push(&member.cluster);
-        }
-    }
-    let line = |((code, message), names): (_, Vec<_>)| {
-        let more =
-            or_blank((names.len() > NAMED).then(|| format!(" and {} more", names.len() - NAMED)));
-        format!("{code} ({}{more}): {message}", listed(names.iter().take(NAMED)))
-    };
-    clusters.into_iter().map(line).collect()
-}
-
-impl Described for RolloutPlan {
-    fn page(&self) -> Page {
-        let mut page = Page::default();
-        let finish = self.forecast.earliest_finish.map(time);
-        page.field("Plan hash", Some(&self.hash));
-        page.field(
-            "Earliest end",
-            Some(finish.as_deref().unwrap_or("none, behind a freeze with no end")),
-        );
-        let stage = |it: &PlannedStage| {
-            let finish = or_blank(it.earliest_finish.map(time));
-            row![it.name, it.members, it.up_to_date, it.blocked, it.max_parallel, finish]
-        };
-        let header = ["STAGE", "MEMBERS", "UP-TO-DATE", "BLOCKED", "AT-ONCE", "EARLIEST-END"];
-        page.table(&header, self.stages.iter().map(stage));
-        let member = |it: &PlannedMember| {
-            let blockers = joined(it.blockers.iter().map(|it| &it.code));
-            row![
-                it.cluster,
-                it.stage,
-                or_blank(pinned(it.target.as_ref())),
-                it.steps.len(),
-                blockers
-            ]
-        };
-        page.table(
-            &["CLUSTER", "STAGE", "TARGET", "STEPS", "BLOCKERS"],
-            self.members.iter().map(member),
-        );
-        page.section("In no stage, and not upgraded", &self.unmatched);
-        page.section(
-            "Out of support first",
-            self.forecast.past_support.iter().map(|it| &it.cluster),
-        );
-        page.findings("Warnings", &self.warnings);
-        page.section("Members' warnings", shared(&self.members, |it| &it.warnings));
-        page.section("Members' blockers", shared(&self.members, |it| &it.blockers));
-        page
-    }
+/// What is asked for beside the target. An approver answers for all of it.
+pub(super) fn describe_terms(page: &mut Page, request: &UpgradeRequest) {
+    page.field("Reason", request.reason.as_ref());
+    page.field("Overrides", request.r#override.as_ref().map(overridden));
+    page.field("Waives", Some(joined(&request.waive)).filter(|it| !it.is_empty()));
+    page.field("Requires", request.require_checks.then_some("an answer from every check"));
 }
 
 impl Listed for Rollout {
@@ -112,13 +59,12 @@ impl Described for Rollout {
             "Requested",
             Some(format!("by {} at {}", self.requested_by.name, time(self.created_at))),
         );
-        page.field("Reason", self.upgrade.reason.as_ref());
-        page.field("Overrides", self.upgrade.r#override.as_ref().map(overridden));
-        page.field("Waives", Some(joined(&self.upgrade.waive)).filter(|it| !it.is_empty()));
+        describe_terms(&mut page, &self.upgrade);
         page.field("Policy", self.policy.as_ref());
         page.field("Retry of", self.retry_of.as_ref());
         page.field("Finished", self.finished_at.map(time));
-        page.field("Plan hash", Some(&self.plan_hash));
+        page.field("Plan hash", Some(&self.plan_hash).filter(|hash| !hash.is_empty()));
+        page.field("Stored plan", self.plan.as_ref());
         let stage = |it: &Stage| {
             let [approval, gate] =
                 [&it.decision, &it.verdict].map(|it| or_blank(it.as_ref().map(decided)));
@@ -156,10 +102,24 @@ impl Described for RolloutReport {
         let member = |MemberReport { member, before, after, upgrades }: &MemberReport| {
             let before = or_blank(before.control_plane.as_ref());
             let after = or_blank(after.as_ref().and_then(|it| it.control_plane.as_ref()));
-            row![member.cluster, member.stage, member.state, before, after, upgrades.len()]
+            let tries = upgrades.iter().filter(|it| it.rollout.as_ref() == Some(&self.rollout.id));
+            row![member.cluster, member.stage, member.state, before, after, tries.count()]
         };
         let header = ["CLUSTER", "STAGE", "STATE", "BEFORE", "AFTER", "TRIES"];
         page.table(&header, self.members.iter().map(member));
+        let asked_of_all = &self.rollout.upgrade.waive;
+        let waivers = self.members.iter().flat_map(|it| own_waivers(it, asked_of_all));
+        page.section("Waivers for single members", waivers);
         page
     }
+}
+
+fn own_waivers(report: &MemberReport, asked_of_all: &[CheckCode]) -> BTreeSet<String> {
+    let in_upgrades = report.upgrades.iter().flat_map(|it| &it.waivers);
+    let is_own = |waiver: &&Waiver| asked_of_all.iter().all(|it| it.to_string() != waiver.check);
+    let line = |Waiver { check, signature }: &Waiver| {
+        let (cluster, reason) = (&report.member.cluster, or_blank(signature.reason.as_ref()));
+        format!("{cluster}: {check}, by {} ({reason})", signature.by.name)
+    };
+    report.member.waivers.iter().chain(in_upgrades).filter(is_own).map(line).collect()
 }

@@ -28,10 +28,10 @@ impl Listed for Freeze {
 }
 
 impl Listed for Protection {
-    const HEADER: &[&str] = &["NAME", "MATCHES", "SELECTOR"];
+    const HEADER: &[&str] = &["NAME", "MATCHES", "SELECTOR", "REQUIRE-CHECKS"];
 
     fn row(&self) -> Vec<String> {
-        row![self.record.name, self.record.matches, self.selector]
+        row![self.record.name, self.record.matches, self.selector, self.require_checks]
     }
 }
 

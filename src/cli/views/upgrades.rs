@@ -7,6 +7,7 @@ use crate::{
         Check, Override, Plan, Step, Upgrade, UpgradeError, UpgradeStep, Verdict, VersionTarget,
         Wait,
     },
+    domain::CheckStatus,
 };
 
 const NEWEST: &str = "newest";
@@ -69,6 +70,9 @@ impl Described for Plan {
         let mut page = Page::default();
         page.field("Target", pinned(self.target.as_ref()));
         page.field("Plan hash", Some(&self.hash));
+        let unknown = self.checks.iter().filter(|it| it.status == CheckStatus::Unknown).count();
+        let warning = format!("{unknown} of {} unknown, which is not a pass", self.checks.len());
+        page.field("Checks", (unknown > 0).then_some(warning));
         let step = |(step, number): (&Step, usize)| {
             row![number, subject(step), or_blank(step.from.as_ref()), destination(step)]
         };

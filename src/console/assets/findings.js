@@ -9,9 +9,16 @@ import { words } from "./words.js";
 const UNWAIVABLE = ["vendor_health", "image_support"];
 const WORST_FIRST = ["fail", "warn", "unknown", "pass"];
 
-/** @param {Check[]} checks */
-export function waivableFailures(checks) {
-  return checks.filter((it) => it.status === "fail" && !UNWAIVABLE.includes(it.code)).map((it) => it.code);
+/**
+ * Those that fail, and those that block by being unknown, which only the blocker's message tells.
+ * @param {Check[]} checks @param {Finding[]} blockers
+ */
+export function waivableChecks(checks, blockers) {
+  const blocks = (/** @type {Check} */ { code }) =>
+    blockers.some((it) => it.message.includes(`The check ${code} is unknown`));
+  return checks
+    .filter((it) => (it.status === "fail" || blocks(it)) && !UNWAIVABLE.includes(it.code))
+    .map((it) => it.code);
 }
 
 /** @param {Finding} finding @param {Node} mark */

@@ -3,7 +3,7 @@
 /** @import { Cluster, Plan, Scope, UpgradeRequest, Versions } from "contract" */
 import { get, path, post } from "./api.js";
 import { h } from "./dom.js";
-import { waivableFailures } from "./findings.js";
+import { waivableChecks } from "./findings.js";
 import { errorNotice } from "./notices.js";
 import { patch } from "./patch.js";
 import { planReview } from "./plan-review.js";
@@ -87,7 +87,7 @@ export function planForm(name) {
       /** @type {Plan} */
       const plan = await post(path`/clusters/${name}/plan`, body);
       if (asked !== edition) return;
-      patch(waivers, waivableFailures(plan.checks).map(waiverBox));
+      patch(waivers, waivableChecks(plan.checks, plan.blockers).map(waiverBox));
       review.replaceChildren(planReview(name, body, plan));
     } catch (error) {
       if (asked === edition) review.replaceChildren(errorNotice(error));

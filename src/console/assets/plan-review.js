@@ -21,6 +21,7 @@ export function planReview(cluster, request, plan) {
   const { steps, blockers, warnings, checks } = plan;
   const summary = `${count(steps.length, "step")} to ${targetOf({ target: plan.target, image: request.image })}`;
   const waived = request.waive ?? [];
+  const unknown = checks.filter((it) => it.status === "unknown").map((it) => words(it.code));
 
   const start = () =>
     ask(
@@ -41,6 +42,8 @@ export function planReview(cluster, request, plan) {
     "section",
     { class: "review stack", "aria-label": "Plan" },
     blockers.length > 0 && notice("bad", "This plan is blocked", findingList(blockers, "bad")),
+    unknown.length > 0 &&
+      notice("warn", `${count(unknown.length, "check")} unknown, which is not a pass`, unknown.join(", ")),
     !blockers.length &&
       !steps.length &&
       notice("good", "Nothing to do", "The cluster is at this target already."),

@@ -60,7 +60,10 @@ export function needsApproval(rollout, stage) {
   const isInFront = stage === rollout.stages.find((it) => !it.passed_at);
   const isHeld = isInFront && rollout.wait?.code === "approval_required";
   const isGuarded = stage.approval || Boolean(rollout.upgrade.override) || isHeld;
-  return isGoingOn(rollout) && isGuarded && !stage.decision && !stage.passed_at;
+  // An approved stage is held again when one of its members gets a waiver or a new target.
+  const isOpen = isHeld || !stage.decision;
+  const isPlanned = rollout.wait?.code !== "planning";
+  return isGoingOn(rollout) && isGuarded && isOpen && isPlanned && !stage.passed_at;
 }
 
 /** @param {Rollout} rollout @param {Stage} stage @param {() => void} refresh */

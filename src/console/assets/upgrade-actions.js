@@ -4,7 +4,7 @@
 /** @import { Action } from "./actions.js" */
 import { actionButtons } from "./actions.js";
 import { path } from "./api.js";
-import { waivableFailures } from "./findings.js";
+import { waivableChecks } from "./findings.js";
 import { words } from "./words.js";
 
 /** @param {Upgrade} upgrade @param {() => void} refresh */
@@ -48,7 +48,8 @@ function decisions({ plan_hash }) {
 /** @param {Upgrade} upgrade @returns {Action | false} */
 function waiver(upgrade) {
   const waived = upgrade.waivers.map((it) => it.check);
-  const checks = waivableFailures(upgrade.checks).filter((check) => !waived.includes(check));
+  const blockers = upgrade.error ? [upgrade.error] : [];
+  const checks = waivableChecks(upgrade.checks, blockers).filter((check) => !waived.includes(check));
   return (
     checks.length > 0 && {
       verb: "Waive checks",

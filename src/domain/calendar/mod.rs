@@ -6,8 +6,8 @@ mod tests;
 use chrono::TimeDelta;
 
 use super::{
-    AllLabels, Blocker, BlockerCode, Freeze, Hold, Name, Observation, Plan, Protection, Rule, Step,
-    Terms, Time, VersionBlock, WaitCode, Warning, Window,
+    AllLabels, Blocker, BlockerCode, Freeze, FreezeIdentity, Hold, Name, Observation, Plan,
+    Protection, Rule, Step, Terms, Time, VersionBlock, WaitCode, Warning, Window,
 };
 
 /// Windows that leave no gap for this long leave none at all.
@@ -17,6 +17,8 @@ const ALWAYS: TimeDelta = TimeDelta::days(15);
 pub struct Calendar {
     pub windows: Vec<(Name, Window)>,
     pub freezes: Vec<(Name, Freeze)>,
+    /// One for each of `freezes`.
+    pub freeze_identities: Vec<FreezeIdentity>,
     pub protections: Vec<(Name, Protection)>,
     pub version_blocks: Vec<(Name, VersionBlock)>,
 }
@@ -51,9 +53,15 @@ impl Calendar {
         };
         if let Some(overrides) = &terms.overrides {
             guards.windows.retain(|_| !overrides.windows);
-            guards.freezes.retain(|(name, _)| !overrides.freezes.contains(name));
+            guards.freezes.retain(|(name, _)| {
+                self.freeze_named(name).is_none_or(|it| !overrides.bound_to.contains(it))
+            });
         }
         guards
+    }
+
+    pub fn freeze_named(&self, name: &Name) -> Option<&FreezeIdentity> {
+        self.freeze_identities.iter().find(|it| it.name == *name)
     }
 }
 
@@ -69,6 +77,11 @@ impl Guards<'_> {
 
     pub fn needs_approval(&self) -> bool {
         self.approval().is_some()
+    }
+
+    /// Whether a check that is `unknown` blocks like one that fails.
+    pub fn require_checks(&self) -> bool {
+        self.terms.require_checks || self.protections.iter().any(|(_, it)| it.require_checks)
     }
 
     /// Adds to a plan what would stop it, and what would keep it waiting.
@@ -141,7 +154,10 @@ impl Guards<'_> {
     fn frozen(&self, now: Time) -> Option<Hold> {
         let active = self.freezes.iter().filter(|(_, freeze)| freeze.covers(now));
         let (name, freeze) = active.max_by_key(|(_, it)| (it.until.is_none(), it.until))?;
-        let message = format!("The freeze {name} is in force ({})", freeze.reason);
+        let mut message = format!("The freeze {name} is in force ({})", freeze.reason);
+        if self.terms.overrides.as_ref().is_some_and(|it| it.freezes.contains(name)) {
+            message += ". The override was for an earlier freeze of that name; to pass this one, cancel and ask again";
+        }
         Some(Hold { code: WaitCode::Frozen, message, until: freeze.until })
     }
 

@@ -30,7 +30,14 @@ fn calendar(windows: &[Value], freezes: &[Value]) -> Calendar {
         };
         rules.iter().enumerate().map(rule).collect()
     }
-    Calendar { windows: named(windows), freezes: named(freezes), ..Calendar::default() }
+    let freezes: Vec<(Name, Freeze)> = named(freezes);
+    let identity = |(name, freeze): &(Name, Freeze)| FreezeIdentity {
+        name: name.clone(),
+        id: uuid::Uuid::nil(),
+        reason: freeze.reason.clone(),
+    };
+    let freeze_identities = freezes.iter().map(identity).collect();
+    Calendar { windows: named(windows), freezes, freeze_identities, ..Calendar::default() }
 }
 
 /// The first two, in UTC.
@@ -115,8 +122,10 @@ fn an_override_passes_only_what_it_names_and_only_once_approved() {
         &[freeze(None, None), freeze(None, None)],
     );
     let hold = |freezes: &[&str], windows, is_approved| {
-        let freezes = freezes.iter().map(|it| it.parse().unwrap()).collect();
-        let terms = Terms { overrides: Some(Override { freezes, windows }), ..Terms::default() };
+        let freezes: Vec<Name> = freezes.iter().map(|it| it.parse().unwrap()).collect();
+        let bound_to = freezes.iter().filter_map(|it| calendar.freeze_named(it).cloned()).collect();
+        let overrides = Some(Override { freezes, windows, bound_to });
+        let terms = Terms { overrides, ..Terms::default() };
         calendar
             .guards(&AllLabels::new(), &terms)
             .hold(is_approved, at("2026-11-02T00:00:00Z"))

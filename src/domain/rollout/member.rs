@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::domain::{
-    AllLabels, Blocker, Check, ClusterId, Failure, Goal, Name, Observation, Signature, Step,
-    StepState, Upgrade, UpgradeId, Wait, Warning, text::as_keyword,
+    AllLabels, Blocker, Check, CheckCode, ClusterId, Failure, Goal, Name, Observation, Signature,
+    Step, StepState, Upgrade, UpgradeId, Wait, Waiver, Warning, text::as_keyword,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
@@ -27,6 +27,8 @@ pub enum MemberState {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum Phase {
+    /// It has yet to be read at its vendor.
+    Unplanned,
     Pending,
     /// A person has retried its upgrade, and the retry waits for its turn.
     Parked,
@@ -61,7 +63,7 @@ impl MemberState {
     }
 }
 
-/// What a member was pinned to.
+/// What a member was pinned to. The default is that of a member which has yet to be planned.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct MemberPlan {
     /// `None` if a blocker kept the request from being resolved.
@@ -70,32 +72,49 @@ pub struct MemberPlan {
     pub steps: Vec<Step>,
     pub blockers: Vec<Blocker>,
     pub warnings: Vec<Warning>,
-    /// Only to be shown in a plan. The member's upgrade runs them afresh.
+    /// Only to be shown in a plan, which stores them apart. The member's upgrade runs them afresh.
     #[serde(skip)]
     pub checks: Vec<Check>,
     pub has_arrived: bool,
     /// The earlier upgrade whose work this one resumes.
     pub resumes: Option<UpgradeId>,
+    /// The member's own, beside those that the rollout asks for.
+    #[serde(default)]
+    pub waivers: Vec<Waiver>,
 }
 
 impl MemberPlan {
     pub fn phase(&self) -> Phase {
-        match (self.blockers.is_empty(), self.has_arrived) {
-            (false, _) => Phase::Blocked,
-            (true, true) => Phase::Arrived,
-            (true, false) => Phase::Pending,
+        if !self.blockers.is_empty() {
+            Phase::Blocked
+        } else if self.has_arrived {
+            Phase::Arrived
+        } else if self.goal.is_some() {
+            Phase::Pending
+        } else {
+            Phase::Unplanned
         }
     }
 
-    /// The same goal, for what the member's `last` upgrade left; `None` if it has no goal yet.
-    pub fn again(&self, last: Option<&Upgrade>) -> Option<Self> {
-        let mut plan =
-            Self { goal: Some(self.goal.clone()?), blockers: Vec::new(), ..self.clone() };
+    pub fn waived(&self) -> impl Iterator<Item = CheckCode> {
+        self.waivers.iter().map(|waiver| waiver.check)
+    }
+
+    /// For another try: the same goal and waivers, for what the member's `last` upgrade left. A
+    /// member that never had a goal is to be planned again.
+    pub fn again(&self, last: Option<&Upgrade>) -> Self {
+        if self.goal.is_none() {
+            return Self { waivers: self.waivers.clone(), ..Self::default() };
+        }
+        let mut plan = Self { blockers: Vec::new(), ..self.clone() };
+        if let Some(last) = last {
+            Waiver::merge(&mut plan.waivers, last.waivers.iter().cloned());
+        }
         if let Some(last) = last.filter(|last| !last.gives_way()) {
             let left = last.steps_in(StepState::Failed).chain(last.steps_in(StepState::Cancelled));
             (plan.steps, plan.resumes) = (left.cloned().collect(), Some(last.id));
         }
-        Some(plan)
+        plan
     }
 }
 
@@ -109,6 +128,8 @@ pub struct Member {
     pub plan: MemberPlan,
     pub upgrade: Option<UpgradeId>,
     pub skipped: Option<Signature>,
+    /// Whether it has had a waiver or a new target that its stage's approval was not given for.
+    pub is_amended: bool,
     pub before: Observation,
     pub after: Option<Observation>,
     // These follow from the upgrade, and are not stored with the member.
@@ -138,6 +159,7 @@ impl Member {
             plan,
             upgrade: None,
             skipped: None,
+            is_amended: false,
             before,
             state,
             wait: None,
@@ -150,8 +172,14 @@ impl Member {
 #[derive(Debug, Clone)]
 pub struct Standing {
     pub cluster: ClusterId,
+    pub name: Name,
     pub stage: usize,
     pub state: MemberState,
+    /// Why it failed, is blocked or needs attention.
+    pub cause: Option<Failure>,
+    pub is_unplanned: bool,
+    /// Whether its stage's approval no longer covers it, and it has none of its own.
+    pub is_amended: bool,
     pub labels: AllLabels,
     /// Whether the cluster is held by an upgrade that `state` does not speak of.
     pub is_taken: bool,

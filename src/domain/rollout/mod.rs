@@ -7,12 +7,15 @@ mod steering;
 
 pub use member::{Member, MemberPlan, MemberState, Phase, Standing};
 pub use order::{MemberOrder, Parallelism, RolloutOrder, Stage};
-pub use plan::{Assumptions, Candidate, Forecast, PastSupport, RolloutPlan};
+pub use plan::{
+    Assumptions, Candidate, Forecast, PastSupport, PlanCounts, PlanProgress, PlanSummary,
+    RolloutPlan, StoredPlan,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Actor, ClusterId, Failure, Hold, Name, Outcome, RolloutId, Selector, Signature, State, Time,
-    Verdict, Wait,
+    Actor, ClusterId, Failure, Hold, Name, Outcome, PlanId, RolloutId, Selector, Signature, State,
+    Time, Verdict, Wait,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -23,6 +26,9 @@ pub struct Rollout {
     pub upgrade: MemberOrder,
     pub stages: Vec<StageRecord>,
     pub unmatched: Vec<ClusterId>,
+    /// The stored plan that it was started from. `None` for a rollout from before there were any.
+    pub plan: Option<PlanId>,
+    /// Empty until its members have been planned.
     pub plan_hash: String,
     pub requested_by: Actor,
     pub policy: Option<Name>,
@@ -41,6 +47,15 @@ pub struct Rollout {
 pub struct StageRecord {
     pub stage: Stage,
     pub approval: Option<Verdict>,
+    /// Those that a later one has replaced, since a member was amended. Oldest first.
+    #[serde(default)]
+    pub earlier_approvals: Vec<Verdict>,
+    /// Who has retried one of its members or waived a check for one. They cannot approve it.
+    #[serde(default)]
+    pub requesters: Vec<Actor>,
+    /// Whether one of its members succeeded in a rollout that this one retries.
+    #[serde(default)]
+    pub was_proven: bool,
     /// The gate's latest.
     pub verdict: Option<Verdict>,
     /// Each failure budget that a person has set in place of the stage's own, oldest first.
@@ -61,6 +76,12 @@ pub struct Tally {
 }
 
 impl StageRecord {
+    pub fn note_requester(&mut self, actor: &Actor) {
+        if !self.requesters.contains(actor) {
+            self.requesters.push(actor.clone());
+        }
+    }
+
     pub fn max_failures(&self) -> u32 {
         self.budgets.last().map_or(self.stage.max_failures, |(budget, _)| *budget)
     }
@@ -85,6 +106,9 @@ impl Rollout {
         let record = |stage| StageRecord {
             stage,
             approval: None,
+            earlier_approvals: Vec::new(),
+            requesters: Vec::new(),
+            was_proven: false,
             verdict: None,
             budgets: Vec::new(),
             started_at: None,
@@ -98,6 +122,7 @@ impl Rollout {
             upgrade,
             stages: stages.into_iter().map(record).collect(),
             unmatched: Vec::new(),
+            plan: None,
             plan_hash,
             requested_by,
             policy: None,
@@ -110,6 +135,16 @@ impl Rollout {
             created_at: now,
             started_at: None,
             finished_at: None,
+        }
+    }
+
+    /// As it was asked for.
+    pub fn order(&self) -> RolloutOrder {
+        RolloutOrder {
+            name: self.name.clone(),
+            selector: self.selector.clone(),
+            upgrade: self.upgrade.clone(),
+            stages: self.stages.iter().map(|record| record.stage.clone()).collect(),
         }
     }
 
@@ -132,6 +167,21 @@ impl Rollout {
     /// The first stage that has not been passed, or the number of stages.
     pub fn front(&self) -> usize {
         self.stages.iter().take_while(|record| record.passed_at.is_some()).count()
+    }
+
+    /// For a reader who may see only some of its members: the message for an error with this code,
+    /// in place of one that names or counts them. `None` for the codes whose messages do neither.
+    pub fn error_without_members(code: &str) -> Option<String> {
+        let what = match code {
+            "gate_failed" | "gate_timed_out" | "stale_plan" => return None,
+            "failure_budget_exceeded" => "A stage has more failures than it allows",
+            "stage_unproven" => "No member of a stage succeeded, so the later stages are held",
+            "members_left_over" => "Some members failed, were cancelled or are blocked",
+            _ => "Some members need attention",
+        };
+        Some(format!(
+            "{what}. Your token's selector covers only a part of this rollout; list its members to see that part."
+        ))
     }
 
     pub fn stage_named(&self, name: &Name) -> Option<usize> {

@@ -3,6 +3,10 @@
 use super::{Member, Rollout, Standing};
 use crate::domain::{Calendar, NotAllowed, Signature, State, Target, Verdict};
 
+fn failures_in(stage: usize, members: &[Standing]) -> usize {
+    members.iter().filter(|it| it.stage == stage && it.state.spends_budget()).count()
+}
+
 impl Rollout {
     pub fn pause(&mut self) -> Result<(), NotAllowed> {
         self.ensure_going_on()?;
@@ -26,6 +30,14 @@ impl Rollout {
     ) -> Result<(), NotAllowed> {
         let paused_in = self.pause_requested.then(|| self.front().min(self.stages.len() - 1));
         match self.over_budget(members).map(|(stage, _)| stage).or(paused_in) {
+            // Resuming with it would lift the pause, and leave the rollout halted.
+            Some(stage) if failures_in(stage, members) > budget as usize => {
+                return Err(NotAllowed::InRollout(format!(
+                    "Stage {} already has more failures ({}) than a max_failures of {budget} allows. Nothing was changed.",
+                    self.stages[stage].stage.name,
+                    failures_in(stage, members)
+                )));
+            }
             Some(stage) => self.stages[stage].budgets.push((budget, signature)),
             None if self.stages.iter().any(|it| it.max_failures() == budget) => {}
             None => {
@@ -54,8 +66,7 @@ impl Rollout {
     /// The first stage with more failures than it allows, and their number.
     pub fn over_budget(&self, members: &[Standing]) -> Option<(usize, usize)> {
         self.stages.iter().enumerate().find_map(|(index, record)| {
-            let spent = members.iter().filter(|it| it.stage == index && it.state.spends_budget());
-            Some((index, spent.count()))
+            Some((index, failures_in(index, members)))
                 .filter(|(_, spent)| *spent > record.max_failures() as usize)
         })
     }
@@ -68,7 +79,8 @@ impl Rollout {
         Ok(())
     }
 
-    /// A stage can be approved ahead of its turn. A rejection cancels the rollout.
+    /// A stage can be approved ahead of its turn, and again once a member has been amended. A
+    /// rejection cancels the rollout.
     pub fn decide(
         &mut self,
         stage: usize,
@@ -76,10 +88,16 @@ impl Rollout {
         members: &[Standing],
         calendar: &Calendar,
     ) -> Result<(), NotAllowed> {
-        match (&self.stages[stage].approval, verdict.is_favourable) {
+        let is_amended = members.iter().any(|it| it.stage == stage && it.is_amended);
+        let standing = self.stages[stage].approval.as_ref();
+        match (standing.filter(|it| !it.is_favourable || !is_amended), verdict.is_favourable) {
             (Some(given), repeated) if given.is_favourable == repeated => return Ok(()),
             (Some(given), _) if given.is_favourable => return Err(NotAllowed::AlreadyApproved),
             _ => self.ensure_going_on()?,
+        }
+        if verdict.is_favourable && members.iter().any(|it| it.is_unplanned) {
+            let refusal = "The rollout is still being planned. Approve it once its plan is ready.";
+            return Err(NotAllowed::InRollout(refusal.to_owned()));
         }
         let is_guarded = |it: &Standing| {
             it.stage == stage && calendar.guards(&it.labels, &self.upgrade.terms).needs_approval()
@@ -90,7 +108,8 @@ impl Rollout {
         if !verdict.is_favourable {
             self.cancel()?;
         }
-        self.stages[stage].approval = Some(verdict);
+        let record = &mut self.stages[stage];
+        record.earlier_approvals.extend(record.approval.replace(verdict));
         Ok(())
     }
 

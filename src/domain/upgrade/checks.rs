@@ -1,28 +1,25 @@
 //! An upgrade's checks, and the waivers of them.
 
 use super::Upgrade;
-use crate::domain::{Check, CheckCode, CheckStatus, Signature, Waiver};
+use crate::domain::{Blocker, Check, CheckCode, CheckStatus, Guards, Waiver};
 
 impl Upgrade {
     pub fn waived(&self) -> Vec<CheckCode> {
         self.waivers.iter().map(|waiver| waiver.check).collect()
     }
 
-    pub fn waive(&mut self, checks: &[CheckCode], signature: &Signature) {
-        for &check in checks {
-            if !self.waived().contains(&check) {
-                self.waivers.push(Waiver { check, signature: signature.clone() });
-            }
-        }
+    /// Says whether any of `waivers` is new. If so, an approval no longer counts, since it was not
+    /// given for that.
+    pub fn waive(&mut self, waivers: Vec<Waiver>) -> bool {
+        let is_amended = Waiver::merge(&mut self.waivers, waivers);
+        self.earlier_approvals.extend(self.approval.take_if(|it| is_amended && it.is_favourable));
+        is_amended
     }
 
-    /// For the waivers that came with the request.
-    pub fn waive_as_requested(&mut self, checks: &[CheckCode]) {
-        let reason = self.terms.reason.clone();
-        self.waive(
-            checks,
-            &Signature { by: self.requested_by.clone(), at: self.created_at, reason },
-        );
+    /// What the checks, as they were last run, have against the next step.
+    pub fn check_blockers(&self, guards: &Guards) -> Vec<Blocker> {
+        let (waived, require_checks) = (self.waived(), guards.require_checks());
+        self.checks.iter().filter_map(|check| check.blocker(&waived, require_checks)).collect()
     }
 
     /// A failure stands until it is seen to be gone: a cluster that stops answering is not mended.

@@ -51,6 +51,8 @@ pub struct Upgrade {
     pub requested_by: Actor,
     pub terms: Terms,
     pub approval: Option<Verdict>,
+    /// Those that a later waiver has set aside, oldest first.
+    pub earlier_approvals: Vec<Verdict>,
     /// As they were last run.
     pub checks: Vec<Check>,
     pub waivers: Vec<Waiver>,
@@ -76,7 +78,16 @@ pub struct Upgrade {
 pub struct Turn {
     pub has_come: bool,
     pub is_paused: bool,
+    /// Whether its stage asks for approval, whatever the calendar says.
+    pub needs_approval: bool,
+    /// Whether its stage's approval covers it, with all of its waivers.
     pub is_approved: bool,
+}
+
+impl Turn {
+    pub fn lacks_approval(self) -> bool {
+        self.needs_approval && !self.is_approved
+    }
 }
 
 impl State {
@@ -140,6 +151,7 @@ impl Upgrade {
             requested_by,
             terms: Terms::default(),
             approval: None,
+            earlier_approvals: Vec::new(),
             checks: Vec::new(),
             waivers: Vec::new(),
             rollout: None,
@@ -183,6 +195,12 @@ impl Upgrade {
                 WaitCode::AwaitingTurn,
                 "It starts when its rollout has room for it",
             )),
+            Some(turn) if turn.lacks_approval() && !Verdict::allows(&self.approval) => {
+                Some(Hold::open_ended(
+                    WaitCode::ApprovalRequired,
+                    "A waiver came after its stage was approved, so it needs approval again",
+                ))
+            }
             _ => guards.hold(
                 Verdict::allows(&self.approval) || turn.is_some_and(|it| it.is_approved),
                 now,

@@ -13,7 +13,7 @@ use uuid::Uuid;
 
 use crate::{
     domain::{MemberState::*, *},
-    planner::next_wave,
+    planner::{Surroundings, next_wave},
 };
 
 #[derive(Debug, Clone)]
@@ -80,7 +80,11 @@ impl World {
         let standing =
             |(index, (stage, pair, is_prod)): (usize, &(Index, Option<u8>, bool))| Standing {
                 cluster: ClusterId(Uuid::from_u128(index as u128)),
+                name: format!("cluster-{index}").parse().unwrap(),
                 stage: stage.index(stages.len()),
+                cause: None,
+                is_unplanned: false,
+                is_amended: false,
                 state: Pending,
                 labels: (pair.map(|it| ("pair".into(), it.to_string())).into_iter())
                     .chain(is_prod.then(|| ("env".into(), "prod".into())))
@@ -186,7 +190,11 @@ impl World {
                 self.whole_at[stage].get_or_insert(self.now);
             }
         }
-        let wave = next_wave(&mut self.rollout, &self.members, &self.calendar, self.now);
+        let taken = self.members.iter().filter(|it| it.is_taken);
+        let moving_outside: &Vec<_> = &taken.map(|it| it.labels.clone()).collect();
+        let around =
+            Surroundings { calendar: &self.calendar.clone(), moving_outside, now: self.now };
+        let wave = next_wave(&mut self.rollout, &self.members, around);
         prop_assert!(wave.look_again.is_none_or(|time| self.now < time));
         for cluster in &wave.start {
             let index = cluster.0.as_u128() as usize;
@@ -196,8 +204,7 @@ impl World {
             self.starts += 1;
         }
         if !self.rollout.is_done() {
-            let again =
-                next_wave(&mut self.rollout.clone(), &self.members, &self.calendar, self.now);
+            let again = next_wave(&mut self.rollout.clone(), &self.members, around);
             prop_assert_eq!(again.start, [], "asking twice started more");
         }
         Ok(())
@@ -232,6 +239,11 @@ impl World {
         for (earlier, record) in self.rollout.stages.iter().enumerate().take(index) {
             prop_assert_eq!(self.count(earlier, &[Pending]), 0, "an earlier stage has work left");
             prop_assert!(
+                self.count(earlier, &[Succeeded]) > 0
+                    || self.count(earlier, &[Failed, Cancelled, Blocked]) == 0,
+                "an earlier stage proved nothing"
+            );
+            prop_assert!(
                 self.whole_at[earlier].is_some_and(|at| at + record.stage.soak <= self.now),
                 "no soak"
             );
@@ -250,9 +262,11 @@ impl World {
             if self.rollout.is_done() {
                 break;
             }
+            let is_unproven = self.rollout.code().is_some_and(|code| code == "stage_unproven");
             for member in &mut self.members {
                 member.is_taken = false;
                 member.state = match member.state {
+                    Blocked if is_unproven => Pending,
                     Running | NeedsAttention => Succeeded,
                     Failed | Cancelled => Pending,
                     state => state,

@@ -2,10 +2,12 @@
 
 mod start;
 
+use std::collections::BTreeMap;
+
 use anyhow::Context;
 use serde_json::json;
 
-use super::{Decision, Remark};
+use super::{Decision, Remark, Waive, key_value};
 use crate::{
     cli::{
         documents::Source,
@@ -19,7 +21,7 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Show what a rollout would do; exit with 3 if a member is blocked
+    /// Make a rollout's plan, store it and show it; exit with 3 if a member is blocked
     Plan(Source),
     /// Show a rollout's plan, ask, start it and follow it
     #[command(visible_alias = "start")]
@@ -69,6 +71,17 @@ pub enum Command {
         steer: Steer,
         /// Only this member
         cluster: Option<Name>,
+        /// Waive a check for one of the members; may be repeated
+        #[arg(long, value_name = "CLUSTER=CHECK", value_parser = key_value, requires = "reason", conflicts_with = "cluster")]
+        waive: Vec<(String, String)>,
+    },
+    /// Accept what checks find on one member, and try it again if it is blocked
+    Waive {
+        #[command(flatten)]
+        which: Which,
+        cluster: Name,
+        #[command(flatten)]
+        waive: Waive,
     },
     /// Take a member out
     Skip {
@@ -152,8 +165,17 @@ pub async fn run(service: &Service, command: Command) -> anyhow::Result<Exit> {
         }
         Command::Pause(steer) => remarked(steer, "pause"),
         Command::Cancel(steer) => remarked(steer, "cancel"),
-        Command::Retry { steer, cluster: None } => remarked(steer, "retry"),
-        Command::Retry { steer, cluster: Some(it) } => {
+        Command::Retry { steer: Steer { which, remark }, cluster: None, waive } => {
+            let mut checks = BTreeMap::<_, Vec<_>>::new();
+            for (cluster, check) in waive {
+                checks.entry(cluster).or_default().push(check);
+            }
+            (which, "retry".to_owned(), json!({"reason": remark.reason, "waive": checks}))
+        }
+        Command::Waive { which, cluster, waive } => {
+            (which, format!("members/{cluster}/waive"), waive.body())
+        }
+        Command::Retry { steer, cluster: Some(it), .. } => {
             remarked(steer, &format!("members/{it}/retry"))
         }
         Command::Skip { steer, cluster } => remarked(steer, &format!("members/{cluster}/skip")),

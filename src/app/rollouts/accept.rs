@@ -1,0 +1,203 @@
+//! Accepting a rollout. Each is made from a stored plan, whoever asks and however.
+
+use sqlx::PgConnection;
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use super::{plans::lock_unstarted, record_if_blocked, roster::NewPlan, tally_of};
+use crate::{
+    app::{
+        App, Error, Expectations, IdempotencyKey, Result,
+        idempotency::{Creation, Once},
+        upgrades::ensure_guarded,
+    },
+    domain::{
+        Actor, Caller, Hold, Name, NewEvent, NotAllowed, PlanId, Reason, Rollout, RolloutId,
+        RolloutOrder, Selector, StoredPlan, Tally, Time, may,
+    },
+    store::{self, jobs::Subject},
+    telemetry,
+};
+
+/// No account can have this name.
+const LANE: &str = "/rollouts";
+
+/// What may be said when a stored plan is started.
+pub struct PlanStart {
+    pub plan: PlanId,
+    pub name: Option<Name>,
+    pub reason: Option<Reason>,
+    pub plan_hash: Option<String>,
+}
+
+/// A rollout and its plan, neither of which has been stored.
+pub(in crate::app) struct Accepted {
+    pub rollout: Rollout,
+    plan: NewPlan,
+}
+
+impl Accepted {
+    pub fn of(plan: NewPlan) -> Self {
+        let StoredPlan { requested_by, created_at, .. } = &plan.plan;
+        Self { rollout: rollout_of(&plan.plan, requested_by, *created_at), plan }
+    }
+
+    pub async fn store(&mut self, tx: &mut PgConnection) -> Result<()> {
+        insert(tx, &self.rollout).await?;
+        self.plan.plan.rollout = Some(self.rollout.id);
+        self.plan.store(tx).await?;
+        launch(tx, &self.rollout, self.plan.plan.id).await?;
+        Ok(self.plan.queue(tx).await?)
+    }
+}
+
+impl App {
+    /// Plans until `deadline`. If that is not enough, the rollout is accepted all the same, and
+    /// waits while the workers plan the rest.
+    pub async fn start_rollout(
+        &self,
+        caller: &Caller<may::Operate>,
+        order: RolloutOrder,
+        plan_hash: Option<String>,
+        deadline: Instant,
+        key: Option<&IdempotencyKey>,
+    ) -> Result<Tally> {
+        let expected = Expectations { version: order.upgrade.expect_version.clone(), plan_hash };
+        ensure_guarded(&order.upgrade.request, &expected, key)?;
+        let (creation, within) = (Creation { actor: &caller.actor, key }, caller.selector.as_ref());
+        let accept = async {
+            if store::rollouts::rival(&self.db, &order.name, None).await?.is_some() {
+                return Err(Error::NameTaken("live rollout"));
+            }
+            let mut roster = self.choose_members(order, within).await?;
+            self.plan_members_until(deadline, &roster.order.upgrade, &mut roster.members).await?;
+            let mut new = self.new_plan(roster, &caller.actor).await?;
+            match &new.plan.summary {
+                Some(summary) => Error::if_stale(expected.plan_hash.as_deref(), &summary.hash)?,
+                None => new.plan.expected_hash = expected.plan_hash,
+            }
+            self.store_rollout(Accepted::of(new), creation, within).await
+        };
+        self.tally_once(caller, self.once(creation, accept).await?).await
+    }
+
+    /// Reads no vendor, since each step is planned on a fresh read anyway.
+    pub async fn start_plan(
+        &self,
+        caller: &Caller<may::Operate>,
+        start: PlanStart,
+        key: Option<&IdempotencyKey>,
+    ) -> Result<Tally> {
+        let (creation, within) = (Creation { actor: &caller.actor, key }, caller.selector.as_ref());
+        let accept = async {
+            let mut plan = self.stored_plan(caller, start.plan).await?;
+            if within.is_some()
+                && store::plan_members::progress(&self.db, plan.id, within).await?.is_partial
+            {
+                return Err(Error::BeyondSelector("Starting a plan"));
+            }
+            let now = store::now(&self.db).await?;
+            match (plan.rollout, &plan.summary, plan.expires_at) {
+                (Some(rollout), ..) => return Err(Error::PlanStarted(rollout)),
+                (_, None, _) => return Err(Error::PlanNotReady(plan.id)),
+                (.., Some(end)) if end <= now => return Err(Error::PlanExpired),
+                (_, Some(summary), _) => {
+                    Error::if_stale(start.plan_hash.as_deref(), &summary.hash)?
+                }
+            }
+            plan.order.name = start.name.unwrap_or(plan.order.name);
+            plan.order.upgrade.terms.reason = start.reason.or(plan.order.upgrade.terms.reason);
+            let rollout = rollout_of(&plan, &caller.actor, now);
+
+            let mut tx = self.begin_creating(creation, &rollout.id.to_string()).await?;
+            let locked = lock_unstarted(&mut tx, plan.id).await?;
+            insert(&mut tx, &rollout).await?;
+            store::plans::save(&mut tx, &StoredPlan { rollout: Some(rollout.id), ..locked })
+                .await?;
+            launch(&mut tx, &rollout, plan.id).await?;
+            let tally = tally_of(&mut tx, rollout, within).await?;
+            tx.commit().await?;
+            Ok(tally)
+        };
+        self.tally_once(caller, self.once(creation, accept).await?).await
+    }
+
+    pub(super) async fn store_rollout(
+        &self,
+        mut accepted: Accepted,
+        creation: Creation<'_>,
+        within: Option<&Selector>,
+    ) -> Result<Tally> {
+        let mut tx = self.begin_creating(creation, &accepted.rollout.id.to_string()).await?;
+        accepted.store(&mut tx).await?;
+        let tally = tally_of(&mut tx, accepted.rollout, within).await?;
+        tx.commit().await?;
+        Ok(tally)
+    }
+
+    pub(super) async fn tally_once<P>(
+        &self,
+        caller: &Caller<P>,
+        once: Once<Tally, RolloutId>,
+    ) -> Result<Tally> {
+        match once {
+            Once::Created(tally) => Ok(tally),
+            Once::Before(id) => self.tally(self.rollout(caller, id).await?, caller).await,
+        }
+    }
+}
+
+fn rollout_of(plan: &StoredPlan, requested_by: &Actor, now: Time) -> Rollout {
+    let hash = plan.summary.as_ref().map(|it| it.hash.clone()).unwrap_or_default();
+    let mut rollout = Rollout {
+        plan: Some(plan.id),
+        unmatched: plan.unmatched.clone(),
+        ..Rollout::new(
+            RolloutId(Uuid::now_v7()),
+            plan.order.clone(),
+            hash,
+            requested_by.clone(),
+            now,
+        )
+    };
+    if !plan.is_ready() {
+        rollout.wait_for(Hold::planning(), now);
+    }
+    rollout
+}
+
+async fn insert(tx: &mut PgConnection, rollout: &Rollout) -> Result<()> {
+    let inserted = store::rollouts::insert(tx, rollout).await;
+    inserted.map_err(|error| match store::broken_constraint(&error) {
+        Some("one_live_rollout_per_name" | "one_live_rollout_per_policy") => {
+            Error::NameTaken("live rollout")
+        }
+        Some("one_retry_per_rollout") => {
+            let refusal = "This rollout has been retried already. Retry the one that followed it.";
+            NotAllowed::InRollout(refusal.to_owned()).into()
+        }
+        _ => Error::Database(error),
+    })
+}
+
+/// Gives a rollout that has just been inserted its members, its first events and its job.
+async fn launch(tx: &mut PgConnection, rollout: &Rollout, plan: PlanId) -> sqlx::Result<()> {
+    store::members::copy_from_plan(tx, rollout.id, plan).await?;
+    let message = format!("The rollout {} was accepted", rollout.name);
+    let created = (NewEvent::new("rollout.created", &rollout.requested_by, message))
+        .with("version", &rollout.upgrade.request.version)
+        .with("image", &rollout.upgrade.request.image)
+        .with("policy", &rollout.policy)
+        .with("retry_of", rollout.retry_of)
+        .with("plan", plan)
+        .with("override", &rollout.upgrade.terms.overrides)
+        .with("waive", &rollout.upgrade.waive)
+        .with("require_checks", rollout.upgrade.terms.require_checks)
+        .with("reason", &rollout.upgrade.terms.reason);
+    store::events::record(tx, created.on_rollout(rollout.id)).await?;
+    for member in store::members::blocked_among(&mut *tx, rollout.id, None).await? {
+        record_if_blocked(tx, rollout.id, &member).await?;
+    }
+    tracing::info!(rollout_id = %rollout.id, plan_id = %plan, "accepted a rollout");
+    store::jobs::enqueue(tx, Subject::Rollout(rollout.id), LANE, telemetry::traceparent()).await
+}

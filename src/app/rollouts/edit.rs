@@ -1,0 +1,138 @@
+//! One person's change to a live rollout. It commits together with the wave that follows it.
+
+use sqlx::{PgConnection, Postgres, Transaction};
+
+use super::{
+    advance::advance_for,
+    roster::{NewPlan, Roster},
+    tally_of,
+};
+use crate::{
+    app::{Error, Result, record::record_upgrade_alone},
+    domain::{
+        Actor, Candidate, ClusterId, Member, Name, NewEvent, Reason, Rollout, RolloutId, Selector,
+        Signature, Tally, Time, Upgrade,
+    },
+    store::{self, jobs::Subject},
+};
+
+/// A locked rollout, and the change that is being made to it.
+pub(super) struct Edit<'a> {
+    pub tx: Transaction<'static, Postgres>,
+    pub rollout: Rollout,
+    pub now: Time,
+    pub actor: &'a Actor,
+    /// Members that the edit has made unplanned, for the workers to plan.
+    pub to_plan: Vec<Candidate>,
+    before: Rollout,
+    /// Clusters whose upgrades the edit has changed.
+    touched: Vec<ClusterId>,
+    events: Vec<NewEvent>,
+}
+
+impl<'a> Edit<'a> {
+    pub async fn begin(
+        mut tx: Transaction<'static, Postgres>,
+        id: RolloutId,
+        actor: &'a Actor,
+    ) -> Result<Self> {
+        store::rules::hold_calendar(&mut tx).await?;
+        let (rollout, now) =
+            (store::rollouts::lock(&mut tx, id).await?, store::now(&mut *tx).await?);
+        Ok(Self {
+            tx,
+            before: rollout.clone(),
+            rollout,
+            now,
+            actor,
+            to_plan: Vec::new(),
+            touched: Vec::new(),
+            events: Vec::new(),
+        })
+    }
+
+    pub fn signature(&self, reason: Option<Reason>) -> Signature {
+        Signature { by: self.actor.clone(), at: self.now, reason }
+    }
+
+    /// A request that changes nothing leaves no event.
+    pub fn tell_if_changed(&mut self, event: NewEvent) {
+        self.events.extend((self.rollout != self.before).then_some(event));
+    }
+
+    pub fn tell(&mut self, event: NewEvent) {
+        self.events.push(event);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.events.is_empty()
+    }
+
+    /// Answers with the rollout as the edit leaves it.
+    pub async fn commit(mut self, within: Option<&Selector>) -> Result<Tally> {
+        self.apply().await?;
+        let tally = tally_of(&mut self.tx, self.rollout, within).await?;
+        self.tx.commit().await?;
+        Ok(tally)
+    }
+
+    pub async fn apply(&mut self) -> Result<()> {
+        if self.is_empty() {
+            return Ok(());
+        }
+        let id = self.rollout.id;
+        for event in std::mem::take(&mut self.events) {
+            store::events::record(&mut self.tx, event.on_rollout(id)).await?;
+        }
+        if self.rollout.cancel_requested && !self.before.cancel_requested {
+            store::plans::delete_unfinished(&mut self.tx, id).await?;
+            store::members::cancel_pending(&mut self.tx, id).await?;
+            for upgrade in store::upgrades::lock_live_members(&mut self.tx, id).await? {
+                self.cancel(upgrade).await?;
+            }
+        }
+        advance_for(&mut self.tx, &self.before, &mut self.rollout, self.actor, &self.touched)
+            .await?;
+
+        if !self.to_plan.is_empty() {
+            let members = std::mem::take(&mut self.to_plan);
+            let roster = Roster { order: self.rollout.order(), members, unmatched: Vec::new() };
+            let mut new = NewPlan::unfinished(roster, self.actor, self.now);
+            new.plan.rollout = Some(id);
+            new.store(&mut self.tx).await?;
+            new.queue(&mut self.tx).await?;
+        }
+        Ok(())
+    }
+
+    /// The member, with its upgrade if that is live. Neither can change until the edit ends.
+    pub async fn lock_member(&mut self, cluster: Name) -> Result<(Member, Option<Upgrade>)> {
+        let member = member_named(&mut self.tx, self.rollout.id, cluster).await?;
+        let Some(upgrade) = member.upgrade else { return Ok((member, None)) };
+        let upgrade = store::upgrades::lock(&mut self.tx, upgrade).await?;
+        // Its state follows from its upgrade's, which may have moved before the lock was taken.
+        let member =
+            store::members::find(&mut *self.tx, self.rollout.id, member.cluster_id).await?;
+        Ok((member, Some(upgrade).filter(|it| !it.is_done())))
+    }
+
+    pub async fn cancel(&mut self, before: Upgrade) -> Result<()> {
+        let mut upgrade = before.clone();
+        upgrade.cancel(self.now)?;
+        self.touched.push(upgrade.cluster_id);
+        record_upgrade_alone(&mut self.tx, &before, &upgrade, self.actor).await?;
+        Ok(store::jobs::wake(&mut self.tx, Subject::Upgrade(upgrade.id)).await?)
+    }
+}
+
+pub(super) async fn member_named(
+    db: &mut PgConnection,
+    id: RolloutId,
+    cluster: Name,
+) -> Result<Member> {
+    let filter = store::members::Filter { cluster: Some(cluster), ..Default::default() };
+    store::members::page(db, id, &filter, None, None, None)
+        .await?
+        .pop()
+        .ok_or(Error::NotFound("member"))
+}

@@ -1,0 +1,169 @@
+//! The two jobs that make a stored plan. Each account's surveys its members, a batch in each pass.
+//! The plan's own job concludes it, and hands it to a rollout that is waiting for it.
+//!
+//! Neither needs a fence: reading a vendor twice does no harm, and only the first result is stored.
+
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    time::{Duration, Instant},
+};
+
+use futures_util::{StreamExt, stream::FuturesUnordered};
+use sqlx::PgConnection;
+
+use super::{
+    advance::advance_for,
+    record_if_blocked,
+    surveying::{Brief, CLUSTERS_AT_ONCE, is_unreachable},
+};
+use crate::{
+    app::{App, Error, Result},
+    domain::{
+        Actor, Candidate, Failure, Name, NewEvent, Outcome, PlanId, Rollout, StoredPlan, Time,
+    },
+    planner,
+    store::{self, jobs::Subject},
+};
+
+const BATCH: i64 = 64;
+/// A pass begins no member after this, so that a new plan soon gets its share of the quota.
+const LONGEST_BATCH: Duration = Duration::from_secs(10);
+/// For a throttled member, where the vendor has not said how long to wait.
+const MEMBER_PAUSE: Duration = Duration::from_secs(5);
+/// After throttling or an outage. Reads fail quickly in an outage, and without a pause a short one
+/// would block most of an account.
+const ACCOUNT_PAUSE: Duration = Duration::from_secs(2);
+
+enum Surveyed {
+    Planned,
+    Unreachable,
+    Throttled,
+}
+
+impl App {
+    /// Returns when the account's next batch is due, or `None` if it has no member left to plan.
+    pub async fn survey_batch(&self, account: &Name) -> Result<Option<Time>> {
+        let db = &self.db;
+        let batch = store::plan_members::due(db, account, BATCH).await?;
+        if batch.is_empty() {
+            return Ok(store::plan_members::next_due(db, account).await?);
+        }
+        let mut plans = HashMap::new();
+        for (id, _) in &batch {
+            if let Entry::Vacant(entry) = plans.entry(*id) {
+                entry.insert(store::plans::find(db, *id, None).await?);
+            }
+        }
+        let (calendar, now) = (store::rules::calendar(db).await?, store::now(db).await?);
+
+        let mut waiting =
+            batch.iter().filter_map(|(id, member)| Some((plans[id].as_ref()?, member)));
+        let (began, mut running) = (Instant::now(), FuturesUnordered::new());
+        let (mut is_throttled, mut unreachable) = (false, 0);
+        let is_troubled = loop {
+            let is_troubled = is_throttled || unreachable >= CLUSTERS_AT_ONCE;
+            if !is_troubled && began.elapsed() < LONGEST_BATCH {
+                for (plan, member) in waiting.by_ref().take(CLUSTERS_AT_ONCE - running.len()) {
+                    let brief = Brief { order: &plan.order.upgrade, calendar: &calendar, now };
+                    running.push(self.survey_member(plan.id, member, brief));
+                }
+            }
+            match running.next().await.transpose()? {
+                Some(Surveyed::Planned) => {}
+                Some(Surveyed::Unreachable) => unreachable += 1,
+                Some(Surveyed::Throttled) => is_throttled = true,
+                None => break is_troubled,
+            }
+        };
+
+        for id in plans.keys() {
+            store::jobs::wake(&mut *db.acquire().await?, Subject::Plan(*id)).await?;
+        }
+        let pause = if is_troubled { ACCOUNT_PAUSE } else { Duration::ZERO };
+        Ok(Some(store::now(db).await? + pause))
+    }
+
+    async fn survey_member(
+        &self,
+        plan: PlanId,
+        member: &Candidate,
+        brief: Brief<'_>,
+    ) -> Result<Surveyed> {
+        match self.planned(member, brief).await {
+            Ok(member) => {
+                store::plan_members::save_planned(&self.db, plan, &member).await?;
+                Ok(if is_unreachable(&member) { Surveyed::Unreachable } else { Surveyed::Planned })
+            }
+            Err(Error::Vendor(throttled)) => {
+                let delay = throttled.retry_after.unwrap_or(MEMBER_PAUSE);
+                let why = format!("Account {}: {throttled}", member.cluster.account);
+                store::plan_members::postpone(&self.db, plan, member, delay, &why).await?;
+                Ok(Surveyed::Throttled)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Says whether the plan needs nothing more.
+    pub async fn conclude_plan(&self, id: PlanId) -> Result<bool> {
+        let unfinished = |plan: &StoredPlan| !plan.is_ready();
+        let Some(plan) = store::plans::find(&self.db, id, None).await?.filter(unfinished) else {
+            return Ok(true);
+        };
+        if !store::plan_members::are_all_planned(&self.db, id).await? {
+            return Ok(false);
+        }
+        let summary = self.summarize_stored(&plan, None, plan.unmatched.len()).await?;
+        let hash = summary.hash.clone();
+
+        let mut tx = self.db.begin().await?;
+        let mut waiting = None;
+        if let Some(rollout) = plan.rollout {
+            store::rules::hold_calendar(&mut tx).await?;
+            waiting = Some(store::rollouts::lock(&mut tx, rollout).await?);
+        }
+        let Some(mut plan) = store::plans::lock(&mut tx, id).await?.filter(unfinished) else {
+            return Ok(true);
+        };
+        let now = store::now(&mut *tx).await?;
+        plan.conclude(summary, now);
+        store::plans::save(&mut tx, &plan).await?;
+        store::signals::is_at_rest(&mut tx, id.0).await?;
+        // A rollout can end first if a person skips every member that it waited for.
+        if let Some(rollout) = waiting.filter(|it| !it.is_done()) {
+            hand_over(&mut tx, &plan, hash, &rollout, now).await?;
+        }
+        tx.commit().await?;
+        Ok(true)
+    }
+}
+
+async fn hand_over(
+    tx: &mut PgConnection,
+    plan: &StoredPlan,
+    hash: String,
+    before: &Rollout,
+    now: Time,
+) -> sqlx::Result<()> {
+    let (mut rollout, system) = (before.clone(), Actor::system());
+    let reviewed = plan.expected_hash.as_deref();
+    if let Some(stale) = reviewed.and_then(|reviewed| planner::stale_plan(reviewed, &hash)) {
+        store::members::cancel_pending(tx, rollout.id).await?;
+        rollout.finish(Outcome::Failed, Some(Failure::of_blockers(&[stale])), now);
+        return advance_for(tx, before, &mut rollout, &system, &[]).await;
+    }
+
+    let filled = store::members::take_from_plan(tx, rollout.id, plan.id).await?;
+    rollout.plan_hash = if rollout.plan == Some(plan.id) {
+        hash
+    } else {
+        planner::amended_hash(&rollout.plan_hash, hash)
+    };
+    let event = NewEvent::new("rollout.planned", &system, "Every member has been planned");
+    store::events::record(tx, event.with("plan_hash", &rollout.plan_hash).on_rollout(rollout.id))
+        .await?;
+    for member in store::members::blocked_among(&mut *tx, rollout.id, Some(&filled)).await? {
+        record_if_blocked(tx, rollout.id, &member).await?;
+    }
+    advance_for(tx, before, &mut rollout, &system, &[]).await
+}

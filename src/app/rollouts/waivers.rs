@@ -1,0 +1,140 @@
+//! Waiving checks after acceptance. A new waiver changes the `plan_hash`, and no earlier approval
+//! covers it.
+
+use sqlx::PgConnection;
+use tokio::time::Instant;
+
+use super::{edit::Edit, retry::Retry};
+use crate::{
+    app::{App, Result, record::record_upgrade_alone},
+    domain::{
+        Caller, CheckCode, Member, MemberState, Name, NewEvent, NotAllowed, Phase, Reason,
+        RolloutId, Signature, Tally, Upgrade, UpgradeId, Waiver, may,
+    },
+    planner,
+    store::{self, jobs::Subject},
+};
+
+impl App {
+    /// For a member's upgrade, the waiver is also the member's, and so outlives this try.
+    pub async fn waive_checks(
+        &self,
+        caller: &Caller<may::Operate>,
+        id: UpgradeId,
+        checks: &[CheckCode],
+        reason: Reason,
+    ) -> Result<Upgrade> {
+        let (known, mut tx) = (self.upgrade(caller, id).await?, self.db.begin().await?);
+        let Some(rollout) = known.rollout else {
+            let (by, at) = (caller.actor.clone(), store::now(&mut *tx).await?);
+            let upgrade = store::upgrades::lock(&mut tx, id).await?;
+            let signature = Signature { by, at, reason: Some(reason) };
+            let upgrade = waive_upgrade(&mut tx, upgrade, checks, &signature).await?;
+            tx.commit().await?;
+            return Ok(upgrade);
+        };
+
+        let mut edit = Edit::begin(tx, rollout, &caller.actor).await?;
+        let signature = edit.signature(Some(reason));
+        let upgrade = store::upgrades::lock(&mut edit.tx, id).await?;
+        let upgrade = waive_upgrade(&mut edit.tx, upgrade, checks, &signature).await?;
+        let mut member = store::members::find(&mut *edit.tx, rollout, upgrade.cluster_id).await?;
+        edit.waive(&mut member, checks, &signature);
+        store::members::save(&mut edit.tx, rollout, &member).await?;
+        edit.apply().await?;
+        edit.tx.commit().await?;
+        Ok(upgrade)
+    }
+
+    /// A member that is blocked is tried again.
+    pub async fn waive_member(
+        &self,
+        caller: &Caller<may::Operate>,
+        (id, cluster): (RolloutId, Name),
+        checks: Vec<CheckCode>,
+        reason: Reason,
+        deadline: Instant,
+    ) -> Result<Tally> {
+        self.steerable(caller, id).await?;
+        let mut edit = Edit::begin(self.db.begin().await?, id, &caller.actor).await?;
+        let refuse = |why: &str| Err(NotAllowed::InRollout(why.to_owned()).into());
+        if edit.rollout.is_done() {
+            return refuse("The rollout has ended. Retry it, and give the waiver in that request.");
+        }
+        edit.rollout.ensure_going_on()?;
+        let (mut member, live) = edit.lock_member(cluster.clone()).await?;
+        match member.state {
+            MemberState::Succeeded => return refuse("This member has already succeeded."),
+            MemberState::Skipped => return refuse("This member has been skipped."),
+            MemberState::Blocked => {
+                edit.tx.rollback().await?;
+                let waive = vec![(cluster.clone(), checks)];
+                let retry = Retry { only: Some(cluster), waive, reason: Some(reason), deadline };
+                return self.retry_rollout(caller, id, retry, None).await;
+            }
+            _ if member.phase == Phase::Unplanned => {
+                return refuse("This member is still being planned. Waive it once that is done.");
+            }
+            _ => {}
+        }
+
+        let signature = edit.signature(Some(reason));
+        if let Some(upgrade) = live {
+            waive_upgrade(&mut edit.tx, upgrade, &checks, &signature).await?;
+        }
+        edit.waive(&mut member, &checks, &signature);
+        store::members::save(&mut edit.tx, id, &member).await?;
+        edit.commit(caller.selector.as_ref()).await
+    }
+}
+
+impl Edit<'_> {
+    /// The caller stores the member.
+    pub(super) fn waive(
+        &mut self,
+        member: &mut Member,
+        checks: &[CheckCode],
+        signature: &Signature,
+    ) {
+        let mut waivers = Waiver::of_each(checks, signature);
+        waivers.retain(|it| !self.rollout.upgrade.waive.contains(&it.check));
+        if !Waiver::merge(&mut member.plan.waivers, waivers) {
+            return;
+        }
+        self.amend(member, checks);
+        let message = format!("A person waived checks for {}", member.cluster);
+        let event =
+            NewEvent::new("member.waived", self.actor, message).on_cluster(member.cluster_id);
+        self.tell(event.with("checks", checks).with("reason", &signature.reason));
+    }
+
+    /// For a change to what is asked of a member, which its stage's approval was not given for.
+    pub(super) fn amend(&mut self, member: &mut Member, change: impl serde::Serialize) {
+        member.is_amended = true;
+        self.rollout.stages[member.stage].note_requester(self.actor);
+        self.rollout.plan_hash =
+            planner::amended_hash(&self.rollout.plan_hash, (&member.cluster, change));
+    }
+}
+
+/// For an upgrade that this transaction has locked.
+async fn waive_upgrade(
+    tx: &mut PgConnection,
+    before: Upgrade,
+    checks: &[CheckCode],
+    signature: &Signature,
+) -> Result<Upgrade> {
+    before.ensure_going_on()?;
+    let mut upgrade = before.clone();
+    if !upgrade.waive(Waiver::of_each(checks, signature)) {
+        return Ok(upgrade);
+    }
+    upgrade.plan_hash = planner::amended_hash(&upgrade.plan_hash, checks);
+    let event = (NewEvent::new("upgrade.waived", &signature.by, "A person waived checks"))
+        .with("reason", &signature.reason)
+        .with("checks", checks);
+    store::events::record(tx, event.on_upgrade(&upgrade)).await?;
+    store::jobs::wake(tx, Subject::Upgrade(upgrade.id)).await?;
+    record_upgrade_alone(tx, &before, &upgrade, &signature.by).await?;
+    Ok(upgrade)
+}

@@ -1,0 +1,121 @@
+use std::collections::BTreeMap;
+
+use super::{
+    Listed, joined, or_blank,
+    rollouts::{describe_terms, goal},
+    row, time,
+    upgrades::pinned,
+};
+use crate::{
+    cli::output::Page,
+    contract::{Check, Finding, PlannedMember, PlannedStage, StoredRolloutPlan},
+    domain::{CheckStatus, text::listed},
+};
+
+pub fn describe_plan(plan: &StoredRolloutPlan, members: &[&PlannedMember]) -> Page {
+    let mut page = Page::default();
+    page.field("Id", Some(&plan.id));
+    page.field("Plan hash", plan.hash.as_ref());
+    page.field("Target", Some(goal(&plan.request.upgrade)));
+    describe_terms(&mut page, &plan.request.upgrade);
+    if let Some(counts) = &plan.counts {
+        let (total, up_to_date, blocked) = (counts.members, counts.up_to_date, counts.blocked);
+        page.field(
+            "Members",
+            Some(format!("{total}, with {up_to_date} up to date and {blocked} blocked")),
+        );
+        let unknown = counts.unknown_checks;
+        let warning = format!("unknown on {unknown} of {total} members, which is not a pass");
+        page.field("Checks", (unknown > 0).then_some(warning));
+    }
+    if let Some(forecast) = &plan.forecast {
+        let finish = forecast.earliest_finish.map(time);
+        let never = "none, behind a freeze with no end";
+        page.field("Earliest end", Some(finish.as_deref().unwrap_or(never)));
+    }
+    page.field("Started as", plan.rollout.as_ref());
+    page.field("Expires", plan.expires_at.filter(|_| plan.rollout.is_none()).map(time));
+
+    let stage = |it: &PlannedStage| {
+        let finish = or_blank(it.earliest_finish.map(time));
+        row![it.name, it.members, it.up_to_date, it.blocked, it.max_parallel, finish]
+    };
+    let header = ["STAGE", "MEMBERS", "UP-TO-DATE", "BLOCKED", "AT-ONCE", "EARLIEST-END"];
+    page.table(&header, plan.stages.iter().map(stage));
+    page.table(
+        &["CLUSTER", "STAGE", "TARGET", "STEPS", "BLOCKERS"],
+        members.iter().map(|it| cells(it)),
+    );
+
+    page.section("In no stage, and not upgraded", &plan.unmatched);
+    let past_support = plan.forecast.iter().flat_map(|it| &it.past_support);
+    page.section("Out of support first", past_support.map(|it| &it.cluster));
+    page.findings("Warnings", &plan.warnings);
+    page.section("Members' warnings", shared(members, |it| findings(&it.warnings)));
+    page.section("Checks that warn", shared(members, |it| checks(it, CheckStatus::Warn)));
+    page.section("Checks that fail", shared(members, |it| checks(it, CheckStatus::Fail)));
+    page.section("Members with unknown checks", by_unknown_checks(members));
+    page.section("Why they are unknown", shared(members, |it| checks(it, CheckStatus::Unknown)));
+    page.section("Members' blockers", shared(members, |it| findings(&it.blockers)));
+    page
+}
+
+fn cells(member: &PlannedMember) -> Vec<String> {
+    let target = or_blank(pinned(member.target.as_ref()));
+    let blockers = joined(member.blockers.iter().map(|it| &it.code));
+    row![member.cluster, member.stage, target, member.steps.len(), blockers]
+}
+
+impl Listed for PlannedMember {
+    const HEADER: &[&str] = &["CLUSTER", "STAGE", "TARGET", "STEPS", "BLOCKERS", "UNKNOWN-CHECKS"];
+
+    fn row(&self) -> Vec<String> {
+        if self.unplanned {
+            return row![self.cluster, self.stage, "unplanned", "?", "?", "?"];
+        }
+        [cells(self), vec![unknown_codes(self)]].concat()
+    }
+}
+
+/// A code and its message.
+type Said<'a> = (&'a str, &'a str);
+
+fn findings(all: &[Finding]) -> Vec<Said<'_>> {
+    all.iter().map(|it| (&*it.code, &*it.message)).collect()
+}
+
+fn checks(member: &PlannedMember, status: CheckStatus) -> Vec<Said<'_>> {
+    let own = member.checks.iter().filter(|it| it.status == status);
+    own.map(|Check { code, message, .. }| (&**code, &**message)).collect()
+}
+
+fn unknown_codes(member: &PlannedMember) -> String {
+    joined(checks(member, CheckStatus::Unknown).into_iter().map(|(code, _)| code))
+}
+
+/// Names every such member, since its row in the table would otherwise pass for a clean one.
+fn by_unknown_checks(members: &[&PlannedMember]) -> Vec<String> {
+    let mut clusters = BTreeMap::<_, Vec<_>>::new();
+    for member in members {
+        clusters.entry(unknown_codes(member)).or_default().push(&member.cluster);
+    }
+    clusters.remove("");
+    clusters.into_iter().map(|(codes, names)| format!("{codes}: {}", listed(names))).collect()
+}
+
+/// Each finding once, with the members that share it: a fleet repeats the same few.
+fn shared(members: &[&PlannedMember], of: fn(&PlannedMember) -> Vec<Said>) -> Vec<String> {
+    const NAMED: usize = 3;
+    let mut clusters = BTreeMap::<_, Vec<_>>::new();
+    for member in members {
+        for said in of(member) {
+            clusters.entry(said).or_default().push(&member.cluster);
+        }
+    }
+    let line = |((code, message), names): (_, Vec<_>)| {
+        let more =
+            or_blank((names.len() > NAMED).then(|| format!(" and {} more", names.len() - NAMED)));
+        format!("{code} ({}{more}): {message}", listed(names.iter().take(NAMED)))
+    };
+    clusters.into_iter().map(line).collect()
+}

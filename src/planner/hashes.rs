@@ -1,0 +1,41 @@
+//! What a `plan_hash` covers: all that an approver answers for.
+//!
+//! A term that is not asked for adds nothing, so a plain request keeps its hash when a new kind of
+//! term is introduced.
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::hash_of;
+use crate::domain::{Candidate, CheckCode, RolloutOrder, Terms};
+
+/// The hash of one cluster's target and steps, extended by an override, waivers and `require_checks`.
+pub fn hash_with_terms(hash: &str, terms: &Terms, waived: &[CheckCode]) -> String {
+    if terms.overrides.is_none() && waived.is_empty() && !terms.require_checks {
+        return hash.to_owned();
+    }
+    hash_of(&json!([hash, terms.overrides, in_order(waived.iter().copied()), terms.require_checks]))
+}
+
+/// After a change to what was accepted, so that an approval which names the old hash is refused.
+pub fn amended_hash(hash: &str, amendment: impl Serialize) -> String {
+    hash_of(&json!([hash, amendment]))
+}
+
+pub(super) fn rollout_hash(order: &RolloutOrder, members: &[Candidate]) -> String {
+    let mut members: Vec<_> = members.iter().collect();
+    members.sort_by_key(|it| it.cluster.name.as_str());
+    let member = |Candidate { stage, plan, .. }: &&Candidate| {
+        let waived: Vec<_> = plan.waived().collect();
+        (*stage, hash_with_terms(&plan.hash, &Terms::default(), &waived), plan.phase())
+    };
+    let members: Vec<_> = members.iter().map(member).collect();
+
+    let (terms, waived) = (&order.upgrade.terms, &order.upgrade.waive);
+    let hash = hash_of(&json!([order.stages, terms.overrides, waived, members]));
+    if terms.require_checks { amended_hash(&hash, "require_checks") } else { hash }
+}
+
+fn in_order(checks: impl Iterator<Item = CheckCode>) -> std::collections::BTreeSet<String> {
+    checks.map(|check| check.to_string()).collect()
+}

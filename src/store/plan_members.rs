@@ -1,0 +1,220 @@
+//! The members of stored plans. Each is written once more, when it has been planned.
+
+use std::{collections::HashMap, time::Duration};
+
+use serde_json::json;
+use sqlx::{PgConnection, PgExecutor, types::Json};
+use uuid::Uuid;
+
+use super::{as_text, clusters, selector::predicate};
+use crate::domain::{
+    Candidate, Check, CheckCode, CheckStatus, Cluster, MemberPlan, Name, Observation, PlanId,
+    Selector, Time,
+};
+
+struct Row {
+    plan_id: Uuid,
+    cluster: Json<clusters::Row>,
+    stage: i32,
+    plan: Json<MemberPlan>,
+    checks: Json<Vec<Check>>,
+    before: Json<Observation>,
+}
+
+/// Its cluster has today's labels, and the observation that it was planned on.
+fn candidate(row: Row) -> sqlx::Result<Candidate> {
+    Ok(Candidate {
+        cluster: Cluster { observed: row.before.0, ..clusters::cluster(row.cluster.0)? },
+        stage: row.stage as usize,
+        plan: MemberPlan { checks: row.checks.0, ..row.plan.0 },
+    })
+}
+
+macro_rules! select {
+    ($rest:literal $(, $arg:expr)*) => {
+        sqlx::query_as!(
+            Row,
+            r#"select plan_id, stage, plan as "plan: _", checks as "checks: _", before as "before: _",
+                      (select to_json(it) from (
+                           select c.*, (select id from upgrades where cluster_id = c.id and outcome is null) as live_upgrade
+                           from clusters c where c.id = m.cluster_id) it) as "cluster!: _"
+               from plan_members m "# + $rest
+            $(, $arg)*
+        )
+    };
+}
+
+pub async fn insert(
+    db: &mut PgConnection,
+    plan: PlanId,
+    members: &[Candidate],
+) -> sqlx::Result<()> {
+    let mut places: HashMap<Name, u32> = HashMap::new();
+    // In parts, since a transaction that is idle for as long as one huge text takes is cut off.
+    for part in members.chunks(200) {
+        let row = |member: &Candidate| {
+            let Candidate { cluster, stage, plan: own } = member;
+            let place = places.entry(cluster.account.clone()).or_default();
+            *place += u32::from(member.is_unplanned());
+            json!({
+                "plan_id": plan.0, "cluster_id": cluster.id.0, "name": cluster.name, "account": cluster.account,
+                "place": *place, "stage": stage, "phase": own.phase(), "plan": own, "checks": own.checks,
+                "before": cluster.observed,
+            })
+        };
+        let rows: serde_json::Value = part.iter().map(row).collect();
+        sqlx::query!(
+            "insert into plan_members select * from jsonb_populate_recordset(null::plan_members, $1)",
+            rows,
+        )
+        .execute(&mut *db)
+        .await?;
+    }
+    Ok(())
+}
+
+/// The first result stands, so a worker that has lost its lease cannot change a plan that is ready.
+pub async fn save_planned(
+    db: impl PgExecutor<'_>,
+    plan: PlanId,
+    member: &Candidate,
+) -> sqlx::Result<()> {
+    sqlx::query!(
+        "update plan_members set phase = $3, plan = $4, checks = $5, before = $6, retry_at = null, wait = null
+         where plan_id = $1 and cluster_id = $2 and phase = 'unplanned'",
+        plan.0,
+        member.cluster.id.0,
+        member.plan.phase().to_string(),
+        Json(&member.plan) as _,
+        Json(&member.plan.checks) as _,
+        Json(&member.cluster.observed) as _,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+pub async fn postpone(
+    db: impl PgExecutor<'_>,
+    plan: PlanId,
+    member: &Candidate,
+    delay: Duration,
+    why: &str,
+) -> sqlx::Result<()> {
+    sqlx::query!(
+        "update plan_members set retry_at = now() + make_interval(secs => $3), wait = $4
+         where plan_id = $1 and cluster_id = $2 and phase = 'unplanned'",
+        plan.0,
+        member.cluster.id.0,
+        delay.as_secs_f64(),
+        why,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// The account's members that are next to be planned, of whichever plans.
+pub async fn due(
+    db: impl PgExecutor<'_>,
+    account: &Name,
+    limit: i64,
+) -> sqlx::Result<Vec<(PlanId, Candidate)>> {
+    select!(
+        "where account = $1 and phase = 'unplanned' and (retry_at is null or retry_at <= now())
+         order by place limit $2",
+        account.as_str(),
+        limit
+    )
+    .try_map(|row| Ok((PlanId(row.plan_id), candidate(row)?)))
+    .fetch_all(db)
+    .await
+}
+
+/// When the first of the account's postponed members is due.
+pub async fn next_due(db: impl PgExecutor<'_>, account: &Name) -> sqlx::Result<Option<Time>> {
+    sqlx::query_scalar!(
+        "select min(coalesce(retry_at, now())) from plan_members where account = $1 and phase = 'unplanned'",
+        account.as_str()
+    )
+    .fetch_one(db)
+    .await
+}
+
+pub async fn are_all_planned(db: impl PgExecutor<'_>, plan: PlanId) -> sqlx::Result<bool> {
+    sqlx::query_scalar!(
+        r#"select not exists (select from plan_members where plan_id = $1 and phase = 'unplanned') as "are_all!""#,
+        plan.0
+    )
+    .fetch_one(db)
+    .await
+}
+
+pub struct Progress {
+    pub planned: i64,
+    pub total: i64,
+    /// Whether the plan has members that the selector leaves out.
+    pub is_partial: bool,
+    pub wait: Option<String>,
+}
+
+pub async fn progress(
+    db: impl PgExecutor<'_>,
+    plan: PlanId,
+    within: Option<&Selector>,
+) -> sqlx::Result<Progress> {
+    sqlx::query_as!(
+        Progress,
+        r#"select count(*) filter (where is_seen and phase <> 'unplanned') as "planned!",
+                  count(*) filter (where is_seen) as "total!",
+                  coalesce(bool_or(not is_seen), false) as "is_partial!",
+                  min(wait) filter (where is_seen) as wait
+           from (select phase, wait,
+                        $2::text is null or (select all_labels @@ (select $2::jsonpath) from clusters where id = cluster_id) as is_seen
+                 from plan_members where plan_id = $1 offset 0) members"#,
+        plan.0,
+        predicate([within]),
+    )
+    .fetch_one(db)
+    .await
+}
+
+#[derive(Default)]
+pub struct Filter {
+    pub stage: Option<usize>,
+    pub blocked: Option<bool>,
+    /// With `check_status`, both have to hold of one check.
+    pub check: Option<CheckCode>,
+    pub check_status: Option<CheckStatus>,
+}
+
+/// In order of name; with no `limit`, all of them.
+pub async fn page(
+    db: impl PgExecutor<'_>,
+    plan: PlanId,
+    filter: &Filter,
+    within: Option<&Selector>,
+    after: Option<&Name>,
+    limit: Option<i64>,
+) -> sqlx::Result<Vec<Candidate>> {
+    select!(
+        "where plan_id = $1 and name > $2
+           and ($3::integer is null or stage = $3)
+           and ($4::bool is null or (phase <> 'unplanned' and (phase = 'blocked') = $4))
+           and (($5::text is null and $6::text is null)
+                or checks @> jsonb_build_array(jsonb_strip_nulls(jsonb_build_object('code', $5, 'status', $6))))
+           and ($7::text is null or (select all_labels @@ (select $7::jsonpath) from clusters where id = cluster_id))
+         order by name limit $8",
+        plan.0,
+        after.map_or("", Name::as_str),
+        filter.stage.map(|stage| stage as i32),
+        filter.blocked,
+        as_text(filter.check.as_ref()),
+        as_text(filter.check_status.as_ref()),
+        predicate([within]),
+        limit
+    )
+    .try_map(candidate)
+    .fetch_all(db)
+    .await
+}

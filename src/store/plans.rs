@@ -1,0 +1,140 @@
+//! Stored plans of rollouts. Their members are in `plan_members`.
+
+use sqlx::{PgConnection, PgExecutor, types::Json};
+use uuid::Uuid;
+
+use super::selector::predicate;
+use crate::domain::{
+    Actor, ClusterId, PlanId, PlanSummary, RolloutId, RolloutOrder, Selector, StoredPlan, Time,
+};
+
+struct Row {
+    id: Uuid,
+    request: Json<RolloutOrder>,
+    requested_by: Json<Actor>,
+    unmatched: Vec<Uuid>,
+    rollout_id: Option<Uuid>,
+    expected_hash: Option<String>,
+    summary: Option<Json<PlanSummary>>,
+    created_at: Time,
+    expires_at: Option<Time>,
+}
+
+fn plan(row: Row) -> StoredPlan {
+    StoredPlan {
+        id: PlanId(row.id),
+        order: row.request.0,
+        requested_by: row.requested_by.0,
+        unmatched: row.unmatched.into_iter().map(ClusterId).collect(),
+        rollout: row.rollout_id.map(RolloutId),
+        expected_hash: row.expected_hash,
+        summary: row.summary.map(|it| it.0),
+        created_at: row.created_at,
+        expires_at: row.expires_at,
+    }
+}
+
+macro_rules! select {
+    ($id:expr, $rest:literal $(, $arg:expr)*) => {
+        sqlx::query_as!(
+            Row,
+            r#"select id, request as "request: _", requested_by as "requested_by: _", unmatched, rollout_id,
+                      expected_hash, summary as "summary: _", created_at, expires_at
+               from rollout_plans where id = $1 "# + $rest,
+            $id.0
+            $(, $arg)*
+        )
+        .map(plan)
+    };
+}
+
+pub async fn insert(db: &mut PgConnection, plan: &StoredPlan) -> sqlx::Result<()> {
+    sqlx::query!(
+        "insert into rollout_plans
+             (id, request, requested_by, unmatched, rollout_id, expected_hash, summary, created_at, expires_at)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+        plan.id.0,
+        Json(&plan.order) as _,
+        Json(&plan.requested_by) as _,
+        &plan.unmatched.iter().map(|id| id.0).collect::<Vec<_>>(),
+        plan.rollout.map(|id| id.0),
+        plan.expected_hash,
+        plan.summary.as_ref().map(Json) as _,
+        plan.created_at,
+        plan.expires_at,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// For a plan that this transaction has locked.
+pub async fn save(db: &mut PgConnection, plan: &StoredPlan) -> sqlx::Result<()> {
+    sqlx::query!(
+        "update rollout_plans set rollout_id = $2, summary = $3, expires_at = $4 where id = $1",
+        plan.id.0,
+        plan.rollout.map(|id| id.0),
+        plan.summary.as_ref().map(Json) as _,
+        plan.expires_at,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// A plan exists for a caller who can see at least one of its members.
+pub async fn find(
+    db: impl PgExecutor<'_>,
+    id: PlanId,
+    within: Option<&Selector>,
+) -> sqlx::Result<Option<StoredPlan>> {
+    select!(
+        id,
+        "and ($2::text is null or exists (
+             select from plan_members join clusters c on c.id = cluster_id
+             where plan_id = $1 and all_labels @@ (select $2::jsonpath)))",
+        predicate([within])
+    )
+    .fetch_optional(db)
+    .await
+}
+
+pub async fn lock(db: &mut PgConnection, id: PlanId) -> sqlx::Result<Option<StoredPlan>> {
+    select!(id, "for no key update").fetch_optional(db).await
+}
+
+/// How many plans that `actor` asked for are still being made.
+pub async fn count_unfinished(db: impl PgExecutor<'_>, actor: &Actor) -> sqlx::Result<i64> {
+    sqlx::query_scalar!(
+        r#"select count(*) as "count!" from rollout_plans where summary is null and requested_by = $1"#,
+        Json(actor) as _,
+    )
+    .fetch_one(db)
+    .await
+}
+
+pub async fn delete(db: &mut PgConnection, id: PlanId) -> sqlx::Result<()> {
+    sqlx::query!("delete from rollout_plans where id = $1", id.0).execute(db).await.map(drop)
+}
+
+/// So that no more of a quota is spent on a rollout that has been cancelled.
+pub async fn delete_unfinished(db: &mut PgConnection, rollout: RolloutId) -> sqlx::Result<()> {
+    let deleted = sqlx::query!(
+        "delete from rollout_plans where rollout_id = $1 and summary is null",
+        rollout.0
+    );
+    deleted.execute(db).await.map(drop)
+}
+
+/// Deletes a few plans that expired over a day ago, and says how many. That day is for telling a
+/// caller that a plan has expired. A live rollout keeps its plan, for its approvers.
+pub async fn prune(db: impl PgExecutor<'_>) -> sqlx::Result<u64> {
+    let pruned = sqlx::query!(
+        "delete from rollout_plans where id in (
+             select id from rollout_plans
+             where expires_at < now() - interval '1 day'
+               and not exists (select from rollouts r where r.id = rollout_id and outcome is null)
+             limit 10 for update skip locked)"
+    );
+    Ok(pruned.execute(db).await?.rows_affected())
+}
