@@ -137,7 +137,7 @@ impl Decision {
 }
 
 #[derive(clap::Args)]
-pub struct Waive {
+pub struct Waiver {
     /// The codes of the checks
     #[arg(required = true, value_name = "CHECK")]
     checks: Vec<CheckCode>,
@@ -146,7 +146,7 @@ pub struct Waive {
     reason: Reason,
 }
 
-impl Waive {
+impl Waiver {
     fn body(&self) -> Value {
         json!({"checks": self.checks, "reason": self.reason})
     }

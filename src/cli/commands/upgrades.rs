@@ -3,7 +3,7 @@
 use anyhow::Context;
 use serde_json::json;
 
-use super::{Decision, Remark, Waive};
+use super::{Decision, Remark, Waiver};
 use crate::{
     cli::{
         exit::Exit,
@@ -38,7 +38,7 @@ pub enum Command {
     /// Take an upgrade out of needs_attention
     Resolve(Steer<Resolve>),
     /// Accept that checks fail
-    Waive(Steer<Waive>),
+    Waive(Steer<Waiver>),
 }
 
 #[derive(clap::Args)]

@@ -75,3 +75,40 @@ async fn a_rollout_is_paused_resumed_cancelled_and_retried() {
     rig.cli("rollouts watch q1").await.exits(4).says("Rollout q1 was cancelled.");
     assert_eq!(rig.cli_json("rollouts retry q1").await["retry_of"], first["id"]);
 }
+
+#[tokio::test]
+async fn a_rollout_is_planned_once_and_its_unknown_checks_are_counted_at_the_top() {
+    let rig = fleet().await;
+    let plan = rig.cli_with("rollouts plan", STAGED).await.exits(0);
+    let (id, top) = (row(&plan, "Id:")[1], plan.out.split("STAGE").next().unwrap());
+    assert!(top.contains("unknown on 2 of 2 members"), "{top}");
+    assert!(plan.out.contains("admission_webhooks: shop, wiki"), "{}", plan.out);
+    let members =
+        rig.cli(&format!("rollout-plans members {id} --stage prod --check-status unknown")).await;
+    assert!(row(&members.exits(0), "shop")[5].contains("nodes_ready"));
+    let whole = rig.cli_json(&format!("rollout-plans get {id}")).await;
+    assert_eq!(column(&whole["members"], "cluster"), ["shop", "wiki"]);
+
+    rig.cli(&format!("rollouts create --yes --detach --plan {id}")).await.exits(0);
+    rig.cli(&format!("rollouts create --yes --plan {id}")).await.exits(1).says("plan_started");
+    rig.cli(&format!("rollout-plans delete {id}")).await.exits(1).says("plan_started");
+    rig.cli("rollouts waive q1 shop nodes_ready --reason agreed").await.exits(0);
+    rig.cli("rollouts report q1").await.exits(0).says("shop: nodes_ready, by admin (agreed)");
+    rig.cli_with("rollouts create --yes --detach", STAGED.replace("q1", "q2")).await.exits(0);
+    assert_eq!(rig.count("rollout_plans").await, 2);
+}
+
+#[tokio::test]
+async fn planning_says_how_far_it_is_and_what_it_waits_for() {
+    let rig = fleet().await;
+    let effect = json!({"kind": "status", "status": 429, "retry_after": 1});
+    let fault = json!({"on": "read", "cluster": "shop", "times": null, "effect": effect});
+    rig.sim.act("/faults", fault).await;
+    let order = json!({"selector": "*", "upgrade": {"version": "1.34"}});
+    let plan = rig.api.post("/v1/rollout-plans", order).await.is(202);
+    let running = Running::start(rig.kratchet(&format!("rollout-plans get {}", text(&plan["id"]))));
+    running.until_it_says("Planned 1 of 2.").await;
+    running.until_it_says("(vendor_throttled)").await;
+    rig.sim.clear_faults().await;
+    running.ended().await.exits(0).says("0 blocked");
+}

@@ -81,7 +81,7 @@ async fn a_member_retried_after_the_verdict_needs_a_new_one() {
 
 #[tokio::test]
 async fn a_canary_that_is_retried_before_production_begins_soaks_like_any_other() {
-    let rig = fleet("dev-a prod-a").await;
+    let rig = fleet("dev-a dev-b prod-a").await;
     rig.sim.change("dev-a", json!({"status": "STOPPING"})).await;
     rig.freeze("env=prod").await;
     let rollout = rig.roll_out(two_stages(json!({"soak": "1h"}), json!({}))).await;
@@ -95,5 +95,5 @@ async fn a_canary_that_is_retried_before_production_begins_soaks_like_any_other(
     rig.thaw().await;
     rig.run().await;
     assert_eq!(standing(&rollout).await, "waiting soaking");
-    assert_eq!(states(&rollout).await, "succeeded pending");
+    assert_eq!(states(&rollout).await, "succeeded succeeded pending");
 }

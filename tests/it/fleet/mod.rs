@@ -7,10 +7,13 @@ mod calendars;
 mod campaign;
 mod forecast;
 mod gates;
+mod halts;
 mod inventory;
 mod policies;
 mod rollouts;
 mod steering;
+mod stored_plans;
+mod waivers;
 
 use chrono::{DateTime, Utc};
 

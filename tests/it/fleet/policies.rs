@@ -64,16 +64,20 @@ async fn two_workers_on_one_tick_start_one_rollout() {
     rig.set_clock("2027-01-05T02:00:00Z").await;
     let engine = &rig.server.engine;
     let slow = engine.claim(1).await.unwrap().pop().unwrap();
-    rig.sim.fault("read", json!({"kind": "hold", "applied": true})).await;
-    let overtake = async {
-        eventually(async || rig.sim.held().await, |held| *held == 1).await;
-        rig.wait(60).await;
-        rig.run().await;
-        last_rollout(&rig).await.ends("succeeded").await;
-        rig.sim.clear_faults().await;
+    rig.wait(60).await;
+    let quick = engine.claim(1).await.unwrap().pop().unwrap();
+    // Each chooses its members, and then waits for the policy's row.
+    let mut lock = rig.db.begin().await.unwrap();
+    sqlx::raw_sql("select from rules for update").execute(&mut *lock).await.unwrap();
+    let let_go = async {
+        let waiting =
+            "pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
+        eventually(async || rig.count(waiting).await, |count| *count == 2).await;
+        lock.rollback().await.unwrap();
     };
-    tokio::join!(engine.work(slow), overtake);
+    tokio::join!(engine.work(slow), engine.work(quick), let_go);
     rig.run().await;
+    last_rollout(&rig).await.ends("succeeded").await;
     assert_eq!(rig.count("rollouts").await, 1);
 }
 

@@ -103,8 +103,8 @@ async fn members_that_share_a_label_never_move_together_even_with_an_upgrade_fro
 }
 
 #[tokio::test]
-async fn a_blocked_member_spends_no_budget_and_holds_up_nobody() {
-    let rig = fleet("dev-gone dev-later dev-unread dev-withdrawn prod-a").await;
+async fn a_blocked_member_spends_no_budget_and_holds_up_no_other() {
+    let rig = fleet("dev-gone dev-later dev-unread dev-withdrawn dev-working prod-a").await;
     rig.sim.http.delete("/_sim/clusters/dev-gone").await.ok();
     let refusal = json!({"kind": "status", "status": 403});
     rig.sim
@@ -120,7 +120,7 @@ async fn a_blocked_member_spends_no_budget_and_holds_up_nobody() {
 
     rig.run().await;
     rollout.fails("members_left_over").await;
-    assert_eq!(states(&rollout).await, "blocked blocked blocked blocked succeeded");
+    assert_eq!(states(&rollout).await, "blocked blocked blocked blocked succeeded succeeded");
     let blocked = rollout.read("members?state=blocked").await;
     let codes: Vec<_> = blocked["items"]
         .as_array()

@@ -197,8 +197,8 @@ async fn no_hold_hides_a_member_that_needs_attention() {
 
 #[tokio::test]
 async fn a_repeated_resume_does_not_loosen_the_next_stage() {
-    let rig = fleet("dev-a prod-a").await;
-    rig.fail_once("dev-a").await;
+    let rig = fleet("dev-a dev-b prod-a").await;
+    rig.fail_once("dev-b").await;
     let rollout = rig.roll_out(two_stages(json!({}), json!({}))).await;
     rig.run().await;
     let resume = async |budget| rollout.post("resume", json!({"max_failures": budget})).await;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use anyhow::Context;
 use serde_json::json;
 
-use super::{Decision, Remark, Waive, key_value};
+use super::{Decision, Remark, Waiver, key_value};
 use crate::{
     cli::{
         documents::Source,
@@ -81,7 +81,7 @@ pub enum Command {
         which: Which,
         cluster: Name,
         #[command(flatten)]
-        waive: Waive,
+        waive: Waiver,
     },
     /// Take a member out
     Skip {
