@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from deployment import Replica
 
@@ -38,6 +39,15 @@ class Client:
         status, text = self.send(method, path, body)
         assert status < 300, text
         return json.loads(text)
+
+    def all(self, path: str) -> list[Any]:
+        """Every page of a list."""
+        page = self.call("GET", f"{path}?limit=1000")
+        items = list(page["items"])
+        while cursor := page["next_cursor"]:
+            page = self.call("GET", f"{path}?limit=1000&cursor={quote(cursor)}")
+            items += page["items"]
+        return items
 
     def milliseconds(self, path: str) -> float:
         began = time.perf_counter()

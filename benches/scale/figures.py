@@ -8,6 +8,9 @@ class Sizes:
     clusters: int
     in_flight: int
     operation_seconds: int
+    # For the works within quotas.
+    in_account: int
+    vendors: tuple[str, ...]
 
 
 @dataclass(frozen=True)

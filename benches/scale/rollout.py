@@ -12,10 +12,11 @@ from deployment import Deployment, deployment
 from figures import Figure, Sizes
 from fleet import Cluster
 from gauges import Cores, count, peak_megabytes, rows_scanned
+from planning import plan_and_start
 from population import ensure_upgraded_once, register, writes_of
 
 READS_A_SECOND = 20
-REQUEST_LIMIT_SECONDS = 60
+PLANNING_LIMIT_SECONDS = 1800
 
 
 def measure(sizes: Sizes) -> Iterator[Figure]:
@@ -27,10 +28,11 @@ def measure(sizes: Sizes) -> Iterator[Figure]:
         stage = {"name": "all", "max_parallel": sizes.in_flight}
         order = {"name": "all", "selector": "*", "upgrade": {"version": "1.34"}, "stages": [stage]}
 
-        began = time.monotonic()
-        rollout = api.call("POST", "/v1/rollouts", order)["id"]
-        planned = time.monotonic() - began
-        yield Figure("Planning and accepting it", planned, "s", at_most=REQUEST_LIMIT_SECONDS)
+        started = plan_and_start(api, order, PLANNING_LIMIT_SECONDS)
+        rollout = started.rollout
+        yield Figure("Accepting the request for a plan", started.accepting, "s")
+        yield Figure("Planning it", started.planning, "s")
+        yield Figure("Accepting the rollout", started.starting, "s")
 
         ideal = vendors_time(clusters, sizes)
         cores, scanned = Cores(deployed, replica), rows_scanned(deployed.postgres)

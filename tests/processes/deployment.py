@@ -57,10 +57,9 @@ class Deployment:
 
 
 @contextmanager
-def deployment(*, quotas: bool = False) -> Iterator[Deployment]:
+def deployment() -> Iterator[Deployment]:
     """The simulator's work stands still until it is given a pace."""
-    options = ["--manual"] if quotas else ["--manual", "--no-quotas"]
-    with postgres() as database, simulator(*options) as sim:
+    with postgres() as database, simulator("--manual", "--no-quotas") as sim:
         deployed = Deployment(database, sim)
         try:
             yield deployed

@@ -1,0 +1,66 @@
+"""The least time in which a vendor's quota lets one account upgrade its clusters.
+
+The calls are those that the vendor's documents and Kratchet's promises require, whatever an adapter
+makes. A cluster has two pools of two nodes, and takes one hop. It is read once for the plan, again
+before each write, and once more after the last, since one read can both prove a step and clear the
+next. Whatever a whole region or account shares, such as tokens and version lists, counts as free.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Bucket:
+    name: str
+    burst: int
+    per_second: float
+    # For each cluster, by purpose.
+    calls: dict[str, int]
+
+    def seconds_for(self, clusters: int) -> float:
+        return max(0, clusters * sum(self.calls.values()) - self.burst) / self.per_second
+
+    def __str__(self) -> str:
+        calls = ", ".join(f"{count} {purpose}" for purpose, count in self.calls.items())
+        return f"{self.name}: {self.burst} at once, then {self.per_second:g} a second. {calls}"
+
+
+BUCKETS = {
+    # `provisioningState` tells how work has ended, so no operation has to be read. The buckets of
+    # a single cluster or pool never bind.
+    "aks": [
+        Bucket(
+            "AKS's other calls, in one region",
+            60,
+            1,
+            {"upgrade profile": 1, "kubeconfig": 1, "pool reads, as the bodies of PUTs": 2},
+        ),
+        Bucket("Resource Manager's reads", 250, 25, {"cluster reads": 5, "of the calls above": 4}),
+        Bucket("Resource Manager's writes", 200, 10, {"PUTs": 3}),
+    ],
+    # The cluster's document has the way in. Only an operation tells that it has failed.
+    "gke": [
+        Bucket("Reads", 600_000, 10_000, {"cluster reads": 5, "operation reads": 3}),
+        Bucket("Writes", 600, 10, {"PUTs": 3}),
+    ],
+    # Reading a cluster takes five calls: itself, the lists of its groups and its add-ons, and each
+    # group. Insights are read for the plan, and before the control plane moves.
+    "eks": [
+        Bucket(
+            "Kratchet's own default, as AWS publishes no quota",
+            40,
+            9,
+            {"in five cluster reads": 25, "insight lists": 2, "writes": 3, "update reads": 3},
+        )
+    ],
+    # One write moves the whole cluster. Only the nodes show whether it is at rest, and the
+    # simulator gives four in two pages. With no operation to read, done takes two looks in a row.
+    "ovh": [
+        Bucket(
+            "Kratchet's own default, as OVH publishes no quota",
+            9,
+            0.8,
+            {"cluster reads": 4, "pages of nodes": 8, "pool list": 1, "kubeconfig": 1, "write": 1},
+        )
+    ],
+}
