@@ -101,7 +101,7 @@ impl App {
             let message = format!(
                 "{REQUESTS_AT_ONCE} requests are already waiting for this account's vendor"
             );
-            Error::Vendor(VendorError::new(Fault::Throttled, message))
+            Error::Vendor(VendorError::own_limit(message))
         })?;
         Ok((vendor, place))
     }

@@ -26,9 +26,15 @@ impl App {
         let server = config.server.origin().ascii_serialization();
         let (vendor, _place) = self.vendor_for_request(&cluster.account).await?;
         let tried = async {
-            Inside::enter(&*vendor, &cluster.vendor_ref, Some(config)).await?.verify().await
+            Inside::enter(&*vendor, &cluster.vendor_ref, &cluster.observed, Some(config))
+                .await?
+                .verify()
+                .await
         };
-        tried.await.map_err(|why| Error::invalid(FIELD, format!("it does not work. {why}")))?;
+        if let Err(why) = tried.await {
+            let why = why.unless_throttled().map_err(Error::Vendor)?;
+            return Err(Error::invalid(FIELD, format!("it does not work. {why}")));
+        }
 
         let sealed = self.keyring.seal(&cluster.id.0.to_string(), text.expose_secret().into());
         let mut tx = self.db.begin().await?;

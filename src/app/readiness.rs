@@ -2,7 +2,7 @@
 
 use secrecy::ExposeSecret;
 
-use super::{App, Result};
+use super::{App, Error, Result};
 use crate::{
     checks::{self, Inside, Unseen},
     domain::{Check, Cluster, Goal, Plan, Survey, Time},
@@ -29,18 +29,19 @@ impl App {
             Some(None) => Err(Unseen::Because(
                 "The cluster's kubeconfig is sealed with a lost key, or its server is no longer allowed. Put it again".into(),
             )),
-            supplied => Inside::enter(vendor, &cluster.vendor_ref, supplied.flatten()).await,
+            supplied => Inside::enter(vendor, &cluster.vendor_ref, &cluster.observed, supplied.flatten()).await,
         }))
     }
 
-    /// It takes a bounded time, and fails only with the database.
+    /// It fails with the database, and with `Fault::Throttled` when any check has to wait: for the
+    /// vendor, for our own quota or for the cluster's API server.
     pub async fn run_checks(
         &self,
         vendor: &dyn Vendor,
         cluster: &Cluster,
         (goal, plan, survey): (&Goal, &Plan, &Survey),
         now: Time,
-    ) -> sqlx::Result<Vec<Check>> {
+    ) -> Result<Vec<Check>> {
         let outlook = planner::checks::outlook(goal, plan, survey);
         let mut all = planner::checks::of_survey(
             plan,
@@ -56,13 +57,12 @@ impl App {
             let no_consent =
                 || Err(Unseen::Because("The account does not have in_cluster_checks".into()));
             let inside = self.look_inside(vendor, cluster).await?.unwrap_or_else(no_consent);
-            Ok::<_, sqlx::Error>(
-                checks::run(inside.as_ref(), &survey.observed, &outlook, now).await,
-            )
+            let checks = checks::run(inside.as_ref(), &survey.observed, &outlook, now).await;
+            checks.map_err(Error::Vendor)
         };
         let from_vendor = vendor.checks(&cluster.vendor_ref, &outlook);
         let (from_vendor, from_inside) = tokio::join!(from_vendor, from_inside);
-        all.extend(from_vendor.into_iter().chain(from_inside?));
+        all.extend(from_vendor.map_err(Error::Vendor)?.into_iter().chain(from_inside?));
         Ok(all)
     }
 }

@@ -3,26 +3,29 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::http;
+use backon::{ExponentialBuilder, Retryable};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http_body_util::{BodyExt, Limited};
 use kube::core::{Request, params::ListParams};
 use rustls_pki_types::{CertificateDer, pem::PemObject};
 use serde::{Deserialize, de::DeserializeOwned};
-use tokio::{
-    sync::OnceCell,
-    time::{Instant, timeout_at},
-};
+use tokio::sync::OnceCell;
 
 use super::nodes::Node;
 use crate::{
-    domain::{VendorError, text::printable},
-    vendors::{Access, Kubeconfig, Membership, Proxy, Vendor},
+    domain::{Fault, Observation, VendorError, text::printable},
+    vendors::{Access, Deadline, Kubeconfig, Membership, Proxy, Vendor},
 };
 
-/// For everything that one plan or pass asks of a cluster, getting in included.
+/// For everything that one plan or pass asks of a cluster, getting in included. Time in
+/// Kratchet's own queues does not count.
 const PATIENCE: Duration = Duration::from_secs(10);
 const LARGEST_BODY: usize = 64 * 1024 * 1024;
 const PAGE: u32 = 500;
+const SHEDS_LOAD: &str = "The cluster's API server is throttling calls";
+/// An API server sheds load with 429 for a moment at a time.
+const AFTER_429: ExponentialBuilder =
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(200)).with_max_times(3);
 
 /// Why something could not be seen. It never quotes the cluster's answer, which may hold anything.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -31,15 +34,29 @@ pub enum Unseen {
     Missing(String),
     #[error("{0}")]
     Because(String),
+    /// No verdict of any kind may rest on this one: the look is made again later.
+    #[error(transparent)]
+    Throttled(VendorError),
 }
 
 impl From<VendorError> for Unseen {
     fn from(error: VendorError) -> Self {
-        Self::Because(format!("The vendor gives no way into the cluster: {error}"))
+        match error.as_throttling() {
+            Some(throttling) => Self::Throttled(throttling),
+            None => Self::Because(format!("The vendor gives no way into the cluster: {error}")),
+        }
     }
 }
 
 impl Unseen {
+    /// The reason as a sentence, or the error to wait for.
+    pub fn unless_throttled(self) -> Result<String, VendorError> {
+        match self {
+            Self::Throttled(error) => Err(error),
+            why => Ok(why.to_string()),
+        }
+    }
+
     fn broken(error: impl Into<anyhow::Error>) -> Self {
         let cause = printable(&error.into().root_cause().to_string());
         Self::Because(format!("The cluster's API cannot be reached ({cause})"))
@@ -62,9 +79,60 @@ enum Way {
     Proxy(Arc<dyn Proxy>),
 }
 
+impl Way {
+    /// A kubeconfig that was kept is tried first, and replaced if the cluster refuses it or has
+    /// moved. Otherwise a rotation of its certificates would turn every check to `unknown`.
+    async fn given_by(
+        vendor: &dyn Vendor,
+        cluster: &str,
+        known: &Observation,
+    ) -> Result<Self, Unseen> {
+        let mut access = vendor.access(cluster, known).await?;
+        if let Access::Kept(config) = access {
+            if let Some(way) = Self::if_still_open(config).await {
+                return Ok(way);
+            }
+            vendor.forget_access(known).await;
+            access = vendor.access(cluster, known).await?;
+        }
+        Ok(match access {
+            Access::Direct(config) | Access::Kept(config) => Self::Direct(client(config)?),
+            Access::Proxy(proxy) => Self::Proxy(proxy),
+        })
+    }
+
+    /// Every identity may read `/api`, and an anonymous caller may not.
+    async fn if_still_open(config: Kubeconfig) -> Option<Self> {
+        let way = Self::Direct(client(config).ok()?);
+        let probe = way.exchange(http::Request::get("/api").body(Vec::new()).ok()?);
+        match tokio::time::timeout(PATIENCE / 2, probe).await.ok()? {
+            Ok((401 | 403, _)) | Err(Unseen::Because(_)) => None,
+            _ => Some(way),
+        }
+    }
+
+    async fn exchange(&self, request: http::Request<Vec<u8>>) -> Result<(u16, Vec<u8>), Unseen> {
+        let (status, body) = match self {
+            Self::Proxy(proxy) => proxy.get(&request.uri().to_string()).await?,
+            Self::Direct(client) => {
+                let answer = client.send(request.map(Into::into)).await.map_err(Unseen::broken)?;
+                let status = answer.status().as_u16();
+                let body = Limited::new(answer.into_body(), LARGEST_BODY).collect().await;
+                let body =
+                    body.map_err(|error| Unseen::broken(anyhow::Error::from_boxed(error)))?;
+                (status, body.to_bytes().into())
+            }
+        };
+        if status == 429 {
+            return Err(Unseen::Throttled(VendorError::new(Fault::Throttled, SHEDS_LOAD)));
+        }
+        Ok((status, body))
+    }
+}
+
 pub struct Inside {
     way: Way,
-    deadline: Instant,
+    deadline: Deadline,
     pub(super) membership: Membership,
     /// Several checks need them.
     pub(super) nodes: OnceCell<Result<Vec<Node>, Unseen>>,
@@ -82,22 +150,18 @@ impl Inside {
     pub async fn enter(
         vendor: &dyn Vendor,
         cluster: &str,
+        known: &Observation,
         supplied: Option<Kubeconfig>,
     ) -> Result<Self, Unseen> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Deadline::after(PATIENCE);
         let ask = async {
-            let access = match supplied {
-                Some(config) => Access::Direct(config),
-                None => vendor.access(cluster).await?,
+            let way = match supplied {
+                Some(config) => Way::Direct(client(config)?),
+                None => Way::given_by(vendor, cluster, known).await?,
             };
-            Ok::<_, VendorError>((access, vendor.membership(cluster).await?))
+            Ok::<_, Unseen>((way, vendor.membership(cluster).await?))
         };
-        let (access, membership) =
-            timeout_at(deadline, ask).await.map_err(|_| Unseen::late())??;
-        let way = match access {
-            Access::Direct(config) => Way::Direct(client(config)?),
-            Access::Proxy(proxy) => Way::Proxy(proxy),
-        };
+        let (way, membership) = deadline.bound(ask).await.ok_or_else(Unseen::late)??;
         Ok(Self { way, deadline, membership, nodes: OnceCell::new() })
     }
 
@@ -141,22 +205,13 @@ impl Inside {
     }
 
     async fn send(&self, request: http::Request<Vec<u8>>) -> Result<Vec<u8>, Unseen> {
-        let path = request.uri().path().to_owned();
-        let exchange = async {
-            match &self.way {
-                Way::Proxy(proxy) => Ok(proxy.get(&request.uri().to_string()).await?),
-                Way::Direct(client) => {
-                    let answer =
-                        client.send(request.map(Into::into)).await.map_err(Unseen::broken)?;
-                    let status = answer.status().as_u16();
-                    let body = Limited::new(answer.into_body(), LARGEST_BODY).collect().await;
-                    let body =
-                        body.map_err(|error| Unseen::broken(anyhow::Error::from_boxed(error)))?;
-                    Ok::<_, Unseen>((status, body.to_bytes().into()))
-                }
-            }
-        };
-        let why = match timeout_at(self.deadline, exchange).await.map_err(|_| Unseen::late())?? {
+        let (path, mut was_shed) = (request.uri().path().to_owned(), None);
+        let exchange = (|| self.way.exchange(request.clone()))
+            .retry(AFTER_429)
+            .when(|why| matches!(why, Unseen::Throttled(it) if it.message == SHEDS_LOAD))
+            .notify(|why, _| was_shed = Some(why.clone()));
+        let answer = self.deadline.bound(exchange).await;
+        let why = match answer.ok_or_else(|| was_shed.unwrap_or_else(Unseen::late))?? {
             (200, body) => return Ok(body),
             (404, _) => return Err(Unseen::Missing(path)),
             (401, _) => "The cluster does not accept Kratchet's credentials. Give that identity access to it".to_owned(),

@@ -14,6 +14,7 @@ impl<T> Findings<T> {
     pub fn add(&mut self, look: Result<impl IntoIterator<Item = T>, Unseen>) {
         match look {
             Ok(found) => self.found.extend(found),
+            Err(_) if matches!(self.unseen, Some(Unseen::Throttled(_))) => {}
             Err(why) => self.unseen = Some(why),
         }
     }
@@ -37,5 +38,15 @@ mod tests {
             findings.conclude().ok()
         };
         assert_eq!((after(Some(1)), after(None)), (Some(vec![1]), None));
+    }
+
+    #[test]
+    fn a_throttled_look_is_not_hidden_by_a_later_failure() {
+        let mut findings = Findings::<u8>::new();
+        let throttled = Unseen::Throttled(crate::domain::VendorError::own_limit("Full"));
+        for why in [throttled, Unseen::Because("Forbidden".to_owned())] {
+            findings.add(Err::<Option<u8>, _>(why));
+        }
+        assert!(matches!(findings.conclude(), Err(Unseen::Throttled(_))));
     }
 }

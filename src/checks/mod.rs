@@ -13,15 +13,16 @@ pub use client::{Inside, Unseen};
 use futures_util::future::join_all;
 pub use nodes::{Testimony, testimony};
 
-use crate::domain::{Check, CheckCode, CheckStatus, Observation, Outlook, Time};
+use crate::domain::{Check, CheckCode, CheckStatus, Observation, Outlook, Time, VendorError};
 
 /// Every check that `outlook` calls for. One that cannot run is `unknown`, and stops no other.
+/// One that is throttled has not run yet, so that is the error.
 pub async fn run(
     inside: Result<&Inside, &Unseen>,
     observed: &Observation,
     outlook: &Outlook,
     now: Time,
-) -> Vec<Check> {
+) -> Result<Vec<Check>, VendorError> {
     use CheckCode::*;
     let changes_minor = outlook.minors.is_some();
     let due = [
@@ -50,7 +51,9 @@ pub async fn run(
     let due: Vec<_> = due.into_iter().filter(|(_, is_due)| *is_due).map(|(code, _)| code).collect();
     let results = join_all(due.iter().copied().map(run).collect::<Vec<_>>()).await;
     let or_unknown = |(code, result): (CheckCode, Result<Check, Unseen>)| {
-        result.unwrap_or_else(|why| code.is(CheckStatus::Unknown, format!("{why}."), now))
+        result.or_else(|why| {
+            Ok(code.is(CheckStatus::Unknown, format!("{}.", why.unless_throttled()?), now))
+        })
     };
     due.into_iter().zip(results).map(or_unknown).collect()
 }

@@ -30,6 +30,9 @@ pub struct VendorError {
     pub message: String,
     pub words: Option<Box<VendorWords>>,
     pub retry_after: Option<Duration>,
+    /// Whether Kratchet itself held the call back, which says nothing about the vendor.
+    #[serde(skip)]
+    pub is_own_limit: bool,
 }
 
 /// What the vendor itself said.
@@ -54,7 +57,17 @@ impl VendorWords {
 
 impl VendorError {
     pub fn new(fault: Fault, message: impl Into<String>) -> Self {
-        Self { fault, message: message.into(), words: None, retry_after: None }
+        Self { fault, message: message.into(), words: None, retry_after: None, is_own_limit: false }
+    }
+
+    pub fn own_limit(message: impl Into<String>) -> Self {
+        Self { is_own_limit: true, ..Self::new(Fault::Throttled, message) }
+    }
+
+    /// As `Fault::Throttled`, if the call only has to wait. A 503 with `Retry-After` asks that too.
+    pub fn as_throttling(&self) -> Option<Self> {
+        let asks_to_wait = self.fault == Fault::Throttled || self.retry_after.is_some();
+        asks_to_wait.then(|| Self { fault: Fault::Throttled, ..self.clone() })
     }
 
     /// The vendor's own code.

@@ -1,6 +1,6 @@
 //! Between steps: plan again on a fresh reading, and begin the first step if nothing forbids it.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use uuid::Uuid;
 
@@ -10,15 +10,20 @@ use super::{
 };
 use crate::{
     app::Clearance,
-    domain::{Failure, Hold, Intent, Plan, Step, StepRecord, StepState, Survey, WaitCode},
+    domain::{
+        Failure, Hold, Intent, Plan, Resource, Step, StepRecord, StepState, Survey, WaitCode,
+    },
     planner::{self, Facts},
     store,
-    vendors::Vendor,
+    vendors::{Focus, Vendor, sharing_lists},
 };
 
-const FRESH: Duration = Duration::from_secs(1);
 /// A decision on an image can take days, and each look spends quota.
 const POLLS_BETWEEN_IMAGE_READS: u32 = 20;
+
+fn outline(step: &Step) -> (&str, Resource<'_>) {
+    (step.kind(), step.resource())
+}
 
 impl Pass<'_> {
     pub async fn advance(&mut self, is_checked: bool) -> Decision {
@@ -38,7 +43,12 @@ impl Pass<'_> {
             return Ok(next);
         }
         let vendor = self.vendor().await?;
-        let (mut plan, mut survey) = self.plan_afresh(&*vendor).await?;
+        // The look that proved a step serves once, and only with time left for the checks.
+        let is_last = !self.upgrade.has_step(StepState::Pending);
+        let proved_at =
+            self.proved_at.take().filter(|at| is_last || at.elapsed() < self.pace.survey_lasts / 2);
+        let (mut plan, mut survey) = self.plan_next(&*vendor, proved_at.is_some()).await?;
+        let surveyed_at = proved_at.unwrap_or_else(Instant::now);
         if plan.has_arrived() {
             self.upgrade.succeed(self.now);
             return Ok(Next::WhenWoken);
@@ -75,12 +85,11 @@ impl Pass<'_> {
             return Ok(self.raise(Failure::of_blockers(&[blocker])));
         }
         if !is_checked {
-            let began = Instant::now();
             if let Some(next) = self.check_again(&*vendor, &plan, &survey, &clearance).await? {
                 return Ok(next);
             }
             // The write must rest on a fresh survey, however long a cluster took to answer.
-            if began.elapsed() > FRESH {
+            if surveyed_at.elapsed() > self.pace.survey_lasts {
                 return Box::pin(self.advance(true)).await;
             }
         }
@@ -88,9 +97,35 @@ impl Pass<'_> {
             return Ok(next);
         }
         vendor.note_waivers(&self.upgrade.waived(), &mut survey.memo);
-        vendor.prepare(&self.cluster.vendor_ref, &step, &mut survey.memo).await?;
+        vendor.prepare(&self.cluster.vendor_ref, &step, &mut survey).await?;
         self.intend(step, survey).await?;
         Ok(Next::Send(vendor))
+    }
+
+    /// Reads only what the expected next step needs. Any other outcome is judged on a whole survey,
+    /// and so is an upgrade that needs attention.
+    async fn plan_next(
+        &mut self,
+        vendor: &dyn Vendor,
+        follows_a_look: bool,
+    ) -> Result<(Plan, Survey), Interruption> {
+        if self.upgrade.error.is_none() {
+            let pending: Vec<_> = self.upgrade.steps_in(StepState::Pending).cloned().collect();
+            let focus = Focus {
+                request: &self.upgrade.goal.request,
+                pending: &pending,
+                known: &self.cluster.observed,
+                follows_a_look,
+            };
+            let survey = vendor.survey_for(&self.cluster.vendor_ref, focus);
+            let survey = sharing_lists(self.since(self.upgrade.created_at), survey).await?;
+            let plan = self.plan_on(&survey).await?;
+            let (planned, expected) = (plan.steps.iter(), pending.iter());
+            if plan.blockers.is_empty() && planned.map(outline).eq(expected.map(outline)) {
+                return Ok((plan, survey));
+            }
+        }
+        self.plan_afresh(vendor).await
     }
 
     pub async fn plan_afresh(
@@ -98,12 +133,16 @@ impl Pass<'_> {
         vendor: &dyn Vendor,
     ) -> Result<(Plan, Survey), Interruption> {
         let survey = vendor.survey(&self.cluster.vendor_ref, &self.upgrade.goal.request).await?;
+        Ok((self.plan_on(&survey).await?, survey))
+    }
+
+    async fn plan_on(&mut self, survey: &Survey) -> Result<Plan, Interruption> {
         self.see(&survey.observed)?;
         let (db, identity) = (&self.engine.app.db, &survey.observed.identity);
         let history = store::intents::history(db, &self.cluster.vendor, identity).await?;
         let done: Vec<_> = self.upgrade.steps_in(StepState::Succeeded).cloned().collect();
-        let facts = Facts { survey: &survey, history: &history, done: &done };
-        Ok((planner::plan(&self.upgrade.goal, facts), survey))
+        let facts = Facts { survey, history: &history, done: &done };
+        Ok(planner::plan(&self.upgrade.goal, facts))
     }
 
     /// The gates that people set in front of every step.
@@ -151,7 +190,8 @@ impl Pass<'_> {
             step,
             before: survey.observed,
             memo: survey.memo,
-            created_at: self.now,
+            // The settle time runs from here, so it must not include the wait for a quota.
+            created_at: self.now + self.began.elapsed(),
             answer: None,
             answered_at: None,
             adopted: None,

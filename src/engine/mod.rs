@@ -7,6 +7,7 @@ mod follow;
 mod housekeeping;
 mod pass;
 mod policy;
+mod polling;
 mod pool;
 mod readiness;
 mod watch;

@@ -41,6 +41,10 @@ pub(super) struct Pass<'a> {
     pub now: Time,
     /// When `now` was read.
     pub began: Instant,
+    /// When the cluster was read to prove a step, if this worker has just done that.
+    pub proved_at: Option<Instant>,
+    /// Whether what was seen is stored even if it shows nothing new.
+    pub restamps: bool,
     seen: Option<Observation>,
 }
 
@@ -49,6 +53,9 @@ pub(super) enum Next {
     Now,
     At(Time),
     WhenWoken,
+    /// A step was proved by a read at this time. The worker goes straight on to the next, which can
+    /// rest on the same read and does not wait behind other upgrades' polls.
+    NextStep(Instant),
     /// Once the intent is committed, send its write through this adapter.
     Send(Arc<dyn Vendor>),
 }
@@ -84,14 +91,32 @@ impl From<sqlx::Error> for Interruption {
 }
 
 pub(super) async fn run(engine: &Engine, lease: Lease, id: UpgradeId) -> app::Result<()> {
+    vendors::as_one_errand(async {
+        let mut proved_at = None;
+        while let Some(at) = run_once(engine, lease, id, proved_at).await? {
+            proved_at = Some(at);
+        }
+        Ok(())
+    })
+    .await
+}
+
+/// Returns the time in `Next::NextStep`, for which it still holds the lease.
+async fn run_once(
+    engine: &Engine,
+    lease: Lease,
+    id: UpgradeId,
+    proved_at: Option<Instant>,
+) -> app::Result<Option<Instant>> {
     let Some(mut pass) = Pass::load(engine, id).await? else {
-        return Ok(());
+        return Ok(None);
     };
+    pass.proved_at = proved_at;
     let (upgrade_as_read, intent_as_read) = (pass.upgrade.clone(), pass.intent.clone());
     // Until its commit a pass has changed nothing, so it can be dropped for another replica to make.
-    let decide = vendors::as_one_errand(pass.decide());
-    let Some(decision) = engine.app.stopping.run_until_cancelled(decide).await else {
-        return Ok(store::jobs::release(&engine.app.db, lease, Some(pass.now)).await?);
+    let Some(decision) = engine.app.stopping.run_until_cancelled(pass.decide()).await else {
+        store::jobs::release(&engine.app.db, lease, Some(pass.now)).await?;
+        return Ok(None);
     };
     let next = match decision {
         Ok(next) => next,
@@ -108,7 +133,8 @@ pub(super) async fn run(engine: &Engine, lease: Lease, id: UpgradeId) -> app::Re
         && !pass.has_news()
     {
         // Whoever has changed the upgrade meanwhile has also woken its job.
-        return Ok(store::jobs::release_lightly(&engine.app.db, lease, due).await?);
+        store::jobs::release_lightly(&engine.app.db, lease, due).await?;
+        return Ok(None);
     }
     if matches!(next, Next::Send(_)) {
         engine.reach(id, Boundary::BeforeIntent).await;
@@ -122,7 +148,8 @@ pub(super) async fn run(engine: &Engine, lease: Lease, id: UpgradeId) -> app::Re
         (Ok(true), Next::Send(vendor), Some(intent)) => {
             write::send(&pass, &*vendor, intent, permit).await?
         }
-        (Ok(true), ..) => return Ok(()),
+        (Ok(true), Next::NextStep(proved_at), _) => return Ok(Some(proved_at)),
+        (Ok(true), ..) => return Ok(None),
         // The commit may have gone through all the same.
         (Err(error), Next::Send(_), Some(intent)) if store::is_outage(&error) => {
             write::record_unsent(&pass, intent, "The database went away before the write was sent")
@@ -131,7 +158,8 @@ pub(super) async fn run(engine: &Engine, lease: Lease, id: UpgradeId) -> app::Re
         }
         (Err(error), ..) => return Err(error.into()),
     }
-    Ok(store::jobs::release(&engine.app.db, lease, Some(pass.now)).await?)
+    store::jobs::release(&engine.app.db, lease, Some(pass.now)).await?;
+    Ok(None)
 }
 
 /// Says why nothing moves. The job is tried again, and a pass that gets further clears this.
@@ -163,6 +191,8 @@ impl<'a> Pass<'a> {
             intent,
             now,
             began: Instant::now(),
+            proved_at: None,
+            restamps: false,
             seen: None,
         }))
     }
@@ -178,7 +208,10 @@ impl<'a> Pass<'a> {
     fn has_news(&self) -> bool {
         let Cluster { observed, observed_at, lost, .. } = &self.cluster;
         self.seen.as_ref().is_some_and(|seen| {
-            seen != observed || lost.is_some() || self.since(*observed_at) > RESTAMP
+            seen != observed
+                || lost.is_some()
+                || self.restamps
+                || self.since(*observed_at) > RESTAMP
         })
     }
 
@@ -221,7 +254,7 @@ impl<'a> Pass<'a> {
             Next::Now => store::jobs::pass_on(&mut *tx, lease).await?,
             Next::At(due) => store::jobs::release(&mut *tx, lease, Some(due)).await?,
             Next::WhenWoken => store::jobs::release(&mut *tx, lease, None).await?,
-            Next::Send(_) => {}
+            Next::NextStep(_) | Next::Send(_) => {}
         }
         tell_rollouts(&mut tx, as_read, &self.upgrade).await?;
         tx.commit().await?;

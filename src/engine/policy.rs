@@ -35,7 +35,9 @@ impl Pass<'_> {
             let message = format!("The cluster cannot be read. {error}");
             return self.raise(Failure::new("vendor_refused", message).quoting(words));
         }
-        if self.upgrade.error.is_none() && !self.upgrade.is_being_watched(self.now) {
+        // Without a turn in our own quota nothing was asked, and the step may long be over.
+        let may_be_overdue = !error.is_own_limit && !self.upgrade.is_being_watched(self.now);
+        if self.upgrade.error.is_none() && may_be_overdue {
             self.overdue();
         }
         self.back_off(error, Duration::ZERO)
@@ -57,7 +59,9 @@ impl Pass<'_> {
         self.upgrade.hold_on(code, format!("{error}{advice}"), until, self.now);
 
         let lasted = self.waited().max(tried_for);
-        let delay = (lasted / 4).clamp(self.poll_interval(), self.poll_interval() * SLOWEST);
+        // Asking our own quota again costs the vendor nothing, and a long pause would leave it idle.
+        let slowest = self.poll_interval() * if error.is_own_limit { 2 } else { SLOWEST };
+        let delay = (lasted / 4).clamp(self.poll_interval(), slowest);
         // Spread out, so that upgrades which met the same outage do not all return together.
         let due = self.now + delay.mul_f64(1.0 + fastrand::f64() / 4.0);
         Next::At(due.max(until.unwrap_or(due)))

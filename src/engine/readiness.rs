@@ -14,8 +14,12 @@ use crate::{
 /// Between runs of checks that fail, in poll intervals. They ask much more of a cluster than a poll.
 const BETWEEN_CHECKS: u32 = 6;
 
-/// What a step's success rests on, with why it is no more than that.
-type Grounds = (Evidence, Option<String>);
+/// What comes of asking the kubelets about a step.
+pub(super) enum Hearing {
+    /// What its success rests on, with why that is no more.
+    Accepts(Evidence, Option<String>),
+    Objects(String),
+}
 
 impl Pass<'_> {
     /// `None` if the checks let the next step start.
@@ -25,7 +29,7 @@ impl Pass<'_> {
         plan: &Plan,
         survey: &Survey,
         clearance: &Clearance,
-    ) -> sqlx::Result<Option<Next>> {
+    ) -> Result<Option<Next>, Interruption> {
         let facts = (&self.upgrade.goal, plan, survey);
         let checks = self.engine.app.run_checks(vendor, &self.cluster, facts, self.now).await?;
         self.upgrade.note_checks(checks);
@@ -62,7 +66,8 @@ impl Pass<'_> {
         self.fail(Failure::new("check_failed", message).quoting(Some(words)))
     }
 
-    /// The pods that keep `step` from draining a node, as far as they can be seen.
+    /// The pods that keep `step` from draining a node, as far as they can be seen. This only
+    /// explains, so it does not wait for a look that is throttled.
     pub async fn stuck_drains(
         &self,
         step: &Step,
@@ -76,36 +81,38 @@ impl Pass<'_> {
         })
     }
 
-    /// Asks the kubelets about a step that the vendor has shown as done since `ended`. The inner
-    /// error is what they have against it.
+    /// Asks the kubelets about a step that the vendor has shown as done since `ended`.
+    /// A look that is throttled is made again, and decides nothing.
     pub async fn hear_nodes(
         &mut self,
         intent: &Intent,
         observed: &Observation,
         ended: Time,
-    ) -> Result<Result<Grounds, String>, Interruption> {
+    ) -> Result<Hearing, Interruption> {
         let step = &intent.step;
         let accepts_unready = self.upgrade.waived().contains(&CheckCode::NodesReady);
         let testimony = match self.inside_for(step).await? {
-            None => return Ok(Ok((Evidence::VendorReported, None))),
+            None => return Ok(Hearing::Accepts(Evidence::VendorReported, None)),
             Some(Ok(inside)) => {
                 checks::testimony(&inside, step, observed, ended, accepts_unready).await
             }
             Some(Err(why)) => Err(why),
         };
-        let unverified = |why| {
-            Ok((Evidence::VendorReported, Some(format!("The nodes were not verified. {why}"))))
-        };
-        let verdict = match testimony.unwrap_or_else(|why| Testimony::Silent(why.to_string())) {
-            Testimony::Confirms => Ok((Evidence::NodesVerified, None)),
-            Testimony::Contradicts(objection) => Err(objection),
+        let testimony = testimony.or_else(|why| why.unless_throttled().map(Testimony::Silent))?;
+        let verdict = match testimony {
+            Testimony::Confirms => Hearing::Accepts(Evidence::NodesVerified, None),
+            Testimony::Contradicts(objection) => Hearing::Objects(objection),
             Testimony::Silent(why) if intent.disputed.is_some() => {
-                Err(format!("the nodes did not bear that out when last seen. {why}"))
+                Hearing::Objects(format!("the nodes did not bear that out when last seen. {why}"))
             }
-            Testimony::Silent(why) | Testimony::AgreesInPart(why) => unverified(why),
+            Testimony::Silent(why) | Testimony::AgreesInPart(why) => {
+                let remark = format!("The nodes were not verified. {why}");
+                Hearing::Accepts(Evidence::VendorReported, Some(remark))
+            }
         };
+        let is_disputed = matches!(verdict, Hearing::Objects(_));
         let generation = step.resource().generation_in(observed).cloned().unwrap_or_default();
-        self.edit_intent(|intent| intent.disputed = verdict.is_err().then_some(generation));
+        self.edit_intent(|intent| intent.disputed = is_disputed.then_some(generation));
         Ok(verdict)
     }
 

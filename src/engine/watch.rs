@@ -1,12 +1,17 @@
 //! Watching work that the vendor has taken, and judging its result.
 
-use super::pass::{Decision, Next, Pass};
+use std::time::Instant;
+
+use super::{
+    pass::{Decision, Interruption, Next, Pass},
+    readiness::Hearing,
+};
 use crate::{
     domain::{
         Answer, Ending, Evidence, Failure, Health, Intent, Observation, Receipt, Resource,
         Settlement, StepState, VendorWords, WaitCode,
     },
-    vendors::Progress,
+    vendors::{Followed, Progress},
 };
 
 impl Pass<'_> {
@@ -14,11 +19,16 @@ impl Pass<'_> {
         if let Some(record) = self.upgrade.running_step() {
             record.operation.clone_from(&receipt.operation);
         }
-        let (vendor, cluster) = (self.vendor().await?, &self.cluster.vendor_ref);
+        if let Some(next) = self.first_poll(intent).filter(|_| receipt.ending.is_none()) {
+            return Ok(next);
+        }
         let (progress, observed) = match receipt.ending.clone() {
-            None => vendor.follow(cluster, intent, receipt).await?,
+            None => match self.ask_about(intent, receipt).await? {
+                Followed::Seen(progress, observed) => (progress, *observed),
+                Followed::StillRunning(detail) => return self.goes_on(intent, detail).await,
+            },
             Some(Ending::NothingToDo(words)) => {
-                let observed = vendor.observe(cluster).await?;
+                let observed = self.vendor().await?.observe(&self.cluster.vendor_ref).await?;
                 (self.nothing_to_do(intent, &observed, words), observed)
             }
             // Told before any look, which would find another cluster and advise going on with it.
@@ -33,7 +43,7 @@ impl Pass<'_> {
             (Progress::Running(detail), health) => self.still_running(intent, detail, health).await?,
             (Progress::RunningFor(pause), health) => {
                 match (self.still_running(intent, None, health).await?, self.engine.timing.poll_interval) {
-                    (Next::At(_), None) => Next::At(self.now + pause),
+                    (Next::At(due), None) => Next::At(due.max(self.now + pause)),
                     (next, _) => next,
                 }
             }
@@ -88,6 +98,41 @@ impl Pass<'_> {
         health: Option<&Health>,
     ) -> Decision {
         self.edit_intent(|intent| intent.finished_since = None);
+        self.note_progress(intent, detail).await?;
+        let was_healthy = intent.step.health_in(&intent.before) == Some(&Health::Ready);
+        if let (Some(Health::Failed(trouble) | Health::Stopped(trouble)), true) =
+            (health, was_healthy)
+        {
+            let message = format!(
+                "{trouble}, while the step \"{}\" is under way. Kratchet goes on watching.",
+                intent.step
+            );
+            return Ok(self.raise(Failure::new("cluster_unhealthy", message)));
+        }
+        Ok(self.keep_watching(intent))
+    }
+
+    /// After a short poll, which leaves the step's progress as it is unless the vendor has news.
+    async fn goes_on(&mut self, intent: &Intent, detail: Option<String>) -> Decision {
+        let shown = self.upgrade.running_step().and_then(|it| it.progress.as_deref());
+        if detail.as_ref().is_some_and(|it| !shown.unwrap_or_default().starts_with(it)) {
+            self.note_progress(intent, detail).await?;
+        }
+        Ok(self.keep_watching(intent))
+    }
+
+    fn keep_watching(&mut self, intent: &Intent) -> Next {
+        self.overdue().unwrap_or_else(|| {
+            self.upgrade.proceed();
+            self.poll_running(intent)
+        })
+    }
+
+    async fn note_progress(
+        &mut self,
+        intent: &Intent,
+        detail: Option<String>,
+    ) -> Result<(), Interruption> {
         // Every drain spends a budget for a while, so a young step is not looked into.
         let stuck = match self.since(intent.sent_at()) < self.engine.timing.settle {
             true => None,
@@ -99,20 +144,7 @@ impl Pass<'_> {
                 .flatten()
                 .reduce(|vendors, ours| format!("{vendors}. {ours}"));
         }
-        let was_healthy = intent.step.health_in(&intent.before) == Some(&Health::Ready);
-        if let (Some(Health::Failed(trouble) | Health::Stopped(trouble)), true) =
-            (health, was_healthy)
-        {
-            let message = format!(
-                "{trouble}, while the step \"{}\" is under way. Kratchet goes on watching.",
-                intent.step
-            );
-            return Ok(self.raise(Failure::new("cluster_unhealthy", message)));
-        }
-        Ok(self.overdue().unwrap_or_else(|| {
-            self.upgrade.proceed();
-            self.poll()
-        }))
+        Ok(())
     }
 
     fn lost_track(&mut self, intent: &Intent, why: &str) -> Next {
@@ -141,7 +173,7 @@ impl Pass<'_> {
                 self.poll()
             }));
         }
-        let since = intent.finished_since.unwrap_or(self.now);
+        let (since, read_at) = (intent.finished_since.unwrap_or(self.now), Instant::now());
         self.edit_intent(|intent| intent.finished_since = Some(since));
 
         let is_shown = *health == Health::Ready && intent.step.is_shown(&intent.before, observed);
@@ -154,17 +186,25 @@ impl Pass<'_> {
                 self.upgrade.proceed();
                 return Ok(self.poll());
             }
-            true => match self.hear_nodes(intent, observed, since).await? {
-                Ok((evidence, remark)) => {
-                    return Ok(self.confirm(intent, observed, evidence, remark));
+            true => match self.hear_nodes(intent, observed, since).await {
+                Ok(Hearing::Accepts(evidence, remark)) => {
+                    self.confirm(intent, observed, evidence, remark);
+                    return Ok(Next::NextStep(read_at));
                 }
-                Err(objection) => (WaitCode::AwaitingNodes, objection),
+                Ok(Hearing::Objects(objection)) => (WaitCode::AwaitingNodes, objection),
+                // The nodes' time to agree does not begin until they can be asked.
+                Err(interruption) => {
+                    self.edit_intent(|edited| edited.finished_since = intent.finished_since);
+                    return Err(interruption);
+                }
             },
         };
         let message =
             format!("The vendor reports the step \"{}\" as done, but {found}", intent.step);
         let until = since + self.engine.timing.settle;
-        if self.now < until {
+        // After a long wait for a quota, the first objection that is heard is not yet the last word.
+        let is_first_objection = code == WaitCode::AwaitingNodes && intent.disputed.is_none();
+        if self.now < until || is_first_objection {
             self.upgrade.wait_for(code, message, Some(until), self.now);
             return Ok(self.poll());
         }
@@ -188,7 +228,7 @@ impl Pass<'_> {
         observed: &Observation,
         evidence: Evidence,
         remark: Option<String>,
-    ) -> Next {
+    ) {
         self.settle_intent(Settlement::Succeeded);
         let remark = match &intent.answer {
             Some(Answer::Accepted(Receipt {
@@ -197,6 +237,5 @@ impl Pass<'_> {
             _ => remark,
         };
         self.upgrade.confirm_step(observed, evidence, remark, self.now);
-        Next::Now
     }
 }

@@ -12,6 +12,8 @@ use crate::domain::{Fault, VendorError, text::Invalid};
 
 pub enum Access {
     Direct(Kubeconfig),
+    /// From an earlier look, so the cluster may no longer take it.
+    Kept(Kubeconfig),
     Proxy(Arc<dyn Proxy>),
 }
 
@@ -30,6 +32,7 @@ pub enum Membership {
 }
 
 /// One context of a kubeconfig. It has no place for a command or a path, so none can be followed.
+#[derive(Clone)]
 pub struct Kubeconfig {
     pub server: Url,
     pub tls_server_name: Option<String>,

@@ -109,7 +109,10 @@ impl HttpSend for Clients {
         let response =
             self.for_identity(request.url()).execute(request).await.map_err(unreachable)?;
         let status = response.status();
-        if status.is_server_error() || status == http::StatusCode::TOO_MANY_REQUESTS {
+        if status == http::StatusCode::TOO_MANY_REQUESTS {
+            return Err(Error::rate_limited("its issuer answered HTTP 429"));
+        }
+        if status.is_server_error() {
             return Err(Error::unexpected(format!("its issuer answered HTTP {}", status.as_u16()))
                 .set_retryable(true));
         }

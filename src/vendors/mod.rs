@@ -3,6 +3,7 @@
 mod access;
 mod aks;
 mod ambient;
+mod cache;
 mod connector;
 mod eks;
 mod gke;
@@ -14,7 +15,10 @@ mod transport;
 mod volcengine;
 mod vultr;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
@@ -25,12 +29,13 @@ pub use ambient::Workload;
 pub use connector::{BadAccount, Connector, Credentials};
 use transport::Quota;
 pub use transport::{
-    NoTurn, Permit, QuotaBook, ahead_of_the_queue, as_background_work, as_one_errand,
+    Deadline, NoTurn, Permit, QuotaBook, ahead_of_the_queue, as_a_poll, as_background_work,
+    as_one_errand, sharing_lists,
 };
 
 use crate::domain::{
-    Check, CheckCode, Fault, Intent, Minor, Observation, Outlook, Receipt, Request, Step, Survey,
-    VendorError, VendorSupport, VendorWords,
+    Check, CheckCode, Fault, Intent, Minor, Observation, Outlook, Receipt, Request, Resource, Step,
+    Survey, VendorError, VendorSupport, VendorWords,
     text::{Invalid, quoted},
 };
 
@@ -81,13 +86,23 @@ pub trait Vendor: Send + Sync {
     /// Calls that no plan for `request` could need may be left out.
     async fn survey(&self, cluster: &str, request: &Request) -> Result<Survey, VendorError>;
 
-    /// The vendor's own findings. One that cannot be read is `unknown`, and no error.
-    async fn checks(&self, _cluster: &str, _: &Outlook) -> Vec<Check> {
-        Vec::new()
+    /// The same between an upgrade's steps. What the next step rests on is fresh, and the rest may be
+    /// older or left out, so it is believed only where its plan is the one that was expected.
+    async fn survey_for(&self, cluster: &str, focus: Focus<'_>) -> Result<Survey, VendorError> {
+        self.survey(cluster, focus.request).await
+    }
+
+    /// The vendor's own findings, just after a survey. One that cannot be read is `unknown`, and
+    /// the only error is `Fault::Throttled`.
+    async fn checks(&self, _cluster: &str, _: &Outlook) -> Result<Vec<Check>, VendorError> {
+        Ok(Vec::new())
     }
 
     /// Called only with the account's consent.
-    async fn access(&self, cluster: &str) -> Result<Access, VendorError>;
+    async fn access(&self, cluster: &str, known: &Observation) -> Result<Access, VendorError>;
+
+    /// Drops an `Access::Kept` that no longer leads into the cluster.
+    async fn forget_access(&self, _known: &Observation) {}
 
     async fn membership(&self, cluster: &str) -> Result<Membership, VendorError>;
 
@@ -100,7 +115,7 @@ pub trait Vendor: Send + Sync {
         &self,
         cluster: &str,
         step: &Step,
-        memo: &mut Value,
+        survey: &mut Survey,
     ) -> Result<(), VendorError>;
 
     /// Sends the intent's write, once.
@@ -119,12 +134,63 @@ pub trait Vendor: Send + Sync {
     ) -> Result<(Recovery, Observation), VendorError>;
 
     /// Looks at accepted work. The observation must be no older than the progress.
-    async fn follow(
+    async fn follow(&self, cluster: &str, work: Work<'_>) -> Result<Followed, VendorError>;
+}
+
+/// What an upgrade expects to do next.
+#[derive(Clone, Copy)]
+pub struct Focus<'a> {
+    pub request: &'a Request,
+    pub pending: &'a [Step],
+    /// The cluster as it was last read.
+    pub known: &'a Observation,
+    /// Whether the look that has just proved a step, in this errand, will do for the next one too.
+    pub follows_a_look: bool,
+}
+
+impl Focus<'_> {
+    fn moves_control_plane(&self) -> bool {
+        self.pending.iter().any(|step| step.resource() == Resource::ControlPlane)
+    }
+
+    /// How new a region's list of control-plane versions has to be.
+    fn versions_since(&self) -> Instant {
+        match self.pending.first().map(Step::resource) {
+            Some(Resource::ControlPlane) => transport::fresh_since(),
+            _ => transport::shared_since(),
+        }
+    }
+
+    async fn look_in<T: Send + Sync + 'static>(
         &self,
+        looks: &cache::Looks<T>,
         cluster: &str,
-        intent: &Intent,
-        receipt: &Receipt,
-    ) -> Result<(Progress, Observation), VendorError>;
+    ) -> Option<Arc<T>> {
+        looks.fresh(cluster).await.filter(|_| self.follows_a_look)
+    }
+}
+
+/// Work that the vendor has taken.
+#[derive(Clone, Copy)]
+pub struct Work<'a> {
+    pub intent: &'a Intent,
+    pub receipt: &'a Receipt,
+    /// The cluster as it was last read.
+    pub known: &'a Observation,
+    /// Whether the cluster is to be read even if the work is still running.
+    pub needs_observation: bool,
+}
+
+pub enum Followed {
+    /// The cheapest read shows that it goes on, with the vendor's account of how far it is, if any.
+    StillRunning(Option<String>),
+    Seen(Progress, Box<Observation>),
+}
+
+impl Followed {
+    fn seen(progress: Progress, observed: Observation) -> Self {
+        Self::Seen(progress, Box::new(observed))
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -191,12 +257,20 @@ pub struct Capabilities {
 
 pub struct Pace {
     pub poll_interval: Duration,
+    /// Whether `follow` can tell that work goes on without reading the cluster.
+    pub has_short_polls: bool,
+    /// How old a survey may be after the checks. That is longer where the write is guarded by a
+    /// last read or an etag.
+    pub survey_lasts: Duration,
     /// Whether the end of work is inferred, and so must be seen on two looks in a row.
     pub confirms_twice: bool,
     /// How long a step may take before a person is called, apart from its nodes.
     pub per_step: Duration,
     pub per_node: Duration,
 }
+
+/// How long a vendor's dates for a minor are kept.
+const SUPPORT_DATES_LAST: Duration = Duration::from_hours(1);
 
 /// For vendors that name a cluster by an id alone.
 fn plain_id(profile: &Profile, vendor_ref: &str) -> Result<String, Invalid> {

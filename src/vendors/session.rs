@@ -51,8 +51,8 @@ impl Session {
         self.call(call).await?.parse()
     }
 
-    pub async fn take_turn(&self, endpoint: &Endpoint) -> Result<(), VendorError> {
-        self.transport.take_turn(endpoint).await
+    pub async fn take_turn(&self, endpoint: &'static Endpoint) -> Result<(), VendorError> {
+        self.transport.take_turn(&Call::new(endpoint, &[])).await
     }
 
     /// An error comes with whether the keys were refreshed.

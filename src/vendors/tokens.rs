@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 
 use super::{
     session::Keys,
-    transport::{Bearer, Call, Sign, Transport},
+    transport::{Bearer, Call, Queued, Sign, Transport},
 };
 use crate::domain::{Fault, VendorError, VendorWords};
 
@@ -32,7 +32,9 @@ impl<T> Default for Renewed<T> {
 
 impl<T: Clone> Renewed<T> {
     pub async fn get(&self, renew: impl Future<Output = Issued<T>>) -> Result<T, VendorError> {
+        let queued = Queued::begin();
         let mut kept = self.0.lock().await;
+        drop(queued);
         if let Some((value, _)) = kept.as_ref().filter(|(_, renew_at)| Instant::now() < *renew_at) {
             return Ok(value.clone());
         }

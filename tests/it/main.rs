@@ -18,6 +18,7 @@ mod operation;
 mod plans;
 mod portals;
 mod proof;
+mod quotas;
 mod released;
 mod rig;
 mod schema;

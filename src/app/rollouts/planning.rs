@@ -64,7 +64,10 @@ impl App {
             let is_troubled = is_throttled || unreachable >= CLUSTERS_AT_ONCE;
             if !is_troubled && began.elapsed() < LONGEST_BATCH {
                 for (plan, member) in waiting.by_ref().take(CLUSTERS_AT_ONCE - running.len()) {
-                    let brief = Brief { order: &plan.order.upgrade, calendar: &calendar, now };
+                    let age = (now - plan.created_at).to_std().unwrap_or_default();
+                    let asked_at = began.checked_sub(age).unwrap_or(began).into();
+                    let brief =
+                        Brief { order: &plan.order.upgrade, calendar: &calendar, now, asked_at };
                     running.push(self.survey_member(plan.id, member, brief));
                 }
             }

@@ -15,7 +15,7 @@ use crate::{
     domain::{BlockerCode, Calendar, Candidate, Fault, MemberOrder, MemberPlan, Time},
     planner::{self, Facts},
     store,
-    vendors::{as_background_work, as_one_errand},
+    vendors::{as_background_work, as_one_errand, sharing_lists},
 };
 
 const ACCOUNTS_AT_ONCE: usize = 8;
@@ -29,6 +29,8 @@ pub(super) struct Brief<'a> {
     pub order: &'a MemberOrder,
     pub calendar: &'a Calendar,
     pub now: Time,
+    /// Members share whatever lists of a region's were read since the plan was asked for.
+    pub asked_at: Instant,
 }
 
 impl App {
@@ -42,7 +44,7 @@ impl App {
     ) -> Result<()> {
         let (calendar, now) =
             (store::rules::calendar(&self.db).await?, store::now(&self.db).await?);
-        let brief = Brief { order, calendar: &calendar, now };
+        let brief = Brief { order, calendar: &calendar, now, asked_at: Instant::now() };
         let mut unplanned: Vec<_> = members.iter_mut().filter(|it| it.is_unplanned()).collect();
         unplanned.sort_by(|a, b| a.cluster.account.as_str().cmp(b.cluster.account.as_str()));
         let accounts = unplanned.chunk_by_mut(|a, b| a.cluster.account == b.cluster.account);
@@ -111,13 +113,14 @@ impl App {
     async fn read_and_plan(
         &self,
         member: &Candidate,
-        Brief { order, calendar, now }: Brief<'_>,
+        Brief { order, calendar, now, asked_at }: Brief<'_>,
     ) -> Result<Candidate> {
         // The record may have changed in the hours that a large plan can take.
         let cluster = store::clusters::by_id(&self.db, member.cluster.id).await?;
         let mut cluster = cluster.ok_or(Error::NotFound("cluster"))?;
         let vendor = self.vendor_of(&cluster.account).await?;
-        let survey = self.survey(&*vendor, &cluster, &order.request).await?;
+        let survey = self.survey(&*vendor, &cluster, &order.request);
+        let survey = sharing_lists(asked_at.elapsed(), survey).await?;
         let history =
             store::intents::history(&self.db, &cluster.vendor, &survey.observed.identity).await?;
         let facts = Facts { survey: &survey, history: &history, done: &[] };

@@ -39,7 +39,9 @@ impl Quotas {
             Action::Read(Read::Clusters) if group.is_none() => ("lists".into(), SUBSCRIPTION_LISTS),
             Action::Read(Read::Clusters | Read::Cluster) => (format!("get {resource}"), ORDINARY),
             Action::Write(Write::Put) => (format!("put {resource}"), PUTS),
-            Action::Read(Read::Operation { .. }) => ("operations".into(), OPERATION_READS),
+            Action::Read(Read::Operation { location, .. }) => {
+                (format!("operations in {location}"), OPERATION_READS)
+            }
             Action::Read(Read::Versions { location }) => (format!("calls in {location}"), ORDINARY),
             _ => (format!("calls in {cluster_region}"), ORDINARY),
         };

@@ -36,7 +36,7 @@ pub fn serve(
             rules::check_permission(view()?, Permission::UserCredential)?;
             kubeconfig::user_credential(view()?)
         }
-        Read::Operation { id, as_result } => {
+        Read::Operation { id, as_result, .. } => {
             return operations::poll(subscription, call, id, as_result);
         }
     }))

@@ -36,7 +36,7 @@ pub enum Read<'a> {
     PoolVersions,
     UserCredential,
     Versions { location: &'a str },
-    Operation { id: &'a str, as_result: bool },
+    Operation { location: &'a str, id: &'a str, as_result: bool },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -78,7 +78,7 @@ impl<'a> Route<'a> {
             }
             ("GET", false, ["locations", _, kind @ ("operations" | "operationresults"), _]) => {
                 let as_result = *kind == "operationresults";
-                Action::Read(Read::Operation { id: segments[7], as_result })
+                Action::Read(Read::Operation { location: segments[5], id: segments[7], as_result })
             }
             _ => return None,
         };

@@ -48,7 +48,8 @@ pub struct ClusterPatch {
     status: Option<Option<String>>,
     #[serde(default)]
     switches: BTreeMap<String, String>,
-    kubernetes: Option<Contents>,
+    #[serde(default, deserialize_with = "nullable")]
+    kubernetes: Option<Option<Contents>>,
     #[serde(flatten)]
     vendor_fields: Map<String, Value>,
 }
@@ -101,7 +102,8 @@ pub async fn change(
     }
     update(&mut cluster.offered, patch.offered);
     update(&mut cluster.forced_status, patch.status);
-    fill(&shared, world, &mut cluster, patch.kubernetes)?;
+    cluster.kubernetes.take_if(|_| matches!(patch.kubernetes, Some(None)));
+    fill(&shared, world, &mut cluster, patch.kubernetes.flatten())?;
     configure_and_store(world, cluster, &patch.switches, patch.vendor_fields)
 }
 

@@ -21,6 +21,8 @@ pub struct Contents {
     pub objects: BTreeMap<String, Vec<Value>>,
     /// Resources, or `metrics`, that get 403.
     pub forbidden: Vec<String>,
+    /// Those that get 429, as from an API server that sheds load.
+    pub throttled: Vec<String>,
     /// No request is answered.
     pub hangs: bool,
 }

@@ -45,6 +45,9 @@ pub fn answer(
     if contents.forbidden.iter().any(|it| it == resource) {
         return Some(failure(403));
     }
+    if contents.throttled.iter().any(|it| it == resource) {
+        return Some(failure(429));
+    }
     if resource == "metrics" {
         return Some((200, view.metrics()));
     }

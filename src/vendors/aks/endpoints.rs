@@ -5,10 +5,10 @@ use crate::vendors::transport::{Endpoint, Quota, Verb};
 /// From 2026-04-01 on, a pool's `nodeImageVersion` is writable, and setting it starts a rollback.
 const API_VERSION: &str = "api-version=2025-10-01";
 
-// AKS counts these for each region; we count the subscription as one.
 const LISTS: Quota = Quota::per_minute("lists", 55, 400);
-const POLLS: Quota = Quota::per_minute("polls", 110, 180);
-const OTHER: Quota = Quota::per_minute("other", 55, 50);
+const POLLS: Quota = Quota::per_minute("polls", 110, 180).in_each_region();
+/// The scarce one: AKS allows one a second, from a bucket of 60.
+const OTHER: Quota = Quota::per_minute("other", 58, 45).in_each_region();
 const WRITES: Quota = Quota::per_second("writes", 9, 150);
 
 macro_rules! cluster {

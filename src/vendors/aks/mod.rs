@@ -4,6 +4,7 @@
 mod address;
 mod auth;
 mod endpoints;
+mod lookups;
 mod offers;
 mod operations;
 mod reading;
@@ -11,31 +12,23 @@ mod terraform;
 mod wire;
 mod writes;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
 
-use self::{
-    endpoints::{
-        ALLOWED, CLUSTER, CLUSTER_UPGRADES, CLUSTERS, OPERATION, POOL_UPGRADES, USER_CREDENTIAL,
-        VERSIONS,
-    },
-    offers::Catalogue,
-    operations::Tags,
-};
+use self::endpoints::{ALLOWED, CLUSTERS, NEWEST_IMAGE, POOL, USER_CREDENTIAL};
 use super::{
-    Access, BadAccount, Capabilities, Kubeconfig, Listed, Membership, Pace, Permit, Profile,
-    Progress, Recovery, Vendor,
+    Access, BadAccount, Capabilities, Focus, Followed, Kubeconfig, Listed, Membership, Pace,
+    Permit, Profile, Progress, Recovery, Vendor, Work,
+    cache::{Kubeconfigs, Looks, Shared},
     connector::Setup,
     memo_of,
-    session::{Session, all_pages, unless_gone},
+    session::{Session, all_pages},
     tokens::AccessTokens,
     transport::{Call, Endpoint, Quota},
 };
 use crate::domain::{
-    Fault, Intent, Observation, Receipt, Request, Scope, Step, Survey, VendorError, text::Invalid,
+    Health, Intent, Observation, Receipt, Request, Step, Survey, VendorError, text::Invalid,
 };
 
 pub static PROFILE: Profile = Profile {
@@ -55,6 +48,8 @@ pub static PROFILE: Profile = Profile {
     },
     pace: Pace {
         poll_interval: Duration::from_secs(30),
+        has_short_polls: true,
+        survey_lasts: Duration::from_secs(30),
         confirms_twice: false,
         per_step: Duration::from_hours(1),
         // The default drain timeout is 30 minutes.
@@ -71,6 +66,12 @@ struct Aks {
     api: Session,
     kubernetes: Arc<AccessTokens>,
     subscription: String,
+    looks: Looks<wire::Cluster>,
+    /// By region.
+    versions: Shared<wire::RegionalVersions>,
+    /// By all that a pool's profile depends on.
+    pool_profiles: Shared<wire::Wrapped<wire::Upgrades>>,
+    kubeconfigs: Kubeconfigs,
 }
 
 fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
@@ -82,7 +83,15 @@ fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
         error: wire::error,
     };
     let kubernetes = auth::tokens(&setup, &cloud, auth::KUBERNETES_SCOPE)?;
-    Ok(Arc::new(Aks { api, kubernetes, subscription }))
+    Ok(Arc::new(Aks {
+        api,
+        kubernetes,
+        subscription,
+        looks: Looks::default(),
+        versions: Shared::default(),
+        pool_profiles: Shared::default(),
+        kubeconfigs: Kubeconfigs::default(),
+    }))
 }
 
 impl Aks {
@@ -99,67 +108,6 @@ impl Aks {
             .chain(pool)
             .collect();
         Call::new(endpoint, &segments)
-    }
-
-    async fn cluster(&self, cluster: &str) -> Result<wire::Cluster, VendorError> {
-        self.api.read(self.about(&CLUSTER, cluster, None)).await
-    }
-
-    async fn read_beside<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<T, VendorError> {
-        self.api.read(call).await.map_err(VendorError::beside_the_cluster)
-    }
-
-    /// These calls share a bucket of one a second, so a pool is asked only when its answer matters.
-    async fn catalogue(
-        &self,
-        name: &str,
-        cluster: &wire::Cluster,
-        request: &Request,
-    ) -> Result<Catalogue, VendorError> {
-        let location = cluster.region();
-        let regional =
-            self.read_beside(Call::new(&VERSIONS, &[&self.subscription, &location])).await?;
-        let own = self.read_beside(self.about(&CLUSTER_UPGRADES, name, None)).await?;
-        let (mut pools, mut newest_images) = (BTreeMap::new(), BTreeMap::new());
-        for pool in cluster.pools().iter().filter(|it| request.may_roll(&it.name)) {
-            let moves_alone =
-                request.scope == Scope::NodePools && pool.version() != cluster.version();
-            let needs_own = moves_alone || cluster.minors_ahead_of(pool) > 1;
-            let newest: &mut Option<String> =
-                newest_images.entry(offers::image_family(pool)).or_default();
-            if (needs_own || newest.is_none())
-                && let Some(profile) = self.pool_upgrades(name, &pool.name).await?
-            {
-                newest.clone_from(&profile.properties.latest_node_image_version);
-                pools.extend(needs_own.then(|| (pool.name.clone(), profile)));
-            }
-        }
-        Ok(Catalogue { regional, own, pools, newest_images })
-    }
-
-    async fn pool_upgrades(
-        &self,
-        cluster: &str,
-        pool: &str,
-    ) -> Result<Option<wire::Wrapped<wire::Upgrades>>, VendorError> {
-        unless_gone(self.api.read(self.about(&POOL_UPGRADES, cluster, Some(pool))).await)
-    }
-
-    /// `None` if the operation cannot be read, which says nothing about the work.
-    async fn operation(&self, receipt: &Receipt) -> Result<Option<Progress>, VendorError> {
-        let Some(link) = &receipt.address else {
-            return Ok(None);
-        };
-        match self.api.call(Call::following(&OPERATION, link)).await {
-            Ok(reply) => {
-                Ok(reply.parse::<wire::Operation>().ok().map(|it| it.progress(reply.retry_after())))
-            }
-            Err(error) if error.fault == Fault::Throttled => Err(error),
-            Err(error) => {
-                tracing::debug!(%error, "following the resource instead of its operation");
-                Ok(None)
-            }
-        }
     }
 }
 
@@ -201,39 +149,56 @@ impl Vendor for Aks {
     }
 
     async fn survey(&self, name: &str, request: &Request) -> Result<Survey, VendorError> {
-        let cluster = self.cluster(name).await?;
-        let catalogue = match cluster.is_stopped() {
-            true => Catalogue::default(),
-            false => self.catalogue(name, &cluster, request).await?,
+        self.survey_of(name, &*self.look(name).await?, request, None).await
+    }
+
+    async fn survey_for(&self, name: &str, focus: Focus<'_>) -> Result<Survey, VendorError> {
+        // Any step needs a turn in the scarce quota, so nothing is read until there is one.
+        if !focus.pending.is_empty() {
+            let scarce = Call::new(&POOL, &[]).within(focus.known.region.as_deref());
+            self.api.transport.reserve(&scarce, 1).await?;
+        }
+        let cluster = match focus.look_in(&self.looks, name).await {
+            Some(cluster) => cluster,
+            None => self.look(name).await?,
         };
-        let (offers, rules) = catalogue.terms_for(&cluster);
-        Ok(Survey {
-            observed: cluster.observation(),
-            memo: json!(Tags::of(&cluster, &offers)),
-            offers,
-            rules,
-        })
+        self.survey_of(name, &cluster, focus.request, Some(focus)).await
     }
 
     /// With Entra, the kubeconfig names a command to run in place of a credential.
-    async fn access(&self, cluster: &str) -> Result<Access, VendorError> {
-        let answer =
-            self.api.call(self.about(&USER_CREDENTIAL, cluster, None)).await?.verbatim()?;
-        let mut config = Kubeconfig::issued_in_base64(
-            answer["kubeconfigs"][0]["value"].as_str().unwrap_or_default(),
-        )?;
-        if !config.has_credentials() {
+    async fn access(&self, cluster: &str, known: &Observation) -> Result<Access, VendorError> {
+        let ask = async {
+            let call = self.about(&USER_CREDENTIAL, cluster, None).within(known.region.as_deref());
+            let answer = self.api.call(call).await?.verbatim()?;
+            Kubeconfig::issued_in_base64(
+                answer["kubeconfigs"][0]["value"].as_str().unwrap_or_default(),
+            )
+        };
+        let mut access = self.kubeconfigs.get(&known.identity, ask).await?;
+        if let Access::Direct(config) | Access::Kept(config) = &mut access
+            && !config.has_credentials()
+        {
             config.token = Some(self.kubernetes.current().await?);
         }
-        Ok(Access::Direct(config))
+        Ok(access)
+    }
+
+    async fn forget_access(&self, known: &Observation) {
+        self.kubeconfigs.forget(&known.identity).await;
     }
 
     async fn membership(&self, _: &str) -> Result<Membership, VendorError> {
         Ok(Membership::Label("kubernetes.azure.com/agentpool"))
     }
 
-    async fn prepare(&self, _: &str, step: &Step, _: &mut Value) -> Result<(), VendorError> {
-        self.api.take_turn(writes::endpoint_for(step)).await
+    /// A pool is read once more before its write, in the scarce quota, so that turn is taken too.
+    async fn prepare(&self, _: &str, step: &Step, survey: &mut Survey) -> Result<(), VendorError> {
+        let (write, transport) = (writes::endpoint_for(step), &self.api.transport);
+        let call = |endpoint| Call::new(endpoint, &[]).within(survey.observed.region.as_deref());
+        if step.pool().is_some() {
+            transport.reserve(&call(&POOL), 1 + u32::from(*write == NEWEST_IMAGE)).await?;
+        }
+        transport.take_turn(&call(write)).await
     }
 
     async fn send(
@@ -254,14 +219,35 @@ impl Vendor for Aks {
         Ok((operations::recovery(intent, &memo_of(intent)?, &cluster), cluster.observation()))
     }
 
-    async fn follow(
-        &self,
-        cluster: &str,
-        intent: &Intent,
-        receipt: &Receipt,
-    ) -> Result<(Progress, Observation), VendorError> {
-        let told = self.operation(receipt).await?;
-        let cluster = self.cluster(cluster).await?;
-        Ok((operations::progress(intent, &memo_of(intent)?, &cluster, told), cluster.observation()))
+    /// Each cluster has a quota of its own for being read, while operations share two a second. So
+    /// the operation is left alone for as long as the resource is busy.
+    async fn follow(&self, name: &str, work: Work<'_>) -> Result<Followed, VendorError> {
+        let (intent, tags) = (work.intent, memo_of(work.intent)?);
+        let followed = |cluster: &wire::Cluster, told| {
+            Followed::seen(
+                operations::progress(intent, &tags, cluster, told),
+                cluster.observation(),
+            )
+        };
+        if work.needs_observation {
+            let told = self.operation(work).await?;
+            return Ok(followed(&*self.look(name).await?, told));
+        }
+        let cluster = self.look(name).await?;
+        let observed = cluster.observation();
+        let health = intent.step.health_in(&observed);
+        let told = match health {
+            Some(Health::Busy(_)) => work.receipt.address.as_ref().map(|_| Progress::Running(None)),
+            _ => self.operation(work).await?,
+        };
+        let may_have_changed_since = match &told {
+            None | Some(Progress::Running(_) | Progress::RunningFor(_)) => false,
+            Some(Progress::Finished) => !operations::shows_success(intent, &tags, &cluster),
+            Some(_) => true,
+        };
+        if may_have_changed_since {
+            return Ok(followed(&*self.look(name).await?, told));
+        }
+        Ok(followed(&cluster, told))
     }
 }

@@ -1,6 +1,6 @@
 //! What AKS offers a cluster, and under which rules.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::{DateTime, Utc};
 
@@ -28,10 +28,10 @@ const NEXT_OS: [(&str, Minor); 2] = [("AzureLinux", Minor::v1(31)), ("Ubuntu", M
 
 #[derive(Default)]
 pub struct Catalogue {
-    pub regional: RegionalVersions,
+    pub regional: Arc<RegionalVersions>,
     pub own: Wrapped<ClusterUpgrades>,
     /// For the pools whose own versions matter.
-    pub pools: BTreeMap<String, Wrapped<Upgrades>>,
+    pub pools: BTreeMap<String, Arc<Wrapped<Upgrades>>>,
     /// By family, for the pools that the request may roll; `None` where AKS did not say.
     pub newest_images: BTreeMap<String, Option<String>>,
 }

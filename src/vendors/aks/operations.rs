@@ -98,6 +98,13 @@ fn wants_newest_image(step: &Step) -> bool {
     step.image().is_some_and(|change| change.to == Image::NewestRelease)
 }
 
+/// Whether the resource is at rest with the step's result, and has been written to since the survey.
+pub fn shows_success(intent: &Intent, tags: &Tags, cluster: &Cluster) -> bool {
+    Standing::of(intent, tags, cluster).is_some_and(|it| {
+        it.health == Health::Ready && it.shows_result && it.is_touched != Some(false)
+    })
+}
+
 /// `told` is what the operation says, if it could be read.
 pub fn progress(
     intent: &Intent,

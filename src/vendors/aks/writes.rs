@@ -40,8 +40,9 @@ impl Aks {
         // Resource Manager keeps the letter case of the last PUT, so the path takes the resource's own.
         let own_case = address::parts_of(&id).map(|[_, group, name]| format!("{group}/{name}"));
         let own_case = own_case.filter(|it| it.to_lowercase() == cluster);
-        let mut call: Call =
-            self.about(endpoint, own_case.as_deref().unwrap_or(cluster), step.pool());
+        let mut call: Call = self
+            .about(endpoint, own_case.as_deref().unwrap_or(cluster), step.pool())
+            .within(intent.before.region.as_deref());
         if endpoint.omissible.is_some() {
             let edited =
                 edited(&read, step, endpoint).ok_or_else(|| unsupported(&PROFILE, step))?;
@@ -75,7 +76,10 @@ impl Aks {
             && has_same_status(step.health_in(&observed));
         // The pool's own document need not repeat the cluster's tag for it, or its words.
         if let Some(name) = step.pool().filter(|_| is_unchanged) {
-            reply = self.api.call(self.about(&POOL, cluster, Some(name))).await?;
+            reply = self
+                .api
+                .call(self.about(&POOL, cluster, Some(name)).within(before.region.as_deref()))
+                .await?;
             let pool = wire::Pool {
                 name: name.to_owned(),
                 ..reply.parse::<wire::Wrapped<_>>()?.properties

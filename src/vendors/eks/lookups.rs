@@ -7,17 +7,19 @@ use super::{
     Eks,
     endpoints::*,
     errors,
-    offers::Catalogue,
+    groups::{Around, READ_AROUND_A_STEP},
+    offers::{Catalogue, RULES},
     reading::Look,
     releases::{Parameters, Published, Stops},
     updates::narrowed,
     wire,
 };
 use crate::{
-    domain::{Addons, Fault, Request, Step, VendorError},
+    domain::{Addons, Fault, Request, Resource, Step, Survey, VendorError},
     vendors::{
+        Focus,
         session::{all_pages, unless_gone},
-        transport::{Call, Endpoint},
+        transport::{Call, Endpoint, fresh_since, shared_since},
     },
 };
 
@@ -44,67 +46,132 @@ impl Eks {
         pages.await.map_err(VendorError::beside_the_cluster)
     }
 
-    /// EKS lists only names, so each part takes a call of its own.
-    async fn parts<T: DeserializeOwned>(
+    async fn names(
         &self,
         cluster: &str,
         list: &'static Endpoint,
-        one: &'static Endpoint,
-    ) -> Result<Vec<T>, VendorError> {
-        let names = || self.all::<String>(|| Call::new(list, &[cluster]));
-        let mut parts = Vec::new();
-        for name in names().await? {
-            match self.describe(Call::new(one, &[cluster, &name])).await {
-                // One stray 404 must not take a part out of the plan.
-                Err(error) if error.fault == Fault::NotFound && !names().await?.contains(&name) => {
-                }
-                read => parts.push(read.map_err(VendorError::beside_the_cluster)?),
-            }
-        }
-        Ok(parts)
+    ) -> Result<Vec<String>, VendorError> {
+        self.all(|| Call::new(list, &[cluster])).await
     }
 
-    pub(super) async fn look(&self, name: &str) -> Result<Look, VendorError> {
+    /// EKS lists only names, so each part takes a call of its own. `None` if it is gone.
+    async fn part<T: DeserializeOwned>(
+        &self,
+        cluster: &str,
+        name: &String,
+        list: &'static Endpoint,
+        one: &'static Endpoint,
+    ) -> Result<Option<T>, VendorError> {
+        match self.describe(Call::new(one, &[cluster, name])).await {
+            // One stray 404 must not take a part out of the plan.
+            Err(error)
+                if error.fault == Fault::NotFound
+                    && !self.names(cluster, list).await?.contains(name) =>
+            {
+                Ok(None)
+            }
+            read => read.map(Some).map_err(VendorError::beside_the_cluster),
+        }
+    }
+
+    pub(super) async fn look(
+        &self,
+        name: &str,
+        around: Option<Around<'_>>,
+    ) -> Result<Look, VendorError> {
         let cluster: wire::Cluster = self.describe(Call::new(&CLUSTER, &[name])).await?;
+        let identity = cluster.identity();
         let mut look = Look {
             region: self.identity.region.clone(),
             cluster,
             groups: Vec::new(),
+            recalled: Vec::new(),
             addons: Vec::new(),
         };
-        if look.cluster.connector_config.is_null() {
-            look.groups = self.parts(name, &GROUPS, &GROUP).await?;
-            look.addons = self.parts(name, &ADDONS, &ADDON).await?;
+        if !look.cluster.connector_config.is_null() {
+            return Ok(look);
+        }
+
+        let around = around
+            .filter(|it| it.known.identity == identity && self.read_whole.contains_key(&identity));
+        let mut recalled = around.map(Around::recalled).unwrap_or_default();
+        // A group that has been added meanwhile is found by the next whole look.
+        let listed = match around.filter(|_| !recalled.is_empty()) {
+            Some(around) => around.known.pools.iter().map(|it| it.name.clone()).collect(),
+            None => self.names(name, &GROUPS).await?,
+        };
+        look.recalled = recalled.iter().map(|it| it.nodegroup_name.clone()).collect();
+        for group in &listed {
+            look.groups.extend(match recalled.iter().position(|it| it.nodegroup_name == *group) {
+                Some(at) => Some(recalled.swap_remove(at)),
+                None => self.part(name, group, &GROUPS, &GROUP).await?,
+            });
+        }
+        if look.recalled.is_empty() && listed.len() > READ_AROUND_A_STEP {
+            self.read_whole.insert(identity, ()).await;
+        }
+        for addon in &self.names(name, &ADDONS).await? {
+            look.addons.extend(self.part::<wire::Addon>(name, addon, &ADDONS, &ADDON).await?);
         }
         Ok(look)
     }
 
-    pub(super) async fn catalogue(
+    /// For the checks and the way in, which follow a look.
+    pub(super) async fn as_surveyed(&self, name: &str) -> Result<wire::Cluster, VendorError> {
+        match self.looks.last(name).await {
+            Some(look) => Ok(look.cluster.clone()),
+            None => self.describe(Call::new(&CLUSTER, &[name])).await,
+        }
+    }
+
+    pub(super) async fn survey_of(
         &self,
         name: &str,
         look: &Look,
         request: &Request,
+        focus: Option<Focus<'_>>,
+    ) -> Result<Survey, VendorError> {
+        let offers = self.catalogue(name, look, request, focus).await?.offers(look);
+        Ok(Survey { observed: look.observation(), offers, rules: RULES, memo: Value::Null })
+    }
+
+    /// The region's lists are shared, but for the one that offers the next step's target.
+    async fn catalogue(
+        &self,
+        name: &str,
+        look: &Look,
+        request: &Request,
+        focus: Option<Focus<'_>>,
     ) -> Result<Catalogue, VendorError> {
-        let mut catalogue = Catalogue {
-            versions: self.all(|| Call::new(&VERSIONS, &[])).await?,
-            ..Catalogue::default()
-        };
+        let next = focus.and_then(|it| it.pending.first()).map(Step::resource);
+        let since = |is_for_next: bool| if is_for_next { fresh_since() } else { shared_since() };
+        let versions = self.all(|| Call::new(&VERSIONS, &[]));
+        let versions = self.versions.get("", since(next == Some(Resource::ControlPlane)), versions);
+        let mut catalogue = Catalogue { versions: versions.await?, ..Catalogue::default() };
+
         if request.covers_control_plane() && look.cluster.connector_config.is_null() {
-            catalogue.fargate_profiles =
-                match self.all(|| Call::new(&FARGATE_PROFILES, &[name])).await {
+            // They only give a plan a warning.
+            if focus.is_none() {
+                catalogue.fargate_profiles = match self.names(name, &FARGATE_PROFILES).await {
                     Err(error) if errors::is_denial(&error) => Vec::new(),
                     listed => listed?,
                 };
-            for addon in look.addons.iter().filter(|_| request.addons == Addons::Required) {
-                let call =
-                    || Call::new(&ADDON_VERSIONS, &[]).query("addonName", &*addon.addon_name);
-                catalogue.addons.extend(self.all(call).await?);
+            }
+            let addons = look.addons.iter().filter(|_| request.addons == Addons::Required);
+            for addon in addons.map(|it| it.addon_name.as_str()) {
+                let read = self.all(|| Call::new(&ADDON_VERSIONS, &[]).query("addonName", addon));
+                let since = since(next == Some(Resource::Addon(addon)));
+                let listed = self.addon_versions.get(addon, since, read).await?;
+                catalogue.addons.extend(listed.iter().cloned());
             }
         }
         let (stops, mut read) =
             (Stops::of(look, request, &catalogue.supported_minors()), Parameters::new());
         for parameter in stops.parameters() {
-            read.insert(parameter.clone(), self.published(&parameter).await?);
+            let since = since(matches!(next, Some(Resource::Pool(_))));
+            let published =
+                self.releases.get(&parameter, since, self.published(&parameter)).await?;
+            read.insert(parameter, Published::clone(&published));
         }
         catalogue.newest_releases = stops.newest_releases(&read);
         Ok(catalogue)

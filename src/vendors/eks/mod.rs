@@ -4,6 +4,7 @@
 mod auth;
 mod endpoints;
 mod errors;
+mod groups;
 mod lookups;
 mod offers;
 mod readiness;
@@ -18,12 +19,13 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use chrono::DateTime;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use self::endpoints::*;
+use self::{endpoints::*, groups::Around, reading::Look};
 use super::{
-    Access, BadAccount, Capabilities, Kubeconfig, Listed, Membership, Pace, Permit, Profile,
-    Progress, Recovery, Vendor,
+    Access, BadAccount, Capabilities, Focus, Followed, Kubeconfig, Listed, Membership, Pace,
+    Permit, Profile, Progress, Recovery, SUPPORT_DATES_LAST, Vendor, Work,
+    cache::{Looks, Shared},
     connector::Setup,
     memo_of,
     session::Session,
@@ -52,6 +54,8 @@ pub static PROFILE: Profile = Profile {
     },
     pace: Pace {
         poll_interval: Duration::from_secs(30),
+        has_short_polls: true,
+        survey_lasts: Duration::from_secs(30),
         confirms_twice: false,
         per_step: Duration::from_mins(90),
         // A node gets 15 minutes to drain.
@@ -69,6 +73,14 @@ struct Eks {
     ssm: Session,
     sts: Origin,
     identity: auth::Identity,
+    looks: Looks<Look>,
+    /// The large clusters whose every group has been read lately, by identity.
+    read_whole: moka::future::Cache<String, ()>,
+    versions: Shared<Vec<wire::ClusterVersion>>,
+    /// By add-on, by SSM parameter and by minor.
+    addon_versions: Shared<Vec<wire::AddonVersions>>,
+    releases: Shared<releases::Published>,
+    support: Shared<Option<VendorSupport>>,
 }
 
 fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
@@ -78,6 +90,12 @@ fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
         ssm: identity.session(&setup, "ssm", &[&GET_PARAMETER]),
         sts: setup.origin(&auth::host("sts", &identity.region)),
         identity,
+        looks: Looks::default(),
+        read_whole: moka::future::Cache::builder().time_to_live(groups::UNREAD_AT_MOST).build(),
+        versions: Shared::default(),
+        addon_versions: Shared::default(),
+        releases: Shared::default(),
+        support: Shared::lasting(SUPPORT_DATES_LAST),
     }))
 }
 
@@ -129,38 +147,53 @@ impl Vendor for Eks {
     }
 
     async fn observe(&self, cluster: &str) -> Result<Observation, VendorError> {
-        Ok(self.look(cluster).await?.observation())
+        Ok(self.look(cluster, None).await?.observation())
     }
 
     async fn support(&self, _: &str, minor: Minor) -> Result<Option<VendorSupport>, VendorError> {
-        let versions: Vec<wire::ClusterVersion> = self.all(|| Call::new(&VERSIONS, &[])).await?;
-        let day =
-            |epoch: Option<f64>| Some(DateTime::from_timestamp(epoch? as i64, 0)?.date_naive());
-        let listed = versions.iter().find(|it| it.cluster_version == minor.to_string());
-        Ok(listed.and_then(|it| {
-            Some(VendorSupport {
-                minor: minor.into(),
-                ends: day(it.end_of_standard_support_date)?,
-                extended_until: day(it.end_of_extended_support_date),
-            })
-        }))
+        let read = async {
+            let versions: Vec<wire::ClusterVersion> =
+                self.all(|| Call::new(&VERSIONS, &[])).await?;
+            let day =
+                |epoch: Option<f64>| Some(DateTime::from_timestamp(epoch? as i64, 0)?.date_naive());
+            let listed = versions.iter().find(|it| it.cluster_version == minor.to_string());
+            Ok(listed.and_then(|it| {
+                Some(VendorSupport {
+                    minor: minor.into(),
+                    ends: day(it.end_of_standard_support_date)?,
+                    extended_until: day(it.end_of_extended_support_date),
+                })
+            }))
+        };
+        Ok(Option::clone(&*self.support.get(&minor.to_string(), None, read).await?))
     }
 
     async fn survey(&self, cluster: &str, request: &Request) -> Result<Survey, VendorError> {
-        let look = self.look(cluster).await?;
-        let offers = self.catalogue(cluster, &look, request).await?.offers(&look);
-        Ok(Survey { observed: look.observation(), offers, rules: offers::RULES, memo: Value::Null })
+        let look = self.looks.take(cluster, self.look(cluster, None)).await?;
+        self.survey_of(cluster, &look, request, None).await
     }
 
-    async fn checks(&self, cluster: &str, outlook: &Outlook) -> Vec<Check> {
+    async fn survey_for(&self, cluster: &str, focus: Focus<'_>) -> Result<Survey, VendorError> {
+        let pool = focus.pending.first().and_then(Step::pool);
+        let look = match focus.look_in(&self.looks, cluster).await.filter(|it| it.serves(pool)) {
+            Some(look) => look,
+            None => {
+                let around = pool.map(|pool| Around { pool, known: focus.known });
+                self.looks.take(cluster, self.look(cluster, around)).await?
+            }
+        };
+        self.survey_of(cluster, &look, focus.request, Some(focus)).await
+    }
+
+    async fn checks(&self, cluster: &str, outlook: &Outlook) -> Result<Vec<Check>, VendorError> {
         self.readiness(cluster, outlook).await
     }
 
-    async fn access(&self, name: &str) -> Result<Access, VendorError> {
-        let cluster: Value = self.describe(Call::new(&CLUSTER, &[name])).await?;
-        let authority = cluster["certificateAuthority"]["data"].as_str().map(str::to_owned);
+    async fn access(&self, name: &str, _: &Observation) -> Result<Access, VendorError> {
+        let cluster = self.as_surveyed(name).await?;
+        let authority = cluster.certificate_authority["data"].as_str().map(str::to_owned);
         let token = self.identity.kubernetes_token(&self.sts, name).await?;
-        Kubeconfig::with_token(cluster["endpoint"].as_str().unwrap_or_default(), authority, token)
+        Kubeconfig::with_token(cluster.endpoint.as_deref().unwrap_or_default(), authority, token)
             .map(Access::Direct)
     }
 
@@ -173,9 +206,9 @@ impl Vendor for Eks {
         &self,
         cluster: &str,
         step: &Step,
-        memo: &mut Value,
+        survey: &mut Survey,
     ) -> Result<(), VendorError> {
-        *memo = json!(self.update_ids(cluster, step).await?);
+        survey.memo = json!(self.update_ids(cluster, step).await?);
         self.api.take_turn(&UPDATE_CLUSTER).await
     }
 
@@ -213,19 +246,18 @@ impl Vendor for Eks {
         Ok((recovery, observed))
     }
 
-    async fn follow(
-        &self,
-        cluster: &str,
-        intent: &Intent,
-        receipt: &Receipt,
-    ) -> Result<(Progress, Observation), VendorError> {
-        let id = receipt.operation.as_deref().unwrap_or_default();
-        let (update, observed) =
-            (self.update(cluster, &intent.step, id).await?, self.observe(cluster).await?);
+    async fn follow(&self, cluster: &str, work: Work<'_>) -> Result<Followed, VendorError> {
+        let (step, id) = (&work.intent.step, work.receipt.operation.as_deref().unwrap_or_default());
+        let update = self.update(cluster, step, id).await?;
+        if !work.needs_observation && update.as_ref().is_some_and(wire::Update::is_running) {
+            return Ok(Followed::StillRunning(None));
+        }
+        let around = step.pool().map(|pool| Around { pool, known: work.known });
+        let observed = self.looks.take(cluster, self.look(cluster, around)).await?.observation();
         let progress = match update {
-            Some(update) => update.progress(&intent.step, &observed),
+            Some(update) => update.progress(step, &observed),
             None => Progress::Unknown(format!("EKS does not show the update {id}")),
         };
-        Ok((progress, observed))
+        Ok(Followed::seen(progress, observed))
     }
 }

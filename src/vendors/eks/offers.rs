@@ -1,6 +1,9 @@
 //! What EKS offers a cluster, and its rules.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use super::{
     reading::Look,
@@ -28,7 +31,7 @@ const LAST_MINOR_WITH_AL2: Minor = Minor::v1(32);
 
 #[derive(Default)]
 pub struct Catalogue {
-    pub versions: Vec<ClusterVersion>,
+    pub versions: Arc<Vec<ClusterVersion>>,
     pub addons: Vec<AddonVersions>,
     pub fargate_profiles: Vec<String>,
     /// By group, for those that the request may roll.

@@ -5,32 +5,32 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use serde_json::json;
 
-use super::{
-    Eks,
-    endpoints::{CLUSTER, INSIGHTS},
-    reading, wire,
-};
+use super::{Eks, endpoints::INSIGHTS, reading, wire};
 use crate::{
     domain::{Check, CheckCode, CheckStatus, Minor, Outlook, VendorError, Version, first_few},
-    vendors::{session::all_pages, transport::Call},
+    vendors::{Deadline, session::all_pages, transport::Call},
 };
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
 impl Eks {
-    pub(super) async fn readiness(&self, cluster: &str, outlook: &Outlook) -> Vec<Check> {
-        let Some(minors) = outlook.minors else { return Vec::new() };
+    pub(super) async fn readiness(
+        &self,
+        cluster: &str,
+        outlook: &Outlook,
+    ) -> Result<Vec<Check>, VendorError> {
+        let Some(minors) = outlook.minors else { return Ok(Vec::new()) };
         let insights = async { Ok(judge(self.insights(cluster).await?, minors)) };
-        let checks = tokio::join!(
+        let checks = tokio::try_join!(
             or_unknown(CheckCode::HealthIssues, self.health_issues(cluster)),
             or_unknown(CheckCode::UpgradeInsights, insights),
-        );
-        <[Check; 2]>::from(checks).into()
+        )?;
+        Ok(<[Check; 2]>::from(checks).into())
     }
 
     /// A cluster can have these while it reads `ACTIVE`.
     async fn health_issues(&self, name: &str) -> Result<Check, VendorError> {
-        let cluster: wire::Cluster = self.describe(Call::new(&CLUSTER, &[name])).await?;
+        let cluster = self.as_surveyed(name).await?;
         let issues: Vec<_> = reading::issues(&cluster.health).map(str::to_owned).collect();
         let advice = "Resolve these at AWS first. EKS may take hours to clear one.";
         Ok(CheckCode::HealthIssues.finds(
@@ -54,16 +54,17 @@ impl Eks {
     }
 }
 
+/// The error is throttling, which is waited out.
 async fn or_unknown(
     code: CheckCode,
     check: impl Future<Output = Result<Check, VendorError>>,
-) -> Check {
-    let why = match tokio::time::timeout(PATIENCE, check).await {
-        Ok(Ok(check)) => return check,
-        Ok(Err(error)) => format!("{error}."),
-        Err(_) => "EKS did not answer in time.".to_owned(),
+) -> Result<Check, VendorError> {
+    let why = match Deadline::after(PATIENCE).bound(check).await {
+        Some(Ok(check)) => return Ok(check),
+        Some(Err(error)) => error.as_throttling().map_or(Ok(format!("{error}.")), Err)?,
+        None => "EKS did not answer in time.".to_owned(),
     };
-    code.is(CheckStatus::Unknown, why, Utc::now())
+    Ok(code.is(CheckStatus::Unknown, why, Utc::now()))
 }
 
 fn judge(mut insights: Vec<wire::Insight>, (from, to): (Minor, Minor)) -> Check {

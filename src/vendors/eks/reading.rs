@@ -9,6 +9,8 @@ pub struct Look {
     pub region: String,
     pub cluster: Cluster,
     pub groups: Vec<Group>,
+    /// The names of the groups that were not read, and are as they were last seen.
+    pub recalled: Vec<String>,
     pub addons: Vec<Addon>,
 }
 
@@ -76,6 +78,11 @@ impl Group {
 }
 
 impl Look {
+    /// Whether a step on `pool` can rest on this look. Anything else needs every group read.
+    pub fn serves(&self, pool: Option<&str>) -> bool {
+        pool.map_or(self.recalled.is_empty(), |pool| self.recalled.iter().all(|it| it != pool))
+    }
+
     pub fn observation(&self) -> Observation {
         let cluster = &self.cluster;
         let own_health = match cluster.status.as_str() {

@@ -46,6 +46,10 @@ impl Update {
         }
     }
 
+    pub fn is_running(&self) -> bool {
+        !matches!(&*self.status, "Successful" | "Failed" | "Cancelled")
+    }
+
     pub fn progress(&self, step: &Step, observed: &Observation) -> Progress {
         match self.status.as_str() {
             "Successful" if self.lacks_its_release(step, observed) => Progress::Unknown(

@@ -20,7 +20,7 @@ pub struct Described<T> {
     pub it: T,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Cluster {
     pub arn: String,
@@ -29,6 +29,9 @@ pub struct Cluster {
     pub status: String,
     #[serde(default)]
     pub health: Value,
+    pub endpoint: Option<String>,
+    #[serde(default)]
+    pub certificate_authority: Value,
     #[serde(default)]
     pub compute_config: Value,
     #[serde(default)]
@@ -80,21 +83,21 @@ pub struct ClusterVersion {
     pub end_of_extended_support_date: Option<f64>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AddonVersions {
     pub addon_name: String,
     pub addon_versions: Option<Vec<AddonVersion>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AddonVersion {
     pub addon_version: String,
     pub compatibilities: Option<Vec<Compatibility>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Compatibility {
     pub cluster_version: String,

@@ -4,6 +4,7 @@ mod address;
 mod auth;
 mod endpoints;
 mod errors;
+mod lookups;
 mod offers;
 mod operations;
 mod reading;
@@ -11,25 +12,30 @@ mod terraform;
 mod wire;
 mod writes;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use async_trait::async_trait;
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use self::{
     address::Address,
     endpoints::*,
+    lookups::Look,
     writes::{Memo, request},
 };
 use super::{
-    Access, BadAccount, Capabilities, Kubeconfig, Listed, Membership, Pace, Permit, Profile,
-    Progress, Recovery, Vendor, changed_since_survey,
+    Access, BadAccount, Capabilities, Focus, Followed, Kubeconfig, Listed, Membership, Pace,
+    Permit, Profile, Progress, Recovery, SUPPORT_DATES_LAST, Vendor, Work,
+    cache::{Looks, Shared},
+    changed_since_survey,
     connector::Setup,
     memo_of,
     session::Session,
     tokens::AccessTokens,
-    transport::{Call, Endpoint, Quota},
+    transport::{Call, Quota, shared_since},
     unsupported,
 };
 use crate::domain::{
@@ -53,7 +59,9 @@ pub static PROFILE: Profile = Profile {
         workload_identity: true,
     },
     pace: Pace {
-        poll_interval: Duration::from_secs(10),
+        poll_interval: Duration::from_secs(20),
+        has_short_polls: true,
+        survey_lasts: Duration::from_secs(5),
         confirms_twice: false,
         per_step: Duration::from_hours(2),
         // A blocked drain alone may hold a node for an hour.
@@ -70,6 +78,12 @@ struct Gke {
     api: Session,
     tokens: Arc<AccessTokens>,
     project: String,
+    looks: Looks<Look>,
+    /// By location, as is the next.
+    versions: Shared<wire::ServerConfig>,
+    operations: Shared<wire::OperationList>,
+    /// By location and minor.
+    support: Shared<Option<VendorSupport>>,
 }
 
 fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
@@ -77,33 +91,48 @@ fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
     let transport = setup.transport(setup.origin("https://container.googleapis.com"), ALLOWED);
     let tokens = auth::tokens(&setup)?;
     let api = Session { transport, keys: tokens.clone(), error: errors::of_api };
-    Ok(Arc::new(Gke { api, tokens, project }))
+    Ok(Arc::new(Gke {
+        api,
+        tokens,
+        project,
+        looks: Looks::default(),
+        versions: Shared::default(),
+        operations: Shared::default(),
+        support: Shared::lasting(SUPPORT_DATES_LAST),
+    }))
 }
 
 impl Gke {
-    /// `within` is the path's parameters after the project.
-    async fn read<T: DeserializeOwned>(
+    async fn survey_of(
         &self,
-        endpoint: &'static Endpoint,
-        within: &[&str],
-    ) -> Result<T, VendorError> {
-        self.api.read(Call::new(endpoint, &[&[self.project.as_str()], within].concat())).await
-    }
-
-    /// A cluster's own fields do not tell of work that is under way or has failed, so its operations
-    /// are read too: second, so that any operation behind a version that it shows is in the list.
-    async fn look(
-        &self,
-        address: Address<'_>,
-    ) -> Result<(wire::Cluster, wire::OperationList, Observation), VendorError> {
-        let cluster = self.read(&CLUSTER, &[address.location, address.name]).await?;
-        let list = self.operations(address).await?;
-        let observed = reading::observation(address, &cluster, &list.operations);
-        Ok((cluster, list, observed))
-    }
-
-    async fn operations(&self, address: Address<'_>) -> Result<wire::OperationList, VendorError> {
-        self.read(&OPERATIONS, &[address.location]).await.map_err(VendorError::beside_the_cluster)
+        cluster: &str,
+        look: Option<Arc<Look>>,
+        versions_since: Instant,
+    ) -> Result<Survey, VendorError> {
+        let address = Address::of(cluster);
+        // Its failure is told second, since a cluster that is gone is the greater news.
+        let config = self.versions(address, versions_since).await;
+        let look = match look {
+            Some(look) => look,
+            None => self.looks.take(cluster, self.look(address, None)).await?,
+        };
+        let config = config?;
+        if !look.has_every_operation {
+            return Err(incomplete("operations"));
+        }
+        let pools = look.cluster.node_pools.iter();
+        let memo = Memo {
+            etag: look.cluster.etag.clone(),
+            pool_etags: pools.map(|it| (it.name.clone(), it.etag.clone())).collect(),
+            operations: look.operations.clone(),
+            is_settled: look.is_settled,
+        };
+        Ok(Survey {
+            observed: look.observed.clone(),
+            offers: offers::offers(address, &look.cluster, &config),
+            rules: offers::rules(&look.cluster),
+            memo: json!(memo),
+        })
     }
 }
 
@@ -134,7 +163,7 @@ impl Vendor for Gke {
     }
 
     async fn observe(&self, cluster: &str) -> Result<Observation, VendorError> {
-        Ok(self.look(Address::of(cluster)).await?.2)
+        Ok(self.look(Address::of(cluster), None).await?.observed)
     }
 
     /// The form of these timestamps is not documented, so only the day that they begin with is read.
@@ -144,57 +173,34 @@ impl Vendor for Gke {
         minor: Minor,
     ) -> Result<Option<VendorSupport>, VendorError> {
         let address = Address::of(cluster);
-        let info: Value = self.read(&UPGRADE_INFO, &[address.location, address.name]).await?;
-        let day = |field: &str| info[field].as_str()?.get(..10)?.parse().ok();
-        Ok(day("endOfStandardSupportTimestamp").map(|ends| VendorSupport {
-            minor: minor.into(),
-            ends,
-            extended_until: day("endOfExtendedSupportTimestamp"),
-        }))
+        let read = async {
+            let info: Value = self.read(&UPGRADE_INFO, &[address.location, address.name]).await?;
+            let day = |field: &str| info[field].as_str()?.get(..10)?.parse().ok();
+            Ok(day("endOfStandardSupportTimestamp").map(|ends| VendorSupport {
+                minor: minor.into(),
+                ends,
+                extended_until: day("endOfExtendedSupportTimestamp"),
+            }))
+        };
+        let key = format!("{} {minor}", address.location);
+        Ok(Option::clone(&*self.support.get(&key, None, read).await?))
     }
 
     async fn survey(&self, cluster: &str, _: &Request) -> Result<Survey, VendorError> {
-        let address = Address::of(cluster);
-        let config = self.read::<wire::ServerConfig>(&SERVER_CONFIG, &[address.location]).await;
-        let config = config.map_err(VendorError::beside_the_cluster)?;
-        let (cluster, list, observed) = self.look(address).await?;
-        if !list.missing_zones.is_empty() {
-            return Err(incomplete("operations"));
-        }
-        if config.is_empty() {
-            return Err(incomplete("versions"));
-        }
-
-        let own_operations = list.operations.into_iter().filter(|it| it.is_on(address));
-        let memo = Memo {
-            etag: cluster.etag.clone(),
-            pool_etags: cluster
-                .node_pools
-                .iter()
-                .map(|it| (it.name.clone(), it.etag.clone()))
-                .collect(),
-            operations: own_operations.map(|operation| operation.name).collect(),
-        };
-        Ok(Survey {
-            observed,
-            offers: offers::offers(address, &cluster, &config),
-            rules: offers::rules(&cluster),
-            memo: json!(memo),
-        })
+        self.survey_of(cluster, None, shared_since()).await
     }
 
-    /// The DNS endpoint comes first, since it is reachable from outside a private network.
-    async fn access(&self, cluster: &str) -> Result<Access, VendorError> {
-        let address = Address::of(cluster);
-        let cluster: Value = self.read(&CLUSTER, &[address.location, address.name]).await?;
-        let dns = &cluster["controlPlaneEndpointsConfig"]["dnsEndpointConfig"];
-        let (host, authority) = match dns["allowExternalTraffic"] == true {
-            true => (&dns["endpoint"], None),
-            false => (&cluster["endpoint"], cluster["masterAuth"]["clusterCaCertificate"].as_str()),
+    async fn survey_for(&self, cluster: &str, focus: Focus<'_>) -> Result<Survey, VendorError> {
+        let look = focus.look_in(&self.looks, cluster).await;
+        self.survey_of(cluster, look, focus.versions_since()).await
+    }
+
+    async fn access(&self, cluster: &str, _: &Observation) -> Result<Access, VendorError> {
+        let (server, authority) = match self.looks.last(cluster).await {
+            Some(look) => look.cluster.api_server(),
+            None => self.cluster(Address::of(cluster)).await?.api_server(),
         };
-        let server = format!("https://{}", host.as_str().unwrap_or_default());
-        Kubeconfig::with_token(&server, authority.map(str::to_owned), self.tokens.current().await?)
-            .map(Access::Direct)
+        Kubeconfig::with_token(&server, authority, self.tokens.current().await?).map(Access::Direct)
     }
 
     async fn membership(&self, _: &str) -> Result<Membership, VendorError> {
@@ -207,19 +213,21 @@ impl Vendor for Gke {
         &self,
         cluster: &str,
         step: &Step,
-        memo: &mut Value,
+        survey: &mut Survey,
     ) -> Result<(), VendorError> {
-        let address = Address::of(cluster);
-        let now: wire::Cluster = self.read(&CLUSTER, &[address.location, address.name]).await?;
-        let (surveyed, etag) = match step.pool() {
-            None => (&memo["etag"], now.etag),
-            Some(name) => {
-                let pool = now.node_pools.into_iter().find(|pool| pool.name == name);
-                (&memo["pool_etags"][name], pool.and_then(|pool| pool.etag))
+        let memo = &survey.memo;
+        if memo["is_settled"] != true {
+            let now = self.cluster(Address::of(cluster)).await?;
+            let (surveyed, etag) = match step.pool() {
+                None => (&memo["etag"], now.etag),
+                Some(name) => {
+                    let pool = now.node_pools.into_iter().find(|pool| pool.name == name);
+                    (&memo["pool_etags"][name], pool.and_then(|pool| pool.etag))
+                }
+            };
+            if surveyed.as_str() != etag.as_deref() {
+                return Err(changed_since_survey(&PROFILE));
             }
-        };
-        if surveyed.as_str() != etag.as_deref() {
-            return Err(changed_since_survey(&PROFILE));
         }
         self.api.take_turn(&UPDATE_CLUSTER).await
     }
@@ -246,30 +254,22 @@ impl Vendor for Gke {
         intent: &Intent,
     ) -> Result<(Recovery, Observation), VendorError> {
         let address = Address::of(cluster);
-        let list = self.operations(address).await?;
+        let list = self.operations_now(address).await?;
         let known = memo_of::<Memo>(intent)?.operations;
         let recovery = operations::recovery(&intent.step, address, &list, &known);
         Ok((recovery, self.observe(cluster).await?))
     }
 
-    async fn follow(
-        &self,
-        cluster: &str,
-        _: &Intent,
-        receipt: &Receipt,
-    ) -> Result<(Progress, Observation), VendorError> {
-        let name = receipt.operation.as_deref().unwrap_or_default();
-        let progress = match self
-            .read::<wire::Operation>(&OPERATION, &[Address::of(cluster).location, name])
-            .await
-        {
-            Ok(operation) => operation.progress(),
-            Err(error) if error.fault == Fault::NotFound => {
-                Progress::Unknown(format!("GKE does not show the operation {name}"))
-            }
-            Err(error) => return Err(error),
-        };
-        Ok((progress, self.observe(cluster).await?))
+    async fn follow(&self, cluster: &str, work: Work<'_>) -> Result<Followed, VendorError> {
+        let address = Address::of(cluster);
+        let name = work.receipt.operation.as_deref().unwrap_or_default();
+        let progress = self.progress(address, name).await?;
+        if let (Progress::Running(detail), false) = (&progress, work.needs_observation) {
+            return Ok(Followed::StillRunning(detail.clone()));
+        }
+        let ended = matches!(progress, Progress::Finished).then_some(name);
+        let look = self.looks.take(cluster, self.look(address, ended)).await?;
+        Ok(Followed::seen(progress, look.observed.clone()))
     }
 }
 

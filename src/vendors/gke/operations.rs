@@ -7,6 +7,13 @@ use crate::{
     vendors::{Progress, Recovery},
 };
 
+impl wire::OperationList {
+    pub fn ended_on<'a>(&'a self, address: Address<'a>) -> impl Iterator<Item = &'a str> {
+        let ended = self.operations.iter().filter(move |it| it.is_done() && it.is_on(address));
+        ended.map(|it| it.name.as_str())
+    }
+}
+
 impl wire::Operation {
     /// The segments of the target after the cluster's name; `None` if it is another cluster. The
     /// start of the link is no use: it has the project's number, and `zones` or `locations`.

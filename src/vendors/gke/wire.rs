@@ -29,6 +29,44 @@ pub struct Cluster {
     pub enable_kubernetes_alpha: bool,
     #[serde(default)]
     pub node_pools: Vec<NodePool>,
+    #[serde(default)]
+    endpoint: String,
+    #[serde(default)]
+    master_auth: MasterAuth,
+    #[serde(default)]
+    control_plane_endpoints_config: Endpoints,
+}
+
+impl Cluster {
+    /// Its address, and its authority unless that is a public one. The DNS endpoint comes first,
+    /// since it is reachable from outside a private network.
+    pub fn api_server(&self) -> (String, Option<String>) {
+        let dns = &self.control_plane_endpoints_config.dns_endpoint_config;
+        if dns.allow_external_traffic {
+            return (format!("https://{}", dns.endpoint), None);
+        }
+        (format!("https://{}", self.endpoint), self.master_auth.cluster_ca_certificate.clone())
+    }
+}
+
+/// It may also hold a client key and a password, which are left unread.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct MasterAuth {
+    cluster_ca_certificate: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Endpoints {
+    dns_endpoint_config: DnsEndpoint,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct DnsEndpoint {
+    endpoint: String,
+    allow_external_traffic: bool,
 }
 
 #[derive(Default, Deserialize)]

@@ -17,6 +17,9 @@ pub struct Memo {
     pub pool_etags: BTreeMap<String, Option<String>>,
     /// The cluster's operations before the write, so that a new one stands out.
     pub operations: Vec<String>,
+    /// Whether no operation can have ended in the middle of the survey.
+    #[serde(default)]
+    pub is_settled: bool,
 }
 
 pub fn request(intent: &Intent, memo: &Memo) -> Option<(&'static Endpoint, Value)> {

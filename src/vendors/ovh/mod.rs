@@ -6,23 +6,28 @@ mod reading;
 mod terraform;
 mod wire;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{
-    Access, BadAccount, Capabilities, Kubeconfig, Listed, Membership, Pace, Permit, Profile,
-    Progress, Recovery, Vendor, changed_since_survey,
+    Access, BadAccount, Capabilities, Focus, Followed, Kubeconfig, Listed, Membership, Pace,
+    Permit, Profile, Recovery, Vendor, Work,
+    cache::{Kubeconfigs, Looks},
+    changed_since_survey,
     connector::Setup,
     session::{Session, all_pages, unless_gone},
     transport::{Call, Endpoint, Quota, Verb},
     unsupported,
 };
 use crate::domain::{
-    Intent, Moves, Observation, Patches, PoolMoves, Receipt, Releases, Request, Resumes, Rules,
-    Skew, Step, Succession, Survey, VendorError, text::Invalid,
+    Health, Intent, Moves, Observation, Patches, PoolMoves, Receipt, Releases, Request, Resumes,
+    Rules, Skew, Step, Succession, Survey, VendorError, text::Invalid,
 };
 
 pub static PROFILE: Profile = Profile {
@@ -48,6 +53,8 @@ pub static PROFILE: Profile = Profile {
     },
     pace: Pace {
         poll_interval: Duration::from_secs(30),
+        has_short_polls: true,
+        survey_lasts: Duration::from_secs(30),
         confirms_twice: true,
         per_step: Duration::from_mins(90),
         // About five minutes, and ten more for a blocked drain.
@@ -78,14 +85,20 @@ const POOLS: Endpoint = Endpoint::get("/1.0/cloud/project/{}/kube/{}/nodepool");
 const NODES: Endpoint = Endpoint::get("/1.0/cloud/project/{}/kube/{}/node");
 const KUBECONFIG: Endpoint = Endpoint::ask("/1.0/cloud/project/{}/kube/{}/kubeconfig", &[]);
 const UPDATE: Endpoint =
-    Endpoint::write(Verb::Post, "/1.0/cloud/project/{}/kube/{}/update", &["strategy"])
-        .counted_in(&LAST_READS);
-/// Three turns in the quota for all calls, for the reads just before a write, which do not queue.
-const LAST_READS: Quota = Quota::per_minute("calls", 16, 3);
+    Endpoint::write(Verb::Post, "/1.0/cloud/project/{}/kube/{}/update", &["strategy"]);
+
+/// The cluster, its pools and the first page of its nodes.
+const CALLS_IN_A_LOOK: u32 = 3;
+/// The last read of the cluster, and the write.
+const CALLS_IN_A_WRITE: u32 = 2;
+/// Nodes that were read this shortly before a write are not read again for it.
+const NODES_LAST: Duration = Duration::from_secs(10);
 
 struct Ovh {
     api: Session,
     project: String,
+    looks: Looks<wire::Look>,
+    kubeconfigs: Kubeconfigs,
 }
 
 fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
@@ -99,7 +112,7 @@ fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
         keys: auth::keys(&setup, &hosts)?,
         error: wire::error,
     };
-    Ok(Arc::new(Ovh { api, project }))
+    Ok(Arc::new(Ovh { api, project, looks: Looks::default(), kubeconfigs: Kubeconfigs::default() }))
 }
 
 impl Ovh {
@@ -121,11 +134,48 @@ impl Ovh {
         .await
     }
 
+    /// At this quota calls that queue one by one are many seconds apart, so a look waits only once.
+    async fn reserve(&self, calls: u32) -> Result<(), VendorError> {
+        self.api.transport.reserve(&Call::new(&CLUSTER, &[]), calls).await
+    }
+
     async fn look(&self, id: &str) -> Result<wire::Look, VendorError> {
-        let (cluster, path) = (self.cluster(id).await?, [self.project.as_str(), id]);
-        let pools = self.all(&POOLS, &path).await.map_err(VendorError::beside_the_cluster)?;
-        let nodes = self.all(&NODES, &path).await.map_err(VendorError::beside_the_cluster)?;
-        Ok(wire::Look { cluster, pools, nodes })
+        self.reserve(CALLS_IN_A_LOOK).await?;
+        self.look_beyond(id, self.cluster(id).await?).await
+    }
+
+    async fn look_beyond(
+        &self,
+        id: &str,
+        cluster: wire::Cluster,
+    ) -> Result<wire::Look, VendorError> {
+        self.reserve(CALLS_IN_A_LOOK - 1).await?;
+        let pools = self.all(&POOLS, &[&self.project, id]).await;
+        let pools = pools.map_err(VendorError::beside_the_cluster)?;
+        Ok(wire::Look { cluster, pools, nodes: self.nodes(id).await?, ended: Instant::now() })
+    }
+
+    async fn nodes(&self, id: &str) -> Result<Vec<wire::Node>, VendorError> {
+        self.all(&NODES, &[&self.project, id]).await.map_err(VendorError::beside_the_cluster)
+    }
+
+    /// The last look before a write. It has no pools, which the write does not rest on.
+    async fn last_look(&self, id: &str) -> Result<wire::Look, VendorError> {
+        let cluster = self.cluster(id).await?;
+        let nodes = match self.looks.fresh(id).await.filter(|it| it.ended.elapsed() < NODES_LAST) {
+            Some(look) => look.nodes.clone(),
+            None => self.nodes(id).await?,
+        };
+        Ok(wire::Look { cluster, pools: Vec::new(), nodes, ended: Instant::now() })
+    }
+}
+
+fn survey_of(look: &wire::Look) -> Survey {
+    Survey {
+        observed: look.before_a_step(),
+        offers: look.cluster.offers(),
+        rules: RULES,
+        memo: Value::Null,
     }
 }
 
@@ -160,26 +210,39 @@ impl Vendor for Ovh {
     }
 
     async fn survey(&self, id: &str, _: &Request) -> Result<Survey, VendorError> {
-        let look = self.look(id).await?;
-        Ok(Survey {
-            observed: look.before_a_step(),
-            offers: look.cluster.offers(),
-            rules: RULES,
-            memo: Value::Null,
-        })
+        Ok(survey_of(&*self.looks.take(id, self.look(id)).await?))
     }
 
-    async fn access(&self, id: &str) -> Result<Access, VendorError> {
-        let answer =
-            self.api.call(Call::new(&KUBECONFIG, &[&self.project, id])).await?.verbatim()?;
-        Kubeconfig::issued(answer["content"].as_str().unwrap_or_default()).map(Access::Direct)
+    async fn survey_for(&self, id: &str, focus: Focus<'_>) -> Result<Survey, VendorError> {
+        if let Some(look) = focus.look_in(&self.looks, id).await {
+            return Ok(survey_of(&look));
+        }
+        // With the write's turns, so that it follows at once. One more page of nodes is usual.
+        if !focus.pending.is_empty() && *focus.known.health() == Health::Ready {
+            self.reserve(CALLS_IN_A_LOOK + 1 + CALLS_IN_A_WRITE).await?;
+        }
+        self.survey(id, focus.request).await
+    }
+
+    async fn access(&self, id: &str, known: &Observation) -> Result<Access, VendorError> {
+        let ask = async {
+            let answer =
+                self.api.call(Call::new(&KUBECONFIG, &[&self.project, id])).await?.verbatim()?;
+            Kubeconfig::issued(answer["content"].as_str().unwrap_or_default())
+        };
+        self.kubeconfigs.get(&known.identity, ask).await
+    }
+
+    async fn forget_access(&self, known: &Observation) {
+        self.kubeconfigs.forget(&known.identity).await;
     }
 
     async fn membership(&self, _: &str) -> Result<Membership, VendorError> {
         Ok(Membership::Label("nodepool"))
     }
 
-    async fn prepare(&self, _: &str, _: &Step, _: &mut Value) -> Result<(), VendorError> {
+    async fn prepare(&self, _: &str, _: &Step, _: &mut Survey) -> Result<(), VendorError> {
+        self.reserve(CALLS_IN_A_WRITE).await?;
         self.api.take_turn(&UPDATE).await
     }
 
@@ -194,9 +257,11 @@ impl Vendor for Ovh {
         else {
             return Err(unsupported(&PROFILE, &intent.step));
         };
-        let look = self.look(id).await.map_err(VendorError::before_sending)?;
+        let look = self.last_look(id).await.map_err(VendorError::before_sending)?;
+        let now = look.observation().control_plane;
         if !look.is_at_rest()
-            || look.cluster.version().is_none_or(|it| it.minor() != planned_on.minor())
+            || now.version.as_ref() != Some(planned_on)
+            || now.patch_pending != intent.before.control_plane.patch_pending
         {
             return Err(changed_since_survey(&PROFILE));
         }
@@ -218,13 +283,15 @@ impl Vendor for Ovh {
         Ok((look.recovery(intent), look.observation()))
     }
 
-    async fn follow(
-        &self,
-        id: &str,
-        intent: &Intent,
-        _: &Receipt,
-    ) -> Result<(Progress, Observation), VendorError> {
-        let look = self.look(id).await?;
-        Ok((look.progress(&intent.step), look.observation()))
+    async fn follow(&self, id: &str, work: Work<'_>) -> Result<Followed, VendorError> {
+        if work.needs_observation {
+            self.reserve(CALLS_IN_A_LOOK).await?;
+        }
+        let cluster = self.cluster(id).await?;
+        if !work.needs_observation && cluster.is_still_working_on(&work.intent.step) {
+            return Ok(Followed::StillRunning(None));
+        }
+        let look = self.looks.take(id, self.look_beyond(id, cluster)).await?;
+        Ok(Followed::seen(look.progress(&work.intent.step), look.observation()))
     }
 }

@@ -40,6 +40,17 @@ impl Cluster {
         }
     }
 
+    /// Whether the cluster alone shows that `step` is not over, and that nothing has gone wrong.
+    pub fn is_still_working_on(&self, step: &Step) -> bool {
+        let is_behind = (self.version().zip(step.new_version()))
+            .is_some_and(|(version, target)| version.minor() < target.minor());
+        match self.health() {
+            Health::Busy(_) => true,
+            Health::Ready => is_behind || !self.is_patched(),
+            Health::Failed(_) | Health::Stopped(_) => false,
+        }
+    }
+
     pub fn offers(&self) -> Offers {
         let minors = self.next_upgrade_versions.iter().flatten();
         let minors = minors.filter_map(|it| it.parse::<Version>().ok()).map(|it| it.minor().into());

@@ -1,5 +1,7 @@
 //! OVH's JSON, and what its errors mean.
 
+use std::time::Instant;
+
 use serde::Deserialize;
 
 use crate::{
@@ -15,6 +17,7 @@ pub struct Look {
     pub cluster: Cluster,
     pub pools: Vec<NodePool>,
     pub nodes: Vec<Node>,
+    pub ended: Instant,
 }
 
 #[derive(Deserialize)]
@@ -39,7 +42,7 @@ pub struct NodePool {
     pub status: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Node {
     pub name: Option<String>,

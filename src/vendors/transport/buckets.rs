@@ -1,8 +1,7 @@
 //! This replica's share of quotas that all replicas count in together.
 
 use std::{
-    cell::RefCell,
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
@@ -11,15 +10,20 @@ use async_trait::async_trait;
 use backon::{ConstantBuilder, Retryable};
 use tokio::time::Instant;
 
-use super::Quota;
+use super::{
+    Queued, Quota,
+    errand::{self, Priority},
+};
 
-const LONGEST_QUEUE: Duration = Duration::from_secs(10);
-const LONGEST_QUEUE_ONCE_BEGUN: Duration = Duration::from_secs(20);
-/// Background work joins only a short queue, so a live upgrade never finds much of it ahead.
+// The longest queue that a call joins. The less pressing it is, the sooner it stays out, so a step
+// that is ready to start never finds much of the others ahead of it.
+const LIVE_QUEUE: Duration = Duration::from_secs(10);
+const POLL_QUEUE: Duration = Duration::from_secs(5);
+const QUEUE_ONCE_BEGUN: Duration = Duration::from_mins(1);
 const BACKGROUND_QUEUE: Duration = Duration::from_secs(2);
 const BACKGROUND_QUEUE_ONCE_BEGUN: Duration = Duration::from_secs(4);
-/// Background work may have one turn in this many, however long live upgrades keep the queue.
-const BACKGROUND_SHARE: u32 = 5;
+/// Polls and background work may each have one turn in this many, however long the queue is.
+const SHARE: u32 = 5;
 /// A background errand that has begun waits outside a long queue, and asks again for two minutes.
 const BACKGROUND_RETRIES: ConstantBuilder =
     ConstantBuilder::new().with_delay(Duration::from_millis(500)).with_max_times(240);
@@ -28,30 +32,6 @@ const ANY_BACKLOG: Duration = Duration::from_hours(1);
 const BATCH: Duration = Duration::from_millis(50);
 /// This little of a quota is booked whatever the demand, since losing it costs less than a booking.
 const SLIVER: Duration = Duration::from_millis(1);
-
-tokio::task_local! {
-    static IS_URGENT: ();
-    static IS_BACKGROUND: ();
-    static BEGUN_IN: RefCell<HashSet<String>>;
-}
-
-/// For calls that are of use only together. Once one has had a turn, the rest may join a queue that
-/// is closed to new work. Otherwise an overloaded quota is spent on first calls, and nothing ends.
-pub async fn as_one_errand<T>(work: impl Future<Output = T>) -> T {
-    BEGUN_IN.scope(RefCell::default(), work).await
-}
-
-/// For planning, discovery and refreshes. Their calls take whatever live upgrades leave of a quota,
-/// and a fifth of it when those leave nothing. It goes outside `as_one_errand`.
-pub async fn as_background_work<T>(work: impl Future<Output = T>) -> T {
-    IS_BACKGROUND.scope((), work).await
-}
-
-/// The calls that `work` makes are counted, and do not queue. This is for the last reads before a
-/// write, which has had its turn and whose permit is running out.
-pub async fn ahead_of_the_queue<T>(work: impl Future<Output = T>) -> T {
-    IS_URGENT.scope((), work).await
-}
 
 #[derive(Debug)]
 pub enum NoTurn {
@@ -85,29 +65,73 @@ struct Batch {
     used: u32,
 }
 
+#[derive(Clone, Copy)]
+struct Turns<'a> {
+    name: &'a str,
+    quota: &'a Quota,
+    count: u32,
+}
+
+impl Turns<'_> {
+    fn cost(self) -> Duration {
+        self.quota.interval * self.count
+    }
+}
+
 impl Buckets {
     pub fn new(book: impl QuotaBook + 'static) -> Self {
         Self { book: Box::new(book), batches: Mutex::default() }
     }
 
-    /// Returns whether the call had to queue.
+    /// Returns whether time has passed since the turn was booked.
     pub(super) async fn take(&self, name: &str, quota: &Quota) -> Result<bool, NoTurn> {
-        if IS_URGENT.try_get().is_ok() {
-            return self.book.book(name, quota.interval, ANY_BACKLOG).await.map(|_| false);
+        let spend = |left: &mut u32| left.checked_sub(1).map(|rest| *left = rest);
+        if errand::with_turns(|turns| spend(turns.get_mut(name)?)).flatten().is_some() {
+            return Ok(true);
         }
-        let has_begun = BEGUN_IN.try_with(|it| it.borrow().contains(name)).unwrap_or(false);
-        let turn = match (IS_BACKGROUND.try_get().is_ok(), has_begun) {
-            (false, false) => self.next_turn(name, quota, LONGEST_QUEUE).await,
-            (false, true) => self.next_turn(name, quota, LONGEST_QUEUE_ONCE_BEGUN).await,
-            (true, false) => self.background_turn(name, quota, BACKGROUND_QUEUE).await,
-            (true, true) => {
-                (|| self.background_turn(name, quota, BACKGROUND_QUEUE_ONCE_BEGUN))
+        self.wait_for(Turns { name, quota, count: 1 }).await
+    }
+
+    /// Waits until this errand has `count` turns in hand, so that its next calls follow each other
+    /// at once. Made together they must fit the quota's burst, so that is the most it gets.
+    pub(super) async fn reserve(
+        &self,
+        name: &str,
+        quota: &Quota,
+        count: u32,
+    ) -> Result<(), NoTurn> {
+        let in_hand = errand::with_turns(|turns| turns.get(name).copied().unwrap_or(0));
+        let count = in_hand.map_or(0, |in_hand| count.min(quota.burst).saturating_sub(in_hand));
+        if count > 0 {
+            self.wait_for(Turns { name, quota, count }).await?;
+            errand::with_turns(|turns| *turns.entry(name.to_owned()).or_default() += count);
+        }
+        Ok(())
+    }
+
+    async fn wait_for(&self, wanted: Turns<'_>) -> Result<bool, NoTurn> {
+        let (_queued, name) = (Queued::begin(), wanted.name);
+        let has_begun_here = errand::with_turns(|turns| turns.contains_key(name)) == Some(true);
+        let turn = match errand::priority() {
+            Priority::Urgent => {
+                return self.book.book(name, wanted.cost(), ANY_BACKLOG).await.map(|_| false);
+            }
+            Priority::Live | Priority::Poll if has_begun_here => {
+                self.next_turn(wanted, QUEUE_ONCE_BEGUN).await
+            }
+            Priority::Live => self.next_turn(wanted, LIVE_QUEUE).await,
+            Priority::Poll => self.turn_or_share(wanted, POLL_QUEUE, "polls").await,
+            Priority::Background => {
+                let has_begun = errand::with_turns(|turns| !turns.is_empty()) == Some(true);
+                let queue =
+                    if has_begun_here { BACKGROUND_QUEUE_ONCE_BEGUN } else { BACKGROUND_QUEUE };
+                (|| self.turn_or_share(wanted, queue, "background"))
                     .retry(BACKGROUND_RETRIES)
-                    .when(|why| matches!(why, NoTurn::QueueIsFull))
+                    .when(|why| has_begun && matches!(why, NoTurn::QueueIsFull))
                     .await
             }
         }?;
-        let _ = BEGUN_IN.try_with(|it| it.borrow_mut().insert(name.to_owned()));
+        errand::with_turns(|turns| *turns.entry(name.to_owned()).or_default());
         let has_to_queue = turn > Instant::now();
         if has_to_queue {
             tokio::time::sleep_until(turn).await;
@@ -124,28 +148,36 @@ impl Buckets {
         *self.batch(name).lock().await = None;
     }
 
-    async fn background_turn(
+    async fn turn_or_share(
         &self,
-        name: &str,
-        quota: &Quota,
+        wanted: Turns<'_>,
         longest_queue: Duration,
+        whose: &str,
     ) -> Result<Instant, NoTurn> {
-        match self.next_turn(name, quota, longest_queue).await {
+        match self.next_turn(wanted, longest_queue).await {
             Err(NoTurn::QueueIsFull) => {
-                let (share, cost) = (format!("{name} share"), quota.interval * BACKGROUND_SHARE);
-                self.book.book(&share, cost, BACKGROUND_QUEUE).await?;
-                self.next_turn(name, quota, ANY_BACKLOG).await
+                let share = format!("{} for {whose}", wanted.name);
+                self.book.book(&share, wanted.cost() * SHARE, BACKGROUND_QUEUE).await?;
+                self.next_turn(wanted, QUEUE_ONCE_BEGUN).await
             }
             turn => turn,
         }
     }
 
+    async fn book(&self, turns: Turns<'_>, longest_queue: Duration) -> Result<Instant, NoTurn> {
+        let burst = turns.quota.interval * turns.quota.burst;
+        let backlog = self.book.book(turns.name, turns.cost(), burst + longest_queue).await?;
+        Ok(Instant::now() + backlog.saturating_sub(burst))
+    }
+
     async fn next_turn(
         &self,
-        name: &str,
-        quota: &Quota,
-        patience: Duration,
+        turns: Turns<'_>,
+        longest_queue: Duration,
     ) -> Result<Instant, NoTurn> {
+        let Turns { name, quota, count: 1 } = turns else {
+            return self.book(turns, longest_queue).await;
+        };
         let batch = self.batch(name);
         let mut batch = batch.lock().await;
         // The size follows demand, so that a quiet replica wastes no turns.
@@ -160,9 +192,7 @@ impl Buckets {
         };
         let turns_in = |time: Duration| time.div_duration_f64(quota.interval) as u32;
         let size = wanted.clamp(turns_in(SLIVER), turns_in(BATCH)).min(quota.burst).max(1);
-        let burst = quota.interval * quota.burst;
-        let backlog = self.book.book(name, quota.interval * size, burst + patience).await?;
-        let from = Instant::now() + backlog.saturating_sub(burst);
+        let from = self.book(Turns { count: size, ..turns }, longest_queue).await?;
         *batch = Some(Batch { interval: quota.interval, from, size, used: 1 });
         Ok(from)
     }

@@ -81,6 +81,7 @@ pub struct Call<'a> {
     pub(super) body: Option<Body<'a>>,
     pub(super) secret: Option<&'a SecretString>,
     pub(super) permit: Option<Permit>,
+    pub(super) region: Option<&'a str>,
 }
 
 pub(super) enum Place<'a> {
@@ -105,6 +106,7 @@ impl<'a> Call<'a> {
             body: None,
             secret: None,
             permit: None,
+            region: None,
         }
     }
 
@@ -143,6 +145,11 @@ impl<'a> Call<'a> {
 
     pub fn replacing(self, read: &'a Value, edited: Value, etag: &'a str) -> Self {
         Self { body: Some(Body::Replacement { read, edited }), ..self.header("if-match", etag) }
+    }
+
+    /// For a quota that the vendor counts in each region.
+    pub fn within(self, region: impl Into<Option<&'a str>>) -> Self {
+        Self { region: region.into(), ..self }
     }
 
     pub fn permitted(self, permit: Permit) -> Self {

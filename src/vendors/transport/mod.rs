@@ -3,8 +3,10 @@
 
 mod buckets;
 mod call;
+mod deadline;
 mod document;
 mod endpoint;
+mod errand;
 mod guard;
 mod quota;
 mod reply;
@@ -13,14 +15,18 @@ mod tests;
 
 use std::time::Instant;
 
-pub use buckets::{
-    Buckets, NoTurn, QuotaBook, ahead_of_the_queue, as_background_work, as_one_errand,
-};
+pub use buckets::{Buckets, NoTurn, QuotaBook};
 use call::Body;
 pub use call::{Bearer, Call, Permit, Sign, body_of, set_header};
+pub use deadline::{Deadline, Queued};
 pub use document::without;
 pub use endpoint::{Effect, Endpoint, Verb};
+pub use errand::{
+    LONGEST_SHARED, ahead_of_the_queue, as_a_poll, as_background_work, as_one_errand, fresh_since,
+    shared_since, sharing_lists,
+};
 pub use guard::is_plain_segment;
+use quota::Quotas;
 pub use quota::{Limits, Quota};
 pub use reply::Reply;
 
@@ -51,14 +57,26 @@ impl Transport {
     }
 
     /// Reads do this for themselves. A write has done it before its intent.
-    pub async fn take_turn(&self, endpoint: &Endpoint) -> Result<(), VendorError> {
+    pub async fn take_turn(&self, call: &Call<'_>) -> Result<(), VendorError> {
+        self.limits.take(self.quotas_of(call)).await.map_err(|why| self.throttled(why))
+    }
+
+    /// Waits until this errand can make `count` calls like `call` without queueing. A pass that is
+    /// turned away here has cost the vendor's quota nothing.
+    pub async fn reserve(&self, call: &Call<'_>, count: u32) -> Result<(), VendorError> {
+        self.limits.reserve(self.quotas_of(call), count).await.map_err(|why| self.throttled(why))
+    }
+
+    fn quotas_of<'a>(&self, call: &Call<'a>) -> Quotas<'a> {
+        Quotas { own: call.endpoint.quota, of_all_calls: &self.profile.quota, region: call.region }
+    }
+
+    fn throttled(&self, why: NoTurn) -> VendorError {
         let title = self.profile.title;
-        self.limits.take([endpoint.quota, Some(&self.profile.quota)]).await.map_err(|why| match why
-        {
-            NoTurn::QueueIsFull => VendorError::new(
-                Fault::Throttled,
-                format!("This account's calls to {title} are at their rate limit"),
-            ),
+        match why {
+            NoTurn::QueueIsFull => VendorError::own_limit(format!(
+                "This account's calls to {title} are at their rate limit"
+            )),
             NoTurn::Held(delay) => VendorError {
                 retry_after: Some(delay),
                 ..VendorError::new(
@@ -66,11 +84,10 @@ impl Transport {
                     format!("{title} has asked this account to wait"),
                 )
             },
-            NoTurn::Unavailable => VendorError::new(
-                Fault::NotSent,
-                format!("Calls to {title} cannot be counted while the database is away"),
-            ),
-        })
+            NoTurn::Unavailable => VendorError::own_limit(format!(
+                "Calls to {title} cannot be counted while the database is away"
+            )),
+        }
     }
 
     /// Any complete HTTP answer is a `Reply`; what it means is for the adapter to say.
@@ -88,7 +105,7 @@ impl Transport {
             )
         })?;
         if call.permit.is_none() {
-            self.take_turn(call.endpoint).await?;
+            self.take_turn(call).await?;
         }
         let request = self.build(call, url, signer).map_err(|error| {
             VendorError::new(
@@ -114,7 +131,7 @@ impl Transport {
         telemetry::metrics::vendor_call(self.profile.name, status, began.elapsed());
         let throttled = reply.as_ref().ok().filter(|it| matches!(it.status.as_u16(), 429 | 503));
         if let Some(delay) = throttled.and_then(Reply::retry_after) {
-            self.limits.hold([call.endpoint.quota, Some(&self.profile.quota)], delay).await;
+            self.limits.hold(self.quotas_of(call), delay).await;
         }
         reply
     }

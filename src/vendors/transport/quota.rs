@@ -13,12 +13,14 @@ pub struct Quota {
     pub burst: u32,
     /// Whether the vendor counts by our address rather than by account.
     pub is_by_address: bool,
+    /// Whether the vendor counts each region apart.
+    pub is_regional: bool,
 }
 
 impl Quota {
     pub const fn per_minute(name: &'static str, calls: u32, burst: u32) -> Self {
         let interval = Duration::from_nanos(60_000_000_000 / calls as u64);
-        Self { name, interval, burst, is_by_address: false }
+        Self { name, interval, burst, is_by_address: false, is_regional: false }
     }
 
     pub const fn per_second(name: &'static str, calls: u32, burst: u32) -> Self {
@@ -27,6 +29,10 @@ impl Quota {
 
     pub const fn by_address(self) -> Self {
         Self { is_by_address: true, ..self }
+    }
+
+    pub const fn in_each_region(self) -> Self {
+        Self { is_regional: true, ..self }
     }
 
     /// An account's own `rate_limit`. A full burst on top of the steady rate would be twice that.
@@ -47,27 +53,44 @@ pub struct Limits {
     pub chosen: Option<Quota>,
 }
 
-/// A call's own quota, if it has one, and then the one for all calls.
-pub(super) type Quotas<'a> = [Option<&'a Quota>; 2];
+/// The built-in quotas that a call counts in.
+#[derive(Clone, Copy)]
+pub(super) struct Quotas<'a> {
+    pub own: Option<&'a Quota>,
+    pub of_all_calls: &'a Quota,
+    pub region: Option<&'a str>,
+}
 
 impl Limits {
     /// Narrowest first.
-    fn buckets_for<'a>(
-        &'a self,
-        built_in: Quotas<'a>,
-    ) -> impl Iterator<Item = (String, &'a Quota)> {
-        let quotas = if self.chosen.is_some() { [self.chosen.as_ref(), None] } else { built_in };
-        quotas.into_iter().flatten().flat_map(|quota| {
+    fn buckets_for<'a>(&'a self, built_in: Quotas<'a>) -> Vec<(String, &'a Quota)> {
+        let quotas = match &self.chosen {
+            Some(chosen) => [Some(chosen), None],
+            None => [built_in.own, Some(built_in.of_all_calls)],
+        };
+        let buckets = quotas.into_iter().flatten().flat_map(|quota| {
             let owners = [Some(&self.tenant), quota.is_by_address.then_some(&self.address)];
-            owners
-                .into_iter()
-                .flatten()
-                .map(move |owner| (format!("{owner} {}", quota.name), quota))
-        })
+            owners.into_iter().flatten().map(move |owner| {
+                let name = match built_in.region.filter(|_| quota.is_regional) {
+                    Some(region) => format!("{owner} {} in {region}", quota.name),
+                    None => format!("{owner} {}", quota.name),
+                };
+                (name, quota)
+            })
+        });
+        buckets.collect()
+    }
+
+    /// In the narrowest quota only, since that is the scarce one.
+    pub(super) async fn reserve(&self, built_in: Quotas<'_>, turns: u32) -> Result<(), NoTurn> {
+        match self.buckets_for(built_in).first() {
+            Some((name, quota)) => self.buckets.reserve(name, quota, turns).await,
+            None => Ok(()),
+        }
     }
 
     pub(super) async fn take(&self, built_in: Quotas<'_>) -> Result<(), NoTurn> {
-        let (buckets, mut has_queued) = (self.buckets_for(built_in).collect::<Vec<_>>(), false);
+        let (buckets, mut has_queued) = (self.buckets_for(built_in), false);
         for (name, quota) in &buckets {
             has_queued |= self.buckets.take(name, quota).await?;
         }
@@ -80,9 +103,8 @@ impl Limits {
 
     /// Passes a vendor's `Retry-After` on to every call of the same kind, on every replica.
     pub(super) async fn hold(&self, built_in: Quotas<'_>, delay: Duration) {
-        let narrowest = self.buckets_for(built_in).next();
-        if let Some((name, _)) = narrowest {
-            self.buckets.hold(&name, delay).await;
+        if let Some((name, _)) = self.buckets_for(built_in).first() {
+            self.buckets.hold(name, delay).await;
         }
     }
 }

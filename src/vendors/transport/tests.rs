@@ -147,3 +147,64 @@ async fn an_errand_that_has_begun_goes_on_through_a_queue_that_is_closed_to_new_
     assert_eq!(as_one_errand(turns).await, [true, true, false]);
     assert!(!as_one_errand(has_turn("a")).await);
 }
+
+/// A quota of one a second whose queue is always this long, and whose shares are spent once booked.
+struct Behind(Duration, std::sync::Mutex<Vec<(String, Duration)>>);
+
+#[async_trait::async_trait]
+impl QuotaBook for Arc<Behind> {
+    async fn book(&self, name: &str, cost: Duration, most: Duration) -> Result<Duration, NoTurn> {
+        let mut booked = self.1.lock().unwrap();
+        let has_room = match name {
+            "calls" => self.0 + Duration::from_secs(3) <= most,
+            share => booked.iter().all(|(name, _)| name != share),
+        };
+        booked.extend(has_room.then(|| (name.to_owned(), cost)));
+        has_room.then_some(Duration::ZERO).ok_or(NoTurn::QueueIsFull)
+    }
+
+    async fn hold(&self, _: &str, _: Duration) {}
+}
+
+const ONE_A_SECOND: Quota = Quota::per_second("calls", 1, 3);
+
+#[tokio::test]
+async fn background_work_and_then_polls_give_way_but_each_keeps_a_share() {
+    for (queue, background, polls, live) in
+        [(1, 3, 3, 3), (4, 1, 3, 3), (8, 1, 1, 3), (30, 1, 1, 0)]
+    {
+        let buckets =
+            Buckets::new(Arc::new(Behind(Duration::from_secs(queue), Default::default())));
+        let three_tries = async || {
+            let mut turns = 0;
+            for _ in 0..3 {
+                turns +=
+                    u8::from(as_one_errand(buckets.take("calls", &ONE_A_SECOND)).await.is_ok());
+            }
+            turns
+        };
+        let turns = (
+            as_background_work(three_tries()).await,
+            as_a_poll(three_tries()).await,
+            three_tries().await,
+        );
+        assert_eq!(turns, (background, polls, live), "behind a queue of {queue} s");
+    }
+}
+
+#[tokio::test]
+async fn turns_that_were_reserved_are_not_booked_again() {
+    let book = Arc::new(Behind(Duration::ZERO, Default::default()));
+    let buckets = Buckets::new(book.clone());
+    as_one_errand(async {
+        for _ in 0..2 {
+            buckets.reserve("calls", &ONE_A_SECOND, 2).await.unwrap();
+        }
+        for _ in 0..3 {
+            ahead_of_the_queue(buckets.take("calls", &ONE_A_SECOND)).await.unwrap();
+        }
+    })
+    .await;
+    let costs: Vec<_> = book.1.lock().unwrap().iter().map(|(_, cost)| cost.as_secs()).collect();
+    assert_eq!(costs, [2, 1]);
+}

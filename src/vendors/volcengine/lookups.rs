@@ -18,7 +18,7 @@ use crate::{
 /// What passing trouble with the Kubernetes proxy does to a look.
 #[derive(PartialEq)]
 pub enum Proxy {
-    /// The pools' versions are unknown.
+    /// The pools' versions are unknown, unless the trouble is throttling.
     Optional,
     /// The look fails, so that one bad moment changes no plan and no verdict.
     Awaited,
@@ -40,20 +40,24 @@ impl Volcengine {
         let pools = self.pools(id).await.map_err(VendorError::beside_the_cluster)?;
         let mut nodes: Vec<wire::Node> =
             self.client.all(&NODES, within).await.map_err(VendorError::beside_the_cluster)?;
-        nodes.retain(|node| node.is_virtual != Some(true));
+        let virtual_nodes = nodes.extract_if(.., |node| node.is_virtual == Some(true));
+        let virtual_nodes = virtual_nodes.filter_map(|node| node.metadata_name).collect();
         // While the cluster is at work its API server may be away, and no plan is made then.
         let kubelets = match cluster.status.phase.as_str() {
             "Running" if proxy == Proxy::Awaited && cluster.is_ready() => self.kubelets(id).await?,
-            "Running" | "Updating" => self.kubelets(id).await.unwrap_or_default(),
+            "Running" | "Updating" => match self.kubelets(id).await {
+                Ok(kubelets) => kubelets,
+                Err(error) => error.as_throttling().map_or(Ok(Vec::new()), Err)?,
+            },
             _ => Vec::new(),
         };
         let kubelets =
             kubelets.into_iter().filter_map(|(name, version)| Some((name, version.parse().ok()?)));
-        Ok(Look { region, cluster, pools, nodes, kubelets: kubelets.collect() })
+        Ok(Look { region, cluster, pools, nodes, virtual_nodes, kubelets: kubelets.collect() })
     }
 
     /// A filter that the vendor ignored would select every cluster's.
-    pub(super) async fn pools(&self, id: &str) -> Result<Vec<wire::NodePool>, VendorError> {
+    async fn pools(&self, id: &str) -> Result<Vec<wire::NodePool>, VendorError> {
         let all: Vec<wire::NodePool> =
             self.client.all(&POOLS, json!({"Filter": {"ClusterIds": [id]}})).await?;
         Ok(all.into_iter().filter(|pool| pool.cluster_id == id).collect())
@@ -62,14 +66,16 @@ impl Volcengine {
     /// Empty if the proxy is closed to us.
     async fn kubelets(&self, id: &str) -> Result<Vec<(String, String)>, VendorError> {
         let call = proxy::call(id, "/api/v1/nodes");
-        let answer = self.client.ask::<wire::Forwarded>(call).await.and_then(|it| {
-            match it.is_passing_trouble() {
-                true => Err(VendorError::new(
-                    Fault::Unanswered,
-                    "The cluster's API server does not answer Volcengine's proxy",
-                )),
-                false => Ok(it.kubelets().unwrap_or_default()),
-            }
+        let answer = self.client.ask::<wire::Forwarded>(call).await.and_then(|it| match it.code {
+            429 => Err(VendorError::new(
+                Fault::Throttled,
+                "The cluster's API server is throttling Volcengine's proxy",
+            )),
+            500.. => Err(VendorError::new(
+                Fault::Unanswered,
+                "The cluster's API server does not answer Volcengine's proxy",
+            )),
+            _ => Ok(it.kubelets().unwrap_or_default()),
         });
         Ok(unless_gone(unless_denied(answer))?.flatten().unwrap_or_default())
     }

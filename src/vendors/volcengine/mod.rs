@@ -19,14 +19,16 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use self::{
-    actions::{CLUSTERS, NODES, UPGRADE_CONTROL_PLANE},
+    actions::{CLUSTERS, UPGRADE_CONTROL_PLANE},
     client::Client,
     lookups::Proxy,
+    reading::Look,
     writes::{Memo, PoolMemo, may_be_there, request},
 };
 use super::{
-    Access, BadAccount, Capabilities, Listed, Membership, Pace, Permit, Profile, Progress,
-    Recovery, Vendor,
+    Access, BadAccount, Capabilities, Focus, Followed, Listed, Membership, Pace, Permit, Profile,
+    Progress, Recovery, Vendor, Work,
+    cache::Looks,
     connector::Setup,
     memo_of,
     transport::{Call, Quota},
@@ -54,6 +56,8 @@ pub static PROFILE: Profile = Profile {
     },
     pace: Pace {
         poll_interval: Duration::from_secs(15),
+        has_short_polls: true,
+        survey_lasts: Duration::from_secs(1),
         confirms_twice: false,
         per_step: Duration::from_mins(45),
         per_node: Duration::from_mins(10),
@@ -68,13 +72,38 @@ pub static PROFILE: Profile = Profile {
 struct Volcengine {
     client: Arc<Client>,
     minors: Vec<Minor>,
+    looks: Looks<Look>,
 }
 
 fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
     Ok(Arc::new(Volcengine {
         client: Arc::new(Client::new(&setup)?),
         minors: offers::minors(&setup)?,
+        looks: Looks::default(),
     }))
+}
+
+impl Volcengine {
+    async fn kept_look(&self, id: &str) -> Result<Arc<Look>, VendorError> {
+        self.looks.take(id, self.look(id, Proxy::Awaited)).await
+    }
+
+    fn survey_of(&self, look: &Look) -> Survey {
+        let pool = |pool: &wire::NodePool| {
+            let nodes = look.nodes_of(pool).map(|it| (it.id.clone(), look.version_of(it).cloned()));
+            (pool.name.clone(), PoolMemo { id: pool.id.clone(), nodes: nodes.collect() })
+        };
+        Survey {
+            observed: look.observation(),
+            offers: offers::offers(look, &self.minors),
+            rules: offers::rules(&self.minors),
+            memo: json!(Memo {
+                pools: look.pools.iter().map(pool).collect(),
+                tasks: None,
+                ignores_warnings: false
+            }),
+        }
+    }
 }
 
 #[async_trait]
@@ -114,31 +143,24 @@ impl Vendor for Volcengine {
     }
 
     async fn survey(&self, id: &str, _: &Request) -> Result<Survey, VendorError> {
-        let look = self.look(id, Proxy::Awaited).await?;
-        let pool = |pool: &wire::NodePool| {
-            let nodes = look.nodes_of(pool).map(|it| (it.id.clone(), look.version_of(it).cloned()));
-            (pool.name.clone(), PoolMemo { id: pool.id.clone(), nodes: nodes.collect() })
-        };
-        Ok(Survey {
-            observed: look.observation(),
-            offers: offers::offers(&look, &self.minors),
-            rules: offers::rules(&self.minors),
-            memo: json!(Memo {
-                pools: look.pools.iter().map(pool).collect(),
-                tasks: None,
-                ignores_warnings: false
-            }),
-        })
+        Ok(self.survey_of(&*self.kept_look(id).await?))
+    }
+
+    async fn survey_for(&self, id: &str, focus: Focus<'_>) -> Result<Survey, VendorError> {
+        match focus.look_in(&self.looks, id).await {
+            Some(look) => Ok(self.survey_of(&look)),
+            None => self.survey(id, focus.request).await,
+        }
     }
 
     /// The precheck is a task, and so a write, which a plan does not make.
-    async fn checks(&self, _: &str, _: &Outlook) -> Vec<Check> {
+    async fn checks(&self, _: &str, _: &Outlook) -> Result<Vec<Check>, VendorError> {
         let message = "Volcengine runs its precheck as each step starts, and a finding stops the step before anything changes.";
-        vec![CheckCode::VendorPrecheck.is(CheckStatus::Unknown, message, chrono::Utc::now())]
+        Ok(vec![CheckCode::VendorPrecheck.is(CheckStatus::Unknown, message, chrono::Utc::now())])
     }
 
     /// Through the proxy, since asking for a kubeconfig would create a credential.
-    async fn access(&self, id: &str) -> Result<Access, VendorError> {
+    async fn access(&self, id: &str, _: &Observation) -> Result<Access, VendorError> {
         Ok(Access::Proxy(Arc::new(proxy::ToCluster {
             client: self.client.clone(),
             id: id.to_owned(),
@@ -146,24 +168,25 @@ impl Vendor for Volcengine {
     }
 
     async fn membership(&self, id: &str) -> Result<Membership, VendorError> {
-        let pools = self.pools(id).await?;
-        let within = json!({"Filter": {"ClusterIds": [id]}});
-        let nodes: Vec<wire::Node> = self.client.all(&NODES, within).await?;
-        let member = |node: wire::Node| {
-            let pool = pools.iter().find(|pool| pool.id == node.node_pool_id);
-            let pool = if node.is_virtual == Some(true) { None } else { Some(pool?.name.clone()) };
-            Some((node.metadata_name?, pool))
+        let look = match self.looks.last(id).await {
+            Some(look) => look,
+            None => Arc::new(self.look(id, Proxy::Optional).await?),
         };
-        Ok(Membership::Listed(nodes.into_iter().filter_map(member).collect()))
+        let member = |node: &wire::Node| {
+            let pool = look.pools.iter().find(|pool| pool.id == node.node_pool_id)?;
+            Some((node.metadata_name.clone()?, Some(pool.name.clone())))
+        };
+        let virtual_nodes = look.virtual_nodes.iter().map(|name| (name.clone(), None));
+        Ok(Membership::Listed(look.nodes.iter().filter_map(member).chain(virtual_nodes).collect()))
     }
 
     fn note_waivers(&self, waived: &[CheckCode], memo: &mut Value) {
         memo["ignores_warnings"] = json!(waived.contains(&CheckCode::VendorPrecheck));
     }
 
-    async fn prepare(&self, id: &str, step: &Step, memo: &mut Value) -> Result<(), VendorError> {
+    async fn prepare(&self, id: &str, step: &Step, survey: &mut Survey) -> Result<(), VendorError> {
         let known = self.tasks_like(id, step).await?;
-        memo["tasks"] =
+        survey.memo["tasks"] =
             json!(known.map(|tasks| tasks.into_iter().map(|it| it.task_id).collect::<Vec<_>>()));
         self.client.vke.take_turn(&UPGRADE_CONTROL_PLANE).await
     }
@@ -204,26 +227,25 @@ impl Vendor for Volcengine {
         Ok((tasks::recovery(intent, &look, new_tasks), look.observation()))
     }
 
-    async fn follow(
-        &self,
-        id: &str,
-        intent: &Intent,
-        receipt: &Receipt,
-    ) -> Result<(Progress, Observation), VendorError> {
+    async fn follow(&self, id: &str, work: Work<'_>) -> Result<Followed, VendorError> {
+        let Work { intent, receipt, .. } = work;
         let tasks = match &receipt.operation {
             Some(task) => self.client.tasks(json!({"Ids": [task]})).await?,
             None => None,
         };
-        let look = self.look(id, Proxy::Awaited).await?;
-        let progress = match tasks
-            .map(|it| it.into_iter().find(|it| Some(&it.task_id) == receipt.operation.as_ref()))
-        {
-            Some(Some(task)) => tasks::unless_in_doubt(task.progress(&intent.step), intent, &look),
-            Some(None) => {
-                Progress::Unknown("Volcengine does not list the task that it started".into())
-            }
+        let told = tasks.map(|tasks| {
+            let ours = tasks.iter().find(|it| Some(&it.task_id) == receipt.operation.as_ref());
+            let unlisted = "Volcengine does not list the task that it started";
+            ours.map_or(Progress::Unknown(unlisted.into()), |task| task.progress(&intent.step))
+        });
+        if let (Some(Progress::Running(detail)), false) = (&told, work.needs_observation) {
+            return Ok(Followed::StillRunning(detail.clone()));
+        }
+        let look = self.kept_look(id).await?;
+        let progress = match told {
+            Some(told) => tasks::unless_in_doubt(told, intent, &look),
             None => tasks::progress_unseen(&look),
         };
-        Ok((progress, look.observation()))
+        Ok(Followed::seen(progress, look.observation()))
     }
 }

@@ -12,6 +12,8 @@ pub struct Look {
     pub pools: Vec<NodePool>,
     /// Without the virtual ones, which have no kubelet of their own.
     pub nodes: Vec<Node>,
+    /// By their names in Kubernetes.
+    pub virtual_nodes: Vec<String>,
     /// By node name; empty if the proxy is closed to us.
     pub kubelets: HashMap<String, Version>,
 }

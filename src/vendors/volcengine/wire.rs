@@ -80,10 +80,6 @@ pub struct Forwarded {
 }
 
 impl Forwarded {
-    pub fn is_passing_trouble(&self) -> bool {
-        self.code == 429 || self.code >= 500
-    }
-
     /// Whether the body is base64 is not documented.
     pub fn bytes(&self) -> Vec<u8> {
         let body = self.body.as_deref().unwrap_or_default();

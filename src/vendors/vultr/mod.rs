@@ -10,8 +10,9 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::{
-    Access, BadAccount, Capabilities, Kubeconfig, Listed, Membership, Pace, Permit, Profile,
-    Progress, Recovery, Vendor,
+    Access, BadAccount, Capabilities, Followed, Kubeconfig, Listed, Membership, Pace, Permit,
+    Profile, Recovery, Vendor, Work,
+    cache::Kubeconfigs,
     connector::Setup,
     session::{Fixed, Session, all_pages},
     transport::{Bearer, Call, Endpoint, Quota, Verb},
@@ -40,6 +41,8 @@ pub static PROFILE: Profile = Profile {
     },
     pace: Pace {
         poll_interval: Duration::from_secs(10),
+        has_short_polls: false,
+        survey_lasts: Duration::from_secs(1),
         confirms_twice: true,
         per_step: Duration::from_mins(30),
         per_node: Duration::from_mins(10),
@@ -73,6 +76,7 @@ const UPGRADE: Endpoint =
 
 struct Vultr {
     api: Session,
+    kubeconfigs: Kubeconfigs,
 }
 
 fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
@@ -82,7 +86,7 @@ fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
         keys: Arc::new(Fixed(Arc::new(Bearer(setup.secret("api_key")?)))),
         error: wire::error,
     };
-    Ok(Arc::new(Vultr { api }))
+    Ok(Arc::new(Vultr { api, kubeconfigs: Kubeconfigs::default() }))
 }
 
 #[async_trait]
@@ -131,17 +135,23 @@ impl Vendor for Vultr {
         Ok(Survey { observed, offers, rules: RULES, memo: Value::Null })
     }
 
-    async fn access(&self, id: &str) -> Result<Access, VendorError> {
-        let answer = self.api.call(Call::new(&KUBECONFIG, &[id])).await?.verbatim()?;
-        Kubeconfig::issued_in_base64(answer["kube_config"].as_str().unwrap_or_default())
-            .map(Access::Direct)
+    async fn access(&self, id: &str, known: &Observation) -> Result<Access, VendorError> {
+        let ask = async {
+            let answer = self.api.call(Call::new(&KUBECONFIG, &[id])).await?.verbatim()?;
+            Kubeconfig::issued_in_base64(answer["kube_config"].as_str().unwrap_or_default())
+        };
+        self.kubeconfigs.get(&known.identity, ask).await
+    }
+
+    async fn forget_access(&self, known: &Observation) {
+        self.kubeconfigs.forget(&known.identity).await;
     }
 
     async fn membership(&self, _: &str) -> Result<Membership, VendorError> {
         Ok(Membership::Label("vke.vultr.com/node-pool"))
     }
 
-    async fn prepare(&self, _: &str, _: &Step, _: &mut Value) -> Result<(), VendorError> {
+    async fn prepare(&self, _: &str, _: &Step, _: &mut Survey) -> Result<(), VendorError> {
         self.api.take_turn(&UPGRADE).await
     }
 
@@ -167,14 +177,9 @@ impl Vendor for Vultr {
         Ok((reading::recovery(intent, &observed), observed))
     }
 
-    async fn follow(
-        &self,
-        id: &str,
-        intent: &Intent,
-        _: &Receipt,
-    ) -> Result<(Progress, Observation), VendorError> {
+    async fn follow(&self, id: &str, work: Work<'_>) -> Result<Followed, VendorError> {
         let observed = self.observe(id).await?;
-        Ok((reading::progress(intent, &observed), observed))
+        Ok(Followed::seen(reading::progress(work.intent, &observed), observed))
     }
 }
 
