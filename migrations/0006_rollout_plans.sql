@@ -8,6 +8,8 @@ create table rollout_plans (
     rollout_id    uuid references rollouts,
     -- For a rollout that waits for it: the plan_hash that was sent with the request.
     expected_hash text,
+    -- By vendor, the image releases and add-on versions that its members have been given so far.
+    pins          jsonb,
     -- Null until every member is planned.
     summary       jsonb,
     created_at    timestamptz not null,

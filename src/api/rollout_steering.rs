@@ -50,7 +50,7 @@ async fn pause_rollout(
     Ok(Json(app.steer_rollout(&caller, id, RolloutSteering::Pause, body.reason).await?.into()))
 }
 
-/// Resume a rollout, or raise its failure budget
+/// Resume a rollout, raise its failure budget, or accept new images
 #[utoipa::path(post, path = "/v1/rollouts/{id}/resume", tag = "Rollouts", request_body = Option<ResumeRollout>,
     params(("id" = String, Path)),
     responses(
@@ -63,7 +63,11 @@ async fn resume_rollout(
     Named(id): Named<RolloutId>,
     Body(body): Body<ResumeRollout>,
 ) -> Answer<Json<Rollout>> {
-    let steering = RolloutSteering::Resume { max_failures: body.max_failures };
+    body.ensure_valid()?;
+    let steering = RolloutSteering::Resume {
+        max_failures: body.max_failures,
+        accept_images: body.accept_images,
+    };
     Ok(Json(app.steer_rollout(&caller, id, steering, body.reason).await?.into()))
 }
 

@@ -200,6 +200,7 @@ async fn retry_upgrade(
 ///
 /// `keep_watching` stays quiet for an hour. `resend` gives up on the outstanding write and plans
 /// again; it may repeat work that the vendor did take. `fail` ends the upgrade and frees the cluster.
+/// After `image_changed`, `accept_images` goes on with the new release, and needs a new approval.
 #[utoipa::path(post, path = "/v1/upgrades/{id}/resolve", tag = "Upgrades", request_body = ResolveUpgrade,
     params(("id" = String, Path)),
     responses((status = 200, description = "The upgrade as it is now.", body = Upgrade), (status = 409, description = "`invalid_state`")))]

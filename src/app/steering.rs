@@ -7,6 +7,7 @@ use crate::{
         Actor, Caller, NewEvent, Reason, Resolution, Signature, StepState, Time, Upgrade,
         UpgradeId, Verdict, may,
     },
+    planner,
     store::{self, jobs::Subject},
 };
 
@@ -89,6 +90,9 @@ impl App {
         }
         if upgrade == before {
             return Ok(upgrade);
+        }
+        if upgrade.goal != before.goal {
+            upgrade.plan_hash = planner::amended_hash(&upgrade.plan_hash, &upgrade.goal.pins);
         }
 
         store::events::record(&mut tx, steering.event(&caller.actor).on_upgrade(&upgrade)).await?;

@@ -226,6 +226,7 @@ impl App {
 
         let Particulars { creation, terms, waive, retry_of, within } = particulars;
         let has_arrived = proposal.plan.has_arrived();
+        let changed_images = proposal.plan.changed_images.clone();
         let new = NewUpgrade {
             proposal,
             requested_by: creation.actor,
@@ -242,6 +243,10 @@ impl App {
         let mut tx = self.begin_creating(creation, &upgrade.id.to_string()).await?;
         let rejoining = Rejoining::lock(&mut tx, retry_of, within).await?;
         upgrade.rollout = rejoining.as_ref().map(Rejoining::rollout);
+        if upgrade.rollout.is_none() {
+            // A retry's steps show the images as they are now, and it has no approval yet.
+            upgrade.goal.pins.accept(changed_images.iter().map(|it| &it.newest));
+        }
         let mut cluster = lock(&mut tx, cluster.id).await?;
         ensure_idle(&cluster)?;
         let seen = Seen { observed, at: surveyed_at, is_our_work: false };

@@ -81,14 +81,23 @@ pub struct MemberReport {
 pub struct RunningVersions {
     pub control_plane: Option<String>,
     pub node_pools: BTreeMap<String, Option<String>>,
+    /// By pool, where the vendor shows one.
+    #[serde(default)]
+    pub image_releases: BTreeMap<String, String>,
+    #[serde(default)]
+    pub addons: BTreeMap<String, String>,
 }
 
 impl From<&domain::Observation> for RunningVersions {
     fn from(observed: &domain::Observation) -> Self {
         let pool = |pool: &domain::Pool| (pool.name.clone(), as_text(pool.version.as_ref()));
+        let release = |pool: &domain::Pool| Some((pool.name.clone(), pool.image_release.clone()?));
+        let addon = |addon: &domain::Addon| (addon.name.clone(), addon.version.to_string());
         Self {
             control_plane: as_text(observed.control_plane.version.as_ref()),
             node_pools: observed.pools.iter().map(pool).collect(),
+            image_releases: observed.pools.iter().filter_map(release).collect(),
+            addons: observed.addons.iter().map(addon).collect(),
         }
     }
 }

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -169,8 +171,11 @@ pub struct Step {
     pub from: Option<String>,
     /// Null until it is read back, where the vendor does not name it beforehand.
     pub to: Option<String>,
-    /// A change of image that a `node_pool` step makes in the same roll.
+    /// The image type or release that a `node_pool` step lands on, where that is named or pinned.
     pub image: Option<ImageChange>,
+    /// By pool, the pinned image releases of a `cluster` step. Left out if there are none.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub images: BTreeMap<String, ImageChange>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -223,11 +228,15 @@ impl VersionTarget {
     }
 }
 
+impl From<&domain::ReleaseChange> for ImageChange {
+    fn from(change: &domain::ReleaseChange) -> Self {
+        Self { from: change.from.clone(), to: Some(change.to.clone()) }
+    }
+}
+
 impl From<&domain::Step> for Step {
     fn from(step: &domain::Step) -> Self {
-        let pinned = step
-            .release()
-            .map(|change| ImageChange { from: change.from.clone(), to: Some(change.to.clone()) });
+        let pinned = step.release().map(ImageChange::from);
         let image = pinned.or(step.image().map(|change| ImageChange {
             from: change.from.clone(),
             to: change.to.name().map(str::to_owned),
@@ -246,6 +255,12 @@ impl From<&domain::Step> for Step {
             from,
             to,
             image,
+            images: match step {
+                domain::Step::Cluster { releases, .. } => {
+                    releases.iter().map(|(pool, it)| (pool.clone(), it.into())).collect()
+                }
+                _ => BTreeMap::new(),
+            },
         }
     }
 }

@@ -245,8 +245,21 @@ pub struct ResumeRollout {
     /// A new budget for the stage that has exceeded its own, or else for the one that is paused. It
     /// has to cover the failures that the stage already has.
     pub max_failures: Option<u32>,
+    /// After `image_changed`: every member may take the releases that some have stopped for. It
+    /// needs a `reason`, and withdraws the approvals of the stages that have work left.
+    #[serde(default)]
+    pub accept_images: bool,
     #[schema(value_type = Option<String>)]
     pub reason: Option<Reason>,
+}
+
+impl ResumeRollout {
+    pub fn ensure_valid(&self) -> Result<(), FieldError> {
+        if self.accept_images && self.reason.is_none() {
+            return Err(FieldError::at("/reason", "accepting images needs a reason"));
+        }
+        Ok(())
+    }
 }
 
 /// The body may be left out.

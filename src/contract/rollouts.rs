@@ -77,12 +77,15 @@ pub struct Stage {
     pub counts: BTreeMap<String, u32>,
     /// The approver's.
     pub decision: Option<Verdict>,
-    /// Approvals that a later decision has replaced, since a member got a waiver or a new target.
+    /// Approvals that no longer count, since a member got a waiver, a new target or a new image.
     #[serde(default)]
     pub earlier_decisions: Vec<Verdict>,
     /// The gate's latest.
     pub verdict: Option<Verdict>,
     pub budget_changes: Vec<BudgetChange>,
+    /// Image releases that were not planned, and that a person has let its members take.
+    #[serde(default)]
+    pub accepted_images: Vec<AcceptedImages>,
     pub started_at: Option<DateTime<Utc>>,
     /// When its last member ended. Its soak and its gate count from then.
     pub finished_at: Option<DateTime<Utc>>,
@@ -95,6 +98,20 @@ pub struct BudgetChange {
     pub max_failures: u32,
     #[serde(flatten)]
     pub signature: Signature,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct AcceptedImages {
+    pub releases: Vec<String>,
+    #[serde(flatten)]
+    pub signature: Signature,
+}
+
+impl From<domain::ImageAcceptance> for AcceptedImages {
+    fn from(domain::ImageAcceptance { releases, signature }: domain::ImageAcceptance) -> Self {
+        let releases = releases.into_iter().map(|it| it.name).collect();
+        Self { releases, signature: signature.into() }
+    }
 }
 
 impl From<domain::Tally> for Rollout {
@@ -152,6 +169,7 @@ fn stage(index: usize, record: domain::StageRecord, counts: &[(usize, MemberStat
         earlier_decisions: record.earlier_approvals.into_iter().map(Verdict::of_approver).collect(),
         verdict: record.verdict.map(Verdict::of_gate),
         budget_changes: record.budgets.into_iter().map(change).collect(),
+        accepted_images: record.accepted_images.into_iter().map(AcceptedImages::from).collect(),
         started_at: record.started_at,
         finished_at: record.finished_at,
         passed_at: record.passed_at,

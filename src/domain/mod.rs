@@ -53,7 +53,7 @@ pub use offers::{
     AddonNeed, Barrier, ImageOffer, Moves, NewestReleases, Notice, Occasion, Offer, Offers,
     Patches, PoolMoves, ReleaseNames, Releases, Resumes, Rules, Skew, Succession, Survey,
 };
-pub use pins::{AddonPin, ChangedImage, Pins, Release};
+pub use pins::{AddonPin, ChangedImage, ImageAcceptance, Pins, Release};
 pub use plan::{Blocker, BlockerCode, Plan, Warning};
 pub use policy::{Policy, Run, Schedule};
 pub use rollout::{

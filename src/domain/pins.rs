@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Minor, Version, Warning, text::listed};
+use super::{Minor, Signature, Version, Warning, text::listed};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pins {
@@ -18,7 +18,7 @@ pub struct Pins {
 pub struct Release {
     /// Pools of one family take the same releases.
     pub family: String,
-    /// `None` where a release serves every minor.
+    /// `None` where the vendor gives only its newest release, whatever the minor.
     pub minor: Option<Minor>,
     pub name: String,
 }
@@ -40,6 +40,13 @@ pub struct AddonPin {
     pub addon: String,
     pub minor: Minor,
     pub version: Version,
+}
+
+/// A person's decision to go on with releases that were not planned.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ImageAcceptance {
+    pub releases: Vec<Release>,
+    pub signature: Signature,
 }
 
 /// A pool would get `newest`, which is not pinned, from a vendor that takes no other release.
@@ -74,6 +81,60 @@ impl ChangedImage {
 impl Pins {
     pub fn is_empty(&self) -> bool {
         self.images.is_empty() && self.addons.is_empty()
+    }
+
+    /// Takes from `other` what is not pinned here yet, and says whether there was any.
+    pub fn fill_from(&mut self, other: &Self) -> bool {
+        let before = self.images.len() + self.addons.len();
+        for release in &other.images {
+            if !self.images.iter().any(|it| it.is_alternative_to(release)) {
+                self.images.push(release.clone());
+            }
+        }
+        for pin in &other.addons {
+            if self.addon(&pin.addon, pin.minor).is_none() {
+                self.addons.push(pin.clone());
+            }
+        }
+        self.images.len() + self.addons.len() > before
+    }
+
+    /// Lets pools land on these releases too, and says whether that changes anything.
+    pub fn accept<'a>(&mut self, releases: impl IntoIterator<Item = &'a Release>) -> bool {
+        let before = self.images.len();
+        for release in releases {
+            let has_family = self.images.iter().any(|it| it.is_alternative_to(release));
+            if has_family && !self.images.contains(release) {
+                self.images.push(release.clone());
+            }
+        }
+        self.images.len() > before
+    }
+
+    /// The pins that a cluster has put to the test, if its pools ended on `running`. Where they
+    /// show none of a family, they have left it, and its last pin stands for what they got.
+    pub fn proven_by<'a>(&'a self, running: &'a [String]) -> impl Iterator<Item = &'a Release> {
+        self.images.iter().filter(|pin| {
+            let mut family = self.images.iter().filter(|it| it.is_alternative_to(pin));
+            let has_left = family.clone().all(|it| !running.contains(&it.name));
+            running.contains(&pin.name) || (has_left && family.next_back() == Some(pin))
+        })
+    }
+
+    pub fn has_newest_only(&self) -> bool {
+        self.images.iter().any(|it| it.minor.is_none())
+    }
+
+    /// Where a release cannot be chosen, a pin that is not among those `proven` for its family
+    /// gives way to them, so that the upgrade stops for a decision. Says whether any did.
+    pub fn hold_to(&mut self, proven: &[Release]) -> bool {
+        let mut has_changed = false;
+        for pin in self.images.iter_mut().filter(|it| it.minor.is_none() && !proven.contains(it)) {
+            if let Some(other) = proven.iter().find(|it| it.is_alternative_to(pin)) {
+                (*pin, has_changed) = (other.clone(), true);
+            }
+        }
+        has_changed
     }
 
     pub fn releases(&self, family: &str, minor: Minor) -> impl Iterator<Item = &Release> {

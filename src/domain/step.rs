@@ -1,6 +1,6 @@
 //! One change at the vendor.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,9 @@ pub enum Step {
     Cluster {
         from: Version,
         to: Option<Version>,
+        /// By pool.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        releases: BTreeMap<String, ReleaseChange>,
     },
     ControlPlane {
         from: Version,
@@ -167,6 +170,23 @@ impl Step {
         }
     }
 
+    pub fn release_of(&self, pool: &str) -> Option<&ReleaseChange> {
+        match self {
+            Self::Cluster { releases, .. } => releases.get(pool),
+            _ => self.release().filter(|_| self.rolls(pool)),
+        }
+    }
+
+    pub fn set_release(&mut self, pool: &str, change: ReleaseChange) {
+        match self {
+            Self::Cluster { releases, .. } => drop(releases.insert(pool.to_owned(), change)),
+            Self::NodePool { release, .. } | Self::NodeImage { release, .. } => {
+                *release = Some(change);
+            }
+            Self::ControlPlane { .. } | Self::Addon { .. } => {}
+        }
+    }
+
     pub fn rolls(&self, pool: &str) -> bool {
         matches!(self, Self::Cluster { .. }) || self.pool() == Some(pool)
     }
@@ -240,10 +260,10 @@ impl Step {
         let version = self.resource().version_in(observed).cloned();
         let pool = self.pool().and_then(|name| observed.pool(name));
         let shown = pool.and_then(|pool| pool.image_release.as_ref());
-        if let Self::NodePool { release, .. } | Self::NodeImage { release, .. } = self
-            && let Some((release, shown)) = release.as_mut().zip(shown)
-        {
-            release.to.clone_from(shown);
+        for Pool { name, image_release, .. } in &observed.pools {
+            if let Some((planned, to)) = self.release_of(name).cloned().zip(image_release.clone()) {
+                self.set_release(name, ReleaseChange { to, ..planned });
+            }
         }
         match self {
             Self::Cluster { to, .. }

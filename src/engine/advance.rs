@@ -65,6 +65,7 @@ impl Pass<'_> {
             self.upgrade.stop_for_images(&plan.changed_images);
             return Ok(Next::At(self.now + self.poll_interval() * POLLS_BETWEEN_IMAGE_READS));
         }
+        self.upgrade.note_images(&plan.changed_images);
         // What a busy vendor shows and offers may be passing, so it is waited out before judging.
         if let Some(work) = plan.busy {
             return Ok(self.wait_out(work, &survey.observed));

@@ -1,9 +1,26 @@
 //! Why a rollout stops for a person. Each message names the clusters and their causes.
 
-use crate::domain::{Failure, MemberState, Rollout, StageRecord, Standing, Time, Verdict};
+use crate::domain::{
+    ChangedImage, Failure, MemberState, Rollout, StageRecord, Standing, Time, Verdict,
+};
 
 /// Enough to act on. The list of members has the rest.
 const NAMED: usize = 3;
+
+/// No failure budget covers this, since every later member would get the same image.
+pub fn changed_image(members: &[Standing]) -> Option<Failure> {
+    let mut stopped = members.iter().filter_map(|it| {
+        let cause = it.cause.as_ref().filter(|cause| cause.code == ChangedImage::CODE)?;
+        (it.state == MemberState::NeedsAttention).then_some((&it.name, &cause.message))
+    });
+    let (name, why) = stopped.next()?;
+    let others = match stopped.count() {
+        0 => String::new(),
+        more => format!(" and {more} more"),
+    };
+    let message = format!("No member starts, because of a new image on {name}{others}. {why}");
+    Some(Failure::new(ChangedImage::CODE, message))
+}
 
 pub fn spent_budget(rollout: &Rollout, members: &[Standing]) -> Option<Failure> {
     let (stage, spent) = rollout.over_budget(members)?;

@@ -3,6 +3,7 @@
 
 mod blockers;
 pub mod checks;
+mod differences;
 mod forecast;
 mod guard;
 mod halts;
@@ -32,7 +33,7 @@ pub use staging::{propose_for_member, stage_of, summarize};
 pub use waves::{Surroundings, next_wave};
 
 use crate::domain::{
-    Blocker, BlockerCode, ChangedImage, Goal, History, Plan, Request, Step, Survey, Version,
+    Blocker, BlockerCode, ChangedImage, Goal, History, Pins, Plan, Request, Step, Survey, Version,
 };
 
 /// All that is known about a cluster.
@@ -60,13 +61,22 @@ pub struct Proposal {
 
 /// Pins a new request to a goal, and plans it.
 pub fn propose(request: Request, expected: &Expectations, facts: Facts) -> Proposal {
+    propose_sharing(request, expected, &Pins::default(), facts)
+}
+
+fn propose_sharing(
+    request: Request,
+    expected: &Expectations,
+    shared: &Pins,
+    facts: Facts,
+) -> Proposal {
     let observed = &facts.survey.observed;
     let (goal, unresolved) = resolve::pin(request, facts.survey);
     let mut refusals = Vec::from_iter(blockers::unexpected(expected.version.as_ref(), observed));
     refusals.extend(blockers::unknown_pools(&goal.request, observed));
     refusals.extend(unresolved);
 
-    let mut proposal = proposal(goal, refusals, facts);
+    let mut proposal = proposal(goal, shared, refusals, facts);
     let stale = expected.plan_hash.as_ref().and_then(|hash| stale_plan(hash, &proposal.hash));
     proposal.plan.blockers.extend(stale);
     proposal
@@ -80,7 +90,7 @@ pub fn stale_plan(reviewed: &str, hash: &str) -> Option<Blocker> {
 
 /// Plans what is left of an earlier upgrade's goal. Its pins stand, and what has none gets one.
 pub fn propose_again(goal: Goal, facts: Facts) -> Proposal {
-    proposal(goal, Vec::new(), facts)
+    proposal(goal, &Pins::default(), Vec::new(), facts)
 }
 
 /// The steps from here to `goal`. After any prefix of them, planning again gives the rest.
@@ -88,12 +98,13 @@ pub fn plan(goal: &Goal, facts: Facts) -> Plan {
     plan_unless(Vec::new(), goal, facts)
 }
 
-fn proposal(goal: Goal, refusals: Vec<Blocker>, facts: Facts) -> Proposal {
+fn proposal(goal: Goal, shared: &Pins, refusals: Vec<Blocker>, facts: Facts) -> Proposal {
     let held = goal.pins.clone();
-    let mut goal = Goal { pins: pins::filled(&held, facts.survey), ..goal };
-    let plan = plan_unless(refusals, &goal, facts);
-    let needed = Projection::new(&goal, facts).map(|it| pins::needed(&held, &it, &plan.steps));
+    let mut goal = Goal { pins: pins::filled(&held, shared, facts.survey), ..goal };
+    let mut plan = plan_unless(refusals, &goal, facts);
+    let needed = Projection::new(&goal, facts).map(|it| pins::needed(&held, &it, &plan));
     goal.pins = needed.unwrap_or(held);
+    plan.warnings.extend(differences::of_member(&goal.pins, shared));
 
     let mut covered =
         vec![json!(facts.survey.observed.identity), json!(goal.resolved), json!(plan.steps)];

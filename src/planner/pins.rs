@@ -7,33 +7,50 @@ use super::{
     releases,
 };
 use crate::domain::{
-    AddonPin, Blocker, BlockerCode, ChangedImage, Image, Minor, NewestReleases, Pins, Release,
-    ReleaseChange, Releases, Step, Survey, Version,
+    AddonPin, Blocker, BlockerCode, ChangedImage, Image, Minor, Pins, Plan, Release, ReleaseChange,
+    Releases, Step, Survey, Version,
 };
 
-/// `held`, and the vendor's present choice for whatever that leaves open.
-pub fn filled(held: &Pins, survey: &Survey) -> Pins {
-    let mut pins = held.clone();
-    for newest in survey.offers.newest_releases.values().flat_map(NewestReleases::releases) {
-        if !held.images.iter().any(|it| it.is_alternative_to(&newest))
-            && !pins.images.contains(&newest)
-        {
-            pins.images.push(newest);
-        }
+pub const UNKNOWN: &str = "newest_release_unknown";
+
+/// `held`, and for whatever that leaves open, what the rest of a rollout has in `shared` if this
+/// cluster can take that, or else the vendor's present choice.
+pub fn filled(held: &Pins, shared: &Pins, survey: &Survey) -> Pins {
+    let (offers, mut pins) = (&survey.offers, held.clone());
+    let mut images = Vec::new();
+    for pool in &survey.observed.pools {
+        let Some(offered) = offers.newest_releases.get(&pool.name) else { continue };
+        // A region can lag behind another, or a release be withdrawn.
+        let can_take = |release: &&Release| {
+            let newest = release.minor.and_then(|minor| offered.on(minor));
+            survey.rules.releases == Releases::NewestOrNamed
+                && release.family == offered.family
+                && newest.is_none_or(|newest| {
+                    releases::compare(&release.name, newest, pool, offers)
+                        .is_some_and(Ordering::is_le)
+                })
+        };
+        images.extend(shared.images.iter().filter(can_take).cloned().chain(offered.releases()));
     }
-    let open = survey.offers.addons.iter().filter(|it| held.addon(&it.addon, it.minor).is_none());
-    pins.addons.extend(open.map(|need| AddonPin {
-        addon: need.addon.clone(),
-        minor: need.minor,
-        version: need.install.clone(),
-    }));
+    let addons = offers.addons.iter().map(|need| {
+        let shared = shared.addon(&need.addon, need.minor).filter(|it| need.offered.contains(it));
+        let version = shared.unwrap_or(&need.install).clone();
+        AddonPin { addon: need.addon.clone(), minor: need.minor, version }
+    });
+    pins.fill_from(&Pins { images, addons: addons.collect() });
+    // The hash must not turn on which of a rollout's members was planned first.
+    pins.images[held.images.len()..].sort();
     pins
 }
 
-/// Those of the goal's pins that `held` has or that bear on `steps`, so that a release which the
+/// Those of the goal's pins that `held` has or that bear on `plan`, so that a release which the
 /// plan has no use for does not change its hash.
-pub fn needed(held: &Pins, start: &Projection, steps: &[Step]) -> Pins {
-    let mut pins = start.goal.pins.clone();
+pub fn needed(held: &Pins, start: &Projection, plan: &Plan) -> Pins {
+    let (mut pins, steps) = (start.goal.pins.clone(), &plan.steps);
+    // A blocked member is retried on this goal, and its steps are not known until then.
+    if !plan.blockers.is_empty() {
+        return pins;
+    }
     pins.images.retain(|pin| {
         let serves = |pool: &PoolState| {
             let offered = start.survey.offers.newest_releases.get(&pool.shown.name);
@@ -86,20 +103,17 @@ pub fn has_newest(cluster: &Projection, pool: &PoolState) -> bool {
     })
 }
 
-/// Adds to a pool's step the release that it lands on, if the goal pins one.
-pub fn with_release(cluster: &Projection, mut step: Step) -> Result<Step, Blocker> {
-    let pool = cluster.pools.iter().find(|it| step.pool() == Some(&it.shown.name));
-    let Some(pool) = pool.filter(|_| named_image(&step).is_none()) else {
-        return Ok(step);
-    };
-    let Some(minor) = step.new_version().or(pool.shown.version.as_ref()).map(|it| it.minor())
-    else {
-        return Ok(step);
-    };
-    let to = landing(cluster, pool, minor)?;
-    if let Step::NodePool { release, .. } | Step::NodeImage { release, .. } = &mut step {
-        let from = pool.shown.image_release.clone();
-        *release = to.map(|to| ReleaseChange { from, to: to.to_owned() });
+/// Adds to a step the releases that its pools land on, where the goal pins them.
+pub fn with_releases(cluster: &Projection, mut step: Step) -> Result<Step, Blocker> {
+    for pool in &cluster.pools {
+        let is_left_to_pins = step.rolls(&pool.shown.name) && named_image(&step).is_none();
+        let version = step.new_version().or(pool.shown.version.as_ref());
+        if let Some(version) = version.filter(|_| is_left_to_pins)
+            && let Some(to) = landing(cluster, pool, version.minor())?
+        {
+            let (from, to) = (pool.shown.image_release.clone(), to.to_owned());
+            step.set_release(&pool.shown.name, ReleaseChange { from, to });
+        }
     }
     Ok(step)
 }
@@ -183,15 +197,8 @@ pub fn changed_images(start: &Projection, steps: &[Step]) -> Result<Vec<ChangedI
 
 /// The pools that `steps` roll onto whatever is the newest by then.
 pub fn unpinned<'a>(start: &'a Projection, steps: &[Step]) -> Vec<&'a String> {
-    let is_unpinned = |pool: &String, step: &Step| match step {
-        Step::Cluster { to, .. } => {
-            let offered = start.survey.offers.newest_releases.get(pool);
-            !offered.zip(to.as_ref()).is_some_and(|(offered, to)| {
-                offered.on(to.minor()).is_some()
-                    && offered.ends_with.is_none_or(|last| to.minor() <= last)
-            })
-        }
-        _ => step.release().is_none() && !matches!(named_image(step), Some(Image::Release(_))),
+    let is_unpinned = |pool: &String, step: &Step| {
+        step.release_of(pool).is_none() && !matches!(named_image(step), Some(Image::Release(_)))
     };
     let has_releases = start.rules().releases != Releases::Never;
     let pools = start.pools.iter().map(|it| &it.shown.name).filter(|_| has_releases);

@@ -227,7 +227,7 @@ impl<'a> Projection<'a> {
         for pool in &mut self.pools {
             if step.rolls(&pool.shown.name) {
                 pool.roll(to, image);
-                if let Some(release) = step.release() {
+                if let Some(release) = step.release_of(&pool.shown.name) {
                     pool.shown.image_release = Some(release.to.clone());
                 }
                 pool.has_unnamed_patch = self.unnamed_patch == UnnamedPatch::Planned;

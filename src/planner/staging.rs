@@ -1,11 +1,12 @@
 //! From an order and the clusters that it chose to a rollout's plan.
 
 use super::{
-    Expectations, Facts, Proposal, forecast::forecast, hashes::rollout_hash, propose, propose_again,
+    Expectations, Facts, Proposal, differences, forecast::forecast, hashes::rollout_hash, pins,
+    propose_sharing,
 };
 use crate::domain::{
-    BlockerCode, Calendar, Candidate, Cluster, Goal, MemberOrder, MemberPlan, Phase, PlanCounts,
-    PlanSummary, RolloutOrder, Stage, Target, Time, Warning,
+    BlockerCode, Calendar, Candidate, Cluster, Goal, MemberOrder, MemberPlan, Phase, Pins,
+    PlanCounts, PlanSummary, RolloutOrder, Stage, Target, Time, Warning,
 };
 
 /// A cluster belongs to the first stage that matches it.
@@ -14,17 +15,23 @@ pub fn stage_of(cluster: &Cluster, stages: &[Stage]) -> Option<usize> {
     stages.iter().position(|stage| stage.selector.matches(&labels))
 }
 
-/// As for a single upgrade, except that a cluster beyond the target has arrived.
-pub fn propose_for_member(order: &MemberOrder, facts: Facts) -> Proposal {
+/// As for a single upgrade, except that a cluster beyond the target has arrived, and that it takes
+/// the pins that are `shared` by its vendor's other members.
+pub fn propose_for_member(order: &MemberOrder, shared: &Pins, facts: Facts) -> Proposal {
     let expected = Expectations { version: order.expect_version.clone(), plan_hash: None };
-    let proposal = propose(order.request.clone(), &expected, facts);
+    let proposal = propose_sharing(order.request.clone(), &expected, shared, facts);
     let is_beyond =
         proposal.goal.resolved.is_none() && proposal.plan.is_blocked_by(&[BlockerCode::Downgrade]);
     match &order.request.version {
         Some(Target::Version(alias))
             if is_beyond && !proposal.plan.is_blocked_by(&ONLY_WHEN_NEW) =>
         {
-            propose_again(Goal { resolved: Some(alias.minor().into()), ..proposal.goal }, facts)
+            let goal = Goal {
+                resolved: Some(alias.minor().into()),
+                pins: Pins::default(),
+                ..proposal.goal
+            };
+            super::proposal(goal, shared, Vec::new(), facts)
         }
         _ => proposal,
     }
@@ -96,6 +103,11 @@ fn warnings(stages: &[Stage], members: &[Candidate], unmatched: usize) -> Vec<Wa
         "upgrade_in_progress",
         "Members that first have to wait for another upgrade".into(),
     );
+    warn(
+        count(&|it| it.plan.warnings.iter().any(|it| it.code == pins::UNKNOWN)),
+        pins::UNKNOWN,
+        "Members with a pool whose image release is not pinned, so that it may differ from an earlier stage's".into(),
+    );
     for (index, Stage { name, one_at_a_time_by, .. }) in stages.iter().enumerate() {
         let is_idle = count(&|it| it.stage == index && it.plan.phase() != Phase::Blocked) == 0;
         warn(
@@ -117,5 +129,6 @@ fn warnings(stages: &[Stage], members: &[Candidate], unmatched: usize) -> Vec<Wa
             );
         }
     }
+    warnings.extend(differences::of_plan(members));
     warnings
 }

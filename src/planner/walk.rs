@@ -1,6 +1,8 @@
 //! The order of steps. Each is chosen from the projected cluster alone, with no memory of how it
 //! got there, which is why planning again after any prefix gives the rest.
 
+use std::collections::BTreeMap;
+
 use super::{
     images, pins,
     projection::{AddonState, PoolState, Projection, UnnamedPatch},
@@ -15,7 +17,7 @@ type Next = Result<Option<Step>, Blocker>;
 pub fn to_the_goal(mut cluster: Projection) -> Result<Vec<Step>, Blocker> {
     let mut steps: Vec<Step> = Vec::new();
     while let Some(step) = next(&cluster)? {
-        let step = pins::with_release(&cluster, step)?;
+        let step = pins::with_releases(&cluster, step)?;
         // Only offers that contradict each other lead here; without this they would never end.
         if steps.contains(&step) {
             return Err(BlockerCode::Unsupported
@@ -45,7 +47,7 @@ fn for_control_plane(cluster: &Projection, goal: &Version) -> Next {
     let current = &cluster.control_plane;
     let step = |from: &Version, to: Option<Version>| match cluster.rules().moves {
         Moves::ControlPlane => Step::ControlPlane { from: from.clone(), to },
-        Moves::WholeCluster => Step::Cluster { from: from.clone(), to },
+        Moves::WholeCluster => Step::Cluster { from: from.clone(), to, releases: BTreeMap::new() },
     };
     if current.minor() > goal.minor() {
         return Ok(None);

@@ -110,7 +110,7 @@ fn unknown_releases(start: &Projection, steps: &[Step]) -> Option<Warning> {
         listed(&pools)
     );
     let message = reasons.into_iter().fold(message, |all, why| format!("{all} {why}"));
-    (!pools.is_empty()).then(|| Warning::new("newest_release_unknown", message))
+    (!pools.is_empty()).then(|| Warning::new(pins::UNKNOWN, message))
 }
 
 fn of_pools(start: &Projection, steps: &[Step]) -> Vec<Warning> {

@@ -45,7 +45,8 @@ pub fn next_wave(rollout: &mut Rollout, members: &[Standing], around: Surroundin
     let unproven = halts::unproven_stage(rollout, members);
     pass_stages(rollout, members, unproven, now);
     let front = rollout.stages.get(rollout.front());
-    let halt = halts::spent_budget(rollout, members)
+    let halt = halts::changed_image(members)
+        .or_else(|| halts::spent_budget(rollout, members))
         .or_else(|| halts::shut_gate(front?, now))
         .or_else(|| Some(halts::proved_nothing(unproven?, rollout, members)));
     if let Some(failure) = halt {

@@ -15,6 +15,7 @@ pub mod jobs;
 pub mod kubeconfigs;
 pub mod members;
 pub mod passes;
+pub mod pins;
 pub mod plan_members;
 pub mod plans;
 mod pools;

@@ -133,8 +133,8 @@ pub async fn save(db: &mut PgConnection, upgrade: &Upgrade) -> sqlx::Result<()> 
         "update upgrades
          set steps = $2, pause_requested = $3, cancel_requested = $4, wait = $5, error = $6,
              watch_until = $7, outcome = $8, started_at = $9, finished_at = $10, approval = $11,
-             checks = $12, waivers = $13, earlier_approvals = $14, plan_hash = $15,
-             revision = revision + 1
+             checks = $12, waivers = $13, earlier_approvals = $14, plan_hash = $15, goal = $16,
+             warnings = $17, revision = revision + 1
          where id = $1",
         upgrade.id.0,
         Json(&upgrade.steps) as _,
@@ -151,6 +151,8 @@ pub async fn save(db: &mut PgConnection, upgrade: &Upgrade) -> sqlx::Result<()> 
         Json(&upgrade.waivers) as _,
         Json(&upgrade.earlier_approvals) as _,
         upgrade.plan_hash,
+        Json(&upgrade.goal) as _,
+        Json(&upgrade.warnings) as _,
     )
     .execute(db)
     .await?;

@@ -70,7 +70,13 @@ impl App {
                 return Err(Error::NameTaken("live rollout"));
             }
             let mut roster = self.choose_members(order, within).await?;
-            self.plan_members_until(deadline, &roster.order.upgrade, &mut roster.members).await?;
+            self.plan_members_until(
+                deadline,
+                &roster.order.upgrade,
+                &Default::default(),
+                &mut roster.members,
+            )
+            .await?;
             let mut new = self.new_plan(roster, &caller.actor).await?;
             match &new.plan.summary {
                 Some(summary) => Error::if_stale(expected.plan_hash.as_deref(), &summary.hash)?,

@@ -2,7 +2,7 @@
 
 use sqlx::PgConnection;
 
-use super::record_if_blocked;
+use super::{pins::EarlierImages, record_if_blocked};
 use crate::{
     app::{Error, record::record_new_upgrade, upgrades::NewUpgrade},
     domain::{Actor, BlockerCode, ClusterId, NewEvent, Phase, Plan, Rollout, Time},
@@ -46,8 +46,9 @@ pub async fn advance_rollout(
     wave.start.truncate(STARTS_AT_ONCE);
     // Rollouts that share clusters lock them in one order.
     wave.start.sort();
+    let earlier = EarlierImages::default();
     for cluster in wave.start {
-        is_whole &= start(tx, rollout, cluster, now).await?;
+        is_whole &= start(tx, rollout, cluster, &earlier, now).await?;
     }
     Ok(if is_whole { wave.look_again } else { Some(now) })
 }
@@ -74,6 +75,7 @@ async fn start(
     tx: &mut PgConnection,
     rollout: &Rollout,
     id: ClusterId,
+    earlier: &EarlierImages,
     now: Time,
 ) -> sqlx::Result<bool> {
     let cluster = store::clusters::lock(tx, id).await?;
@@ -86,8 +88,10 @@ async fn start(
         {
             let own = member.plan.clone();
             let plan = Plan { steps: own.steps, warnings: own.warnings, ..Plan::default() };
+            let mut proposal = Proposal { goal, plan, hash: own.hash };
+            earlier.apply(tx, rollout, member.stage, &mut proposal).await?;
             let new = NewUpgrade {
-                proposal: Proposal { goal, plan, hash: own.hash },
+                proposal,
                 requested_by: &rollout.requested_by,
                 terms: rollout.upgrade.terms.clone(),
                 waive: &rollout.upgrade.waive,

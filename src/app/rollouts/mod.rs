@@ -3,6 +3,7 @@
 mod accept;
 mod advance;
 mod edit;
+mod pins;
 mod planning;
 mod plans;
 mod rejoining;

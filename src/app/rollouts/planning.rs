@@ -13,6 +13,7 @@ use sqlx::PgConnection;
 
 use super::{
     advance::advance_for,
+    pins::Pinning,
     record_if_blocked,
     surveying::{Brief, CLUSTERS_AT_ONCE, is_unreachable},
 };
@@ -54,6 +55,8 @@ impl App {
                 entry.insert(store::plans::find(db, *id, None).await?);
             }
         }
+        let pinnings: HashMap<_, _> =
+            plans.keys().map(|id| (*id, Pinning::of_stored(*id))).collect();
         let (calendar, now) = (store::rules::calendar(db).await?, store::now(db).await?);
 
         let mut waiting =
@@ -66,8 +69,13 @@ impl App {
                 for (plan, member) in waiting.by_ref().take(CLUSTERS_AT_ONCE - running.len()) {
                     let age = (now - plan.created_at).to_std().unwrap_or_default();
                     let asked_at = began.checked_sub(age).unwrap_or(began).into();
-                    let brief =
-                        Brief { order: &plan.order.upgrade, calendar: &calendar, now, asked_at };
+                    let brief = Brief {
+                        order: &plan.order.upgrade,
+                        calendar: &calendar,
+                        pinning: &pinnings[&plan.id],
+                        now,
+                        asked_at,
+                    };
                     running.push(self.survey_member(plan.id, member, brief));
                 }
             }

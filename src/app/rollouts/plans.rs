@@ -31,7 +31,8 @@ impl App {
     ) -> Result<RolloutPlan> {
         let Roster { order, mut members, unmatched } =
             self.choose_members(order, caller.selector.as_ref()).await?;
-        self.plan_members_until(deadline, &order.upgrade, &mut members).await?;
+        self.plan_members_until(deadline, &order.upgrade, &Default::default(), &mut members)
+            .await?;
         match self.summarize(&order, &members, unmatched.len()).await? {
             Some(summary) => Ok(RolloutPlan { order, members, unmatched, summary }),
             None => Err(Error::PlanOutlastsRequest {

@@ -8,6 +8,7 @@ use tokio::time::Instant;
 use super::{
     Accepted,
     edit::{Edit, member_named},
+    pins::Pinning,
     record_if_blocked,
     roster::Roster,
 };
@@ -114,7 +115,8 @@ impl App {
             })?;
             Waiver::merge(&mut member.plan.waivers, Waiver::of_each(checks, signature));
         }
-        self.plan_members_until(retry.deadline, &rollout.upgrade, &mut again).await?;
+        let pinning = Pinning::starting_with(store::pins::of_rollout(&self.db, rollout.id).await?);
+        self.plan_members_until(retry.deadline, &rollout.upgrade, &pinning, &mut again).await?;
         Ok(Leftovers { as_read, again })
     }
 
@@ -197,6 +199,7 @@ impl App {
         (accepted.rollout.policy, accepted.rollout.retry_of) = (old.policy, Some(old.id));
         for (record, index) in accepted.rollout.stages.iter_mut().zip(kept) {
             record.requesters.clone_from(&old.stages[index].requesters);
+            record.accepted_images.clone_from(&old.stages[index].accepted_images);
             record.was_proven = old.stages[index].was_proven || has_success(index);
         }
         self.store_rollout(accepted, creation, within).await

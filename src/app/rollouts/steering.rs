@@ -12,7 +12,7 @@ use crate::{
 
 pub enum RolloutSteering {
     Pause,
-    Resume { max_failures: Option<u32> },
+    Resume { max_failures: Option<u32>, accept_images: bool },
     Cancel,
     Skip { cluster: Name },
     Judge { stage: Name, passes: bool },
@@ -70,8 +70,11 @@ impl App {
                 edit.rollout.pause()?;
                 edit.tell_if_changed(event("rollout.pause_requested", "No new step will start"));
             }
-            RolloutSteering::Resume { max_failures } => {
+            RolloutSteering::Resume { max_failures, accept_images } => {
                 edit.rollout.ensure_going_on()?;
+                if accept_images {
+                    edit.accept_images(signature.clone()).await?;
+                }
                 if let Some(budget) = max_failures {
                     let members = store::members::standings(&mut *edit.tx, id).await?;
                     edit.rollout.set_budget(budget, &members, signature)?;

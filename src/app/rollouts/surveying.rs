@@ -7,6 +7,7 @@ use backon::{ExponentialBuilder, Retryable};
 use futures_util::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use tokio::time::Instant;
 
+use super::pins::Pinning;
 use crate::{
     app::{
         App, Error, Result,
@@ -28,6 +29,7 @@ const QUICK: Duration = Duration::from_secs(5);
 pub(super) struct Brief<'a> {
     pub order: &'a MemberOrder,
     pub calendar: &'a Calendar,
+    pub pinning: &'a Pinning,
     pub now: Time,
     /// Members share whatever lists of a region's were read since the plan was asked for.
     pub asked_at: Instant,
@@ -40,11 +42,12 @@ impl App {
         &self,
         deadline: Instant,
         order: &MemberOrder,
+        pinning: &Pinning,
         members: &mut [Candidate],
     ) -> Result<()> {
         let (calendar, now) =
             (store::rules::calendar(&self.db).await?, store::now(&self.db).await?);
-        let brief = Brief { order, calendar: &calendar, now, asked_at: Instant::now() };
+        let brief = Brief { order, calendar: &calendar, pinning, now, asked_at: Instant::now() };
         let mut unplanned: Vec<_> = members.iter_mut().filter(|it| it.is_unplanned()).collect();
         unplanned.sort_by(|a, b| a.cluster.account.as_str().cmp(b.cluster.account.as_str()));
         let accounts = unplanned.chunk_by_mut(|a, b| a.cluster.account == b.cluster.account);
@@ -113,7 +116,7 @@ impl App {
     async fn read_and_plan(
         &self,
         member: &Candidate,
-        Brief { order, calendar, now, asked_at }: Brief<'_>,
+        Brief { order, calendar, pinning, now, asked_at }: Brief<'_>,
     ) -> Result<Candidate> {
         // The record may have changed in the hours that a large plan can take.
         let cluster = store::clusters::by_id(&self.db, member.cluster.id).await?;
@@ -124,7 +127,8 @@ impl App {
         let history =
             store::intents::history(&self.db, &cluster.vendor, &survey.observed.identity).await?;
         let facts = Facts { survey: &survey, history: &history, done: &[] };
-        let mut proposal = planner::propose_for_member(order, facts);
+        let propose = |shared: &_| planner::propose_for_member(order, shared, facts);
+        let mut proposal = pinning.propose(&self.db, &cluster.vendor, propose).await?;
 
         let guards = calendar.guards(&cluster.all_labels(), &order.terms);
         let waived: Vec<_> = order.waive.iter().copied().chain(member.plan.waived()).collect();

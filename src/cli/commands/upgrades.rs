@@ -73,7 +73,7 @@ pub struct Steer<A: clap::Args> {
 
 #[derive(clap::Args)]
 pub struct Resolve {
-    /// keep-watching, resend (which repeats the write if the vendor is at work unseen) or fail
+    /// keep-watching, resend (which repeats the write if the vendor is at work unseen), fail or accept-images
     action: Resolution,
     /// What was seen at the vendor, for the audit trail
     #[arg(long, value_name = "TEXT")]

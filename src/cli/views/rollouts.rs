@@ -7,7 +7,9 @@ use super::{
 };
 use crate::{
     cli::output::Page,
-    contract::{Member, MemberReport, Rollout, RolloutReport, Stage, UpgradeRequest, Waiver},
+    contract::{
+        AcceptedImages, Member, MemberReport, Rollout, RolloutReport, Stage, UpgradeRequest, Waiver,
+    },
     domain::CheckCode,
 };
 
@@ -72,6 +74,13 @@ impl Described for Rollout {
         };
         let header = ["STAGE", "MEMBERS", "MAX-FAILURES", "SOAK", "APPROVAL", "GATE"];
         page.table(&header, self.stages.iter().map(stage));
+        let accepted = self.stages.iter().flat_map(|stage| {
+            stage.accepted_images.iter().map(|AcceptedImages { releases, signature }| {
+                let (by, reason) = (&signature.by.name, or_blank(signature.reason.as_ref()));
+                format!("{}: {}, by {by} ({reason})", stage.name, joined(releases))
+            })
+        });
+        page.section("Accepted images", accepted);
         page.section("In no stage, and not upgraded", &self.unmatched);
         page
     }
@@ -107,11 +116,27 @@ impl Described for RolloutReport {
         };
         let header = ["CLUSTER", "STAGE", "STATE", "BEFORE", "AFTER", "TRIES"];
         page.table(&header, self.members.iter().map(member));
+        page.section("Images and add-ons", self.members.iter().flat_map(changed_releases));
         let asked_of_all = &self.rollout.upgrade.waive;
         let waivers = self.members.iter().flat_map(|it| own_waivers(it, asked_of_all));
         page.section("Waivers for single members", waivers);
         page
     }
+}
+
+fn changed_releases(MemberReport { member, before, after, .. }: &MemberReport) -> Vec<String> {
+    let Some(after) = after else { return Vec::new() };
+    let kinds = [
+        ("pool", &before.image_releases, &after.image_releases),
+        ("add-on", &before.addons, &after.addons),
+    ];
+    let lines = kinds.into_iter().flat_map(|(kind, before, after)| {
+        after.iter().filter_map(move |(name, to)| {
+            let from = before.get(name).filter(|from| *from != to)?;
+            Some(format!("{}: {kind} {name} went from {from} to {to}", member.cluster))
+        })
+    });
+    lines.collect()
 }
 
 fn own_waivers(report: &MemberReport, asked_of_all: &[CheckCode]) -> BTreeSet<String> {

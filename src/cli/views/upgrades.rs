@@ -1,5 +1,7 @@
 //! Plans and upgrades.
 
+use std::collections::BTreeSet;
+
 use super::{Described, Listed, joined, or_blank, row, time};
 use crate::{
     cli::output::Page,
@@ -23,10 +25,9 @@ fn subject(step: &Step) -> String {
 
 fn destination(step: &Step) -> String {
     let to = step.to.as_deref().unwrap_or(NEWEST);
-    match &step.image {
-        Some(image) => format!("{to} with image {}", image.to.as_deref().unwrap_or(NEWEST)),
-        None => to.to_owned(),
-    }
+    let images = step.image.iter().chain(step.images.values());
+    let images: BTreeSet<_> = images.map(|it| it.to.as_deref().unwrap_or(NEWEST)).collect();
+    if images.is_empty() { to.to_owned() } else { format!("{to} with image {}", joined(images)) }
 }
 
 pub fn summarise_step(step: &Step) -> String {

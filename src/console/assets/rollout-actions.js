@@ -19,6 +19,7 @@ export function rolloutActions(rollout, refresh) {
   const canRetry = rollout.done ? rollout.state !== "succeeded" : isGoingOn(rollout) && hasLeftovers;
   return actionButtons(path`/rollouts/${rollout.id}`, rollout.name, refresh, [
     isGoingOn(rollout) && rollout.error?.code === "failure_budget_exceeded" && raiseBudget(),
+    isGoingOn(rollout) && rollout.error?.code === "image_changed" && ACCEPT_IMAGES,
     canRetry && {
       verb: "Retry leftovers",
       to: "retry",
@@ -42,6 +43,16 @@ export function rolloutActions(rollout, refresh) {
     },
   ]);
 }
+
+/** @type {Action} */
+const ACCEPT_IMAGES = {
+  verb: "Accept images",
+  to: "resume",
+  effect: "Every member may take the new node images. Stages that have work left need approval again.",
+  body: () => ({ accept_images: true }),
+  reason: "required",
+  isDrastic: true,
+};
 
 /** @returns {Action} */
 function raiseBudget() {

@@ -63,14 +63,20 @@ function waiver(upgrade) {
 }
 
 /** @param {Upgrade} upgrade @returns {(Action | false)[]} */
-function resolutions({ state, steps, cancel_requested }) {
+function resolutions({ state, steps, cancel_requested, error, rollout }) {
+  const hasNewImage = error?.code === "image_changed";
   /** @param {string} action @param {string} verb @param {string} effect @returns {Action} */
   const resolve = (action, verb, effect) => {
     const isDrastic = action !== "keep_watching";
     return { verb, effect, isDrastic, to: "resolve", body: () => ({ action }), reason: "required" };
   };
   return [
-    state === "needs_attention" && resolve("keep_watching", "Keep watching", "Waits quietly for an hour."),
+    state === "needs_attention" &&
+      !hasNewImage &&
+      resolve("keep_watching", "Keep watching", "Waits quietly for an hour."),
+    hasNewImage &&
+      !rollout &&
+      resolve("accept_images", "Accept images", "Goes on with the new node images, once approved again."),
     !cancel_requested &&
       steps.some((step) => step.state === "running") &&
       resolve("resend", "Resend", "Plans again. If the vendor is at work unseen, this repeats the write."),

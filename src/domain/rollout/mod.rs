@@ -14,8 +14,8 @@ pub use plan::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Actor, ClusterId, Failure, Hold, Name, Outcome, PlanId, RolloutId, Selector, Signature, State,
-    Time, Verdict, Wait,
+    Actor, ClusterId, Failure, Hold, ImageAcceptance, Name, Outcome, PlanId, RolloutId, Selector,
+    Signature, State, Time, Verdict, Wait,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -47,7 +47,7 @@ pub struct Rollout {
 pub struct StageRecord {
     pub stage: Stage,
     pub approval: Option<Verdict>,
-    /// Those that a later one has replaced, since a member was amended. Oldest first.
+    /// Those that a later one has replaced, since a member was amended or an image accepted. Oldest first.
     #[serde(default)]
     pub earlier_approvals: Vec<Verdict>,
     /// Who has retried one of its members or waived a check for one. They cannot approve it.
@@ -56,6 +56,9 @@ pub struct StageRecord {
     /// Whether one of its members succeeded in a rollout that this one retries.
     #[serde(default)]
     pub was_proven: bool,
+    /// Those that were accepted while it had work left, oldest first.
+    #[serde(default)]
+    pub accepted_images: Vec<ImageAcceptance>,
     /// The gate's latest.
     pub verdict: Option<Verdict>,
     /// Each failure budget that a person has set in place of the stage's own, oldest first.
@@ -80,6 +83,10 @@ impl StageRecord {
         if !self.requesters.contains(actor) {
             self.requesters.push(actor.clone());
         }
+    }
+
+    pub fn withdraw_approval(&mut self) {
+        self.earlier_approvals.extend(self.approval.take_if(|it| it.is_favourable));
     }
 
     pub fn max_failures(&self) -> u32 {
@@ -109,6 +116,7 @@ impl Rollout {
             earlier_approvals: Vec::new(),
             requesters: Vec::new(),
             was_proven: false,
+            accepted_images: Vec::new(),
             verdict: None,
             budgets: Vec::new(),
             started_at: None,
@@ -176,6 +184,7 @@ impl Rollout {
             "gate_failed" | "gate_timed_out" | "stale_plan" => return None,
             "failure_budget_exceeded" => "A stage has more failures than it allows",
             "stage_unproven" => "No member of a stage succeeded, so the later stages are held",
+            "image_changed" => "The vendor has published a node image that was not planned",
             "members_left_over" => "Some members failed, were cancelled or are blocked",
             _ => "Some members need attention",
         };

@@ -1,7 +1,9 @@
 //! What people can do to a rollout. What follows from it is for the next wave to decide.
 
+use std::collections::BTreeSet;
+
 use super::{Member, Rollout, Standing};
-use crate::domain::{Calendar, NotAllowed, Signature, State, Target, Verdict};
+use crate::domain::{Calendar, ImageAcceptance, NotAllowed, Signature, State, Target, Verdict};
 
 fn failures_in(stage: usize, members: &[Standing]) -> usize {
     members.iter().filter(|it| it.stage == stage && it.state.spends_budget()).count()
@@ -61,6 +63,29 @@ impl Rollout {
             "Stage {} was approved while {} had no target. Retry the rollout once it has ended, which asks for approval again.",
             record.stage.name, member.cluster
         )))
+    }
+
+    /// For every stage that has work left, or may have after a retry. Their approvals were not
+    /// given for these images. False for a repeat of an earlier request.
+    pub fn accept_images(
+        &mut self,
+        acceptance: &ImageAcceptance,
+        members: &[Standing],
+    ) -> Result<bool, NotAllowed> {
+        if acceptance.releases.is_empty() {
+            let refusal = "There is no image to accept, since no member has stopped for one.";
+            let is_repeat = self.stages.iter().any(|it| !it.accepted_images.is_empty());
+            return is_repeat.then_some(false).ok_or(NotAllowed::InRollout(refusal.to_owned()));
+        }
+        let has_work = |it: &&Standing| !it.state.is_settled() || it.state.is_left_over();
+        let stages: BTreeSet<_> = members.iter().filter(has_work).map(|it| it.stage).collect();
+        for stage in stages {
+            let record = &mut self.stages[stage];
+            record.accepted_images.push(acceptance.clone());
+            record.withdraw_approval();
+            record.note_requester(&acceptance.signature.by);
+        }
+        Ok(true)
     }
 
     /// The first stage with more failures than it allows, and their number.

@@ -25,6 +25,25 @@ impl Upgrade {
         (self.wait, self.watch_until) = (None, None);
     }
 
+    /// For one that is not bound to its images.
+    pub fn note_images(&mut self, changed: &[ChangedImage]) {
+        if let Some(warning) = ChangedImage::warning(changed) {
+            self.warnings.retain(|it| it.code != warning.code);
+            self.warnings.push(warning);
+        }
+    }
+
+    /// Says whether any of `releases` is news to it. If so, an approval no longer counts, since it
+    /// was not given for those.
+    pub fn accept_images(&mut self, releases: &[Release]) -> bool {
+        if !self.goal.pins.accept(releases) {
+            return false;
+        }
+        self.earlier_approvals.extend(self.approval.take_if(|it| it.is_favourable));
+        self.error.take_if(|it| it.code == ChangedImage::CODE);
+        true
+    }
+
     /// The releases that it has stopped for.
     pub fn images_in_question(&self) -> &[Release] {
         self.error.as_ref().filter(|_| !self.is_done()).map_or(&[], |it| &it.images)

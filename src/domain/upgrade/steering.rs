@@ -14,6 +14,7 @@ pub enum Resolution {
     KeepWatching,
     Resend,
     Fail,
+    AcceptImages,
 }
 
 as_keyword!(Resolution);
@@ -36,6 +37,10 @@ pub enum NotAllowed {
     NeedsNoApproval,
     #[error("It has already been approved. To stop it, cancel it.")]
     AlreadyApproved,
+    #[error("It has not stopped for a changed image, so there is none to accept.")]
+    NoImageToAccept,
+    #[error("Watching will not bring the planned image back. Accept the new one, or cancel.")]
+    ImageNeedsDecision,
     #[error("{0}")]
     InRollout(String),
 }
@@ -81,6 +86,19 @@ impl Upgrade {
             return Err(NotAllowed::NotInNeed(self.state()));
         };
         match action {
+            Resolution::KeepWatching if !trouble.images.is_empty() => {
+                return Err(NotAllowed::ImageNeedsDecision);
+            }
+            Resolution::AcceptImages if trouble.images.is_empty() => {
+                return Err(NotAllowed::NoImageToAccept);
+            }
+            Resolution::AcceptImages if self.rollout.is_some() => {
+                let refusal = "A rollout's members take the same images. Resume the rollout with accept_images.";
+                return Err(NotAllowed::InRollout(refusal.to_owned()));
+            }
+            Resolution::AcceptImages => {
+                self.accept_images(&trouble.images);
+            }
             Resolution::KeepWatching => {
                 self.watch_until = Some(now + WATCH);
                 self.raise(trouble, now);

@@ -198,3 +198,42 @@ fn a_pool_that_leaves_its_family_has_no_known_release_and_is_still_watched() {
     let later = offer(newest_only(), &ending("r3"));
     assert_eq!(planner::plan(&proposal.goal, later.facts()).changed_images.len(), 2);
 }
+
+fn as_member(world: &World, shared: &Pins) -> planner::Proposal {
+    planner::propose_sharing(to("1.33"), &Default::default(), shared, world.facts())
+}
+
+fn differs(proposal: &planner::Proposal) -> bool {
+    proposal.plan.warnings.iter().any(|it| it.code == "releases_differ")
+}
+
+#[test]
+fn a_member_takes_what_the_others_have_unless_its_region_lacks_it() {
+    let early = with_dns(naming(&["1.32.1-100"]), "1.9.0", &["1.11.0"], "1.11.0");
+    let late = with_dns(publish(early.clone(), NEWER), "1.9.0", &["1.11.0", "1.12.0"], "1.12.0");
+    let first = early.propose(to("1.33"));
+    let second = as_member(&late, &first.goal.pins);
+    assert_eq!((&second.hash, differs(&second)), (&first.hash, false));
+
+    let lagging = as_member(&early, &late.propose(to("1.33")).goal.pins);
+    assert_eq!((&lagging.hash, differs(&lagging)), (&first.hash, true));
+}
+
+#[test]
+fn a_blocked_member_is_pinned_for_its_retry() {
+    let world = naming(&["1.32.1-100"]);
+    let shared = world.propose(to("1.33")).goal.pins;
+    let later = publish(world, NEWER);
+    let failed =
+        later.clone().with(|it| it.observed.control_plane.health = Health::Failed("".into()));
+    let blocked = as_member(&failed, &shared);
+    assert_eq!(outline(&blocked.plan), "blocked: cluster_unhealthy");
+    assert_eq!(landings(&planner::plan(&blocked.goal, later.facts())), ["1.33.3-200"]);
+}
+
+#[test]
+fn a_step_for_the_whole_cluster_names_each_pools_release() {
+    let world = newest_only().with(|it| it.rules.moves = Moves::WholeCluster);
+    let step = world.propose(to("1.33")).plan.steps.remove(0);
+    assert_eq!(["a", "b"].map(|pool| step.release_of(pool).unwrap().to.as_str()), ["r2"; 2]);
+}

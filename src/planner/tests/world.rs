@@ -172,7 +172,7 @@ impl World {
             pool.health = Health::Ready;
             // A version that could not be read before cannot be read now.
             pool.version = pool.version.take().map(|old| to.clone().unwrap_or(old));
-            if let Some(release) = step.release() {
+            if let Some(release) = step.release_of(&pool.name) {
                 pool.image_release = Some(release.to.clone());
             }
             match step.image().map(|change| &change.to) {

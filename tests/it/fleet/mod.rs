@@ -9,6 +9,7 @@ mod forecast;
 mod gates;
 mod halts;
 mod inventory;
+mod pins;
 mod policies;
 mod rollouts;
 mod steering;

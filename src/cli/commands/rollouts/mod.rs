@@ -55,13 +55,17 @@ pub enum Command {
     Report(Which),
     /// Start no new step
     Pause(Steer),
-    /// Go on after a pause, or with a larger failure budget
+    /// Go on after a pause, with a larger failure budget, or with new node images
     Resume {
         #[command(flatten)]
         steer: Steer,
         /// A new budget for the stage that has halted
         #[arg(long, value_name = "COUNT")]
         max_failures: Option<u32>,
+        /// Let every member take the node images that have stopped the rollout. Stages that have
+        /// work left need approval again
+        #[arg(long, requires = "reason")]
+        accept_images: bool,
     },
     /// Cancel every member. Steps that have begun run to their end
     Cancel(Steer),
@@ -181,8 +185,12 @@ pub async fn run(service: &Service, command: Command) -> anyhow::Result<Exit> {
         Command::Skip { steer, cluster } => remarked(steer, &format!("members/{cluster}/skip")),
         Command::Approve(it) => decided(it, "approve"),
         Command::Reject(it) => decided(it, "reject"),
-        Command::Resume { steer: Steer { which, remark }, max_failures } => {
-            let body = json!({"max_failures": max_failures, "reason": remark.reason});
+        Command::Resume { steer: Steer { which, remark }, max_failures, accept_images } => {
+            let mut body = json!({"max_failures": max_failures, "reason": remark.reason});
+            // An older service refuses a field that it does not know.
+            if accept_images {
+                body["accept_images"] = json!(true);
+            }
             (which, "resume".to_owned(), body)
         }
         Command::Verdict { steer: Steer { which, remark }, stage, result } => {

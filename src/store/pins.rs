@@ -1,0 +1,77 @@
+//! The image releases and add-on versions that the members of a plan or a rollout share.
+
+use std::collections::BTreeMap;
+
+use sqlx::{PgConnection, PgExecutor, types::Json};
+
+use crate::domain::{Pins, PlanId, Release, RolloutId};
+
+/// By vendor.
+pub type SharedPins = BTreeMap<String, Pins>;
+
+/// What a plan's members have been given so far. Until one has, that is what its rollout has.
+pub async fn lock(db: &mut PgConnection, plan: PlanId) -> sqlx::Result<SharedPins> {
+    let row = sqlx::query!(
+        r#"select pins as "pins: Json<SharedPins>", rollout_id from rollout_plans where id = $1 for no key update"#,
+        plan.0
+    )
+    .fetch_optional(&mut *db)
+    .await?;
+    match row.map(|it| (it.pins, it.rollout_id)) {
+        Some((Some(pins), _)) => Ok(pins.0),
+        Some((None, Some(rollout))) => of_rollout(db, RolloutId(rollout)).await,
+        Some((None, None)) | None => Ok(SharedPins::new()),
+    }
+}
+
+pub async fn save(db: &mut PgConnection, plan: PlanId, pins: &SharedPins) -> sqlx::Result<()> {
+    sqlx::query!("update rollout_plans set pins = $2 where id = $1", plan.0, Json(pins) as _)
+        .execute(db)
+        .await
+        .map(drop)
+}
+
+/// Of a rollout's members, and of the rollouts that it retries. Where they differ, the first try's
+/// earliest stage counts.
+pub async fn of_rollout(db: impl PgExecutor<'_>, rollout: RolloutId) -> sqlx::Result<SharedPins> {
+    let rows = sqlx::query!(
+        r#"with recursive tries as (
+               select id, retry_of, 0 as age from rollouts where id = $1
+               union all select r.id, r.retry_of, age + 1 from rollouts r join tries on r.id = tries.retry_of)
+           select distinct age, stage, c.vendor, plan #> '{goal,pins}' as "pins!: Json<Pins>"
+           from tries join members m on m.rollout_id = tries.id join clusters c on c.id = m.cluster_id
+           where plan #> '{goal,pins}' is not null
+           order by age desc, stage, 4"#,
+        rollout.0
+    )
+    .fetch_all(db)
+    .await?;
+    let mut shared = SharedPins::new();
+    for row in rows {
+        shared.entry(row.vendor).or_default().fill_from(&row.pins);
+    }
+    Ok(shared)
+}
+
+/// The releases that members have succeeded on before `stage`, or in a rollout that this one retries.
+pub async fn proven(
+    db: impl PgExecutor<'_>,
+    rollout: RolloutId,
+    stage: usize,
+) -> sqlx::Result<Vec<Release>> {
+    let rows = sqlx::query!(
+        r#"with recursive tries as (
+               select id, retry_of from rollouts where id = $1
+               union all select r.id, r.retry_of from rollouts r join tries on r.id = tries.retry_of)
+           select distinct coalesce(u.goal, plan -> 'goal') -> 'pins' as "pins!: Json<Pins>",
+                  jsonb_path_query_array(coalesce(after, '{}'), '$.pools[*].image_release ? (@ != null)') as "running!: Json<Vec<String>>"
+           from tries join members m on m.rollout_id = tries.id left join upgrades u on u.id = upgrade_id
+           where (tries.id <> $1 or stage < $2) and member_state(phase, u) = 'succeeded'
+             and coalesce(u.goal, plan -> 'goal') ? 'pins'"#,
+        rollout.0,
+        stage as i32,
+    )
+    .fetch_all(db)
+    .await?;
+    Ok(rows.iter().flat_map(|row| row.pins.proven_by(&row.running)).cloned().collect())
+}
