@@ -47,6 +47,22 @@ def test_a_second_person_approves_a_stage(console: Console, stage: Stage) -> Non
     expect(console.state).to_have_text("Succeeded")
 
 
+def test_a_stage_is_approved_again_after_a_waiver(console: Console, stage: Stage) -> None:
+    rollout, first, second = roll_out(stage, {}, {"approval": True})
+    console.open(f"rollouts/{rollout['id']}", stage.token("approver")["token"])
+    prod = console.region("Stage prod")
+    console.act("Approve", prod)
+    expect(console.button("Approve", prod)).to_be_hidden()
+    waiver = {"checks": ["nodes_ready"], "reason": "One node is being repaired"}
+    stage.api.call("POST", f"/rollouts/{rollout['id']}/members/{second}/waive", waiver)
+    stage.finish(first)
+
+    expect(console.page.get_by_role("note")).to_contain_text("needs approval again")
+    console.act("Approve", prod)
+    stage.finish(second)
+    expect(console.state).to_have_text("Succeeded")
+
+
 def test_a_soak_counts_down_through_a_pause(console: Console, stage: Stage) -> None:
     rollout, first, _ = roll_out(stage, {"soak": "2h"}, {})
     stage.finish(first)

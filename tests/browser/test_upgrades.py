@@ -93,6 +93,19 @@ def test_a_blocked_plan_starts_only_with_a_waiver(console: Console, stage: Stage
     assert [it["check"] for it in stage.upgrades(name)[0]["waivers"]] == ["disruption_budgets"]
 
 
+def test_unknown_checks_are_counted_and_can_be_waived_where_they_block(
+    console: Console, stage: Stage
+) -> None:
+    team = unique("team")
+    name = stage.cluster({"team": team})
+    protection = {"selector": f"team={team}", "require_checks": True}
+    stage.api.call("PUT", f"/protections/{team}", protection)
+    plan = review(console, name)
+    expect(plan).to_contain_text(re.compile(r"\d checks unknown, which is not a pass"))
+    expect(plan.get_by_role("alert")).to_contain_text("require_checks")
+    expect(console.page.get_by_label("Waive: Nodes ready")).to_be_visible()
+
+
 def test_a_failure_has_the_vendors_words_and_can_be_retried(console: Console, stage: Stage) -> None:
     name = stage.cluster()
     stage.sim.fault("operation", name, kind="fail", message="Quota CPUS exceeded.")
