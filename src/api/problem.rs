@@ -122,6 +122,8 @@ impl From<Error> for ApiError {
         let (status, code) = match &error {
             Error::Invalid { pointer, detail } => return Self::invalid(pointer, detail),
             Error::Database(cause) => return of_database(cause),
+            Error::CutShort(cause) if is_outage(cause) => return Self::database_lost(),
+            Error::CutShort(cause) => return of_database(cause),
             Error::Oidc(Refusal::IssuerUnavailable(_)) => {
                 return Self::unavailable("issuer_unavailable", error.to_string());
             }

@@ -83,9 +83,26 @@ impl App {
             return Ok(Discovery { registered: new, ..discovery });
         }
 
-        let register = |Found { name, vendor_ref }| async {
-            let requested_by = caller.actor.clone();
-            let pending = Pending { name, vendor_ref, labels: labels.clone(), requested_by };
+        let pending = |Found { name, vendor_ref }| {
+            let (labels, requested_by) = (labels.clone(), caller.actor.clone());
+            Pending { name, vendor_ref, labels, requested_by }
+        };
+        let new = new.into_iter().map(pending).collect();
+        match self.register_until(deadline, account, new, &mut discovery).await {
+            Ok(()) => Ok(discovery),
+            Err(Error::Database(cause)) => Err(Error::CutShort(cause)),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn register_until(
+        &self,
+        deadline: Instant,
+        account: &Name,
+        new: Vec<Pending>,
+        discovery: &mut Discovery,
+    ) -> Result<()> {
+        let register = |pending: Pending| async move {
             let outcome =
                 until(deadline, through_throttling(|| self.register_found(account, &pending)))
                     .await;
@@ -114,7 +131,7 @@ impl App {
             store::jobs::enqueue(&mut tx, job, account.as_str(), None).await?;
             tx.commit().await?;
         }
-        Ok(discovery)
+        Ok(())
     }
 
     /// One pass of the account's job. Returns when the next is due, or `None` if nothing is left.

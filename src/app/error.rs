@@ -75,6 +75,9 @@ pub enum Error {
     CredentialsRejected(VendorError),
     #[error("{0}. Nothing was changed. {advice}", advice = advice(.0))]
     Vendor(VendorError),
+    /// In a request that commits more than once.
+    #[error("the database failed part of the way")]
+    CutShort(#[source] sqlx::Error),
     #[error("the database failed")]
     Database(#[from] sqlx::Error),
 }

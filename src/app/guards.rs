@@ -6,7 +6,7 @@ use super::{App, Error, Result};
 use crate::{
     domain::{
         AllLabels, Calendar, Caller, CheckCode, Cluster, Guards, Hold, Name, Slot, Survey, Terms,
-        Time, Turn, Upgrade, may,
+        Time, Turn, Upgrade, Verdict, may,
     },
     planner::Proposal,
     store,
@@ -41,6 +41,13 @@ impl Clearance {
 
     pub fn needs_approval(&self, upgrade: &Upgrade) -> bool {
         self.guards(upgrade).needs_approval() || self.turn.is_some_and(Turn::lacks_approval)
+    }
+
+    /// Whether it needs an approval that it does not have, or no longer has.
+    pub fn awaits_approval(&self, upgrade: &Upgrade) -> bool {
+        self.needs_approval(upgrade)
+            && !Verdict::allows(&upgrade.approval)
+            && !self.turn.is_some_and(|turn| turn.is_approved)
     }
 
     pub fn hold(&self, upgrade: &Upgrade, now: Time) -> Option<Hold> {

@@ -14,8 +14,9 @@ use super::{
 };
 use crate::{
     domain::{
-        Actor, Blocker, Caller, CheckCode, Cluster, Goal, Name, Observation, Reason, Request,
-        RolloutId, Selector, Signature, Target, Terms, Time, Upgrade, UpgradeId, Waiver, may,
+        Actor, Blocker, Caller, CheckCode, Cluster, Goal, Name, NotAllowed, Observation, Reason,
+        Request, RolloutId, Selector, Signature, Target, Terms, Time, Upgrade, UpgradeId, Waiver,
+        may,
     },
     planner::{self, Expectations, Facts, Proposal},
     store,
@@ -73,6 +74,7 @@ struct Particulars<'a> {
     creation: Creation<'a>,
     terms: Terms,
     waive: Vec<CheckCode>,
+    earlier_waivers: Vec<Waiver>,
     retry_of: Option<&'a Upgrade>,
     within: Option<&'a Selector>,
 }
@@ -108,6 +110,7 @@ impl App {
             creation,
             terms,
             waive,
+            earlier_waivers: Vec::new(),
             retry_of: None,
             within: caller.selector.as_ref(),
         };
@@ -124,12 +127,16 @@ impl App {
     ) -> Result<Upgrade> {
         let old = self.upgrade(caller, id).await?;
         old.ensure_retryable()?;
+        let (mut waivers, within) = (old.waivers.clone(), caller.selector.as_ref());
+        let as_member = Rejoining::lock(&mut *self.db.begin().await?, Some(&old), within).await?;
+        Waiver::merge(&mut waivers, as_member.into_iter().flat_map(Rejoining::into_waivers));
         let particulars = Particulars {
             creation: Creation { actor: &caller.actor, key },
             terms: Terms { reason: reason.or(old.terms.reason.clone()), ..old.terms.clone() },
-            waive: old.waived(),
+            waive: waivers.iter().map(|waiver| waiver.check).collect(),
+            earlier_waivers: waivers,
             retry_of: Some(&old),
-            within: caller.selector.as_ref(),
+            within,
         };
         let cluster = store::clusters::by_id(&self.db, old.cluster_id)
             .await?
@@ -224,7 +231,7 @@ impl App {
             return Err(Error::Blocked { first, all: proposal.plan.blockers });
         }
 
-        let Particulars { creation, terms, waive, retry_of, within } = particulars;
+        let Particulars { creation, terms, waive, earlier_waivers, retry_of, within } = particulars;
         let has_arrived = proposal.plan.has_arrived();
         let changed_images = proposal.plan.changed_images.clone();
         let new = NewUpgrade {
@@ -232,7 +239,7 @@ impl App {
             requested_by: creation.actor,
             terms,
             waive: &waive,
-            earlier_waivers: retry_of.map(|old| old.waivers.clone()).unwrap_or_default(),
+            earlier_waivers,
             retry_of: retry_of.map(|old| old.id),
             rollout: None,
         };
@@ -242,6 +249,11 @@ impl App {
         }
         let mut tx = self.begin_creating(creation, &upgrade.id.to_string()).await?;
         let rejoining = Rejoining::lock(&mut tx, retry_of, within).await?;
+        // A member's waiver is approved in its rollout, and does not hold outside it.
+        if rejoining.is_none() && retry_of.is_some_and(|old| old.waivers != upgrade.waivers) {
+            let refusal = "Its rollout has moved on since this request began. Retry again.";
+            return Err(NotAllowed::InRollout(refusal.to_owned()).into());
+        }
         upgrade.rollout = rejoining.as_ref().map(Rejoining::rollout);
         if upgrade.rollout.is_none() {
             // A retry's steps show the images as they are now, and it has no approval yet.

@@ -31,7 +31,7 @@ pub struct Override {
     pub freezes: Vec<Name>,
     pub windows: bool,
     /// The freezes that had those names when it was asked for. It passes no other.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub bound_to: Vec<FreezeIdentity>,
 }
 

@@ -34,7 +34,8 @@ pub fn spent_budget(rollout: &Rollout, members: &[Standing]) -> Option<Failure> 
     Some(Failure::new("failure_budget_exceeded", message))
 }
 
-/// The first stage that has ended with no success, while a later one has yet to start and has work.
+/// The first stage whose members have all ended with no success, while a later one has yet to start
+/// and has work. The stages before it still run.
 /// A stage whose members have all been skipped is one that a person chose to do without.
 pub fn unproven_stage(rollout: &Rollout, members: &[Standing]) -> Option<usize> {
     let last_with_work =

@@ -47,8 +47,7 @@ pub fn next_wave(rollout: &mut Rollout, members: &[Standing], around: Surroundin
     let front = rollout.stages.get(rollout.front());
     let halt = halts::changed_image(members)
         .or_else(|| halts::spent_budget(rollout, members))
-        .or_else(|| halts::shut_gate(front?, now))
-        .or_else(|| Some(halts::proved_nothing(unproven?, rollout, members)));
+        .or_else(|| halts::shut_gate(front?, now));
     if let Some(failure) = halt {
         rollout.raise(failure);
         return Wave::default();
@@ -65,6 +64,9 @@ pub fn next_wave(rollout: &mut Rollout, members: &[Standing], around: Surroundin
     let mut wave = Wave::default();
     match (stage, front) {
         (Some(stage), _) => wave = work_on(stage, rollout, members, around),
+        (None, Some(_)) if unproven == Some(rollout.front()) => {
+            rollout.raise(halts::proved_nothing(rollout.front(), rollout, members));
+        }
         (None, Some(front)) => rollout.wait_for(after_stage(front), now),
         (None, None) => match halts::left_over(members) {
             Some(failure) => rollout.finish(Outcome::Failed, Some(failure), now),

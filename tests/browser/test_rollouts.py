@@ -105,4 +105,6 @@ def test_a_halted_rollout_goes_on_with_a_higher_budget(console: Console, stage: 
     console.dialog.get_by_label("Failures allowed").fill("1")
     console.press("Raise budget", console.dialog)
     expect(console.region("Stage canary")).to_contain_text("1 may fail")
+    expect(console.alert).to_contain_text("Stage unproven")
+    console.act("Skip", console.region("Stage canary"))
     expect(console.region("Stage prod").get_by_role("listitem")).to_contain_text("Running")

@@ -166,6 +166,10 @@ fn rollout_of(plan: &StoredPlan, requested_by: &Actor, now: Time) -> Rollout {
             now,
         )
     };
+    // Otherwise one person could write a plan, have a pipeline start it, and approve it.
+    if plan.requested_by != *requested_by {
+        rollout.stages.iter_mut().for_each(|stage| stage.note_requester(&plan.requested_by));
+    }
     if !plan.is_ready() {
         rollout.wait_for(Hold::planning(), now);
     }

@@ -140,8 +140,8 @@ impl App {
         plan.conclude(summary, now);
         store::plans::save(&mut tx, &plan).await?;
         store::signals::is_at_rest(&mut tx, id.0).await?;
-        // A rollout can end first if a person skips every member that it waited for.
-        if let Some(rollout) = waiting.filter(|it| !it.is_done()) {
+        // It is still live, since cancelling it would have deleted the plan.
+        if let Some(rollout) = waiting {
             hand_over(&mut tx, &plan, hash, &rollout, now).await?;
         }
         tx.commit().await?;

@@ -4,7 +4,7 @@ use sqlx::PgConnection;
 
 use super::advance::advance_for;
 use crate::{
-    domain::{Member, Phase, Rollout, RolloutId, Selector, Upgrade},
+    domain::{Member, Phase, Rollout, RolloutId, Selector, Upgrade, Waiver},
     store,
 };
 
@@ -36,6 +36,11 @@ impl Rejoining {
         let member = store::members::find(tx, id, old.cluster_id).await?;
         let is_counted = member.state.is_left_over() || member.phase == Phase::Pending;
         Ok((is_counted && rollout.ensure_going_on().is_ok()).then_some(Self { rollout, member }))
+    }
+
+    /// Some may have been given after its last upgrade ended.
+    pub fn into_waivers(self) -> Vec<Waiver> {
+        self.member.plan.waivers
     }
 
     pub fn rollout(&self) -> RolloutId {

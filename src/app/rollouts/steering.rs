@@ -25,6 +25,12 @@ impl Edit<'_> {
         let refuse = |why: &str| Err(NotAllowed::InRollout(why.to_owned()).into());
         match (member.state, live) {
             (MemberState::Skipped, _) => return Ok(()),
+            // The rollout would stop waiting for its plan, and so for that plan's hash to hold.
+            _ if member.phase == Phase::Unplanned => {
+                return refuse(
+                    "This member is still being planned. Wait for that, or cancel the rollout.",
+                );
+            }
             (MemberState::Succeeded, _) => return refuse("This member has already succeeded."),
             // Its place would be given to another while the vendor is still at work.
             (state, Some(live))

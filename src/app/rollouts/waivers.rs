@@ -63,6 +63,10 @@ impl App {
         }
         edit.rollout.ensure_going_on()?;
         let (mut member, live) = edit.lock_member(cluster.clone()).await?;
+        // The plan that is being made would not have the waiver, and nor would its hash.
+        if edit.rollout.plan_hash.is_empty() || member.phase == Phase::Unplanned {
+            return refuse("The rollout is still being planned. Waive checks once that is done.");
+        }
         match member.state {
             MemberState::Succeeded => return refuse("This member has already succeeded."),
             MemberState::Skipped => return refuse("This member has been skipped."),
@@ -71,9 +75,6 @@ impl App {
                 let waive = vec![(cluster.clone(), checks)];
                 let retry = Retry { only: Some(cluster), waive, reason: Some(reason), deadline };
                 return self.retry_rollout(caller, id, retry, None).await;
-            }
-            _ if member.phase == Phase::Unplanned => {
-                return refuse("This member is still being planned. Waive it once that is done.");
             }
             _ => {}
         }

@@ -50,7 +50,8 @@ pub struct StageRecord {
     /// Those that a later one has replaced, since a member was amended or an image accepted. Oldest first.
     #[serde(default)]
     pub earlier_approvals: Vec<Verdict>,
-    /// Who has retried one of its members or waived a check for one. They cannot approve it.
+    /// Who wrote its plan, retried one of its members or waived a check for one, beside the
+    /// rollout's requester. They cannot approve it.
     #[serde(default)]
     pub requesters: Vec<Actor>,
     /// Whether one of its members succeeded in a rollout that this one retries.

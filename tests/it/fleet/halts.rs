@@ -43,6 +43,17 @@ async fn a_canary_that_is_blocked_later_or_fails_within_its_budget_proves_nothin
 }
 
 #[tokio::test]
+async fn a_blocked_stage_holds_only_the_stages_after_it() {
+    let rig = fleet("dev-a prod-a staging-a").await;
+    rig.sim.change("staging-a", json!({"status": "STOPPING"})).await;
+    let stage = |env| json!({"name": env, "selector": format!("env={env}")});
+    let rollout = rig.roll_out(order(json!(["dev", "staging", "prod"].map(stage)))).await;
+    rig.run().await;
+    assert_eq!(standing(&rollout).await, "needs_attention stage_unproven");
+    assert_eq!(states(&rollout).await, "succeeded pending blocked");
+}
+
+#[tokio::test]
 async fn a_stage_that_an_earlier_try_proved_holds_nothing_in_the_retry() {
     let rig = fleet("dev-a dev-b prod-a").await;
     rig.sim.change("dev-b", json!({"status": "STOPPING"})).await;

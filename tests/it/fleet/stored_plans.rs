@@ -220,6 +220,11 @@ async fn a_rollout_that_outlasts_its_request_is_accepted_and_writes_only_once_it
     assert_eq!((states(&good).await.as_str(), rig.writes().await), ("pending pending", 0));
     let early = cancelled.as_seen_by(&rig.approver().await).act("stages/all/approve").await;
     mentions(&early.problem(409, "invalid_state")["detail"], "still being planned");
+    let waiver = json!({"checks": ["nodes_ready"], "reason": "Agreed"});
+    for (action, body) in [("members/dev-b/skip", json!({})), ("members/dev-a/waive", waiver)] {
+        let refused = stale.post(action, body).await.problem(409, "invalid_state");
+        mentions(&refused["detail"], "still being planned");
+    }
     assert_eq!(cancelled.act("cancel").await.is(200)["state"], "cancelled");
     assert_eq!(rig.count("rollout_plans").await, 2);
 

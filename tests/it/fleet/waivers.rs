@@ -125,6 +125,29 @@ async fn nobody_who_asked_on_any_try_can_approve() {
 }
 
 #[tokio::test]
+async fn whoever_wrote_a_plan_cannot_approve_it_once_another_has_started_it() {
+    let rig = fleet("prod-a").await;
+    let author = rig.person("author").await;
+    let order = order(json!([{"name": "all", "approval": true}]));
+    let plan = author.post("/v1/rollout-plans", order).await.is(202)["id"].take();
+    rig.catch_up().await;
+    let rollout = rig.roll_out(json!({"plan": plan})).await;
+    rollout.as_seen_by(&author).act("stages/all/approve").await.problem(403, "forbidden");
+}
+
+#[tokio::test]
+async fn a_direct_retry_of_a_members_upgrade_has_the_waiver_that_came_after_it_failed() {
+    let rig = open_fleet("dev-a").await;
+    rig.fail_once("dev-a").await;
+    let rollout = rig.roll_out(order(json!(null))).await;
+    rig.run().await;
+    rig.pin_a_pod("dev-a").await;
+    rollout.post("members/dev-a/waive", waiver()).await.is(200);
+    let retry = upgrade_of(&rollout, "dev-a").await.retry().await.now().await;
+    assert_eq!(column(&retry["waivers"], "reason"), ["Its owner agrees"]);
+}
+
+#[tokio::test]
 async fn an_override_passes_its_own_freeze_through_an_edit_and_no_later_one_of_that_name() {
     for (change, passes) in
         [("extended", true), ("made again", false), ("given another reason", false)]
