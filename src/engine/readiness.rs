@@ -19,6 +19,8 @@ pub(super) enum Hearing {
     /// What its success rests on, with why that is no more.
     Accepts(Evidence, Option<String>),
     Objects(String),
+    /// They object, and the waiver that might answer that has yet to be approved.
+    AwaitsApproval,
 }
 
 impl Pass<'_> {
@@ -90,7 +92,13 @@ impl Pass<'_> {
         ended: Time,
     ) -> Result<Hearing, Interruption> {
         let step = &intent.step;
-        let accepts_unready = self.upgrade.waived().contains(&CheckCode::NodesReady);
+        let is_waived = self.upgrade.waived().contains(&CheckCode::NodesReady);
+        // Otherwise a requester alone could turn a broken canary into a success.
+        let is_unapproved = is_waived && {
+            let db = &mut *self.engine.app.db.acquire().await?;
+            Clearance::read(db, &self.cluster, &self.upgrade).await?.awaits_approval(&self.upgrade)
+        };
+        let accepts_unready = is_waived && !is_unapproved;
         let testimony = match self.inside_for(step).await? {
             None => return Ok(Hearing::Accepts(Evidence::VendorReported, None)),
             Some(Ok(inside)) => {
@@ -113,7 +121,8 @@ impl Pass<'_> {
         let is_disputed = matches!(verdict, Hearing::Objects(_));
         let generation = step.resource().generation_in(observed).cloned().unwrap_or_default();
         self.edit_intent(|intent| intent.disputed = is_disputed.then_some(generation));
-        Ok(verdict)
+        let can_be_approved = is_unapproved && !self.upgrade.cancel_requested;
+        Ok(if is_disputed && can_be_approved { Hearing::AwaitsApproval } else { verdict })
     }
 
     async fn inside_for(

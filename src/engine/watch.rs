@@ -192,6 +192,16 @@ impl Pass<'_> {
                     return Ok(Next::NextStep(read_at));
                 }
                 Ok(Hearing::Objects(objection)) => (WaitCode::AwaitingNodes, objection),
+                Ok(Hearing::AwaitsApproval) => {
+                    let message = "The nodes do not bear out the step, and the waiver of nodes_ready needs approval";
+                    self.upgrade.wait_for(
+                        WaitCode::ApprovalRequired,
+                        message.into(),
+                        None,
+                        self.now,
+                    );
+                    return Ok(self.poll());
+                }
                 // The nodes' time to agree does not begin until they can be asked.
                 Err(interruption) => {
                     self.edit_intent(|edited| edited.finished_since = intent.finished_since);

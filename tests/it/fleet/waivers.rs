@@ -79,6 +79,30 @@ async fn a_waiver_after_a_stages_approval_holds_only_that_member() {
 }
 
 #[tokio::test]
+async fn a_waiver_that_nobody_approved_does_not_turn_unready_nodes_into_a_success() {
+    let rig = open_fleet("prod-a").await;
+    let rollout = rig.roll_out(order(json!([{"name": "all", "approval": true}]))).await;
+    let board = rollout.as_seen_by(&rig.approver().await);
+    board.act("stages/all/approve").await.is(200);
+    rig.one_step().await;
+    rig.sim.change("prod-a", json!({"kubernetes": {"unready_pools": ["web"]}})).await;
+    rig.one_step().await;
+    let upgrade = upgrade_of(&rollout, "prod-a").await;
+    assert_eq!(standing(&upgrade).await, "waiting awaiting_nodes");
+
+    upgrade
+        .post("waive", json!({"checks": ["nodes_ready"], "reason": "It will pass"}))
+        .await
+        .is(200);
+    rig.wait(3600).await;
+    rig.catch_up().await;
+    assert_eq!(standing(&rollout).await, "waiting approval_required");
+    board.act("stages/all/approve").await.is(200);
+    rig.one_step().await;
+    assert_eq!(standing(&rollout).await, "succeeded");
+}
+
+#[tokio::test]
 async fn a_member_that_gets_its_first_target_after_the_approval_needs_a_new_one() {
     let rig = fleet("prod-a prod-b").await;
     rig.sim.change("prod-a", json!({"status": "STOPPING"})).await;
