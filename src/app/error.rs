@@ -99,7 +99,7 @@ impl Error {
 
     /// Whether a rate limit, the vendor's or our own, is all that is in the way.
     pub(super) fn is_throttled(&self) -> bool {
-        matches!(self, Self::Vendor(cause) if cause.fault == Fault::Throttled)
+        matches!(self, Self::Vendor(cause) if cause.as_throttling().is_some())
     }
 
     pub(super) fn retry_after(&self) -> Option<Duration> {

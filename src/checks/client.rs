@@ -1,6 +1,9 @@
 //! Reads of one cluster's API. There is no way to send anything else.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use axum::http;
 use backon::{ExponentialBuilder, Retryable};
@@ -133,6 +136,8 @@ impl Way {
 pub struct Inside {
     way: Way,
     deadline: Deadline,
+    /// Set by the first 429. Its retries use up the deadline of every later request too.
+    was_shed: OnceLock<Unseen>,
     pub(super) membership: Membership,
     /// Several checks need them.
     pub(super) nodes: OnceCell<Result<Vec<Node>, Unseen>>,
@@ -162,7 +167,7 @@ impl Inside {
             Ok::<_, Unseen>((way, vendor.membership(cluster).await?))
         };
         let (way, membership) = deadline.bound(ask).await.ok_or_else(Unseen::late)??;
-        Ok(Self { way, deadline, membership, nodes: OnceCell::new() })
+        Ok(Self { way, deadline, was_shed: OnceLock::new(), membership, nodes: OnceCell::new() })
     }
 
     pub(super) async fn text(&self, path: &str) -> Result<Vec<u8>, Unseen> {
@@ -205,13 +210,14 @@ impl Inside {
     }
 
     async fn send(&self, request: http::Request<Vec<u8>>) -> Result<Vec<u8>, Unseen> {
-        let (path, mut was_shed) = (request.uri().path().to_owned(), None);
+        let path = request.uri().path().to_owned();
         let exchange = (|| self.way.exchange(request.clone()))
             .retry(AFTER_429)
             .when(|why| matches!(why, Unseen::Throttled(it) if it.message == SHEDS_LOAD))
-            .notify(|why, _| was_shed = Some(why.clone()));
+            .notify(|why, _| _ = self.was_shed.set(why.clone()));
         let answer = self.deadline.bound(exchange).await;
-        let why = match answer.ok_or_else(|| was_shed.unwrap_or_else(Unseen::late))?? {
+        let late = || self.was_shed.get().cloned().unwrap_or_else(Unseen::late);
+        let why = match answer.ok_or_else(late)?? {
             (200, body) => return Ok(body),
             (404, _) => return Err(Unseen::Missing(path)),
             (401, _) => "The cluster does not accept Kratchet's credentials. Give that identity access to it".to_owned(),

@@ -123,6 +123,11 @@ impl Request {
         self.version.is_some() && self.scope != Scope::NodePools
     }
 
+    /// Whether a plan may turn on which image release is the newest.
+    pub fn may_refresh_images(&self) -> bool {
+        self.image == Some(ImageRequest::Latest) || self.version == Some(Target::LatestPatch)
+    }
+
     /// Whether a plan may give `pool` new nodes.
     pub fn may_roll(&self, pool: &str) -> bool {
         (self.version.is_some() || self.image.is_some()) && self.covers_pool(pool)

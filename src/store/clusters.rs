@@ -185,7 +185,8 @@ pub async fn lock(db: &mut PgConnection, id: ClusterId) -> sqlx::Result<Option<C
     by_id(db, id).await
 }
 
-/// The account's clusters that have gone unread for longest, and for at least `interval`.
+/// The account's clusters that have gone unread for longest, and for at least `interval`. One with a
+/// step under way is left to its upgrade, which times its own reads by the record's age.
 pub async fn stalest(
     db: impl PgExecutor<'_>,
     account: &Name,
@@ -194,6 +195,7 @@ pub async fn stalest(
 ) -> sqlx::Result<Vec<Cluster>> {
     select!(
         "and account_in_use = $1 and greatest(observed_at, tried_at) <= now() - make_interval(secs => $2)
+         and id not in (select cluster_id from intents join upgrades u on u.id = upgrade_id where settlement is null)
          order by greatest(observed_at, tried_at) limit $3",
         account.as_str(),
         interval.as_secs_f64(),

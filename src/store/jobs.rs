@@ -105,6 +105,7 @@ pub async fn enqueue_refreshes(db: impl PgExecutor<'_>, interval: Duration) -> s
          select distinct 'refresh', left(encode(sha256(account::bytea), 'hex'), 32)::uuid, account
          from clusters
          where forgotten_at is null and greatest(observed_at, tried_at) <= now() - make_interval(secs => $1)
+           and id not in (select cluster_id from intents join upgrades u on u.id = upgrade_id where settlement is null)
          order by account
          on conflict do nothing",
         interval.as_secs_f64(),

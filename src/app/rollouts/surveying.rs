@@ -21,7 +21,7 @@ use crate::{
 
 const ACCOUNTS_AT_ONCE: usize = 8;
 pub(super) const CLUSTERS_AT_ONCE: usize = 8;
-/// A read that took longer than this to fail is not tried again.
+/// A read that took longer than this to get no answer is not tried again.
 const QUICK: Duration = Duration::from_secs(5);
 
 /// What a member is planned against.
@@ -85,9 +85,10 @@ impl App {
     pub(super) async fn planned(&self, member: &Candidate, brief: Brief<'_>) -> Result<Candidate> {
         let began = Instant::now();
         let may_pass = |error: &Error| {
-            let is_passing =
-                |fault| !matches!(fault, Fault::Credentials | Fault::Refused | Fault::Throttled);
-            matches!(error, Error::Vendor(it) if is_passing(it.fault)) && began.elapsed() < QUICK
+            let Error::Vendor(cause) = error else { return false };
+            let is_lasting = matches!(cause.fault, Fault::Credentials | Fault::Refused);
+            let has_hung = cause.words.is_none() && began.elapsed() > QUICK;
+            !is_lasting && !has_hung && !error.is_throttled()
         };
         let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(200));
         let read = || as_background_work(as_one_errand(self.read_and_plan(member, brief)));

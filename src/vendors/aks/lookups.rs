@@ -14,7 +14,7 @@ use super::{
     wire,
 };
 use crate::{
-    domain::{Fault, Request, Scope, Survey, VendorError},
+    domain::{Request, Scope, Survey, VendorError},
     vendors::{
         Focus, Progress, Work,
         session::unless_gone,
@@ -116,8 +116,8 @@ impl Aks {
         let read =
             || self.api.read(self.about(&POOL_UPGRADES, name, Some(&pool.name)).within(&*region));
         match self.pool_profiles.get(&key, since, read()).await {
-            // It may have been another cluster's pool that is gone.
-            Err(error) if error.fault == Fault::NotFound => {
+            // It may have been another cluster's pool that is gone, or that may not be read.
+            Err(error) if error.as_throttling().is_none() => {
                 Ok(unless_gone(read().await)?.map(Arc::new))
             }
             profile => profile.map(Some),

@@ -170,8 +170,16 @@ impl Eks {
         for parameter in stops.parameters() {
             let since = since(matches!(next, Some(Resource::Pool(_))));
             let published =
-                self.releases.get(&parameter, since, self.published(&parameter)).await?;
-            read.insert(parameter, Published::clone(&published));
+                match self.releases.get(&parameter, since, self.published(&parameter)).await {
+                    // A private network may have an endpoint for EKS and none for SSM. The plan warns.
+                    Err(error)
+                        if error.fault == Fault::NotSent && !request.may_refresh_images() =>
+                    {
+                        Published::Unreachable
+                    }
+                    published => Published::clone(&*published?),
+                };
+            read.insert(parameter, published);
         }
         catalogue.newest_releases = stops.newest_releases(&read);
         Ok(catalogue)

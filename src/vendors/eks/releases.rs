@@ -11,6 +11,7 @@ pub enum Published {
     Release(String),
     Absent,
     Denied,
+    Unreachable,
 }
 
 /// By the parameter's name.
@@ -83,6 +84,9 @@ impl<'a> Stops<'a> {
                     }
                     Some(Published::Denied) => {
                         why_unknown = Some("The account lacks ssm:GetParameter.".to_owned());
+                    }
+                    Some(Published::Unreachable) => {
+                        why_unknown = Some("Kratchet has no route to SSM.".to_owned());
                     }
                     Some(Published::Absent) | None => {
                         why_unknown =

@@ -14,6 +14,22 @@ async fn until_status(rig: &Rig, status: &str) -> Value {
 }
 
 #[tokio::test]
+async fn a_cluster_with_a_step_under_way_is_left_to_its_upgrade() {
+    let rig = fleet("dev-a dev-b").await;
+    rig.start_on("dev-a", json!({"version": "1.34"})).await;
+    rig.catch_up().await;
+    rig.sql("update jobs set due_at = null; update clusters set observed_at = now() - interval '1 hour'").await;
+    let refreshes = |config: &mut kratchet::config::Config| {
+        (config.workers, config.timing.refresh) = (2, Some(Duration::from_mins(15)));
+    };
+    let _replica = rig.replica(refreshes).await.unwrap();
+    eventually(async || rig.count("clusters where tried_at is not null").await, |it| *it > 0).await;
+    rig.wait(600).await;
+    eventually(async || rig.count("jobs where kind = 'refresh'").await, |it| *it == 0).await;
+    assert_eq!(rig.count("clusters where tried_at is not null and name = 'dev-a'").await, 0);
+}
+
+#[tokio::test]
 async fn a_change_made_elsewhere_shows_up_as_drift_and_as_events_and_our_own_does_not() {
     let rig = refreshing().await;
     rig.start_to("1.34").await.ends("succeeded").await;

@@ -176,6 +176,19 @@ async fn a_throttled_member_is_waited_for_and_never_blocked() {
 }
 
 #[tokio::test]
+async fn a_503_that_asks_for_a_pause_is_throttling_too() {
+    let rig = fleet("dev-a").await;
+    let effect = json!({"kind": "status", "status": 503, "retry_after": 30});
+    rig.sim.act("/faults", json!({"on": "read", "cluster": "dev-a", "effect": effect})).await;
+    let plan = rig.ask_for_plan(order(json!(null))).await;
+    rig.catch_up().await;
+    assert_eq!(rig.api.get(&plan).await.is(200)["wait"]["code"], "vendor_throttled");
+    rig.wait(31).await;
+    rig.catch_up().await;
+    assert_eq!(rig.api.get(&plan).await.is(200)["counts"]["blocked"], 0);
+}
+
+#[tokio::test]
 async fn a_worker_that_dies_while_it_plans_loses_only_the_members_in_hand() {
     let rig = fleet("dev-a dev-b").await;
     let hold = json!({"on": "read", "cluster": "dev-b", "effect": {"kind": "hold"}});
