@@ -45,3 +45,28 @@ pub fn of_plan(members: &[Candidate]) -> Option<Warning> {
     );
     Some(Warning::new(DIFFER, message))
 }
+
+/// A canary that is at its target already rolls no node, and so stays on the release that it has.
+pub fn unproven_images(stages: usize, members: &[Candidate]) -> Option<Warning> {
+    fn lands_on(member: &Candidate) -> impl Iterator<Item = &str> {
+        member.plan.steps.iter().filter_map(|step| Some(step.release()?.to.as_str()))
+    }
+    let (mut run, mut idle_vendors, mut unproven) =
+        (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    for stage in 0..stages {
+        let own = || members.iter().filter(move |it| it.stage == stage);
+        for member in own().filter(|it| idle_vendors.contains(&it.cluster.vendor)) {
+            unproven.extend(lands_on(member).filter(|release| !run.contains(release)));
+        }
+        run.extend(own().flat_map(lands_on));
+        for Candidate { cluster, .. } in own().filter(|it| it.plan.has_arrived) {
+            idle_vendors.insert(&cluster.vendor);
+            run.extend(cluster.observed.pools.iter().filter_map(|it| it.image_release.as_deref()));
+        }
+    }
+    let message = format!(
+        "Members of an earlier stage are at the target already and are not rolled, so no earlier stage runs these image releases: {}. To have them run first, add \"image\": \"latest\".",
+        listed(&unproven)
+    );
+    (!unproven.is_empty()).then(|| Warning::new("image_unproven", message))
+}

@@ -130,5 +130,6 @@ fn warnings(stages: &[Stage], members: &[Candidate], unmatched: usize) -> Vec<Wa
         }
     }
     warnings.extend(differences::of_plan(members));
+    warnings.extend(differences::unproven_images(stages.len(), members));
     warnings
 }

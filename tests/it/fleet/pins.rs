@@ -262,3 +262,17 @@ async fn every_stock_linux_ami_type_is_pinned_and_windows_is_a_warning() {
         ": p6.",
     );
 }
+
+#[tokio::test]
+async fn a_plan_warns_when_a_canary_that_is_done_does_not_run_the_image_that_production_gets() {
+    let rig = fleet_of(aks(), "dev-a prod-a").await;
+    at_the_gate(&rig, json!({})).await.act("cancel").await.is(200);
+    let warnings = async |upgrade| {
+        let order = with(two_stages(json!({}), json!({})), json!({"upgrade": upgrade}));
+        column(&rig.api.post("/v1/rollouts/plan", order).await.is(200)["warnings"], "code")
+    };
+    assert_eq!(warnings(json!({"version": "1.34"})).await, [""; 0]);
+    publish_image(&rig, "dev-a prod-a").await;
+    assert_eq!(warnings(json!({"version": "1.34"})).await, ["image_unproven"]);
+    assert_eq!(warnings(json!({"version": "1.34", "image": "latest"})).await, [""; 0]);
+}
