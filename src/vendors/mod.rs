@@ -153,6 +153,16 @@ impl Focus<'_> {
         self.pending.iter().any(|step| step.resource() == Resource::ControlPlane)
     }
 
+    fn pool(&self) -> Option<&str> {
+        self.pending.first()?.pool()
+    }
+
+    /// Whether the next step can rest on a look that did not read the `recalled` pools again. Only
+    /// another pool's step can.
+    fn bears(&self, recalled: &[String]) -> bool {
+        self.pool().map_or(recalled.is_empty(), |pool| recalled.iter().all(|it| it != pool))
+    }
+
     /// How new a region's list of control-plane versions has to be.
     fn versions_since(&self) -> Instant {
         match self.pending.first().map(Step::resource) {

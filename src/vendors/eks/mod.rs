@@ -174,11 +174,14 @@ impl Vendor for Eks {
     }
 
     async fn survey_for(&self, cluster: &str, focus: Focus<'_>) -> Result<Survey, VendorError> {
-        let pool = focus.pending.first().and_then(Step::pool);
-        let look = match focus.look_in(&self.looks, cluster).await.filter(|it| it.serves(pool)) {
+        let look = match focus
+            .look_in(&self.looks, cluster)
+            .await
+            .filter(|it| focus.bears(&it.recalled))
+        {
             Some(look) => look,
             None => {
-                let around = pool.map(|pool| Around { pool, known: focus.known });
+                let around = focus.pool().map(|pool| Around { pool, known: focus.known });
                 self.looks.take(cluster, self.look(cluster, around)).await?
             }
         };

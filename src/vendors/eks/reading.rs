@@ -78,11 +78,6 @@ impl Group {
 }
 
 impl Look {
-    /// Whether a step on `pool` can rest on this look. Anything else needs every group read.
-    pub fn serves(&self, pool: Option<&str>) -> bool {
-        pool.map_or(self.recalled.is_empty(), |pool| self.recalled.iter().all(|it| it != pool))
-    }
-
     pub fn observation(&self) -> Observation {
         let cluster = &self.cluster;
         let own_health = match cluster.status.as_str() {

@@ -13,9 +13,12 @@ pub const CALLER: Endpoint =
 
 pub const CLUSTERS: Endpoint =
     Endpoint::ask("/", &["Filter.Ids", "PageNumber", "PageSize"]).query(vke!("ListClusters"));
-pub const POOLS: Endpoint = Endpoint::ask("/", &["Filter.ClusterIds", "PageNumber", "PageSize"])
-    .query(vke!("ListNodePools"));
-pub const NODES: Endpoint = Endpoint::ask("/", POOLS.fields).query(vke!("ListNodes"));
+pub const POOLS: Endpoint =
+    Endpoint::ask("/", &["Filter.ClusterIds", "Filter.Ids", "PageNumber", "PageSize"])
+        .query(vke!("ListNodePools"));
+pub const NODES: Endpoint =
+    Endpoint::ask("/", &["Filter.ClusterIds", "Filter.NodePoolIds", "PageNumber", "PageSize"])
+        .query(vke!("ListNodes"));
 pub const TASKS: Endpoint = Endpoint::ask(
     "/",
     &["AccountId", "Filter.Ids", "Filter.ClusterIds", "Filter.Types", "PageNumber", "PageSize"],

@@ -1,5 +1,7 @@
 //! The calls that make up a look at a cluster, and at its tasks.
 
+use std::{sync::Arc, time::Duration};
+
 use serde_json::json;
 
 use super::{
@@ -11,7 +13,7 @@ use super::{
     tasks, wire,
 };
 use crate::{
-    domain::{Fault, Step, VendorError},
+    domain::{Fault, Health, Step, VendorError},
     vendors::session::unless_gone,
 };
 
@@ -24,24 +26,50 @@ pub enum Proxy {
     Awaited,
 }
 
+/// However long an upgrade takes, every pool and node is listed this often.
+pub const UNLISTED_AT_MOST: Duration = Duration::from_mins(15);
+/// The step's pool, and the one whose turn comes next.
+const LISTED_AROUND_A_STEP: usize = 2;
+
 impl Volcengine {
     /// The ids that come back are checked, since a filter that is not understood selects everything.
-    pub(super) async fn look(&self, id: &str, proxy: Proxy) -> Result<Look, VendorError> {
+    async fn cluster(&self, id: &str) -> Result<wire::Cluster, VendorError> {
         let clusters: Vec<wire::Cluster> =
             self.client.all(&CLUSTERS, json!({"Filter": {"Ids": [id]}})).await?;
-        let region = self.client.region.clone();
-        let cluster = clusters.into_iter().find(|it| it.id == id).ok_or_else(|| {
+        clusters.into_iter().find(|it| it.id == id).ok_or_else(|| {
+            let region = &self.client.region;
             VendorError::new(
                 Fault::NotFound,
                 format!("Volcengine lists no cluster {id} in {region}"),
             )
-        })?;
-        let within = json!({"Filter": {"ClusterIds": [id]}});
-        let pools = self.pools(id).await.map_err(VendorError::beside_the_cluster)?;
-        let mut nodes: Vec<wire::Node> =
-            self.client.all(&NODES, within).await.map_err(VendorError::beside_the_cluster)?;
+        })
+    }
+
+    pub(super) async fn look(&self, id: &str, proxy: Proxy) -> Result<Look, VendorError> {
+        self.look_at(id, proxy, None).await
+    }
+
+    /// At the whole cluster, or `only` at the pools with these ids.
+    async fn look_at(
+        &self,
+        id: &str,
+        proxy: Proxy,
+        only: Option<&[&str]>,
+    ) -> Result<Look, VendorError> {
+        let cluster = self.cluster(id).await?;
+        let filter = |field: &str| match only {
+            Some(pools) => json!({"Filter": {"ClusterIds": [id], field: pools}}),
+            None => json!({"Filter": {"ClusterIds": [id]}}),
+        };
+        let is_wanted = |pool: &str| only.is_none_or(|only| only.contains(&pool));
+        let pools = self.client.all(&POOLS, filter("Ids")).await;
+        let mut pools: Vec<wire::NodePool> = pools.map_err(VendorError::beside_the_cluster)?;
+        pools.retain(|pool| pool.cluster_id == id && is_wanted(&pool.id));
+        let nodes = self.client.all(&NODES, filter("NodePoolIds")).await;
+        let mut nodes: Vec<wire::Node> = nodes.map_err(VendorError::beside_the_cluster)?;
         let virtual_nodes = nodes.extract_if(.., |node| node.is_virtual == Some(true));
         let virtual_nodes = virtual_nodes.filter_map(|node| node.metadata_name).collect();
+        nodes.retain(|node| is_wanted(&node.node_pool_id));
         // While the cluster is at work its API server may be away, and no plan is made then.
         let kubelets = match cluster.status.phase.as_str() {
             "Running" if proxy == Proxy::Awaited && cluster.is_ready() => self.kubelets(id).await?,
@@ -53,14 +81,63 @@ impl Volcengine {
         };
         let kubelets =
             kubelets.into_iter().filter_map(|(name, version)| Some((name, version.parse().ok()?)));
-        Ok(Look { region, cluster, pools, nodes, virtual_nodes, kubelets: kubelets.collect() })
+        Ok(Look {
+            region: self.client.region.clone(),
+            cluster,
+            pools,
+            nodes,
+            virtual_nodes,
+            recalled: Vec::new(),
+            kubelets: kubelets.collect(),
+        })
     }
 
-    /// A filter that the vendor ignored would select every cluster's.
-    async fn pools(&self, id: &str) -> Result<Vec<wire::NodePool>, VendorError> {
-        let all: Vec<wire::NodePool> =
-            self.client.all(&POOLS, json!({"Filter": {"ClusterIds": [id]}})).await?;
-        Ok(all.into_iter().filter(|pool| pool.cluster_id == id).collect())
+    /// A look for a step on `pool`, or with `None` for anything else. Listing every node around each
+    /// pool's step would cost the square of their number.
+    pub(super) async fn look_for(
+        &self,
+        id: &str,
+        pool: Option<&str>,
+    ) -> Result<Arc<Look>, VendorError> {
+        if let Some((pool, whole)) = pool.zip(self.listed_whole.get(id).await)
+            && let Some(look) = self.look_around(pool, &whole).await?
+        {
+            return self.looks.take(id, async { Ok(look) }).await;
+        }
+        let look = self.looks.take(id, self.look(id, Proxy::Awaited)).await?;
+        if look.pools.len() > LISTED_AROUND_A_STEP && *look.observation().health() == Health::Ready
+        {
+            self.listed_whole.insert(id.to_owned(), look.clone()).await;
+        } else {
+            self.listed_whole.invalidate(id).await;
+        }
+        Ok(look)
+    }
+
+    /// Every version is fresh, since one call gives all kubelets. `None` if those show that nodes
+    /// have come or gone since the `whole` look, or if a pool has.
+    async fn look_around(&self, pool: &str, whole: &Look) -> Result<Option<Look>, VendorError> {
+        let near = whole.pools.iter().skip_while(|it| it.name != pool).take(LISTED_AROUND_A_STEP);
+        let near: Vec<_> = near.map(|it| it.id.as_str()).collect();
+        // An empty filter would select everything.
+        if near.is_empty() {
+            return Ok(None);
+        }
+        let mut look = self.look_at(&whole.cluster.id, Proxy::Awaited, Some(&near)).await?;
+        let has_same_nodes = look.kubelets.len() == whole.kubelets.len()
+            && look.kubelets.keys().all(|name| whole.kubelets.contains_key(name));
+        if !has_same_nodes || look.pools.len() != near.len() {
+            return Ok(None);
+        }
+        let newest = |old: &wire::NodePool| {
+            look.pools.iter().find(|it| it.id == old.id).unwrap_or(old).clone()
+        };
+        look.pools = whole.pools.iter().map(newest).collect();
+        let far = whole.pools.iter().filter(|it| !near.contains(&it.id.as_str()));
+        look.nodes.extend(far.clone().flat_map(|pool| whole.nodes_of(pool)).cloned());
+        look.recalled = far.map(|it| it.name.clone()).collect();
+        look.virtual_nodes.clone_from(&whole.virtual_nodes);
+        Ok(Some(look))
     }
 
     /// Empty if the proxy is closed to us.

@@ -73,6 +73,8 @@ struct Volcengine {
     client: Arc<Client>,
     minors: Vec<Minor>,
     looks: Looks<Look>,
+    /// The last whole look at each cluster that has many pools, if all was at rest.
+    listed_whole: moka::future::Cache<String, Arc<Look>>,
 }
 
 fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
@@ -80,14 +82,13 @@ fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
         client: Arc::new(Client::new(&setup)?),
         minors: offers::minors(&setup)?,
         looks: Looks::default(),
+        listed_whole: moka::future::Cache::builder()
+            .time_to_live(lookups::UNLISTED_AT_MOST)
+            .build(),
     }))
 }
 
 impl Volcengine {
-    async fn kept_look(&self, id: &str) -> Result<Arc<Look>, VendorError> {
-        self.looks.take(id, self.look(id, Proxy::Awaited)).await
-    }
-
     fn survey_of(&self, look: &Look) -> Survey {
         let pool = |pool: &wire::NodePool| {
             let nodes = look.nodes_of(pool).map(|it| (it.id.clone(), look.version_of(it).cloned()));
@@ -143,14 +144,16 @@ impl Vendor for Volcengine {
     }
 
     async fn survey(&self, id: &str, _: &Request) -> Result<Survey, VendorError> {
-        Ok(self.survey_of(&*self.kept_look(id).await?))
+        Ok(self.survey_of(&*self.look_for(id, None).await?))
     }
 
     async fn survey_for(&self, id: &str, focus: Focus<'_>) -> Result<Survey, VendorError> {
-        match focus.look_in(&self.looks, id).await {
-            Some(look) => Ok(self.survey_of(&look)),
-            None => self.survey(id, focus.request).await,
-        }
+        let look = match focus.look_in(&self.looks, id).await.filter(|it| focus.bears(&it.recalled))
+        {
+            Some(look) => look,
+            None => self.look_for(id, focus.pool()).await?,
+        };
+        Ok(self.survey_of(&look))
     }
 
     /// The precheck is a task, and so a write, which a plan does not make.
@@ -241,7 +244,7 @@ impl Vendor for Volcengine {
         if let (Some(Progress::Running(detail)), false) = (&told, work.needs_observation) {
             return Ok(Followed::StillRunning(detail.clone()));
         }
-        let look = self.kept_look(id).await?;
+        let look = self.look_for(id, intent.step.pool()).await?;
         let progress = match told {
             Some(told) => tasks::unless_in_doubt(told, intent, &look),
             None => tasks::progress_unseen(&look),

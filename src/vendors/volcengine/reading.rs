@@ -14,6 +14,8 @@ pub struct Look {
     pub nodes: Vec<Node>,
     /// By their names in Kubernetes.
     pub virtual_nodes: Vec<String>,
+    /// The pools that were not listed again, and are as they were last seen but for their kubelets.
+    pub recalled: Vec<String>,
     /// By node name; empty if the proxy is closed to us.
     pub kubelets: HashMap<String, Version>,
 }

@@ -34,20 +34,20 @@ pub struct Cluster {
     pub status: Status,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Status {
     pub phase: String,
     pub conditions: Option<Vec<Condition>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Condition {
     #[serde(rename = "Type")]
     pub kind: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct NodePool {
     pub id: String,
@@ -60,7 +60,7 @@ pub struct NodePool {
     pub kubernetes_config: Value,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Node {
     pub id: String,

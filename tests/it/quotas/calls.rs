@@ -74,14 +74,21 @@ async fn ten_times_the_pools_cost_at_most_ten_times_the_calls() {
 }
 
 #[tokio::test]
-async fn a_group_that_is_far_from_the_step_is_still_read_before_the_upgrade_succeeds() {
+async fn a_pool_that_is_far_from_the_step_is_still_read_before_the_upgrade_succeeds() {
+    tokio::join!(
+        an_undone_pool_is_noticed(eks(), "1.33"),
+        an_undone_pool_is_noticed(volcengine(), "v1.32.4-vke.1")
+    );
+}
+
+async fn an_undone_pool_is_noticed(cluster: Value, old_version: &str) {
     let pools: Value = (0..6).map(|it| json!({"name": format!("pool{it}")})).collect();
-    let rig = Rig::quick_to_settle(with(eks(), json!({"node_pools": pools}))).await;
+    let rig = Rig::quick_to_settle(with(cluster, json!({"node_pools": pools}))).await;
     let stall = json!({"on": "operation", "node_pool": "pool5", "effect": {"kind": "stall"}});
     rig.sim.act("/faults", stall).await;
     let upgrade = rig.start_to("1.34").await;
     rig.sim.until_writes("shop", 7).await;
-    rig.sim.set_pool("shop", "pool3", json!({"version": "1.33"})).await;
+    rig.sim.set_pool("shop", "pool3", json!({"version": old_version})).await;
     rig.sim.clear_faults().await;
     upgrade.needs_attention("step_undone").await;
 }
