@@ -3,6 +3,8 @@
 
 mod crashes;
 mod random;
+mod rollouts;
 mod run;
 mod schedule;
+mod seeds;
 pub mod stepper;

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
-use kratchet::engine::{Boundary, Timing};
+use kratchet::engine::{Boundary, Engine, Timing};
 use tokio::{sync::Notify, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
@@ -85,29 +85,38 @@ impl Stepper {
         boundary: Option<Boundary>,
         is_stuck: impl Future<Output = ()>,
     ) -> Option<Stopped> {
-        let (reached, thaw) = (Arc::new(Notify::new()), CancellationToken::new());
-        let (signal, gate) = (reached.clone(), thaw.clone());
-        let engine = self.server.engine.halting(move |_, here| match Some(here) == boundary {
-            true => {
-                signal.notify_one();
-                gate.clone().cancelled_owned().boxed()
-            }
-            false => async {}.boxed(),
-        });
-        let job = engine.claim(1).await.unwrap().pop()?;
-        let mut pass = tokio::spawn(async move { engine.work(job).await });
-        tokio::select! {
-            ended = &mut pass => {
-                ended.unwrap();
-                return None;
-            }
-            () = reached.notified() => {}
-            () = is_stuck => {}
-        }
-        Some(Stopped { pass, thaw })
+        pass_on(&self.server.engine, boundary, is_stuck).await
     }
 
     pub async fn whole_pass(&self) {
         self.pass(None, std::future::pending()).await;
     }
+}
+
+/// [`Stepper::pass`], on any replica's engine.
+pub async fn pass_on(
+    engine: &Engine,
+    boundary: Option<Boundary>,
+    is_stuck: impl Future<Output = ()>,
+) -> Option<Stopped> {
+    let (reached, thaw) = (Arc::new(Notify::new()), CancellationToken::new());
+    let (signal, gate) = (reached.clone(), thaw.clone());
+    let engine = engine.halting(move |_, here| match Some(here) == boundary {
+        true => {
+            signal.notify_one();
+            gate.clone().cancelled_owned().boxed()
+        }
+        false => async {}.boxed(),
+    });
+    let job = engine.claim(1).await.unwrap().pop()?;
+    let mut pass = tokio::spawn(async move { engine.work(job).await });
+    tokio::select! {
+        ended = &mut pass => {
+            ended.unwrap();
+            return None;
+        }
+        () = reached.notified() => {}
+        () = is_stuck => {}
+    }
+    Some(Stopped { pass, thaw })
 }
