@@ -55,7 +55,7 @@ pub(super) enum Next {
     WhenWoken,
     /// A step was proved by a read at this time. The worker goes straight on to the next, which can
     /// rest on the same read and does not wait behind other upgrades' polls.
-    NextStep(Instant),
+    AfterProof(Instant),
     /// Once the intent is committed, send its write through this adapter.
     Send(Arc<dyn Vendor>),
 }
@@ -101,7 +101,7 @@ pub(super) async fn run(engine: &Engine, lease: Lease, id: UpgradeId) -> app::Re
     .await
 }
 
-/// Returns the time in `Next::NextStep`, for which it still holds the lease.
+/// Returns the time in `Next::AfterProof`, for which it still holds the lease.
 async fn run_once(
     engine: &Engine,
     lease: Lease,
@@ -148,7 +148,7 @@ async fn run_once(
         (Ok(true), Next::Send(vendor), Some(intent)) => {
             write::send(&pass, &*vendor, intent, permit).await?
         }
-        (Ok(true), Next::NextStep(proved_at), _) => return Ok(Some(proved_at)),
+        (Ok(true), Next::AfterProof(proved_at), _) => return Ok(Some(proved_at)),
         (Ok(true), ..) => return Ok(None),
         // The commit may have gone through all the same.
         (Err(error), Next::Send(_), Some(intent)) if store::is_outage(&error) => {
@@ -254,7 +254,7 @@ impl<'a> Pass<'a> {
             Next::Now => store::jobs::pass_on(&mut *tx, lease).await?,
             Next::At(due) => store::jobs::release(&mut *tx, lease, Some(due)).await?,
             Next::WhenWoken => store::jobs::release(&mut *tx, lease, None).await?,
-            Next::NextStep(_) | Next::Send(_) => {}
+            Next::AfterProof(_) | Next::Send(_) => {}
         }
         tell_rollouts(&mut tx, as_read, &self.upgrade).await?;
         tx.commit().await?;

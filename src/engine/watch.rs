@@ -189,7 +189,7 @@ impl Pass<'_> {
             true => match self.hear_nodes(intent, observed, since).await {
                 Ok(Hearing::Accepts(evidence, remark)) => {
                     self.confirm(intent, observed, evidence, remark);
-                    return Ok(Next::NextStep(read_at));
+                    return Ok(Next::AfterProof(read_at));
                 }
                 Ok(Hearing::Objects(objection)) => (WaitCode::AwaitingNodes, objection),
                 Ok(Hearing::AwaitsApproval) => {
