@@ -56,6 +56,10 @@ class Azure:
 
     def register(self, cluster: Json) -> Json:
         self.show(cluster)
+        for pool in cluster["properties"].get("agentPoolProfiles", []):
+            profile = f"{self.pool_path(pool['name'])}/upgradeProfiles/default"
+            if ("GET", profile) not in self.stub.answers:
+                self.play("GET", profile, "pool-upgrade-profile")
         return self.kratchet.register(self.id)
 
     def offer(self, *versions: str) -> None:
