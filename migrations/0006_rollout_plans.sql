@@ -90,7 +90,8 @@ drop function pg_temp.bound;
 create table discovered_clusters (
     account      text not null references accounts on delete cascade,
     vendor_ref   text not null,
-    name         text not null,
+    -- Null where the vendor's list has no names, until the cluster's own has been read.
+    name         text,
     labels       jsonb not null,
     requested_by jsonb not null,
 

@@ -25,7 +25,7 @@ pub fn routes() -> Routes {
         .routes(routes!(list_vendors))
         .routes(routes!(create_account, list_accounts))
         .routes(routes!(get_account, edit_account, delete_account))
-        .routes(routes!(discover_clusters))
+        .routes(routes!(discover_clusters, list_pending_clusters))
 }
 
 /// List vendors and what each can do
@@ -161,11 +161,6 @@ async fn discover_clusters(
     let found = app
         .discover(&caller, &name, labels.unwrap_or_default(), dry_run, admitted.hand_over_at())
         .await?;
-    let view = |Found { name, vendor_ref }, error| Discovered {
-        name: name.to_string(),
-        vendor_ref,
-        error,
-    };
     let views = |all: Vec<Found>| all.into_iter().map(|it| view(it, None)).collect();
     Ok(Json(Discovery {
         registered: views(found.registered),
@@ -174,4 +169,26 @@ async fn discover_clusters(
         pending: views(found.pending),
         failed: found.failed.into_iter().map(|(it, error)| view(it, Some(error))).collect(),
     }))
+}
+
+/// List the clusters that a discovery has yet to register
+///
+/// This calls no vendor, so it is the cheap way to wait for a large discovery.
+#[utoipa::path(get, path = "/v1/accounts/{name}/discover", tag = "Accounts",
+    params(("name" = String, Path, example = "gcp")),
+    responses((status = 200, description = "All of them, on one page.", body = List<Discovered>)))]
+async fn list_pending_clusters(
+    State(app): AppState,
+    caller: Caller<may::Administer>,
+    Named(name): Named<Name>,
+) -> Answer<Json<List<Discovered>>> {
+    let pending = app.pending_clusters(&caller, &name).await?;
+    Ok(Json(List {
+        items: pending.into_iter().map(|it| view(it, None)).collect(),
+        next_cursor: None,
+    }))
+}
+
+fn view(Found { name, vendor_ref }: Found, error: Option<String>) -> Discovered {
+    Discovered { name: name.map(|it| it.to_string()).unwrap_or_default(), vendor_ref, error }
 }

@@ -1,7 +1,11 @@
 //! Registering every cluster that an account can see. What the account's quota does not allow within
 //! the request is left to a job.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::HashSet,
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
 
 use futures_util::{StreamExt, TryFutureExt, future::try_join_all, stream};
 use tokio::time::Instant;
@@ -24,7 +28,8 @@ const PAUSE: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone)]
 pub struct Found {
-    pub name: Name,
+    /// `None` for one whose name has yet to be read from the vendor.
+    pub name: Option<Name>,
     pub vendor_ref: String,
 }
 
@@ -43,7 +48,6 @@ enum Registration {
     Registered,
     /// Under this name, through this account or another.
     Known(Name),
-    Failed(String),
 }
 
 impl App {
@@ -74,49 +78,93 @@ impl App {
             match listed.binary_search_by(|it| it.vendor_ref.cmp(&vendor_ref)) {
                 Ok(index) => discovery
                     .known
-                    .push(Found { name, vendor_ref: listed.remove(index).vendor_ref }),
-                Err(_) => discovery.missing.push(Found { name, vendor_ref }),
+                    .push(Found { name: Some(name), vendor_ref: listed.remove(index).vendor_ref }),
+                Err(_) => discovery.missing.push(Found { name: Some(name), vendor_ref }),
             }
         }
-        let new: Vec<_> = listed.into_iter().map(|it| named(account, it, &mut taken)).collect();
-        if dry_run {
-            return Ok(Discovery { registered: new, ..discovery });
-        }
-
-        let pending = |Found { name, vendor_ref }| {
-            let (labels, requested_by) = (labels.clone(), caller.actor.clone());
-            Pending { name, vendor_ref, labels, requested_by }
+        let pending = |Listed { name, vendor_ref }| Pending {
+            name: name.map(|name| named(account, &name, &vendor_ref, &mut taken)),
+            vendor_ref,
+            labels: labels.clone(),
+            requested_by: caller.actor.clone(),
         };
-        let new = new.into_iter().map(pending).collect();
-        match self.register_until(deadline, account, new, &mut discovery).await {
+        let new = listed.into_iter().map(pending).collect();
+        let registrar = Registrar { app: self, account, taken: Mutex::new(taken), dry_run };
+        match registrar.register_until(deadline, new, &mut discovery).await {
             Ok(()) => Ok(discovery),
             Err(Error::Database(cause)) => Err(Error::CutShort(cause)),
             Err(error) => Err(error),
         }
     }
 
+    /// What the account's job has yet to register.
+    pub async fn pending_clusters(
+        &self,
+        caller: &Caller<may::Administer>,
+        account: &Name,
+    ) -> Result<Vec<Found>> {
+        self.account(caller, account).await?;
+        let pending = store::discoveries::next(&self.lists, account, None).await?;
+        Ok(pending.iter().rev().map(Found::from).collect())
+    }
+
+    /// One pass of the account's job. Returns when the next is due, or `None` if nothing is left.
+    pub async fn register_pending(&self, account: &Name) -> Result<Option<Time>> {
+        let batch = store::discoveries::next(&self.db, account, Some(AT_ONCE as i64)).await?;
+        let mut taken = HashSet::new();
+        if batch.iter().any(|it| it.name.is_none()) {
+            let on_record = store::clusters::references(&self.db, account).await?;
+            taken.extend(on_record.into_iter().map(|(name, _)| name));
+        }
+        let registrar = Registrar { app: self, account, taken: Mutex::new(taken), dry_run: false };
+        let pauses: Vec<_> = batch.into_iter().map(|it| registrar.register_or_pause(it)).collect();
+        match try_join_all(pauses).await?.into_iter().max() {
+            Some(pause) => Ok(Some(store::now(&self.db).await? + pause)),
+            None => Ok(None),
+        }
+    }
+}
+
+impl From<&Pending> for Found {
+    fn from(pending: &Pending) -> Self {
+        Self { name: pending.name.clone(), vendor_ref: pending.vendor_ref.clone() }
+    }
+}
+
+/// Names and registers the new clusters of one account.
+struct Registrar<'a> {
+    app: &'a App,
+    account: &'a Name,
+    taken: Mutex<HashSet<Name>>,
+    dry_run: bool,
+}
+
+impl Registrar<'_> {
     async fn register_until(
         &self,
         deadline: Instant,
-        account: &Name,
         new: Vec<Pending>,
         discovery: &mut Discovery,
     ) -> Result<()> {
-        let register = |pending: Pending| async move {
-            let outcome =
-                until(deadline, through_throttling(|| self.register_found(account, &pending)))
-                    .await;
+        let register = |mut pending: Pending| async move {
+            let both = async {
+                pending.name = Some(through_throttling(|| self.name(&pending)).await?);
+                through_throttling(|| self.register(&pending)).await
+            };
+            let outcome = until(deadline, both).await;
             (pending, outcome)
         };
         let (mut results, mut left) =
             (stream::iter(new).map(register).buffered(AT_ONCE), Vec::new());
         while let Some((pending, outcome)) = results.next().await {
-            let found =
-                Found { name: pending.name.clone(), vendor_ref: pending.vendor_ref.clone() };
-            match outcome.transpose()? {
-                Some(Registration::Registered) => discovery.registered.push(found),
-                Some(Registration::Known(name)) => discovery.known.push(Found { name, ..found }),
-                Some(Registration::Failed(why)) => discovery.failed.push((found, why)),
+            let found = Found::from(&pending);
+            match outcome {
+                Some(Ok(Registration::Registered)) => discovery.registered.push(found),
+                Some(Ok(Registration::Known(name))) => {
+                    discovery.known.push(Found { name: Some(name), ..found });
+                }
+                Some(Err(error @ Error::Database(_))) => return Err(error),
+                Some(Err(error)) => discovery.failed.push((found, error.to_string())),
                 None => {
                     discovery.pending.push(found);
                     left.push(pending);
@@ -124,91 +172,93 @@ impl App {
             }
         }
 
-        if !left.is_empty() {
-            let mut tx = self.db.begin().await?;
-            store::discoveries::insert(&mut tx, account, &left).await?;
-            let job = Subject::of_account(Subject::Discovery, account);
-            store::jobs::enqueue(&mut tx, job, account.as_str(), None).await?;
+        if !left.is_empty() && !self.dry_run {
+            let mut tx = self.app.db.begin().await?;
+            store::discoveries::insert(&mut tx, self.account, &left).await?;
+            let job = Subject::of_account(Subject::Discovery, self.account);
+            store::jobs::enqueue(&mut tx, job, self.account.as_str(), None).await?;
             tx.commit().await?;
         }
         Ok(())
     }
 
-    /// One pass of the account's job. Returns when the next is due, or `None` if nothing is left.
-    pub async fn register_pending(&self, account: &Name) -> Result<Option<Time>> {
-        let batch = store::discoveries::next(&self.db, account, AT_ONCE as i64).await?;
-        let pauses: Vec<_> = batch.iter().map(|it| self.register_or_pause(account, it)).collect();
-        match try_join_all(pauses).await?.into_iter().max() {
-            Some(pause) => Ok(Some(store::now(&self.db).await? + pause)),
-            None => Ok(None),
-        }
-    }
-
-    async fn register_or_pause(&self, account: &Name, pending: &Pending) -> Result<Duration> {
-        let outcome = match self.register_found(account, pending).await {
-            Err(error) if error.is_throttled() => return Ok(error.retry_after().unwrap_or(PAUSE)),
-            outcome => outcome?,
+    async fn register_or_pause(&self, mut pending: Pending) -> Result<Duration> {
+        let both = async {
+            pending.name = Some(self.name(&pending).await?);
+            self.register(&pending).await
         };
-        let mut tx = self.db.begin().await?;
-        if let Registration::Failed(why) = outcome {
-            let message = format!("{} could not be registered. {why}", pending.name);
+        let failure = match both.await {
+            Err(error) if error.is_throttled() => return Ok(error.retry_after().unwrap_or(PAUSE)),
+            Err(error @ Error::Database(_)) => return Err(error),
+            outcome => outcome.err(),
+        };
+        let mut tx = self.app.db.begin().await?;
+        if let Some(error) = failure {
+            let message = format!("{} could not be registered. {error}", pending.vendor_ref);
             let event = (NewEvent::new("account.discovery_failed", &Actor::system(), message))
-                .with("account", account)
+                .with("account", self.account)
                 .with("vendor_ref", &pending.vendor_ref);
             store::events::record(&mut tx, event).await?;
         }
-        store::discoveries::delete(&mut *tx, account, &pending.vendor_ref).await?;
+        store::discoveries::delete(&mut *tx, self.account, &pending.vendor_ref).await?;
         tx.commit().await?;
         Ok(Duration::ZERO)
     }
 
-    /// The only errors are throttling and the database's.
-    async fn register_found(&self, account: &Name, pending: &Pending) -> Result<Registration> {
+    async fn name(&self, pending: &Pending) -> Result<Name> {
+        if let Some(name) = &pending.name {
+            return Ok(name.clone());
+        }
+        let vendor = self.app.vendor_of(self.account).await?;
+        let own = as_background_work(as_one_errand(vendor.name(&pending.vendor_ref))).await;
+        let mut taken = self.taken.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(named(self.account, &own.map_err(Error::Vendor)?, &pending.vendor_ref, &mut taken))
+    }
+
+    async fn register(&self, pending: &Pending) -> Result<Registration> {
+        let name = self.name(pending).await?;
+        if self.dry_run {
+            return Ok(Registration::Registered);
+        }
         // The job and a repeated discovery can both be working through the same clusters.
         let is_registered = async || {
-            let cluster = store::clusters::find(&self.db, &pending.name, None).await?;
+            let cluster = store::clusters::find(&self.app.db, &name, None).await?;
             let is_ours =
-                |it: Cluster| it.account == *account && it.vendor_ref == pending.vendor_ref;
+                |it: Cluster| it.account == *self.account && it.vendor_ref == pending.vendor_ref;
             Ok::<_, Error>(cluster.is_some_and(is_ours))
         };
         if is_registered().await? {
-            return Ok(Registration::Known(pending.name.clone()));
+            return Ok(Registration::Known(name));
         }
         let new = NewCluster {
-            name: pending.name.clone(),
-            account: account.clone(),
+            name: name.clone(),
+            account: self.account.clone(),
             vendor_ref: pending.vendor_ref.clone(),
             labels: pending.labels.clone(),
             desired_version: None,
         };
         let creation = Creation { actor: &pending.requested_by, key: None };
-        match as_background_work(as_one_errand(self.add_cluster(creation, new))).await {
+        match as_background_work(as_one_errand(Box::pin(self.app.add_cluster(creation, new)))).await
+        {
             Ok(_) => Ok(Registration::Registered),
-            Err(Error::AlreadyRegistered(name)) => Ok(Registration::Known(name)),
-            Err(Error::NameTaken(_)) if is_registered().await? => {
-                Ok(Registration::Known(pending.name.clone()))
-            }
-            Err(error) if error.is_throttled() || matches!(error, Error::Database(_)) => Err(error),
-            Err(error) => Ok(Registration::Failed(error.to_string())),
+            Err(Error::AlreadyRegistered(other)) => Ok(Registration::Known(other)),
+            Err(Error::NameTaken(_)) if is_registered().await? => Ok(Registration::Known(name)),
+            Err(error) => Err(error),
         }
     }
 }
 
 /// `account.name`, lengthened until it is free.
-fn named(account: &Name, Listed { name, vendor_ref }: Listed, taken: &mut HashSet<Name>) -> Found {
+fn named(account: &Name, name: &str, vendor_ref: &str, taken: &mut HashSet<Name>) -> Name {
     let long = match vendor_ref.to_lowercase().ends_with(&name.to_lowercase()) {
         true => vendor_ref.replace('/', "."),
         false => format!("{name}.{vendor_ref}"),
     };
     let readable =
-        [&name, &long].into_iter().filter(|it| it.contains(|c: char| c.is_ascii_alphanumeric()));
+        [name, &long].into_iter().filter(|it| it.contains(|c: char| c.is_ascii_alphanumeric()));
     let readable = readable.map(|it| Name::from_any(&format!("{account}.{it}"), ""));
     let hashed = (0_u32..).map(|round| {
         Name::told_apart(&format!("{account}.{name}"), &format!("{vendor_ref} {round}"))
     });
-    let name = readable
-        .chain(hashed)
-        .find(|it| taken.insert(it.clone()))
-        .expect("the hashes never run out");
-    Found { name, vendor_ref }
+    readable.chain(hashed).find(|it| taken.insert(it.clone())).expect("the hashes never run out")
 }

@@ -174,7 +174,7 @@ impl App {
             bind_override(terms, &calendar)?;
         }
         let (terms, (vendor, _place)) = (&*terms, self.vendor_for_request(&cluster.account).await?);
-        as_one_errand(async {
+        as_one_errand(Box::pin(async {
             let (Wish::New(request, _) | Wish::RestOf(Goal { request, .. })) = &wish;
             let survey = self.survey(&*vendor, cluster, request).await?;
             let history =
@@ -195,7 +195,7 @@ impl App {
             let guards = calendar.guards(&cluster.all_labels(), terms);
             self.screen(&*vendor, cluster, (&mut proposal, &survey), &guards, waived, now).await?;
             Ok((proposal, survey.observed))
-        })
+        }))
         .await
     }
 

@@ -26,14 +26,15 @@ pub struct Discovery {
     /// Registered through this account, and no longer listed by the vendor. Their records stay.
     pub missing: Vec<Discovered>,
     pub failed: Vec<Discovered>,
-    /// The account's quota did not allow reading these within the request. They are being registered
-    /// in the background, under these names.
+    /// The account's quota did not allow reading these within the request. Unless this is a dry run,
+    /// they are being registered in the background.
     #[serde(default)]
     pub pending: Vec<Discovered>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Discovered {
+    /// Empty where the vendor lists only ids, and the cluster has not been read.
     pub name: String,
     pub vendor_ref: String,
     /// Why it failed.

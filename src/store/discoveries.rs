@@ -7,7 +7,8 @@ use crate::domain::{Actor, Labels, Name};
 
 #[derive(Clone)]
 pub struct Pending {
-    pub name: Name,
+    /// `None` until the name that it has at the vendor is known.
+    pub name: Option<Name>,
     pub vendor_ref: String,
     pub labels: Labels,
     pub requested_by: Actor,
@@ -33,10 +34,11 @@ pub async fn insert(db: &mut PgConnection, account: &Name, all: &[Pending]) -> s
 }
 
 /// From the end of the list, since a discovery that is repeated meanwhile works from its start.
+/// With no `limit`, all of them.
 pub async fn next(
     db: impl PgExecutor<'_>,
     account: &Name,
-    limit: i64,
+    limit: Option<i64>,
 ) -> sqlx::Result<Vec<Pending>> {
     sqlx::query!(
         r#"select name, vendor_ref, labels as "labels: Json<Labels>", requested_by as "requested_by: Json<Actor>"
@@ -46,7 +48,7 @@ pub async fn next(
     )
     .try_map(|row| {
         Ok(Pending {
-            name: parse(row.name)?,
+            name: row.name.map(parse).transpose()?,
             vendor_ref: row.vendor_ref,
             labels: row.labels.0,
             requested_by: row.requested_by.0,

@@ -60,6 +60,8 @@ impl<T: Send + Sync + 'static> Shared<T> {
         if let Some(kept) = self.kept(key, since).await {
             return Ok(kept);
         }
+        // Boxed, since the cache moves its argument through several frames of its own.
+        let read = Box::pin(read);
         let (asked, queued) = (Instant::now(), Queued::begin());
         let will_do = move |last: &Arc<Read<T>>| match &last.answer {
             Ok(_) => Some(last.began) >= since,

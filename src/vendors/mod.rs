@@ -72,6 +72,11 @@ pub trait Vendor: Send + Sync {
     /// Every cluster that the account can see.
     async fn list(&self) -> Result<Vec<Listed>, VendorError>;
 
+    /// What its owner calls a cluster that `list` gave no name.
+    async fn name(&self, cluster: &str) -> Result<String, VendorError> {
+        Ok(cluster.to_owned())
+    }
+
     async fn observe(&self, cluster: &str) -> Result<Observation, VendorError>;
 
     /// The vendor's own dates for the cluster's `minor`, if it gives any.
@@ -205,7 +210,8 @@ impl Followed {
 
 #[derive(Debug, Clone)]
 pub struct Listed {
-    pub name: String,
+    /// `None` where the vendor lists only ids. `Vendor::name` then reads it.
+    pub name: Option<String>,
     /// As `locate` would give it.
     pub vendor_ref: String,
 }

@@ -91,7 +91,9 @@ impl App {
             !is_lasting && !has_hung && !error.is_throttled()
         };
         let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(200));
-        let read = || as_background_work(as_one_errand(self.read_and_plan(member, brief)));
+        // Boxed, or each layer of retries would keep copies of this large future on the stack.
+        let read =
+            || as_background_work(as_one_errand(Box::pin(self.read_and_plan(member, brief))));
         let blocker = match read.retry(backoff).when(may_pass).await {
             Ok(planned) => return Ok(planned),
             Err(error) if error.is_throttled() => return Err(error),

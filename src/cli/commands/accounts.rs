@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, ensure};
 use serde_json::{Value, json};
@@ -11,7 +11,7 @@ use crate::{
         output::Page,
         service::{Answer, Service},
     },
-    contract::{Account, Discovery, List, Vendor},
+    contract::{Account, Discovered, Discovery, List, Vendor},
     domain::Name,
 };
 
@@ -102,22 +102,33 @@ pub async fn run(service: &Service, command: Command) -> anyhow::Result<Exit> {
     }
 }
 
-/// Asks again until no cluster is pending, so that the next command of a script finds them all.
+/// Waits until no cluster is pending, so that the next command of a script finds them all.
 async fn discover(
     service: &Service,
     path: &str,
     body: &Value,
 ) -> anyhow::Result<Answer<Discovery>> {
+    const BETWEEN_LOOKS: Duration = Duration::from_secs(5);
     let mut found: Answer<Discovery> = service.client.post(path, body).await?;
-    let known_before: Vec<_> = found.known.iter().map(|it| it.vendor_ref.clone()).collect();
-    if found.pending.is_empty() {
+    if found.pending.is_empty() || body["dry_run"] == true {
         return Ok(found);
     }
+    let known_before: Vec<_> = found.known.iter().map(|it| it.vendor_ref.clone()).collect();
+    let mut told = 0;
     while !found.pending.is_empty() {
-        let left = found.pending.len();
-        Page::of([format!("Waiting for the account's quota, with {left} clusters left to read.")])
+        let left = service.client.get::<List<Discovered>>(path).await?.items.len();
+        if left == 0 {
+            // This tries once more any that failed in the background, and says why they fail.
+            found = service.client.post(path, body).await?;
+            continue;
+        }
+        if std::mem::replace(&mut told, left) != left {
+            Page::of([format!(
+                "Waiting for the account's quota, with {left} clusters left to read."
+            )])
             .eprint();
-        found = service.client.post(path, body).await?;
+        }
+        tokio::time::sleep(BETWEEN_LOOKS).await;
     }
 
     // The last answer calls those known that the earlier requests have registered.

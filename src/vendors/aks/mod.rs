@@ -139,7 +139,7 @@ impl Vendor for Aks {
         });
         let listed = |it: wire::Named| Listed {
             vendor_ref: self.locate(&it.id).unwrap_or(it.id),
-            name: it.name,
+            name: Some(it.name),
         };
         Ok(clusters.await?.into_iter().map(listed).collect())
     }

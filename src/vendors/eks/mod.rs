@@ -143,7 +143,10 @@ impl Vendor for Eks {
 
     async fn list(&self) -> Result<Vec<Listed>, VendorError> {
         let names = self.all::<String>(|| Call::new(&CLUSTERS, &[])).await?;
-        Ok(names.into_iter().map(|name| Listed { vendor_ref: name.clone(), name }).collect())
+        Ok(names
+            .into_iter()
+            .map(|name| Listed { vendor_ref: name.clone(), name: Some(name) })
+            .collect())
     }
 
     async fn observe(&self, cluster: &str) -> Result<Observation, VendorError> {

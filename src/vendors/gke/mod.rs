@@ -157,7 +157,7 @@ impl Vendor for Gke {
         }
         let listed = |it: wire::Cluster| Listed {
             vendor_ref: format!("{}/{}", it.location, it.name),
-            name: it.name,
+            name: Some(it.name),
         };
         Ok(list.clusters.into_iter().map(listed).collect())
     }

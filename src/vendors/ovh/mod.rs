@@ -21,7 +21,7 @@ use super::{
     cache::{Kubeconfigs, Looks},
     changed_since_survey,
     connector::Setup,
-    session::{Session, all_pages, unless_gone},
+    session::{Session, all_pages},
     transport::{Call, Endpoint, Quota, Verb},
     unsupported,
 };
@@ -197,12 +197,15 @@ impl Vendor for Ovh {
     }
 
     async fn list(&self) -> Result<Vec<Listed>, VendorError> {
-        let mut listed = Vec::new();
-        for id in self.all::<String>(&CLUSTERS, &[&self.project]).await? {
-            let name = unless_gone(self.cluster(&id).await)?.map(|it| it.name.unwrap_or_default());
-            listed.extend(name.map(|name| Listed { name, vendor_ref: id.to_ascii_lowercase() }));
-        }
-        Ok(listed)
+        let ids = self.all::<String>(&CLUSTERS, &[&self.project]).await?;
+        Ok(ids
+            .iter()
+            .map(|id| Listed { name: None, vendor_ref: id.to_ascii_lowercase() })
+            .collect())
+    }
+
+    async fn name(&self, id: &str) -> Result<String, VendorError> {
+        Ok(self.cluster(id).await?.name.unwrap_or_default())
     }
 
     async fn observe(&self, id: &str) -> Result<Observation, VendorError> {

@@ -130,7 +130,7 @@ impl Vendor for Volcengine {
         let clusters: Vec<wire::Cluster> = self.client.all(&CLUSTERS, json!({})).await?;
         Ok(clusters
             .into_iter()
-            .map(|it| Listed { name: it.name.unwrap_or_default(), vendor_ref: it.id })
+            .map(|it| Listed { name: Some(it.name.unwrap_or_default()), vendor_ref: it.id })
             .collect())
     }
 

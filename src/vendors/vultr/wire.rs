@@ -70,7 +70,7 @@ impl ClusterList {
     pub fn into_page(self) -> Page<Listed> {
         let listed = |cluster: Cluster| Listed {
             vendor_ref: cluster.id.to_ascii_lowercase(),
-            name: cluster.label.unwrap_or_default(),
+            name: Some(cluster.label.unwrap_or_default()),
         };
         let next = self.meta["links"]["next"].as_str().map(str::to_owned);
         (self.clusters.into_iter().flatten().map(listed).collect(), next)

@@ -23,9 +23,11 @@ async fn a_cluster_with_a_step_under_way_is_left_to_its_upgrade() {
         (config.workers, config.timing.refresh) = (2, Some(Duration::from_mins(15)));
     };
     let _replica = rig.replica(refreshes).await.unwrap();
-    eventually(async || rig.count("clusters where tried_at is not null").await, |it| *it > 0).await;
+    let rests = "jobs where kind = 'refresh' and due_at > now() + interval '5 minutes'";
+    eventually(async || rig.count(rests).await, |it| *it > 0).await;
     rig.wait(600).await;
     eventually(async || rig.count("jobs where kind = 'refresh'").await, |it| *it == 0).await;
+    assert_eq!(rig.count("clusters where tried_at is not null").await, 1);
     assert_eq!(rig.count("clusters where tried_at is not null and name = 'dev-a'").await, 0);
 }
 

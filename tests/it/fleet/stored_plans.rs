@@ -304,25 +304,32 @@ async fn many_rollouts_posted_at_once_are_all_accepted() {
 
 #[tokio::test]
 async fn a_discovery_leaves_what_is_throttled_to_the_workers() {
-    let rig = fleet("dev-a").await;
-    for name in ["new-a", "new-b"] {
-        rig.sim.act("/clusters", with(gke(), json!({"name": name}))).await;
-    }
-    rig.throttle("new-b").await;
-    let account = rig.sim.account("gke").await["name"].take();
-    let (account, replica) = (text(&account), rig.impatient().await);
-    let discover = format!("/v1/accounts/{account}/discover");
-    let found =
-        admin_of(&replica).post(&discover, json!({"labels": {"team": "shop"}})).await.is(200);
-    assert_eq!(column(&found["registered"], "name"), [format!("{account}.new-a")]);
-    assert_eq!(column(&found["pending"], "name"), [format!("{account}.new-b")]);
-    assert_eq!(found["failed"], json!([]));
-    rig.catch_up().await;
-    assert_eq!(rig.count("clusters").await, 2);
+    // OVH lists only ids, so there even the name has to wait.
+    let discovers = async |cluster: Value, is_named: bool| {
+        let rig = Stepper::new().await;
+        rig.add(cluster.clone()).await;
+        for name in ["new-a", "new-b"] {
+            rig.sim.act("/clusters", with(cluster.clone(), json!({"name": name}))).await;
+        }
+        rig.throttle("new-b").await;
+        let account = rig.sim.account(text(&cluster["vendor"])).await["name"].take();
+        let (account, replica) = (text(&account), rig.impatient().await);
+        let (discover, late) =
+            (format!("/v1/accounts/{account}/discover"), format!("{account}.new-b"));
+        let found =
+            admin_of(&replica).post(&discover, json!({"labels": {"team": "shop"}})).await.is(200);
+        assert_eq!(column(&found["registered"], "name"), [format!("{account}.new-a")]);
+        assert_eq!(column(&found["pending"], "name"), [if is_named { &late } else { "" }]);
+        assert_eq!(found["failed"], json!([]));
+        rig.catch_up().await;
+        assert_eq!(rig.api.get(&discover).await.is(200)["items"], found["pending"]);
 
-    rig.sim.clear_faults().await;
-    rig.wait(10).await;
-    rig.catch_up().await;
-    let late = rig.api.get(&format!("/v1/clusters/{account}.new-b")).await.is(200);
-    assert_eq!((&late["labels"]["team"], rig.count("jobs").await), (&json!("shop"), 0));
+        rig.sim.clear_faults().await;
+        rig.wait(10).await;
+        rig.catch_up().await;
+        let late = rig.api.get(&format!("/v1/clusters/{late}")).await.is(200);
+        assert_eq!((&late["labels"]["team"], rig.count("jobs").await), (&json!("shop"), 0));
+        assert_eq!(rig.api.get(&discover).await.is(200)["items"], json!([]));
+    };
+    tokio::join!(discovers(gke(), true), discovers(ovh(), false));
 }
