@@ -103,10 +103,11 @@ async fn finish_despite_crashes(
             upgrade.resolve("resend").await.is(200);
             people_called += 1;
         }
-        let states = column(&now["steps"], "state");
-        let steps_done = states.iter().filter(|it| *it == "succeeded").count();
-        // The worker that closes a running step goes straight on to the next one's write.
-        let reaches_the_next = boundary != BeforeClosing && states.iter().any(|it| it == "running");
+        let steps_done =
+            column(&now["steps"], "state").iter().filter(|it| *it == "succeeded").count();
+        // Once a step's write has landed, the worker that closes it goes straight on to the next write.
+        let has_landed = rig.sim.writes(now["cluster"].as_str().unwrap()).await.len() > steps_done;
+        let reaches_the_next = boundary != BeforeClosing && has_landed;
         let stop_at = (stopped.len() == steps_done || reaches_the_next).then_some(boundary);
         stopped.extend(rig.pass(stop_at, std::future::pending()).await);
         rig.sim.advance("next").await;
