@@ -68,6 +68,7 @@ class Scene:
         self._by_resource = {
             **{kind: ["kept"] for kind in self._rules},
             "rollouts": [self._held_rollout(), self._rollout(ORDER)],
+            "rollout-plans": [self._plan()],
             "accounts": list(VENDORS),
             "clusters": idle + [cluster.name for cluster in busy],
             "tokens": [self._token()],
@@ -87,9 +88,17 @@ class Scene:
             "approve_upgrade": [running[0], self._urgent()],
             "reject_upgrade": [running[0], self._urgent()],
             "revoke_token": [self._token()],
+            "delete_rollout_plan": [self._plan()],
             **{
                 operation: [self._held_rollout()]
-                for operation in ("cancel_rollout", "reject_stage", "skip_member", "judge_stage")
+                for operation in (
+                    "cancel_rollout",
+                    "approve_stage",
+                    "reject_stage",
+                    "judge_stage",
+                    "skip_member",
+                    "waive_member",
+                )
             },
         }
 
@@ -127,11 +136,11 @@ class Scene:
                 return {"action": "keep_watching", "reason": "Looked at the vendor"}
             case "vouch_for_cluster":
                 return {"reason": "Looked at the nodes"}
-            case "plan_rollout" | "start_rollout":
+            case "plan_rollout" | "create_rollout_plan" | "start_rollout":
                 return ORDER | {"name": self._name()}
             case "put_kubeconfig":
                 return self._kubeconfig
-            case "waive_checks":
+            case "waive_checks" | "waive_member":
                 return {"checks": ["nodes_ready"], "reason": "Known"}
             case "judge_stage":
                 return {"result": "fail"}
@@ -155,6 +164,10 @@ class Scene:
     def _rollout(self, order: Json) -> str:
         order = order | {"name": self._name()}
         return self._requester.call("POST", "/rollouts", order, expect=202)["id"]
+
+    def _plan(self) -> str:
+        order = ORDER | {"name": self._name()}
+        return self._api.call("POST", "/rollout-plans", order, expect=202)["id"]
 
     def _held_rollout(self) -> str:
         """Its member is blocked and its gate is shut, so that every action applies to it."""

@@ -111,7 +111,7 @@ def run() -> Iterator[Run]:
         print(*(line for line in replica.log if '"level":"ERROR"' in line))
         tried = {label for label, _ in run.answers}
         succeeded = {label for label, status in run.answers if status < 300}
-        assert sorted(tried - succeeded) == [], "no request got through to these"
+        assert tried == succeeded, f"no request got through to {sorted(tried - succeeded)}"
 
 
 def headers_are_described(context: CheckContext, response: Response, case: Case) -> None:
