@@ -80,7 +80,12 @@ impl Aks {
             cluster.pools().iter().filter(|it| next.is_some_and(|step| step.rolls(&it.name)));
         let families_rolled: Vec<_> = rolled.map(offers::image_family).collect();
         let (mut pools, mut newest_images) = (BTreeMap::new(), BTreeMap::new());
-        for pool in cluster.pools().iter().filter(|it| request.may_roll(&it.name)) {
+        // The pool that rolls next speaks for its family. Other clusters' pools that are about to
+        // roll run what it runs, so their passes can share one read.
+        let mut may_roll: Vec<_> =
+            cluster.pools().iter().filter(|it| request.may_roll(&it.name)).collect();
+        may_roll.sort_by_key(|it| !next.is_some_and(|step| step.rolls(&it.name)));
+        for pool in may_roll {
             let moves_alone =
                 request.scope == Scope::NodePools && pool.version() != cluster.version();
             let needs_own = moves_alone || cluster.minors_ahead_of(pool) > 1;
