@@ -1,7 +1,8 @@
 //! Kratchet upgrades managed Kubernetes clusters in place.
 //!
-//! This library exists for the `kratchet` binary and its tests, and is not a stable interface.
-//! The HTTP API, the commands and the settings are. Start reading at `docs/architecture.md`.
+//! Start reading at `docs/architecture.md`. This library exists for the `kratchet` binary and its
+//! tests. What a release has exported keeps its path and its signature. The types in `domain` gain
+//! fields and variants, so match them with `..` and `_`.
 
 #![doc(hidden)]
 

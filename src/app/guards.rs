@@ -69,7 +69,10 @@ impl App {
         let checks =
             self.run_checks(vendor, cluster, (&proposal.goal, &proposal.plan, survey), now).await?;
         guards.screen(&mut proposal.plan, &survey.observed, now);
-        proposal.plan.submit_to(checks, waived, guards.require_checks());
+        proposal.plan.submit_to(checks, waived);
+        if guards.require_checks() {
+            proposal.plan.require_checks(waived);
+        }
         Ok(())
     }
 

@@ -133,7 +133,7 @@ impl App {
         let requesters = store::upgrades::requesters(&mut *tx, id).await?;
         let verdict = decision.signed(&caller.actor, &requesters, &before.plan_hash, now)?;
         let mut upgrade = before.clone();
-        upgrade.decide(verdict, clearance.needs_approval(&before))?;
+        upgrade.take_verdict(verdict, clearance.needs_approval(&before))?;
         if upgrade != before {
             store::events::record(&mut tx, event.on_upgrade(&upgrade)).await?;
             store::jobs::wake(&mut tx, Subject::Upgrade(id)).await?;

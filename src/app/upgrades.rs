@@ -15,8 +15,7 @@ use super::{
 use crate::{
     domain::{
         Actor, Blocker, Caller, CheckCode, Cluster, Goal, Name, NotAllowed, Observation, Reason,
-        Request, RolloutId, Selector, Signature, Target, Terms, Time, Upgrade, UpgradeId, Waiver,
-        may,
+        Request, RolloutId, Selector, Target, Terms, Time, Upgrade, UpgradeId, Waiver, may,
     },
     planner::{self, Expectations, Facts, Proposal},
     store,
@@ -52,7 +51,6 @@ pub(super) struct NewUpgrade<'a> {
 impl NewUpgrade<'_> {
     pub fn on(self, cluster: &Cluster, now: Time) -> Upgrade {
         let (Proposal { goal, plan, hash }, actor) = (self.proposal, self.requested_by.clone());
-        let signature = Signature { by: actor.clone(), at: now, reason: self.terms.reason.clone() };
         let mut upgrade = Upgrade {
             warnings: plan.warnings,
             checks: plan.checks,
@@ -62,7 +60,7 @@ impl NewUpgrade<'_> {
             rollout: self.rollout,
             ..Upgrade::new(UpgradeId(Uuid::now_v7()), cluster, goal, (plan.steps, hash), actor, now)
         };
-        upgrade.waive(Waiver::of_each(self.waive, &signature));
+        upgrade.waive_as_requested(self.waive);
         upgrade.plan_hash =
             planner::hash_with_terms(&upgrade.plan_hash, &upgrade.terms, &upgrade.waived());
         upgrade

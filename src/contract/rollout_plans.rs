@@ -134,7 +134,16 @@ pub struct Assumptions {
 
 impl From<domain::RolloutPlan> for RolloutPlan {
     fn from(plan: domain::RolloutPlan) -> Self {
-        let domain::RolloutPlan { order, members, unmatched, summary } = plan;
+        let domain::RolloutPlan {
+            order,
+            hash,
+            members,
+            unmatched,
+            stages: counts,
+            warnings,
+            forecast,
+        } = plan;
+        let summary = domain::PlanSummary { hash, stages: counts, warnings, forecast };
         let member = |member: domain::Candidate| {
             let stage = order.stages[member.stage].name.clone();
             PlannedMember::from((member, stage))

@@ -82,18 +82,23 @@ pub struct Check {
 }
 
 impl Check {
-    /// With `require_checks`, not knowing blocks like a failure.
-    pub fn blocker(&self, waived: &[CheckCode], require_checks: bool) -> Option<Blocker> {
-        let Self { code, status, message, .. } = self;
-        let finding = match status {
-            CheckStatus::Fail => "fails, and is not waived",
-            CheckStatus::Unknown if require_checks && code.can_be_known_beforehand() => {
-                "is unknown, which require_checks does not allow, and is not waived"
-            }
-            CheckStatus::Pass | CheckStatus::Warn | CheckStatus::Unknown => return None,
-        };
+    pub fn blocker(&self, waived: &[CheckCode]) -> Option<Blocker> {
+        let fails = self.status == CheckStatus::Fail;
+        self.unless_waived(waived, "fails").filter(|_| fails)
+    }
+
+    /// What `require_checks` blocks on, beside a failure.
+    pub fn blocker_if_unknown(&self, waived: &[CheckCode]) -> Option<Blocker> {
+        let is_unknown = self.status == CheckStatus::Unknown && self.code.can_be_known_beforehand();
+        self.unless_waived(waived, "is unknown, which require_checks does not allow")
+            .filter(|_| is_unknown)
+    }
+
+    fn unless_waived(&self, waived: &[CheckCode], finding: &str) -> Option<Blocker> {
+        let Self { code, message, .. } = self;
         (code.is_waivable() && !waived.contains(code)).then(|| {
-            BlockerCode::CheckFailed.because(format!("The check {code} {finding}. {message}"))
+            BlockerCode::CheckFailed
+                .because(format!("The check {code} {finding}, and is not waived. {message}"))
         })
     }
 }

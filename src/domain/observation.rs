@@ -39,6 +39,10 @@ pub struct Pool {
     pub nodes: Option<u32>,
     pub image_type: Option<String>,
     pub image_release: Option<String>,
+    /// Whether the vendor's records show that a roll of it failed or was stopped, whoever began it,
+    /// and that no later one has finished. Its nodes may then be on a mix of old and new.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub roll_failed: bool,
     pub generation: Generation,
 }
 

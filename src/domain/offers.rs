@@ -23,8 +23,10 @@ pub struct Offers {
     /// Versions for pools. In a minor that has none, a pool takes the control plane's version.
     pub pools: Vec<Version>,
     pub images: Vec<ImageOffer>,
+    /// The newest image release for each pool on its present minor, where the vendor tells it.
+    pub newest_releases: BTreeMap<String, String>,
     /// For each pool that the request may roll, where the vendor has image releases.
-    pub newest_releases: BTreeMap<String, NewestReleases>,
+    pub releases_by_minor: BTreeMap<String, NewestReleases>,
     /// How the releases that a pool can be sent to are named.
     pub release_names: BTreeMap<String, ReleaseNames>,
     pub addons: Vec<AddonNeed>,
@@ -39,9 +41,21 @@ pub struct Offers {
 }
 
 impl Offers {
-    /// The newest image release for `pool` on the minor that it shows.
-    pub fn newest_release(&self, pool: &Pool) -> Option<&str> {
-        self.newest_releases.get(&pool.name)?.on(pool.version.as_ref()?.minor())
+    /// Sets `releases_by_minor`, and the `newest_releases` that follow from it.
+    pub fn with_releases(
+        self,
+        releases: BTreeMap<String, NewestReleases>,
+        pools: impl IntoIterator<Item = Pool>,
+    ) -> Self {
+        let newest = |pool: Pool| {
+            let name = releases.get(&pool.name)?.on(pool.version?.minor())?;
+            Some((pool.name, name.to_owned()))
+        };
+        Self {
+            newest_releases: pools.into_iter().filter_map(newest).collect(),
+            releases_by_minor: releases,
+            ..self
+        }
     }
 }
 
@@ -128,11 +142,13 @@ impl ImageOffer {
     }
 }
 
-/// On `minor`, an add-on that is older than all of `offered` has to move, by default to `install`.
+/// On `minor`, an add-on older than `at_least` has to move to `install`.
 #[derive(Debug, Clone)]
 pub struct AddonNeed {
     pub addon: String,
     pub minor: Minor,
+    /// The oldest of `offered`.
+    pub at_least: Version,
     pub offered: Vec<Version>,
     pub install: Version,
 }

@@ -18,13 +18,21 @@ pub struct Plan {
 
 impl Plan {
     /// Takes in the checks, and is blocked by those that fail.
-    pub fn submit_to(&mut self, checks: Vec<Check>, waived: &[CheckCode], require_checks: bool) {
-        self.blockers
-            .extend(checks.iter().filter_map(|check| check.blocker(waived, require_checks)));
+    pub fn submit_to(&mut self, checks: Vec<Check>, waived: &[CheckCode]) {
+        self.block(checks.iter().filter_map(|check| check.blocker(waived)).collect());
+        self.checks = checks;
+    }
+
+    /// Is blocked by the checks that are unknown, too.
+    pub fn require_checks(&mut self, waived: &[CheckCode]) {
+        self.block(self.checks.iter().filter_map(|it| it.blocker_if_unknown(waived)).collect());
+    }
+
+    fn block(&mut self, blockers: Vec<Blocker>) {
+        self.blockers.extend(blockers);
         if !self.blockers.is_empty() {
             self.steps.clear();
         }
-        self.checks = checks;
     }
 
     pub fn is_blocked_by(&self, codes: &[BlockerCode]) -> bool {

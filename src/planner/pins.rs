@@ -19,7 +19,7 @@ pub fn filled(held: &Pins, shared: &Pins, survey: &Survey) -> Pins {
     let (offers, mut pins) = (&survey.offers, held.clone());
     let mut images = Vec::new();
     for pool in &survey.observed.pools {
-        let Some(offered) = offers.newest_releases.get(&pool.name) else { continue };
+        let Some(offered) = offers.releases_by_minor.get(&pool.name) else { continue };
         // A region can lag behind another, or a release be withdrawn.
         let can_take = |release: &&Release| {
             let newest = release.minor.and_then(|minor| offered.on(minor));
@@ -53,7 +53,7 @@ pub fn needed(held: &Pins, start: &Projection, plan: &Plan) -> Pins {
     }
     pins.images.retain(|pin| {
         let serves = |pool: &PoolState| {
-            let offered = start.survey.offers.newest_releases.get(&pool.shown.name);
+            let offered = start.survey.offers.releases_by_minor.get(&pool.shown.name);
             offered.is_some_and(|it| stops(pool, steps).any(|minor| pin.serves(&it.family, minor)))
         };
         held.images.contains(pin) || start.pools.iter().any(serves)
@@ -87,7 +87,7 @@ fn named_image(step: &Step) -> Option<&Image> {
 pub fn has_newest(cluster: &Projection, pool: &PoolState) -> bool {
     let offers = &cluster.survey.offers;
     let (Some(offered), Some(version), Some(current)) = (
-        offers.newest_releases.get(&pool.shown.name),
+        offers.releases_by_minor.get(&pool.shown.name),
         &pool.shown.version,
         &pool.shown.image_release,
     ) else {
@@ -124,7 +124,7 @@ fn landing<'a>(
     minor: Minor,
 ) -> Result<Option<&'a str>, Blocker> {
     let (name, offers) = (&pool.shown.name, &cluster.survey.offers);
-    let Some(offered) = offers.newest_releases.get(name) else {
+    let Some(offered) = offers.releases_by_minor.get(name) else {
         return Ok(None);
     };
     let Some(pin) = cluster.goal.pins.releases(&offered.family, minor).next() else {
@@ -172,7 +172,7 @@ pub fn changed_images(start: &Projection, steps: &[Step]) -> Result<Vec<ChangedI
     if start.rules().releases != Releases::NewestOnly {
         return Ok(changed);
     }
-    for (pool, offered) in &start.survey.offers.newest_releases {
+    for (pool, offered) in &start.survey.offers.releases_by_minor {
         let pinned: Vec<&Release> =
             start.goal.pins.images.iter().filter(|it| it.family == offered.family).collect();
         let Some(planned) = pinned.last().filter(|_| steps.iter().any(|it| it.rolls(pool))) else {

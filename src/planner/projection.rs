@@ -123,7 +123,7 @@ impl PoolState {
             half_done: half_done.cloned(),
             partly_on: partly_on.cloned(),
             is_rolled: facts.done.iter().any(|step| {
-                let can_be_checked = facts.survey.offers.newest_release(pool).is_some();
+                let can_be_checked = facts.survey.offers.newest_releases.contains_key(&pool.name);
                 step.rolls(&pool.name) && (step.image().is_some() || !can_be_checked)
             }),
             has_unnamed_patch: false,

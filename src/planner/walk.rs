@@ -93,7 +93,7 @@ fn for_addon(cluster: &Projection, addon: &AddonState) -> Next {
     let Some(to) = pin.or(need.map(|it| &it.install)) else {
         return Ok(None);
     };
-    let is_outdated = addon.version < *offered.iter().min().unwrap_or(to);
+    let is_outdated = addon.version < *need.map_or(to, |it| &it.at_least);
     if is_outdated && !offered.contains(to) {
         return Err(pins::addon_withdrawn(name, to, minor));
     }

@@ -103,7 +103,7 @@ fn newer_patch(start: &Projection) -> Option<Warning> {
 
 fn unknown_releases(start: &Projection, steps: &[Step]) -> Option<Warning> {
     let pools = pins::unpinned(start, steps);
-    let offered = pools.iter().filter_map(|pool| start.survey.offers.newest_releases.get(*pool));
+    let offered = pools.iter().filter_map(|pool| start.survey.offers.releases_by_minor.get(*pool));
     let reasons: BTreeSet<_> = offered.filter_map(|it| it.why_unknown.as_deref()).collect();
     let message = format!(
         "The image release of these pools cannot be known beforehand, so each is rolled onto the newest at the time, even if it has that one: {}.",

@@ -34,7 +34,9 @@ impl App {
         self.plan_members_until(deadline, &order.upgrade, &Default::default(), &mut members)
             .await?;
         match self.summarize(&order, &members, unmatched.len()).await? {
-            Some(summary) => Ok(RolloutPlan { order, members, unmatched, summary }),
+            Some(PlanSummary { hash, stages, warnings, forecast }) => {
+                Ok(RolloutPlan { order, hash, members, unmatched, stages, warnings, forecast })
+            }
             None => Err(Error::PlanOutlastsRequest {
                 planned: members.iter().filter(|it| !it.is_unplanned()).count(),
                 total: members.len(),

@@ -106,7 +106,7 @@ impl App {
             again.push(Candidate {
                 cluster,
                 stage: old.stage,
-                plan: old.plan.again(last.as_ref()),
+                plan: old.plan.again(last.as_ref()).unwrap_or_else(|| old.plan.unplanned()),
             });
         }
         for (name, checks) in &retry.waive {

@@ -127,7 +127,7 @@ async fn waive_upgrade(
 ) -> Result<Upgrade> {
     before.ensure_going_on()?;
     let mut upgrade = before.clone();
-    if !upgrade.waive(Waiver::of_each(checks, signature)) {
+    if !upgrade.add_waivers(Waiver::of_each(checks, signature)) {
         return Ok(upgrade);
     }
     upgrade.plan_hash = planner::amended_hash(&upgrade.plan_hash, checks);

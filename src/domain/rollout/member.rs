@@ -100,12 +100,15 @@ impl MemberPlan {
         self.waivers.iter().map(|waiver| waiver.check)
     }
 
-    /// For another try: the same goal and waivers, for what the member's `last` upgrade left. A
-    /// member that never had a goal is to be planned again.
-    pub fn again(&self, last: Option<&Upgrade>) -> Self {
-        if self.goal.is_none() {
-            return Self { waivers: self.waivers.clone(), ..Self::default() };
-        }
+    /// For a member that has to be planned from the start. Only its waivers are kept.
+    pub fn unplanned(&self) -> Self {
+        Self { waivers: self.waivers.clone(), ..Self::default() }
+    }
+
+    /// The same goal and waivers, for what the member's `last` upgrade left; `None` if it has no
+    /// goal yet.
+    pub fn again(&self, last: Option<&Upgrade>) -> Option<Self> {
+        self.goal.as_ref()?;
         let mut plan = Self { blockers: Vec::new(), ..self.clone() };
         if let Some(last) = last {
             Waiver::merge(&mut plan.waivers, last.waivers.iter().cloned());
@@ -114,7 +117,7 @@ impl MemberPlan {
             let left = last.steps_in(StepState::Failed).chain(last.steps_in(StepState::Cancelled));
             (plan.steps, plan.resumes) = (left.cloned().collect(), Some(last.id));
         }
-        plan
+        Some(plan)
     }
 }
 

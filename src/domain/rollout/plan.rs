@@ -13,9 +13,13 @@ use crate::domain::{
 /// A whole plan, as a dry run answers it.
 pub struct RolloutPlan {
     pub order: RolloutOrder,
+    pub hash: String,
     pub members: Vec<Candidate>,
     pub unmatched: Vec<Cluster>,
-    pub summary: PlanSummary,
+    /// For each stage.
+    pub stages: Vec<PlanCounts>,
+    pub warnings: Vec<Warning>,
+    pub forecast: Forecast,
 }
 
 /// A cluster with its stage and its plan.

@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 
 use super::{State, StepState, Upgrade};
-use crate::domain::{Failure, Reason, Time, Verdict, WaitCode, text::as_keyword};
+use crate::domain::{Failure, Guards, Reason, Time, Verdict, WaitCode, text::as_keyword};
 
 /// How long `keep_watching` keeps an upgrade from calling for a person again.
 const WATCH: TimeDelta = TimeDelta::hours(1);
@@ -120,8 +120,17 @@ impl Upgrade {
         Ok(())
     }
 
+    /// For an upgrade that only the calendar's `guards` can ask an approval of.
+    pub fn decide(&mut self, verdict: Verdict, guards: &Guards) -> Result<(), NotAllowed> {
+        self.take_verdict(verdict, guards.needs_approval())
+    }
+
     /// A rejection cancels the upgrade.
-    pub fn decide(&mut self, verdict: Verdict, needs_approval: bool) -> Result<(), NotAllowed> {
+    pub fn take_verdict(
+        &mut self,
+        verdict: Verdict,
+        needs_approval: bool,
+    ) -> Result<(), NotAllowed> {
         match (&self.approval, verdict.is_favourable) {
             (Some(given), repeated) if given.is_favourable == repeated => return Ok(()),
             (Some(given), _) if given.is_favourable => return Err(NotAllowed::AlreadyApproved),

@@ -58,8 +58,8 @@ fn the_newest_release_is_taken_once_and_comes_free_with_a_roll() {
     let mut world = World::new("1.24.5", &["1.24.5", "1.24.5", "1.24.5"], OFFERED).with(|it| {
         it.rules.releases = Releases::NewestOnly;
         it.observed.pools.iter_mut().for_each(|pool| pool.image_release = Some("r1".into()));
-        it.offers.newest_releases =
-            [("a".into(), newest("x", "r1")), ("b".into(), newest("y", "r2"))].into();
+        let releases = [("a".into(), newest("x", "r1")), ("b".into(), newest("y", "r2"))].into();
+        it.offers = it.offers.clone().with_releases(releases, it.observed.pools.clone());
     });
     assert_eq!(world.outline(to("1.25").onto("latest")), "cp 1.25.5, a 1.25.5, b 1.25.5, c 1.25.5");
     assert_eq!(world.outline(onto("latest")), "b [newest], c [newest]");

@@ -113,6 +113,7 @@ fn add_ons_follow_the_hop_that_needs_them() {
         let need = |minor, at_least, install| AddonNeed {
             addon: "dns".into(),
             minor: Minor::v1(minor),
+            at_least: v(at_least),
             offered: vec![v(at_least), v(install)],
             install: v(install),
         };

@@ -25,7 +25,7 @@ fn publish(world: World, releases: [&str; 3]) -> World {
 fn offer(world: World, newest: &NewestReleases) -> World {
     world.with(|it| {
         let pools = it.observed.pools.iter().map(|pool| (pool.name.clone(), newest.clone()));
-        it.offers.newest_releases = pools.collect();
+        it.offers = it.offers.clone().with_releases(pools.collect(), it.observed.pools.clone());
     })
 }
 
@@ -45,6 +45,7 @@ fn with_dns(world: World, installed: &str, offered: &[&str], default: &str) -> W
         it.offers.addons = vec![AddonNeed {
             addon: "dns".into(),
             minor: Minor::v1(33),
+            at_least: offered.iter().map(|it| v(it)).min().unwrap_or(v(default)),
             offered: offered.iter().map(|it| v(it)).collect(),
             install: v(default),
         }];

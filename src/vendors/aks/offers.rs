@@ -92,11 +92,6 @@ impl Catalogue {
             pools: for_pools.chain(cluster.version()).collect(),
             control_plane,
             images: images(cluster),
-            newest_releases: cluster
-                .pools()
-                .iter()
-                .filter_map(|it| self.newest_release(it))
-                .collect(),
             fixed_images: cluster
                 .pools()
                 .iter()
@@ -106,6 +101,8 @@ impl Catalogue {
             notices,
             ..Offers::default()
         };
+        let releases = cluster.pools().iter().filter_map(|it| self.newest_release(it)).collect();
+        let offers = offers.with_releases(releases, cluster.pools().iter().map(Pool::observed));
         let rules = Rules {
             moves,
             pool_moves: self.pool_moves(cluster, moves),

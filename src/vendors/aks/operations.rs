@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::wire::{Cluster, Operation, Pool};
+use super::wire::{Cluster, Operation};
 use crate::{
     domain::{Health, Image, Intent, Offers, Receipt, Step, VendorWords},
     vendors::{Progress, Recovery},
@@ -23,13 +23,10 @@ impl Tags {
     pub fn of(cluster: &Cluster, offers: &Offers) -> Self {
         let pools =
             cluster.pools().iter().filter_map(|it| Some((it.name.clone(), it.e_tag.clone()?)));
-        let newest = |pool: &Pool| {
-            Some((pool.name.clone(), offers.newest_release(&pool.observed())?.to_owned()))
-        };
         Self {
             cluster: cluster.e_tag.clone(),
             pools: pools.collect(),
-            newest_releases: cluster.pools().iter().filter_map(newest).collect(),
+            newest_releases: offers.newest_releases.clone(),
         }
     }
 

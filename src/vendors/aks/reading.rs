@@ -124,6 +124,7 @@ impl Pool {
             nodes: self.count,
             image_type: self.os_sku.clone(),
             image_release: self.node_image_version.clone(),
+            roll_failed: false,
             generation: generation(
                 &health,
                 [&self.e_tag, &self.current_orchestrator_version, &self.node_image_version],

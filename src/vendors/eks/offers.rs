@@ -65,7 +65,6 @@ impl Catalogue {
         };
         Offers {
             images: images(look),
-            newest_releases: self.newest_releases.clone(),
             release_names: look
                 .groups
                 .iter()
@@ -78,6 +77,7 @@ impl Catalogue {
             control_plane: minors.into_iter().map(Offer::stable).collect(),
             ..Offers::default()
         }
+        .with_releases(self.newest_releases.clone(), look.groups.iter().map(|it| it.observed()))
     }
 
     fn addon_needs(&self, look: &Look, minors: &[Version]) -> Vec<AddonNeed> {
@@ -87,8 +87,9 @@ impl Catalogue {
             let fitting = self.addon_versions_for(addon, minor);
             let default = fitting.iter().filter(|(_, is_default)| *is_default).max();
             let (install, _) = default.or(fitting.iter().min())?.clone();
-            let offered = fitting.into_iter().map(|(version, _)| version).collect();
-            Some(AddonNeed { addon: addon.to_owned(), minor, offered, install })
+            let offered: Vec<_> = fitting.into_iter().map(|(version, _)| version).collect();
+            let at_least = offered.iter().min()?.clone();
+            Some(AddonNeed { addon: addon.to_owned(), minor, at_least, offered, install })
         };
         let pairs = look
             .addons

@@ -71,6 +71,7 @@ impl Group {
             nodes: self.scaling_config["desiredSize"].as_u64().and_then(|it| it.try_into().ok()),
             image_type: self.ami_type.clone(),
             image_release: template.or(self.release_version.clone()),
+            roll_failed: false,
             // A failed roll may end ACTIVE on the new version, so only a new group is known to be whole.
             generation: Generation(self.nodegroup_arn.iter().cloned().collect()),
         }

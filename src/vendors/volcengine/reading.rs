@@ -130,6 +130,7 @@ impl Look {
             nodes: self.nodes_of(pool).count().try_into().ok(),
             image_type: pool.node_config["ImageId"].as_str().map(str::to_owned),
             image_release: None,
+            roll_failed: false,
         }
     }
 }

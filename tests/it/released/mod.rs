@@ -3,6 +3,7 @@
 
 mod api;
 mod database;
+mod library;
 mod scene;
 
 use std::{fs, path::PathBuf};
