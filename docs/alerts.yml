@@ -36,7 +36,14 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} cannot reach Postgres."
+          summary: "{{ $labels.instance }} cannot write to Postgres."
+
+      - alert: KratchetCountsMissing
+        expr: kratchet_database_up == 1 unless kratchet_oldest_due_job_age_seconds
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot count upgrades, so the alerts on them may be silent. Its log has the cause."
 
       - alert: KratchetVendorErrors
         expr: |

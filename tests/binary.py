@@ -39,6 +39,11 @@ class Process:
         assert self._origin, f"kratchet did not listen:\n{''.join(self.log)}"
         return self._origin
 
+    def has_started(self) -> bool:
+        """Waits until the process listens, or has ended without doing so."""
+        assert self._listens_or_ended.wait(120)
+        return self._origin is not None
+
     @property
     def pid(self) -> int:
         return self._child.pid

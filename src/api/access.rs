@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::{
     Json,
     extract::{FromRequestParts, State},
-    http::{StatusCode, header, request::Parts},
+    http::{HeaderMap, StatusCode, header, request::Parts},
 };
 use secrecy::SecretString;
 use utoipa_axum::routes;
@@ -28,7 +28,13 @@ impl<S: Sync> FromRequestParts<S> for Bearer {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
-        let header = parts.headers.get(header::AUTHORIZATION).and_then(|it| it.to_str().ok());
+        Self::of(&parts.headers)
+    }
+}
+
+impl Bearer {
+    pub fn of(headers: &HeaderMap) -> Answer<Self> {
+        let header = headers.get(header::AUTHORIZATION).and_then(|it| it.to_str().ok());
         match header.and_then(|it| it.split_once(' ')) {
             Some((scheme, secret)) if scheme.eq_ignore_ascii_case("bearer") => {
                 Ok(Self(secret.trim().into()))
@@ -40,9 +46,11 @@ impl<S: Sync> FromRequestParts<S> for Bearer {
             )),
         }
     }
-}
 
-impl Bearer {
+    pub fn secret(&self) -> &SecretString {
+        &self.0
+    }
+
     pub async fn caller<P: Permission>(&self, app: &App) -> Answer<Caller<P>> {
         Caller::admit(app.authenticate(&self.0).await?).ok_or_else(|| {
             let detail = format!("This needs one of the roles: {}.", listed(P::ROLES));

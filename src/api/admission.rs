@@ -1,6 +1,7 @@
 //! Quick refusals, where a request would otherwise queue or hang.
 
 use std::{
+    hash::{BuildHasher, RandomState},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -14,17 +15,25 @@ use axum::{
     middleware::Next,
     response::Response,
 };
+use secrecy::ExposeSecret;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit},
     time::{Instant, timeout},
 };
 
-use super::{Answer, ApiError, extract::LONGEST_WAIT};
+use super::{
+    Answer, ApiError,
+    access::Bearer,
+    extract::LONGEST_WAIT,
+    slots::{Slot, Slots},
+};
 use crate::app::App;
 
 const STREAM_READS: usize = 2;
 const REPORTS_AT_ONCE: usize = 16;
 const LONGEST_QUEUE_FOR_A_REPORT: Duration = Duration::from_secs(10);
+const LOOKUPS_AT_ONCE: usize = 8;
+const LONGEST_LOOKUP: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
@@ -35,10 +44,13 @@ pub struct Limits {
 pub struct Gate {
     app: Arc<App>,
     limits: Limits,
-    working: Semaphore,
+    working: Arc<Slots>,
     /// Apart, so that callers who only wait for an upgrade cannot keep anyone from pausing it.
-    waiting: Semaphore,
-    streaming: Arc<Semaphore>,
+    waiting: Arc<Slots>,
+    streaming: Arc<Slots>,
+    /// For finding out who asks when the slots are taken, so that made-up tokens cannot flood Postgres.
+    lookups: Semaphore,
+    hasher: RandomState,
     /// One event wakes every stream, and they must not take every connection for lists.
     stream_reads: Semaphore,
     reporting: Arc<Semaphore>,
@@ -74,7 +86,7 @@ impl Admitted {
 #[derive(Clone)]
 pub struct StreamPlace {
     gate: Arc<Gate>,
-    _permit: Arc<OwnedSemaphorePermit>,
+    _slot: Arc<Slot>,
 }
 
 impl StreamPlace {
@@ -86,16 +98,32 @@ impl StreamPlace {
 
 impl Gate {
     pub fn new(app: Arc<App>, limits: Limits) -> Arc<Self> {
-        let room = || Semaphore::new(limits.at_once);
+        let room = || Slots::new(limits.at_once);
         Arc::new(Self {
             app,
             limits,
             working: room(),
             waiting: room(),
-            streaming: room().into(),
+            streaming: room(),
+            lookups: Semaphore::new(LOOKUPS_AT_ONCE),
+            hasher: RandomState::new(),
             stream_reads: Semaphore::new(STREAM_READS),
             reporting: Semaphore::new(REPORTS_AT_ONCE).into(),
         })
+    }
+
+    async fn slot(&self, slots: &Arc<Slots>, bearer: Option<&Bearer>, what: &str) -> Answer<Slot> {
+        let token = self.hasher.hash_one(bearer.map(|it| it.secret().expose_secret()));
+        if let Some(slot) = slots.take(token) {
+            return Ok(slot);
+        }
+        let reserved = async {
+            let bearer = bearer.filter(|_| slots.holds_few(token))?;
+            let _turn = self.lookups.acquire().await.ok()?;
+            slots.take_reserved(token, &self.app.authenticate(bearer.secret()).await.ok()?)
+        };
+        let slot = timeout(LONGEST_LOOKUP, reserved).await.ok().flatten();
+        slot.ok_or_else(|| overloaded(self.limits.at_once, what))
     }
 }
 
@@ -110,10 +138,10 @@ pub async fn admit(
     mut request: Request,
     next: Next,
 ) -> Answer<Response> {
+    let bearer = Bearer::of(request.headers()).ok();
     if request.uri().path() == "/v1/events/stream" {
-        let permit = gate.streaming.clone().try_acquire_owned();
-        let permit = permit.map_err(|_| overloaded(gate.limits.at_once, "streams"))?;
-        request.extensions_mut().insert(StreamPlace { gate: gate.clone(), _permit: permit.into() });
+        let slot = gate.slot(&gate.streaming, bearer.as_ref(), "streams").await?;
+        request.extensions_mut().insert(StreamPlace { gate: gate.clone(), _slot: slot.into() });
     }
     let (path, query) = (request.uri().path(), request.uri().query().unwrap_or_default());
     let is_waiting =
@@ -125,9 +153,7 @@ pub async fn admit(
     let _place = match path {
         // A full replica is still ready: taking it out would only fill the others.
         "/readyz" => None,
-        _ if path.starts_with("/v1/") => {
-            Some(room.try_acquire().map_err(|_| overloaded(gate.limits.at_once, "requests"))?)
-        }
+        _ if path.starts_with("/v1/") => Some(gate.slot(room, bearer.as_ref(), "requests").await?),
         _ => return Ok(next.run(request).await),
     };
     request.extensions_mut().insert(Admitted { gate: gate.clone(), at: Instant::now() });

@@ -21,6 +21,8 @@ mod rollout_plans;
 mod rollout_steering;
 mod rollouts;
 mod rules;
+mod slots;
+mod stock_cache;
 mod terraform;
 mod tokens;
 mod upgrades;

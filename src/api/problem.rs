@@ -54,7 +54,7 @@ impl ApiError {
     pub fn database_unavailable() -> Self {
         Self::unavailable(
             "database_unavailable",
-            "The database cannot be reached, and nothing was changed. Try again shortly.",
+            "The database cannot be reached or takes no writes, and nothing was changed. Try again shortly.",
         )
     }
 

@@ -90,7 +90,7 @@ impl App {
             db: db.main,
             lists: db.lists,
             signals: Signals::default(),
-            pulse: Pulse::default(),
+            pulse: db.pulse,
             stopping: CancellationToken::new(),
             keyring,
             connections: connections::Connections::new(connector),

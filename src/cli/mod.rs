@@ -106,8 +106,12 @@ fn run(command: Command) -> anyhow::Result<Exit> {
 }
 
 async fn serve(settings: &Settings) -> anyhow::Result<()> {
-    let told_to_stop = stop_signal()?;
-    let server = Server::start(settings.resolve()?).await?;
+    let mut told_to_stop = std::pin::pin!(stop_signal()?);
+    // A migration may wait for a long time, and is rolled back if it is dropped.
+    let server = tokio::select! {
+        started = Server::start(settings.resolve()?) => started?,
+        _ = &mut told_to_stop => return Ok(()),
+    };
     tracing::info!("listening on http://{0}; Swagger UI is at http://{0}/docs", server.address);
     told_to_stop.await;
     tracing::info!("stopping");

@@ -1,6 +1,7 @@
 //! What a server starts from, once its settings have been checked.
 
 mod data_dir;
+mod database_url;
 mod settings;
 
 use std::{net::SocketAddr, path::PathBuf, time::Duration};

@@ -3,10 +3,10 @@
 
 use std::{collections::HashMap, net::SocketAddr, num::NonZeroU16, time::Duration};
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{Config, Database, Limits, Oidc, Workload, data_dir::DataDir};
+use super::{Config, Database, Limits, Oidc, Workload, data_dir::DataDir, database_url};
 use crate::{
     app::{EncryptionKey, IssuedToken, Keyring},
     domain::{Origin, text},
@@ -168,7 +168,7 @@ impl Settings {
 
         let (database, admin_token, keyring) = match given(&self.database_url) {
             Some(url) => (
-                external(url)?,
+                Database::External(Box::new(database_url::parse(url, &environment())?)),
                 admin_token.context("KRATCHET_ADMIN_TOKEN is required with DATABASE_URL; make one with: openssl rand -hex 32")?,
                 keyring.context("KRATCHET_ENCRYPTION_KEY is required with DATABASE_URL; make one with: openssl rand -base64 32")?,
             ),
@@ -256,15 +256,4 @@ fn admin_token(token: &str) -> anyhow::Result<SecretString> {
 
 fn keyring(keys: &str) -> anyhow::Result<Keyring> {
     keys.parse().map_err(|why| anyhow!("KRATCHET_ENCRYPTION_KEY: {why}"))
-}
-
-fn external(url: &str) -> anyhow::Result<Database> {
-    match url.parse() {
-        Ok(options) if url.starts_with("postgres://") || url.starts_with("postgresql://") => {
-            Ok(Database::External(Box::new(options)))
-        }
-        _ => bail!(
-            "DATABASE_URL is not a Postgres URL; write it like postgres://user:password@host/database"
-        ),
-    }
 }

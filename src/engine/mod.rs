@@ -31,7 +31,8 @@ use crate::{
     telemetry::{self, metrics},
 };
 
-/// A query on a connection that a failover has cut never returns, and its lease would be renewed for ever.
+/// The last resort, since queries and calls have timeouts of their own: a pass that hung would have
+/// its lease renewed for ever.
 const LONGEST_PASS: Duration = Duration::from_mins(10);
 
 #[derive(Debug, Clone, Copy)]

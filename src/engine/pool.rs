@@ -80,7 +80,7 @@ impl Engine {
         while !self.app.stopping.is_cancelled() {
             let sleep = tokio::select! {
                 biased;
-                // A claim that is under way when Postgres goes may never return.
+                // Nothing is claimed while this replica cannot write.
                 () = self.app.pulse.stopped() => LOOK_AGAIN,
                 filled = self.fill(&mut pool) => filled.unwrap_or_else(|error| {
                     tracing::warn!(%error, "cannot claim jobs");

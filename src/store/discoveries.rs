@@ -23,7 +23,9 @@ pub async fn insert(db: &mut PgConnection, account: &Name, all: &[Pending]) -> s
         })
     };
     sqlx::query!(
-        "insert into discovered_clusters select * from jsonb_populate_recordset(null::discovered_clusters, $1)
+        "insert into discovered_clusters (account, vendor_ref, name, labels, requested_by)
+         select account, vendor_ref, name, labels, requested_by
+         from jsonb_populate_recordset(null::discovered_clusters, $1)
          on conflict (account, vendor_ref) do update
              set (name, labels, requested_by) = (excluded.name, excluded.labels, excluded.requested_by)",
         all.iter().map(row).collect::<serde_json::Value>(),

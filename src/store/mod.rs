@@ -21,13 +21,19 @@ pub mod plans;
 mod pools;
 pub mod pulse;
 pub mod quotas;
+mod relay;
 pub mod rollouts;
 pub mod rules;
+mod schema;
 mod selector;
+mod session;
 pub mod signals;
+mod tls;
 pub mod tokens;
 pub mod upgrades;
+mod upstream;
 pub mod webhooks;
+mod wire;
 
 use std::{str::FromStr, time::Duration};
 
@@ -52,12 +58,18 @@ pub fn is_outage(error: &sqlx::Error) -> bool {
         | sqlx::Error::Tls(_)
         | sqlx::Error::PoolTimedOut
         | sqlx::Error::PoolClosed => true,
-        // The classes for a lost connection or transaction, a lack of resources, and a shutdown.
+        // A lost connection, a read-only or lost transaction, a refused login, a missing database,
+        // a deadlock, a lack of resources, a lock's timeout, a shutdown or a cancel, and a bad disk.
         sqlx::Error::Database(error) => (error.code()).is_some_and(|code| {
-            ["08", "25", "40", "53", "57"].iter().any(|class| code.starts_with(class))
+            let classes = ["08", "25", "28", "3D", "40", "53", "55P03", "57", "58"];
+            classes.iter().any(|class| code.starts_with(class))
         }),
         _ => false,
     }
+}
+
+fn has_code(error: &sqlx::Error, code: &str) -> bool {
+    error.as_database_error().and_then(|it| it.code()).is_some_and(|it| it == code)
 }
 
 fn parse<T: FromStr<Err: std::error::Error + Send + Sync + 'static>>(

@@ -64,7 +64,9 @@ pub async fn insert(
         };
         let rows: serde_json::Value = part.iter().map(row).collect();
         sqlx::query!(
-            "insert into plan_members select * from jsonb_populate_recordset(null::plan_members, $1)",
+            "insert into plan_members (plan_id, cluster_id, name, account, place, stage, phase, plan, checks, before)
+             select plan_id, cluster_id, name, account, place, stage, phase, plan, checks, before
+             from jsonb_populate_recordset(null::plan_members, $1)",
             rows,
         )
         .execute(&mut *db)

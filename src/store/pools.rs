@@ -1,80 +1,122 @@
 //! The connections to Postgres.
 
-use std::time::Duration;
+use std::{io, time::Duration};
 
 use anyhow::{Context, ensure};
+use backon::{ConstantBuilder, Retryable};
 use sqlx::{
-    Connection, PgPool,
+    Connection, PgConnection, PgPool,
     postgres::{PgConnectOptions, PgPoolOptions},
 };
+use tokio::time::timeout;
+
+use super::{
+    has_code,
+    pulse::{LastUse, Pulse},
+    relay::Relay,
+    schema,
+    session::{self, Planning, STATEMENT_TIMEOUT, Session, Unavailable},
+    wire,
+};
+
+/// With the health probe's own that makes 20, which is PgBouncer's `default_pool_size`.
+const MAIN_CONNECTIONS: u32 = 15;
+const LIST_CONNECTIONS: u32 = 4;
 
 const CONNECTION_WAIT: Duration = Duration::from_secs(5);
 /// A connection that answered this recently is not tested before its next use.
 const KNOWN_GOOD: Duration = Duration::from_millis(100);
+const PING_TIMEOUT: Duration = Duration::from_secs(2);
+const ANSWER_TIMEOUT: Duration = STATEMENT_TIMEOUT.saturating_add(Duration::from_secs(3));
+const FIRST_CONNECTION_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub struct Pools {
     pub main: PgPool,
     /// For lists and counts. They take no connection from the workers, nor the workers from them.
     pub lists: PgPool,
-}
-
-#[derive(Clone, Copy)]
-enum Planning {
-    /// A plan is kept for as long as its connection, so one that was made while a table was small
-    /// must not scan it once a rollout has filled it.
-    ByIndex,
-    /// The best plan depends on which filters are given, and on how many rows each lets through.
-    Afresh,
+    /// The pools work only for as long as this is kept.
+    pub pulse: Pulse,
 }
 
 /// Connects, and brings the schema up to date.
 pub async fn open(database: PgConnectOptions, lease: Duration) -> anyhow::Result<Pools> {
-    let database = database.application_name("kratchet");
-    let main =
-        (options(Planning::ByIndex, lease).max_connections(16).connect_with(database.clone()))
-            .await
-            .context("cannot connect to Postgres")?;
-    let lists = options(Planning::Afresh, lease).max_connections(4).connect_lazy_with(database);
+    prepare(&database, lease).await?;
 
-    let version = main.acquire().await?.server_version_num();
-    ensure!(version.is_none_or(|it| it >= 150_000), "Kratchet needs Postgres 15 or later");
-    sqlx::migrate!().run(&main).await.context("cannot migrate the database")?;
-    Ok(Pools { main, lists })
+    let relay = Relay::start(&database, ANSWER_TIMEOUT).context("cannot open a local socket")?;
+    let (session, last_use) = (Session { planning: Planning::ByIndex, lease }, LastUse::default());
+    let main = options(session, last_use.clone())
+        .max_connections(MAIN_CONNECTIONS)
+        .connect_lazy_with(relay.options.clone());
+    let lists = options(Session { planning: Planning::Afresh, lease }, LastUse::default())
+        .max_connections(LIST_CONNECTIONS)
+        .connect_lazy_with(relay.options.clone());
+    Ok(Pools { main, lists, pulse: Pulse::new(relay, session, last_use) })
 }
 
-fn options(planning: Planning, lease: Duration) -> PgPoolOptions {
-    // A worker frozen inside a transaction would keep its rows locked, and no one could take over.
-    let idle_limit = (lease * 3 / 4).as_millis();
-    let (scans, plans) = match planning {
-        Planning::ByIndex => ("off", "force_generic_plan"),
-        Planning::Afresh => ("on", "force_custom_plan"),
+async fn prepare(database: &PgConnectOptions, lease: Duration) -> anyhow::Result<()> {
+    // A migration may rightly take any time.
+    let relay = Relay::start(database, Duration::MAX).context("cannot open a local socket")?;
+    let connect = || async {
+        let connected = timeout(FIRST_CONNECTION_TIMEOUT, first_connection(&relay.options, lease));
+        connected.await.unwrap_or(Err(Unavailable::Timeout))
     };
+    let for_five_seconds =
+        ConstantBuilder::new().with_delay(Duration::from_millis(250)).with_max_times(20);
+    let connected = connect.retry(for_five_seconds).when(may_pass).await;
+    let mut connection = connected.context("cannot use the database")?.context(
+        "it leads to a pooler in transaction mode (or statement mode), such as PgBouncer with pool_mode = transaction. Kratchet needs a session of its own for LISTEN, settings and prepared statements: use pool_mode = session, or connect directly",
+    )?;
+    let version = connection.server_version_num();
+    ensure!(version.is_none_or(|it| it >= 150_000), "Kratchet needs Postgres 15 or later");
+    schema::migrate(&mut connection).await.context("cannot bring the database up to date")?;
+    // A pooler keeps the session, and might keep the migrations' lock with it.
+    sqlx::query("select pg_advisory_unlock_all()").execute(&mut connection).await?;
+    Ok(connection.close().await?)
+}
+
+/// `None` behind a pooler that gives no session, where our settings would reach its other clients.
+async fn first_connection(
+    options: &PgConnectOptions,
+    lease: Duration,
+) -> Result<Option<PgConnection>, Unavailable> {
+    if session::is_pooled_by_transaction(options).await? {
+        return Ok(None);
+    }
+    Session { planning: Planning::Afresh, lease }.open(options).await.map(Some)
+}
+
+/// What a restart or a failover of Postgres looks like.
+fn may_pass(why: &Unavailable) -> bool {
+    match why {
+        Unavailable::ReadOnly | Unavailable::Failed(sqlx::Error::Io(_)) => true,
+        Unavailable::Failed(error) => {
+            has_code(error, wire::CANNOT_CONNECT_NOW) || has_code(error, wire::TOO_MANY_CONNECTIONS)
+        }
+        Unavailable::Timeout | Unavailable::NewerSchema(_) => false,
+    }
+}
+
+fn options(session: Session, last_use: LastUse) -> PgPoolOptions {
+    let last_use_of_new = last_use.clone();
     PgPoolOptions::new()
         .acquire_timeout(CONNECTION_WAIT)
         .test_before_acquire(false)
-        .before_acquire(|connection, about| {
+        .before_acquire(move |connection, about| {
+            let last_use = last_use.clone();
             Box::pin(async move {
                 if about.idle_for > KNOWN_GOOD {
-                    connection.ping().await?;
+                    timeout(PING_TIMEOUT, connection.ping()).await.map_err(io::Error::from)??;
                 }
+                last_use.note();
                 Ok(true)
             })
         })
         .after_connect(move |connection, _| {
+            let last_use = last_use_of_new.clone();
             Box::pin(async move {
-                // Compiling a query takes longer than any of ours runs.
-                sqlx::query!(
-                    "select set_config('idle_in_transaction_session_timeout', $1, false) as idle,
-                            set_config('enable_seqscan', $2, false) as scans,
-                            set_config('plan_cache_mode', $3, false) as plans,
-                            set_config('jit', 'off', false) as jit",
-                    idle_limit.to_string(),
-                    scans,
-                    plans,
-                )
-                .fetch_one(connection)
-                .await
-                .map(drop)
+                session.set_up(connection).await.map_err(io::Error::other)?;
+                last_use.note();
+                Ok(())
             })
         })
 }

@@ -1,13 +1,18 @@
 //! Hints that cross replicas through `NOTIFY`. One may be lost, so whoever waits also polls.
 
-use std::time::Duration;
+use std::{io, time::Duration};
 
-use sqlx::{PgConnection, PgPool, postgres::PgListener};
-use tokio::sync::{Notify, broadcast};
+use sqlx::{Executor, PgConnection, PgPool, postgres::PgListener};
+use tokio::{
+    sync::{Notify, broadcast},
+    time::timeout,
+};
 use uuid::Uuid;
 
 pub(super) const JOB_IS_DUE: &str = "kratchet_job_is_due";
 const IS_AT_REST: &str = "kratchet_is_at_rest";
+/// A connection that only listens would never learn that it is dead.
+const PING_AFTER: Duration = Duration::from_secs(5);
 
 pub struct Signals {
     pub job_is_due: Notify,
@@ -33,9 +38,15 @@ impl Signals {
 
     async fn listen(&self, db: &PgPool) -> sqlx::Result<std::convert::Infallible> {
         let mut listener = PgListener::connect_with(db).await?;
+        // Or the timeout below could interrupt a reconnection half way.
+        listener.eager_reconnect(false);
         listener.listen_all([JOB_IS_DUE, IS_AT_REST]).await?;
         loop {
-            let notification = listener.recv().await?;
+            let Ok(received) = timeout(PING_AFTER, listener.try_recv()).await else {
+                listener.execute("select 1").await?;
+                continue;
+            };
+            let notification = received?.ok_or(io::Error::from(io::ErrorKind::ConnectionReset))?;
             if notification.channel() == JOB_IS_DUE {
                 self.job_is_due.notify_one();
             } else if let Ok(id) = notification.payload().parse() {

@@ -19,6 +19,7 @@ const CALL_SECONDS: [f64; 9] = [0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 20.0, 6
 const STEP_SECONDS: [f64; 9] = [10.0, 60.0, 300.0, 600.0, 1200.0, 1800.0, 3600.0, 7200.0, 21600.0];
 
 /// What the database holds, which is the same from every replica.
+#[derive(Clone)]
 pub struct Stock {
     /// By state and code.
     pub upgrades: Vec<(State, Option<String>, i64)>,
@@ -36,8 +37,15 @@ struct Metrics {
     _provider: SdkMeterProvider,
 }
 
-/// For the scrape under way; `None` if the database could not be read.
-static STOCK: Mutex<Option<Stock>> = Mutex::new(None);
+/// What one scrape tells of the database.
+pub struct DatabaseState {
+    pub can_write: bool,
+    /// `None` if it could not be read.
+    pub stock: Option<Stock>,
+}
+
+/// For the scrape under way.
+static DATABASE: Mutex<DatabaseState> = Mutex::new(DatabaseState { can_write: false, stock: None });
 
 static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
     let registry = prometheus::Registry::new();
@@ -86,27 +94,27 @@ static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
 fn observe_stock(meter: &Meter) {
     let gauge = |name,
                  about: &'static str,
-                 observe: fn(Option<&Stock>, &dyn AsyncInstrument<f64>)| {
+                 observe: fn(&DatabaseState, &dyn AsyncInstrument<f64>)| {
         let callback = move |it: &dyn AsyncInstrument<f64>| {
-            observe(STOCK.lock().unwrap_or_else(PoisonError::into_inner).as_ref(), it)
+            observe(&DATABASE.lock().unwrap_or_else(PoisonError::into_inner), it)
         };
         meter.f64_observable_gauge(name).with_description(about).with_callback(callback).build();
     };
-    gauge("kratchet_database_up", "Whether this replica can read the database", |stock, it| {
-        it.observe(stock.is_some().into(), &[])
+    gauge("kratchet_database_up", "Whether this replica can write to the database", |db, it| {
+        it.observe(db.can_write.into(), &[])
     });
     gauge(
         "kratchet_oldest_due_job_age_seconds",
         "How long a due job has waited for a worker",
-        |stock, it| {
-            stock.inspect(|stock| it.observe(stock.longest_overdue.as_secs_f64(), &[]));
+        |db, it| {
+            db.stock.as_ref().inspect(|stock| it.observe(stock.longest_overdue.as_secs_f64(), &[]));
         },
     );
-    gauge("kratchet_upgrades", "Upgrades in the database", |stock, it| {
-        stock.inspect(|stock| by_state(&stock.upgrades, it));
+    gauge("kratchet_upgrades", "Upgrades in the database", |db, it| {
+        db.stock.as_ref().inspect(|stock| by_state(&stock.upgrades, it));
     });
-    gauge("kratchet_rollouts", "Rollouts in the database", |stock, it| {
-        stock.inspect(|stock| by_state(&stock.rollouts, it));
+    gauge("kratchet_rollouts", "Rollouts in the database", |db, it| {
+        db.stock.as_ref().inspect(|stock| by_state(&stock.rollouts, it));
     });
 }
 
@@ -156,7 +164,10 @@ pub fn vendor_call(vendor: &'static str, status: Option<StatusCode>, took: Durat
 }
 
 /// In Prometheus's text format.
-pub fn scrape(stock: Option<Stock>) -> String {
-    *STOCK.lock().unwrap_or_else(PoisonError::into_inner) = stock;
+pub fn scrape(database: DatabaseState) -> String {
+    // Or one scrape could report another's reading.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    *DATABASE.lock().unwrap_or_else(PoisonError::into_inner) = database;
     prometheus::TextEncoder::new().encode_to_string(&METRICS.registry.gather()).unwrap_or_default()
 }

@@ -68,7 +68,22 @@ tests:
         eval_time: 3m
         exp_alerts:
           - exp_labels: {severity: critical, instance: b}
-            exp_annotations: {summary: b cannot reach Postgres.}
+            exp_annotations: {summary: b cannot write to Postgres.}
+
+  - name: a replica that can write but cannot count is told apart from one that is down
+    interval: 1m
+    input_series:
+      - {series: 'kratchet_database_up{instance="a"}', values: 1+0x20}
+      - {series: 'kratchet_oldest_due_job_age_seconds{instance="a"}', values: 0+0x20}
+      - {series: 'kratchet_database_up{instance="b"}', values: 1+0x20}
+      - {series: 'kratchet_database_up{instance="c"}', values: 0+0x20}
+    alert_rule_test:
+      - alertname: KratchetCountsMissing
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations:
+              summary: b cannot count upgrades, so the alerts on them may be silent. Its log has the cause.
 
   - name: errors are a share of each vendor's calls, and throttling is not one
     interval: 1m

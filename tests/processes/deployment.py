@@ -31,6 +31,14 @@ class Replica(Process):
         headers = {"Authorization": f"Bearer {self.token}", **(headers or {})}
         return requests.request(method, self.origin + path, json=body, headers=headers, timeout=90)
 
+    def is_ready(self) -> bool:
+        return self.request("GET", "/readyz").status_code == 200
+
+    def refusal(self) -> str:
+        """What it says when it does not start."""
+        assert self.wait() != 0
+        return "".join(self.log)
+
     def records(self) -> list[Json]:
         return [json.loads(line) for line in list(self.log)]
 

@@ -81,3 +81,17 @@ def add_accounts(sim: Simulator, api: Kratchet, *vendors: str) -> None:
     for vendor in vendors:
         account = sim.account(vendor) | {"name": vendor, "rate_limit": 1000}
         api.call("POST", "/accounts", account, expect=201)
+
+
+def assert_a_rollout_succeeds(sim: Simulator, api: Kratchet, cluster: Cluster) -> None:
+    """From the account on, and by way of a stored plan, so that it writes to most tables."""
+    add_accounts(sim, api, cluster.vendor)
+    cluster.register(sim, api)
+    sim.pace("100ms")
+    order = {"name": "everything", "selector": "*", "upgrade": cluster.request}
+    plan = api.call("POST", "/rollout-plans", order, expect=202)
+    assert api.call("GET", f"/rollout-plans/{plan['id']}?wait=50s")["ready"]
+    rollout = api.call("POST", "/rollouts", {"plan": plan["id"]}, expect=202)
+    ended = api.call("GET", f"/rollouts/{rollout['id']}?wait=50s")
+    assert ended["state"] == "succeeded", ended
+    cluster.assert_upgraded_once(sim)

@@ -20,31 +20,54 @@ from simulator import poll
 
 
 class Postgres:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, standby_of: "Postgres | None" = None) -> None:
         self.log = folder / "log"
-        self.password = secrets.token_hex(16)
-        self._folder = folder
-        self._port = _free_port()
-        self.url = f"postgres://postgres:{self.password}@127.0.0.1:{self._port}/postgres"
-        self._owner: dict[str, Any] = {}
-        # Postgres refuses to run as root.
-        if os.geteuid() == 0:
-            nobody = pwd.getpwnam("nobody")
-            os.chown(folder, nobody.pw_uid, nobody.pw_gid)
-            self._owner = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-        (folder / "password").write_text(self.password)
-        (folder / "password").chmod(0o644)
-        access = ["--username=postgres", "--auth=password", "--pwfile=password"]
-        initdb = self._run("initdb", *access, "--encoding=UTF8", "--no-locale", "--no-sync")
-        assert initdb.wait() == 0, self.log.read_text()
+        self.password: str = standby_of.password if standby_of else secrets.token_hex(16)
+        self._folder = self.socket_folder = folder
+        self.port = free_port()
+        self.url: str = self.url_for()
+        self._owner = unprivileged_owner(folder)
+        if standby_of:
+            copy = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync"]
+            making = self._run("pg_basebackup", f"--dbname={standby_of.url}", *copy)
+        else:
+            (folder / "password").write_text(self.password)
+            (folder / "password").chmod(0o644)
+            access = ["--username=postgres", "--auth=password", "--pwfile=password"]
+            making = self._run("initdb", *access, "--encoding=UTF8", "--no-locale", "--no-sync")
+        assert making.wait() == 0, self.log.read_text()
         self.start()
+
+    def url_for(self, role: str = "postgres", *, port: int | None = None) -> str:
+        """Every role has the same password. `port` is that of something in front of the server."""
+        return f"postgres://{role}:{self.password}@127.0.0.1:{port or self.port}/postgres"
+
+    def add_role(self, name: str) -> None:
+        """It is no superuser, and has no rights but those of every role, and CREATE on `public`."""
+        self.execute(f"create role {name} login password '{self.password}'")
+        self.execute(f"grant create on schema public to {name}")
+
+    def configure(self, **settings: str) -> None:
+        """Returns once new sessions have the settings, and whatever else a reload reads."""
+        for name, value in settings.items():
+            self.execute(f"alter system set {name} = '{value}'")
+        before = self.value("select pg_conf_load_time()")
+        self.value("select pg_reload_conf()")
+        poll(lambda: self.value("select pg_conf_load_time()") > before)
+
+    def write(self, name: str, text: str) -> None:
+        """A file in the data folder."""
+        path = self._folder / "data" / name
+        path.write_text(text)
+        path.chmod(0o600)
+        os.chown(path, self._owner.get("user", -1), -1)
 
     def start(self) -> None:
         self._postmaster = self._run(
             "postgres",
-            f"--port={self._port}",
+            f"--port={self.port}",
             "--listen_addresses=127.0.0.1",
-            "--unix_socket_directories=",
+            f"--unix_socket_directories={self.socket_folder}",
             "--fsync=on",
             "--log_statement=ddl",
         )
@@ -79,6 +102,10 @@ class Postgres:
 
     def connect(self) -> psycopg.Connection[tuple[Any, ...]]:
         return psycopg.connect(self.url, autocommit=True, connect_timeout=30)
+
+    def execute(self, statements: str) -> None:
+        with self.connect() as connection:
+            connection.execute(statements.encode())
 
     def rows(self, query: str, *values: object) -> list[tuple[Any, ...]]:
         with self.connect() as connection:
@@ -119,9 +146,9 @@ class Postgres:
 
 
 @contextmanager
-def postgres() -> Iterator[Postgres]:
+def postgres(standby_of: Postgres | None = None) -> Iterator[Postgres]:
     with TemporaryDirectory(prefix="kratchet-postgres-") as folder:
-        server = Postgres(Path(folder))
+        server = Postgres(Path(folder), standby_of)
         try:
             yield server
         finally:
@@ -135,7 +162,16 @@ def find_program(program: str) -> str:
     return found
 
 
-def _free_port() -> int:
+def unprivileged_owner(folder: Path) -> dict[str, Any]:
+    """Postgres and PgBouncer refuse to run as root. Gives what `Popen` needs to avoid that."""
+    if os.geteuid() != 0:
+        return {}
+    nobody = pwd.getpwnam("nobody")
+    os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+    return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+
+
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])
 

@@ -3,6 +3,7 @@
 import re
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
 
@@ -94,7 +95,31 @@ def test_the_oldest_due_job_ages_until_it_is_taken(deployed: Deployment, sim: Si
     deployed.replica()
     for upgrade in upgrades:
         upgrade.ends("succeeded")
-    assert age() == 0
+    poll(age, lambda seconds: seconds == 0)
+
+
+def test_many_scrapes_share_one_count(deployed: Deployment) -> None:
+    database = deployed.postgres
+    replica = deployed.api_only(PGOPTIONS="-c log_statement=all")
+    assert replica.is_ready()
+    began = time.monotonic()
+    with ThreadPoolExecutor(20) as scrapers:
+        scrapes = list(scrapers.map(lambda _: scrape(replica), range(200)))
+    seconds = time.monotonic() - began
+
+    assert all(it.by("kratchet_upgrades", "state") for it in scrapes)
+    assert 1 <= database.log.read_text().count("from upgrades group by") <= 1 + seconds
+
+
+def test_counts_that_cannot_be_read_are_left_out_and_are_no_outage(deployed: Deployment) -> None:
+    replica = deployed.api_only()
+    assert replica.is_ready()
+    with deployed.postgres.connect() as blocker, blocker.transaction():
+        blocker.execute("lock table rollouts")
+        metrics = scrape(replica)
+    assert metrics.value("kratchet_database_up") == 1
+    assert metrics.by("kratchet_rollouts", "state") == {}
+    poll(lambda: scrape(replica).by("kratchet_rollouts", "state"))
 
 
 def test_steps_and_vendor_calls_are_measured(deployed: Deployment, sim: Simulator) -> None:

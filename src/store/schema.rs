@@ -1,0 +1,127 @@
+//! Migrations, and which releases can work with the schema that they leave.
+//!
+//! A migration that only adds begins with the line `-- Only adds.`, and older releases go on
+//! working with it. Any other replaces the SQL function `required_migration()` with one that
+//! returns its own number. A release that lacks that migration then refuses to start. One that is
+//! running stops being ready, and the triggers of migration 8 refuse its changes at once.
+
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use sqlx::{
+    PgConnection,
+    migrate::{Migrate, MigrateError, Migrator},
+};
+
+use super::{has_code, session::Unavailable};
+
+static MIGRATIONS: Migrator = sqlx::migrate!();
+
+const LOCK_NOT_AVAILABLE: &str = "55P03";
+const DEADLOCK: &str = "40P01";
+const INSUFFICIENT_PRIVILEGE: &str = "42501";
+const RETRY_DELAY: Duration = Duration::from_secs(3);
+
+/// The last migration that this release has.
+pub fn newest() -> i64 {
+    MIGRATIONS.iter().map(|it| it.version).max().unwrap_or_default()
+}
+
+/// `required` is what `required_migration()` returns.
+pub fn ensure_compatible(required: i64) -> Result<(), Unavailable> {
+    if required > newest() { Err(Unavailable::NewerSchema(required)) } else { Ok(()) }
+}
+
+/// Leaves a lock and settings in the session, so close it afterwards.
+pub async fn migrate(db: &mut PgConnection) -> anyhow::Result<()> {
+    sqlx::query("set statement_timeout = 0").execute(&mut *db).await?;
+    sqlx::query("set lock_timeout = 0").execute(&mut *db).await?;
+    // Replicas that start together take turns.
+    db.lock().await?;
+    if exists(db, "select to_regproc('required_migration') is not null").await? {
+        let required = sqlx::query_scalar("select required_migration()").fetch_one(&mut *db);
+        ensure_compatible(required.await?)?;
+    }
+    if exists(db, "select to_regclass('_sqlx_migrations') is not null").await? {
+        if is_up_to_date(db).await? {
+            return Ok(());
+        }
+        // While a migration waits for a table, such as one that `pg_dump` is reading, the running
+        // replicas' queries wait behind it.
+        sqlx::query("set lock_timeout = '1s'").execute(&mut *db).await?;
+    }
+    loop {
+        // `run` would do, but a future that calls it is not `Send`.
+        let Err(error) = MIGRATIONS.run_direct(None, &mut *db, false).await else { return Ok(()) };
+        let is = |code| match &error {
+            MigrateError::Execute(cause) | MigrateError::ExecuteMigration(cause, _) => {
+                has_code(cause, code)
+            }
+            _ => false,
+        };
+        if is(INSUFFICIENT_PRIVILEGE) {
+            bail!(
+                "{error}. To migrate, the role needs CREATE on its schema and TEMPORARY on the database, and must own Kratchet's tables"
+            );
+        }
+        if !is(LOCK_NOT_AVAILABLE) && !is(DEADLOCK) {
+            bail!("{error}");
+        }
+        tracing::warn!(%error, "a migration waits for another session to release a table");
+        tokio::time::sleep(RETRY_DELAY).await;
+    }
+}
+
+async fn exists(db: &mut PgConnection, question: &'static str) -> sqlx::Result<bool> {
+    sqlx::query_scalar(question).fetch_one(db).await
+}
+
+/// Whether the database has exactly this release's migrations, and perhaps later ones.
+async fn is_up_to_date(db: &mut PgConnection) -> anyhow::Result<bool> {
+    let applied = db.list_applied_migrations("_sqlx_migrations").await;
+    let applied = applied.context("cannot read which migrations it has")?;
+    let (known, later): (Vec<_>, Vec<_>) = applied.iter().partition(|it| it.version <= newest());
+    if let Some(last) = later.last() {
+        tracing::info!(migration = last.version, "a newer release has added to the schema");
+    }
+    let ours = MIGRATIONS.iter().map(|it| (it.version, &it.checksum));
+    Ok(ours.eq(known.iter().map(|it| (it.version, &it.checksum))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What an older release's statements might not survive.
+    const CHANGES: [&str; 7] = [
+        "drop ",
+        "rename ",
+        "alter column",
+        "or replace",
+        "add constraint",
+        "update ",
+        "delete from",
+    ];
+
+    #[test]
+    fn each_migration_declares_whether_older_releases_can_work_with_it() {
+        for migration in MIGRATIONS.iter().filter(|it| it.version >= 8) {
+            let (number, sql) = (migration.version, migration.sql.as_str());
+            let requires_itself = format!(
+                "function required_migration() returns bigint immutable language sql return {number};"
+            );
+            let only_adds = sql.starts_with("-- Only adds.");
+            assert!(
+                only_adds != sql.contains(&requires_itself),
+                "begin migration {number} with `-- Only adds.`, or give it `create or replace {requires_itself}`"
+            );
+            let statements = sql.lines().filter(|line| !line.trim_start().starts_with("--"));
+            for line in statements.map(str::to_lowercase).filter(|_| only_adds) {
+                assert!(
+                    !CHANGES.iter().any(|change| line.contains(change)),
+                    "migration {number} does more than add: {line}"
+                );
+            }
+        }
+    }
+}
