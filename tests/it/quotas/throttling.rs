@@ -119,9 +119,13 @@ async fn a_full_quota_at_aks_costs_no_call_and_holds_only_its_own_region() {
 async fn a_budget_that_appears_after_acceptance_blocks_the_write_on_a_saturated_quota() {
     let rig = Rig::configured(|config| config.workers = 32).await;
     rig.sim.hold_work().await;
-    add_with_checks(&rig, ovh()).await;
-    let upgrade = rig.start_held().await;
-    for name in (0..12).map(|it| format!("live{it}")) {
+    let mut late = Vec::new();
+    for name in (0..8).map(|it| format!("late{it}")) {
+        add_with_checks(&rig, with(ovh(), json!({"name": name}))).await;
+        let request = json!({"version": "1.34", "not_before": "2999-01-01T00:00:00Z"});
+        late.push((rig.start_on(&name, request).await, name));
+    }
+    for name in (0..30).map(|it| format!("live{it}")) {
         add_with_checks(&rig, with(ovh(), json!({"name": name}))).await;
         rig.start_on(&name, json!({"version": "1.34"})).await;
         rig.sim.until_writes(&name, 1).await;
@@ -130,8 +134,12 @@ async fn a_budget_that_appears_after_acceptance_blocks_the_write_on_a_saturated_
     let are_turned_away = "upgrades where wait->>'code' = 'vendor_throttled'";
     eventually(async || rig.count(are_turned_away).await, |it| *it > 0).await;
 
-    rig.sim.change("shop", pinned()).await;
+    for (_, name) in &late {
+        rig.sim.change(name, pinned()).await;
+    }
     rig.release_held().await;
-    mentions(&upgrade.needs_attention("check_failed").await["error"]["message"], "budget");
-    assert!(rig.sim.writes("shop").await.is_empty());
+    for (upgrade, name) in &late {
+        mentions(&upgrade.needs_attention("check_failed").await["error"]["message"], "budget");
+        assert!(rig.sim.writes(name).await.is_empty());
+    }
 }
