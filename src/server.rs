@@ -8,7 +8,7 @@ use tokio::{net::TcpListener, task::JoinSet};
 
 use crate::{
     api,
-    app::{App, SharedQuotas},
+    app::{App, Continuity, SharedQuotas},
     config::{Config, Database},
     domain::text::listed,
     engine::Engine,
@@ -57,7 +57,12 @@ impl Server {
         let connector =
             Connector::new(clients.clone(), config.allowed_origins, config.ambient, quotas);
         let issuers = Issuers::new(config.oidc, clients.clone());
-        let app = Arc::new(App::new(db, config.keyring, connector, &config.admin_token, issuers));
+        let continuity = Continuity::new(private_postgres.as_ref().and_then(|it| it.files_since()));
+        let (token, settle) = (&config.admin_token, config.timing.settle);
+        let app = App::new(db, config.keyring, connector, token, issuers, continuity, settle);
+        let app = Arc::new(app);
+        app.beat().await.context("cannot write to the database")?;
+        app.work_out_missing_conditions().await?;
         let unreadable = app.reseal_credentials().await?;
         ensure!(
             unreadable.is_empty() || config.allow_lost_keys,
@@ -104,6 +109,7 @@ impl Server {
             tokio::join!(
                 app.signals.relay(&app.db),
                 app.pulse.take(&app.db),
+                app.keep_beating(),
                 app.watch_the_trail()
             );
         });

@@ -17,7 +17,7 @@ use crate::{
         Cluster, Date, EditCluster, Flag, List, OfferedVersion, RegisterCluster, Versions,
         VouchForCluster,
     },
-    domain::{self, Caller, Drift, Name, Selector, Status, may, text::printable},
+    domain::{self, Caller, ConditionCode, Drift, Name, Selector, Status, may, text::printable},
 };
 
 pub fn routes() -> Routes {
@@ -68,6 +68,9 @@ struct ClusterQuery {
     /// As in `observed.status`.
     #[param(value_type = Option<String>)]
     status: Option<Status>,
+    /// The code of one of its `conditions`, such as `half_upgraded`.
+    #[param(value_type = Option<String>)]
+    condition: Option<ConditionCode>,
     /// Only those whose support ends before this day.
     #[param(value_type = Option<String>, format = Date)]
     support_ends_before: Option<Date>,
@@ -93,6 +96,7 @@ async fn list_clusters(
         selector: query.selector,
         drift: query.drift,
         status: query.status,
+        condition: query.condition,
         support_ends_before: query.support_ends_before.map(|it| it.0),
         auto_upgrades: query.auto_upgrades.map(|it| it.0),
         vendor_ref: query.vendor_ref.map(|it| printable(&it)),
@@ -156,10 +160,11 @@ async fn refresh_cluster(
     Ok(view(app.refresh_cluster(&caller, &name).await?))
 }
 
-/// Vouch for a cluster that Kratchet holds to be half upgraded
+/// Vouch for what a cluster's vendor cannot show
 ///
-/// After a step that did not end well, plans repeat that step whatever version the vendor shows.
-/// If you have seen that the nodes really run it, this stops that. No upgrade's result changes.
+/// With the condition `write_unconfirmed` or `awaiting_review`, this says that no write is pending
+/// at the vendor. Otherwise it says that a half-upgraded cluster's nodes really run the version that
+/// is shown, so that plans stop repeating the step. No upgrade's result changes.
 #[utoipa::path(post, path = "/v1/clusters/{name}/vouch", tag = "Clusters", request_body = VouchForCluster,
     params(("name" = String, Path, example = "shop")),
     responses((status = 200, description = "The record as it is now.", body = Cluster), (status = 409, description = "`upgrade_in_progress`")))]

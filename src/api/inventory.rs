@@ -43,6 +43,7 @@ async fn get_summary(
         summary.past_support += count * i64::from(group.is_past_support);
         summary.auto_upgrades += count * i64::from(group.auto_upgrades);
         summary.upgrading += count * i64::from(group.is_upgrading);
+        summary.half_upgraded += count * i64::from(group.is_half_upgraded);
     }
     Ok(Json(summary))
 }

@@ -127,6 +127,7 @@ impl From<Error> for ApiError {
             Error::Oidc(Refusal::IssuerUnavailable(_)) => {
                 return Self::unavailable("issuer_unavailable", error.to_string());
             }
+            Error::StaleRead(_) => return Self::unavailable("stale_read", error.to_string()),
             Error::UnknownToken | Error::Oidc(Refusal::Token(_)) => {
                 (Http::UNAUTHORIZED, "unauthorized")
             }

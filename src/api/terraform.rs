@@ -27,6 +27,8 @@ async fn get_terraform_pins(
     let provider = vendors::profile(&cluster.vendor).ok_or(Error::NotFound("vendor"))?.terraform;
     let unsafe_because = match (cluster.live_upgrade, cluster.status()) {
         (Some(upgrade), _) => Some(format!("The upgrade {upgrade} is live.")),
+        // Pinning the version that a half-upgraded pool shows would hide its old nodes for good.
+        (None, _) if !cluster.conditions.is_empty() => Some(cluster.conditions[0].message.clone()),
         (None, Status::Ready | Status::Failed | Status::Stopped) => None,
         (None, status) => Some(format!(
             "The cluster was {status} when last read, so these values may be out of date."

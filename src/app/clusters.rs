@@ -9,12 +9,12 @@ use super::{
     App, Error, IdempotencyKey, Result, ensure_revision,
     idempotency::{Creation, Once},
     inventory::Reading,
-    record::{history_of, record_observation},
+    record::{contradicted, record_observation},
 };
 use crate::{
     domain::{
         Actor, Caller, Cluster, ClusterId, Fault, LabelKey, LabelValue, Labels, Name, NewEvent,
-        Observation, Offer, Reason, Request, Survey, Target, VendorError, Version, may,
+        Observation, Offer, Request, Survey, Target, VendorError, Version, may,
     },
     planner,
     store::{self, jobs::Subject},
@@ -103,12 +103,20 @@ impl App {
             observed_at: now,
             lost: None,
             vendor_support: reading.support,
+            conditions: Vec::new(),
+            unreviewed: None,
             live_upgrade: None,
             revision: 1,
             created_at: now,
         };
         let mut tx = self.begin_creating(creation, cluster.name.as_str()).await?;
-        cluster.work_out_drift(&history_of(&mut tx, &cluster).await?);
+        // An earlier record of the same cluster may know better than this read.
+        let read = (cluster.vendor.as_str(), &cluster.observed, now);
+        if let Some(result) = contradicted(&mut *tx, read, self.settle).await? {
+            cluster.observed = result.after;
+        }
+        cluster.unreviewed = store::clusters::inherit_review(&mut tx, &cluster).await?;
+        cluster.work_out_drift(&store::history::of(&mut *tx, &cluster).await?);
         if let Err(error) = store::clusters::insert(&mut *tx, &cluster).await {
             tx.rollback().await?;
             return Err(match store::broken_constraint(&error) {
@@ -150,7 +158,7 @@ impl App {
             cluster.desired_version = desired.map(Version::tidied);
         }
         cluster.revision += 1;
-        record_observation(&mut tx, &mut cluster, None).await?;
+        record_observation(&mut tx, &mut cluster, None, self.settle).await?;
         store::events::record(&mut tx, event("updated", &caller.actor, &cluster)).await?;
         // Labels decide every guard.
         if let Some(upgrade) = cluster.live_upgrade {
@@ -176,34 +184,6 @@ impl App {
         store::kubeconfigs::delete(&mut *tx, id).await?;
         store::events::record(&mut tx, event("forgotten", &caller.actor, &cluster)).await?;
         Ok(tx.commit().await?)
-    }
-
-    /// Takes a person's word that what Kratchet left half done is whole, where the vendor cannot show it.
-    pub async fn vouch_for_cluster(
-        &self,
-        caller: &Caller<may::Operate>,
-        name: &Name,
-        reason: &Reason,
-    ) -> Result<Cluster> {
-        let id = self.cluster(caller, name).await?.id;
-        let mut tx = self.db.begin().await?;
-        let mut cluster = lock(&mut tx, id).await?;
-        ensure_idle(&cluster)?;
-        let mut steps = Vec::new();
-        for attempt in history_of(&mut tx, &cluster).await?.0.iter().filter(|it| !it.succeeded) {
-            store::intents::supersede(&mut tx, attempt).await?;
-            steps.push(attempt.step.to_string());
-        }
-        record_observation(&mut tx, &mut cluster, None).await?;
-        let event =
-            NewEvent::new("cluster.vouched", &caller.actor, format!("A person vouched for {name}"));
-        store::events::record(
-            &mut tx,
-            event.on_cluster(id).with("steps", steps).with("reason", reason),
-        )
-        .await?;
-        tx.commit().await?;
-        Ok(cluster)
     }
 
     pub async fn versions(&self, caller: &Caller<may::Read>, name: &Name) -> Result<Versions> {
@@ -236,11 +216,27 @@ impl App {
         cluster: &Cluster,
         request: &Request,
     ) -> Result<Survey> {
+        let at = store::now(&self.db).await?;
         let survey = vendor.survey(&cluster.vendor_ref, request).await.map_err(unreadable)?;
-        match survey.observed.identity == cluster.observed.identity {
-            true => Ok(survey),
-            false => Err(Error::ClusterReplaced),
+        if survey.observed.identity != cluster.observed.identity {
+            return Err(Error::ClusterReplaced);
         }
+        match contradicted(&self.db, (&cluster.vendor, &survey.observed, at), self.settle).await? {
+            Some(result) => Err(Error::StaleRead(result.describe_stale_read())),
+            None => Ok(survey),
+        }
+    }
+
+    /// For the clusters that a release without conditions left half upgraded.
+    pub async fn work_out_missing_conditions(&self) -> sqlx::Result<()> {
+        for id in store::clusters::without_conditions(&self.db).await? {
+            let mut tx = self.db.begin().await?;
+            if let Some(mut cluster) = store::clusters::lock(&mut tx, id).await? {
+                record_observation(&mut tx, &mut cluster, None, self.settle).await?;
+            }
+            tx.commit().await?;
+        }
+        Ok(())
     }
 
     pub(super) async fn duplicate_or(

@@ -35,6 +35,8 @@ pub enum Error {
         "The cluster was deleted and made again at the vendor. Refresh its record to accept the new one, then start a new upgrade."
     )]
     ClusterReplaced,
+    #[error("{0}. Its reads can lag for a few minutes. Nothing was changed; try again shortly.")]
+    StaleRead(String),
     #[error("It has changed since it was read. Read it again, and repeat the edit.")]
     Changed,
     #[error("This Idempotency-Key was used for another request. Use a new key.")]
@@ -97,9 +99,10 @@ impl Error {
         Self::Invalid { pointer, detail }
     }
 
-    /// Whether a rate limit, the vendor's or our own, is all that is in the way.
+    /// Whether a rate limit, the vendor's or our own, or a read that lags is all that is in the way.
     pub(super) fn is_throttled(&self) -> bool {
         matches!(self, Self::Vendor(cause) if cause.as_throttling().is_some())
+            || matches!(self, Self::StaleRead(_))
     }
 
     pub(super) fn retry_after(&self) -> Option<Duration> {

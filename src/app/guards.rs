@@ -5,8 +5,8 @@ use sqlx::PgConnection;
 use super::{App, Error, Result};
 use crate::{
     domain::{
-        AllLabels, Calendar, Caller, CheckCode, Cluster, Guards, Hold, Name, Slot, Survey, Terms,
-        Time, Turn, Upgrade, Verdict, may,
+        AllLabels, Calendar, Caller, CheckCode, Cluster, Condition, ConditionCode, Guards, Hold,
+        Name, Slot, Survey, Terms, Time, Turn, Upgrade, Verdict, Warning, may,
     },
     planner::Proposal,
     store,
@@ -68,6 +68,13 @@ impl App {
     ) -> Result<()> {
         let checks =
             self.run_checks(vendor, cluster, (&proposal.goal, &proposal.plan, survey), now).await?;
+        // "Nothing to do" is not yet true of it. Its upgrade makes the review, and may find work.
+        if let Some(Condition { code, message, .. }) =
+            cluster.condition(ConditionCode::AwaitingReview)
+        {
+            proposal.plan.busy.get_or_insert_with(|| message.clone());
+            proposal.plan.warnings.push(Warning::new(&code.to_string(), message));
+        }
         guards.screen(&mut proposal.plan, &survey.observed, now);
         proposal.plan.submit_to(checks, waived);
         if guards.require_checks() {

@@ -1,9 +1,11 @@
 //! Keeping the records of clusters fresh, and counting them.
 
+use std::time::Duration;
+
 use sqlx::PgConnection;
 
 use super::{
-    App, Error, Group, Result,
+    App, Error, Group, Result, Reviewed,
     clusters::{event, lock, unreadable},
     record::{Seen, record_observation},
 };
@@ -41,14 +43,15 @@ impl Reading {
         tx: &mut PgConnection,
         cluster: &mut Cluster,
         at: Time,
+        settle: Duration,
     ) -> sqlx::Result<()> {
         let is_our_work = match cluster.live_upgrade {
             Some(upgrade) => store::intents::open(&mut *tx, upgrade).await?.is_some(),
             None => false,
         };
         cluster.vendor_support = self.support.or(cluster.vendor_support.take());
-        record_observation(tx, cluster, Some(Seen { observed: self.observed, at, is_our_work }))
-            .await
+        let seen = Seen { observed: self.observed, at, is_our_work };
+        record_observation(tx, cluster, Some(seen), settle).await
     }
 }
 
@@ -61,6 +64,7 @@ impl App {
     ) -> Result<Cluster> {
         let known = self.cluster(caller, name).await?;
         let (vendor, _place) = self.vendor_for_request(&known.account).await?;
+        self.review_if_idle(&*vendor, &known).await?;
         let at = store::now(&self.db).await?;
         let reading = Reading::take(&*vendor, &known.vendor_ref).await;
 
@@ -76,7 +80,7 @@ impl App {
         };
         let (old_identity, observed) =
             (cluster.observed.identity.clone(), reading.observed.clone());
-        if let Err(error) = reading.record(&mut tx, &mut cluster, at).await {
+        if let Err(error) = reading.record(&mut tx, &mut cluster, at, self.settle).await {
             tx.rollback().await?;
             return Err(self.duplicate_or(error, &known.vendor, &observed).await);
         }
@@ -93,6 +97,9 @@ impl App {
         let at = store::clusters::note_try(&self.db, known.id).await?;
         let reading = match self.vendor_of(&known.account).await {
             Ok(vendor) => {
+                if as_background_work(self.review_if_idle(&*vendor, known)).await? {
+                    return Ok(());
+                }
                 as_background_work(as_one_errand(Reading::take(&*vendor, &known.vendor_ref))).await
             }
             Err(Error::Vendor(error)) => Err(error),
@@ -107,7 +114,7 @@ impl App {
         };
         match reading {
             Ok(reading) if reading.observed.identity == cluster.observed.identity => {
-                reading.record(&mut tx, &mut cluster, at).await?;
+                reading.record(&mut tx, &mut cluster, at, self.settle).await?;
             }
             Ok(_) => {
                 let message = Error::ClusterReplaced.to_string();
@@ -121,6 +128,20 @@ impl App {
             Err(error) => record_failed_read(&mut tx, &mut cluster, &error, at).await?,
         }
         Ok(tx.commit().await?)
+    }
+
+    /// Says whether that ended a review, which also records a read. An upgrade makes its own.
+    async fn review_if_idle(&self, vendor: &dyn Vendor, cluster: &Cluster) -> Result<bool> {
+        let Some(pending) = cluster.unreviewed.as_ref().filter(|_| cluster.live_upgrade.is_none())
+        else {
+            return Ok(false);
+        };
+        let now = store::now(&self.db).await?;
+        match as_one_errand(self.review(vendor, cluster, pending, now)).await {
+            // The cluster stays unreviewed, and the read that follows reports the trouble.
+            Err(Error::Vendor(_)) => Ok(false),
+            reviewed => Ok(matches!(reviewed?, Reviewed::Over { .. })),
+        }
     }
 
     pub async fn summary(

@@ -5,6 +5,7 @@ mod accounts;
 mod authentication;
 mod clusters;
 mod connections;
+mod continuity;
 mod discovery;
 mod error;
 mod guards;
@@ -17,14 +18,18 @@ mod policies;
 mod quotas;
 mod readiness;
 mod record;
+mod review;
 mod rollouts;
 mod rules;
 mod steering;
 mod tokens;
 mod trail;
 mod upgrades;
+mod vouching;
 mod waiting;
 mod webhooks;
+
+use std::time::Duration;
 
 use secrecy::SecretString;
 use sqlx::PgPool;
@@ -33,13 +38,15 @@ use tokio_util::sync::CancellationToken;
 
 pub use accounts::{AccountEdit, NewAccount};
 pub use clusters::{ClusterEdit, NewCluster};
+pub use continuity::Continuity;
 pub use discovery::Found;
 pub use error::{Error, Result};
 pub use guards::Clearance;
 pub use keyring::{EncryptionKey, Keyring};
 pub use lists::{Page, Paging, PlanMemberFilter};
 pub use quotas::SharedQuotas;
-pub use record::{Seen, record_observation, record_upgrade_alone, tell_rollouts};
+pub use record::{Seen, contradicted, record_observation, record_upgrade_alone, tell_rollouts};
+pub use review::Reviewed;
 pub use rollouts::{PlanStart, Retry, RolloutSteering, advance_rollout};
 pub use steering::{Decision, Steering};
 pub use tokens::IssuedToken;
@@ -69,6 +76,9 @@ pub struct App {
     pub pulse: Pulse,
     /// Cancelled when the process begins to stop.
     pub stopping: CancellationToken,
+    pub continuity: Continuity,
+    /// How stale a vendor's reads may be.
+    settle: Duration,
     keyring: Keyring,
     connections: connections::Connections,
     admin_token_hash: Vec<u8>,
@@ -85,6 +95,8 @@ impl App {
         connector: Connector,
         admin_token: &SecretString,
         issuers: Issuers,
+        continuity: Continuity,
+        settle: Duration,
     ) -> Self {
         Self {
             db: db.main,
@@ -92,6 +104,8 @@ impl App {
             signals: Signals::default(),
             pulse: db.pulse,
             stopping: CancellationToken::new(),
+            continuity,
+            settle,
             keyring,
             connections: connections::Connections::new(connector),
             admin_token_hash: tokens::hash(admin_token),

@@ -1,10 +1,13 @@
 //! Changes that both people and the engine make, with everything that must commit beside them.
 
-use sqlx::PgConnection;
+use std::time::Duration;
+
+use sqlx::{PgConnection, PgExecutor};
 
 use crate::{
     domain::{
-        Actor, Change, Cluster, History, NewEvent, Observation, State, Time, Upgrade, text::listed,
+        Actor, Change, Cluster, NewEvent, Observation, RecentResult, State, Time, Upgrade,
+        text::listed,
     },
     store::{self, jobs::Subject},
     telemetry,
@@ -18,26 +21,46 @@ pub struct Seen {
     pub is_our_work: bool,
 }
 
-/// Stores a locked cluster with its drift worked out afresh, and with `seen` unless a later
-/// observation is there already.
+/// The result, confirmed within the `settle` time before a read at `at`, that the read does not show.
+pub async fn contradicted(
+    db: impl PgExecutor<'_>,
+    (vendor, observed, at): (&str, &Observation, Time),
+    settle: Duration,
+) -> sqlx::Result<Option<RecentResult>> {
+    let recent = store::history::recent(db, vendor, &observed.identity, at - settle).await?;
+    Ok(recent.into_iter().find(|it| it.is_missing_from(observed)))
+}
+
+/// Stores a locked cluster with its drift and conditions worked out afresh, and with `seen` unless
+/// that is stale or a later observation is there already.
 pub async fn record_observation(
     tx: &mut PgConnection,
     cluster: &mut Cluster,
     seen: Option<Seen>,
+    settle: Duration,
 ) -> sqlx::Result<()> {
     let (old_drift, mut events) = (cluster.drift, Vec::new());
-    let seen = seen.filter(|seen| seen.at >= cluster.observed_at);
+    let mut seen = seen.filter(|seen| seen.at >= cluster.observed_at);
+    if let Some(Seen { observed, at, .. }) =
+        seen.as_ref().filter(|it| it.observed != cluster.observed)
+        && contradicted(&mut *tx, (&cluster.vendor, observed, *at), settle).await?.is_some()
+    {
+        seen = None;
+    }
     let is_news = seen.is_some();
     if let Some(seen) = seen {
         events = news(cluster, &seen);
         (cluster.observed, cluster.observed_at, cluster.lost) = (seen.observed, seen.at, None);
     }
-    let history = history_of(tx, cluster).await?;
+    let (history, observed) = (store::history::of(&mut *tx, cluster).await?, &cluster.observed);
     // Noted now, because a vendor forgets the operations that show it.
-    for attempt in
-        history.0.iter().filter(|it| !it.succeeded && it.is_superseded(&cluster.observed))
-    {
-        store::intents::supersede(tx, attempt).await?;
+    for attempt in history.0.iter().filter(|it| !it.succeeded && it.is_superseded(observed)) {
+        // A roll that did not bring an unsettled write's result was someone else's.
+        let unsettled = attempt.aftermath.unsettled.as_ref();
+        if unsettled.is_none_or(|it| attempt.step.is_shown(&it.before, observed)) {
+            store::history::supersede(tx, attempt).await?;
+            store::history::confirm(tx, attempt.intent, observed).await?;
+        }
     }
     cluster.work_out_drift(&history);
     if let Some(drift) = cluster.drift.filter(|drift| is_news && Some(*drift) != old_drift) {
@@ -66,10 +89,6 @@ fn news(cluster: &Cluster, seen: &Seen) -> Vec<NewEvent> {
         NewEvent::new("cluster.changed", &system, message).with("changes", &changes)
     });
     found.into_iter().chain(changed).collect()
-}
-
-pub(super) async fn history_of(db: &mut PgConnection, cluster: &Cluster) -> sqlx::Result<History> {
-    store::intents::history(db, &cluster.vendor, &cluster.observed.identity).await
 }
 
 /// For a cluster that this transaction has locked, and found idle.

@@ -1,11 +1,15 @@
 //! Pausing, resuming, cancelling, resolving and approving. Each locks the upgrade and raises its
 //! revision, so once it is acknowledged no intent can commit on an earlier reading.
 
-use super::{App, Clearance, Error, Result, record::record_upgrade};
+use super::{
+    App, Clearance, Error, Result,
+    record::{record_observation, record_upgrade},
+    vouching::lift_holds,
+};
 use crate::{
     domain::{
-        Actor, Caller, NewEvent, Reason, Resolution, Signature, StepState, Time, Upgrade,
-        UpgradeId, Verdict, may,
+        Actor, Caller, NewEvent, NotAllowed, Reason, Resolution, Ruling, Signature, StepState,
+        Time, Upgrade, UpgradeId, Verdict, may,
     },
     planner,
     store::{self, jobs::Subject},
@@ -76,8 +80,13 @@ impl App {
         id: UpgradeId,
         steering: Steering,
     ) -> Result<Upgrade> {
-        self.upgrade(caller, id).await?;
+        let cluster_id = self.upgrade(caller, id).await?.cluster_id;
         let mut tx = self.db.begin().await?;
+        // A resolution changes what is known of the cluster.
+        let mut cluster = match steering {
+            Steering::Resolve(..) => store::clusters::lock(&mut tx, cluster_id).await?,
+            _ => None,
+        };
         let before = store::upgrades::lock(&mut tx, id).await?;
         let now = store::now(&mut *tx).await?;
 
@@ -86,7 +95,19 @@ impl App {
             Steering::Pause(_) => upgrade.pause()?,
             Steering::Resume(_) => upgrade.resume()?,
             Steering::Cancel(_) => upgrade.cancel(now)?,
-            Steering::Resolve(action, reason) => upgrade.resolve(*action, reason, now)?,
+            Steering::Resolve(action, reason) => {
+                match (upgrade.resolve(*action, reason, now), &mut cluster) {
+                    // The write in doubt is an earlier upgrade's, or one that the database has lost.
+                    (Err(NotAllowed::NothingToResend), Some(cluster)) => {
+                        if !lift_holds(&mut tx, cluster, Ruling::Resend).await? {
+                            return Err(NotAllowed::NothingToResend.into());
+                        }
+                        upgrade.watch_until = None;
+                        upgrade.proceed();
+                    }
+                    (resolved, _) => resolved?,
+                }
+            }
         }
         if upgrade == before {
             return Ok(upgrade);
@@ -97,7 +118,11 @@ impl App {
 
         store::events::record(&mut tx, steering.event(&caller.actor).on_upgrade(&upgrade)).await?;
         if before.has_step(StepState::Running) && !upgrade.has_step(StepState::Running) {
-            store::intents::abandon_open(&mut tx, id).await?;
+            // With a resend, the person has said that the write is not pending. With fail, they have not.
+            store::intents::abandon_open(&mut tx, id, upgrade.is_done()).await?;
+        }
+        if let Some(cluster) = &mut cluster {
+            record_observation(&mut tx, cluster, None, self.settle).await?;
         }
         store::jobs::wake(&mut tx, Subject::Upgrade(id)).await?;
         record_upgrade(&mut tx, &before, &upgrade, &caller.actor).await?;

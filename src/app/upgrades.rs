@@ -175,9 +175,7 @@ impl App {
         as_one_errand(Box::pin(async {
             let (Wish::New(request, _) | Wish::RestOf(Goal { request, .. })) = &wish;
             let survey = self.survey(&*vendor, cluster, request).await?;
-            let history =
-                store::intents::history(&self.db, &cluster.vendor, &survey.observed.identity)
-                    .await?;
+            let history = store::history::of(&self.db, cluster).await?;
             let facts = Facts { survey: &survey, history: &history, done: &[] };
             let mut proposal = match wish {
                 Wish::New(request, mut expectations) => {
@@ -260,7 +258,7 @@ impl App {
         let mut cluster = lock(&mut tx, cluster.id).await?;
         ensure_idle(&cluster)?;
         let seen = Seen { observed, at: surveyed_at, is_our_work: false };
-        record_observation(&mut tx, &mut cluster, Some(seen)).await?;
+        record_observation(&mut tx, &mut cluster, Some(seen), self.settle).await?;
         record_new_upgrade(&mut tx, &upgrade, &cluster).await?;
         if let Some(rejoining) = rejoining {
             rejoining.park(&mut tx, &upgrade).await?;

@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{as_text, nullable};
-use crate::domain::{self, Drift, LabelKey, LabelValue, Labels, Name, Reason, Version};
+use crate::domain::{
+    self, ConditionCode, Drift, Health, LabelKey, LabelValue, Labels, Name, Reason, Status, Version,
+};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -45,7 +47,7 @@ pub struct EditCluster {
 #[schema(example = json!({
     "name": "shop", "account": "gcp", "vendor": "gke", "vendor_ref": "europe-west1/shop",
     "region": "europe-west1", "labels": {"env": "prod"}, "desired_version": "1.33", "drift": "in_sync",
-    "live_upgrade": null, "created_at": "2026-11-02T08:00:00Z", "auto_upgrades": true,
+    "live_upgrade": null, "created_at": "2026-11-02T08:00:00Z", "auto_upgrades": true, "conditions": [],
     "support": {"ends": "2026-06-28", "ended": true, "extended_until": null, "source": "upstream"},
     "observed": {
         "at": "2026-11-02T08:00:00Z", "status": "ready", "status_detail": null, "lost_since": null,
@@ -75,7 +77,19 @@ pub struct Cluster {
     /// force an upgrade once support has ended.
     pub auto_upgrades: bool,
     pub observed: Observed,
+    /// What Kratchet knows against it, whatever the vendor shows.
+    #[serde(default)]
+    pub conditions: Vec<Condition>,
     pub created_at: DateTime<Utc>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Condition {
+    /// `half_upgraded`, `write_unconfirmed` or `awaiting_review`. More may come.
+    pub code: String,
+    /// Null unless it is about one pool.
+    pub node_pool: Option<String>,
+    pub message: String,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -93,7 +107,8 @@ pub struct Support {
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Observed {
     pub at: DateTime<Utc>,
-    /// `ready`, `busy`, `failed` or `stopped`, over the control plane and every pool; or
+    /// `ready`, `busy`, `failed` or `stopped`, over the control plane and every pool;
+    /// `half_upgraded` in place of `ready` after a roll that did not finish; or
     /// `unreachable`, `gone` or `replaced`, with the rest as it was last seen. More may come.
     pub status: String,
     pub status_detail: Option<String>,
@@ -150,7 +165,23 @@ pub struct OfferedVersion {
 impl From<domain::Cluster> for Cluster {
     fn from(cluster: domain::Cluster) -> Self {
         let (observed, lost, status) = (&cluster.observed, cluster.lost.as_ref(), cluster.status());
-        let detail = lost.map(|lost| lost.message.as_str()).or(observed.health().detail());
+        let is_half_done = |it: &&domain::Condition| it.code == ConditionCode::HalfUpgraded;
+        let half_done: Vec<_> = cluster.conditions.iter().filter(is_half_done).collect();
+        let detail = (lost.map(|lost| lost.message.as_str()).or(observed.health().detail()))
+            .or(half_done.first().map(|it| it.message.as_str()));
+        let pool = |pool: &domain::Pool| {
+            let mut shown = NodePool::from(pool);
+            let is_mixed = half_done.iter().any(|it| it.pool.as_ref() == Some(&pool.name));
+            if is_mixed && pool.health == Health::Ready {
+                shown.status = Status::HalfUpgraded.to_string();
+            }
+            shown
+        };
+        let condition = |it: &domain::Condition| Condition {
+            code: it.code.to_string(),
+            node_pool: it.pool.clone(),
+            message: it.message.clone(),
+        };
         Self {
             support: cluster.support().map(Support::from),
             auto_upgrades: observed.auto_upgrades,
@@ -175,8 +206,9 @@ impl From<domain::Cluster> for Cluster {
                 control_plane: ControlPlane {
                     version: as_text(observed.control_plane.version.as_ref()),
                 },
-                node_pools: observed.pools.iter().map(NodePool::from).collect(),
+                node_pools: observed.pools.iter().map(pool).collect(),
             },
+            conditions: cluster.conditions.iter().map(condition).collect(),
             created_at: cluster.created_at,
         }
     }

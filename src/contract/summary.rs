@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 #[schema(example = json!({
     "clusters": 12, "by_version": {"1.33": 9, "1.34": 3}, "by_vendor": {"eks": 4, "gke": 8},
     "by_drift": {"behind": 7, "in_sync": 3, "none": 2}, "by_status": {"ready": 11, "stopped": 1},
-    "past_support": 5, "auto_upgrades": 8, "upgrading": 1
+    "past_support": 5, "auto_upgrades": 8, "upgrading": 1, "half_upgraded": 0
 }))]
 pub struct Summary {
     pub clusters: i64,
@@ -22,4 +22,7 @@ pub struct Summary {
     pub auto_upgrades: i64,
     /// Those with a live upgrade.
     pub upgrading: i64,
+    /// Those with the condition `half_upgraded`, whatever their status.
+    #[serde(default)]
+    pub half_upgraded: i64,
 }

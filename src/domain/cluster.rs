@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AllLabels, ClusterId, Drift, Health, History, Labels, Name, Observation, Support, Time,
-    UpgradeId, VendorSupport, Version, text::as_keyword,
+    AllLabels, Change, ClusterId, Condition, ConditionCode, Drift, Health, History, Labels, Name,
+    Observation, Support, Time, Unreviewed, UpgradeId, VendorSupport, Version, text::as_keyword,
 };
 
 #[derive(Debug, Clone)]
@@ -23,6 +23,9 @@ pub struct Cluster {
     /// Set while `observed` is only the last that was seen of it.
     pub lost: Option<Lost>,
     pub vendor_support: Option<VendorSupport>,
+    pub conditions: Vec<Condition>,
+    /// Set from a restore until the cluster has been compared with its vendor's records.
+    pub unreviewed: Option<Box<Unreviewed>>,
     pub live_upgrade: Option<UpgradeId>,
     /// Counts people's edits, not observations.
     pub revision: i64,
@@ -43,6 +46,8 @@ pub enum Status {
     Busy,
     Failed,
     Stopped,
+    /// The vendor shows it as ready, and a roll of it did not finish.
+    HalfUpgraded,
     Unreachable,
     Gone,
     /// Deleted and made again at the vendor, which a person has yet to accept.
@@ -55,11 +60,18 @@ impl Cluster {
     pub fn status(&self) -> Status {
         match (&self.lost, self.observed.health()) {
             (Some(lost), _) => lost.how,
+            (None, Health::Ready) if self.condition(ConditionCode::HalfUpgraded).is_some() => {
+                Status::HalfUpgraded
+            }
             (None, Health::Ready) => Status::Ready,
             (None, Health::Busy(_)) => Status::Busy,
             (None, Health::Failed(_)) => Status::Failed,
             (None, Health::Stopped(_)) => Status::Stopped,
         }
+    }
+
+    pub fn condition(&self, code: ConditionCode) -> Option<&Condition> {
+        self.conditions.iter().find(|it| it.code == code)
     }
 
     /// Of the control plane's minor.
@@ -76,7 +88,19 @@ impl Cluster {
         own.chain(region.chain(built_in).map(|(key, value)| (key.to_owned(), value))).collect()
     }
 
+    /// Works out the conditions too, since both follow from the same facts.
     pub fn work_out_drift(&mut self, history: &History) {
-        self.drift = self.desired_version.as_ref().map(|it| Drift::of(it, &self.observed, history));
+        let (observed, unreviewed) = (&self.observed, self.unreviewed.as_deref());
+        self.conditions = Condition::of(observed, history, unreviewed);
+        // A version that a lost write brought may be on only some of the nodes.
+        let is_unproven = unreviewed
+            .is_some_and(|it| !Change::between(&it.known, observed).is_empty())
+            || self.condition(ConditionCode::HalfUpgraded).is_some();
+        self.drift = self.desired_version.as_ref().map(|desired| {
+            match Drift::of(desired, observed, history) {
+                Drift::InSync if is_unproven => Drift::Unknown,
+                drift => drift,
+            }
+        });
     }
 }

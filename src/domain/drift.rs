@@ -108,6 +108,7 @@ mod tests {
             step,
             succeeded: false,
             generation: Default::default(),
+            aftermath: Default::default(),
         }]);
         let desired = "1.34".parse().unwrap();
         let drift = |pool| Drift::of(&desired, &cluster("1.34.5", pool), &history);

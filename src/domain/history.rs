@@ -2,7 +2,7 @@
 
 use uuid::Uuid;
 
-use super::{Generation, Image, Observation, Resource, Step};
+use super::{Generation, Image, Observation, Resource, Step, Unsettled};
 
 /// A write that the vendor took, or may have taken.
 #[derive(Debug, Clone)]
@@ -13,6 +13,17 @@ pub struct Attempt {
     /// The resource's before the write or, if its nodes denied the result, after it: a roll that
     /// left them wrong has mended nothing.
     pub generation: Generation,
+    pub aftermath: Aftermath,
+}
+
+/// What is known of a write beside whether it succeeded.
+#[derive(Debug, Clone, Default)]
+pub struct Aftermath {
+    /// Whether a live upgrade is still following it.
+    pub is_open: bool,
+    /// Whether the vendor accepted it, or was seen to work on it.
+    pub was_taken: bool,
+    pub unsettled: Option<Unsettled>,
 }
 
 impl Attempt {
@@ -20,6 +31,12 @@ impl Attempt {
     pub fn is_superseded(&self, observed: &Observation) -> bool {
         let now = self.step.resource().generation_in(observed);
         now.is_some_and(|now| now.has_replaced(&self.generation))
+    }
+
+    /// Whether this write was given up, and the vendor may yet act on it or be acting on it now.
+    pub fn holds_the_cluster(&self, observed: &Observation) -> bool {
+        let unsettled = self.aftermath.unsettled.as_ref();
+        unsettled.is_some_and(|it| it.holds(&self.step, self.is_superseded(observed), observed))
     }
 }
 
@@ -30,6 +47,10 @@ pub struct History(pub Vec<Attempt>);
 impl History {
     pub fn last(&self, resource: Resource) -> Option<&Attempt> {
         self.0.iter().rfind(|it| it.step.resource() == resource)
+    }
+
+    pub fn holding(&self, observed: &Observation) -> impl Iterator<Item = &Attempt> {
+        self.0.iter().filter(move |it| it.holds_the_cluster(observed))
     }
 
     /// The step that may have left `resource` on a mix of old and new.

@@ -10,6 +10,7 @@ mod calendar;
 mod changes;
 mod check;
 mod cluster;
+mod condition;
 mod drift;
 mod event;
 mod goal;
@@ -22,6 +23,8 @@ mod offers;
 mod pins;
 mod plan;
 mod policy;
+mod recent;
+mod restore;
 mod rollout;
 mod rule;
 mod selector;
@@ -29,6 +32,7 @@ mod step;
 mod support;
 pub(crate) mod text;
 mod trouble;
+mod unsettled;
 mod upgrade;
 mod version;
 mod webhook;
@@ -41,10 +45,11 @@ pub use calendar::{Calendar, Guards, Slot};
 pub use changes::Change;
 pub use check::{Check, CheckCode, CheckStatus, Outlook, Waiver, first_few};
 pub use cluster::{Cluster, Lost, Status};
+pub use condition::{Condition, ConditionCode};
 pub use drift::Drift;
 pub use event::{Event, NewEvent};
 pub use goal::{Addons, Goal, ImageRequest, Request, Scope, Target};
-pub use history::{Attempt, History};
+pub use history::{Aftermath, Attempt, History};
 pub use id::{ClusterId, EventId, Name, PlanId, RolloutId, UpgradeId};
 pub use intent::{Answer, Ending, Intent, Receipt, Settlement};
 pub use labels::{AllLabels, LabelKey, LabelValue, Labels};
@@ -56,6 +61,8 @@ pub use offers::{
 pub use pins::{AddonPin, ChangedImage, ImageAcceptance, Pins, Release};
 pub use plan::{Blocker, BlockerCode, Plan, Warning};
 pub use policy::{Policy, Run, Schedule};
+pub use recent::RecentResult;
+pub use restore::{Break, FoundWork, Judgement, Review, Ruling, Unreviewed};
 pub use rollout::{
     Assumptions, Candidate, Forecast, Member, MemberOrder, MemberPlan, MemberState, Parallelism,
     PastSupport, Phase, PlanCounts, PlanProgress, PlanSummary, Rollout, RolloutOrder, RolloutPlan,
@@ -67,6 +74,7 @@ pub use step::{Image, ImageChange, ReleaseChange, Resource, Step};
 pub use support::{Support, VendorSupport, day};
 pub use text::Reason;
 pub use trouble::{Failure, Fault, Hold, VendorError, VendorWords, Wait, WaitCode};
+pub use unsettled::Unsettled;
 pub use upgrade::{
     Evidence, NotAllowed, Outcome, Resolution, State, StepRecord, StepState, Turn, Upgrade,
 };

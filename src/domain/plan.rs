@@ -68,6 +68,8 @@ pub enum BlockerCode {
     UnsafeStep,
     VersionBlocked,
     CheckFailed,
+    /// An earlier upgrade gave up a write that the vendor may still act on.
+    WriteUnconfirmed,
     // These are errors for a single upgrade. In a rollout they stop only the one member.
     ClusterGone,
     ClusterReplaced,

@@ -111,6 +111,8 @@ pub enum WaitCode {
     AwaitingNodes,
     /// A check fails, so soon after a step that the cluster may still be recovering from it.
     AwaitingChecks,
+    /// The database may have lost writes, which have yet to show at the vendor.
+    AwaitingReview,
     /// A person has seen the trouble and chosen to keep watching.
     Watching,
     ApprovalRequired,

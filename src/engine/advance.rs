@@ -6,12 +6,13 @@ use uuid::Uuid;
 
 use super::{
     pass::{Decision, Interruption, Next, Pass},
-    recheck,
+    recheck, review,
 };
 use crate::{
-    app::Clearance,
+    app::{Clearance, contradicted},
     domain::{
-        Failure, Hold, Intent, Plan, Resource, Step, StepRecord, StepState, Survey, WaitCode,
+        BlockerCode, Change, Failure, Hold, Intent, Plan, Resource, Step, StepRecord, StepState,
+        Survey, WaitCode,
     },
     planner::{self, Facts},
     store,
@@ -43,12 +44,23 @@ impl Pass<'_> {
             return Ok(next);
         }
         let vendor = self.vendor().await?;
+        let undecided = match Box::pin(self.review(&*vendor)).await? {
+            review::Outcome::GoOn => None,
+            review::Outcome::OnlySucceed { why, reviewed } => Some((why, reviewed)),
+            review::Outcome::Stop(next) => return Ok(next),
+        };
         // The look that proved a step serves once, and only with time left for the checks.
         let is_last = !self.upgrade.has_step(StepState::Pending);
         let proved_at =
             self.proved_at.take().filter(|at| is_last || at.elapsed() < self.pace.survey_lasts / 2);
         let (mut plan, mut survey) = self.plan_next(&*vendor, proved_at.is_some()).await?;
         let surveyed_at = proved_at.unwrap_or_else(Instant::now);
+        if let Some((why, reviewed)) = undecided {
+            // A lost write may have begun to show between the review and this read.
+            if !plan.has_arrived() || !Change::between(&reviewed, &survey.observed).is_empty() {
+                return Ok(self.held(&clearance).unwrap_or_else(|| self.await_ruling(why)));
+            }
+        }
         if plan.has_arrived() {
             self.upgrade.succeed(self.now);
             return Ok(Next::WhenWoken);
@@ -76,7 +88,9 @@ impl Pass<'_> {
         clearance.guards(&self.upgrade).screen(&mut plan, &survey.observed, self.now);
         let Some(step) = plan.steps.first().cloned() else {
             let failure = Failure::of_blockers(&plan.blockers);
-            return Ok(if self.upgrade.gives_way() {
+            // The write's work may yet show, and the upgrade then goes on by itself.
+            let may_pass = plan.is_blocked_by(&[BlockerCode::WriteUnconfirmed]);
+            return Ok(if self.upgrade.gives_way() && !may_pass {
                 self.fail(failure)
             } else {
                 self.raise(failure)
@@ -139,8 +153,12 @@ impl Pass<'_> {
 
     async fn plan_on(&mut self, survey: &Survey) -> Result<Plan, Interruption> {
         self.see(&survey.observed)?;
-        let (db, identity) = (&self.engine.app.db, &survey.observed.identity);
-        let history = store::intents::history(db, &self.cluster.vendor, identity).await?;
+        let (db, settle) = (&self.engine.app.db, self.engine.timing.settle);
+        let read = (self.cluster.vendor.as_str(), &survey.observed, self.now);
+        if let Some(result) = contradicted(db, read, settle).await? {
+            return Err(Interruption::StaleRead(Box::new(result)));
+        }
+        let history = store::history::of(db, &self.cluster).await?;
         let done: Vec<_> = self.upgrade.steps_in(StepState::Succeeded).cloned().collect();
         let facts = Facts { survey, history: &history, done: &done };
         Ok(planner::plan(&self.upgrade.goal, facts))

@@ -32,7 +32,8 @@ impl Pass<'_> {
                     .await?;
             let tried_for = self.since(first_try.unwrap_or(self.now));
             // "Busy" for that long, with no work to show for it, is a refusal.
-            if error.fault != Fault::Busy || tried_for < self.allowance(intent.before.pools.iter())
+            if error.fault != Fault::Busy
+                || tried_for < self.pace.allowance(intent.before.pools.iter())
             {
                 self.try_again_later(Settlement::Declined);
                 return Ok(self.back_off(error, tried_for));

@@ -10,6 +10,7 @@ mod policy;
 mod polling;
 mod pool;
 mod readiness;
+mod review;
 mod watch;
 mod write;
 

@@ -12,8 +12,8 @@ use super::{Boundary, Engine, write};
 use crate::{
     app::{self, Clearance, Seen, record_observation, record_upgrade_alone, tell_rollouts},
     domain::{
-        Actor, Cluster, Failure, Intent, Observation, Settlement, StepState, Time, Upgrade,
-        UpgradeId, VendorError, WaitCode,
+        Actor, Cluster, Failure, Intent, Observation, RecentResult, Settlement, State, StepState,
+        Time, Upgrade, UpgradeId, VendorError, WaitCode,
     },
     store::{
         self,
@@ -45,6 +45,8 @@ pub(super) struct Pass<'a> {
     pub proved_at: Option<Instant>,
     /// Whether what was seen is stored even if it shows nothing new.
     pub restamps: bool,
+    /// Whether the open intent is being closed before the vendor has said how its work ended.
+    pub gives_up: bool,
     seen: Option<Observation>,
 }
 
@@ -64,6 +66,7 @@ pub(super) enum Next {
 pub(super) enum Interruption {
     Vendor(VendorError),
     ClusterReplaced,
+    StaleRead(Box<RecentResult>),
     Store(app::Error),
 }
 
@@ -125,6 +128,7 @@ async fn run_once(
             "cluster_replaced",
             "The cluster was deleted and made again at the vendor. Refresh its record, and start a new upgrade.",
         )),
+        Err(Interruption::StaleRead(result)) => pass.await_fresh_read(&result),
         Err(Interruption::Store(error)) => return Err(error),
     };
 
@@ -193,6 +197,7 @@ impl<'a> Pass<'a> {
             began: Instant::now(),
             proved_at: None,
             restamps: false,
+            gives_up: false,
             seen: None,
         }))
     }
@@ -238,17 +243,36 @@ impl<'a> Pass<'a> {
         if sends && !self.is_still_clear(&mut tx, cluster.as_ref()).await? {
             return Ok(false);
         }
+        // The database can be swapped under a running replica, between two of its heartbeats.
+        let app = &self.engine.app;
+        if (sends || self.upgrade.state() == State::Succeeded)
+            && app.continuity.find_break(&mut tx).await?.is_some()
+        {
+            tx.rollback().await?;
+            return app.beat().await.map(|()| false);
+        }
 
         if let Some(intent) = self.intent.as_ref().filter(|it| Some(*it) != intent_as_read) {
+            if self.gives_up {
+                store::intents::abandon_open(&mut tx, as_read.id, true).await?;
+            }
             store::intents::save(&mut tx, as_read.id, intent).await?;
         }
+        let proved = self.intent.as_ref().filter(|it| it.settlement == Some(Settlement::Succeeded));
+        let proof = proved.zip(self.seen.as_ref());
+        if let Some((intent, observed)) = proof {
+            store::history::confirm(&mut tx, intent.id, observed).await?;
+        }
+        let is_proof = proof.is_some();
         record_upgrade_alone(&mut tx, as_read, &self.upgrade, &Actor::system()).await?;
         if let Some(mut cluster) =
             cluster.filter(|it| it.observed.identity == as_read.cluster_identity)
         {
-            let (at, is_our_work) = (self.now, intent_as_read.is_some());
+            // A refresh that began after this pass may have stored a stale read, which a proof replaces.
+            let at = if is_proof { self.now.max(cluster.observed_at) } else { self.now };
+            let is_our_work = intent_as_read.is_some();
             let seen = self.seen.take().map(|observed| Seen { observed, at, is_our_work });
-            record_observation(&mut tx, &mut cluster, seen).await?;
+            record_observation(&mut tx, &mut cluster, seen, self.engine.timing.settle).await?;
         }
         match *next {
             Next::Now => store::jobs::pass_on(&mut *tx, lease).await?,
@@ -258,6 +282,9 @@ impl<'a> Pass<'a> {
         }
         tell_rollouts(&mut tx, as_read, &self.upgrade).await?;
         tx.commit().await?;
+        if let Some(intent) = self.intent.as_ref().filter(|_| sends) {
+            app.continuity.note_committed(intent.id);
+        }
 
         self.report_change_from(as_read);
         Ok(true)

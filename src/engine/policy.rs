@@ -4,14 +4,12 @@
 use std::time::Duration;
 
 use super::pass::{Next, Pass};
-use crate::domain::{Failure, Fault, Observation, Pool, Time, VendorError, WaitCode};
+use crate::domain::{Failure, Fault, Observation, RecentResult, Time, VendorError, WaitCode};
 
 /// The longest delay between looks at a vendor in trouble, in poll intervals.
 const SLOWEST: u32 = 12;
 /// How long a cluster has to stay missing, in poll intervals.
 const UNTIL_GONE: u32 = 3;
-/// For a pool whose size the vendor does not tell.
-const ASSUMED_NODES: u32 = 10;
 const BUSY_TOO_LONG: &str = "busy_too_long";
 const OUTLASTS: &str = "for longer than such work should take. The upgrade goes on when it ends. Look at the cluster at the vendor.";
 
@@ -24,6 +22,8 @@ impl Pass<'_> {
             if self.waited() < self.poll_interval() * UNTIL_GONE {
                 return self.poll();
             }
+            // If the cluster does come back, its write is still unsettled.
+            self.gives_up = true;
             let message = "The vendor no longer has this cluster. Delete its record.";
             return self.fail(Failure::new("cluster_gone", message).quoting(words));
         }
@@ -41,6 +41,13 @@ impl Pass<'_> {
             self.overdue();
         }
         self.back_off(error, Duration::ZERO)
+    }
+
+    pub fn await_fresh_read(&mut self, result: &RecentResult) -> Next {
+        let until = Some(result.confirmed_at + self.engine.timing.settle);
+        let message = result.describe_stale_read();
+        self.upgrade.hold_on(WaitCode::AwaitingResult, message, until, self.now);
+        self.poll()
     }
 
     /// Looks less often the longer the same trouble lasts, and not before the vendor allows.
@@ -86,8 +93,9 @@ impl Pass<'_> {
     /// working, so the step is watched and the cluster stays reserved.
     pub fn overdue(&mut self) -> Option<Next> {
         let intent = self.intent.as_ref()?;
-        let allowance =
-            self.allowance(intent.before.pools.iter().filter(|it| intent.step.rolls(&it.name)));
+        let allowance = self
+            .pace
+            .allowance(intent.before.pools.iter().filter(|it| intent.step.rolls(&it.name)));
         if self.now < intent.sent_at() + allowance {
             return None;
         }
@@ -102,7 +110,7 @@ impl Pass<'_> {
     /// Waits for work that is not ours, and calls for a person once it has outlasted a roll of every
     /// node: a vendor may show a failure as work that never ends.
     pub fn wait_out(&mut self, work: String, observed: &Observation) -> Next {
-        let allowance = self.allowance(observed.pools.iter());
+        let allowance = self.pace.allowance(observed.pools.iter());
         let is_overdue = match (&self.upgrade.error, &self.upgrade.wait) {
             (Some(error), _) => error.code == BUSY_TOO_LONG,
             (None, Some(wait)) if wait.code == WaitCode::Watching => {
@@ -116,11 +124,5 @@ impl Pass<'_> {
             return self.poll();
         }
         self.raise(Failure::new(BUSY_TOO_LONG, format!("{work}, {OUTLASTS}")))
-    }
-
-    pub fn allowance<'p>(&self, rolled: impl Iterator<Item = &'p Pool>) -> Duration {
-        let nodes = rolled
-            .fold(0, |sum: u32, pool| sum.saturating_add(pool.nodes.unwrap_or(ASSUMED_NODES)));
-        self.pace.per_step + self.pace.per_node * nodes
     }
 }

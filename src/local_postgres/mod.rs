@@ -24,7 +24,7 @@ use self::{account::Account, binaries::Sources, folder::Folder, server::Server};
 pub struct LocalPostgres {
     // Fields drop in order: the server stops before its folder is unlocked or removed.
     server: Server,
-    _folder: Folder,
+    folder: Folder,
 }
 
 impl LocalPostgres {
@@ -44,6 +44,13 @@ impl LocalPostgres {
         self.server.url()
     }
 
+    /// When its files were created, if the file system tells. A copy of them gets a later time.
+    pub(crate) fn files_since(&self) -> Option<String> {
+        let created =
+            self.folder.path.join(folder::DATA).join("PG_VERSION").metadata().ok()?.created();
+        Some(humantime::format_rfc3339_nanos(created.ok()?).to_string())
+    }
+
     /// Disconnects any clients, shuts down cleanly and waits for that to finish.
     pub async fn stop(self) {
         if let Err(error) = spawn_blocking(move || drop(self)).await {
@@ -58,7 +65,7 @@ impl LocalPostgres {
             let bin =
                 Sources::on_this_machine(account).find_or_download(folder.major_version()?).await?;
             spawn_blocking(move || {
-                Server::start(&bin, &folder).map(|server| Self { server, _folder: folder })
+                Server::start(&bin, &folder).map(|server| Self { server, folder })
             })
             .await?
         };

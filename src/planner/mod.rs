@@ -33,7 +33,8 @@ pub use staging::{propose_for_member, stage_of, summarize};
 pub use waves::{Surroundings, next_wave};
 
 use crate::domain::{
-    Blocker, BlockerCode, ChangedImage, Goal, History, Pins, Plan, Request, Step, Survey, Version,
+    Blocker, BlockerCode, ChangedImage, Condition, Goal, History, Pins, Plan, Request, Step,
+    Survey, Version,
 };
 
 /// All that is known about a cluster.
@@ -122,6 +123,9 @@ fn plan_unless(refusals: Vec<Blocker>, goal: &Goal, facts: Facts) -> Plan {
     let is_stopped = blockers.iter().any(|it| it.code == BlockerCode::ClusterStopped);
     let is_sound = |it: &Blocker| !is_stopped || it.code != BlockerCode::VersionNotOffered;
     blockers.extend(refusals.into_iter().filter(is_sound));
+    blockers.extend(facts.history.holding(&facts.survey.observed).map(|attempt| {
+        BlockerCode::WriteUnconfirmed.because(Condition::write_unconfirmed(&attempt.step).message)
+    }));
     let Some(start) = Projection::new(goal, facts) else {
         return Plan { blockers, ..Plan::default() };
     };

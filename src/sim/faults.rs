@@ -50,10 +50,15 @@ pub enum RequestEffect {
     Huge {},
     /// The first answer that each request got under this fault, again.
     Stale {
+        /// Go back to the answers of the stale fault before this one, as a replica that lags would.
+        #[serde(default)]
+        again: bool,
         #[serde(skip)]
-        seen: Arc<Mutex<HashMap<String, Reply>>>,
+        seen: StaleAnswers,
     },
 }
+
+type StaleAnswers = Arc<Mutex<HashMap<String, Reply>>>;
 
 impl RequestEffect {
     pub fn reaches_vendor(&self) -> bool {
@@ -77,24 +82,37 @@ fn final_status<'de, D: Deserializer<'de>>(deserializer: D) -> Result<StatusCode
 }
 
 #[derive(Debug, Default)]
-pub struct RequestFaults(Vec<(CallKind, RequestFault)>);
+pub struct RequestFaults {
+    waiting: Vec<(CallKind, RequestFault)>,
+    last_stale: StaleAnswers,
+}
 
 impl RequestFaults {
-    pub fn add(&mut self, on: CallKind, fault: RequestFault) {
-        self.0.push((on, fault));
+    pub fn add(&mut self, on: CallKind, mut fault: RequestFault) {
+        if let RequestEffect::Stale { again, seen } = &mut fault.effect {
+            if *again {
+                seen.clone_from(&self.last_stale);
+            }
+            self.last_stale.clone_from(seen);
+        }
+        self.waiting.push((on, fault));
+    }
+
+    pub fn clear(&mut self) {
+        self.waiting.clear();
     }
 
     /// Spends one use of the oldest fault that matches.
     pub fn effect_on(&mut self, call: &Inspection, path: &str) -> Option<RequestEffect> {
-        let index = self.0.iter().position(|(on, fault)| {
+        let index = self.waiting.iter().position(|(on, fault)| {
             *on == call.kind
                 && admits(&fault.cluster, call.cluster.as_deref())
                 && fault.path_contains.iter().all(|part| path.contains(part))
         })?;
-        let (_, fault) = &mut self.0[index];
+        let (_, fault) = &mut self.waiting[index];
         let effect = fault.effect.clone();
         if fault.times.spend_was_last() {
-            self.0.remove(index);
+            self.waiting.remove(index);
         }
         Some(effect)
     }

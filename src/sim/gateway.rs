@@ -81,7 +81,7 @@ fn respond(
         None | Some(RequestEffect::Hold { .. }) => reply.map(|reply| render(reply, |json| json)),
         Some(RequestEffect::Truncate {}) => reply.map(|reply| render(reply, first_half)),
         Some(RequestEffect::Huge {}) => reply.map(|reply| render(reply, padded)),
-        Some(RequestEffect::Stale { seen }) => {
+        Some(RequestEffect::Stale { seen, .. }) => {
             let request = format!("{} {}", call.uri, String::from_utf8_lossy(&call.body));
             let first = seen.lock().ok()?.entry(request).or_insert(reply?).clone();
             Some(render(first, |json| json))

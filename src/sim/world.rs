@@ -23,7 +23,7 @@ pub struct World {
 
 impl World {
     pub fn clear_faults(&mut self) {
-        self.request_faults = RequestFaults::default();
+        self.request_faults.clear();
         self.fleet.clear_faults();
         std::mem::replace(&mut self.release, self.stop.child_token()).cancel();
     }

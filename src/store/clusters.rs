@@ -7,8 +7,8 @@ use uuid::Uuid;
 
 use super::{as_text, parse, selector::predicate};
 use crate::domain::{
-    Cluster, ClusterId, Drift, Labels, Lost, Name, Observation, Selector, Status, Time, UpgradeId,
-    VendorSupport,
+    Cluster, ClusterId, Condition, ConditionCode, Drift, Labels, Lost, Name, Observation, Selector,
+    Status, Time, Unreviewed, UpgradeId, VendorSupport,
 };
 
 #[derive(Debug, Deserialize)]
@@ -25,6 +25,8 @@ pub(super) struct Row {
     observed_at: Time,
     lost: Option<Json<Lost>>,
     vendor_support: Option<Json<VendorSupport>>,
+    conditions: Option<Json<Vec<Condition>>>,
+    unreviewed: Option<Json<Box<Unreviewed>>>,
     live_upgrade: Option<Uuid>,
     revision: i64,
     created_at: Time,
@@ -44,6 +46,8 @@ pub(super) fn cluster(row: Row) -> sqlx::Result<Cluster> {
         observed_at: row.observed_at,
         lost: row.lost.map(|it| it.0),
         vendor_support: row.vendor_support.map(|it| it.0),
+        conditions: row.conditions.map(|it| it.0).unwrap_or_default(),
+        unreviewed: row.unreviewed.map(|it| it.0),
         live_upgrade: row.live_upgrade.map(UpgradeId),
         revision: row.revision,
         created_at: row.created_at,
@@ -57,6 +61,7 @@ macro_rules! select {
             r#"select id, name, account, vendor, vendor_ref, labels as "labels: _", desired_version,
                       drift, observed as "observed: _", observed_at, revision, created_at,
                       lost as "lost: _", vendor_support as "vendor_support: _",
+                      conditions as "conditions: _", unreviewed as "unreviewed: _",
                       (select id from upgrades where cluster_id = clusters.id and outcome is null) as live_upgrade
                from clusters where forgotten_at is null "# + $rest
             $(, $arg)*
@@ -69,8 +74,8 @@ pub async fn insert(db: impl PgExecutor<'_>, cluster: &Cluster) -> sqlx::Result<
     sqlx::query!(
         "insert into clusters
              (id, name, account, vendor, vendor_ref, labels, desired_version, drift, observed, observed_at,
-              created_at, vendor_support, support_ends)
-         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
+              created_at, vendor_support, support_ends, conditions, unreviewed)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)",
         cluster.id.0,
         cluster.name.as_str(),
         cluster.account.as_str(),
@@ -84,6 +89,8 @@ pub async fn insert(db: impl PgExecutor<'_>, cluster: &Cluster) -> sqlx::Result<
         cluster.created_at,
         cluster.vendor_support.as_ref().map(Json) as _,
         cluster.support().map(|it| it.ends),
+        Json(&cluster.conditions) as _,
+        cluster.unreviewed.as_ref().map(Json) as _,
     )
     .execute(db)
     .await?;
@@ -95,7 +102,7 @@ pub async fn save(db: &mut PgConnection, cluster: &Cluster) -> sqlx::Result<()> 
     sqlx::query!(
         "update clusters
          set labels = $2, desired_version = $3, drift = $4, observed = $5, observed_at = $6, revision = $7,
-             lost = $8, vendor_support = $9, support_ends = $10
+             lost = $8, vendor_support = $9, support_ends = $10, conditions = $11, unreviewed = $12
          where id = $1",
         cluster.id.0,
         Json(&cluster.labels) as _,
@@ -107,6 +114,8 @@ pub async fn save(db: &mut PgConnection, cluster: &Cluster) -> sqlx::Result<()> 
         cluster.lost.as_ref().map(Json) as _,
         cluster.vendor_support.as_ref().map(Json) as _,
         cluster.support().map(|it| it.ends),
+        Json(&cluster.conditions) as _,
+        cluster.unreviewed.as_ref().map(Json) as _,
     )
     .execute(db)
     .await?;
@@ -175,6 +184,27 @@ pub async fn by_identity(
     identity: &str,
 ) -> sqlx::Result<Option<Cluster>> {
     select!("and vendor = $1 and identity = $2", vendor, identity).fetch_optional(db).await
+}
+
+/// Takes over the review that a forgotten record of the same cluster was waiting for.
+pub async fn inherit_review(
+    db: &mut PgConnection,
+    cluster: &Cluster,
+) -> sqlx::Result<Option<Box<Unreviewed>>> {
+    let inherited = sqlx::query_scalar!(
+        r#"update clusters c set unreviewed = null from clusters old
+           where old.id = c.id and c.vendor = $1 and c.identity = $2 and c.unreviewed is not null and c.forgotten_at is not null
+           returning old.unreviewed as "unreviewed!: Json<Box<Unreviewed>>""#,
+        cluster.vendor,
+        cluster.observed.identity,
+    );
+    Ok(inherited.fetch_optional(db).await?.map(|it| it.0))
+}
+
+pub async fn without_conditions(db: impl PgExecutor<'_>) -> sqlx::Result<Vec<ClusterId>> {
+    let ids =
+        sqlx::query!("select id from clusters where conditions is null and forgotten_at is null");
+    ids.map(|row| ClusterId(row.id)).fetch_all(db).await
 }
 
 /// Reads in a second statement, whose snapshot has the upgrade of whoever held the lock before.
@@ -255,6 +285,7 @@ pub struct Filter {
     pub selector: Option<Selector>,
     pub drift: Option<Drift>,
     pub status: Option<Status>,
+    pub condition: Option<ConditionCode>,
     pub support_ends_before: Option<NaiveDate>,
     pub auto_upgrades: Option<bool>,
     /// In any form. This keeps only those that it could mean, and their adapters have the last word.
@@ -272,7 +303,8 @@ pub async fn page(
         "and name > $1
          and ($2::text is null or all_labels @@ $2::jsonpath)
          and ($3::text is null or drift = $3)
-         and ($5::text is null or status = $5)
+         and ($5::text is null or shown_status(status, conditions) = $5)
+         and ($9::text is null or conditions @> jsonb_build_array(jsonb_build_object('code', $9)))
          and ($6::date is null or support_ends < $6)
          and ($7::bool is null or (observed @> '{\"auto_upgrades\": true}') = $7)
          and ($8::text is null or strpos(lower($8), lower(split_part(vendor_ref, '/', -1))) > 0)
@@ -284,7 +316,8 @@ pub async fn page(
         as_text(filter.status.as_ref()),
         filter.support_ends_before,
         filter.auto_upgrades,
-        filter.vendor_ref
+        filter.vendor_ref,
+        as_text(filter.condition.as_ref())
     )
     .fetch_all(db)
     .await

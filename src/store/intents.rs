@@ -3,8 +3,7 @@ use sqlx::{PgConnection, PgExecutor, types::Json};
 use uuid::Uuid;
 
 use crate::domain::{
-    Answer, Attempt, Generation, History, Intent, Observation, Receipt, Settlement, Step, Time,
-    UpgradeId,
+    Answer, Generation, Intent, Observation, Receipt, Settlement, Step, Time, UpgradeId,
 };
 
 /// Of an open intent.
@@ -84,11 +83,17 @@ pub async fn is_leaving(db: impl PgExecutor<'_>, time: Time) -> sqlx::Result<boo
     is_leaving.fetch_one(db).await
 }
 
-pub async fn abandon_open(db: &mut PgConnection, upgrade: UpgradeId) -> sqlx::Result<()> {
+/// A write that `is_unsettled` goes on holding its cluster.
+pub async fn abandon_open(
+    db: &mut PgConnection,
+    upgrade: UpgradeId,
+    is_unsettled: bool,
+) -> sqlx::Result<()> {
     sqlx::query!(
-        "update intents set settlement = $2 where upgrade_id = $1 and settlement is null",
+        "update intents set settlement = $2, is_unsettled = $3 where upgrade_id = $1 and settlement is null",
         upgrade.0,
         <&str>::from(Settlement::Abandoned),
+        is_unsettled,
     )
     .execute(db)
     .await?;
@@ -137,48 +142,4 @@ pub async fn first_try(
         Json(step) as _
     );
     first.fetch_one(db).await
-}
-
-/// For each part of a cluster, the last write that the vendor took or may have taken. It goes by
-/// the vendor's identity, so it outlives forgetting a cluster but not re-creating one.
-pub async fn history(
-    db: impl PgExecutor<'_>,
-    vendor: &str,
-    identity: &str,
-) -> sqlx::Result<History> {
-    sqlx::query!(
-        r#"select distinct on (step -> 'pool', step -> 'addon')
-                  i.id, superseded, step as "step: Json<Step>", before as "before: Json<Observation>",
-                  settlement = 'succeeded' as succeeded, disputed as "disputed: Json<Generation>"
-           from intents i
-           where upgrade_id = any (array(
-                   select id from upgrades
-                   where cluster_identity = $2 and (select vendor from clusters c where c.id = cluster_id) = $1))
-             and (settlement in ('succeeded', 'failed', 'abandoned') or answer ? 'accepted' and settlement is distinct from 'declined'
-                  or settlement is null and coalesce(answer -> 'error' ->> 'fault', 'unanswered') = 'unanswered')
-           order by step -> 'pool', step -> 'addon', i.created_at desc"#,
-        vendor,
-        identity,
-    )
-    .map(|row| {
-        (!row.superseded).then(|| Attempt {
-            intent: row.id,
-            generation: (row.disputed.map(|it| it.0))
-.or_else(|| row.step.resource().generation_in(&row.before).cloned()).unwrap_or_default(),
-            step: row.step.0,
-            succeeded: row.succeeded == Some(true),
-        })
-    })
-    .fetch_all(db)
-    .await
-    .map(|attempts| History(attempts.into_iter().flatten().collect()))
-}
-
-/// Takes a settled write out of the history.
-pub async fn supersede(db: &mut PgConnection, attempt: &Attempt) -> sqlx::Result<()> {
-    let superseded = sqlx::query!(
-        "update intents set superseded = true where id = $1 and settlement is not null",
-        attempt.intent
-    );
-    superseded.execute(db).await.map(drop)
 }

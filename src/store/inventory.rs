@@ -14,6 +14,7 @@ pub struct Group {
     pub is_past_support: bool,
     pub auto_upgrades: bool,
     pub is_upgrading: bool,
+    pub is_half_upgraded: bool,
     pub clusters: i64,
 }
 
@@ -24,14 +25,16 @@ pub async fn groups(
 ) -> sqlx::Result<Vec<Group>> {
     sqlx::query_as!(
         Group,
-        r#"select vendor, substring(observed #>> '{control_plane,version}' from '\d+\.\d+') as minor, drift, status,
+        r#"select vendor, substring(observed #>> '{control_plane,version}' from '\d+\.\d+') as minor, drift,
+                  shown_status(status, conditions) as "status!",
                   coalesce(support_ends < (now() at time zone 'UTC')::date, false) as "is_past_support!",
                   observed @> '{"auto_upgrades": true}' as "auto_upgrades!",
                   id in (select cluster_id from upgrades where outcome is null) as "is_upgrading!",
+                  coalesce(conditions @> '[{"code": "half_upgraded"}]', false) as "is_half_upgraded!",
                   count(*) as "clusters!"
            from clusters
            where forgotten_at is null and ($1::text is null or all_labels @@ $1::jsonpath)
-           group by 1, 2, 3, 4, 5, 6, 7"#,
+           group by 1, 2, 3, 4, 5, 6, 7, 8"#,
         predicate([selector, within]),
     )
     .fetch_all(db)

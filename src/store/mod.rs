@@ -8,6 +8,8 @@ pub mod clusters;
 pub mod deliveries;
 pub mod discoveries;
 pub mod events;
+pub mod heartbeat;
+pub mod history;
 pub mod idempotency;
 pub mod intents;
 pub mod inventory;

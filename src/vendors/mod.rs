@@ -34,8 +34,8 @@ pub use transport::{
 };
 
 use crate::domain::{
-    Check, CheckCode, Fault, Intent, Minor, Observation, Outlook, Receipt, Request, Resource, Step,
-    Survey, VendorError, VendorSupport, VendorWords,
+    Check, CheckCode, Fault, Intent, Minor, Observation, Outlook, Pool, Receipt, Request, Resource,
+    Review, Step, Survey, VendorError, VendorSupport, VendorWords,
     text::{Invalid, quoted},
 };
 
@@ -137,6 +137,19 @@ pub trait Vendor: Send + Sync {
         cluster: &str,
         intent: &Intent,
     ) -> Result<(Recovery, Observation), VendorError>;
+
+    /// After a restore: what the vendor's records say of work since the cluster was as `known`.
+    /// `on_record` has the ids of the operations that Kratchet knows already. This default is for a
+    /// vendor whose observation shows every roll that has failed.
+    async fn review(
+        &self,
+        cluster: &str,
+        _known: &Observation,
+        _on_record: &[String],
+    ) -> Result<Review, VendorError> {
+        // Where the end of work has to be inferred, its beginning may not show either.
+        Ok(Review::of(self.observe(cluster).await?, !self.profile().pace.confirms_twice))
+    }
 
     /// Looks at accepted work. The observation must be no older than the progress.
     async fn follow(&self, cluster: &str, work: Work<'_>) -> Result<Followed, VendorError>;
@@ -283,6 +296,19 @@ pub struct Pace {
     /// How long a step may take before a person is called, apart from its nodes.
     pub per_step: Duration,
     pub per_node: Duration,
+}
+
+impl Pace {
+    /// How long a step that rolls these pools may take before a person is called.
+    pub fn allowance<'a>(&self, rolled: impl Iterator<Item = &'a Pool>) -> Duration {
+        /// For a pool whose size the vendor does not tell.
+        const ASSUMED_NODES: u32 = 10;
+        /// Kubernetes allows far fewer, and a count beyond it could overflow a deadline.
+        const MOST_NODES: u32 = 100_000;
+        let nodes = rolled
+            .fold(0, |sum: u32, pool| sum.saturating_add(pool.nodes.unwrap_or(ASSUMED_NODES)));
+        self.per_step + self.per_node * nodes.min(MOST_NODES)
+    }
 }
 
 /// How long a vendor's dates for a minor are kept.

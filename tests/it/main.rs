@@ -10,6 +10,7 @@ mod clusters;
 mod contract;
 mod events;
 mod fleet;
+mod history;
 mod idempotency;
 mod layers;
 mod leases;

@@ -127,8 +127,7 @@ impl App {
         let vendor = self.vendor_of(&cluster.account).await?;
         let survey = self.survey(&*vendor, &cluster, &order.request);
         let survey = sharing_lists(asked_at.elapsed(), survey).await?;
-        let history =
-            store::intents::history(&self.db, &cluster.vendor, &survey.observed.identity).await?;
+        let history = store::history::of(&self.db, &cluster).await?;
         let facts = Facts { survey: &survey, history: &history, done: &[] };
         let propose = |shared: &_| planner::propose_for_member(order, shared, facts);
         let mut proposal = pinning.propose(&self.db, &cluster.vendor, propose).await?;

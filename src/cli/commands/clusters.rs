@@ -65,7 +65,7 @@ pub enum Command {
     Versions { name: Name },
     /// Show when windows and freezes let a step start
     Schedule { name: Name },
-    /// Say that a half-upgraded cluster really runs what its vendor shows
+    /// Say that no write is pending or, if none may be, that a half-upgraded cluster is whole
     Vouch {
         name: Name,
         /// What was checked, for the audit trail
@@ -95,6 +95,9 @@ pub struct Filters {
     /// Such as ready, busy, failed or unreachable
     #[arg(long)]
     status: Option<String>,
+    /// half-upgraded, write-unconfirmed or awaiting-review
+    #[arg(long)]
+    condition: Option<String>,
     /// A day, such as 2030-01-31
     #[arg(long, value_name = "DATE")]
     support_ends_before: Option<String>,
@@ -116,6 +119,7 @@ pub async fn run(service: &Service, command: Command) -> anyhow::Result<Exit> {
                 ("selector", given.selector.as_deref()),
                 ("drift", given.drift.as_deref()),
                 ("status", given.status.as_deref()),
+                ("condition", given.condition.as_deref()),
                 ("support_ends_before", given.support_ends_before.as_deref()),
             ];
             service.list::<Cluster>("/v1/clusters", &filters).await

@@ -49,6 +49,9 @@ impl Described for Cluster {
             &["POOL", "VERSION", "STATUS", "NODES", "IMAGE"],
             observed.node_pools.iter().map(pool),
         );
+        let conditions: Vec<_> =
+            self.conditions.iter().map(|it| format!("{}: {}", it.code, it.message)).collect();
+        page.section("Conditions", &conditions);
         page
     }
 }
@@ -95,6 +98,7 @@ impl Described for Summary {
         let mut page = Page::default();
         page.field("Clusters", Some(self.clusters));
         page.field("Upgrading", Some(self.upgrading));
+        page.field("Half upgraded", Some(self.half_upgraded));
         page.field("Past support", Some(self.past_support));
         for (title, counts) in [
             ("VERSION", &self.by_version),

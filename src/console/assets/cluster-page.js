@@ -75,6 +75,9 @@ export function clusterPage(name, left) {
         }),
         observed.status_detail &&
           notice(toneOf(observed.status), words(observed.status), observed.status_detail),
+        cluster.conditions
+          .filter(({ message }) => message !== observed.status_detail)
+          .map(({ code, message }) => notice(toneOf(code), words(code), message)),
         upgrade && notice("busy", "An upgrade holds this cluster", link("upgrades", upgrade, "Follow it")),
       );
       patch(details, h("div", { class: "split reversed" }, detailsCard(cluster), poolsCard(cluster)));

@@ -16,7 +16,7 @@ import { words } from "./words.js";
 const CLUSTERS_A_PAGE = 25;
 const UPGRADES_SHOWN = 6;
 const MOST_URGENT_FIRST = ["needs_attention", "running", "waiting", "paused", "queued"];
-const TROUBLES = ["failed", "stopped", "unreachable", "gone", "replaced"];
+const TROUBLES = ["failed", "half_upgraded", "stopped", "unreachable", "gone", "replaced"];
 
 /** @returns {{name: string, text: string, query: Query}[]} */
 const views = () => [

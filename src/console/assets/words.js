@@ -25,6 +25,7 @@ const TONES = [
     "warn",
     ["waiting", "paused", "behind", "warn", "waived", "blocked", "approval_required", "awaiting_verdict"],
   ],
+  ["warn", ["half_upgraded", "write_unconfirmed", "awaiting_review"]],
   ["bad", ["failed", "fail", "needs_attention", "rejected", "unreachable", "gone", "replaced"]],
 ];
 

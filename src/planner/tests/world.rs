@@ -187,6 +187,7 @@ impl World {
             step,
             succeeded,
             generation: Generation::default(),
+            aftermath: Default::default(),
         });
     }
 }

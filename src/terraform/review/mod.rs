@@ -100,6 +100,11 @@ pub fn review(
         );
         findings.push(review.danger("upgrade_in_progress", message, Vec::new()));
     }
+    // Its versions may be about to move, under a plan that was made on the old ones.
+    let conditions = live.filter(|_| is_touched).into_iter().flat_map(|it| &it.conditions);
+    for pending in conditions.filter(|it| it.code == "write_unconfirmed") {
+        findings.push(review.danger("write_unconfirmed", pending.message.clone(), Vec::new()));
+    }
     findings
 }
 

@@ -10,6 +10,7 @@ mod offers;
 mod readiness;
 mod reading;
 mod releases;
+mod review;
 mod terraform;
 mod updates;
 mod wire;
@@ -32,7 +33,7 @@ use super::{
     transport::{Call, Quota},
 };
 use crate::domain::{
-    Check, Intent, Minor, Observation, Origin, Outlook, Receipt, Request, Step, Survey,
+    Check, Intent, Minor, Observation, Origin, Outlook, Receipt, Request, Review, Step, Survey,
     VendorError, VendorSupport,
     text::{Invalid, quoted},
 };
@@ -250,6 +251,15 @@ impl Vendor for Eks {
             None => Recovery::NotApplied,
         };
         Ok((recovery, observed))
+    }
+
+    async fn review(
+        &self,
+        cluster: &str,
+        known: &Observation,
+        on_record: &[String],
+    ) -> Result<Review, VendorError> {
+        self.review_updates(cluster, known, on_record).await
     }
 
     async fn follow(&self, cluster: &str, work: Work<'_>) -> Result<Followed, VendorError> {

@@ -17,7 +17,7 @@ pub fn narrowed<'a>(call: Call<'a>, step: &'a Step) -> Call<'a> {
 }
 
 impl Update {
-    fn param(&self, kind: &str) -> Option<&str> {
+    pub fn param(&self, kind: &str) -> Option<&str> {
         self.params.iter().flatten().find(|it| it.kind == kind)?.value.as_deref()
     }
 

@@ -36,7 +36,7 @@ use super::{
 };
 use crate::domain::{
     Check, CheckCode, CheckStatus, Ending, Intent, Minor, Observation, Outlook, Receipt, Request,
-    Step, Survey, VendorError, VendorSupport, text::Invalid,
+    Review, Step, Survey, VendorError, VendorSupport, text::Invalid,
 };
 
 pub static PROFILE: Profile = Profile {
@@ -228,6 +228,18 @@ impl Vendor for Volcengine {
             tasks.into_iter().filter(|it| !known.contains(&it.task_id)).collect()
         });
         Ok((tasks::recovery(intent, &look, new_tasks), look.observation()))
+    }
+
+    async fn review(
+        &self,
+        id: &str,
+        known: &Observation,
+        on_record: &[String],
+    ) -> Result<Review, VendorError> {
+        let filter = json!({"ClusterIds": [id], "Types": tasks::UPGRADES});
+        let tasks = self.client.tasks(filter).await?;
+        let observed = self.look(id, Proxy::Awaited).await?.observation();
+        Ok(tasks::review(known, observed, tasks, on_record))
     }
 
     async fn follow(&self, id: &str, work: Work<'_>) -> Result<Followed, VendorError> {

@@ -6,12 +6,14 @@ use super::{
     wire::{Exception, Task, TaskStep},
 };
 use crate::{
-    domain::{Answer, Intent, Receipt, Step, VendorWords, text::listed},
+    domain::{Answer, Intent, Observation, Receipt, Review, Step, VendorWords, text::listed},
     vendors::{Progress, Recovery},
 };
 
+pub const UPGRADES: [&str; 2] = ["UpgradeControlPlane", "UpgradeDataPlane"];
+
 pub fn type_for(step: &Step) -> &'static str {
-    if step.pool().is_some() { "UpgradeDataPlane" } else { "UpgradeControlPlane" }
+    UPGRADES[usize::from(step.pool().is_some())]
 }
 
 impl Exception {
@@ -109,4 +111,37 @@ pub fn recovery(intent: &Intent, look: &Look, new_tasks: Option<Vec<Task>>) -> R
         [ours] => Recovery::Applied(Receipt::of(ours.task_id.clone())),
         _ => Recovery::Unclear,
     }
+}
+
+/// `tasks` are the cluster's upgrades, if they can be listed. A pool's kubelets show how its roll
+/// went. Where they cannot be read, nothing does, since a task does not name its target.
+pub fn review(
+    known: &Observation,
+    observed: Observation,
+    tasks: Option<Vec<Task>>,
+    on_record: &[String],
+) -> Review {
+    let mut review = Review::of(observed, tasks.is_some());
+    let lost: Vec<_> =
+        tasks.iter().flatten().filter(|it| !on_record.contains(&it.task_id)).collect();
+    let has_ended = |task: &Task| ["Succeeded", "Failed", "Aborted"].contains(&&*task.status.phase);
+    review.running = lost
+        .iter()
+        .find(|it| !has_ended(it))
+        .map(|it| format!("Volcengine's task {} is {}", it.task_id, it.status.phase));
+
+    let (from, to) = (&known.control_plane.version, &review.observed.control_plane.version);
+    if !lost.is_empty() || (tasks.is_none() && from != to) {
+        let unread = review.observed.pools.iter().filter(|pool| pool.version.is_none());
+        review.unproven = unread
+            .map(|pool| Step::NodePool {
+                pool: pool.name.clone(),
+                from: from.clone(),
+                to: to.clone(),
+                image: None,
+                release: None,
+            })
+            .collect();
+    }
+    review
 }

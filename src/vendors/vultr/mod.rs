@@ -20,8 +20,8 @@ use super::{
 };
 use crate::domain::{
     Fault, Intent, Moves, Notice, Observation, Occasion, Offer, Offers, Patches, PoolMoves,
-    Receipt, Releases, Request, Resumes, Rules, Skew, Step, Succession, Survey, VendorError,
-    text::Invalid,
+    Receipt, Releases, Request, Resumes, Review, Rules, Skew, Step, Succession, Survey,
+    VendorError, text::Invalid,
 };
 
 pub static PROFILE: Profile = Profile {
@@ -175,6 +175,15 @@ impl Vendor for Vultr {
     ) -> Result<(Recovery, Observation), VendorError> {
         let observed = self.observe(id).await?;
         Ok((reading::recovery(intent, &observed), observed))
+    }
+
+    async fn review(
+        &self,
+        id: &str,
+        known: &Observation,
+        _: &[String],
+    ) -> Result<Review, VendorError> {
+        Ok(reading::review(known, self.observe(id).await?))
     }
 
     async fn follow(&self, id: &str, work: Work<'_>) -> Result<Followed, VendorError> {

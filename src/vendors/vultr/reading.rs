@@ -2,7 +2,10 @@
 
 use super::wire;
 use crate::{
-    domain::{ControlPlane, Generation, Health, Intent, Observation, Pool, Receipt},
+    domain::{
+        ControlPlane, FoundWork, Generation, Health, Intent, Observation, Pool, Receipt, Review,
+        Step,
+    },
     vendors::{Progress, Recovery},
 };
 
@@ -79,4 +82,21 @@ pub fn recovery(intent: &Intent, observed: &Observation) -> Recovery {
         true => Recovery::Applied(Receipt::default()),
         false => Recovery::Unclear,
     }
+}
+
+/// Vultr keeps no record of upgrades, so the nodes' ids are the only evidence. That all of them have
+/// changed proves one roll, and says nothing of a second.
+pub fn review(known: &Observation, observed: Observation) -> Review {
+    let (old, new) = (known.control_plane.clone(), observed.control_plane.clone());
+    let mut review = Review::of(observed, false);
+    if let Some((from, to)) = old.version.zip(new.version).filter(|(from, to)| from < to) {
+        let hops = from.minor().behind(to.minor());
+        let step = Step::Cluster { from, to: Some(to), releases: Default::default() };
+        if new.generation.left_of(&old.generation) > 0 {
+            review.found.push(FoundWork::unfinished(step));
+        } else if hops > 1 {
+            review.unproven.push(step);
+        }
+    }
+    review
 }

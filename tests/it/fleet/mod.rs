@@ -77,7 +77,7 @@ async fn upgrade_of(rollout: &Rollout, cluster: &str) -> Upgrade {
 }
 
 impl Rig {
-    async fn roll_out(&self, order: Value) -> Rollout {
+    pub async fn roll_out(&self, order: Value) -> Rollout {
         Rollout::accepted(&self.api, self.api.post("/v1/rollouts", order).await)
     }
 
@@ -120,35 +120,6 @@ impl Rig {
 }
 
 impl Stepper {
-    /// Makes every pass that is due, while no time passes and the vendor's work stands still.
-    async fn catch_up(&self) {
-        for _ in 0..500 {
-            let Some(job) = self.server.engine.claim(1).await.unwrap().pop() else { return };
-            self.server.engine.work(job).await;
-        }
-        panic!("the jobs never come to rest");
-    }
-
-    /// Ends the vendor's work, and lets one poll go by.
-    async fn one_step(&self) {
-        self.catch_up().await;
-        self.sim.advance("end").await;
-        self.wait(15).await;
-        self.catch_up().await;
-    }
-
-    /// Until no write is outstanding.
-    async fn run(&self) {
-        self.catch_up().await;
-        for _ in 0..100 {
-            if self.count("intents where settlement is null").await == 0 {
-                return;
-            }
-            self.one_step().await;
-        }
-        panic!("the writes never end");
-    }
-
     async fn set_clock(&self, time: &str) {
         self.sql(&format!("update clock set ahead = '{time}'::timestamptz - pg_catalog.now()"))
             .await;

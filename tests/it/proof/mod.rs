@@ -2,6 +2,7 @@
 //! simulator that move only when told to.
 
 mod crashes;
+mod episodes;
 mod random;
 mod rollouts;
 mod run;

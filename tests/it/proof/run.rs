@@ -15,10 +15,13 @@ const PATIENCE: usize = 150;
 const LEFT_FOR_REPAIR: &str = "left for repair at the vendor";
 
 pub struct Run<'a> {
-    rig: &'a Stepper,
-    schedule: &'a Schedule,
-    cluster: &'a str,
-    upgrade: Upgrade,
+    pub(super) rig: &'a Stepper,
+    pub(super) schedule: &'a Schedule,
+    pub(super) cluster: &'a str,
+    pub(super) upgrade: Upgrade,
+    /// The id of the upgrade that the last backup ends with.
+    backed_up: Option<String>,
+    is_restored: bool,
     /// Each with whether it may stay frozen for any length of time.
     frozen: Vec<(Stopped, bool)>,
     short_lived_for: Option<u64>,
@@ -40,6 +43,8 @@ impl<'a> Run<'a> {
             schedule,
             cluster,
             upgrade: rig.start_on(cluster, schedule.request.clone()).await,
+            backed_up: None,
+            is_restored: false,
             frozen: Vec::new(),
             short_lived_for: None,
             may_be_held: false,
@@ -79,11 +84,18 @@ impl<'a> Run<'a> {
             }
             Action::Steer(action) => self.steer(action).await,
             Action::Outsider(outsider) => self.intrude(*outsider).await,
+            Action::BackUp => {
+                self.rig.back_up().await;
+                self.backed_up = Some(self.upgrade.id.clone());
+            }
+            Action::Restore => self.restore().await,
+            Action::GiveUp { applied, rival } => self.give_up(*applied, *rival).await,
+            Action::FlipBack => self.flip_back().await,
         }
         self.check().await;
     }
 
-    async fn pass(&mut self, boundary: Option<Boundary>, dies: bool) {
+    pub(super) async fn pass(&mut self, boundary: Option<Boundary>, dies: bool) {
         let (rig, may_be_held) = (self.rig, self.may_be_held);
         rig.sql("update jobs set due_at = now() where due_at > now()").await;
         let held = if may_be_held { rig.sim.held().await } else { 0 };
@@ -107,7 +119,7 @@ impl<'a> Run<'a> {
     }
 
     /// Clears the faults, and lets frozen workers go on: all of them, or those that may not last.
-    async fn release(&mut self, all: bool) {
+    pub(super) async fn release(&mut self, all: bool) {
         self.rig.sim.clear_faults().await;
         (self.short_lived_for, self.may_be_held) = (None, false);
         for (worker, _) in self.frozen.extract_if(.., |(_, may_last)| all || !*may_last) {
@@ -115,7 +127,28 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// The workers of the lost database end with it.
+    async fn restore(&mut self) {
+        let Some(id) = self.backed_up.clone() else { return };
+        for (worker, _) in self.frozen.drain(..) {
+            worker.kill().await;
+        }
+        self.release(true).await;
+        self.rig.restore().await;
+        self.follow(Upgrade { api: self.rig.api.clone(), id });
+        self.is_restored = true;
+    }
+
+    pub(super) fn follow(&mut self, upgrade: Upgrade) {
+        (self.upgrade, self.halted_at, self.is_success_checked) = (upgrade, None, false);
+    }
+
     async fn wait(&mut self, seconds: u64) {
+        // After a restore, a write that nothing is known of is assumed to end by a step's deadline.
+        if self.is_restored && seconds > 3600 {
+            self.release(false).await;
+            self.rig.sim.advance("end").await;
+        }
         self.short_lived_for = self.short_lived_for.map(|age| age + seconds);
         if self.short_lived_for > Some(SHORT_LIVED) {
             self.release(false).await;
@@ -128,7 +161,7 @@ impl<'a> Run<'a> {
     }
 
     /// An action that the upgrade's state rules out is refused, which is as good.
-    async fn steer(&mut self, action: &str) {
+    pub(super) async fn steer(&mut self, action: &str) {
         let reply = match action {
             "keep_watching" => self.upgrade.resolve(action).await,
             // It reads the vendor, and nothing here would let go of it.
@@ -139,10 +172,7 @@ impl<'a> Run<'a> {
         match (action, reply.status) {
             ("pause" | "cancel", 200) => self.halted_at = Some(self.intents().await),
             ("resume", 200) => self.halted_at = None,
-            ("retry", 202) => {
-                self.upgrade = Upgrade::accepted(&self.rig.api, reply);
-                (self.halted_at, self.is_success_checked) = (None, false);
-            }
+            ("retry", 202) => self.follow(Upgrade::accepted(&self.rig.api, reply)),
             _ => {}
         }
     }
@@ -192,7 +222,7 @@ impl<'a> Run<'a> {
         self.rig.count(&format!("intents where upgrade_id = '{id}'")).await
     }
 
-    async fn check(&mut self) -> Value {
+    pub(super) async fn check(&mut self) -> Value {
         let upgrade = self.upgrade.now().await;
         let why = match text(&upgrade["state"]) {
             "waiting" => Some(&upgrade["wait"]),
@@ -243,6 +273,12 @@ impl<'a> Run<'a> {
                     self.upgrade.resolve("fail").await.is(200);
                     return self.audit(LEFT_FOR_REPAIR).await;
                 }
+                ("needs_attention", Some("write_unconfirmed"))
+                    if idle_for >= 3 && !has_running_step(&upgrade) && self.is_whole().await =>
+                {
+                    self.vouch().await;
+                    idle_for = 0;
+                }
                 ("needs_attention", Some(code)) if idle_for >= 3 => {
                     let is_lost =
                         code == "write_unconfirmed" && upgrade["cancel_requested"] == false;
@@ -259,22 +295,37 @@ impl<'a> Run<'a> {
                     return self.audit(LEFT_FOR_REPAIR).await;
                 }
                 ("failed" | "cancelled", _) => {
-                    let retry = self.upgrade.act("retry").await;
+                    let mut retry = self.upgrade.act("retry").await;
+                    // The vendor is at rest by now, so the person sees that nothing is pending.
+                    if retry.body["code"] == "write_unconfirmed" {
+                        self.vouch().await;
+                        retry = self.upgrade.act("retry").await;
+                    }
                     if retry.status != 202 {
                         retry.problem(422, "cluster_unhealthy");
                         return self.audit(LEFT_FOR_REPAIR).await;
                     }
-                    if retries == 2 {
+                    if retries == 3 {
                         panic!("retries do not finish it: {upgrade:#}");
                     }
-                    (self.upgrade, self.halted_at) =
-                        (Upgrade::accepted(&self.rig.api, retry), None);
+                    self.follow(Upgrade::accepted(&self.rig.api, retry));
                     (idle_for, retries) = (0, retries + 1);
                 }
                 _ => {}
             }
         }
         panic!("it never ended: {:#}", self.upgrade.now().await);
+    }
+
+    /// Whether every node really runs the control plane's version.
+    async fn is_whole(&self) -> bool {
+        let versions = self.rig.sim.versions(self.cluster).await;
+        versions.iter().all(|it| *it == versions[0])
+    }
+
+    async fn vouch(&self) {
+        let path = format!("/v1/clusters/{}/vouch", self.cluster);
+        self.rig.api.post(&path, json!({"reason": "Checked at the vendor"})).await.is(200);
     }
 
     /// Reading the ledger checks that it has no violation.
@@ -296,4 +347,8 @@ impl<'a> Run<'a> {
         );
         ending.to_owned()
     }
+}
+
+fn has_running_step(upgrade: &Value) -> bool {
+    column(&upgrade["steps"], "state").contains(&"running".to_owned())
 }

@@ -33,6 +33,22 @@ pub enum Action {
     ExpireTokens,
     Steer(&'static str),
     Outsider(Outsider),
+    BackUp,
+    /// To the last backup, if there is one.
+    Restore,
+    /// A write gets no answer and shows nothing. A person gives it up, and the rival comes next.
+    GiveUp {
+        applied: bool,
+        rival: Rival,
+    },
+    /// The work goes on for a while, and then reads go back to what they were before it.
+    FlipBack,
+}
+
+#[derive(Debug, Clone, Copy, VariantArray)]
+pub enum Rival {
+    Retry,
+    Rollout,
 }
 
 #[derive(Debug, Clone, Copy, VariantArray)]
@@ -51,7 +67,8 @@ impl Schedule {
     pub fn of(seed: u64, switches: &Value) -> Self {
         let mut rng = Rng::with_seed(seed);
         let vendor = ALL.into_iter().nth(seed as usize % ALL.len()).unwrap();
-        let mut cluster = with((vendor.cluster)(), json!({"name": format!("seed-{seed}")}));
+        let name = format!("seed-{seed}");
+        let mut cluster = with((vendor.cluster)(), json!({"name": name, "labels": {"run": name}}));
         for (name, switch) in switches[vendor.vendor()].as_object().unwrap() {
             let value = text(rng.choice(switch["values"].as_array().unwrap()).unwrap());
             // Others would outlast this run.
@@ -71,7 +88,22 @@ impl Schedule {
         };
         // A change by others that a stale read hides is a race that no client can win.
         let has_outsiders = rng.bool();
-        let actions = (0..rng.usize(15..70)).map(|_| action(&mut rng, has_outsiders)).collect();
+        let mut actions: Vec<_> =
+            (0..rng.usize(15..70)).map(|_| action(&mut rng, has_outsiders)).collect();
+        // Early, since most runs have ended long before their last action.
+        let early = rng.usize(..10);
+        match rng.u8(..6) {
+            0 | 1 => {
+                actions.insert(rng.usize(early..actions.len()), Action::Restore);
+                actions.insert(early, Action::BackUp);
+            }
+            2 => {
+                let rival = *rng.choice(Rival::VARIANTS).unwrap();
+                actions.insert(early / 2, Action::GiveUp { applied: rng.bool(), rival });
+            }
+            3 if !has_outsiders => actions.insert(early, Action::FlipBack),
+            _ => {}
+        }
         Self { vendor, cluster, request, goal: minor(goal), actions }
     }
 }

@@ -74,8 +74,47 @@ impl Stepper {
         self.0.add(cluster).await
     }
 
+    /// The service is taken to have been up throughout.
     pub async fn wait(&self, seconds: u64) {
-        self.sql(&format!("update clock set ahead = ahead + interval '{seconds} seconds'")).await;
+        self.sql(&format!(
+            "update clock set ahead = ahead + interval '{seconds} seconds';
+             update heartbeat set at = now(), written_by = pg_current_xact_id()::xid where xmin = written_by"
+        ))
+        .await;
+    }
+
+    /// Copies every table's rows aside. `tests/processes` does this with the real pg_dump.
+    pub async fn back_up(&self) {
+        let copy =
+            "execute format('create table backup.%I as select %s from %I', name, columns, name)";
+        self.sql("drop schema if exists backup cascade; create schema backup").await;
+        self.for_each_table(copy).await;
+    }
+
+    pub async fn restore(&self) {
+        self.for_each_table(
+            "execute format('delete from %I', name);
+             execute format('insert into %I (%s) select * from backup.%I', name, columns, name)",
+        )
+        .await;
+    }
+
+    /// The events stay, since they tell a run's story.
+    async fn for_each_table(&self, statements: &str) {
+        self.sql(&format!(
+            "do $$ declare name text; columns text; begin
+                 set local session_replication_role = replica;
+                 for name, columns in
+                     select relname, string_agg(quote_ident(attname), ', ' order by attnum)
+                     from pg_class c join pg_attribute on attrelid = c.oid
+                     where relnamespace = 'public'::regnamespace and relkind = 'r' and attnum > 0
+                       and not attisdropped and attgenerated = '' and attidentity = ''
+                       and relname not in ('clock', 'events', 'deliveries', '_sqlx_migrations')
+                     group by relname order by relname <> 'heartbeat'
+                 loop {statements}; end loop;
+             end $$"
+        ))
+        .await;
     }
 
     /// Makes a pass on a job that is due, if there is one. The worker stops at `boundary`, or when
@@ -90,6 +129,35 @@ impl Stepper {
 
     pub async fn whole_pass(&self) {
         self.pass(None, std::future::pending()).await;
+    }
+
+    /// Makes every pass that is due, while no time passes and the vendor's work stands still.
+    pub async fn catch_up(&self) {
+        for _ in 0..500 {
+            let Some(job) = self.server.engine.claim(1).await.unwrap().pop() else { return };
+            self.server.engine.work(job).await;
+        }
+        panic!("the jobs never come to rest");
+    }
+
+    /// Ends the vendor's work, and lets one poll go by.
+    pub async fn one_step(&self) {
+        self.catch_up().await;
+        self.sim.advance("end").await;
+        self.wait(15).await;
+        self.catch_up().await;
+    }
+
+    /// Until no write is outstanding.
+    pub async fn run(&self) {
+        self.catch_up().await;
+        for _ in 0..100 {
+            if self.count("intents where settlement is null").await == 0 {
+                return;
+            }
+            self.one_step().await;
+        }
+        panic!("the writes never end");
     }
 }
 

@@ -246,10 +246,10 @@ impl Rig {
         .await;
     }
 
-    /// Every row of every table, as text, but for the count of calls to vendors.
+    /// Every row of every table, as text, but for the count of calls to vendors and the heartbeat.
     pub async fn dump(&self) -> String {
         let dump = "select string_agg(query_to_xml(format('select * from %I order by 1', tablename), true, true, '')::text, '' order by tablename)
-                    from pg_tables where schemaname = 'public' and tablename <> 'quotas'";
+                    from pg_tables where schemaname = 'public' and tablename not in ('quotas', 'heartbeat')";
         // Reading the trail publishes it, so that no row changes later by itself.
         self.api.get("/v1/events").await.ok();
         sqlx::query_scalar(dump).fetch_one(&self.db).await.unwrap()

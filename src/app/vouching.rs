@@ -1,0 +1,74 @@
+//! Taking a person's word for what a vendor cannot show.
+
+use sqlx::PgConnection;
+
+use super::{
+    App, Result,
+    clusters::{ensure_idle, lock},
+    record::record_observation,
+};
+use crate::{
+    domain::{Caller, Cluster, Name, NewEvent, Reason, Ruling, Settlement, may},
+    store::{self, jobs::Subject},
+};
+
+impl App {
+    /// If a write may be pending, this says that none is. Otherwise it says that what was left half
+    /// done is whole. One call never says both, since a person who has checked the vendor's audit
+    /// log has not checked the nodes.
+    pub async fn vouch_for_cluster(
+        &self,
+        caller: &Caller<may::Operate>,
+        name: &Name,
+        reason: &Reason,
+    ) -> Result<Cluster> {
+        let id = self.cluster(caller, name).await?.id;
+        let mut tx = self.db.begin().await?;
+        let mut cluster = lock(&mut tx, id).await?;
+        let mut steps = Vec::new();
+        let was_held = lift_holds(&mut tx, &mut cluster, Ruling::Vouched).await?;
+        if !was_held {
+            ensure_idle(&cluster)?;
+            let history = store::history::of(&mut *tx, &cluster).await?;
+            for attempt in history.0.iter().filter(|it| !it.succeeded) {
+                store::history::supersede(&mut tx, attempt).await?;
+                steps.push(attempt.step.to_string());
+            }
+        }
+        record_observation(&mut tx, &mut cluster, None, self.settle).await?;
+        let event =
+            NewEvent::new("cluster.vouched", &caller.actor, format!("A person vouched for {name}"))
+                .on_cluster(id)
+                .with("steps", steps)
+                .with("nothing_pending", was_held)
+                .with("reason", reason);
+        store::events::record(&mut tx, event).await?;
+        if let Some(upgrade) = cluster.live_upgrade {
+            store::jobs::wake(&mut tx, Subject::Upgrade(upgrade)).await?;
+        }
+        tx.commit().await?;
+        Ok(cluster)
+    }
+}
+
+/// Takes a person's word that no write is pending on a locked cluster, which the caller then has to
+/// record. False if nothing was waiting for that.
+pub(super) async fn lift_holds(
+    tx: &mut PgConnection,
+    cluster: &mut Cluster,
+    ruling: Ruling,
+) -> sqlx::Result<bool> {
+    let (history, observed) = (store::history::of(&mut *tx, cluster).await?, &cluster.observed);
+    let mut was_held = false;
+    for attempt in history.holding(observed) {
+        let unsettled = attempt.aftermath.unsettled.as_ref();
+        let has_begun = unsettled.is_some_and(|it| it.has_left_a_trace(&attempt.step, observed));
+        let settlement = if has_begun { Settlement::Failed } else { Settlement::NotApplied };
+        store::history::settle(tx, attempt, settlement).await?;
+        was_held = true;
+    }
+    if let Some(review) = cluster.unreviewed.as_mut().filter(|it| it.ruling.is_none()) {
+        (review.ruling, was_held) = (Some(ruling), true);
+    }
+    Ok(was_held)
+}

@@ -1,0 +1,43 @@
+//! Finding the clusters that a failed roll has left on a mix of versions.
+
+use super::*;
+
+#[tokio::test]
+async fn a_roll_that_fails_half_way_shows_everywhere_until_a_retry_has_finished_it() {
+    on_each(&ALL, async |vendor, rig| {
+        rig.fail_the_last_roll(vendor).await;
+        let upgrade = rig.start_to("1.34").await;
+        for _ in 0..4 {
+            assert!(rig.conditions().await.is_empty() || upgrade.now().await["done"] == true);
+            rig.one_step().await;
+        }
+        if !vendor.reports_failure {
+            rig.after(24 * 3600).await;
+            upgrade.resolve("fail").await.is(200);
+        }
+        upgrade.ends("failed").await;
+
+        let summary = async || rig.api.get("/v1/summary").await.is(200);
+        for shop in [rig.shop().await, rig.refresh().await] {
+            let status = text(&shop["observed"]["status"]);
+            assert!(["half_upgraded", "failed"].contains(&status), "{shop:#}");
+            assert_eq!(column(&shop["conditions"], "code")[0], "half_upgraded", "{shop:#}");
+            assert_eq!(rig.listed(&format!("status={status}")).await, ["shop"]);
+            assert_eq!(summary().await["by_status"], json!({status: 1}));
+        }
+        assert_eq!(rig.listed("condition=half_upgraded").await, ["shop"]);
+        assert_eq!(summary().await["half_upgraded"], 1);
+        assert_ne!(rig.drift_from("1.34").await, "in_sync");
+        let pins = rig.api.get("/v1/clusters/shop/terraform").await.is(200);
+        assert_eq!(pins["safe_to_apply"], false);
+        assert_eq!(rig.register_again().await["conditions"][0]["code"], "half_upgraded");
+
+        let again = rig.start_to("1.34").await;
+        rig.run().await;
+        again.ends("succeeded").await;
+        assert_eq!(rig.shop().await["observed"]["status"], "ready");
+        assert!(rig.listed("condition=half_upgraded").await.is_empty());
+        assert_eq!(summary().await["half_upgraded"], 0);
+    })
+    .await;
+}

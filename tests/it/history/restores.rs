@@ -1,0 +1,242 @@
+//! A database that has lost the record of writes.
+
+use super::*;
+use crate::contract::{EKS, GKE, OVH, VOLCENGINE, VULTR};
+
+/// Past any step's deadline.
+const A_DAY: u64 = 24 * 3600;
+
+impl Stepper {
+    /// Starts an upgrade, and backs up before its first write.
+    async fn backed_up(&self, version: &str) -> Upgrade {
+        let upgrade = self.start_to(version).await;
+        self.back_up().await;
+        upgrade
+    }
+
+    /// Restores, starts a replica, and lets the settle time pass.
+    async fn restore_and_settle(&self, upgrade: &Upgrade) {
+        self.restore().await;
+        self.replica(|_| {}).await.unwrap().stop().await;
+        self.catch_up().await;
+        assert_eq!(standing(upgrade).await, "waiting awaiting_review");
+        self.after(SETTLED).await;
+    }
+
+    async fn breaks(&self) -> Vec<String> {
+        let mut events = self.api.get("/v1/events?limit=1000").await.is(200);
+        let all = events["items"].as_array_mut().unwrap().iter();
+        let breaks = all.filter(|it| it["type"] == "database.interrupted");
+        breaks.map(|it| text(&it["data"]["cause"]).to_owned()).collect()
+    }
+}
+
+#[tokio::test]
+async fn an_upgrade_that_ended_after_the_backup_succeeds_again_with_no_write_and_no_person() {
+    on_each(&ALL, async |vendor, rig| {
+        let upgrade = rig.backed_up("1.34").await;
+        rig.run().await;
+        rig.restore_and_settle(&upgrade).await;
+        assert_eq!(standing(&upgrade).await, "succeeded");
+        vendor.arrives(rig, &upgrade, vendor.next_minor, 1).await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_write_that_was_accepted_after_the_backup_and_shows_nothing_is_not_sent_again() {
+    on_each(&ALL, async |vendor, rig| {
+        rig.hide_accepted_work(vendor).await;
+        let upgrade = rig.backed_up("1.34").await;
+        rig.catch_up().await;
+        rig.restore_and_settle(&upgrade).await;
+        let held = if vendor.proves_absence {
+            "waiting vendor_busy"
+        } else {
+            "needs_attention write_unconfirmed"
+        };
+        assert_eq!((standing(&upgrade).await.as_str(), rig.sent().await), (held, 1));
+
+        rig.sim.advance("end").await;
+        rig.after(60).await;
+        rig.run().await;
+        vendor.arrives(rig, &upgrade, vendor.next_minor, 1).await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_roll_that_failed_after_the_backup_is_never_a_success() {
+    on_each(&ALL, async |vendor, rig| {
+        rig.fail_the_last_roll(vendor).await;
+        let upgrade = rig.backed_up("1.34").await;
+        for _ in 0..4 {
+            rig.one_step().await;
+        }
+        let sent = rig.sent().await;
+        rig.restore_and_settle(&upgrade).await;
+        let now = standing(&upgrade).await;
+        assert!(!now.starts_with("succeeded"), "{}", vendor.vendor());
+        if now.starts_with("running") {
+            // The kubelets show which nodes lag, so finishing them repeats nothing.
+            assert_eq!(vendor.vendor(), "volcengine");
+        } else {
+            assert_eq!(rig.sent().await, sent, "{now}");
+            assert_ne!(rig.drift_from("1.34").await, "in_sync");
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_failure_that_the_review_finds_is_half_upgraded_and_a_retry_finishes_it() {
+    on_each(&[EKS, GKE, VULTR], async |vendor, rig| {
+        rig.fail_the_last_roll(vendor).await;
+        let upgrade = rig.backed_up("1.34").await;
+        for _ in 0..4 {
+            rig.one_step().await;
+        }
+        rig.restore_and_settle(&upgrade).await;
+        rig.after(A_DAY).await;
+        assert_eq!(standing(&upgrade).await, "failed operation_failed", "{}", vendor.vendor());
+        assert_eq!(rig.conditions().await, ["half_upgraded"], "{}", vendor.vendor());
+
+        let retry = upgrade.retry().await;
+        rig.run().await;
+        retry.ends("succeeded").await;
+        assert_eq!(rig.sim.versions("shop").await, [vendor.next_minor; 3]);
+        rig.sent().await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn where_nothing_was_sent_the_upgrade_goes_on_by_itself() {
+    on_each(&ALL, async |vendor, rig| {
+        let upgrade = rig.backed_up("1.34").await;
+        rig.restore_and_settle(&upgrade).await;
+        if !vendor.proves_absence {
+            assert_eq!(rig.sent().await, 0);
+            rig.after(A_DAY).await;
+        }
+        rig.run().await;
+        vendor.arrives(rig, &upgrade, vendor.next_minor, 1).await;
+        assert!(rig.conditions().await.is_empty());
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_person_can_shorten_that_wait() {
+    for by_vouching in [true, false] {
+        let rig = rig_of(&OVH).await;
+        let upgrade = rig.backed_up("1.34").await;
+        rig.restore_and_settle(&upgrade).await;
+        if by_vouching {
+            rig.vouch().await;
+        } else {
+            upgrade.resolve("resend").await.is(200);
+        }
+        rig.run().await;
+        OVH.arrives(&rig, &upgrade, OVH.next_minor, 1).await;
+    }
+}
+
+#[tokio::test]
+async fn two_lost_hops_on_vultr_and_unreadable_kubelets_on_volcengine_need_a_person() {
+    on_each(&[VULTR, VOLCENGINE], async |vendor, rig| {
+        let upgrade = rig.backed_up(crate::contract::minor(vendor.latest)).await;
+        rig.run().await;
+        if vendor.pool_writes > 0 {
+            rig.sim.change("shop", json!({"proxy": false})).await;
+        }
+        rig.restore_and_settle(&upgrade).await;
+        rig.after(A_DAY).await;
+        assert_eq!(standing(&upgrade).await, "needs_attention write_unconfirmed");
+        mentions(
+            &upgrade.now().await["error"]["message"],
+            "cannot show whether these steps finished",
+        );
+        rig.vouch().await;
+        rig.catch_up().await;
+        vendor.arrives(rig, &upgrade, vendor.latest, 2).await;
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn an_upgrade_that_the_backup_never_had_is_not_sent_again_when_it_is_asked_for_again() {
+    let rig = rig_of(&OVH).await;
+    rig.hide_accepted_work(&OVH).await;
+    rig.back_up().await;
+    rig.start_to("1.34").await;
+    rig.catch_up().await;
+    rig.restore().await;
+
+    // No heartbeat has come since the restore, so the write's own commit has to notice it.
+    let again = rig.start_to("1.34").await;
+    rig.catch_up().await;
+    rig.after(SETTLED).await;
+    assert_eq!(standing(&again).await, "needs_attention write_unconfirmed");
+    assert_eq!((rig.sent().await, rig.breaks().await), (1, vec!["restored".to_owned()]));
+}
+
+#[tokio::test]
+async fn a_failover_that_loses_an_intent_is_noticed_by_the_replica_that_committed_it() {
+    let rig = rig_of(&OVH).await;
+    rig.hide_accepted_work(&OVH).await;
+    let upgrade = rig.backed_up("1.34").await;
+    rig.catch_up().await;
+    // A standby's rows are the primary's own, and not copies.
+    rig.sql("update backup.heartbeat set written_by = null").await;
+    rig.restore().await;
+
+    rig.catch_up().await;
+    assert_eq!(standing(&upgrade).await, "waiting awaiting_review");
+    assert_eq!((rig.sent().await, rig.breaks().await), (1, vec!["lost_commits".to_owned()]));
+}
+
+#[tokio::test]
+async fn a_restart_holds_nothing_up_and_a_long_gap_holds_only_work_that_was_asked_for() {
+    let rig = rig_of(&OVH).await;
+    rig.add(with(ovh(), json!({"name": "idle"}))).await;
+    let upgrade = rig.start_to("1.34").await;
+    let restart_after = async |gap: &str| {
+        rig.sql(&format!("update clock set ahead = ahead + interval '{gap}'")).await;
+        rig.replica(|_| {}).await.unwrap().stop().await;
+    };
+    restart_after("9 min").await;
+    assert!(rig.breaks().await.is_empty() && rig.conditions().await.is_empty());
+
+    // The rig's own replica is still there, and one of its heartbeats may close the gap.
+    let gap = async || {
+        restart_after("11 min").await;
+        rig.breaks().await
+    };
+    eventually(gap, |breaks| *breaks == ["long_gap"]).await;
+    assert_eq!(rig.listed("condition=awaiting_review").await, ["idle", "shop"]);
+    let plan = rig.api.post("/v1/clusters/idle/plan", json!({"version": "1.34"})).await.is(200);
+    assert!(column(&plan["warnings"], "code").contains(&"awaiting_review".to_owned()));
+    let later = rig.start_on("idle", json!({"version": "1.34"})).await;
+    rig.after(SETTLED).await;
+    assert_eq!(standing(&upgrade).await, "needs_attention write_unconfirmed");
+    assert_eq!(standing(&later).await, "running");
+}
+
+#[tokio::test]
+async fn an_idle_cluster_is_not_called_done_before_a_refresh_or_an_upgrade_has_reviewed_it() {
+    let rig = rig_of(&EKS).await;
+    rig.back_up().await;
+    rig.fail_the_last_roll(&EKS).await;
+    rig.start_to("1.34").await;
+    rig.run().await;
+    rig.restore().await;
+    rig.replica(|_| {}).await.unwrap().stop().await;
+    assert_ne!(rig.drift_from("1.34").await, "in_sync");
+    assert_eq!(rig.register_again().await["conditions"][0]["code"], "awaiting_review");
+
+    rig.wait(SETTLED).await;
+    let reviewed = rig.refresh().await;
+    assert_eq!(column(&reviewed["conditions"], "code"), ["half_upgraded"]);
+    assert_eq!(rig.outline(json!({"version": "1.34"})).await, ["jobs 1.34"]);
+}
