@@ -18,21 +18,15 @@ from upgrades u
 where u.id = i.upgrade_id and u.error ->> 'code' = 'given_up' and i.settlement = 'abandoned' and not i.superseded;
 
 alter table clusters
-    -- From `Condition::of`. Null until the service has worked them out, which it does when it starts.
-    add column conditions jsonb default '[]',
+    -- From `Condition::of`. A cluster that is stored already gets its own when it is next read.
+    add column conditions jsonb not null default '[]',
     -- Set from a restore until the cluster has been compared with what the vendor shows.
     add column unreviewed jsonb;
-
-update clusters set conditions = null
-where forgotten_at is null and identity in (
-    select cluster_identity from upgrades u join intents i on i.upgrade_id = u.id
-    where i.settlement in ('failed', 'abandoned') and not i.superseded);
 
 -- `Cluster::status` is the same rule.
 create function shown_status(status text, conditions jsonb) returns text immutable language sql return
     case when status = 'ready' and conditions @> '[{"code": "half_upgraded"}]' then 'half_upgraded' else status end;
 
-create index clusters_without_conditions on clusters (id) where conditions is null;
 create index clusters_unreviewed on clusters (identity) where unreviewed is not null;
 
 -- One row, which every replica writes every few seconds. It shows whether this is still the
@@ -44,7 +38,9 @@ create table heartbeat (
     -- as by pg_dump and a restore.
     written_by  xid,
     -- When the private Postgres's files were created. A copy of the data folder has a later time.
-    files_since text
+    files_since text,
+    -- When the clusters were last marked for review.
+    marked_at   timestamptz
 );
 
 insert into heartbeat default values;

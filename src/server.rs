@@ -62,7 +62,6 @@ impl Server {
         let app = App::new(db, config.keyring, connector, token, issuers, continuity, settle);
         let app = Arc::new(app);
         app.beat().await.context("cannot write to the database")?;
-        app.work_out_missing_conditions().await?;
         let unreadable = app.reseal_credentials().await?;
         ensure!(
             unreadable.is_empty() || config.allow_lost_keys,

@@ -227,18 +227,6 @@ impl App {
         }
     }
 
-    /// For the clusters that a release without conditions left half upgraded.
-    pub async fn work_out_missing_conditions(&self) -> sqlx::Result<()> {
-        for id in store::clusters::without_conditions(&self.db).await? {
-            let mut tx = self.db.begin().await?;
-            if let Some(mut cluster) = store::clusters::lock(&mut tx, id).await? {
-                record_observation(&mut tx, &mut cluster, None, self.settle).await?;
-            }
-            tx.commit().await?;
-        }
-        Ok(())
-    }
-
     pub(super) async fn duplicate_or(
         &self,
         error: sqlx::Error,

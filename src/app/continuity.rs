@@ -13,7 +13,7 @@ use uuid::Uuid;
 
 use super::App;
 use crate::{
-    domain::{Actor, Break, NewEvent},
+    domain::{Actor, Break, Intent, NewEvent, Time},
     store,
 };
 
@@ -26,7 +26,7 @@ pub struct Continuity {
     /// When the private Postgres's files were created, if that is in use and the file system tells.
     files_since: Option<String>,
     last_beat: Mutex<Option<Instant>>,
-    last_intent: Mutex<Option<Uuid>>,
+    last_intent: Mutex<Option<(Uuid, Time)>>,
 }
 
 impl Continuity {
@@ -34,8 +34,8 @@ impl Continuity {
         Self { files_since, last_beat: Mutex::default(), last_intent: Mutex::default() }
     }
 
-    pub fn note_committed(&self, intent: Uuid) {
-        *self.last_intent.lock().unwrap() = Some(intent);
+    pub fn note_committed(&self, intent: &Intent) {
+        *self.last_intent.lock().unwrap() = Some((intent.id, intent.created_at));
     }
 
     /// A break that no replica has dealt with yet.
@@ -80,10 +80,7 @@ impl App {
                 .await?;
         }
         store::heartbeat::beat(&mut tx, memory.files_since.as_deref()).await?;
-        // Read while the calendar is locked, so that it is not an intent from after the marks.
-        let lost = cause.and(*memory.last_intent.lock().unwrap());
         tx.commit().await?;
-        memory.last_intent.lock().unwrap().take_if(|it| Some(*it) == lost);
         *memory.last_beat.lock().unwrap() = Some(Instant::now());
         Ok(())
     }

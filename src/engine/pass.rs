@@ -283,7 +283,7 @@ impl<'a> Pass<'a> {
         tell_rollouts(&mut tx, as_read, &self.upgrade).await?;
         tx.commit().await?;
         if let Some(intent) = self.intent.as_ref().filter(|_| sends) {
-            app.continuity.note_committed(intent.id);
+            app.continuity.note_committed(intent);
         }
 
         self.report_change_from(as_read);

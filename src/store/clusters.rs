@@ -25,7 +25,7 @@ pub(super) struct Row {
     observed_at: Time,
     lost: Option<Json<Lost>>,
     vendor_support: Option<Json<VendorSupport>>,
-    conditions: Option<Json<Vec<Condition>>>,
+    conditions: Json<Vec<Condition>>,
     unreviewed: Option<Json<Box<Unreviewed>>>,
     live_upgrade: Option<Uuid>,
     revision: i64,
@@ -46,7 +46,7 @@ pub(super) fn cluster(row: Row) -> sqlx::Result<Cluster> {
         observed_at: row.observed_at,
         lost: row.lost.map(|it| it.0),
         vendor_support: row.vendor_support.map(|it| it.0),
-        conditions: row.conditions.map(|it| it.0).unwrap_or_default(),
+        conditions: row.conditions.0,
         unreviewed: row.unreviewed.map(|it| it.0),
         live_upgrade: row.live_upgrade.map(UpgradeId),
         revision: row.revision,
@@ -199,12 +199,6 @@ pub async fn inherit_review(
         cluster.observed.identity,
     );
     Ok(inherited.fetch_optional(db).await?.map(|it| it.0))
-}
-
-pub async fn without_conditions(db: impl PgExecutor<'_>) -> sqlx::Result<Vec<ClusterId>> {
-    let ids =
-        sqlx::query!("select id from clusters where conditions is null and forgotten_at is null");
-    ids.map(|row| ClusterId(row.id)).fetch_all(db).await
 }
 
 /// Reads in a second statement, whose snapshot has the upgrade of whoever held the lock before.

@@ -6,29 +6,33 @@ use sqlx::{PgConnection, PgExecutor, types::Json};
 use uuid::Uuid;
 
 use super::duration;
-use crate::domain::{Break, Condition};
+use crate::domain::{Break, Condition, Time};
 
 pub struct Heartbeat {
     /// Whether the row came from a dump, or by logical replication.
     pub is_copy: bool,
     pub age: Duration,
     pub files_since: Option<String>,
-    /// Whether the intent that was asked about is missing.
+    /// Whether the intent that was asked about is missing, and newer than the last break that was marked.
     pub has_lost_intent: bool,
 }
 
-pub async fn read(db: impl PgExecutor<'_>, intent: Option<Uuid>) -> sqlx::Result<Heartbeat> {
+pub async fn read(
+    db: impl PgExecutor<'_>,
+    intent: Option<(Uuid, Time)>,
+) -> sqlx::Result<Heartbeat> {
     sqlx::query!(
         r#"select xmin <> written_by as is_copy, extract(epoch from clock_timestamp() - at)::float8 as age, files_since,
-                  $1::uuid is not null and not exists (select from intents where id = $1) as "has_lost_intent!"
+                  $2 > coalesce(marked_at, '-infinity') and not exists (select from intents where id = $1) as has_lost_intent
            from heartbeat where is_only_row"#,
-        intent
+        intent.map(|(id, _)| id),
+        intent.map(|(_, created_at)| created_at),
     )
     .map(|row| Heartbeat {
         is_copy: row.is_copy == Some(true),
         age: duration(row.age.unwrap_or_default()),
         files_since: row.files_since,
-        has_lost_intent: row.has_lost_intent,
+        has_lost_intent: row.has_lost_intent == Some(true),
     })
     .fetch_one(db)
     .await
@@ -79,6 +83,9 @@ pub async fn mark_break(tx: &mut PgConnection, cause: Break) -> sqlx::Result<u64
     )
     .execute(&mut *tx)
     .await?;
+    sqlx::query!("update heartbeat set marked_at = clock_timestamp() where is_only_row")
+        .execute(&mut *tx)
+        .await?;
     // A pass that began before this must not commit what it decided.
     sqlx::query!("update upgrades set revision = revision + 1 where outcome is null")
         .execute(&mut *tx)

@@ -30,7 +30,7 @@ pub async fn groups(
                   coalesce(support_ends < (now() at time zone 'UTC')::date, false) as "is_past_support!",
                   observed @> '{"auto_upgrades": true}' as "auto_upgrades!",
                   id in (select cluster_id from upgrades where outcome is null) as "is_upgrading!",
-                  coalesce(conditions @> '[{"code": "half_upgraded"}]', false) as "is_half_upgraded!",
+                  conditions @> '[{"code": "half_upgraded"}]' as "is_half_upgraded!",
                   count(*) as "clusters!"
            from clusters
            where forgotten_at is null and ($1::text is null or all_labels @@ $1::jsonpath)

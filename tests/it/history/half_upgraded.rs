@@ -5,7 +5,7 @@ use super::*;
 #[tokio::test]
 async fn a_roll_that_fails_half_way_shows_everywhere_until_a_retry_has_finished_it() {
     on_each(&ALL, async |vendor, rig| {
-        rig.fail_the_last_roll(vendor).await;
+        rig.fail_the_last_roll().await;
         let upgrade = rig.start_to("1.34").await;
         for _ in 0..4 {
             assert!(rig.conditions().await.is_empty() || upgrade.now().await["done"] == true);

@@ -68,8 +68,9 @@ impl Stepper {
     }
 
     /// Makes the last roll of a hop to 1.34 fail half way, whichever upgrade sends it.
-    async fn fail_the_last_roll(&self, vendor: &Subject) {
-        let pool = (vendor.pool_writes > 0).then_some("jobs");
+    async fn fail_the_last_roll(&self) {
+        let plan = self.plan(json!({"version": "1.34"})).await;
+        let pool = &plan["steps"].as_array().unwrap().last().unwrap()["node_pool"];
         let fault = json!({"on": "operation", "node_pool": pool, "effect": {"kind": "fail"}});
         self.sim.act("/faults", fault).await;
     }

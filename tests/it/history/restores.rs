@@ -68,7 +68,7 @@ async fn a_write_that_was_accepted_after_the_backup_and_shows_nothing_is_not_sen
 #[tokio::test]
 async fn a_roll_that_failed_after_the_backup_is_never_a_success() {
     on_each(&ALL, async |vendor, rig| {
-        rig.fail_the_last_roll(vendor).await;
+        rig.fail_the_last_roll().await;
         let upgrade = rig.backed_up("1.34").await;
         for _ in 0..4 {
             rig.one_step().await;
@@ -91,7 +91,7 @@ async fn a_roll_that_failed_after_the_backup_is_never_a_success() {
 #[tokio::test]
 async fn a_failure_that_the_review_finds_is_half_upgraded_and_a_retry_finishes_it() {
     on_each(&[EKS, GKE, VULTR], async |vendor, rig| {
-        rig.fail_the_last_roll(vendor).await;
+        rig.fail_the_last_roll().await;
         let upgrade = rig.backed_up("1.34").await;
         for _ in 0..4 {
             rig.one_step().await;
@@ -227,7 +227,7 @@ async fn a_restart_holds_nothing_up_and_a_long_gap_holds_only_work_that_was_aske
 async fn an_idle_cluster_is_not_called_done_before_a_refresh_or_an_upgrade_has_reviewed_it() {
     let rig = rig_of(&EKS).await;
     rig.back_up().await;
-    rig.fail_the_last_roll(&EKS).await;
+    rig.fail_the_last_roll().await;
     rig.start_to("1.34").await;
     rig.run().await;
     rig.restore().await;
@@ -238,5 +238,5 @@ async fn an_idle_cluster_is_not_called_done_before_a_refresh_or_an_upgrade_has_r
     rig.wait(SETTLED).await;
     let reviewed = rig.refresh().await;
     assert_eq!(column(&reviewed["conditions"], "code"), ["half_upgraded"]);
-    assert_eq!(rig.outline(json!({"version": "1.34"})).await, ["jobs 1.34"]);
+    assert_eq!(rig.outline(json!({"version": "1.34"})).await, ["web 1.34"]);
 }
