@@ -46,7 +46,7 @@ impl Relay {
         let accepting = tokio::spawn(accept(listener, upstream, answer_timeout, cutoffs));
         let options = (database.clone().socket(name).ssl_mode(PgSslMode::Disable))
             .application_name("kratchet")
-            // PgBouncer refuses this parameter, and it has had no effect since Postgres 12.
+            // PgBouncer refuses this parameter, and queries read floats in binary anyway.
             .extra_float_digits(None);
         Ok(Self { options, cutoff, _accepting: AbortOnDropHandle::new(accepting) })
     }

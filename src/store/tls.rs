@@ -207,7 +207,7 @@ impl ServerCertVerifier for Verifier {
 
 impl Verifier {
     /// A signature by a certificate that nobody vouches for proves nothing. Checking it would only
-    /// refuse the X.509 version 1 certificates that the recipe in Postgres's manual makes.
+    /// refuse the X.509 version 1 certificates that `openssl x509 -req` makes.
     fn if_checked(
         &self,
         check: impl FnOnce(&WebPkiSupportedAlgorithms) -> Result<HandshakeSignatureValid, rustls::Error>,

@@ -47,6 +47,10 @@ class Bench:
             self.openssl(f"req -new {key} -subj /CN={name} {extension} -keyout {it}.key -out csr")
             signer = "-CA right.crt -CAkey right.key -copy_extensions copy"
             self.openssl(f"x509 -req -in csr {signer} -days {days} -out {it}.crt")
+        authority = "-addext basicConstraints=critical,CA:TRUE"
+        self.openssl(f"req -new {key} -subj /CN=old {authority} -keyout old-self.key -out csr")
+        signer = "-signkey old-self.key -copy_extensions copy"
+        self.openssl(f"x509 -req -in csr {signer} -days -1 -out old-self.crt")
 
     def serve(self, certificate: str | None) -> None:
         database = self.deployed.postgres
@@ -168,8 +172,27 @@ def test_expired_self_signed_and_unnamed_certificates(bench: Bench) -> None:
     assert bench.both("sslmode=verify-full&sslrootcert=@self.crt") == "encrypted"
     assert bench.both("sslmode=verify-full&sslrootcert=@self.crt", host="x.test") == "refused"
     assert bench.both("sslmode=require&sslrootcert=@right.crt") == "refused"
+    bench.serve("old-self")
+    assert bench.both("sslmode=verify-ca&sslrootcert=@old-self.crt") == "refused"
     bench.serve("unnamed")
     assert bench.both("sslmode=require") == "encrypted"
+    # psql would take the common name.
+    assert bench.kratchet("sslmode=verify-full&sslrootcert=@right.crt") == "refused"
+
+
+def test_a_renewed_root_certificate_needs_no_restart(bench: Bench) -> None:
+    copy(bench.folder / "right.crt", bench.folder / "renewed.crt")
+    url, variables = bench.given("sslmode=verify-full&sslrootcert=@renewed.crt", "either", NAME)
+    replica = bench.deployed.api_only(DATABASE_URL=url, **variables)
+    assert replica.is_ready()
+
+    bench.serve("self")
+    sessions = "pg_stat_activity where application_name = 'kratchet'"
+    bench.deployed.postgres.rows(f"select pg_terminate_backend(pid) from {sessions}")
+    poll(lambda: not replica.is_ready())
+    copy(bench.folder / "self.crt", bench.folder / "renewed.crt")
+    poll(replica.is_ready)
+    replica.kill()
 
 
 def test_the_variables_and_the_home_folder_count_and_the_url_wins(bench: Bench) -> None:
@@ -208,6 +231,7 @@ def test_the_systems_authorities_count_only_for_a_whole_check_with_no_other(benc
     "query",
     [
         "sslrootcert=@missing.crt",
+        "host=one.test,two.test",
         "channel_binding=require",
         "sslcrl=@right.crt",
         "sslpassword=hunter2",

@@ -1,5 +1,7 @@
 """This release beside a newer one, whose migration is played by hand, and beside 0.1.0."""
 
+from pathlib import Path
+
 import psycopg
 import pytest
 
@@ -7,6 +9,30 @@ from deployment import Deployment
 from fleet import Cluster, add_accounts, assert_a_rollout_succeeds
 from postgres import Postgres
 from simulator import Simulator, poll
+
+MIGRATIONS = Path(__file__).parents[2] / "migrations"
+# What an older release's statements might not survive.
+CHANGES = [
+    "drop ",
+    "rename ",
+    "alter column",
+    "or replace",
+    "add constraint",
+    "update ",
+    "delete from",
+]
+
+
+def test_each_migration_declares_whether_older_releases_can_work_with_it() -> None:
+    scripts = {int(path.name[:4]): path.read_text() for path in MIGRATIONS.glob("*.sql")}
+    for number in range(8, max(scripts) + 1):
+        script = scripts[number]
+        declaration = f"required_migration() returns bigint immutable language sql return {number};"
+        only_adds = script.startswith("-- Only adds.")
+        assert only_adds != (declaration in script), f"See docs/contributing.md about {number}"
+        if only_adds:
+            lines = [it.partition("--")[0] for it in script.lower().splitlines()]
+            assert not [line for line in lines if any(change in line for change in CHANGES)]
 
 
 def migrate(database: Postgres, statements: str) -> None:
