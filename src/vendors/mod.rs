@@ -7,6 +7,7 @@ mod cache;
 mod connector;
 mod eks;
 mod gke;
+mod offered;
 mod ovh;
 mod session;
 pub mod terraform;

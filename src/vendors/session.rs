@@ -72,7 +72,8 @@ impl Session {
 /// A page of a list, and the cursor of the next.
 pub type Page<T> = (Vec<T>, Option<String>);
 
-/// Every item of a list. An empty page may have a successor; a cursor that repeats ends the list.
+/// Every item of a list. An empty page may have a successor, unless that is a cursor which was
+/// already followed. With items on the page, such a cursor is a loop, and the rest cannot be seen.
 pub async fn all_pages<T, F>(
     mut page: impl FnMut(Option<String>) -> F,
 ) -> Result<Vec<T>, VendorError>
@@ -83,10 +84,15 @@ where
     let (mut items, mut cursors) = (Vec::new(), Vec::new());
     while cursors.len() < MOST_PAGES {
         let (more, next) = page(cursors.last().cloned()).await?;
+        let is_empty = more.is_empty();
         items.extend(more);
-        match next.filter(|next| !next.is_empty() && !cursors.contains(next)) {
-            Some(next) => cursors.push(next),
-            None => return Ok(items),
+        match next.filter(|next| !next.is_empty()) {
+            Some(next) if !cursors.contains(&next) => cursors.push(next),
+            Some(_) if !is_empty => {
+                let message = "The vendor's list leads back to a page that it has already given";
+                return Err(VendorError::new(Fault::Unanswered, message));
+            }
+            _ => return Ok(items),
         }
     }
     Err(VendorError::new(

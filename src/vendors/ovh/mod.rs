@@ -26,8 +26,8 @@ use super::{
     unsupported,
 };
 use crate::domain::{
-    Health, Intent, Moves, Observation, Patches, PoolMoves, Receipt, Releases, Request, Resumes,
-    Rules, Skew, Step, Succession, Survey, VendorError, text::Invalid,
+    Health, Intent, Moves, Observation, Offers, Patches, PoolMoves, Receipt, Releases, Request,
+    Resumes, Rules, Skew, Step, Succession, Survey, VendorError, text::Invalid,
 };
 
 pub static PROFILE: Profile = Profile {
@@ -173,7 +173,7 @@ impl Ovh {
 fn survey_of(look: &wire::Look) -> Survey {
     Survey {
         observed: look.before_a_step(),
-        offers: look.cluster.offers(),
+        offers: Offers { refusal: look.refusal(), ..look.cluster.offers() },
         rules: RULES,
         memo: Value::Null,
     }

@@ -6,7 +6,7 @@ use crate::{
         ControlPlane, Generation, Health, Intent, Notice, Observation, Occasion, Offer, Offers,
         Pool, Receipt, Step, Version,
     },
-    vendors::{Progress, Recovery},
+    vendors::{Progress, Recovery, offered},
 };
 
 fn health(subject: &str, status: &str) -> Health {
@@ -52,8 +52,9 @@ impl Cluster {
     }
 
     pub fn offers(&self) -> Offers {
-        let minors = self.next_upgrade_versions.iter().flatten();
-        let minors = minors.filter_map(|it| it.parse::<Version>().ok()).map(|it| it.minor().into());
+        let (versions, not_understood) =
+            offered::parse("OVH", self.next_upgrade_versions.as_deref());
+        let minors = versions.iter().map(|it| it.minor().into());
         let notices = [
             (
                 true,
@@ -76,7 +77,7 @@ impl Cluster {
         ];
         Offers {
             control_plane: minors.map(Offer::stable).collect(),
-            notices: Notice::those_that_apply(notices),
+            notices: Notice::those_that_apply(notices).into_iter().chain(not_understood).collect(),
             ..Offers::default()
         }
     }
@@ -105,12 +106,18 @@ impl Node {
 impl Look {
     pub fn observation(&self) -> Observation {
         let cluster = &self.cluster;
+        let health = match (cluster.health(), self.node_in_no_pool()) {
+            (Health::Ready, Some(node)) => {
+                Health::Busy(format!("OVH does not list the pool of {}", node.subject()))
+            }
+            (health, _) => health,
+        };
         Observation {
             identity: cluster.id.to_ascii_lowercase(),
             region: cluster.region.clone(),
             control_plane: ControlPlane {
                 version: cluster.version(),
-                health: cluster.health(),
+                health,
                 patch_pending: Some(!cluster.is_patched()),
                 generation: Generation(self.settled_on().iter().map(Version::to_string).collect()),
                 ..ControlPlane::default()
@@ -135,6 +142,44 @@ impl Look {
         observed
     }
 
+    /// `NEXT_MINOR` names no version, so it is safe only when every node is known not to be on its
+    /// way to one. The step could not be confirmed either.
+    pub fn refusal(&self) -> Option<String> {
+        let node = self.nodes.iter().find(|it| it.status == "READY" && it.version().is_none())?;
+        Some(format!(
+            "OVH shows no readable version for {}, so no step can be proven safe. Replace that node, or ask OVH's support.",
+            node.subject()
+        ))
+    }
+
+    /// Pools and nodes are read one after the other, so this may be a pool that is being added.
+    fn node_in_no_pool(&self) -> Option<&Node> {
+        self.nodes.iter().find(|node| self.pools.iter().all(|pool| pool.id != node.node_pool_id))
+    }
+
+    fn nodes_of(&self, pool: &NodePool) -> impl Iterator<Item = &Node> {
+        self.nodes.iter().filter(|node| node.node_pool_id == pool.id)
+    }
+
+    /// Whether the list of nodes has fewer than the pool itself counts.
+    fn misses_nodes_of(&self, pool: &NodePool) -> bool {
+        let counted = pool.current_nodes.and_then(|count| usize::try_from(count).ok());
+        counted.is_some_and(|counted| self.nodes_of(pool).count() < counted)
+    }
+
+    /// OVH keeps no record of its updates. But it moves every node with the cluster, so a node on
+    /// another minor, while nothing is at work, is left from an update that stopped.
+    fn shows_stopped_roll(&self, pool: &NodePool) -> bool {
+        let is_busy = |health: Health| health.busy_with().is_some();
+        let is_astray = |node: &Node| {
+            let versions = node.version().zip(self.cluster.version());
+            versions.is_some_and(|(node, cluster)| node.minor() != cluster.minor())
+        };
+        self.nodes_of(pool).any(is_astray)
+            && !is_busy(self.cluster.health())
+            && !self.nodes.iter().map(Node::health).any(is_busy)
+    }
+
     fn node_ahead(&self) -> Option<&Node> {
         let minor = self.cluster.version()?.minor();
         self.nodes.iter().find(|node| node.version().is_some_and(|it| it.minor() > minor))
@@ -147,13 +192,18 @@ impl Look {
     }
 
     fn pool(&self, pool: &NodePool) -> Pool {
-        let nodes = || self.nodes.iter().filter(|node| node.node_pool_id == pool.id);
+        let nodes = || self.nodes_of(pool);
+        let unlisted = self.misses_nodes_of(pool).then(|| {
+            Health::Busy(format!("OVH lists fewer nodes of pool {} than it counts", pool.name))
+        });
+        // An empty pool's first node will get the cluster's.
+        let version = nodes().map(Node::version).min().unwrap_or_else(|| self.cluster.version());
         let own_health = health(&format!("pool {}", pool.name), &pool.status);
         Pool {
             name: pool.name.clone(),
-            // An empty pool's first node will get the cluster's.
-            version: nodes().map(Node::version).min().unwrap_or_else(|| self.cluster.version()),
-            health: Health::worst(nodes().map(Node::health).chain([own_health])),
+            version: version.filter(|_| unlisted.is_none()),
+            roll_failed: self.shows_stopped_roll(pool),
+            health: Health::worst(nodes().map(Node::health).chain([own_health]).chain(unlisted)),
             nodes: nodes().count().try_into().ok(),
             ..Pool::default()
         }
@@ -161,7 +211,9 @@ impl Look {
 
     /// The cluster's version, once every node has followed it.
     fn settled_on(&self) -> Option<Version> {
-        let is_at_rest = self.cluster.is_ready() && self.cluster.is_patched();
+        let is_at_rest = self.cluster.is_ready()
+            && self.cluster.is_patched()
+            && !self.pools.iter().any(|pool| self.misses_nodes_of(pool));
         (self.cluster.version())
             .filter(|version| is_at_rest && self.nodes.iter().all(|it| it.is_settled_on(version)))
     }

@@ -40,6 +40,8 @@ pub struct NodePool {
     pub id: String,
     pub name: String,
     pub status: String,
+    #[serde(rename = "currentNodes")]
+    pub current_nodes: Option<i64>,
 }
 
 #[derive(Clone, Deserialize)]

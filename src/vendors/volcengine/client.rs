@@ -74,15 +74,32 @@ impl Client {
         action: &'static Endpoint,
         mut body: Value,
     ) -> Result<Vec<T>, VendorError> {
-        let mut items = Vec::new();
+        let incomplete = |why: &str| {
+            VendorError::new(Fault::Unanswered, format!("Volcengine's list is incomplete: {why}"))
+        };
+        let (mut items, mut earlier_total) = (Vec::new(), None);
         for number in 1..=MOST_PAGES {
             (body["PageNumber"], body["PageSize"]) = (json!(number), json!(100));
             let page: wire::Page<T> = self.ask(Call::new(action, &[]).json(body.clone())).await?;
-            let (more, total) = (page.items.unwrap_or_default(), page.total_count);
-            let is_last = more.is_empty() || items.len() + more.len() >= total;
+            let wire::Page { items: more, total_count: total, page_number } = page;
+            if more.is_none() && total.is_none() && page_number.is_none() {
+                return Err(incomplete("the answer is no page of it"));
+            }
+            // Pages are cut by position, so an item that goes pulls another onto an earlier page.
+            if total.is_some() && total < earlier_total {
+                return Err(incomplete("it shrank while it was being read"));
+            }
+            earlier_total = total;
+            let more = more.unwrap_or_default();
+            let is_empty = more.is_empty();
             items.extend(more);
-            if is_last {
-                return Ok(items);
+            match total {
+                Some(total) if items.len() >= total => return Ok(items),
+                Some(total) if is_empty => {
+                    return Err(incomplete(&format!("it ends after {} of {total}", items.len())));
+                }
+                None if is_empty => return Ok(items),
+                _ => {}
             }
         }
         Err(VendorError::new(
@@ -115,11 +132,7 @@ impl Client {
 /// not change the plan.
 pub fn unless_denied<T>(read: Result<T, VendorError>) -> Result<Option<T>, VendorError> {
     match read {
-        Err(error)
-            if matches!(error.fault, Fault::Refused | Fault::Busy) || wire::is_denial(&error) =>
-        {
-            Ok(None)
-        }
+        Err(error) if error.fault == Fault::Refused || wire::is_denial(&error) => Ok(None),
         read => read.map(Some),
     }
 }

@@ -31,6 +31,11 @@ pub const UNLISTED_AT_MOST: Duration = Duration::from_mins(15);
 /// The step's pool, and the one whose turn comes next.
 const LISTED_AROUND_A_STEP: usize = 2;
 
+/// An item that names no cluster is taken to match the filter that it was listed by.
+fn is_about(named: Option<&str>, cluster: &str) -> bool {
+    named.is_none_or(|named| named.is_empty() || named == cluster)
+}
+
 impl Volcengine {
     /// The ids that come back are checked, since a filter that is not understood selects everything.
     async fn cluster(&self, id: &str) -> Result<wire::Cluster, VendorError> {
@@ -67,8 +72,8 @@ impl Volcengine {
         pools.retain(|pool| pool.cluster_id == id && is_wanted(&pool.id));
         let nodes = self.client.all(&NODES, filter("NodePoolIds")).await;
         let mut nodes: Vec<wire::Node> = nodes.map_err(VendorError::beside_the_cluster)?;
-        let virtual_nodes = nodes.extract_if(.., |node| node.is_virtual == Some(true));
-        let virtual_nodes = virtual_nodes.filter_map(|node| node.metadata_name).collect();
+        nodes.retain(|node| is_about(node.cluster_id.as_deref(), id));
+        let virtual_nodes = nodes.extract_if(.., |node| node.is_virtual == Some(true)).collect();
         nodes.retain(|node| is_wanted(&node.node_pool_id));
         // While the cluster is at work its API server may be away, and no plan is made then.
         let kubelets = match cluster.status.phase.as_str() {
@@ -81,7 +86,7 @@ impl Volcengine {
         };
         let kubelets =
             kubelets.into_iter().filter_map(|(name, version)| Some((name, version.parse().ok()?)));
-        Ok(Look {
+        let mut look = Look {
             region: self.client.region.clone(),
             cluster,
             pools,
@@ -89,7 +94,17 @@ impl Volcengine {
             virtual_nodes,
             recalled: Vec::new(),
             kubelets: kubelets.collect(),
-        })
+            failed_rolls: Vec::new(),
+        };
+        // The tasks cost a call, which is spared where the kubelets show every pool to be whole.
+        let in_doubt: Vec<_> = look.pools.iter().filter(|it| look.may_be_half_rolled(it)).collect();
+        if !in_doubt.is_empty()
+            && let Some(rolls) = self.tasks_of_type(id, tasks::NODE_UPGRADE).await?
+        {
+            let failed = in_doubt.iter().filter(|it| tasks::last_roll_failed(&rolls, &look, it));
+            look.failed_rolls = failed.map(|pool| pool.id.clone()).collect();
+        }
+        Ok(look)
     }
 
     /// A look for a step on `pool`, or with `None` for anything else. Listing every node around each
@@ -135,6 +150,8 @@ impl Volcengine {
         look.pools = whole.pools.iter().map(newest).collect();
         let far = whole.pools.iter().filter(|it| !near.contains(&it.id.as_str()));
         look.nodes.extend(far.clone().flat_map(|pool| whole.nodes_of(pool)).cloned());
+        let far_failures = far.clone().filter(|pool| whole.failed_rolls.contains(&pool.id));
+        look.failed_rolls.extend(far_failures.map(|pool| pool.id.clone()));
         look.recalled = far.map(|it| it.name.clone()).collect();
         look.virtual_nodes.clone_from(&whole.virtual_nodes);
         Ok(Some(look))
@@ -152,7 +169,11 @@ impl Volcengine {
                 Fault::Unanswered,
                 "The cluster's API server does not answer Volcengine's proxy",
             )),
-            _ => Ok(it.kubelets().unwrap_or_default()),
+            200 => it.kubelets().ok_or_else(|| {
+                let message = "Volcengine's proxy answers with something that is no list of nodes";
+                VendorError::new(Fault::Unanswered, message)
+            }),
+            _ => Ok(Vec::new()),
         });
         Ok(unless_gone(unless_denied(answer))?.flatten().unwrap_or_default())
     }
@@ -162,11 +183,17 @@ impl Volcengine {
         id: &str,
         step: &Step,
     ) -> Result<Option<Vec<wire::Task>>, VendorError> {
-        let kind = tasks::type_for(step);
+        self.tasks_of_type(id, tasks::type_for(step)).await
+    }
+
+    async fn tasks_of_type(
+        &self,
+        id: &str,
+        kind: &str,
+    ) -> Result<Option<Vec<wire::Task>>, VendorError> {
         let tasks = self.client.tasks(json!({"ClusterIds": [id], "Types": [kind]})).await?;
-        let is_like = |task: &wire::Task| {
-            task.kind == kind && task.cluster_id.as_deref().is_none_or(|it| it == id)
-        };
+        let is_like =
+            |task: &wire::Task| task.kind == kind && is_about(task.cluster_id.as_deref(), id);
         Ok(tasks.map(|tasks| tasks.into_iter().filter(is_like).collect()))
     }
 }

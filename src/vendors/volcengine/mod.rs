@@ -179,7 +179,7 @@ impl Vendor for Volcengine {
             let pool = look.pools.iter().find(|pool| pool.id == node.node_pool_id)?;
             Some((node.metadata_name.clone()?, Some(pool.name.clone())))
         };
-        let virtual_nodes = look.virtual_nodes.iter().map(|name| (name.clone(), None));
+        let virtual_nodes = look.virtual_nodes.iter().map(|node| (node.name().to_owned(), None));
         Ok(Membership::Listed(look.nodes.iter().filter_map(member).chain(virtual_nodes).collect()))
     }
 
@@ -251,7 +251,9 @@ impl Vendor for Volcengine {
         let told = tasks.map(|tasks| {
             let ours = tasks.iter().find(|it| Some(&it.task_id) == receipt.operation.as_ref());
             let unlisted = "Volcengine does not list the task that it started";
-            ours.map_or(Progress::Unknown(unlisted.into()), |task| task.progress(&intent.step))
+            ours.map_or(Progress::Unknown(unlisted.into()), |task| {
+                task.progress(tasks::type_for(&intent.step))
+            })
         });
         if let (Some(Progress::Running(detail)), false) = (&told, work.needs_observation) {
             return Ok(Followed::StillRunning(detail.clone()));

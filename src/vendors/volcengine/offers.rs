@@ -3,11 +3,14 @@
 use chrono::NaiveDate;
 use serde_json::Value;
 
-use super::{reading::Look, wire::NodePool};
+use super::{
+    reading::Look,
+    wire::{Node, NodePool},
+};
 use crate::{
     domain::{
         Barrier, Minor, Moves, Notice, Occasion, Offer, Offers, Patches, PoolMoves, Releases,
-        Resumes, Rules, Skew, Succession, VendorSupport, Version, day,
+        Resumes, Rules, Skew, Succession, VendorSupport, Version, day, first_few, text::quoted,
     },
     vendors::{BadAccount, connector::Setup},
 };
@@ -23,6 +26,8 @@ const BYTEPLUS_ENDS: [(u64, NaiveDate); 7] = [
     (34, day(2028, 5, 1)),
     (36, day(2028, 6, 1)),
 ];
+const RUN_BY_VOLCENGINE: [&str; 2] = ["Managed", "Standard"];
+const RUN_ELSEWHERE: [&str; 2] = ["Registered", "OnPremise"];
 const MOST_NODES_IN_A_CALL: usize = 2000;
 const NEEDS_CONTAINERD_2: Minor = Minor::v1(36);
 
@@ -65,7 +70,7 @@ pub fn rules(minors: &[Minor]) -> Rules {
 }
 
 pub fn offers(look: &Look, minors: &[Minor]) -> Offers {
-    let kind = look.cluster.kind.as_deref().filter(|it| ["Registered", "OnPremise"].contains(it));
+    let kind = look.cluster.kind.as_deref().filter(|it| RUN_ELSEWHERE.contains(it));
     let no_reimage = "Volcengine cannot re-image existing nodes. It can only give nodes that are added later another image.";
     let stuck = |pool: &NodePool| Some((pool.name.clone(), why_stuck(look, pool)?));
     Offers {
@@ -80,7 +85,7 @@ pub fn offers(look: &Look, minors: &[Minor]) -> Offers {
             .iter()
             .map(|it| (it.name.clone(), no_reimage.to_owned()))
             .collect(),
-        notices: Notice::those_that_apply([
+        notices: unreadable_parts(look).into_iter().chain(Notice::those_that_apply([
             (
                 true,
                 Occasion::NodesRoll,
@@ -117,9 +122,52 @@ pub fn offers(look: &Look, minors: &[Minor]) -> Offers {
                 "needs_cgroup_v2",
                 "1.36 needs cgroup v2 on every node, which the API does not show.",
             ),
-        ]),
+        ])).collect(),
         ..Offers::default()
     }
+}
+
+/// Warnings about what a plan cannot take into account.
+fn unreadable_parts(look: &Look) -> Vec<Notice> {
+    let mut notices = Vec::new();
+    let is_in_no_pool = |node: &&Node| look.pools.iter().all(|pool| pool.id != node.node_pool_id);
+    let strays: Vec<_> =
+        look.nodes.iter().filter(is_in_no_pool).map(|it| it.name().to_owned()).collect();
+    if !strays.is_empty() {
+        let message = format!(
+            "These nodes are in no pool that Volcengine lists, so no step upgrades them: {}.",
+            first_few(&strays)
+        );
+        notices.push(Notice::new(Occasion::AnyPlan, "nodes_in_no_pool", message));
+    }
+    let is_unread = |pool: &&NodePool| runtime(pool).is_none() && look.nodes_of(pool).count() > 0;
+    let unread: Vec<_> = look.pools.iter().filter(is_unread).map(|it| it.name.clone()).collect();
+    if !unread.is_empty() {
+        let message = format!(
+            "{NEEDS_CONTAINERD_2} needs containerd 2, and the runtime of these pools cannot be read: {}.",
+            first_few(&unread)
+        );
+        notices.push(Notice::new(
+            Occasion::Reaching(NEEDS_CONTAINERD_2),
+            "runtime_unknown",
+            message,
+        ));
+    }
+    let is_known = |kind: &&str| RUN_BY_VOLCENGINE.contains(kind) || RUN_ELSEWHERE.contains(kind);
+    if let Some(kind) = look.cluster.kind.as_deref().filter(|kind| !is_known(kind)) {
+        let message = format!(
+            "The cluster's type, {}, is not one that Volcengine is known to upgrade.",
+            quoted(kind)
+        );
+        notices.push(Notice::new(Occasion::AnyPlan, "cluster_type_unknown", message));
+    }
+    notices
+}
+
+/// The major version of a pool's container runtime, and its version in full.
+fn runtime(pool: &NodePool) -> Option<(u64, &str)> {
+    let version = pool.kubernetes_config["Runtime"]["Version"].as_str()?;
+    Some((version.trim_start_matches('v').split('.').next()?.parse().ok()?, version))
 }
 
 fn why_stuck(look: &Look, pool: &NodePool) -> Option<String> {
@@ -145,8 +193,8 @@ fn why_stuck(look: &Look, pool: &NodePool) -> Option<String> {
 }
 
 fn old_runtime(look: &Look, pool: &NodePool) -> Option<Barrier> {
-    let runtime = pool.kubernetes_config["Runtime"]["Version"].as_str()?;
-    let is_in_the_way = runtime.trim_start_matches('v').starts_with("1.")
+    let (major, runtime) = runtime(pool)?;
+    let is_in_the_way = major < 2
         && look.nodes_of(pool).next().is_some()
         && look.cluster.version()?.minor() < NEEDS_CONTAINERD_2;
     is_in_the_way.then(|| Barrier {

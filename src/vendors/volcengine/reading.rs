@@ -1,7 +1,7 @@
 //! What a VKE cluster's fields say. The API has no version for a pool or a node, so those come from
 //! the kubelets, or are unknown.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::wire::{Cluster, Node, NodePool, Status};
 use crate::domain::{ControlPlane, Generation, Health, Observation, Pool, Version};
@@ -12,13 +12,19 @@ pub struct Look {
     pub pools: Vec<NodePool>,
     /// Without the virtual ones, which have no kubelet of their own.
     pub nodes: Vec<Node>,
-    /// By their names in Kubernetes.
-    pub virtual_nodes: Vec<String>,
+    pub virtual_nodes: Vec<Node>,
     /// The pools that were not listed again, and are as they were last seen but for their kubelets.
     pub recalled: Vec<String>,
     /// By node name; empty if the proxy is closed to us.
     pub kubelets: HashMap<String, Version>,
+    /// The ids of the pools whose last upgrade task failed, and whose nodes are not seen to be level.
+    pub failed_rolls: Vec<String>,
 }
+
+/// The conditions under which something that is `Running` is at rest. A pool that cannot grow can
+/// still be upgraded.
+const AT_REST: [&str; 6] =
+    ["Ok", "Unschedulable", "VersionPartlyUpgraded", "ScalingFailed", "StockOut", "LimitedByQuota"];
 
 impl Status {
     pub fn has(&self, condition: &str) -> bool {
@@ -37,11 +43,9 @@ impl Status {
 
     fn health(&self, subject: &str) -> Health {
         let detail = format!("Volcengine shows {subject} as {}", self.words());
+        let mut conditions = self.conditions.iter().flatten();
         match self.phase.as_str() {
-            "Running" if self.has("ClusterVersionUpgrading") || self.has("Progressing") => {
-                Health::Busy(detail)
-            }
-            "Running" => Health::Ready,
+            "Running" if conditions.all(|it| AT_REST.contains(&it.kind.as_str())) => Health::Ready,
             "Failed" => Health::Failed(detail),
             _ => Health::Busy(detail),
         }
@@ -79,6 +83,29 @@ impl Look {
         self.kubelets.get(node.name())
     }
 
+    /// Whether no kubelet rules out a roll that stopped part of the way.
+    pub fn may_be_half_rolled(&self, pool: &NodePool) -> bool {
+        let is_unread = (self.nodes_of(pool))
+            .any(|node| node.status.phase != "Creating" && self.version_of(node).is_none());
+        // Kubelets that leave out the build cannot show a roll from one build to another.
+        let is_partly_upgraded =
+            pool.status.has("VersionPartlyUpgraded") && self.nodes_of(pool).next().is_some();
+        (self.has_mixed_kubelets(pool) || is_unread || is_partly_upgraded)
+            && !pool.status.has("ClusterVersionUpgrading")
+    }
+
+    pub fn has_mixed_kubelets(&self, pool: &NodePool) -> bool {
+        let versions = self.nodes_of(pool).filter_map(|node| self.version_of(node));
+        versions.collect::<BTreeSet<_>>().len() > 1
+    }
+
+    /// Whether the pool counts nodes of its own, and the list of nodes has none of them.
+    fn misses_nodes_of(&self, pool: &NodePool) -> bool {
+        let mut listed = self.nodes.iter().chain(&self.virtual_nodes);
+        pool.node_statistics["TotalCount"].as_u64().is_some_and(|count| count > 0)
+            && !listed.any(|node| node.node_pool_id == pool.id)
+    }
+
     pub fn observation(&self) -> Observation {
         let (status, version) = (&self.cluster.status, self.cluster.version());
         let health = match status.phase.as_str() {
@@ -104,6 +131,12 @@ impl Look {
     }
 
     fn pool(&self, pool: &NodePool) -> Pool {
+        let name = pool.name.clone();
+        let image_type = pool.node_config["ImageId"].as_str().map(str::to_owned);
+        if self.misses_nodes_of(pool) {
+            let detail = format!("Volcengine counts nodes in pool {name}, and lists none of them");
+            return Pool { name, image_type, health: Health::Busy(detail), ..Pool::default() };
+        }
         let oldest = self.nodes_of(pool).map(|node| self.version_of(node).cloned()).min();
         // An empty pool's first node will get the control plane's.
         let version = oldest.unwrap_or_else(|| self.cluster.version()).or_else(|| {
@@ -122,15 +155,20 @@ impl Look {
         let health = Health::worst(
             nodes.chain([pool.status.health(&format!("pool {}", pool.name))]).chain(partly),
         );
+        // With its last node, a pool loses whatever a failed roll had left half done.
+        let generation = match self.nodes_of(pool).next() {
+            None if health == Health::Ready => Generation(vec!["no nodes".to_owned()]),
+            _ => generation(&version, &health),
+        };
         Pool {
-            name: pool.name.clone(),
-            generation: generation(&version, &health),
+            name,
+            generation,
             version,
             health,
             nodes: self.nodes_of(pool).count().try_into().ok(),
-            image_type: pool.node_config["ImageId"].as_str().map(str::to_owned),
-            image_release: None,
-            roll_failed: false,
+            image_type,
+            roll_failed: self.failed_rolls.contains(&pool.id),
+            ..Pool::default()
         }
     }
 }

@@ -1,16 +1,19 @@
 //! VKE's tasks. One names neither its caller nor its target, so ours is recognised only as a new one
 //! of the right type.
 
+use chrono::DateTime;
+
 use super::{
     reading::Look,
-    wire::{Exception, Task, TaskStep},
+    wire::{Exception, NodePool, Task, TaskStep},
 };
 use crate::{
     domain::{Answer, Intent, Observation, Receipt, Review, Step, VendorWords, text::listed},
     vendors::{Progress, Recovery},
 };
 
-pub const UPGRADES: [&str; 2] = ["UpgradeControlPlane", "UpgradeDataPlane"];
+pub const NODE_UPGRADE: &str = "UpgradeDataPlane";
+pub const UPGRADES: [&str; 2] = ["UpgradeControlPlane", NODE_UPGRADE];
 
 pub fn type_for(step: &Step) -> &'static str {
     UPGRADES[usize::from(step.pool().is_some())]
@@ -26,7 +29,14 @@ impl Exception {
 }
 
 impl Task {
-    pub fn progress(&self, step: &Step) -> Progress {
+    fn blames(&self, node: &str) -> bool {
+        let resources =
+            self.exceptions.iter().flatten().flat_map(|it| it.resources.iter().flatten());
+        resources.flat_map(|it| it.ids.iter().flatten()).any(|id| id == node)
+    }
+
+    /// Of the work that a task of `wanted_kind` would do.
+    pub fn progress(&self, wanted_kind: &str) -> Progress {
         let steps_in = |status| {
             self.steps.iter().flatten().filter(move |it| it.status.as_deref() == Some(status))
         };
@@ -49,7 +59,7 @@ impl Task {
                 failure(troubles.join("; "))
             }
             "Failed" | "Aborted" => failure(format!("Task {id} is {phase}")),
-            "Succeeded" if self.kind != type_for(step) => {
+            "Succeeded" if self.kind != wanted_kind => {
                 failure(format!("Task {id} was a {}, and upgraded nothing", self.kind))
             }
             "Succeeded" => Progress::Finished,
@@ -57,6 +67,33 @@ impl Task {
             _ => Progress::Running(steps_in("Running").next().map(|it| it.kind.clone())),
         }
     }
+}
+
+/// Whether the last of `rolls` to have ended on `pool` went wrong, whoever began it. One that its
+/// precheck stopped changed nothing, and does not count.
+pub fn last_roll_failed(rolls: &[Task], look: &Look, pool: &NodePool) -> bool {
+    let outcome = |task: &Task| {
+        let has_failed = match task.progress(NODE_UPGRADE) {
+            Progress::Failed(_) => true,
+            Progress::Finished => false,
+            _ => return None,
+        };
+        // A task on several pools names none of them.
+        let concerns_pool = match task.node_pool_id.as_deref().filter(|id| !id.is_empty()) {
+            Some(id) => id == pool.id,
+            None if has_failed => {
+                look.has_mixed_kubelets(pool) || look.nodes_of(pool).any(|it| task.blames(&it.id))
+            }
+            None => !look.has_mixed_kubelets(pool),
+        };
+        let began = task.start_time.as_ref().and_then(|it| DateTime::parse_from_rfc3339(it).ok());
+        concerns_pool.then_some((began, has_failed))
+    };
+    let outcomes: Vec<_> = rolls.iter().filter_map(outcome).collect();
+    // A failure with no time cannot be shown to have been repaired. Among tasks of the same second,
+    // the list has the newest first.
+    outcomes.contains(&(None, true))
+        || outcomes.iter().rev().max_by_key(|(began, _)| *began).is_some_and(|(_, failed)| *failed)
 }
 
 /// A task that was only adopted may be someone else's, so its end counts only where a read confirms it.

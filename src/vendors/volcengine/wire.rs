@@ -1,7 +1,10 @@
 //! Volcengine's JSON, and what its errors mean.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use serde_json::Value;
 
 use crate::{
@@ -13,8 +16,8 @@ use crate::{
 #[serde(rename_all = "PascalCase")]
 pub struct Page<T> {
     pub items: Option<Vec<T>>,
-    #[serde(default)]
-    pub total_count: usize,
+    pub total_count: Option<usize>,
+    pub page_number: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -58,12 +61,15 @@ pub struct NodePool {
     pub node_config: Value,
     #[serde(default)]
     pub kubernetes_config: Value,
+    #[serde(default)]
+    pub node_statistics: Value,
 }
 
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Node {
     pub id: String,
+    pub cluster_id: Option<String>,
     #[serde(default)]
     pub node_pool_id: String,
     /// Its name in Kubernetes.
@@ -86,10 +92,9 @@ impl Forwarded {
         BASE64_STANDARD.decode(body).unwrap_or_else(|_| body.into())
     }
 
-    /// Each node's name and kubelet version.
+    /// Each node's name and kubelet version; `None` if this is no list of nodes.
     pub fn kubelets(&self) -> Option<Vec<(String, String)>> {
-        let list: Value =
-            serde_json::from_slice(&self.bytes()).ok().filter(|_| self.code == 200)?;
+        let list: Value = serde_json::from_slice(&self.bytes()).ok()?;
         let kubelet = |node: &Value| {
             let name = node["metadata"]["name"].as_str()?.to_owned();
             Some((name, node["status"]["nodeInfo"]["kubeletVersion"].as_str()?.to_owned()))
@@ -113,6 +118,7 @@ pub struct Task {
     pub cluster_id: Option<String>,
     pub node_pool_id: Option<String>,
     pub source: Option<String>,
+    pub start_time: Option<String>,
     pub status: Status,
     pub steps: Option<Vec<TaskStep>>,
     pub exceptions: Option<Vec<Exception>>,

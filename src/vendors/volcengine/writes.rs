@@ -51,7 +51,7 @@ pub fn request(id: &str, intent: &Intent, memo: &Memo) -> Option<(&'static Endpo
         Step::NodePool { pool, to: Some(to), image: None, .. } => {
             let version =
                 intent.before.control_plane.version.as_ref().filter(|it| to.contains(it))?;
-            let pool = memo.pools.get(pool)?;
+            let pool = memo.pools.get(pool).filter(|it| !it.nodes.is_empty())?;
             let mut nodes: Vec<_> = pool
                 .nodes
                 .iter()

@@ -14,6 +14,7 @@ use super::{
     Profile, Recovery, Vendor, Work,
     cache::Kubeconfigs,
     connector::Setup,
+    offered,
     session::{Fixed, Session, all_pages},
     transport::{Bearer, Call, Endpoint, Quota, Verb},
     unsupported,
@@ -126,10 +127,11 @@ impl Vendor for Vultr {
             };
         let observed = self.observe(id).await?;
         let available = available.map_err(VendorError::beside_the_cluster)?;
-        let versions = available.available_upgrades.into_iter().flatten();
+        let (versions, not_understood) =
+            offered::parse(PROFILE.title, available.available_upgrades.as_deref());
         let offers = Offers {
-            control_plane: versions.filter_map(|it| it.parse().ok()).map(Offer::stable).collect(),
-            notices: notices(),
+            control_plane: versions.into_iter().map(Offer::stable).collect(),
+            notices: notices().into_iter().chain(not_understood).collect(),
             ..Offers::default()
         };
         Ok(Survey { observed, offers, rules: RULES, memo: Value::Null })

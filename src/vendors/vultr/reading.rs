@@ -23,12 +23,17 @@ fn unless_active(status: Option<&str>, subject: &str) -> Option<Health> {
 }
 
 pub fn observation(cluster: &wire::Cluster) -> Observation {
+    // Otherwise the old nodes would seem to have been replaced.
+    let unlisted = (cluster.node_pools.is_none())
+        .then(|| Health::Busy("Vultr does not list the cluster's pools".into()));
     Observation {
         identity: cluster.id.to_ascii_lowercase(),
         region: cluster.region.clone(),
         control_plane: ControlPlane {
             version: cluster.version.as_ref().and_then(|it| it.parse().ok()),
-            health: unless_active(cluster.status.as_deref(), "the cluster").unwrap_or_default(),
+            health: unless_active(cluster.status.as_deref(), "the cluster")
+                .or(unlisted)
+                .unwrap_or_default(),
             // An upgrade replaces every machine, so the old ids are what shows that it is over.
             generation: Generation(cluster.node_ids().cloned().collect()),
             ..ControlPlane::default()
@@ -48,11 +53,13 @@ fn pool(pool: &wire::NodePool) -> Pool {
         unless_active(node.status.as_deref(), &format!("a node of pool {name}"))
     };
     let miscounted = pool.node_quantity.filter(|wanted| *wanted != nodes);
+    let is_unlisted = pool.nodes.is_none() && pool.node_quantity.is_none();
     let health = unless_active(pool.status.as_deref(), &format!("pool {name}"))
         .or_else(|| pool.nodes().iter().find_map(node))
         .or(miscounted.map(|wanted| {
             Health::Busy(format!("Pool {name} has {nodes} nodes, and should have {wanted}"))
-        }));
+        }))
+        .or(is_unlisted.then(|| Health::Busy(format!("Vultr does not list pool {name}'s nodes"))));
     Pool { name, health: health.unwrap_or_default(), nodes: Some(nodes), ..Pool::default() }
 }
 
@@ -61,8 +68,12 @@ pub fn progress(intent: &Intent, observed: &Observation) -> Progress {
     let old = &intent.before.control_plane.generation;
     let (left, total) = (observed.control_plane.generation.left_of(old), old.0.len());
     let replaced = format!("{} of {total} nodes replaced", total.saturating_sub(left));
+    // An answer with no node in it shows none of the old ones either.
+    let are_replaced = total == 0 || observed.control_plane.generation.has_replaced(old);
     match observed.health().detail() {
-        None if left == 0 && intent.step.is_shown(&intent.before, observed) => Progress::Finished,
+        None if are_replaced && intent.step.is_shown(&intent.before, observed) => {
+            Progress::Finished
+        }
         None => Progress::Running(Some(replaced)),
         Some(status) => Progress::Running(Some(format!("{replaced}; {status}"))),
     }

@@ -23,7 +23,7 @@ pub struct Cluster {
     pub region: Option<String>,
     pub version: Option<String>,
     pub status: Option<String>,
-    node_pools: Option<Vec<NodePool>>,
+    pub node_pools: Option<Vec<NodePool>>,
 }
 
 #[derive(Deserialize)]
@@ -32,7 +32,7 @@ pub struct NodePool {
     pub label: Option<String>,
     pub status: Option<String>,
     pub node_quantity: Option<u32>,
-    nodes: Option<Vec<Node>>,
+    pub nodes: Option<Vec<Node>>,
 }
 
 #[derive(Deserialize)]

@@ -87,6 +87,17 @@ impl Sim {
         self.act("/faults", json!({"on": on, "times": null, "effect": effect})).await;
     }
 
+    /// Reads whose path has `part` get `body` from now on, or with `None` their own next answer.
+    /// The oldest of these that matches a read wins.
+    pub async fn keep_answering(&self, part: &str, body: Option<Value>) {
+        let effect = body.map_or(
+            json!({"kind": "stale"}),
+            |body| json!({"kind": "status", "status": 200, "body": body}),
+        );
+        let fault = json!({"on": "read", "times": null, "path_contains": part, "effect": effect});
+        self.act("/faults", fault).await;
+    }
+
     pub async fn clear_faults(&self) {
         self.http.delete("/_sim/faults").await.ok();
     }

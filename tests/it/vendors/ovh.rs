@@ -1,3 +1,4 @@
+use super::pools_with_a_failed_roll;
 use crate::rig::*;
 
 async fn rig(changes: Value) -> Rig {
@@ -132,4 +133,43 @@ async fn a_node_in_error_is_told_while_the_cluster_is_still_updating() {
         &upgrade.needs_attention("held_at_vendor").await["error"]["message"],
         "USER_QUOTA_ERROR",
     );
+}
+
+#[tokio::test]
+async fn someone_elses_hop_that_stopped_shows_on_the_pools_that_it_left_behind() {
+    let rig = rig(json!({"switches": {"status_after_failure": "READY"}})).await;
+    rig.sim.hold_work().await;
+    rig.sim.fault("operation", json!({"kind": "fail"})).await;
+    for failed in [vec!["jobs"], vec![]] {
+        let hop = json!({"kind": "upgrade", "version": "1.34.2-1"});
+        rig.sim.act("/clusters/shop/operations", hop).await;
+        rig.sim.advance("half").await;
+        assert!(pools_with_a_failed_roll(&rig).await.is_empty(), "while it is under way");
+        rig.sim.advance("end").await;
+        assert_eq!(pools_with_a_failed_roll(&rig).await, failed);
+    }
+}
+
+#[tokio::test]
+async fn nodes_that_are_missing_unplaced_or_unreadable_stop_a_hop() {
+    let rig = rig(json!({})).await;
+    let list = async |counted: i64, nodes: Value| {
+        let pool = json!({"id": "p", "name": "web", "status": "READY", "currentNodes": counted});
+        rig.sim.clear_faults().await;
+        rig.sim.keep_answering("/nodepool", Some(json!([pool]))).await;
+        rig.sim.keep_answering("/node", Some(nodes)).await;
+    };
+    let node = |pool, version| json!([{"name": "a", "nodePoolId": pool, "status": "READY", "version": version}]);
+    let is_busy =
+        async || rig.warnings(json!({"version": "1.34"})).await.contains(&"vendor_busy".into());
+
+    list(1, node("p", "1.33")).await;
+    assert!(!is_busy().await);
+    list(i64::MAX, json!([])).await;
+    assert!(is_busy().await);
+    assert_eq!(rig.drift_from("1.33").await, "unknown");
+    list(-1, node("elsewhere", "1.32")).await;
+    assert!(is_busy().await);
+    list(1, node("p", "")).await;
+    mentions(&rig.blocked(json!({"version": "1.34"}), "unsupported").await, "version for node a");
 }

@@ -1,3 +1,4 @@
+use super::pools_with_a_failed_roll;
 use crate::rig::*;
 
 const TARGET: &str = "v1.34.6-vke.12";
@@ -195,4 +196,99 @@ async fn trouble_with_the_proxy_leaves_a_read_unknown_and_holds_up_a_plan() {
         .post("/v1/clusters/shop/plan", json!({"version": "1.34"}))
         .await
         .problem(502, "vendor_unreachable");
+}
+
+fn with_web_behind() -> Value {
+    json!({"version": TARGET, "node_pools": [{"name": "web", "version": "v1.32.4-vke.1"}, {"name": "jobs"}]})
+}
+
+#[tokio::test]
+async fn a_pool_that_is_scaled_to_zero_after_a_failed_roll_gets_no_write_on_a_retry() {
+    for proxy in [true, false] {
+        let rig = rig(with(with_web_behind(), json!({"proxy": proxy}))).await;
+        rig.sim.fault("operation", json!({"kind": "fail"})).await;
+        let upgrade = rig.start(json!({"version": "1.34", "node_pools": ["web"]})).await;
+        upgrade.fails("operation_failed").await;
+
+        rig.sim.set_pool("shop", "web", json!({"nodes": 0})).await;
+        assert_eq!(upgrade.retry().await.ends("succeeded").await["steps"], json!([]));
+        assert_eq!(rig.sim.writes("shop").await.len(), 1);
+        assert!(pools_with_a_failed_roll(&rig).await.is_empty());
+    }
+}
+
+#[tokio::test]
+async fn someone_elses_failed_roll_shows_until_a_later_one_finishes() {
+    for proxy in [true, false] {
+        let rig = rig(with(with_web_behind(), json!({"proxy": proxy}))).await;
+        assert!(pools_with_a_failed_roll(&rig).await.is_empty());
+        rig.sim.hold_work().await;
+        rig.sim.fault("operation", json!({"kind": "fail"})).await;
+        for failed in [vec!["web"], vec![]] {
+            let roll = json!({"kind": "upgrade", "node_pool": "web", "version": TARGET});
+            rig.sim.act("/clusters/shop/operations", roll).await;
+            rig.sim.advance("end").await;
+            assert_eq!(pools_with_a_failed_roll(&rig).await, failed, "proxy: {proxy}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_answer_that_is_incomplete_holds_up_a_plan() {
+    let rig = rig(json!({})).await;
+    let cases = [
+        ("ListClusters", json!({}), "no page"),
+        ("ListNodePools", json!({"Items": [], "TotalCount": u64::MAX}), "ends after 0"),
+        ("ListNodes", json!({"Items": [], "TotalCount": -1}), "unexpected shape"),
+        ("ForwardKubernetesApi", json!({"Code": 200, "Body": "<html>"}), "no list of nodes"),
+    ];
+    for (action, result, cause) in cases {
+        rig.sim.keep_answering(action, Some(json!({"Result": result}))).await;
+        let plan = rig.api.post("/v1/clusters/shop/plan", json!({"version": "1.34"})).await;
+        mentions(&plan.problem(502, "vendor_unreachable")["detail"], cause);
+        rig.sim.clear_faults().await;
+    }
+}
+
+#[tokio::test]
+async fn a_pool_whose_nodes_are_not_listed_is_not_taken_for_an_empty_one() {
+    let rig = rig(with_web_behind()).await;
+    let stray = json!({"Id": "stray", "Status": {"Phase": "Running"}});
+    let page = json!({"Result": {"Items": [stray], "TotalCount": 1}});
+    rig.sim.keep_answering("ListNodes", Some(page)).await;
+    assert_eq!(rig.drift_from("1.34").await, "unknown");
+    let warnings = rig.warnings(json!({"version": "1.34"})).await;
+    assert!(["vendor_busy", "nodes_in_no_pool"].iter().all(|it| warnings.contains(&(*it).into())));
+}
+
+#[tokio::test]
+async fn a_condition_that_is_not_known_to_be_harmless_is_waited_out() {
+    let rig = rig(json!({})).await;
+    for (status, want) in [("Running/StockOut", "ready"), ("Running/Unknown", "busy")] {
+        rig.sim.set_pool("shop", "web", json!({"status": status})).await;
+        let read = rig.api.post("/v1/clusters/shop/refresh", json!({})).await.is(200);
+        assert_eq!(read["observed"]["node_pools"][0]["status"], want, "{status}");
+    }
+}
+
+#[tokio::test]
+async fn a_runtime_or_a_type_of_cluster_that_is_not_recognised_is_a_warning() {
+    let rig = rig(json!({"node_pools": [{"name": "web"}]})).await;
+    let (id, running) = (rig.sim.truth("shop").await["id"].take(), json!({"Phase": "Running"}));
+    let lists = [
+        (
+            "ListClusters",
+            json!({"Id": id, "Type": "Edge", "KubernetesVersion": TARGET, "Status": running}),
+        ),
+        ("ListNodePools", json!({"Id": "p", "ClusterId": id, "Name": "web", "Status": running})),
+        ("ListNodes", json!({"Id": "n", "NodePoolId": "p", "Status": running})),
+    ];
+    for (action, item) in lists {
+        let page = json!({"Result": {"Items": [item], "TotalCount": 1}});
+        rig.sim.keep_answering(action, Some(page)).await;
+    }
+    let warnings = rig.warnings(json!({"version": "1.36"})).await;
+    for code in ["runtime_unknown", "cluster_type_unknown"] {
+        assert!(warnings.contains(&code.into()), "{warnings:?}");
+    }
 }

@@ -174,3 +174,46 @@ async fn a_suspended_cluster_or_pool_is_not_written_to() {
     rig.sim.change("shop", json!({"status": "suspended"})).await;
     rig.ask(json!({"version": "1.34"})).await.problem(422, "cluster_stopped");
 }
+
+#[tokio::test]
+async fn an_answer_without_the_nodes_does_not_show_them_replaced() {
+    let rig = Rig::with_cluster(vultr()).await;
+    rig.sim.hold_work().await;
+    let upgrade = rig.start_to("1.34").await;
+    rig.sim.until_writes("shop", 1).await;
+    let id = rig.sim.truth("shop").await["id"].take();
+    let pool = |more| with(json!({"id": "p", "status": "active"}), more);
+    let new_node = json!({"nodes": [{"id": "new", "status": "active"}]});
+    for pools in [
+        json!(null),
+        json!([]),
+        json!([pool(new_node.clone()), pool(json!({}))]),
+        json!([pool(with(new_node, json!({"node_quantity": u32::MAX})))]),
+    ] {
+        let cluster =
+            json!({"id": id, "version": "v1.34.8+1", "status": "active", "node_pools": pools});
+        rig.sim.clear_faults().await;
+        rig.sim.keep_answering(text(&id), Some(json!({"vke_cluster": cluster}))).await;
+        rig.sim.until_looked_at().await;
+        assert_eq!(upgrade.now().await["steps"][0]["state"], "running", "{pools}");
+    }
+}
+
+#[tokio::test]
+async fn an_offer_that_is_no_version_is_a_warning() {
+    let rig = Rig::with_cluster(vultr()).await;
+    let offers = json!({"available_upgrades": ["v1.34.8+1", "v.135.5+1"]});
+    rig.sim.keep_answering("available-upgrades", Some(offers)).await;
+    let plan = rig.plan(json!({"version": "latest"})).await;
+    assert_eq!(outline(&plan), ["cluster v1.34.8+1"]);
+    mentions(&column(&plan["warnings"], "message").concat().into(), "v.135.5+1");
+}
+
+#[tokio::test]
+async fn a_list_that_goes_round_in_a_circle_is_not_taken_for_the_whole() {
+    let rig = Rig::with_cluster(vultr()).await;
+    let page = json!({"vke_clusters": [{"id": "a"}], "meta": {"links": {"next": "again"}}});
+    rig.sim.keep_answering("/clusters", Some(page)).await;
+    let found = rig.api.post("/v1/accounts/sim-vultr/discover", json!({})).await;
+    mentions(&found.problem(502, "vendor_unreachable")["detail"], "leads back");
+}
