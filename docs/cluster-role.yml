@@ -14,7 +14,7 @@ rules:
     verbs: [list]
 ---
 # For manifests with an API that is removed. A cluster needs only the rules that name a minor after
-# its own, and so none from 1.32 on.
+# its own, and so none of this role from 1.32 on.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -41,3 +41,19 @@ rules:
   # 1.16
   - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list]}
+---
+# The same for the betas that later minors remove.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kratchet-checks-before-1-38
+rules:
+  # 1.38
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceclaims, resourceclaimtemplates, resourceslices], verbs: [list]}
+  # 1.37
+  - {apiGroups: [networking.k8s.io], resources: [ipaddresses, servicecidrs], verbs: [list]}
+  - {apiGroups: [storage.k8s.io], resources: [volumeattributesclasses], verbs: [list]}
+  # 1.34
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    verbs: [list]

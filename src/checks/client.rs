@@ -29,6 +29,7 @@ const SHEDS_LOAD: &str = "The cluster's API server is throttling calls";
 /// An API server sheds load with 429 for a moment at a time.
 const AFTER_429: ExponentialBuilder =
     ExponentialBuilder::new().with_min_delay(Duration::from_millis(200)).with_max_times(3);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_mins(1);
 
 /// Why something could not be seen. It never quotes the cluster's answer, which may hold anything.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -77,6 +78,28 @@ impl Unseen {
 type ListRequest =
     fn(&Request, &ListParams) -> Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
+/// A collection to read, page by page.
+pub(super) struct List {
+    path: String,
+    params: ListParams,
+    request: ListRequest,
+}
+
+impl List {
+    pub fn of<K: kube::Resource<DynamicType = ()>>(namespace: Option<&str>) -> Self {
+        let path = K::url_path(&(), namespace.map(segment).as_deref());
+        Self { path, params: ListParams::default(), request: Request::list }
+    }
+
+    pub fn metadata_at(path: String) -> Self {
+        Self { path, params: ListParams::default(), request: Request::list_metadata }
+    }
+
+    pub fn with(self, params: ListParams) -> Self {
+        Self { params, ..self }
+    }
+}
+
 enum Way {
     Direct(kube::Client),
     Proxy(Arc<dyn Proxy>),
@@ -115,11 +138,15 @@ impl Way {
     }
 
     async fn exchange(&self, request: http::Request<Vec<u8>>) -> Result<(u16, Vec<u8>), Unseen> {
+        let mut retry_after = None;
         let (status, body) = match self {
             Self::Proxy(proxy) => proxy.get(&request.uri().to_string()).await?,
             Self::Direct(client) => {
                 let answer = client.send(request.map(Into::into)).await.map_err(Unseen::broken)?;
                 let status = answer.status().as_u16();
+                retry_after = (answer.headers().get(http::header::RETRY_AFTER))
+                    .and_then(|seconds| seconds.to_str().ok()?.parse().ok())
+                    .map(|seconds| Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER));
                 let body = Limited::new(answer.into_body(), LARGEST_BODY).collect().await;
                 let body =
                     body.map_err(|error| Unseen::broken(anyhow::Error::from_boxed(error)))?;
@@ -127,7 +154,8 @@ impl Way {
             }
         };
         if status == 429 {
-            return Err(Unseen::Throttled(VendorError::new(Fault::Throttled, SHEDS_LOAD)));
+            let error = VendorError::new(Fault::Throttled, SHEDS_LOAD);
+            return Err(Unseen::Throttled(VendorError { retry_after, ..error }));
         }
         Ok((status, body))
     }
@@ -143,10 +171,12 @@ pub struct Inside {
     pub(super) nodes: OnceCell<Result<Vec<Node>, Unseen>>,
 }
 
+/// Both fields are required, so that neither `{}` nor a `Status` passes for an empty list.
 #[derive(Deserialize)]
+#[serde(bound = "T: DeserializeOwned")]
 struct Page<T> {
-    /// Required, so that a stray `{}` does not pass for an empty list.
     metadata: k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta,
+    #[serde(deserialize_with = "Option::deserialize")]
     items: Option<Vec<T>>,
 }
 
@@ -178,33 +208,20 @@ impl Inside {
         parse(&self.text(path).await?, path)
     }
 
-    pub(super) async fn list<K>(
+    /// Visits each item as its page arrives, so that only one page is in memory.
+    pub(super) async fn for_each<T: DeserializeOwned>(
         &self,
-        namespace: Option<&str>,
-        params: ListParams,
-    ) -> Result<Vec<K>, Unseen>
-    where
-        K: kube::Resource<DynamicType = ()> + DeserializeOwned,
-    {
-        self.pages(&K::url_path(&(), namespace.map(segment).as_deref()), params, Request::list)
-            .await
-    }
-
-    pub(super) async fn pages<T: DeserializeOwned>(
-        &self,
-        path: &str,
-        params: ListParams,
-        request: ListRequest,
-    ) -> Result<Vec<T>, Unseen> {
-        let (mut items, mut params) = (Vec::new(), params.limit(PAGE));
+        List { path, mut params, request }: List,
+        mut visit: impl FnMut(T),
+    ) -> Result<(), Unseen> {
+        params.limit.get_or_insert(PAGE);
         loop {
-            let body =
-                self.send(request(&Request::new(path), &params).map_err(Unseen::broken)?).await?;
-            let page: Page<T> = parse(&body, path)?;
-            items.extend(page.items.into_iter().flatten());
+            let asked = request(&Request::new(&path), &params).map_err(Unseen::broken)?;
+            let page: Page<T> = parse(&self.send(asked).await?, &path)?;
+            page.items.into_iter().flatten().for_each(&mut visit);
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
-                return Ok(items);
+                return Ok(());
             }
         }
     }
@@ -214,6 +231,10 @@ impl Inside {
         let exchange = (|| self.way.exchange(request.clone()))
             .retry(AFTER_429)
             .when(|why| matches!(why, Unseen::Throttled(it) if it.message == SHEDS_LOAD))
+            .adjust(|why, pause| match why {
+                Unseen::Throttled(error) => pause.map(|it| it.max(error.retry_after.unwrap_or(it))),
+                _ => pause,
+            })
             .notify(|why, _| _ = self.was_shed.set(why.clone()));
         let answer = self.deadline.bound(exchange).await;
         let late = || self.was_shed.get().cloned().unwrap_or_else(Unseen::late);
@@ -257,6 +278,10 @@ fn client(given: Kubeconfig) -> Result<kube::Client, Unseen> {
     config.auth_info.token = given.token;
     config.auth_info.client_certificate_data = given.certificate;
     config.auth_info.client_key_data = given.key;
+    config.auth_info.impersonate = given.impersonation.user;
+    config.auth_info.impersonate_uid = given.impersonation.uid;
+    config.auth_info.impersonate_groups = Some(given.impersonation.groups);
+    config.auth_info.impersonate_user_extra = Some(given.impersonation.extra);
     config.default_retry = false;
     config.try_into().map_err(|_| unusable("credentials that cannot be read"))
 }

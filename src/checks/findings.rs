@@ -14,8 +14,13 @@ impl<T> Findings<T> {
     pub fn add(&mut self, look: Result<impl IntoIterator<Item = T>, Unseen>) {
         match look {
             Ok(found) => self.found.extend(found),
-            Err(_) if matches!(self.unseen, Some(Unseen::Throttled(_))) => {}
-            Err(why) => self.unseen = Some(why),
+            Err(why) => self.note_unseen(why),
+        }
+    }
+
+    pub fn note_unseen(&mut self, why: Unseen) {
+        if !matches!(self.unseen, Some(Unseen::Throttled(_))) {
+            self.unseen = Some(why);
         }
     }
 

@@ -4,14 +4,16 @@ mod budgets;
 mod client;
 mod findings;
 mod nodes;
+mod power;
 mod removals;
 mod removed_apis;
+mod testimony;
 mod webhooks;
 
 pub use budgets::stuck_drains;
 pub use client::{Inside, Unseen};
 use futures_util::future::join_all;
-pub use nodes::{Testimony, testimony};
+pub use testimony::{Testimony, testimony};
 
 use crate::domain::{Check, CheckCode, CheckStatus, Observation, Outlook, Time, VendorError};
 
@@ -43,8 +45,8 @@ pub async fn run(
             (KubeletSkew, Some(minors)) => {
                 nodes::skew(inside, observed, &outlook.rolled, minors, now).await
             }
-            (DisruptionBudgets, _) => budgets::check(inside, &outlook.rolled, now).await,
-            (NodesReady, _) => nodes::ready(inside, now).await,
+            (DisruptionBudgets, _) => budgets::check(inside, observed, &outlook.rolled, now).await,
+            (NodesReady, _) => nodes::ready(inside, observed, now).await,
             _ => webhooks::check(inside, now).await,
         }
     };

@@ -1,24 +1,48 @@
 //! What the kubelets say of themselves.
 
 use k8s_openapi::api::core::v1;
-use kube::{ResourceExt, core::params::ListParams};
+use kube::ResourceExt;
 
-use super::{Inside, Unseen, findings::Findings};
+use super::{
+    Inside, Unseen,
+    client::List,
+    findings::Findings,
+    power::{self, ByPower},
+};
 use crate::{
     domain::{
-        Check, CheckCode, Minor, Observation, Skew, Step, Time, Version, first_few, text::printable,
+        Check, CheckCode, CheckStatus, Minor, Observation, Pool, Skew, StoppedNodes, Time, Version,
+        first_few,
     },
     vendors::Membership,
 };
+
+const SHUTDOWN_TAINT: &str = "node.cloudprovider.kubernetes.io/shutdown";
 
 pub(super) struct Node {
     pub name: String,
     /// `None` for a node that the vendor's API does not list.
     pub pool: Option<String>,
     pub is_cordoned: bool,
-    version: Option<Version>,
-    is_ready: bool,
-    created_at: Option<Time>,
+    pub version: Option<Version>,
+    pub readiness: Readiness,
+    pub created_at: Option<Time>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Readiness {
+    Ready,
+    NotReady,
+    /// Its kubelet has stopped reporting.
+    Unreachable,
+    /// Not ready, and the cloud provider says that the machine is off.
+    ShutDown,
+}
+
+impl Node {
+    pub fn is_ready(&self) -> bool {
+        self.readiness == Readiness::Ready
+    }
 }
 
 impl std::fmt::Display for Node {
@@ -34,8 +58,9 @@ impl Inside {
     /// The cluster's real nodes, less those on their way out.
     pub(super) async fn nodes(&self) -> Result<&[Node], Unseen> {
         let read = async || {
-            let all = self.list::<v1::Node>(None, ListParams::default()).await?;
-            Ok(all.into_iter().filter_map(|node| self.node(node)).collect())
+            let mut nodes = Vec::new();
+            self.for_each(List::of::<v1::Node>(None), |node| nodes.extend(self.node(node))).await?;
+            Ok(nodes)
         };
         self.nodes.get_or_init(read).await.as_deref().map_err(Unseen::clone)
     }
@@ -58,17 +83,21 @@ impl Inside {
                 pools.get(&name).cloned().map_or(Some(None), |pool| pool.map(Some))?
             }
         };
-        let status = node.status.unwrap_or_default();
+        let (spec, status) = (node.spec.unwrap_or_default(), node.status.unwrap_or_default());
+        let ready = status.conditions.iter().flatten().find(|it| it.type_ == "Ready");
+        let is_shut_down = spec.taints.iter().flatten().any(|it| it.key == SHUTDOWN_TAINT);
+        let readiness = match ready.map(|it| it.status.as_str()) {
+            Some("True") => Readiness::Ready,
+            _ if is_shut_down => Readiness::ShutDown,
+            Some("Unknown") => Readiness::Unreachable,
+            _ => Readiness::NotReady,
+        };
         Some(Node {
             name,
             pool,
-            is_cordoned: node.spec.is_some_and(|spec| spec.unschedulable == Some(true)),
+            is_cordoned: spec.unschedulable == Some(true),
             version: status.node_info.and_then(|info| info.kubelet_version.parse().ok()),
-            is_ready: status
-                .conditions
-                .iter()
-                .flatten()
-                .any(|it| it.type_ == "Ready" && it.status == "True"),
+            readiness,
             created_at: node
                 .metadata
                 .creation_timestamp
@@ -77,18 +106,41 @@ impl Inside {
     }
 }
 
-pub(super) async fn ready(inside: &Inside, now: Time) -> Result<Check, Unseen> {
+pub(super) async fn ready(
+    inside: &Inside,
+    observed: &Observation,
+    now: Time,
+) -> Result<Check, Unseen> {
     let nodes = inside.nodes().await?;
-    let unready: Vec<_> =
-        nodes.iter().filter(|it| !it.is_ready).map(|it| format!("The {it} is not ready")).collect();
+    let has_nodes = |pool: &&Pool| {
+        pool.nodes.is_some_and(|count| count > 0) && pool.stopped_nodes != StoppedNodes::All
+    };
+    if let Some(pool) = observed.pools.iter().find(has_nodes).filter(|_| nodes.is_empty()) {
+        return Err(Unseen::Because(format!(
+            "The cluster shows no node at all, although the vendor counts some in pool {}",
+            pool.name
+        )));
+    }
+    let ByPower { on, off } = power::split(nodes, observed);
+    // No upgrade touches a machine outside the pools, and no pool tells whether it should be on.
+    let (shut_down, unready): (Vec<&Node>, Vec<&Node>) = (on.iter().copied())
+        .filter(|it| !it.is_ready())
+        .partition(|it| it.pool.is_none() && it.readiness == Readiness::ShutDown);
+    if unready.is_empty() && !shut_down.is_empty() {
+        let found: Vec<_> = shut_down.iter().map(|it| format!("The {it} is shut down")).collect();
+        let message = format!("{}. Every other node is ready.", first_few(&found));
+        return Ok(CheckCode::NodesReady.is(CheckStatus::Warn, message, now));
+    }
+    let unready: Vec<_> = unready.iter().map(|it| format!("The {it} is not ready")).collect();
     let advice =
         "Repair or remove such nodes first, since an upgrade waits for them or leaves them behind.";
-    Ok(CheckCode::NodesReady.finds(
-        &unready,
-        advice,
-        &format!("Every node is ready: {}.", nodes.len()),
-        now,
-    ))
+    let clean = match off.len() {
+        0 => format!("Every node is ready: {}.", on.len()),
+        off => {
+            format!("Every node that is on is ready: {}. Powered off on purpose: {off}.", on.len())
+        }
+    };
+    Ok(CheckCode::NodesReady.finds(&unready, advice, &clean, now))
 }
 
 pub(super) async fn skew(
@@ -116,103 +168,27 @@ pub(super) async fn skew(
             None
         })
     };
+    let ByPower { on, off } = power::split(inside.nodes().await?, observed);
     let mut findings = Findings::new();
-    for node in inside.nodes().await? {
+    for node in on {
         findings.add(finding(node));
+    }
+    let findings = findings.conclude()?;
+    let of_stopped_nodes: Vec<_> = (off.into_iter())
+        .filter_map(|node| finding(node).unwrap_or_else(|why| Some(why.to_string())))
+        .collect();
+    if findings.is_empty() && !of_stopped_nodes.is_empty() {
+        let message = format!(
+            "{}. Such nodes are powered off and show what they last ran, so check them once they are started.",
+            first_few(&of_stopped_nodes)
+        );
+        return Ok(CheckCode::KubeletSkew.is(CheckStatus::Warn, message, now));
     }
     let clean = format!("Every kubelet stays within skew of {to}.");
     Ok(CheckCode::KubeletSkew.finds(
-        &findings.conclude()?,
+        &findings,
         "Replace such nodes first, or ask for a nearer version.",
         &clean,
         now,
     ))
-}
-
-pub enum Testimony {
-    Confirms,
-    Contradicts(String),
-    /// They were heard and deny nothing, but fall short of proof, for this reason.
-    AgreesInPart(String),
-    /// The nodes neither bear the step out nor deny it, and this is why.
-    Silent(String),
-}
-
-/// What the nodes say of a step that the vendor has reported as done since `ended`.
-pub async fn testimony(
-    inside: &Inside,
-    step: &Step,
-    observed: &Observation,
-    ended: Time,
-    accepts_unready: bool,
-) -> Result<Testimony, Unseen> {
-    let is_in_pool = |it: &&Node| it.pool.as_ref().is_some_and(|pool| step.rolls(pool));
-    let nodes: Vec<_> = inside.nodes().await?.iter().filter(is_in_pool).collect();
-    let target = step.resource().version_in(observed).or(step.new_version());
-    Ok(weigh(&nodes, target, ended, accepts_unready))
-}
-
-fn weigh(
-    nodes: &[&Node],
-    target: Option<&Version>,
-    ended: Time,
-    accepts_unready: bool,
-) -> Testimony {
-    // One that has joined since may still be starting, but has no excuse for its version.
-    let is_late = |node: &Node| node.created_at.is_some_and(|time| time > ended);
-    let is_unready = |node: &Node| !node.is_ready && !is_late(node);
-    let release = target.map(Version::without_build);
-    let objection = |node: &&Node| match node.version.as_ref().zip(release.as_ref()) {
-        Some((version, release)) if !version.reaches(release) => {
-            Some(format!("the {node} runs {version}, and not {release}"))
-        }
-        _ => (is_unready(node) && !accepts_unready).then(|| format!("the {node} is not ready")),
-    };
-    // No vendor promises that a kubelet's build is its pool's, so an older one only casts doubt.
-    let has_older_build = |node: &&Node| {
-        (node.version.as_ref().zip(target))
-            .is_some_and(|(version, target)| version.has_build() && !version.reaches(target))
-    };
-    let objections: Vec<_> = nodes.iter().filter_map(objection).collect();
-    match () {
-        () if !objections.is_empty() => Testimony::Contradicts(printable(&first_few(&objections))),
-        () if nodes.iter().all(|it| is_late(it) && !it.is_ready) => {
-            Testimony::Silent("The cluster shows no started node of this pool".to_owned())
-        }
-        () if target.is_none() || nodes.iter().any(|it| it.version.is_none()) => {
-            Testimony::Silent("A version cannot be read".to_owned())
-        }
-        () if nodes.iter().any(|it| is_unready(it)) => {
-            Testimony::AgreesInPart("A node is not ready, which was waived".to_owned())
-        }
-        () if nodes.iter().any(has_older_build) => {
-            Testimony::AgreesInPart("A kubelet shows an older build than its pool".to_owned())
-        }
-        () => Testimony::Confirms,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_late_node_is_excused_only_its_start_and_an_old_build_proves_nothing() {
-        let ended = Time::UNIX_EPOCH;
-        let node = |version: &str, is_ready, second| Node {
-            name: "a".to_owned(),
-            pool: None,
-            is_cordoned: false,
-            version: version.parse().ok(),
-            is_ready,
-            created_at: Time::from_timestamp(second, 0),
-        };
-        let (good, target) =
-            (node("v1.34.2-build.700", true, 0), "1.34.2-build.700".parse().unwrap());
-        let beside = |other| weigh(&[&good, &other], Some(&target), ended, false);
-        assert!(matches!(beside(node("v1.34.2", false, 1)), Testimony::Confirms));
-        assert!(matches!(beside(node("v1.34.2", false, 0)), Testimony::Contradicts(_)));
-        assert!(matches!(beside(node("v1.33.4", true, 1)), Testimony::Contradicts(_)));
-        assert!(matches!(beside(node("v1.34.2-build.90", true, 0)), Testimony::AgreesInPart(_)));
-    }
 }

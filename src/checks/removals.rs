@@ -1,7 +1,11 @@
-//! The APIs that Kubernetes has removed, from its deprecation guide, which ends with 1.32. Kinds
-//! that are never kept in manifests, or have no successor to be listed through, are left out.
+//! The APIs that Kubernetes removes: up to 1.32 from its deprecation guide, and after that from the
+//! prerelease lifecycle of its API types. Kinds that are never kept in manifests, or have no
+//! successor to be listed through, are left out.
 
 use crate::domain::Minor;
+
+/// Later minors may remove APIs that are not listed here.
+pub(super) const COMPLETE_UP_TO: Minor = Minor::v1(38);
 
 pub(super) struct Removal {
     pub minor: Minor,
@@ -88,6 +92,22 @@ pub(super) const REMOVALS: &[Removal] = &[
         "flowcontrol.apiserver.k8s.io" / "v1beta3",
         "flowschemas",
         "prioritylevelconfigurations"
+    ),
+    beta!(
+        34,
+        "admissionregistration.k8s.io" / "v1beta1",
+        "validatingadmissionpolicies",
+        "validatingadmissionpolicybindings"
+    ),
+    beta!(37, "networking.k8s.io" / "v1beta1", "ipaddresses", "servicecidrs"),
+    beta!(37, "storage.k8s.io" / "v1beta1", "volumeattributesclasses"),
+    beta!(
+        38,
+        "resource.k8s.io" / "v1beta1",
+        "deviceclasses",
+        "resourceclaims",
+        "resourceclaimtemplates",
+        "resourceslices"
     ),
 ];
 

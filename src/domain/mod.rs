@@ -53,7 +53,7 @@ pub use history::{Aftermath, Attempt, History};
 pub use id::{ClusterId, EventId, Name, PlanId, RolloutId, UpgradeId};
 pub use intent::{Answer, Ending, Intent, Receipt, Settlement};
 pub use labels::{AllLabels, LabelKey, LabelValue, Labels};
-pub use observation::{Addon, ControlPlane, Generation, Health, Observation, Pool};
+pub use observation::{Addon, ControlPlane, Generation, Health, Observation, Pool, StoppedNodes};
 pub use offers::{
     AddonNeed, Barrier, ImageOffer, Moves, NewestReleases, Notice, Occasion, Offer, Offers,
     Patches, PoolMoves, ReleaseNames, Releases, Resumes, Rules, Skew, Succession, Survey,

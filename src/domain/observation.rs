@@ -37,6 +37,8 @@ pub struct Pool {
     pub version: Option<Version>,
     pub health: Health,
     pub nodes: Option<u32>,
+    #[serde(default, skip_serializing_if = "StoppedNodes::is_none")]
+    pub stopped_nodes: StoppedNodes,
     pub image_type: Option<String>,
     pub image_release: Option<String>,
     /// Whether the vendor's records show that a roll of it failed or was stopped, whoever began it,
@@ -44,6 +46,24 @@ pub struct Pool {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub roll_failed: bool,
     pub generation: Generation,
+}
+
+/// Which of a pool's machines the vendor is set to keep powered off. Kubernetes goes on listing them.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StoppedNodes {
+    #[default]
+    None,
+    /// Scaling down stops a machine instead of deleting it.
+    ScaledDown,
+    /// The pool itself is stopped.
+    All,
+}
+
+impl StoppedNodes {
+    fn is_none(&self) -> bool {
+        *self == Self::None
+    }
 }
 
 /// Opaque ids that all change when a resource is wholly rolled or made again, such as those of its

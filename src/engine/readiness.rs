@@ -77,7 +77,10 @@ impl Pass<'_> {
     ) -> Result<Option<String>, Interruption> {
         Ok(match self.inside_for(step).await? {
             Some(Ok(inside)) => {
-                checks::stuck_drains(&inside, step, has_failed).await.ok().flatten()
+                checks::stuck_drains(&inside, step, &self.cluster.observed, has_failed)
+                    .await
+                    .ok()
+                    .flatten()
             }
             _ => None,
         })

@@ -1,11 +1,15 @@
 //! Ways into a cluster's own Kubernetes API. They hold secrets, so none is stored or printed.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use secrecy::SecretString;
-use serde::{Deserialize, de::IgnoredAny};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use serde_json::Value;
 use url::Url;
 
 use crate::domain::{Fault, VendorError, text::Invalid};
@@ -41,7 +45,39 @@ pub struct Kubeconfig {
     pub certificate: Option<String>,
     pub key: Option<SecretString>,
     pub token: Option<SecretString>,
+    pub impersonation: Impersonation,
 }
+
+/// Whom the credentials act as, from `as`, `as-uid`, `as-groups` and `as-user-extra`.
+#[derive(Clone, Default, PartialEq)]
+pub struct Impersonation {
+    pub user: Option<String>,
+    pub uid: Option<String>,
+    pub groups: Vec<String>,
+    pub extra: HashMap<String, Vec<String>>,
+}
+
+/// The fields of a section that Kratchet does not follow.
+type OtherFields = BTreeMap<String, Value>;
+
+/// Fields that change neither who calls, nor where the call goes, nor what is trusted. Every read
+/// names its own namespace.
+const HARMLESS_FIELDS: [&str; 3] = ["namespace", "extensions", "disable-compression"];
+
+const FLATTEN: &str = "put it inline with kubectl config view --minify --flatten";
+const USE_A_TOKEN: &str = "use a service account's token";
+const ADVICE_BY_FIELD: [(&str, &str); 10] = [
+    ("exec", USE_A_TOKEN),
+    ("auth-provider", USE_A_TOKEN),
+    ("tokenFile", USE_A_TOKEN),
+    ("username", "a user name is no token, so use a service account's"),
+    ("password", USE_A_TOKEN),
+    ("client-certificate", FLATTEN),
+    ("client-key", FLATTEN),
+    ("certificate-authority", FLATTEN),
+    ("proxy-url", "name a server that Kratchet can reach"),
+    ("insecure-skip-tls-verify", "give certificate-authority-data"),
+];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -57,12 +93,16 @@ struct Named<T> {
     name: String,
     #[serde(alias = "context", alias = "cluster", alias = "user")]
     it: T,
+    #[serde(flatten)]
+    other: OtherFields,
 }
 
 #[derive(Deserialize)]
 struct Context {
     cluster: String,
     user: String,
+    #[serde(flatten)]
+    other: OtherFields,
 }
 
 #[derive(Deserialize)]
@@ -71,10 +111,8 @@ struct Cluster {
     server: Url,
     tls_server_name: Option<String>,
     certificate_authority_data: Option<String>,
-    certificate_authority: Option<IgnoredAny>,
-    proxy_url: Option<IgnoredAny>,
-    #[serde(default)]
-    insecure_skip_tls_verify: bool,
+    #[serde(flatten)]
+    other: OtherFields,
 }
 
 #[derive(Deserialize)]
@@ -83,70 +121,95 @@ struct User {
     client_certificate_data: Option<String>,
     client_key_data: Option<SecretString>,
     token: Option<SecretString>,
-    exec: Option<IgnoredAny>,
-    auth_provider: Option<IgnoredAny>,
-    client_certificate: Option<IgnoredAny>,
-    client_key: Option<IgnoredAny>,
-    #[serde(rename = "tokenFile")]
-    token_file: Option<IgnoredAny>,
+    r#as: Option<String>,
+    as_uid: Option<String>,
+    as_groups: Option<Vec<String>>,
+    as_user_extra: Option<HashMap<String, Vec<String>>>,
+    #[serde(flatten)]
+    other: OtherFields,
 }
 
-/// The parser's own error is dropped, since it quotes the text around the fault.
-fn current_context(text: &str) -> Result<(Cluster, User), Invalid> {
-    fn take<T>(list: Vec<Named<T>>, name: &str) -> Option<T> {
-        list.into_iter().find(|it| it.name == name).map(|named| named.it)
+/// The current context, and the names of the fields in it that are set and are not followed. The
+/// parser's own error is dropped, since it quotes the text around the fault.
+fn current_context(text: &str) -> Result<(Kubeconfig, Vec<String>), Invalid> {
+    /// kubectl also refuses a name that is used twice.
+    fn take<T>(list: Vec<Named<T>>, name: &str) -> Option<Named<T>> {
+        let mut named = list.into_iter().filter(|it| it.name == name);
+        named.next().filter(|_| named.next().is_none())
     }
     let file: File = serde_saphyr::from_str(text).map_err(|_| {
         Invalid("this is not a kubeconfig, with its clusters, contexts and users".into())
     })?;
     let only = file.contexts.first().filter(|_| file.contexts.len() == 1).map(|it| it.name.clone());
     let name = file.current_context.filter(|name| !name.is_empty()).or(only);
-    let context = name.and_then(|name| take(file.contexts, &name));
-    let found =
-        context.and_then(|it| take(file.clusters, &it.cluster).zip(take(file.users, &it.user)));
-    found.ok_or_else(|| Invalid("its current-context does not lead to a cluster and a user".into()))
+    let found = name.and_then(|name| take(file.contexts, &name)).and_then(|context| {
+        let cluster = take(file.clusters, &context.it.cluster)?;
+        Some((cluster, take(file.users, &context.it.user)?, context))
+    });
+    let (cluster, user, context) = found.ok_or_else(|| {
+        Invalid("its current-context does not lead to one cluster and one user".into())
+    })?;
+    let sections = [
+        &user.it.other,
+        &user.other,
+        &cluster.it.other,
+        &cluster.other,
+        &context.it.other,
+        &context.other,
+    ];
+    let unfollowed = (sections.into_iter().flatten())
+        .filter(|(name, value)| is_set(value) && !HARMLESS_FIELDS.contains(&name.as_str()))
+        .map(|(name, _)| name.clone())
+        .collect();
+    Ok((Kubeconfig::of(cluster.it, user.it), unfollowed))
+}
+
+/// Some tools write every field, with its zero value.
+fn is_set(value: &Value) -> bool {
+    !(value.is_null() || *value == false || *value == "")
+}
+
+fn refusal_of(field: &str) -> Invalid {
+    // A credential that is wrongly indented can turn up as a field's name.
+    let is_safe_to_show =
+        field.len() <= 32 && field.chars().all(|c| c.is_ascii_alphabetic() || c == '-');
+    Invalid(match ADVICE_BY_FIELD.iter().find(|(name, _)| *name == field) {
+        Some((_, advice)) => format!("Kratchet never follows a kubeconfig's {field}; {advice}"),
+        None if is_safe_to_show => {
+            format!("Kratchet would ignore its field {field} where that stands; move or remove it")
+        }
+        None => {
+            "its current context, cluster or user has a field that Kratchet does not know".into()
+        }
+    })
 }
 
 impl Kubeconfig {
     /// For one that a person brings, who has to hear of anything that would not be followed.
     pub fn supplied(text: &str) -> Result<Self, Invalid> {
-        let (cluster, user) = current_context(text)?;
-        let (flatten, token) = (
-            "put it inline with kubectl config view --minify --flatten",
-            "use a service account's token",
-        );
-        let unfollowed = [
-            (user.exec.is_some(), "exec", token),
-            (user.auth_provider.is_some(), "auth-provider", token),
-            (user.token_file.is_some(), "tokenFile", token),
-            (user.client_certificate.is_some(), "client-certificate", flatten),
-            (user.client_key.is_some(), "client-key", flatten),
-            (cluster.certificate_authority.is_some(), "certificate-authority", flatten),
-            (cluster.proxy_url.is_some(), "proxy-url", "name a server that Kratchet can reach"),
-            (
-                cluster.insecure_skip_tls_verify,
-                "insecure-skip-tls-verify",
-                "give certificate-authority-data",
-            ),
-        ];
-        if let Some((_, field, advice)) = unfollowed.into_iter().find(|it| it.0) {
-            return Err(Invalid(format!(
-                "Kratchet never follows a kubeconfig's {field}; {advice}"
-            )));
+        let (config, unfollowed) = current_context(text)?;
+        if let Some(field) = unfollowed.first() {
+            return Err(refusal_of(field));
         }
-        let config = Self::of(cluster, user);
-        match config.has_credentials() {
-            true => Ok(config),
-            false => {
-                Err(Invalid("its user has no token, and no client certificate with its key".into()))
-            }
-        }
+        let flaw = if !config.has_credentials() {
+            "its user has no token, and no client certificate with its key"
+        } else if config.certificate.is_some() != config.key.is_some() {
+            "its user needs both client-certificate-data and client-key-data, or neither"
+        } else if config.impersonation.user.is_none()
+            && config.impersonation != Impersonation::default()
+        {
+            "as-uid, as-groups and as-user-extra need a user's name in as"
+        } else if !config.server.username().is_empty() || config.server.password().is_some() {
+            "Kratchet never follows a user name or a password in the server's URL; remove them"
+        } else {
+            return Ok(config);
+        };
+        Err(Invalid(flaw.into()))
     }
 
     /// From a vendor, which may leave the credentials to a command. They are then missing.
     pub(super) fn issued(text: &str) -> Result<Self, VendorError> {
-        let (cluster, user) = current_context(text).map_err(|_| unusable())?;
-        Ok(Self::of(cluster, user))
+        current_context(text).map(|(config, _)| config).map_err(|_| unusable())
     }
 
     pub(super) fn issued_in_base64(text: &str) -> Result<Self, VendorError> {
@@ -167,6 +230,7 @@ impl Kubeconfig {
             certificate: None,
             key: None,
             token: Some(token),
+            impersonation: Impersonation::default(),
         })
     }
 
@@ -175,13 +239,22 @@ impl Kubeconfig {
     }
 
     fn of(cluster: Cluster, user: User) -> Self {
+        let text = |field: Option<String>| field.filter(|it| !it.is_empty());
+        let secret =
+            |field: Option<SecretString>| field.filter(|it| !it.expose_secret().is_empty());
         Self {
             server: cluster.server,
-            tls_server_name: cluster.tls_server_name,
-            authority: cluster.certificate_authority_data,
-            certificate: user.client_certificate_data,
-            key: user.client_key_data,
-            token: user.token,
+            tls_server_name: text(cluster.tls_server_name),
+            authority: text(cluster.certificate_authority_data),
+            certificate: text(user.client_certificate_data),
+            key: secret(user.client_key_data),
+            token: secret(user.token),
+            impersonation: Impersonation {
+                user: text(user.r#as),
+                uid: text(user.as_uid),
+                groups: user.as_groups.unwrap_or_default(),
+                extra: user.as_user_extra.unwrap_or_default(),
+            },
         }
     }
 }

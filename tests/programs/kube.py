@@ -1,12 +1,13 @@
-"""A real kube-apiserver and etcd on loopback. Nothing else of Kubernetes runs."""
+"""A real kube-apiserver and etcd on loopback, and on request the disruption controller."""
 
 import base64
 import secrets
+import signal
 import socket
 import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -25,14 +26,15 @@ class ApiServer:
     origin: str
     authority: Path
     tokens: dict[str, str]
+    session: requests.Session = field(default_factory=requests.Session)
 
-    def call(self, method: str, path: str, body: Any = None, user: str = "admin") -> Json:
+    def request(self, method: str, path: str, body: Any = None) -> requests.Response:
         kind = "merge-patch+json" if method == "PATCH" else "json"
         headers = {
-            "Authorization": f"Bearer {self.tokens[user]}",
+            "Authorization": f"Bearer {self.tokens['admin']}",
             "Content-Type": f"application/{kind}",
         }
-        answer = requests.request(
+        return self.session.request(
             method,
             self.origin + path,
             json=body,
@@ -40,6 +42,9 @@ class ApiServer:
             verify=str(self.authority),
             timeout=30,
         )
+
+    def call(self, method: str, path: str, body: Any = None) -> Json:
+        answer = self.request(method, path, body)
         assert answer.ok, answer.text
         return answer.json()
 
@@ -50,7 +55,7 @@ class ApiServer:
         if status:
             self.call("PATCH", f"{path}/{name}/status", {"status": status})
 
-    def kubeconfig(self, user: str) -> str:
+    def kubeconfig(self, user: str, more: Json | None = None) -> str:
         authority = base64.b64encode(self.authority.read_bytes()).decode()
         cluster = {"server": self.origin, "certificate-authority-data": authority}
         return yaml.dump(
@@ -58,7 +63,7 @@ class ApiServer:
                 "current-context": "it",
                 "contexts": [{"name": "it", "context": {"cluster": "it", "user": user}}],
                 "clusters": [{"name": "it", "cluster": cluster}],
-                "users": [{"name": user, "user": {"token": self.tokens[user]}}],
+                "users": [{"name": user, "user": {"token": self.tokens[user], **(more or {})}}],
             }
         )
 
@@ -138,3 +143,34 @@ def api_server(programs: Path) -> Iterator[ApiServer]:
 
             poll(is_ready, limit=120)
             yield server
+
+
+@dataclass
+class Controller:
+    process: subprocess.Popen[bytes]
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+
+
+@contextmanager
+def disruption_controller(programs: Path, server: ApiServer) -> Iterator[Controller]:
+    """kube-controller-manager, with only the controller that writes the status of budgets."""
+    with TemporaryDirectory(prefix="kratchet-kube-") as name:
+        folder = Path(name)
+        (folder / "kubeconfig").write_text(server.kubeconfig("admin"))
+        with _running(
+            folder / "log",
+            programs / "kube-controller-manager",
+            f"--kubeconfig={folder / 'kubeconfig'}",
+            "--controllers=disruption",
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--kube-api-qps=1000",
+        ) as process:
+            yield Controller(process)

@@ -1,120 +1,60 @@
-"""The checks against a real API server on 1.31, under the published ClusterRoles."""
+"""The checks against a real API server."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
 
-import pytest
-import yaml
-
-from deployment import deployment
-from kube import ApiServer, api_server
-from service import Json, Kratchet
+from kube_scene import INSIDE, NEW, OLD, RBAC, ROLES, Scene
+from service import Json
 from simulator import poll
 
-ROLES = list(yaml.safe_load_all((Path(__file__).parents[2] / "docs/cluster-role.yml").read_text()))
-RBAC = "/apis/rbac.authorization.k8s.io/v1"
 HOOKS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
-OLD, NEW = "1.31.9-gke.100", "1.32.4-gke.200"
-INSIDE = {
-    "removed_api_calls",
-    "removed_api_manifests",
-    "kubelet_skew",
-    "disruption_budgets",
-    "nodes_ready",
-    "admission_webhooks",
-}
 
 
-@dataclass
-class Scene:
-    kube: ApiServer
-    api: Kratchet
-
-    def checks(self) -> dict[str, Json]:
-        checks = self.api.plan(version="1.32")["checks"]
-        return {it["code"]: it for it in checks if it["code"] in INSIDE}
-
-    def statuses(self) -> set[str]:
-        return {it["status"] for it in self.checks().values()}
-
-    def add_node(self, name: str, kubelet: str, pool: str | None, ready: str = "True") -> None:
-        labels = {"cloud.google.com/gke-nodepool": pool} if pool else {}
-        status = {
-            "nodeInfo": {"kubeletVersion": kubelet},
-            "conditions": [{"type": "Ready", "status": ready}],
-        }
-        self.kube.create("/api/v1/nodes", name, status, metadata={"labels": labels})
-
-    def add_trouble(self) -> None:
-        kube, labels = self.kube, {"app": "postgres"}
-        self.add_node("forgotten", "v1.28.3", None, ready="Unknown")
-        owner = {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "postgres", "uid": "1"}
-        kube.create(
-            "/api/v1/namespaces/default/pods",
-            "postgres-0",
-            {"phase": "Running"},
-            metadata={"labels": labels, "ownerReferences": [owner]},
-            spec={"nodeName": "web-1", "containers": [{"name": "db", "image": "postgres"}]},
-        )
-        kube.create(
-            "/apis/policy/v1/namespaces/default/poddisruptionbudgets",
-            "postgres",
-            {"disruptionsAllowed": 0, "currentHealthy": 1, "desiredHealthy": 1, "expectedPods": 1},
-            spec={"minAvailable": 1, "selector": {"matchLabels": labels}},
-        )
-        old_api = "flowcontrol.apiserver.k8s.io/v1beta3"
-        applied = json.dumps({"apiVersion": old_api, "kind": "FlowSchema"})
-        kube.create(
-            f"/apis/{old_api}/flowschemas",
-            "batch-jobs",
-            metadata={"annotations": {"kubectl.kubernetes.io/last-applied-configuration": applied}},
-            spec={"priorityLevelConfiguration": {"name": "workload-low"}},
-        )
-        hook = {
-            "name": "policy.example.com",
-            "admissionReviewVersions": ["v1"],
-            "sideEffects": "None",
-            "clientConfig": {"service": {"namespace": "default", "name": "gatekeeper"}},
-            # For a kind that nobody makes here, so that the server never tries to call it.
-            "rules": [
-                {
-                    "apiGroups": ["batch"],
-                    "apiVersions": ["v1"],
-                    "operations": ["CREATE"],
-                    "resources": ["jobs"],
-                }
-            ],
-        }
-        kube.create(HOOKS, "gatekeeper", webhooks=[hook])
-
-
-@pytest.fixture
-def scene(programs: Path) -> Iterator[Scene]:
-    with api_server(programs) as kube, deployment() as deployed:
-        for role in ROLES:
-            name = role["metadata"]["name"]
-            kube.call("POST", f"{RBAC}/clusterroles", role)
-            kube.create(
-                f"{RBAC}/clusterrolebindings",
-                name,
-                roleRef={"kind": "ClusterRole", "name": name},
-                subjects=[{"kind": "User", "name": "kratchet"}],
-            )
-        sim = deployed.sim
-        api = deployed.replica(
-            KRATCHET_ALLOWED_ORIGINS=f"{sim.origin},{kube.origin}", KRATCHET_POLL_INTERVAL="200ms"
-        ).api
-        sim.pace("300ms")
-        pools = [{"name": "web"}]
-        made = sim.create(vendor="gke", name="shop", version=OLD, offered=[NEW], node_pools=pools)
-        api.add_account(**sim.account("gke"), in_cluster_checks=True)
-        api.register(made["vendor_ref"])
-        scene = Scene(kube, api)
-        scene.add_node("web-1", f"v{OLD}", "web")
-        api.call("PUT", "/clusters/shop/kubeconfig", {"kubeconfig": kube.kubeconfig("kratchet")})
-        yield scene
+def add_trouble(scene: Scene) -> None:
+    kube, labels = scene.kube, {"app": "postgres"}
+    scene.add_node("forgotten", "v1.28.3", None, ready="Unknown")
+    owner = {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "postgres", "uid": "1"}
+    kube.create(
+        "/api/v1/namespaces/default/pods",
+        "postgres-0",
+        {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]},
+        metadata={"labels": labels, "ownerReferences": [owner]},
+        spec={"nodeName": "web-1", "containers": [{"name": "db", "image": "postgres"}]},
+    )
+    kube.create(
+        "/apis/policy/v1/namespaces/default/poddisruptionbudgets",
+        "postgres",
+        {
+            "observedGeneration": 1,
+            "disruptionsAllowed": 0,
+            "currentHealthy": 1,
+            "desiredHealthy": 1,
+        },
+        spec={"minAvailable": 1, "selector": {"matchLabels": labels}},
+    )
+    old_api = "flowcontrol.apiserver.k8s.io/v1beta3"
+    applied = json.dumps({"apiVersion": old_api, "kind": "FlowSchema"})
+    kube.create(
+        f"/apis/{old_api}/flowschemas",
+        "batch-jobs",
+        metadata={"annotations": {"kubectl.kubernetes.io/last-applied-configuration": applied}},
+        spec={"priorityLevelConfiguration": {"name": "workload-low"}},
+    )
+    hook = {
+        "name": "policy.example.com",
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "clientConfig": {"service": {"namespace": "default", "name": "gatekeeper"}},
+        # For a kind that nobody makes here, so that the server never tries to call it.
+        "rules": [
+            {
+                "apiGroups": ["batch"],
+                "apiVersions": ["v1"],
+                "operations": ["CREATE"],
+                "resources": ["jobs"],
+            }
+        ],
+    }
+    kube.create(HOOKS, "gatekeeper", webhooks=[hook])
 
 
 def test_a_clean_cluster_passes_and_each_kind_of_trouble_is_named(scene: Scene) -> None:
@@ -123,7 +63,7 @@ def test_a_clean_cluster_passes_and_each_kind_of_trouble_is_named(scene: Scene) 
         checks = scene.checks()
         assert {code: it["status"] for code, it in checks.items()} == dict.fromkeys(INSIDE, "pass")
 
-    scene.add_trouble()
+    add_trouble(scene)
     named = {
         "removed_api_calls": "flowschemas in flowcontrol.apiserver.k8s.io/v1beta3, which 1.32",
         "removed_api_manifests": "FlowSchema batch-jobs",
@@ -137,7 +77,10 @@ def test_a_clean_cluster_passes_and_each_kind_of_trouble_is_named(scene: Scene) 
 
 
 def test_the_role_has_nothing_to_spare(scene: Scene) -> None:
-    scene.add_trouble()
+    add_trouble(scene)
+    # A finding would stand whatever else cannot be read. This service takes every read, and is up.
+    elsewhere = {"type": "ExternalName", "externalName": "policy.example.com"}
+    scene.kube.create("/api/v1/namespaces/default/services", "gatekeeper", spec=elsewhere)
     rules, path = ROLES[0]["rules"], f"{RBAC}/clusterroles/{ROLES[0]['metadata']['name']}"
     for index, rule in enumerate(rules):
         field = "resources" if "resources" in rule else "nonResourceURLs"
@@ -147,7 +90,7 @@ def test_the_role_has_nothing_to_spare(scene: Scene) -> None:
             scene.kube.call("PATCH", path, {"rules": narrower})
             poll(scene.statuses, lambda it: "unknown" in it)
             scene.kube.call("PATCH", path, {"rules": rules})
-            poll(scene.statuses, lambda it: it == {"fail"})
+            poll(scene.statuses, lambda it: it == {"fail", "pass"})
 
 
 def test_a_step_succeeds_only_once_the_kubelets_agree(scene: Scene) -> None:
@@ -156,3 +99,44 @@ def test_a_step_succeeds_only_once_the_kubelets_agree(scene: Scene) -> None:
     status = {"nodeInfo": {"kubeletVersion": f"v{NEW}"}}
     scene.kube.call("PATCH", "/api/v1/nodes/web-1/status", {"status": status})
     assert upgrade.ends("succeeded")["steps"][1]["evidence"] == "nodes_verified"
+
+
+def test_a_beta_that_is_switched_off_has_no_manifests(scene: Scene) -> None:
+    offered = [f"1.{minor}.1-gke.100" for minor in range(32, 39)]
+    scene.sim.call("PATCH", "/clusters/shop", {"offered": offered})
+
+    def manifests() -> Json:
+        checks = scene.api.plan(version="1.38")["checks"]
+        return next(it for it in checks if it["code"] == "removed_api_manifests")
+
+    assert "between 1.31 and 1.38" in manifests()["message"]
+    applied = json.dumps({"apiVersion": "admissionregistration.k8s.io/v1beta1", "kind": "Binding"})
+    scene.kube.create(
+        "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings",
+        "old",
+        metadata={"annotations": {"kubectl.kubernetes.io/last-applied-configuration": applied}},
+        spec={"policyName": "absent", "validationActions": ["Audit"]},
+    )
+    assert "v1beta1, which 1.34 removes" in manifests()["message"]
+
+
+def test_a_kubeconfig_acts_as_whom_it_says(scene: Scene) -> None:
+    def put(user: str, impersonation: Json, expect: int) -> Json:
+        body = {"kubeconfig": scene.kube.kubeconfig(user, impersonation)}
+        return scene.api.call("PUT", "/clusters/shop/kubeconfig", body, expect=expect)
+
+    assert "may not read" in put("admin", {"as": "nobody"}, 422)["detail"]
+    put("admin", {"as": "nobody", "as-groups": ["system:masters"]}, 200)
+    put("admin", {"as": "kratchet"}, 200)
+    assert scene.statuses() == {"pass"}
+
+    # With the right to impersonate a name alone, the other fields show by being refused.
+    rule = {"apiGroups": [""], "resources": ["users"], "verbs": ["impersonate"]}
+    role = f"{RBAC}/clusterroles/{ROLES[0]['metadata']['name']}"
+    scene.kube.call("PATCH", role, {"rules": [rule]})
+    poll(scene.statuses, lambda it: it != {"pass"})
+    scene.kube.call("PATCH", role, {"rules": [rule, *ROLES[0]["rules"]]})
+    poll(scene.statuses, lambda it: it == {"pass"})
+    put("kratchet", {"as": "kratchet"}, 200)
+    put("kratchet", {"as": "kratchet", "as-uid": "7"}, 422)
+    put("kratchet", {"as": "kratchet", "as-user-extra": {"example.com/team": ["shop"]}}, 422)

@@ -62,7 +62,7 @@ fn cluster_properties(view: View) -> Value {
         "resourceUID": cluster.id,
         "provisioningState": resource.state(),
         "status": status(resource),
-        "powerState": power_state(view),
+        "powerState": power_state(view.traits.stopped),
         "kubernetesVersion": resource.asked_version(),
         "currentKubernetesVersion": resource.current_version(),
         "dnsPrefix": cluster.name,
@@ -143,7 +143,8 @@ fn pool_properties(view: View, pool: &Pool) -> Value {
         "eTag": resource.etag(),
         "provisioningState": resource.state(),
         "status": status(resource),
-        "powerState": power_state(view),
+        "powerState": power_state(traits.stopped || traits.stopped_pools.contains(&pool.name)),
+        "scaleDownMode": traits.deallocating_pools.contains(&pool.name).then_some("Deallocate"),
         "orchestratorVersion": resource.asked_version(),
         "currentOrchestratorVersion": resource.current_version(),
         "osType": images::os_type(view, pool),
@@ -172,8 +173,8 @@ fn status(resource: Resource) -> Option<Value> {
     Some(json!({ "provisioningError": operations::error(resource.setback()?)? }))
 }
 
-fn power_state(view: View) -> Value {
-    json!({ "code": if view.traits.stopped { "Stopped" } else { "Running" } })
+fn power_state(is_stopped: bool) -> Value {
+    json!({ "code": if is_stopped { "Stopped" } else { "Running" } })
 }
 
 /// The id of another resource in the cluster's group.

@@ -48,6 +48,8 @@ pub struct Traits {
     unsupported: bool,
     pub alias: bool,
     pub stopped: bool,
+    pub stopped_pools: BTreeSet<String>,
+    pub deallocating_pools: BTreeSet<String>,
     pub upgrade_channel: Option<Channel>,
     pub spot_pools: BTreeSet<String>,
     pub versionless_pools: BTreeSet<String>,

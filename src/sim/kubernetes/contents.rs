@@ -1,6 +1,8 @@
 //! What is in a cluster, beside the nodes of its pools.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -23,8 +25,23 @@ pub struct Contents {
     pub forbidden: Vec<String>,
     /// Those that get 429, as from an API server that sheds load.
     pub throttled: Vec<String>,
+    /// How many requests get that 429. With `None`, all do.
+    throttled_times: Option<u64>,
+    #[serde(skip)]
+    throttled_so_far: Arc<AtomicU64>,
+    /// How long each answer takes.
+    pub latency_ms: u16,
     /// No request is answered.
     pub hangs: bool,
+}
+
+impl Contents {
+    /// Whether a request for `resource` gets 429. It counts towards `throttled_times`.
+    pub fn throttles(&self, resource: &str) -> bool {
+        let count = || self.throttled_so_far.fetch_add(1, Ordering::Relaxed);
+        self.throttled.iter().any(|it| it == resource)
+            && self.throttled_times.is_none_or(|times| count() < times)
+    }
 }
 
 #[derive(Debug, Clone, Deserialize)]

@@ -1,4 +1,5 @@
-//! The answers to reads. Selectors are ignored, and a page holds two items, as a server is free to make it.
+//! The answers to reads. Selectors are ignored. A first page holds only two items, as a server is
+//! free to make it, and later ones as many as the client asks for.
 
 use chrono::SecondsFormat;
 use serde_json::{Value, json};
@@ -9,7 +10,7 @@ use crate::sim::model::{Cluster, Pool};
 use crate::sim::work::Stage;
 
 const NAMESPACE: &str = "default";
-const PAGE: usize = 2;
+const FIRST_PAGE: usize = 2;
 
 struct View<'a> {
     fleet: &'a Fleet,
@@ -45,7 +46,7 @@ pub fn answer(
     if contents.forbidden.iter().any(|it| it == resource) {
         return Some(failure(403));
     }
-    if contents.throttled.iter().any(|it| it == resource) {
+    if contents.throttles(resource) {
         return Some(failure(429));
     }
     if resource == "metrics" {
@@ -57,14 +58,14 @@ pub fn answer(
         let found = items.iter().find(|it| it["metadata"]["name"] == name);
         return Some(found.map_or(failure(404), |it| (200, it.to_string())));
     }
-    let start = query
-        .split('&')
-        .find_map(|it| it.strip_prefix("continue=")?.parse().ok())
-        .unwrap_or(0_usize);
-    let next = Some(start.saturating_add(PAGE))
+    let number = |name| query.split('&').find_map(|it| it.strip_prefix(name)?.parse().ok());
+    let start: usize = number("continue=").unwrap_or(0);
+    let limit = number("limit=").filter(|limit| *limit > 0).unwrap_or(usize::MAX);
+    let length = if start == 0 { FIRST_PAGE.min(limit) } else { limit };
+    let next = Some(start.saturating_add(length))
         .filter(|next| *next < items.len())
         .map(|it| it.to_string());
-    let items: Vec<_> = items.iter().skip(start).take(PAGE).collect();
+    let items: Vec<_> = items.iter().skip(start).take(length).collect();
     Some((
         200,
         json!({"kind": "List", "apiVersion": "v1", "metadata": {"continue": next}, "items": items})
@@ -178,6 +179,6 @@ fn pod(name: &str, pool: &Pool) -> Option<Value> {
             "ownerReferences": [{"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": format!("{name}-{HASH}"), "uid": HASH}],
         },
         "spec": {"nodeName": pool.nodes.last()?.name_in(pool), "containers": []},
-        "status": {"phase": "Running"},
+        "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]},
     }))
 }

@@ -9,6 +9,7 @@ use axum::Router;
 use axum::extract::connect_info::Connected;
 use axum::extract::{ConnectInfo, State};
 use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
 use axum::serve::{IncomingStream, Listener};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tokio::net::{TcpListener, TcpStream};
@@ -87,7 +88,7 @@ async fn serve(
     ConnectInfo(HasCertificate(has_certificate)): ConnectInfo<HasCertificate>,
     uri: Uri,
     headers: HeaderMap,
-) -> (StatusCode, String) {
+) -> Response {
     let token =
         headers.get("authorization").and_then(|it| it.to_str().ok()?.strip_prefix("Bearer "));
     let respond = |world: &World| {
@@ -100,13 +101,19 @@ async fn serve(
             true => answer(&world.fleet, cluster, vendor.profile().pool_label, &uri.to_string())?,
             false => failure(401),
         };
-        Some((answer, kubernetes.contents.hangs.then(|| kubernetes.server.stop.clone())))
+        let hangs_until = kubernetes.contents.hangs.then(|| kubernetes.server.stop.clone());
+        Some((answer, kubernetes.contents.latency_ms, hangs_until))
     };
-    let ((status, body), hangs_until) = respond(&world.now()).unwrap_or((failure(503), None));
+    let ((status, body), latency_ms, hangs_until) =
+        respond(&world.now()).unwrap_or((failure(503), 0, None));
+    if latency_ms > 0 {
+        tokio::time::sleep(Duration::from_millis(latency_ms.into())).await;
+    }
     if let Some(stop) = hangs_until {
         stop.cancelled().await;
     }
-    (StatusCode::from_u16(status).unwrap_or_default(), body)
+    let retry_after = (status == 429).then_some([("retry-after", "1")]);
+    (StatusCode::from_u16(status).unwrap_or_default(), retry_after, body).into_response()
 }
 
 struct Door(TcpListener, TlsAcceptor);

@@ -59,7 +59,11 @@ fn read(view: View, target: &str) -> (u16, String) {
 fn node(view: View, node: &ShownNode) -> Value {
     let full = node.machine.map_or(VIRTUAL_KUBELET, |machine| machine.template.version.as_str());
     let bare = full.split_once('-').map_or(full, |(release, _)| release);
-    let is_ready = node.status.phase == "Running";
+    let is_last = node.machine.map(|it| it.id) == node.pool.nodes.last().map(|it| it.id);
+    let mut unready_pools =
+        view.cluster.kubernetes.iter().flat_map(|it| &it.contents.unready_pools);
+    let is_ready = node.status.phase == "Running"
+        && !(is_last && unready_pools.any(|name| *name == node.pool.name));
     json!({
         "metadata": { "name": node.name },
         "spec": { "unschedulable": node.status.conditions.contains("Unschedulable") },

@@ -120,6 +120,11 @@ impl Pool {
         let health = self.state.health(&format!("pool {}", self.name));
         domain::Pool {
             name: self.name.clone(),
+            stopped_nodes: match self.scale_down_mode.as_deref() {
+                _ if self.power_state["code"] == "Stopped" => domain::StoppedNodes::All,
+                Some("Deallocate") => domain::StoppedNodes::ScaledDown,
+                _ => domain::StoppedNodes::None,
+            },
             version: self.version(),
             nodes: self.count,
             image_type: self.os_sku.clone(),

@@ -81,6 +81,9 @@ pub struct Pool {
     pub name: String,
     pub e_tag: Option<String>,
     pub count: Option<u32>,
+    pub scale_down_mode: Option<String>,
+    #[serde(default)]
+    pub power_state: Value,
     pub orchestrator_version: Option<String>,
     pub current_orchestrator_version: Option<String>,
     #[serde(flatten)]

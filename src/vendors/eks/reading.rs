@@ -62,6 +62,7 @@ impl Group {
             self.template_prefix().zip(template_version).map(|(prefix, version)| prefix + version);
         Pool {
             name: self.nodegroup_name.clone(),
+            stopped_nodes: Default::default(),
             version: self.version(),
             health: health(
                 &format!("node group {}", self.nodegroup_name),

@@ -75,7 +75,17 @@ async fn a_kubeconfig_never_runs_a_command_reads_a_file_or_is_quoted() {
     let (folder, token) = (tempfile::tempdir().unwrap(), field(&file, "token"));
     let mark = folder.path().join("ran");
     let user = |line: &str| file.replace(&format!("token: {token}"), line);
+    let beside_token = |line: &str| user(&format!("token: {token}\n    {line}"));
     let cases = [
+        (beside_token("as-groups: [viewers]"), "need a user's name in as"),
+        (beside_token("password: hunter2"), "password"),
+        (beside_token("client-certificate-data: AAAA"), "both"),
+        (beside_token("act-as: viewer"), "field act-as"),
+        (beside_token(&format!("{token}: x")), "does not know"),
+        (format!("{file}  as: viewer\n"), "field as where that stands"),
+        (file.replace("    user: admin", "    user: admin\n    as: viewer"), "field as"),
+        (format!("{file}- name: admin\n  user: {{as: viewer}}\n"), "one cluster and one user"),
+        (file.replace("https://", "https://admin:hunter2@"), "in the server's URL"),
         (user(&format!("exec: {{command: touch, args: [{}]}}", mark.display())), "exec"),
         (user(&format!("tokenFile: {}", mark.display())), "tokenFile"),
         (user(&format!("client-key: {}", mark.display())), "--flatten"),
@@ -102,4 +112,17 @@ async fn a_kubeconfig_never_runs_a_command_reads_a_file_or_is_quoted() {
         assert!(!problem.to_string().contains(token));
     }
     assert!(!mark.exists() && rig.count("kubeconfigs").await == 0);
+}
+
+#[tokio::test]
+async fn fields_that_are_empty_or_change_nothing_are_accepted() {
+    let (rig, file) = private().await;
+    let file =
+        format!("{file}    as: ''\n    as-user-extra: {{}}\n    exec: null\n    username: ''\n")
+            .replace("    user: admin", "    user: admin\n    namespace: shop")
+            .replace(
+                "    server:",
+                "    insecure-skip-tls-verify: false\n    extensions: [{name: a}]\n    server:",
+            );
+    rig.api.put(PATH, json!({"kubeconfig": file})).await.is(200);
 }

@@ -1,7 +1,10 @@
 //! Readiness checks, against the simulator's API servers. tests/programs has a real one.
 
+mod budgets;
 mod kubeconfigs;
 mod plans;
+mod power;
+mod removed_apis;
 mod steps;
 
 use crate::rig::*;

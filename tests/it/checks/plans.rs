@@ -223,3 +223,34 @@ async fn the_vendors_own_findings_are_checks_too() {
     rig.sim.change("shop", json!({"status": "DEGRADED"})).await;
     is(&check_in(&rig.plan(json!({"version": "1.23"})).await, "vendor_health"), "fail", "DEGRADED");
 }
+
+#[tokio::test]
+async fn a_list_of_webhooks_that_is_forbidden_hides_no_finding_in_the_other() {
+    let hook = json!({"name": "a", "rules": [{}], "clientConfig": {"service": {"namespace": "policy", "name": "down"}}});
+    let objects = json!({"validatingwebhookconfigurations": [{"metadata": {"name": "a"}, "webhooks": [hook]}]});
+    let contents = json!({"objects": objects, "forbidden": ["mutatingwebhookconfigurations"]});
+    is(&open(gke(), contents).await.check("admission_webhooks").await, "fail", "policy/down");
+}
+
+#[tokio::test]
+async fn an_answer_without_items_or_without_nodes_is_not_a_clean_cluster() {
+    let rig = open(volcengine(), json!({})).await;
+    let forwarded = |body: Value| Some(json!({"Result": {"Code": 200, "Body": body.to_string()}}));
+    rig.sim
+        .keep_answering("ForwardKubernetesApi", forwarded(json!({"metadata": {}, "items": []})))
+        .await;
+    is(&rig.check("nodes_ready").await, "unknown", "no node at all");
+
+    // The first read is the adapter's own, of the kubelets.
+    rig.sim.clear_faults().await;
+    let once =
+        json!({"on": "read", "path_contains": "ForwardKubernetesApi", "effect": {"kind": "stale"}});
+    rig.sim.act("/faults", once).await;
+    rig.sim
+        .keep_answering(
+            "ForwardKubernetesApi",
+            forwarded(json!({"kind": "Status", "metadata": {}})),
+        )
+        .await;
+    is(&rig.check("disruption_budgets").await, "unknown", "not what Kubernetes gives");
+}

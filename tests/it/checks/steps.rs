@@ -126,3 +126,19 @@ async fn a_stuck_drain_is_named_by_node_pod_and_budget() {
     rig.sim.act("/faults", fault("fail")).await;
     names_all(&rig.start(request).await.fails("operation_failed").await["error"]["message"]);
 }
+
+#[tokio::test]
+async fn a_pool_that_its_kubelets_denied_and_that_was_then_emptied_is_not_rolled_again() {
+    let behind = json!({"version": "v1.34.6-vke.12", "node_pools": [{"name": "web", "version": "v1.32.4-vke.1"}]});
+    let rig = quick_to_settle(with(volcengine(), behind), json!({})).await;
+    rig.sim.hold_work().await;
+    let upgrade = rig.start(to_1_34()).await;
+    rig.sim.until_writes("shop", 1).await;
+    rig.fill(json!({"unready_pools": ["web"]})).await;
+    rig.sim.let_run().await;
+    upgrade.fails("result_not_confirmed").await;
+
+    rig.sim.set_pool("shop", "web", json!({"nodes": 0})).await;
+    assert_eq!(upgrade.retry().await.ends("succeeded").await["steps"], json!([]));
+    assert_eq!(rig.sim.writes("shop").await.len(), 1);
+}
