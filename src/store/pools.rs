@@ -66,8 +66,9 @@ async fn prepare(database: &PgConnectOptions, lease: Duration) -> anyhow::Result
     let mut connection = connected.context("cannot use the database")?.context(
         "it leads to a pooler in transaction mode (or statement mode), such as PgBouncer with pool_mode = transaction. Kratchet needs a session of its own for LISTEN, settings and prepared statements: use pool_mode = session, or connect directly",
     )?;
-    let version = connection.server_version_num();
-    ensure!(version.is_none_or(|it| it >= 150_000), "Kratchet needs Postgres 15 or later");
+    let version = sqlx::query_scalar("select current_setting('server_version_num')::integer");
+    let version: i32 = version.fetch_one(&mut connection).await?;
+    ensure!(version >= 150_000, "Kratchet needs Postgres 15 or later");
     schema::migrate(&mut connection).await.context("cannot bring the database up to date")?;
     // A pooler keeps the session, and might keep the migrations' lock with it.
     sqlx::query("select pg_advisory_unlock_all()").execute(&mut connection).await?;
