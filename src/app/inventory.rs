@@ -21,6 +21,8 @@ use crate::{
 pub(super) struct Reading {
     pub observed: Observation,
     pub support: Option<VendorSupport>,
+    /// Otherwise the call for the dates failed, and those on record stand.
+    is_support_known: bool,
 }
 
 impl Reading {
@@ -31,11 +33,11 @@ impl Reading {
         let support = match &observed.control_plane.version {
             Some(version) => match vendor.support(vendor_ref, version.minor()).await {
                 Err(error) if error.fault == Fault::Throttled => return Err(error),
-                dates => dates.ok().flatten(),
+                dates => dates.ok(),
             },
             None => None,
         };
-        Ok(Self { observed, support })
+        Ok(Self { observed, is_support_known: support.is_some(), support: support.flatten() })
     }
 
     async fn record(
@@ -49,7 +51,9 @@ impl Reading {
             Some(upgrade) => store::intents::open(&mut *tx, upgrade).await?.is_some(),
             None => false,
         };
-        cluster.vendor_support = self.support.or(cluster.vendor_support.take());
+        if self.is_support_known {
+            cluster.vendor_support = self.support;
+        }
         let seen = Seen { observed: self.observed, at, is_our_work };
         record_observation(tx, cluster, Some(seen), settle).await
     }

@@ -28,6 +28,10 @@ pub struct UpgradeRequest {
     /// Whether a version that the vendor marks as a preview may be chosen.
     #[serde(default)]
     pub allow_preview: bool,
+    /// Whether a hop may cover several minors, where the cluster's own offers hold no smaller one.
+    // Left out unless set, like `require_checks`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_jump: bool,
     /// Refuse unless the control plane is on this version.
     #[schema(value_type = Option<String>)]
     pub expect_version: Option<Version>,
@@ -117,6 +121,7 @@ impl UpgradeRequest {
             node_pools: self.node_pools.as_ref().map(tidy),
             addons: self.addons.unwrap_or_default(),
             allow_preview: self.allow_preview,
+            allow_jump: self.allow_jump,
         })
     }
 }
@@ -134,8 +139,8 @@ impl UpgradeRequest {
     "checks": [{"code": "nodes_ready", "status": "pass", "message": "Every node is ready: 6."}]
 }))]
 pub struct Plan {
-    /// Covers the target, the steps, and any override, waiver or `require_checks`. Send it as
-    /// `plan_hash` to start exactly this plan.
+    /// Covers the target, the steps, and any override, waiver, `require_checks` or `allow_jump`.
+    /// Send it as `plan_hash` to start exactly this plan.
     pub hash: String,
     /// Null when no version was asked for.
     pub target: Option<VersionTarget>,
@@ -195,6 +200,7 @@ impl From<domain::MemberOrder> for UpgradeRequest {
             node_pools: request.node_pools,
             addons: Some(request.addons),
             allow_preview: request.allow_preview,
+            allow_jump: request.allow_jump,
             expect_version,
             plan_hash: None,
             not_before: terms.not_before.map(Timestamp),

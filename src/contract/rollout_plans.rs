@@ -40,7 +40,8 @@ pub struct StoredRolloutPlan {
     pub total: u32,
     /// Why a member cannot be read just now. It is read again by itself.
     pub wait: Option<Finding>,
-    /// Covers the stages, any override, waiver or `require_checks`, and each member's target and steps.
+    /// Covers the stages, any override, waiver, `require_checks` or `allow_jump`, and each member's
+    /// target and steps.
     pub hash: Option<String>,
     pub counts: Option<PlanCounts>,
     pub stages: Vec<PlannedStage>,

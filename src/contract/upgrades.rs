@@ -32,6 +32,9 @@ pub struct Upgrade {
     pub image: Option<String>,
     pub scope: Scope,
     pub node_pools: Option<Vec<String>>,
+    /// Left out unless it was asked for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_jump: bool,
     /// Why nothing is moving, in the state `waiting`.
     pub wait: Option<Wait>,
     /// Why it failed, or why it needs attention.
@@ -138,6 +141,7 @@ impl From<domain::Upgrade> for Upgrade {
             image: as_text(upgrade.goal.request.image.as_ref()),
             scope: upgrade.goal.request.scope,
             node_pools: upgrade.goal.request.node_pools,
+            allow_jump: upgrade.goal.request.allow_jump,
             wait: upgrade.wait.filter(|_| state == State::Waiting).map(Wait::from),
             error: upgrade.error.map(UpgradeError::from),
             steps: upgrade.steps.into_iter().map(UpgradeStep::from).collect(),

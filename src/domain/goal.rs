@@ -116,6 +116,9 @@ pub struct Request {
     pub node_pools: Option<Vec<String>>,
     pub addons: Addons,
     pub allow_preview: bool,
+    /// Whether a hop may cover several minors, where the cluster is offered no smaller one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_jump: bool,
 }
 
 impl Request {

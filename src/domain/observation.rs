@@ -1,5 +1,7 @@
 //! A cluster as its vendor showed it at one moment.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Minor, Version};
@@ -39,6 +41,9 @@ pub struct Pool {
     pub nodes: Option<u32>,
     #[serde(default, skip_serializing_if = "StoppedNodes::is_none")]
     pub stopped_nodes: StoppedNodes,
+    /// How long its own settings make a roll wait on purpose.
+    #[serde(default, skip_serializing_if = "Duration::is_zero")]
+    pub soak: Duration,
     pub image_type: Option<String>,
     pub image_release: Option<String>,
     /// Whether the vendor's records show that a roll of it failed or was stopped, whoever began it,

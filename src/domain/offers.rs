@@ -20,6 +20,9 @@ pub struct Survey {
 pub struct Offers {
     /// Where the control plane can go, now or in later hops. Minors, where patches are not named.
     pub control_plane: Vec<Offer>,
+    /// All that the vendor says this very cluster can take in one call, if it accepts a call that
+    /// covers several minors. Empty for a list that is the same for a whole region.
+    pub direct: Vec<Version>,
     /// Versions for pools. In a minor that has none, a pool takes the control plane's version.
     pub pools: Vec<Version>,
     pub images: Vec<ImageOffer>,
@@ -38,6 +41,8 @@ pub struct Offers {
     pub fixed_pools: BTreeMap<String, String>,
     /// Pools whose image cannot change at all, and why.
     pub fixed_images: BTreeMap<String, String>,
+    /// Pools that may be half upgraded although the vendor's records do not show it, and why.
+    pub unproven_pools: BTreeMap<String, String>,
 }
 
 impl Offers {
@@ -126,6 +131,8 @@ pub struct ImageOffer {
     pub family: String,
     pub first_minor: Option<Minor>,
     pub last_minor: Option<Minor>,
+    /// Whether it is not known which minors support it. It then fits all, with a warning.
+    pub has_unknown_limits: bool,
     /// False for one that is listed only so that its limits are known.
     pub selectable: bool,
     /// Pools whose other settings rule it out.
@@ -257,7 +264,7 @@ pub enum Succession {
 impl Succession {
     pub fn after(&self, minor: Minor) -> Option<Minor> {
         match self {
-            Self::EveryMinor => Some(minor.next()),
+            Self::EveryMinor => Some(minor.next()).filter(|next| *next > minor),
             Self::Table(minors) => minors.iter().copied().find(|later| *later > minor),
         }
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ChangedImage, Check, CheckCode, Step};
+use super::{ChangedImage, Check, CheckCode, Minor, Step};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Plan {
@@ -14,6 +14,8 @@ pub struct Plan {
     /// Work at the vendor that has to end before a step starts, or before "nothing to do" is true.
     pub busy: Option<String>,
     pub changed_images: Vec<ChangedImage>,
+    /// The two ends of a hop that skips the minors between them, under `allow_jump`.
+    pub jump: Option<(Minor, Minor)>,
 }
 
 impl Plan {

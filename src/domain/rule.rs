@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use uuid::Uuid;
 
-use super::{Actor, Name, Observation, Reason, Run, Selector, Step, Time, Version};
+use super::{Actor, Minor, Name, Observation, Reason, Run, Selector, Step, Time, Version};
 
 pub trait Rule: Serialize + DeserializeOwned + Send + Sync + Unpin + 'static {
     /// As it is stored, and as the types of its events begin.
@@ -57,6 +57,11 @@ pub struct VersionBlock {
 }
 
 impl VersionBlock {
+    /// Whether it forbids a whole minor that a jump skips. Skipping that one does not get past it.
+    pub fn stops_jump(&self, (from, to): (Minor, Minor)) -> bool {
+        !self.version.has_patch() && from < self.version.minor() && self.version.minor() < to
+    }
+
     /// Where the vendor picks the patch, a step may land on any patch of its minor. A block of one
     /// vendor's build says nothing about those.
     pub fn stops(&self, step: &Step, observed: &Observation) -> bool {

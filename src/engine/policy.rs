@@ -10,6 +10,10 @@ use crate::domain::{Failure, Fault, Observation, RecentResult, Time, VendorError
 const SLOWEST: u32 = 12;
 /// How long a cluster has to stay missing, in poll intervals.
 const UNTIL_GONE: u32 = 3;
+/// A control plane emulates its old minor on purpose: for a day in the vendor's own upgrades, and for
+/// up to a week if its owner asks.
+const LONGEST_EMULATION: Duration = Duration::from_hours(7 * 24);
+const EMULATING: &str = ". The control plane's soak can last up to 7 days";
 const BUSY_TOO_LONG: &str = "busy_too_long";
 const OUTLASTS: &str = "for longer than such work should take. The upgrade goes on when it ends. Look at the cluster at the vendor.";
 
@@ -109,8 +113,15 @@ impl Pass<'_> {
 
     /// Waits for work that is not ours, and calls for a person once it has outlasted a roll of every
     /// node: a vendor may show a failure as work that never ends.
-    pub fn wait_out(&mut self, work: String, observed: &Observation) -> Next {
-        let allowance = self.pace.allowance(observed.pools.iter());
+    pub fn wait_out(&mut self, mut work: String, observed: &Observation) -> Next {
+        let mut allowance = self.pace.allowance(observed.pools.iter());
+        if observed.control_plane.held_at().is_some() {
+            allowance += LONGEST_EMULATION;
+            work += EMULATING;
+        } else {
+            // The vendor rolls the pools once the soak has ended, and their time begins only then.
+            self.upgrade.wait.take_if(|wait| wait.message.ends_with(EMULATING));
+        }
         let is_overdue = match (&self.upgrade.error, &self.upgrade.wait) {
             (Some(error), _) => error.code == BUSY_TOO_LONG,
             (None, Some(wait)) if wait.code == WaitCode::Watching => {

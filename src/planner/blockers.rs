@@ -1,7 +1,7 @@
 //! Reasons not to start, gathered so that a person hears them all at once.
 
 use super::{
-    images,
+    images, pool_health,
     projection::{PoolState, Projection},
     roll,
 };
@@ -103,6 +103,7 @@ pub fn on_the_way(start: &Projection) -> Vec<Blocker> {
     for pool in &start.pools {
         blockers.extend(pool.wanted_image.clone().err());
         blockers.extend(unreadable(start, pool));
+        blockers.extend(pool_health::needs_repair(start, pool));
         blockers.extend(fixed(start, pool));
         blockers.extend(ending_image(start, pool));
         if let Some((from, to)) = &last_hop {

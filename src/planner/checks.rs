@@ -1,8 +1,9 @@
 //! The checks that follow from a survey alone, and what the others have to look at.
 
+use super::image_support;
 use crate::domain::{
-    BlockerCode, Check, CheckCode, CheckStatus::*, Goal, Outlook, Plan, Pool, Resource, Step,
-    Support, Survey, Time, VendorSupport, text::listed,
+    BlockerCode, Check, CheckCode, CheckStatus::*, Goal, Outlook, Plan, Resource, Support, Survey,
+    Time, VendorSupport,
 };
 
 /// A blocked plan has no steps, so it is judged by its goal, and a person hears everything at once.
@@ -36,7 +37,7 @@ pub fn of_survey(
     };
     let checks = [
         Some(health(plan, survey, now)),
-        images(plan, survey, outlook, now),
+        image_support::check(plan, survey, outlook, now),
         Some(support(survey, outlook, dates, now)),
         Some(auto_upgrade),
     ];
@@ -56,32 +57,6 @@ fn health(plan: &Plan, survey: &Survey, now: Time) -> Check {
         check.status = Warn;
     }
     check
-}
-
-fn images(plan: &Plan, survey: &Survey, outlook: &Outlook, now: Time) -> Option<Check> {
-    let (_, minor) = outlook.minors.filter(|_| !survey.offers.images.is_empty())?;
-    let ending = |pool: &Pool| {
-        let image = survey.offers.images.iter().find(|it| {
-            pool.image_type.as_ref().is_some_and(|name| it.name.eq_ignore_ascii_case(name))
-        })?;
-        let replaces = |step: &Step| step.pool() == Some(&pool.name) && step.image().is_some();
-        (image.ends_before(minor) && !plan.steps.iter().any(replaces))
-            .then(|| format!("{} ({})", pool.name, image.name))
-    };
-    let pools: Vec<_> = survey.observed.pools.iter().filter_map(ending).collect();
-    if pools.is_empty() {
-        return Some(CheckCode::ImageSupport.is(
-            Pass,
-            format!("No pool is left on an image that is known to end before {minor}."),
-            now,
-        ));
-    }
-    let status = if plan.is_blocked_by(&[BlockerCode::Unsupported]) { Fail } else { Warn };
-    let message = format!(
-        "{minor} does not support the image of these pools: {}. Move them to another image first.",
-        listed(pools)
-    );
-    Some(CheckCode::ImageSupport.is(status, message, now))
 }
 
 fn support(survey: &Survey, outlook: &Outlook, dates: Option<&VendorSupport>, now: Time) -> Check {

@@ -6,6 +6,8 @@ use std::{
     time::Duration,
 };
 
+use chrono::Datelike;
+
 use crate::domain::{
     Assumptions, Calendar, Candidate, Forecast, Guards, Observation, PastSupport, RolloutOrder,
     Stage, Step, Time,
@@ -18,6 +20,11 @@ const ASSUMED: Assumptions = Assumptions {
     addon: Duration::from_mins(2),
     nodes_if_unknown: 3,
 };
+
+/// A vendor's count of nodes can be any number, and dates cannot.
+const LONGEST_STEP: Duration = Duration::from_hours(90 * 24);
+/// What would end after this year has no forecast, since RFC 3339 cannot spell it.
+const LAST_YEAR: i32 = 9999;
 
 pub fn forecast(
     order: &RolloutOrder,
@@ -74,8 +81,10 @@ fn play<'a>(
         let finish = places.peek_mut().and_then(|mut place| {
             let group_free = group.as_ref().and_then(|it| groups_free.get(it));
             let ready = place.0.max(*group_free.unwrap_or(&start));
-            let step =
-                |time, step| Some(guards.next_open(time)? + length(step, &member.cluster.observed));
+            let step = |time, step| {
+                let end = guards.next_open(time)? + length(step, &member.cluster.observed);
+                (end.year() <= LAST_YEAR).then_some(end)
+            };
             *place = Reverse(member.plan.steps.iter().try_fold(ready, step)?);
             Some(place.0)
         });
@@ -87,13 +96,15 @@ fn play<'a>(
 
 fn length(step: &Step, observed: &Observation) -> Duration {
     let rolled = observed.pools.iter().filter(|pool| step.rolls(&pool.name));
-    let nodes = rolled.map(|pool| ASSUMED.node * pool.nodes.unwrap_or(ASSUMED.nodes_if_unknown));
+    let rolls = rolled.map(|pool| {
+        pool.soak.saturating_add(ASSUMED.node * pool.nodes.unwrap_or(ASSUMED.nodes_if_unknown))
+    });
     let own = match step {
         Step::Cluster { .. } | Step::ControlPlane { .. } => ASSUMED.control_plane,
         Step::Addon { .. } => ASSUMED.addon,
         Step::NodePool { .. } | Step::NodeImage { .. } => Duration::ZERO,
     };
-    own + nodes.sum::<Duration>()
+    rolls.fold(own, Duration::saturating_add).min(LONGEST_STEP)
 }
 
 fn past_support(member: &Candidate, finish: Option<Time>) -> Option<PastSupport> {

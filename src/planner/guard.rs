@@ -47,7 +47,7 @@ fn objection(step: &Step, goal: &Goal, survey: &Survey) -> Option<&'static str> 
             (passes_emulated || to.against(control_plane).is_gt())
                 .then_some("the pool would be newer than the control plane")
         }
-        Resource::ControlPlane => hop_objection(step, control_plane, to, survey),
+        Resource::ControlPlane => hop_objection(step, control_plane, to, goal, survey),
     }
 }
 
@@ -55,6 +55,7 @@ fn hop_objection(
     step: &Step,
     from: &Version,
     to: &Version,
+    goal: &Goal,
     survey: &Survey,
 ) -> Option<&'static str> {
     let rules = &survey.rules;
@@ -63,7 +64,11 @@ fn hop_objection(
         return (is_resume && rules.resumes == Resumes::Never)
             .then_some("the control plane already shows that version");
     }
-    if rules.succession.after(from.minor()) != Some(to.minor()) {
+    let direct = &survey.offers.direct;
+    let is_allowed_jump = goal.request.allow_jump
+        && direct.contains(to)
+        && !direct.iter().any(|it| from.minor() < it.minor() && it.minor() < to.minor());
+    if rules.succession.after(from.minor()) != Some(to.minor()) && !is_allowed_jump {
         return Some("it skips a minor");
     }
     let mut pools = survey.observed.pools.iter().filter_map(|pool| pool.version.as_ref());

@@ -33,7 +33,14 @@ pub(super) fn rollout_hash(order: &RolloutOrder, members: &[Candidate]) -> Strin
 
     let (terms, waived) = (&order.upgrade.terms, &order.upgrade.waive);
     let hash = hash_of(&json!([order.stages, terms.overrides, waived, members]));
-    if terms.require_checks { amended_hash(&hash, "require_checks") } else { hash }
+    let asked = [
+        (terms.require_checks, "require_checks"),
+        (order.upgrade.request.allow_jump, "allow_jump"),
+    ];
+    asked
+        .iter()
+        .filter(|(is_set, _)| *is_set)
+        .fold(hash, |hash, (_, term)| amended_hash(&hash, term))
 }
 
 fn in_order(checks: impl Iterator<Item = CheckCode>) -> std::collections::BTreeSet<String> {

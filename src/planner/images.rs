@@ -77,7 +77,7 @@ fn named(name: &str, pool: &Pool, minor: Minor, survey: &Survey) -> Result<Image
     Ok(Image::Type(offer.name.clone()))
 }
 
-fn find<'a>(offers: &'a Offers, name: &str) -> Option<&'a ImageOffer> {
+pub fn find<'a>(offers: &'a Offers, name: &str) -> Option<&'a ImageOffer> {
     offers.images.iter().find(|it| it.name.eq_ignore_ascii_case(name))
 }
 
@@ -96,7 +96,7 @@ pub fn has_ended(pool: &PoolState, image: &ImageOffer, minor: Minor, offers: &Of
         |it: &ImageOffer| it.selectable && it.family == image.family && it.fits(minor);
     let remedy = match offers.images.iter().any(succeeds_it) {
         true => "Change it first, or add an image to the request",
-        false => "The vendor cannot change that in place: move the workloads to a new pool first",
+        false => "Kratchet cannot change that in place: move the workloads to a new pool first",
     };
     BlockerCode::Unsupported.because(format!(
         "Pool {} is on the image {}, which {minor} does not support. {remedy}.",

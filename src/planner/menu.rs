@@ -1,14 +1,35 @@
 //! Choosing among the versions on offer.
 
-use crate::domain::{Blocker, BlockerCode, Minor, Patches, Survey, Version, text::listed};
+use crate::domain::{Blocker, BlockerCode, Minor, Patches, Request, Survey, Version, text::listed};
 
 #[derive(Clone, Copy)]
 pub struct Menu<'a> {
     pub survey: &'a Survey,
-    pub allow_preview: bool,
+    allow_preview: bool,
+    allow_jump: bool,
 }
 
 impl<'a> Menu<'a> {
+    pub fn new(survey: &'a Survey, request: &Request) -> Self {
+        Self { survey, allow_preview: request.allow_preview, allow_jump: request.allow_jump }
+    }
+
+    /// The cluster's minor and the nearest that it is offered, if that one is not the next.
+    pub fn jump(self) -> Option<(Minor, Minor)> {
+        let from = self.survey.observed.control_plane.version.as_ref()?.minor();
+        let minors = self.survey.offers.direct.iter().map(Version::minor);
+        let nearest = minors.filter(|it| *it > from).min()?;
+        (nearest > self.survey.rules.succession.after(from)?).then_some((from, nearest))
+    }
+
+    /// The minor of the control plane's next hop from `minor`.
+    pub fn after(self, minor: Minor) -> Option<Minor> {
+        match self.jump() {
+            Some((from, to)) if self.allow_jump && from == minor => Some(to),
+            _ => self.survey.rules.succession.after(minor),
+        }
+    }
+
     pub fn for_control_plane(self) -> impl Iterator<Item = &'a Version> {
         let offers = self.survey.offers.control_plane.iter();
         let allowed = offers.filter(move |offer| self.allow_preview || !offer.preview);
@@ -28,7 +49,7 @@ impl<'a> Menu<'a> {
             if here.reaches(goal) {
                 return Ok(hops);
             }
-            let wanted = match self.survey.rules.succession.after(here.minor()) {
+            let wanted = match self.after(here.minor()) {
                 Some(next) if next < goal.minor() => Version::from(next),
                 Some(next) if next == goal.minor() => goal.clone(),
                 _ if here.minor() == goal.minor() => goal.clone(),
@@ -36,9 +57,9 @@ impl<'a> Menu<'a> {
             };
             let hop = self.newest_in(&wanted).ok_or_else(|| {
                 let mut blocker = self.not_offered(&wanted, from);
-                if wanted != *goal {
+                if wanted != *goal && self.jump_over(&wanted).is_none() {
                     blocker.message += &format!(
-                        " The way to {goal} leads through {wanted}, and no minor is ever skipped."
+                        " The way to {goal} leads through {wanted}, which cannot be skipped."
                     );
                 }
                 blocker
@@ -56,10 +77,19 @@ impl<'a> Menu<'a> {
             true => " It is a preview, which needs allow_preview.",
             false => "",
         };
+        let way_on = self.jump_over(wanted).map_or(String::new(), |to| {
+            format!(" With allow_jump, and a target of {to} or later, it goes to {to} in one hop.")
+        });
         BlockerCode::VersionNotOffered.because(format!(
-            "The vendor does not offer {wanted} to this cluster.{hint} From {current} it offers: {}.",
+            "The vendor does not offer {wanted} to this cluster.{hint} From {current} it offers: {}.{way_on}",
             listed(newer)
         ))
+    }
+
+    /// Where the jump that would skip `version` lands.
+    fn jump_over(self, version: &Version) -> Option<Minor> {
+        let (from, to) = self.jump()?;
+        (from < version.minor() && version.minor() < to).then_some(to)
     }
 
     /// The newest version of `minor` that a pool can take without passing `ceiling`.

@@ -8,9 +8,12 @@ mod forecast;
 mod guard;
 mod halts;
 mod hashes;
+mod image_support;
 mod images;
+mod jumps;
 mod menu;
 mod pins;
+mod pool_health;
 mod projection;
 mod releases;
 mod resolve;
@@ -110,6 +113,7 @@ fn proposal(goal: Goal, shared: &Pins, refusals: Vec<Blocker>, facts: Facts) -> 
     let mut covered =
         vec![json!(facts.survey.observed.identity), json!(goal.resolved), json!(plan.steps)];
     covered.extend((!goal.pins.is_empty()).then(|| json!(goal.pins)));
+    covered.extend(goal.request.allow_jump.then(|| json!("allow_jump")));
     Proposal { goal, plan, hash: hash_of(&covered.into()) }
 }
 
@@ -142,5 +146,10 @@ fn plan_unless(refusals: Vec<Blocker>, goal: &Goal, facts: Facts) -> Plan {
     let busy = start.busy(!steps.is_empty());
     let mut warnings = warnings::about(&start, &steps, busy.as_deref());
     warnings.extend(ChangedImage::warning(&changed_images));
-    Plan { warnings, steps, blockers, busy, changed_images, checks: Vec::new() }
+    let jump = jumps::taken(&start, &steps);
+    warnings.extend(jump.map(jumps::warning));
+    if blockers.is_empty() {
+        warnings.extend(pool_health::unproven(&start, &steps));
+    }
+    Plan { warnings, steps, blockers, busy, changed_images, jump, checks: Vec::new() }
 }

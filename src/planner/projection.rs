@@ -53,7 +53,8 @@ pub struct PoolState {
     pub shown: Pool,
     /// Whether the request lets us roll it, and the vendor can.
     pub is_movable: bool,
-    /// Failed or half done: it satisfies nothing until it is rolled again.
+    /// A roll of it did not end well, so it satisfies nothing until it is rolled again. Failed
+    /// health alone is no sign of that.
     pub is_unfinished: bool,
     /// The step that left it half done, whose `from` some nodes may still be on.
     pub half_done: Option<Step>,
@@ -94,10 +95,11 @@ impl PoolState {
         let resource = Resource::Pool(&pool.name);
         let observed = &facts.survey.observed;
         let half_done = facts.history.half_done(resource, observed);
+        let has_failed_roll = Self::has_failed_roll(pool, facts);
         let partly_on = match facts.history.unfinished(resource, observed) {
             Some(ours) => ours.new_version(),
             // Someone else's roll can have gone as far as the control plane.
-            None => observed.control_plane.version.as_ref().filter(|_| pool.health.is_failed()),
+            None => observed.control_plane.version.as_ref().filter(|_| has_failed_roll),
         };
         let partly_on =
             partly_on.filter(|to| pool.version.as_ref().is_some_and(|it| !it.reaches(to)));
@@ -119,7 +121,7 @@ impl PoolState {
             },
             shown,
             is_movable,
-            is_unfinished: half_done.is_some() || pool.health.is_failed(),
+            is_unfinished: half_done.is_some() || has_failed_roll,
             half_done: half_done.cloned(),
             partly_on: partly_on.cloned(),
             is_rolled: facts.done.iter().any(|step| {
@@ -128,6 +130,21 @@ impl PoolState {
             }),
             has_unnamed_patch: false,
         }
+    }
+
+    /// By the vendor's records, or by its failed health after a roll of ours that did not end well.
+    fn has_failed_roll(pool: &Pool, facts: Facts) -> bool {
+        if pool.health.is_failed() {
+            let ours = [Resource::Pool(&pool.name), Resource::ControlPlane]
+                .map(|resource| facts.history.unfinished(resource, &facts.survey.observed));
+            return pool.roll_failed || ours.iter().flatten().any(|step| step.rolls(&pool.name));
+        }
+        // The vendor's records may not tell our roll of an empty pool from a change of its settings.
+        let has_finished_it = |step: &Step| {
+            let ends = step.new_version().zip(pool.version.as_ref());
+            step.rolls(&pool.name) && ends.is_none_or(|(to, shown)| to.contains(shown))
+        };
+        pool.roll_failed && !facts.done.iter().any(has_finished_it)
     }
 
     fn roll(&mut self, to: Option<&Version>, image: Option<&Image>) {
@@ -177,7 +194,7 @@ impl<'a> Projection<'a> {
     }
 
     pub fn menu(&self) -> Menu<'a> {
-        Menu { survey: self.survey, allow_preview: self.goal.request.allow_preview }
+        Menu::new(self.survey, &self.goal.request)
     }
 
     /// The version that the control plane has to reach, if the request is about it.

@@ -8,7 +8,7 @@ use crate::domain::{
 
 /// The goal has no version if there is a blocker, or if the cluster's own cannot be read.
 pub fn pin(request: Request, survey: &Survey) -> (Goal, Option<Blocker>) {
-    let menu = Menu { survey, allow_preview: request.allow_preview };
+    let menu = Menu::new(survey, &request);
     let current = survey.observed.control_plane.version.as_ref();
     let resolution =
         request.version.as_ref().zip(current).map(|(target, current)| match request.scope {
@@ -40,7 +40,7 @@ pub fn pin(request: Request, survey: &Survey) -> (Goal, Option<Blocker>) {
 pub fn resolve_for_cluster(target: Target, survey: &Survey) -> Option<Version> {
     let request = Request { version: Some(target), ..Request::default() };
     let (menu, current) =
-        (Menu { survey, allow_preview: false }, survey.observed.control_plane.version.as_ref()?);
+        (Menu::new(survey, &request), survey.observed.control_plane.version.as_ref()?);
     pin(request, survey).0.resolved.filter(|resolved| menu.hops(current, resolved).is_ok())
 }
 
@@ -63,7 +63,7 @@ fn for_control_plane(target: &Target, current: &Version, menu: Menu) -> Result<V
         Target::LatestPatch => Ok(unless_older(menu.newest_in(&current.minor().into()))),
         Target::Latest => Ok(unless_older(menu.for_control_plane().max())),
         Target::NextMinor => {
-            let next = menu.survey.rules.succession.after(current.minor());
+            let next = menu.after(current.minor());
             offered(&next.unwrap_or(current.minor().next()).into())
         }
     }

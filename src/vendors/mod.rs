@@ -6,6 +6,7 @@ mod ambient;
 mod cache;
 mod connector;
 mod eks;
+mod gaps;
 mod gke;
 mod offered;
 mod ovh;
@@ -304,11 +305,13 @@ impl Pace {
     pub fn allowance<'a>(&self, rolled: impl Iterator<Item = &'a Pool>) -> Duration {
         /// For a pool whose size the vendor does not tell.
         const ASSUMED_NODES: u32 = 10;
-        /// Kubernetes allows far fewer, and a count beyond it could overflow a deadline.
-        const MOST_NODES: u32 = 100_000;
-        let nodes = rolled
-            .fold(0, |sum: u32, pool| sum.saturating_add(pool.nodes.unwrap_or(ASSUMED_NODES)));
-        self.per_step + self.per_node * nodes.min(MOST_NODES)
+        /// A vendor's counts and soaks can be any number, and a deadline has to be a date.
+        const LONGEST: Duration = Duration::from_hours(90 * 24);
+        let roll = |pool: &Pool| {
+            let nodes = pool.nodes.unwrap_or(ASSUMED_NODES);
+            self.per_node.saturating_mul(nodes).saturating_add(pool.soak)
+        };
+        rolled.map(roll).fold(self.per_step, Duration::saturating_add).min(LONGEST)
     }
 }
 

@@ -40,6 +40,9 @@ pub struct Wanted {
     /// Count versions in preview as offered
     #[arg(long)]
     allow_preview: bool,
+    /// Take a hop of several minors, if the cluster is offered no smaller one
+    #[arg(long)]
+    allow_jump: bool,
     /// Refuse unless the control plane is within this version
     #[arg(long, value_name = "VERSION")]
     expect_version: Option<Version>,
@@ -86,6 +89,7 @@ impl Wanted {
             node_pools: Some(self.node_pool).filter(|pools| !pools.is_empty()),
             addons: self.addons,
             allow_preview: self.allow_preview,
+            allow_jump: self.allow_jump,
             expect_version: self.expect_version,
             plan_hash: self.plan_hash,
             not_before: self.not_before,

@@ -89,7 +89,16 @@ impl Guards<'_> {
         let holds = [self.approval(), self.frozen(now), self.closed(now)].into_iter().flatten();
         let holds = holds.filter(|_| !plan.steps.is_empty());
         plan.warnings.extend(holds.map(|it| Warning::new(&it.code.to_string(), it.message + ".")));
-        let blockers = self.blockers(&plan.steps, observed);
+        let mut blockers = self.blockers(&plan.steps, observed);
+        let skipped = |(_, block): &&&(Name, VersionBlock)| {
+            plan.jump.is_some_and(|jump| block.stops_jump(jump))
+        };
+        blockers.extend(self.version_blocks.iter().filter(skipped).map(|(name, block)| {
+            BlockerCode::VersionBlocked.because(format!(
+                "The jump takes in the changes of {}, which the version block {name} forbids ({}). Have the block changed.",
+                block.version, block.reason
+            ))
+        }));
         if !blockers.is_empty() {
             plan.steps.clear();
             plan.blockers.extend(blockers);

@@ -1,7 +1,9 @@
 mod guard;
 mod images;
+mod jumps;
 mod other_rules;
 mod pins;
+mod pool_health;
 mod properties;
 mod versions;
 mod waves;

@@ -104,6 +104,7 @@ fn world() -> impl Strategy<Value = (World, u64)> {
                             .collect();
                     }
                     for (pool, (.., is_failed)) in it.observed.pools.iter_mut().zip(&pools) {
+                        pool.roll_failed = *is_failed;
                         pool.health = if *is_failed {
                             Health::Failed("Failed".into())
                         } else {

@@ -169,7 +169,7 @@ impl World {
         for pool in
             observed.pools.iter_mut().filter(|it| moves_all || step.pool() == Some(&it.name))
         {
-            pool.health = Health::Ready;
+            (pool.health, pool.roll_failed) = (Health::Ready, false);
             // A version that could not be read before cannot be read now.
             pool.version = pool.version.take().map(|old| to.clone().unwrap_or(old));
             if let Some(release) = step.release_of(&pool.name) {

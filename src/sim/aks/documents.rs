@@ -135,7 +135,13 @@ fn pool_properties(view: View, pool: &Pool) -> Value {
     let is_system = view.cluster.pools[0].id == pool.id;
     let is_spot = traits.spot_pools.contains(&pool.name);
     let is_legacy = traits.availability_set_pools.contains(&pool.name);
-    let surge = json!({ "maxSurge": "10%", "maxUnavailable": "0", "drainTimeoutInMinutes": 45 });
+    let surge = without_nulls(json!({
+        "maxSurge": "10%",
+        "maxUnavailable": "0",
+        "drainTimeoutInMinutes": 45,
+        "undrainableNodeBehavior": traits.cordon_pools.contains(&pool.name).then_some("Cordon"),
+    }));
+    let mode = if is_system { "System" } else { "User" };
     let snapshot = traits.snapshot_pools.contains(&pool.name).then(|| {
         json!({ "sourceResourceId": neighbour(view, "Microsoft.ContainerService/snapshots/base") })
     });
@@ -152,7 +158,7 @@ fn pool_properties(view: View, pool: &Pool) -> Value {
         "nodeImageVersion": images::name(view, pool, imaged),
         "enableFIPS": traits.fips_pools.contains(&pool.name),
         "type": if is_legacy { "AvailabilitySet" } else { "VirtualMachineScaleSets" },
-        "mode": if is_system { "System" } else { "User" },
+        "mode": if traits.machines_pools.contains(&pool.name) { "Machines" } else { mode },
         "count": pool.nodes.len(),
         "enableAutoScaling": true,
         "minCount": pool.nodes.len().min(1),

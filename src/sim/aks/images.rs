@@ -17,8 +17,8 @@ const SKUS: [(&str, RangeInclusive<u32>); 8] = [
     ("AzureLinux", ANY_MINOR),
     ("AzureLinux3", 28..=36),
     ("CBLMariner", ANY_MINOR),
-    ("Windows2019", ANY_MINOR),
-    ("Windows2022", ANY_MINOR),
+    ("Windows2019", 14..=32),
+    ("Windows2022", 23..=36),
 ];
 
 pub fn known_sku(spelling: &str) -> Option<&'static str> {
@@ -63,6 +63,9 @@ pub fn name(view: View, pool: &Pool, template: &Template) -> String {
     let family = match sku(view, pool, template) {
         "Ubuntu" if template.version.is_at_least(1, 35) && !is_fips => "Ubuntu-2404gen2containerd",
         "Ubuntu2404" => "Ubuntu-2404gen2containerd",
+        "Ubuntu" if is_fips && !template.version.is_at_least(1, 35) => {
+            "Ubuntu-2004gen2fipscontainerd"
+        }
         "Ubuntu" | "Ubuntu2204" if is_fips => "Ubuntu-2204gen2fipscontainerd",
         "Ubuntu" | "Ubuntu2204" => "Ubuntu-2204gen2containerd",
         "AzureLinux" if !template.version.is_at_least(1, 32) => "AzureLinux-V2gen2",

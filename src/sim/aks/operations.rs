@@ -138,6 +138,7 @@ pub fn error(work: &Work) -> Option<Value> {
     let code = match message.split_once(": ") {
         _ if was_preempted(work) => "AKSOperationPreemptedByDelete",
         Some((code, _)) if !code.contains(' ') => code,
+        _ if work.change.version().is_none() => "InternalOperationError",
         _ => "UpgradeFailed",
     };
     Some(json!({ "code": code, "message": message }))

@@ -31,11 +31,13 @@ pub fn for_cluster(view: View, properties: &Value) -> Result<Order, Reply> {
     let sent = pool_versions(view, properties)?;
     let (mut spared_pools, mut names_pools) = (Vec::new(), false);
     for pool in &view.cluster.pools {
-        let resource = view.of(pool);
+        let (resource, holds_machines) =
+            (view.of(pool), view.traits.machines_pools.contains(&pool.name));
         let asked = sent.iter().find(|(name, _)| *name == pool.name).map(|(_, asked)| *asked);
         let moves = match asked.filter(|asked| Some(*asked) != resource.asked_version().as_deref())
         {
-            None => follows(resource, &version),
+            None => !holds_machines && follows(resource, &version),
+            Some(_) if holds_machines => return Err(rules::holds_machines(view)),
             Some(asked) => {
                 spellings.push((resource.uid(), spelling_of(asked)));
                 let moves = joins(resource, asked, &version)?;

@@ -88,7 +88,11 @@ fn check_company(view: View, order: &Order, version: &Version) -> Result<(), Rep
         let why = "A cluster with a Spot pool upgrades its control plane and pools separately.";
         return Err(errors::invalid(cluster, "BadRequest", why));
     }
-    let is_left = |pool: &Pool| !order.change.rolls(&pool.name) && pool.settled.version != *version;
+    let is_left = |pool: &Pool| {
+        !order.change.rolls(&pool.name)
+            && pool.settled.version != *version
+            && !traits.machines_pools.contains(&pool.name)
+    };
     if *version == cluster.version || !cluster.pools.iter().any(is_left) {
         return Ok(());
     }
@@ -175,6 +179,11 @@ fn check_workloads(resource: Resource, change: &Change, version: &Version) -> Re
         return Err(errors::invalid(cluster, "UnsatisfiablePDB", why));
     }
     Ok(())
+}
+
+pub fn holds_machines(view: View) -> Reply {
+    let why = "A pool of mode Machines cannot be upgraded. Use the machine API.";
+    errors::invalid(view.cluster, "OperationNotAllowed", why)
 }
 
 pub fn all_or_none(view: View, why: &str) -> Reply {

@@ -56,6 +56,8 @@ pub struct Traits {
     pub availability_set_pools: BTreeSet<String>,
     pub windows_pools: BTreeSet<String>,
     pub fips_pools: BTreeSet<String>,
+    pub machines_pools: BTreeSet<String>,
+    pub cordon_pools: BTreeSet<String>,
     pub snapshot_pools: BTreeSet<String>,
     pub latest_image_release: Option<String>,
     pub force_upgrade_until: Option<DateTime<Utc>>,

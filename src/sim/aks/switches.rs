@@ -69,7 +69,7 @@ pub const POOL_MINOR_SKIP: Switch = Switch {
 };
 pub const MAX_SKEW: Switch = Switch {
     name: "max_skew",
-    values: &["2", "3"],
+    values: &["3", "2"],
     about: "How many minors a pool may trail a control plane of 1.28 or later.",
 };
 pub const RUNNING_STATUS: Switch = Switch {

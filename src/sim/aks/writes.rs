@@ -16,9 +16,6 @@ use crate::sim::change::Change;
 use crate::sim::conduct::{Attempt, Code, Violation};
 use crate::sim::vendor::{Call, Reply};
 
-/// Microsoft's documents disagree between two and three, so a client must keep to two.
-const SAFE_SKEW: i64 = 2;
-
 /// The cluster's name and the order for it, unless AKS sees nothing to do.
 pub fn accept(
     subscription: Subscription,
@@ -38,6 +35,9 @@ pub fn accept(
         check_put(resource, call)?;
     }
     rules::check_ready(resource)?;
+    if resource.pool.is_some_and(|pool| view.traits.machines_pools.contains(&pool.name)) {
+        return Err(rules::holds_machines(view));
+    }
     let order = read(resource, call, write)?;
     rules::check_order(resource, &order)?;
     let is_shrugged_off = write == Write::UpgradeImage
@@ -187,12 +187,14 @@ fn order_violations(resource: Resource, order: &Order, is_stale: bool) -> Vec<Vi
         }
     }
     let takes_pools_along = matches!(order.change, Change::WholeCluster { .. });
+    let control_plane = order.change.version().filter(|_| resource.pool.is_none());
+    let skew = if control_plane.unwrap_or(&cluster.version).is_at_least(1, 28) { 3 } else { 2 };
     let attempt = Attempt {
         cluster,
         change: &order.change,
         effective_version: &cluster.version,
         max_hop: catalogue::max_hop(view),
-        max_skew: (!takes_pools_along).then_some(SAFE_SKEW),
+        max_skew: (!takes_pools_along).then_some(skew),
         is_stale,
     };
     attempt.violations(fleet)

@@ -1,7 +1,7 @@
 //! GKE's Cluster, NodePool and upgrade information documents.
 
-use chrono::{DateTime, SecondsFormat, Utc};
-use serde_json::{Value, json};
+use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
+use serde_json::{Map, Value, json};
 
 use super::PROJECT;
 use super::catalogue::Catalogue;
@@ -27,10 +27,10 @@ pub fn timestamp(time: DateTime<Utc>) -> String {
 
 pub fn cluster(view: View) -> Value {
     let View { cluster, setup, .. } = view;
-    let pools = view.pools().unwrap_or_default();
     let first_pool = cluster.pools.first();
+    let age = TimeDelta::days(if setup.history_begins.is_some() { 13 } else { 0 });
     let endpoint = kubernetes::address(cluster, view.project.site);
-    without_defaults(json!({
+    let document = json!({
         "name": cluster.name,
         "id": cluster.id,
         "selfLink": cluster_link(view),
@@ -39,7 +39,7 @@ pub fn cluster(view: View) -> Value {
         "locations": [node_zone(view)],
         "status": view.status(),
         "etag": view.etag(),
-        "createTime": timestamp(cluster.created_at),
+        "createTime": timestamp(cluster.created_at - age),
         "currentMasterVersion": view.master_version(),
         "currentEmulatedVersion": setup.emulated_version(cluster),
         "currentNodeVersion": first_pool.map(|pool| &view.template(pool).version),
@@ -48,7 +48,8 @@ pub fn cluster(view: View) -> Value {
         "autopilot": without_defaults(json!({ "enabled": setup.autopilot })),
         "enableKubernetesAlpha": setup.alpha,
         "nodeConfig": first_pool.map(|pool| node_config(view, pool)),
-        "nodePools": pools.iter().map(|each| pool(view, each)).collect::<Value>(),
+        // Autopilot's are here too, although the calls about a pool refuse them.
+        "nodePools": cluster.pools.iter().map(|each| pool(view, each)).collect::<Value>(),
         "endpoint": endpoint,
         "controlPlaneEndpointsConfig": {
             "dnsEndpointConfig": { "allowExternalTraffic": false, "endpoint": endpoint },
@@ -61,11 +62,19 @@ pub fn cluster(view: View) -> Value {
         "defaultMaxPodsConstraint": { "maxPodsPerNode": "110" },
         "addonsConfig": { "kubernetesDashboard": { "disabled": true } },
         "legacyAbac": {},
-    }))
+    });
+    with_extra(document, &setup.extra_fields)
+}
+
+fn with_extra(mut document: Value, fields: &Map<String, Value>) -> Value {
+    for (name, value) in fields {
+        document[name] = value.clone();
+    }
+    without_defaults(document)
 }
 
 pub fn pool(view: View, pool: &Pool) -> Value {
-    without_defaults(json!({
+    let document = json!({
         "name": pool.name,
         "selfLink": format!("{}/nodePools/{}", cluster_link(view), pool.name),
         "version": view.template(pool).version,
@@ -78,7 +87,8 @@ pub fn pool(view: View, pool: &Pool) -> Value {
         "upgradeSettings": { "strategy": "SURGE", "maxSurge": 1 },
         "maxPodsConstraint": { "maxPodsPerNode": "110" },
         "podIpv4CidrSize": 24,
-    }))
+    });
+    with_extra(document, &view.setup.extra_pool_fields)
 }
 
 fn node_config(view: View, pool: &Pool) -> Value {

@@ -9,6 +9,7 @@ use super::route::{Route, is_zone, location_path};
 use super::switches::{
     CANCEL_REPORT, CONTROL_PLANE_PROGRESS, FAILURE_REPORT, FIRST_STATUS, OPERATION_APPEARS,
 };
+use super::view::View;
 use super::{NAME, PROJECT_NUMBER, errors};
 use crate::sim::change::Change;
 use crate::sim::switches::Switch;
@@ -44,13 +45,33 @@ pub fn get(project: Project, route: &Route, name: &str) -> Result<Value, Reply> 
 /// The location `-` has them all.
 pub fn listed<'a>(project: Project<'a>, location: &str) -> Vec<&'a Work> {
     let is_listed = |work: &&Work| {
+        let begins = project.setups.get(&work.cluster).and_then(|setup| setup.history_begins);
         work.vendor == NAME
+            && work.ended_at.is_none_or(|end| Some(end) > begins)
             && (!is_brand_new(work) || switch(project, work, &OPERATION_APPEARS) == "at_once")
     };
     match location {
         "-" => project.fleet.work().filter(is_listed).collect(),
         _ => project.fleet.work_at(NAME, location).filter(is_listed).collect(),
     }
+}
+
+/// A change of a pool's settings has the type of a roll, and counts no node if it replaces none.
+pub fn edits(view: View) -> impl Iterator<Item = Value> {
+    let View { project, cluster, setup } = view;
+    let location = location_path(PROJECT_NUMBER, &cluster.location);
+    let base = format!("{}/v1/{location}", project.site.origin());
+    setup.edits.iter().map(move |(pool, at)| {
+        json!({
+            "name": format!("operation-{}-{}", at.timestamp_micros(), cluster.id),
+            "operationType": "UPGRADE_NODES",
+            "status": "DONE",
+            "zone": cluster.location,
+            "targetLink": format!("{base}/clusters/{}/nodePools/{pool}", cluster.name),
+            "startTime": timestamp(*at),
+            "endTime": timestamp(*at),
+        })
+    })
 }
 
 fn unknown(name: &str) -> Reply {

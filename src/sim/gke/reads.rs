@@ -62,8 +62,10 @@ fn list_operations(project: Project, route: &Route) -> Value {
         .into_iter()
         .filter(|work| route.covers(&work.location) && !is_missing(&work.cluster))
         .map(|work| operations::document(project, work));
+    let clusters = project.clusters(route.location).into_iter();
+    let edits = clusters.filter(|view| !view.setup.zone_missing).flat_map(operations::edits);
     without_defaults(json!({
-        "operations": operations.collect::<Value>(),
+        "operations": operations.chain(edits).collect::<Value>(),
         "missingZones": missing_zones(project, route),
     }))
 }

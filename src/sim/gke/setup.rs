@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use crate::sim::input::{nullable, update};
 use crate::sim::model::Cluster;
@@ -29,6 +31,13 @@ pub struct Setup {
     pub zone_missing: bool,
     /// The ends of standard and of extended support, as they are sent.
     pub support_ends: Option<[String; 2]>,
+    /// Changes of a pool's settings that touched no node, and when each was made.
+    pub edits: Vec<(String, DateTime<Utc>)>,
+    /// Operations that ended before this are too old to be listed.
+    pub history_begins: Option<DateTime<Utc>>,
+    /// These replace fields of the cluster's document, and the next those of each pool's.
+    pub extra_fields: Map<String, Value>,
+    pub extra_pool_fields: Map<String, Value>,
     emulation: Option<Emulation>,
 }
 
@@ -54,6 +63,11 @@ pub struct SetupFields {
     support_ends: Option<Option<[String; 2]>>,
     #[serde(default, deserialize_with = "nullable")]
     emulated_version: Option<Option<Version>>,
+    edit_pool: Option<String>,
+    #[serde(default)]
+    expire_history: bool,
+    extra_fields: Option<Map<String, Value>>,
+    extra_pool_fields: Option<Map<String, Value>>,
 }
 
 impl Setup {
@@ -65,6 +79,13 @@ impl Setup {
         update(&mut self.alpha, fields.alpha);
         update(&mut self.zone_missing, fields.zone_missing);
         update(&mut self.support_ends, fields.support_ends);
+        update(&mut self.extra_fields, fields.extra_fields);
+        update(&mut self.extra_pool_fields, fields.extra_pool_fields);
+        if fields.expire_history {
+            self.history_begins = Some(Utc::now());
+            self.edits.clear();
+        }
+        self.edits.extend(fields.edit_pool.map(|pool| (pool, Utc::now())));
         if let Some(emulated) = fields.emulated_version {
             let binary = cluster.version.clone();
             self.emulation = emulated.map(|emulated| Emulation { emulated, binary });

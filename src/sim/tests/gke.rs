@@ -199,9 +199,9 @@ async fn an_emulated_minor_holds_pools_and_the_next_minor_back() {
 }
 
 #[tokio::test]
-async fn autopilot_hides_its_pools() {
+async fn autopilot_shows_its_pools_and_refuses_calls_about_them() {
     let gke = Gke::with(json!({ "autopilot": true })).await;
-    assert!(gke.get("clusters/demo").await["nodePools"].is_null());
+    assert_eq!(gke.get("clusters/demo").await["nodePools"][0]["name"], "main");
     let refusal = gke.put_pool(json!({ "nodeVersion": RUNNING })).await;
     refusal.assert(400, "Autopilot");
 }

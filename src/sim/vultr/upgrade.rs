@@ -88,11 +88,13 @@ pub fn violations(call: &Call, fleet: &Fleet, cluster: Option<&Cluster>) -> Vec<
     let target = body[TARGET].as_str().and_then(|text| text.parse().ok());
     match target.filter(|version| is_exact(cluster, version)) {
         Some(version) => {
+            // A client has to take the smallest hop on offer.
+            let hops = cluster.offered.iter().map(|it| it.minors_ahead_of(&cluster.version));
             let attempt = Attempt {
                 cluster,
                 change: &change(cluster, version),
                 effective_version: &cluster.version,
-                max_hop: 1,
+                max_hop: hops.filter(|hop| *hop > 0).min().unwrap_or(1),
                 max_skew: None,
                 is_stale: false,
             };

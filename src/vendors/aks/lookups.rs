@@ -9,7 +9,8 @@ use serde_json::json;
 use super::{
     Aks,
     endpoints::{CLUSTER, CLUSTER_UPGRADES, OPERATION, POOL_UPGRADES, VERSIONS},
-    offers::{self, Catalogue},
+    images::image_family,
+    offers::Catalogue,
     operations::Tags,
     wire,
 };
@@ -78,7 +79,7 @@ impl Aks {
         let next = focus.and_then(|it| it.pending.first());
         let rolled =
             cluster.pools().iter().filter(|it| next.is_some_and(|step| step.rolls(&it.name)));
-        let families_rolled: Vec<_> = rolled.map(offers::image_family).collect();
+        let families_rolled: Vec<_> = rolled.map(image_family).collect();
         let (mut pools, mut newest_images) = (BTreeMap::new(), BTreeMap::new());
         // The pool that rolls next speaks for its family. Other clusters' pools that are about to
         // roll run what it runs, so their passes can share one read.
@@ -89,7 +90,7 @@ impl Aks {
             let moves_alone =
                 request.scope == Scope::NodePools && pool.version() != cluster.version();
             let needs_own = moves_alone || cluster.minors_ahead_of(pool) > 1;
-            let family = offers::image_family(pool);
+            let family = image_family(pool);
             // A roll takes whatever image is the newest, so that is known afresh before each.
             let since =
                 if families_rolled.contains(&family) { fresh_since() } else { shared_since() };

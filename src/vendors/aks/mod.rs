@@ -4,10 +4,13 @@
 mod address;
 mod auth;
 mod endpoints;
+mod images;
 mod lookups;
+mod notices;
 mod offers;
 mod operations;
 mod reading;
+mod support;
 mod terraform;
 mod wire;
 mod writes;
@@ -28,7 +31,8 @@ use super::{
     transport::{Call, Endpoint, Quota},
 };
 use crate::domain::{
-    Health, Intent, Observation, Receipt, Request, Step, Survey, VendorError, text::Invalid,
+    Health, Intent, Minor, Observation, Receipt, Request, Step, Survey, VendorError, VendorSupport,
+    text::Invalid,
 };
 
 pub static PROFILE: Profile = Profile {
@@ -145,7 +149,19 @@ impl Vendor for Aks {
     }
 
     async fn observe(&self, cluster: &str) -> Result<Observation, VendorError> {
-        Ok(self.cluster(cluster).await?.observation())
+        Ok(self.look(cluster).await?.observation())
+    }
+
+    async fn support(
+        &self,
+        name: &str,
+        minor: Minor,
+    ) -> Result<Option<VendorSupport>, VendorError> {
+        let cluster = match self.looks.last(name).await {
+            Some(cluster) => cluster,
+            None => self.look(name).await?,
+        };
+        Ok(support::long_term(minor).filter(|_| cluster.has_long_term_support()))
     }
 
     async fn survey(&self, name: &str, request: &Request) -> Result<Survey, VendorError> {

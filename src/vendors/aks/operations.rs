@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::wire::{Cluster, Operation};
+use super::{
+    notices::CLEAR_QUARANTINE,
+    wire::{Cluster, Operation},
+};
 use crate::{
     domain::{Health, Image, Intent, Offers, Receipt, Step, VendorWords},
     vendors::{Progress, Recovery},
@@ -109,6 +112,19 @@ pub fn progress(
     cluster: &Cluster,
     told: Option<Progress>,
 ) -> Progress {
+    let may_have_quarantined =
+        cluster.pools().iter().any(|pool| intent.step.rolls(&pool.name) && pool.quarantines());
+    match judged(intent, tags, cluster, told) {
+        // In front, since a long message is cut off at its end.
+        Progress::Failed(words) if may_have_quarantined => {
+            let message = format!("[Kratchet's note: {CLEAR_QUARANTINE}] {}", words.message);
+            Progress::Failed(VendorWords { message, ..words })
+        }
+        progress => progress,
+    }
+}
+
+fn judged(intent: &Intent, tags: &Tags, cluster: &Cluster, told: Option<Progress>) -> Progress {
     let Some(standing) = Standing::of(intent, tags, cluster) else {
         return told.unwrap_or(Progress::Finished);
     };

@@ -1,7 +1,9 @@
 //! What an AKS cluster's fields say. A version shows as soon as it is asked for, so it is what runs
 //! only on a resource that is `Succeeded`.
 
-use super::wire::{Cluster, Pool, State};
+use std::time::Duration;
+
+use super::wire::{Cluster, Pool, State, is};
 use crate::domain::{self, ControlPlane, Generation, Health, Observation, VendorWords, Version};
 
 /// Older resources lack the resolved version, and what was asked for may be only an alias. Work
@@ -30,6 +32,15 @@ impl State {
 
     pub fn trouble(&self) -> Option<VendorWords> {
         Some(self.status.as_ref()?.provisioning_error.clone()?.into())
+    }
+
+    /// Whether the last error is that of an upgrade. A failed resize leaves the same state, and
+    /// codes such as `QuotaExceeded` serve both.
+    fn blames_an_upgrade(&self) -> bool {
+        self.trouble().is_some_and(|VendorWords { code, message, .. }| {
+            let words = format!("{} {message}", code.unwrap_or_default()).to_ascii_lowercase();
+            ["upgrad", "poddrainfailure", "surge"].iter().any(|it| words.contains(it))
+        })
     }
 
     pub fn health(&self, subject: &str) -> Health {
@@ -62,7 +73,15 @@ impl Cluster {
     }
 
     pub fn pools(&self) -> &[Pool] {
-        self.properties.agent_pool_profiles.as_deref().unwrap_or_default()
+        self.properties.agent_pool_profiles.as_ref().map_or(&[], |it| &it.rollable)
+    }
+
+    pub fn machine_pools(&self) -> &[Pool] {
+        self.properties.agent_pool_profiles.as_ref().map_or(&[], |it| &it.of_machines)
+    }
+
+    pub fn has_long_term_support(&self) -> bool {
+        is(&self.properties.support_plan, "AKSLongTermSupport")
     }
 
     pub fn pool(&self, name: &str) -> Option<&Pool> {
@@ -91,6 +110,14 @@ impl Cluster {
             _ => properties.state.health("the cluster"),
         };
         let uid = properties.resource_uid.as_deref().unwrap_or_default();
+        // An upgrade of the whole cluster may leave its error only on the cluster.
+        let pool = |pool: &Pool| {
+            let mut observed = pool.observed();
+            observed.roll_failed |= observed.health.is_failed()
+                && pool.state.trouble().is_none()
+                && properties.state.blames_an_upgrade();
+            observed
+        };
         Observation {
             identity: format!("{}/{uid}", self.id.to_lowercase()),
             region: Some(self.region()),
@@ -103,7 +130,7 @@ impl Cluster {
                 health,
                 ..ControlPlane::default()
             },
-            pools: self.pools().iter().map(Pool::observed).collect(),
+            pools: self.pools().iter().map(pool).collect(),
             pools_have_versions: true,
             addons: Vec::new(),
             auto_upgrades: self.channel().is_some_and(|it| !it.eq_ignore_ascii_case("node-image")),
@@ -114,6 +141,39 @@ impl Cluster {
 impl Pool {
     pub fn version(&self) -> Option<Version> {
         resolved(&self.state, &self.current_orchestrator_version, &self.orchestrator_version)
+    }
+
+    pub fn is_spot(&self) -> bool {
+        is(&self.scale_set_priority, "Spot")
+    }
+
+    pub fn is_legacy(&self) -> bool {
+        is(&self.kind, "AvailabilitySet")
+    }
+
+    /// Whether a node that cannot be drained is set aside, for the owner to release.
+    pub fn quarantines(&self) -> bool {
+        self.upgrade_settings.as_ref().is_some_and(|it| is(&it.undrainable_node_behavior, "Cordon"))
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.state.health("").is_failed()
+    }
+
+    /// AKS does not say what kind of work was aborted, so any counts.
+    fn roll_failed(&self) -> bool {
+        let read = |text: &Option<String>| text.as_ref()?.parse::<Version>().ok();
+        let ends = read(&self.current_orchestrator_version).zip(read(&self.orchestrator_version));
+        self.has_failed()
+            && (self.state.provisioning_state.eq_ignore_ascii_case("canceled")
+                || self.state.blames_an_upgrade()
+                || ends.is_some_and(|(current, asked)| !current.reaches(&asked)))
+    }
+
+    fn soak(&self) -> Duration {
+        let minutes =
+            self.upgrade_settings.as_ref().and_then(|it| it.node_soak_duration_in_minutes);
+        Duration::from_mins(minutes.unwrap_or(0).into()).saturating_mul(self.count.unwrap_or(1))
     }
 
     pub fn observed(&self) -> domain::Pool {
@@ -127,9 +187,10 @@ impl Pool {
             },
             version: self.version(),
             nodes: self.count,
+            soak: self.soak(),
             image_type: self.os_sku.clone(),
             image_release: self.node_image_version.clone(),
-            roll_failed: false,
+            roll_failed: self.roll_failed(),
             generation: generation(
                 &health,
                 [&self.e_tag, &self.current_orchestrator_version, &self.node_image_version],

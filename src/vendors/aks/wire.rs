@@ -42,7 +42,7 @@ pub struct ClusterProperties {
     pub current_kubernetes_version: Option<String>,
     #[serde(flatten)]
     pub state: State,
-    pub agent_pool_profiles: Option<Vec<Pool>>,
+    pub agent_pool_profiles: Option<Pools>,
     pub max_agent_pools: Option<u32>,
     pub support_plan: Option<String>,
     #[serde(default)]
@@ -53,6 +53,27 @@ pub struct ClusterProperties {
     pub upgrade_settings: Value,
     #[serde(default)]
     pub node_provisioning_profile: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(from = "Vec<Pool>")]
+pub struct Pools {
+    pub rollable: Vec<Pool>,
+    /// Of mode `Machines`. Such a pool only holds single machines, as for node auto-provisioning,
+    /// and takes neither a version nor an image.
+    pub of_machines: Vec<Pool>,
+}
+
+impl From<Vec<Pool>> for Pools {
+    fn from(all: Vec<Pool>) -> Self {
+        let (of_machines, rollable) = all.into_iter().partition(|it| is(&it.mode, "Machines"));
+        Self { rollable, of_machines }
+    }
+}
+
+/// Resource Manager takes the values of its enums in any letter case.
+pub fn is(field: &Option<String>, value: &str) -> bool {
+    field.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(value))
 }
 
 #[derive(Deserialize)]
@@ -98,6 +119,14 @@ pub struct Pool {
     pub kind: Option<String>,
     pub mode: Option<String>,
     pub scale_set_priority: Option<String>,
+    pub upgrade_settings: Option<PoolUpgradeSettings>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PoolUpgradeSettings {
+    pub undrainable_node_behavior: Option<String>,
+    pub node_soak_duration_in_minutes: Option<u32>,
 }
 
 #[derive(Default, Deserialize)]

@@ -113,7 +113,10 @@ fn edited(read: &Value, step: &Step, endpoint: &Endpoint) -> Option<Value> {
     if let (Step::Cluster { .. }, Some(Value::Array(pools))) =
         (step, properties.get_mut("agentPoolProfiles"))
     {
-        for pool in pools {
+        let is_of_machines = |pool: &Value| {
+            pool["mode"].as_str().is_some_and(|it| it.eq_ignore_ascii_case("Machines"))
+        };
+        for pool in pools.iter_mut().filter(|pool| !is_of_machines(pool)) {
             pool.as_object_mut()?.insert("orchestratorVersion".into(), value.clone());
         }
     }

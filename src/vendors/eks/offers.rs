@@ -191,6 +191,9 @@ fn images(look: &Look) -> Vec<ImageOffer> {
         name: name.to_owned(),
         family: name.to_owned(),
         last_minor: name.starts_with("AL2_").then_some(LAST_MINOR_WITH_AL2),
+        has_unknown_limits: !["AL2_", "AL2023_", "BOTTLEROCKET_", "WINDOWS_"]
+            .iter()
+            .any(|family| name.starts_with(family)),
         ..ImageOffer::default()
     };
     in_use.chain(usual).collect::<BTreeSet<_>>().into_iter().map(image).collect()

@@ -63,6 +63,7 @@ impl Group {
         Pool {
             name: self.nodegroup_name.clone(),
             stopped_nodes: Default::default(),
+            soak: Default::default(),
             version: self.version(),
             health: health(
                 &format!("node group {}", self.nodegroup_name),

@@ -18,7 +18,8 @@ pub struct Look {
     pub observed: Observation,
     /// The names of the cluster's own.
     pub operations: Vec<String>,
-    pub has_every_operation: bool,
+    /// Whether those are all that it has had since it was made.
+    pub has_whole_history: bool,
     /// Whether each operation that has ended is known to have done so before the cluster was read.
     pub is_settled: bool,
 }
@@ -48,6 +49,10 @@ impl Gke {
         let earlier = self.operations.kept(address.location, None).await;
         let cluster = self.cluster(address).await?;
         let list = self.operations_now(address).await?;
+        // A failed roll, or work under way, may be in the part that is missing.
+        if !list.missing_zones.is_empty() {
+            return Err(incomplete("operations"));
+        }
 
         let ended_earlier: HashSet<_> =
             earlier.iter().flat_map(|it| it.ended_on(address)).chain(ended).collect();
@@ -56,7 +61,7 @@ impl Gke {
         Ok(Look {
             observed: reading::observation(address, &cluster, &list.operations),
             operations: own.map(|it| it.name.clone()).collect(),
-            has_every_operation: list.missing_zones.is_empty(),
+            has_whole_history: cluster.create_time.parse().is_ok_and(|it| list.reaches_back_to(it)),
             is_settled,
             cluster,
         })

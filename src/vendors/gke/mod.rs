@@ -7,6 +7,7 @@ mod errors;
 mod lookups;
 mod offers;
 mod operations;
+mod past_rolls;
 mod reading;
 mod terraform;
 mod wire;
@@ -117,9 +118,6 @@ impl Gke {
             None => self.looks.take(cluster, self.look(address, None)).await?,
         };
         let config = config?;
-        if !look.has_every_operation {
-            return Err(incomplete("operations"));
-        }
         let pools = look.cluster.node_pools.iter();
         let memo = Memo {
             etag: look.cluster.etag.clone(),
@@ -129,7 +127,7 @@ impl Gke {
         };
         Ok(Survey {
             observed: look.observed.clone(),
-            offers: offers::offers(address, &look.cluster, &config),
+            offers: offers::offers(address, &look, &config),
             rules: offers::rules(&look.cluster),
             memo: json!(memo),
         })
@@ -163,7 +161,8 @@ impl Vendor for Gke {
     }
 
     async fn observe(&self, cluster: &str) -> Result<Observation, VendorError> {
-        Ok(self.look(Address::of(cluster), None).await?.observed)
+        let look = self.looks.take(cluster, self.look(Address::of(cluster), None)).await?;
+        Ok(look.observed.clone())
     }
 
     /// The form of these timestamps is not documented, so only the day that they begin with is read.
@@ -182,8 +181,23 @@ impl Vendor for Gke {
                 extended_until: day("endOfExtendedSupportTimestamp"),
             }))
         };
+        let look = match self.looks.last(cluster).await {
+            Some(look) => look,
+            None => self.looks.take(cluster, self.look(address, None)).await?,
+        };
+        // GKE tells only the dates of the minor that the cluster is on.
         let key = format!("{} {minor}", address.location);
-        Ok(Option::clone(&*self.support.get(&key, None, read).await?))
+        let own = look.observed.control_plane.version.as_ref();
+        let dates = if own.is_some_and(|it| it.minor() == minor) {
+            Some(self.support.get(&key, None, read).await?)
+        } else {
+            self.support.kept(&key, None).await
+        };
+        let is_extended = look.cluster.release_channel.channel == "EXTENDED";
+        Ok(dates.and_then(|it| Option::clone(&it)).map(|dates| match dates.extended_until {
+            Some(ends) if is_extended => VendorSupport { ends, extended_until: None, ..dates },
+            _ => dates,
+        }))
     }
 
     async fn survey(&self, cluster: &str, _: &Request) -> Result<Survey, VendorError> {
@@ -256,8 +270,13 @@ impl Vendor for Gke {
         let address = Address::of(cluster);
         let list = self.operations_now(address).await?;
         let known = memo_of::<Memo>(intent)?.operations;
-        let recovery = operations::recovery(&intent.step, address, &list, &known);
-        Ok((recovery, self.observe(cluster).await?))
+        let recovery = operations::recovery(intent, address, &list, &known);
+        // A list that stays incomplete has to reach a person as a write that is unconfirmed.
+        let observed = match &list.missing_zones[..] {
+            [] => self.observe(cluster).await?,
+            _ => reading::observation(address, &self.cluster(address).await?, &list.operations),
+        };
+        Ok((recovery, observed))
     }
 
     async fn follow(&self, cluster: &str, work: Work<'_>) -> Result<Followed, VendorError> {

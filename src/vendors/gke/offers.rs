@@ -1,13 +1,17 @@
 //! What GKE offers a cluster, and its rules.
 
-use super::{address::Address, wire};
-use crate::domain::{
-    ImageOffer, Minor, Moves, Notice, Occasion, Offer, Offers, Patches, PoolMoves, Releases,
-    Resumes, Rules, Skew, Succession, Version,
+use super::{address::Address, lookups::Look, wire};
+use crate::{
+    domain::{
+        ImageOffer, Minor, Moves, Notice, Occasion, Offer, Offers, Patches, PoolMoves, Releases,
+        Resumes, Rules, Skew, Succession, Version,
+    },
+    vendors::gaps,
 };
 
 const DOCKER_IMAGES: [&str; 4] = ["COS", "UBUNTU", "WINDOWS_LTSC", "WINDOWS_SAC"];
 const LAST_MINOR_WITH_DOCKER: Minor = Minor::v1(23);
+const SHORT_HISTORY: &str = "GKE lists operations for only 12 days, and none of those replaced all their nodes. A roll that failed before then may have left older nodes, which only kubectl get nodes shows.";
 
 pub fn rules(cluster: &wire::Cluster) -> Rules {
     Rules {
@@ -26,7 +30,8 @@ pub fn rules(cluster: &wire::Cluster) -> Rules {
     }
 }
 
-pub fn offers(address: Address, cluster: &wire::Cluster, config: &wire::ServerConfig) -> Offers {
+pub fn offers(address: Address, look: &Look, config: &wire::ServerConfig) -> Offers {
+    let cluster = &look.cluster;
     // `validMasterVersions` is wider than any channel, and GKE refuses the difference.
     let channel = match cluster.release_channel.channel.as_str() {
         "" | "UNSPECIFIED" => None,
@@ -38,8 +43,8 @@ pub fn offers(address: Address, cluster: &wire::Cluster, config: &wire::ServerCo
                 .map_or(&[][..], |it| &it.valid_versions),
         ),
     };
-    let control_plane: Vec<_> =
-        released(channel.unwrap_or(&config.valid_master_versions)).collect();
+    let listed = channel.unwrap_or(&config.valid_master_versions);
+    let control_plane: Vec<_> = released(listed).collect();
     // Pools keep to the channel too, in the minors that it still has.
     let current = cluster.current_master_version.parse().ok();
     let keeps_to_channel = |version: &Version| {
@@ -54,7 +59,13 @@ pub fn offers(address: Address, cluster: &wire::Cluster, config: &wire::ServerCo
         let message = "GKE lists no versions for this cluster's release channel.";
         notices.push(Notice::new(Occasion::AnyPlan, "channel_not_listed", message));
     }
+    notices.extend(gaps::unreadable_offers(listed));
+    // On Autopilot, finishing a roll is Google's work.
+    let may_hide_a_failure = !look.has_whole_history && !cluster.autopilot.enabled;
+    let unproven = (look.observed.pools.iter())
+        .filter(|it| may_hide_a_failure && it.generation.0.is_empty() && !it.roll_failed);
     Offers {
+        unproven_pools: unproven.map(|it| (it.name.clone(), SHORT_HISTORY.to_owned())).collect(),
         pools: released(&config.valid_node_versions).filter(keeps_to_channel).collect(),
         control_plane: control_plane.into_iter().map(Offer::stable).collect(),
         images: images(&config.valid_image_types),
@@ -80,10 +91,9 @@ fn images(valid: &[String]) -> Vec<ImageOffer> {
         name: name.to_owned(),
         alias: name.strip_suffix("_CONTAINERD").map(str::to_owned),
         family: if name.starts_with("WINDOWS_") { "windows" } else { "linux" }.to_owned(),
-        first_minor: None,
         last_minor: DOCKER_IMAGES.contains(&name).then_some(LAST_MINOR_WITH_DOCKER),
         selectable: valid.iter().any(|it| it == name),
-        unfit_pools: Vec::new(),
+        ..ImageOffer::default()
     };
     let stock = valid.iter().map(String::as_str).filter(|name| !name.starts_with("CUSTOM"));
     stock.chain(unlisted).map(image).collect()
@@ -116,5 +126,9 @@ fn notices(address: Address, cluster: &wire::Cluster) -> Vec<Notice> {
             "GKE upgrades some of these pools by itself, and may start on them once the control plane has moved.",
         ),
     ];
-    Notice::those_that_apply(notices)
+    let mut notices = Notice::those_that_apply(notices);
+    notices.extend(cluster.id.is_empty().then(gaps::no_identity));
+    let has_unlisted_nodes = cluster.node_pools.is_empty() && cluster.current_node_count > Some(0);
+    notices.extend(has_unlisted_nodes.then(gaps::no_pools));
+    notices
 }

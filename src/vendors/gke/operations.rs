@@ -1,13 +1,24 @@
 //! GKE's operations. One names neither its caller nor its target version, so ours is recognised
 //! only as a new one of the right type on the right resource.
 
+use chrono::{DateTime, TimeDelta, Utc};
+
 use super::{address::Address, wire};
 use crate::{
-    domain::{Generation, Health, Observation, Receipt, Step, VendorWords},
+    domain::{Health, Intent, Observation, Receipt, VendorWords},
     vendors::{Progress, Recovery},
 };
 
+/// GKE lists a location's last 5,000 operations, for 12 days.
+const MOST_LISTED: usize = 5000;
+const SURELY_LISTED_FOR: TimeDelta = TimeDelta::days(11);
+
 impl wire::OperationList {
+    /// Whether no operation since `time` can have dropped out of it.
+    pub fn reaches_back_to(&self, time: DateTime<Utc>) -> bool {
+        self.operations.len() < MOST_LISTED && Utc::now() - time < SURELY_LISTED_FOR
+    }
+
     pub fn ended_on<'a>(&'a self, address: Address<'a>) -> impl Iterator<Item = &'a str> {
         let ended = self.operations.iter().filter(move |it| it.is_done() && it.is_on(address));
         ended.map(|it| it.name.as_str())
@@ -28,7 +39,7 @@ impl wire::Operation {
     }
 
     /// Whether this upgrades `pool`, or with `None` the control plane.
-    fn upgrades(&self, pool: Option<&str>, address: Address) -> bool {
+    pub fn upgrades(&self, pool: Option<&str>, address: Address) -> bool {
         let (kind, target) = match pool {
             Some(pool) => ("UPGRADE_NODES", vec!["nodePools", pool]),
             None => ("UPGRADE_MASTER", vec![]),
@@ -36,11 +47,20 @@ impl wire::Operation {
         self.operation_type == kind && self.target_within(address) == Some(target)
     }
 
-    fn is_done(&self) -> bool {
+    /// Whether its type or its target cannot be read, and the other does not rule the cluster out.
+    fn may_be_an_upgrade_of(&self, address: Address) -> bool {
+        let has_no_target = !self.target_link.contains("/clusters/");
+        match self.operation_type.as_str() {
+            "" | "TYPE_UNSPECIFIED" => has_no_target || self.is_on(address),
+            kind => has_no_target && kind.starts_with("UPGRADE_"),
+        }
+    }
+
+    pub fn is_done(&self) -> bool {
         self.status == "DONE"
     }
 
-    fn creates(&self, pool: &str, address: Address) -> bool {
+    pub fn creates(&self, pool: &str, address: Address) -> bool {
         match self.operation_type.as_str() {
             "CREATE_CLUSTER" => self.is_on(address),
             "CREATE_NODE_POOL" => self.target_within(address) == Some(vec!["nodePools", pool]),
@@ -48,7 +68,7 @@ impl wire::Operation {
         }
     }
 
-    fn count(&self, metric: &str) -> Option<u64> {
+    pub fn count(&self, metric: &str) -> Option<u64> {
         let metric = self.progress.metrics.iter().find(|it| it.name == metric)?;
         metric.int_value.as_deref().map_or(Some(0), |value| value.parse().ok())
     }
@@ -79,39 +99,6 @@ impl wire::Operation {
     }
 }
 
-/// A resource's generation is its last roll that ended well. A pool whose last roll did not, whoever
-/// began it, may read RUNNING on a version that only some of its nodes have.
-pub fn mark_past_rolls(
-    observed: &mut Observation,
-    address: Address,
-    operations: &[wire::Operation],
-) {
-    let mut ended: Vec<_> =
-        operations.iter().filter(|it| it.is_done() && it.is_on(address)).collect();
-    ended.sort_by_key(|it| it.start_time);
-    let generation = |is_a_roll: &dyn Fn(&wire::Operation) -> bool| {
-        let last_good =
-            ended.iter().rfind(|it| is_a_roll(it) && it.progress() == Progress::Finished);
-        Generation(last_good.iter().map(|it| it.name.clone()).collect())
-    };
-    observed.control_plane.generation = generation(&|it| it.upgrades(None, address));
-    for pool in &mut observed.pools {
-        let creates = |it: &wire::Operation| it.creates(&pool.name, address);
-        let upgrades = |it: &wire::Operation| it.upgrades(Some(&pool.name), address);
-        // UPGRADE_NODES also covers edits that replace no node, and those count none.
-        pool.generation =
-            generation(&|it| creates(it) || (upgrades(it) && it.count("NODES_TOTAL").is_some()));
-        let last = ended.iter().rfind(|it| creates(it) || upgrades(it));
-        let last = last.filter(|it| upgrades(it)).map(|it| it.progress());
-        if let (Some(Progress::Failed(words)), Health::Ready) = (last, &pool.health) {
-            pool.health = Health::Failed(format!(
-                "GKE's last roll of pool {} did not end well ({})",
-                pool.name, words.message
-            ));
-        }
-    }
-}
-
 /// A status can lag behind an operation, so what is unfinished counts as busy whatever it reads.
 pub fn mark_busy(observed: &mut Observation, address: Address, operations: &[wire::Operation]) {
     for operation in operations.iter().filter(|it| !it.is_done()) {
@@ -135,59 +122,19 @@ pub fn mark_busy(observed: &mut Observation, address: Address, operations: &[wir
 }
 
 pub fn recovery(
-    step: &Step,
+    intent: &Intent,
     address: Address,
     list: &wire::OperationList,
     known: &[String],
 ) -> Recovery {
-    let new = list.operations.iter().filter(|it| !known.contains(&it.name));
-    let candidates = new.filter(|it| it.upgrades(step.pool(), address));
-    match candidates.max_by_key(|it| (!it.is_done(), it.start_time)) {
-        Some(found) => Recovery::Applied(Receipt::of(found.name.clone())),
-        None if list.missing_zones.is_empty() => Recovery::NotApplied,
-        None => Recovery::Unclear,
+    let new = || list.operations.iter().filter(|it| !known.contains(&it.name));
+    let candidates = new().filter(|it| it.upgrades(intent.step.pool(), address));
+    if let Some(found) = candidates.max_by_key(|it| (!it.is_done(), it.start_time)) {
+        return Recovery::Applied(Receipt::of(found.name.clone()));
     }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::vendors::gke::reading;
-
-    /// Whether pool `web` reads as failed after these operations, oldest first, and its generation.
-    fn after(operations: &[(&str, &str, &str)]) -> (bool, Vec<String>) {
-        let operation = |(index, (kind, target, trouble)): (usize, &(&str, &str, &str))| {
-            json!({
-                "name": format!("op{index}"), "operationType": kind, "status": "DONE", "statusMessage": trouble,
-                "targetLink": format!("/v1/projects/1/zones/a/clusters/{target}"), "startTime": format!("2026-01-0{}T00:00:00Z", index + 1),
-            })
-        };
-        let listed: Vec<_> = operations.iter().enumerate().rev().map(operation).collect();
-        let listed: Vec<wire::Operation> = serde_json::from_value(json!(listed)).unwrap();
-        let cluster = json!({"name": "shop", "nodePools": [{"name": "web", "status": "RUNNING"}]});
-        let mut observed = reading::observation(
-            Address::of("a/shop"),
-            &serde_json::from_value(cluster).unwrap(),
-            &listed,
-        );
-        let pool = observed.pools.remove(0);
-        (pool.health.is_failed(), pool.generation.0)
-    }
-
-    #[test]
-    fn a_failed_roll_counts_only_for_its_own_pool_and_until_a_later_one_or_a_new_pool() {
-        let failed = ("UPGRADE_NODES", "shop/nodePools/web", "No quota");
-        assert_eq!(after(&[failed]), (true, vec![]));
-        assert_eq!(after(&[failed, ("UPGRADE_NODES", "shop/nodePools/web", "")]), (false, vec![]));
-        assert_eq!(
-            after(&[failed, ("CREATE_NODE_POOL", "shop/nodePools/web", "")]),
-            (false, vec!["op1".into()])
-        );
-        assert_eq!(after(&[failed, ("CREATE_CLUSTER", "shop", "")]), (false, vec!["op1".into()]));
-        for other in ["shop/nodePools/web2", "shop2/nodePools/web"] {
-            assert_eq!(after(&[("UPGRADE_NODES", other, "No quota")]), (false, vec![]));
-        }
-    }
+    // A list proves that a write did not arrive only if it would have to show it.
+    let would_show_it = list.missing_zones.is_empty()
+        && list.reaches_back_to(intent.created_at)
+        && !new().any(|it| it.may_be_an_upgrade_of(address));
+    if would_show_it { Recovery::NotApplied } else { Recovery::Unclear }
 }

@@ -1,7 +1,13 @@
 //! What a GKE cluster's fields say.
 
-use super::{address::Address, operations, wire};
+use std::time::Duration;
+
+use super::{address::Address, operations, past_rolls, wire};
 use crate::domain::{ControlPlane, Health, Observation, Pool};
+
+/// GKE ends a pool's soaks after this long in all.
+const LONGEST_SOAK: Duration = Duration::from_hours(7 * 24);
+const DEFAULT_SOAK: Duration = Duration::from_hours(1);
 
 pub fn observation(
     address: Address,
@@ -10,7 +16,7 @@ pub fn observation(
 ) -> Observation {
     // GKE gives a node count only for the whole cluster; `initialNodeCount` is history.
     let nodes = cluster.current_node_count.filter(|_| cluster.node_pools.len() == 1);
-    let pools: Vec<_> = cluster.node_pools.iter().map(|it| pool(it, nodes)).collect();
+    let pools: Vec<_> = cluster.node_pools.iter().map(|it| pool(it, nodes, cluster)).collect();
     // A cluster reads RECONCILING during work on any of its pools.
     let is_pools_work = pools.iter().any(|pool| pool.health.busy_with().is_some());
     let health = match cluster.status.as_str() {
@@ -18,13 +24,16 @@ pub fn observation(
         "STOPPING" => Health::Stopped("GKE is deleting the cluster".into()),
         status => health("the cluster", status, &cluster.conditions),
     };
+    let emulating = cluster.current_emulated_version.parse().ok();
+    // Which minor the control plane behaves as is not known if it emulates one that cannot be read.
+    let is_known = emulating.is_some() || cluster.current_emulated_version.is_empty();
     let mut observed = Observation {
         identity: format!("{}/{}/{}", address.location, cluster.name, cluster.id),
         region: Some(address.zones_region().unwrap_or(address.location).to_owned()),
         control_plane: ControlPlane {
-            version: cluster.current_master_version.parse().ok(),
+            version: cluster.current_master_version.parse().ok().filter(|_| is_known),
             health,
-            emulating: cluster.current_emulated_version.parse().ok(),
+            emulating,
             ..ControlPlane::default()
         },
         pools,
@@ -33,20 +42,39 @@ pub fn observation(
         // The control plane's auto-upgrade cannot be turned off.
         auto_upgrades: true,
     };
-    operations::mark_past_rolls(&mut observed, address, operations);
     operations::mark_busy(&mut observed, address, operations);
+    past_rolls::mark(&mut observed, address, cluster, operations);
     observed
 }
 
-fn pool(pool: &wire::NodePool, nodes: Option<u32>) -> Pool {
+fn pool(pool: &wire::NodePool, nodes: Option<u32>, cluster: &wire::Cluster) -> Pool {
     Pool {
         name: pool.name.clone(),
         version: pool.version.parse().ok(),
         health: health(&format!("pool {}", pool.name), &pool.status, &pool.conditions),
         nodes,
+        soak: soak(&pool.upgrade_settings, cluster.current_node_count.unwrap_or(1)),
         image_type: pool.config.image_type.as_ref().map(|it| it.to_ascii_uppercase()),
         image_release: pool.config.node_image_config.image.clone(),
         ..Pool::default()
+    }
+}
+
+/// At most, since a batch may be one node, and the pool may have all of the cluster's.
+fn soak(settings: &wire::UpgradeSettings, nodes: u32) -> Duration {
+    let blue_green = &settings.blue_green_settings;
+    let read = |text: &Option<String>| {
+        text.as_ref().map(|it| humantime::parse_duration(it).unwrap_or(LONGEST_SOAK))
+    };
+    match settings.strategy.as_str() {
+        "SHORT_LIVED" => LONGEST_SOAK,
+        "BLUE_GREEN" if blue_green.autoscaled_rollout_policy.is_some() => LONGEST_SOAK,
+        "BLUE_GREEN" => {
+            let batch = read(&blue_green.standard_rollout_policy.batch_soak_duration);
+            let last = read(&blue_green.node_pool_soak_duration).unwrap_or(DEFAULT_SOAK);
+            batch.unwrap_or_default().saturating_mul(nodes).saturating_add(last).min(LONGEST_SOAK)
+        }
+        _ => Duration::ZERO,
     }
 }
 

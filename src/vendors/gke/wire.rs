@@ -1,7 +1,7 @@
 //! GKE's JSON. It leaves out zero, false and empty, so most fields have a default. A resource
 //! needs its name, so that a stray `{}` does not pass for one.
 
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -16,6 +16,8 @@ pub struct Cluster {
     #[serde(default)]
     pub conditions: Vec<Condition>,
     pub etag: Option<String>,
+    #[serde(default)]
+    pub create_time: String,
     #[serde(default)]
     pub current_master_version: String,
     #[serde(default)]
@@ -95,6 +97,7 @@ pub struct Autopilot {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct NodePool {
     pub name: String,
     #[serde(default)]
@@ -108,6 +111,44 @@ pub struct NodePool {
     pub config: NodeConfig,
     #[serde(default)]
     pub management: Management,
+    #[serde(default)]
+    pub upgrade_settings: UpgradeSettings,
+    #[serde(default)]
+    pub update_info: UpdateInfo,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct UpgradeSettings {
+    pub strategy: String,
+    pub blue_green_settings: BlueGreenSettings,
+}
+
+/// Durations are in seconds, as in `3600s`.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct BlueGreenSettings {
+    pub node_pool_soak_duration: Option<String>,
+    pub standard_rollout_policy: StandardRollout,
+    pub autoscaled_rollout_policy: Option<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct StandardRollout {
+    pub batch_soak_duration: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct UpdateInfo {
+    pub blue_green_info: BlueGreenInfo,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct BlueGreenInfo {
+    pub phase: String,
 }
 
 #[derive(Default, Deserialize)]

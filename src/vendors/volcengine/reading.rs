@@ -163,6 +163,7 @@ impl Look {
         Pool {
             name,
             generation,
+            soak: Default::default(),
             version,
             health,
             nodes: self.nodes_of(pool).count().try_into().ok(),

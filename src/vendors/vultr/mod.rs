@@ -129,7 +129,10 @@ impl Vendor for Vultr {
         let available = available.map_err(VendorError::beside_the_cluster)?;
         let (versions, not_understood) =
             offered::parse(PROFILE.title, available.available_upgrades.as_deref());
+        // An offer that cannot be read may be the smaller hop, so it rules out any jump.
+        let direct = if not_understood.is_none() { versions.clone() } else { Vec::new() };
         let offers = Offers {
+            direct,
             control_plane: versions.into_iter().map(Offer::stable).collect(),
             notices: notices().into_iter().chain(not_understood).collect(),
             ..Offers::default()

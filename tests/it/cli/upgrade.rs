@@ -130,3 +130,10 @@ async fn a_protected_upgrade_says_what_it_waits_for_until_a_second_person_approv
     run(approve, "").await.exits(0).says("approved by board");
     running.ended().await.exits(0);
 }
+
+#[tokio::test]
+async fn a_jump_needs_its_flag() {
+    let rig = Rig::with_cluster(with(vultr(), json!({"offered": ["v1.35.5+1"]}))).await;
+    rig.cli("plan shop --to 1.35").await.exits(3).says("allow_jump");
+    rig.cli("plan shop --to 1.35 --allow-jump").await.exits(0).says("minors_skipped");
+}

@@ -1,10 +1,14 @@
 //! What is particular to each vendor. What they share is in `contract`.
 
 mod aks;
+mod aks_pools;
 mod eks;
 mod gke;
+mod gke_pools;
+mod jumps;
 mod ovh;
 mod tokens;
+mod unseen;
 mod volcengine;
 mod vultr;
 
@@ -16,4 +20,27 @@ async fn pools_with_a_failed_roll(rig: &Rig) -> Vec<String> {
     let names = "select pool->>'name' from clusters, jsonb_array_elements(observed->'pools') pool
                  where pool->>'roll_failed' = 'true'";
     sqlx::query_scalar(names).fetch_all(&rig.db).await.unwrap()
+}
+
+/// The first of a plan's `warnings` or `checks` that has this code.
+#[track_caller]
+fn coded<'a>(findings: &'a Value, code: &str) -> &'a Value {
+    let found = findings.as_array().unwrap().iter().find(|it| it["code"] == code);
+    found.unwrap_or_else(|| panic!("no {code} in {findings:#}"))
+}
+
+impl Rig {
+    /// Work on pool web that Kratchet did not begin, and that has failed.
+    async fn others_fail_at(&self, kind: &str) {
+        self.sim.fault("operation", json!({"kind": "fail"})).await;
+        self.sim.act("/clusters/shop/operations", json!({"kind": kind, "node_pool": "web"})).await;
+        self.sim.advance("end").await;
+    }
+
+    /// Every read of `path` gets this answer from now on.
+    async fn answer_reads(&self, path: &str, body: Value) {
+        let effect = json!({"kind": "status", "status": 200, "body": body});
+        let fault = json!({"on": "read", "path_contains": path, "times": null, "effect": effect});
+        self.sim.act("/faults", fault).await;
+    }
 }

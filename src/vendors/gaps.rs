@@ -1,0 +1,29 @@
+//! Warnings for what a vendor's answer lacks, or spells in a way that Kratchet cannot read.
+
+use std::collections::BTreeSet;
+
+use crate::domain::{Notice, Occasion, Version, first_few, text::quoted};
+
+/// An offer that is dropped in silence would make `latest` look reached.
+pub fn unreadable_offers<'a>(offers: impl IntoIterator<Item = &'a String>) -> Option<Notice> {
+    let unreadable: BTreeSet<_> =
+        offers.into_iter().filter(|it| it.parse::<Version>().is_err()).collect();
+    let names: Vec<_> = unreadable.into_iter().map(|it| quoted(it)).collect();
+    (!names.is_empty()).then(|| {
+        let message = format!(
+            "Kratchet cannot read these offers as versions, so it does not choose them: {}.",
+            first_few(&names)
+        );
+        Notice::new(Occasion::AnyPlan, "offer_not_understood", message)
+    })
+}
+
+pub fn no_identity() -> Notice {
+    let message = "The vendor shows no unique id for this cluster, so Kratchet cannot tell it from one that is made again under its name.";
+    Notice::new(Occasion::AnyPlan, "identity_unknown", message)
+}
+
+pub fn no_pools() -> Notice {
+    let message = "The vendor lists no pool for this cluster's nodes, so they are not upgraded, and their version is not known.";
+    Notice::new(Occasion::AnyPlan, "pools_not_listed", message)
+}
