@@ -66,8 +66,8 @@ impl App {
         waived: &[CheckCode],
         now: Time,
     ) -> Result<()> {
-        let checks =
-            self.run_checks(vendor, cluster, (&proposal.goal, &proposal.plan, survey), now).await?;
+        let facts = (&proposal.goal, &proposal.plan, survey);
+        let checks = self.run_checks(vendor, cluster, facts, guards.require_checks(), now).await?;
         // "Nothing to do" is not yet true of it. Its upgrade makes the review, and may find work.
         if let Some(Condition { code, message, .. }) =
             cluster.condition(ConditionCode::AwaitingReview)

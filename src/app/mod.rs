@@ -22,6 +22,7 @@ mod review;
 mod rollouts;
 mod rules;
 mod steering;
+mod support;
 mod tokens;
 mod trail;
 mod upgrades;
@@ -49,6 +50,7 @@ pub use record::{Seen, contradicted, record_observation, record_upgrade_alone, t
 pub use review::Reviewed;
 pub use rollouts::{PlanStart, Retry, RolloutSteering, advance_rollout};
 pub use steering::{Decision, Steering};
+pub use support::support_after_hop;
 pub use tokens::IssuedToken;
 pub use trail::Follower;
 pub use upgrades::UpgradeOrder;

@@ -135,6 +135,13 @@ pub struct Outlook {
     pub minors: Option<(Minor, Minor)>,
     /// The pools whose nodes are drained.
     pub rolled: Vec<String>,
+    /// Whether the very next step takes the control plane to a new minor.
+    pub starts_with_hop: bool,
+    /// The add-ons that move, each with the control plane's minor at that time.
+    pub moved_addons: Vec<(String, Minor)>,
+    /// Whether a finding that the vendor is still working out has to be waited for. Otherwise it
+    /// may be `unknown`.
+    pub needs_verdict: bool,
 }
 
 impl Outlook {

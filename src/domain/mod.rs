@@ -24,6 +24,7 @@ mod pins;
 mod plan;
 mod policy;
 mod recent;
+mod releases;
 mod restore;
 mod rollout;
 mod rule;
@@ -56,7 +57,8 @@ pub use labels::{AllLabels, LabelKey, LabelValue, Labels};
 pub use observation::{Addon, ControlPlane, Generation, Health, Observation, Pool, StoppedNodes};
 pub use offers::{
     AddonNeed, Barrier, ImageOffer, Moves, NewestReleases, Notice, Occasion, Offer, Offers,
-    Patches, PoolMoves, ReleaseNames, Releases, Resumes, Rules, Skew, Succession, Survey,
+    OutsideNodes, Patches, PoolMoves, ReleaseNames, Releases, Resumes, Rules, Skew, Succession,
+    Survey,
 };
 pub use pins::{AddonPin, ChangedImage, ImageAcceptance, Pins, Release};
 pub use plan::{Blocker, BlockerCode, Plan, Warning};

@@ -1,7 +1,7 @@
 //! What a vendor offers one cluster, and the rules under which it moves it. This data is all that
 //! the planner knows about a vendor.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Minor, Observation, Pool, Release, Version, Warning};
 
@@ -33,6 +33,10 @@ pub struct Offers {
     /// How the releases that a pool can be sent to are named.
     pub release_names: BTreeMap<String, ReleaseNames>,
     pub addons: Vec<AddonNeed>,
+    /// The add-ons that one update may move by only one of their own minors.
+    pub stepwise_addons: BTreeSet<String>,
+    /// Set where the cluster can have nodes that the vendor neither lists nor moves.
+    pub outside_nodes: Option<OutsideNodes>,
     pub notices: Vec<Notice>,
     /// Why this cluster cannot be upgraded at all.
     pub refusal: Option<String>,
@@ -62,6 +66,15 @@ impl Offers {
             ..self
         }
     }
+}
+
+/// Nodes outside the vendor's pools. Only a look inside the cluster shows them.
+#[derive(Debug, Clone)]
+pub struct OutsideNodes {
+    /// What they may be, to go before the word "nodes".
+    pub kinds: String,
+    /// How many minors they may trail the control plane by.
+    pub max_skew: u64,
 }
 
 /// Why the control plane cannot take a step to `minor` or beyond.
@@ -102,6 +115,8 @@ impl NewestReleases {
 pub enum ReleaseNames {
     /// Like `1.34.2-20260101`: each is for one minor, and later ones sort higher.
     ByVersion,
+    /// Like `1.34-2026.01.01`: a minor, and the day of the release.
+    ByDate,
     /// This text, then a number that rises.
     Numbered(String),
     /// Like `1.47.0-6154605b`: the OS's own version, which says nothing of Kubernetes, and a build.
@@ -149,7 +164,7 @@ impl ImageOffer {
     }
 }
 
-/// On `minor`, an add-on older than `at_least` has to move to `install`.
+/// On `minor`, an add-on that is older than `install`, and not among `offered`, has to move to it.
 #[derive(Debug, Clone)]
 pub struct AddonNeed {
     pub addon: String,

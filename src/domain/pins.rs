@@ -11,6 +11,10 @@ pub struct Pins {
     /// the one that was planned on, and then those that were accepted since.
     pub images: Vec<Release>,
     pub addons: Vec<AddonPin>,
+    /// The versions that an add-on passes through on its way to its pin for a minor. They depend on
+    /// where it starts, so a rollout's members do not share them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub addon_stops: Vec<AddonPin>,
 }
 
 /// A release of a node image.
@@ -139,6 +143,11 @@ impl Pins {
 
     pub fn releases(&self, family: &str, minor: Minor) -> impl Iterator<Item = &Release> {
         self.images.iter().filter(move |it| it.serves(family, minor))
+    }
+
+    pub fn stops(&self, addon: &str, minor: Minor) -> impl Iterator<Item = &Version> {
+        let own = self.addon_stops.iter().filter(move |it| it.addon == addon && it.minor == minor);
+        own.map(|it| &it.version)
     }
 
     pub fn addon(&self, addon: &str, minor: Minor) -> Option<&Version> {

@@ -9,7 +9,7 @@ use super::{
     recheck, review,
 };
 use crate::{
-    app::{Clearance, contradicted},
+    app::{Clearance, contradicted, support_after_hop},
     domain::{
         BlockerCode, Change, Failure, Hold, Intent, Plan, Resource, Step, StepRecord, StepState,
         Survey, WaitCode,
@@ -54,6 +54,7 @@ impl Pass<'_> {
         let proved_at =
             self.proved_at.take().filter(|at| is_last || at.elapsed() < self.pace.survey_lasts / 2);
         let (mut plan, mut survey) = self.plan_next(&*vendor, proved_at.is_some()).await?;
+        self.support = support_after_hop(&*vendor, &self.cluster, &survey.observed).await;
         let surveyed_at = proved_at.unwrap_or_else(Instant::now);
         if let Some((why, reviewed)) = undecided {
             // A lost write may have begun to show between the review and this read.

@@ -13,7 +13,7 @@ use crate::{
     app::{self, Clearance, Seen, record_observation, record_upgrade_alone, tell_rollouts},
     domain::{
         Actor, Cluster, Failure, Intent, Observation, RecentResult, Settlement, State, StepState,
-        Time, Upgrade, UpgradeId, VendorError, WaitCode,
+        Time, Upgrade, UpgradeId, VendorError, VendorSupport, WaitCode,
     },
     store::{
         self,
@@ -47,6 +47,8 @@ pub(super) struct Pass<'a> {
     pub restamps: bool,
     /// Whether the open intent is being closed before the vendor has said how its work ended.
     pub gives_up: bool,
+    /// The vendor's dates for a minor that the cluster has just reached.
+    pub support: Option<VendorSupport>,
     seen: Option<Observation>,
 }
 
@@ -198,6 +200,7 @@ impl<'a> Pass<'a> {
             proved_at: None,
             restamps: false,
             gives_up: false,
+            support: None,
             seen: None,
         }))
     }
@@ -272,6 +275,7 @@ impl<'a> Pass<'a> {
             let at = if is_proof { self.now.max(cluster.observed_at) } else { self.now };
             let is_our_work = intent_as_read.is_some();
             let seen = self.seen.take().map(|observed| Seen { observed, at, is_our_work });
+            cluster.vendor_support = self.support.take().or(cluster.vendor_support.take());
             record_observation(&mut tx, &mut cluster, seen, self.engine.timing.settle).await?;
         }
         match *next {

@@ -33,7 +33,8 @@ impl Pass<'_> {
         clearance: &Clearance,
     ) -> Result<Option<Next>, Interruption> {
         let facts = (&self.upgrade.goal, plan, survey);
-        let checks = self.engine.app.run_checks(vendor, &self.cluster, facts, self.now).await?;
+        let checks =
+            self.engine.app.run_checks(vendor, &self.cluster, facts, true, self.now).await?;
         self.upgrade.note_checks(checks);
         let blockers = self.upgrade.check_blockers(&clearance.guards(&self.upgrade));
         if blockers.is_empty() {

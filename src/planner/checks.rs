@@ -21,6 +21,9 @@ pub fn outlook(goal: &Goal, plan: &Plan, survey: &Survey) -> Outlook {
         moves_control_plane,
         minors: ends.map(|(from, to)| (from.minor(), to.minor())).filter(|(from, to)| from < to),
         rolled: observed.pools.iter().map(|pool| &pool.name).filter(is_rolled).cloned().collect(),
+        starts_with_hop: steps.first().is_none_or(|it| it.resource() == Resource::ControlPlane),
+        moved_addons: super::addons::moved(goal, steps, survey),
+        needs_verdict: false,
     }
 }
 

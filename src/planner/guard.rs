@@ -1,6 +1,8 @@
 //! The last look at a step before it is sent. It shares no reasoning with the code that chose the
 //! step, so one mistake cannot both make a bad step and pass it.
 
+mod releases;
+
 use crate::domain::{Blocker, BlockerCode, Goal, Resource, Resumes, Step, Survey, Version};
 
 pub fn check_step(step: &Step, goal: &Goal, survey: &Survey) -> Result<(), Blocker> {
@@ -24,6 +26,9 @@ fn objection(step: &Step, goal: &Goal, survey: &Survey) -> Option<&'static str> 
     let Some(control_plane) = &observed.control_plane.version else {
         return Some("the control plane's version is unknown");
     };
+    if let Some(why) = releases::objection(step, survey) {
+        return Some(why);
+    }
     let to = match (step, step.new_version()) {
         (Step::NodeImage { .. }, _) => return None,
         (_, Some(to)) => to,
@@ -39,7 +44,12 @@ fn objection(step: &Step, goal: &Goal, survey: &Survey) -> Option<&'static str> 
     }
     let is_beyond_goal = goal.resolved.as_ref().is_none_or(|goal| to.minor() > goal.minor());
     match step.resource() {
-        Resource::Addon(_) => None,
+        Resource::Addon(name) => {
+            let is_jump =
+                observed.addon(name).is_none_or(|it| it.version.minor().behind(to.minor()) > 1);
+            (is_jump && survey.offers.stepwise_addons.contains(name))
+                .then_some("the add-on would skip a minor")
+        }
         _ if is_beyond_goal => Some("it goes beyond the minor that was asked for"),
         Resource::Pool(_) => {
             let passes_emulated =

@@ -1,6 +1,7 @@
 //! From what is observed, offered and wanted to the steps that get there. Every function here is
 //! pure, and the dry run, the real run and each later pass of the engine call the same ones.
 
+mod addons;
 mod blockers;
 pub mod checks;
 mod differences;
@@ -12,6 +13,7 @@ mod image_support;
 mod images;
 mod jumps;
 mod menu;
+pub mod outside_nodes;
 mod pins;
 mod pool_health;
 mod projection;
@@ -145,6 +147,7 @@ fn plan_unless(refusals: Vec<Blocker>, goal: &Goal, facts: Facts) -> Plan {
     }
     let busy = start.busy(!steps.is_empty());
     let mut warnings = warnings::about(&start, &steps, busy.as_deref());
+    warnings.extend(addons::left_unlisted(&start, &steps));
     warnings.extend(ChangedImage::warning(&changed_images));
     let jump = jumps::taken(&start, &steps);
     warnings.extend(jump.map(jumps::warning));

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use super::{
+    addons,
     projection::{PoolState, Projection},
     releases,
 };
@@ -37,7 +38,8 @@ pub fn filled(held: &Pins, shared: &Pins, survey: &Survey) -> Pins {
         let version = shared.unwrap_or(&need.install).clone();
         AddonPin { addon: need.addon.clone(), minor: need.minor, version }
     });
-    pins.fill_from(&Pins { images, addons: addons.collect() });
+    pins.fill_from(&Pins { images, addons: addons.collect(), ..Pins::default() });
+    pins.addon_stops.extend(addons::unpinned_stops(&pins, survey));
     // The hash must not turn on which of a rollout's members was planned first.
     pins.images[held.images.len()..].sort();
     pins
@@ -60,11 +62,11 @@ pub fn needed(held: &Pins, start: &Projection, plan: &Plan) -> Pins {
     });
     // An add-on that is new enough today is pinned too, since the vendor may drop its version.
     let last_minor = start.control_plane_goal().filter(|_| !steps.is_empty()).map(|it| it.minor());
-    pins.addons.retain(|pin| {
-        let is_on_the_way = last_minor
-            .is_some_and(|last| (start.control_plane.minor()..=last).contains(&pin.minor));
-        held.addons.contains(pin) || is_on_the_way
-    });
+    let is_on_the_way = |pin: &AddonPin| {
+        last_minor.is_some_and(|last| (start.control_plane.minor()..=last).contains(&pin.minor))
+    };
+    pins.addons.retain(|pin| held.addons.contains(pin) || is_on_the_way(pin));
+    pins.addon_stops.retain(|pin| held.addon_stops.contains(pin) || is_on_the_way(pin));
     pins
 }
 
@@ -139,12 +141,17 @@ fn landing<'a>(
     }
 
     let against_pin = |release| releases::compare(release, pin, &pool.shown, offers);
-    match pool.shown.image_release.as_deref().map(|it| (it, against_pin(it))) {
-        Some((current, Some(Ordering::Greater))) => return Ok(Some(current)),
-        // No release is later than the newest, so only an older pin can take a pool back.
-        Some((current, None)) if newest.is_some_and(|it| it != pin) => {
+    let current = pool.shown.image_release.as_deref();
+    // Only this is forward whatever the pool runs. Within a minor, even the release that the vendor
+    // calls its newest can be older than one that a pool was given by name.
+    let is_newest_of_a_later_minor = newest.is_none_or(|it| it == pin)
+        && pool.oldest().is_some_and(|version| version.minor() < minor);
+    match current.and_then(against_pin) {
+        Some(Ordering::Greater) => return Ok(current),
+        None if !is_newest_of_a_later_minor => {
             return Err(BlockerCode::VersionUnknown.because(format!(
-                "Pool {name} is on the image release {current}, which cannot be ordered against {pin}, so the step may be a downgrade. {PLAN_AGAIN}"
+                "Pool {name} is on {}, which cannot be ordered against the image release {pin}, so the step may be a downgrade. Only a move to a new minor, on its newest release, is sure to be forward.",
+                current.unwrap_or("an unknown release")
             )));
         }
         _ => {}

@@ -1,57 +1,43 @@
-//! The names of image releases, and their order. The vendor would refuse a wrong one only after the
+//! Whether a pool can take an image release. The vendor would refuse a wrong one only after the
 //! control plane has moved, and may not refuse an older one at all.
 
 use std::cmp::Ordering;
 
-use crate::domain::{Blocker, BlockerCode, Image, Minor, Offers, Pool, ReleaseNames, Version};
+use crate::domain::{Blocker, BlockerCode, Image, Minor, Offers, Pool};
 
 /// The release `name`, if `pool` can take it on `minor`.
 pub fn named(name: &str, pool: &Pool, minor: Minor, offers: &Offers) -> Result<Image, Blocker> {
-    let (name, current) = (name.to_ascii_lowercase(), pool.image_release.as_deref());
+    let (name, names) = (name.to_ascii_lowercase(), offers.release_names.get(&pool.name));
     let refuse = |code: BlockerCode, why: String| {
-        code.because(format!("Pool {} cannot move to {name}: {why}.", pool.name))
+        Err(code.because(format!("Pool {} cannot move to {name}: {why}.", pool.name)))
     };
-    let misnamed = |like: String| {
-        refuse(BlockerCode::Unsupported, format!("its releases are named like {like}"))
-    };
-    match offers.release_names.get(&pool.name) {
-        Some(ReleaseNames::ByVersion) if dated(&name).is_none_or(|it| it.minor() != minor) => {
-            return Err(misnamed(format!("{minor}.2-20260101 on {minor}")));
-        }
-        Some(ReleaseNames::Numbered(prefix)) if numbered(&name, prefix).is_none() => {
-            return Err(misnamed(format!("{prefix}7")));
-        }
-        Some(ReleaseNames::ByOs) if !name.starts_with(|c: char| c.is_ascii_digit()) => {
-            return Err(misnamed(current.unwrap_or("1.47.0-6154605b").to_owned()));
-        }
-        _ => {}
+    if let Some(names) = names.filter(|it| !it.fits(&name, minor)) {
+        let example = names.example(minor);
+        return refuse(BlockerCode::Unsupported, format!("its releases are named like {example}"));
     }
-    match current.filter(|it| compare(&name, it, pool, offers) == Some(Ordering::Less)) {
-        Some(current) => {
-            Err(refuse(BlockerCode::Downgrade, format!("it is on {current}, which is newer")))
+    let is_for_a_later_minor = (names.and_then(|it| it.minor_of(&name)).zip(pool.version.as_ref()))
+        .is_some_and(|(named, version)| named > version.minor());
+    let current = pool.image_release.as_deref();
+    let order = current.and_then(|it| compare(&name, it, pool, offers));
+    let current = current.unwrap_or("an unknown release");
+    match order {
+        Some(Ordering::Less) => {
+            refuse(BlockerCode::Downgrade, format!("it is on {current}, which is newer"))
         }
-        None => Ok(Image::Release(name)),
+        None if !is_for_a_later_minor => refuse(
+            BlockerCode::VersionUnknown,
+            format!(
+                "it is on {current}, and the two cannot be ordered, so that may be a downgrade"
+            ),
+        ),
+        _ => Ok(Image::Release(name)),
     }
 }
 
 /// How two of `pool`'s releases lie, if their names tell.
 pub fn compare(this: &str, other: &str, pool: &Pool, offers: &Offers) -> Option<Ordering> {
-    if this == other {
-        return Some(Ordering::Equal);
+    match offers.release_names.get(&pool.name) {
+        Some(names) => names.compare(this, other),
+        None => (this == other).then_some(Ordering::Equal),
     }
-    let of_os = |release: &str| release.split('-').next()?.parse::<Version>().ok();
-    Some(match offers.release_names.get(&pool.name)? {
-        ReleaseNames::ByVersion => dated(this)?.cmp(&dated(other)?),
-        ReleaseNames::Numbered(prefix) => numbered(this, prefix)?.cmp(&numbered(other, prefix)?),
-        // Two builds of one version have no order.
-        ReleaseNames::ByOs => Some(of_os(this)?.cmp(&of_os(other)?)).filter(|it| it.is_ne())?,
-    })
-}
-
-fn dated(release: &str) -> Option<Version> {
-    release.parse().ok().filter(|_| release.contains('-'))
-}
-
-fn numbered(release: &str, prefix: &str) -> Option<u64> {
-    release.strip_prefix(prefix)?.parse().ok()
 }

@@ -4,12 +4,12 @@
 use std::collections::BTreeMap;
 
 use super::{
-    images, pins,
-    projection::{AddonState, PoolState, Projection, UnnamedPatch},
+    addons, images, pins,
+    projection::{PoolState, Projection, UnnamedPatch},
     roll::{change_image, no_pool_version, pool_version, roll},
 };
 use crate::domain::{
-    Addons, Blocker, BlockerCode, Image, Minor, Moves, Patches, Scope, Step, Target, Version,
+    Blocker, BlockerCode, Image, Minor, Moves, Patches, Scope, Step, Target, Version,
 };
 
 type Next = Result<Option<Step>, Blocker>;
@@ -63,7 +63,7 @@ fn for_control_plane(cluster: &Projection, goal: &Version) -> Next {
         })?;
         return Ok(mended.or(Some(step(from, Some(current.clone())))));
     }
-    if let Some(addon) = outdated_addon(cluster)? {
+    if let Some(addon) = addons::outdated(cluster)? {
         return Ok(Some(addon));
     }
 
@@ -75,33 +75,11 @@ fn for_control_plane(cluster: &Projection, goal: &Version) -> Next {
         return Ok(None);
     }
     let minor = to.as_ref().unwrap_or(current).minor();
+    if let Some(addon) = addons::before_hop(cluster, minor)? {
+        return Ok(Some(addon));
+    }
     let preparation = first_for_pools(cluster, |pool| prepare_pool(cluster, pool, minor))?;
     Ok(preparation.or(Some(step(current, to))))
-}
-
-fn outdated_addon(cluster: &Projection) -> Next {
-    let addons = cluster.addons.iter().filter(|_| cluster.goal.request.addons != Addons::None);
-    addons.map(|addon| for_addon(cluster, addon)).find_map(Result::transpose).transpose()
-}
-
-fn for_addon(cluster: &Projection, addon: &AddonState) -> Next {
-    let (name, minor) = (&addon.name, cluster.control_plane.minor());
-    let need =
-        cluster.survey.offers.addons.iter().find(|it| it.addon == *name && it.minor == minor);
-    let offered = need.map_or(&[][..], |it| &it.offered);
-    let pin = cluster.goal.pins.addon(name, minor);
-    let Some(to) = pin.or(need.map(|it| &it.install)) else {
-        return Ok(None);
-    };
-    let is_outdated = addon.version < *need.map_or(to, |it| &it.at_least);
-    if is_outdated && !offered.contains(to) {
-        return Err(pins::addon_withdrawn(name, to, minor));
-    }
-    Ok((is_outdated || addon.is_unfinished).then(|| Step::Addon {
-        addon: name.clone(),
-        from: addon.version.clone(),
-        to: to.max(&addon.version).clone(),
-    }))
 }
 
 /// What has to happen to a pool before the control plane moves to `minor`. Rolling only when it

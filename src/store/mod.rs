@@ -10,6 +10,7 @@ pub mod discoveries;
 pub mod events;
 pub mod heartbeat;
 pub mod history;
+pub mod hops;
 pub mod idempotency;
 pub mod intents;
 pub mod inventory;

@@ -2,12 +2,9 @@
 
 use serde_json::Value;
 
-use crate::{
-    domain::Version,
-    vendors::{
-        PROFILES, Profile,
-        terraform::{PoolName, PoolSchema, attribute, text},
-    },
+use crate::vendors::{
+    PROFILES, Profile,
+    terraform::{PoolName, PoolSchema, attribute, text},
 };
 
 /// A cluster or a pool resource, at one moment.
@@ -86,8 +83,4 @@ impl<'a> Described<'a> {
         }
         pools
     }
-}
-
-pub(super) fn version(values: &Value, path: Option<&str>) -> Option<Version> {
-    text(values, path?)?.parse().ok()
 }

@@ -110,9 +110,9 @@ impl Provider {
                 value: self.spell(version),
             }));
         for pool in &observed.pools {
-            // A release that is no version stands for a launch template, which Terraform owns.
+            // A release that begins with no number stands for a launch template, which Terraform owns.
             let is_custom = self.pool.image_release.is_some()
-                && pool.image_release.as_ref().is_some_and(|it| it.parse::<Version>().is_err());
+                && pool.image_release.as_ref().is_some_and(|it| !it.starts_with(char::is_numeric));
             let values = [
                 self.pool.version.zip(pool.version.as_ref().map(|it| self.spell(it))),
                 self.pool.image_type.zip(pool.image_type.clone()),

@@ -31,3 +31,37 @@ fn the_last_guard_stops_each_kind_of_bad_step() {
         assert!(message.contains(why), "{step}: {message}");
     }
 }
+
+#[test]
+fn the_last_guard_stops_a_release_that_is_older_or_cannot_be_ordered() {
+    let cases = [
+        ("1.32-2026.03.12", "1.32-2025.09.13", Some("is a downgrade")),
+        ("1.32.9-20260301", "1.32.9-20251101", Some("is a downgrade")),
+        ("lt-1:10", "lt-1:9", Some("is a downgrade")),
+        ("1.47.0-6154605b", "1.47.0-ffffffff", Some("may be a downgrade")),
+        ("ami-0a", "1.32.9-20260301", Some("may be a downgrade")),
+        ("1.32-2025.09.13", "1.32-2026.03.12", None),
+        ("1.9.0-ffffffff", "1.47.0-6154605b", None),
+        ("lt-1:9", "lt-1:9", None),
+    ];
+    for (running, sent, why) in cases {
+        let world = World::new("1.32", &["1.32"], "").with(|it| {
+            it.rules.releases = Releases::NewestOrNamed;
+            it.observed.pools[0].image_release = Some(running.into());
+        });
+        let goal = world.propose(Request::default().onto("latest")).goal;
+        let pinned = ReleaseChange { from: None, to: sent.into() };
+        for (to, release) in
+            [(Image::Release(sent.into()), None), (Image::NewestRelease, Some(pinned))]
+        {
+            let step = Step::NodeImage {
+                pool: "a".into(),
+                image: ImageChange { from: None, to },
+                release,
+            };
+            let refusal = check_step(&step, &goal, &world.survey).err().map(|it| it.message);
+            assert_eq!(refusal.is_some(), why.is_some(), "{step}");
+            assert!(refusal.zip(why).is_none_or(|(message, why)| message.contains(why)), "{step}");
+        }
+    }
+}

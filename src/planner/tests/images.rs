@@ -74,6 +74,8 @@ fn a_named_release_goes_with_the_last_roll_only() {
     let world = World::new("1.23", &["1.23"], "1.24 1.25").with(|it| {
         (it.rules.releases, it.rules.skew) = (Releases::NewestOrNamed, Skew::Level);
         it.rules.patches = Patches::VendorManaged;
+        it.observed.pools[0].image_release = Some("r6".into());
+        it.offers.release_names = [("a".into(), ReleaseNames::Numbered("r".into()))].into();
     });
     assert_eq!(world.outline(to("1.25").onto("r7")), "cp 1.24, a 1.24, cp 1.25, a 1.25 [r7]");
 }

@@ -1,3 +1,4 @@
+mod addons;
 mod guard;
 mod images;
 mod jumps;

@@ -117,7 +117,7 @@ fn add_ons_follow_the_hop_that_needs_them() {
             offered: vec![v(at_least), v(install)],
             install: v(install),
         };
-        it.offers.addons = vec![need(33, "1.10.0", "1.11.4"), need(34, "1.11.0", "1.12.1")];
+        it.offers.addons = vec![need(33, "1.10.0", "1.11.4"), need(34, "1.11.4", "1.12.1")];
     });
     assert_eq!(world.outline(to("1.34")), "cp 1.33, dns 1.11.4, cp 1.34");
     assert_eq!(world.outline(Request { addons: Addons::None, ..to("1.34") }), "cp 1.33, cp 1.34");
@@ -207,6 +207,10 @@ fn a_named_release_fits_the_pools_final_minor_and_is_never_older() {
         on("1.33.5-20251101", ReleaseNames::ByVersion),
         on("lt-1:9", ReleaseNames::Numbered("lt-1:".into())),
     );
+    let windows = on("1.33-2026.03.12", ReleaseNames::ByDate);
+    let (by_os, strange) =
+        (on("1.47.0-6154605b", ReleaseNames::ByOs), on("strange", ReleaseNames::ByVersion));
+    let unknown = by_os.clone().with(|it| it.offers.release_names.clear());
     let alone = |image| Request::default().onto(image);
     let cases = [
         (&dated, alone("1.33.5-20251201"), "a [1.33.5-20251201]"),
@@ -214,6 +218,14 @@ fn a_named_release_fits_the_pools_final_minor_and_is_never_older() {
         (&dated, alone("1.33.4-20251201"), "blocked: downgrade"),
         (&dated, alone("1.34.1-20251201"), "blocked: unsupported"),
         (&dated, to("1.34").onto("1.34.1-20251201"), "cp 1.34, a 1.34 [1.34.1-20251201]"),
+        (&windows, alone("1.33-2026.04.01"), "a [1.33-2026.04.01]"),
+        (&windows, alone("1.33-2025.09.13"), "blocked: downgrade"),
+        (&windows, alone("1.32-2026.04.01"), "blocked: unsupported"),
+        (&windows, alone("1.33.5-20260401"), "blocked: unsupported"),
+        (&by_os, alone("1.47.0-ffffffff"), "blocked: version_unknown"),
+        (&unknown, alone("1.48.0-ffffffff"), "blocked: version_unknown"),
+        (&strange, alone("1.33.5-20251201"), "blocked: version_unknown"),
+        (&strange, to("1.34").onto("1.34.1-20251201"), "cp 1.34, a 1.34 [1.34.1-20251201]"),
         (&numbered, alone("LT-1:10"), "a [lt-1:10]"),
         (&numbered, alone("lt-1:8"), "blocked: downgrade"),
         (&numbered, alone("lt-2:10"), "blocked: unsupported"),

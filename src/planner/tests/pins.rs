@@ -128,6 +128,13 @@ fn a_roll_keeps_an_os_release_that_is_past_the_pin_and_never_risks_an_unordered_
 }
 
 #[test]
+fn an_unordered_release_gives_way_only_to_the_newest_of_a_later_minor() {
+    let world = naming(&["strange"]);
+    assert_eq!(world.outline(to("latest-patch")), "blocked: version_unknown");
+    assert_eq!(world.outline(to("1.33")), "cp 1.33, a 1.33");
+}
+
+#[test]
 fn a_withdrawn_release_blocks_before_the_control_plane_moves() {
     let world = naming(&["1.32.1-100"]);
     let goals = [to("1.34"), to("latest-patch")].map(|it| world.propose(it).goal);

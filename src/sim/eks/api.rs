@@ -1,7 +1,6 @@
 //! The way of a call through EKS's own API, from its signature to its answer.
 
 use axum::http::StatusCode;
-use chrono::Utc;
 use serde_json::json;
 
 use super::errors::Error;
@@ -72,9 +71,9 @@ impl Eks {
                 self.upgrade(call, &region, name, target, fleet)
             }
             Route::InCluster(name, Resource::StartInsightsRefresh) => {
-                self.region(&region, fleet).cluster(name)?;
-                self.setup_mut(name).insights_refreshed_at = Some(Utc::now());
-                Ok(Reply::ok(json!({ "status": "IN_PROGRESS" })).applied())
+                let running = self.region(&region, fleet).cluster(name)?.cluster.version.clone();
+                self.setup_mut(name).insights.start_refresh(&running)?;
+                Ok(Reply::ok(json!({ "status": "IN_PROGRESS" })))
             }
             _ => reads::serve(self.region(&region, fleet), call, route).map(Reply::ok),
         }

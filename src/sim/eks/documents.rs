@@ -105,7 +105,7 @@ pub fn addon(view: View, name: &str) -> Result<Value, Error> {
     let cluster = &view.cluster.name;
     Ok(json!({
         "addonName": name,
-        "addonArn": arn(view, &format!("addon/{cluster}/{name}/{}", view.cluster.id)),
+        "addonArn": addon_arn(view, name),
         "clusterName": cluster,
         "addonVersion": view.addon_version(name)?,
         "status": view.addon_status(name),
@@ -116,6 +116,10 @@ pub fn addon(view: View, name: &str) -> Result<Value, Error> {
         "health": health(view, Target::Addon(name)),
         "tags": {},
     }))
+}
+
+pub fn addon_arn(view: View, name: &str) -> String {
+    arn(view, &format!("addon/{}/{name}/{}", view.cluster.name, view.cluster.id))
 }
 
 pub fn fargate_profile(view: View, name: &str) -> Result<Value, Error> {

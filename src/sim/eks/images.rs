@@ -38,12 +38,14 @@ impl Family {
             _ if self.ends_before(minor) => return None,
             Family::Al2 | Family::Al2023 => published(&minor.minor()),
             Family::Bottlerocket => published("bottlerocket"),
-            Family::Windows | Family::Custom => None,
+            Family::Windows => published(&format!("windows-{}", minor.minor())),
+            Family::Custom => None,
         };
         published.or_else(|| self.default_release(minor))
     }
 
-    /// Amazon Linux has every earlier release of a minor; the others, those that are in use.
+    /// Amazon Linux and Windows have every earlier release of a minor. Any family but Amazon Linux
+    /// has those that are in use.
     pub fn has_release(self, region: Region, minor: &Version, release: &str) -> bool {
         let Some(newest) = self.newest_release(region, minor) else { return false };
         if matches!(self, Family::Al2 | Family::Al2023) {
@@ -56,7 +58,11 @@ impl Family {
             Family::of(other) == self
                 && (self == Family::Bottlerocket || other.version.minors_ahead_of(minor) == 0)
         };
+        let is_earlier_windows = self == Family::Windows
+            && release.starts_with(&format!("{}-", minor.minor()))
+            && is_older(release, &newest);
         release == newest
+            || is_earlier_windows
             || in_use.any(|other| fits(other) && release_of(other).as_deref() == Some(release))
     }
 
@@ -94,6 +100,13 @@ pub fn custom_ami(launch_template_version: u32) -> String {
 
 /// Compares releases, or versions of an add-on. What cannot be read is not older.
 pub fn is_older(this: &str, other: &str) -> bool {
-    let both = this.parse::<Version>().ok().zip(other.parse::<Version>().ok());
+    // A Windows release ends with a date such as 2026.03.12, which is one number.
+    let read = |name: &str| match name.split_once('-') {
+        Some((minor, date)) if date.len() == 10 && date.starts_with("20") => {
+            format!("{minor}-{}", date.replace('.', "")).parse::<Version>().ok()
+        }
+        _ => name.parse().ok(),
+    };
+    let both = read(this).zip(read(other));
     both.is_some_and(|(this, other)| other.is_newer_than(&this))
 }

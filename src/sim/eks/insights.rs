@@ -1,19 +1,100 @@
-//! Cluster insights: EKS's own findings on whether an upgrade is safe.
+//! Cluster insights: EKS's own findings on whether an upgrade is safe. They show the cluster as it
+//! was when they were last refreshed.
 
 use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::{Value, json};
 
-use super::documents::{created_at, epoch};
+use super::catalogue;
+use super::documents::{addon_arn, created_at, epoch};
 use super::errors::Error;
 use super::paging::page;
-use super::setup::{Insight, InsightStatus};
+use super::setup::{Insight, InsightStatus, RefreshOutcome};
 use super::sigv4::sha256;
 use super::view::View;
 use crate::sim::vendor::Call;
 use crate::sim::version::Version;
 
 const READINESS: &str = "UPGRADE_READINESS";
-const REFRESH_TIME: TimeDelta = TimeDelta::milliseconds(200);
+/// EKS refreshes them once a day by itself, so a new cluster's are taken to be half a day old.
+const FIRST_AGE: TimeDelta = TimeDelta::hours(12);
+
+#[derive(Debug, Default)]
+pub struct Insights {
+    /// What a refresh would find now.
+    pub truth: Vec<Insight>,
+    pub outcome: RefreshOutcome,
+    /// What the last one found, each with the minor that it is for.
+    shown: Vec<(Insight, String)>,
+    shown_at: Option<DateTime<Utc>>,
+    refresh: Option<Refresh>,
+}
+
+#[derive(Debug)]
+struct Refresh {
+    started: DateTime<Utc>,
+    ended: Option<DateTime<Utc>>,
+    status: &'static str,
+}
+
+impl Insights {
+    pub fn start_refresh(&mut self, running: &Version) -> Result<(), Error> {
+        self.ensure_allowed("StartInsightsRefresh")?;
+        if self.is_refreshing() {
+            let message = "An insights refresh is already in progress.";
+            return Err(Error::bad_request("InvalidRequestException", message));
+        }
+        self.refresh = Some(Refresh { started: Utc::now(), ended: None, status: "IN_PROGRESS" });
+        self.catch_up(running);
+        Ok(())
+    }
+
+    /// Gives a new cluster its first findings, and ends a refresh that is not held.
+    pub fn catch_up(&mut self, running: &Version) {
+        let now = Utc::now();
+        if self.shown_at.is_none() {
+            self.evaluate(running, now - FIRST_AGE);
+        }
+        if !self.is_refreshing() || self.outcome == RefreshOutcome::Held {
+            return;
+        }
+        let completes = self.outcome == RefreshOutcome::Completes;
+        if completes {
+            self.evaluate(running, now);
+        }
+        if let Some(refresh) = &mut self.refresh {
+            refresh.ended = Some(now);
+            refresh.status = if completes { "COMPLETED" } else { "FAILED" };
+        }
+    }
+
+    pub fn last_refresh(&self) -> Result<Value, Error> {
+        self.ensure_allowed("DescribeInsightsRefresh")?;
+        let (status, started, ended) = match &self.refresh {
+            Some(refresh) => (refresh.status, Some(refresh.started), refresh.ended),
+            None => ("COMPLETED", self.shown_at, self.shown_at),
+        };
+        Ok(
+            json!({ "status": status, "startedAt": started.map(epoch), "endedAt": ended.map(epoch) }),
+        )
+    }
+
+    fn is_refreshing(&self) -> bool {
+        self.refresh.as_ref().is_some_and(|refresh| refresh.ended.is_none())
+    }
+
+    fn ensure_allowed(&self, action: &str) -> Result<(), Error> {
+        if self.outcome == RefreshOutcome::Denied {
+            let message = format!("Not authorized to perform: eks:{action}");
+            return Err(Error::forbidden("AccessDeniedException", message));
+        }
+        Ok(())
+    }
+
+    fn evaluate(&mut self, running: &Version, at: DateTime<Utc>) {
+        self.shown = self.truth.iter().map(|it| (it.clone(), minor_of(it, running))).collect();
+        self.shown_at = Some(at);
+    }
+}
 
 pub fn list(view: View, call: &Call) -> Result<Value, Error> {
     let body = call.json().unwrap_or_default();
@@ -21,7 +102,8 @@ pub fn list(view: View, call: &Call) -> Result<Value, Error> {
         let wanted = body["filter"][filter].as_array();
         wanted.is_none_or(|wanted| wanted.is_empty() || wanted.contains(value))
     };
-    let all = view.setup.insights.iter().map(|insight| (id_of(insight), summary(view, insight)));
+    let shown = view.setup.insights.shown.iter();
+    let all = shown.map(|(insight, minor)| (id_of(insight), summary(view, insight, minor)));
     let wanted = all.filter(|(_, summary)| {
         admits("categories", &summary["category"])
             && admits("kubernetesVersions", &summary["kubernetesVersion"])
@@ -31,44 +113,45 @@ pub fn list(view: View, call: &Call) -> Result<Value, Error> {
 }
 
 pub fn describe(view: View, id: &str) -> Result<Value, Error> {
-    let found = view.setup.insights.iter().find(|insight| id_of(insight) == id);
-    let mut insight = summary(view, found.ok_or_else(|| Error::not_found("insight", id))?);
-    insight["recommendation"] = "Resolve the finding before you upgrade.".into();
-    insight["resources"] = json!([]);
-    Ok(insight)
+    let found = view.setup.insights.shown.iter().find(|(insight, _)| id_of(insight) == id);
+    let (insight, minor) = found.ok_or_else(|| Error::not_found("insight", id))?;
+    let is_about_addons = insight.name.to_lowercase().replace('-', "").contains("addon");
+    let resources = unsupported_addons(view, minor).filter(|_| is_about_addons).map(|addon| {
+        json!({ "arn": addon_arn(view, addon), "insightStatus": { "status": insight.status } })
+    });
+    let mut document = summary(view, insight, minor);
+    document["recommendation"] = "Resolve the finding before you upgrade.".into();
+    document["resources"] = resources.collect();
+    Ok(document)
 }
 
 pub fn block(view: View, target: &Version) -> bool {
-    view.setup.insights.iter().any(|insight| {
+    view.setup.insights.shown.iter().any(|(insight, minor)| {
         insight.status == InsightStatus::Error
             && category_of(insight) == READINESS
-            && minor_of(view, insight) == target.minor()
+            && *minor == target.minor()
     })
 }
 
-pub fn refresh(view: View) -> Value {
-    let Some(started) = view.setup.insights_refreshed_at else {
-        let long_ago = created_at(view);
-        return json!({ "status": "COMPLETED", "startedAt": long_ago, "endedAt": long_ago });
-    };
-    let ended = refreshed_at(view).map(epoch);
-    let status = if ended.is_some() { "COMPLETED" } else { "IN_PROGRESS" };
-    json!({ "status": status, "startedAt": epoch(started), "endedAt": ended })
+fn unsupported_addons<'a>(view: View<'a>, minor: &'a str) -> impl Iterator<Item = &'a String> {
+    let catalogue = catalogue::addons(view.region);
+    let unsupported = view.cluster.addons.iter().filter(move |(name, version)| {
+        let offer =
+            catalogue.get(name.as_str()).and_then(|versions| versions.get(version.as_str()));
+        !offer.is_some_and(|offer| offer.minors.iter().any(|each| each.as_str() == minor))
+    });
+    unsupported.map(|(name, _)| name)
 }
 
-fn refreshed_at(view: View) -> Option<DateTime<Utc>> {
-    Some(view.setup.insights_refreshed_at? + REFRESH_TIME).filter(|end| *end <= Utc::now())
-}
-
-fn summary(view: View, insight: &Insight) -> Value {
+fn summary(view: View, insight: &Insight, minor: &str) -> Value {
     json!({
         "id": id_of(insight),
         "name": insight.name,
         "description": format!("Checks for: {}", insight.name),
         "category": category_of(insight),
-        "kubernetesVersion": minor_of(view, insight),
+        "kubernetesVersion": minor,
         "insightStatus": { "status": insight.status, "reason": insight.reason },
-        "lastRefreshTime": refreshed_at(view).map_or(created_at(view), epoch),
+        "lastRefreshTime": view.setup.insights.shown_at.map(epoch),
         "lastTransitionTime": created_at(view),
     })
 }
@@ -82,11 +165,11 @@ fn category_of(insight: &Insight) -> &str {
 }
 
 /// The minor after the cluster's, unless the insight names one.
-fn minor_of(view: View, insight: &Insight) -> String {
+fn minor_of(insight: &Insight, running: &Version) -> String {
     if let Some(version) = &insight.kubernetes_version {
         return version.minor();
     }
-    let running = view.cluster.version.minor();
+    let running = running.minor();
     let (major, minor) = running.split_once('.').unwrap_or_default();
     format!("{major}.{}", minor.parse::<u64>().unwrap_or_default() + 1)
 }

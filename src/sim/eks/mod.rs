@@ -148,7 +148,9 @@ impl Vendor for Eks {
 
     fn configure(&mut self, cluster: &Cluster, fields: Value) -> Result<(), String> {
         let fields = input::parse(fields)?;
-        self.setup_mut(&cluster.name).apply(fields);
+        let setup = self.setup_mut(&cluster.name);
+        setup.apply(fields);
+        setup.insights.catch_up(&cluster.version);
         Ok(())
     }
 

@@ -43,7 +43,7 @@ fn in_cluster(view: View, call: &Call, resource: Resource) -> Result<Value, Erro
         Resource::Update(id) => json!({ "update": updates::describe(view, call, id)? }),
         Resource::Insights => insights::list(view, call)?,
         Resource::Insight(id) => json!({ "insight": insights::describe(view, id)? }),
-        Resource::InsightsRefresh => insights::refresh(view),
+        Resource::InsightsRefresh => view.setup.insights.last_refresh()?,
         Resource::FargateProfiles => {
             let names = setup.fargate_profiles.iter().map(|name| &name.0);
             page_of_names(region, call, "fargateProfileNames", names)?

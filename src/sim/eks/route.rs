@@ -50,9 +50,8 @@ impl<'a> Route<'a> {
 
     pub fn kind(self) -> CallKind {
         match self {
-            Route::InCluster(_, Resource::Upgrade(_) | Resource::StartInsightsRefresh) => {
-                CallKind::Write
-            }
+            Route::InCluster(_, Resource::Upgrade(_)) => CallKind::Write,
+            // That includes a refresh of the insights, which changes nothing about a cluster.
             _ => CallKind::Read,
         }
     }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use chrono::{DateTime, NaiveDate, Utc};
+use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
 use super::ACCOUNT;
+use super::insights::Insights;
 use super::route::Target;
 use crate::sim::input::{Name, update};
 use crate::sim::version::Version;
@@ -16,13 +17,12 @@ pub struct Setup {
     pub addon_configuration: BTreeMap<String, String>,
     pub addon_roles: BTreeMap<String, String>,
     pub launch_templates: BTreeMap<String, LaunchTemplate>,
-    /// By minor for Amazon Linux, and under `bottlerocket`.
+    /// By minor for Amazon Linux, under `bottlerocket`, and like `windows-1.33`.
     pub newest_releases: BTreeMap<String, String>,
     pub support_ends: BTreeMap<Version, SupportEnds>,
     pub support_type: SupportType,
     pub fargate_profiles: Vec<Name>,
-    pub insights: Vec<Insight>,
-    pub insights_refreshed_at: Option<DateTime<Utc>>,
+    pub insights: Insights,
     pub health_issues: Vec<HealthIssue>,
     pub auto_mode: bool,
     pub connector: bool,
@@ -41,6 +41,7 @@ pub struct SetupFields {
     support_type: Option<SupportType>,
     fargate_profiles: Option<Vec<Name>>,
     insights: Option<Vec<Insight>>,
+    insights_refresh: Option<RefreshOutcome>,
     health_issues: Option<Vec<HealthIssue>>,
     auto_mode: Option<bool>,
     connector: Option<bool>,
@@ -62,7 +63,8 @@ impl Setup {
         update(&mut self.support_ends, fields.support_ends);
         update(&mut self.support_type, fields.support_type);
         update(&mut self.fargate_profiles, fields.fargate_profiles);
-        update(&mut self.insights, fields.insights);
+        update(&mut self.insights.truth, fields.insights);
+        update(&mut self.insights.outcome, fields.insights_refresh);
         update(&mut self.health_issues, fields.health_issues);
         update(&mut self.auto_mode, fields.auto_mode);
         update(&mut self.connector, fields.connector);
@@ -109,7 +111,19 @@ pub enum SupportType {
     Extended,
 }
 
-#[derive(Debug, Deserialize)]
+/// What becomes of a request to refresh a cluster's insights.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RefreshOutcome {
+    #[default]
+    Completes,
+    /// It stays in progress until another outcome is set.
+    Held,
+    Fails,
+    Denied,
+}
+
+#[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Insight {
     pub name: String,
@@ -119,7 +133,7 @@ pub struct Insight {
     pub kubernetes_version: Option<Version>,
 }
 
-#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum InsightStatus {
     Passing,

@@ -47,10 +47,28 @@ fn value_of(region: Region, name: &str) -> Option<String> {
             let variant = variant.strip_suffix("-fips").unwrap_or(variant);
             (Family::Bottlerocket, variant.strip_suffix("-nvidia").unwrap_or(variant))
         }
+        ["ami-windows-latest", image] => (Family::Windows, windows_minor(image)?),
         _ => return None,
     };
     let minor = parse_minor(minor).filter(|minor| region.minors().contains(minor))?;
-    family.newest_release(region, &minor)
+    let release = family.newest_release(region, &minor)?;
+    // Windows has no parameter for the release alone.
+    let document = json!({ "image_id": "ami-0000000000000000a", "release_version": release });
+    Some(if family == Family::Windows { document.to_string() } else { release })
+}
+
+fn windows_minor(image: &str) -> Option<&str> {
+    match image.split('-').collect::<Vec<_>>()[..] {
+        [
+            "Windows_Server",
+            "2019" | "2022" | "2025",
+            "English",
+            "Core" | "Full",
+            "EKS_Optimized",
+            minor,
+        ] => Some(minor),
+        _ => None,
+    }
 }
 
 fn amazon_linux(image: &[&str]) -> Option<Family> {

@@ -23,7 +23,8 @@ pub enum Level {
 pub struct Finding {
     pub address: String,
     pub level: Level,
-    /// `destroy`, `replace`, `downgrade`, `known_after_apply`, `upgrade_in_progress` or `stale_pin`.
+    /// `destroy`, `replace`, `downgrade`, `version_unknown`, `known_after_apply`,
+    /// `upgrade_in_progress` or `stale_pin`.
     pub code: &'static str,
     pub message: String,
     pub attributes: Vec<String>,
@@ -92,6 +93,7 @@ pub fn review(
     }
     if change.does("update") {
         findings.extend(review.versions().iter().filter_map(|it| review.unknown(it)));
+        findings.extend(review.versions().iter().filter_map(|it| review.unordered(it)));
     }
     let is_touched = ["create", "update", "delete"].iter().any(|action| change.does(action));
     if let Some(upgrade) = live.and_then(|it| it.live_upgrade.as_ref()).filter(|_| is_touched) {

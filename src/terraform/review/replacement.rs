@@ -61,7 +61,7 @@ impl<'a> Review<'a> {
                 attributes.extend(
                     self.versions()
                         .into_iter()
-                        .filter(|it| it.after.is_some() && it.before != it.after)
+                        .filter(|it| it.after.is_some() && it.is_changed())
                         .map(|it| it.path),
                 );
                 attributes.extend(self.images().into_iter().map(|(path, ..)| path));

@@ -1,54 +1,78 @@
-//! Each version in a plan, held against what runs.
+//! Each version and image release in a plan, held against what runs.
+
+use std::cmp::Ordering;
 
 use super::{Finding, Level, Review};
-use crate::{domain::Version, terraform::resources::version, vendors::terraform::Pin};
+use crate::{
+    domain::{ReleaseNames, Version, text::quoted},
+    vendors::terraform::{Pin, text},
+};
 
-/// One attribute that holds a version, before and after.
-pub(super) struct Versioned {
+/// One attribute that holds a version or an image release, before and after.
+pub(super) struct Versioned<'a> {
     pub path: String,
-    pub before: Option<Version>,
-    pub after: Option<Version>,
-    /// The newest that anything shows.
-    running: Option<Version>,
+    before: Option<&'a str>,
+    pub after: Option<&'a str>,
+    /// What else shows what runs: another attribute, or Kratchet's record.
+    shown: Vec<&'a str>,
     pub pool: Option<String>,
     pub is_floor: bool,
     /// A release can be newer or older, but is nothing to ask for as a `version`.
     pub is_release: bool,
 }
 
-impl Versioned {
+impl<'a> Versioned<'a> {
+    /// `None` where the two cannot be ordered.
+    fn against(&self, running: &str, pin: &str) -> Option<Ordering> {
+        if self.is_release {
+            return ReleaseNames::compare_any(running, pin);
+        }
+        Some(running.parse::<Version>().ok()?.against(&pin.parse().ok()?))
+    }
+
+    fn running(&self) -> impl Iterator<Item = &'a str> {
+        self.before.into_iter().chain(self.shown.iter().copied())
+    }
+
+    /// The newest that anything shows, if that is past the new value.
+    fn lowered_from(&self) -> Option<&'a str> {
+        let is_past =
+            |this: &str, other: &str| self.against(this, other) == Some(Ordering::Greater);
+        let after = self.after?;
+        let newer = self.running().filter(|it| is_past(it, after));
+        newer.reduce(|newest, next| if is_past(next, newest) { next } else { newest })
+    }
+
     pub fn is_lower(&self) -> bool {
-        self.running
-            .as_ref()
-            .zip(self.after.as_ref())
-            .is_some_and(|(running, pin)| running.against(pin).is_gt())
+        self.lowered_from().is_some()
     }
 
     pub fn is_raised(&self) -> bool {
-        self.before
-            .as_ref()
-            .zip(self.after.as_ref())
-            .is_some_and(|(before, pin)| !before.reaches(pin))
+        let ends = self.before.zip(self.after);
+        ends.is_some_and(|(before, pin)| self.against(before, pin) == Some(Ordering::Less))
+    }
+
+    /// Another spelling of the same version is no change.
+    pub fn is_changed(&self) -> bool {
+        let parsed = |text: Option<&str>| text?.parse::<Version>().ok();
+        self.before != self.after
+            && (parsed(self.after).is_none() || parsed(self.before) != parsed(self.after))
     }
 }
 
-impl Review<'_> {
-    pub(super) fn versions(&self) -> Vec<Versioned> {
+impl<'a> Review<'a> {
+    pub(super) fn versions(&self) -> Vec<Versioned<'a>> {
         let (schema, observed) =
             (&self.before.profile.terraform.cluster, self.live.map(|it| &it.observed));
-        let parsed = |text: Option<&String>| text.and_then(|it| it.parse::<Version>().ok());
         let mut all = Vec::new();
         if self.before.is_cluster {
-            let before = version(self.before.values, Some(schema.version));
-            let live = parsed(observed.and_then(|it| it.control_plane.version.as_ref()));
+            let own = schema.running_version.and_then(|path| text(self.before.values, path));
+            let live = observed.and_then(|it| it.control_plane.version.as_deref());
             all.push(Versioned {
                 path: schema.version.to_owned(),
-                running: before
-                    .clone()
-                    .max(version(self.before.values, schema.running_version))
-                    .max(live),
-                before,
-                after: version(self.after.values, Some(schema.version)),
+                before: text(self.before.values, schema.version),
+                after: text(self.after.values, schema.version),
+                shown: own.into_iter().chain(live).collect(),
                 pool: None,
                 is_floor: schema.pinned_as == Pin::Floor,
                 is_release: false,
@@ -57,16 +81,16 @@ impl Review<'_> {
         for (old, new) in self.pools() {
             let live = observed.and_then(|it| it.node_pools.iter().find(|it| it.name == old.name));
             let attributes = [
-                (old.schema.version, live.and_then(|it| it.version.as_ref()), false),
-                (old.schema.image_release, live.and_then(|it| it.image_release.as_ref()), true),
+                (old.schema.version, live.and_then(|it| it.version.as_deref()), false),
+                (old.schema.image_release, live.and_then(|it| it.image_release.as_deref()), true),
             ];
             for (path, live, is_release) in attributes {
                 let (Some(name), Some(new)) = (path, &new) else { continue };
                 all.push(Versioned {
                     path: format!("{}{name}", new.prefix),
-                    before: version(old.values, path),
-                    after: version(new.values, path),
-                    running: version(old.values, path).max(parsed(live)),
+                    before: text(old.values, name),
+                    after: text(new.values, name),
+                    shown: Vec::from_iter(live),
                     pool: Some(old.name.to_owned()),
                     is_floor: false,
                     is_release,
@@ -78,12 +102,10 @@ impl Review<'_> {
 
     /// The pin that would keep what runs.
     pub(super) fn advice(&self, it: &Versioned) -> Option<String> {
-        let (running, pin) =
-            it.running.as_ref().zip(it.after.as_ref()).filter(|_| it.is_lower())?;
-        let keep = if it.is_release {
-            running.to_string()
-        } else {
-            self.before.profile.terraform.spell(running)
+        let (running, pin) = it.lowered_from().zip(it.after)?;
+        let keep = match running.parse::<Version>() {
+            Ok(version) if !it.is_release => self.before.profile.terraform.spell(&version),
+            _ => running.to_owned(),
         };
         Some(format!(
             "{} would be {pin}, and {running} runs. Set it to \"{keep}\", or list it in ignore_changes.",
@@ -97,7 +119,7 @@ impl Review<'_> {
             level: Level::Note,
             ..self.danger("stale_pin", format!("{why} {advice}"), attributes.clone())
         };
-        match (it.is_floor, it.before != it.after) {
+        match (it.is_floor, it.is_changed()) {
             (false, true) => Some(self.danger(
                 "downgrade",
                 format!("The plan lowers a version. {advice}"),
@@ -109,6 +131,25 @@ impl Review<'_> {
             (true, true) => Some(note("This is only a floor, so lowering it changes nothing.")),
             (true, false) => None,
         }
+    }
+
+    /// A new value that cannot be shown to be no older than what runs.
+    pub(super) fn unordered(&self, it: &Versioned) -> Option<Finding> {
+        let pin = it.after.filter(|_| it.is_changed() && !it.is_floor && !it.is_lower())?;
+        let unordered = it.running().find(|running| it.against(running, pin).is_none());
+        let (level, why) = match (unordered, it.running().next()) {
+            (Some(running), _) => {
+                (Level::Danger, format!("which cannot be ordered against {}", quoted(running)))
+            }
+            (None, None) => (Level::Note, "and nothing shows what runs".to_owned()),
+            (None, Some(_)) => return None,
+        };
+        let message = format!(
+            "{} would be {}, {why}, so that may be a downgrade. Name a version as the vendor spells it, or list it in ignore_changes.",
+            it.path,
+            quoted(pin)
+        );
+        Some(Finding { level, ..self.danger("version_unknown", message, vec![it.path.clone()]) })
     }
 
     /// A release is left out, since a provider works that out itself for each new version.

@@ -55,9 +55,20 @@ pub struct Identity {
     current: Arc<Renewed<AccessKey>>,
 }
 
+/// The partitions that are not under amazonaws.com, by how their regions' names begin.
+const PARTITIONS: [(&str, &str); 6] = [
+    ("cn-", "amazonaws.com.cn"),
+    ("eusc-", "amazonaws.eu"),
+    ("us-iso-", "c2s.ic.gov"),
+    ("us-isob-", "sc2s.sgov.gov"),
+    ("us-isof-", "csp.hci.ic.gov"),
+    ("eu-isoe-", "cloud.adc-e.uk"),
+];
+
 pub fn host(service: &str, region: &str) -> String {
-    let suffix = if region.starts_with("cn-") { ".cn" } else { "" };
-    format!("https://{service}.{region}.amazonaws.com{suffix}")
+    let partition = PARTITIONS.iter().find(|(prefix, _)| region.starts_with(prefix));
+    let domain = partition.map_or("amazonaws.com", |(_, domain)| domain);
+    format!("https://{service}.{region}.{domain}")
 }
 
 impl Identity {
@@ -275,5 +286,23 @@ impl Sign for SigV4 {
 
     fn secrets(&self) -> Vec<&SecretString> {
         [&self.key.id, &self.key.secret].into_iter().chain(&self.key.session_token).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::host;
+
+    #[test]
+    fn each_partition_has_its_own_domain() {
+        for (region, domain) in [
+            ("eu-west-1", "amazonaws.com"),
+            ("us-gov-west-1", "amazonaws.com"),
+            ("cn-north-1", "amazonaws.com.cn"),
+            ("eusc-de-east-1", "amazonaws.eu"),
+            ("us-isob-east-1", "sc2s.sgov.gov"),
+        ] {
+            assert_eq!(host("sts", region), format!("https://sts.{region}.{domain}"));
+        }
     }
 }

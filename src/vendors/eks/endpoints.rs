@@ -16,6 +16,10 @@ pub const VERSIONS: Endpoint = Endpoint::get("/cluster-versions").query("include
 pub const ADDON_VERSIONS: Endpoint = Endpoint::get("/addons/supported-versions");
 pub const INSIGHTS: Endpoint =
     Endpoint::ask("/clusters/{}/insights", &["filter.categories", "maxResults", "nextToken"]);
+pub const INSIGHT: Endpoint = Endpoint::get("/clusters/{}/insights/{}");
+pub const INSIGHTS_REFRESH: Endpoint = Endpoint::get("/clusters/{}/insights-refresh");
+/// EKS looks at the cluster again, and changes nothing in it.
+pub const START_INSIGHTS_REFRESH: Endpoint = Endpoint::ask(INSIGHTS_REFRESH.path, &[]);
 
 pub const UPDATE_CLUSTER: Endpoint =
     Endpoint::write(Verb::Post, UPDATES.path, &["version", "clientRequestToken"]);
@@ -55,6 +59,9 @@ pub const ALLOWED: &[&Endpoint] = &[
     &VERSIONS,
     &ADDON_VERSIONS,
     &INSIGHTS,
+    &INSIGHT,
+    &INSIGHTS_REFRESH,
+    &START_INSIGHTS_REFRESH,
     &UPDATE_CLUSTER,
     &UPDATE_GROUP,
     &UPDATE_ADDON,

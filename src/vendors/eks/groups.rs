@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::wire::{Group, LaunchTemplate};
+use super::{
+    rolls::LastRoll,
+    wire::{Group, LaunchTemplate},
+};
 use crate::domain::{Health, Observation, Pool};
 
 /// The step's group, and those whose turn comes next. A cluster with no more is always read whole.
@@ -48,6 +51,8 @@ fn as_group(pool: &Pool) -> Group {
         }),
         scaling_config: json!({"desiredSize": pool.nodes}),
         health: Value::Null,
+        modified_at: None,
+        last_roll: if pool.roll_failed { LastRoll::Failed } else { LastRoll::NotFailed },
     }
 }
 

@@ -11,6 +11,7 @@ use super::{
     offers::{Catalogue, RULES},
     reading::Look,
     releases::{Parameters, Published, Stops},
+    rolls::OLD_UPDATES_PER_LOOK,
     updates::narrowed,
     wire,
 };
@@ -92,6 +93,8 @@ impl Eks {
             return Ok(look);
         }
 
+        // A step's own looks are frequent, and leave the groups' old updates to the others.
+        let mut allowance = if around.is_some() { 0 } else { OLD_UPDATES_PER_LOOK };
         let around = around
             .filter(|it| it.known.identity == identity && self.read_whole.contains_key(&identity));
         let mut recalled = around.map(Around::recalled).unwrap_or_default();
@@ -106,6 +109,10 @@ impl Eks {
                 Some(at) => Some(recalled.swap_remove(at)),
                 None => self.part(name, group, &GROUPS, &GROUP).await?,
             });
+        }
+        for group in look.groups.iter_mut().filter(|it| !look.recalled.contains(&it.nodegroup_name))
+        {
+            group.last_roll = self.last_roll(name, group, &mut allowance).await?;
         }
         if look.recalled.is_empty() && listed.len() > READ_AROUND_A_STEP {
             self.read_whole.insert(identity, ()).await;
@@ -163,6 +170,7 @@ impl Eks {
                 let since = since(next == Some(Resource::Addon(addon)));
                 let listed = self.addon_versions.get(addon, since, read).await?;
                 catalogue.addons.extend(listed.iter().cloned());
+                catalogue.asked_addons.push(addon.to_owned());
             }
         }
         let (stops, mut read) =

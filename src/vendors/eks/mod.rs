@@ -5,12 +5,16 @@ mod auth;
 mod endpoints;
 mod errors;
 mod groups;
+mod insights;
 mod lookups;
+mod notices;
 mod offers;
 mod readiness;
 mod reading;
+mod refresh;
 mod releases;
 mod review;
+mod rolls;
 mod terraform;
 mod updates;
 mod wire;
@@ -19,7 +23,6 @@ mod writes;
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use chrono::DateTime;
 use serde_json::json;
 
 use self::{endpoints::*, groups::Around, reading::Look};
@@ -30,7 +33,7 @@ use super::{
     connector::Setup,
     memo_of,
     session::Session,
-    transport::{Call, Quota},
+    transport::{Call, Quota, shared_since},
 };
 use crate::domain::{
     Check, Intent, Minor, Observation, Origin, Outlook, Receipt, Request, Review, Step, Survey,
@@ -77,6 +80,7 @@ struct Eks {
     looks: Looks<Look>,
     /// The large clusters whose every group has been read lately, by identity.
     read_whole: moka::future::Cache<String, ()>,
+    rolls: rolls::Rolls,
     versions: Shared<Vec<wire::ClusterVersion>>,
     /// By add-on, by SSM parameter and by minor.
     addon_versions: Shared<Vec<wire::AddonVersions>>,
@@ -93,6 +97,7 @@ fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
         identity,
         looks: Looks::default(),
         read_whole: moka::future::Cache::builder().time_to_live(groups::UNREAD_AT_MOST).build(),
+        rolls: rolls::Rolls::default(),
         versions: Shared::default(),
         addon_versions: Shared::default(),
         releases: Shared::default(),
@@ -156,10 +161,9 @@ impl Vendor for Eks {
 
     async fn support(&self, _: &str, minor: Minor) -> Result<Option<VendorSupport>, VendorError> {
         let read = async {
-            let versions: Vec<wire::ClusterVersion> =
-                self.all(|| Call::new(&VERSIONS, &[])).await?;
-            let day =
-                |epoch: Option<f64>| Some(DateTime::from_timestamp(epoch? as i64, 0)?.date_naive());
+            let versions = self.all(|| Call::new(&VERSIONS, &[]));
+            let versions = self.versions.get("", Some(shared_since()), versions).await?;
+            let day = |epoch: Option<f64>| Some(wire::time(epoch)?.date_naive());
             let listed = versions.iter().find(|it| it.cluster_version == minor.to_string());
             Ok(listed.and_then(|it| {
                 Some(VendorSupport {
@@ -247,7 +251,12 @@ impl Vendor for Eks {
             .max_by(|a, b| a.created_at.unwrap_or(0.0).total_cmp(&b.created_at.unwrap_or(0.0)))
         {
             Some(update) => Recovery::Applied(Receipt::of(update.id.clone())),
-            None if new.iter().any(Option::is_none) => Recovery::Unclear,
+            None if !new
+                .iter()
+                .all(|it| it.as_ref().is_some_and(wire::Update::tells_its_target)) =>
+            {
+                Recovery::Unclear
+            }
             None => Recovery::NotApplied,
         };
         Ok((recovery, observed))
@@ -267,6 +276,12 @@ impl Vendor for Eks {
         let update = self.update(cluster, step, id).await?;
         if !work.needs_observation && update.as_ref().is_some_and(wire::Update::is_running) {
             return Ok(Followed::StillRunning(None));
+        }
+        let group = step.pool().and_then(|name| work.intent.before.pool(name));
+        if let Some((arn, update)) =
+            group.and_then(|it| it.generation.0.first()).zip(update.as_ref())
+        {
+            self.rolls.take_in(arn, update).await;
         }
         let around = step.pool().map(|pool| Around { pool, known: work.known });
         let observed = self.looks.take(cluster, self.look(cluster, around)).await?.observation();

@@ -7,11 +7,12 @@ use std::{
 
 use super::{
     reading::Look,
+    rolls::LastRoll,
     wire::{AddonVersions, ClusterVersion, Group},
 };
 use crate::domain::{
-    AddonNeed, ImageOffer, Minor, Moves, NewestReleases, Notice, Occasion, Offer, Offers, Patches,
-    PoolMoves, ReleaseNames, Releases, Resumes, Rules, Skew, Succession, Version, text::listed,
+    AddonNeed, ImageOffer, Minor, Moves, NewestReleases, Offer, Offers, OutsideNodes, Patches,
+    PoolMoves, Releases, Resumes, Rules, Skew, Succession, Version,
 };
 
 pub const RULES: Rules = Rules {
@@ -28,11 +29,17 @@ pub const RULES: Rules = Rules {
 };
 
 const LAST_MINOR_WITH_AL2: Minor = Minor::v1(32);
+/// AWS documents this limit for both, and has refused a larger step of the first.
+const STEPWISE_ADDONS: [&str; 2] = ["vpc-cni", "eks-pod-identity-agent"];
+/// Kubernetes allows this on every minor that EKS still runs.
+const KUBELET_SKEW: u64 = 3;
 
 #[derive(Default)]
 pub struct Catalogue {
     pub versions: Arc<Vec<ClusterVersion>>,
     pub addons: Vec<AddonVersions>,
+    /// The installed add-ons whose versions were asked for. EKS may have listed none.
+    pub asked_addons: Vec<String>,
     pub fargate_profiles: Vec<String>,
     /// By group, for those that the request may roll.
     pub newest_releases: BTreeMap<String, NewestReleases>,
@@ -43,6 +50,14 @@ impl Catalogue {
         let supported =
             self.versions.iter().filter(|it| it.version_status.as_deref() != Some("UNSUPPORTED"));
         supported.filter_map(|it| it.cluster_version.parse().ok()).collect()
+    }
+
+    /// A minor whose status Kratchet does not know is taken only by a request that allows previews.
+    fn offer(&self, version: Version) -> Offer {
+        let listed = self.versions.iter().find(|it| it.cluster_version == version.to_string());
+        let status = listed.and_then(|it| it.version_status.as_deref());
+        let preview = !matches!(status, Some("STANDARD_SUPPORT" | "EXTENDED_SUPPORT"));
+        Offer { version, preview }
     }
 
     pub fn offers(&self, look: &Look) -> Offers {
@@ -63,18 +78,29 @@ impl Catalogue {
             }
             _ => None,
         };
+        let unread = look.groups.iter().filter(|it| it.last_roll == LastRoll::Unknown);
+        let why_unproven = "Kratchet has not read all of their past updates, so a roll that failed may have left old nodes.";
         Offers {
+            unproven_pools: unread
+                .map(|it| (it.nodegroup_name.clone(), why_unproven.to_owned()))
+                .collect(),
             images: images(look),
             release_names: look
                 .groups
                 .iter()
-                .map(|it| (it.nodegroup_name.clone(), release_names(it)))
+                .filter_map(|it| Some((it.nodegroup_name.clone(), it.release_names()?)))
                 .collect(),
             addons: self.addon_needs(look, &minors),
+            stepwise_addons: STEPWISE_ADDONS.map(str::to_owned).into(),
+            // No call tells whether a cluster has self-managed nodes, so any cluster may.
+            outside_nodes: Some(OutsideNodes {
+                kinds: "Fargate, self-managed, Karpenter or hybrid".to_owned(),
+                max_skew: KUBELET_SKEW,
+            }),
             fixed_pools: look.groups.iter().filter(|it| it.is_custom()).map(custom).collect(),
             notices: self.notices(look, &minors),
             refusal: refusal.map(str::to_owned),
-            control_plane: minors.into_iter().map(Offer::stable).collect(),
+            control_plane: minors.into_iter().map(|it| self.offer(it)).collect(),
             ..Offers::default()
         }
         .with_releases(self.newest_releases.clone(), look.groups.iter().map(|it| it.observed()))
@@ -99,7 +125,7 @@ impl Catalogue {
     }
 
     /// Each with whether it is the minor's default.
-    fn addon_versions_for(&self, addon: &str, minor: Minor) -> Vec<(Version, bool)> {
+    pub fn addon_versions_for(&self, addon: &str, minor: Minor) -> Vec<(Version, bool)> {
         let own = self.addons.iter().filter(|it| it.addon_name == addon);
         let versions = own.flat_map(|it| it.addon_versions.iter().flatten());
         versions
@@ -112,69 +138,6 @@ impl Catalogue {
                 Some((it.addon_version.parse().ok()?, fit.default_version == Some(true)))
             })
             .collect()
-    }
-
-    fn notices(&self, look: &Look, minors: &[Version]) -> Vec<Notice> {
-        let fargate = format!(
-            "Pods of the Fargate profiles {} keep their old kubelet until you recreate them.",
-            listed(&self.fargate_profiles)
-        );
-        let mut notices = Notice::those_that_apply([
-            (
-                true,
-                Occasion::NodesRoll,
-                "blocked_drain",
-                "A node that a disruption budget keeps from draining for 15 minutes fails the step. Nothing is evicted by force.",
-            ),
-            (
-                true,
-                Occasion::ControlPlaneMoves,
-                "nodes_not_covered",
-                "Only managed node groups are upgraded. EKS cannot move Fargate pods, or self-managed, Karpenter or hybrid nodes; keep those within skew yourself.",
-            ),
-            (
-                true,
-                Occasion::ControlPlaneMoves,
-                "terraform_rolls_back",
-                "If Terraform pins this cluster's old minor, its next apply can start a rollback. Change version there once this has ended.",
-            ),
-            (
-                !self.fargate_profiles.is_empty(),
-                Occasion::ControlPlaneMoves,
-                "fargate_not_covered",
-                &fargate,
-            ),
-            (
-                look.cluster.compute_config["enabled"] == true,
-                Occasion::ControlPlaneMoves,
-                "vendor_moves_nodes",
-                "Auto Mode nodes follow the control plane gradually, after this upgrade has ended.",
-            ),
-            (
-                look.groups.iter().any(Group::is_custom),
-                Occasion::NodesRoll,
-                "custom_ami",
-                "EKS cannot tell which kubelet a custom AMI holds, so nothing checks it against the control plane.",
-            ),
-        ]);
-        for addon in self.addons.iter().map(|it| &it.addon_name).collect::<BTreeSet<_>>() {
-            let lacking = minors
-                .iter()
-                .map(Version::minor)
-                .filter(|it| self.addon_versions_for(addon, *it).is_empty());
-            notices.extend(lacking.map(|minor| {
-                Notice::new(Occasion::Reaching(minor), "addon_not_offered", format!("EKS has no version of the add-on {addon} for {minor}, so it stays as it is."))
-            }));
-        }
-        notices
-    }
-}
-
-fn release_names(group: &Group) -> ReleaseNames {
-    match (group.template_prefix(), group.ami_type.as_deref()) {
-        (Some(prefix), _) => ReleaseNames::Numbered(prefix),
-        (None, Some(ami)) if ami.starts_with("AL2") => ReleaseNames::ByVersion,
-        (None, _) => ReleaseNames::ByOs,
     }
 }
 
@@ -197,4 +160,22 @@ fn images(look: &Look) -> Vec<ImageOffer> {
         ..ImageOffer::default()
     };
     in_use.chain(usual).collect::<BTreeSet<_>>().into_iter().map(image).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_minor_with_a_status_that_is_not_known_is_a_preview() {
+        let statuses = [("1.32", "UNSUPPORTED"), ("1.33", "EXTENDED_SUPPORT"), ("1.34", "BETA")];
+        let versions = statuses.map(|it| json!({"clusterVersion": it.0, "versionStatus": it.1}));
+        let versions = Arc::new(serde_json::from_value(json!(versions)).unwrap());
+        let catalogue = Catalogue { versions, ..Catalogue::default() };
+        let offers = catalogue.supported_minors().into_iter().map(|it| catalogue.offer(it));
+        let offers: Vec<_> = offers.map(|it| format!("{} {}", it.version, it.preview)).collect();
+        assert_eq!(offers, ["1.33 false", "1.34 true"]);
+    }
 }

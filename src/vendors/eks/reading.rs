@@ -2,8 +2,13 @@
 
 use serde_json::Value;
 
-use super::wire::{Addon, Cluster, Group};
-use crate::domain::{self, ControlPlane, Generation, Health, Observation, Pool, Version};
+use super::{
+    rolls::LastRoll,
+    wire::{Addon, Cluster, Group},
+};
+use crate::domain::{
+    self, ControlPlane, Generation, Health, Observation, Pool, ReleaseNames, Version,
+};
 
 pub struct Look {
     pub region: String,
@@ -16,7 +21,10 @@ pub struct Look {
 
 pub fn issues(health: &Value) -> impl Iterator<Item = &str> {
     let issues = health["issues"].as_array().into_iter().flatten();
-    issues.filter_map(|it| it["message"].as_str().or(it["code"].as_str()))
+    issues.map(|issue| {
+        let mut texts = ["message", "code"].into_iter().filter_map(|it| issue[it].as_str());
+        texts.find(|it| !it.is_empty()).unwrap_or("An issue with no description")
+    })
 }
 
 fn health(subject: &str, status: &str, health: &Value) -> Health {
@@ -56,6 +64,16 @@ impl Group {
         self.ami_type.as_deref() == Some("CUSTOM")
     }
 
+    /// `None` for an AMI type that Kratchet does not know, whose releases it therefore cannot order.
+    pub fn release_names(&self) -> Option<ReleaseNames> {
+        match self.ami_type.as_deref()?.split('_').next()? {
+            "AL2" | "AL2023" => Some(ReleaseNames::ByVersion),
+            "WINDOWS" => Some(ReleaseNames::ByDate),
+            "BOTTLEROCKET" => Some(ReleaseNames::ByOs),
+            _ => self.template_prefix().map(ReleaseNames::Numbered),
+        }
+    }
+
     pub fn observed(&self) -> Pool {
         let template_version = self.launch_template.as_ref().and_then(|it| it.version.as_deref());
         let template =
@@ -73,7 +91,7 @@ impl Group {
             nodes: self.scaling_config["desiredSize"].as_u64().and_then(|it| it.try_into().ok()),
             image_type: self.ami_type.clone(),
             image_release: template.or(self.release_version.clone()),
-            roll_failed: false,
+            roll_failed: self.last_roll == LastRoll::Failed,
             // A failed roll may end ACTIVE on the new version, so only a new group is known to be whole.
             generation: Generation(self.nodegroup_arn.iter().cloned().collect()),
         }

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::Value;
+
 use super::{reading::Look, wire::Group};
 use crate::domain::{Minor, NewestReleases, Request, Target, Version};
 
@@ -17,8 +19,7 @@ pub enum Published {
 /// By the parameter's name.
 pub type Parameters = BTreeMap<String, Published>;
 
-/// The parameter that names an AMI type's newest release on `minor`. Windows has only one for the
-/// AMI's id, which no update takes.
+/// The parameter that names an AMI type's newest release on `minor`.
 fn parameter(ami_type: &str, minor: Minor) -> Option<String> {
     let ami = ami_type.to_ascii_lowercase().replace("arm_64", "arm64").replace("x86_64", "x86");
     let machine = |name| if name == "x86" { "x86_64" } else { name };
@@ -39,8 +40,20 @@ fn parameter(ami_type: &str, minor: Minor) -> Option<String> {
                 "/aws/service/bottlerocket/aws-k8s-{minor}{flavours}/{machine}/latest/image_version"
             )
         }
+        ["windows", edition @ ("core" | "full"), year, "x86"] => {
+            let edition = if edition == "core" { "Core" } else { "Full" };
+            format!(
+                "/aws/service/ami-windows-latest/Windows_Server-{year}-English-{edition}-EKS_Optimized-{minor}"
+            )
+        }
         _ => return None,
     })
+}
+
+/// Windows has no parameter for the release alone, only one with a JSON document about the AMI.
+fn release_in(value: &str) -> String {
+    let document: Value = serde_json::from_str(value).unwrap_or_default();
+    document["release_version"].as_str().unwrap_or(value).to_owned()
 }
 
 /// The groups that a request may roll onto one of EKS's own AMIs, and the minors on their way.
@@ -79,8 +92,16 @@ impl<'a> Stops<'a> {
             let (mut by_minor, mut why_unknown) = (BTreeMap::new(), None);
             for minor in minors {
                 match parameter(&family, *minor).and_then(|name| read.get(&name)) {
-                    Some(Published::Release(name)) => {
-                        by_minor.insert(Some(*minor), name.clone());
+                    Some(Published::Release(value)) => {
+                        let name = release_in(value);
+                        // EKS would refuse any other only after the control plane has moved.
+                        if group.release_names().is_some_and(|it| it.fits(&name, *minor)) {
+                            by_minor.insert(Some(*minor), name);
+                        } else {
+                            why_unknown = Some(format!(
+                                "What SSM gives for {family} on {minor} is not the name of a release."
+                            ));
+                        }
                     }
                     Some(Published::Denied) => {
                         why_unknown = Some("The account lacks ssm:GetParameter.".to_owned());

@@ -46,6 +46,19 @@ impl Update {
         }
     }
 
+    /// Whether it says enough for `is_for` to rule it out.
+    pub fn tells_its_target(&self) -> bool {
+        match self.kind.as_deref() {
+            Some("VersionUpdate") => self
+                .param("Version")
+                .or(self.param("ReleaseVersion"))
+                .or(self.param("LaunchTemplateVersion"))
+                .is_some(),
+            Some("AddonUpdate") => self.param("AddonVersion").is_some(),
+            kind => kind.is_some(),
+        }
+    }
+
     pub fn is_running(&self) -> bool {
         !matches!(&*self.status, "Successful" | "Failed" | "Cancelled")
     }
@@ -85,5 +98,27 @@ impl Update {
             .reduce(|all, next| format!("{all}; {next}"))
             .unwrap_or_else(|| self.status.clone());
         VendorWords::new(errors.first().and_then(|it| it.error_code.clone()), message)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_update_that_names_no_target_cannot_prove_that_a_write_was_lost() {
+        let version = json!([{"type": "Version", "value": "1.34"}]);
+        for (kind, params, tells) in [
+            (Some("VersionUpdate"), version.clone(), true),
+            (Some("ConfigUpdate"), json!([]), true),
+            (Some("VersionUpdate"), json!([]), false),
+            (Some("AddonUpdate"), json!(null), false),
+            (None, version, false),
+        ] {
+            let update = json!({"id": "a", "status": "InProgress", "type": kind, "params": params});
+            assert_eq!(serde_json::from_value::<Update>(update).unwrap().tells_its_target(), tells);
+        }
     }
 }

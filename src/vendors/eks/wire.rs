@@ -5,6 +5,8 @@ use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::rolls::LastRoll;
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Page<T> {
@@ -17,6 +19,7 @@ pub struct Page<T> {
 #[derive(Deserialize)]
 pub struct Described<T> {
     #[serde(alias = "cluster", alias = "nodegroup", alias = "addon", alias = "update")]
+    #[serde(alias = "insight")]
     pub it: T,
 }
 
@@ -51,11 +54,15 @@ pub struct Group {
     pub release_version: Option<String>,
     pub ami_type: Option<String>,
     pub status: String,
+    pub modified_at: Option<f64>,
     pub launch_template: Option<LaunchTemplate>,
     #[serde(default)]
     pub scaling_config: Value,
     #[serde(default)]
     pub health: Value,
+    /// Not a field of EKS's: it is filled in from the group's updates.
+    #[serde(skip)]
+    pub last_roll: LastRoll,
 }
 
 #[derive(Deserialize)]
@@ -155,9 +162,36 @@ pub struct TemporaryKey {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Insight {
+    pub id: Option<String>,
     pub name: Option<String>,
     pub kubernetes_version: Option<String>,
     pub last_refresh_time: Option<f64>,
     #[serde(default)]
     pub insight_status: Value,
+    /// These two come only with DescribeInsight.
+    pub resources: Option<Vec<InsightResource>>,
+    #[serde(default)]
+    pub category_specific_summary: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct InsightResource {
+    pub arn: Option<String>,
+    #[serde(default)]
+    pub insight_status: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct InsightsRefresh {
+    pub status: String,
+    pub message: Option<String>,
+    pub started_at: Option<f64>,
+    pub ended_at: Option<f64>,
+}
+
+/// EKS's timestamps are seconds since the epoch.
+pub fn time(epoch: Option<f64>) -> Option<DateTime<Utc>> {
+    DateTime::from_timestamp(epoch? as i64, 0)
 }

@@ -176,8 +176,8 @@ async fn clusters_are_shown_filtered_and_counted_by_support_and_auto_upgrade() {
     let support = rig.api.get("/v1/clusters/gke").await.is(200)["support"].take();
     assert_eq!(
         [&support["ends"], &support["source"]],
-        ["2026-10-27", "upstream"],
-        "the vendor's date was for 1.33"
+        ["2990-01-31", "vendor"],
+        "the vendor's date is read again for 1.34"
     );
 }
 

@@ -237,33 +237,6 @@ async fn an_approved_upgrade_stops_for_a_newer_node_image_and_needs_approval_for
 }
 
 #[tokio::test]
-async fn every_stock_linux_ami_type_is_pinned_and_windows_is_a_warning() {
-    let types = [
-        "AL2_x86_64_GPU",
-        "AL2_ARM_64",
-        "AL2023_ARM_64_NVIDIA",
-        "AL2023_x86_64_NEURON",
-        "BOTTLEROCKET_ARM_64_FIPS",
-        "BOTTLEROCKET_x86_64_NVIDIA_FIPS",
-        "WINDOWS_CORE_2022_x86_64",
-    ];
-    let pool = |(it, index)| json!({"name": format!("p{index}"), "image_type": it});
-    let pools: Vec<_> = types.iter().zip(0..).map(pool).collect();
-    let own = json!({"version": "1.31", "offered": ["1.32"], "node_pools": pools});
-    let rig = Rig::with_cluster(with(eks(), own)).await;
-    let plan = rig.api.post("/v1/clusters/shop/plan", json!({"version": "1.32"})).await.is(200);
-
-    let steps = &plan["steps"].as_array().unwrap()[1..];
-    let is_pinned: Vec<_> = steps.iter().map(|it| it["image"]["to"].is_string()).collect();
-    assert_eq!(is_pinned, types.map(|it| !it.starts_with("WINDOWS")));
-    let mut warnings = plan["warnings"].as_array().unwrap().iter();
-    mentions(
-        &warnings.find(|it| it["code"] == "newest_release_unknown").unwrap()["message"],
-        ": p6.",
-    );
-}
-
-#[tokio::test]
 async fn a_plan_warns_when_a_canary_that_is_done_does_not_run_the_image_that_production_gets() {
     let rig = fleet_of(aks(), "dev-a prod-a").await;
     at_the_gate(&rig, json!({})).await.act("cancel").await.is(200);

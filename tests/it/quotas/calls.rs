@@ -47,7 +47,7 @@ async fn calls_of_an_upgrade(rig: &Rig) -> usize {
 
 #[tokio::test]
 async fn a_two_pool_upgrade_with_its_checks_stays_within_its_calls() {
-    for (cluster, at_most) in [(aks(), 30), (gke(), 25), (eks(), 55), (ovh(), 20)] {
+    for (cluster, at_most) in [(aks(), 30), (gke(), 25), (eks(), 63), (ovh(), 20)] {
         let rig = by_hand().await;
         add_with_checks(&rig, prompt(cluster.clone())).await;
         let (before, calls) = (paths_read(&rig).await.len(), calls_of_an_upgrade(&rig).await);

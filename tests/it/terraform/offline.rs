@@ -76,6 +76,13 @@ async fn every_providers_dangers_are_found_and_nothing_else() {
         |name, size| json!({"name": name, "vm_size": size, "os_sku": "Ubuntu", "zones": null});
     let aks_pool = "azurerm_kubernetes_cluster_node_pool";
     let group = json!({"version": "1.33", "release_version": "1.33.10-20260301"});
+    let release = |from: &str, to: &str| {
+        update(
+            "aws_eks_node_group",
+            json!({"release_version": from}),
+            json!({"release_version": to}),
+        )
+    };
     let cases = [
         (
             update(
@@ -207,6 +214,23 @@ async fn every_providers_dangers_are_found_and_nothing_else() {
                 json!({"version": "1.34", "release_version": null}),
             ),
             "",
+        ),
+        (release("1.32-2026.03.12", "1.32-2025.09.13"), "danger downgrade [release_version]"),
+        (release("1.32-2025.09.13", "1.32-2026.03.12"), ""),
+        (release("1.47.0-6154605b", "1.9.0-ffffffff"), "danger downgrade [release_version]"),
+        (release("1.47.0-6154605b", "1.47.0-ffffffff"), "danger version_unknown [release_version]"),
+        (release("ami-0a", "ami-0a"), ""),
+        (
+            update(
+                "vultr_kubernetes",
+                json!({"version": "v1.35.2+1"}),
+                json!({"version": "v.135.5+1"}),
+            ),
+            "danger version_unknown [version]",
+        ),
+        (
+            update(aks_pool, json!({"name": "a"}), json!({"orchestrator_version": "1.33"})),
+            "note version_unknown [orchestrator_version]",
         ),
         (change("byteplus_vke_node_pool", "delete", json!({}), json!({}), ""), "danger destroy []"),
         (change("aws_eks_cluster", "forget", json!({}), json!({}), ""), ""),

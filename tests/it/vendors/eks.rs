@@ -253,3 +253,57 @@ async fn a_region_cannot_name_the_host_of_another_service() {
         with(rig.sim.account("eks").await, json!({"settings": {"region": "s3-us-west-2"}}));
     rig.api.post("/v1/accounts", account).await.invalid("/settings/region", "eu-west-1");
 }
+
+#[tokio::test]
+async fn an_older_windows_release_is_a_downgrade() {
+    let web = json!([{"name": "web", "image_type": "WINDOWS_CORE_2022_x86_64", "image_release": "1.32-2026.03.12"}]);
+    let newest = json!({"windows-1.32": "1.32-2026.05.14"});
+    let rig = rig(json!({"version": "1.32", "node_pools": web, "newest_releases": newest})).await;
+    rig.blocked(json!({"image": "1.32-2025.09.13"}), "downgrade").await;
+    let pins = rig.api.get("/v1/clusters/shop/terraform").await.is(200);
+    assert_eq!(column(&pins["pins"], "value"), ["1.32", "1.32", "1.32-2026.03.12"]);
+
+    rig.start(json!({"image": "1.32-2026.04.09"})).await.ends("succeeded").await;
+    rig.start(json!({"image": "latest"})).await.ends("succeeded").await;
+    assert_eq!(
+        rig.sim.sent("shop", "/releaseVersion").await,
+        ["1.32-2026.04.09", "1.32-2026.05.14"]
+    );
+    assert_eq!(rig.outline(json!({"image": "latest"})).await, [""; 0]);
+}
+
+#[tokio::test]
+async fn every_stock_ami_type_is_pinned() {
+    let types = "AL2_x86_64 AL2_x86_64_GPU AL2_ARM_64 AL2023_x86_64_STANDARD AL2023_ARM_64_STANDARD
+        AL2023_x86_64_NEURON AL2023_x86_64_NVIDIA AL2023_ARM_64_NVIDIA BOTTLEROCKET_ARM_64
+        BOTTLEROCKET_x86_64 BOTTLEROCKET_ARM_64_FIPS BOTTLEROCKET_x86_64_FIPS BOTTLEROCKET_ARM_64_NVIDIA
+        BOTTLEROCKET_x86_64_NVIDIA BOTTLEROCKET_ARM_64_NVIDIA_FIPS BOTTLEROCKET_x86_64_NVIDIA_FIPS
+        WINDOWS_CORE_2019_x86_64 WINDOWS_FULL_2019_x86_64 WINDOWS_CORE_2022_x86_64
+        WINDOWS_FULL_2022_x86_64 WINDOWS_CORE_2025_x86_64 WINDOWS_FULL_2025_x86_64";
+    let pool = |(it, index)| json!({"name": format!("p{index}"), "image_type": it});
+    let pools: Vec<_> = types.split_whitespace().zip(0..).map(pool).collect();
+    let rig = rig(json!({"version": "1.31", "offered": ["1.32"], "node_pools": pools})).await;
+    let plan = rig.plan(json!({"version": "1.32"})).await;
+    let steps = plan["steps"].as_array().unwrap().iter();
+    assert_eq!(steps.filter(|it| it["image"]["to"].is_string()).count(), 22, "{plan:#}");
+}
+
+#[tokio::test]
+async fn a_parameter_that_names_no_release_is_not_pinned() {
+    let rig = rig(json!({"newest_releases": {"1.34": "ami-0123"}})).await;
+    assert!(
+        rig.warnings(json!({"version": "1.34"})).await.contains(&"newest_release_unknown".into())
+    );
+}
+
+#[tokio::test]
+async fn a_plan_and_an_upgraded_cluster_give_the_end_of_support_that_eks_gives() {
+    let dates = json!({"standard": "2098-12-02", "extended": "2099-12-02"});
+    let rig = rig(json!({"node_pools": [], "support_ends": {"1.34": dates}})).await;
+    let checks = rig.plan(json!({"version": "1.34"})).await["checks"].to_string();
+    mentions(&json!(checks), "The vendor's support for 1.34 ends on 2098-12-02");
+
+    rig.start_to("1.34").await.ends("succeeded").await;
+    let want = json!({"ends": "2098-12-02", "ended": false, "extended_until": "2099-12-02", "source": "vendor"});
+    assert_eq!(rig.shop().await["support"], want);
+}

@@ -3,6 +3,9 @@
 mod aks;
 mod aks_pools;
 mod eks;
+mod eks_addons;
+mod eks_insights;
+mod eks_nodes;
 mod gke;
 mod gke_pools;
 mod jumps;

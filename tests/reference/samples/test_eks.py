@@ -1,5 +1,6 @@
 """What Kratchet makes of EKS's recorded descriptions."""
 
+import time
 from dataclasses import dataclass
 
 import pytest
@@ -8,6 +9,9 @@ from samples.stub import Stub
 from samples.versions import in_order, numbers
 from service import Json, Kratchet, codes, outline
 from sheets import Sheets
+
+# That is more hops than nodes which nothing has looked at could bear.
+TO_THE_LATEST: Json = {"version": "latest", "waive": ["kubelet_skew"], "reason": "No such nodes"}
 
 
 @dataclass
@@ -30,6 +34,10 @@ class Amazon:
         cluster = self.sample("cluster-auto-mode")["cluster"] | edit
         path, on = f"/clusters/{cluster['name']}", self.stub.on
         on("POST", f"{path}/insights", {"insights": []})
+        refresh = {"status": "COMPLETED", "startedAt": time.time(), "endedAt": time.time()}
+        on("GET", f"{path}/insights-refresh", refresh)
+        on("POST", f"{path}/insights-refresh", {"status": "IN_PROGRESS"})
+        on("GET", f"{path}/updates", {"updateIds": []})
         groups = [group["nodegroupName"]] if group else []
         addons = [addon["addonName"]] if addon else []
         on("GET", "/clusters", {"clusters": [cluster["name"]]})
@@ -79,13 +87,13 @@ def test_only_supported_minors_are_offered(amazon: Amazon, kratchet: Kratchet) -
     listed = amazon.sample("cluster-versions")["clusterVersions"]
     amazon.register(version=in_order(each["clusterVersion"] for each in listed)[0])
     assert kratchet.offers() == amazon.supported()
-    assert codes(kratchet.plan(version="latest")["blockers"]) == ["version_not_offered"]
+    assert codes(kratchet.plan(**TO_THE_LATEST)["blockers"]) == ["version_not_offered"]
 
 
 def test_a_plan_takes_each_minor_and_tells_of_auto_mode(amazon: Amazon, kratchet: Kratchet) -> None:
     oldest, *newer = amazon.supported()
     amazon.register(version=oldest)
-    plan = kratchet.plan(version="latest")
+    plan = kratchet.plan(**TO_THE_LATEST)
     assert outline(plan) == [("control_plane", None, minor) for minor in newer]
     assert "vendor_moves_nodes" in codes(plan["warnings"])
 

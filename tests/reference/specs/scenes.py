@@ -53,6 +53,7 @@ def eks(stage: Stage) -> None:
             "kube-proxy": [{"version": it, "minors": on, "default_for": on} for it, on in fits]
         },
         newest_releases={"1.33": "1.33.7-20260301"},
+        insights=[{"name": "EKS add-on version compatibility", "status": "WARNING"}],
     )
     stage.upgrade("shop", image="1.33.7-20260301")
     stage.sim.call("PATCH", "/clusters/shop", {"newest_releases": {"1.33": "1.33.8-20260401"}})

@@ -22,7 +22,8 @@ OPERATIONS = {
     "eks": """
         ListClusters DescribeCluster ListNodegroups DescribeNodegroup ListAddons DescribeAddon
         ListFargateProfiles ListUpdates DescribeUpdate DescribeClusterVersions
-        DescribeAddonVersions ListInsights UpdateClusterVersion UpdateNodegroupVersion UpdateAddon
+        DescribeAddonVersions ListInsights DescribeInsight DescribeInsightsRefresh
+        StartInsightsRefresh UpdateClusterVersion UpdateNodegroupVersion UpdateAddon
     """,
     "gke": """
         clusters.list clusters.get clusters.update locations.getServerConfig nodePools.update

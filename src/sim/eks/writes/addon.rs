@@ -12,9 +12,13 @@ use crate::sim::eks::images::is_older;
 use crate::sim::eks::setup::Setup;
 use crate::sim::eks::updates::Summary;
 use crate::sim::eks::view::View;
+use crate::sim::version::Version;
 
 const CONFIGURATION: &str = "configurationValues";
 const ROLE: &str = "serviceAccountRoleArn";
+const VPC_CNI: &str = "vpc-cni";
+/// The user guide allows both one minor at a time. Only the first is known to be refused more.
+const STEPWISE: [&str; 2] = [VPC_CNI, "eks-pod-identity-agent"];
 
 pub struct Update<'a> {
     pub view: View<'a>,
@@ -57,6 +61,10 @@ impl Request for Update<'_> {
         if !fits && self.version() != self.installed {
             return Err(Error::invalid("Addon version specified is not supported"));
         }
+        if self.name == VPC_CNI && self.skips_a_minor() {
+            let message = "Updating VPC-CNI can only go up or down 1 minor version at a time";
+            return Err(Error::invalid(message));
+        }
         let mut summary = Summary::of(&change);
         if let Some(conflicts) = self.body.resolve_conflicts {
             summary.set("ResolveConflicts", conflicts.to_string());
@@ -72,6 +80,9 @@ impl Request for Update<'_> {
         };
         if is_older(self.version(), installed) {
             found.push(Code::Downgrade.because(format!("{} from {installed}", self.wish())));
+        }
+        if STEPWISE.contains(name) && self.skips_a_minor() {
+            found.push(Code::SkippedMinor.because(format!("{} from {installed}", self.wish())));
         }
         if body.resolve_conflicts == Some(Conflicts::Overwrite) {
             found.push(Code::ForbiddenField.because("OVERWRITE discards the owner's edits"));
@@ -92,6 +103,12 @@ impl Request for Update<'_> {
 impl Update<'_> {
     fn version(&self) -> &str {
         self.body.addon_version.as_deref().unwrap_or(self.installed)
+    }
+
+    fn skips_a_minor(&self) -> bool {
+        let both =
+            self.version().parse::<Version>().ok().zip(self.installed.parse::<Version>().ok());
+        both.is_some_and(|(wanted, installed)| wanted.minors_ahead_of(&installed).abs() > 1)
     }
 
     fn wish(&self) -> Change {

@@ -194,10 +194,7 @@ impl<'a> Update<'a> {
     /// Where SSM does not say, asking is the only way to learn that there is nothing newer.
     fn could_not_know_newest(&self) -> bool {
         let View { region, cluster, .. } = self.view;
-        let is_unpublished = match self.family() {
-            Family::Custom => false,
-            family => family == Family::Windows || region.denies_ssm(),
-        };
+        let is_unpublished = self.family() != Family::Custom && region.denies_ssm();
         is_unpublished && self.body.release_version.is_none() && !region.fleet.is_busy(cluster)
     }
 }
