@@ -27,7 +27,7 @@ impl App {
         };
         Ok(Some(match sealed.map(open) {
             Some(None) => Err(Unseen::Because(
-                "The cluster's kubeconfig is sealed with a lost key, or its server is no longer allowed. Put it again".into(),
+                "The cluster's kubeconfig is sealed with a lost key, has a field that is not supported, or names a server that is no longer allowed. Put it again to see which".into(),
             )),
             supplied => Inside::enter(vendor, &cluster.vendor_ref, &cluster.observed, supplied.flatten()).await,
         }))

@@ -96,7 +96,7 @@ pub fn recovery(intent: &Intent, observed: &Observation) -> Recovery {
 }
 
 /// Vultr keeps no record of upgrades, so the nodes' ids are the only evidence. That all of them have
-/// changed proves one roll, and says nothing of a second.
+/// changed proves one roll, and says nothing of a second. An answer with no nodes proves none.
 pub fn review(known: &Observation, observed: Observation) -> Review {
     let (old, new) = (known.control_plane.clone(), observed.control_plane.clone());
     let mut review = Review::of(observed, false);
@@ -105,7 +105,9 @@ pub fn review(known: &Observation, observed: Observation) -> Review {
         let step = Step::Cluster { from, to: Some(to), releases: Default::default() };
         if new.generation.left_of(&old.generation) > 0 {
             review.found.push(FoundWork::unfinished(step));
-        } else if hops > 1 {
+        } else if hops > 1
+            || !(old.generation.0.is_empty() || new.generation.has_replaced(&old.generation))
+        {
             review.unproven.push(step);
         }
     }
