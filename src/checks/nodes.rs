@@ -17,6 +17,8 @@ use crate::{
     vendors::Membership,
 };
 
+/// The label of a node that a roll could not drain. It stays on its old version until it is released.
+const QUARANTINE: (&str, &str) = ("kubernetes.azure.com/upgrade-status", "Quarantined");
 const SHUTDOWN_TAINT: &str = "node.cloudprovider.kubernetes.io/shutdown";
 
 pub(super) struct Node {
@@ -24,6 +26,7 @@ pub(super) struct Node {
     /// `None` for a node that the vendor's API does not list.
     pub pool: Option<String>,
     pub is_cordoned: bool,
+    pub is_quarantined: bool,
     pub version: Option<Version>,
     pub readiness: Readiness,
     pub created_at: Option<Time>,
@@ -83,6 +86,7 @@ impl Inside {
                 pools.get(&name).cloned().map_or(Some(None), |pool| pool.map(Some))?
             }
         };
+        let is_quarantined = label(QUARANTINE.0).as_deref() == Some(QUARANTINE.1);
         let (spec, status) = (node.spec.unwrap_or_default(), node.status.unwrap_or_default());
         let ready = status.conditions.iter().flatten().find(|it| it.type_ == "Ready");
         let is_shut_down = spec.taints.iter().flatten().any(|it| it.key == SHUTDOWN_TAINT);
@@ -96,6 +100,7 @@ impl Inside {
             name,
             pool,
             is_cordoned: spec.unschedulable == Some(true),
+            is_quarantined,
             version: status.node_info.and_then(|info| info.kubelet_version.parse().ok()),
             readiness,
             created_at: node
@@ -126,12 +131,17 @@ pub(super) async fn ready(
     let (shut_down, unready): (Vec<&Node>, Vec<&Node>) = (on.iter().copied())
         .filter(|it| !it.is_ready())
         .partition(|it| it.pool.is_none() && it.readiness == Readiness::ShutDown);
+    let quarantined = nodes
+        .iter()
+        .filter(|it| it.is_quarantined)
+        .map(|it| format!("The {it} is quarantined, until its label {} is removed", QUARANTINE.0));
+    let unready: Vec<_> =
+        quarantined.chain(unready.iter().map(|it| format!("The {it} is not ready"))).collect();
     if unready.is_empty() && !shut_down.is_empty() {
         let found: Vec<_> = shut_down.iter().map(|it| format!("The {it} is shut down")).collect();
         let message = format!("{}. Every other node is ready.", first_few(&found));
         return Ok(CheckCode::NodesReady.is(CheckStatus::Warn, message, now));
     }
-    let unready: Vec<_> = unready.iter().map(|it| format!("The {it} is not ready")).collect();
     let advice =
         "Repair or remove such nodes first, since an upgrade waits for them or leaves them behind.";
     let clean = match off.len() {

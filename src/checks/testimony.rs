@@ -24,7 +24,9 @@ pub async fn testimony(
     ended: Time,
     accepts_unready: bool,
 ) -> Result<Testimony, Unseen> {
-    let is_in_pool = |it: &&Node| it.pool.as_ref().is_some_and(|pool| step.rolls(pool));
+    // A step of the whole cluster does not move the nodes of a pool that the adapter leaves out.
+    let is_rolled = |pool: &String| step.rolls(pool) && observed.pool(pool).is_some();
+    let is_in_pool = |it: &&Node| it.pool.as_ref().is_some_and(is_rolled);
     let mut nodes = power::split(inside.nodes().await?, observed);
     nodes.on.retain(is_in_pool);
     nodes.off.retain(is_in_pool);
@@ -95,6 +97,7 @@ mod tests {
             name: "a".to_owned(),
             pool: None,
             is_cordoned: false,
+            is_quarantined: false,
             version: version.parse().ok(),
             readiness: if is_ready { Readiness::Ready } else { Readiness::NotReady },
             created_at: Time::from_timestamp(second, 0),

@@ -104,3 +104,30 @@ async fn the_owner_is_told_to_clear_a_quarantine_before_and_after_a_failed_drain
     let again = rig.plan(json!({"version": "1.34"})).await;
     mentions(&coded(&again["warnings"], "quarantined_nodes")["message"], "have failed");
 }
+
+async fn with_a_look_inside(changes: Value) -> Rig {
+    let rig = Rig::new().await;
+    let account = with(rig.sim.account("aks").await, json!({"in_cluster_checks": true}));
+    rig.add_through(account, with(with(aks(), json!({"kubernetes": {}})), changes)).await;
+    rig
+}
+
+#[tokio::test]
+async fn a_quarantined_node_blocks_until_it_is_released() {
+    let labels = json!({"kubernetes.azure.com/agentpool": "web", "kubernetes.azure.com/upgrade-status": "Quarantined"});
+    let status = json!({"conditions": [{"type": "Ready", "status": "True"}], "nodeInfo": {"kubeletVersion": "v1.33.4"}});
+    let node = json!({"metadata": {"name": "stuck", "labels": labels}, "status": status});
+    let rig = with_a_look_inside(json!({"kubernetes": {"objects": {"nodes": [node]}}})).await;
+    let refusal = rig.blocked(json!({"version": "1.34"}), "check_failed").await;
+    mentions(&refusal, "node stuck of pool web is quarantined");
+    rig.sim.change("shop", json!({"kubernetes": {}})).await;
+    assert_eq!(rig.outline(json!({"version": "1.34"})).await.len(), 3);
+}
+
+#[tokio::test]
+async fn the_nodes_of_a_pool_of_machines_do_not_deny_a_step_of_the_whole_cluster() {
+    let changes = json!({"machines_pools": ["jobs"], "upgrade_channel": "stable"});
+    let rig = with_a_look_inside(changes).await;
+    let ended = rig.start_to("1.34").await.ends("succeeded").await;
+    assert_eq!(column(&ended["steps"], "evidence"), ["nodes_verified"]);
+}
