@@ -18,6 +18,12 @@ pub fn unreadable_offers<'a>(offers: impl IntoIterator<Item = &'a String>) -> Op
     })
 }
 
+/// Those that parse, and the warning about the rest.
+pub fn parse_offers(listed: Option<&[String]>) -> (Vec<Version>, Option<Notice>) {
+    let listed = listed.unwrap_or_default();
+    (listed.iter().filter_map(|it| it.parse().ok()).collect(), unreadable_offers(listed))
+}
+
 pub fn no_identity() -> Notice {
     let message = "The vendor shows no unique id for this cluster, so Kratchet cannot tell it from one that is made again under its name.";
     Notice::new(Occasion::AnyPlan, "identity_unknown", message)

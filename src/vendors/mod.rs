@@ -8,7 +8,6 @@ mod connector;
 mod eks;
 mod gaps;
 mod gke;
-mod offered;
 mod ovh;
 mod session;
 pub mod terraform;

@@ -36,7 +36,7 @@ async fn durable_data_survives_a_clean_stop() {
 fn a_temporary_server_outlives_its_runtime_and_leaves_nothing() {
     let runtime = || tokio::runtime::Runtime::new().unwrap();
     let postgres = runtime().block_on(LocalPostgres::temporary()).unwrap();
-    let (url, folder) = (postgres.url(), postgres._folder.path.clone());
+    let (url, folder) = (postgres.url(), postgres.folder.path.clone());
     let runtime = runtime();
     let connections = runtime.block_on(fetch_text(&url, "SHOW max_connections"));
     assert_eq!(connections, "300");
@@ -69,7 +69,7 @@ async fn a_pid_file_left_by_a_power_cut_is_ignored() {
     let dir = private_folder();
     create_data(dir.path()).await;
     let neighbour = LocalPostgres::temporary().await.unwrap();
-    let live = fs::read_to_string(neighbour._folder.path.join("data/postmaster.pid")).unwrap();
+    let live = fs::read_to_string(neighbour.folder.path.join("data/postmaster.pid")).unwrap();
     let reused_pid = live.lines().next().unwrap();
     for stale in ["", reused_pid] {
         fs::write(dir.path().join("postgres/data/postmaster.pid"), stale).unwrap();

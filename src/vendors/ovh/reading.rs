@@ -6,7 +6,7 @@ use crate::{
         ControlPlane, Generation, Health, Intent, Notice, Observation, Occasion, Offer, Offers,
         Pool, Receipt, Step, Version,
     },
-    vendors::{Progress, Recovery, offered},
+    vendors::{Progress, Recovery, gaps},
 };
 
 fn health(subject: &str, status: &str) -> Health {
@@ -52,8 +52,7 @@ impl Cluster {
     }
 
     pub fn offers(&self) -> Offers {
-        let (versions, not_understood) =
-            offered::parse("OVH", self.next_upgrade_versions.as_deref());
+        let (versions, not_understood) = gaps::parse_offers(self.next_upgrade_versions.as_deref());
         let minors = versions.iter().map(|it| it.minor().into());
         let notices = [
             (

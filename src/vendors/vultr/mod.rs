@@ -14,7 +14,7 @@ use super::{
     Profile, Recovery, Vendor, Work,
     cache::Kubeconfigs,
     connector::Setup,
-    offered,
+    gaps,
     session::{Fixed, Session, all_pages},
     transport::{Bearer, Call, Endpoint, Quota, Verb},
     unsupported,
@@ -128,7 +128,7 @@ impl Vendor for Vultr {
         let observed = self.observe(id).await?;
         let available = available.map_err(VendorError::beside_the_cluster)?;
         let (versions, not_understood) =
-            offered::parse(PROFILE.title, available.available_upgrades.as_deref());
+            gaps::parse_offers(available.available_upgrades.as_deref());
         // An offer that cannot be read may be the smaller hop, so it rules out any jump.
         let direct = if not_understood.is_none() { versions.clone() } else { Vec::new() };
         let offers = Offers {
