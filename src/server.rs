@@ -4,7 +4,10 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, ensure};
 use secrecy::ExposeSecret;
-use tokio::{net::TcpListener, task::JoinSet};
+use tokio::{
+    net::TcpListener,
+    task::{JoinError, JoinSet},
+};
 
 use crate::{
     api,
@@ -114,6 +117,15 @@ impl Server {
         });
     }
 
+    /// Resolves if one of the service's long-running tasks panics. A replica without its workers or
+    /// its heartbeat would go on reporting itself ready, so it should exit and be restarted.
+    pub(crate) async fn crashed(&mut self) -> JoinError {
+        tokio::select! {
+            error = first_panic(&mut self.draining) => error,
+            error = first_panic(&mut self.background) => error,
+        }
+    }
+
     /// From now on no request or job is taken, and no write is begun.
     pub fn begin_to_stop(&self) {
         self.app.stopping.cancel();
@@ -133,5 +145,36 @@ impl Server {
         if let Some(postgres) = self.private_postgres.take() {
             postgres.stop().await;
         }
+    }
+}
+
+/// Ignores tasks that return, since a loop that the settings have turned off does that at once.
+async fn first_panic(tasks: &mut JoinSet<()>) -> JoinError {
+    while let Some(ended) = tasks.join_next().await {
+        if let Err(error) = ended {
+            return error;
+        }
+    }
+    std::future::pending().await
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_task_that_panics_is_a_crash_and_one_that_returns_is_not() {
+        let mut tasks = JoinSet::new();
+        let returning = tasks.spawn(async {});
+        while !returning.is_finished() {
+            tokio::task::yield_now().await;
+        }
+        assert!(first_panic(&mut tasks).now_or_never().is_none());
+
+        tasks.spawn(std::future::pending());
+        tasks.spawn(async { panic!("a bug") });
+        assert!(first_panic(&mut tasks).await.is_panic());
     }
 }

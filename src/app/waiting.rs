@@ -37,9 +37,13 @@ impl App {
     /// A write that was committed just before a pause or a freeze is sent a moment later. Waiting
     /// for it, a second at most, keeps it from reaching the vendor after the acknowledgement.
     pub(super) async fn let_writes_leave(&self, committed_by: Time) {
-        while store::intents::is_leaving(&self.db, committed_by).await.unwrap_or(false) {
-            sleep(Duration::from_millis(10)).await;
-        }
+        let sent = async {
+            // A query that fails does not show that the writes have left.
+            while store::intents::is_leaving(&self.db, committed_by).await.unwrap_or(true) {
+                sleep(Duration::from_millis(10)).await;
+            }
+        };
+        until(Instant::now() + Duration::from_secs(1), sent).await;
     }
 }
 

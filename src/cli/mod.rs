@@ -108,15 +108,18 @@ fn run(command: Command) -> anyhow::Result<Exit> {
 async fn serve(settings: &Settings) -> anyhow::Result<()> {
     let mut told_to_stop = std::pin::pin!(stop_signal()?);
     // A migration may wait for a long time, and is rolled back if it is dropped.
-    let server = tokio::select! {
+    let mut server = tokio::select! {
         started = Server::start(settings.resolve()?) => started?,
         _ = &mut told_to_stop => return Ok(()),
     };
     tracing::info!("listening on http://{0}; Swagger UI is at http://{0}/docs", server.address);
-    told_to_stop.await;
+    let ended = tokio::select! {
+        () = told_to_stop => Ok(()),
+        error = server.crashed() => Err(error).context("a background task panicked"),
+    };
     tracing::info!("stopping");
     server.stop().await;
-    Ok(())
+    ended
 }
 
 async fn simulate(options: &SimOptions) -> anyhow::Result<()> {
