@@ -8,6 +8,7 @@ use crate::store;
 const PUBLISH_EVENTS: Duration = Duration::from_secs(5);
 const QUEUE_REFRESHES: Duration = Duration::from_secs(10);
 const PRUNE: Duration = Duration::from_hours(1);
+const PRUNE_AFTER_ERROR: Duration = Duration::from_secs(30);
 
 impl Engine {
     /// Readers publish events for themselves; this keeps the first of them from finding a backlog.
@@ -34,10 +35,12 @@ impl Engine {
     /// Deletes what has run out, and events once they are older than `retention`.
     pub async fn keep_pruning(self, retention: Option<Duration>) {
         loop {
+            let mut delay = PRUNE;
             if let Err(error) = self.prune(retention).await {
                 tracing::warn!(%error, "cannot prune old rows");
+                delay = PRUNE_AFTER_ERROR;
             }
-            tokio::time::sleep(retention.unwrap_or(PRUNE).min(PRUNE)).await;
+            tokio::time::sleep(retention.unwrap_or(delay).min(delay)).await;
         }
     }
 

@@ -177,6 +177,9 @@ async fn old_events_and_keys_are_pruned_and_a_live_upgrade_keeps_its_own() {
         .post("/v1/tokens", json!({"name": "new", "roles": ["viewer"]}))
         .await
         .is(201);
+    // The first read of an event locks it to give it a position, and pruning leaves a locked row
+    // for its next run, an hour later. So that read has to end before the pruning starts.
+    rig.api.get("/v1/events").await.ok();
 
     let _replica = rig
         .replica(|config| config.event_retention = Some(Duration::from_hours(24 * 90)))
