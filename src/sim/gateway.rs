@@ -82,7 +82,9 @@ fn respond(
         Some(RequestEffect::Truncate {}) => reply.map(|reply| render(reply, first_half)),
         Some(RequestEffect::Huge {}) => reply.map(|reply| render(reply, padded)),
         Some(RequestEffect::Stale { seen, .. }) => {
-            let request = format!("{} {}", call.uri, String::from_utf8_lossy(&call.body));
+            // OVH names the page in a header, and each page has an old answer of its own.
+            let page = call.header("x-pagination-cursor").unwrap_or_default();
+            let request = format!("{} {page} {}", call.uri, String::from_utf8_lossy(&call.body));
             let first = seen.lock().ok()?.entry(request).or_insert(reply?).clone();
             Some(render(first, |json| json))
         }

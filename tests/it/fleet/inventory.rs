@@ -164,7 +164,7 @@ async fn clusters_are_shown_filtered_and_counted_by_support_and_auto_upgrade() {
     rig.api.patch("/v1/clusters/gke", json!({"desired_version": "1.34"})).await.is(200);
     rig.start_on("eks", json!({"version": "1.34", "not_before": "2999-01-01T00:00:00Z"})).await;
     let summary = json!({
-        "clusters": 7, "by_version": {"1.24": 1, "1.32": 1, "1.33": 5}, "by_drift": {"behind": 1, "none": 6},
+        "clusters": 7, "half_upgraded": 0, "by_version": {"1.24": 1, "1.32": 1, "1.33": 5}, "by_drift": {"behind": 1, "none": 6},
         "by_vendor": {"aks": 2, "eks": 1, "gke": 1, "ovh": 1, "volcengine": 1, "vultr": 1},
         "by_status": {"ready": 6, "stopped": 1}, "past_support": 5, "auto_upgrades": 3, "upgrading": 1,
     });

@@ -121,7 +121,6 @@ impl Rig {
 
 impl Stepper {
     async fn set_clock(&self, time: &str) {
-        self.sql(&format!("update clock set ahead = '{time}'::timestamptz - pg_catalog.now()"))
-            .await;
+        self.change_clock(&format!("'{time}'::timestamptz - pg_catalog.now()")).await;
     }
 }

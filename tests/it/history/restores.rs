@@ -233,7 +233,8 @@ async fn an_idle_cluster_is_not_called_done_before_a_refresh_or_an_upgrade_has_r
     rig.restore().await;
     rig.replica(|_| {}).await.unwrap().stop().await;
     assert_ne!(rig.drift_from("1.34").await, "in_sync");
-    assert_eq!(rig.register_again().await["conditions"][0]["code"], "awaiting_review");
+    let conditions = column(&rig.register_again().await["conditions"], "code");
+    assert_eq!(conditions, ["half_upgraded", "awaiting_review"]);
 
     rig.wait(SETTLED).await;
     let reviewed = rig.refresh().await;

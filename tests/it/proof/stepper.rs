@@ -74,10 +74,15 @@ impl Stepper {
         self.0.add(cluster).await
     }
 
-    /// The service is taken to have been up throughout.
     pub async fn wait(&self, seconds: u64) {
+        self.change_clock(&format!("ahead + interval '{seconds} seconds'")).await;
+    }
+
+    /// Sets the clock's offset to an SQL expression. The heartbeat moves with it, as if the service
+    /// had been up throughout.
+    pub async fn change_clock(&self, offset: &str) {
         self.sql(&format!(
-            "update clock set ahead = ahead + interval '{seconds} seconds';
+            "update clock set ahead = {offset};
              update heartbeat set at = now(), written_by = pg_current_xact_id()::xid where xmin = written_by"
         ))
         .await;

@@ -1,6 +1,7 @@
 //! States, plans and pins, beside the clusters that a service knows.
 
 use super::*;
+use crate::proof::stepper::Stepper;
 
 /// The resource of a simulated cluster, as its provider would have it.
 async fn resource(rig: &Rig, cluster: Value) -> (&'static str, Value) {
@@ -112,6 +113,26 @@ async fn with_a_service_a_plan_is_held_against_what_runs_now() {
     let mut stranger = rig.kratchet("terraform check -");
     stranger.env("KRATCHET_TOKEN", "wrong");
     run(stranger, plan(&[raise])).await.exits(1).says("--offline");
+}
+
+#[tokio::test]
+async fn a_change_is_a_danger_while_a_write_to_the_cluster_may_be_pending() {
+    let rig = Stepper::new().await;
+    let cluster = rig.add(ovh()).await;
+    rig.sim.fault("write", json!({"kind": "drop", "applied": false})).await;
+    let upgrade = rig.start_to("1.34").await;
+    rig.catch_up().await;
+    rig.wait(200).await;
+    rig.catch_up().await;
+    upgrade.resolve("fail").await.is(200);
+
+    let before = json!({"id": cluster["vendor_ref"], "name": "shop", "version": "1.33"});
+    let rename = plan(&[update("ovh_cloud_project_kube", before, json!({"name": "store"}))]);
+    let check = async || run(rig.kratchet("terraform check - -o json"), rename.clone()).await;
+    assert_eq!(findings(&check().await.exits(3)), ["danger write_unconfirmed []"]);
+
+    rig.api.post("/v1/clusters/shop/vouch", json!({"reason": "Checked"})).await.is(200);
+    check().await.exits(0);
 }
 
 #[tokio::test]
