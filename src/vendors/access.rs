@@ -1,4 +1,5 @@
-//! Ways into a cluster's own Kubernetes API. They hold secrets, so none is stored or printed.
+//! Access to a cluster's Kubernetes API server: a kubeconfig or a vendor's proxy. Both hold
+//! secrets, so neither is stored or printed.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -16,31 +17,34 @@ use crate::domain::{Fault, VendorError, text::Invalid};
 
 pub enum Access {
     Direct(Kubeconfig),
-    /// From an earlier look, so the cluster may no longer take it.
+    /// A kubeconfig from the cache. It may have expired since the vendor issued it.
     Kept(Kubeconfig),
     Proxy(Arc<dyn Proxy>),
 }
 
-/// A vendor's API that passes reads on to Kubernetes.
+/// A vendor API that forwards GET requests to the cluster's API server.
 #[async_trait]
 pub trait Proxy: Send + Sync {
-    /// Kubernetes's own status and body.
+    /// Returns the API server's HTTP status and body.
     async fn get(&self, path: &str) -> Result<(u16, Vec<u8>), VendorError>;
 }
 
 /// How to tell which pool a node is in.
 pub enum Membership {
+    /// A node label whose value is the pool's name.
     Label(&'static str),
-    /// By the node's name, with `None` for a virtual node.
+    /// A map from node name to pool name, with `None` for a virtual node.
     Listed(BTreeMap<String, Option<String>>),
 }
 
-/// One context of a kubeconfig. It has no place for a command or a path, so none can be followed.
+/// One context of a kubeconfig. It has no field for an `exec` command or a file path, so a
+/// kubeconfig cannot make Kratchet run a program or read a local file.
 #[derive(Clone)]
 pub struct Kubeconfig {
     pub server: Url,
     pub tls_server_name: Option<String>,
-    /// PEM in base64, as are the next two. `None` trusts the public authorities.
+    /// The CA certificate, as PEM in base64 like `certificate` and `key`. With `None`, the public
+    /// certificate authorities are trusted.
     pub authority: Option<String>,
     pub certificate: Option<String>,
     pub key: Option<SecretString>,
@@ -48,7 +52,7 @@ pub struct Kubeconfig {
     pub impersonation: Impersonation,
 }
 
-/// Whom the credentials act as, from `as`, `as-uid`, `as-groups` and `as-user-extra`.
+/// The identity to impersonate, from `as`, `as-uid`, `as-groups` and `as-user-extra`.
 #[derive(Clone, Default, PartialEq)]
 pub struct Impersonation {
     pub user: Option<String>,
@@ -57,11 +61,11 @@ pub struct Impersonation {
     pub extra: HashMap<String, Vec<String>>,
 }
 
-/// The fields of a section that Kratchet does not follow.
+/// The fields of a kubeconfig section that Kratchet does not use.
 type OtherFields = BTreeMap<String, Value>;
 
-/// Fields that change neither who calls, nor where the call goes, nor what is trusted. Every read
-/// names its own namespace.
+/// Fields that are safe to ignore, because they do not affect the caller's identity, the server or
+/// which certificates are trusted. Each request names its own namespace.
 const HARMLESS_FIELDS: [&str; 3] = ["namespace", "extensions", "disable-compression"];
 
 const FLATTEN: &str = "put it inline with kubectl config view --minify --flatten";
@@ -70,12 +74,12 @@ const ADVICE_BY_FIELD: [(&str, &str); 10] = [
     ("exec", USE_A_TOKEN),
     ("auth-provider", USE_A_TOKEN),
     ("tokenFile", USE_A_TOKEN),
-    ("username", "a user name is no token, so use a service account's"),
+    ("username", "basic authentication is not supported, so use a service account's token"),
     ("password", USE_A_TOKEN),
     ("client-certificate", FLATTEN),
     ("client-key", FLATTEN),
     ("certificate-authority", FLATTEN),
-    ("proxy-url", "name a server that Kratchet can reach"),
+    ("proxy-url", "set server to an address that Kratchet can reach directly"),
     ("insecure-skip-tls-verify", "give certificate-authority-data"),
 ];
 
@@ -129,16 +133,17 @@ struct User {
     other: OtherFields,
 }
 
-/// The current context, and the names of the fields in it that are set and are not followed. The
-/// parser's own error is dropped, since it quotes the text around the fault.
+/// Parses the current context. Also returns the names of the fields that are set in it and that
+/// Kratchet does not support. The YAML parser's error is dropped, because it quotes the text around
+/// the mistake, which may be a secret.
 fn current_context(text: &str) -> Result<(Kubeconfig, Vec<String>), Invalid> {
-    /// kubectl also refuses a name that is used twice.
+    /// Returns `None` if the name is missing or used twice. kubectl also refuses duplicates.
     fn take<T>(list: Vec<Named<T>>, name: &str) -> Option<Named<T>> {
         let mut named = list.into_iter().filter(|it| it.name == name);
         named.next().filter(|_| named.next().is_none())
     }
     let file: File = serde_saphyr::from_str(text).map_err(|_| {
-        Invalid("this is not a kubeconfig, with its clusters, contexts and users".into())
+        Invalid("this is not a kubeconfig; expected YAML with clusters, contexts and users".into())
     })?;
     let only = file.contexts.first().filter(|_| file.contexts.len() == 1).map(|it| it.name.clone());
     let name = file.current_context.filter(|name| !name.is_empty()).or(only);
@@ -147,7 +152,7 @@ fn current_context(text: &str) -> Result<(Kubeconfig, Vec<String>), Invalid> {
         Some((cluster, take(file.users, &context.it.user)?, context))
     });
     let (cluster, user, context) = found.ok_or_else(|| {
-        Invalid("its current-context does not lead to one cluster and one user".into())
+        Invalid("the kubeconfig's current-context must name one context, with one cluster and one user".into())
     })?;
     let sections = [
         &user.it.other,
@@ -157,57 +162,60 @@ fn current_context(text: &str) -> Result<(Kubeconfig, Vec<String>), Invalid> {
         &context.it.other,
         &context.other,
     ];
-    let unfollowed = (sections.into_iter().flatten())
+    let unsupported_fields = (sections.into_iter().flatten())
         .filter(|(name, value)| is_set(value) && !HARMLESS_FIELDS.contains(&name.as_str()))
         .map(|(name, _)| name.clone())
         .collect();
-    Ok((Kubeconfig::of(cluster.it, user.it), unfollowed))
+    Ok((Kubeconfig::of(cluster.it, user.it), unsupported_fields))
 }
 
-/// Some tools write every field, with its zero value.
+/// Some tools write every field, and give the unused ones null, false or an empty string.
 fn is_set(value: &Value) -> bool {
     !(value.is_null() || *value == false || *value == "")
 }
 
-fn refusal_of(field: &str) -> Invalid {
-    // A credential that is wrongly indented can turn up as a field's name.
+fn unsupported_field_error(field: &str) -> Invalid {
+    // Wrong indentation can turn a credential into a field name, so only short, plain names are
+    // quoted in the error.
     let is_safe_to_show =
         field.len() <= 32 && field.chars().all(|c| c.is_ascii_alphabetic() || c == '-');
     Invalid(match ADVICE_BY_FIELD.iter().find(|(name, _)| *name == field) {
-        Some((_, advice)) => format!("Kratchet never follows a kubeconfig's {field}; {advice}"),
+        Some((_, advice)) => format!("Kratchet does not support a kubeconfig's {field}; {advice}"),
         None if is_safe_to_show => {
-            format!("Kratchet would ignore its field {field} where that stands; move or remove it")
+            format!("the kubeconfig's field {field} is unknown or in the wrong section; move or remove it")
         }
         None => {
-            "its current context, cluster or user has a field that Kratchet does not know".into()
+            "the kubeconfig's current context, cluster or user has a field that Kratchet does not know".into()
         }
     })
 }
 
 impl Kubeconfig {
-    /// For one that a person brings, who has to hear of anything that would not be followed.
+    /// Parses a kubeconfig that a user supplied. Unsupported fields are refused, so that the user
+    /// does not assume that they take effect.
     pub fn supplied(text: &str) -> Result<Self, Invalid> {
-        let (config, unfollowed) = current_context(text)?;
-        if let Some(field) = unfollowed.first() {
-            return Err(refusal_of(field));
+        let (config, unsupported_fields) = current_context(text)?;
+        if let Some(field) = unsupported_fields.first() {
+            return Err(unsupported_field_error(field));
         }
-        let flaw = if !config.has_credentials() {
-            "its user has no token, and no client certificate with its key"
+        let problem = if !config.has_credentials() {
+            "the kubeconfig's user has no token, and no client certificate with its key"
         } else if config.certificate.is_some() != config.key.is_some() {
-            "its user needs both client-certificate-data and client-key-data, or neither"
+            "the kubeconfig's user needs both client-certificate-data and client-key-data, or neither"
         } else if config.impersonation.user.is_none()
             && config.impersonation != Impersonation::default()
         {
-            "as-uid, as-groups and as-user-extra need a user's name in as"
+            "as-uid, as-groups and as-user-extra need a user's name in the field \"as\""
         } else if !config.server.username().is_empty() || config.server.password().is_some() {
-            "Kratchet never follows a user name or a password in the server's URL; remove them"
+            "Kratchet does not support a user name or a password in the server's URL; remove them"
         } else {
             return Ok(config);
         };
-        Err(Invalid(flaw.into()))
+        Err(Invalid(problem.into()))
     }
 
-    /// From a vendor, which may leave the credentials to a command. They are then missing.
+    /// Parses a kubeconfig that a vendor issued. Unsupported fields are ignored, so one that relies
+    /// on an `exec` command yields no credentials.
     pub(super) fn issued(text: &str) -> Result<Self, VendorError> {
         current_context(text).map(|(config, _)| config).map_err(|_| unusable())
     }
@@ -260,5 +268,5 @@ impl Kubeconfig {
 }
 
 pub(super) fn unusable() -> VendorError {
-    VendorError::new(Fault::Refused, "The vendor gives no usable way into the cluster")
+    VendorError::new(Fault::Refused, "The vendor gave no usable kubeconfig or API server address for the cluster")
 }

@@ -1,5 +1,6 @@
-//! The identity that a platform gives this process. Each adapter asks for the one kind that the
-//! environment names: no chain of guesses is run, and no program is.
+//! Workload identity: the credentials that the platform gives this process. Each adapter uses the
+//! one kind that the environment variables select. It tries no chain of credential providers and
+//! runs no external program.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -14,12 +15,13 @@ use crate::{
     outbound::Clients,
 };
 
-/// What the operator has told of the process's identity.
+/// The operator's configuration of this process's workload identity.
 #[derive(Clone, Default)]
 pub struct Workload {
     pub environment: HashMap<String, String>,
-    /// Where it may be sent, beside the vendors' own hosts. Being an allowed origin is not enough,
-    /// since whoever makes an account needs no secret to use it.
+    /// The origins that the identity may be sent to, besides the vendors' own hosts. This list is
+    /// separate from the allowed origins, because anyone who can create an account can use the
+    /// identity without knowing a secret.
     pub origins: Vec<Origin>,
 }
 
@@ -45,7 +47,7 @@ impl Ambient {
         Err(BadAccount::at(
             pointer,
             format!(
-                "Kratchet's own identity is not sent to {origin}; an operator can add that to KRATCHET_AMBIENT_ORIGINS"
+                "Kratchet's workload identity is not sent to {origin}; an operator can add that origin to KRATCHET_AMBIENT_ORIGINS"
             ),
         ))
     }
@@ -54,7 +56,7 @@ impl Ambient {
         self.context.env_var(name).map(|it| it.trim().to_owned()).filter(|it| !it.is_empty())
     }
 
-    /// Read afresh each time, since platforms replace their token files.
+    /// Reads the file on every call, because platforms rotate their token files.
     pub async fn file(&self, path: &str) -> Result<String, VendorError> {
         Ok(self.context.file_read_as_string(path).await.map_err(failed)?.trim().to_owned())
     }
@@ -68,9 +70,10 @@ impl Ambient {
     }
 }
 
-pub fn life_until(expiry: Option<Timestamp>) -> Duration {
-    const UNTOLD: Duration = Duration::from_mins(10);
-    expiry.map_or(UNTOLD, |it| {
+/// The time left until a credential expires, or 10 minutes if the platform gives no expiry.
+pub fn time_until(expiry: Option<Timestamp>) -> Duration {
+    const DEFAULT_LIFETIME: Duration = Duration::from_mins(10);
+    expiry.map_or(DEFAULT_LIFETIME, |it| {
         it.as_system_time().duration_since(std::time::SystemTime::now()).unwrap_or_default()
     })
 }
@@ -81,7 +84,7 @@ fn failed(error: Error) -> VendorError {
         _ if error.is_retryable() => Fault::NotSent,
         _ => Fault::Credentials,
     };
-    // What follows a colon may be the body of an answer, which may echo a token.
+    // Text after a colon may be a response body, which may echo a token, so it is dropped.
     let what = error.to_string();
     let what = what.split(':').next().unwrap_or_default();
     VendorError::new(fault, format!("Kratchet's workload identity cannot be used ({what})"))
@@ -94,7 +97,7 @@ impl FileRead for Files {
     async fn file_read(&self, path: &str) -> reqsign_core::Result<Vec<u8>> {
         let read = tokio::fs::read(path).await;
         read.map_err(|error| {
-            Error::config_invalid(format!("its file cannot be read, {}", error.kind()))
+            Error::config_invalid(format!("its token or credentials file cannot be read, {}", error.kind()))
         })
     }
 }
@@ -104,16 +107,16 @@ impl HttpSend for Clients {
         &self,
         request: http::Request<Bytes>,
     ) -> reqsign_core::Result<http::Response<Bytes>> {
-        let unreachable = |_| Error::unexpected("its issuer cannot be reached").set_retryable(true);
+        let unreachable = |_| Error::unexpected("its token issuer cannot be reached").set_retryable(true);
         let request = reqwest::Request::try_from(request).map_err(unreachable)?;
         let response =
             self.for_identity(request.url()).execute(request).await.map_err(unreachable)?;
         let status = response.status();
         if status == http::StatusCode::TOO_MANY_REQUESTS {
-            return Err(Error::rate_limited("its issuer answered HTTP 429"));
+            return Err(Error::rate_limited("its token issuer answered HTTP 429"));
         }
         if status.is_server_error() {
-            return Err(Error::unexpected(format!("its issuer answered HTTP {}", status.as_u16()))
+            return Err(Error::unexpected(format!("its token issuer answered HTTP {}", status.as_u16()))
                 .set_retryable(true));
         }
         let mut answer = http::Response::new(response.bytes().await.map_err(unreachable)?);

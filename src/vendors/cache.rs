@@ -1,4 +1,4 @@
-//! What an adapter keeps of its reads. All of it is in memory, and goes with the account's adapter.
+//! In-memory caches for an adapter's reads. They are dropped together with the account's adapter.
 
 use std::{
     sync::Arc,
@@ -9,7 +9,7 @@ use moka::{future::Cache, policy::EvictionPolicy};
 
 use super::{
     Access, Kubeconfig,
-    transport::{LONGEST_SHARED, Queued, fresh_since},
+    transport::{SHARED_LIST_MAX_AGE, Queued, fresh_since},
 };
 use crate::domain::VendorError;
 
@@ -29,27 +29,28 @@ impl<T> Read<T> {
     }
 }
 
-/// What is the same for many clusters, such as a region's versions.
-pub struct Shared<T>(Cache<String, Arc<Read<T>>>);
+/// A cache for data that is the same for many clusters, such as a region's list of versions.
+pub struct SharedCache<T>(Cache<String, Arc<Read<T>>>);
 
-impl<T: Send + Sync + 'static> Default for Shared<T> {
+impl<T: Send + Sync + 'static> Default for SharedCache<T> {
     fn default() -> Self {
-        Self::lasting(LONGEST_SHARED)
+        Self::with_max_age(SHARED_LIST_MAX_AGE)
     }
 }
 
-impl<T: Send + Sync + 'static> Shared<T> {
-    pub fn lasting(life: Duration) -> Self {
-        Self(Cache::builder().time_to_live(life).build())
+impl<T: Send + Sync + 'static> SharedCache<T> {
+    pub fn with_max_age(lifetime: Duration) -> Self {
+        Self(Cache::builder().time_to_live(lifetime).build())
     }
 
-    /// The last answer, if it was asked for after `since`. It makes no call.
-    pub async fn kept(&self, key: &str, since: Option<Instant>) -> Option<Arc<T>> {
+    /// Returns the cached value, if its read began at or after `since`. It never calls the vendor.
+    pub async fn cached(&self, key: &str, since: Option<Instant>) -> Option<Arc<T>> {
         self.0.get(key).await.filter(|it| Some(it.began) >= since)?.answer.clone().ok()
     }
 
-    /// An answer that was asked for after `since`, or with `None` any that is still kept. Callers
-    /// that arrive together share one read, and its failure too unless it never got a turn.
+    /// Returns a value whose read began at or after `since` (with `None`, any cached value), and
+    /// runs `read` if there is none. Concurrent callers share one read. They share its error too,
+    /// unless Kratchet's own rate limit caused it.
     pub async fn get(
         &self,
         key: &str,
@@ -57,19 +58,20 @@ impl<T: Send + Sync + 'static> Shared<T> {
         read: impl Future<Output = Result<T, VendorError>> + Send,
     ) -> Answer<T> {
         let since = since.into();
-        if let Some(kept) = self.kept(key, since).await {
-            return Ok(kept);
+        if let Some(cached) = self.cached(key, since).await {
+            return Ok(cached);
         }
-        // Boxed, since the cache moves its argument through several frames of its own.
+        // Boxed because moka moves its argument through several stack frames, and the future is
+        // large.
         let read = Box::pin(read);
         let (asked, queued) = (Instant::now(), Queued::begin());
-        let will_do = move |last: &Arc<Read<T>>| match &last.answer {
+        let is_reusable = move |last: &Arc<Read<T>>| match &last.answer {
             Ok(_) => Some(last.began) >= since,
             Err(error) => last.ended >= asked && !error.is_own_limit,
         };
         let entry = self.0.entry(key.to_owned()).and_upsert_with(move |last| {
             drop(queued);
-            let last = last.map(|it| it.into_value()).filter(will_do);
+            let last = last.map(|it| it.into_value()).filter(is_reusable);
             async move {
                 match last {
                     Some(last) => last,
@@ -81,64 +83,67 @@ impl<T: Send + Sync + 'static> Shared<T> {
     }
 }
 
-/// The last look at each cluster that is being worked on, so that one pass reads it once.
-pub struct Looks<T>(Cache<String, (Instant, Arc<T>)>);
+/// The latest read of each cluster that is being worked on, so that one reconcile reads the cluster
+/// only once.
+pub struct StateCache<T>(Cache<String, (Instant, Arc<T>)>);
 
-impl<T: Send + Sync + 'static> Default for Looks<T> {
+impl<T: Send + Sync + 'static> Default for StateCache<T> {
     fn default() -> Self {
         let cache = Cache::builder().eviction_policy(EvictionPolicy::lru()).max_capacity(256);
         Self(cache.time_to_live(Duration::from_mins(1)).build())
     }
 }
 
-impl<T: Send + Sync + 'static> Looks<T> {
-    pub async fn take(
+impl<T: Send + Sync + 'static> StateCache<T> {
+    pub async fn read_and_cache(
         &self,
         cluster: &str,
         read: impl Future<Output = Result<T, VendorError>>,
     ) -> Answer<T> {
         let began = Instant::now();
-        let look = Arc::new(read.await?);
-        self.0.insert(cluster.to_owned(), (began, look.clone())).await;
-        Ok(look)
+        let state = Arc::new(read.await?);
+        self.0.insert(cluster.to_owned(), (began, state.clone())).await;
+        Ok(state)
     }
 
-    /// The look that this errand took, if it is still kept.
+    /// The cached state, if it was read after the current call group began.
     pub async fn fresh(&self, cluster: &str) -> Option<Arc<T>> {
         self.since(cluster, fresh_since()).await
     }
 
     pub async fn since(&self, cluster: &str, since: Instant) -> Option<Arc<T>> {
-        self.0.get(cluster).await.filter(|(began, _)| *began >= since).map(|(_, look)| look)
+        self.0.get(cluster).await.filter(|(began, _)| *began >= since).map(|(_, state)| state)
     }
 
-    /// For what follows a survey, and has no need to be fresher than it.
+    /// The cached state, up to a minute old. For callers that run just after a survey and need
+    /// nothing fresher.
     pub async fn last(&self, cluster: &str) -> Option<Arc<T>> {
-        self.0.get(cluster).await.map(|(_, look)| look)
+        self.0.get(cluster).await.map(|(_, state)| state)
     }
 }
 
-/// Kubeconfigs that cost a call, by the cluster's identity, so that one which is made again gets
-/// its own. A vendor does not say when one expires; the cluster does, by refusing it.
-pub struct Kubeconfigs(Cache<String, Kubeconfig>);
+/// Caches kubeconfigs that cost a vendor call. The key is the cluster's identity, so a recreated
+/// cluster gets a new one. Vendors do not say when a kubeconfig expires, so it is cached for 12
+/// hours or until the API server rejects it.
+pub struct KubeconfigCache(Cache<String, Kubeconfig>);
 
-impl Default for Kubeconfigs {
+impl Default for KubeconfigCache {
     fn default() -> Self {
         let cache = Cache::builder().eviction_policy(EvictionPolicy::lru()).max_capacity(2048);
         Self(cache.time_to_live(Duration::from_hours(12)).build())
     }
 }
 
-impl Kubeconfigs {
+impl KubeconfigCache {
     pub async fn get(
         &self,
         identity: &str,
-        ask: impl Future<Output = Result<Kubeconfig, VendorError>>,
+        fetch: impl Future<Output = Result<Kubeconfig, VendorError>>,
     ) -> Result<Access, VendorError> {
-        if let Some(kept) = self.0.get(identity).await {
-            return Ok(Access::Kept(kept));
+        if let Some(cached) = self.0.get(identity).await {
+            return Ok(Access::Kept(cached));
         }
-        let issued = ask.await?;
+        let issued = fetch.await?;
         self.0.insert(identity.to_owned(), issued.clone()).await;
         Ok(Access::Direct(issued))
     }
@@ -156,8 +161,8 @@ mod tests {
     use crate::domain::Fault;
 
     #[tokio::test]
-    async fn callers_share_a_read_that_is_new_enough_and_no_failure_is_kept() {
-        let (shared, reads, start) = (Shared::default(), AtomicU32::new(0), Instant::now());
+    async fn callers_share_a_read_that_is_new_enough_and_errors_are_not_cached() {
+        let (shared, reads, start) = (SharedCache::default(), AtomicU32::new(0), Instant::now());
         let read = async || {
             tokio::task::yield_now().await;
             Ok(reads.fetch_add(1, Ordering::SeqCst))

@@ -1,4 +1,4 @@
-//! From a stored account to an adapter that is ready to use.
+//! Validates a stored account's settings and credentials, and builds its vendor adapter.
 
 use std::sync::Arc;
 
@@ -18,7 +18,7 @@ use crate::{
     outbound::Clients,
 };
 
-/// An account's secrets, by field name. `Debug` shows none of it.
+/// An account's secrets, by field name. The `Debug` output hides them.
 #[derive(Clone)]
 pub struct Credentials(pub Value);
 
@@ -51,7 +51,7 @@ pub struct Connector {
 }
 
 impl Connector {
-    /// With a `workload`, accounts may use its identity.
+    /// Accounts may use workload identity only if `workload` is given.
     pub fn new(
         clients: Clients,
         allowed_origins: Vec<Origin>,
@@ -62,7 +62,8 @@ impl Connector {
         Self { clients, allowed_origins, ambient, buckets: Arc::new(Buckets::new(quotas)) }
     }
 
-    /// An address that came with a request is someone's input, and would be sent secrets.
+    /// Refuses a URL whose origin is not in `KRATCHET_ALLOWED_ORIGINS`. A URL from an API request
+    /// is untrusted input, and Kratchet would send secrets to it.
     pub fn ensure_allowed(&self, pointer: &str, url: &url::Url) -> Result<(), BadAccount> {
         if self.allowed_origins.iter().any(|origin| origin.serves(url)) {
             return Ok(());
@@ -118,7 +119,7 @@ fn fields<'a>(
     }
 }
 
-/// What an adapter is built from.
+/// Everything that an adapter is built from, with helpers that validate settings and credentials.
 pub(super) struct Setup<'a> {
     connector: &'a Connector,
     profile: &'static Profile,
@@ -136,14 +137,14 @@ impl Setup<'_> {
         is_given(self.settings, name).then(|| self.setting(name)).transpose()
     }
 
-    /// A setting that goes into a path or a host name, in lower case.
+    /// A setting that goes into a URL path or a host name, in lower case. `meaning` describes a
+    /// valid value for the error message.
     pub fn id_setting(&self, name: &str, meaning: &str) -> Result<String, BadAccount> {
         let id = self.setting(name)?.to_ascii_lowercase();
-        match id.is_ascii() && is_plain_segment(&id) {
-            true => Ok(id),
-            false => {
-                Err(BadAccount::at(format!("/settings/{name}"), format!("{name} is {meaning}")))
-            }
+        if id.is_ascii() && is_plain_segment(&id) {
+            Ok(id)
+        } else {
+            Err(BadAccount::at(format!("/settings/{name}"), format!("{name} must be {meaning}")))
         }
     }
 
@@ -152,12 +153,13 @@ impl Setup<'_> {
         let region = self.setting("region")?.to_ascii_lowercase().replace('_', "-");
         let is_word =
             |part: &str| !part.is_empty() && part.bytes().all(|it| it.is_ascii_alphanumeric());
-        match region.len() <= 40 && region.contains('-') && region.split('-').all(is_word) {
-            true => Ok(region),
-            false => Err(BadAccount::at(
+        if region.len() <= 40 && region.contains('-') && region.split('-').all(is_word) {
+            Ok(region)
+        } else {
+            Err(BadAccount::at(
                 "/settings/region",
-                format!("region is an id such as {example}"),
-            )),
+                format!("region must be an id such as {example}"),
+            ))
         }
     }
 
@@ -169,7 +171,7 @@ impl Setup<'_> {
         self.has_credential(name).then(|| self.secret(name)).transpose()
     }
 
-    /// The process's own identity, if the account asks for that.
+    /// The process's workload identity, if the account's credentials set `ambient` to true.
     pub fn ambient(&self) -> Result<Option<Ambient>, BadAccount> {
         let refuse = |detail| Err(BadAccount::at("/credentials/ambient", detail));
         match (self.credentials.get("ambient"), &self.connector.ambient) {
@@ -189,19 +191,20 @@ impl Setup<'_> {
                     .try_for_each(|it| ambient.ensure_trusted("/base_url", it))?;
                 Ok(Some(ambient.clone()))
             }
-            (Some(_), _) => refuse("ambient is true or false"),
+            (Some(_), _) => refuse("ambient must be true or false"),
         }
     }
 
-    /// A credential that travels in a header.
+    /// A credential that is sent in an HTTP header, and so must be printable ASCII with no spaces.
     pub fn secret(&self, name: &str) -> Result<SecretString, BadAccount> {
         let secret = SecretString::from(required_text("/credentials", self.credentials, name)?);
-        match secret.expose_secret().bytes().all(|byte| byte.is_ascii_graphic()) {
-            true => Ok(secret),
-            false => Err(BadAccount::at(
+        if secret.expose_secret().bytes().all(|byte| byte.is_ascii_graphic()) {
+            Ok(secret)
+        } else {
+            Err(BadAccount::at(
                 format!("/credentials/{name}"),
-                format!("{name} holds a space or a character that no key has; paste it again"),
-            )),
+                format!("{name} contains a space or a character that is not printable ASCII; paste it again"),
+            ))
         }
     }
 
@@ -209,13 +212,13 @@ impl Setup<'_> {
         self.connector.ensure_allowed(pointer, url)
     }
 
-    /// Where to reach one of the vendor's own hosts.
+    /// The origin to call: the account's `base_url` if it has one, and otherwise the vendor's own.
     pub fn origin(&self, vendors_own: &str) -> Origin {
         let own = || vendors_own.parse().expect("an adapter's own origin is valid");
         self.account.base_url.clone().unwrap_or_else(own)
     }
 
-    /// A transport that can make these calls and no others.
+    /// Builds a transport that can call only the `allowed` endpoints.
     pub fn transport(&self, origin: Origin, allowed: &'static [&'static Endpoint]) -> Transport {
         let (vendor, account) = (self.profile.name, self.account);
         let address =
@@ -231,13 +234,13 @@ impl Setup<'_> {
                 format!("{address}/{}", it.to_lowercase())
             }),
             address,
-            chosen: account.rate_limit.map(Quota::chosen),
+            custom: account.rate_limit.map(Quota::custom),
         };
         Transport::new(self.profile, &self.connector.clients, origin, allowed, limits)
     }
 }
 
-/// Forms and templates send an unused field as null or as empty text.
+/// Forms and templates send an unused field as null or as an empty string.
 fn is_given(fields: &Map<String, Value>, name: &str) -> bool {
     fields
         .get(name)
@@ -251,6 +254,6 @@ pub(super) fn required_text<'a>(
 ) -> Result<&'a str, BadAccount> {
     let text = fields.get(name).and_then(Value::as_str).map(str::trim);
     text.filter(|text| !text.is_empty()).ok_or_else(|| {
-        BadAccount::at(format!("{parent}/{name}"), format!("{name} is required, as text"))
+        BadAccount::at(format!("{parent}/{name}"), format!("{name} is required, and must be a string"))
     })
 }

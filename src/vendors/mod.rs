@@ -1,4 +1,5 @@
-//! The vendors, behind one trait. An adapter reads, sends and classifies; it never decides.
+//! The `Vendor` trait, and an adapter for each cloud vendor. An adapter reads clusters, sends
+//! writes and classifies the vendor's responses. The planner and the engine decide what to do.
 
 mod access;
 mod aks;
@@ -53,34 +54,36 @@ pub fn profile(name: &str) -> Option<&'static Profile> {
     PROFILES.into_iter().find(|it| it.name.eq_ignore_ascii_case(name.trim()))
 }
 
-/// One account at one vendor. `cluster` is always a reference that `locate` gave.
+/// One account at one vendor. The `cluster` argument is always a reference that `locate` returned.
 #[async_trait]
 pub trait Vendor: Send + Sync {
     fn profile(&self) -> &'static Profile;
 
-    /// The canonical form of a cluster's reference, from any form that people paste.
+    /// Normalises a cluster reference from any form that users paste, such as an ARN or a resource
+    /// id.
     fn locate(&self, vendor_ref: &str) -> Result<String, Invalid>;
 
-    /// Whether a reference that `locate` accepts can mean the cluster with this identity. It may
-    /// say more about whose the cluster is than the account's settings do.
+    /// Whether a reference that `locate` accepts can refer to the cluster with this identity. A
+    /// reference can be more specific than the account's settings: an EKS ARN names an AWS account.
     fn may_name(&self, _vendor_ref: &str, _identity: &str) -> bool {
         true
     }
 
-    /// Makes one harmless call that needs the credentials.
+    /// Checks the credentials with one read-only call.
     async fn verify(&self) -> Result<(), VendorError>;
 
     /// Every cluster that the account can see.
     async fn list(&self) -> Result<Vec<Listed>, VendorError>;
 
-    /// What its owner calls a cluster that `list` gave no name.
+    /// Reads the display name of a cluster that `list` returned without one.
     async fn name(&self, cluster: &str) -> Result<String, VendorError> {
         Ok(cluster.to_owned())
     }
 
+    /// Reads the cluster's current state.
     async fn observe(&self, cluster: &str) -> Result<Observation, VendorError>;
 
-    /// The vendor's own dates for the cluster's `minor`, if it gives any.
+    /// The vendor's end-of-support dates for the cluster's `minor`, if it publishes any.
     async fn support(
         &self,
         _cluster: &str,
@@ -89,34 +92,37 @@ pub trait Vendor: Send + Sync {
         Ok(None)
     }
 
-    /// Calls that no plan for `request` could need may be left out.
+    /// Reads the cluster together with what the vendor offers it. An adapter may skip calls that no
+    /// plan for `request` could need.
     async fn survey(&self, cluster: &str, request: &Request) -> Result<Survey, VendorError>;
 
-    /// The same between an upgrade's steps. What the next step rests on is fresh, and the rest may be
-    /// older or left out, so it is believed only where its plan is the one that was expected.
+    /// A cheaper `survey` for use between an upgrade's steps. Data that the next step depends on is
+    /// fresh, and the rest may be older or missing. The engine therefore trusts it only if it leads
+    /// to the expected plan.
     async fn survey_for(&self, cluster: &str, focus: Focus<'_>) -> Result<Survey, VendorError> {
         self.survey(cluster, focus.request).await
     }
 
-    /// The vendor's own findings, just after a survey. One that cannot be read is `unknown`, and
-    /// the only error is `Fault::Throttled`.
+    /// The vendor's own readiness checks, called just after a survey. A check that cannot be read
+    /// has the status `unknown`. The only error is `Fault::Throttled`.
     async fn checks(&self, _cluster: &str, _: &Outlook) -> Result<Vec<Check>, VendorError> {
         Ok(Vec::new())
     }
 
-    /// Called only with the account's consent.
+    /// Gets access to the cluster's API server. Called only if the account allows it.
     async fn access(&self, cluster: &str, known: &Observation) -> Result<Access, VendorError>;
 
-    /// Drops an `Access::Kept` that no longer leads into the cluster.
+    /// Drops a cached kubeconfig (`Access::Cached`) that the cluster does not accept any more.
     async fn forget_access(&self, _known: &Observation) {}
 
     async fn membership(&self, cluster: &str) -> Result<Membership, VendorError>;
 
-    /// Notes in a survey's `memo` the waivers that the vendor has to be told of.
+    /// Records in a survey's `memo` the waivers that must be sent to the vendor with the write.
     fn note_waivers(&self, _waived: &[CheckCode], _memo: &mut Value) {}
 
-    /// Comes before the intent. It adds to the survey's `memo` what only this step needs, and waits
-    /// for the write's turn in the quota, so that queueing does not use up the permit.
+    /// Called before the intent is committed. It adds to the survey's `memo` what only this step
+    /// needs. It also waits for the write's rate-limit slot, so that the permit does not expire
+    /// while the write is queued.
     async fn prepare(
         &self,
         cluster: &str,
@@ -132,38 +138,40 @@ pub trait Vendor: Send + Sync {
         permit: Permit,
     ) -> Result<Receipt, VendorError>;
 
-    /// Looks for the effect of a write that got no answer.
+    /// Finds out whether a write that got no response took effect.
     async fn recover(
         &self,
         cluster: &str,
         intent: &Intent,
     ) -> Result<(Recovery, Observation), VendorError>;
 
-    /// After a restore: what the vendor's records say of work since the cluster was as `known`.
-    /// `on_record` has the ids of the operations that Kratchet knows already. This default is for a
-    /// vendor whose observation shows every roll that has failed.
+    /// After a database restore, reports the work that the vendor's records show since the cluster
+    /// was in the state `known`. `on_record` has the ids of the operations that Kratchet already
+    /// knows. The default suits a vendor whose observation shows every failed roll.
     async fn review(
         &self,
         cluster: &str,
         _known: &Observation,
         _on_record: &[String],
     ) -> Result<Review, VendorError> {
-        // Where the end of work has to be inferred, its beginning may not show either.
+        // A vendor that does not report the end of work may not show its start either.
         Ok(Review::of(self.observe(cluster).await?, !self.profile().pace.confirms_twice))
     }
 
-    /// Looks at accepted work. The observation must be no older than the progress.
+    /// Polls work that the vendor has accepted. The observation that it returns must not be older
+    /// than the progress.
     async fn follow(&self, cluster: &str, work: Work<'_>) -> Result<Followed, VendorError>;
 }
 
-/// What an upgrade expects to do next.
+/// What an upgrade expects to do next, so that `survey_for` can read only what that needs.
 #[derive(Clone, Copy)]
 pub struct Focus<'a> {
     pub request: &'a Request,
     pub pending: &'a [Step],
     /// The cluster as it was last read.
     pub known: &'a Observation,
-    /// Whether the look that has just proved a step, in this errand, will do for the next one too.
+    /// Whether the next step may reuse the read that has just confirmed the previous step, in the
+    /// same call group.
     pub follows_a_look: bool,
 }
 
@@ -176,13 +184,14 @@ impl Focus<'_> {
         self.pending.first()?.pool()
     }
 
-    /// Whether the next step can rest on a look that did not read the `recalled` pools again. Only
-    /// another pool's step can.
-    fn bears(&self, recalled: &[String]) -> bool {
-        self.pool().map_or(recalled.is_empty(), |pool| recalled.iter().all(|it| it != pool))
+    /// Whether the next step can be planned on a read that skipped the `unread_pools`. If any pool
+    /// was skipped, only a step on a different pool can.
+    fn can_plan_without(&self, unread_pools: &[String]) -> bool {
+        self.pool().map_or(unread_pools.is_empty(), |pool| unread_pools.iter().all(|it| it != pool))
     }
 
-    /// How new a region's list of control-plane versions has to be.
+    /// The earliest time at which a usable list of the region's control-plane versions can have
+    /// been read. The list must be fresh if the next step upgrades the control plane.
     fn versions_since(&self) -> Instant {
         match self.pending.first().map(Step::resource) {
             Some(Resource::ControlPlane) => transport::fresh_since(),
@@ -190,16 +199,17 @@ impl Focus<'_> {
         }
     }
 
-    async fn look_in<T: Send + Sync + 'static>(
+    /// The cached state of the cluster, if it is fresh and the engine allows its reuse.
+    async fn reusable_state<T: Send + Sync + 'static>(
         &self,
-        looks: &cache::Looks<T>,
+        states: &cache::StateCache<T>,
         cluster: &str,
     ) -> Option<Arc<T>> {
-        looks.fresh(cluster).await.filter(|_| self.follows_a_look)
+        states.fresh(cluster).await.filter(|_| self.follows_a_look)
     }
 }
 
-/// Work that the vendor has taken.
+/// A write that the vendor has accepted, and that is being polled.
 #[derive(Clone, Copy)]
 pub struct Work<'a> {
     pub intent: &'a Intent,
@@ -211,8 +221,10 @@ pub struct Work<'a> {
 }
 
 pub enum Followed {
-    /// The cheapest read shows that it goes on, with the vendor's account of how far it is, if any.
+    /// A cheap poll shows that the work is still running, so the cluster was not read. It carries
+    /// the vendor's description of the progress, if any.
     StillRunning(Option<String>),
+    /// The work's progress, together with a fresh read of the cluster.
     Seen(Progress, Box<Observation>),
 }
 
@@ -226,39 +238,43 @@ impl Followed {
 pub struct Listed {
     /// `None` where the vendor lists only ids. `Vendor::name` then reads it.
     pub name: Option<String>,
-    /// As `locate` would give it.
+    /// In the form that `locate` returns.
     pub vendor_ref: String,
 }
 
+/// What became of a write that got no response.
 #[derive(Debug, PartialEq)]
 pub enum Recovery {
     Applied(Receipt),
-    /// Positive evidence, such as a complete list of operations without it.
+    /// There is proof that it did not take effect, such as a complete list of operations that lacks
+    /// it.
     NotApplied,
-    /// Silence, which is not evidence.
+    /// There is no proof either way. Seeing no effect does not prove that the write was lost.
     Unclear,
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Progress {
-    /// With the vendor's account of how far it is, if it gives one.
+    /// Carries the vendor's description of the progress, if it gives one.
     Running(Option<String>),
-    /// Running, and the vendor asks not to be asked again for this long.
+    /// Running, and the vendor asks Kratchet to wait this long before the next poll.
     RunningFor(Duration),
-    /// Stands still until a person acts at the vendor, and this is why.
+    /// Stalled until an operator acts at the vendor. Carries the reason.
     Held(String),
-    /// Other work took its place, and left the resource healthy without our result.
+    /// Another operation preempted this one, and left the resource healthy but without the step's
+    /// result.
     Displaced,
     /// Ended without error. The engine still checks the result against the observation.
     Finished,
     Failed(VendorWords),
     /// The vendor's own precheck stopped the work before it changed anything.
     StoppedByPrecheck(VendorWords),
-    /// The vendor cannot or will not say, and this is why. If that lasts, a person is called.
+    /// The vendor does not report the outcome. Carries the reason. If this persists, the upgrade
+    /// needs attention.
     Unknown(String),
 }
 
-/// What is true of a vendor whatever the account.
+/// Static facts about a vendor, which are the same for every account.
 pub struct Profile {
     pub name: &'static str,
     pub title: &'static str,
@@ -268,9 +284,10 @@ pub struct Profile {
     pub capabilities: Capabilities,
     pub pace: Pace,
     pub terraform: &'static terraform::Provider,
-    /// For all calls together.
+    /// The rate limit for all calls together.
     quota: Quota,
-    /// The setting that names whom the vendor counts calls against, if one does.
+    /// The account setting that names what the vendor's quota applies to (a project or a
+    /// subscription), if there is one.
     tenant: Option<&'static str>,
     connect: fn(connector::Setup) -> Result<Arc<dyn Vendor>, BadAccount>,
 }
@@ -285,53 +302,56 @@ pub struct Capabilities {
     pub workload_identity: bool,
 }
 
+/// How often to poll a vendor, and how long its work may take.
 pub struct Pace {
     pub poll_interval: Duration,
-    /// Whether `follow` can tell that work goes on without reading the cluster.
+    /// Whether `follow` can tell that work is still running without reading the whole cluster.
     pub has_short_polls: bool,
-    /// How old a survey may be after the checks. That is longer where the write is guarded by a
-    /// last read or an etag.
+    /// The max age of a survey once the checks have run. An older one is repeated. It is longer for
+    /// vendors whose write is protected by a last read or an etag.
     pub survey_lasts: Duration,
-    /// Whether the end of work is inferred, and so must be seen on two looks in a row.
+    /// Whether the end of work is inferred from the cluster's state, and so must show in two polls
+    /// in a row.
     pub confirms_twice: bool,
-    /// How long a step may take before a person is called, apart from its nodes.
+    /// The fixed part of a step's timeout. `per_node` is added for each node that the step rolls.
     pub per_step: Duration,
     pub per_node: Duration,
 }
 
 impl Pace {
-    /// How long a step that rolls these pools may take before a person is called.
+    /// How long a step that rolls these pools may take before the upgrade needs attention.
     pub fn allowance<'a>(&self, rolled: impl Iterator<Item = &'a Pool>) -> Duration {
-        /// For a pool whose size the vendor does not tell.
+        /// Used for a pool whose size the vendor does not report.
         const ASSUMED_NODES: u32 = 10;
-        /// A vendor's counts and soaks can be any number, and a deadline has to be a date.
-        const LONGEST: Duration = Duration::from_hours(90 * 24);
+        /// Node counts and soak times come from the vendor and can be huge. The cap keeps the
+        /// deadline a valid date.
+        const MAX_TIMEOUT: Duration = Duration::from_hours(90 * 24);
         let roll = |pool: &Pool| {
             let nodes = pool.nodes.unwrap_or(ASSUMED_NODES);
             self.per_node.saturating_mul(nodes).saturating_add(pool.soak)
         };
-        rolled.map(roll).fold(self.per_step, Duration::saturating_add).min(LONGEST)
+        rolled.map(roll).fold(self.per_step, Duration::saturating_add).min(MAX_TIMEOUT)
     }
 }
 
-/// How long a vendor's dates for a minor are kept.
-const SUPPORT_DATES_LAST: Duration = Duration::from_hours(1);
+/// How long a vendor's end-of-support dates are cached.
+const SUPPORT_DATES_MAX_AGE: Duration = Duration::from_hours(1);
 
-/// For vendors that name a cluster by an id alone.
-fn plain_id(profile: &Profile, vendor_ref: &str) -> Result<String, Invalid> {
+/// Validates a cluster reference, for vendors that identify a cluster by an id alone.
+fn parse_cluster_id(profile: &Profile, vendor_ref: &str) -> Result<String, Invalid> {
     let id = vendor_ref.trim().to_ascii_lowercase();
     let is_id =
         (1..=64).contains(&id.len()) && id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
     is_id.then_some(id).ok_or_else(|| {
         let (given, vendor) = (quoted(vendor_ref), profile.title);
         Invalid(format!(
-            "{given} is not a cluster id at {vendor}, which has only letters, digits and '-'"
+            "{given} is not a cluster id at {vendor}; an id has only letters, digits and '-'"
         ))
     })
 }
 
-/// The notes that an adapter put in its own survey.
-fn memo_of<T: DeserializeOwned>(intent: &Intent) -> Result<T, VendorError> {
+/// Parses the memo that the adapter put in its survey, and that was stored with the intent.
+fn parse_memo<T: DeserializeOwned>(intent: &Intent) -> Result<T, VendorError> {
     T::deserialize(&intent.memo).map_err(|error| {
         VendorError::new(
             Fault::Refused,
@@ -340,17 +360,18 @@ fn memo_of<T: DeserializeOwned>(intent: &Intent) -> Result<T, VendorError> {
     })
 }
 
-/// For a step that the adapter's own rules should have kept out of the plan.
+/// The error for a step that the vendor's rules should have kept out of the plan.
 fn unsupported(profile: &Profile, step: &Step) -> VendorError {
-    VendorError::new(Fault::Refused, format!("{} has no call for this step: {step}", profile.title))
+    VendorError::new(Fault::Refused, format!("{} has no API call for this step: {step}", profile.title))
 }
 
-/// For a last read before a write, which finds that the plan's reading is out of date.
+/// The error for when the last read before a write shows that the cluster has changed since the
+/// step was planned.
 fn changed_since_survey(profile: &Profile) -> VendorError {
     VendorError::new(
         Fault::Busy,
         format!(
-            "The cluster changed at {} just before the write, which was not sent",
+            "The cluster changed at {} just before the write, so the write was not sent",
             profile.title
         ),
     )

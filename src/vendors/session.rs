@@ -1,4 +1,5 @@
-//! Calls made as one account: signed, and with errors put in our terms.
+//! Authenticated calls for one account: signs each call, turns error responses into `VendorError`,
+//! and pages through lists.
 
 use std::sync::Arc;
 
@@ -8,19 +9,21 @@ use serde::de::DeserializeOwned;
 use super::transport::{Call, Effect, Endpoint, Reply, Sign, Transport};
 use crate::domain::{Fault, VendorError};
 
+/// The source of an account's request signers.
 #[async_trait]
 pub trait Keys: Send + Sync {
     async fn signer(&self) -> Result<Arc<dyn Sign>, VendorError>;
 
-    /// Drops whatever `error` shows to be stale, and says whether signing afresh may help.
+    /// Drops any cached credential that `error` shows to be stale. Returns whether a retry with a
+    /// new signature may succeed.
     async fn refresh_after(&self, error: &VendorError) -> bool;
 }
 
-/// A key that never changes.
-pub struct Fixed(pub Arc<dyn Sign>);
+/// Credentials that never need renewing.
+pub struct FixedKey(pub Arc<dyn Sign>);
 
 #[async_trait]
-impl Keys for Fixed {
+impl Keys for FixedKey {
     async fn signer(&self) -> Result<Arc<dyn Sign>, VendorError> {
         Ok(self.0.clone())
     }
@@ -33,12 +36,13 @@ impl Keys for Fixed {
 pub struct Session {
     pub transport: Transport,
     pub keys: Arc<dyn Keys>,
-    /// What an answer other than 2xx means.
+    /// Classifies a response whose status is not 2xx.
     pub error: fn(&Reply, Effect) -> VendorError,
 }
 
 impl Session {
-    /// A read that met a stale key is made once more. A write never is: that takes a new intent.
+    /// Sends a call. A read that fails on stale credentials is retried once. A write is never
+    /// retried here, because each write needs its own intent.
     pub async fn call(&self, call: Call<'_>) -> Result<Reply, VendorError> {
         match self.attempt(&call).await {
             Err((_, true)) if call.effect() == Effect::Read => self.attempt(&call).await,
@@ -51,11 +55,11 @@ impl Session {
         self.call(call).await?.parse()
     }
 
-    pub async fn take_turn(&self, endpoint: &'static Endpoint) -> Result<(), VendorError> {
-        self.transport.take_turn(&Call::new(endpoint, &[])).await
+    pub async fn wait_for_slot(&self, endpoint: &'static Endpoint) -> Result<(), VendorError> {
+        self.transport.wait_for_slot(&Call::new(endpoint, &[])).await
     }
 
-    /// An error comes with whether the keys were refreshed.
+    /// On failure, also returns whether the credentials were refreshed.
     async fn attempt(&self, call: &Call<'_>) -> Result<Reply, (VendorError, bool)> {
         let signer = self.keys.signer().await.map_err(|error| (error.before_sending(), false))?;
         let reply =
@@ -72,24 +76,25 @@ impl Session {
 /// A page of a list, and the cursor of the next.
 pub type Page<T> = (Vec<T>, Option<String>);
 
-/// Every item of a list. An empty page may have a successor, unless that is a cursor which was
-/// already followed. With items on the page, such a cursor is a loop, and the rest cannot be seen.
+/// Collects every page of a list. An empty page may still have a next page. A repeated cursor ends
+/// the list if its page is empty. On a page with items it is an error, because the pagination loops
+/// and the rest of the list cannot be read.
 pub async fn all_pages<T, F>(
     mut page: impl FnMut(Option<String>) -> F,
 ) -> Result<Vec<T>, VendorError>
 where
     F: Future<Output = Result<Page<T>, VendorError>>,
 {
-    const MOST_PAGES: usize = 5000;
+    const MAX_PAGES: usize = 5000;
     let (mut items, mut cursors) = (Vec::new(), Vec::new());
-    while cursors.len() < MOST_PAGES {
+    while cursors.len() < MAX_PAGES {
         let (more, next) = page(cursors.last().cloned()).await?;
         let is_empty = more.is_empty();
         items.extend(more);
         match next.filter(|next| !next.is_empty()) {
             Some(next) if !cursors.contains(&next) => cursors.push(next),
             Some(_) if !is_empty => {
-                let message = "The vendor's list leads back to a page that it has already given";
+                let message = "The vendor's list repeats a pagination cursor, so it cannot be read to its end";
                 return Err(VendorError::new(Fault::Unanswered, message));
             }
             _ => return Ok(items),
@@ -97,12 +102,12 @@ where
     }
     Err(VendorError::new(
         Fault::Unanswered,
-        format!("The vendor's list goes on past {MOST_PAGES} pages"),
+        format!("The vendor's list has more than {MAX_PAGES} pages"),
     ))
 }
 
-/// `None` for something that went away between a list and the read of it.
-pub fn unless_gone<T>(read: Result<T, VendorError>) -> Result<Option<T>, VendorError> {
+/// Turns "not found" into `None`, for a resource that may be deleted between a list and its read.
+pub fn unless_not_found<T>(read: Result<T, VendorError>) -> Result<Option<T>, VendorError> {
     match read {
         Err(error) if error.fault == Fault::NotFound => Ok(None),
         read => read.map(Some),

@@ -1,5 +1,5 @@
-//! How each vendor's Terraform provider spells a cluster. An attribute is a dotted path, such as
-//! `node_config.0.image_type`.
+//! Describes the cluster and node pool resources of each vendor's Terraform provider. An attribute
+//! is named by a dotted path, such as `node_config.0.image_type`.
 
 use serde_json::Value;
 
@@ -10,25 +10,26 @@ type Names = &'static [&'static str];
 pub struct Provider {
     pub cluster: ClusterSchema,
     pub pool_types: Names,
-    /// A reference to a pool resource's cluster, in a form that `locate` takes.
+    /// Gets a reference to a pool resource's cluster, in a form that `locate` accepts.
     pub cluster_of_pool: fn(&Value) -> Option<String>,
     pub pool: PoolSchema,
-    /// What an apply does while the configuration has a version that the cluster has left.
+    /// Tells users what `terraform apply` does if the configuration still pins a version that the
+    /// cluster has been upgraded from.
     pub stale_pin: &'static str,
 }
 
 pub struct ClusterSchema {
-    /// The first is the usual one.
+    /// The Terraform resource types. The first is the usual one.
     pub types: Names,
     pub reference: fn(&Value) -> Option<String>,
     pub name: &'static str,
     pub version: &'static str,
     pub pinned_as: Pin,
-    /// What runs, where `version` holds only what was asked for.
+    /// The attribute with the running version, if `version` holds only the requested one.
     pub running_version: Option<&'static str>,
-    /// Blocks that each hold a pool. The empty path is the resource itself.
+    /// The nested blocks that each define a pool. An empty path means the cluster resource itself.
     pub pools: &'static [(&'static str, PoolSchema)],
-    /// A flag that deletes a pool when it is turned on.
+    /// A boolean attribute that deletes a pool when it is set to true.
     pub deletes_a_pool: Option<&'static str>,
 }
 
@@ -36,7 +37,7 @@ pub struct ClusterSchema {
 pub enum Pin {
     Exact,
     Minor,
-    /// The provider only ever raises the version to it.
+    /// A minimum: the provider upgrades the cluster to it, and never downgrades.
     Floor,
 }
 
@@ -45,9 +46,11 @@ pub struct PoolSchema {
     pub version: Option<&'static str>,
     pub image_type: Option<&'static str>,
     pub image_release: Option<&'static str>,
-    /// A change of one of these deletes the pool and makes it again, though the plan says "update".
+    /// Attributes whose change deletes and recreates the pool, although Terraform's plan says
+    /// "update".
     pub rotated_by: Names,
-    /// Families of image types. A change that stays within them is in place, and any other rotates.
+    /// Families of image types. A change between images of these families is made in place, and any
+    /// other change of image recreates the pool.
     pub images_in_place: Option<Names>,
 }
 
@@ -78,14 +81,14 @@ pub fn text<'a>(values: &'a Value, path: &str) -> Option<&'a str> {
     attribute(values, path).as_str().filter(|text| !text.is_empty())
 }
 
-/// The attributes at `paths`, put into the `{}`s of `form`.
+/// Fills the `{}` placeholders of `form` with the attributes at `paths`.
 pub(super) fn filled(form: &str, values: &Value, paths: &[&str]) -> Option<String> {
     paths
         .iter()
         .try_fold(form.to_owned(), |form, path| Some(form.replacen("{}", text(values, path)?, 1)))
 }
 
-/// One value for a configuration to have.
+/// A value that the Terraform configuration should have in order to match the cluster.
 pub struct Pinned {
     pub resource: &'static str,
     pub node_pool: Option<String>,
@@ -94,6 +97,7 @@ pub struct Pinned {
 }
 
 impl Provider {
+    /// Formats a version the way that this provider's configuration writes it.
     pub fn spell(&self, version: &Version) -> String {
         match self.cluster.pinned_as {
             Pin::Minor => version.minor().to_string(),
@@ -101,6 +105,7 @@ impl Provider {
         }
     }
 
+    /// The versions and images that a configuration needs in order to match the cluster.
     pub fn pins(&self, observed: &Observation) -> Vec<Pinned> {
         let mut pins =
             Vec::from_iter(observed.control_plane.version.as_ref().map(|version| Pinned {
@@ -110,7 +115,8 @@ impl Provider {
                 value: self.spell(version),
             }));
         for pool in &observed.pools {
-            // A release that begins with no number stands for a launch template, which Terraform owns.
+            // A release that does not begin with a digit is a launch template version, which
+            // Terraform manages, so the pool gets no pins.
             let is_custom = self.pool.image_release.is_some()
                 && pool.image_release.as_ref().is_some_and(|it| !it.starts_with(char::is_numeric));
             let values = [

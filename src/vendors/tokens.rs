@@ -1,4 +1,4 @@
-//! Credentials that run out: kept while they last, and renewed in time.
+//! Short-lived credentials, which are cached and renewed shortly before they expire.
 
 use std::{
     sync::Arc,
@@ -18,29 +18,30 @@ use crate::domain::{Fault, VendorError, VendorWords};
 
 const RENEW_EARLY: Duration = Duration::from_secs(225);
 
-/// Something, and how long it is good for.
+/// A newly issued value and its lifetime.
 pub type Issued<T> = Result<(T, Duration), VendorError>;
 
-/// The lock is held across a renewal, so that callers who arrive meanwhile share its result.
-pub struct Renewed<T>(Mutex<Option<(T, Instant)>>);
+/// A cached value that is renewed before it expires. The lock is held during a renewal, so that
+/// concurrent callers share its result.
+pub struct Renewable<T>(Mutex<Option<(T, Instant)>>);
 
-impl<T> Default for Renewed<T> {
+impl<T> Default for Renewable<T> {
     fn default() -> Self {
         Self(Mutex::new(None))
     }
 }
 
-impl<T: Clone> Renewed<T> {
+impl<T: Clone> Renewable<T> {
     pub async fn get(&self, renew: impl Future<Output = Issued<T>>) -> Result<T, VendorError> {
         let queued = Queued::begin();
-        let mut kept = self.0.lock().await;
+        let mut cached = self.0.lock().await;
         drop(queued);
-        if let Some((value, _)) = kept.as_ref().filter(|(_, renew_at)| Instant::now() < *renew_at) {
+        if let Some((value, _)) = cached.as_ref().filter(|(_, renew_at)| Instant::now() < *renew_at) {
             return Ok(value.clone());
         }
-        let (value, life) = renew.await?;
-        let life = life.min(Duration::from_hours(24));
-        *kept = Some((value.clone(), Instant::now() + life - RENEW_EARLY.min(life / 2)));
+        let (value, lifetime) = renew.await?;
+        let lifetime = lifetime.min(Duration::from_hours(24));
+        *cached = Some((value.clone(), Instant::now() + lifetime - RENEW_EARLY.min(lifetime / 2)));
         Ok(value)
     }
 
@@ -56,12 +57,12 @@ pub trait Issuer: Send + Sync + 'static {
 
 pub struct AccessTokens {
     issuer: Box<dyn Issuer>,
-    token: Renewed<SecretString>,
+    token: Renewable<SecretString>,
 }
 
 impl AccessTokens {
     pub fn from(issuer: impl Issuer) -> Arc<Self> {
-        Arc::new(Self { issuer: Box::new(issuer), token: Renewed::default() })
+        Arc::new(Self { issuer: Box::new(issuer), token: Renewable::default() })
     }
 
     pub async fn current(&self) -> Result<SecretString, VendorError> {
@@ -118,13 +119,13 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn a_value_is_kept_until_it_runs_out_or_is_forgotten() {
-        let kept = Renewed::default();
-        let get = async |value, life| kept.get(async { Ok((value, life)) }).await.unwrap();
+    async fn a_value_is_cached_until_it_expires_or_is_forgotten() {
+        let cached = Renewable::default();
+        let get = async |value, lifetime| cached.get(async { Ok((value, lifetime)) }).await.unwrap();
         assert_eq!(get(1, Duration::ZERO).await, 1);
         assert_eq!(get(2, Duration::MAX).await, 2);
         assert_eq!(get(3, Duration::MAX).await, 2);
-        kept.forget().await;
+        cached.forget().await;
         assert_eq!(get(4, Duration::MAX).await, 4);
     }
 }

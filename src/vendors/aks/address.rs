@@ -1,11 +1,11 @@
-//! Where an AKS cluster is.
+//! Parses references to an AKS cluster.
 
 use crate::{
     domain::text::{Invalid, quoted},
     vendors::transport::is_plain_segment,
 };
 
-/// The subscription, resource group and name in a resource id, in the case that they have there.
+/// Splits a resource id into subscription, resource group and name, keeping their letter case.
 pub fn parts_of(id: &str) -> Option<[&str; 3]> {
     const FIXED: [(usize, &str); 5] = [
         (0, "subscriptions"),
@@ -20,7 +20,8 @@ pub fn parts_of(id: &str) -> Option<[&str; 3]> {
     is_id.then(|| [parts[1], parts[3], parts[7]])
 }
 
-/// `resource-group/name`, from that or from a resource id. Azure ignores letter case in both.
+/// Normalises `resource-group/name` or a resource id to `resource-group/name`, in lower case. Azure
+/// ignores letter case in both.
 pub fn canonical(vendor_ref: &str, subscription: &str) -> Result<String, Invalid> {
     let reference = vendor_ref.trim().to_lowercase();
     let short = || reference.split_once('/').map(|(group, name)| [subscription, group, name]);
@@ -46,7 +47,7 @@ mod tests {
     const ID: &str = "/subscriptions/s1/resourcegroups/Prod_(EU)/providers/Microsoft.ContainerService/managedClusters/Shop";
 
     #[test]
-    fn pasted_forms_name_the_same_cluster_and_nothing_else_names_one() {
+    fn pasted_forms_name_the_same_cluster_and_other_forms_are_refused() {
         for form in [" PROD_(eu)/shop\r\n", ID, &ID[1..], &format!("{ID}/")] {
             assert_eq!(canonical(form, "s1").as_deref(), Ok("prod_(eu)/shop"), "{form}");
         }

@@ -19,10 +19,10 @@ use crate::{
 };
 
 const PUBLIC_LOGIN: &str = "https://login.microsoftonline.com";
-/// The application behind every cluster's Kubernetes API.
+/// The scope of the Entra application that every AKS cluster's API server accepts tokens for.
 pub const KUBERNETES_SCOPE: &str = "6dae42f8-4368-4678-94ff-3960e28e3630/.default";
 
-const TOKEN: Endpoint = Endpoint::ask(
+const TOKEN: Endpoint = Endpoint::read_only_post(
     "/{}/oauth2/v2.0/token",
     &[
         "grant_type",
@@ -47,7 +47,7 @@ impl Cloud {
         let bad = || {
             BadAccount::at(
                 "/settings/cloud",
-                r#"cloud is public, us_government, china, or {"management": origin, "login": origin, "scope": text}"#,
+                r#"cloud must be public, us_government, china, or {"management": origin, "login": origin, "scope": text}"#,
             )
         };
         if let Some(own @ Value::Object(_)) = setup.settings.get("cloud") {
@@ -57,14 +57,14 @@ impl Cloud {
             if let Some(ambient) = setup.ambient()? {
                 ambient.ensure_trusted("/settings/cloud/management", &management)?;
             }
-            return Ok(Self::reached(
+            return Ok(Self::with_origins(
                 setup,
                 &management.to_string(),
                 &login.to_string(),
                 scope.trim(),
             ));
         }
-        // The Azure CLI's and Terraform's names work too.
+        // The cloud names of the Azure CLI and of Terraform are accepted too.
         let name = keyword(setup.optional_setting("cloud")?.unwrap_or("public")).replace('_', "");
         let [management, login, scope] =
             match name.trim_start_matches("azure").trim_end_matches("cloud") {
@@ -85,10 +85,10 @@ impl Cloud {
                 ],
                 _ => return Err(bad()),
             };
-        Ok(Self::reached(setup, management, login, scope))
+        Ok(Self::with_origins(setup, management, login, scope))
     }
 
-    fn reached(setup: &Setup, management: &str, login: &str, scope: &str) -> Self {
+    fn with_origins(setup: &Setup, management: &str, login: &str, scope: &str) -> Self {
         Self {
             management: setup.origin(management),
             login: setup.origin(login),
@@ -102,32 +102,33 @@ struct Application {
     tenant: String,
     scope: String,
     id: SecretString,
-    proof: Proof,
+    credential: Credential,
 }
 
-enum Proof {
+enum Credential {
     Secret(SecretString),
     TokenFile(Ambient, String),
 }
 
 pub fn tokens(setup: &Setup, cloud: &Cloud, scope: &str) -> Result<Arc<AccessTokens>, BadAccount> {
-    let (id, proof) = match setup.ambient()? {
-        None => (setup.secret("client_id")?, Proof::Secret(setup.secret("client_secret")?)),
+    let (id, credential) = match setup.ambient()? {
+        None => (setup.secret("client_id")?, Credential::Secret(setup.secret("client_secret")?)),
         Some(ambient) => {
             let [id, path] =
                 ["AZURE_CLIENT_ID", "AZURE_FEDERATED_TOKEN_FILE"].map(|it| ambient.variable(it));
             let (id, path) = id.zip(path).ok_or_else(|| {
                 BadAccount::at(
                     "/credentials/ambient",
-                    "Kratchet runs without AZURE_CLIENT_ID and AZURE_FEDERATED_TOKEN_FILE",
+                    "workload identity needs AZURE_CLIENT_ID and AZURE_FEDERATED_TOKEN_FILE in Kratchet's environment",
                 )
             })?;
-            // The token file is good at one authority, and no other may see it.
+            // The federated token is meant for one login host. Any other host must be trusted
+            // explicitly.
             let authority = ambient.variable("AZURE_AUTHORITY_HOST").unwrap_or(PUBLIC_LOGIN.into());
             if !authority.parse::<Origin>().is_ok_and(|it| it.serves(cloud.login.url())) {
                 ambient.ensure_trusted("/settings/cloud", &cloud.login)?;
             }
-            (id.into(), Proof::TokenFile(ambient, path))
+            (id.into(), Credential::TokenFile(ambient, path))
         }
     };
     Ok(AccessTokens::from(Application {
@@ -135,7 +136,7 @@ pub fn tokens(setup: &Setup, cloud: &Cloud, scope: &str) -> Result<Arc<AccessTok
         login: setup.transport(cloud.login.clone(), &[&TOKEN]),
         scope: scope.to_owned(),
         id,
-        proof,
+        credential,
     }))
 }
 
@@ -147,9 +148,9 @@ impl Issuer for Application {
             ("scope", &self.scope),
             ("client_id", self.id.expose_secret()),
         ];
-        let (field, proof) = match &self.proof {
-            Proof::Secret(secret) => ("client_secret", secret.clone()),
-            Proof::TokenFile(ambient, path) => {
+        let (field, credential) = match &self.credential {
+            Credential::Secret(secret) => ("client_secret", secret.clone()),
+            Credential::TokenFile(ambient, path) => {
                 form.push((
                     "client_assertion_type",
                     "urn:ietf:params:oauth:client-assertion-type:jwt-bearer",
@@ -157,7 +158,7 @@ impl Issuer for Application {
                 ("client_assertion", ambient.file(path).await?.into())
             }
         };
-        let call = Call::new(&TOKEN, &[&self.tenant]).secret_form(&form, (field, &proof));
+        let call = Call::new(&TOKEN, &[&self.tenant]).secret_form(&form, (field, &credential));
         tokens::exchange(&self.login, call).await
     }
 }

@@ -1,13 +1,14 @@
-//! Every call that is made to Azure Resource Manager, and the quota that it counts in.
+//! The allowlist of calls to Azure Resource Manager, with the rate limit that each counts against.
 
 use crate::vendors::transport::{Endpoint, Quota, Verb};
 
-/// From 2026-04-01 on, a pool's `nodeImageVersion` is writable, and setting it starts a rollback.
+/// Do not raise this casually. From 2026-04-01 on, a pool's `nodeImageVersion` is writable, and
+/// setting it starts a rollback.
 const API_VERSION: &str = "api-version=2025-10-01";
 
 const LISTS: Quota = Quota::per_minute("lists", 55, 400);
 const POLLS: Quota = Quota::per_minute("polls", 110, 180).in_each_region();
-/// The scarce one: AKS allows one a second, from a bucket of 60.
+/// The tightest limit: AKS allows one of these calls a second, with a burst of 60.
 const OTHER: Quota = Quota::per_minute("other", 58, 45).in_each_region();
 const WRITES: Quota = Quota::per_second("writes", 9, 150);
 
@@ -34,7 +35,7 @@ pub const CLUSTER: Endpoint = Endpoint::get(cluster!("")).query(API_VERSION);
 pub const CLUSTER_UPGRADES: Endpoint = get(cluster!("/upgradeProfiles/default"), &OTHER);
 pub const POOL: Endpoint = get(cluster!("/agentPools/{}"), &OTHER);
 pub const POOL_UPGRADES: Endpoint = get(cluster!("/agentPools/{}/upgradeProfiles/default"), &OTHER);
-pub const USER_CREDENTIAL: Endpoint = Endpoint::ask(cluster!("/listClusterUserCredential"), &[])
+pub const USER_CREDENTIAL: Endpoint = Endpoint::read_only_post(cluster!("/listClusterUserCredential"), &[])
     .query(API_VERSION)
     .counted_in(&OTHER);
 
@@ -71,11 +72,13 @@ pub const ALLOWED: &[&Endpoint] = &[
     &NEWEST_IMAGE,
 ];
 
-/// A pool's snapshot. It pins a version and an image, so it goes whenever the pool is rolled.
+/// The paths of a pool's snapshot reference. A snapshot pins a version and an image, so it is left
+/// out of any PUT that rolls the pool.
 pub const SNAPSHOTS: [&str; 2] =
     ["properties.agentPoolProfiles.creationData", "properties.creationData"];
 
-/// The read-only fields, the snapshots, and a service principal, whose echo AKS rejects.
+/// Left out of a cluster PUT: the read-only fields, the snapshots, and `servicePrincipalProfile`,
+/// which AKS rejects if it is sent back.
 const NOT_SENT_WITH_CLUSTER: &[&str] = &[
     "id",
     "name",

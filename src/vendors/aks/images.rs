@@ -3,10 +3,11 @@
 use super::wire::{Cluster, Pool, is};
 use crate::domain::{ImageOffer, Minor};
 
-/// An `osSKU`, with the first and the last minor that it is built for.
+/// An `osSKU`, with the first and the last Kubernetes minor that supports it.
 type Sku = (&'static str, Option<u64>, Option<u64>);
 
-/// From Microsoft's page on OS versions, as is the next. A pool can be moved to any of these.
+/// This table and `WINDOWS` come from Microsoft's page on OS versions. These are the SKUs that a
+/// Linux pool can be switched to.
 const LINUX: [Sku; 5] = [
     ("Ubuntu", None, None),
     ("Ubuntu2204", Some(25), Some(36)),
@@ -21,17 +22,19 @@ const WINDOWS: [Sku; 3] = [
     ("Windows2025", Some(32), None),
 ];
 
-/// Each `osSKU` without a number, and the last minor before it changes its OS release.
+/// An `osSKU` without a number changes its OS release during a version upgrade. This gives each
+/// one's last minor on the old release.
 const NEXT_OS: [(&str, Minor); 2] = [("AzureLinux", Minor::v1(31)), ("Ubuntu", Minor::v1(34))];
 
-/// The pool's SKU and its last minor on the present OS release, if that change is still ahead.
+/// If the pool's SKU has yet to change its OS release: the SKU, and its last minor on the current
+/// release.
 pub fn next_os(pool: &Pool) -> Option<(&'static str, Minor)> {
     let minor = pool.version()?.minor();
     NEXT_OS.into_iter().find(|(sku, last)| is(&pool.os_sku, sku) && minor <= *last)
 }
 
-/// An image's name without its date, like `AKSUbuntu-2204gen2containerd`. In one region, pools of a
-/// family have the same newest image.
+/// An image's name without its date, such as `AKSUbuntu-2204gen2containerd`. Within one region,
+/// pools of the same family have the same newest image.
 pub fn image_family(pool: &Pool) -> String {
     match pool.node_image_version.as_ref().and_then(|it| it.rsplit_once('-')) {
         Some((family, _)) => family.to_owned(),
@@ -39,18 +42,20 @@ pub fn image_family(pool: &Pool) -> String {
     }
 }
 
+/// If the pool's image cannot be upgraded: the pool's name, and the reason.
 pub fn fixed(cluster: &Cluster, pool: &Pool) -> Option<(String, String)> {
     let why = if pool.is_legacy() {
-        "AKS has no image upgrade for a pool of this kind."
+        "AKS has no image upgrade for a pool of type AvailabilitySet."
     } else if pool.orchestrator_version.is_none() && pool.version() != cluster.version() {
-        "it has no version of its own, so a new image could bring a new version. Upgrade it first."
+        "it has no orchestratorVersion of its own, so a new image could also change its Kubernetes version. Upgrade its version first."
     } else {
         return None;
     };
     Some((pool.name.clone(), why.to_owned()))
 }
 
-/// A pool on any other Linux SKU may leave it. A Windows pool can only stay.
+/// The image types for this cluster. A pool on a Linux SKU that is not in `LINUX` can switch to one
+/// that is. A Windows pool cannot change its SKU.
 pub fn offered(cluster: &Cluster) -> Vec<ImageOffer> {
     let known = |(name, first, last): Sku, family: &str| ImageOffer {
         name: name.to_owned(),

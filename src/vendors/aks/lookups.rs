@@ -1,5 +1,5 @@
-//! The calls that make up a survey, and a look at an operation. All but the read of the cluster
-//! count in a quota of one a second, so each is made only when its answer matters.
+//! The reads that make up a survey, and the poll of an operation. A survey's reads, except that of
+//! the cluster, share a quota of one call a second, so each is made only when it is needed.
 
 use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
@@ -11,14 +11,14 @@ use super::{
     endpoints::{CLUSTER, CLUSTER_UPGRADES, OPERATION, POOL_UPGRADES, VERSIONS},
     images::image_family,
     offers::Catalogue,
-    operations::Tags,
+    operations::Memo,
     wire,
 };
 use crate::{
     domain::{Request, Scope, Survey, VendorError},
     vendors::{
         Focus, Progress, Work,
-        session::unless_gone,
+        session::unless_not_found,
         transport::{Call, fresh_since, shared_since},
     },
 };
@@ -27,14 +27,15 @@ type PoolProfile = Arc<wire::Wrapped<wire::Upgrades>>;
 
 impl Aks {
     pub(super) async fn cluster(&self, name: &str) -> Result<wire::Cluster, VendorError> {
-        self.api.read(self.about(&CLUSTER, name, None)).await
+        self.api.read(self.call_to(&CLUSTER, name, None)).await
     }
 
-    pub(super) async fn look(&self, name: &str) -> Result<Arc<wire::Cluster>, VendorError> {
-        self.looks.take(name, self.cluster(name)).await
+    pub(super) async fn read_state(&self, name: &str) -> Result<Arc<wire::Cluster>, VendorError> {
+        self.states.read_and_cache(name, self.cluster(name)).await
     }
 
-    async fn read_beside<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<T, VendorError> {
+    /// Reads something other than the cluster, so a 404 does not mean that the cluster is gone.
+    async fn read_related<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<T, VendorError> {
         self.api.read(call).await.map_err(VendorError::beside_the_cluster)
     }
 
@@ -45,14 +46,15 @@ impl Aks {
         request: &Request,
         focus: Option<Focus<'_>>,
     ) -> Result<Survey, VendorError> {
-        let catalogue = match cluster.is_stopped() {
-            true => Catalogue::default(),
-            false => self.catalogue(name, cluster, request, focus).await?,
+        let catalogue = if cluster.is_stopped() {
+            Catalogue::default()
+        } else {
+            self.catalogue(name, cluster, request, focus).await?
         };
-        let (offers, rules) = catalogue.terms_for(cluster);
+        let (offers, rules) = catalogue.offers_and_rules(cluster);
         Ok(Survey {
             observed: cluster.observation(),
-            memo: json!(Tags::of(cluster, &offers)),
+            memo: json!(Memo::of(cluster, &offers)),
             offers,
             rules,
         })
@@ -66,76 +68,78 @@ impl Aks {
         focus: Option<Focus<'_>>,
     ) -> Result<Catalogue, VendorError> {
         let region = cluster.region();
-        let own = match focus.is_none_or(|it| it.moves_control_plane()) {
-            true => {
-                self.read_beside(self.about(&CLUSTER_UPGRADES, name, None).within(&*region)).await?
-            }
-            false => wire::Wrapped::default(),
+        let own = if focus.is_none_or(|it| it.moves_control_plane()) {
+            self.read_related(self.call_to(&CLUSTER_UPGRADES, name, None).in_region(&*region)).await?
+        } else {
+            wire::Wrapped::default()
         };
-        let versions = Call::new(&VERSIONS, &[&self.subscription, &region]).within(&*region);
+        let versions = Call::new(&VERSIONS, &[&self.subscription, &region]).in_region(&*region);
         let regional =
-            self.versions.get(&region, shared_since(), self.read_beside(versions)).await?;
+            self.versions.get(&region, shared_since(), self.read_related(versions)).await?;
 
         let next = focus.and_then(|it| it.pending.first());
         let rolled =
             cluster.pools().iter().filter(|it| next.is_some_and(|step| step.rolls(&it.name)));
         let families_rolled: Vec<_> = rolled.map(image_family).collect();
         let (mut pools, mut newest_images) = (BTreeMap::new(), BTreeMap::new());
-        // The pool that rolls next speaks for its family. Other clusters' pools that are about to
-        // roll run what it runs, so their passes can share one read.
+        // One pool's upgrade profile gives the newest image for its whole family. Read that of the
+        // pool which rolls next. Pools of other clusters that are about to roll run the same image
+        // and version, so their reconciles can share the read.
         let mut may_roll: Vec<_> =
             cluster.pools().iter().filter(|it| request.may_roll(&it.name)).collect();
         may_roll.sort_by_key(|it| !next.is_some_and(|step| step.rolls(&it.name)));
         for pool in may_roll {
             let moves_alone =
                 request.scope == Scope::NodePools && pool.version() != cluster.version();
-            let needs_own = moves_alone || cluster.minors_ahead_of(pool) > 1;
+            let needs_own_versions = moves_alone || cluster.minors_ahead_of(pool) > 1;
             let family = image_family(pool);
-            // A roll takes whatever image is the newest, so that is known afresh before each.
+            // A roll installs whichever image is newest, so that is read afresh before each roll.
             let since =
                 if families_rolled.contains(&family) { fresh_since() } else { shared_since() };
             let newest: &mut Option<String> = newest_images.entry(family).or_default();
-            if (needs_own || newest.is_none())
+            if (needs_own_versions || newest.is_none())
                 && let Some(profile) =
-                    self.pool_profile(name, cluster, pool, needs_own, since).await?
+                    self.pool_profile(name, cluster, pool, needs_own_versions, since).await?
             {
                 *newest = newest.take().or(profile.properties.latest_node_image_version.clone());
-                pools.extend(needs_own.then(|| (pool.name.clone(), profile)));
+                pools.extend(needs_own_versions.then(|| (pool.name.clone(), profile)));
             }
         }
         Ok(Catalogue { regional, own, pools, newest_images })
     }
 
-    /// Pools that run the same image and version in one region have the same newest image. Which
-    /// versions they may take also depends on their cluster, which matters if it `needs_own`.
+    /// Reads a pool's upgrade profile, through the cache. Pools that run the same image and version
+    /// in one region have the same newest image, so they share an entry. The versions on offer also
+    /// depend on the cluster, so with `needs_own` the entry is not shared between clusters.
     async fn pool_profile(
         &self,
         name: &str,
         cluster: &wire::Cluster,
         pool: &wire::Pool,
-        needs_own: bool,
+        needs_own_versions: bool,
         since: Instant,
     ) -> Result<Option<PoolProfile>, VendorError> {
         let (region, image) = (cluster.region(), &pool.node_image_version);
-        let within = (needs_own || image.is_none()).then(|| (name, cluster.version()));
+        let within = (needs_own_versions || image.is_none()).then(|| (name, cluster.version()));
         let key = json!([region, image, pool.os_sku, pool.version(), within]).to_string();
         let read =
-            || self.api.read(self.about(&POOL_UPGRADES, name, Some(&pool.name)).within(&*region));
+            || self.api.read(self.call_to(&POOL_UPGRADES, name, Some(&pool.name)).in_region(&*region));
         match self.pool_profiles.get(&key, since, read()).await {
-            // It may have been another cluster's pool that is gone, or that may not be read.
+            // The shared read may have failed on another cluster's pool, which was deleted or
+            // forbidden. Read this pool's own profile.
             Err(error) if error.as_throttling().is_none() => {
-                Ok(unless_gone(read().await)?.map(Arc::new))
+                Ok(unless_not_found(read().await)?.map(Arc::new))
             }
             profile => profile.map(Some),
         }
     }
 
-    /// `None` if the operation cannot be read, which says nothing about the work.
+    /// Polls the operation. Returns `None` if it cannot be read, which says nothing about the work.
     pub(super) async fn operation(&self, work: Work<'_>) -> Result<Option<Progress>, VendorError> {
         let Some(link) = &work.receipt.address else {
             return Ok(None);
         };
-        let call = Call::following(&OPERATION, link).within(work.known.region.as_deref());
+        let call = Call::following(&OPERATION, link).in_region(work.known.region.as_deref());
         match self.api.call(call).await {
             Ok(reply) => {
                 Ok(reply.parse::<wire::Operation>().ok().map(|it| it.progress(reply.retry_after())))

@@ -1,5 +1,6 @@
-//! Azure Kubernetes Service: the control plane and each pool move apart, or all in one step, each
-//! through a PUT of the whole resource.
+//! The adapter for Azure Kubernetes Service. The control plane and each pool are upgraded
+//! separately, or all in one step where AKS requires that. A version changes through a PUT of the
+//! whole resource.
 
 mod address;
 mod auth;
@@ -23,9 +24,9 @@ use self::endpoints::{ALLOWED, CLUSTERS, NEWEST_IMAGE, POOL, USER_CREDENTIAL};
 use super::{
     Access, BadAccount, Capabilities, Focus, Followed, Kubeconfig, Listed, Membership, Pace,
     Permit, Profile, Progress, Recovery, Vendor, Work,
-    cache::{Kubeconfigs, Looks, Shared},
+    cache::{KubeconfigCache, StateCache, SharedCache},
     connector::Setup,
-    memo_of,
+    parse_memo,
     session::{Session, all_pages},
     tokens::AccessTokens,
     transport::{Call, Endpoint, Quota},
@@ -59,7 +60,7 @@ pub static PROFILE: Profile = Profile {
         // The default drain timeout is 30 minutes.
         per_node: Duration::from_mins(45),
     },
-    // Resource Manager allows 25 reads a second, from a bucket of 250.
+    // Resource Manager allows 25 reads a second, with a burst of 250.
     quota: Quota::per_second("calls", 23, 200),
     tenant: Some("subscription_id"),
     terraform: &terraform::PROVIDER,
@@ -70,12 +71,12 @@ struct Aks {
     api: Session,
     kubernetes: Arc<AccessTokens>,
     subscription: String,
-    looks: Looks<wire::Cluster>,
-    /// By region.
-    versions: Shared<wire::RegionalVersions>,
-    /// By all that a pool's profile depends on.
-    pool_profiles: Shared<wire::Wrapped<wire::Upgrades>>,
-    kubeconfigs: Kubeconfigs,
+    states: StateCache<wire::Cluster>,
+    /// Keyed by region.
+    versions: SharedCache<wire::RegionalVersions>,
+    /// Keyed by everything that a pool's upgrade profile depends on.
+    pool_profiles: SharedCache<wire::Wrapped<wire::Upgrades>>,
+    kubeconfigs: KubeconfigCache,
 }
 
 fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
@@ -91,16 +92,16 @@ fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
         api,
         kubernetes,
         subscription,
-        looks: Looks::default(),
-        versions: Shared::default(),
-        pool_profiles: Shared::default(),
-        kubeconfigs: Kubeconfigs::default(),
+        states: StateCache::default(),
+        versions: SharedCache::default(),
+        pool_profiles: SharedCache::default(),
+        kubeconfigs: KubeconfigCache::default(),
     }))
 }
 
 impl Aks {
-    /// A call about `cluster`, or about one of its pools.
-    fn about<'a>(
+    /// Builds a call to `cluster`, or to one of its pools.
+    fn call_to<'a>(
         &'a self,
         endpoint: &'static Endpoint,
         cluster: &'a str,
@@ -149,7 +150,7 @@ impl Vendor for Aks {
     }
 
     async fn observe(&self, cluster: &str) -> Result<Observation, VendorError> {
-        Ok(self.look(cluster).await?.observation())
+        Ok(self.read_state(cluster).await?.observation())
     }
 
     async fn support(
@@ -157,40 +158,42 @@ impl Vendor for Aks {
         name: &str,
         minor: Minor,
     ) -> Result<Option<VendorSupport>, VendorError> {
-        let cluster = match self.looks.last(name).await {
+        let cluster = match self.states.last(name).await {
             Some(cluster) => cluster,
-            None => self.look(name).await?,
+            None => self.read_state(name).await?,
         };
         Ok(support::long_term(minor).filter(|_| cluster.has_long_term_support()))
     }
 
     async fn survey(&self, name: &str, request: &Request) -> Result<Survey, VendorError> {
-        self.survey_of(name, &*self.look(name).await?, request, None).await
+        self.survey_of(name, &*self.read_state(name).await?, request, None).await
     }
 
     async fn survey_for(&self, name: &str, focus: Focus<'_>) -> Result<Survey, VendorError> {
-        // Any step needs a turn in the scarce quota, so nothing is read until there is one.
+        // Every step needs a slot in the tightest rate limit (`OTHER`). Reserve it first, so that
+        // no read is wasted if there is none.
         if !focus.pending.is_empty() {
-            let scarce = Call::new(&POOL, &[]).within(focus.known.region.as_deref());
+            let scarce = Call::new(&POOL, &[]).in_region(focus.known.region.as_deref());
             self.api.transport.reserve(&scarce, 1).await?;
         }
-        let cluster = match focus.look_in(&self.looks, name).await {
+        let cluster = match focus.reusable_state(&self.states, name).await {
             Some(cluster) => cluster,
-            None => self.look(name).await?,
+            None => self.read_state(name).await?,
         };
         self.survey_of(name, &cluster, focus.request, Some(focus)).await
     }
 
-    /// With Entra, the kubeconfig names a command to run in place of a credential.
+    /// With Entra integration, the kubeconfig has an `exec` command in place of a credential.
+    /// Kratchet gets an Entra token itself.
     async fn access(&self, cluster: &str, known: &Observation) -> Result<Access, VendorError> {
-        let ask = async {
-            let call = self.about(&USER_CREDENTIAL, cluster, None).within(known.region.as_deref());
+        let fetch = async {
+            let call = self.call_to(&USER_CREDENTIAL, cluster, None).in_region(known.region.as_deref());
             let answer = self.api.call(call).await?.verbatim()?;
             Kubeconfig::issued_in_base64(
                 answer["kubeconfigs"][0]["value"].as_str().unwrap_or_default(),
             )
         };
-        let mut access = self.kubeconfigs.get(&known.identity, ask).await?;
+        let mut access = self.kubeconfigs.get(&known.identity, fetch).await?;
         if let Access::Direct(config) | Access::Kept(config) = &mut access
             && !config.has_credentials()
         {
@@ -207,14 +210,15 @@ impl Vendor for Aks {
         Ok(Membership::Label("kubernetes.azure.com/agentpool"))
     }
 
-    /// A pool is read once more before its write, in the scarce quota, so that turn is taken too.
+    /// A pool is read once more just before its write. That read counts against the tightest rate
+    /// limit, so its slot is reserved here too.
     async fn prepare(&self, _: &str, step: &Step, survey: &mut Survey) -> Result<(), VendorError> {
         let (write, transport) = (writes::endpoint_for(step), &self.api.transport);
-        let call = |endpoint| Call::new(endpoint, &[]).within(survey.observed.region.as_deref());
+        let call = |endpoint| Call::new(endpoint, &[]).in_region(survey.observed.region.as_deref());
         if step.pool().is_some() {
             transport.reserve(&call(&POOL), 1 + u32::from(*write == NEWEST_IMAGE)).await?;
         }
-        transport.take_turn(&call(write)).await
+        transport.wait_for_slot(&call(write)).await
     }
 
     async fn send(
@@ -232,38 +236,39 @@ impl Vendor for Aks {
         intent: &Intent,
     ) -> Result<(Recovery, Observation), VendorError> {
         let cluster = self.cluster(cluster).await?;
-        Ok((operations::recovery(intent, &memo_of(intent)?, &cluster), cluster.observation()))
+        Ok((operations::recovery(intent, &parse_memo(intent)?, &cluster), cluster.observation()))
     }
 
-    /// Each cluster has a quota of its own for being read, while operations share two a second. So
-    /// the operation is left alone for as long as the resource is busy.
+    /// Each cluster has its own quota for reads, while all polls of operations share two calls a
+    /// second. So the operation is not polled while the cluster shows the resource as busy, unless
+    /// the engine asks for a full observation.
     async fn follow(&self, name: &str, work: Work<'_>) -> Result<Followed, VendorError> {
-        let (intent, tags) = (work.intent, memo_of(work.intent)?);
-        let followed = |cluster: &wire::Cluster, told| {
+        let (intent, memo) = (work.intent, parse_memo(work.intent)?);
+        let followed = |cluster: &wire::Cluster, reported| {
             Followed::seen(
-                operations::progress(intent, &tags, cluster, told),
+                operations::progress(intent, &memo, cluster, reported),
                 cluster.observation(),
             )
         };
         if work.needs_observation {
-            let told = self.operation(work).await?;
-            return Ok(followed(&*self.look(name).await?, told));
+            let reported = self.operation(work).await?;
+            return Ok(followed(&*self.read_state(name).await?, reported));
         }
-        let cluster = self.look(name).await?;
+        let cluster = self.read_state(name).await?;
         let observed = cluster.observation();
         let health = intent.step.health_in(&observed);
-        let told = match health {
+        let reported = match health {
             Some(Health::Busy(_)) => work.receipt.address.as_ref().map(|_| Progress::Running(None)),
             _ => self.operation(work).await?,
         };
-        let may_have_changed_since = match &told {
+        let may_have_changed_since = match &reported {
             None | Some(Progress::Running(_) | Progress::RunningFor(_)) => false,
-            Some(Progress::Finished) => !operations::shows_success(intent, &tags, &cluster),
+            Some(Progress::Finished) => !operations::shows_success(intent, &memo, &cluster),
             Some(_) => true,
         };
         if may_have_changed_since {
-            return Ok(followed(&*self.look(name).await?, told));
+            return Ok(followed(&*self.read_state(name).await?, reported));
         }
-        Ok(followed(&cluster, told))
+        Ok(followed(&cluster, reported))
     }
 }

@@ -1,4 +1,4 @@
-//! What a person should know about an AKS cluster before its upgrade.
+//! The warnings in a plan for an AKS cluster.
 
 use chrono::{DateTime, Utc};
 
@@ -11,7 +11,7 @@ use crate::{
 pub const CLEAR_QUARANTINE: &str = "Before a retry, remove the label kubernetes.azure.com/upgrade-status=Quarantined from each node that has it, or delete that machine.";
 const KNOWN_MODES: [&str; 3] = ["System", "User", "Gateway"];
 
-pub fn about(cluster: &Cluster) -> Vec<Notice> {
+pub fn for_cluster(cluster: &Cluster) -> Vec<Notice> {
     let mut notices = of_settings(cluster);
     notices.extend(of_some_pools(cluster));
     let has_no_identity = cluster.properties.resource_uid.as_ref().is_none_or(String::is_empty);
@@ -28,14 +28,15 @@ fn of_settings(cluster: &Cluster) -> Vec<Notice> {
     let is_alias =
         |asked: &Option<String>| asked.as_ref().is_some_and(|it| it.split('.').count() == 2);
     let overrides = &properties.upgrade_settings["overrideSettings"];
-    // Without `until` an override has no effect. One that cannot be read may still be in force.
+    // An override without `until` has no effect. If `until` cannot be parsed, the override may
+    // still be active.
     let has_expired = |until: &str| until.parse::<DateTime<Utc>>().is_ok_and(|it| it <= Utc::now());
     Notice::those_that_apply([
         (
             true,
             Occasion::NodesRoll,
             "blocked_drain",
-            "A disruption budget that blocks a drain for the pool's timeout, 30 minutes by default, fails the step. Nothing is rolled back.",
+            "The step fails if a PodDisruptionBudget blocks a drain for the pool's drain timeout, 30 minutes by default. Nothing is rolled back.",
         ),
         (
             true,
@@ -48,13 +49,13 @@ fn of_settings(cluster: &Cluster) -> Vec<Notice> {
                 && !overrides["until"].as_str().is_none_or(has_expired),
             Occasion::AnyPlan,
             "forced_upgrade",
-            "The cluster has an active forceUpgrade override, so AKS ignores disruption budgets and deprecated APIs. Kratchet leaves it as it is.",
+            "The cluster has an active forceUpgrade override, so AKS ignores PodDisruptionBudgets and deprecated APIs. Kratchet leaves it as it is.",
         ),
         (
             is_alias(&properties.kubernetes_version),
             Occasion::ControlPlaneMoves,
             "alias_replaced",
-            "The cluster's version is set as a minor, and will be set as an exact version. Terraform or Bicep may see that as drift.",
+            "The cluster's kubernetesVersion names only a minor, and the upgrade replaces it with an exact version. Terraform or Bicep may see that as drift.",
         ),
         (
             pools.iter().any(Pool::is_spot),
@@ -104,7 +105,7 @@ fn of_some_pools(cluster: &Cluster) -> impl Iterator<Item = Notice> {
             cluster.machine_pools().iter().collect(),
             Occasion::AnyPlan,
             "nodes_not_covered",
-            "These pools have the mode Machines, and take neither a version nor an image",
+            "These pools have the mode Machines, so Kratchet cannot upgrade their version or image",
             "Their machines are upgraded one by one, by node auto-provisioning or by their owner.",
         ),
         (

@@ -1,4 +1,4 @@
-//! What AKS offers a cluster, and under which rules.
+//! The versions and images that AKS offers a cluster, and the rules for planning its upgrade.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -17,13 +17,15 @@ use crate::{
 
 const STANDARD_PLAN: &str = "KubernetesOfficial";
 
+/// What a survey has read about the versions and images on offer.
 #[derive(Default)]
 pub struct Catalogue {
     pub regional: Arc<RegionalVersions>,
     pub own: Wrapped<ClusterUpgrades>,
-    /// For the pools whose own versions matter.
+    /// Upgrade profiles by pool name, only for the pools whose own list of versions is needed.
     pub pools: BTreeMap<String, Arc<Wrapped<Upgrades>>>,
-    /// By family, for the pools that the request may roll; `None` where AKS did not say.
+    /// The newest image of each family, for the pools that the request may roll. `None` if AKS did
+    /// not name it.
     pub newest_images: BTreeMap<String, Option<String>>,
 }
 
@@ -45,8 +47,9 @@ impl RegionalMinor {
         self.version.parse::<Version>().is_ok_and(|it| it.minor() == minor)
     }
 
-    /// A minor that only long-term support has is out of reach, since we never change a plan.
-    fn is_open_to(&self, cluster: &Cluster) -> bool {
+    /// A minor that is only in long-term support is not available to a cluster on the standard
+    /// plan, because Kratchet never changes a cluster's support plan.
+    fn is_available_to(&self, cluster: &Cluster) -> bool {
         let own = cluster.properties.support_plan.as_deref().unwrap_or(STANDARD_PLAN);
         let plans = self.capabilities["supportPlan"].as_array();
         let suits = |plan: &str| plan.eq_ignore_ascii_case(own) || plan == STANDARD_PLAN;
@@ -60,28 +63,30 @@ impl RegionalMinor {
 }
 
 impl Catalogue {
-    pub fn terms_for(&self, cluster: &Cluster) -> (Offers, Rules) {
+    pub fn offers_and_rules(&self, cluster: &Cluster) -> (Offers, Rules) {
         let control_plane = self.for_control_plane(cluster);
         let listed = self.pools.values().flat_map(|it| it.properties.offers());
         let for_pools = listed.chain(control_plane.iter().cloned()).map(|offer| offer.version);
-        let for_pools = self.with_later_stops(cluster, for_pools.collect());
+        let for_pools = self.with_later_minors(cluster, for_pools.collect());
 
-        // A cluster with a Spot pool takes separate steps only.
+        // In a cluster with a Spot pool, the control plane and the pools must be upgraded
+        // separately.
         let has_spot = cluster.pools().iter().any(Pool::is_spot);
-        let demand = self.why_together(cluster);
-        let may_demand = cluster.channel() == Some("node-image");
-        let barrier = demand.as_ref().filter(|_| has_spot).zip(cluster.version()).map(|(why, version)| Barrier {
+        let why_together = self.why_together(cluster);
+        let may_require_together = cluster.channel() == Some("node-image");
+        let barrier = why_together.as_ref().filter(|_| has_spot).zip(cluster.version()).map(|(why, version)| Barrier {
             minor: version.minor(),
-            why: format!("AKS would have to move every pool with it, because {why}, and it cannot do so with a Spot pool."),
+            why: format!("AKS would have to upgrade every pool together with the control plane, because {why}, and it cannot do so with a Spot pool."),
         });
-        let moves = match (demand.is_some() || may_demand) && !has_spot {
-            true => Moves::WholeCluster,
-            false => Moves::ControlPlane,
+        let moves = if (why_together.is_some() || may_require_together) && !has_spot {
+            Moves::WholeCluster
+        } else {
+            Moves::ControlPlane
         };
-        let mut notices = notices::about(cluster);
+        let mut notices = notices::for_cluster(cluster);
         notices.extend(self.gaps(cluster));
         if moves == Moves::WholeCluster {
-            let why = demand.as_deref().unwrap_or("its auto-upgrade channel is node-image");
+            let why = why_together.as_deref().unwrap_or("its auto-upgrade channel is node-image");
             let message =
                 format!("The control plane and every pool move in one step, because {why}.");
             notices.push(Notice::new(Occasion::ControlPlaneMoves, "moves_together", message));
@@ -107,7 +112,8 @@ impl Catalogue {
             pool_moves: self.pool_moves(cluster, moves),
             patches: Patches::Named,
             succession: Succession::EveryMinor,
-            // From 1.28 on. Before that, upstream's own limit of two holds.
+            // AKS allows three minors from 1.28 on. Before that, Kubernetes's own limit of two
+            // applies.
             skew: Skew::Minors(3),
             releases: Releases::NewestOnly,
             image_with_version: false,
@@ -122,7 +128,7 @@ impl Catalogue {
         let newest = self.newest_images.get(&family)?;
         let next_os = images::next_os(pool);
         let why_unknown = next_os.map(|(sku, last)| {
-            format!("Pools on {sku} get another OS release with {}, and AKS names its image only afterwards.", last.next())
+            format!("Pools on {sku} get another OS release with {}, and AKS names the new image only after that upgrade.", last.next())
         });
         let newest = NewestReleases {
             family,
@@ -139,12 +145,13 @@ impl Catalogue {
 
     fn own_offers(&self, cluster: &Cluster) -> Vec<Offer> {
         let is_open = |offer: &Offer| {
-            self.regional(offer.version.minor()).is_none_or(|it| it.is_open_to(cluster))
+            self.regional(offer.version.minor()).is_none_or(|it| it.is_available_to(cluster))
         };
         self.own.properties.control_plane_profile.offers().filter(is_open).collect()
     }
 
-    /// An offer that cannot be read may be the smaller hop, so it rules out any jump.
+    /// The versions that the control plane can reach in one call. An offer that cannot be parsed
+    /// may be a smaller hop, so in that case no jump is allowed.
     fn direct(&self, cluster: &Cluster) -> Vec<Version> {
         if gaps::unreadable_offers(self.own.properties.control_plane_profile.names()).is_some() {
             return Vec::new();
@@ -163,18 +170,19 @@ impl Catalogue {
         unreadable.into_iter().chain(unlisted)
     }
 
-    /// The cluster's own profile is the authority. The region's list only shows the hops after it.
+    /// The cluster's own upgrade profile decides the next hop. The region's list only adds the hops
+    /// after that one.
     fn for_control_plane(&self, cluster: &Cluster) -> Vec<Offer> {
         let mut offers = self.own_offers(cluster);
         let newest = offers.iter().map(|offer| offer.version.minor()).max();
         let mut last =
             newest.filter(|minor| cluster.version().is_some_and(|it| it.minor() < *minor));
-        // A failed hop may leave the profile empty until a retry has finished it.
+        // After a failed hop, the upgrade profile may be empty until a retry finishes the hop.
         if cluster.properties.state.health("").is_failed() {
             last = last.or(cluster.version().map(|it| it.minor()));
         }
         while let Some(minor) = last.and_then(|it| Succession::EveryMinor.after(it))
-            && let Some(next) = self.regional(minor).filter(|it| it.is_open_to(cluster))
+            && let Some(next) = self.regional(minor).filter(|it| it.is_available_to(cluster))
         {
             offers.extend(next.offers());
             last = Some(minor);
@@ -182,9 +190,9 @@ impl Catalogue {
         offers
     }
 
-    /// A pool's own profile may show only its next minor. The region's list shows the stops after
-    /// that one, on its way up to the control plane.
-    fn with_later_stops(&self, cluster: &Cluster, mut listed: Vec<Version>) -> Vec<Version> {
+    /// A pool's upgrade profile may list only its next minor. This adds, from the region's list,
+    /// the later minors that the pool passes on its way up to the control plane's.
+    fn with_later_minors(&self, cluster: &Cluster, mut listed: Vec<Version>) -> Vec<Version> {
         let oldest = cluster.pools().iter().filter_map(Pool::version).min();
         let Some((oldest, own)) = oldest.zip(cluster.version()) else { return listed };
         let is_missing = |minor: Minor| {
@@ -192,7 +200,7 @@ impl Catalogue {
                 && minor < own.minor()
                 && listed.iter().all(|it| it.minor() != minor)
         };
-        let open = self.regional.values.iter().filter(|it| it.is_open_to(cluster));
+        let open = self.regional.values.iter().filter(|it| it.is_available_to(cluster));
         let stable = open.flat_map(RegionalMinor::offers).filter(|offer| !offer.preview);
         let later: Vec<_> =
             stable.map(|it| it.version).filter(|it| is_missing(it.minor())).collect();
@@ -200,8 +208,8 @@ impl Catalogue {
         listed
     }
 
-    /// A pool skips minors only if its own profile says that it can, or if the cluster is out of
-    /// support, from where everything has to move at once.
+    /// A pool skips minors only if its own upgrade profile allows that, or if the cluster is out of
+    /// support, in which case AKS upgrades everything at once.
     fn pool_moves(&self, cluster: &Cluster, moves: Moves) -> PoolMoves {
         let can_skip = |pool: &Pool| {
             let profile = self.pools.get(&pool.name);
@@ -215,23 +223,24 @@ impl Catalogue {
             Moves::WholeCluster => self.is_out_of_support(cluster),
             Moves::ControlPlane => !far_behind.is_empty() && far_behind.into_iter().all(can_skip),
         };
-        match may_skip {
-            true => PoolMoves::AnyMinors,
-            false => PoolMoves::OneMinor,
+        if may_skip {
+            PoolMoves::AnyMinors
+        } else {
+            PoolMoves::OneMinor
         }
     }
 
-    /// Why the control plane cannot move without the pools.
+    /// The reason why the control plane cannot be upgraded without the pools, if there is one.
     fn why_together(&self, cluster: &Cluster) -> Option<String> {
         let pools = cluster.pools();
         if let Some(channel) = cluster.channel().filter(|it| *it != "node-image") {
             Some(format!("its auto-upgrade channel is {channel}"))
         } else if let Some(pool) = pools.iter().find(|it| it.orchestrator_version.is_none()) {
-            Some(format!("pool {} has no version of its own", pool.name))
+            Some(format!("pool {} has no orchestratorVersion of its own", pool.name))
         } else if pools.iter().any(Pool::is_legacy)
             || cluster.properties.max_agent_pools.is_some_and(|it| it < 8)
         {
-            Some("the cluster is of a kind that predates separate pools".into())
+            Some("it is a legacy cluster (an AvailabilitySet pool, or maxAgentPools below 8)".into())
         } else {
             self.is_out_of_support(cluster).then(|| "its version is out of support".into())
         }
@@ -239,9 +248,10 @@ impl Catalogue {
 
     fn is_out_of_support(&self, cluster: &Cluster) -> bool {
         let is_supported = |version: Version| {
-            self.regional(version.minor()).is_some_and(|it| it.is_open_to(cluster))
+            self.regional(version.minor()).is_some_and(|it| it.is_available_to(cluster))
         };
-        // The region may go on listing a minor from which AKS offers only a jump.
+        // The region may still list a minor that is out of support. The sign is that AKS offers
+        // only a jump of several minors from it.
         let can_only_jump = cluster.version().is_some_and(|own| {
             let gaps = self.direct(cluster).into_iter().map(|it| own.minor().behind(it.minor()));
             gaps.filter(|gap| *gap > 0).min() > Some(1)

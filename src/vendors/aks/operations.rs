@@ -1,5 +1,5 @@
-//! What became of a write. AKS cannot list a cluster's operations, so without the link to one, the
-//! resource's state and tag are all that there is to go by.
+//! Works out the progress and outcome of a write. The stable AKS API cannot list a cluster's
+//! operations, so without the operation's URL only the resource's state and etag can tell.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -14,15 +14,16 @@ use crate::{
     vendors::{Progress, Recovery},
 };
 
-/// The survey's memo.
+/// The survey's memo, which is stored with the intent: the etags before the write, and each pool's
+/// newest image.
 #[derive(Serialize, Deserialize)]
-pub struct Tags {
+pub struct Memo {
     cluster: Option<String>,
     pools: BTreeMap<String, String>,
     newest_releases: BTreeMap<String, String>,
 }
 
-impl Tags {
+impl Memo {
     pub fn of(cluster: &Cluster, offers: &Offers) -> Self {
         let pools =
             cluster.pools().iter().filter_map(|it| Some((it.name.clone(), it.e_tag.clone()?)));
@@ -39,7 +40,7 @@ impl Tags {
 }
 
 impl Operation {
-    /// A running operation may carry an error that means nothing.
+    /// A running operation may carry an `error` that means nothing, so only `status` decides.
     pub fn progress(self, retry_after: Option<Duration>) -> Progress {
         let words = self.error.map_or(VendorWords::new(None, &self.status), VendorWords::from);
         let is_preempted =
@@ -53,41 +54,43 @@ impl Operation {
     }
 }
 
-/// The step's resource, against how it was before the write.
-struct Standing {
+/// The state of the step's resource, compared with its state before the write.
+struct ResourceState {
     health: Health,
     shows_result: bool,
-    /// `None` where there are no tags to compare.
-    is_touched: Option<bool>,
-    trouble: Option<VendorWords>,
+    /// Whether the etag has changed. `None` if there are no etags to compare.
+    has_new_etag: Option<bool>,
+    last_error: Option<VendorWords>,
     is_reimaging: bool,
-    /// The image is as it was, and AKS did not name the newest.
+    /// The image is unchanged and AKS did not name the newest one, so it may or may not be up to
+    /// date.
     is_image_in_doubt: bool,
 }
 
-impl Standing {
-    fn of(intent: &Intent, tags: &Tags, cluster: &Cluster) -> Option<Self> {
+impl ResourceState {
+    fn of(intent: &Intent, memo: &Memo, cluster: &Cluster) -> Option<Self> {
         let (step, observed) = (&intent.step, cluster.observation());
         let pool = step.pool().and_then(|name| cluster.pool(name));
-        let (state, tag) =
+        let (state, etag) =
             pool.map_or((&cluster.properties.state, &cluster.e_tag), |it| (&it.state, &it.e_tag));
-        // A still newer image may have come out since the survey, so any change counts.
+        // An even newer image may have been released since the survey, so any change of image
+        // counts as the result.
         let unchanged = pool.filter(|pool| {
             let before = intent.before.pool(&pool.name).and_then(|it| it.image_release.as_ref());
             wants_newest_image(step) && pool.node_image_version.as_ref() == before
         });
-        let newest = unchanged.and_then(|pool| tags.newest_releases.get(&pool.name));
+        let newest = unchanged.and_then(|pool| memo.newest_releases.get(&pool.name));
         let has_newest_image = unchanged
             .zip(newest)
             .is_none_or(|(pool, newest)| pool.node_image_version.as_ref() == Some(newest));
         Some(Self {
             health: step.health_in(&observed)?.clone(),
             shows_result: step.is_shown(&intent.before, &observed) && has_newest_image,
-            is_touched: tag
+            has_new_etag: etag
                 .as_deref()
-                .zip(tags.of_resource(step))
+                .zip(memo.of_resource(step))
                 .map(|(now, before)| now != before),
-            trouble: state.trouble(),
+            last_error: state.last_error(),
             is_reimaging: state.provisioning_state == "UpgradingNodeImageVersion",
             is_image_in_doubt: unchanged.is_some() && newest.is_none(),
         })
@@ -98,24 +101,25 @@ fn wants_newest_image(step: &Step) -> bool {
     step.image().is_some_and(|change| change.to == Image::NewestRelease)
 }
 
-/// Whether the resource is at rest with the step's result, and has been written to since the survey.
-pub fn shows_success(intent: &Intent, tags: &Tags, cluster: &Cluster) -> bool {
-    Standing::of(intent, tags, cluster).is_some_and(|it| {
-        it.health == Health::Ready && it.shows_result && it.is_touched != Some(false)
+/// Whether the resource is healthy, shows the step's result, and does not still have the etag from
+/// the survey.
+pub fn shows_success(intent: &Intent, memo: &Memo, cluster: &Cluster) -> bool {
+    ResourceState::of(intent, memo, cluster).is_some_and(|it| {
+        it.health == Health::Ready && it.shows_result && it.has_new_etag != Some(false)
     })
 }
 
-/// `told` is what the operation says, if it could be read.
+/// `reported` is the operation's own status, if it could be read.
 pub fn progress(
     intent: &Intent,
-    tags: &Tags,
+    memo: &Memo,
     cluster: &Cluster,
-    told: Option<Progress>,
+    reported: Option<Progress>,
 ) -> Progress {
     let may_have_quarantined =
         cluster.pools().iter().any(|pool| intent.step.rolls(&pool.name) && pool.quarantines());
-    match judged(intent, tags, cluster, told) {
-        // In front, since a long message is cut off at its end.
+    match infer_progress(intent, memo, cluster, reported) {
+        // The note goes first, because a long message is truncated at its end.
         Progress::Failed(words) if may_have_quarantined => {
             let message = format!("[Kratchet's note: {CLEAR_QUARANTINE}] {}", words.message);
             Progress::Failed(VendorWords { message, ..words })
@@ -124,54 +128,55 @@ pub fn progress(
     }
 }
 
-fn judged(intent: &Intent, tags: &Tags, cluster: &Cluster, told: Option<Progress>) -> Progress {
-    let Some(standing) = Standing::of(intent, tags, cluster) else {
-        return told.unwrap_or(Progress::Finished);
+fn infer_progress(intent: &Intent, memo: &Memo, cluster: &Cluster, reported: Option<Progress>) -> Progress {
+    let Some(resource) = ResourceState::of(intent, memo, cluster) else {
+        return reported.unwrap_or(Progress::Finished);
     };
-    let lacks_image = wants_newest_image(&intent.step) && !standing.shows_result;
+    let lacks_image = wants_newest_image(&intent.step) && !resource.shows_result;
     let was_failed = intent.step.health_in(&intent.before).is_some_and(Health::is_failed);
-    let is_displaced = told == Some(Progress::Displaced);
-    match (told.filter(|_| !is_displaced), standing.health) {
+    let is_displaced = reported == Some(Progress::Displaced);
+    match (reported.filter(|_| !is_displaced), resource.health) {
         (Some(Progress::Finished) | None, Health::Ready) if lacks_image && !is_displaced => {
-            Progress::Unknown("AKS shows no work on the pool, and still shows its old image".into())
+            Progress::Unknown("AKS shows the pool as idle, but it still has its old image".into())
         }
-        (Some(told), _) => told,
+        (Some(reported), _) => reported,
         (None, Health::Busy(detail)) => Progress::Running(Some(detail)),
-        (None, Health::Ready) if is_displaced && !standing.shows_result => Progress::Displaced,
+        (None, Health::Ready) if is_displaced && !resource.shows_result => Progress::Displaced,
         (None, Health::Ready) => Progress::Finished,
-        (None, Health::Failed(_)) if was_failed && standing.is_touched == Some(false) => {
+        (None, Health::Failed(_)) if was_failed && resource.has_new_etag == Some(false) => {
             Progress::Unknown("AKS still shows the failure from before the write".into())
         }
         (None, Health::Failed(detail) | Health::Stopped(detail)) => {
-            Progress::Failed(standing.trouble.unwrap_or(VendorWords::new(None, detail)))
+            Progress::Failed(resource.last_error.unwrap_or(VendorWords::new(None, detail)))
         }
     }
 }
 
-/// AKS shows what was asked for from the moment that it accepts a PUT, so a resource that does not
-/// show it never took ours.
-pub fn recovery(intent: &Intent, tags: &Tags, cluster: &Cluster) -> Recovery {
-    let Some(standing) = Standing::of(intent, tags, cluster) else {
+/// Decides whether a write that got no response was applied. AKS shows the requested version as
+/// soon as it accepts a PUT, so a resource that does not show it never accepted this write.
+pub fn recovery(intent: &Intent, memo: &Memo, cluster: &Cluster) -> Recovery {
+    let Some(resource) = ResourceState::of(intent, memo, cluster) else {
         return Recovery::NotApplied;
     };
-    if standing.is_image_in_doubt && !standing.is_reimaging {
-        return match (standing.is_touched, standing.health) {
+    if resource.is_image_in_doubt && !resource.is_reimaging {
+        return match (resource.has_new_etag, resource.health) {
             (Some(false), Health::Ready) => Recovery::NotApplied,
             _ => Recovery::Unclear,
         };
     }
-    let is_applied = match (&standing.health, wants_newest_image(&intent.step)) {
-        (Health::Busy(_), true) => standing.is_reimaging || standing.shows_result,
-        (Health::Busy(_), false) => standing.shows_result,
-        (Health::Ready, _) => standing.shows_result,
+    let is_applied = match (&resource.health, wants_newest_image(&intent.step)) {
+        (Health::Busy(_), true) => resource.is_reimaging || resource.shows_result,
+        (Health::Busy(_), false) => resource.shows_result,
+        (Health::Ready, _) => resource.shows_result,
         (Health::Failed(_) | Health::Stopped(_), is_image) => {
             let is_new_failure = intent.step.health_in(&intent.before) == Some(&Health::Ready);
-            (is_image || standing.shows_result)
-                && (is_new_failure || standing.is_touched != Some(false))
+            (is_image || resource.shows_result)
+                && (is_new_failure || resource.has_new_etag != Some(false))
         }
     };
-    match is_applied {
-        true => Recovery::Applied(Receipt::default()),
-        false => Recovery::NotApplied,
+    if is_applied {
+        Recovery::Applied(Receipt::default())
+    } else {
+        Recovery::NotApplied
     }
 }

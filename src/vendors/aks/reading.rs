@@ -1,13 +1,15 @@
-//! What an AKS cluster's fields say. A version shows as soon as it is asked for, so it is what runs
-//! only on a resource that is `Succeeded`.
+//! Turns an AKS cluster into an `Observation`. AKS shows a version as soon as it is requested, so
+//! the version is known to be running only when the resource's state is `Succeeded`.
 
 use std::time::Duration;
 
 use super::wire::{Cluster, Pool, State, is};
 use crate::domain::{self, ControlPlane, Generation, Health, Observation, VendorWords, Version};
 
-/// Older resources lack the resolved version, and what was asked for may be only an alias. Work
-/// that has not succeeded may show either end, and sending the older one would be a downgrade.
+/// Picks a resource's version from its `current...` field and its requested one. Older resources
+/// lack the first, and the second may be only a minor. While work has not succeeded, `current` may
+/// be the old or the new version. The newer one is used, because sending the older would be a
+/// downgrade.
 fn resolved(
     state: &State,
     current: &Option<String>,
@@ -30,14 +32,14 @@ impl State {
         self.provisioning_state.eq_ignore_ascii_case("succeeded")
     }
 
-    pub fn trouble(&self) -> Option<VendorWords> {
+    pub fn last_error(&self) -> Option<VendorWords> {
         Some(self.status.as_ref()?.provisioning_error.clone()?.into())
     }
 
-    /// Whether the last error is that of an upgrade. A failed resize leaves the same state, and
-    /// codes such as `QuotaExceeded` serve both.
-    fn blames_an_upgrade(&self) -> bool {
-        self.trouble().is_some_and(|VendorWords { code, message, .. }| {
+    /// Whether the last error came from an upgrade. A failed resize leaves the same state, and
+    /// codes such as `QuotaExceeded` occur in both, so the text is searched.
+    fn failed_in_an_upgrade(&self) -> bool {
+        self.last_error().is_some_and(|VendorWords { code, message, .. }| {
             let words = format!("{} {message}", code.unwrap_or_default()).to_ascii_lowercase();
             ["upgrad", "poddrainfailure", "surge"].iter().any(|it| words.contains(it))
         })
@@ -45,7 +47,7 @@ impl State {
 
     pub fn health(&self, subject: &str) -> Health {
         let detail = format!("AKS shows {subject} as {}", self.provisioning_state);
-        match (self.provisioning_state.to_ascii_lowercase().as_str(), self.trouble()) {
+        match (self.provisioning_state.to_ascii_lowercase().as_str(), self.last_error()) {
             ("succeeded", _) => Health::Ready,
             ("failed" | "canceled", None) => Health::Failed(detail),
             ("failed" | "canceled", Some(why)) => {
@@ -56,7 +58,8 @@ impl State {
     }
 }
 
-/// AKS reconciles a whole resource, so each state in which it has succeeded is a whole one.
+/// AKS reconciles a whole resource at once, so any `Succeeded` state is fully upgraded and can
+/// serve as the roll marker. A resource in any other state has none.
 fn generation(health: &Health, marks: [&Option<String>; 3]) -> Generation {
     let mark = marks.map(|it| it.as_deref().unwrap_or_default()).join(" ");
     Generation((*health == Health::Ready).then_some(mark).into_iter().collect())
@@ -110,12 +113,13 @@ impl Cluster {
             _ => properties.state.health("the cluster"),
         };
         let uid = properties.resource_uid.as_deref().unwrap_or_default();
-        // An upgrade of the whole cluster may leave its error only on the cluster.
+        // A failed upgrade of the whole cluster may record its error only on the cluster, and not
+        // on the pools.
         let pool = |pool: &Pool| {
             let mut observed = pool.observed();
             observed.roll_failed |= observed.health.is_failed()
-                && pool.state.trouble().is_none()
-                && properties.state.blames_an_upgrade();
+                && pool.state.last_error().is_none()
+                && properties.state.failed_in_an_upgrade();
             observed
         };
         Observation {
@@ -151,7 +155,8 @@ impl Pool {
         is(&self.kind, "AvailabilitySet")
     }
 
-    /// Whether a node that cannot be drained is set aside, for the owner to release.
+    /// Whether AKS cordons and quarantines a node that it cannot drain. The owner has to release
+    /// it.
     pub fn quarantines(&self) -> bool {
         self.upgrade_settings.as_ref().is_some_and(|it| is(&it.undrainable_node_behavior, "Cordon"))
     }
@@ -160,13 +165,14 @@ impl Pool {
         self.state.health("").is_failed()
     }
 
-    /// AKS does not say what kind of work was aborted, so any counts.
+    /// AKS does not say what kind of operation was aborted, so any `Canceled` counts as a failed
+    /// roll.
     fn roll_failed(&self) -> bool {
         let read = |text: &Option<String>| text.as_ref()?.parse::<Version>().ok();
         let ends = read(&self.current_orchestrator_version).zip(read(&self.orchestrator_version));
         self.has_failed()
             && (self.state.provisioning_state.eq_ignore_ascii_case("canceled")
-                || self.state.blames_an_upgrade()
+                || self.state.failed_in_an_upgrade()
                 || ends.is_some_and(|(current, asked)| !current.reaches(&asked)))
     }
 

@@ -1,10 +1,10 @@
-//! When long-term support for a minor ends. The API has no dates.
+//! The end of AKS long-term support for each minor. The API does not give these dates.
 
 use chrono::NaiveDate;
 
 use crate::domain::{Minor, VendorSupport, day};
 
-/// From Microsoft's release calendar, which names months and means their last days.
+/// From Microsoft's release calendar, which gives months. Support ends on the month's last day.
 const LONG_TERM: [(u64, NaiveDate); 11] = [
     (27, day(2025, 7, 31)),
     (28, day(2026, 2, 28)),

@@ -1,4 +1,4 @@
-//! The provider `hashicorp/azurerm`.
+//! AKS resources in the Terraform provider `hashicorp/azurerm`.
 
 use crate::vendors::terraform::{ClusterSchema, Pin, PoolSchema, Provider, filled};
 
@@ -22,7 +22,7 @@ const POOL: PoolSchema = PoolSchema {
         "vm_size",
         "vnet_subnet_id",
         "zones",
-        // As providers before 4.0 spell two of those.
+        // The names of two of the attributes above in providers before 4.0.
         "enable_host_encryption",
         "enable_node_public_ip",
     ],

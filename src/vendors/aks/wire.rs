@@ -1,5 +1,5 @@
-//! The parts of AKS's JSON that decisions rest on, and what its errors mean. None of these types is
-//! ever sent back. Any field may be null.
+//! The parts of AKS's JSON that Kratchet uses, and the classification of its errors. These types
+//! are only read, and never sent back. AKS may send null for any optional field.
 
 use std::collections::BTreeMap;
 
@@ -59,8 +59,8 @@ pub struct ClusterProperties {
 #[serde(from = "Vec<Pool>")]
 pub struct Pools {
     pub rollable: Vec<Pool>,
-    /// Of mode `Machines`. Such a pool only holds single machines, as for node auto-provisioning,
-    /// and takes neither a version nor an image.
+    /// Pools of mode `Machines`. Such a pool only holds individual machines, as for node
+    /// auto-provisioning, and neither its version nor its image can be upgraded.
     pub of_machines: Vec<Pool>,
 }
 
@@ -71,7 +71,7 @@ impl From<Vec<Pool>> for Pools {
     }
 }
 
-/// Resource Manager takes the values of its enums in any letter case.
+/// Compares without letter case, because Resource Manager accepts enum values in any case.
 pub fn is(field: &Option<String>, value: &str) -> bool {
     field.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(value))
 }
@@ -97,7 +97,7 @@ pub struct Wrapped<T> {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Pool {
-    /// Empty where the pool is read on its own.
+    /// Empty in the response to a GET of the pool itself, which has the name outside `properties`.
     #[serde(default)]
     pub name: String,
     pub e_tag: Option<String>,
@@ -183,7 +183,7 @@ impl From<Error> for VendorWords {
     }
 }
 
-/// Resource Manager wraps an error, and AKS itself often does not.
+/// Resource Manager wraps an error in `{"error": ...}`, and AKS itself often sends it flat.
 #[derive(Deserialize)]
 struct Envelope {
     error: Option<Error>,
@@ -192,9 +192,9 @@ struct Envelope {
 }
 
 pub fn error(reply: &Reply, effect: Effect) -> VendorError {
-    let told = reply.parse::<Envelope>().map(|it| it.error.unwrap_or(it.flat));
-    let Some(words) = told.ok().filter(|it| it.code.is_some()).map(VendorWords::from) else {
-        // Only our If-Match can cause this, and it means that nothing was written.
+    let reported = reply.parse::<Envelope>().map(|it| it.error.unwrap_or(it.flat));
+    let Some(words) = reported.ok().filter(|it| it.code.is_some()).map(VendorWords::from) else {
+        // Only Kratchet's `If-Match` header can cause a 412, which means that nothing was written.
         return match reply.status.as_u16() {
             412 => reply.error(Fault::Busy, VendorWords::new(None, "Precondition failed")),
             _ => reply.unexplained(),

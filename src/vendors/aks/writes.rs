@@ -1,4 +1,5 @@
-//! Read, edit, and put back. The JSON is edited as it came, so that what we do not model survives.
+//! Sends a step's write: GET the resource, edit it and PUT it back. The raw JSON is edited, so that
+//! fields which Kratchet does not model are preserved.
 
 use std::mem::discriminant;
 
@@ -7,13 +8,13 @@ use serde_json::{Value, json};
 use super::{
     Aks, PROFILE, address,
     endpoints::{CLUSTER, NEWEST_IMAGE, POOL, PUT_CLUSTER, PUT_POOL, SNAPSHOTS},
-    operations::Tags,
+    operations::Memo,
     wire,
 };
 use crate::{
     domain::{Ending, Health, Image, Intent, Receipt, Step, VendorError, VendorWords},
     vendors::{
-        Permit, changed_since_survey, memo_of,
+        Permit, changed_since_survey, parse_memo,
         transport::{Call, Endpoint, Reply, without},
         unsupported,
     },
@@ -35,34 +36,37 @@ impl Aks {
         permit: Permit,
     ) -> Result<Receipt, VendorError> {
         let (step, endpoint) = (&intent.step, endpoint_for(&intent.step));
-        let (id, read, tag) =
+        let (id, read, etag) =
             self.read_unchanged(cluster, intent).await.map_err(VendorError::before_sending)?;
-        // Resource Manager keeps the letter case of the last PUT, so the path takes the resource's own.
+        // Resource Manager keeps the letter case of the last PUT's path, so use the case that the
+        // resource already has.
         let own_case = address::parts_of(&id).map(|[_, group, name]| format!("{group}/{name}"));
         let own_case = own_case.filter(|it| it.to_lowercase() == cluster);
         let mut call: Call = self
-            .about(endpoint, own_case.as_deref().unwrap_or(cluster), step.pool())
-            .within(intent.before.region.as_deref());
+            .call_to(endpoint, own_case.as_deref().unwrap_or(cluster), step.pool())
+            .in_region(intent.before.region.as_deref());
         if endpoint.omissible.is_some() {
             let edited =
                 edited(&read, step, endpoint).ok_or_else(|| unsupported(&PROFILE, step))?;
-            call = call.replacing(&read, edited, tag.as_deref().unwrap_or("*"));
+            call = call.replacing(&read, edited, etag.as_deref().unwrap_or("*"));
         }
         Ok(receipt(&self.api.call(call.permitted(permit)).await?))
     }
 
-    /// The cluster's id, and the step's resource with its tag, if that is still as it was planned on.
+    /// Reads the step's resource again, and fails if it has changed since the step was planned.
+    /// Returns the cluster's id, the resource's raw JSON and its etag.
     async fn read_unchanged(
         &self,
         cluster: &str,
         intent: &Intent,
     ) -> Result<(String, Value, Option<String>), VendorError> {
         let (before, step) = (&intent.before, &intent.step);
-        let mut reply = self.api.call(self.about(&CLUSTER, cluster, None)).await?;
+        let mut reply = self.api.call(self.call_to(&CLUSTER, cluster, None)).await?;
         let now: wire::Cluster = reply.parse()?;
         let observed = now.observation();
-        let mut tag = step.pool().map_or(now.e_tag.clone(), |name| now.pool(name)?.e_tag.clone());
-        // A cluster's tag does not cover its pools, and a whole-cluster step sets their versions.
+        let mut etag = step.pool().map_or(now.e_tag.clone(), |name| now.pool(name)?.e_tag.clone());
+        // A cluster's etag does not cover its pools, and a whole-cluster step sets their versions,
+        // so those are compared too.
         let is_as_before = |pool: &crate::domain::Pool| {
             before.pool(&pool.name).is_some_and(|it| it.version == pool.version)
         };
@@ -70,15 +74,16 @@ impl Aks {
             now.map(discriminant) == step.health_in(before).map(discriminant)
         };
         let mut is_unchanged = observed.identity == before.identity
-            && tag.as_deref() == memo_of::<Tags>(intent)?.of_resource(step)
+            && etag.as_deref() == parse_memo::<Memo>(intent)?.of_resource(step)
             && observed.control_plane.version == before.control_plane.version
             && observed.pools.iter().all(is_as_before)
             && has_same_status(step.health_in(&observed));
-        // The pool's own document need not repeat the cluster's tag for it, or its words.
+        // A GET of the pool may give another etag and error text than the cluster's entry for that
+        // pool, so only its version and kind of health are compared.
         if let Some(name) = step.pool().filter(|_| is_unchanged) {
             reply = self
                 .api
-                .call(self.about(&POOL, cluster, Some(name)).within(before.region.as_deref()))
+                .call(self.call_to(&POOL, cluster, Some(name)).in_region(before.region.as_deref()))
                 .await?;
             let pool = wire::Pool {
                 name: name.to_owned(),
@@ -86,11 +91,12 @@ impl Aks {
             };
             let shown = pool.observed();
             is_unchanged = is_as_before(&shown) && has_same_status(Some(&shown.health));
-            tag = pool.e_tag;
+            etag = pool.e_tag;
         }
-        match is_unchanged {
-            true => Ok((now.id, reply.verbatim()?, tag)),
-            false => Err(changed_since_survey(&PROFILE)),
+        if is_unchanged {
+            Ok((now.id, reply.verbatim()?, etag))
+        } else {
+            Err(changed_since_survey(&PROFILE))
         }
     }
 }
@@ -126,7 +132,7 @@ fn edited(read: &Value, step: &Step, endpoint: &Endpoint) -> Option<Value> {
 
 fn receipt(reply: &Reply) -> Receipt {
     if reply.status == 201 {
-        let message = "AKS answered 201: it created the resource instead of changing it. Look at it before anything else; Kratchet deletes nothing.";
+        let message = "AKS answered 201: it created the resource instead of changing it. Inspect that resource in Azure before doing anything else; Kratchet deletes nothing.";
         return Receipt::ended(Ending::Mishap(VendorWords {
             http_status: Some(201),
             ..VendorWords::new(None, message)

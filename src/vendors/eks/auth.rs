@@ -1,4 +1,5 @@
-//! Who we are at AWS: a key or a workload identity, and then perhaps a role that it assumes.
+//! AWS credentials and SigV4 signing. An account has an access key or uses workload identity, and
+//! may then assume a role.
 
 use std::{
     sync::Arc,
@@ -24,10 +25,10 @@ use crate::{
     domain::{Fault, Origin, VendorError},
     vendors::{
         BadAccount, access,
-        ambient::{Ambient, life_until},
+        ambient::{Ambient, time_until},
         connector::Setup,
         session::{Keys, Session},
-        tokens::{Issued, Renewed},
+        tokens::{Issued, Renewable},
         transport::{Call, Endpoint, Sign, body_of, set_header},
     },
 };
@@ -52,10 +53,10 @@ enum Source {
 pub struct Identity {
     pub region: String,
     source: Arc<Source>,
-    current: Arc<Renewed<AccessKey>>,
+    current: Arc<Renewable<AccessKey>>,
 }
 
-/// The partitions that are not under amazonaws.com, by how their regions' names begin.
+/// The AWS partitions that are not under amazonaws.com, by the prefix of their region names.
 const PARTITIONS: [(&str, &str); 6] = [
     ("cn-", "amazonaws.com.cn"),
     ("eusc-", "amazonaws.eu"),
@@ -74,14 +75,14 @@ pub fn host(service: &str, region: &str) -> String {
 impl Identity {
     pub fn new(setup: &Setup) -> Result<Self, BadAccount> {
         let region = setup.region("eu-west-1")?;
-        // Anything else, such as s3-us-west-2, would name a host of another service.
+        // A looser check would let a value such as s3-us-west-2 name the host of another service.
         let is_region = region.rsplit_once('-').is_some_and(|(name, number)| {
             number.parse::<u8>().is_ok()
                 && name.contains('-')
                 && !name.contains(|c: char| c.is_ascii_digit())
         });
         if !is_region {
-            return Err(BadAccount::at("/settings/region", "region is an id such as eu-west-1"));
+            return Err(BadAccount::at("/settings/region", "region must be an id such as eu-west-1"));
         }
         let from = |source| Self {
             region: region.clone(),
@@ -109,7 +110,7 @@ impl Identity {
             }
             _ => Err(BadAccount::at(
                 "/settings/role_arn",
-                "role_arn is like arn:aws:iam::111122223333:role/name, and external_id needs it",
+                "role_arn must be like arn:aws:iam::111122223333:role/name, and is required if external_id is set",
             )),
         }
     }
@@ -156,7 +157,7 @@ impl Source {
         {
             Ok(Self::Container(ambient))
         } else {
-            let detail = "Kratchet runs without AWS_WEB_IDENTITY_TOKEN_FILE, and without AWS_CONTAINER_CREDENTIALS_FULL_URI";
+            let detail = "workload identity needs AWS_WEB_IDENTITY_TOKEN_FILE or AWS_CONTAINER_CREDENTIALS_FULL_URI in Kratchet's environment";
             Err(BadAccount::at("/credentials/ambient", detail))
         }
     }
@@ -180,7 +181,7 @@ impl Source {
             secret: given.secret_access_key.into(),
             session_token: given.session_token.map(Into::into),
         };
-        Ok((key, life_until(given.expires_in)))
+        Ok((key, time_until(given.expires_in)))
     }
 }
 
@@ -248,14 +249,15 @@ impl SigV4 {
             .time(SystemTime::now())
             .settings(settings)
             .build()?;
-        // The signer's own trace output holds the session token.
+        // Tracing is turned off while signing, because the signer would log the session token.
         let silence = tracing::subscriber::NoSubscriber::new();
         Ok(tracing::subscriber::with_default(silence, || sign(request, &parameters.into()))?
             .into_parts()
             .0)
     }
 
-    /// A call to STS that only this cluster can make, in order to learn who we are.
+    /// A presigned STS `GetCallerIdentity` URL that is valid only for this cluster. Its API server
+    /// calls the URL to authenticate Kratchet.
     fn presigned_for(&self, sts: &Origin, cluster: &str) -> anyhow::Result<url::Url> {
         let mut url = sts.url().join("/?Action=GetCallerIdentity&Version=2011-06-15")?;
         let mut settings = SigningSettings::default();

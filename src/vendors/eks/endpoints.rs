@@ -1,4 +1,5 @@
-//! Every call that is made to AWS. A delete has the same path as a read, and cannot be written here.
+//! The allowlist of calls to AWS. EKS's deletes have the same paths as its reads, but the transport
+//! has no DELETE method.
 
 use crate::vendors::transport::{Endpoint, Verb};
 
@@ -11,15 +12,15 @@ pub const ADDON: Endpoint = Endpoint::get("/clusters/{}/addons/{}");
 pub const FARGATE_PROFILES: Endpoint = Endpoint::get("/clusters/{}/fargate-profiles");
 pub const UPDATES: Endpoint = Endpoint::get("/clusters/{}/updates");
 pub const UPDATE: Endpoint = Endpoint::get("/clusters/{}/updates/{}");
-/// What a list without `includeAll` leaves out is not documented.
+/// AWS does not document which versions are left out without `includeAll`.
 pub const VERSIONS: Endpoint = Endpoint::get("/cluster-versions").query("includeAll=true");
 pub const ADDON_VERSIONS: Endpoint = Endpoint::get("/addons/supported-versions");
 pub const INSIGHTS: Endpoint =
-    Endpoint::ask("/clusters/{}/insights", &["filter.categories", "maxResults", "nextToken"]);
+    Endpoint::read_only_post("/clusters/{}/insights", &["filter.categories", "maxResults", "nextToken"]);
 pub const INSIGHT: Endpoint = Endpoint::get("/clusters/{}/insights/{}");
 pub const INSIGHTS_REFRESH: Endpoint = Endpoint::get("/clusters/{}/insights-refresh");
-/// EKS looks at the cluster again, and changes nothing in it.
-pub const START_INSIGHTS_REFRESH: Endpoint = Endpoint::ask(INSIGHTS_REFRESH.path, &[]);
+/// Makes EKS evaluate the cluster's insights again. It changes nothing in the cluster.
+pub const START_INSIGHTS_REFRESH: Endpoint = Endpoint::read_only_post(INSIGHTS_REFRESH.path, &[]);
 
 pub const UPDATE_CLUSTER: Endpoint =
     Endpoint::write(Verb::Post, UPDATES.path, &["version", "clientRequestToken"]);
@@ -67,12 +68,12 @@ pub const ALLOWED: &[&Endpoint] = &[
     &UPDATE_ADDON,
 ];
 
-pub const GET_PARAMETER: Endpoint = Endpoint::ask("/", &["Name"]).headers(&[
+pub const GET_PARAMETER: Endpoint = Endpoint::read_only_post("/", &["Name"]).headers(&[
     ("x-amz-target", "AmazonSSM.GetParameter"),
     ("content-type", "application/x-amz-json-1.1"),
 ]);
 
-pub const ASSUME_ROLE: Endpoint = Endpoint::ask(
+pub const ASSUME_ROLE: Endpoint = Endpoint::read_only_post(
     "/",
     &["Action=AssumeRole", "Version=2011-06-15", "RoleArn", "RoleSessionName", "ExternalId"],
 );

@@ -1,4 +1,4 @@
-//! What AWS's errors mean.
+//! Classifies the error responses of EKS, SSM and STS.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -8,7 +8,7 @@ use crate::{
     vendors::transport::{Effect, Reply},
 };
 
-/// The credentials are good, and lack a permission.
+/// Whether the credentials are valid but lack an IAM permission.
 pub fn is_denial(error: &VendorError) -> bool {
     error.code().is_some_and(|code| code.starts_with("AccessDenied"))
 }
@@ -20,7 +20,7 @@ pub fn of_api(reply: &Reply, effect: Effect) -> VendorError {
     let Some(code) = reply.header("x-amzn-errortype").or_else(|| text(["code", "__type"])) else {
         return reply.unexplained();
     };
-    // It comes as `Code:namespace` in the header, and as `namespace#Code` in a body.
+    // The code comes as `Code:namespace` in the header, and as `namespace#Code` in a body.
     let code = code.split(':').next().and_then(|it| it.rsplit('#').next()).unwrap_or_default();
     explained(reply, effect, code.to_owned(), text(["message", "Message"]))
 }

@@ -1,5 +1,5 @@
-//! Which node groups a look reads. EKS describes one group in a call, so reading them all around
-//! each group's roll would cost the square of their number.
+//! Chooses which node groups to read around a step. EKS describes one group per call, so reading
+//! all n groups around each group's roll would cost n² calls.
 
 use std::time::Duration;
 
@@ -11,26 +11,28 @@ use super::{
 };
 use crate::domain::{Health, Observation, Pool};
 
-/// The step's group, and those whose turn comes next. A cluster with no more is always read whole.
-pub const READ_AROUND_A_STEP: usize = 3;
-/// However long an upgrade takes, every group is read this often.
-pub const UNREAD_AT_MOST: Duration = Duration::from_mins(15);
+/// How many groups are read around a step: its own, and the next two. A cluster with no more groups
+/// than this is always read in full.
+pub const GROUPS_READ_PER_STEP: usize = 3;
+/// However long an upgrade takes, every group is read at least this often.
+pub const FULL_READ_INTERVAL: Duration = Duration::from_mins(15);
 
-/// A look for the roll of `pool`.
+/// Asks for a partial read, around the roll of `pool`.
 #[derive(Clone, Copy)]
-pub struct Around<'a> {
+pub struct PartialRead<'a> {
     pub pool: &'a str,
     pub known: &'a Observation,
 }
 
-impl Around<'_> {
-    /// The groups that need no call: far from the step, and last seen at rest.
-    pub fn recalled(self) -> Vec<Group> {
+impl PartialRead<'_> {
+    /// The groups that are not read again, rebuilt from the last observation: those that are not
+    /// near the step and were last seen healthy.
+    pub fn not_reread(self) -> Vec<Group> {
         let pools = &self.known.pools;
         let Some(at) = pools.iter().position(|it| it.name == self.pool) else {
             return Vec::new();
         };
-        let far = pools[at..].iter().chain(&pools[..at]).skip(READ_AROUND_A_STEP);
+        let far = pools[at..].iter().chain(&pools[..at]).skip(GROUPS_READ_PER_STEP);
         far.filter(|pool| pool.health == Health::Ready).map(as_group).collect()
     }
 }
@@ -61,7 +63,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_recalled_group_reads_as_it_did() {
+    fn a_group_rebuilt_from_its_observation_gives_the_same_observation() {
         for (ami, release) in [("AL2023_x86_64_STANDARD", "1.33.5-20251101"), ("CUSTOM", "ami-1")] {
             let group = json!({
                 "nodegroupName": "web", "nodegroupArn": "arn:web", "version": "1.33", "status": "ACTIVE",
@@ -69,9 +71,9 @@ mod tests {
                 "launchTemplate": {"id": "lt-1", "version": "7"},
             });
             let group: Group = serde_json::from_value(group).unwrap();
-            let recalled = as_group(&group.observed());
-            assert_eq!(recalled.observed(), group.observed());
-            assert_eq!(recalled.template_prefix(), group.template_prefix());
+            let not_reread = as_group(&group.observed());
+            assert_eq!(not_reread.observed(), group.observed());
+            assert_eq!(not_reread.template_prefix(), group.template_prefix());
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The check `upgrade_insights`: EKS's own findings on whether a cluster can take a new minor.
+//! The check `upgrade_insights`: EKS's own findings on whether a cluster is ready for a new minor.
 
 use chrono::Utc;
 use serde_json::json;
@@ -18,39 +18,40 @@ const PASSING: &str = "PASSING";
 
 struct Finding {
     insight: Insight,
-    /// Whether it is only about add-ons that the plan moves in time.
+    /// Whether the insight is only about add-ons that the plan upgrades in time.
     is_planned_for: bool,
 }
 
 impl Eks {
-    /// Gives `Fault::Throttled` while the check has to wait for a refresh.
+    /// Returns `Fault::Throttled` while the check has to wait for a refresh of the insights.
     pub(super) async fn upgrade_insights(
         &self,
         cluster: &str,
         outlook: &Outlook,
         minors: (Minor, Minor),
     ) -> Result<Check, VendorError> {
-        // The hop will have its own refresh, so the steps before it do not each need one.
+        // The insights are refreshed just before the hop anyway, so earlier steps skip the refresh
+        // if the check passes without it.
         if !outlook.starts_with_hop {
             let findings = self.findings(cluster, outlook, minors).await?;
-            let check = judge(&findings, minors, &Refresh::Completed);
+            let check = grade(&findings, minors, &Refresh::Completed);
             if check.status == CheckStatus::Pass {
                 return Ok(check);
             }
         }
         let refresh = self.refresh_insights(cluster).await?;
         let findings = self.findings(cluster, outlook, minors).await?;
-        let check = judge(&findings, minors, &refresh);
-        // An old failure may have been fixed since, so it is not held against the cluster yet.
+        let check = grade(&findings, minors, &refresh);
+        // A stale failure may have been fixed since, so wait for the refresh before reporting it.
         let must_wait = outlook.needs_verdict || check.status == CheckStatus::Fail;
-        if must_wait && matches!(refresh, Refresh::Running) && gap(&findings, minors).is_some() {
+        if must_wait && matches!(refresh, Refresh::Running) && why_stale(&findings, minors).is_some() {
             let message = "EKS is refreshing this cluster's upgrade insights";
             return Err(VendorError::new(Fault::Throttled, message));
         }
         Ok(check)
     }
 
-    /// The insights for the minors on the way.
+    /// The insights for each minor after `from`, up to `to`.
     async fn findings(
         &self,
         cluster: &str,
@@ -76,7 +77,7 @@ impl Eks {
             };
             let is_planned_for =
                 insight.status() != PASSING && !outlook.moved_addons.is_empty() && {
-                    let addons = self.addons_behind(cluster, &insight).await?;
+                    let addons = self.incompatible_addons(cluster, &insight).await?;
                     !addons.is_empty() && addons.iter().all(moves)
                 };
             findings.push(Finding { insight, is_planned_for });
@@ -84,9 +85,10 @@ impl Eks {
         Ok(findings)
     }
 
-    /// The add-ons that an insight finds fault with. None if it is about anything else too, or does
-    /// not say, so that it stands. The only error is throttling.
-    async fn addons_behind(
+    /// The add-ons that an insight reports as incompatible. The list is empty if the insight is
+    /// also about something else, or does not say, so that the finding still counts. The only error
+    /// is throttling.
+    async fn incompatible_addons(
         &self,
         cluster: &str,
         insight: &Insight,
@@ -116,7 +118,7 @@ impl Insight {
         format!("{} ({reason})", self.name.as_deref().unwrap_or("An insight"))
     }
 
-    /// `None` if one of its resources is no add-on.
+    /// The add-ons that this insight is about. `None` if one of its resources is not an add-on.
     fn addons(&self) -> Option<Vec<String>> {
         let resources = self.resources.iter().flatten();
         let at_fault: Vec<_> =
@@ -131,8 +133,8 @@ impl Insight {
     }
 }
 
-/// Why the findings do not tell of the cluster as it is now, if they do not.
-fn gap(findings: &[Finding], (from, _): (Minor, Minor)) -> Option<String> {
+/// The reason why the insights are missing or out of date, if they are.
+fn why_stale(findings: &[Finding], (from, _): (Minor, Minor)) -> Option<String> {
     let insights = || findings.iter().map(|it| &it.insight);
     let next = from.next();
     if !insights().any(|it| it.minor().is_none_or(|minor| minor == next)) {
@@ -142,29 +144,29 @@ fn gap(findings: &[Finding], (from, _): (Minor, Minor)) -> Option<String> {
         .then(|| "EKS's upgrade insights are out of date.".to_owned())
 }
 
-fn judge(findings: &[Finding], minors @ (from, to): (Minor, Minor), refresh: &Refresh) -> Check {
+fn grade(findings: &[Finding], minors @ (from, to): (Minor, Minor), refresh: &Refresh) -> Check {
     let those = |holds: &dyn Fn(&Finding) -> bool, advice: &str| {
         let found: Vec<_> =
             findings.iter().filter(|it| holds(it)).map(|it| it.insight.describe()).collect();
         (!found.is_empty()).then(|| format!("{}. {advice}", first_few(&found)))
     };
-    let standing = |it: &Finding, status: &str| !it.is_planned_for && it.insight.status() == status;
-    let advice = "Follow the insight's recommendation in the EKS console. A finding about APIs stays for 30 days after its fix, so waive it then.";
-    let planned = "The plan moves the add-ons that this is about.";
-    let gap = gap(findings, minors).map(|gap| match refresh {
-        Refresh::Completed => gap,
-        Refresh::Running => format!("{gap} EKS is refreshing them, and the hop waits for that."),
-        Refresh::Unavailable(why) => format!("{gap} {why}"),
+    let counts_as = |it: &Finding, status: &str| !it.is_planned_for && it.insight.status() == status;
+    let advice = "Follow the insight's recommendation in the EKS console. EKS reports a deprecated API for 30 days after its last use, so waive the check if that is already fixed.";
+    let planned = "The plan upgrades the add-ons that this is about.";
+    let why_stale = why_stale(findings, minors).map(|why_stale| match refresh {
+        Refresh::Completed => why_stale,
+        Refresh::Running => format!("{why_stale} EKS is refreshing them, and the hop waits for that."),
+        Refresh::Unavailable(why) => format!("{why_stale} {why}"),
     });
     let is_unevaluated = |it: &Finding| {
         !it.is_planned_for && !matches!(it.insight.status(), PASSING | "WARNING" | "ERROR")
     };
-    // Worst first. What is not known ranks above a warning, which `require_checks` would let by.
+    // Worst first. `Unknown` ranks above `Warn`, because `require_checks` lets a warning pass.
     let graded = [
-        (CheckStatus::Fail, those(&|it| standing(it, "ERROR"), advice)),
-        (CheckStatus::Unknown, gap),
+        (CheckStatus::Fail, those(&|it| counts_as(it, "ERROR"), advice)),
+        (CheckStatus::Unknown, why_stale),
         (CheckStatus::Unknown, those(&is_unevaluated, "EKS could not evaluate this.")),
-        (CheckStatus::Warn, those(&|it| standing(it, "WARNING"), advice)),
+        (CheckStatus::Warn, those(&|it| counts_as(it, "WARNING"), advice)),
         (CheckStatus::Warn, those(&|it| it.is_planned_for, planned)),
     ];
     let graded: Vec<_> =
@@ -175,7 +177,7 @@ fn judge(findings: &[Finding], minors @ (from, to): (Minor, Minor), refresh: &Re
         }
         None => {
             let later =
-                if from.next() < to { " Each later hop is checked in its turn." } else { "" };
+                if from.next() < to { " Each later hop is checked before it starts." } else { "" };
             let count = findings.len();
             (CheckStatus::Pass, format!("EKS's upgrade insights all pass: {count}.{later}"))
         }

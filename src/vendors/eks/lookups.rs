@@ -1,4 +1,4 @@
-//! The calls that make up a look at a cluster, at what it is offered, and at its updates.
+//! The calls that read a cluster, the versions on offer to it, and its updates.
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -7,19 +7,19 @@ use super::{
     Eks,
     endpoints::*,
     errors,
-    groups::{Around, READ_AROUND_A_STEP},
+    groups::{PartialRead, GROUPS_READ_PER_STEP},
     offers::{Catalogue, RULES},
-    reading::Look,
-    releases::{Parameters, Published, Stops},
-    rolls::OLD_UPDATES_PER_LOOK,
-    updates::narrowed,
+    reading::ClusterState,
+    releases::{Parameters, Published, MinorsByGroup},
+    rolls::OLD_UPDATES_PER_READ,
+    updates::for_resource,
     wire,
 };
 use crate::{
     domain::{Addons, Fault, Request, Resource, Step, Survey, VendorError},
     vendors::{
         Focus,
-        session::{all_pages, unless_gone},
+        session::{all_pages, unless_not_found},
         transport::{Call, Endpoint, fresh_since, shared_since},
     },
 };
@@ -55,8 +55,9 @@ impl Eks {
         self.all(|| Call::new(list, &[cluster])).await
     }
 
-    /// EKS lists only names, so each part takes a call of its own. `None` if it is gone.
-    async fn part<T: DeserializeOwned>(
+    /// Describes one node group or add-on. EKS lists only their names, so each takes its own call.
+    /// Returns `None` if it has been deleted.
+    async fn describe_part<T: DeserializeOwned>(
         &self,
         cluster: &str,
         name: &String,
@@ -64,7 +65,7 @@ impl Eks {
         one: &'static Endpoint,
     ) -> Result<Option<T>, VendorError> {
         match self.describe(Call::new(one, &[cluster, name])).await {
-            // One stray 404 must not take a part out of the plan.
+            // A single spurious 404 must not drop it from the plan, so the list has to confirm it.
             Err(error)
                 if error.fault == Fault::NotFound
                     && !self.names(cluster, list).await?.contains(name) =>
@@ -75,58 +76,60 @@ impl Eks {
         }
     }
 
-    pub(super) async fn look(
+    pub(super) async fn read_state(
         &self,
         name: &str,
-        around: Option<Around<'_>>,
-    ) -> Result<Look, VendorError> {
+        partial: Option<PartialRead<'_>>,
+    ) -> Result<ClusterState, VendorError> {
         let cluster: wire::Cluster = self.describe(Call::new(&CLUSTER, &[name])).await?;
         let identity = cluster.identity();
-        let mut look = Look {
+        let mut state = ClusterState {
             region: self.identity.region.clone(),
             cluster,
             groups: Vec::new(),
-            recalled: Vec::new(),
+            not_reread: Vec::new(),
             addons: Vec::new(),
         };
-        if !look.cluster.connector_config.is_null() {
-            return Ok(look);
+        if !state.cluster.connector_config.is_null() {
+            return Ok(state);
         }
 
-        // A step's own looks are frequent, and leave the groups' old updates to the others.
-        let mut allowance = if around.is_some() { 0 } else { OLD_UPDATES_PER_LOOK };
-        let around = around
-            .filter(|it| it.known.identity == identity && self.read_whole.contains_key(&identity));
-        let mut recalled = around.map(Around::recalled).unwrap_or_default();
-        // A group that has been added meanwhile is found by the next whole look.
-        let listed = match around.filter(|_| !recalled.is_empty()) {
-            Some(around) => around.known.pools.iter().map(|it| it.name.clone()).collect(),
+        // Reads around a step are frequent, so only the other reads describe the groups' old
+        // updates.
+        let mut reads_left = if partial.is_some() { 0 } else { OLD_UPDATES_PER_READ };
+        let partial = partial
+            .filter(|it| it.known.identity == identity && self.read_in_full.contains_key(&identity));
+        let mut not_reread = partial.map(PartialRead::not_reread).unwrap_or_default();
+        // A group that has been added meanwhile is found by the next full read.
+        let listed = match partial.filter(|_| !not_reread.is_empty()) {
+            Some(partial) => partial.known.pools.iter().map(|it| it.name.clone()).collect(),
             None => self.names(name, &GROUPS).await?,
         };
-        look.recalled = recalled.iter().map(|it| it.nodegroup_name.clone()).collect();
+        state.not_reread = not_reread.iter().map(|it| it.nodegroup_name.clone()).collect();
         for group in &listed {
-            look.groups.extend(match recalled.iter().position(|it| it.nodegroup_name == *group) {
-                Some(at) => Some(recalled.swap_remove(at)),
-                None => self.part(name, group, &GROUPS, &GROUP).await?,
+            state.groups.extend(match not_reread.iter().position(|it| it.nodegroup_name == *group) {
+                Some(at) => Some(not_reread.swap_remove(at)),
+                None => self.describe_part(name, group, &GROUPS, &GROUP).await?,
             });
         }
-        for group in look.groups.iter_mut().filter(|it| !look.recalled.contains(&it.nodegroup_name))
+        for group in state.groups.iter_mut().filter(|it| !state.not_reread.contains(&it.nodegroup_name))
         {
-            group.last_roll = self.last_roll(name, group, &mut allowance).await?;
+            group.last_roll = self.last_roll(name, group, &mut reads_left).await?;
         }
-        if look.recalled.is_empty() && listed.len() > READ_AROUND_A_STEP {
-            self.read_whole.insert(identity, ()).await;
+        if state.not_reread.is_empty() && listed.len() > GROUPS_READ_PER_STEP {
+            self.read_in_full.insert(identity, ()).await;
         }
         for addon in &self.names(name, &ADDONS).await? {
-            look.addons.extend(self.part::<wire::Addon>(name, addon, &ADDONS, &ADDON).await?);
+            state.addons.extend(self.describe_part::<wire::Addon>(name, addon, &ADDONS, &ADDON).await?);
         }
-        Ok(look)
+        Ok(state)
     }
 
-    /// For the checks and the way in, which follow a look.
-    pub(super) async fn as_surveyed(&self, name: &str) -> Result<wire::Cluster, VendorError> {
-        match self.looks.last(name).await {
-            Some(look) => Ok(look.cluster.clone()),
+    /// The cluster from the latest cached read, or else from a new call. For the checks and for
+    /// cluster access, which both follow a survey.
+    pub(super) async fn surveyed_cluster(&self, name: &str) -> Result<wire::Cluster, VendorError> {
+        match self.states.last(name).await {
+            Some(state) => Ok(state.cluster.clone()),
             None => self.describe(Call::new(&CLUSTER, &[name])).await,
         }
     }
@@ -134,19 +137,20 @@ impl Eks {
     pub(super) async fn survey_of(
         &self,
         name: &str,
-        look: &Look,
+        state: &ClusterState,
         request: &Request,
         focus: Option<Focus<'_>>,
     ) -> Result<Survey, VendorError> {
-        let offers = self.catalogue(name, look, request, focus).await?.offers(look);
-        Ok(Survey { observed: look.observation(), offers, rules: RULES, memo: Value::Null })
+        let offers = self.catalogue(name, state, request, focus).await?.offers(state);
+        Ok(Survey { observed: state.observation(), offers, rules: RULES, memo: Value::Null })
     }
 
-    /// The region's lists are shared, but for the one that offers the next step's target.
+    /// Reads what the region offers. The list that holds the next step's target must be fresh, and
+    /// the others may come from the shared cache.
     async fn catalogue(
         &self,
         name: &str,
-        look: &Look,
+        state: &ClusterState,
         request: &Request,
         focus: Option<Focus<'_>>,
     ) -> Result<Catalogue, VendorError> {
@@ -156,15 +160,15 @@ impl Eks {
         let versions = self.versions.get("", since(next == Some(Resource::ControlPlane)), versions);
         let mut catalogue = Catalogue { versions: versions.await?, ..Catalogue::default() };
 
-        if request.covers_control_plane() && look.cluster.connector_config.is_null() {
-            // They only give a plan a warning.
+        if request.covers_control_plane() && state.cluster.connector_config.is_null() {
+            // Fargate profiles only add a warning to a plan, so they are not read between steps.
             if focus.is_none() {
                 catalogue.fargate_profiles = match self.names(name, &FARGATE_PROFILES).await {
                     Err(error) if errors::is_denial(&error) => Vec::new(),
                     listed => listed?,
                 };
             }
-            let addons = look.addons.iter().filter(|_| request.addons == Addons::Required);
+            let addons = state.addons.iter().filter(|_| request.addons == Addons::Required);
             for addon in addons.map(|it| it.addon_name.as_str()) {
                 let read = self.all(|| Call::new(&ADDON_VERSIONS, &[]).query("addonName", addon));
                 let since = since(next == Some(Resource::Addon(addon)));
@@ -174,12 +178,13 @@ impl Eks {
             }
         }
         let (stops, mut read) =
-            (Stops::of(look, request, &catalogue.supported_minors()), Parameters::new());
+            (MinorsByGroup::of(state, request, &catalogue.supported_minors()), Parameters::new());
         for parameter in stops.parameters() {
             let since = since(matches!(next, Some(Resource::Pool(_))));
             let published =
                 match self.releases.get(&parameter, since, self.published(&parameter)).await {
-                    // A private network may have an endpoint for EKS and none for SSM. The plan warns.
+                    // A private network may have an endpoint for EKS and none for SSM. Planning
+                    // goes on, with a warning.
                     Err(error)
                         if error.fault == Fault::NotSent && !request.may_refresh_images() =>
                     {
@@ -193,7 +198,8 @@ impl Eks {
         Ok(catalogue)
     }
 
-    /// Trouble that may pass is an error, since a plan made without the release would not pin it.
+    /// Reads an AMI release from SSM. A transient failure is returned as an error, because a plan
+    /// that is made without the release would not pin it.
     async fn published(&self, parameter: &str) -> Result<Published, VendorError> {
         let call = Call::new(&GET_PARAMETER, &[]).json(json!({"Name": parameter}));
         match self.ssm.read::<Value>(call).await {
@@ -214,7 +220,7 @@ impl Eks {
         cluster: &str,
         step: &Step,
     ) -> Result<Vec<String>, VendorError> {
-        self.all(|| narrowed(Call::new(&UPDATES, &[cluster]), step)).await
+        self.all(|| for_resource(Call::new(&UPDATES, &[cluster]), step)).await
     }
 
     pub(super) async fn update(
@@ -223,6 +229,6 @@ impl Eks {
         step: &Step,
         id: &str,
     ) -> Result<Option<wire::Update>, VendorError> {
-        unless_gone(self.describe(narrowed(Call::new(&UPDATE, &[cluster, id]), step)).await)
+        unless_not_found(self.describe(for_resource(Call::new(&UPDATE, &[cluster, id]), step)).await)
     }
 }

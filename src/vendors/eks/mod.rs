@@ -1,5 +1,6 @@
-//! Amazon EKS: the control plane, each managed node group and each add-on move apart, as updates.
-//! AWS patches the control plane itself, so a version here is always a minor.
+//! The adapter for Amazon EKS. The control plane, each managed node group and each add-on are
+//! upgraded separately, each by an EKS update. AWS patches the control plane itself, so a
+//! Kubernetes version here is always a minor.
 
 mod auth;
 mod endpoints;
@@ -25,13 +26,13 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use serde_json::json;
 
-use self::{endpoints::*, groups::Around, reading::Look};
+use self::{endpoints::*, groups::PartialRead, reading::ClusterState};
 use super::{
     Access, BadAccount, Capabilities, Focus, Followed, Kubeconfig, Listed, Membership, Pace,
-    Permit, Profile, Progress, Recovery, SUPPORT_DATES_LAST, Vendor, Work,
-    cache::{Looks, Shared},
+    Permit, Profile, Progress, Recovery, SUPPORT_DATES_MAX_AGE, Vendor, Work,
+    cache::{StateCache, SharedCache},
     connector::Setup,
-    memo_of,
+    parse_memo,
     session::Session,
     transport::{Call, Quota, shared_since},
 };
@@ -62,7 +63,7 @@ pub static PROFILE: Profile = Profile {
         survey_lasts: Duration::from_secs(30),
         confirms_twice: false,
         per_step: Duration::from_mins(90),
-        // A node gets 15 minutes to drain.
+        // EKS allows each node 15 minutes to drain.
         per_node: Duration::from_mins(25),
     },
     // AWS publishes no limit for these calls.
@@ -77,15 +78,16 @@ struct Eks {
     ssm: Session,
     sts: Origin,
     identity: auth::Identity,
-    looks: Looks<Look>,
-    /// The large clusters whose every group has been read lately, by identity.
-    read_whole: moka::future::Cache<String, ()>,
+    states: StateCache<ClusterState>,
+    /// The identities of the large clusters whose node groups were all read within
+    /// `FULL_READ_INTERVAL`.
+    read_in_full: moka::future::Cache<String, ()>,
     rolls: rolls::Rolls,
-    versions: Shared<Vec<wire::ClusterVersion>>,
-    /// By add-on, by SSM parameter and by minor.
-    addon_versions: Shared<Vec<wire::AddonVersions>>,
-    releases: Shared<releases::Published>,
-    support: Shared<Option<VendorSupport>>,
+    versions: SharedCache<Vec<wire::ClusterVersion>>,
+    /// This cache is keyed by add-on, `releases` by SSM parameter, and `support` by minor.
+    addon_versions: SharedCache<Vec<wire::AddonVersions>>,
+    releases: SharedCache<releases::Published>,
+    support: SharedCache<Option<VendorSupport>>,
 }
 
 fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
@@ -95,13 +97,13 @@ fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
         ssm: identity.session(&setup, "ssm", &[&GET_PARAMETER]),
         sts: setup.origin(&auth::host("sts", &identity.region)),
         identity,
-        looks: Looks::default(),
-        read_whole: moka::future::Cache::builder().time_to_live(groups::UNREAD_AT_MOST).build(),
+        states: StateCache::default(),
+        read_in_full: moka::future::Cache::builder().time_to_live(groups::FULL_READ_INTERVAL).build(),
         rolls: rolls::Rolls::default(),
-        versions: Shared::default(),
-        addon_versions: Shared::default(),
-        releases: Shared::default(),
-        support: Shared::lasting(SUPPORT_DATES_LAST),
+        versions: SharedCache::default(),
+        addon_versions: SharedCache::default(),
+        releases: SharedCache::default(),
+        support: SharedCache::with_max_age(SUPPORT_DATES_MAX_AGE),
     }))
 }
 
@@ -111,7 +113,7 @@ impl Vendor for Eks {
         &PROFILE
     }
 
-    /// EKS tells letter cases apart, so a name keeps its own.
+    /// EKS names are case-sensitive, so the letter case is preserved.
     fn locate(&self, vendor_ref: &str) -> Result<String, Invalid> {
         let (region, name) = match vendor_ref.trim().split(':').collect::<Vec<_>>()[..] {
             ["arn", _, "eks", region, _, resource] => (region, resource.strip_prefix("cluster/")),
@@ -156,7 +158,7 @@ impl Vendor for Eks {
     }
 
     async fn observe(&self, cluster: &str) -> Result<Observation, VendorError> {
-        Ok(self.look(cluster, None).await?.observation())
+        Ok(self.read_state(cluster, None).await?.observation())
     }
 
     async fn support(&self, _: &str, minor: Minor) -> Result<Option<VendorSupport>, VendorError> {
@@ -177,23 +179,23 @@ impl Vendor for Eks {
     }
 
     async fn survey(&self, cluster: &str, request: &Request) -> Result<Survey, VendorError> {
-        let look = self.looks.take(cluster, self.look(cluster, None)).await?;
-        self.survey_of(cluster, &look, request, None).await
+        let state = self.states.read_and_cache(cluster, self.read_state(cluster, None)).await?;
+        self.survey_of(cluster, &state, request, None).await
     }
 
     async fn survey_for(&self, cluster: &str, focus: Focus<'_>) -> Result<Survey, VendorError> {
-        let look = match focus
-            .look_in(&self.looks, cluster)
+        let state = match focus
+            .reusable_state(&self.states, cluster)
             .await
-            .filter(|it| focus.bears(&it.recalled))
+            .filter(|it| focus.can_plan_without(&it.not_reread))
         {
-            Some(look) => look,
+            Some(state) => state,
             None => {
-                let around = focus.pool().map(|pool| Around { pool, known: focus.known });
-                self.looks.take(cluster, self.look(cluster, around)).await?
+                let partial = focus.pool().map(|pool| PartialRead { pool, known: focus.known });
+                self.states.read_and_cache(cluster, self.read_state(cluster, partial)).await?
             }
         };
-        self.survey_of(cluster, &look, focus.request, Some(focus)).await
+        self.survey_of(cluster, &state, focus.request, Some(focus)).await
     }
 
     async fn checks(&self, cluster: &str, outlook: &Outlook) -> Result<Vec<Check>, VendorError> {
@@ -201,7 +203,7 @@ impl Vendor for Eks {
     }
 
     async fn access(&self, name: &str, _: &Observation) -> Result<Access, VendorError> {
-        let cluster = self.as_surveyed(name).await?;
+        let cluster = self.surveyed_cluster(name).await?;
         let authority = cluster.certificate_authority["data"].as_str().map(str::to_owned);
         let token = self.identity.kubernetes_token(&self.sts, name).await?;
         Kubeconfig::with_token(cluster.endpoint.as_deref().unwrap_or_default(), authority, token)
@@ -212,7 +214,8 @@ impl Vendor for Eks {
         Ok(Membership::Label("eks.amazonaws.com/nodegroup"))
     }
 
-    /// The memo is the resource's updates before the write, so that a new one stands out.
+    /// Stores the ids of the resource's existing updates in the memo, so that `recover` can
+    /// recognise a new one.
     async fn prepare(
         &self,
         cluster: &str,
@@ -220,7 +223,7 @@ impl Vendor for Eks {
         survey: &mut Survey,
     ) -> Result<(), VendorError> {
         survey.memo = json!(self.update_ids(cluster, step).await?);
-        self.api.take_turn(&UPDATE_CLUSTER).await
+        self.api.wait_for_slot(&UPDATE_CLUSTER).await
     }
 
     async fn send(
@@ -241,7 +244,7 @@ impl Vendor for Eks {
         if step.health_in(&observed).is_none() {
             return Ok((Recovery::NotApplied, observed));
         }
-        let known: Vec<String> = memo_of(intent)?;
+        let known: Vec<String> = parse_memo(intent)?;
         let mut new = Vec::new();
         for id in self.update_ids(cluster, step).await?.iter().filter(|id| !known.contains(id)) {
             new.push(self.update(cluster, step, id).await?);
@@ -253,7 +256,7 @@ impl Vendor for Eks {
             Some(update) => Recovery::Applied(Receipt::of(update.id.clone())),
             None if !new
                 .iter()
-                .all(|it| it.as_ref().is_some_and(wire::Update::tells_its_target)) =>
+                .all(|it| it.as_ref().is_some_and(wire::Update::names_its_target)) =>
             {
                 Recovery::Unclear
             }
@@ -281,10 +284,10 @@ impl Vendor for Eks {
         if let Some((arn, update)) =
             group.and_then(|it| it.generation.0.first()).zip(update.as_ref())
         {
-            self.rolls.take_in(arn, update).await;
+            self.rolls.record_update(arn, update).await;
         }
-        let around = step.pool().map(|pool| Around { pool, known: work.known });
-        let observed = self.looks.take(cluster, self.look(cluster, around)).await?.observation();
+        let partial = step.pool().map(|pool| PartialRead { pool, known: work.known });
+        let observed = self.states.read_and_cache(cluster, self.read_state(cluster, partial)).await?.observation();
         let progress = match update {
             Some(update) => update.progress(step, &observed),
             None => Progress::Unknown(format!("EKS does not show the update {id}")),

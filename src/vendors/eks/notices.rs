@@ -1,13 +1,13 @@
-//! What a plan for an EKS cluster warns of.
+//! The warnings in a plan for an EKS cluster.
 
-use super::{offers::Catalogue, reading::Look, wire::Group};
+use super::{offers::Catalogue, reading::ClusterState, wire::Group};
 use crate::domain::{
     Notice, Occasion, Version,
     text::{listed, quoted},
 };
 
 impl Catalogue {
-    pub(super) fn notices(&self, look: &Look, minors: &[Version]) -> Vec<Notice> {
+    pub(super) fn notices(&self, state: &ClusterState, minors: &[Version]) -> Vec<Notice> {
         let fargate = format!(
             "Pods of the Fargate profiles {} keep their old kubelet until you recreate them. EKS may refuse a hop while one is behind the control plane.",
             listed(&self.fargate_profiles)
@@ -17,19 +17,19 @@ impl Catalogue {
                 true,
                 Occasion::NodesRoll,
                 "blocked_drain",
-                "A node that a disruption budget keeps from draining for 15 minutes fails the step. Nothing is evicted by force.",
+                "The step fails if a PodDisruptionBudget keeps a node from draining for 15 minutes. Nothing is evicted by force.",
             ),
             (
                 true,
                 Occasion::ControlPlaneMoves,
                 "nodes_not_covered",
-                "Only managed node groups are upgraded. EKS cannot move Fargate pods, or self-managed, Karpenter or hybrid nodes; keep those within skew yourself.",
+                "Only managed node groups are upgraded. EKS cannot upgrade Fargate pods, or self-managed, Karpenter or hybrid nodes; keep those within the allowed version skew yourself.",
             ),
             (
                 true,
                 Occasion::ControlPlaneMoves,
                 "terraform_rolls_back",
-                "If Terraform pins this cluster's old minor, its next apply can start a rollback. Change version there once this has ended.",
+                "If Terraform pins this cluster's old minor, its next apply can start a rollback. Update version in Terraform once this upgrade has ended.",
             ),
             (
                 !self.fargate_profiles.is_empty(),
@@ -38,19 +38,19 @@ impl Catalogue {
                 &fargate,
             ),
             (
-                look.cluster.compute_config["enabled"] == true,
+                state.cluster.compute_config["enabled"] == true,
                 Occasion::ControlPlaneMoves,
                 "vendor_moves_nodes",
                 "Auto Mode nodes follow the control plane gradually, after this upgrade has ended.",
             ),
             (
-                look.groups.iter().any(Group::is_custom),
+                state.groups.iter().any(Group::is_custom),
                 Occasion::NodesRoll,
                 "custom_ami",
                 "EKS cannot tell which kubelet a custom AMI holds, so nothing checks it against the control plane.",
             ),
         ]);
-        notices.extend(unread_addons(look));
+        notices.extend(unread_addons(state));
         for addon in &self.asked_addons {
             let lacking = minors
                 .iter()
@@ -64,13 +64,14 @@ impl Catalogue {
     }
 }
 
-/// These are missing from the observation, which has no place for an add-on without a version.
-fn unread_addons(look: &Look) -> Option<Notice> {
-    let addons = look.addons.iter().filter(|it| it.addon_version.parse::<Version>().is_err());
+/// Warns of add-ons whose version cannot be parsed. They are left out of the observation, in which
+/// every add-on must have a version.
+fn unread_addons(state: &ClusterState) -> Option<Notice> {
+    let addons = state.addons.iter().filter(|it| it.addon_version.parse::<Version>().is_err());
     let addons: Vec<_> =
         addons.map(|it| format!("{} ({})", it.addon_name, quoted(&it.addon_version))).collect();
     let message = format!(
-        "The version of these add-ons cannot be read, so they are neither checked nor moved: {}.",
+        "The version of these add-ons cannot be read, so they are neither checked nor upgraded: {}.",
         listed(&addons)
     );
     (!addons.is_empty())

@@ -1,4 +1,5 @@
-//! What EKS offers a cluster, and its rules.
+//! The versions, images and add-ons that EKS offers a cluster, and the rules for planning its
+//! upgrade.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -6,7 +7,7 @@ use std::{
 };
 
 use super::{
-    reading::Look,
+    reading::ClusterState,
     rolls::LastRoll,
     wire::{AddonVersions, ClusterVersion, Group},
 };
@@ -20,7 +21,8 @@ pub const RULES: Rules = Rules {
     pool_moves: PoolMoves::AnyMinors,
     patches: Patches::VendorManaged,
     succession: Succession::EveryMinor,
-    // AWS's documents disagree on how far groups may trail, so they do not.
+    // AWS's documents disagree on how far node groups may lag behind the control plane, so they are
+    // brought to its version before each hop.
     skew: Skew::Level,
     releases: Releases::NewestOrNamed,
     image_with_version: true,
@@ -29,19 +31,22 @@ pub const RULES: Rules = Rules {
 };
 
 const LAST_MINOR_WITH_AL2: Minor = Minor::v1(32);
-/// AWS documents this limit for both, and has refused a larger step of the first.
+/// Add-ons that must be upgraded one minor at a time. AWS documents this limit for both, and has
+/// refused a larger step of `vpc-cni`.
 const STEPWISE_ADDONS: [&str; 2] = ["vpc-cni", "eks-pod-identity-agent"];
-/// Kubernetes allows this on every minor that EKS still runs.
+/// How many minors a kubelet may lag. Kubernetes allows three on every minor that EKS still runs.
 const KUBELET_SKEW: u64 = 3;
 
+/// What a survey has read about the versions, add-ons and images on offer.
 #[derive(Default)]
 pub struct Catalogue {
     pub versions: Arc<Vec<ClusterVersion>>,
     pub addons: Vec<AddonVersions>,
-    /// The installed add-ons whose versions were asked for. EKS may have listed none.
+    /// The installed add-ons whose versions were requested. EKS may have listed no version for
+    /// some.
     pub asked_addons: Vec<String>,
     pub fargate_profiles: Vec<String>,
-    /// By group, for those that the request may roll.
+    /// Keyed by node group, for the groups that the request may roll.
     pub newest_releases: BTreeMap<String, NewestReleases>,
 }
 
@@ -52,7 +57,8 @@ impl Catalogue {
         supported.filter_map(|it| it.cluster_version.parse().ok()).collect()
     }
 
-    /// A minor whose status Kratchet does not know is taken only by a request that allows previews.
+    /// A minor whose support status Kratchet does not know counts as a preview, so only a request
+    /// that allows previews can choose it.
     fn offer(&self, version: Version) -> Offer {
         let listed = self.versions.iter().find(|it| it.cluster_version == version.to_string());
         let status = listed.and_then(|it| it.version_status.as_deref());
@@ -60,7 +66,7 @@ impl Catalogue {
         Offer { version, preview }
     }
 
-    pub fn offers(&self, look: &Look) -> Offers {
+    pub fn offers(&self, state: &ClusterState) -> Offers {
         let minors = self.supported_minors();
         let custom = |group: &Group| {
             let release = group.template_prefix().unwrap_or("<launch template id>:".into());
@@ -69,46 +75,47 @@ impl Catalogue {
             );
             (group.nodegroup_name.clone(), why)
         };
-        let refusal = match (&look.cluster.connector_config, &look.cluster.outpost_config) {
+        let refusal = match (&state.cluster.connector_config, &state.cluster.outpost_config) {
             (connector, _) if !connector.is_null() => {
-                Some("This cluster is only connected to EKS, which does not run it.")
+                Some("This cluster is only registered through the EKS Connector, so EKS cannot upgrade it.")
             }
             (_, outpost) if !outpost.is_null() => {
                 Some("Clusters on AWS Outposts are not supported.")
             }
             _ => None,
         };
-        let unread = look.groups.iter().filter(|it| it.last_roll == LastRoll::Unknown);
+        let unread = state.groups.iter().filter(|it| it.last_roll == LastRoll::Unknown);
         let why_unproven = "Kratchet has not read all of their past updates, so a roll that failed may have left old nodes.";
         Offers {
             unproven_pools: unread
                 .map(|it| (it.nodegroup_name.clone(), why_unproven.to_owned()))
                 .collect(),
-            images: images(look),
-            release_names: look
+            images: images(state),
+            release_names: state
                 .groups
                 .iter()
                 .filter_map(|it| Some((it.nodegroup_name.clone(), it.release_names()?)))
                 .collect(),
-            addons: self.addon_needs(look, &minors),
+            addons: self.addon_needs(state, &minors),
             stepwise_addons: STEPWISE_ADDONS.map(str::to_owned).into(),
-            // No call tells whether a cluster has self-managed nodes, so any cluster may.
+            // No EKS call tells whether a cluster has self-managed nodes, so assume that any
+            // cluster may.
             outside_nodes: Some(OutsideNodes {
                 kinds: "Fargate, self-managed, Karpenter or hybrid".to_owned(),
                 max_skew: KUBELET_SKEW,
             }),
-            fixed_pools: look.groups.iter().filter(|it| it.is_custom()).map(custom).collect(),
-            notices: self.notices(look, &minors),
+            fixed_pools: state.groups.iter().filter(|it| it.is_custom()).map(custom).collect(),
+            notices: self.notices(state, &minors),
             refusal: refusal.map(str::to_owned),
             control_plane: minors.into_iter().map(|it| self.offer(it)).collect(),
             ..Offers::default()
         }
-        .with_releases(self.newest_releases.clone(), look.groups.iter().map(|it| it.observed()))
+        .with_releases(self.newest_releases.clone(), state.groups.iter().map(|it| it.observed()))
     }
 
-    fn addon_needs(&self, look: &Look, minors: &[Version]) -> Vec<AddonNeed> {
+    fn addon_needs(&self, state: &ClusterState, minors: &[Version]) -> Vec<AddonNeed> {
         let minors: BTreeSet<_> =
-            minors.iter().chain(&look.cluster.version()).map(Version::minor).collect();
+            minors.iter().chain(&state.cluster.version()).map(Version::minor).collect();
         let need = |addon: &str, minor: Minor| {
             let fitting = self.addon_versions_for(addon, minor);
             let default = fitting.iter().filter(|(_, is_default)| *is_default).max();
@@ -117,14 +124,14 @@ impl Catalogue {
             let at_least = offered.iter().min()?.clone();
             Some(AddonNeed { addon: addon.to_owned(), minor, at_least, offered, install })
         };
-        let pairs = look
+        let pairs = state
             .addons
             .iter()
             .flat_map(|addon| minors.iter().map(|minor| (&addon.addon_name, *minor)));
         pairs.filter_map(|(addon, minor)| need(addon, minor)).collect()
     }
 
-    /// Each with whether it is the minor's default.
+    /// The add-on's versions that are compatible with `minor`, each with whether it is the default.
     pub fn addon_versions_for(&self, addon: &str, minor: Minor) -> Vec<(Version, bool)> {
         let own = self.addons.iter().filter(|it| it.addon_name == addon);
         let versions = own.flat_map(|it| it.addon_versions.iter().flatten());
@@ -141,9 +148,10 @@ impl Catalogue {
     }
 }
 
-/// A group keeps its AMI type for life, so each is a family of its own and none can be chosen.
-fn images(look: &Look) -> Vec<ImageOffer> {
-    let in_use = look.groups.iter().filter_map(|group| group.ami_type.as_deref());
+/// A node group's AMI type cannot be changed, so each type is a family of its own and none is
+/// selectable.
+fn images(state: &ClusterState) -> Vec<ImageOffer> {
+    let in_use = state.groups.iter().filter_map(|group| group.ami_type.as_deref());
     let usual = [
         "AL2023_x86_64_STANDARD",
         "AL2023_ARM_64_STANDARD",

@@ -1,4 +1,5 @@
-//! What EKS itself has found. It may not enforce any of it.
+//! EKS's own readiness checks: health issues and upgrade insights. Kratchet reads them because EKS
+//! may start an upgrade in spite of them.
 
 use std::time::Duration;
 
@@ -27,9 +28,9 @@ impl Eks {
         Ok(<[Check; 2]>::from(checks).into())
     }
 
-    /// A cluster can have these while it reads `ACTIVE`.
+    /// A cluster can have health issues while its status is `ACTIVE`.
     async fn health_issues(&self, name: &str) -> Result<Check, VendorError> {
-        let cluster = self.as_surveyed(name).await?;
+        let cluster = self.surveyed_cluster(name).await?;
         let issues: Vec<_> = reading::issues(&cluster.health).map(str::to_owned).collect();
         let advice = "Resolve these at AWS first. EKS may take hours to clear one.";
         Ok(CheckCode::HealthIssues.finds(
@@ -41,7 +42,8 @@ impl Eks {
     }
 }
 
-/// The error is throttling, which is waited out.
+/// Turns a failure or a timeout into an `unknown` check. Only throttling stays an error, so that
+/// the caller waits and retries.
 async fn or_unknown(
     code: CheckCode,
     check: impl Future<Output = Result<Check, VendorError>>,

@@ -1,4 +1,4 @@
-//! What an EKS cluster's fields say.
+//! Turns an EKS cluster, with its node groups and add-ons, into an `Observation`.
 
 use serde_json::Value;
 
@@ -10,12 +10,13 @@ use crate::domain::{
     self, ControlPlane, Generation, Health, Observation, Pool, ReleaseNames, Version,
 };
 
-pub struct Look {
+pub struct ClusterState {
     pub region: String,
     pub cluster: Cluster,
     pub groups: Vec<Group>,
-    /// The names of the groups that were not read, and are as they were last seen.
-    pub recalled: Vec<String>,
+    /// The names of the node groups that were not read again, and are copied from the last
+    /// observation.
+    pub not_reread: Vec<String>,
     pub addons: Vec<Addon>,
 }
 
@@ -43,7 +44,7 @@ impl Cluster {
         self.version.as_ref()?.parse().ok()
     }
 
-    /// The ARN alone would do for any cluster of that name.
+    /// Includes the creation time, because a recreated cluster of the same name has the same ARN.
     pub fn identity(&self) -> String {
         format!("{}/{:.0}", self.arn, self.created_at.floor())
     }
@@ -54,7 +55,8 @@ impl Group {
         self.version.as_ref()?.parse().ok()
     }
 
-    /// What a custom AMI's releases begin with. Its owner makes them, as launch template versions.
+    /// The prefix of a custom AMI's release names, `<launch template id>:`. The releases of such a
+    /// group are the launch template versions that its owner creates.
     pub fn template_prefix(&self) -> Option<String> {
         let id = self.launch_template.as_ref()?.id.as_ref().filter(|_| self.is_custom())?;
         Some(format!("{id}:"))
@@ -92,13 +94,14 @@ impl Group {
             image_type: self.ami_type.clone(),
             image_release: template.or(self.release_version.clone()),
             roll_failed: self.last_roll == LastRoll::Failed,
-            // A failed roll may end ACTIVE on the new version, so only a new group is known to be whole.
+            // A group may be ACTIVE on the new version after a failed roll. So the roll marker is
+            // its ARN, and only a recreated group is known to be fully upgraded.
             generation: Generation(self.nodegroup_arn.iter().cloned().collect()),
         }
     }
 }
 
-impl Look {
+impl ClusterState {
     pub fn observation(&self) -> Observation {
         let cluster = &self.cluster;
         let own_health = match cluster.status.as_str() {
@@ -116,7 +119,8 @@ impl Look {
                 ),
             })
         };
-        // A control plane that fails goes back to its old version.
+        // A control plane whose upgrade fails returns to its old version, so a healthy one's
+        // version can serve as its roll marker.
         let settled = cluster.version.iter().filter(|_| own_health == Health::Ready);
         Observation {
             identity: cluster.identity(),
@@ -130,7 +134,8 @@ impl Look {
             pools: self.groups.iter().map(Group::observed).collect(),
             pools_have_versions: true,
             addons: self.addons.iter().filter_map(addon).collect(),
-            // At the end of standard support, in place of paid extended support.
+            // With `STANDARD`, AWS upgrades the cluster at the end of standard support instead of
+            // moving it to paid extended support.
             auto_upgrades: self.cluster.upgrade_policy["supportType"] == "STANDARD",
         }
     }

@@ -1,4 +1,4 @@
-//! Asking EKS to work out a cluster's insights again. Left alone, it does so once a day.
+//! Asks EKS to refresh a cluster's insights. Otherwise it refreshes them only once a day.
 
 use std::time::Duration;
 
@@ -11,13 +11,13 @@ use super::{
 };
 use crate::{
     domain::{Fault, VendorError},
-    vendors::{session::unless_gone, transport::Call},
+    vendors::{session::unless_not_found, transport::Call},
 };
 
-/// How old insights may be. It is longer than an upgrade's longest pause between passes, so that a
-/// refresh which one pass starts still counts for the next.
-const RECENT: TimeDelta = TimeDelta::minutes(10);
-/// A check waits this long for a refresh. A longer one is left to a later check.
+/// The max age of insights. It is longer than the longest pause between an upgrade's reconciles, so
+/// that a refresh which one reconcile starts still counts in the next.
+const INSIGHTS_MAX_AGE: TimeDelta = TimeDelta::minutes(10);
+/// The pauses before each poll of a refresh, 3 s in all. A slower refresh is left to a later check.
 const PAUSES: [Duration; 4] = [
     Duration::ZERO,
     Duration::from_millis(250),
@@ -27,17 +27,17 @@ const PAUSES: [Duration; 4] = [
 const IN_PROGRESS: &str = "IN_PROGRESS";
 
 pub enum Refresh {
-    /// One has completed lately, though perhaps not this check's own.
+    /// A refresh completed recently, though perhaps not the one that this check started.
     Completed,
-    /// One is under way, and is worth waiting for.
+    /// A refresh is running, and is worth waiting for.
     Running,
-    /// Waiting would not help, and this sentence says why.
+    /// Waiting would not help. Carries a sentence that says why.
     Unavailable(String),
 }
 
-/// A time in the future is as far from proving anything as one in the past.
+/// A timestamp far in the future does not count as recent either.
 pub fn is_recent(epoch: Option<f64>) -> bool {
-    wire::time(epoch).is_some_and(|time| (Utc::now() - time).abs() < RECENT)
+    wire::time(epoch).is_some_and(|time| (Utc::now() - time).abs() < INSIGHTS_MAX_AGE)
 }
 
 impl Eks {
@@ -71,7 +71,8 @@ impl Eks {
                 break;
             }
         }
-        // Each check starts a refresh, so waiting for every one of them would never end.
+        // Each check starts a refresh, so always waiting for the newest would never end. A refresh
+        // that had recently ended before this check is good enough.
         let has_just_ended = earlier.as_ref().filter(|it| is_recent(it.ended_at));
         Ok(match (latest, has_just_ended) {
             (Some(it), _) if it.status != IN_PROGRESS && is_recent(it.ended_at) => outcome(&it),
@@ -87,7 +88,7 @@ impl Eks {
     }
 
     async fn last_refresh(&self, cluster: &str) -> Result<Option<InsightsRefresh>, VendorError> {
-        unless_gone(self.api.read(Call::new(&INSIGHTS_REFRESH, &[cluster])).await)
+        unless_not_found(self.api.read(Call::new(&INSIGHTS_REFRESH, &[cluster])).await)
     }
 }
 

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{reading::Look, wire::Group};
+use super::{reading::ClusterState, wire::Group};
 use crate::domain::{Minor, NewestReleases, Request, Target, Version};
 
-/// What SSM says of one parameter. It is the same for every cluster of an account and region.
+/// The result of reading one SSM parameter. It is the same for every cluster of an account and
+/// region.
 #[derive(Debug, Clone)]
 pub enum Published {
     Release(String),
@@ -16,7 +17,7 @@ pub enum Published {
     Unreachable,
 }
 
-/// By the parameter's name.
+/// Keyed by the parameter's name.
 pub type Parameters = BTreeMap<String, Published>;
 
 /// The parameter that names an AMI type's newest release on `minor`.
@@ -50,18 +51,20 @@ fn parameter(ami_type: &str, minor: Minor) -> Option<String> {
     })
 }
 
-/// Windows has no parameter for the release alone, only one with a JSON document about the AMI.
+/// For Windows, the parameter holds a JSON document about the AMI, with the release as one field.
+/// For other AMI types it holds the release itself.
 fn release_in(value: &str) -> String {
     let document: Value = serde_json::from_str(value).unwrap_or_default();
     document["release_version"].as_str().unwrap_or(value).to_owned()
 }
 
-/// The groups that a request may roll onto one of EKS's own AMIs, and the minors on their way.
-pub struct Stops<'a>(Vec<(&'a Group, BTreeSet<Minor>)>);
+/// The node groups that a request may roll onto one of EKS's own AMIs, each with the minors that it
+/// may be rolled to.
+pub struct MinorsByGroup<'a>(Vec<(&'a Group, BTreeSet<Minor>)>);
 
-impl<'a> Stops<'a> {
-    pub fn of(look: &'a Look, request: &Request, offered: &[Version]) -> Self {
-        let control_plane = look.cluster.version().map(|it| it.minor());
+impl<'a> MinorsByGroup<'a> {
+    pub fn of(state: &'a ClusterState, request: &Request, offered: &[Version]) -> Self {
+        let control_plane = state.cluster.version().map(|it| it.minor());
         let furthest = match &request.version {
             None => None,
             Some(Target::Version(alias)) => control_plane.max(Some(alias.minor())),
@@ -76,7 +79,7 @@ impl<'a> Stops<'a> {
             Some((group, later.chain([own]).collect()))
         };
         let rolled = |it: &&Group| request.may_roll(&it.nodegroup_name) && !it.is_custom();
-        Self(look.groups.iter().filter(rolled).filter_map(stops).collect())
+        Self(state.groups.iter().filter(rolled).filter_map(stops).collect())
     }
 
     pub fn parameters(&self) -> BTreeSet<String> {
@@ -94,12 +97,13 @@ impl<'a> Stops<'a> {
                 match parameter(&family, *minor).and_then(|name| read.get(&name)) {
                     Some(Published::Release(value)) => {
                         let name = release_in(value);
-                        // EKS would refuse any other only after the control plane has moved.
+                        // Check the name here, because EKS would refuse a bad one only after the
+                        // control plane has been upgraded.
                         if group.release_names().is_some_and(|it| it.fits(&name, *minor)) {
                             by_minor.insert(Some(*minor), name);
                         } else {
                             why_unknown = Some(format!(
-                                "What SSM gives for {family} on {minor} is not the name of a release."
+                                "The SSM parameter for {family} on {minor} is not the name of a release."
                             ));
                         }
                     }
@@ -107,7 +111,7 @@ impl<'a> Stops<'a> {
                         why_unknown = Some("The account lacks ssm:GetParameter.".to_owned());
                     }
                     Some(Published::Unreachable) => {
-                        why_unknown = Some("Kratchet has no route to SSM.".to_owned());
+                        why_unknown = Some("Kratchet cannot reach AWS Systems Manager (SSM).".to_owned());
                     }
                     Some(Published::Absent) | None => {
                         why_unknown =

@@ -1,5 +1,6 @@
-//! What a cluster's updates say after a restore. A group reads ACTIVE before an update shows on it,
-//! and may read ACTIVE on the new version after one has failed, so only the updates can tell.
+//! Reviews a cluster's updates after a database restore. A node group is ACTIVE just after an
+//! update is accepted, and may be ACTIVE on the new version after one has failed, so only the
+//! updates show what happened.
 
 use super::{Eks, wire::Update};
 use crate::{
@@ -36,7 +37,7 @@ impl Eks {
     }
 }
 
-/// For each resource, the step from what was known of it to what it shows.
+/// For each resource, builds a step from its last known version to its current one.
 fn steps_since(known: &Observation, observed: &Observation) -> Vec<Step> {
     let control_plane = observed.control_plane.version.iter().map(|shown| Step::ControlPlane {
         from: known.control_plane.version.as_ref().unwrap_or(shown).clone(),
@@ -57,7 +58,8 @@ fn steps_since(known: &Observation, observed: &Observation) -> Vec<Step> {
     control_plane.chain(groups).chain(addons).collect()
 }
 
-/// EKS takes a control plane's failed update back by itself, so that leaves nothing to note.
+/// The resource's latest version update, unless Kratchet already knows it. The control plane is
+/// skipped, because EKS reverts a failed update of it by itself.
 fn last_change(mut step: Step, updates: Vec<Update>, on_record: &[String]) -> Option<FoundWork> {
     let is_change =
         |it: &Update| matches!(it.kind.as_deref(), Some("VersionUpdate" | "AddonUpdate"));

@@ -1,8 +1,8 @@
-//! How each node group's last roll ended, whoever began it.
+//! Tracks how each node group's last roll ended, whoever started it.
 //!
-//! A group reads `ACTIVE` on the target after a failed roll, so only its updates tell. EKS lists
-//! their ids in no order, and describes one in a call. So each is described once and remembered, and
-//! the list is read again only when the group has changed.
+//! A group may be `ACTIVE` on the target version after a failed roll, so only its updates show the
+//! failure. EKS lists their ids in no order, and describes one per call. So each update is
+//! described once and cached, and the list is read again when the group has changed.
 
 use std::{
     collections::BTreeSet,
@@ -18,14 +18,15 @@ use super::{
 };
 use crate::{domain::VendorError, vendors::transport::Call};
 
-/// How many updates from before Kratchet first saw a group are described in one look at a cluster.
-pub const OLD_UPDATES_PER_LOOK: usize = 10;
-/// In case a group has changed and shows no sign of it.
-const LIST_LASTS: Duration = Duration::from_hours(1);
+/// The most old updates that one read of a cluster describes. An old update is one from before
+/// Kratchet first saw its group.
+pub const OLD_UPDATES_PER_READ: usize = 10;
+/// A group's updates are listed again after this long, in case it changed without showing it.
+const LIST_MAX_AGE: Duration = Duration::from_hours(1);
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum LastRoll {
-    /// It ended well, or there was none.
+    /// The last roll succeeded, or there was none.
     #[default]
     NotFailed,
     Failed,
@@ -33,7 +34,7 @@ pub enum LastRoll {
     Unknown,
 }
 
-/// By the group's ARN, which a group that is made again does not keep.
+/// Keyed by the group's ARN, which changes when a group is recreated.
 pub struct Rolls(Cache<String, Record>);
 
 impl Default for Rolls {
@@ -44,33 +45,37 @@ impl Default for Rolls {
 
 #[derive(Clone, Default)]
 struct Record {
-    /// What the group showed when its updates were last listed and had all ended, and when that was.
-    listed: Option<(Signs, Instant)>,
+    /// The group's fingerprint at the last time that its updates were listed and had all ended, and
+    /// that time.
+    listed: Option<(Fingerprint, Instant)>,
     /// The updates that have ended and been described.
     read: BTreeSet<String>,
-    /// Those of the first list that have not. `None` until there has been a list.
+    /// The updates of the first list that have not been described yet. `None` before the first
+    /// list.
     backlog: Option<BTreeSet<String>>,
     last: Option<Roll>,
 }
 
-type Signs = (Option<f64>, String, Option<String>);
+/// A group's `modifiedAt`, status and release. A change in any of them suggests a new update.
+type Fingerprint = (Option<f64>, String, Option<String>);
 
 #[derive(Clone, Copy)]
 struct Roll {
     began: f64,
     has_failed: bool,
-    /// Whether it came after the first list, and so after all of the backlog.
+    /// Whether it started after the first list, and so is newer than everything in the backlog.
     is_new: bool,
 }
 
 impl Record {
-    fn take_in(&mut self, update: &Update) {
+    fn record_update(&mut self, update: &Update) {
         let is_new = self.backlog.as_mut().is_some_and(|backlog| !backlog.remove(&update.id));
         if update.is_running() || !self.read.insert(update.id.clone()) {
             return;
         }
         let has_failed = update.status != "Successful";
-        // One with no time cannot be placed, so it may be the last if it failed, and never clears one.
+        // An update with no start time cannot be ordered. If it failed, it is taken to be the
+        // latest. If it succeeded, it never clears a failure.
         let placed_after = self.last.map_or(0.0, |it| it.began);
         let began = update.created_at.unwrap_or(if has_failed { placed_after } else { -1.0 });
         if update.kind.as_deref() == Some("VersionUpdate") && began >= placed_after {
@@ -89,30 +94,31 @@ impl Record {
 }
 
 impl Rolls {
-    /// For an update that was read anyway, in following a step.
-    pub async fn take_in(&self, arn: &str, update: &Update) {
+    /// Records an update that was read anyway while polling a step.
+    pub async fn record_update(&self, arn: &str, update: &Update) {
         if let Some(mut record) = self.0.get(arn).await {
-            record.take_in(update);
+            record.record_update(update);
             self.0.insert(arn.to_owned(), record).await;
         }
     }
 }
 
 impl Eks {
-    /// `allowance` is how many old updates this look may still describe. The only error is throttling.
+    /// `reads_left` is how many old updates this read of the cluster may still describe. The only
+    /// error is throttling.
     pub(super) async fn last_roll(
         &self,
         cluster: &str,
         group: &Group,
-        allowance: &mut usize,
+        reads_left: &mut usize,
     ) -> Result<LastRoll, VendorError> {
         let Some(arn) = &group.nodegroup_arn else { return Ok(LastRoll::Unknown) };
-        // With no node, it has no old one.
+        // A group with no nodes cannot have any left on an old version.
         if group.scaling_config["desiredSize"] == 0 {
             return Ok(LastRoll::NotFailed);
         }
         let mut record = self.rolls.0.get(arn).await.unwrap_or_default();
-        let read = self.read_updates(cluster, group, &mut record, allowance).await;
+        let read = self.read_updates(cluster, group, &mut record, reads_left).await;
         let known = record.last_roll();
         self.rolls.0.insert(arn.clone(), record).await;
         match read.map_err(|error| error.as_throttling()) {
@@ -127,9 +133,9 @@ impl Eks {
         cluster: &str,
         group: &Group,
         record: &mut Record,
-        allowance: &mut usize,
+        reads_left: &mut usize,
     ) -> Result<(), VendorError> {
-        // The roll under way will tell.
+        // The outcome of the running update will supersede the earlier ones.
         if group.status == "UPDATING" {
             return Ok(());
         }
@@ -141,9 +147,9 @@ impl Eks {
                 self.describe::<Update>(call).await
             }
         };
-        let signs = (group.modified_at, group.status.clone(), group.release_version.clone());
+        let fingerprint = (group.modified_at, group.status.clone(), group.release_version.clone());
         let is_listed = (record.listed.as_ref())
-            .is_some_and(|(then, at)| *then == signs && at.elapsed() < LIST_LASTS);
+            .is_some_and(|(then, at)| *then == fingerprint && at.elapsed() < LIST_MAX_AGE);
         if !is_listed || record.last_roll() == LastRoll::Failed {
             let list = || Call::new(&UPDATES, &[cluster]).query("nodegroupName", name);
             let ids: Vec<String> = self.all(list).await?;
@@ -152,17 +158,17 @@ impl Eks {
             let is_new = |id: &&String| !backlog.contains(*id) && !record.read.contains(*id);
             let new: Vec<_> = ids.iter().filter(is_new).collect();
             for id in &new {
-                record.take_in(&describe(id.as_str()).await?);
+                record.record_update(&describe(id.as_str()).await?);
             }
             let have_ended = new.iter().all(|id| record.read.contains(*id));
-            record.listed = have_ended.then(|| (signs, Instant::now()));
+            record.listed = have_ended.then(|| (fingerprint, Instant::now()));
         }
-        while *allowance > 0
+        while *reads_left > 0
             && record.last_roll() == LastRoll::Unknown
             && let Some(id) = record.backlog.as_ref().and_then(BTreeSet::first).cloned()
         {
-            *allowance -= 1;
-            record.take_in(&describe(&id).await?);
+            *reads_left -= 1;
+            record.record_update(&describe(&id).await?);
         }
         Ok(())
     }
@@ -180,22 +186,22 @@ mod tests {
     }
 
     #[test]
-    fn an_old_failure_counts_only_once_nothing_unread_could_have_mended_it() {
+    fn an_old_failure_counts_only_once_the_whole_backlog_has_been_read() {
         let backlog = Some(["a", "b", "c"].map(str::to_owned).into());
         let mut record = Record { backlog, ..Record::default() };
-        record.take_in(&update("a", "VersionUpdate", "Failed", 20));
+        record.record_update(&update("a", "VersionUpdate", "Failed", 20));
         assert_eq!(record.last_roll(), LastRoll::Unknown);
 
         let mut with_a_new_one = record.clone();
-        with_a_new_one.take_in(&update("d", "VersionUpdate", "Cancelled", 40));
+        with_a_new_one.record_update(&update("d", "VersionUpdate", "Cancelled", 40));
         assert_eq!(with_a_new_one.last_roll(), LastRoll::Failed);
 
-        record.take_in(&update("b", "VersionUpdate", "Successful", 10));
-        record.take_in(&update("c", "ConfigUpdate", "Successful", 30));
+        record.record_update(&update("b", "VersionUpdate", "Successful", 10));
+        record.record_update(&update("c", "ConfigUpdate", "Successful", 30));
         assert_eq!(record.last_roll(), LastRoll::Failed);
-        record.take_in(&update("d", "VersionUpdate", "InProgress", 40));
+        record.record_update(&update("d", "VersionUpdate", "InProgress", 40));
         assert_eq!(record.last_roll(), LastRoll::Failed);
-        record.take_in(&update("d", "VersionUpdate", "Successful", 40));
+        record.record_update(&update("d", "VersionUpdate", "Successful", 40));
         assert_eq!(record.last_roll(), LastRoll::NotFailed);
     }
 }

@@ -1,4 +1,4 @@
-//! The provider `hashicorp/aws`.
+//! EKS resources in the Terraform provider `hashicorp/aws`.
 
 use crate::vendors::terraform::{ClusterSchema, Pin, PoolSchema, Provider, filled, text};
 

@@ -1,5 +1,5 @@
-//! EKS's updates. A resource reads ACTIVE before one shows and after one fails, so only the update
-//! itself tells how the work went.
+//! Interprets EKS updates. A resource is ACTIVE both just after an update is accepted and after one
+//! fails, so only the update itself shows the outcome.
 
 use super::wire::Update;
 use crate::{
@@ -7,8 +7,9 @@ use crate::{
     vendors::{Progress, transport::Call},
 };
 
-/// An update of a group or an add-on is found only under that one's name.
-pub fn narrowed<'a>(call: Call<'a>, step: &'a Step) -> Call<'a> {
+/// Adds the node group's or add-on's name to the query, without which EKS does not find its
+/// updates.
+pub fn for_resource<'a>(call: Call<'a>, step: &'a Step) -> Call<'a> {
     match step.resource() {
         Resource::ControlPlane => call,
         Resource::Pool(name) => call.query("nodegroupName", name),
@@ -21,7 +22,7 @@ impl Update {
         self.params.iter().flatten().find(|it| it.kind == kind)?.value.as_deref()
     }
 
-    /// Whether this is an update to where the intent was going.
+    /// Whether this update has the same target as the intent.
     pub fn is_for(&self, intent: &Intent) -> bool {
         let step = &intent.step;
         let names = |param, wanted: Option<&Version>| {
@@ -46,8 +47,8 @@ impl Update {
         }
     }
 
-    /// Whether it says enough for `is_for` to rule it out.
-    pub fn tells_its_target(&self) -> bool {
+    /// Whether the update gives enough detail for `is_for` to rule it out.
+    pub fn names_its_target(&self) -> bool {
         match self.kind.as_deref() {
             Some("VersionUpdate") => self
                 .param("Version")
@@ -66,15 +67,16 @@ impl Update {
     pub fn progress(&self, step: &Step, observed: &Observation) -> Progress {
         match self.status.as_str() {
             "Successful" if self.lacks_its_release(step, observed) => Progress::Unknown(
-                "EKS reports the update as successful, and the group shows another release".into(),
+                "EKS reports the update as successful, but the node group shows another AMI release".into(),
             ),
             "Successful" => Progress::Finished,
-            "Failed" | "Cancelled" => Progress::Failed(self.trouble()),
+            "Failed" | "Cancelled" => Progress::Failed(self.failure_message()),
             _ => Progress::Running(None),
         }
     }
 
-    /// Without a pin, which release is the newest is known only from the update.
+    /// Whether the group shows another release than the expected one. That is the step's pinned
+    /// release or, without a pin, the one that the update names as the newest.
     fn lacks_its_release(&self, step: &Step, observed: &Observation) -> bool {
         let pool = step.pool().and_then(|name| observed.pool(name));
         let wants_newest = step.image().is_some_and(|it| it.to == Image::NewestRelease);
@@ -84,9 +86,9 @@ impl Update {
         both.is_some_and(|(chosen, shown)| chosen != shown)
     }
 
-    fn trouble(&self) -> VendorWords {
+    fn failure_message(&self) -> VendorWords {
         let errors = self.errors.as_deref().unwrap_or_default();
-        let told = errors.iter().map(|error| {
+        let reported = errors.iter().map(|error| {
             let message =
                 error.error_message.as_deref().or(error.error_code.as_deref()).unwrap_or_default();
             match error.resource_ids.as_deref().filter(|ids| !ids.is_empty()) {
@@ -94,7 +96,7 @@ impl Update {
                 None => message.to_owned(),
             }
         });
-        let message = told
+        let message = reported
             .reduce(|all, next| format!("{all}; {next}"))
             .unwrap_or_else(|| self.status.clone());
         VendorWords::new(errors.first().and_then(|it| it.error_code.clone()), message)
@@ -118,7 +120,7 @@ mod tests {
             (None, version, false),
         ] {
             let update = json!({"id": "a", "status": "InProgress", "type": kind, "params": params});
-            assert_eq!(serde_json::from_value::<Update>(update).unwrap().tells_its_target(), tells);
+            assert_eq!(serde_json::from_value::<Update>(update).unwrap().names_its_target(), tells);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The JSON of EKS and SSM, and the XML of STS. Null means absent.
+//! The JSON of EKS and SSM, and the XML of STS. A null field is treated as absent.
 
 use chrono::{DateTime, Utc};
 use secrecy::SecretString;
@@ -60,7 +60,7 @@ pub struct Group {
     pub scaling_config: Value,
     #[serde(default)]
     pub health: Value,
-    /// Not a field of EKS's: it is filled in from the group's updates.
+    /// Not part of EKS's response. Kratchet fills it in from the group's updates.
     #[serde(skip)]
     pub last_roll: LastRoll,
 }
@@ -168,7 +168,7 @@ pub struct Insight {
     pub last_refresh_time: Option<f64>,
     #[serde(default)]
     pub insight_status: Value,
-    /// These two come only with DescribeInsight.
+    /// Only `DescribeInsight` returns this field and `category_specific_summary`.
     pub resources: Option<Vec<InsightResource>>,
     #[serde(default)]
     pub category_specific_summary: Value,

@@ -1,4 +1,5 @@
-//! The three updates. EKS takes a lower version for a rollback, so each reads its resource once more.
+//! Sends the update of a control plane, a node group or an add-on. EKS treats a lower version as a
+//! rollback, so each write first reads its resource again to check that it has not changed.
 
 use serde_json::{Value, json};
 
@@ -21,18 +22,19 @@ impl Eks {
     ) -> Result<Receipt, VendorError> {
         let (call, mut body) =
             self.request(cluster, intent).await.map_err(VendorError::before_sending)?;
-        // With its hyphens: EKS refuses a token of 32 characters.
+        // The UUID keeps its hyphens, because EKS refuses a token of fewer than 33 characters.
         body["clientRequestToken"] = json!(intent.token);
         match self.api.call(call.json(body).permitted(permit)).await {
             Ok(reply) => Ok(Receipt::of(reply.parse::<wire::Described<wire::Update>>()?.it.id)),
-            // "Not active" is said of a degraded group too, and waiting would not end that.
+            // EKS also answers "not active" for a degraded group. Waiting would not fix that, so it
+            // is a refusal.
             Err(error)
                 if error.fault == Fault::Busy
                     && intent.step.health_in(&intent.before).is_some_and(Health::is_failed) =>
             {
                 Err(VendorError {
                     fault: Fault::Refused,
-                    message: "EKS does not update it while it is degraded".into(),
+                    message: "EKS does not update this resource while it is degraded".into(),
                     ..error
                 })
             }
@@ -85,7 +87,8 @@ fn minor_of(version: &Version) -> String {
     version.minor().to_string()
 }
 
-/// The minor is always named: left out, it may mean the control plane's. The old release never is.
+/// The body always names the minor, because without it EKS may move the group to the control
+/// plane's. It never names the old release, which would not fit a new minor.
 fn for_group(group: &wire::Group, step: &Step) -> Option<Value> {
     let version = minor_of(step.new_version().or(group.version().as_ref())?);
     match (step.image().map(|change| &change.to), group.is_custom()) {
@@ -106,7 +109,7 @@ fn for_group(group: &wire::Group, step: &Step) -> Option<Value> {
     }
 }
 
-/// Settings that are left out may be reset, so they go back as they came.
+/// EKS may reset settings that are left out, so the current ones are sent back unchanged.
 fn for_addon(read: &Value, to: &Version) -> Value {
     let mut body = json!({"addonVersion": to, "resolveConflicts": "PRESERVE"});
     for setting in ["configurationValues", "serviceAccountRoleArn"] {

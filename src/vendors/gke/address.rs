@@ -1,4 +1,4 @@
-//! Where a GKE cluster is.
+//! Parses references to a GKE cluster.
 
 use crate::domain::text::{Invalid, quoted};
 
@@ -9,20 +9,22 @@ pub struct Address<'a> {
 }
 
 impl<'a> Address<'a> {
-    /// Splits a reference that `canonical` gave.
+    /// Splits a reference that `canonical` returned.
     pub fn of(reference: &'a str) -> Self {
         let (location, name) = reference.split_once('/').unwrap_or_default();
         Self { location, name }
     }
 
-    /// A zone has a letter after its region, as in `europe-west1-b`.
+    /// The region, if the location is a zone. A zone is a region plus a letter, as in
+    /// `europe-west1-b`.
     pub fn zones_region(&self) -> Option<&'a str> {
         let (region, zone) = self.location.rsplit_once('-')?;
         (zone.len() == 1).then_some(region)
     }
 }
 
-/// `location/name`, from that, a resource name, a `selfLink` or a kubectl context.
+/// Normalises a reference to `location/name`. It accepts that form, a resource name, a `selfLink`
+/// or a kubectl context name.
 pub fn canonical(vendor_ref: &str, project: &str) -> Result<String, Invalid> {
     let reference = vendor_ref.trim().to_ascii_lowercase();
     let prefixes = ["https://container.googleapis.com/v1/", "//container.googleapis.com/", "/"];

@@ -12,7 +12,7 @@ use crate::{
     domain::{Fault, Origin, VendorError},
     vendors::{
         BadAccount,
-        ambient::{Ambient, life_until},
+        ambient::{Ambient, time_until},
         connector::{Setup, required_text},
         tokens::{self, AccessTokens, Issued, Issuer},
         transport::{Call, Endpoint, Transport},
@@ -21,14 +21,14 @@ use crate::{
 
 const KEY_FILE: &str = "/credentials/service_account_key";
 const GOOGLE: &str = "https://oauth2.googleapis.com";
-/// The audience too, wherever the exchange takes place.
+/// Also the JWT's audience, even if the token is exchanged at another URL.
 const TOKEN_URI: &str = "https://oauth2.googleapis.com/token";
 const OLD_TOKEN_URI: &str = "https://accounts.google.com/o/oauth2/token";
 const SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
-/// Without it, a cluster's RBAC knows the account only by a number.
+/// Without this scope, a cluster's RBAC sees a numeric id instead of the service account's email.
 const EMAIL_SCOPE: &str = "https://www.googleapis.com/auth/userinfo.email";
 
-const EXCHANGE: Endpoint = Endpoint::ask("/token", &["grant_type", "assertion"]);
+const EXCHANGE: Endpoint = Endpoint::read_only_post("/token", &["grant_type", "assertion"]);
 
 pub fn tokens(setup: &Setup) -> Result<Arc<AccessTokens>, BadAccount> {
     Ok(match setup.ambient()? {
@@ -37,7 +37,8 @@ pub fn tokens(setup: &Setup) -> Result<Arc<AccessTokens>, BadAccount> {
     })
 }
 
-/// Federation, if the environment names a file for it, and otherwise the metadata server.
+/// Workload identity: federation if `GOOGLE_APPLICATION_CREDENTIALS` names a file, and otherwise
+/// the metadata server.
 struct Workload(Ambient);
 
 #[async_trait]
@@ -53,7 +54,7 @@ impl Issuer for Workload {
             let message = "GOOGLE_APPLICATION_CREDENTIALS names a key file, which belongs in the account's service_account_key";
             VendorError::new(Fault::Credentials, message)
         })?;
-        Ok((token.access_token.into(), life_until(token.expires_at)))
+        Ok((token.access_token.into(), time_until(token.expires_at)))
     }
 }
 
@@ -68,7 +69,7 @@ struct ServiceAccount {
 impl Issuer for ServiceAccount {
     async fn issue(&self) -> Issued<SecretString> {
         let assertion = (self.assertion()).map_err(|_| {
-            VendorError::new(Fault::Credentials, "The service account's key cannot sign")
+            VendorError::new(Fault::Credentials, "The service account's private_key cannot sign a token request")
         })?;
         let grant = [("grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer")];
         let call = Call::new(&EXCHANGE, &[]).secret_form(&grant, ("assertion", &assertion));
@@ -124,7 +125,7 @@ fn key_file(setup: &Setup) -> Result<Map<String, Value>, BadAccount> {
         Some(Value::Object(file)) => Ok(file.clone()),
         Some(Value::String(text)) => serde_json::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|_| {
-                BadAccount::at(KEY_FILE, "this text is not a whole JSON key file; paste it again")
+                BadAccount::at(KEY_FILE, "this text is not a complete JSON key file; paste it again")
             }),
         _ => Err(BadAccount::at(
             KEY_FILE,

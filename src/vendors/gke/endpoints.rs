@@ -1,4 +1,4 @@
-//! Every call that is made to GKE's API.
+//! The allowlist of calls to GKE's API.
 
 use crate::vendors::transport::{Endpoint, Quota, Verb};
 
@@ -9,7 +9,7 @@ pub const UPGRADE_INFO: Endpoint =
 pub const SERVER_CONFIG: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/serverConfig");
 pub const OPERATIONS: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/operations");
 pub const OPERATION: Endpoint = Endpoint::get("/v1/projects/{}/locations/{}/operations/{}");
-/// A project may make 600 a minute.
+/// GKE allows a project 600 writes a minute.
 const WRITES: Quota = Quota::per_minute("writes", 540, 50);
 pub const UPDATE_CLUSTER: Endpoint =
     Endpoint::write(Verb::Put, CLUSTER.path, &["update.desiredMasterVersion", "update.etag"])

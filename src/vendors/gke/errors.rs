@@ -1,4 +1,4 @@
-//! What GKE's errors mean.
+//! Classifies GKE's error responses.
 
 use reqwest::StatusCode;
 
@@ -13,14 +13,15 @@ pub fn of_api(reply: &Reply, effect: Effect) -> VendorError {
         return reply.unexplained();
     };
     let says = |fragment: &str| error.message.to_ascii_lowercase().contains(fragment);
-    // The reason is missing from some answers, and the wording has changed over the years.
+    // Some responses lack the `reason`, and GKE's wording has changed over the years, so all three
+    // signs of a busy cluster are checked.
     let is_busy = says("running incompatible operation")
         || says("please wait and try again once it is done")
         || (error.details.iter())
             .any(|it| it.reason.as_deref() == Some("CLUSTER_ALREADY_HAS_OPERATION"));
     let fault = match reply.status {
         StatusCode::BAD_REQUEST if is_busy => Fault::Busy,
-        // A stale etag.
+        // GKE answers 409 ABORTED to a stale etag.
         StatusCode::CONFLICT if error.status.as_deref().is_none_or(|it| it == "ABORTED") => {
             Fault::Busy
         }

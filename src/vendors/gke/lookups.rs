@@ -1,4 +1,4 @@
-//! The calls that make up a look at a cluster, at its location's versions, and at an operation.
+//! The calls that read a cluster, its location's versions, and an operation.
 
 use std::{collections::HashSet, sync::Arc, time::Instant};
 
@@ -13,43 +13,44 @@ use crate::{
     },
 };
 
-pub struct Look {
+pub struct ClusterState {
     pub cluster: wire::Cluster,
     pub observed: Observation,
-    /// The names of the cluster's own.
+    /// The names of this cluster's operations.
     pub operations: Vec<String>,
-    /// Whether those are all that it has had since it was made.
-    pub has_whole_history: bool,
-    /// Whether each operation that has ended is known to have done so before the cluster was read.
+    /// Whether `operations` has every operation since the cluster was created.
+    pub has_full_history: bool,
+    /// Whether every finished operation is known to have finished before the cluster was read.
     pub is_settled: bool,
 }
 
 impl Gke {
-    /// `within` is the path's parameters after the project.
+    /// `path_params` are the path's parameters after the project.
     pub(super) async fn read<T: DeserializeOwned>(
         &self,
         endpoint: &'static Endpoint,
-        within: &[&str],
+        path_params: &[&str],
     ) -> Result<T, VendorError> {
-        self.api.read(Call::new(endpoint, &[&[self.project.as_str()], within].concat())).await
+        self.api.read(Call::new(endpoint, &[&[self.project.as_str()], path_params].concat())).await
     }
 
     pub(super) async fn cluster(&self, address: Address<'_>) -> Result<wire::Cluster, VendorError> {
         self.read(&CLUSTER, &[address.location, address.name]).await
     }
 
-    /// A cluster's own fields do not tell of work that is under way or has failed, so its operations
-    /// are read too: second, so that any operation behind a version that it shows is in the list.
-    /// `ended` is one that has just been seen to end.
-    pub(super) async fn look(
+    /// Reads the cluster and then its operations, because the cluster's own fields do not show
+    /// running or failed work. The operations come second, so that the list includes any operation
+    /// that produced a version which the cluster shows. `ended` names an operation that was just
+    /// seen to finish.
+    pub(super) async fn read_state(
         &self,
         address: Address<'_>,
         ended: Option<&str>,
-    ) -> Result<Look, VendorError> {
-        let earlier = self.operations.kept(address.location, None).await;
+    ) -> Result<ClusterState, VendorError> {
+        let earlier = self.operations.cached(address.location, None).await;
         let cluster = self.cluster(address).await?;
         let list = self.operations_now(address).await?;
-        // A failed roll, or work under way, may be in the part that is missing.
+        // The missing part of the list may hold a failed roll or running work.
         if !list.missing_zones.is_empty() {
             return Err(incomplete("operations"));
         }
@@ -58,16 +59,17 @@ impl Gke {
             earlier.iter().flat_map(|it| it.ended_on(address)).chain(ended).collect();
         let is_settled = list.ended_on(address).all(|name| ended_earlier.contains(name));
         let own = list.operations.iter().filter(|it| it.is_on(address));
-        Ok(Look {
+        Ok(ClusterState {
             observed: reading::observation(address, &cluster, &list.operations),
             operations: own.map(|it| it.name.clone()).collect(),
-            has_whole_history: cluster.create_time.parse().is_ok_and(|it| list.reaches_back_to(it)),
+            has_full_history: cluster.create_time.parse().is_ok_and(|it| list.is_complete_since(it)),
             is_settled,
             cluster,
         })
     }
 
-    /// A list that is asked for from now on. Clusters that want one together share it.
+    /// Lists the location's operations, with a call that starts no earlier than now. Concurrent
+    /// callers share one call.
     pub(super) async fn operations_now(
         &self,
         address: Address<'_>,
@@ -90,13 +92,14 @@ impl Gke {
         config.map_err(VendorError::beside_the_cluster)
     }
 
-    /// Every look lists the location's operations, so in a fleet most polls need no call of their own.
+    /// Polls an operation. Every read of a cluster lists its location's operations, so in a fleet
+    /// most polls are answered from that cached list.
     pub(super) async fn progress(
         &self,
         address: Address<'_>,
         name: &str,
     ) -> Result<Progress, VendorError> {
-        let list = self.operations.kept(address.location, Some(shared_since())).await;
+        let list = self.operations.cached(address.location, Some(shared_since())).await;
         if let Some(listed) = list.iter().flat_map(|it| &it.operations).find(|it| it.name == name) {
             return Ok(listed.progress());
         }

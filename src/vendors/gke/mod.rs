@@ -1,4 +1,5 @@
-//! Google Kubernetes Engine: the control plane and each pool move apart, each as an operation.
+//! The adapter for Google Kubernetes Engine. The control plane and each pool are upgraded
+//! separately, each by a GKE operation.
 
 mod address;
 mod auth;
@@ -24,16 +25,16 @@ use serde_json::{Value, json};
 use self::{
     address::Address,
     endpoints::*,
-    lookups::Look,
+    lookups::ClusterState,
     writes::{Memo, request},
 };
 use super::{
     Access, BadAccount, Capabilities, Focus, Followed, Kubeconfig, Listed, Membership, Pace,
-    Permit, Profile, Progress, Recovery, SUPPORT_DATES_LAST, Vendor, Work,
-    cache::{Looks, Shared},
+    Permit, Profile, Progress, Recovery, SUPPORT_DATES_MAX_AGE, Vendor, Work,
+    cache::{StateCache, SharedCache},
     changed_since_survey,
     connector::Setup,
-    memo_of,
+    parse_memo,
     session::Session,
     tokens::AccessTokens,
     transport::{Call, Quota, shared_since},
@@ -65,7 +66,7 @@ pub static PROFILE: Profile = Profile {
         survey_lasts: Duration::from_secs(5),
         confirms_twice: false,
         per_step: Duration::from_hours(2),
-        // A blocked drain alone may hold a node for an hour.
+        // A blocked drain alone may delay a node for an hour.
         per_node: Duration::from_mins(70),
     },
     // Far below the 10,000 reads a second that a project may make.
@@ -79,12 +80,12 @@ struct Gke {
     api: Session,
     tokens: Arc<AccessTokens>,
     project: String,
-    looks: Looks<Look>,
-    /// By location, as is the next.
-    versions: Shared<wire::ServerConfig>,
-    operations: Shared<wire::OperationList>,
-    /// By location and minor.
-    support: Shared<Option<VendorSupport>>,
+    states: StateCache<ClusterState>,
+    /// This cache and `operations` are keyed by location.
+    versions: SharedCache<wire::ServerConfig>,
+    operations: SharedCache<wire::OperationList>,
+    /// Keyed by location and minor.
+    support: SharedCache<Option<VendorSupport>>,
 }
 
 fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
@@ -96,10 +97,10 @@ fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
         api,
         tokens,
         project,
-        looks: Looks::default(),
-        versions: Shared::default(),
-        operations: Shared::default(),
-        support: Shared::lasting(SUPPORT_DATES_LAST),
+        states: StateCache::default(),
+        versions: SharedCache::default(),
+        operations: SharedCache::default(),
+        support: SharedCache::with_max_age(SUPPORT_DATES_MAX_AGE),
     }))
 }
 
@@ -107,28 +108,29 @@ impl Gke {
     async fn survey_of(
         &self,
         cluster: &str,
-        look: Option<Arc<Look>>,
+        state: Option<Arc<ClusterState>>,
         versions_since: Instant,
     ) -> Result<Survey, VendorError> {
         let address = Address::of(cluster);
-        // Its failure is told second, since a cluster that is gone is the greater news.
+        // An error here is returned only after the cluster is read, because it matters more to
+        // report that the cluster is gone.
         let config = self.versions(address, versions_since).await;
-        let look = match look {
-            Some(look) => look,
-            None => self.looks.take(cluster, self.look(address, None)).await?,
+        let state = match state {
+            Some(state) => state,
+            None => self.states.read_and_cache(cluster, self.read_state(address, None)).await?,
         };
         let config = config?;
-        let pools = look.cluster.node_pools.iter();
+        let pools = state.cluster.node_pools.iter();
         let memo = Memo {
-            etag: look.cluster.etag.clone(),
+            etag: state.cluster.etag.clone(),
             pool_etags: pools.map(|it| (it.name.clone(), it.etag.clone())).collect(),
-            operations: look.operations.clone(),
-            is_settled: look.is_settled,
+            operations: state.operations.clone(),
+            is_settled: state.is_settled,
         };
         Ok(Survey {
-            observed: look.observed.clone(),
-            offers: offers::offers(address, &look, &config),
-            rules: offers::rules(&look.cluster),
+            observed: state.observed.clone(),
+            offers: offers::offers(address, &state, &config),
+            rules: offers::rules(&state.cluster),
             memo: json!(memo),
         })
     }
@@ -161,11 +163,12 @@ impl Vendor for Gke {
     }
 
     async fn observe(&self, cluster: &str) -> Result<Observation, VendorError> {
-        let look = self.looks.take(cluster, self.look(Address::of(cluster), None)).await?;
-        Ok(look.observed.clone())
+        let state = self.states.read_and_cache(cluster, self.read_state(Address::of(cluster), None)).await?;
+        Ok(state.observed.clone())
     }
 
-    /// The form of these timestamps is not documented, so only the day that they begin with is read.
+    /// The format of GKE's support timestamps is not documented, so only the leading date is
+    /// parsed.
     async fn support(
         &self,
         cluster: &str,
@@ -181,19 +184,19 @@ impl Vendor for Gke {
                 extended_until: day("endOfExtendedSupportTimestamp"),
             }))
         };
-        let look = match self.looks.last(cluster).await {
-            Some(look) => look,
-            None => self.looks.take(cluster, self.look(address, None)).await?,
+        let state = match self.states.last(cluster).await {
+            Some(state) => state,
+            None => self.states.read_and_cache(cluster, self.read_state(address, None)).await?,
         };
-        // GKE tells only the dates of the minor that the cluster is on.
+        // GKE gives only the dates of the minor that the cluster is on.
         let key = format!("{} {minor}", address.location);
-        let own = look.observed.control_plane.version.as_ref();
+        let own = state.observed.control_plane.version.as_ref();
         let dates = if own.is_some_and(|it| it.minor() == minor) {
             Some(self.support.get(&key, None, read).await?)
         } else {
-            self.support.kept(&key, None).await
+            self.support.cached(&key, None).await
         };
-        let is_extended = look.cluster.release_channel.channel == "EXTENDED";
+        let is_extended = state.cluster.release_channel.channel == "EXTENDED";
         Ok(dates.and_then(|it| Option::clone(&it)).map(|dates| match dates.extended_until {
             Some(ends) if is_extended => VendorSupport { ends, extended_until: None, ..dates },
             _ => dates,
@@ -205,13 +208,13 @@ impl Vendor for Gke {
     }
 
     async fn survey_for(&self, cluster: &str, focus: Focus<'_>) -> Result<Survey, VendorError> {
-        let look = focus.look_in(&self.looks, cluster).await;
-        self.survey_of(cluster, look, focus.versions_since()).await
+        let state = focus.reusable_state(&self.states, cluster).await;
+        self.survey_of(cluster, state, focus.versions_since()).await
     }
 
     async fn access(&self, cluster: &str, _: &Observation) -> Result<Access, VendorError> {
-        let (server, authority) = match self.looks.last(cluster).await {
-            Some(look) => look.cluster.api_server(),
+        let (server, authority) = match self.states.last(cluster).await {
+            Some(state) => state.cluster.api_server(),
             None => self.cluster(Address::of(cluster)).await?.api_server(),
         };
         Kubeconfig::with_token(&server, authority, self.tokens.current().await?).map(Access::Direct)
@@ -221,8 +224,9 @@ impl Vendor for Gke {
         Ok(Membership::Label("cloud.google.com/gke-nodepool"))
     }
 
-    /// An operation that ended between the survey's two reads looks over, beside a cluster that
-    /// does not show its result yet. A second read of the cluster tells.
+    /// A survey reads the cluster and then its operations. If an operation ends between the two
+    /// reads, the survey shows it as finished while the cluster lacks its result. If that may have
+    /// happened, this reads the cluster again and compares etags.
     async fn prepare(
         &self,
         cluster: &str,
@@ -243,7 +247,7 @@ impl Vendor for Gke {
                 return Err(changed_since_survey(&PROFILE));
             }
         }
-        self.api.take_turn(&UPDATE_CLUSTER).await
+        self.api.wait_for_slot(&UPDATE_CLUSTER).await
     }
 
     async fn send(
@@ -253,7 +257,7 @@ impl Vendor for Gke {
         permit: Permit,
     ) -> Result<Receipt, VendorError> {
         let address = Address::of(cluster);
-        let (endpoint, body) = request(intent, &memo_of(intent)?)
+        let (endpoint, body) = request(intent, &parse_memo(intent)?)
             .ok_or_else(|| unsupported(&PROFILE, &intent.step))?;
         let mut parameters = vec![self.project.as_str(), address.location, address.name];
         parameters.extend(intent.step.pool());
@@ -269,9 +273,11 @@ impl Vendor for Gke {
     ) -> Result<(Recovery, Observation), VendorError> {
         let address = Address::of(cluster);
         let list = self.operations_now(address).await?;
-        let known = memo_of::<Memo>(intent)?.operations;
+        let known = parse_memo::<Memo>(intent)?.operations;
         let recovery = operations::recovery(intent, address, &list, &known);
-        // A list that stays incomplete has to reach a person as a write that is unconfirmed.
+        // `observe` fails on an incomplete list of operations. Use the partial list instead, so
+        // that the upgrade comes to need attention for an unconfirmed write rather than retrying
+        // for ever.
         let observed = match &list.missing_zones[..] {
             [] => self.observe(cluster).await?,
             _ => reading::observation(address, &self.cluster(address).await?, &list.operations),
@@ -287,8 +293,8 @@ impl Vendor for Gke {
             return Ok(Followed::StillRunning(detail.clone()));
         }
         let ended = matches!(progress, Progress::Finished).then_some(name);
-        let look = self.looks.take(cluster, self.look(address, ended)).await?;
-        Ok(Followed::seen(progress, look.observed.clone()))
+        let state = self.states.read_and_cache(cluster, self.read_state(address, ended)).await?;
+        Ok(Followed::seen(progress, state.observed.clone()))
     }
 }
 

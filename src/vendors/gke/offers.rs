@@ -1,6 +1,6 @@
-//! What GKE offers a cluster, and its rules.
+//! The versions and images that GKE offers a cluster, and the rules for planning its upgrade.
 
-use super::{address::Address, lookups::Look, wire};
+use super::{address::Address, lookups::ClusterState, wire};
 use crate::{
     domain::{
         ImageOffer, Minor, Moves, Notice, Occasion, Offer, Offers, Patches, PoolMoves, Releases,
@@ -16,9 +16,10 @@ const SHORT_HISTORY: &str = "GKE lists operations for only 12 days, and none of 
 pub fn rules(cluster: &wire::Cluster) -> Rules {
     Rules {
         moves: Moves::ControlPlane,
-        pool_moves: match cluster.autopilot.enabled {
-            true => PoolMoves::Never,
-            false => PoolMoves::AnyMinors,
+        pool_moves: if cluster.autopilot.enabled {
+            PoolMoves::Never
+        } else {
+            PoolMoves::AnyMinors
         },
         patches: Patches::Named,
         succession: Succession::EveryMinor,
@@ -30,9 +31,10 @@ pub fn rules(cluster: &wire::Cluster) -> Rules {
     }
 }
 
-pub fn offers(address: Address, look: &Look, config: &wire::ServerConfig) -> Offers {
-    let cluster = &look.cluster;
-    // `validMasterVersions` is wider than any channel, and GKE refuses the difference.
+pub fn offers(address: Address, state: &ClusterState, config: &wire::ServerConfig) -> Offers {
+    let cluster = &state.cluster;
+    // `validMasterVersions` has more versions than any release channel, and GKE refuses those that
+    // are not in the cluster's channel.
     let channel = match cluster.release_channel.channel.as_str() {
         "" | "UNSPECIFIED" => None,
         own => Some(
@@ -45,7 +47,7 @@ pub fn offers(address: Address, look: &Look, config: &wire::ServerConfig) -> Off
     };
     let listed = channel.unwrap_or(&config.valid_master_versions);
     let control_plane: Vec<_> = released(listed).collect();
-    // Pools keep to the channel too, in the minors that it still has.
+    // Pools are also limited to the channel's versions, for each minor that the channel still has.
     let current = cluster.current_master_version.parse().ok();
     let keeps_to_channel = |version: &Version| {
         let mut of_minor =
@@ -60,9 +62,9 @@ pub fn offers(address: Address, look: &Look, config: &wire::ServerConfig) -> Off
         notices.push(Notice::new(Occasion::AnyPlan, "channel_not_listed", message));
     }
     notices.extend(gaps::unreadable_offers(listed));
-    // On Autopilot, finishing a roll is Google's work.
-    let may_hide_a_failure = !look.has_whole_history && !cluster.autopilot.enabled;
-    let unproven = (look.observed.pools.iter())
+    // On Autopilot, Google is responsible for finishing a roll.
+    let may_hide_a_failure = !state.has_full_history && !cluster.autopilot.enabled;
+    let unproven = (state.observed.pools.iter())
         .filter(|it| may_hide_a_failure && it.generation.0.is_empty() && !it.roll_failed);
     Offers {
         unproven_pools: unproven.map(|it| (it.name.clone(), SHORT_HISTORY.to_owned())).collect(),
@@ -82,8 +84,8 @@ fn released(versions: &[String]) -> impl Iterator<Item = Version> {
     released.filter_map(|it| it.parse().ok())
 }
 
-/// GKE goes on listing the Docker types for minors that refuse them. Custom images are left out,
-/// so that no pool is moved onto or off one.
+/// GKE still lists the Docker image types for minors that refuse them. Custom images are left out,
+/// so that no pool is moved to or from one.
 fn images(valid: &[String]) -> Vec<ImageOffer> {
     let valid: Vec<_> = valid.iter().map(|name| name.to_ascii_uppercase()).collect();
     let unlisted = DOCKER_IMAGES.into_iter().filter(|name| !valid.iter().any(|it| it == name));
@@ -105,7 +107,7 @@ fn notices(address: Address, cluster: &wire::Cluster) -> Vec<Notice> {
             true,
             Occasion::NodesRoll,
             "blocked_drain",
-            "GKE honours disruption budgets for one hour on each node, and then evicts by force.",
+            "GKE honours PodDisruptionBudgets for one hour on each node, and then evicts by force.",
         ),
         (
             address.zones_region().is_some(),
@@ -117,7 +119,7 @@ fn notices(address: Address, cluster: &wire::Cluster) -> Vec<Notice> {
             cluster.autopilot.enabled,
             Occasion::AnyPlan,
             "vendor_moves_nodes",
-            "This is an Autopilot cluster. Only its control plane is upgraded; GKE moves the nodes later.",
+            "This is an Autopilot cluster. Only its control plane is upgraded; GKE upgrades the nodes later.",
         ),
         (
             cluster.node_pools.iter().any(|it| it.management.auto_upgrade),

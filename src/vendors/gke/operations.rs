@@ -1,5 +1,5 @@
-//! GKE's operations. One names neither its caller nor its target version, so ours is recognised
-//! only as a new one of the right type on the right resource.
+//! Interprets GKE operations. An operation names neither its caller nor its target version, so
+//! Kratchet recognises its own only as a new operation of the right type on the right resource.
 
 use chrono::{DateTime, TimeDelta, Utc};
 
@@ -10,13 +10,13 @@ use crate::{
 };
 
 /// GKE lists a location's last 5,000 operations, for 12 days.
-const MOST_LISTED: usize = 5000;
+const MAX_LISTED_OPERATIONS: usize = 5000;
 const SURELY_LISTED_FOR: TimeDelta = TimeDelta::days(11);
 
 impl wire::OperationList {
-    /// Whether no operation since `time` can have dropped out of it.
-    pub fn reaches_back_to(&self, time: DateTime<Utc>) -> bool {
-        self.operations.len() < MOST_LISTED && Utc::now() - time < SURELY_LISTED_FOR
+    /// Whether the list is sure to have every operation since `time`.
+    pub fn is_complete_since(&self, time: DateTime<Utc>) -> bool {
+        self.operations.len() < MAX_LISTED_OPERATIONS && Utc::now() - time < SURELY_LISTED_FOR
     }
 
     pub fn ended_on<'a>(&'a self, address: Address<'a>) -> impl Iterator<Item = &'a str> {
@@ -26,8 +26,9 @@ impl wire::OperationList {
 }
 
 impl wire::Operation {
-    /// The segments of the target after the cluster's name; `None` if it is another cluster. The
-    /// start of the link is no use: it has the project's number, and `zones` or `locations`.
+    /// The segments of `targetLink` after the cluster's name, or `None` for another cluster. The
+    /// start of the link is not compared, because it has the project's number instead of its id,
+    /// and may say `zones` or `locations`.
     fn target_within(&self, address: Address) -> Option<Vec<&str>> {
         let (_, target) = self.target_link.split_once("/clusters/")?;
         let mut segments = target.split('/');
@@ -38,7 +39,7 @@ impl wire::Operation {
         self.target_within(address).is_some()
     }
 
-    /// Whether this upgrades `pool`, or with `None` the control plane.
+    /// Whether this upgrades `pool` or, if `pool` is `None`, the control plane.
     pub fn upgrades(&self, pool: Option<&str>, address: Address) -> bool {
         let (kind, target) = match pool {
             Some(pool) => ("UPGRADE_NODES", vec!["nodePools", pool]),
@@ -47,7 +48,8 @@ impl wire::Operation {
         self.operation_type == kind && self.target_within(address) == Some(target)
     }
 
-    /// Whether its type or its target cannot be read, and the other does not rule the cluster out.
+    /// Whether the operation's type or target is missing, and what is known fits an upgrade of this
+    /// cluster.
     fn may_be_an_upgrade_of(&self, address: Address) -> bool {
         let has_no_target = !self.target_link.contains("/clusters/");
         match self.operation_type.as_str() {
@@ -73,8 +75,9 @@ impl wire::Operation {
         metric.int_value.as_deref().map_or(Some(0), |value| value.parse().ok())
     }
 
-    /// DONE also covers failed and cancelled. Old answers tell a failure only in `statusMessage`,
-    /// and a cancelled roll may show only in its counts, which can deny a success but never prove one.
+    /// The status DONE also covers failed and cancelled operations. Older responses report a
+    /// failure only in `statusMessage`. A cancelled roll may show only in its node counts, so those
+    /// can disprove a success, but they never prove one.
     pub fn progress(&self) -> Progress {
         let replaced = self
             .count("NODES_DONE")
@@ -99,7 +102,8 @@ impl wire::Operation {
     }
 }
 
-/// A status can lag behind an operation, so what is unfinished counts as busy whatever it reads.
+/// Marks each resource that has an unfinished operation as busy, because a resource's status can
+/// lag behind its operations.
 pub fn mark_busy(observed: &mut Observation, address: Address, operations: &[wire::Operation]) {
     for operation in operations.iter().filter(|it| !it.is_done()) {
         let Some(target) = operation.target_within(address) else {
@@ -132,9 +136,10 @@ pub fn recovery(
     if let Some(found) = candidates.max_by_key(|it| (!it.is_done(), it.start_time)) {
         return Recovery::Applied(Receipt::of(found.name.clone()));
     }
-    // A list proves that a write did not arrive only if it would have to show it.
+    // The list proves that a write was not applied only if it is complete and has no operation that
+    // might be that write.
     let would_show_it = list.missing_zones.is_empty()
-        && list.reaches_back_to(intent.created_at)
+        && list.is_complete_since(intent.created_at)
         && !new().any(|it| it.may_be_an_upgrade_of(address));
     if would_show_it { Recovery::NotApplied } else { Recovery::Unclear }
 }

@@ -1,5 +1,6 @@
-//! What ended operations say about a cluster. After a roll that failed or was cancelled, whoever
-//! began it, a pool may read RUNNING on a version that only some of its nodes have.
+//! Finds failed rolls in a cluster's finished operations. After a roll that failed or was
+//! cancelled, whoever started it, a pool may be RUNNING on a version that only some of its nodes
+//! have.
 
 use super::{address::Address, wire};
 use crate::{
@@ -11,15 +12,17 @@ use crate::{
 const BOTH_POOLS_EXIST: [&str; 4] =
     ["CREATING_GREEN_POOL", "CORDONING_BLUE_POOL", "DRAINING_BLUE_POOL", "NODE_POOL_SOAKING"];
 
-/// A failed roll that no later one is known to have finished.
+/// A failed roll that no later roll is known to have completed.
 struct Failure {
     message: String,
     had_nodes: bool,
-    /// A later operation counted no node. It was a change of settings, or a roll of an emptied pool.
+    /// Whether a later operation succeeded and counted no nodes. That was either a change of
+    /// settings, or a roll of a pool that had been scaled to zero.
     may_be_finished: bool,
 }
 
-/// A resource's generation is its last roll that ended well.
+/// Sets each resource's roll marker to its last successful roll, and flags pools whose last roll
+/// failed.
 pub fn mark(
     observed: &mut Observation,
     address: Address,
@@ -28,16 +31,16 @@ pub fn mark(
 ) {
     let mut ended: Vec<_> =
         operations.iter().filter(|it| it.is_done() && it.is_on(address)).collect();
-    let is_good = |it: &wire::Operation| it.progress() == Progress::Finished;
-    // Nothing is known to have come after a failure that has no time.
-    ended.sort_by_key(|it| (it.start_time.is_none() && !is_good(it), it.start_time));
-    let last_good = ended.iter().rfind(|it| it.upgrades(None, address) && is_good(it));
+    let has_succeeded = |it: &wire::Operation| it.progress() == Progress::Finished;
+    // A failure with no start time sorts last, because nothing is known to have come after it.
+    ended.sort_by_key(|it| (it.start_time.is_none() && !has_succeeded(it), it.start_time));
+    let last_success = ended.iter().rfind(|it| it.upgrades(None, address) && has_succeeded(it));
     observed.control_plane.generation =
-        Generation(last_good.iter().map(|it| it.name.clone()).collect());
+        Generation(last_success.iter().map(|it| it.name.clone()).collect());
 
     for (pool, shown) in observed.pools.iter_mut().zip(&cluster.node_pools) {
         let failure = replay(pool, address, &ended).or_else(|| {
-            // This outlasts the list of operations.
+            // The blue-green phase is still there after the operation has dropped out of the list.
             let phase = shown.update_info.blue_green_info.phase.as_str();
             let is_stopped = BOTH_POOLS_EXIST.contains(&phase)
                 && pool.generation.0.is_empty()
@@ -51,14 +54,15 @@ pub fn mark(
         {
             let name = &pool.name;
             pool.health = Health::Failed(format!(
-                "GKE's last roll of pool {name} did not end well ({message})"
+                "GKE's last roll of pool {name} failed or was cancelled ({message})"
             ));
         }
     }
 }
 
-/// Sets the pool's generation. UPGRADE_NODES also covers changes that replace no node, so only one
-/// that counts nodes is a roll.
+/// Goes through the pool's operations in order, sets its roll marker, and returns any failure that
+/// remains. UPGRADE_NODES also covers changes that replace no node, so only an operation that
+/// counts nodes is a roll.
 fn replay(pool: &mut Pool, address: Address, ended: &[&wire::Operation]) -> Option<Failure> {
     let mut failure: Option<Failure> = None;
     for operation in ended {
@@ -67,8 +71,8 @@ fn replay(pool: &mut Pool, address: Address, ended: &[&wire::Operation]) -> Opti
             continue;
         }
         let had_nodes = failure.as_ref().map(|it| it.had_nodes);
-        let is_whole = match (operation.progress(), operation.count("NODES_TOTAL")) {
-            // Even a creation that failed has made no node of an older version.
+        let is_fully_upgraded = match (operation.progress(), operation.count("NODES_TOTAL")) {
+            // Even a failed creation leaves no node on an older version.
             _ if is_creation => true,
             (Progress::Failed(words), nodes) => {
                 let had_nodes = nodes != Some(0) || had_nodes == Some(true);
@@ -82,7 +86,7 @@ fn replay(pool: &mut Pool, address: Address, ended: &[&wire::Operation]) -> Opti
             }
             (_, nodes) => nodes.is_some(),
         };
-        if is_whole {
+        if is_fully_upgraded {
             (failure, pool.generation) = (None, Generation(vec![operation.name.clone()]));
         }
     }
@@ -98,20 +102,20 @@ mod tests {
 
     const WEB: &str = "shop/nodePools/web";
 
-    fn operation(kind: &str, target: &str, trouble: &str, nodes: Option<u32>) -> Value {
+    fn operation(kind: &str, target: &str, error: &str, nodes: Option<u32>) -> Value {
         let total = nodes.map(|it| json!({"name": "NODES_TOTAL", "intValue": it.to_string()}));
         json!({
-            "operationType": kind, "status": "DONE", "statusMessage": trouble,
+            "operationType": kind, "status": "DONE", "statusMessage": error,
             "targetLink": format!("/v1/projects/1/zones/a/clusters/{target}"),
             "progress": {"metrics": Vec::from_iter(total)},
         })
     }
 
-    fn roll(trouble: &str, nodes: Option<u32>) -> Value {
-        operation("UPGRADE_NODES", WEB, trouble, nodes)
+    fn roll(error: &str, nodes: Option<u32>) -> Value {
+        operation("UPGRADE_NODES", WEB, error, nodes)
     }
 
-    /// Pool `web` after these operations, oldest first.
+    /// Describes pool `web` after these operations, which are given oldest first.
     fn after(operations: &[&Value]) -> String {
         let dated = |(index, operation): (usize, &&Value)| {
             let mut operation = (*operation).clone();

@@ -1,12 +1,12 @@
-//! What a GKE cluster's fields say.
+//! Turns a GKE cluster and its operations into an `Observation`.
 
 use std::time::Duration;
 
 use super::{address::Address, operations, past_rolls, wire};
 use crate::domain::{ControlPlane, Health, Observation, Pool};
 
-/// GKE ends a pool's soaks after this long in all.
-const LONGEST_SOAK: Duration = Duration::from_hours(7 * 24);
+/// GKE limits a pool's total soak time to this.
+const MAX_SOAK: Duration = Duration::from_hours(7 * 24);
 const DEFAULT_SOAK: Duration = Duration::from_hours(1);
 
 pub fn observation(
@@ -14,10 +14,11 @@ pub fn observation(
     cluster: &wire::Cluster,
     operations: &[wire::Operation],
 ) -> Observation {
-    // GKE gives a node count only for the whole cluster; `initialNodeCount` is history.
+    // GKE gives a current node count only for the whole cluster. A pool's `initialNodeCount` is its
+    // size at creation.
     let nodes = cluster.current_node_count.filter(|_| cluster.node_pools.len() == 1);
     let pools: Vec<_> = cluster.node_pools.iter().map(|it| pool(it, nodes, cluster)).collect();
-    // A cluster reads RECONCILING during work on any of its pools.
+    // A cluster's status is RECONCILING during work on any of its pools too.
     let is_pools_work = pools.iter().any(|pool| pool.health.busy_with().is_some());
     let health = match cluster.status.as_str() {
         "RECONCILING" if is_pools_work => Health::Ready,
@@ -25,7 +26,7 @@ pub fn observation(
         status => health("the cluster", status, &cluster.conditions),
     };
     let emulating = cluster.current_emulated_version.parse().ok();
-    // Which minor the control plane behaves as is not known if it emulates one that cannot be read.
+    // If the emulated version cannot be parsed, the control plane's effective version is unknown.
     let is_known = emulating.is_some() || cluster.current_emulated_version.is_empty();
     let mut observed = Observation {
         identity: format!("{}/{}/{}", address.location, cluster.name, cluster.id),
@@ -60,19 +61,20 @@ fn pool(pool: &wire::NodePool, nodes: Option<u32>, cluster: &wire::Cluster) -> P
     }
 }
 
-/// At most, since a batch may be one node, and the pool may have all of the cluster's.
+/// An upper bound on the pool's soak time. It assumes batches of one node, and that the pool has
+/// all of the cluster's nodes.
 fn soak(settings: &wire::UpgradeSettings, nodes: u32) -> Duration {
     let blue_green = &settings.blue_green_settings;
     let read = |text: &Option<String>| {
-        text.as_ref().map(|it| humantime::parse_duration(it).unwrap_or(LONGEST_SOAK))
+        text.as_ref().map(|it| humantime::parse_duration(it).unwrap_or(MAX_SOAK))
     };
     match settings.strategy.as_str() {
-        "SHORT_LIVED" => LONGEST_SOAK,
-        "BLUE_GREEN" if blue_green.autoscaled_rollout_policy.is_some() => LONGEST_SOAK,
+        "SHORT_LIVED" => MAX_SOAK,
+        "BLUE_GREEN" if blue_green.autoscaled_rollout_policy.is_some() => MAX_SOAK,
         "BLUE_GREEN" => {
             let batch = read(&blue_green.standard_rollout_policy.batch_soak_duration);
             let last = read(&blue_green.node_pool_soak_duration).unwrap_or(DEFAULT_SOAK);
-            batch.unwrap_or_default().saturating_mul(nodes).saturating_add(last).min(LONGEST_SOAK)
+            batch.unwrap_or_default().saturating_mul(nodes).saturating_add(last).min(MAX_SOAK)
         }
         _ => Duration::ZERO,
     }

@@ -1,4 +1,4 @@
-//! The providers `hashicorp/google` and `google-beta`.
+//! GKE resources in the Terraform providers `hashicorp/google` and `google-beta`.
 
 use crate::vendors::terraform::{ClusterSchema, Pin, PoolName, PoolSchema, Provider, filled, text};
 
@@ -27,7 +27,7 @@ pub static PROVIDER: Provider = Provider {
         _ => filled(CLUSTER, it, &["project", "location", "cluster"]),
     },
     pool: POOL,
-    stale_pin: "An old min_master_version does no harm, since it is only a floor. A pool's old version or image_type is sent to GKE, which rolls the nodes back to it.",
+    stale_pin: "An old min_master_version does no harm, since it is only a minimum. A pool's old version or image_type is sent to GKE, which rolls the nodes back to it.",
 };
 
 const CLUSTER: &str = "projects/{}/locations/{}/clusters/{}";

@@ -1,5 +1,5 @@
-//! GKE's JSON. It leaves out zero, false and empty, so most fields have a default. A resource
-//! needs its name, so that a stray `{}` does not pass for one.
+//! GKE's JSON. GKE leaves out zero, false and empty values, so most fields have a default. A
+//! resource's name is required, so that a stray `{}` does not parse as a resource.
 
 use serde::{Deserialize, de::IgnoredAny};
 
@@ -40,8 +40,8 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Its address, and its authority unless that is a public one. The DNS endpoint comes first,
-    /// since it is reachable from outside a private network.
+    /// The API server's URL, and its CA certificate unless it uses a public CA. The DNS endpoint is
+    /// preferred, because it is reachable from outside a private network.
     pub fn api_server(&self) -> (String, Option<String>) {
         let dns = &self.control_plane_endpoints_config.dns_endpoint_config;
         if dns.allow_external_traffic {
@@ -51,7 +51,7 @@ impl Cluster {
     }
 }
 
-/// It may also hold a client key and a password, which are left unread.
+/// GKE may also send a client key and a password here. They are deliberately not parsed.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct MasterAuth {

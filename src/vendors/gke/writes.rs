@@ -1,4 +1,5 @@
-//! The two updates, and what is noted beforehand to send and to find them.
+//! Builds the update of a control plane or a pool. The memo holds what is needed to send the write
+//! and to find its operation afterwards.
 
 use std::collections::BTreeMap;
 
@@ -15,9 +16,9 @@ use crate::{
 pub struct Memo {
     pub etag: Option<String>,
     pub pool_etags: BTreeMap<String, Option<String>>,
-    /// The cluster's operations before the write, so that a new one stands out.
+    /// The cluster's operations before the write, so that `recover` can recognise a new one.
     pub operations: Vec<String>,
-    /// Whether no operation can have ended in the middle of the survey.
+    /// Whether it is certain that no operation ended between the survey's two reads.
     #[serde(default)]
     pub is_settled: bool,
 }
@@ -27,7 +28,8 @@ pub fn request(intent: &Intent, memo: &Memo) -> Option<(&'static Endpoint, Value
     let present = |fields: &[(&str, Option<&str>)]| -> Value {
         fields.iter().filter_map(|(name, value)| Some((*name, (*value)?))).collect()
     };
-    // A change of image names the pool's own version: left out, it may mean the control plane's.
+    // A change of image also sends the pool's current version, because without it GKE may move the
+    // pool to the control plane's.
     let version = match step {
         Step::ControlPlane { to, .. } | Step::NodePool { to, .. } => to.as_ref()?,
         Step::NodeImage { .. } => step.resource().version_in(&intent.before)?,

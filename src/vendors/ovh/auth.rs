@@ -7,21 +7,21 @@ use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use chrono::Utc;
 use secrecy::{ExposeSecret, SecretString};
 
-use super::wire::CLOCK_IS_OFF;
+use super::wire::CLOCK_SKEW;
 use crate::{
     domain::{VendorError, text::keyword},
     vendors::{
         BadAccount,
         connector::Setup,
         session::Keys,
-        tokens::{self, AccessTokens, Issued, Issuer, Renewed},
+        tokens::{self, AccessTokens, Issued, Issuer, Renewable},
         transport::{Call, Endpoint, Sign, Transport, body_of, set_header},
     },
 };
 
 const TIME: Endpoint = Endpoint::get("/1.0/auth/time");
 const TOKEN: Endpoint =
-    Endpoint::ask("/auth/oauth2/token", &["grant_type", "scope", "client_id", "client_secret"]);
+    Endpoint::read_only_post("/auth/oauth2/token", &["grant_type", "scope", "client_id", "client_secret"]);
 
 pub struct Hosts {
     pub api: &'static str,
@@ -37,7 +37,7 @@ impl Hosts {
             Some(_) => {
                 return Err(BadAccount::at(
                     "/settings/endpoint",
-                    "endpoint is ovh-eu, ovh-ca or ovh-us",
+                    "endpoint must be ovh-eu, ovh-ca or ovh-us",
                 ));
             }
         };
@@ -57,7 +57,7 @@ pub fn keys(setup: &Setup, hosts: &Hosts) -> Result<Arc<dyn Keys>, BadAccount> {
                 clock_offset: 0,
             },
             clock: setup.transport(setup.origin(hosts.api), &[&TIME]),
-            offset: Renewed::default(),
+            offset: Renewable::default(),
         })),
         (false, true) => Ok(AccessTokens::from(Client {
             id: setup.secret("client_id")?,
@@ -93,7 +93,7 @@ impl Issuer for Client {
 struct Application {
     key: ApplicationKey,
     clock: Transport,
-    offset: Renewed<i64>,
+    offset: Renewable<i64>,
 }
 
 impl Application {
@@ -114,11 +114,11 @@ impl Keys for Application {
     }
 
     async fn refresh_after(&self, error: &VendorError) -> bool {
-        let is_off = error.code() == Some(CLOCK_IS_OFF);
-        if is_off {
+        let is_skewed = error.code() == Some(CLOCK_SKEW);
+        if is_skewed {
             self.offset.forget().await;
         }
-        is_off
+        is_skewed
     }
 }
 
@@ -127,7 +127,7 @@ struct ApplicationKey {
     id: SecretString,
     secret: SecretString,
     consumer: SecretString,
-    /// Seconds by which OVH's clock is ahead of ours.
+    /// Seconds by which OVH's clock is ahead of the local one.
     clock_offset: i64,
 }
 

@@ -1,5 +1,6 @@
-//! OVHcloud Managed Kubernetes: one call moves the whole cluster by a relative step. It names no
-//! version, so a call that is sent twice goes a minor too far.
+//! The adapter for OVHcloud Managed Kubernetes. One call upgrades the whole cluster by a relative
+//! step (`NEXT_MINOR` or `LATEST_PATCH`). The call names no version, so sending it twice can go one
+//! minor too far.
 
 mod auth;
 mod reading;
@@ -18,7 +19,7 @@ use serde_json::{Value, json};
 use super::{
     Access, BadAccount, Capabilities, Focus, Followed, Kubeconfig, Listed, Membership, Pace,
     Permit, Profile, Recovery, Vendor, Work,
-    cache::{Kubeconfigs, Looks},
+    cache::{KubeconfigCache, StateCache},
     changed_since_survey,
     connector::Setup,
     session::{Session, all_pages},
@@ -57,7 +58,7 @@ pub static PROFILE: Profile = Profile {
         survey_lasts: Duration::from_secs(30),
         confirms_twice: true,
         per_step: Duration::from_mins(90),
-        // About five minutes, and ten more for a blocked drain.
+        // A node takes about five minutes, and ten more if its drain is blocked.
         per_node: Duration::from_mins(20),
     },
     // OVH publishes no limit, and has advised 60 a minute.
@@ -83,22 +84,22 @@ const CLUSTERS: Endpoint = Endpoint::get("/1.0/cloud/project/{}/kube");
 const CLUSTER: Endpoint = Endpoint::get("/1.0/cloud/project/{}/kube/{}");
 const POOLS: Endpoint = Endpoint::get("/1.0/cloud/project/{}/kube/{}/nodepool");
 const NODES: Endpoint = Endpoint::get("/1.0/cloud/project/{}/kube/{}/node");
-const KUBECONFIG: Endpoint = Endpoint::ask("/1.0/cloud/project/{}/kube/{}/kubeconfig", &[]);
+const KUBECONFIG: Endpoint = Endpoint::read_only_post("/1.0/cloud/project/{}/kube/{}/kubeconfig", &[]);
 const UPDATE: Endpoint =
     Endpoint::write(Verb::Post, "/1.0/cloud/project/{}/kube/{}/update", &["strategy"]);
 
-/// The cluster, its pools and the first page of its nodes.
-const CALLS_IN_A_LOOK: u32 = 3;
+/// One call each for the cluster, its pools and the first page of its nodes.
+const CALLS_IN_A_READ: u32 = 3;
 /// The last read of the cluster, and the write.
 const CALLS_IN_A_WRITE: u32 = 2;
-/// Nodes that were read this shortly before a write are not read again for it.
-const NODES_LAST: Duration = Duration::from_secs(10);
+/// The last read before a write reuses a list of nodes that is younger than this.
+const NODES_MAX_AGE: Duration = Duration::from_secs(10);
 
 struct Ovh {
     api: Session,
     project: String,
-    looks: Looks<wire::Look>,
-    kubeconfigs: Kubeconfigs,
+    states: StateCache<wire::ClusterState>,
+    kubeconfigs: KubeconfigCache,
 }
 
 fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
@@ -112,7 +113,7 @@ fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
         keys: auth::keys(&setup, &hosts)?,
         error: wire::error,
     };
-    Ok(Arc::new(Ovh { api, project, looks: Looks::default(), kubeconfigs: Kubeconfigs::default() }))
+    Ok(Arc::new(Ovh { api, project, states: StateCache::default(), kubeconfigs: KubeconfigCache::default() }))
 }
 
 impl Ovh {
@@ -134,46 +135,47 @@ impl Ovh {
         .await
     }
 
-    /// At this quota calls that queue one by one are many seconds apart, so a look waits only once.
+    /// Reserves slots for several calls at once. At OVH's low rate limit, calls that queued one by
+    /// one would be many seconds apart.
     async fn reserve(&self, calls: u32) -> Result<(), VendorError> {
         self.api.transport.reserve(&Call::new(&CLUSTER, &[]), calls).await
     }
 
-    async fn look(&self, id: &str) -> Result<wire::Look, VendorError> {
-        self.reserve(CALLS_IN_A_LOOK).await?;
-        self.look_beyond(id, self.cluster(id).await?).await
+    async fn read_state(&self, id: &str) -> Result<wire::ClusterState, VendorError> {
+        self.reserve(CALLS_IN_A_READ).await?;
+        self.read_pools_and_nodes(id, self.cluster(id).await?).await
     }
 
-    async fn look_beyond(
+    async fn read_pools_and_nodes(
         &self,
         id: &str,
         cluster: wire::Cluster,
-    ) -> Result<wire::Look, VendorError> {
-        self.reserve(CALLS_IN_A_LOOK - 1).await?;
+    ) -> Result<wire::ClusterState, VendorError> {
+        self.reserve(CALLS_IN_A_READ - 1).await?;
         let pools = self.all(&POOLS, &[&self.project, id]).await;
         let pools = pools.map_err(VendorError::beside_the_cluster)?;
-        Ok(wire::Look { cluster, pools, nodes: self.nodes(id).await?, ended: Instant::now() })
+        Ok(wire::ClusterState { cluster, pools, nodes: self.nodes(id).await?, ended: Instant::now() })
     }
 
     async fn nodes(&self, id: &str) -> Result<Vec<wire::Node>, VendorError> {
         self.all(&NODES, &[&self.project, id]).await.map_err(VendorError::beside_the_cluster)
     }
 
-    /// The last look before a write. It has no pools, which the write does not rest on.
-    async fn last_look(&self, id: &str) -> Result<wire::Look, VendorError> {
+    /// The last read before a write. It skips the pools, because the write does not depend on them.
+    async fn read_before_write(&self, id: &str) -> Result<wire::ClusterState, VendorError> {
         let cluster = self.cluster(id).await?;
-        let nodes = match self.looks.fresh(id).await.filter(|it| it.ended.elapsed() < NODES_LAST) {
-            Some(look) => look.nodes.clone(),
+        let nodes = match self.states.fresh(id).await.filter(|it| it.ended.elapsed() < NODES_MAX_AGE) {
+            Some(state) => state.nodes.clone(),
             None => self.nodes(id).await?,
         };
-        Ok(wire::Look { cluster, pools: Vec::new(), nodes, ended: Instant::now() })
+        Ok(wire::ClusterState { cluster, pools: Vec::new(), nodes, ended: Instant::now() })
     }
 }
 
-fn survey_of(look: &wire::Look) -> Survey {
+fn survey_of(state: &wire::ClusterState) -> Survey {
     Survey {
-        observed: look.before_a_step(),
-        offers: Offers { refusal: look.refusal(), ..look.cluster.offers() },
+        observed: state.before_a_step(),
+        offers: Offers { refusal: state.refusal(), ..state.cluster.offers() },
         rules: RULES,
         memo: Value::Null,
     }
@@ -189,7 +191,7 @@ impl Vendor for Ovh {
         // Terraform's import id has the project in front.
         let reference = vendor_ref.trim().to_ascii_lowercase();
         let id = reference.strip_prefix(&self.project).and_then(|it| it.strip_prefix('/'));
-        super::plain_id(&PROFILE, id.unwrap_or(vendor_ref))
+        super::parse_cluster_id(&PROFILE, id.unwrap_or(vendor_ref))
     }
 
     async fn verify(&self) -> Result<(), VendorError> {
@@ -209,31 +211,32 @@ impl Vendor for Ovh {
     }
 
     async fn observe(&self, id: &str) -> Result<Observation, VendorError> {
-        Ok(self.look(id).await?.observation())
+        Ok(self.read_state(id).await?.observation())
     }
 
     async fn survey(&self, id: &str, _: &Request) -> Result<Survey, VendorError> {
-        Ok(survey_of(&*self.looks.take(id, self.look(id)).await?))
+        Ok(survey_of(&*self.states.read_and_cache(id, self.read_state(id)).await?))
     }
 
     async fn survey_for(&self, id: &str, focus: Focus<'_>) -> Result<Survey, VendorError> {
-        if let Some(look) = focus.look_in(&self.looks, id).await {
-            return Ok(survey_of(&look));
+        if let Some(state) = focus.reusable_state(&self.states, id).await {
+            return Ok(survey_of(&state));
         }
-        // With the write's turns, so that it follows at once. One more page of nodes is usual.
+        // Reserve the write's slots too, so that it can follow the read at once. The extra slot is
+        // for a second page of nodes, which is usual.
         if !focus.pending.is_empty() && *focus.known.health() == Health::Ready {
-            self.reserve(CALLS_IN_A_LOOK + 1 + CALLS_IN_A_WRITE).await?;
+            self.reserve(CALLS_IN_A_READ + 1 + CALLS_IN_A_WRITE).await?;
         }
         self.survey(id, focus.request).await
     }
 
     async fn access(&self, id: &str, known: &Observation) -> Result<Access, VendorError> {
-        let ask = async {
+        let fetch = async {
             let answer =
                 self.api.call(Call::new(&KUBECONFIG, &[&self.project, id])).await?.verbatim()?;
             Kubeconfig::issued(answer["content"].as_str().unwrap_or_default())
         };
-        self.kubeconfigs.get(&known.identity, ask).await
+        self.kubeconfigs.get(&known.identity, fetch).await
     }
 
     async fn forget_access(&self, known: &Observation) {
@@ -246,7 +249,7 @@ impl Vendor for Ovh {
 
     async fn prepare(&self, _: &str, _: &Step, _: &mut Survey) -> Result<(), VendorError> {
         self.reserve(CALLS_IN_A_WRITE).await?;
-        self.api.take_turn(&UPDATE).await
+        self.api.wait_for_slot(&UPDATE).await
     }
 
     async fn send(
@@ -260,18 +263,20 @@ impl Vendor for Ovh {
         else {
             return Err(unsupported(&PROFILE, &intent.step));
         };
-        let look = self.last_look(id).await.map_err(VendorError::before_sending)?;
-        let now = look.observation().control_plane;
-        if !look.is_at_rest()
+        let state = self.read_before_write(id).await.map_err(VendorError::before_sending)?;
+        let now = state.observation().control_plane;
+        if !state.is_idle()
             || now.version.as_ref() != Some(planned_on)
             || now.patch_pending != intent.before.control_plane.patch_pending
         {
             return Err(changed_since_survey(&PROFILE));
         }
-        // A hop that is resumed shows its minor already, and only its nodes are behind.
-        let strategy = match to.as_ref().is_some_and(|to| to.minor() > planned_on.minor()) {
-            true => "NEXT_MINOR",
-            false => "LATEST_PATCH",
+        // When a hop is resumed, the cluster already shows the new minor and only its nodes are
+        // behind. `NEXT_MINOR` would then go too far.
+        let strategy = if to.as_ref().is_some_and(|to| to.minor() > planned_on.minor()) {
+            "NEXT_MINOR"
+        } else {
+            "LATEST_PATCH"
         };
         let call = Call::new(&UPDATE, &[&self.project, id]).json(json!({"strategy": strategy}));
         self.api.call(call.permitted(permit)).await.map(|_| Receipt::default())
@@ -282,19 +287,19 @@ impl Vendor for Ovh {
         id: &str,
         intent: &Intent,
     ) -> Result<(Recovery, Observation), VendorError> {
-        let look = self.look(id).await?;
-        Ok((look.recovery(intent), look.observation()))
+        let state = self.read_state(id).await?;
+        Ok((state.recovery(intent), state.observation()))
     }
 
     async fn follow(&self, id: &str, work: Work<'_>) -> Result<Followed, VendorError> {
         if work.needs_observation {
-            self.reserve(CALLS_IN_A_LOOK).await?;
+            self.reserve(CALLS_IN_A_READ).await?;
         }
         let cluster = self.cluster(id).await?;
         if !work.needs_observation && cluster.is_still_working_on(&work.intent.step) {
             return Ok(Followed::StillRunning(None));
         }
-        let look = self.looks.take(id, self.look_beyond(id, cluster)).await?;
-        Ok(Followed::seen(look.progress(&work.intent.step), look.observation()))
+        let state = self.states.read_and_cache(id, self.read_pools_and_nodes(id, cluster)).await?;
+        Ok(Followed::seen(state.progress(&work.intent.step), state.observation()))
     }
 }

@@ -1,6 +1,7 @@
-//! What an OVH cluster's fields say. There is no operation to poll, so progress is read off the nodes.
+//! Turns an OVH cluster into an `Observation`. OVH has no operation to poll, so progress is
+//! inferred from the nodes.
 
-use super::wire::{Cluster, Look, Node, NodePool};
+use super::wire::{Cluster, ClusterState, Node, NodePool};
 use crate::{
     domain::{
         ControlPlane, Generation, Health, Intent, Notice, Observation, Occasion, Offer, Offers,
@@ -28,7 +29,7 @@ impl Cluster {
         self.status == "READY"
     }
 
-    /// About patches only.
+    /// OVH's up-to-date flags cover only patches. They can be true while a newer minor is on offer.
     fn is_patched(&self) -> bool {
         self.is_up_to_date && self.control_plane_is_up_to_date
     }
@@ -40,7 +41,7 @@ impl Cluster {
         }
     }
 
-    /// Whether the cluster alone shows that `step` is not over, and that nothing has gone wrong.
+    /// Whether the cluster's own fields show that `step` is still running and has not failed.
     pub fn is_still_working_on(&self, step: &Step) -> bool {
         let is_behind = (self.version().zip(step.new_version()))
             .is_some_and(|(version, target)| version.minor() < target.minor());
@@ -59,7 +60,7 @@ impl Cluster {
                 true,
                 Occasion::NodesRoll,
                 "blocked_drain",
-                "OVH honours disruption budgets for 10 minutes on each node, and then drains by force. Nodes that you cordoned come back uncordoned.",
+                "OVH honours PodDisruptionBudgets for 10 minutes on each node, and then drains by force. Nodes that you cordoned come back uncordoned.",
             ),
             (
                 self.plan.as_deref() == Some("standard"),
@@ -95,14 +96,14 @@ impl Node {
         health(&self.subject(), &self.status)
     }
 
-    fn is_settled_on(&self, version: &Version) -> bool {
+    fn is_upgraded_to(&self, version: &Version) -> bool {
         self.status == "READY"
             && self.is_up_to_date == Some(true)
             && self.version().is_some_and(|it| it.minor() >= version.minor())
     }
 }
 
-impl Look {
+impl ClusterState {
     pub fn observation(&self) -> Observation {
         let cluster = &self.cluster;
         let health = match (cluster.health(), self.node_in_no_pool()) {
@@ -118,7 +119,7 @@ impl Look {
                 version: cluster.version(),
                 health,
                 patch_pending: Some(!cluster.is_patched()),
-                generation: Generation(self.settled_on().iter().map(Version::to_string).collect()),
+                generation: Generation(self.fully_upgraded_version().iter().map(Version::to_string).collect()),
                 ..ControlPlane::default()
             },
             pools: self.pools.iter().map(|pool| self.pool(pool)).collect(),
@@ -128,8 +129,9 @@ impl Look {
         }
     }
 
-    /// A node ahead of the cluster is a hop that the cluster does not show yet. One more would go
-    /// too far, so it counts as a failure until the vendor has finished it.
+    /// The observation to plan a step on. A node on a newer minor than the cluster means a hop that
+    /// the cluster does not show yet. Another hop would go too far, so the cluster counts as failed
+    /// until OVH has finished that one.
     pub fn before_a_step(&self) -> Observation {
         let mut observed = self.observation();
         if let (Some(node), Health::Ready) = (self.node_ahead(), observed.health()) {
@@ -141,8 +143,9 @@ impl Look {
         observed
     }
 
-    /// `NEXT_MINOR` names no version, so it is safe only when every node is known not to be on its
-    /// way to one. The step could not be confirmed either.
+    /// Refuses to plan if a ready node's version is unknown. `NEXT_MINOR` names no version, so it
+    /// is safe only if no node can already be on the next minor. The step's result could not be
+    /// confirmed either.
     pub fn refusal(&self) -> Option<String> {
         let node = self.nodes.iter().find(|it| it.status == "READY" && it.version().is_none())?;
         Some(format!(
@@ -151,7 +154,8 @@ impl Look {
         ))
     }
 
-    /// Pools and nodes are read one after the other, so this may be a pool that is being added.
+    /// Pools and nodes are read one after the other, so such a node may belong to a pool that is
+    /// being added.
     fn node_in_no_pool(&self) -> Option<&Node> {
         self.nodes.iter().find(|node| self.pools.iter().all(|pool| pool.id != node.node_pool_id))
     }
@@ -160,21 +164,21 @@ impl Look {
         self.nodes.iter().filter(|node| node.node_pool_id == pool.id)
     }
 
-    /// Whether the list of nodes has fewer than the pool itself counts.
+    /// Whether the list of nodes has fewer of the pool's nodes than its `currentNodes`.
     fn misses_nodes_of(&self, pool: &NodePool) -> bool {
         let counted = pool.current_nodes.and_then(|count| usize::try_from(count).ok());
         counted.is_some_and(|counted| self.nodes_of(pool).count() < counted)
     }
 
-    /// OVH keeps no record of its updates. But it moves every node with the cluster, so a node on
-    /// another minor, while nothing is at work, is left from an update that stopped.
+    /// OVH keeps no record of its updates, but it upgrades every node together with the cluster. So
+    /// a node on another minor, while nothing is busy, is left over from an update that stopped.
     fn shows_stopped_roll(&self, pool: &NodePool) -> bool {
         let is_busy = |health: Health| health.busy_with().is_some();
-        let is_astray = |node: &Node| {
+        let is_on_another_minor = |node: &Node| {
             let versions = node.version().zip(self.cluster.version());
             versions.is_some_and(|(node, cluster)| node.minor() != cluster.minor())
         };
-        self.nodes_of(pool).any(is_astray)
+        self.nodes_of(pool).any(is_on_another_minor)
             && !is_busy(self.cluster.health())
             && !self.nodes.iter().map(Node::health).any(is_busy)
     }
@@ -184,7 +188,7 @@ impl Look {
         self.nodes.iter().find(|node| node.version().is_some_and(|it| it.minor() > minor))
     }
 
-    pub fn is_at_rest(&self) -> bool {
+    pub fn is_idle(&self) -> bool {
         self.cluster.is_ready()
             && self.nodes.iter().all(|it| it.status == "READY")
             && self.node_ahead().is_none()
@@ -193,9 +197,9 @@ impl Look {
     fn pool(&self, pool: &NodePool) -> Pool {
         let nodes = || self.nodes_of(pool);
         let unlisted = self.misses_nodes_of(pool).then(|| {
-            Health::Busy(format!("OVH lists fewer nodes of pool {} than it counts", pool.name))
+            Health::Busy(format!("OVH lists fewer nodes of pool {} than the pool's currentNodes", pool.name))
         });
-        // An empty pool's first node will get the cluster's.
+        // An empty pool has the cluster's version, which its first node will get.
         let version = nodes().map(Node::version).min().unwrap_or_else(|| self.cluster.version());
         let own_health = health(&format!("pool {}", pool.name), &pool.status);
         Pool {
@@ -208,53 +212,55 @@ impl Look {
         }
     }
 
-    /// The cluster's version, once every node has followed it.
-    fn settled_on(&self) -> Option<Version> {
-        let is_at_rest = self.cluster.is_ready()
+    /// The cluster's version, if the cluster and every node are ready and up to date on it.
+    fn fully_upgraded_version(&self) -> Option<Version> {
+        let is_idle = self.cluster.is_ready()
             && self.cluster.is_patched()
             && !self.pools.iter().any(|pool| self.misses_nodes_of(pool));
         (self.cluster.version())
-            .filter(|version| is_at_rest && self.nodes.iter().all(|it| it.is_settled_on(version)))
+            .filter(|version| is_idle && self.nodes.iter().all(|it| it.is_upgraded_to(version)))
     }
 
-    /// READY proves nothing alone: it may linger after the call.
+    /// The status READY alone does not prove that the work is done, because the cluster may stay
+    /// READY for a while after the call.
     pub fn progress(&self, step: &Step) -> Progress {
         let Some(target) =
             step.new_version().or(step.old_version()).map(|it| Version::from(it.minor()))
         else {
             return Progress::Running(None);
         };
-        if self.settled_on().is_some_and(|version| version.reaches(&target)) {
+        if self.fully_upgraded_version().is_some_and(|version| version.reaches(&target)) {
             return Progress::Finished;
         }
-        // A busy cluster would hide this until the deadline.
+        // Report a failed node at once. The cluster's busy status would hide it until the deadline.
         if let (Health::Busy(_), Some(Health::Failed(why))) =
             (self.cluster.health(), self.nodes.iter().map(Node::health).find(Health::is_failed))
         {
             return Progress::Held(why);
         }
-        let done = self.nodes.iter().filter(|node| node.is_settled_on(&target)).count();
+        let done = self.nodes.iter().filter(|node| node.is_upgraded_to(&target)).count();
         let (total, status) = (self.nodes.len(), &self.cluster.status);
         Progress::Running(Some(format!(
             "{done} of {total} nodes up to date; the cluster is {status}"
         )))
     }
 
-    /// Any sign of work is taken for ours. If it was not, the mistake costs only time: the cluster
-    /// is watched until the step is overdue, and nothing is sent again.
+    /// Any sign of work is assumed to come from Kratchet's write. If that is wrong, it costs only
+    /// time: the cluster is polled until the step is overdue, and nothing is sent again.
     pub fn recovery(&self, intent: &Intent) -> Recovery {
         let (before, now) = (&intent.before, self.observation());
         let moved =
             |pool: &Pool| before.pool(&pool.name).is_some_and(|it| it.version < pool.version);
         let signs = [
-            !self.is_at_rest(),
+            !self.is_idle(),
             now.control_plane.version > before.control_plane.version,
             now.pools.iter().any(moved),
             self.progress(&intent.step) == Progress::Finished,
         ];
-        match signs.contains(&true) {
-            true => Recovery::Applied(Receipt::default()),
-            false => Recovery::Unclear,
+        if signs.contains(&true) {
+            Recovery::Applied(Receipt::default())
+        } else {
+            Recovery::Unclear
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The provider `ovh/ovh`.
+//! OVH resources in the Terraform provider `ovh/ovh`.
 
 use crate::vendors::terraform::{ClusterSchema, Pin, PoolSchema, Provider, filled};
 

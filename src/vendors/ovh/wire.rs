@@ -1,4 +1,4 @@
-//! OVH's JSON, and what its errors mean.
+//! OVH's JSON, and the classification of its errors.
 
 use std::time::Instant;
 
@@ -9,11 +9,11 @@ use crate::{
     vendors::transport::{Effect, Reply},
 };
 
-/// The code for a timestamp that OVH does not believe. It is no timeout.
-pub const CLOCK_IS_OFF: &str = "QUERY_TIME_OUT";
+/// OVH's error code for a request whose timestamp is too far from its clock. It is not a timeout.
+pub const CLOCK_SKEW: &str = "QUERY_TIME_OUT";
 
 /// A cluster with its pools and nodes, read one after another.
-pub struct Look {
+pub struct ClusterState {
     pub cluster: Cluster,
     pub pools: Vec<NodePool>,
     pub nodes: Vec<Node>,
@@ -71,11 +71,12 @@ pub fn error(reply: &Reply, effect: Effect) -> VendorError {
         (
             _,
             Some(
-                CLOCK_IS_OFF | "INVALID_SIGNATURE" | "INVALID_KEY" | "INVALID_CREDENTIAL"
+                CLOCK_SKEW | "INVALID_SIGNATURE" | "INVALID_KEY" | "INVALID_CREDENTIAL"
                 | "NOT_CREDENTIAL",
             ),
         ) => Fault::Credentials,
-        // Not every 409 means busy, and this write must not be sent in a loop. The engine looks.
+        // A 409 is not treated as busy: not every 409 means that, and this write must not be
+        // retried in a loop. The engine reads the cluster to find out.
         _ => reply.usual_fault(effect),
     };
     let words = VendorWords {

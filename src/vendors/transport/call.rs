@@ -1,4 +1,5 @@
-//! A request, before the guard has seen it.
+//! A request that an adapter has built and that the allowlist has not checked yet, with the write
+//! permit and the signers that go with it.
 
 use std::{
     sync::{
@@ -14,19 +15,20 @@ use serde_json::Value;
 
 use super::Endpoint;
 
-/// Leave to send one write, whose intent is committed. It runs out, so that a worker
-/// which was frozen does not send a write that others have since settled without it.
+/// Permission to send one write whose intent is committed. It expires, so that a worker that was
+/// frozen cannot send a write whose outcome other workers have since decided.
 #[derive(Debug, Clone)]
 pub struct Permit {
-    /// On both clocks: one stands still while the machine sleeps, and the other can be set back.
+    /// Checked on both clocks: the monotonic one stops while the machine sleeps, and the wall clock
+    /// can be set back.
     expires_at: (Instant, SystemTime),
     is_spent: Arc<AtomicBool>,
 }
 
 impl Permit {
-    pub fn lasting(life: Duration) -> Self {
+    pub fn lasting(lifetime: Duration) -> Self {
         Self {
-            expires_at: (Instant::now() + life, SystemTime::now() + life),
+            expires_at: (Instant::now() + lifetime, SystemTime::now() + lifetime),
             is_spent: Arc::default(),
         }
     }
@@ -35,17 +37,18 @@ impl Permit {
         self.revoke() && Instant::now() < self.expires_at.0 && SystemTime::now() < self.expires_at.1
     }
 
-    /// Takes the permit back, and says whether that came in time to keep the write from leaving.
+    /// Revokes the permit. Returns true if it was still unused, so that the write has not been
+    /// sent.
     pub fn revoke(&self) -> bool {
         !self.is_spent.swap(true, Ordering::SeqCst)
     }
 }
 
-/// Proves who sends a request. It is called last, so that a timestamp is fresh.
+/// Authenticates a request. It is called just before sending, so that a signed timestamp is fresh.
 pub trait Sign: Send + Sync {
     fn sign(&self, request: &mut reqwest::Request) -> anyhow::Result<()>;
 
-    /// What to take out of an answer that echoes the request.
+    /// The secrets to redact from a response that echoes the request.
     fn secrets(&self) -> Vec<&SecretString>;
 }
 
@@ -61,7 +64,7 @@ impl Sign for Bearer {
     }
 }
 
-/// For signers, whose headers are kept out of any debug output.
+/// Sets a header and marks it as sensitive, which keeps it out of debug output.
 pub fn set_header(request: &mut reqwest::Request, name: &str, value: &str) -> anyhow::Result<()> {
     let mut value = HeaderValue::from_str(value)?;
     value.set_sensitive(true);
@@ -75,7 +78,7 @@ pub fn body_of(request: &reqwest::Request) -> &[u8] {
 
 pub struct Call<'a> {
     pub(super) endpoint: &'static Endpoint,
-    pub(super) place: Place<'a>,
+    pub(super) location: Location<'a>,
     pub(super) query: Vec<(&'static str, &'a str)>,
     pub(super) headers: Vec<(&'static str, &'a str)>,
     pub(super) body: Option<Body<'a>>,
@@ -84,7 +87,7 @@ pub struct Call<'a> {
     pub(super) region: Option<&'a str>,
 }
 
-pub(super) enum Place<'a> {
+pub(super) enum Location<'a> {
     Segments(Vec<&'a str>),
     Link(&'a str),
 }
@@ -96,11 +99,11 @@ pub(super) enum Body<'a> {
 }
 
 impl<'a> Call<'a> {
-    /// `segments` fill the endpoint's `{}`s.
+    /// `segments` fill the `{}` placeholders in the endpoint's path.
     pub fn new(endpoint: &'static Endpoint, segments: &[&'a str]) -> Self {
         Self {
             endpoint,
-            place: Place::Segments(segments.to_vec()),
+            location: Location::Segments(segments.to_vec()),
             query: Vec::new(),
             headers: Vec::new(),
             body: None,
@@ -110,9 +113,10 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// Follows a URL that the vendor gave, if it leads to this endpoint on the vendor's own origin.
+    /// A call to a URL that the vendor returned. It is sent only if the URL matches this endpoint
+    /// and is on the vendor's own origin.
     pub fn following(endpoint: &'static Endpoint, link: &'a str) -> Self {
-        Self { place: Place::Link(link), ..Self::new(endpoint, &[]) }
+        Self { location: Location::Link(link), ..Self::new(endpoint, &[]) }
     }
 
     pub fn query(mut self, name: &'static str, value: impl Into<Option<&'a str>>) -> Self {
@@ -133,7 +137,7 @@ impl<'a> Call<'a> {
         Self { body: Some(Body::Form(fields.to_vec())), ..self }
     }
 
-    /// A form with one field that no answer may repeat.
+    /// A form body with one secret field, whose value is redacted from the response.
     pub fn secret_form(
         self,
         fields: &[(&'static str, &'a str)],
@@ -143,12 +147,13 @@ impl<'a> Call<'a> {
         Self { secret: Some(secret), ..self.form(&fields) }
     }
 
+    /// A body that replaces a whole resource. The allowlist compares `edited` with `read`.
     pub fn replacing(self, read: &'a Value, edited: Value, etag: &'a str) -> Self {
         Self { body: Some(Body::Replacement { read, edited }), ..self.header("if-match", etag) }
     }
 
-    /// For a quota that the vendor counts in each region.
-    pub fn within(self, region: impl Into<Option<&'a str>>) -> Self {
+    /// Names the region, for a quota that the vendor counts separately in each region.
+    pub fn in_region(self, region: impl Into<Option<&'a str>>) -> Self {
         Self { region: region.into(), ..self }
     }
 

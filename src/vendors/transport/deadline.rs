@@ -1,4 +1,5 @@
-//! A time limit on somebody else's answers, which our own queues do not use up.
+//! A timeout for vendor and API server calls that does not count time spent in Kratchet's own
+//! queues.
 
 use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -7,13 +8,13 @@ use std::{
 
 use tokio::time::Instant;
 
-const LOOK_AGAIN: Duration = Duration::from_millis(50);
+const RECHECK_INTERVAL: Duration = Duration::from_millis(50);
 
 tokio::task_local! {
     static CURRENT: Deadline;
 }
 
-/// Its clock stands still while any call under it waits in one of Kratchet's own queues.
+/// A deadline whose clock stops while any call under it waits in one of Kratchet's own queues.
 #[derive(Clone)]
 pub struct Deadline(Arc<Mutex<Clock>>);
 
@@ -29,7 +30,7 @@ impl Deadline {
         Self(Arc::new(Mutex::new(Clock { ends: now + limit, queued_calls: 0, stopped_at: now })))
     }
 
-    /// `None` if the time ran out first.
+    /// Runs `work`, and returns `None` if the deadline passes first.
     pub async fn bound<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             biased;
@@ -39,15 +40,15 @@ impl Deadline {
     }
 
     async fn passed(&self) {
-        while let Some(pause) = self.until_next_look() {
+        while let Some(pause) = self.until_next_check() {
             tokio::time::sleep(pause).await;
         }
     }
 
-    fn until_next_look(&self) -> Option<Duration> {
+    fn until_next_check(&self) -> Option<Duration> {
         let clock = self.clock();
         let left = clock.ends.saturating_duration_since(Instant::now());
-        (clock.queued_calls > 0 || !left.is_zero()).then(|| left.max(LOOK_AGAIN))
+        (clock.queued_calls > 0 || !left.is_zero()).then(|| left.max(RECHECK_INTERVAL))
     }
 
     fn clock(&self) -> MutexGuard<'_, Clock> {
@@ -55,7 +56,7 @@ impl Deadline {
     }
 }
 
-/// Stops the clock of the deadline that this task runs under, if any, until it is dropped.
+/// While this value lives, the clock of the current task's deadline (if it has one) is stopped.
 pub struct Queued(Option<Deadline>);
 
 impl Queued {
@@ -87,7 +88,7 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn only_time_outside_our_own_queues_counts() {
+    async fn time_in_kratchets_own_queues_does_not_count() {
         let deadline = Deadline::after(Duration::from_millis(200));
         let queue_then_ask = async {
             let queued = Queued::begin();

@@ -1,5 +1,6 @@
-//! Whole resources, for a vendor that has no smaller way to change one. A field is named by its
-//! dotted path: a list adds nothing to that, and `*` stands for any one key.
+//! Edits and compares whole JSON resources, for a vendor whose update is a PUT of the whole
+//! resource. A field is named by its dotted path. Array indexes are left out of the path, and `*`
+//! matches any one key.
 
 use serde_json::Value;
 
@@ -27,14 +28,15 @@ pub fn without(mut document: Value, names: &[&str]) -> Value {
     document
 }
 
-pub(super) struct Licence {
+/// The fields that a PUT may change, and those that it may leave out.
+pub(super) struct AllowedEdits {
     pub changeable: &'static [&'static str],
     pub omissible: &'static [&'static str],
 }
 
-impl Licence {
-    /// The first field in which `edited` differs from `read` without leave.
-    pub fn breach<'a>(
+impl AllowedEdits {
+    /// Returns the first field in which `edited` differs from `read` in a way that is not allowed.
+    pub fn forbidden_change<'a>(
         &self,
         path: &[&'a str],
         read: Option<&'a Value>,
@@ -44,11 +46,11 @@ impl Licence {
             (Some(Value::Object(old)), Some(Value::Object(new))) => {
                 let added = new.keys().filter(|key| !old.contains_key(*key));
                 old.keys().chain(added).find_map(|key| {
-                    self.breach(&[path, &[key]].concat(), old.get(key), new.get(key))
+                    self.forbidden_change(&[path, &[key]].concat(), old.get(key), new.get(key))
                 })
             }
             (Some(Value::Array(old)), Some(Value::Array(new))) if old.len() == new.len() => {
-                old.iter().zip(new).find_map(|(old, new)| self.breach(path, Some(old), Some(new)))
+                old.iter().zip(new).find_map(|(old, new)| self.forbidden_change(path, Some(old), Some(new)))
             }
             _ if read == edited => None,
             (_, None) if is_listed(path, self.omissible) => None,
@@ -68,7 +70,7 @@ mod tests {
 
     use super::*;
 
-    const LICENCE: Licence = Licence {
+    const ALLOWED_EDITS: AllowedEdits = AllowedEdits {
         changeable: &["version", "pools.version"],
         omissible: &["id", "addons.*.identity", "pools.state"],
     };
@@ -79,23 +81,23 @@ mod tests {
             "id": "1", "version": "1.33", "tags": {"a.b": "c"}, "addons": {"dns": {"on": true, "identity": {}}},
             "pools": [{"count": 3, "version": "1.33", "state": "ok"}, {"count": 1}],
         });
-        let breach = |edit: fn(&mut Value)| {
-            let mut edited = without(read.clone(), LICENCE.omissible);
+        let forbidden_change = |edit: fn(&mut Value)| {
+            let mut edited = without(read.clone(), ALLOWED_EDITS.omissible);
             edit(&mut edited);
-            LICENCE.breach(&[], Some(&read), Some(&edited)).unwrap_or_default()
+            ALLOWED_EDITS.forbidden_change(&[], Some(&read), Some(&edited)).unwrap_or_default()
         };
         assert_eq!(
-            without(read.clone(), LICENCE.omissible)["addons"],
+            without(read.clone(), ALLOWED_EDITS.omissible)["addons"],
             json!({"dns": {"on": true}})
         );
-        assert_eq!(breach(|it| it["version"] = json!("1.34")), "");
-        assert_eq!(breach(|it| it["pools"][1]["version"] = json!("1.34")), "");
-        assert_eq!(breach(|it| it["version"] = json!("")), "version");
-        assert_eq!(breach(|it| it["id"] = json!("2")), "id");
-        assert_eq!(breach(|it| it["force"] = json!(true)), "force");
-        assert_eq!(breach(|it| it["tags"] = json!({})), "tags.a.b");
-        assert_eq!(breach(|it| it["pools"][0]["count"] = json!(0)), "pools.count");
-        assert_eq!(breach(|it| drop(it["pools"].as_array_mut().unwrap().pop())), "pools");
-        assert_eq!(breach(|it| it["addons"]["dns"]["on"] = Value::Null), "addons.dns.on");
+        assert_eq!(forbidden_change(|it| it["version"] = json!("1.34")), "");
+        assert_eq!(forbidden_change(|it| it["pools"][1]["version"] = json!("1.34")), "");
+        assert_eq!(forbidden_change(|it| it["version"] = json!("")), "version");
+        assert_eq!(forbidden_change(|it| it["id"] = json!("2")), "id");
+        assert_eq!(forbidden_change(|it| it["force"] = json!(true)), "force");
+        assert_eq!(forbidden_change(|it| it["tags"] = json!({})), "tags.a.b");
+        assert_eq!(forbidden_change(|it| it["pools"][0]["count"] = json!(0)), "pools.count");
+        assert_eq!(forbidden_change(|it| drop(it["pools"].as_array_mut().unwrap().pop())), "pools");
+        assert_eq!(forbidden_change(|it| it["addons"]["dns"]["on"] = Value::Null), "addons.dns.on");
     }
 }

@@ -1,8 +1,8 @@
-//! One call that an adapter may make.
+//! An allowlist entry: the method, path and body fields of one call that an adapter may make.
 
 use super::Quota;
 
-/// There is no DELETE and no PATCH to choose.
+/// DELETE and PATCH are left out on purpose, so that no adapter can send them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Verb {
     Get,
@@ -33,18 +33,19 @@ type Names = &'static [&'static str];
 #[derive(Debug, PartialEq, Eq)]
 pub struct Endpoint {
     pub verb: Verb,
-    /// The whole path, in which each `{}` is one segment, or its part before a `:verb`.
+    /// The whole path. Each `{}` stands for one segment, or for the part of a segment before a
+    /// `:verb` suffix.
     pub path: &'static str,
-    /// Sent with every call. Some vendors name the action here.
+    /// A query string that is sent with every call. Some vendors name the action here.
     pub query: &'static str,
     pub headers: &'static [(&'static str, &'static str)],
     pub effect: Effect,
-    /// The values that a body may set, with nested ones written `outer.inner`. One written
-    /// `name=value` must be there, and have that value.
+    /// The fields that a body may set, with nested ones written `outer.inner`. A field written
+    /// `name=value` is required, and must have that value.
     pub fields: Names,
-    /// Set where the body is the whole resource as it was read: what may be left out of it.
+    /// The fields that may be left out of the body. Set only if the body is a whole resource.
     pub omissible: Option<Names>,
-    /// What the vendor counts this call in, beside the quota for all calls.
+    /// An extra rate limit that this call counts against, besides the one for all calls.
     pub quota: Option<&'static Quota>,
 }
 
@@ -62,8 +63,8 @@ impl Endpoint {
         }
     }
 
-    /// A POST that changes nothing.
-    pub const fn ask(path: &'static str, fields: Names) -> Self {
+    /// A POST that changes nothing about a cluster.
+    pub const fn read_only_post(path: &'static str, fields: Names) -> Self {
         Self { verb: Verb::Post, fields, ..Self::get(path) }
     }
 
@@ -71,7 +72,8 @@ impl Endpoint {
         Self { verb, effect: Effect::Write, fields, ..Self::get(path) }
     }
 
-    /// A PUT of a whole resource, which may differ from what was read only as listed.
+    /// A PUT of a whole resource. Compared with what was read, the body may change only the
+    /// `changeable` fields and leave out only the `omissible` ones.
     pub const fn replace(path: &'static str, changeable: Names, omissible: Names) -> Self {
         Self { omissible: Some(omissible), ..Self::write(Verb::Put, path, changeable) }
     }

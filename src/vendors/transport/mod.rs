@@ -1,13 +1,14 @@
-//! The only way from an adapter to the network. It sends a call once, and only if the adapter
-//! listed that method, that whole path and those body fields.
+//! The HTTP transport through which adapters call their vendors. It sends a call only if the
+//! adapter's allowlist has its method, whole path and body fields. It applies the rate limits, and
+//! never retries.
 
 mod buckets;
 mod call;
 mod deadline;
 mod document;
 mod endpoint;
-mod errand;
-mod guard;
+mod call_group;
+mod allowlist;
 mod quota;
 mod reply;
 #[cfg(test)]
@@ -21,11 +22,11 @@ pub use call::{Bearer, Call, Permit, Sign, body_of, set_header};
 pub use deadline::{Deadline, Queued};
 pub use document::without;
 pub use endpoint::{Effect, Endpoint, Verb};
-pub use errand::{
-    LONGEST_SHARED, ahead_of_the_queue, as_a_poll, as_background_work, as_one_errand, fresh_since,
+pub use call_group::{
+    SHARED_LIST_MAX_AGE, ahead_of_the_queue, as_a_poll, as_background_work, as_one_errand, fresh_since,
     shared_since, sharing_lists,
 };
-pub use guard::is_plain_segment;
+pub use allowlist::is_plain_segment;
 use quota::Quotas;
 pub use quota::{Limits, Quota};
 pub use reply::Reply;
@@ -56,13 +57,14 @@ impl Transport {
         Self { profile, client: clients.for_url(origin.url()).clone(), origin, allowed, limits }
     }
 
-    /// Reads do this for themselves. A write has done it before its intent.
-    pub async fn take_turn(&self, call: &Call<'_>) -> Result<(), VendorError> {
+    /// Waits for a rate-limit slot. `send` does this for a read. For a write, the adapter does it
+    /// in `Vendor::prepare`, before the intent is committed.
+    pub async fn wait_for_slot(&self, call: &Call<'_>) -> Result<(), VendorError> {
         self.limits.take(self.quotas_of(call)).await.map_err(|why| self.throttled(why))
     }
 
-    /// Waits until this errand can make `count` calls like `call` without queueing. A pass that is
-    /// turned away here has cost the vendor's quota nothing.
+    /// Waits until the current call group can make `count` calls like `call` without queueing. A
+    /// reconcile that is refused here has used none of the vendor's quota.
     pub async fn reserve(&self, call: &Call<'_>, count: u32) -> Result<(), VendorError> {
         self.limits.reserve(self.quotas_of(call), count).await.map_err(|why| self.throttled(why))
     }
@@ -75,7 +77,7 @@ impl Transport {
         let title = self.profile.title;
         match why {
             NoTurn::QueueIsFull => VendorError::own_limit(format!(
-                "This account's calls to {title} are at their rate limit"
+                "This account's calls to {title} have reached Kratchet's rate limit"
             )),
             NoTurn::Held(delay) => VendorError {
                 retry_after: Some(delay),
@@ -85,12 +87,13 @@ impl Transport {
                 )
             },
             NoTurn::Unavailable => VendorError::own_limit(format!(
-                "Calls to {title} cannot be counted while the database is away"
+                "Calls to {title} cannot be counted against the rate limit while the database is unreachable"
             )),
         }
     }
 
-    /// Any complete HTTP answer is a `Reply`; what it means is for the adapter to say.
+    /// Sends a call once. Any complete HTTP response is a `Reply`, whatever its status. The adapter
+    /// classifies it.
     #[tracing::instrument(name = "vendor_call", skip_all, fields(vendor = self.profile.name, path = call.endpoint.path, status))]
     pub async fn send(
         &self,
@@ -98,23 +101,23 @@ impl Transport {
         signer: Option<&dyn Sign>,
     ) -> Result<Reply, VendorError> {
         let title = self.profile.title;
-        let url = guard::url_of(call, &self.origin, self.allowed).map_err(|why| {
+        let url = allowlist::checked_url(call, &self.origin, self.allowed).map_err(|why| {
             VendorError::new(
                 Fault::Refused,
-                format!("Kratchet's guard stopped a call to {title}: {why}"),
+                format!("Kratchet's allowlist stopped a call to {title}: {why}"),
             )
         })?;
         if call.permit.is_none() {
-            self.take_turn(call).await?;
+            self.wait_for_slot(call).await?;
         }
         let request = self.build(call, url, signer).map_err(|error| {
             VendorError::new(
                 Fault::NotSent,
-                format!("A call to {title} cannot be put together ({error})"),
+                format!("A request to {title} cannot be built ({error})"),
             )
         })?;
         if call.permit.as_ref().is_some_and(|permit| !permit.spend()) {
-            let message = format!("The write to {title} was held up too long to be sent safely");
+            let message = format!("The write to {title} was delayed too long to be safe, so it was not sent");
             return Err(VendorError::new(Fault::NotSent, message));
         }
 
@@ -123,7 +126,7 @@ impl Transport {
         let began = Instant::now();
         let reply = match self.client.execute(request).await {
             Ok(response) => Reply::read(title, response, secrets).await,
-            Err(error) => Err(reply::broken(title, error)),
+            Err(error) => Err(reply::network_error(title, error)),
         };
         let status = reply.as_ref().ok().map(|reply| reply.status);
         tracing::Span::current().record("status", status.map(|it| it.as_u16()));

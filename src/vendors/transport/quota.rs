@@ -1,4 +1,4 @@
-//! Keeping within a vendor's limits on calls.
+//! Kratchet's rate limits, which keep its calls within each vendor's quota.
 
 use std::{num::NonZeroU32, sync::Arc, time::Duration};
 
@@ -8,12 +8,12 @@ use super::buckets::{Buckets, NoTurn};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Quota {
     pub name: &'static str,
-    /// The time in which one call is earned.
+    /// The time that the bucket takes to earn one call.
     pub interval: Duration,
     pub burst: u32,
-    /// Whether the vendor counts by our address rather than by account.
+    /// Whether the vendor counts calls by source IP address rather than by account.
     pub is_by_address: bool,
-    /// Whether the vendor counts each region apart.
+    /// Whether the vendor counts each region separately.
     pub is_regional: bool,
 }
 
@@ -35,25 +35,28 @@ impl Quota {
         Self { is_regional: true, ..self }
     }
 
-    /// An account's own `rate_limit`. A full burst on top of the steady rate would be twice that.
-    pub fn chosen(per_second: NonZeroU32) -> Self {
+    /// The limit from an account's `rate_limit` setting. The burst is a fifth of the rate, because
+    /// a full second's burst on top of the steady rate would double it.
+    pub fn custom(per_second: NonZeroU32) -> Self {
         Self::per_second("chosen", per_second.get(), per_second.get().div_ceil(5))
     }
 }
 
-/// What one account's calls are counted in.
+/// Identifies the buckets that one account's calls count against.
 #[derive(Clone)]
 pub struct Limits {
     pub buckets: Arc<Buckets>,
-    /// Whom the vendor counts calls against. Several accounts of ours may be one of these.
+    /// What the vendor counts calls against, such as a project. Several Kratchet accounts may share
+    /// one tenant.
     pub tenant: String,
-    /// Shared by every account that calls the same hosts.
+    /// The bucket key for limits by source address. Every account that calls the same hosts shares
+    /// it.
     pub address: String,
-    /// Replaces every built-in quota.
-    pub chosen: Option<Quota>,
+    /// The account's `rate_limit`, which replaces every built-in limit.
+    pub custom: Option<Quota>,
 }
 
-/// The built-in quotas that a call counts in.
+/// The built-in limits that a call counts against: its endpoint's own, and the one for all calls.
 #[derive(Clone, Copy)]
 pub(super) struct Quotas<'a> {
     pub own: Option<&'a Quota>,
@@ -62,10 +65,10 @@ pub(super) struct Quotas<'a> {
 }
 
 impl Limits {
-    /// Narrowest first.
+    /// The call's buckets by name, with the most specific first.
     fn buckets_for<'a>(&'a self, built_in: Quotas<'a>) -> Vec<(String, &'a Quota)> {
-        let quotas = match &self.chosen {
-            Some(chosen) => [Some(chosen), None],
+        let quotas = match &self.custom {
+            Some(custom) => [Some(custom), None],
             None => [built_in.own, Some(built_in.of_all_calls)],
         };
         let buckets = quotas.into_iter().flatten().flat_map(|quota| {
@@ -81,10 +84,10 @@ impl Limits {
         buckets.collect()
     }
 
-    /// In the narrowest quota only, since that is the scarce one.
-    pub(super) async fn reserve(&self, built_in: Quotas<'_>, turns: u32) -> Result<(), NoTurn> {
+    /// Reserves slots only in the most specific bucket, because that is the scarce one.
+    pub(super) async fn reserve(&self, built_in: Quotas<'_>, slots: u32) -> Result<(), NoTurn> {
         match self.buckets_for(built_in).first() {
-            Some((name, quota)) => self.buckets.reserve(name, quota, turns).await,
+            Some((name, quota)) => self.buckets.reserve(name, quota, slots).await,
             None => Ok(()),
         }
     }
@@ -94,14 +97,14 @@ impl Limits {
         for (name, quota) in &buckets {
             has_queued |= self.buckets.take(name, quota).await?;
         }
-        // The vendor may have asked for quiet meanwhile.
+        // The vendor may have sent a `Retry-After` while this call was queued.
         for (name, _) in buckets.iter().filter(|_| has_queued) {
             self.buckets.ensure_not_held(name).await?;
         }
         Ok(())
     }
 
-    /// Passes a vendor's `Retry-After` on to every call of the same kind, on every replica.
+    /// Applies a vendor's `Retry-After` to every call in the same bucket, on every replica.
     pub(super) async fn hold(&self, built_in: Quotas<'_>, delay: Duration) {
         if let Some((name, _)) = self.buckets_for(built_in).first() {
             self.buckets.hold(name, delay).await;

@@ -1,4 +1,5 @@
-//! A vendor's answer, made safe to store and to show.
+//! A vendor's HTTP response, with secrets and control characters removed so that it is safe to
+//! store and to show.
 
 use std::time::Duration;
 
@@ -11,10 +12,10 @@ use serde_json::Value;
 use super::Effect;
 use crate::domain::{Fault, VendorError, VendorWords};
 
-const LARGEST_BODY: usize = 16 * 1024 * 1024;
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
-/// Any shorter, and taking a secret out would mangle ordinary words.
-const SHORTEST_SECRET: usize = 8;
+const MAX_BODY_BYTES: usize = 16 * 1024 * 1024;
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
+/// Shorter secrets are not redacted, because that would mangle ordinary words.
+const MIN_REDACTED_LEN: usize = 8;
 
 pub struct Reply {
     vendor: &'static str,
@@ -31,10 +32,10 @@ impl Reply {
         secrets: Vec<SecretString>,
     ) -> Result<Self, VendorError> {
         let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|error| broken(vendor, error))? {
+        while let Some(chunk) = response.chunk().await.map_err(|error| network_error(vendor, error))? {
             body.extend_from_slice(&chunk);
-            if body.len() > LARGEST_BODY {
-                let message = format!("{vendor}'s answer is larger than {LARGEST_BODY} bytes");
+            if body.len() > MAX_BODY_BYTES {
+                let message = format!("{vendor}'s response is larger than {MAX_BODY_BYTES} bytes");
                 return Err(VendorError::new(Fault::Unanswered, message));
             }
         }
@@ -49,14 +50,14 @@ impl Reply {
     }
 
     pub fn retry_after(&self) -> Option<Duration> {
-        let told = self.header("retry-after")?;
+        let reported = self.header("retry-after")?;
         let until_then =
-            || (DateTime::parse_from_rfc2822(&told).ok()?.to_utc() - Utc::now()).to_std().ok();
-        let delay = told.parse().map(Duration::from_secs).ok().or_else(until_then)?;
-        Some(delay.min(LONGEST_RETRY_AFTER))
+            || (DateTime::parse_from_rfc2822(&reported).ok()?.to_utc() - Utc::now()).to_std().ok();
+        let delay = reported.parse().map(Duration::from_secs).ok().or_else(until_then)?;
+        Some(delay.min(MAX_RETRY_AFTER))
     }
 
-    /// The JSON exactly as it came: for sending back, and never for storing or showing.
+    /// The JSON exactly as it came, with nothing redacted. Never store or show it.
     pub fn verbatim(&self) -> Result<Value, VendorError> {
         serde_json::from_slice(&self.body).map_err(|_| self.unusable("is not JSON"))
     }
@@ -64,7 +65,8 @@ impl Reply {
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, VendorError> {
         let mut body = self.verbatim()?;
         self.clean(&mut body);
-        // The place is named and the value is not, since an answer can hold a credential.
+        // The error names the JSON path and not the value, because a response can hold a
+        // credential.
         serde_path_to_error::deserialize(body)
             .map_err(|error| self.unusable(&format!("has an unexpected shape at {}", error.path())))
     }
@@ -77,12 +79,12 @@ impl Reply {
     }
 
     fn unusable(&self, why: &str) -> VendorError {
-        let message = format!("{}'s answer (HTTP {}) {why}", self.vendor, self.status.as_u16());
+        let message = format!("{}'s response (HTTP {}) {why}", self.vendor, self.status.as_u16());
         VendorError::new(Fault::Unanswered, message)
     }
 
-    /// The error for an answer that is not in the vendor's own form. It may come from a proxy on
-    /// the way, so its status proves nothing about the cluster or about a write.
+    /// The error for a response that is not in the vendor's error format. It may come from a proxy
+    /// in between, so its status proves nothing about the cluster or about a write.
     pub fn unexplained(&self) -> VendorError {
         let fault = match self.status {
             StatusCode::TOO_MANY_REQUESTS => Fault::Throttled,
@@ -94,14 +96,14 @@ impl Reply {
         VendorError { retry_after: self.retry_after(), ..VendorError::new(fault, message) }
     }
 
-    /// What a status means wherever the vendor's own words add nothing to it.
+    /// Classifies a response by its HTTP status, for when the vendor's error code adds nothing.
     pub fn usual_fault(&self, effect: Effect) -> Fault {
         match self.status.as_u16() {
             401 => Fault::Credentials,
             403 if effect == Effect::Read => Fault::Credentials,
             404 => Fault::NotFound,
             429 => Fault::Throttled,
-            // Timed out and cancelled: the work may have begun all the same.
+            // 408 is a timeout and 499 a cancelled request. The work may have begun all the same.
             408 | 499 => Fault::Unanswered,
             400..500 => Fault::Refused,
             _ => Fault::Unanswered,
@@ -110,11 +112,11 @@ impl Reply {
 
     pub fn error(&self, fault: Fault, words: VendorWords) -> VendorError {
         let what = match fault {
-            Fault::NotSent | Fault::Unanswered => "is having trouble",
+            Fault::NotSent | Fault::Unanswered => "failed to handle the request",
             Fault::Throttled => "is throttling calls",
             Fault::Busy => "is busy with the cluster",
             Fault::Credentials => "does not accept the account's credentials",
-            Fault::NotFound => "does not know the resource",
+            Fault::NotFound => "cannot find the resource",
             Fault::Refused => "refused the request",
         };
         let words = VendorWords { http_status: Some(self.status.as_u16()), ..words.shortened() };
@@ -134,11 +136,11 @@ impl Reply {
         }
     }
 
-    /// Takes out the secrets that a vendor may echo, and the control characters that Postgres
-    /// refuses and terminals obey.
+    /// Removes secrets that a vendor may echo. Also removes control characters, because Postgres
+    /// refuses NUL and terminals interpret escape sequences.
     fn clean_text(&self, text: &mut String) {
         for secret in self.secrets.iter().map(ExposeSecret::expose_secret) {
-            if secret.len() >= SHORTEST_SECRET && text.contains(secret) {
+            if secret.len() >= MIN_REDACTED_LEN && text.contains(secret) {
                 *text = text.replace(secret, "[redacted]");
             }
         }
@@ -148,10 +150,11 @@ impl Reply {
     }
 }
 
-pub(super) fn broken(vendor: &str, error: reqwest::Error) -> VendorError {
-    let (fault, what) = match error.is_connect() || error.is_builder() {
-        true => (Fault::NotSent, "cannot be reached"),
-        false => (Fault::Unanswered, "gave no complete answer"),
+pub(super) fn network_error(vendor: &str, error: reqwest::Error) -> VendorError {
+    let (fault, what) = if error.is_connect() || error.is_builder() {
+        (Fault::NotSent, "cannot be reached")
+    } else {
+        (Fault::Unanswered, "gave no complete response")
     };
     let error = anyhow::Error::from(error.without_url());
     VendorError::new(fault, format!("{vendor} {what} ({})", error.root_cause()))

@@ -28,7 +28,8 @@ impl QuotaBook for Unlimited {
     async fn hold(&self, _: &str, _: Duration) {}
 }
 
-/// A transport to a server that gives every request the same answer, and the count of requests.
+/// Starts a server that gives every request the same response. Returns a transport to it, and a
+/// counter of requests.
 async fn serving(answer: fn() -> Response) -> (Transport, Arc<AtomicUsize>) {
     let requests = Arc::new(AtomicUsize::new(0));
     let counter = requests.clone();
@@ -44,7 +45,7 @@ async fn serving(answer: fn() -> Response) -> (Transport, Arc<AtomicUsize>) {
         buckets: Arc::new(Buckets::new(Unlimited)),
         tenant: "any".into(),
         address: "any".into(),
-        chosen: None,
+        custom: None,
     };
     let profile = crate::vendors::PROFILES[0];
     let transport =
@@ -57,7 +58,7 @@ fn write(body: Value, permitted_for: Duration) -> Call<'static> {
 }
 
 #[tokio::test]
-async fn a_write_leaves_only_within_its_permit_and_its_allow_list() {
+async fn a_write_is_sent_only_with_a_valid_permit_and_allowlisted_fields() {
     let (transport, requests) = serving(|| ().into_response()).await;
     let fault = async |call| transport.send(&call, None).await.err().map(|error| error.fault);
     let hour = Duration::from_hours(1);
@@ -78,7 +79,7 @@ async fn a_redirect_is_not_followed() {
 }
 
 #[tokio::test]
-async fn an_answer_loses_echoed_secrets_and_control_characters() {
+async fn echoed_secrets_and_control_characters_are_removed_from_a_response() {
     let (transport, _) =
         serving(|| r#"["bad key s3cret-s3cret\u0000\u001b[2J"]"#.into_response()).await;
     let secret = Bearer("s3cret-s3cret".into());
@@ -107,7 +108,7 @@ async fn retry_after_may_be_a_date() {
 }
 
 #[tokio::test]
-async fn turns_left_from_a_higher_rate_limit_are_not_spent_under_a_lower_one() {
+async fn slots_left_from_a_higher_rate_limit_are_not_used_under_a_lower_one() {
     struct FullForSlowCalls;
 
     #[async_trait::async_trait]
@@ -126,8 +127,8 @@ async fn turns_left_from_a_higher_rate_limit_are_not_spent_under_a_lower_one() {
 }
 
 #[tokio::test]
-async fn an_errand_that_has_begun_goes_on_through_a_queue_that_is_closed_to_new_ones() {
-    /// Its first turn is free, and from then on it is 15 s behind.
+async fn a_call_group_that_has_begun_joins_a_queue_that_is_too_long_for_new_ones() {
+    /// A store whose first slot is free, and which has a 15 s queue from then on.
     struct Filling(AtomicUsize);
 
     #[async_trait::async_trait]
@@ -142,24 +143,25 @@ async fn an_errand_that_has_begun_goes_on_through_a_queue_that_is_closed_to_new_
     }
 
     let buckets = Buckets::new(Filling(AtomicUsize::new(0)));
-    let has_turn = async |name| buckets.take(name, &Quota::per_second("any", 1, 1)).await.is_ok();
-    let turns = async { [has_turn("a").await, has_turn("a").await, has_turn("b").await] };
-    assert_eq!(as_one_errand(turns).await, [true, true, false]);
-    assert!(!as_one_errand(has_turn("a")).await);
+    let has_slot = async |name| buckets.take(name, &Quota::per_second("any", 1, 1)).await.is_ok();
+    let slots = async { [has_slot("a").await, has_slot("a").await, has_slot("b").await] };
+    assert_eq!(as_one_errand(slots).await, [true, true, false]);
+    assert!(!as_one_errand(has_slot("a")).await);
 }
 
-/// A quota of one a second whose queue is always this long, and whose shares are spent once booked.
-struct Behind(Duration, std::sync::Mutex<Vec<(String, Duration)>>);
+/// A store whose bucket `calls` always has a queue of this length. The shares of polls and of
+/// background work each allow one reservation. It records what was reserved.
+struct FixedQueue(Duration, std::sync::Mutex<Vec<(String, Duration)>>);
 
 #[async_trait::async_trait]
-impl QuotaBook for Arc<Behind> {
-    async fn book(&self, name: &str, cost: Duration, most: Duration) -> Result<Duration, NoTurn> {
-        let mut booked = self.1.lock().unwrap();
+impl QuotaBook for Arc<FixedQueue> {
+    async fn book(&self, name: &str, cost: Duration, at_most: Duration) -> Result<Duration, NoTurn> {
+        let mut reserved = self.1.lock().unwrap();
         let has_room = match name {
-            "calls" => self.0 + Duration::from_secs(3) <= most,
-            share => booked.iter().all(|(name, _)| name != share),
+            "calls" => self.0 + Duration::from_secs(3) <= at_most,
+            share => reserved.iter().all(|(name, _)| name != share),
         };
-        booked.extend(has_room.then(|| (name.to_owned(), cost)));
+        reserved.extend(has_room.then(|| (name.to_owned(), cost)));
         has_room.then_some(Duration::ZERO).ok_or(NoTurn::QueueIsFull)
     }
 
@@ -174,28 +176,28 @@ async fn background_work_and_then_polls_give_way_but_each_keeps_a_share() {
         [(1, 3, 3, 3), (4, 1, 3, 3), (8, 1, 1, 3), (30, 1, 1, 0)]
     {
         let buckets =
-            Buckets::new(Arc::new(Behind(Duration::from_secs(queue), Default::default())));
+            Buckets::new(Arc::new(FixedQueue(Duration::from_secs(queue), Default::default())));
         let three_tries = async || {
-            let mut turns = 0;
+            let mut slots = 0;
             for _ in 0..3 {
-                turns +=
+                slots +=
                     u8::from(as_one_errand(buckets.take("calls", &ONE_A_SECOND)).await.is_ok());
             }
-            turns
+            slots
         };
-        let turns = (
+        let slots = (
             as_background_work(three_tries()).await,
             as_a_poll(three_tries()).await,
             three_tries().await,
         );
-        assert_eq!(turns, (background, polls, live), "behind a queue of {queue} s");
+        assert_eq!(slots, (background, polls, live), "behind a queue of {queue} s");
     }
 }
 
 #[tokio::test]
-async fn turns_that_were_reserved_are_not_booked_again() {
-    let book = Arc::new(Behind(Duration::ZERO, Default::default()));
-    let buckets = Buckets::new(book.clone());
+async fn reserved_slots_are_not_counted_twice() {
+    let store = Arc::new(FixedQueue(Duration::ZERO, Default::default()));
+    let buckets = Buckets::new(store.clone());
     as_one_errand(async {
         for _ in 0..2 {
             buckets.reserve("calls", &ONE_A_SECOND, 2).await.unwrap();
@@ -205,6 +207,6 @@ async fn turns_that_were_reserved_are_not_booked_again() {
         }
     })
     .await;
-    let costs: Vec<_> = book.1.lock().unwrap().iter().map(|(_, cost)| cost.as_secs()).collect();
+    let costs: Vec<_> = store.1.lock().unwrap().iter().map(|(_, cost)| cost.as_secs()).collect();
     assert_eq!(costs, [2, 1]);
 }

@@ -1,4 +1,4 @@
-//! Every action that is asked of Volcengine. All are a POST to one path, so the query names them.
+//! The allowlist of Volcengine actions. Each is a POST to `/`, with the action named in the query.
 
 use crate::vendors::transport::{Endpoint, Verb};
 
@@ -9,33 +9,34 @@ macro_rules! vke {
 }
 
 pub const CALLER: Endpoint =
-    Endpoint::ask("/", &[]).query("Action=GetCallerIdentity&Version=2018-01-01");
+    Endpoint::read_only_post("/", &[]).query("Action=GetCallerIdentity&Version=2018-01-01");
 
 pub const CLUSTERS: Endpoint =
-    Endpoint::ask("/", &["Filter.Ids", "PageNumber", "PageSize"]).query(vke!("ListClusters"));
+    Endpoint::read_only_post("/", &["Filter.Ids", "PageNumber", "PageSize"]).query(vke!("ListClusters"));
 pub const POOLS: Endpoint =
-    Endpoint::ask("/", &["Filter.ClusterIds", "Filter.Ids", "PageNumber", "PageSize"])
+    Endpoint::read_only_post("/", &["Filter.ClusterIds", "Filter.Ids", "PageNumber", "PageSize"])
         .query(vke!("ListNodePools"));
 pub const NODES: Endpoint =
-    Endpoint::ask("/", &["Filter.ClusterIds", "Filter.NodePoolIds", "PageNumber", "PageSize"])
+    Endpoint::read_only_post("/", &["Filter.ClusterIds", "Filter.NodePoolIds", "PageNumber", "PageSize"])
         .query(vke!("ListNodes"));
-pub const TASKS: Endpoint = Endpoint::ask(
+pub const TASKS: Endpoint = Endpoint::read_only_post(
     "/",
     &["AccountId", "Filter.Ids", "Filter.ClusterIds", "Filter.Types", "PageNumber", "PageSize"],
 )
 .query(vke!("ListTasks"));
-/// The proxy would pass on any request to Kubernetes, a delete included.
+/// `Method` is fixed to GET, because the proxy would forward any request to Kubernetes, even a
+/// DELETE.
 pub const FORWARD: Endpoint =
-    Endpoint::ask("/", &["ClusterId", "Method=GET", "Path"]).query(vke!("ForwardKubernetesApi"));
+    Endpoint::read_only_post("/", &["ClusterId", "Method=GET", "Path"]).query(vke!("ForwardKubernetesApi"));
 
-// Without `Operation`, both of these only run a precheck.
+// `Operation=Upgrade` is required in both upgrades, because without it they only run a precheck.
 pub const UPGRADE_CONTROL_PLANE: Endpoint = Endpoint::write(
     Verb::Post,
     "/",
     &["Id", "KubernetesVersion", "ClientToken", "Operation=Upgrade", "IgnorePrecheckWarning"],
 )
 .query(vke!("UpdateClusterVersion"));
-/// Left to itself, the vendor takes ten nodes down at a time.
+/// `MaxUnavailable` is fixed to 1, because by default Volcengine upgrades ten nodes at a time.
 pub const UPGRADE_NODES: Endpoint = Endpoint::write(
     Verb::Post,
     "/",

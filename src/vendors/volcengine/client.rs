@@ -1,4 +1,4 @@
-//! Reaching one account's region, under either brand.
+//! The API client for one account and region, at Volcengine or BytePlus.
 
 use std::sync::Arc;
 
@@ -12,12 +12,12 @@ use crate::{
     vendors::{
         BadAccount,
         connector::Setup,
-        session::{Fixed, Session},
+        session::{FixedKey, Session},
         transport::{Call, Endpoint},
     },
 };
 
-const MOST_PAGES: usize = 500;
+const MAX_PAGES: usize = 500;
 
 pub struct Client {
     pub vke: Session,
@@ -47,7 +47,7 @@ impl Client {
         let brand = keyword(setup.optional_setting("brand")?.unwrap_or("volcengine"));
         let session = |service, allowed| {
             let host = host(&brand, &region, service).ok_or_else(|| {
-                BadAccount::at("/settings/brand", "brand is volcengine or byteplus")
+                BadAccount::at("/settings/brand", "brand must be volcengine or byteplus")
             })?;
             let key = AccessKey {
                 id: setup.secret("access_key_id")?,
@@ -57,7 +57,7 @@ impl Client {
                 service,
             };
             let transport = setup.transport(setup.origin(&host), allowed);
-            Ok(Session { transport, keys: Arc::new(Fixed(Arc::new(key))), error: wire::error })
+            Ok(Session { transport, keys: Arc::new(FixedKey(Arc::new(key))), error: wire::error })
         };
         let (vke, sts) = (session("vke", actions::ALLOWED)?, session("sts", &[&actions::CALLER])?);
         Ok(Self { vke, sts, region, is_byteplus: brand == "byteplus", account_id: OnceCell::new() })
@@ -68,7 +68,8 @@ impl Client {
         wire::result(&self.vke.call(call).await?, effect)
     }
 
-    /// Every item of a list. A page may be shorter than was asked for.
+    /// Collects every page of a list. A page may be shorter than requested, so `TotalCount` decides
+    /// when the list is complete.
     pub async fn all<T: DeserializeOwned>(
         &self,
         action: &'static Endpoint,
@@ -78,14 +79,15 @@ impl Client {
             VendorError::new(Fault::Unanswered, format!("Volcengine's list is incomplete: {why}"))
         };
         let (mut items, mut earlier_total) = (Vec::new(), None);
-        for number in 1..=MOST_PAGES {
+        for number in 1..=MAX_PAGES {
             (body["PageNumber"], body["PageSize"]) = (json!(number), json!(100));
             let page: wire::Page<T> = self.ask(Call::new(action, &[]).json(body.clone())).await?;
             let wire::Page { items: more, total_count: total, page_number } = page;
             if more.is_none() && total.is_none() && page_number.is_none() {
-                return Err(incomplete("the answer is no page of it"));
+                return Err(incomplete("the response has no Items, TotalCount or PageNumber"));
             }
-            // Pages are cut by position, so an item that goes pulls another onto an earlier page.
+            // Pages are numbered by position, so a deletion shifts an unread item onto a page that
+            // was already read.
             if total.is_some() && total < earlier_total {
                 return Err(incomplete("it shrank while it was being read"));
             }
@@ -104,7 +106,7 @@ impl Client {
         }
         Err(VendorError::new(
             Fault::Unanswered,
-            format!("Volcengine's list goes on past {MOST_PAGES} pages"),
+            format!("Volcengine's list has more than {MAX_PAGES} pages"),
         ))
     }
 
@@ -128,8 +130,8 @@ impl Client {
     }
 }
 
-/// For what an upgrade can do without. Passing trouble stays an error, so that one bad moment does
-/// not change the plan.
+/// Turns a refusal or a missing permission into `None`, for reads that an upgrade can do without. A
+/// transient failure stays an error, so that it cannot change the plan.
 pub fn unless_denied<T>(read: Result<T, VendorError>) -> Result<Option<T>, VendorError> {
     match read {
         Err(error) if error.fault == Fault::Refused || wire::is_denial(&error) => Ok(None),

@@ -1,4 +1,4 @@
-//! The calls that make up a look at a cluster, and at its tasks.
+//! The calls that read a cluster, its pools, nodes and kubelet versions, and its tasks.
 
 use std::{sync::Arc, time::Duration};
 
@@ -9,35 +9,37 @@ use super::{
     actions::{CLUSTERS, NODES, POOLS},
     client::unless_denied,
     proxy,
-    reading::Look,
+    reading::ClusterState,
     tasks, wire,
 };
 use crate::{
     domain::{Fault, Health, Step, VendorError},
-    vendors::session::unless_gone,
+    vendors::session::unless_not_found,
 };
 
-/// What passing trouble with the Kubernetes proxy does to a look.
+/// How a read of the cluster handles a transient failure of the Kubernetes API proxy.
 #[derive(PartialEq)]
 pub enum Proxy {
-    /// The pools' versions are unknown, unless the trouble is throttling.
+    /// The read succeeds with the pools' versions unknown. Throttling is still an error.
     Optional,
-    /// The look fails, so that one bad moment changes no plan and no verdict.
-    Awaited,
+    /// The read fails if the cluster is healthy, so that a transient failure cannot change a plan
+    /// or a step's outcome.
+    Required,
 }
 
-/// However long an upgrade takes, every pool and node is listed this often.
-pub const UNLISTED_AT_MOST: Duration = Duration::from_mins(15);
-/// The step's pool, and the one whose turn comes next.
-const LISTED_AROUND_A_STEP: usize = 2;
+/// However long an upgrade takes, every pool and node is listed at least this often.
+pub const FULL_READ_INTERVAL: Duration = Duration::from_mins(15);
+/// How many pools are listed around a step: its own, and the next one.
+const POOLS_READ_PER_STEP: usize = 2;
 
-/// An item that names no cluster is taken to match the filter that it was listed by.
+/// An item that names no cluster is assumed to match the cluster filter of its list.
 fn is_about(named: Option<&str>, cluster: &str) -> bool {
     named.is_none_or(|named| named.is_empty() || named == cluster)
 }
 
 impl Volcengine {
-    /// The ids that come back are checked, since a filter that is not understood selects everything.
+    /// The returned ids are checked, because a filter that Volcengine does not understand selects
+    /// every cluster.
     async fn cluster(&self, id: &str) -> Result<wire::Cluster, VendorError> {
         let clusters: Vec<wire::Cluster> =
             self.client.all(&CLUSTERS, json!({"Filter": {"Ids": [id]}})).await?;
@@ -50,17 +52,17 @@ impl Volcengine {
         })
     }
 
-    pub(super) async fn look(&self, id: &str, proxy: Proxy) -> Result<Look, VendorError> {
-        self.look_at(id, proxy, None).await
+    pub(super) async fn read_state(&self, id: &str, proxy: Proxy) -> Result<ClusterState, VendorError> {
+        self.read_pools(id, proxy, None).await
     }
 
-    /// At the whole cluster, or `only` at the pools with these ids.
-    async fn look_at(
+    /// Reads the whole cluster or, with `only`, just the pools with those ids.
+    async fn read_pools(
         &self,
         id: &str,
         proxy: Proxy,
         only: Option<&[&str]>,
-    ) -> Result<Look, VendorError> {
+    ) -> Result<ClusterState, VendorError> {
         let cluster = self.cluster(id).await?;
         let filter = |field: &str| match only {
             Some(pools) => json!({"Filter": {"ClusterIds": [id], field: pools}}),
@@ -75,9 +77,10 @@ impl Volcengine {
         nodes.retain(|node| is_about(node.cluster_id.as_deref(), id));
         let virtual_nodes = nodes.extract_if(.., |node| node.is_virtual == Some(true)).collect();
         nodes.retain(|node| is_wanted(&node.node_pool_id));
-        // While the cluster is at work its API server may be away, and no plan is made then.
+        // While the cluster is busy its API server may be down. That is tolerated, because no plan
+        // is made then.
         let kubelets = match cluster.status.phase.as_str() {
-            "Running" if proxy == Proxy::Awaited && cluster.is_ready() => self.kubelets(id).await?,
+            "Running" if proxy == Proxy::Required && cluster.is_ready() => self.kubelets(id).await?,
             "Running" | "Updating" => match self.kubelets(id).await {
                 Ok(kubelets) => kubelets,
                 Err(error) => error.as_throttling().map_or(Ok(Vec::new()), Err)?,
@@ -86,78 +89,81 @@ impl Volcengine {
         };
         let kubelets =
             kubelets.into_iter().filter_map(|(name, version)| Some((name, version.parse().ok()?)));
-        let mut look = Look {
+        let mut state = ClusterState {
             region: self.client.region.clone(),
             cluster,
             pools,
             nodes,
             virtual_nodes,
-            recalled: Vec::new(),
+            not_reread: Vec::new(),
             kubelets: kubelets.collect(),
             failed_rolls: Vec::new(),
         };
-        // The tasks cost a call, which is spared where the kubelets show every pool to be whole.
-        let in_doubt: Vec<_> = look.pools.iter().filter(|it| look.may_be_half_rolled(it)).collect();
+        // Listing tasks costs a call, so it is skipped if the kubelets show that no pool is half
+        // upgraded.
+        let in_doubt: Vec<_> = state.pools.iter().filter(|it| state.may_be_half_upgraded(it)).collect();
         if !in_doubt.is_empty()
             && let Some(rolls) = self.tasks_of_type(id, tasks::NODE_UPGRADE).await?
         {
-            let failed = in_doubt.iter().filter(|it| tasks::last_roll_failed(&rolls, &look, it));
-            look.failed_rolls = failed.map(|pool| pool.id.clone()).collect();
+            let failed = in_doubt.iter().filter(|it| tasks::last_roll_failed(&rolls, &state, it));
+            state.failed_rolls = failed.map(|pool| pool.id.clone()).collect();
         }
-        Ok(look)
+        Ok(state)
     }
 
-    /// A look for a step on `pool`, or with `None` for anything else. Listing every node around each
-    /// pool's step would cost the square of their number.
-    pub(super) async fn look_for(
+    /// Reads the cluster for a step on `pool`, or in full if `pool` is `None`. A pool's step lists
+    /// only nearby pools, because listing all n pools' nodes around each pool's step would cost n²
+    /// calls.
+    pub(super) async fn read_for_step(
         &self,
         id: &str,
         pool: Option<&str>,
-    ) -> Result<Arc<Look>, VendorError> {
-        if let Some((pool, whole)) = pool.zip(self.listed_whole.get(id).await)
-            && let Some(look) = self.look_around(pool, &whole).await?
+    ) -> Result<Arc<ClusterState>, VendorError> {
+        if let Some((pool, full)) = pool.zip(self.last_full_read.get(id).await)
+            && let Some(state) = self.read_nearby_pools(pool, &full).await?
         {
-            return self.looks.take(id, async { Ok(look) }).await;
+            return self.states.read_and_cache(id, async { Ok(state) }).await;
         }
-        let look = self.looks.take(id, self.look(id, Proxy::Awaited)).await?;
-        if look.pools.len() > LISTED_AROUND_A_STEP && *look.observation().health() == Health::Ready
+        let state = self.states.read_and_cache(id, self.read_state(id, Proxy::Required)).await?;
+        if state.pools.len() > POOLS_READ_PER_STEP && *state.observation().health() == Health::Ready
         {
-            self.listed_whole.insert(id.to_owned(), look.clone()).await;
+            self.last_full_read.insert(id.to_owned(), state.clone()).await;
         } else {
-            self.listed_whole.invalidate(id).await;
+            self.last_full_read.invalidate(id).await;
         }
-        Ok(look)
+        Ok(state)
     }
 
-    /// Every version is fresh, since one call gives all kubelets. `None` if those show that nodes
-    /// have come or gone since the `whole` look, or if a pool has.
-    async fn look_around(&self, pool: &str, whole: &Look) -> Result<Option<Look>, VendorError> {
-        let near = whole.pools.iter().skip_while(|it| it.name != pool).take(LISTED_AROUND_A_STEP);
+    /// Lists the pools near `pool`, and copies the rest from the earlier full read `full`. Every
+    /// kubelet version is fresh, because one call returns them all. Returns `None` if the set of
+    /// nodes has changed since `full`, or a nearby pool is gone.
+    async fn read_nearby_pools(&self, pool: &str, full: &ClusterState) -> Result<Option<ClusterState>, VendorError> {
+        let near = full.pools.iter().skip_while(|it| it.name != pool).take(POOLS_READ_PER_STEP);
         let near: Vec<_> = near.map(|it| it.id.as_str()).collect();
         // An empty filter would select everything.
         if near.is_empty() {
             return Ok(None);
         }
-        let mut look = self.look_at(&whole.cluster.id, Proxy::Awaited, Some(&near)).await?;
-        let has_same_nodes = look.kubelets.len() == whole.kubelets.len()
-            && look.kubelets.keys().all(|name| whole.kubelets.contains_key(name));
-        if !has_same_nodes || look.pools.len() != near.len() {
+        let mut state = self.read_pools(&full.cluster.id, Proxy::Required, Some(&near)).await?;
+        let has_same_nodes = state.kubelets.len() == full.kubelets.len()
+            && state.kubelets.keys().all(|name| full.kubelets.contains_key(name));
+        if !has_same_nodes || state.pools.len() != near.len() {
             return Ok(None);
         }
         let newest = |old: &wire::NodePool| {
-            look.pools.iter().find(|it| it.id == old.id).unwrap_or(old).clone()
+            state.pools.iter().find(|it| it.id == old.id).unwrap_or(old).clone()
         };
-        look.pools = whole.pools.iter().map(newest).collect();
-        let far = whole.pools.iter().filter(|it| !near.contains(&it.id.as_str()));
-        look.nodes.extend(far.clone().flat_map(|pool| whole.nodes_of(pool)).cloned());
-        let far_failures = far.clone().filter(|pool| whole.failed_rolls.contains(&pool.id));
-        look.failed_rolls.extend(far_failures.map(|pool| pool.id.clone()));
-        look.recalled = far.map(|it| it.name.clone()).collect();
-        look.virtual_nodes.clone_from(&whole.virtual_nodes);
-        Ok(Some(look))
+        state.pools = full.pools.iter().map(newest).collect();
+        let far = full.pools.iter().filter(|it| !near.contains(&it.id.as_str()));
+        state.nodes.extend(far.clone().flat_map(|pool| full.nodes_of(pool)).cloned());
+        let far_failures = far.clone().filter(|pool| full.failed_rolls.contains(&pool.id));
+        state.failed_rolls.extend(far_failures.map(|pool| pool.id.clone()));
+        state.not_reread = far.map(|it| it.name.clone()).collect();
+        state.virtual_nodes.clone_from(&full.virtual_nodes);
+        Ok(Some(state))
     }
 
-    /// Empty if the proxy is closed to us.
+    /// Each node's name and kubelet version. Empty if this account may not use the proxy.
     async fn kubelets(&self, id: &str) -> Result<Vec<(String, String)>, VendorError> {
         let call = proxy::call(id, "/api/v1/nodes");
         let answer = self.client.ask::<wire::Forwarded>(call).await.and_then(|it| match it.code {
@@ -170,15 +176,15 @@ impl Volcengine {
                 "The cluster's API server does not answer Volcengine's proxy",
             )),
             200 => it.kubelets().ok_or_else(|| {
-                let message = "Volcengine's proxy answers with something that is no list of nodes";
+                let message = "Volcengine's proxy returned something that is not a list of nodes";
                 VendorError::new(Fault::Unanswered, message)
             }),
             _ => Ok(Vec::new()),
         });
-        Ok(unless_gone(unless_denied(answer))?.flatten().unwrap_or_default())
+        Ok(unless_not_found(unless_denied(answer))?.flatten().unwrap_or_default())
     }
 
-    pub(super) async fn tasks_like(
+    pub(super) async fn tasks_for_step(
         &self,
         id: &str,
         step: &Step,

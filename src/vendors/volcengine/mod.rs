@@ -1,5 +1,6 @@
-//! Volcengine and BytePlus VKE: the control plane takes the newest patch of a minor, and then named
-//! nodes follow it where they stand, each time as a task.
+//! The adapter for Volcengine and BytePlus VKE. The control plane is upgraded to the newest patch
+//! of a minor. Then each pool's nodes, named one by one, are upgraded in place to the same version.
+//! Each write starts a VKE task.
 
 mod actions;
 mod client;
@@ -22,15 +23,15 @@ use self::{
     actions::{CLUSTERS, UPGRADE_CONTROL_PLANE},
     client::Client,
     lookups::Proxy,
-    reading::Look,
-    writes::{Memo, PoolMemo, may_be_there, request},
+    reading::ClusterState,
+    writes::{Memo, PoolMemo, may_be_on_target, request},
 };
 use super::{
     Access, BadAccount, Capabilities, Focus, Followed, Listed, Membership, Pace, Permit, Profile,
     Progress, Recovery, Vendor, Work,
-    cache::Looks,
+    cache::StateCache,
     connector::Setup,
-    memo_of,
+    parse_memo,
     transport::{Call, Quota},
     unsupported,
 };
@@ -72,34 +73,34 @@ pub static PROFILE: Profile = Profile {
 struct Volcengine {
     client: Arc<Client>,
     minors: Vec<Minor>,
-    looks: Looks<Look>,
-    /// The last whole look at each cluster that has many pools, if all was at rest.
-    listed_whole: moka::future::Cache<String, Arc<Look>>,
+    states: StateCache<ClusterState>,
+    /// The last full read of each cluster that has more than two pools, if it was healthy and idle.
+    last_full_read: moka::future::Cache<String, Arc<ClusterState>>,
 }
 
 fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
     Ok(Arc::new(Volcengine {
         client: Arc::new(Client::new(&setup)?),
         minors: offers::minors(&setup)?,
-        looks: Looks::default(),
-        listed_whole: moka::future::Cache::builder()
-            .time_to_live(lookups::UNLISTED_AT_MOST)
+        states: StateCache::default(),
+        last_full_read: moka::future::Cache::builder()
+            .time_to_live(lookups::FULL_READ_INTERVAL)
             .build(),
     }))
 }
 
 impl Volcengine {
-    fn survey_of(&self, look: &Look) -> Survey {
+    fn survey_of(&self, state: &ClusterState) -> Survey {
         let pool = |pool: &wire::NodePool| {
-            let nodes = look.nodes_of(pool).map(|it| (it.id.clone(), look.version_of(it).cloned()));
+            let nodes = state.nodes_of(pool).map(|it| (it.id.clone(), state.version_of(it).cloned()));
             (pool.name.clone(), PoolMemo { id: pool.id.clone(), nodes: nodes.collect() })
         };
         Survey {
-            observed: look.observation(),
-            offers: offers::offers(look, &self.minors),
+            observed: state.observation(),
+            offers: offers::offers(state, &self.minors),
             rules: offers::rules(&self.minors),
             memo: json!(Memo {
-                pools: look.pools.iter().map(pool).collect(),
+                pools: state.pools.iter().map(pool).collect(),
                 tasks: None,
                 ignores_warnings: false
             }),
@@ -114,8 +115,8 @@ impl Vendor for Volcengine {
     }
 
     fn locate(&self, vendor_ref: &str) -> Result<String, Invalid> {
-        // A TRN ends in `:cluster/<id>`.
-        super::plain_id(
+        // A TRN (Volcengine's resource name) ends in `:cluster/<id>`.
+        super::parse_cluster_id(
             &PROFILE,
             vendor_ref.rsplit_once(":cluster/").map_or(vendor_ref, |(_, id)| id),
         )
@@ -135,52 +136,53 @@ impl Vendor for Volcengine {
     }
 
     async fn observe(&self, id: &str) -> Result<Observation, VendorError> {
-        Ok(self.look(id, Proxy::Optional).await?.observation())
+        Ok(self.read_state(id, Proxy::Optional).await?.observation())
     }
 
-    /// Volcengine's own calendar is not published, and need not be BytePlus's.
+    /// Only BytePlus's support calendar is known, and Volcengine's may differ from it.
     async fn support(&self, _: &str, minor: Minor) -> Result<Option<VendorSupport>, VendorError> {
         Ok(offers::support_at_byteplus(minor).filter(|_| self.client.is_byteplus))
     }
 
     async fn survey(&self, id: &str, _: &Request) -> Result<Survey, VendorError> {
-        Ok(self.survey_of(&*self.look_for(id, None).await?))
+        Ok(self.survey_of(&*self.read_for_step(id, None).await?))
     }
 
     async fn survey_for(&self, id: &str, focus: Focus<'_>) -> Result<Survey, VendorError> {
-        let look = match focus.look_in(&self.looks, id).await.filter(|it| focus.bears(&it.recalled))
+        let state = match focus.reusable_state(&self.states, id).await.filter(|it| focus.can_plan_without(&it.not_reread))
         {
-            Some(look) => look,
-            None => self.look_for(id, focus.pool()).await?,
+            Some(state) => state,
+            None => self.read_for_step(id, focus.pool()).await?,
         };
-        Ok(self.survey_of(&look))
+        Ok(self.survey_of(&state))
     }
 
-    /// The precheck is a task, and so a write, which a plan does not make.
+    /// The precheck runs as a task, and starting one is a write. Planning makes no writes, so the
+    /// result is always `unknown`.
     async fn checks(&self, _: &str, _: &Outlook) -> Result<Vec<Check>, VendorError> {
         let message = "Volcengine runs its precheck as each step starts, and a finding stops the step before anything changes.";
         Ok(vec![CheckCode::VendorPrecheck.is(CheckStatus::Unknown, message, chrono::Utc::now())])
     }
 
-    /// Through the proxy, since asking for a kubeconfig would create a credential.
+    /// Uses VKE's proxy, because requesting a kubeconfig would create a credential.
     async fn access(&self, id: &str, _: &Observation) -> Result<Access, VendorError> {
-        Ok(Access::Proxy(Arc::new(proxy::ToCluster {
+        Ok(Access::Proxy(Arc::new(proxy::ClusterProxy {
             client: self.client.clone(),
             id: id.to_owned(),
         })))
     }
 
     async fn membership(&self, id: &str) -> Result<Membership, VendorError> {
-        let look = match self.looks.last(id).await {
-            Some(look) => look,
-            None => Arc::new(self.look(id, Proxy::Optional).await?),
+        let state = match self.states.last(id).await {
+            Some(state) => state,
+            None => Arc::new(self.read_state(id, Proxy::Optional).await?),
         };
         let member = |node: &wire::Node| {
-            let pool = look.pools.iter().find(|pool| pool.id == node.node_pool_id)?;
+            let pool = state.pools.iter().find(|pool| pool.id == node.node_pool_id)?;
             Some((node.metadata_name.clone()?, Some(pool.name.clone())))
         };
-        let virtual_nodes = look.virtual_nodes.iter().map(|node| (node.name().to_owned(), None));
-        Ok(Membership::Listed(look.nodes.iter().filter_map(member).chain(virtual_nodes).collect()))
+        let virtual_nodes = state.virtual_nodes.iter().map(|node| (node.name().to_owned(), None));
+        Ok(Membership::Listed(state.nodes.iter().filter_map(member).chain(virtual_nodes).collect()))
     }
 
     fn note_waivers(&self, waived: &[CheckCode], memo: &mut Value) {
@@ -188,10 +190,10 @@ impl Vendor for Volcengine {
     }
 
     async fn prepare(&self, id: &str, step: &Step, survey: &mut Survey) -> Result<(), VendorError> {
-        let known = self.tasks_like(id, step).await?;
+        let known = self.tasks_for_step(id, step).await?;
         survey.memo["tasks"] =
             json!(known.map(|tasks| tasks.into_iter().map(|it| it.task_id).collect::<Vec<_>>()));
-        self.client.vke.take_turn(&UPGRADE_CONTROL_PLANE).await
+        self.client.vke.wait_for_slot(&UPGRADE_CONTROL_PLANE).await
     }
 
     async fn send(
@@ -200,7 +202,7 @@ impl Vendor for Volcengine {
         intent: &Intent,
         permit: Permit,
     ) -> Result<Receipt, VendorError> {
-        let (action, body) = request(id, intent, &memo_of(intent)?)
+        let (action, body) = request(id, intent, &parse_memo(intent)?)
             .ok_or_else(|| unsupported(&PROFILE, &intent.step))?;
         match self
             .client
@@ -209,7 +211,7 @@ impl Vendor for Volcengine {
         {
             Err(error)
                 if error.code() == Some("OperationDenied.KubernetesVersion")
-                    && may_be_there(intent) =>
+                    && may_be_on_target(intent) =>
             {
                 Ok(Receipt::ended(Ending::NothingToDo(*error.words.unwrap_or_default())))
             }
@@ -222,12 +224,12 @@ impl Vendor for Volcengine {
         id: &str,
         intent: &Intent,
     ) -> Result<(Recovery, Observation), VendorError> {
-        let (tasks, look) =
-            (self.tasks_like(id, &intent.step).await?, self.look(id, Proxy::Awaited).await?);
-        let new_tasks = tasks.zip(memo_of::<Memo>(intent)?.tasks).map(|(tasks, known)| {
+        let (tasks, state) =
+            (self.tasks_for_step(id, &intent.step).await?, self.read_state(id, Proxy::Required).await?);
+        let new_tasks = tasks.zip(parse_memo::<Memo>(intent)?.tasks).map(|(tasks, known)| {
             tasks.into_iter().filter(|it| !known.contains(&it.task_id)).collect()
         });
-        Ok((tasks::recovery(intent, &look, new_tasks), look.observation()))
+        Ok((tasks::recovery(intent, &state, new_tasks), state.observation()))
     }
 
     async fn review(
@@ -238,7 +240,7 @@ impl Vendor for Volcengine {
     ) -> Result<Review, VendorError> {
         let filter = json!({"ClusterIds": [id], "Types": tasks::UPGRADES});
         let tasks = self.client.tasks(filter).await?;
-        let observed = self.look(id, Proxy::Awaited).await?.observation();
+        let observed = self.read_state(id, Proxy::Required).await?.observation();
         Ok(tasks::review(known, observed, tasks, on_record))
     }
 
@@ -248,21 +250,21 @@ impl Vendor for Volcengine {
             Some(task) => self.client.tasks(json!({"Ids": [task]})).await?,
             None => None,
         };
-        let told = tasks.map(|tasks| {
+        let reported = tasks.map(|tasks| {
             let ours = tasks.iter().find(|it| Some(&it.task_id) == receipt.operation.as_ref());
             let unlisted = "Volcengine does not list the task that it started";
             ours.map_or(Progress::Unknown(unlisted.into()), |task| {
                 task.progress(tasks::type_for(&intent.step))
             })
         });
-        if let (Some(Progress::Running(detail)), false) = (&told, work.needs_observation) {
+        if let (Some(Progress::Running(detail)), false) = (&reported, work.needs_observation) {
             return Ok(Followed::StillRunning(detail.clone()));
         }
-        let look = self.look_for(id, intent.step.pool()).await?;
-        let progress = match told {
-            Some(told) => tasks::unless_in_doubt(told, intent, &look),
-            None => tasks::progress_unseen(&look),
+        let state = self.read_for_step(id, intent.step.pool()).await?;
+        let progress = match reported {
+            Some(reported) => tasks::unless_unconfirmed(reported, intent, &state),
+            None => tasks::progress_without_tasks(&state),
         };
-        Ok(Followed::seen(progress, look.observation()))
+        Ok(Followed::seen(progress, state.observation()))
     }
 }

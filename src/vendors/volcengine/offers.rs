@@ -1,10 +1,11 @@
-//! What VKE offers. It has no call that lists versions, so the minors are a table.
+//! The versions that VKE offers, and the rules and warnings for planning an upgrade. VKE has no
+//! call that lists versions, so the minors come from a built-in table or the account's settings.
 
 use chrono::NaiveDate;
 use serde_json::Value;
 
 use super::{
-    reading::Look,
+    reading::ClusterState,
     wire::{Node, NodePool},
 };
 use crate::{
@@ -16,7 +17,8 @@ use crate::{
 };
 
 const MINORS: [u64; 8] = [20, 24, 26, 28, 30, 32, 34, 36];
-/// BytePlus's ends of service. Where it gives only a month, this is its first day.
+/// BytePlus's end-of-service dates. Where it gives only a month, the first day of that month is
+/// used.
 const BYTEPLUS_ENDS: [(u64, NaiveDate); 7] = [
     (24, day(2025, 4, 30)),
     (26, day(2026, 3, 9)),
@@ -28,10 +30,10 @@ const BYTEPLUS_ENDS: [(u64, NaiveDate); 7] = [
 ];
 const RUN_BY_VOLCENGINE: [&str; 2] = ["Managed", "Standard"];
 const RUN_ELSEWHERE: [&str; 2] = ["Registered", "OnPremise"];
-const MOST_NODES_IN_A_CALL: usize = 2000;
+const MAX_NODES_PER_CALL: usize = 2000;
 const NEEDS_CONTAINERD_2: Minor = Minor::v1(36);
 
-/// The built-in table, unless the account has its own.
+/// The account's `minors` setting, or else the built-in table.
 pub fn minors(setup: &Setup) -> Result<Vec<Minor>, BadAccount> {
     let Some(own) = setup.settings.get("minors").filter(|it| !it.is_null()) else {
         return Ok(MINORS.map(Minor::v1).to_vec());
@@ -43,7 +45,7 @@ pub fn minors(setup: &Setup) -> Result<Vec<Minor>, BadAccount> {
     let mut minors = minors.filter(|it| !it.is_empty()).ok_or_else(|| {
         BadAccount::at(
             "/settings/minors",
-            r#"minors lists every minor that the vendor has, as text: ["1.32", "1.34"]"#,
+            r#"minors must list every minor that the vendor has, as strings: ["1.32", "1.34"]"#,
         )
     })?;
     minors.sort();
@@ -69,40 +71,40 @@ pub fn rules(minors: &[Minor]) -> Rules {
     }
 }
 
-pub fn offers(look: &Look, minors: &[Minor]) -> Offers {
-    let kind = look.cluster.kind.as_deref().filter(|it| RUN_ELSEWHERE.contains(it));
+pub fn offers(state: &ClusterState, minors: &[Minor]) -> Offers {
+    let kind = state.cluster.kind.as_deref().filter(|it| RUN_ELSEWHERE.contains(it));
     let no_reimage = "Volcengine cannot re-image existing nodes. It can only give nodes that are added later another image.";
-    let stuck = |pool: &NodePool| Some((pool.name.clone(), why_stuck(look, pool)?));
+    let not_upgradable = |pool: &NodePool| Some((pool.name.clone(), why_not_upgradable(state, pool)?));
     Offers {
         control_plane: minors.iter().map(|minor| Offer::stable((*minor).into())).collect(),
         refusal: kind.map(|kind| {
             format!("Volcengine does not run this cluster's control plane; its type is {kind}.")
         }),
-        barriers: look.pools.iter().filter_map(|pool| old_runtime(look, pool)).collect(),
-        fixed_pools: look.pools.iter().filter_map(stuck).collect(),
-        fixed_images: look
+        barriers: state.pools.iter().filter_map(|pool| old_runtime(state, pool)).collect(),
+        fixed_pools: state.pools.iter().filter_map(not_upgradable).collect(),
+        fixed_images: state
             .pools
             .iter()
             .map(|it| (it.name.clone(), no_reimage.to_owned()))
             .collect(),
-        notices: unreadable_parts(look).into_iter().chain(Notice::those_that_apply([
+        notices: unreadable_parts(state).into_iter().chain(Notice::those_that_apply([
             (
                 true,
                 Occasion::NodesRoll,
                 "blocked_drain",
-                "Volcengine upgrades each node where it stands, one at a time. Pods may restart, and it promises neither a drain nor to honour disruption budgets.",
+                "Volcengine upgrades each node in place, one at a time. Pods may restart, and Volcengine does not promise to drain nodes or to honour PodDisruptionBudgets.",
             ),
             (
                 true,
                 Occasion::ControlPlaneMoves,
                 "kubelet_settings_lost",
-                "Custom kubelet settings at the cluster's level are lost. Volcengine advises a day between minors, and Kratchet does not wait.",
+                "Cluster-level custom kubelet settings are lost. Volcengine advises waiting a day between minor upgrades, but Kratchet does not wait.",
             ),
             (
                 true,
                 Occasion::ControlPlaneMoves,
                 "terraform_replaces",
-                "If Terraform pins this cluster's old minor, its next plan destroys the cluster. Change kubernetes_version there once this has ended.",
+                "If Terraform pins this cluster's old minor, its next plan destroys the cluster. Update kubernetes_version in Terraform once this upgrade has ended.",
             ),
             (
                 true,
@@ -128,11 +130,11 @@ pub fn offers(look: &Look, minors: &[Minor]) -> Offers {
 }
 
 /// Warnings about what a plan cannot take into account.
-fn unreadable_parts(look: &Look) -> Vec<Notice> {
+fn unreadable_parts(state: &ClusterState) -> Vec<Notice> {
     let mut notices = Vec::new();
-    let is_in_no_pool = |node: &&Node| look.pools.iter().all(|pool| pool.id != node.node_pool_id);
+    let is_in_no_pool = |node: &&Node| state.pools.iter().all(|pool| pool.id != node.node_pool_id);
     let strays: Vec<_> =
-        look.nodes.iter().filter(is_in_no_pool).map(|it| it.name().to_owned()).collect();
+        state.nodes.iter().filter(is_in_no_pool).map(|it| it.name().to_owned()).collect();
     if !strays.is_empty() {
         let message = format!(
             "These nodes are in no pool that Volcengine lists, so no step upgrades them: {}.",
@@ -140,8 +142,8 @@ fn unreadable_parts(look: &Look) -> Vec<Notice> {
         );
         notices.push(Notice::new(Occasion::AnyPlan, "nodes_in_no_pool", message));
     }
-    let is_unread = |pool: &&NodePool| runtime(pool).is_none() && look.nodes_of(pool).count() > 0;
-    let unread: Vec<_> = look.pools.iter().filter(is_unread).map(|it| it.name.clone()).collect();
+    let is_unread = |pool: &&NodePool| runtime(pool).is_none() && state.nodes_of(pool).count() > 0;
+    let unread: Vec<_> = state.pools.iter().filter(is_unread).map(|it| it.name.clone()).collect();
     if !unread.is_empty() {
         let message = format!(
             "{NEEDS_CONTAINERD_2} needs containerd 2, and the runtime of these pools cannot be read: {}.",
@@ -154,7 +156,7 @@ fn unreadable_parts(look: &Look) -> Vec<Notice> {
         ));
     }
     let is_known = |kind: &&str| RUN_BY_VOLCENGINE.contains(kind) || RUN_ELSEWHERE.contains(kind);
-    if let Some(kind) = look.cluster.kind.as_deref().filter(|kind| !is_known(kind)) {
+    if let Some(kind) = state.cluster.kind.as_deref().filter(|kind| !is_known(kind)) {
         let message = format!(
             "The cluster's type, {}, is not one that Volcengine is known to upgrade.",
             quoted(kind)
@@ -170,18 +172,19 @@ fn runtime(pool: &NodePool) -> Option<(u64, &str)> {
     Some((version.trim_start_matches('v').split('.').next()?.parse().ok()?, version))
 }
 
-fn why_stuck(look: &Look, pool: &NodePool) -> Option<String> {
-    if look.nodes_of(pool).count() > MOST_NODES_IN_A_CALL {
+/// The reason why a pool cannot be upgraded, if any. The planner puts the pool's name before it.
+fn why_not_upgradable(state: &ClusterState, pool: &NodePool) -> Option<String> {
+    if state.nodes_of(pool).count() > MAX_NODES_PER_CALL {
         return Some(format!(
-            "Volcengine upgrades at most {MOST_NODES_IN_A_CALL} nodes in a call."
+            "Volcengine upgrades at most {MAX_NODES_PER_CALL} nodes in a call."
         ));
     }
     if pool.status.phase == "Failed" {
         return Some(format!("it is {}. Repair it first.", pool.status.words()));
     }
-    let is_at_rest = |phase: &str| matches!(phase, "Running" | "Failed");
-    let node = look.nodes_of(pool).find(|it| {
-        is_at_rest(&it.status.phase)
+    let is_idle = |phase: &str| matches!(phase, "Running" | "Failed");
+    let node = state.nodes_of(pool).find(|it| {
+        is_idle(&it.status.phase)
             && !it.status.is_ok()
             && !it.status.has("ClusterVersionUpgrading")
     })?;
@@ -192,11 +195,11 @@ fn why_stuck(look: &Look, pool: &NodePool) -> Option<String> {
     ))
 }
 
-fn old_runtime(look: &Look, pool: &NodePool) -> Option<Barrier> {
+fn old_runtime(state: &ClusterState, pool: &NodePool) -> Option<Barrier> {
     let (major, runtime) = runtime(pool)?;
     let is_in_the_way = major < 2
-        && look.nodes_of(pool).next().is_some()
-        && look.cluster.version()?.minor() < NEEDS_CONTAINERD_2;
+        && state.nodes_of(pool).next().is_some()
+        && state.cluster.version()?.minor() < NEEDS_CONTAINERD_2;
     is_in_the_way.then(|| Barrier {
         minor: NEEDS_CONTAINERD_2,
         why: format!("pool {} runs containerd {runtime}, and {NEEDS_CONTAINERD_2} needs containerd 2. Upgrade the runtime at Volcengine first.", pool.name),

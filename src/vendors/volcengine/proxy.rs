@@ -1,4 +1,4 @@
-//! Reads of the Kubernetes API, passed on by VKE.
+//! Reads the cluster's Kubernetes API through VKE's `ForwardKubernetesApi` proxy.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use crate::{
     vendors::{Proxy, transport::Call},
 };
 
-pub struct ToCluster {
+pub struct ClusterProxy {
     pub client: Arc<Client>,
     pub id: String,
 }
@@ -21,7 +21,7 @@ pub fn call(cluster: &str, path: &str) -> Call<'static> {
 }
 
 #[async_trait]
-impl Proxy for ToCluster {
+impl Proxy for ClusterProxy {
     async fn get(&self, path: &str) -> Result<(u16, Vec<u8>), VendorError> {
         let answer: wire::Forwarded = self.client.ask(call(&self.id, path)).await?;
         Ok((answer.code, answer.bytes()))

@@ -1,29 +1,31 @@
-//! What a VKE cluster's fields say. The API has no version for a pool or a node, so those come from
-//! the kubelets, or are unknown.
+//! Turns a VKE cluster into an `Observation`. The API gives no version for a pool or a node, so
+//! those come from the kubelets, or are unknown.
 
 use std::collections::{BTreeSet, HashMap};
 
 use super::wire::{Cluster, Node, NodePool, Status};
 use crate::domain::{ControlPlane, Generation, Health, Observation, Pool, Version};
 
-pub struct Look {
+pub struct ClusterState {
     pub region: String,
     pub cluster: Cluster,
     pub pools: Vec<NodePool>,
-    /// Without the virtual ones, which have no kubelet of their own.
+    /// Excludes virtual nodes, which have no kubelet of their own.
     pub nodes: Vec<Node>,
     pub virtual_nodes: Vec<Node>,
-    /// The pools that were not listed again, and are as they were last seen but for their kubelets.
-    pub recalled: Vec<String>,
-    /// By node name; empty if the proxy is closed to us.
+    /// The names of the pools that were not listed again. They are copied from the last full read,
+    /// except for their kubelet versions.
+    pub not_reread: Vec<String>,
+    /// Kubelet versions by node name. Empty if the proxy could not be used.
     pub kubelets: HashMap<String, Version>,
-    /// The ids of the pools whose last upgrade task failed, and whose nodes are not seen to be level.
+    /// The ids of the pools whose last upgrade task failed, and whose nodes are not known to be on
+    /// the same version.
     pub failed_rolls: Vec<String>,
 }
 
-/// The conditions under which something that is `Running` is at rest. A pool that cannot grow can
-/// still be upgraded.
-const AT_REST: [&str; 6] =
+/// The conditions with which a `Running` resource still counts as healthy and idle. A pool that
+/// cannot scale up can still be upgraded.
+const IDLE_CONDITIONS: [&str; 6] =
     ["Ok", "Unschedulable", "VersionPartlyUpgraded", "ScalingFailed", "StockOut", "LimitedByQuota"];
 
 impl Status {
@@ -31,7 +33,7 @@ impl Status {
         self.conditions.iter().flatten().any(|it| it.kind == condition)
     }
 
-    /// As in `Failed (NotReady)`.
+    /// The phase and its conditions, as in `Failed (NotReady)`.
     pub fn words(&self) -> String {
         let conditions = self.conditions.iter().flatten().filter(|it| it.kind != "Ok");
         conditions.fold(self.phase.clone(), |words, it| format!("{words} ({})", it.kind))
@@ -45,7 +47,7 @@ impl Status {
         let detail = format!("Volcengine shows {subject} as {}", self.words());
         let mut conditions = self.conditions.iter().flatten();
         match self.phase.as_str() {
-            "Running" if conditions.all(|it| AT_REST.contains(&it.kind.as_str())) => Health::Ready,
+            "Running" if conditions.all(|it| IDLE_CONDITIONS.contains(&it.kind.as_str())) => Health::Ready,
             "Failed" => Health::Failed(detail),
             _ => Health::Busy(detail),
         }
@@ -74,7 +76,7 @@ fn generation(version: &Option<Version>, health: &Health) -> Generation {
     )
 }
 
-impl Look {
+impl ClusterState {
     pub fn nodes_of<'a>(&'a self, pool: &'a NodePool) -> impl Iterator<Item = &'a Node> {
         self.nodes.iter().filter(|node| node.node_pool_id == pool.id)
     }
@@ -83,11 +85,12 @@ impl Look {
         self.kubelets.get(node.name())
     }
 
-    /// Whether no kubelet rules out a roll that stopped part of the way.
-    pub fn may_be_half_rolled(&self, pool: &NodePool) -> bool {
+    /// Whether the pool may be half upgraded, as far as its kubelets and conditions show.
+    pub fn may_be_half_upgraded(&self, pool: &NodePool) -> bool {
         let is_unread = (self.nodes_of(pool))
             .any(|node| node.status.phase != "Creating" && self.version_of(node).is_none());
-        // Kubelets that leave out the build cannot show a roll from one build to another.
+        // Kubelets that do not report the `-vke.n` build cannot show a partial roll between builds,
+        // so the pool's condition is checked too.
         let is_partly_upgraded =
             pool.status.has("VersionPartlyUpgraded") && self.nodes_of(pool).next().is_some();
         (self.has_mixed_kubelets(pool) || is_unread || is_partly_upgraded)
@@ -99,7 +102,7 @@ impl Look {
         versions.collect::<BTreeSet<_>>().len() > 1
     }
 
-    /// Whether the pool counts nodes of its own, and the list of nodes has none of them.
+    /// Whether the pool's statistics count some nodes, but the list of nodes has none of them.
     fn misses_nodes_of(&self, pool: &NodePool) -> bool {
         let mut listed = self.nodes.iter().chain(&self.virtual_nodes);
         pool.node_statistics["TotalCount"].as_u64().is_some_and(|count| count > 0)
@@ -138,9 +141,10 @@ impl Look {
             return Pool { name, image_type, health: Health::Busy(detail), ..Pool::default() };
         }
         let oldest = self.nodes_of(pool).map(|node| self.version_of(node).cloned()).min();
-        // An empty pool's first node will get the control plane's.
+        // An empty pool has the control plane's version, which its first node will get.
         let version = oldest.unwrap_or_else(|| self.cluster.version()).or_else(|| {
-            // A node that cannot be read does not hide those that are known to lag.
+            // Even if some node's version is unknown, report the oldest known one if it lags the
+            // control plane.
             let (known, own) = (
                 self.nodes_of(pool).filter_map(|it| self.version_of(it)).min()?,
                 self.cluster.version()?,
@@ -148,14 +152,15 @@ impl Look {
             (!known.reaches_but_for_build(&own)).then(|| known.clone())
         });
         let nodes = self.nodes_of(pool).map(|it| it.status.health(&format!("node {}", it.name())));
-        // The kubelets know better than this condition does, where they can be read.
+        // The kubelets are more reliable than this condition, so it counts only if they cannot be
+        // read.
         let partly = (pool.status.has("VersionPartlyUpgraded") && version.is_none()).then(|| {
             Health::Failed(format!("Volcengine shows pool {} as partly upgraded", pool.name))
         });
         let health = Health::worst(
             nodes.chain([pool.status.health(&format!("pool {}", pool.name))]).chain(partly),
         );
-        // With its last node, a pool loses whatever a failed roll had left half done.
+        // A pool with no nodes cannot be half upgraded, so it gets a roll marker of its own.
         let generation = match self.nodes_of(pool).next() {
             None if health == Health::Ready => Generation(vec!["no nodes".to_owned()]),
             _ => generation(&version, &health),

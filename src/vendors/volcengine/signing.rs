@@ -1,4 +1,4 @@
-//! Volcengine's request signature. It looks like AWS's, and differs in every constant.
+//! Volcengine's request signature. It resembles AWS SigV4, but with different constants.
 
 use aws_lc_rs::{digest, hmac};
 use chrono::{DateTime, Utc};

@@ -1,10 +1,10 @@
-//! VKE's tasks. One names neither its caller nor its target, so ours is recognised only as a new one
-//! of the right type.
+//! Interprets VKE tasks. A task names neither its caller nor its target version, so Kratchet
+//! recognises its own only as a new task of the right type.
 
 use chrono::DateTime;
 
 use super::{
-    reading::Look,
+    reading::ClusterState,
     wire::{Exception, NodePool, Task, TaskStep},
 };
 use crate::{
@@ -35,7 +35,8 @@ impl Task {
         resources.flat_map(|it| it.ids.iter().flatten()).any(|id| id == node)
     }
 
-    /// Of the work that a task of `wanted_kind` would do.
+    /// The task's progress. A task that succeeds but is not of `wanted_kind`, such as a precheck,
+    /// counts as failed.
     pub fn progress(&self, wanted_kind: &str) -> Progress {
         let steps_in = |status| {
             self.steps.iter().flatten().filter(move |it| it.status.as_deref() == Some(status))
@@ -43,7 +44,7 @@ impl Task {
         let failed = steps_in("Failed")
             .map(|it| format!("{}: {}", it.kind, it.message.as_deref().unwrap_or("failed")));
         let exceptions = self.exceptions.iter().flatten().map(Exception::words);
-        let troubles: Vec<_> = failed.chain(exceptions).collect();
+        let errors: Vec<_> = failed.chain(exceptions).collect();
         let (id, phase) = (&self.task_id, &self.status.phase);
         let failure = |message| Progress::Failed(VendorWords::new(Some(phase.clone()), message));
         let has_begun = |it: &TaskStep| it.status.as_deref() != Some("Waiting");
@@ -53,10 +54,10 @@ impl Task {
         match phase.as_str() {
             "Failed" if only_checked => Progress::StoppedByPrecheck(VendorWords::new(
                 Some(phase.clone()),
-                troubles.join("; "),
+                errors.join("; "),
             )),
-            "Succeeded" | "Failed" | "Aborted" if !troubles.is_empty() => {
-                failure(troubles.join("; "))
+            "Succeeded" | "Failed" | "Aborted" if !errors.is_empty() => {
+                failure(errors.join("; "))
             }
             "Failed" | "Aborted" => failure(format!("Task {id} is {phase}")),
             "Succeeded" if self.kind != wanted_kind => {
@@ -69,71 +70,75 @@ impl Task {
     }
 }
 
-/// Whether the last of `rolls` to have ended on `pool` went wrong, whoever began it. One that its
-/// precheck stopped changed nothing, and does not count.
-pub fn last_roll_failed(rolls: &[Task], look: &Look, pool: &NodePool) -> bool {
+/// Whether the last finished task in `rolls` that concerns `pool` failed, whoever started it. A
+/// task that its precheck stopped changed nothing, and does not count.
+pub fn last_roll_failed(rolls: &[Task], state: &ClusterState, pool: &NodePool) -> bool {
     let outcome = |task: &Task| {
         let has_failed = match task.progress(NODE_UPGRADE) {
             Progress::Failed(_) => true,
             Progress::Finished => false,
             _ => return None,
         };
-        // A task on several pools names none of them.
+        // A task on several pools names none of them, so the kubelets and its exceptions decide.
         let concerns_pool = match task.node_pool_id.as_deref().filter(|id| !id.is_empty()) {
             Some(id) => id == pool.id,
             None if has_failed => {
-                look.has_mixed_kubelets(pool) || look.nodes_of(pool).any(|it| task.blames(&it.id))
+                state.has_mixed_kubelets(pool) || state.nodes_of(pool).any(|it| task.blames(&it.id))
             }
-            None => !look.has_mixed_kubelets(pool),
+            None => !state.has_mixed_kubelets(pool),
         };
         let began = task.start_time.as_ref().and_then(|it| DateTime::parse_from_rfc3339(it).ok());
         concerns_pool.then_some((began, has_failed))
     };
     let outcomes: Vec<_> = rolls.iter().filter_map(outcome).collect();
-    // A failure with no time cannot be shown to have been repaired. Among tasks of the same second,
-    // the list has the newest first.
+    // A failure with no start time always counts, because no success can be shown to be later.
+    // Among tasks that started in the same second, the list has the newest first.
     outcomes.contains(&(None, true))
         || outcomes.iter().rev().max_by_key(|(began, _)| *began).is_some_and(|(_, failed)| *failed)
 }
 
-/// A task that was only adopted may be someone else's, so its end counts only where a read confirms it.
-pub fn unless_in_doubt(progress: Progress, intent: &Intent, look: &Look) -> Progress {
+/// A task that was adopted after a lost response may be someone else's. Its success counts only if
+/// the resource's version can be read to confirm it.
+pub fn unless_unconfirmed(progress: Progress, intent: &Intent, state: &ClusterState) -> Progress {
     let is_adopted = !matches!(intent.answer, Some(Answer::Accepted(_)));
-    let is_unread = intent.step.resource().version_in(&look.observation()).is_none();
+    let is_unread = intent.step.resource().version_in(&state.observation()).is_none();
     match progress {
         Progress::Finished if is_adopted && is_unread => Progress::Unknown(
-            "A task that may be ours has ended well, and the nodes' versions cannot be read to confirm it".into(),
+            "A task that may be Kratchet's has succeeded, but the nodes' versions cannot be read to confirm the result".into(),
         ),
         progress => progress,
     }
 }
 
-/// Without tasks, work can be seen to run, and never to have ended well.
-pub fn progress_unseen(look: &Look) -> Progress {
-    match is_upgrading(look) {
-        true => Progress::Running(None),
-        false => Progress::Unknown(
-            "Volcengine does not let this account list tasks, so it cannot tell how the work ended"
+/// Progress for an account that may not list tasks. The cluster's conditions can show that work is
+/// running, but never that it succeeded.
+pub fn progress_without_tasks(state: &ClusterState) -> Progress {
+    if is_upgrading(state) {
+        Progress::Running(None)
+    } else {
+        Progress::Unknown(
+            "Volcengine does not let this account list tasks, so Kratchet cannot tell how the work ended"
                 .into(),
-        ),
+        )
     }
 }
 
-fn is_upgrading(look: &Look) -> bool {
+fn is_upgrading(state: &ClusterState) -> bool {
     let parts =
-        look.pools.iter().map(|it| &it.status).chain(look.nodes.iter().map(|it| &it.status));
-    parts.chain([&look.cluster.status]).any(|status| status.has("ClusterVersionUpgrading"))
+        state.pools.iter().map(|it| &it.status).chain(state.nodes.iter().map(|it| &it.status));
+    parts.chain([&state.cluster.status]).any(|status| status.has("ClusterVersionUpgrading"))
 }
 
-/// `new_tasks` are those of the step's type that appeared since the write, if that can be told.
-pub fn recovery(intent: &Intent, look: &Look, new_tasks: Option<Vec<Task>>) -> Recovery {
+/// `new_tasks` are the tasks of the step's type that appeared since the write, or `None` if that is
+/// unknown.
+pub fn recovery(intent: &Intent, state: &ClusterState, new_tasks: Option<Vec<Task>>) -> Recovery {
     let resource = intent.step.resource();
-    let has_moved = resource.version_in(&look.observation()) > resource.version_in(&intent.before);
-    let shows_work = has_moved || is_upgrading(look);
+    let has_moved = resource.version_in(&state.observation()) > resource.version_in(&intent.before);
+    let shows_work = has_moved || is_upgrading(state);
     let Some(mut tasks) = new_tasks else {
         return if shows_work { Recovery::Applied(Receipt::default()) } else { Recovery::Unclear };
     };
-    let pool = look.pools.iter().find(|it| Some(it.name.as_str()) == intent.step.pool());
+    let pool = state.pools.iter().find(|it| Some(it.name.as_str()) == intent.step.pool());
     let is_elsewhere = |task: &Task| {
         task.node_pool_id
             .as_ref()
@@ -141,7 +146,7 @@ pub fn recovery(intent: &Intent, look: &Look, new_tasks: Option<Vec<Task>>) -> R
             .zip(pool)
             .is_some_and(|(id, pool)| *id != pool.id)
     };
-    // What a maintenance plan started is not ours.
+    // A task that a maintenance plan started is not Kratchet's.
     tasks.retain(|task| !is_elsewhere(task) && task.source.as_deref() != Some("Plan"));
     match &tasks[..] {
         [] if !shows_work => Recovery::NotApplied,
@@ -150,8 +155,9 @@ pub fn recovery(intent: &Intent, look: &Look, new_tasks: Option<Vec<Task>>) -> R
     }
 }
 
-/// `tasks` are the cluster's upgrades, if they can be listed. A pool's kubelets show how its roll
-/// went. Where they cannot be read, nothing does, since a task does not name its target.
+/// Reviews a cluster after a database restore. `tasks` are its upgrade tasks, if they can be
+/// listed. A pool's kubelets show how its roll went. If they cannot be read the roll is unproven,
+/// because a task does not name its target version.
 pub fn review(
     known: &Observation,
     observed: Observation,

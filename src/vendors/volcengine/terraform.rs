@@ -1,4 +1,4 @@
-//! The providers `volcengine/volcengine` and BytePlus's twin of it.
+//! VKE resources in the Terraform provider `volcengine/volcengine` and in BytePlus's equivalent.
 
 use crate::vendors::terraform::{ClusterSchema, Pin, PoolSchema, Provider, filled};
 

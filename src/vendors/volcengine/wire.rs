@@ -1,4 +1,4 @@
-//! Volcengine's JSON, and what its errors mean.
+//! Volcengine's JSON, and the classification of its errors.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{
@@ -72,7 +72,7 @@ pub struct Node {
     pub cluster_id: Option<String>,
     #[serde(default)]
     pub node_pool_id: String,
-    /// Its name in Kubernetes.
+    /// The node's name in Kubernetes.
     pub metadata_name: Option<String>,
     pub is_virtual: Option<bool>,
     pub status: Status,
@@ -86,13 +86,13 @@ pub struct Forwarded {
 }
 
 impl Forwarded {
-    /// Whether the body is base64 is not documented.
+    /// Volcengine does not document whether the body is base64, so both forms are accepted.
     pub fn bytes(&self) -> Vec<u8> {
         let body = self.body.as_deref().unwrap_or_default();
         BASE64_STANDARD.decode(body).unwrap_or_else(|_| body.into())
     }
 
-    /// Each node's name and kubelet version; `None` if this is no list of nodes.
+    /// Each node's name and kubelet version. `None` if the body is not a list of nodes.
     pub fn kubelets(&self) -> Option<Vec<(String, String)>> {
         let list: Value = serde_json::from_slice(&self.bytes()).ok()?;
         let kubelet = |node: &Value| {
@@ -172,7 +172,7 @@ struct Error {
     message: Option<String>,
 }
 
-/// A 200 can hold an error too.
+/// Parses a response's `Result`. Even an HTTP 200 can hold an error.
 pub fn result<T: DeserializeOwned>(reply: &Reply, effect: Effect) -> Result<T, VendorError> {
     match reply.parse::<Failure>() {
         Ok(_) => Err(error(reply, effect)),
@@ -184,7 +184,8 @@ pub fn is_denial(error: &VendorError) -> bool {
     matches!(error.code(), Some("AccessDenied" | "LackPolicy"))
 }
 
-/// The code decides, and not the status: busy is a 400, and a 404 is about the action.
+/// The error code decides, not the HTTP status: a busy cluster gives 400, and a 404 can mean that
+/// the action is unknown.
 pub fn error(reply: &Reply, effect: Effect) -> VendorError {
     let Ok(Failure { response_metadata: Metadata { request_id, error: Error { code, message } } }) =
         reply.parse()

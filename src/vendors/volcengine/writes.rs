@@ -1,4 +1,5 @@
-//! The two upgrades, and what is noted beforehand to send and to find them.
+//! Builds the upgrade of a control plane or of a pool's nodes. The memo holds what is needed to
+//! send the write and to find its task afterwards.
 
 use std::collections::BTreeMap;
 
@@ -13,11 +14,11 @@ use crate::{
 
 #[derive(Serialize, Deserialize)]
 pub struct Memo {
-    /// By name.
+    /// Keyed by pool name.
     pub pools: BTreeMap<String, PoolMemo>,
     /// The cluster's tasks of the step's type before the write, if they can be listed.
     pub tasks: Option<Vec<String>>,
-    /// Whether a person has waived the vendor's precheck.
+    /// Whether an operator has waived the vendor's precheck.
     #[serde(default)]
     pub ignores_warnings: bool,
 }
@@ -25,19 +26,21 @@ pub struct Memo {
 #[derive(Serialize, Deserialize)]
 pub struct PoolMemo {
     pub id: String,
-    /// By id, each with its kubelet's version.
+    /// Each node's kubelet version, keyed by node id.
     pub nodes: BTreeMap<String, Option<Version>>,
 }
 
-/// Whether the step was sent without knowing if it is needed, so that "no such upgrade" is an answer.
-pub fn may_be_there(intent: &Intent) -> bool {
+/// Whether the resource may already be on the step's target. If so, Volcengine's refusal of the
+/// version means that there is nothing to do.
+pub fn may_be_on_target(intent: &Intent) -> bool {
     match (intent.step.old_version(), intent.step.new_version()) {
         (Some(from), Some(to)) => from.contains(to),
         _ => true,
     }
 }
 
-/// The control plane takes a bare minor, and nodes take the control plane's version in full.
+/// The control plane's request names only a minor. The nodes' request names the control plane's
+/// full version.
 pub fn request(id: &str, intent: &Intent, memo: &Memo) -> Option<(&'static Endpoint, Value)> {
     match &intent.step {
         Step::ControlPlane { from, to } => {
@@ -58,7 +61,8 @@ pub fn request(id: &str, intent: &Intent, memo: &Memo) -> Option<(&'static Endpo
                 .filter(|(_, on)| on.as_ref().is_none_or(|on| !on.reaches(version)))
                 .map(|(id, _)| id)
                 .collect();
-            // A task can fail after its last node, and an empty list would mean "every node, at once".
+            // A task can fail after upgrading its last node, which leaves none behind. Name them
+            // all then, because an empty list would ask for a whole-pool upgrade.
             if nodes.is_empty() {
                 nodes = pool.nodes.keys().collect();
             }

@@ -1,4 +1,5 @@
-//! Vultr Kubernetes Engine: one call moves the whole cluster, and leaves nothing to poll.
+//! The adapter for Vultr Kubernetes Engine. One call upgrades the whole cluster, and returns no
+//! operation to poll.
 
 mod reading;
 mod terraform;
@@ -12,10 +13,10 @@ use serde_json::{Value, json};
 use super::{
     Access, BadAccount, Capabilities, Followed, Kubeconfig, Listed, Membership, Pace, Permit,
     Profile, Recovery, Vendor, Work,
-    cache::Kubeconfigs,
+    cache::KubeconfigCache,
     connector::Setup,
     gaps,
-    session::{Fixed, Session, all_pages},
+    session::{FixedKey, Session, all_pages},
     transport::{Bearer, Call, Endpoint, Quota, Verb},
     unsupported,
 };
@@ -48,7 +49,7 @@ pub static PROFILE: Profile = Profile {
         per_step: Duration::from_mins(30),
         per_node: Duration::from_mins(10),
     },
-    // Vultr allows 30 a second from each address.
+    // Vultr allows 30 calls a second from each source IP address.
     quota: Quota::per_second("calls", 24, 5).by_address(),
     tenant: None,
     terraform: &terraform::PROVIDER,
@@ -59,7 +60,8 @@ const RULES: Rules = Rules {
     moves: Moves::WholeCluster,
     pool_moves: PoolMoves::Never,
     patches: Patches::Named,
-    // Vultr would skip minors if asked, and does not say whether it passes through them.
+    // Vultr would skip minors if asked, but does not say whether it passes through them, so
+    // Kratchet upgrades one minor at a time.
     succession: Succession::EveryMinor,
     skew: Skew::Level,
     releases: Releases::Never,
@@ -77,17 +79,17 @@ const UPGRADE: Endpoint =
 
 struct Vultr {
     api: Session,
-    kubeconfigs: Kubeconfigs,
+    kubeconfigs: KubeconfigCache,
 }
 
 fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
     let origin = setup.origin("https://api.vultr.com");
     let api = Session {
         transport: setup.transport(origin, &[&LIST, &CLUSTER, &AVAILABLE, &KUBECONFIG, &UPGRADE]),
-        keys: Arc::new(Fixed(Arc::new(Bearer(setup.secret("api_key")?)))),
+        keys: Arc::new(FixedKey(Arc::new(Bearer(setup.secret("api_key")?)))),
         error: wire::error,
     };
-    Ok(Arc::new(Vultr { api, kubeconfigs: Kubeconfigs::default() }))
+    Ok(Arc::new(Vultr { api, kubeconfigs: KubeconfigCache::default() }))
 }
 
 #[async_trait]
@@ -97,7 +99,7 @@ impl Vendor for Vultr {
     }
 
     fn locate(&self, vendor_ref: &str) -> Result<String, Invalid> {
-        super::plain_id(&PROFILE, vendor_ref)
+        super::parse_cluster_id(&PROFILE, vendor_ref)
     }
 
     async fn verify(&self) -> Result<(), VendorError> {
@@ -119,7 +121,8 @@ impl Vendor for Vultr {
     }
 
     async fn survey(&self, id: &str, _: &Request) -> Result<Survey, VendorError> {
-        // The cluster is read last, so that the state which a write rests on is the freshest.
+        // The cluster is read last, so that the state which a write depends on is as fresh as
+        // possible.
         let available =
             match self.api.read::<wire::AvailableUpgrades>(Call::new(&AVAILABLE, &[id])).await {
                 Err(error) if error.fault != Fault::NotFound => return Err(error),
@@ -129,7 +132,7 @@ impl Vendor for Vultr {
         let available = available.map_err(VendorError::beside_the_cluster)?;
         let (versions, not_understood) =
             gaps::parse_offers(available.available_upgrades.as_deref());
-        // An offer that cannot be read may be the smaller hop, so it rules out any jump.
+        // An offer that cannot be parsed may be a smaller hop, so in that case no jump is allowed.
         let direct = if not_understood.is_none() { versions.clone() } else { Vec::new() };
         let offers = Offers {
             direct,
@@ -141,11 +144,11 @@ impl Vendor for Vultr {
     }
 
     async fn access(&self, id: &str, known: &Observation) -> Result<Access, VendorError> {
-        let ask = async {
+        let fetch = async {
             let answer = self.api.call(Call::new(&KUBECONFIG, &[id])).await?.verbatim()?;
             Kubeconfig::issued_in_base64(answer["kube_config"].as_str().unwrap_or_default())
         };
-        self.kubeconfigs.get(&known.identity, ask).await
+        self.kubeconfigs.get(&known.identity, fetch).await
     }
 
     async fn forget_access(&self, known: &Observation) {
@@ -157,7 +160,7 @@ impl Vendor for Vultr {
     }
 
     async fn prepare(&self, _: &str, _: &Step, _: &mut Survey) -> Result<(), VendorError> {
-        self.api.take_turn(&UPGRADE).await
+        self.api.wait_for_slot(&UPGRADE).await
     }
 
     async fn send(
@@ -202,7 +205,7 @@ fn notices() -> Vec<Notice> {
         Notice::new(
             Occasion::NodesRoll,
             "blocked_drain",
-            "Vultr refuses to start while a disruption budget allows no eviction, or if the cluster has a single node.",
+            "Vultr refuses to start while a PodDisruptionBudget allows no eviction, or if the cluster has a single node.",
         ),
         Notice::new(
             Occasion::NodesRoll,

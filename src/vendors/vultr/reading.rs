@@ -1,4 +1,5 @@
-//! What a Vultr cluster's fields say. There is no operation to poll, so progress is inferred.
+//! Turns a Vultr cluster into an `Observation`. Vultr has no operation to poll, so progress is
+//! inferred from the cluster's state.
 
 use super::wire;
 use crate::{
@@ -9,8 +10,8 @@ use crate::{
     vendors::{Progress, Recovery},
 };
 
-/// Only `active` and `pending` are documented. Any other word means that work is not over, and one
-/// that plainly says why is taken at its word.
+/// The health for any status but `active`. Only `active` and `pending` are documented. Any other
+/// status counts as busy, unless it clearly means a failure or a suspension.
 fn unless_active(status: Option<&str>, subject: &str) -> Option<Health> {
     let status = status.unwrap_or("without a status").to_ascii_lowercase();
     let detail = format!("Vultr shows {subject} as {status}");
@@ -23,7 +24,7 @@ fn unless_active(status: Option<&str>, subject: &str) -> Option<Health> {
 }
 
 pub fn observation(cluster: &wire::Cluster) -> Observation {
-    // Otherwise the old nodes would seem to have been replaced.
+    // A response without pools counts as busy, or the old nodes would seem to have been replaced.
     let unlisted = (cluster.node_pools.is_none())
         .then(|| Health::Busy("Vultr does not list the cluster's pools".into()));
     Observation {
@@ -34,7 +35,8 @@ pub fn observation(cluster: &wire::Cluster) -> Observation {
             health: unless_active(cluster.status.as_deref(), "the cluster")
                 .or(unlisted)
                 .unwrap_or_default(),
-            // An upgrade replaces every machine, so the old ids are what shows that it is over.
+            // An upgrade replaces every machine, so it is over when none of the old node ids is
+            // left.
             generation: Generation(cluster.node_ids().cloned().collect()),
             ..ControlPlane::default()
         },
@@ -63,12 +65,14 @@ fn pool(pool: &wire::NodePool) -> Pool {
     Pool { name, health: health.unwrap_or_default(), nodes: Some(nodes), ..Pool::default() }
 }
 
-/// Neither `active` nor the new version proves anything alone: either may show from the start.
+/// Neither the status `active` nor the new version proves that the upgrade is done, because either
+/// may show from its start. The old nodes must be gone too.
 pub fn progress(intent: &Intent, observed: &Observation) -> Progress {
     let old = &intent.before.control_plane.generation;
     let (left, total) = (observed.control_plane.generation.left_of(old), old.0.len());
     let replaced = format!("{} of {total} nodes replaced", total.saturating_sub(left));
-    // An answer with no node in it shows none of the old ones either.
+    // A response with no nodes at all lacks the old ones too, so `has_replaced` also requires new
+    // ones.
     let are_replaced = total == 0 || observed.control_plane.generation.has_replaced(old);
     match observed.health().detail() {
         None if are_replaced && intent.step.is_shown(&intent.before, observed) => {
@@ -79,8 +83,8 @@ pub fn progress(intent: &Intent, observed: &Observation) -> Progress {
     }
 }
 
-/// Any sign of an upgrade is taken for ours. If it was really a repair, the mistake costs only
-/// time: the work is followed until it is overdue, and never sent again.
+/// Any sign of an upgrade is assumed to come from Kratchet's write. If it was really a repair, that
+/// costs only time: the work is polled until it is overdue, and never sent again.
 pub fn recovery(intent: &Intent, observed: &Observation) -> Recovery {
     let is_shown = |observed| intent.step.is_shown(&intent.before, observed);
     let (old, new) = (&intent.before.control_plane.generation, &observed.control_plane.generation);
@@ -89,14 +93,16 @@ pub fn recovery(intent: &Intent, observed: &Observation) -> Recovery {
         observed.control_plane.health != Health::Ready,
         new.left_of(old) < old.0.len().min(new.0.len()),
     ];
-    match signs.contains(&true) {
-        true => Recovery::Applied(Receipt::default()),
-        false => Recovery::Unclear,
+    if signs.contains(&true) {
+        Recovery::Applied(Receipt::default())
+    } else {
+        Recovery::Unclear
     }
 }
 
-/// Vultr keeps no record of upgrades, so the nodes' ids are the only evidence. That all of them have
-/// changed proves one roll, and says nothing of a second. An answer with no nodes proves none.
+/// Reviews a cluster after a database restore. Vultr keeps no record of upgrades, so the node ids
+/// are the only evidence. If all have changed, that proves one roll but not a second. A response
+/// with no nodes proves nothing.
 pub fn review(known: &Observation, observed: Observation) -> Review {
     let (old, new) = (known.control_plane.clone(), observed.control_plane.clone());
     let mut review = Review::of(observed, false);

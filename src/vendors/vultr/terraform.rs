@@ -1,4 +1,4 @@
-//! The provider `vultr/vultr`.
+//! Vultr resources in the Terraform provider `vultr/vultr`.
 
 use crate::vendors::terraform::{ClusterSchema, Pin, PoolSchema, Provider, filled};
 

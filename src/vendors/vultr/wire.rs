@@ -1,4 +1,4 @@
-//! Vultr's JSON, and what its errors mean.
+//! Vultr's JSON, and the classification of its errors.
 
 use serde::Deserialize;
 
@@ -59,7 +59,7 @@ impl NodePool {
 
 #[derive(Deserialize)]
 pub struct ClusterList {
-    /// Required, so that any other JSON does not pass for an answer.
+    /// May be null but must be present, so that unrelated JSON does not parse as an empty list.
     #[serde(rename = "vke_clusters", deserialize_with = "Option::deserialize")]
     clusters: Option<Vec<Cluster>>,
     #[serde(default)]
@@ -79,7 +79,7 @@ impl ClusterList {
 
 #[derive(Deserialize)]
 pub struct AvailableUpgrades {
-    /// May be null, but has to be there.
+    /// May be null but must be present.
     #[serde(deserialize_with = "Option::deserialize")]
     pub available_upgrades: Option<Vec<String>>,
 }
@@ -89,7 +89,7 @@ struct ErrorBody {
     error: String,
 }
 
-/// Vultr has no error codes, so some answers are told apart by their text.
+/// Vultr has no error codes, so some errors are recognised by their text.
 pub fn error(reply: &Reply, effect: Effect) -> VendorError {
     let Ok(ErrorBody { error: message }) = reply.parse() else {
         return reply.unexplained();
@@ -97,7 +97,7 @@ pub fn error(reply: &Reply, effect: Effect) -> VendorError {
     let says = |fragment: &str| message.to_ascii_lowercase().contains(fragment);
     let fault = match reply.usual_fault(effect) {
         fault @ (Fault::Throttled | Fault::Credentials) => fault,
-        // These two are final although they may come as a 500.
+        // These two refusals are permanent, although they may come with HTTP 500.
         _ if says("invalid upgrade version") || says("cannot upgrade vke cluster") => {
             Fault::Refused
         }

@@ -1,28 +1,29 @@
-//! The allow-list that keeps a destructive call from being expressed.
+//! The allowlist, which checks every call's method, path and body before it is sent, so that an
+//! adapter cannot make a destructive call.
 
 use serde_json::Value;
 use url::Url;
 
 use super::{
     Effect, Endpoint,
-    call::{Body, Call, Place},
-    document::Licence,
+    call::{Body, Call, Location},
+    document::AllowedEdits,
 };
 use crate::domain::Origin;
 
-/// The URL of a call that passes every check.
-pub(super) fn url_of(call: &Call, origin: &Origin, allowed: &[&Endpoint]) -> Result<Url, String> {
+/// Checks a call against the allowlist, and returns its URL if it passes.
+pub(super) fn checked_url(call: &Call, origin: &Origin, allowed: &[&Endpoint]) -> Result<Url, String> {
     let endpoint = call.endpoint;
     if !allowed.contains(&endpoint) {
-        return Err(format!("{} is not on the allow-list", endpoint.path));
+        return Err(format!("{} is not on the allowlist", endpoint.path));
     }
     if (endpoint.effect == Effect::Write) != call.permit.is_some() {
-        return Err("a write, and only a write, comes with a permit".into());
+        return Err("a write must have a permit, and a read must not".into());
     }
     check_body(call)?;
-    let mut url = match &call.place {
-        Place::Segments(segments) => filled(endpoint, segments, origin)?,
-        Place::Link(link) => followed(endpoint, link, origin)?,
+    let mut url = match &call.location {
+        Location::Segments(segments) => url_from_segments(endpoint, segments, origin)?,
+        Location::Link(link) => url_from_link(endpoint, link, origin)?,
     };
     if !call.query.is_empty() {
         url.query_pairs_mut().extend_pairs(&call.query);
@@ -43,13 +44,13 @@ fn check_body(call: &Call) -> Result<(), String> {
             {
                 return Err("without If-Match, a PUT could create the resource".into());
             }
-            let breach =
-                Licence { changeable: fields, omissible }.breach(&[], Some(read), Some(edited));
-            return breach.map_or(Ok(()), |field| Err(format!("it would change {field:?}")));
+            let forbidden_change =
+                AllowedEdits { changeable: fields, omissible }.forbidden_change(&[], Some(read), Some(edited));
+            return forbidden_change.map_or(Ok(()), |field| Err(format!("the body would change the field {field:?}")));
         }
         _ => {
             return Err(
-                "a whole resource goes to a PUT that takes one, and nothing else does".into()
+                "the body must be a whole resource if, and only if, the endpoint replaces one".into()
             );
         }
     };
@@ -59,7 +60,7 @@ fn check_body(call: &Call) -> Result<(), String> {
         pinned(leaf).is_some_and(|pinned| fields.iter().any(|it| *it == leaf.0 || *it == pinned))
     };
     if let Some((name, _)) = values.iter().find(|leaf| !is_listed(leaf)) {
-        return Err(format!("the field {name:?} is not on the allow-list, or not with this value"));
+        return Err(format!("the field {name:?} is not on the allowlist, or not with this value"));
     }
     let is_there = |field: &&&str| values.iter().filter_map(pinned).any(|it| it == **field);
     match fields.iter().filter(|field| field.contains('=')).find(|field| !is_there(field)) {
@@ -68,7 +69,7 @@ fn check_body(call: &Call) -> Result<(), String> {
     }
 }
 
-fn filled(endpoint: &Endpoint, segments: &[&str], origin: &Origin) -> Result<Url, String> {
+fn url_from_segments(endpoint: &Endpoint, segments: &[&str], origin: &Origin) -> Result<Url, String> {
     let mut given = segments.iter().copied();
     let path = endpoint.path.split('/').map(|segment| match segment.strip_prefix("{}") {
         Some(verb) => {
@@ -77,7 +78,7 @@ fn filled(endpoint: &Endpoint, segments: &[&str], origin: &Origin) -> Result<Url
         None => Some(segment.to_owned()),
     });
     let (Some(path), None) = (path.collect::<Option<Vec<_>>>(), given.next()) else {
-        return Err(format!("a name does not fit into the path {}", endpoint.path));
+        return Err(format!("a name is missing or not valid for the path {}", endpoint.path));
     };
     let mut url = origin.url().clone();
     url.set_path(&path.join("/"));
@@ -85,25 +86,26 @@ fn filled(endpoint: &Endpoint, segments: &[&str], origin: &Origin) -> Result<Url
     Ok(url)
 }
 
-/// The link is not quoted, since it may be signed.
-fn followed(endpoint: &Endpoint, link: &str, origin: &Origin) -> Result<Url, String> {
+/// Checks a link that the vendor returned. Errors do not quote it, because it may hold a signature.
+fn url_from_link(endpoint: &Endpoint, link: &str, origin: &Origin) -> Result<Url, String> {
     let url = Url::parse(link)
         .ok()
         .filter(|url| origin.serves(url) && url.authority() == origin.url().authority());
-    let url = url.ok_or("the vendor gave a link to another origin, which gets no credentials")?;
+    let url = url.ok_or("the vendor gave a link to another origin, and credentials are not sent there")?;
     let (wanted, given) = (endpoint.path.split('/'), url.path().split('/'));
     let fits = wanted.clone().count() == given.clone().count()
         && wanted
             .zip(given)
             .all(|(wanted, given)| wanted == "{}" || wanted.eq_ignore_ascii_case(given));
-    match fits && endpoint.effect == Effect::Read {
-        true => Ok(url),
-        false => Err(format!("the vendor gave a link that does not lead to {}", endpoint.path)),
+    if fits && endpoint.effect == Effect::Read {
+        Ok(url)
+    } else {
+        Err(format!("the vendor gave a link that does not match the path {}", endpoint.path))
     }
 }
 
-/// Whether a name stays one segment, and selects no other route. Google's routes end in `:verb`,
-/// so a colon may only follow a domain, as it does in a project such as `example.com:shop`.
+/// Whether a name is safe as one path segment, and cannot select another route. Google's routes end
+/// in `:verb`, so a colon is allowed only after a domain, as in the project id `example.com:shop`.
 pub fn is_plain_segment(name: &str) -> bool {
     let is_plain = |part: &str| {
         let is_safe = |c: char| c.is_alphanumeric() || matches!(c, '-' | '_' | '.' | '(' | ')');
@@ -115,12 +117,13 @@ pub fn is_plain_segment(name: &str) -> bool {
     }
 }
 
-/// A body's values, by their dotted names. Null and an empty object or list have no value, and so
-/// never pass: to some vendors they mean "everything", or "remove it".
+/// Flattens a body into dotted names and values. Null, `{}` and `[]` get the value `None`, which
+/// the allowlist always refuses, because some vendors read them as "everything" or "remove it".
 fn leaves(value: &Value) -> Vec<(String, Option<String>)> {
-    let within = |name: &str, (leaf, value): (String, _)| match leaf.is_empty() {
-        true => (name.to_owned(), value),
-        false => (format!("{name}.{leaf}"), value),
+    let within = |name: &str, (leaf, value): (String, _)| if leaf.is_empty() {
+        (name.to_owned(), value)
+    } else {
+        (format!("{name}.{leaf}"), value)
     };
     match value {
         Value::Object(fields) if !fields.is_empty() => (fields.iter())
@@ -144,11 +147,11 @@ mod tests {
 
     const READ: Endpoint = Endpoint::get("/clusters/{}");
     const UPDATE: Endpoint = Endpoint::write(Verb::Put, "/clusters/{}", &["update.version"]);
-    const PROXY: Endpoint = Endpoint::ask("/", &["Id", "Method=GET"]).query("Action=Forward");
+    const PROXY: Endpoint = Endpoint::read_only_post("/", &["Id", "Method=GET"]).query("Action=Forward");
     const REPLACE: Endpoint = Endpoint::replace("/clusters/{}", &["version"], &[]);
 
     fn checked(call: Call) -> Result<String, String> {
-        let url = url_of(&call, &"https://vendor.test".parse().unwrap(), &[call.endpoint])?;
+        let url = checked_url(&call, &"https://vendor.test".parse().unwrap(), &[call.endpoint])?;
         Ok(url[url::Position::BeforePath..].to_owned())
     }
 
@@ -165,7 +168,7 @@ mod tests {
     #[test]
     fn the_same_path_with_another_method_is_stopped() {
         let origin = "https://vendor.test".parse().unwrap();
-        assert!(url_of(&Call::new(&READ, &["shop"]), &origin, &[&UPDATE]).is_err());
+        assert!(checked_url(&Call::new(&READ, &["shop"]), &origin, &[&UPDATE]).is_err());
     }
 
     #[test]
@@ -198,7 +201,7 @@ mod tests {
     }
 
     #[test]
-    fn a_whole_resource_needs_its_reading_and_a_tag() {
+    fn a_replacement_needs_the_original_and_an_etag() {
         let (read, edited) =
             (json!({"version": "1", "size": 3}), json!({"version": "2", "size": 3}));
         assert!(checked(write(&REPLACE).replacing(&read, edited.clone(), "tag")).is_ok());
