@@ -1,4 +1,7 @@
-//! When an add-on has to move, and through which versions.
+//! Decides when an add-on has to be updated, and through which versions.
+//!
+//! Some add-ons can be updated by only one of their own minors at a time. The versions that such an
+//! add-on passes through on the way to its target are called its stops.
 
 use super::{
     pins,
@@ -11,11 +14,11 @@ use crate::domain::{
 
 type Next = Result<Option<Step>, Blocker>;
 
-/// What one Kubernetes minor asks of one add-on.
+/// What one Kubernetes minor requires of one add-on.
 struct Requirement<'a> {
     addon: &'a str,
     minor: Minor,
-    /// `None` where the vendor has no version of it for the minor.
+    /// `None` if the vendor has no version of the add-on for this minor.
     need: Option<&'a AddonNeed>,
     target: &'a Version,
     pins: &'a Pins,
@@ -33,37 +36,38 @@ impl<'a> Requirement<'a> {
         self.need.is_some_and(|it| it.offered.contains(version))
     }
 
-    /// One that has reached a stop goes on to the target, even if the minor supports the stop.
+    /// Whether an add-on on `version` has to be updated. An add-on that is on one of its stops
+    /// continues to the target, even if this Kubernetes minor supports the stop.
     fn must_move(&self, version: &Version) -> bool {
         let is_too_old = self.need.is_some_and(|it| *version < it.at_least);
         let is_at_a_stop = self.pins.stops(self.addon, self.minor).any(|it| it == version);
         is_too_old || (version < self.target && (is_at_a_stop || !self.supports(version)))
     }
 
-    /// The versions between `from` and the target: one for each of the add-on's own minors. One
-    /// that only the Kubernetes minor before this supports has to be taken before the hop.
+    /// The stops between `from` and the target: one for each of the add-on's own minors. A stop
+    /// that only the previous Kubernetes minor supports has to be installed before the hop.
     fn stops(&self, from: &Version) -> Result<Vec<Version>, Blocker> {
-        let (mut stops, mut line) = (Vec::new(), from.minor().next());
-        while self.offers.stepwise_addons.contains(self.addon) && line < self.target.minor() {
+        let (mut stops, mut addon_minor) = (Vec::new(), from.minor().next());
+        while self.offers.stepwise_addons.contains(self.addon) && addon_minor < self.target.minor() {
             let newest_on = |is_minor: &dyn Fn(Minor) -> bool| {
                 let needs = self.offers.addons.iter();
                 let needs = needs.filter(|it| it.addon == self.addon && is_minor(it.minor));
-                needs.flat_map(|it| &it.offered).filter(|it| it.minor() == line).max().cloned()
+                needs.flat_map(|it| &it.offered).filter(|it| it.minor() == addon_minor).max().cloned()
             };
-            let pinned = self.pins.stops(self.addon, self.minor).find(|it| it.minor() == line);
+            let pinned = self.pins.stops(self.addon, self.minor).find(|it| it.minor() == addon_minor);
             let stop = (pinned.cloned())
                 .or_else(|| newest_on(&|it| it == self.minor))
                 .or_else(|| newest_on(&|it| it.next() == self.minor));
-            stops.push(stop.ok_or_else(|| self.no_way(from, line))?);
-            line = line.next();
+            stops.push(stop.ok_or_else(|| self.missing_stop(from, addon_minor))?);
+            addon_minor = addon_minor.next();
         }
         Ok(stops)
     }
 
-    fn no_way(&self, from: &Version, line: Minor) -> Blocker {
+    fn missing_stop(&self, from: &Version, addon_minor: Minor) -> Blocker {
         let Self { addon, minor, target, .. } = self;
         BlockerCode::VersionNotOffered.because(format!(
-            "The add-on {addon} has to go from {from} to {target} for Kubernetes {minor}. It moves one minor at a time, and the vendor offers this cluster no {line} on the way. Update it at the vendor first."
+            "Kubernetes {minor} needs the add-on {addon} to be updated from {from} to {target}. The add-on can be updated by only one minor at a time, and the vendor offers this cluster no {addon_minor} version of it. Update the add-on at the vendor first."
         ))
     }
 
@@ -74,7 +78,7 @@ impl<'a> Requirement<'a> {
         } else if to == self.target || self.pins.stops(self.addon, self.minor).any(|it| it == to) {
             Err(pins::addon_withdrawn(self.addon, to, self.minor))
         } else {
-            Err(self.no_way(from, to.minor()))
+            Err(self.missing_stop(from, to.minor()))
         }
     }
 }
@@ -88,44 +92,47 @@ fn first_step(cluster: &Projection, step_for: impl Fn(&AddonState) -> Next) -> N
     addons.map(step_for).find_map(Result::transpose).transpose()
 }
 
-/// The next step for an add-on that the control plane's present minor has left behind.
+/// The next step for an add-on that is too old for the control plane's current minor, or whose last
+/// update failed.
 pub fn outdated(cluster: &Projection) -> Next {
     let (pins, offers) = (&cluster.goal.pins, &cluster.survey.offers);
     first_step(cluster, |AddonState { name, version, is_unfinished }| {
-        // After a failed update it may really be a minor behind what it shows.
+        // After a failed update, the add-on may really be one minor behind the version that it
+        // shows. Repeat that update first, so that the next one cannot skip a minor.
         if *is_unfinished && offers.stepwise_addons.contains(name) {
             return Ok(Some(step(name, version, version)));
         }
-        let Some(now) = Requirement::of(name, cluster.control_plane.minor(), pins, offers) else {
+        let Some(requirement) = Requirement::of(name, cluster.control_plane.minor(), pins, offers) else {
             return Ok(None);
         };
-        if !now.must_move(version) {
-            return Ok(is_unfinished.then(|| step(name, version, now.target.max(version))));
+        if !requirement.must_move(version) {
+            return Ok(is_unfinished.then(|| step(name, version, requirement.target.max(version))));
         }
-        now.step(version, now.stops(version)?.first().unwrap_or(now.target)).map(Some)
+        requirement.step(version, requirement.stops(version)?.first().unwrap_or(requirement.target)).map(Some)
     })
 }
 
-/// The next step through versions that cannot be taken once the control plane is on `minor`.
+/// The next step to a stop that must be installed before the control plane moves to `minor`,
+/// because `minor` does not support one of the add-on's stops.
 pub fn before_hop(cluster: &Projection, minor: Minor) -> Next {
     let (pins, offers) = (&cluster.goal.pins, &cluster.survey.offers);
     first_step(cluster, |AddonState { name, version, .. }| {
-        let then = Requirement::of(name, minor, pins, offers);
-        let Some(then) = then.filter(|it| it.must_move(version)) else {
+        let after_hop = Requirement::of(name, minor, pins, offers);
+        let Some(after_hop) = after_hop.filter(|it| it.must_move(version)) else {
             return Ok(None);
         };
-        let stops = then.stops(version)?;
-        let Some(stop) = stops.first().filter(|_| !stops.iter().all(|it| then.supports(it))) else {
+        let stops = after_hop.stops(version)?;
+        let Some(stop) = stops.first().filter(|_| !stops.iter().all(|it| after_hop.supports(it))) else {
             return Ok(None);
         };
         match Requirement::of(name, cluster.control_plane.minor(), pins, offers) {
-            Some(now) if now.supports(stop) => Ok(Some(step(name, version, stop))),
+            Some(requirement) if requirement.supports(stop) => Ok(Some(step(name, version, stop))),
             _ => Err(pins::addon_withdrawn(name, stop, minor)),
         }
     })
 }
 
-/// The stops that `pins` lacks, for every minor from the control plane's on.
+/// The stops that are not in `pins` yet, for the control plane's minor and every later one.
 pub fn unpinned_stops(pins: &Pins, survey: &Survey) -> Vec<AddonPin> {
     let current = survey.observed.control_plane.version.as_ref().map(Version::minor);
     let mut found = Vec::new();
@@ -140,7 +147,7 @@ pub fn unpinned_stops(pins: &Pins, survey: &Survey) -> Vec<AddonPin> {
             let Some(requirement) = requirement.filter(|it| it.must_move(version)) else {
                 continue;
             };
-            // Where there is no way, the walk says so.
+            // An error is ignored here, because planning the steps reports it as a blocker.
             let stops = requirement.stops(version).into_iter().flatten();
             let stops = stops.map(|version| AddonPin { addon: name.clone(), minor, version });
             found.extend(stops.filter(|it| !pins.addon_stops.contains(it)));
@@ -150,8 +157,8 @@ pub fn unpinned_stops(pins: &Pins, survey: &Survey) -> Vec<AddonPin> {
     found
 }
 
-/// The add-ons that a goal moves, each with the control plane's minor at that time. A blocked plan
-/// has no steps, so that is told from what each minor up to the goal's requires.
+/// The add-ons that a goal updates, each with the control plane's minor at that time. A blocked
+/// plan has no steps, so the answer then comes from what each minor up to the goal's requires.
 pub fn moved(goal: &Goal, steps: &[Step], survey: &Survey) -> Vec<(String, Minor)> {
     let Some(mut minor) = survey.observed.control_plane.version.as_ref().map(Version::minor) else {
         return Vec::new();
@@ -177,7 +184,8 @@ pub fn moved(goal: &Goal, steps: &[Step], survey: &Survey) -> Vec<(String, Minor
     moved
 }
 
-/// Tells of add-ons that a new minor does not list, and that are too new to be moved.
+/// Warns of add-on versions that the final minor does not list and that the plan does not update,
+/// for example because they are newer than the vendor's choice for that minor.
 pub fn left_unlisted(start: &Projection, steps: &[Step]) -> Option<Warning> {
     let mut end = start.clone();
     steps.iter().for_each(|step| end.apply(step));
@@ -189,7 +197,7 @@ pub fn left_unlisted(start: &Projection, steps: &[Step]) -> Option<Warning> {
     let unlisted = end.addons.iter().filter(is_unlisted);
     let unlisted: Vec<_> = unlisted.map(|it| format!("{} {}", it.name, it.version)).collect();
     let message = format!(
-        "The vendor does not list these add-on versions for {minor}, and they stay as they are: {}.",
+        "The vendor does not list these add-on versions for Kubernetes {minor}, and the plan does not change them: {}.",
         listed(&unlisted)
     );
     (!unlisted.is_empty()).then(|| Warning::new("addon_not_offered", message))

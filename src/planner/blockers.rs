@@ -1,4 +1,5 @@
-//! Reasons not to start, gathered so that a person hears them all at once.
+//! Blockers: the reasons why an upgrade cannot start. They are collected together, so that the user
+//! sees all of them in one plan.
 
 use super::{
     images, pool_health,
@@ -13,7 +14,8 @@ use crate::domain::{
     text::{listed, quoted},
 };
 
-/// What rules out this kind of request on this cluster, whatever the version.
+/// The blockers that do not depend on the target version: the cluster's health, and a scope or
+/// image change that the vendor does not support.
 pub fn of_cluster(request: &Request, survey: &Survey) -> Vec<Blocker> {
     let (control_plane, rules) = (&survey.observed.control_plane, &survey.rules);
     let mut blockers =
@@ -22,7 +24,7 @@ pub fn of_cluster(request: &Request, survey: &Survey) -> Vec<Blocker> {
 
     match &control_plane.health {
         Health::Stopped(detail) => {
-            block(ClusterStopped, &format!("{detail}. Kratchet never starts a cluster."))
+            block(ClusterStopped, &format!("{detail}. Kratchet never starts a cluster, so start it at the vendor first."))
         }
         Health::Failed(detail) if rules.resumes != Resumes::HalfDoneOrFailed => {
             block(ClusterUnhealthy, &format!("{detail}. Repair the cluster at the vendor first."));
@@ -32,13 +34,13 @@ pub fn of_cluster(request: &Request, survey: &Survey) -> Vec<Blocker> {
     if control_plane.version.is_none() {
         block(
             VersionUnknown,
-            "The vendor does not show a version for this cluster, so no step can be proven safe. Ask the vendor's support.",
+            "The vendor does not show a version for this cluster, so Kratchet cannot rule out a downgrade. Ask the vendor's support.",
         );
     }
     if request.scope == Scope::ControlPlane && rules.moves == Moves::WholeCluster {
         block(
             Unsupported,
-            "The vendor moves this cluster's control plane and pools together. Use the scope cluster.",
+            "The vendor upgrades this cluster's control plane and pools together. Set scope to cluster.",
         );
     }
     if rules.pool_moves == PoolMoves::Never {
@@ -50,11 +52,11 @@ pub fn of_cluster(request: &Request, survey: &Survey) -> Vec<Blocker> {
         if request.scope == Scope::NodePools {
             block(
                 Unsupported,
-                "The vendor has no call that moves this cluster's pools on their own. Use the scope cluster.",
+                "The vendor has no API call that upgrades this cluster's pools on their own. Set scope to cluster.",
             );
         }
         if request.image.is_some() {
-            block(Unsupported, "The vendor has no call that changes this cluster's node images.");
+            block(Unsupported, "The vendor has no API call that changes this cluster's node images. Remove image from the request.");
         }
     } else if request.image == Some(ImageRequest::Latest)
         && rules.releases == Releases::Never
@@ -62,15 +64,15 @@ pub fn of_cluster(request: &Request, survey: &Survey) -> Vec<Blocker> {
     {
         block(
             Unsupported,
-            "This vendor's image builds come with the Kubernetes version. Ask for the version latest-patch.",
+            "This vendor updates node images only together with the Kubernetes version. Remove image from the request, and set version to latest-patch.",
         );
     }
     blockers
 }
 
-pub fn unexpected(expected: Option<&Version>, observed: &Observation) -> Option<Blocker> {
+pub fn unexpected_version(expected: Option<&Version>, observed: &Observation) -> Option<Blocker> {
     let (expected, current) = expected.zip(observed.control_plane.version.as_ref())?;
-    let message = format!("The control plane is on {current}, and expect_version is {expected}.");
+    let message = format!("The control plane is on {current}, but expect_version is {expected}.");
     (!expected.contains(current)).then(|| UnexpectedVersion.because(message))
 }
 
@@ -86,13 +88,14 @@ pub fn unknown_pools(request: &Request, observed: &Observation) -> Option<Blocke
     })
 }
 
-/// What would stop the plan part of the way, so that it stops before the first write instead.
-pub fn on_the_way(start: &Projection) -> Vec<Blocker> {
+/// Problems that would stop the upgrade partway. Finding them here blocks it before its first
+/// write.
+pub fn of_upgrade_path(start: &Projection) -> Vec<Blocker> {
     let mut blockers = Vec::new();
     let mut last_hop = None;
     if let Some(goal) = start.control_plane_goal() {
         blockers.extend(cannot_resume(start));
-        match start.menu().hops(&start.control_plane, goal) {
+        match start.offered_versions().hops(&start.control_plane, goal) {
             Ok(hops) => {
                 let from = hops.iter().rev().nth(1).unwrap_or(&start.control_plane);
                 last_hop = hops.last().map(|to| (from.clone(), to.clone()));
@@ -102,20 +105,20 @@ pub fn on_the_way(start: &Projection) -> Vec<Blocker> {
     }
     for pool in &start.pools {
         blockers.extend(pool.wanted_image.clone().err());
-        blockers.extend(unreadable(start, pool));
+        blockers.extend(unknown_pool_version(start, pool));
         blockers.extend(pool_health::needs_repair(start, pool));
-        blockers.extend(fixed(start, pool));
-        blockers.extend(ending_image(start, pool));
+        blockers.extend(fixed_pool_version(start, pool));
+        blockers.extend(unsupported_image(start, pool));
         if let Some((from, to)) = &last_hop {
-            blockers.extend(left_behind(start, pool, from, to));
+            blockers.extend(pool_skew(start, pool, from, to));
         }
     }
     if let Some((from, to)) = &last_hop {
         let barriers = start.survey.offers.barriers.iter().filter(|it| it.minor <= to.minor());
         blockers.extend(barriers.map(|it| {
-            Unsupported.because(format!("The control plane cannot move to {to}: {}", it.why))
+            Unsupported.because(format!("The control plane cannot be upgraded to {to}: {}", it.why))
         }));
-        blockers.extend(outruns_unlisted_nodes(start, from, to));
+        blockers.extend(unlisted_node_skew(start, from, to));
     }
     blockers
 }
@@ -127,13 +130,15 @@ fn cannot_resume(start: &Projection) -> Option<Blocker> {
         .as_ref()
         .filter(|_| start.rules().resumes == Resumes::Never && !is_failed)?;
     Some(ClusterUnhealthy.because(format!(
-        "The step from {from} to {} did not end well, and this vendor has no call that resumes it. Have it finished at the vendor first.",
+        "The upgrade from {from} to {} did not complete, and this vendor has no API call that resumes it. Have it finished at the vendor first.",
         start.control_plane
     )))
 }
 
-/// Where a vendor's pools are rolled unread, only the control plane's version is surely no downgrade.
-fn unreadable(start: &Projection, pool: &PoolState) -> Option<Blocker> {
+/// Blocks on a pool whose version cannot be read, unless the vendor's rules allow rolling such
+/// pools (`rolls_unread_pools`). Even then the target must not be older than the control plane,
+/// because only the control plane's version is certain not to downgrade the pool.
+fn unknown_pool_version(start: &Projection, pool: &PoolState) -> Option<Blocker> {
     let (name, rules) = (&pool.shown.name, start.rules());
     let matters = rules.pool_moves != PoolMoves::Never
         && (pool.is_movable || start.control_plane_goal().is_some());
@@ -143,38 +148,44 @@ fn unreadable(start: &Projection, pool: &PoolState) -> Option<Blocker> {
             .resolved
             .as_ref()
             .is_none_or(|goal| start.control_plane.against(goal).is_le());
-    let is_unread = Resource::Pool(name).version_in(&start.survey.observed).is_none();
-    (matters && is_unread && !is_safe).then(|| {
+    let is_version_unknown = Resource::Pool(name).version_in(&start.survey.observed).is_none();
+    (matters && is_version_unknown && !is_safe).then(|| {
         VersionUnknown.because(format!(
-            "The vendor does not show a version for pool {name}, so no step can be proven safe."
+            "The vendor does not show a version for pool {name}, so Kratchet cannot rule out a downgrade or too much version skew."
         ))
     })
 }
 
-fn fixed(start: &Projection, pool: &PoolState) -> Option<Blocker> {
+/// Blocks on a pool that needs a new version, but whose version the vendor's API cannot set.
+fn fixed_pool_version(start: &Projection, pool: &PoolState) -> Option<Blocker> {
     let (version, goal) = pool.shown.version.as_ref().zip(start.goal.resolved.as_ref())?;
     let must_move = pool.is_movable
         && !version.reaches(goal)
-        && !images::are_all_that_moves(start.goal, start.rules());
+        && !images::only_images_change(start.goal, start.rules());
     let image = pool.wanted_image.as_ref().ok().filter(|_| must_move)?;
     roll::ensure_not_fixed(start, pool, image.as_ref()).err()
 }
 
-fn ending_image(start: &Projection, pool: &PoolState) -> Option<Blocker> {
+/// Blocks on a pool whose image type the target minor does not support, unless the plan replaces
+/// it.
+fn unsupported_image(start: &Projection, pool: &PoolState) -> Option<Blocker> {
     let minor = start.goal.resolved.as_ref()?.minor();
     let is_in_the_way = start.control_plane_goal().is_some()
         && (start.control_plane.minor() < minor || start.rules().moves == Moves::WholeCluster);
-    let image = images::ending_before(pool, minor, &start.survey.offers)?;
+    let image = images::unsupported_on(pool, minor, &start.survey.offers)?;
     let is_replaced = match &pool.wanted_image {
         Ok(Some(Image::Type(_))) | Err(_) => true,
-        // Rolling a half-done pool again finishes its change of image.
+        // The pool shows another image, so this one is left over from a change of image that failed
+        // partway. Rolling the pool again completes that change.
         Ok(_) => pool.is_movable && !pool.is_on(image),
     };
     ((is_in_the_way || pool.is_movable) && !is_replaced)
-        .then(|| images::has_ended(pool, image, minor, &start.survey.offers))
+        .then(|| images::unsupported_blocker(pool, image, minor, &start.survey.offers))
 }
 
-fn left_behind(
+/// Blocks on a pool that this request cannot roll, if the control plane's last hop (`from` to `to`)
+/// would leave it outside the version skew limit.
+fn pool_skew(
     start: &Projection,
     pool: &PoolState,
     from: &Version,
@@ -185,8 +196,8 @@ fn left_behind(
         return None;
     }
     let remedy = match rules.pool_moves {
-        PoolMoves::Never => "Ask for a nearer version, and let the vendor move the nodes",
-        _ => "Upgrade the pool first, or use the scope cluster",
+        PoolMoves::Never => "Choose a lower target version, and let the vendor upgrade the nodes before you go further",
+        _ => "Upgrade the pool first, or set scope to cluster",
     };
     match pool.oldest() {
         Some(version) if rules.skew.allows(version, from, to.minor()) => None,
@@ -194,19 +205,20 @@ fn left_behind(
             "Pool {name} is on {version}, which is too far behind for a control plane on {to}. {remedy}."
         ))),
         None => rules.rolls_unread_pools.then(|| {
-            Skew.because(format!("Pool {name} cannot be shown to be level with the control plane. {remedy}."))
+            Skew.because(format!("The version of pool {name} cannot be read, so it may be too far behind the control plane. {remedy}."))
         }),
     }
 }
 
-/// Nodes that the vendor moves later, and does not list, are at best where the control plane is.
-fn outruns_unlisted_nodes(start: &Projection, from: &Version, to: &Version) -> Option<Blocker> {
+/// Some vendors do not list a cluster's nodes, and upgrade them on their own schedule. Such nodes
+/// are at best on the control plane's current version, so the skew is measured from that.
+fn unlisted_node_skew(start: &Projection, from: &Version, to: &Version) -> Option<Blocker> {
     let (rules, current) = (start.rules(), &start.control_plane);
     let are_unlisted = start.pools.is_empty()
         && (rules.moves, rules.pool_moves) == (Moves::ControlPlane, PoolMoves::Never);
     (are_unlisted && !rules.skew.allows(current, from, to.minor())).then(|| {
         Skew.because(format!(
-            "The nodes would be left on {current} or older, too far behind {to}. Ask for a nearer version, and let the vendor move the nodes."
+            "The nodes would stay on {current} or older, which is too far behind a control plane on {to}. Choose a lower target version, and let the vendor upgrade the nodes before you go further."
         ))
     })
 }

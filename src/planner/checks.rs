@@ -1,4 +1,5 @@
-//! The checks that follow from a survey alone, and what the others have to look at.
+//! The readiness checks that need only a survey, and the `Outlook` that tells the vendor's checks
+//! and the in-cluster checks what a plan will change.
 
 use super::image_support;
 use crate::domain::{
@@ -6,7 +7,8 @@ use crate::domain::{
     Time, VendorSupport,
 };
 
-/// A blocked plan has no steps, so it is judged by its goal, and a person hears everything at once.
+/// What `plan` will change. A blocked plan has no steps, so its goal is used instead. The checks
+/// then still run, and the user sees their findings together with the blockers.
 pub fn outlook(goal: &Goal, plan: &Plan, survey: &Survey) -> Outlook {
     let (request, observed, steps) = (&goal.request, &survey.observed, &plan.steps);
     let is_blocked = !plan.blockers.is_empty();
@@ -34,9 +36,10 @@ pub fn of_survey(
     dates: Option<&VendorSupport>,
     now: Time,
 ) -> Vec<Check> {
-    let auto_upgrade = match survey.observed.auto_upgrades {
-        true => CheckCode::AutoUpgrade.is(Warn, "The vendor also upgrades this cluster by itself, outside your calendars. To keep it in step, narrow the vendor's own maintenance settings.", now),
-        false => CheckCode::AutoUpgrade.is(Pass, "The vendor is not set to upgrade this cluster by itself.", now),
+    let auto_upgrade = if survey.observed.auto_upgrades {
+        CheckCode::AutoUpgrade.is(Warn, "The vendor also upgrades this cluster by itself, and ignores Kratchet's windows and freezes. To control when it does so, narrow the vendor's own maintenance settings.", now)
+    } else {
+        CheckCode::AutoUpgrade.is(Pass, "The vendor is not set to upgrade this cluster by itself.", now)
     };
     let checks = [
         Some(health(plan, survey, now)),
@@ -48,12 +51,13 @@ pub fn of_survey(
 }
 
 fn health(plan: &Plan, survey: &Survey, now: Time) -> Check {
-    let troubles: Vec<_> =
+    let problems: Vec<_> =
         survey.observed.healths().filter_map(|it| it.detail().map(str::to_owned)).collect();
-    let clean = "The vendor shows the cluster and all its parts as healthy.";
+    let pass_message = "The vendor shows the cluster and all its parts as healthy.";
     let mut check =
-        CheckCode::VendorHealth.finds(&troubles, "Look at it at the vendor.", clean, now);
-    // Otherwise the plan waits it out, or mends it by rolling the part again.
+        CheckCode::VendorHealth.finds(&problems, "Check the cluster at the vendor.", pass_message, now);
+    // If nothing blocks the plan, it waits for a busy resource or repairs a failed one by upgrading
+    // it again, so a warning is enough.
     if check.status == Fail
         && !plan.is_blocked_by(&[BlockerCode::ClusterStopped, BlockerCode::ClusterUnhealthy])
     {
@@ -69,24 +73,25 @@ fn support(survey: &Survey, outlook: &Outlook, dates: Option<&VendorSupport>, no
     else {
         return CheckCode::EndOfSupport.is(
             Unknown,
-            "No end of support is on record for the target.",
+            "Kratchet knows no end-of-support date for the target version.",
             now,
         );
     };
     let whose = if support.is_from_vendor { "The vendor's" } else { "Upstream" };
     let (ends, by) = (support.ends, if support.is_exact { "on" } else { "before" });
-    match ends < now.date_naive() {
-        true => CheckCode::EndOfSupport.is(
+    if ends < now.date_naive() {
+        CheckCode::EndOfSupport.is(
             Warn,
             format!(
-                "{whose} support for {minor} ended {by} {ends}. Plan to go on to a newer minor."
+                "{whose} support for {minor} ended {by} {ends}. Plan an upgrade to a newer minor."
             ),
             now,
-        ),
-        false => CheckCode::EndOfSupport.is(
+        )
+    } else {
+        CheckCode::EndOfSupport.is(
             Pass,
             format!("{whose} support for {minor} ends on {ends}."),
             now,
-        ),
+        )
     }
 }

@@ -1,12 +1,12 @@
-//! Warnings for a rollout whose members cannot all be pinned to the same.
+//! Warnings for a rollout whose members do not all get the same image releases and add-on versions.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::domain::{AddonPin, Candidate, Pins, Warning, text::listed};
 
-const DIFFER: &str = "releases_differ";
+const RELEASES_DIFFER: &str = "releases_differ";
 
-/// Tells of the pins that a member has in place of its rollout's.
+/// Warns of each pin of one member that differs from the pin that the rollout shares.
 pub fn of_member(own: &Pins, shared: &Pins) -> Option<Warning> {
     let images = own.images.iter().filter_map(|own| {
         let other = shared.images.iter().find(|it| it.is_alternative_to(own) && *it != own)?;
@@ -18,13 +18,13 @@ pub fn of_member(own: &Pins, shared: &Pins) -> Option<Warning> {
     });
     let found: Vec<_> = images.chain(addons).collect();
     let message = format!(
-        "The vendor does not offer this cluster what other members get. It has {}.",
+        "The vendor does not offer this cluster the image releases or add-on versions that other members get. It gets {}.",
         listed(&found)
     );
-    (!found.is_empty()).then(|| Warning::new(DIFFER, message))
+    (!found.is_empty()).then(|| Warning::new(RELEASES_DIFFER, message))
 }
 
-/// Tells of the image families and add-ons for which a plan's members have different pins.
+/// Warns of the image families and add-ons for which a plan's members have different pins.
 pub fn of_plan(members: &[Candidate]) -> Option<Warning> {
     let mut choices: BTreeMap<_, BTreeSet<String>> = BTreeMap::new();
     for Candidate { cluster, plan, .. } in members {
@@ -41,31 +41,32 @@ pub fn of_plan(members: &[Candidate]) -> Option<Warning> {
         differing.map(|((_, subject, _), choices)| format!("{subject} ({})", listed(choices)));
     let found = found.reduce(|all, next| format!("{all}; {next}"))?;
     let message = format!(
-        "The vendor does not offer every member the same, so a stage may get what no earlier one ran: {found}."
+        "The vendor does not offer every member the same image releases and add-on versions, so a stage may get one that no earlier stage has tested: {found}."
     );
-    Some(Warning::new(DIFFER, message))
+    Some(Warning::new(RELEASES_DIFFER, message))
 }
 
-/// A canary that is at its target already rolls no node, and so stays on the release that it has.
+/// Warns of image releases that no earlier stage will have run. A canary that is already on the
+/// target version rolls no node, so it keeps its old release and does not test the new one.
 pub fn unproven_images(stages: usize, members: &[Candidate]) -> Option<Warning> {
-    fn lands_on(member: &Candidate) -> impl Iterator<Item = &str> {
+    fn new_releases(member: &Candidate) -> impl Iterator<Item = &str> {
         member.plan.steps.iter().filter_map(|step| Some(step.release()?.to.as_str()))
     }
-    let (mut run, mut idle_vendors, mut unproven) =
+    let (mut tested, mut idle_vendors, mut unproven) =
         (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
     for stage in 0..stages {
         let own = || members.iter().filter(move |it| it.stage == stage);
         for member in own().filter(|it| idle_vendors.contains(&it.cluster.vendor)) {
-            unproven.extend(lands_on(member).filter(|release| !run.contains(release)));
+            unproven.extend(new_releases(member).filter(|release| !tested.contains(release)));
         }
-        run.extend(own().flat_map(lands_on));
+        tested.extend(own().flat_map(new_releases));
         for Candidate { cluster, .. } in own().filter(|it| it.plan.has_arrived) {
             idle_vendors.insert(&cluster.vendor);
-            run.extend(cluster.observed.pools.iter().filter_map(|it| it.image_release.as_deref()));
+            tested.extend(cluster.observed.pools.iter().filter_map(|it| it.image_release.as_deref()));
         }
     }
     let message = format!(
-        "Members of an earlier stage are at the target already and are not rolled, so no earlier stage runs these image releases: {}. To have them run first, add \"image\": \"latest\".",
+        "Members of an earlier stage are already on the target version and are not rolled, so no earlier stage tests these image releases: {}. To test them there first, add \"image\": \"latest\" to the request.",
         listed(&unproven)
     );
     (!unproven.is_empty()).then(|| Warning::new("image_unproven", message))

@@ -1,4 +1,5 @@
-//! When a rollout could end, if every step takes its usual time and no person keeps it waiting.
+//! Estimates when a rollout will end, assuming that every step takes a typical time and that
+//! nothing waits for an operator.
 
 use std::{
     cmp::Reverse,
@@ -21,9 +22,9 @@ const ASSUMED: Assumptions = Assumptions {
     nodes_if_unknown: 3,
 };
 
-/// A vendor's count of nodes can be any number, and dates cannot.
-const LONGEST_STEP: Duration = Duration::from_hours(90 * 24);
-/// What would end after this year has no forecast, since RFC 3339 cannot spell it.
+/// Caps a step's estimate, so that an absurd node count from a vendor cannot overflow a date.
+const MAX_STEP_DURATION: Duration = Duration::from_hours(90 * 24);
+/// RFC 3339 cannot represent a later year, so anything that would end after it has no forecast.
 const LAST_YEAR: i32 = 9999;
 
 pub fn forecast(
@@ -40,7 +41,7 @@ pub fn forecast(
         let guards =
             |it: &Candidate| calendar.guards(&it.cluster.all_labels(), &order.upgrade.terms);
         let limit = stage.max_parallel.of(members.iter().filter(|it| it.stage == index).count());
-        let finishes = play(stage, limit, moving.map(|it| (it, guards(it))).collect(), start);
+        let finishes = simulate_stage(stage, limit, moving.map(|it| (it, guards(it))).collect(), start);
         for (member, finish) in finishes {
             start = start.zip(finish).map(|(last, finish)| last.max(finish));
             forecast.past_support.extend(past_support(member, finish));
@@ -54,8 +55,9 @@ pub fn forecast(
     forecast
 }
 
-/// Gives each member the place that is free first, taking first those whose windows open first.
-fn play<'a>(
+/// Simulates one stage with `limit` parallel slots, and returns when each member would finish.
+/// Members whose maintenance windows open first go first, and each takes the earliest free slot.
+fn simulate_stage<'a>(
     stage: &Stage,
     limit: usize,
     members: Vec<(&'a Candidate, Guards)>,
@@ -64,7 +66,7 @@ fn play<'a>(
     let Some(start) = start else {
         return members.into_iter().map(|(member, _)| (member, None)).collect();
     };
-    let mut places = BinaryHeap::from(vec![Reverse(start); limit.min(members.len())]);
+    let mut slots = BinaryHeap::from(vec![Reverse(start); limit.min(members.len())]);
     let mut seen: HashMap<_, usize> = HashMap::new();
     let queued = members.into_iter().map(|(member, guards)| {
         let key = stage.one_at_a_time_by.as_ref();
@@ -78,15 +80,15 @@ fn play<'a>(
 
     let mut groups_free: HashMap<String, Time> = HashMap::new();
     let finishes = queued.into_iter().map(|(_, member, guards, group)| {
-        let finish = places.peek_mut().and_then(|mut place| {
+        let finish = slots.peek_mut().and_then(|mut slot| {
             let group_free = group.as_ref().and_then(|it| groups_free.get(it));
-            let ready = place.0.max(*group_free.unwrap_or(&start));
+            let ready = slot.0.max(*group_free.unwrap_or(&start));
             let step = |time, step| {
-                let end = guards.next_open(time)? + length(step, &member.cluster.observed);
+                let end = guards.next_open(time)? + step_duration(step, &member.cluster.observed);
                 (end.year() <= LAST_YEAR).then_some(end)
             };
-            *place = Reverse(member.plan.steps.iter().try_fold(ready, step)?);
-            Some(place.0)
+            *slot = Reverse(member.plan.steps.iter().try_fold(ready, step)?);
+            Some(slot.0)
         });
         groups_free.extend(group.zip(finish));
         (member, finish)
@@ -94,7 +96,7 @@ fn play<'a>(
     finishes.collect()
 }
 
-fn length(step: &Step, observed: &Observation) -> Duration {
+fn step_duration(step: &Step, observed: &Observation) -> Duration {
     let rolled = observed.pools.iter().filter(|pool| step.rolls(&pool.name));
     let rolls = rolled.map(|pool| {
         pool.soak.saturating_add(ASSUMED.node * pool.nodes.unwrap_or(ASSUMED.nodes_if_unknown))
@@ -104,7 +106,7 @@ fn length(step: &Step, observed: &Observation) -> Duration {
         Step::Addon { .. } => ASSUMED.addon,
         Step::NodePool { .. } | Step::NodeImage { .. } => Duration::ZERO,
     };
-    rolls.fold(own, Duration::saturating_add).min(LONGEST_STEP)
+    rolls.fold(own, Duration::saturating_add).min(MAX_STEP_DURATION)
 }
 
 fn past_support(member: &Candidate, finish: Option<Time>) -> Option<PastSupport> {

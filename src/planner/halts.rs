@@ -1,13 +1,15 @@
-//! Why a rollout stops for a person. Each message names the clusters and their causes.
+//! The errors with which a rollout needs attention or fails. A message about members names them and
+//! their causes.
 
 use crate::domain::{
     ChangedImage, Failure, MemberState, Rollout, StageRecord, Standing, Time, Verdict,
 };
 
-/// Enough to act on. The list of members has the rest.
-const NAMED: usize = 3;
+/// How many members a message names. The rest are only counted.
+const MAX_NAMED_MEMBERS: usize = 3;
 
-/// No failure budget covers this, since every later member would get the same image.
+/// Halts the rollout when a member would get an image release that is not pinned. The failure
+/// budget does not apply, because every later member would get the same release.
 pub fn changed_image(members: &[Standing]) -> Option<Failure> {
     let mut stopped = members.iter().filter_map(|it| {
         let cause = it.cause.as_ref().filter(|cause| cause.code == ChangedImage::CODE)?;
@@ -18,15 +20,15 @@ pub fn changed_image(members: &[Standing]) -> Option<Failure> {
         0 => String::new(),
         more => format!(" and {more} more"),
     };
-    let message = format!("No member starts, because of a new image on {name}{others}. {why}");
+    let message = format!("No more members start, because the vendor has a new image release for {name}{others}. {why}");
     Some(Failure::new(ChangedImage::CODE, message))
 }
 
-pub fn spent_budget(rollout: &Rollout, members: &[Standing]) -> Option<Failure> {
-    let (stage, spent) = rollout.over_budget(members)?;
+pub fn failure_budget_exceeded(rollout: &Rollout, members: &[Standing]) -> Option<Failure> {
+    let (stage, failures) = rollout.over_budget(members)?;
     let record = &rollout.stages[stage];
     let message = format!(
-        "Stage {} allows {} failures and has {spent}. {} Retry or skip them, or resume with a higher max_failures.",
+        "Stage {} has exceeded its failure budget: max_failures is {}, and the count of failures is {failures}. {} Retry or skip these members, or resume with a higher max_failures.",
         record.stage.name,
         record.max_failures(),
         causes(members.iter().filter(|it| it.stage == stage && it.state.spends_budget()))
@@ -34,9 +36,9 @@ pub fn spent_budget(rollout: &Rollout, members: &[Standing]) -> Option<Failure> 
     Some(Failure::new("failure_budget_exceeded", message))
 }
 
-/// The first stage whose members have all ended with no success, while a later one has yet to start
-/// and has work. The stages before it still run.
-/// A stage whose members have all been skipped is one that a person chose to do without.
+/// The first stage that ended without a successful member, while a later stage has work and has not
+/// started. Earlier stages can still run. A stage whose members were all skipped does not count,
+/// because an operator chose to do without it.
 pub fn unproven_stage(rollout: &Rollout, members: &[Standing]) -> Option<usize> {
     let last_with_work =
         members.iter().filter(|it| !it.state.is_settled()).map(|it| it.stage).max()?;
@@ -49,39 +51,39 @@ pub fn unproven_stage(rollout: &Rollout, members: &[Standing]) -> Option<usize> 
     })
 }
 
-pub fn proved_nothing(stage: usize, rollout: &Rollout, members: &[Standing]) -> Failure {
+pub fn unproven_stage_failure(stage: usize, rollout: &Rollout, members: &[Standing]) -> Failure {
     let message = format!(
-        "No member of stage {} succeeded, so it proves nothing and the later stages are held. {} Retry them, or skip them to go on.",
+        "No member of stage {} succeeded, so the upgrade is untested and the later stages are held. {} Retry these members, or skip them to continue.",
         rollout.stages[stage].stage.name,
         causes(members.iter().filter(|it| it.stage == stage && it.state.is_left_over()))
     );
     Failure::new("stage_unproven", message)
 }
 
-pub fn shut_gate(record: &StageRecord, now: Time) -> Option<Failure> {
+pub fn gate_failure(record: &StageRecord, now: Time) -> Option<Failure> {
     let (code, what) = match &record.verdict {
         Some(Verdict { is_favourable: false, signature }) => {
             let why = signature.reason.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
             ("gate_failed", format!("failed its gate{why}"))
         }
-        None if record.verdict_due()? <= now => ("gate_timed_out", "got no verdict in time".into()),
+        None if record.verdict_due()? <= now => ("gate_timed_out", "got no verdict before its gate timed out".into()),
         _ => return None,
     };
     let name = &record.stage.name;
     Some(Failure::new(
         code,
-        format!("Stage {name} {what}. Post a pass to go on, or cancel the rollout."),
+        format!("Stage {name} {what}. Post a passing verdict to continue, or cancel the rollout."),
     ))
 }
 
-pub fn members_in_need(members: &[Standing], advice: &str) -> Option<Failure> {
-    let mut in_need =
+pub fn members_needing_attention(members: &[Standing], advice: &str) -> Option<Failure> {
+    let mut needing_attention =
         members.iter().filter(|it| it.state == MemberState::NeedsAttention).peekable();
-    in_need.peek()?;
-    Some(Failure::new("member_needs_attention", format!("{} {advice}", causes(in_need))))
+    needing_attention.peek()?;
+    Some(Failure::new("member_needs_attention", format!("{} {advice}", causes(needing_attention))))
 }
 
-pub fn left_over(members: &[Standing]) -> Option<Failure> {
+pub fn members_left_over(members: &[Standing]) -> Option<Failure> {
     let left: Vec<_> = members.iter().filter(|it| it.state.is_left_over()).collect();
     let message = format!(
         "{} of {} members failed, were cancelled or are blocked. {} Remove the causes, then retry the rollout.",
@@ -107,10 +109,10 @@ fn causes<'a>(mut members: impl Iterator<Item = &'a Standing>) -> String {
             None => format!("{name} {state}."),
         }
     };
-    let mut sentences: Vec<_> = members.by_ref().take(NAMED).map(sentence).collect();
+    let mut sentences: Vec<_> = members.by_ref().take(MAX_NAMED_MEMBERS).map(sentence).collect();
     match members.count() {
         0 => {}
-        more => sentences.push(format!("The list of members has {more} more.")),
+        more => sentences.push(format!("See the rollout's members for {more} more.")),
     }
     sentences.join(" ")
 }

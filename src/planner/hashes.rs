@@ -1,7 +1,7 @@
-//! What a `plan_hash` covers: all that an approver answers for.
+//! Computes `plan_hash`, which covers everything that an approver agrees to.
 //!
-//! A term that is not asked for adds nothing, so a plain request keeps its hash when a new kind of
-//! term is introduced.
+//! An option that a request does not use adds nothing to the hash, so adding a new option to
+//! Kratchet does not change the hashes of existing requests.
 
 use serde::Serialize;
 use serde_json::json;
@@ -9,7 +9,8 @@ use serde_json::json;
 use super::hash_of;
 use crate::domain::{Candidate, CheckCode, RolloutOrder, Terms};
 
-/// The hash of one cluster's target and steps, extended by an override, waivers and `require_checks`.
+/// Extends the hash of one cluster's target and steps with any calendar override, waivers and
+/// `require_checks`.
 pub fn hash_with_terms(hash: &str, terms: &Terms, waived: &[CheckCode]) -> String {
     if terms.overrides.is_none() && waived.is_empty() && !terms.require_checks {
         return hash.to_owned();
@@ -17,7 +18,8 @@ pub fn hash_with_terms(hash: &str, terms: &Terms, waived: &[CheckCode]) -> Strin
     hash_of(&json!([hash, terms.overrides, in_order(waived.iter().copied()), terms.require_checks]))
 }
 
-/// After a change to what was accepted, so that an approval which names the old hash is refused.
+/// The new hash after an accepted plan is changed, for example by a waiver. An approval that names
+/// the old hash is then refused.
 pub fn amended_hash(hash: &str, amendment: impl Serialize) -> String {
     hash_of(&json!([hash, amendment]))
 }

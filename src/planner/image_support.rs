@@ -1,4 +1,5 @@
-//! The check of each pool's image against the minor that a plan reaches.
+//! The `image_support` check: whether the minor that a plan reaches supports each pool's node
+//! image.
 
 use super::images;
 use crate::domain::{
@@ -6,7 +7,7 @@ use crate::domain::{
     Time, text::listed,
 };
 
-/// `None` if no minor changes, or if the vendor tells nothing of images.
+/// `None` if no minor changes, or if the vendor reports nothing about images.
 pub fn check(plan: &Plan, survey: &Survey, outlook: &Outlook, now: Time) -> Option<Check> {
     let (offers, pools) = (&survey.offers, &survey.observed.pools);
     if offers.images.is_empty() && pools.iter().all(|pool| pool.image_type.is_none()) {
@@ -17,35 +18,35 @@ pub fn check(plan: &Plan, survey: &Survey, outlook: &Outlook, now: Time) -> Opti
     let minor_of = |pool| of_control_plane.or_else(|| new_minor(pool, &plan.steps));
     let minor = of_control_plane.or_else(|| pools.iter().filter_map(minor_of).max())?;
 
-    let (mut ended, mut unknown) = (Vec::new(), Vec::new());
+    let (mut unsupported, mut unknown) = (Vec::new(), Vec::new());
     for pool in pools {
         let Some(minor) = minor_of(pool) else { continue };
         let name = final_image(pool, &plan.steps);
         let described = format!("{} ({})", pool.name, name.unwrap_or("not shown"));
         match name.and_then(|name| images::find(offers, name)) {
-            Some(image) if image.ends_before(minor) => ended.push(described),
+            Some(image) if image.ends_before(minor) => unsupported.push(described),
             Some(image) if !image.has_unknown_limits => {}
             _ => unknown.push(described),
         }
     }
     let mut findings = Vec::new();
-    if !ended.is_empty() {
+    if !unsupported.is_empty() {
         findings.push(format!(
             "{minor} does not support the image of these pools: {}. Move them to another image first.",
-            listed(&ended)
+            listed(&unsupported)
         ));
     }
     if !unknown.is_empty() {
         findings.push(format!(
-            "Kratchet does not know whether {minor} supports the image of these pools: {}. Look that up at the vendor first.",
+            "Kratchet does not know whether {minor} supports the image of these pools: {}. Check the vendor's documentation first.",
             listed(&unknown)
         ));
     }
     if findings.is_empty() {
-        let clean = format!("No pool is left on an image that is known to end before {minor}.");
-        return Some(CheckCode::ImageSupport.is(Pass, clean, now));
+        let pass_message = format!("No pool is left on an image whose support is known to end before {minor}.");
+        return Some(CheckCode::ImageSupport.is(Pass, pass_message, now));
     }
-    let fails = !ended.is_empty() && plan.is_blocked_by(&[BlockerCode::Unsupported]);
+    let fails = !unsupported.is_empty() && plan.is_blocked_by(&[BlockerCode::Unsupported]);
     Some(CheckCode::ImageSupport.is(if fails { Fail } else { Warn }, findings.join(" "), now))
 }
 

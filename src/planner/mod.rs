@@ -1,18 +1,21 @@
-//! From what is observed, offered and wanted to the steps that get there. Every function here is
-//! pure, and the dry run, the real run and each later pass of the engine call the same ones.
+//! The planner turns a request, a survey of the cluster and its history into steps, blockers and
+//! warnings. It also decides which members of a rollout start next.
+//!
+//! Every function here is pure. A dry run, the start of an upgrade and each later reconcile all
+//! call the same ones, so they agree when their inputs do.
 
 mod addons;
 mod blockers;
 pub mod checks;
 mod differences;
 mod forecast;
-mod guard;
+mod pre_write_check;
 mod halts;
 mod hashes;
 mod image_support;
 mod images;
 mod jumps;
-mod menu;
+mod offered_versions;
 pub mod outside_nodes;
 mod pins;
 mod pool_health;
@@ -20,21 +23,21 @@ mod projection;
 mod releases;
 mod resolve;
 mod roll;
-mod staging;
+mod rollout_plan;
 #[cfg(test)]
 mod tests;
-mod walk;
+mod step_order;
 mod warnings;
 mod waves;
 
 use aws_lc_rs::digest;
 use serde_json::{Value, json};
 
-pub use guard::check_step;
+pub use pre_write_check::check_step;
 pub use hashes::{amended_hash, hash_with_terms};
 use projection::Projection;
 pub use resolve::resolve_for_cluster;
-pub use staging::{propose_for_member, stage_of, summarize};
+pub use rollout_plan::{propose_for_member, stage_of, summarize};
 pub use waves::{Surroundings, next_wave};
 
 use crate::domain::{
@@ -42,7 +45,7 @@ use crate::domain::{
     Survey, Version,
 };
 
-/// All that is known about a cluster.
+/// Everything that the planner knows about a cluster.
 #[derive(Clone, Copy)]
 pub struct Facts<'a> {
     pub survey: &'a Survey,
@@ -51,13 +54,14 @@ pub struct Facts<'a> {
     pub done: &'a [Step],
 }
 
-/// Conditions that a caller puts on a request.
+/// A request's preconditions: its `expect_version` and `plan_hash`.
 #[derive(Debug, Default)]
 pub struct Expectations {
     pub version: Option<Version>,
     pub plan_hash: Option<String>,
 }
 
+/// A request that has been resolved to a goal, with its plan and the hash that identifies both.
 #[derive(Debug)]
 pub struct Proposal {
     pub goal: Goal,
@@ -65,12 +69,13 @@ pub struct Proposal {
     pub hash: String,
 }
 
-/// Pins a new request to a goal, and plans it.
+/// Resolves a new request to a goal with exact versions, and plans the steps to it.
 pub fn propose(request: Request, expected: &Expectations, facts: Facts) -> Proposal {
-    propose_sharing(request, expected, &Pins::default(), facts)
+    propose_with_shared_pins(request, expected, &Pins::default(), facts)
 }
 
-fn propose_sharing(
+/// Like `propose`, but prefers the `shared` pins, which other members of a rollout already have.
+fn propose_with_shared_pins(
     request: Request,
     expected: &Expectations,
     shared: &Pins,
@@ -78,38 +83,41 @@ fn propose_sharing(
 ) -> Proposal {
     let observed = &facts.survey.observed;
     let (goal, unresolved) = resolve::pin(request, facts.survey);
-    let mut refusals = Vec::from_iter(blockers::unexpected(expected.version.as_ref(), observed));
-    refusals.extend(blockers::unknown_pools(&goal.request, observed));
-    refusals.extend(unresolved);
+    let mut request_blockers = Vec::from_iter(blockers::unexpected_version(expected.version.as_ref(), observed));
+    request_blockers.extend(blockers::unknown_pools(&goal.request, observed));
+    request_blockers.extend(unresolved);
 
-    let mut proposal = proposal(goal, shared, refusals, facts);
+    let mut proposal = proposal(goal, shared, request_blockers, facts);
     let stale = expected.plan_hash.as_ref().and_then(|hash| stale_plan(hash, &proposal.hash));
     proposal.plan.blockers.extend(stale);
     proposal
 }
 
+/// The `stale_plan` blocker, if the hash that the caller `reviewed` is not the plan's `hash`.
 pub fn stale_plan(reviewed: &str, hash: &str) -> Option<Blocker> {
     let message =
-        "The plan is no longer the one that was reviewed. Plan again, and send the new hash.";
+        "The plan has changed since it was reviewed, so plan_hash does not match. Plan again, and send the new hash.";
     (!reviewed.trim().eq_ignore_ascii_case(hash)).then(|| BlockerCode::StalePlan.because(message))
 }
 
-/// Plans what is left of an earlier upgrade's goal. Its pins stand, and what has none gets one.
+/// Plans what is left of an earlier upgrade's goal. The goal keeps its pins, and any image release
+/// or add-on that has no pin is pinned to the vendor's current choice.
 pub fn propose_again(goal: Goal, facts: Facts) -> Proposal {
     proposal(goal, &Pins::default(), Vec::new(), facts)
 }
 
-/// The steps from here to `goal`. After any prefix of them, planning again gives the rest.
+/// The steps from the cluster's current state to `goal`. Planning again after some of them have run
+/// gives exactly the remaining ones.
 pub fn plan(goal: &Goal, facts: Facts) -> Plan {
-    plan_unless(Vec::new(), goal, facts)
+    plan_with_blockers(Vec::new(), goal, facts)
 }
 
-fn proposal(goal: Goal, shared: &Pins, refusals: Vec<Blocker>, facts: Facts) -> Proposal {
-    let held = goal.pins.clone();
-    let mut goal = Goal { pins: pins::filled(&held, shared, facts.survey), ..goal };
-    let mut plan = plan_unless(refusals, &goal, facts);
-    let needed = Projection::new(&goal, facts).map(|it| pins::needed(&held, &it, &plan));
-    goal.pins = needed.unwrap_or(held);
+fn proposal(goal: Goal, shared: &Pins, request_blockers: Vec<Blocker>, facts: Facts) -> Proposal {
+    let existing = goal.pins.clone();
+    let mut goal = Goal { pins: pins::fill_missing(&existing, shared, facts.survey), ..goal };
+    let mut plan = plan_with_blockers(request_blockers, &goal, facts);
+    let needed = Projection::new(&goal, facts).map(|it| pins::needed(&existing, &it, &plan));
+    goal.pins = needed.unwrap_or(existing);
     plan.warnings.extend(differences::of_member(&goal.pins, shared));
 
     let mut covered =
@@ -123,30 +131,31 @@ fn hash_of(covered: &Value) -> String {
     hex::encode(&digest::digest(&digest::SHA256, covered.to_string().as_bytes()).as_ref()[..16])
 }
 
-fn plan_unless(refusals: Vec<Blocker>, goal: &Goal, facts: Facts) -> Plan {
+/// Plans the steps to `goal`. A plan with any blocker, including `request_blockers`, has no steps.
+fn plan_with_blockers(request_blockers: Vec<Blocker>, goal: &Goal, facts: Facts) -> Plan {
     let mut blockers = blockers::of_cluster(&goal.request, facts.survey);
-    // A vendor may not tell what it offers to a cluster that is off.
+    // A vendor may list no versions for a stopped cluster, so `version_not_offered` would mislead.
     let is_stopped = blockers.iter().any(|it| it.code == BlockerCode::ClusterStopped);
-    let is_sound = |it: &Blocker| !is_stopped || it.code != BlockerCode::VersionNotOffered;
-    blockers.extend(refusals.into_iter().filter(is_sound));
+    let is_reliable = |it: &Blocker| !is_stopped || it.code != BlockerCode::VersionNotOffered;
+    blockers.extend(request_blockers.into_iter().filter(is_reliable));
     blockers.extend(facts.history.holding(&facts.survey.observed).map(|attempt| {
         BlockerCode::WriteUnconfirmed.because(Condition::write_unconfirmed(&attempt.step).message)
     }));
     let Some(start) = Projection::new(goal, facts) else {
         return Plan { blockers, ..Plan::default() };
     };
-    blockers.extend(blockers::on_the_way(&start));
+    blockers.extend(blockers::of_upgrade_path(&start));
 
     let (mut steps, mut changed_images) = (Vec::new(), Vec::new());
     if blockers.is_empty() {
-        let walked = walk::to_the_goal(start.clone());
-        match walked.and_then(|steps| Ok((pins::changed_images(&start, &steps)?, steps))) {
+        let planned = step_order::steps_to_goal(start.clone());
+        match planned.and_then(|steps| Ok((pins::changed_images(&start, &steps)?, steps))) {
             Ok(found) => (changed_images, steps) = found,
             Err(blocker) => blockers.push(blocker),
         }
     }
     let busy = start.busy(!steps.is_empty());
-    let mut warnings = warnings::about(&start, &steps, busy.as_deref());
+    let mut warnings = warnings::of_plan(&start, &steps, busy.as_deref());
     warnings.extend(addons::left_unlisted(&start, &steps));
     warnings.extend(ChangedImage::warning(&changed_images));
     let jump = jumps::taken(&start, &steps);

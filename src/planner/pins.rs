@@ -1,4 +1,5 @@
-//! Pinning image releases and add-on versions when a goal is made, and holding its steps to them.
+//! Pins image releases and add-on versions when a goal is made, and makes its steps use those pins.
+//! A release that the vendor publishes during an upgrade therefore does not change the plan.
 
 use std::cmp::Ordering;
 
@@ -12,16 +13,16 @@ use crate::domain::{
     Releases, Step, Survey, Version,
 };
 
-pub const UNKNOWN: &str = "newest_release_unknown";
+pub const NEWEST_RELEASE_UNKNOWN: &str = "newest_release_unknown";
 
-/// `held`, and for whatever that leaves open, what the rest of a rollout has in `shared` if this
-/// cluster can take that, or else the vendor's present choice.
-pub fn filled(held: &Pins, shared: &Pins, survey: &Survey) -> Pins {
-    let (offers, mut pins) = (&survey.offers, held.clone());
+/// Adds a pin for every image release and add-on that `existing` lacks. It is the rollout's pin
+/// from `shared` if this cluster can use that, and otherwise the vendor's current choice.
+pub fn fill_missing(existing: &Pins, shared: &Pins, survey: &Survey) -> Pins {
+    let (offers, mut pins) = (&survey.offers, existing.clone());
     let mut images = Vec::new();
     for pool in &survey.observed.pools {
         let Some(offered) = offers.releases_by_minor.get(&pool.name) else { continue };
-        // A region can lag behind another, or a release be withdrawn.
+        // The rollout's release may not have reached this cluster's region, or may be withdrawn.
         let can_take = |release: &&Release| {
             let newest = release.minor.and_then(|minor| offered.on(minor));
             survey.rules.releases == Releases::NewestOrNamed
@@ -40,44 +41,47 @@ pub fn filled(held: &Pins, shared: &Pins, survey: &Survey) -> Pins {
     });
     pins.fill_from(&Pins { images, addons: addons.collect(), ..Pins::default() });
     pins.addon_stops.extend(addons::unpinned_stops(&pins, survey));
-    // The hash must not turn on which of a rollout's members was planned first.
-    pins.images[held.images.len()..].sort();
+    // Sorted, so that the plan hash does not depend on which member of a rollout was planned first.
+    pins.images[existing.images.len()..].sort();
     pins
 }
 
-/// Those of the goal's pins that `held` has or that bear on `plan`, so that a release which the
-/// plan has no use for does not change its hash.
-pub fn needed(held: &Pins, start: &Projection, plan: &Plan) -> Pins {
+/// Keeps only the pins that are in `existing` or that affect `plan`, so that a new release which
+/// the plan does not use leaves its hash unchanged.
+pub fn needed(existing: &Pins, start: &Projection, plan: &Plan) -> Pins {
     let (mut pins, steps) = (start.goal.pins.clone(), &plan.steps);
-    // A blocked member is retried on this goal, and its steps are not known until then.
+    // A blocked plan has no steps yet. A rollout retries the member with this goal, so any pin may
+    // be needed then.
     if !plan.blockers.is_empty() {
         return pins;
     }
     pins.images.retain(|pin| {
         let serves = |pool: &PoolState| {
             let offered = start.survey.offers.releases_by_minor.get(&pool.shown.name);
-            offered.is_some_and(|it| stops(pool, steps).any(|minor| pin.serves(&it.family, minor)))
+            offered.is_some_and(|it| minors_to_pin(pool, steps).any(|minor| pin.serves(&it.family, minor)))
         };
-        held.images.contains(pin) || start.pools.iter().any(serves)
+        existing.images.contains(pin) || start.pools.iter().any(serves)
     });
-    // An add-on that is new enough today is pinned too, since the vendor may drop its version.
+    // An add-on that is new enough today is pinned too, because the vendor may stop supporting its
+    // version before the upgrade gets there.
     let last_minor = start.control_plane_goal().filter(|_| !steps.is_empty()).map(|it| it.minor());
     let is_on_the_way = |pin: &AddonPin| {
         last_minor.is_some_and(|last| (start.control_plane.minor()..=last).contains(&pin.minor))
     };
-    pins.addons.retain(|pin| held.addons.contains(pin) || is_on_the_way(pin));
-    pins.addon_stops.retain(|pin| held.addon_stops.contains(pin) || is_on_the_way(pin));
+    pins.addons.retain(|pin| existing.addons.contains(pin) || is_on_the_way(pin));
+    pins.addon_stops.retain(|pin| existing.addon_stops.contains(pin) || is_on_the_way(pin));
     pins
 }
 
-/// The minors on which a pool's release matters. One that is asked to have the newest, and has it,
-/// must not be rolled when a newer one appears.
-fn stops<'a>(pool: &'a PoolState, steps: &'a [Step]) -> impl Iterator<Item = Minor> + 'a {
+/// The minors for which a pool needs a pinned release: each one that it is rolled on, unless the
+/// step names a release. A pool that was asked for the newest release and already has it needs a
+/// pin too, or it would be rolled as soon as a newer release appeared.
+fn minors_to_pin<'a>(pool: &'a PoolState, steps: &'a [Step]) -> impl Iterator<Item = Minor> + 'a {
     let own = pool.shown.version.as_ref();
     let rolls = || steps.iter().filter(|step| step.rolls(&pool.shown.name));
-    let is_chosen = |step: &&Step| !matches!(named_image(step), Some(Image::Release(_)));
+    let has_no_named_release = |step: &&Step| !matches!(named_image(step), Some(Image::Release(_)));
     let stays = pool.wanted_image == Ok(Some(Image::NewestRelease)) && rolls().next().is_none();
-    let versions = rolls().filter(is_chosen).filter_map(move |step| step.new_version().or(own));
+    let versions = rolls().filter(has_no_named_release).filter_map(move |step| step.new_version().or(own));
     versions.chain(own.filter(|_| stays)).map(|version| version.minor())
 }
 
@@ -85,7 +89,7 @@ fn named_image(step: &Step) -> Option<&Image> {
     step.image().map(|change| &change.to).filter(|image| image.name().is_some())
 }
 
-/// Whether the pool has the release that counts as the newest for this goal, or a later one.
+/// Whether the pool runs the release that counts as the newest for this goal, or a later one.
 pub fn has_newest(cluster: &Projection, pool: &PoolState) -> bool {
     let offers = &cluster.survey.offers;
     let (Some(offered), Some(version), Some(current)) = (
@@ -96,22 +100,22 @@ pub fn has_newest(cluster: &Projection, pool: &PoolState) -> bool {
         return false;
     };
     let pinned = cluster.goal.pins.releases(&offered.family, version.minor());
-    let mut enough: Vec<_> = pinned.map(|it| it.name.as_str()).collect();
-    if enough.is_empty() || cluster.rules().releases == Releases::NewestOnly {
-        enough.extend(offered.on(version.minor()));
+    let mut acceptable: Vec<_> = pinned.map(|it| it.name.as_str()).collect();
+    if acceptable.is_empty() || cluster.rules().releases == Releases::NewestOnly {
+        acceptable.extend(offered.on(version.minor()));
     }
-    enough.into_iter().any(|release| {
+    acceptable.into_iter().any(|release| {
         releases::compare(current, release, &pool.shown, offers).is_some_and(Ordering::is_ge)
     })
 }
 
-/// Adds to a step the releases that its pools land on, where the goal pins them.
+/// Records in `step` the image release that each pool it rolls will end on, if the goal pins one.
 pub fn with_releases(cluster: &Projection, mut step: Step) -> Result<Step, Blocker> {
     for pool in &cluster.pools {
-        let is_left_to_pins = step.rolls(&pool.shown.name) && named_image(&step).is_none();
+        let uses_pins = step.rolls(&pool.shown.name) && named_image(&step).is_none();
         let version = step.new_version().or(pool.shown.version.as_ref());
-        if let Some(version) = version.filter(|_| is_left_to_pins)
-            && let Some(to) = landing(cluster, pool, version.minor())?
+        if let Some(version) = version.filter(|_| uses_pins)
+            && let Some(to) = release_after_roll(cluster, pool, version.minor())?
         {
             let (from, to) = (pool.shown.image_release.clone(), to.to_owned());
             step.set_release(&pool.shown.name, ReleaseChange { from, to });
@@ -120,7 +124,10 @@ pub fn with_releases(cluster: &Projection, mut step: Step) -> Result<Step, Block
     Ok(step)
 }
 
-fn landing<'a>(
+/// The image release that `pool` will run after a roll on `minor`. `None` if the goal pins none, or
+/// if it cannot be known in advance. It fails if using the pin could be a downgrade, or if the
+/// vendor has withdrawn the pinned release.
+fn release_after_roll<'a>(
     cluster: &Projection<'a>,
     pool: &'a PoolState,
     minor: Minor,
@@ -142,15 +149,15 @@ fn landing<'a>(
 
     let against_pin = |release| releases::compare(release, pin, &pool.shown, offers);
     let current = pool.shown.image_release.as_deref();
-    // Only this is forward whatever the pool runs. Within a minor, even the release that the vendor
-    // calls its newest can be older than one that a pool was given by name.
+    // The newest release of a later minor is the only one that is certainly no downgrade. Within a
+    // minor, even the vendor's newest release can be older than one that a pool was given by name.
     let is_newest_of_a_later_minor = newest.is_none_or(|it| it == pin)
         && pool.oldest().is_some_and(|version| version.minor() < minor);
     match current.and_then(against_pin) {
         Some(Ordering::Greater) => return Ok(current),
         None if !is_newest_of_a_later_minor => {
             return Err(BlockerCode::VersionUnknown.because(format!(
-                "Pool {name} is on {}, which cannot be ordered against the image release {pin}, so the step may be a downgrade. Only a move to a new minor, on its newest release, is sure to be forward.",
+                "Pool {name} is on {}, which cannot be compared with the image release {pin}, so the step may be a downgrade. Only an upgrade to the newest release of a later minor is certain not to be one.",
                 current.unwrap_or("an unknown release")
             )));
         }
@@ -158,22 +165,23 @@ fn landing<'a>(
     }
     match newest.filter(|it| against_pin(it) == Some(Ordering::Less)) {
         Some(newest) => Err(BlockerCode::VersionNotOffered.because(format!(
-            "The plan has the image release {pin} for pool {name}, and the vendor has gone back to {newest}. {PLAN_AGAIN}"
+            "The plan pins the image release {pin} for pool {name}, but the vendor's newest release is now the older {newest}. {PLAN_AGAIN}"
         ))),
         None => Ok(Some(pin)),
     }
 }
 
-const PLAN_AGAIN: &str = "A new upgrade or rollout takes what is on offer now.";
+const PLAN_AGAIN: &str = "Start a new upgrade or rollout to use what the vendor offers now.";
 
 pub fn addon_withdrawn(addon: &str, pin: &Version, minor: Minor) -> Blocker {
     BlockerCode::VersionNotOffered.because(format!(
-        "The plan has {pin} for the add-on {addon}, which the vendor no longer offers for {minor}. {PLAN_AGAIN}"
+        "The plan pins the add-on {addon} to {pin}, which the vendor no longer offers for Kubernetes {minor}. {PLAN_AGAIN}"
     ))
 }
 
-/// The pools that `steps` would put on a release which is not pinned, where none can be chosen. A
-/// pool that leaves its family is judged by that family too: its vendor has published new images.
+/// For a vendor that always installs its newest release: the pools that `steps` would put on a
+/// release which is not pinned. A pool that is about to change image family is still compared with
+/// its current family, since a new release there shows that the vendor has published new images.
 pub fn changed_images(start: &Projection, steps: &[Step]) -> Result<Vec<ChangedImage>, Blocker> {
     let mut changed = Vec::new();
     if start.rules().releases != Releases::NewestOnly {
@@ -187,7 +195,7 @@ pub fn changed_images(start: &Projection, steps: &[Step]) -> Result<Vec<ChangedI
         };
         let newest = offered.releases().next().ok_or_else(|| {
             BlockerCode::VersionUnknown.because(format!(
-                "The vendor does not tell the newest image release for pool {pool}, so it may no longer be {}.",
+                "The vendor does not report the newest image release for pool {pool}, so Kratchet cannot confirm that it is still the pinned release, {}.",
                 planned.name
             ))
         })?;
@@ -202,7 +210,7 @@ pub fn changed_images(start: &Projection, steps: &[Step]) -> Result<Vec<ChangedI
     Ok(changed)
 }
 
-/// The pools that `steps` roll onto whatever is the newest by then.
+/// The pools that `steps` roll with no pinned release, so that they get whichever is newest then.
 pub fn unpinned<'a>(start: &'a Projection, steps: &[Step]) -> Vec<&'a String> {
     let is_unpinned = |pool: &String, step: &Step| {
         step.release_of(pool).is_none() && !matches!(named_image(step), Some(Image::Release(_)))

@@ -1,12 +1,14 @@
-//! Pools that no roll is known to have failed on, and that cannot be taken as sound either.
+//! Blockers and warnings for pools that have no failed roll on record, but are unhealthy or may be
+//! half upgraded all the same.
 
 use std::collections::BTreeMap;
 
 use super::projection::{PoolState, Projection};
 use crate::domain::{Blocker, BlockerCode, Step, Warning, text::listed};
 
-/// A pool can fail by itself, for example when its zone runs out of machines. A roll does not mend
-/// that and needs more machines, so it would fail after the control plane has moved.
+/// Blocks on a pool that is unhealthy for a reason other than a failed roll, for example because
+/// its zone has run out of machines. A roll would not fix that and needs spare machines, so it
+/// would fail after the control plane had already been upgraded.
 pub fn needs_repair(start: &Projection, pool: &PoolState) -> Option<Blocker> {
     let ends = pool.shown.version.as_ref().zip(start.goal.resolved.as_ref());
     let is_left_alone = start.goal.request.image.is_none()
@@ -20,7 +22,8 @@ pub fn needs_repair(start: &Projection, pool: &PoolState) -> Option<Blocker> {
     )))
 }
 
-/// For the pools whose version the plan takes on trust, since it does not replace their nodes.
+/// Warns of pools that may be half upgraded without the vendor's records showing it. The plan does
+/// not roll them, so it has to trust the version that they show.
 pub fn unproven(start: &Projection, steps: &[Step]) -> Vec<Warning> {
     let request = &start.goal.request;
     let mut by_reason: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -32,7 +35,7 @@ pub fn unproven(start: &Projection, steps: &[Step]) -> Vec<Warning> {
     }
     let warning = |(why, pools): (&String, Vec<&String>)| {
         let message = format!(
-            "These pools are not rolled, and are taken to run what they show: {}. {why}",
+            "These pools are not rolled, and Kratchet assumes that all their nodes run the version that the vendor shows: {}. {why}",
             listed(pools)
         );
         Warning::new("pool_history_unknown", message)

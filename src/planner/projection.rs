@@ -1,6 +1,7 @@
-//! The cluster as it will be after some of a plan's steps.
+//! A model of the cluster that starts from its observed state. The planner applies each step that
+//! it chooses to the model, and chooses the next step from the result.
 
-use super::{Facts, images, menu::Menu};
+use super::{Facts, images, offered_versions::OfferedVersions};
 use crate::domain::{
     Addon, Blocker, Goal, Image, ImageOffer, Moves, Offers, Pool, PoolMoves, Resource, Rules, Step,
     Survey, Version,
@@ -11,7 +12,7 @@ pub struct Projection<'a> {
     pub goal: &'a Goal,
     pub survey: &'a Survey,
     pub control_plane: Version,
-    /// Set while the control plane is failed or half done: what it was on before.
+    /// The control plane's previous version, while its last step has failed or is half done.
     pub unfinished_from: Option<Version>,
     pub unnamed_patch: UnnamedPatch,
     pub pools: Vec<PoolState>,
@@ -22,7 +23,8 @@ pub struct Projection<'a> {
 pub struct AddonState {
     pub name: String,
     pub version: Version,
-    /// Failed, on a version that a write of ours asked for. Other trouble is not ours to mend.
+    /// Whether it is unhealthy on a version that a failed step of Kratchet's asked for. Kratchet
+    /// does not try to repair an add-on that is unhealthy for any other reason.
     pub is_unfinished: bool,
 }
 
@@ -38,33 +40,35 @@ impl AddonState {
     }
 }
 
-/// Progress with a patch that the vendor does not name beforehand.
+/// The state of a patch upgrade whose exact version the vendor reveals only afterwards.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum UnnamedPatch {
     NotTaken,
-    /// Earlier in this plan, so the control plane's version is not known.
+    /// An earlier step of this plan installs it, so the control plane's exact version is unknown.
     Planned,
     Taken,
 }
 
 #[derive(Clone)]
 pub struct PoolState {
-    /// With as much of the version as cannot be read filled in from our own history.
+    /// The pool as the vendor shows it. If its version is missing or partial, Kratchet's own
+    /// history fills that in where it can.
     pub shown: Pool,
-    /// Whether the request lets us roll it, and the vendor can.
+    /// Whether the request covers this pool, and the vendor can roll a pool on its own.
     pub is_movable: bool,
-    /// A roll of it did not end well, so it satisfies nothing until it is rolled again. Failed
-    /// health alone is no sign of that.
+    /// Whether a roll of this pool did not succeed. If so, the pool must be rolled again, whichever
+    /// version it shows. Being unhealthy is not by itself a sign of a failed roll.
     pub is_unfinished: bool,
-    /// The step that left it half done, whose `from` some nodes may still be on.
+    /// The step that left the pool half upgraded. Some nodes may still be on that step's `from`.
     pub half_done: Option<Step>,
-    /// A version beyond the one shown, which a roll that failed may have put some nodes on.
+    /// A version newer than the one shown, which some nodes may run after a failed roll.
     pub partly_on: Option<Version>,
     pub wanted_image: Result<Option<Image>, Blocker>,
-    /// Whether this upgrade has replaced its nodes, which gives them the newest image release. After
-    /// a change of version alone, that is taken on trust only where the newest is not known.
+    /// Whether this upgrade has replaced the pool's nodes, which gives them the newest image
+    /// release. A completed step that changed only the version counts only if the vendor does not
+    /// report its newest release. Otherwise the pool's release is compared with that one instead.
     pub is_rolled: bool,
-    /// Whether it has followed the control plane to a patch that is still unnamed.
+    /// Whether this plan has already rolled the pool to the control plane's unnamed patch.
     pub has_unnamed_patch: bool,
 }
 
@@ -105,19 +109,21 @@ impl PoolState {
             partly_on.filter(|to| pool.version.as_ref().is_some_and(|it| !it.reaches(to)));
         let mut shown = pool.clone();
         if facts.survey.rules.rolls_unread_pools {
-            let recalled = facts.history.last(resource).and_then(|last| match last.succeeded {
-                true => last.step.new_version(),
-                false => last.step.old_version(),
+            let from_history = facts.history.last(resource).and_then(|last| if last.succeeded {
+                last.step.new_version()
+            } else {
+                last.step.old_version()
             });
             let fits = |version: &&Version| pool.version.iter().all(|read| read.contains(version));
-            shown.version = recalled.filter(fits).cloned().or(shown.version);
+            shown.version = from_history.filter(fits).cloned().or(shown.version);
         }
         let is_movable = goal.request.covers_pool(&pool.name)
             && facts.survey.rules.pool_moves != PoolMoves::Never;
         Self {
-            wanted_image: match is_movable {
-                true => images::wanted(&shown, goal, facts.survey),
-                false => Ok(None),
+            wanted_image: if is_movable {
+                images::wanted(&shown, goal, facts.survey)
+            } else {
+                Ok(None)
             },
             shown,
             is_movable,
@@ -132,14 +138,16 @@ impl PoolState {
         }
     }
 
-    /// By the vendor's records, or by its failed health after a roll of ours that did not end well.
+    /// Whether the vendor's records show a failed roll, or the pool is unhealthy after a roll by
+    /// Kratchet that did not succeed.
     fn has_failed_roll(pool: &Pool, facts: Facts) -> bool {
         if pool.health.is_failed() {
             let ours = [Resource::Pool(&pool.name), Resource::ControlPlane]
                 .map(|resource| facts.history.unfinished(resource, &facts.survey.observed));
             return pool.roll_failed || ours.iter().flatten().any(|step| step.rolls(&pool.name));
         }
-        // The vendor's records may not tell our roll of an empty pool from a change of its settings.
+        // The vendor's records may go on showing a failed roll after Kratchet has rolled the pool
+        // again, because a roll of an empty pool can look like a mere change of settings there.
         let has_finished_it = |step: &Step| {
             let ends = step.new_version().zip(pool.version.as_ref());
             step.rolls(&pool.name) && ends.is_none_or(|(to, shown)| to.contains(shown))
@@ -162,7 +170,7 @@ impl PoolState {
 }
 
 impl<'a> Projection<'a> {
-    /// The cluster as it is now; `None` if its version cannot be read.
+    /// The cluster before any step. `None` if the control plane's version cannot be read.
     pub fn new(goal: &'a Goal, facts: Facts<'a>) -> Option<Self> {
         let observed = &facts.survey.observed;
         let control_plane = observed.control_plane.version.clone()?;
@@ -170,19 +178,21 @@ impl<'a> Projection<'a> {
         let failed = observed.control_plane.health.is_failed().then_some(&control_plane);
         let has_moved = facts.done.iter().any(|it| it.resource() == Resource::ControlPlane);
         let pools = observed.pools.iter().filter(|_| observed.pools_have_versions);
-        // Where nodes move only with the control plane, one on an older minor is an unfinished hop.
+        // If the vendor upgrades nodes only together with the control plane, a pool on an older
+        // minor means that the last hop did not finish.
         let rules = &facts.survey.rules;
-        let stranded = (pools.clone().filter_map(|pool| pool.version.as_ref()).min())
+        let lagging_pool = (pools.clone().filter_map(|pool| pool.version.as_ref()).min())
             .filter(|_| (rules.moves, rules.pool_moves) == (Moves::WholeCluster, PoolMoves::Never))
             .filter(|oldest| oldest.minor() < control_plane.minor());
         Some(Self {
             goal,
             survey: facts.survey,
-            unfinished_from: half_done.and_then(Step::old_version).or(failed).or(stranded).cloned(),
+            unfinished_from: half_done.and_then(Step::old_version).or(failed).or(lagging_pool).cloned(),
             control_plane,
-            unnamed_patch: match has_moved || observed.control_plane.patch_pending == Some(false) {
-                true => UnnamedPatch::Taken,
-                false => UnnamedPatch::NotTaken,
+            unnamed_patch: if has_moved || observed.control_plane.patch_pending == Some(false) {
+                UnnamedPatch::Taken
+            } else {
+                UnnamedPatch::NotTaken
             },
             pools: pools.map(|pool| PoolState::new(pool, goal, facts)).collect(),
             addons: observed.addons.iter().map(|addon| AddonState::new(addon, facts)).collect(),
@@ -193,8 +203,8 @@ impl<'a> Projection<'a> {
         &self.survey.rules
     }
 
-    pub fn menu(&self) -> Menu<'a> {
-        Menu::new(self.survey, &self.goal.request)
+    pub fn offered_versions(&self) -> OfferedVersions<'a> {
+        OfferedVersions::new(self.survey, &self.goal.request)
     }
 
     /// The version that the control plane has to reach, if the request is about it.
@@ -203,15 +213,17 @@ impl<'a> Projection<'a> {
         self.goal.resolved.as_ref().filter(|_| is_covered)
     }
 
-    /// Any work at the vendor holds up a step. With no step left, only work on what the request
-    /// covers matters: until it ends, the version shown proves nothing.
+    /// Describes the vendor's work in progress that the upgrade has to wait for, if any.
+    ///
+    /// Any such work delays a step. With no steps left, only work on a resource that the request
+    /// covers matters, because a resource can show the target version before that work has ended.
     pub fn busy(&self, has_steps: bool) -> Option<String> {
         let (observed, request) = (&self.survey.observed, &self.goal.request);
         if let (Some(minor), true) =
             (observed.control_plane.held_at(), request.covers_control_plane())
         {
             return Some(format!(
-                "The control plane still emulates {minor}, in the soak of a two-step upgrade"
+                "The control plane still emulates {minor}, during the soak period of a two-step upgrade"
             ));
         }
         let busy = if has_steps || self.rules().moves == Moves::WholeCluster {

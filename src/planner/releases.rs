@@ -1,5 +1,5 @@
-//! Whether a pool can take an image release. The vendor would refuse a wrong one only after the
-//! control plane has moved, and may not refuse an older one at all.
+//! Validates an image release that a request names. The vendor would reject an invalid one only
+//! after the control plane had been upgraded, and might accept an older one.
 
 use std::cmp::Ordering;
 
@@ -13,7 +13,7 @@ pub fn named(name: &str, pool: &Pool, minor: Minor, offers: &Offers) -> Result<I
     };
     if let Some(names) = names.filter(|it| !it.fits(&name, minor)) {
         let example = names.example(minor);
-        return refuse(BlockerCode::Unsupported, format!("its releases are named like {example}"));
+        return refuse(BlockerCode::Unsupported, format!("its image releases have names like {example}"));
     }
     let is_for_a_later_minor = (names.and_then(|it| it.minor_of(&name)).zip(pool.version.as_ref()))
         .is_some_and(|(named, version)| named > version.minor());
@@ -27,14 +27,14 @@ pub fn named(name: &str, pool: &Pool, minor: Minor, offers: &Offers) -> Result<I
         None if !is_for_a_later_minor => refuse(
             BlockerCode::VersionUnknown,
             format!(
-                "it is on {current}, and the two cannot be ordered, so that may be a downgrade"
+                "it is on {current}, and the two releases cannot be compared, so this may be a downgrade"
             ),
         ),
         _ => Ok(Image::Release(name)),
     }
 }
 
-/// How two of `pool`'s releases lie, if their names tell.
+/// Orders two of `pool`'s image releases by age. `None` if their names do not show which is newer.
 pub fn compare(this: &str, other: &str, pool: &Pool, offers: &Offers) -> Option<Ordering> {
     match offers.release_names.get(&pool.name) {
         Some(names) => names.compare(this, other),

@@ -1,4 +1,4 @@
-//! The one step that takes a pool towards a version and an image.
+//! Builds the next step that takes a pool towards a target version and image.
 
 use super::{
     images,
@@ -6,7 +6,8 @@ use super::{
 };
 use crate::domain::{Blocker, BlockerCode, Image, ImageChange, Minor, Step, Target, Version};
 
-/// `image` comes along where the vendor can change both at once.
+/// The next step for `pool` towards `to`, which is `None` for a patch that the vendor has not named
+/// yet. The step changes `image` too, if the vendor can change both in one call.
 pub fn roll(
     cluster: &Projection,
     pool: &PoolState,
@@ -16,9 +17,9 @@ pub fn roll(
     let (rules, offers) = (cluster.rules(), &cluster.survey.offers);
     let shown = pool.shown.version.as_ref();
     let to = to.map(|to| not_below_any_node(cluster, pool, to)).transpose()?;
-    // A half-done pool counts from its oldest nodes, whatever it shows.
-    let way = pool.oldest().zip(to.as_ref());
-    let (to, is_last) = match way.and_then(|(from, to)| rules.stop_between(from, to.minor())) {
+    // A half-upgraded pool may already show the new version, so start from its oldest nodes.
+    let from_and_to = pool.oldest().zip(to.as_ref());
+    let (to, is_last) = match from_and_to.and_then(|(from, to)| rules.stop_between(from, to.minor())) {
         Some(next) => {
             let begun = shown.filter(|it| it.minor() >= next).cloned();
             (Some(begun.map_or_else(|| pool_version(cluster, next), Ok)?), false)
@@ -32,42 +33,43 @@ pub fn roll(
     }
 
     let minor = to.as_ref().unwrap_or(&cluster.control_plane).minor();
-    let along = image.filter(|image| match image {
+    let image_in_same_step = image.filter(|image| match image {
         _ if !rules.image_with_version => false,
         Image::Type(_) => images::fits(image, minor, offers),
         Image::Release(_) => is_last,
         // New nodes have the newest release anyway.
         Image::NewestRelease => false,
     });
-    let ending = images::ending_before(pool, minor, offers);
-    if let Some(ending) =
-        ending.filter(|it| pool.is_on(it) && !matches!(along, Some(Image::Type(_))))
+    let unsupported = images::unsupported_on(pool, minor, offers);
+    if let Some(unsupported) =
+        unsupported.filter(|it| pool.is_on(it) && !matches!(image_in_same_step, Some(Image::Type(_))))
     {
         let fits_now =
             |image: &&Image| matches!(image, Image::Type(_)) && pool.can_take(image, offers);
         let image =
-            image.filter(fits_now).ok_or_else(|| images::has_ended(pool, ending, minor, offers))?;
+            image.filter(fits_now).ok_or_else(|| images::unsupported_blocker(pool, unsupported, minor, offers))?;
         return change_image(pool, image);
     }
-    ensure_not_fixed(cluster, pool, along)?;
+    ensure_not_fixed(cluster, pool, image_in_same_step)?;
     Ok(Step::NodePool {
         pool: pool.shown.name.clone(),
         from: pool.oldest().cloned(),
         to,
-        image: along.map(|image| image_change(pool, image)),
+        image: image_in_same_step.map(|image| image_change(pool, image)),
         release: None,
     })
 }
 
-/// A named release brings its own version, so it moves a pool that nothing else can.
+/// Fails for a pool whose version the vendor's API cannot set. The exception is a step that names
+/// an image release, because that release determines the Kubernetes version.
 pub fn ensure_not_fixed(
     cluster: &Projection,
     pool: &PoolState,
-    along: Option<&Image>,
+    image_in_same_step: Option<&Image>,
 ) -> Result<(), Blocker> {
     let name = &pool.shown.name;
     match cluster.survey.offers.fixed_pools.get(name) {
-        Some(why) if !matches!(along, Some(Image::Release(_))) => {
+        Some(why) if !matches!(image_in_same_step, Some(Image::Release(_))) => {
             Err(BlockerCode::Unsupported.because(format!("Pool {name} cannot be upgraded: {why}")))
         }
         _ => Ok(()),
@@ -76,7 +78,7 @@ pub fn ensure_not_fixed(
 
 pub fn change_image(pool: &PoolState, image: &Image) -> Result<Step, Blocker> {
     match &pool.partly_on {
-        Some(ahead) => Err(would_take_nodes_back(pool, ahead)),
+        Some(newer) => Err(would_downgrade_nodes(pool, newer)),
         None => Ok(Step::NodeImage {
             pool: pool.shown.name.clone(),
             image: image_change(pool, image),
@@ -85,24 +87,26 @@ pub fn change_image(pool: &PoolState, image: &Image) -> Result<Step, Blocker> {
     }
 }
 
+/// A failed roll may have left some nodes on a newer version than `to`. Returns that version if the
+/// request allows it, and otherwise a `downgrade` blocker.
 fn not_below_any_node(
     cluster: &Projection,
     pool: &PoolState,
     to: Version,
 ) -> Result<Version, Blocker> {
-    let Some(ahead) = pool.partly_on.as_ref().filter(|ahead| !to.reaches(ahead)) else {
+    let Some(newer) = pool.partly_on.as_ref().filter(|newer| !to.reaches(newer)) else {
         return Ok(to);
     };
     let is_asked_for = match (&cluster.goal.request.version, &cluster.goal.resolved) {
-        (Some(Target::Version(alias)), _) => ahead.against(alias).is_le(),
-        (_, resolved) => resolved.as_ref().is_some_and(|goal| ahead.minor() <= goal.minor()),
+        (Some(Target::Version(alias)), _) => newer.against(alias).is_le(),
+        (_, resolved) => resolved.as_ref().is_some_and(|goal| newer.minor() <= goal.minor()),
     };
-    is_asked_for.then(|| ahead.clone()).ok_or_else(|| would_take_nodes_back(pool, ahead))
+    is_asked_for.then(|| newer.clone()).ok_or_else(|| would_downgrade_nodes(pool, newer))
 }
 
-fn would_take_nodes_back(pool: &PoolState, ahead: &Version) -> Blocker {
+fn would_downgrade_nodes(pool: &PoolState, newer: &Version) -> Blocker {
     BlockerCode::Downgrade.because(format!(
-        "A roll of pool {} failed and may have left nodes on {ahead}, which this request would take back. Upgrade the pool to {ahead} first.",
+        "A roll of pool {} failed and may have left nodes on {newer}, which this request would downgrade. Upgrade the pool to {newer} first.",
         pool.shown.name
     ))
 }
@@ -117,13 +121,13 @@ fn image_change(pool: &PoolState, image: &Image) -> ImageChange {
 }
 
 pub fn pool_version(cluster: &Projection, minor: Minor) -> Result<Version, Blocker> {
-    let version = cluster.menu().for_pool(minor, &cluster.control_plane);
+    let version = cluster.offered_versions().for_pool(minor, &cluster.control_plane);
     version.ok_or_else(|| no_pool_version(cluster, &minor.into()))
 }
 
 pub fn no_pool_version(cluster: &Projection, wanted: &Version) -> Blocker {
     BlockerCode::VersionNotOffered.because(format!(
-        "The vendor does not offer {wanted} for pools under a control plane on {}.",
+        "The vendor does not offer {wanted} for pools while the control plane is on {}.",
         cluster.control_plane
     ))
 }

@@ -1,11 +1,11 @@
-//! What a person should know before saying yes.
+//! A plan's warnings: what a user should know before starting it. They block nothing.
 
 use std::collections::BTreeSet;
 
 use super::{images, pins, projection::Projection};
 use crate::domain::{Occasion, Resource, Scope, Step, Target, Warning, text::listed};
 
-pub fn about(start: &Projection, steps: &[Step], busy: Option<&str>) -> Vec<Warning> {
+pub fn of_plan(start: &Projection, steps: &[Step], busy: Option<&str>) -> Vec<Warning> {
     let hops: Vec<_> = steps.iter().filter(|it| it.resource() == Resource::ControlPlane).collect();
     let mut warnings = Vec::new();
     let mut warn = |code, message: String| warnings.push(Warning::new(code, message));
@@ -18,7 +18,7 @@ pub fn about(start: &Projection, steps: &[Step], busy: Option<&str>) -> Vec<Warn
         warn(
             "several_hops",
             format!(
-                "The control plane moves in {count} hops. Each but the last takes the newest patch on offer when it starts."
+                "The control plane is upgraded in {count} hops. Each hop except the last goes to the newest patch that the vendor offers when that hop starts."
             ),
         );
     }
@@ -27,7 +27,7 @@ pub fn about(start: &Projection, steps: &[Step], busy: Option<&str>) -> Vec<Warn
         warn(
             "unfinished_hop",
             format!(
-                "The step from {from} to {shown} is not known to have ended well, whatever the cluster shows, and is sent again. If you have seen that it is complete, vouch for the cluster instead."
+                "The cluster shows {shown}, but the step from {from} to {shown} is not known to have succeeded, so Kratchet sends it again. If you have checked that it is complete, vouch for the cluster instead."
             ),
         );
     }
@@ -37,7 +37,7 @@ pub fn about(start: &Projection, steps: &[Step], busy: Option<&str>) -> Vec<Warn
             format!("{work}. The upgrade waits for that to end, and then plans again."),
         );
     }
-    if images::are_all_that_moves(start.goal, start.rules()) {
+    if images::only_images_change(start.goal, start.rules()) {
         warn(
             "vendor_managed_patch",
             "The vendor patches the control plane itself. This plan only refreshes the nodes."
@@ -53,7 +53,7 @@ pub fn about(start: &Projection, steps: &[Step], busy: Option<&str>) -> Vec<Warn
             warn(
                 "pools_not_refreshed",
                 format!(
-                    "The vendor knows no newest image for these pools, so they stay as they are: {}.",
+                    "The vendor has no latest image for these pools, so they are not refreshed: {}.",
                     listed(skipped)
                 ),
             );
@@ -87,7 +87,7 @@ fn newer_patch(start: &Projection) -> Option<Warning> {
     if !alias.contains(current) {
         return None;
     }
-    let named = start.menu().newest_in(&current.minor().into()).filter(|it| *it > current);
+    let named = start.offered_versions().newest_in(&current.minor().into()).filter(|it| *it > current);
     let patch = match (named, start.survey.observed.control_plane.patch_pending) {
         (Some(version), _) => version.to_string(),
         (None, Some(true)) => "A newer patch".to_owned(),
@@ -96,7 +96,7 @@ fn newer_patch(start: &Projection) -> Option<Warning> {
     Some(Warning::new(
         "newer_patch",
         format!(
-            "{current} already satisfies {alias}. {patch} is on offer, and latest-patch takes it."
+            "{current} already satisfies {alias}. {patch} is available. To upgrade to it, set version to latest-patch."
         ),
     ))
 }
@@ -106,16 +106,16 @@ fn unknown_releases(start: &Projection, steps: &[Step]) -> Option<Warning> {
     let offered = pools.iter().filter_map(|pool| start.survey.offers.releases_by_minor.get(*pool));
     let reasons: BTreeSet<_> = offered.filter_map(|it| it.why_unknown.as_deref()).collect();
     let message = format!(
-        "The image release of these pools cannot be known beforehand, so each is rolled onto the newest at the time, even if it has that one: {}.",
+        "The image release of these pools is not known in advance, so each is rolled onto the release that is newest at that time, even if it already runs it: {}.",
         listed(&pools)
     );
     let message = reasons.into_iter().fold(message, |all, why| format!("{all} {why}"));
-    (!pools.is_empty()).then(|| Warning::new(pins::UNKNOWN, message))
+    (!pools.is_empty()).then(|| Warning::new(pins::NEWEST_RELEASE_UNKNOWN, message))
 }
 
 fn of_pools(start: &Projection, steps: &[Step]) -> Vec<Warning> {
     let (request, goal) = (&start.goal.request, start.goal.resolved.as_ref());
-    let (mut unfinished, mut unread, mut changing_minor, mut left) =
+    let (mut unfinished, mut unknown_version, mut changing_minor, mut left) =
         (vec![], vec![], vec![], vec![]);
     for pool in &start.pools {
         let name = &pool.shown.name;
@@ -124,17 +124,17 @@ fn of_pools(start: &Projection, steps: &[Step]) -> Vec<Warning> {
             unfinished.push(name);
         }
         let (Some(goal), Some(version)) = (goal, &pool.shown.version) else {
-            unread.extend(goal.and(Some(name)));
+            unknown_version.extend(goal.and(Some(name)));
             continue;
         };
-        let trails = version.minor() < goal.minor();
-        if trails
+        let is_on_older_minor = version.minor() < goal.minor();
+        if is_on_older_minor
             && request.version == Some(Target::LatestPatch)
             && rolls().any(|it| it.new_version().is_some())
         {
             changing_minor.push(name);
         }
-        if trails && request.scope == Scope::ControlPlane {
+        if is_on_older_minor && request.scope == Scope::ControlPlane {
             left.push(name);
         }
     }
@@ -142,13 +142,13 @@ fn of_pools(start: &Projection, steps: &[Step]) -> Vec<Warning> {
         (
             "unfinished_pool",
             unfinished,
-            "These pools are failed or half upgraded, whatever they show, and are rolled again",
+            "These pools have failed or are half upgraded, so they are rolled again even if they show the target version",
         ),
-        ("pool_version_unknown", unread, "The version of these pools cannot be read"),
+        ("pool_version_unknown", unknown_version, "The version of these pools cannot be read"),
         (
             "pool_changes_minor",
             changing_minor,
-            "These pools are on an older minor, and move up to the target's",
+            "These pools are on an older minor, and are upgraded to the target's minor, not just patched",
         ),
         ("pools_left_behind", left, "These pools stay on an older minor than the control plane"),
     ];

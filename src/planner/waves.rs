@@ -1,5 +1,5 @@
-//! What a rollout may start next. Its limits are kept by this one function, from stored facts alone,
-//! so they hold whichever replica asks and however often.
+//! Decides which members of a rollout start next. `next_wave` enforces all of a rollout's limits
+//! from stored state alone, so they hold whichever replica calls it, and however often.
 
 use std::collections::HashSet;
 
@@ -9,32 +9,34 @@ use crate::domain::{
     Time, Verdict, WaitCode,
 };
 
+/// The members to start now.
 #[derive(Debug, Default, PartialEq)]
 pub struct Wave {
     pub start: Vec<ClusterId>,
-    /// When time alone will change the answer.
+    /// The next time at which the answer can change by itself, such as the end of a soak.
     pub look_again: Option<Time>,
 }
 
-/// All that decides a wave, apart from the rollout and its members.
+/// The inputs to `next_wave` other than the rollout and its members.
 #[derive(Clone, Copy)]
 pub struct Surroundings<'a> {
     pub calendar: &'a Calendar,
-    /// The labels of the clusters that an upgrade from outside the rollout is moving, whether or not
-    /// they are members. Only the keys that a stage names in `one_at_a_time_by` need be there.
+    /// The labels of each cluster that is being upgraded from outside this rollout, whether or not
+    /// it is a member. Only the keys that a stage names in `one_at_a_time_by` have to be present.
     pub moving_outside: &'a [AllLabels],
     pub now: Time,
 }
 
-/// Also brings the rollout's own state up to date. Members start in the order given.
-pub fn next_wave(rollout: &mut Rollout, members: &[Standing], around: Surroundings) -> Wave {
-    let now = around.now;
+/// Returns the members to start, in the order given, and updates the state of the rollout and its
+/// stages.
+pub fn next_wave(rollout: &mut Rollout, members: &[Standing], context: Surroundings) -> Wave {
+    let now = context.now;
     if rollout.is_done() {
         return Wave::default();
     }
     if rollout.cancel_requested {
-        let advice = "The rollout is cancelled, and ends once that is resolved.";
-        match halts::members_in_need(members, advice) {
+        let advice = "The rollout is being cancelled, and ends once these members are resolved.";
+        match halts::members_needing_attention(members, advice) {
             Some(failure) => rollout.raise(failure),
             None if members.iter().any(|it| it.state.is_live()) => rollout.proceed(),
             None => rollout.finish(Outcome::Cancelled, None, now),
@@ -46,8 +48,8 @@ pub fn next_wave(rollout: &mut Rollout, members: &[Standing], around: Surroundin
     pass_stages(rollout, members, unproven, now);
     let front = rollout.stages.get(rollout.front());
     let halt = halts::changed_image(members)
-        .or_else(|| halts::spent_budget(rollout, members))
-        .or_else(|| halts::shut_gate(front?, now));
+        .or_else(|| halts::failure_budget_exceeded(rollout, members))
+        .or_else(|| halts::gate_failure(front?, now));
     if let Some(failure) = halt {
         rollout.raise(failure);
         return Wave::default();
@@ -57,18 +59,19 @@ pub fn next_wave(rollout: &mut Rollout, members: &[Standing], around: Surroundin
         return Wave::default();
     }
 
-    // A retry can bring work to a stage that was passed. The earliest with work has the turn.
+    // A retry can add work to a stage that has already passed. The earliest stage with work runs
+    // first.
     let unsettled = members.iter().filter(|it| !it.state.is_settled());
     let stage = unsettled.map(|it| it.stage).min().filter(|stage| *stage <= rollout.front());
     let deadlines = front.map(|it| [it.soak_ends(), it.verdict_due()]).unwrap_or_default();
     let mut wave = Wave::default();
     match (stage, front) {
-        (Some(stage), _) => wave = work_on(stage, rollout, members, around),
+        (Some(stage), _) => wave = run_stage(stage, rollout, members, context),
         (None, Some(_)) if unproven == Some(rollout.front()) => {
-            rollout.raise(halts::proved_nothing(rollout.front(), rollout, members));
+            rollout.raise(halts::unproven_stage_failure(rollout.front(), rollout, members));
         }
-        (None, Some(front)) => rollout.wait_for(after_stage(front), now),
-        (None, None) => match halts::left_over(members) {
+        (None, Some(front)) => rollout.wait_for(hold_after_stage(front), now),
+        (None, None) => match halts::members_left_over(members) {
             Some(failure) => rollout.finish(Outcome::Failed, Some(failure), now),
             None => rollout.finish(Outcome::Succeeded, None, now),
         },
@@ -77,13 +80,16 @@ pub fn next_wave(rollout: &mut Rollout, members: &[Standing], around: Surroundin
     Wave { look_again: times.filter(|time| now < *time).min(), ..wave }
 }
 
+/// Marks stages as finished and passed, in order, up to the first one that cannot pass yet.
 fn pass_stages(rollout: &mut Rollout, members: &[Standing], unproven: Option<usize>, now: Time) {
-    // Until a later stage has begun, a retried member is proved like any other.
+    // Retrying a member reopens its stage, with its soak and gate, unless a later stage has
+    // started.
     let last_begun = rollout.stages.iter().rposition(|it| it.started_at.is_some()).unwrap_or(0);
     for member in members.iter().filter(|it| it.stage >= last_begun && !it.state.is_settled()) {
         rollout.stages[member.stage].passed_at = None;
     }
-    // It may have been passed while no later stage had work, which a retry has since brought.
+    // A stage with no success may have passed because no later stage had work at the time. A retry
+    // has since added such work, so the stage must hold it back.
     if let Some(stage) = unproven {
         rollout.stages[stage].passed_at = None;
     }
@@ -96,20 +102,20 @@ fn pass_stages(rollout: &mut Rollout, members: &[Standing], unproven: Option<usi
         if members.iter().any(|it| it.stage == index && !it.state.is_settled())
             || halted_at == index
         {
-            // A soak or a verdict speaks only for a stage that is whole.
+            // A soak or a verdict counts only for a stage that has finished, so both start over.
             (record.finished_at, record.verdict) = (None, None);
             return;
         }
         record.finished_at.get_or_insert(now);
-        let is_judged = record.stage.gate.is_none() || Verdict::allows(&record.verdict);
-        if !is_judged || record.soak_ends().is_some_and(|end| now < end) || halted_at < index {
+        let has_passed_gate = record.stage.gate.is_none() || Verdict::allows(&record.verdict);
+        if !has_passed_gate || record.soak_ends().is_some_and(|end| now < end) || halted_at < index {
             return;
         }
         record.passed_at = Some(now);
     }
 }
 
-fn after_stage(record: &StageRecord) -> Hold {
+fn hold_after_stage(record: &StageRecord) -> Hold {
     let name = &record.stage.name;
     match record.verdict_due().filter(|_| record.verdict.is_none()) {
         Some(due) => Hold {
@@ -125,7 +131,7 @@ fn after_stage(record: &StageRecord) -> Hold {
     }
 }
 
-fn work_on(
+fn run_stage(
     index: usize,
     rollout: &mut Rollout,
     members: &[Standing],
@@ -137,7 +143,7 @@ fn work_on(
     }
     let hold_of = |member: &Standing| hold(member, rollout, calendar, now);
     let (start, mut holds) =
-        choose(&rollout.stages[index], index, members, moving_outside, hold_of);
+        choose_members(&rollout.stages[index], index, members, moving_outside, hold_of);
     let look_again = holds.iter().filter_map(|hold| hold.until).min();
 
     let live: Vec<_> = members.iter().filter(|it| it.state.is_live()).collect();
@@ -152,12 +158,13 @@ fn work_on(
         is_moving |= hold.is_none();
         holds.extend(hold);
     }
-    // What a person can end comes first, then what ends soonest.
-    let most_telling = holds
+    // The rollout shows one hold: an approval first, since an operator can act on it, and otherwise
+    // the hold that ends soonest.
+    let shown_hold = holds
         .into_iter()
         .min_by_key(|it| (it.code != WaitCode::ApprovalRequired, it.until.is_none(), it.until));
-    let in_need = halts::members_in_need(members, "Nothing else moves. Resolve or skip them.");
-    match (in_need, most_telling) {
+    let needing_attention = halts::members_needing_attention(members, "No other member can make progress. Resolve or skip these members.");
+    match (needing_attention, shown_hold) {
         _ if is_moving => rollout.proceed(),
         (Some(failure), _) => rollout.raise(failure),
         (None, Some(hold)) => rollout.wait_for(hold, now),
@@ -174,8 +181,8 @@ fn member_paused() -> Hold {
     Hold::open_ended(WaitCode::MemberPaused, "A member's upgrade is paused")
 }
 
-/// The members that fit into the stage's limits, and what holds those that were passed over.
-fn choose(
+/// The members that can start within the stage's limits, and the holds that delay the others.
+fn choose_members(
     StageRecord { stage, .. }: &StageRecord,
     index: usize,
     members: &[Standing],
@@ -188,21 +195,21 @@ fn choose(
         return (start, holds);
     }
     let limit = stage.max_parallel.of(members.iter().filter(own).count());
-    let room = limit.saturating_sub(members.iter().filter(live).count());
+    let free_slots = limit.saturating_sub(members.iter().filter(live).count());
     let group_in =
         |labels: &AllLabels| labels.get(stage.one_at_a_time_by.as_ref()?.as_str()).cloned();
     let group = |it: &Standing| group_in(&it.labels);
     let mut moving: HashSet<_> = members.iter().filter(live).filter_map(group).collect();
-    let taken: HashSet<_> = moving_outside.iter().filter_map(group_in).collect();
+    let groups_busy_outside: HashSet<_> = moving_outside.iter().filter_map(group_in).collect();
 
     for member in members.iter().filter(own).filter(|it| it.state == MemberState::Pending) {
-        if start.len() == room {
+        if start.len() == free_slots {
             break;
         }
         if let Some(hold) = hold_of(member) {
             holds.push(hold);
-        } else if member.is_taken || group(member).is_some_and(|it| taken.contains(&it)) {
-            let message = "A member has to wait for an upgrade from outside this rollout, of its own cluster or of one with the same one_at_a_time_by label";
+        } else if member.is_taken || group(member).is_some_and(|it| groups_busy_outside.contains(&it)) {
+            let message = "A member is waiting for an upgrade from outside this rollout, either of its own cluster or of a cluster with the same value of the one_at_a_time_by label";
             holds.push(Hold::open_ended(WaitCode::UpgradeInProgress, message));
         } else if group(member).is_none_or(|it| moving.insert(it)) {
             start.push(member.cluster);
@@ -211,6 +218,7 @@ fn choose(
     (start, holds)
 }
 
+/// The approval, freeze or window that keeps `member` from starting, if any.
 fn hold(member: &Standing, rollout: &Rollout, calendar: &Calendar, now: Time) -> Option<Hold> {
     let StageRecord { stage, approval, .. } = &rollout.stages[member.stage];
     let guards = calendar.guards(&member.labels, &rollout.upgrade.terms);

@@ -1,8 +1,8 @@
 use super::world::*;
 use crate::{domain::*, planner};
 
-/// On 1.32, with the add-on cni, which moves one minor at a time. `offered` are its versions for
-/// 1.32, 1.33 and 1.34, each with its default last.
+/// A cluster on 1.32 with the add-on cni, which is updated one minor at a time. `offered` holds its
+/// versions for Kubernetes 1.32, 1.33 and 1.34, each list with the default version last.
 fn with_cni(installed: &str, offered: [&str; 3]) -> World {
     World::new("1.32", &[], "1.33 1.34").with(|it| {
         it.rules.patches = Patches::VendorManaged;
@@ -24,7 +24,7 @@ fn with_cni(installed: &str, offered: [&str; 3]) -> World {
 }
 
 #[test]
-fn a_stepwise_add_on_takes_each_minor_and_any_prefix_leaves_the_rest() {
+fn a_stepwise_add_on_visits_each_minor_and_planning_again_gives_the_remaining_steps() {
     let cases = [
         (["1.17.0", "1.18.1 1.18.6 1.19.2", "1.19.2"], "cp 1.33, cni 1.18.6, cni 1.19.2, cp 1.34"),
         (["1.17.0 1.18.6", "1.19.2", "1.19.2"], "cni 1.18.6, cp 1.33, cni 1.19.2, cp 1.34"),
@@ -74,7 +74,7 @@ fn a_failed_stop_is_sent_again_before_the_next() {
     let mut world = with_cni("1.17.0", ["1.17.0", "1.18.6 1.19.2", "1.19.2"]);
     let proposal = world.propose(to("1.33"));
     world.complete(&proposal.plan.steps[0]);
-    let world = (world.botch(&proposal.plan.steps[1]))
+    let world = (world.fail_halfway(&proposal.plan.steps[1]))
         .with(|it| it.observed.addons[0].health = Health::Failed("Failed".into()));
     assert_eq!(outline(&planner::plan(&proposal.goal, world.facts())), "cni 1.18.6, cni 1.19.2");
 }
@@ -89,7 +89,7 @@ fn a_version_that_a_minor_does_not_list_is_moved_or_warned_of() {
 }
 
 #[test]
-fn the_last_guard_stops_an_add_on_that_would_skip_a_minor() {
+fn the_pre_write_check_stops_an_add_on_that_would_skip_a_minor() {
     let world = with_cni("1.17.0", ["1.17.0", "1.18.6 1.19.2", "1.19.2"]);
     let jump = Step::Addon { addon: "cni".into(), from: v("1.17.0"), to: v("1.19.2") };
     let refusal = planner::check_step(&jump, &world.propose(to("1.33")).goal, &world.survey);

@@ -27,7 +27,7 @@ fn an_image_is_resolved_against_the_pools_final_version() {
 }
 
 #[test]
-fn an_image_that_ends_blocks_the_hop_unless_it_is_replaced_first() {
+fn an_unsupported_image_blocks_the_hop_unless_it_is_replaced_first() {
     let world = World::new("1.23.5", &["1.23.5 OLD"], OFFERED).with_images();
     assert_eq!(world.outline(to("1.24")), "blocked: unsupported");
     assert_eq!(world.outline(to("1.24").within(Scope::ControlPlane)), "blocked: unsupported");
@@ -39,7 +39,7 @@ fn an_image_that_ends_blocks_the_hop_unless_it_is_replaced_first() {
 fn a_half_done_change_of_image_is_finished_before_the_old_image_ends() {
     let world = World::new("1.23.5", &["1.23.5 OLD"], OFFERED).with_images();
     let change = world.propose(onto("new")).plan.steps.remove(0);
-    let world = world.botch(&change);
+    let world = world.fail_halfway(&change);
     assert_eq!(world.propose(onto("new")).plan.steps, [change]);
     assert_eq!(world.outline(to("1.24").within(Scope::ControlPlane)), "blocked: unsupported");
     assert_eq!(world.outline(to("1.24").onto("new")), "a [NEW], cp 1.24.5, a 1.24.5");
@@ -54,7 +54,7 @@ fn version_and_image_are_two_rolls_where_the_vendor_cannot_do_both() {
 }
 
 #[test]
-fn the_newest_release_is_taken_once_and_comes_free_with_a_roll() {
+fn the_newest_release_is_installed_once_and_a_version_roll_includes_it() {
     let mut world = World::new("1.24.5", &["1.24.5", "1.24.5", "1.24.5"], OFFERED).with(|it| {
         it.rules.releases = Releases::NewestOnly;
         it.observed.pools.iter_mut().for_each(|pool| pool.image_release = Some("r1".into()));

@@ -5,9 +5,10 @@ fn jumping(target: &str) -> Request {
     Request { allow_jump: true, ..to(target) }
 }
 
-/// On 1.30, with `direct` as its own offers.
+/// A cluster on 1.30. It can reach the versions in `direct` in one call, and those in `later` only
+/// in later hops.
 fn offered(direct: &str, later: &str) -> World {
-    let world = World::new("1.30.2", &["1.30.2"], &format!("{direct} {later}")).moving_as_one();
+    let world = World::new("1.30.2", &["1.30.2"], &format!("{direct} {later}")).with_whole_cluster_steps();
     let direct = direct.split_whitespace().map(|it| v(it.trim_end_matches('?')));
     world.with(|it| it.offers.direct = direct.collect())
 }
@@ -43,7 +44,7 @@ fn the_blocker_names_allow_jump_only_where_that_would_help() {
 }
 
 #[test]
-fn the_last_guard_passes_that_jump_and_no_other() {
+fn the_pre_write_check_passes_only_the_smallest_allowed_jump() {
     let passes = |direct, request, to: &str| {
         let world = offered(direct, "1.32.9");
         let goal = Goal { resolved: Some(v("1.33")), ..world.propose(request).goal };
@@ -58,7 +59,7 @@ fn the_last_guard_passes_that_jump_and_no_other() {
 }
 
 #[test]
-fn the_greatest_minor_has_no_successor_to_plan_through_for_ever() {
+fn planning_from_the_largest_possible_minor_does_not_loop() {
     let last = format!("1.{}.0", u64::MAX);
     let world = World::new(&last, &[], &format!("{last} 2.0.0"));
     assert_eq!(world.outline(to("2.0")), "blocked: version_not_offered");

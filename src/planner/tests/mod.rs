@@ -1,11 +1,11 @@
 mod addons;
-mod guard;
 mod images;
 mod jumps;
-mod other_rules;
 mod pins;
 mod pool_health;
+mod pre_write_check;
 mod properties;
+mod vendor_rules;
 mod versions;
 mod waves;
 mod world;

@@ -34,14 +34,14 @@ fn a_failed_roll_is_finished_first_however_healthy_the_pool_reads() {
 fn a_pool_that_failed_under_our_own_roll_is_rolled_again_without_the_vendors_record() {
     let behind = World::new("1.32.4", &["1.31.1"], "");
     let roll = behind.propose(to("1.32")).plan.steps.remove(0);
-    let world = behind.botch(&roll).with(|it| {
+    let world = behind.fail_halfway(&roll).with(|it| {
         (it.observed.pools[0].version, it.observed.pools[0].health) = (Some(v("1.31.1")), failed());
     });
     assert_eq!(world.outline(to("1.32")), "a 1.32.4");
 }
 
 #[test]
-fn our_own_roll_ends_a_failed_one_that_the_vendors_records_go_on_showing() {
+fn a_completed_roll_overrides_a_failed_one_that_the_vendors_records_still_show() {
     let mut world = world(true, Health::Ready);
     let roll = world.propose(to("1.32")).plan.steps.remove(0);
     world.complete(&roll);

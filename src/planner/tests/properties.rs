@@ -1,5 +1,5 @@
-//! The planner's promises, over generated clusters, rules and requests. The checks use plain
-//! numbers and none of the planner's own reasoning.
+//! Property tests of the planner, over generated clusters, vendor rules and requests. The
+//! assertions use plain numbers and none of the planner's own logic.
 
 use std::cell::Cell;
 
@@ -68,9 +68,8 @@ fn world() -> impl Strategy<Value = (World, u64)> {
     (rules(), 11..14u64, 0..6u64, vec(pool, 0..4), offers).prop_map(
         |((rules, stride), half, patch, pools, offers)| {
             let minor = half * 2;
-            let spell = |minor: u64, patch: u64, has_patch: bool| match has_patch {
-                true => format!("1.{minor}.{patch}"),
-                false => format!("1.{minor}"),
+            let spell = |minor: u64, patch: u64, has_patch: bool| {
+                if has_patch { format!("1.{minor}.{patch}") } else { format!("1.{minor}") }
             };
             let running =
                 |minor, patch| spell(minor, patch, rules.patches != Patches::VendorManaged);
@@ -234,10 +233,11 @@ fn no_plan_touches_what_the_request_leaves_out_or_lands_on_an_image_that_has_end
 }
 
 #[test]
-fn every_plan_without_blockers_arrives() {
+fn every_plan_without_blockers_reaches_its_goal() {
     for_all_plans(|Scenario { world, request, .. }, Proposal { goal, plan, .. }| {
         let mut world = world.clone();
-        // As the engine does it. A patch that was unnamed may add or spare a step for each pool.
+        // Plan again before each step, as the engine does. Once an unnamed patch is known, each
+        // pool may need one step more or fewer.
         for _ in 0..plan.steps.len() + world.survey.observed.pools.len() {
             if let Some(step) = planner::plan(goal, world.facts()).steps.first() {
                 world.complete(step);
@@ -292,13 +292,13 @@ fn planning_again_after_any_prefix_gives_the_rest() {
 }
 
 #[test]
-fn a_step_that_fails_while_showing_its_result_is_made_good_by_the_next_plan() {
+fn a_step_that_fails_while_showing_its_result_is_redone_by_the_next_plan() {
     for_all_plans(|Scenario { world, .. }, Proposal { goal, plan, .. }| {
         let mut world = world.clone();
         for step in
             plan.steps.iter().take_while(|it| it.new_version().is_some() || it.image().is_some())
         {
-            let mut failed = world.clone().botch(step);
+            let mut failed = world.clone().fail_halfway(step);
             let again = planner::plan(goal, failed.facts());
             assert_eq!(again.blockers, [], "{step}");
             let redoes = |later: &Step| {

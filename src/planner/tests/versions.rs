@@ -37,7 +37,7 @@ fn pools_move_only_when_skew_demands_it_and_at_the_end() {
         ("a patch worsens nothing", "1.30.2", "1.27.1", "1.30.9", "cp 1.30.9, a 1.30.9"),
         ("only the pool lags", "1.32.4", "1.30.2", "1.32", "a 1.32.4"),
         ("within the alias", "1.31.10", "1.31.1", "1.31", ""),
-        ("latest-patch is not content", "1.31.10", "1.31.1", "latest-patch", "a 1.31.10"),
+        ("latest-patch needs the newest patch", "1.31.10", "1.31.1", "latest-patch", "a 1.31.10"),
     ];
     for (why, control_plane, pool, target, steps) in cases {
         assert_eq!(World::new(control_plane, &[pool], OFFERED).outline(to(target)), steps, "{why}");
@@ -102,7 +102,7 @@ fn a_pool_takes_the_newest_node_version_that_is_not_above_the_control_plane() {
 }
 
 #[test]
-fn every_blocker_comes_at_once() {
+fn all_blockers_are_reported_together() {
     let world = World::new("1.23.1", &["1.21.1 OLD", "?"], "1.24.1")
         .with_images()
         .with(|it| it.observed.control_plane.health = Health::Stopped("Off".into()));
@@ -116,7 +116,7 @@ fn every_blocker_comes_at_once() {
 }
 
 #[test]
-fn a_pinned_goal_accepts_what_others_did_and_goes_no_further() {
+fn a_pinned_goal_accepts_outside_upgrades_and_goes_no_further() {
     let goal = World::new("1.30.2", &["1.30.2"], OFFERED).propose(to("next-minor")).goal;
     let later = |control_plane, pool| {
         let world = World::new(control_plane, &[pool], "1.31.10 1.31.12 1.32.4 1.33.3")
@@ -132,13 +132,13 @@ fn a_pinned_goal_accepts_what_others_did_and_goes_no_further() {
 fn a_half_done_resource_is_sent_its_version_again_although_it_is_no_longer_offered() {
     let world = World::new("1.31.10", &["1.30.2"], "");
     let roll = world.propose(to("1.31")).plan.steps.remove(0);
-    let world = world.botch(&roll);
+    let world = world.fail_halfway(&roll);
     assert_eq!(world.propose(to("1.31")).plan.steps, [roll]);
     assert!(world.warnings(to("1.31")).contains(&"unfinished_pool".into()));
 
-    let world = World::new("1.30.2", &["1.30.2"], "1.31.10").moving_as_one();
+    let world = World::new("1.30.2", &["1.30.2"], "1.31.10").with_whole_cluster_steps();
     let hop = world.propose(to("1.31")).plan.steps.remove(0);
-    let world = world.botch(&hop).with(|it| it.offers.control_plane.clear());
+    let world = world.fail_halfway(&hop).with(|it| it.offers.control_plane.clear());
     assert_eq!(world.propose(to("1.31")).plan.steps, [hop]);
 }
 
@@ -146,7 +146,7 @@ fn a_half_done_resource_is_sent_its_version_again_although_it_is_no_longer_offer
 fn a_half_done_pool_counts_as_its_old_version_for_skew() {
     let world = World::new("1.32.4", &["1.30.2"], OFFERED);
     let roll = world.propose(to("1.32")).plan.steps.remove(0);
-    let world = world.botch(&roll);
+    let world = world.fail_halfway(&roll);
     assert_eq!(world.outline(to("1.33").within(Scope::ControlPlane)), "blocked: skew");
     assert_eq!(world.outline(to("1.33")), "a 1.32.4, cp 1.33.3, a 1.33.3");
 }

@@ -1,5 +1,5 @@
-//! A rollout's limits, over generated stages, fleets and turns of events. The checks keep their own
-//! books, and read nothing that the decision wrote.
+//! A property test of a rollout's limits, over generated stages, fleets and sequences of events.
+//! The assertions track their own state, and rely on nothing that `next_wave` wrote.
 
 use std::{cell::Cell, time::Duration};
 
@@ -17,7 +17,7 @@ use crate::{
 };
 
 #[derive(Debug, Clone)]
-enum Happening {
+enum Input {
     Ends(Index, MemberState),
     Retried(Index),
     Skipped(Index),
@@ -45,20 +45,20 @@ fn stage() -> impl Strategy<Value = Stage> {
     )
 }
 
-fn happening() -> impl Strategy<Value = Happening> {
+fn input() -> impl Strategy<Value = Input> {
     let ends = select(
         &[Succeeded, Succeeded, Succeeded, Succeeded, Failed, Blocked, Cancelled, NeedsAttention][..],
     );
     prop_oneof![
-        12 => (any::<Index>(), ends).prop_map(|(which, state)| Happening::Ends(which, state)),
-        2 => any::<Index>().prop_map(Happening::Retried),
-        1 => any::<Index>().prop_map(Happening::Skipped),
-        1 => (any::<Index>(), prop::bool::weighted(0.3)).prop_map(|(which, is)| Happening::TakenByAnother(which, is)),
-        1 => prop::bool::weighted(0.3).prop_map(Happening::Paused),
-        1 => prop::bool::weighted(0.3).prop_map(Happening::Frozen),
-        3 => any::<Index>().prop_map(Happening::Approved),
-        2 => prop::bool::weighted(0.8).prop_map(Happening::Judged),
-        3 => (1..7_u64).prop_map(Happening::HoursPass),
+        12 => (any::<Index>(), ends).prop_map(|(which, state)| Input::Ends(which, state)),
+        2 => any::<Index>().prop_map(Input::Retried),
+        1 => any::<Index>().prop_map(Input::Skipped),
+        1 => (any::<Index>(), prop::bool::weighted(0.3)).prop_map(|(which, is)| Input::TakenByAnother(which, is)),
+        1 => prop::bool::weighted(0.3).prop_map(Input::Paused),
+        1 => prop::bool::weighted(0.3).prop_map(Input::Frozen),
+        3 => any::<Index>().prop_map(Input::Approved),
+        2 => prop::bool::weighted(0.8).prop_map(Input::Judged),
+        3 => (1..7_u64).prop_map(Input::HoursPass),
     ]
 }
 
@@ -67,8 +67,9 @@ struct World {
     members: Vec<Standing>,
     calendar: Calendar,
     now: Time,
-    /// For each stage, when it was first whole and within its budget after the one before it.
-    whole_at: Vec<Option<Time>>,
+    /// For each stage, when it first had no pending or live member and was within its failure
+    /// budget.
+    finished_at: Vec<Option<Time>>,
     has_passed_gate: Vec<bool>,
     /// The furthest stage that a member has started in.
     reached: usize,
@@ -116,7 +117,7 @@ impl World {
             members,
             calendar: Calendar::default(),
             now,
-            whole_at: vec![None; count],
+            finished_at: vec![None; count],
             has_passed_gate: vec![false; count],
             reached: 0,
             starts: 0,
@@ -138,19 +139,19 @@ impl World {
         }
     }
 
-    fn apply(&mut self, happening: &Happening) {
-        match happening {
-            Happening::Ends(which, state) => self.set(which, MemberState::is_live, *state),
-            Happening::Retried(which) => self.set(which, MemberState::is_left_over, Pending),
-            Happening::Skipped(which) => {
+    fn apply(&mut self, input: &Input) {
+        match input {
+            Input::Ends(which, state) => self.set(which, MemberState::is_live, *state),
+            Input::Retried(which) => self.set(which, MemberState::is_left_over, Pending),
+            Input::Skipped(which) => {
                 self.set(which, |it| it == Pending || it.is_left_over(), Skipped)
             }
-            Happening::TakenByAnother(which, is_taken) => {
+            Input::TakenByAnother(which, is_taken) => {
                 let index = which.index(self.members.len());
                 self.members[index].is_taken = *is_taken && !self.members[index].state.is_live();
             }
-            Happening::Paused(is_paused) => self.rollout.pause_requested = *is_paused,
-            Happening::Frozen(is_frozen) => {
+            Input::Paused(is_paused) => self.rollout.pause_requested = *is_paused,
+            Input::Frozen(is_frozen) => {
                 let (selector, reason) = ("env=prod".parse().unwrap(), "Incident".parse().unwrap());
                 let freeze = (
                     "incident".parse().unwrap(),
@@ -158,17 +159,17 @@ impl World {
                 );
                 self.calendar.freezes = is_frozen.then_some(freeze).into_iter().collect();
             }
-            Happening::Approved(which) => {
+            Input::Approved(which) => {
                 let stage = which.index(self.rollout.stages.len());
                 self.rollout.stages[stage].approval = Some(self.verdict(true));
             }
-            Happening::Judged(passes) => {
+            Input::Judged(passes) => {
                 let stage = self.rollout.front().min(self.rollout.stages.len() - 1);
                 if self.rollout.judge(stage, self.verdict(*passes)).is_ok() {
                     self.has_passed_gate[stage] = *passes;
                 }
             }
-            Happening::HoursPass(hours) => self.now += Duration::from_hours(*hours),
+            Input::HoursPass(hours) => self.now += Duration::from_hours(*hours),
         }
     }
 
@@ -183,18 +184,18 @@ impl World {
 
     /// Carries out one wave, and checks it.
     fn step(&mut self) -> TestCaseResult {
-        for stage in 0..self.whole_at.len() {
+        for stage in 0..self.finished_at.len() {
             if self.count(stage, &[Pending, Running, NeedsAttention]) == 0
                 && self.is_within_budget(stage)
             {
-                self.whole_at[stage].get_or_insert(self.now);
+                self.finished_at[stage].get_or_insert(self.now);
             }
         }
         let taken = self.members.iter().filter(|it| it.is_taken);
         let moving_outside: &Vec<_> = &taken.map(|it| it.labels.clone()).collect();
-        let around =
+        let context =
             Surroundings { calendar: &self.calendar.clone(), moving_outside, now: self.now };
-        let wave = next_wave(&mut self.rollout, &self.members, around);
+        let wave = next_wave(&mut self.rollout, &self.members, context);
         prop_assert!(wave.look_again.is_none_or(|time| self.now < time));
         for cluster in &wave.start {
             let index = cluster.0.as_u128() as usize;
@@ -204,7 +205,7 @@ impl World {
             self.starts += 1;
         }
         if !self.rollout.is_done() {
-            let again = next_wave(&mut self.rollout.clone(), &self.members, around);
+            let again = next_wave(&mut self.rollout.clone(), &self.members, context);
             prop_assert_eq!(again.start, [], "asking twice started more");
         }
         Ok(())
@@ -219,7 +220,7 @@ impl World {
         );
         prop_assert!(!record.stage.approval || record.approval.is_some(), "not approved");
         prop_assert!(
-            (0..self.whole_at.len()).all(|stage| self.is_within_budget(stage)),
+            (0..self.finished_at.len()).all(|stage| self.is_within_budget(stage)),
             "over budget"
         );
 
@@ -244,7 +245,7 @@ impl World {
                 "an earlier stage proved nothing"
             );
             prop_assert!(
-                self.whole_at[earlier].is_some_and(|at| at + record.stage.soak <= self.now),
+                self.finished_at[earlier].is_some_and(|at| at + record.stage.soak <= self.now),
                 "no soak"
             );
             prop_assert!(
@@ -255,7 +256,8 @@ impl World {
         Ok(())
     }
 
-    /// With every obstacle taken away, the rollout has to end, and to tell the truth.
+    /// Removes every obstacle, and checks that the rollout ends in the state that its members
+    /// imply.
     fn run_to_the_end(&mut self) -> TestCaseResult {
         (self.rollout.pause_requested, self.calendar) = (false, Calendar::default());
         for _ in 0..60 {
@@ -274,14 +276,14 @@ impl World {
             }
             let approval = self.verdict(true);
             self.rollout.stages.iter_mut().for_each(|it| it.approval = Some(approval.clone()));
-            self.apply(&Happening::Judged(true));
-            self.apply(&Happening::HoursPass(3));
+            self.apply(&Input::Judged(true));
+            self.apply(&Input::HoursPass(3));
             self.step()?;
         }
-        let is_whole = self.members.iter().all(|it| matches!(it.state, Succeeded | Skipped));
+        let has_no_failure = self.members.iter().all(|it| matches!(it.state, Succeeded | Skipped));
         prop_assert_eq!(
             self.rollout.state(),
-            if is_whole { State::Succeeded } else { State::Failed }
+            if has_no_failure { State::Succeeded } else { State::Failed }
         );
         prop_assert!(self.members.iter().all(|it| it.state.is_settled()));
         Ok(())
@@ -289,7 +291,7 @@ impl World {
 }
 
 #[test]
-fn no_turn_of_events_breaks_a_limit_and_every_rollout_can_end() {
+fn no_sequence_of_events_breaks_a_limit_and_every_rollout_can_end() {
     let member = (any::<Index>(), prop::option::of(0..3_u8), any::<bool>());
     let config = Config {
         cases: 2000,
@@ -298,15 +300,15 @@ fn no_turn_of_events_breaks_a_limit_and_every_rollout_can_end() {
         ..Config::default()
     };
     let (starts, later_stages) = (Cell::new(0), Cell::new(0));
-    let scenario = (vec(stage(), 1..4), vec(member, 1..14), vec(happening(), 0..80));
-    let outcome = TestRunner::new(config).run(&scenario, |(stages, members, happenings)| {
+    let scenario = (vec(stage(), 1..4), vec(member, 1..14), vec(input(), 0..80));
+    let outcome = TestRunner::new(config).run(&scenario, |(stages, members, inputs)| {
         let mut world = World::new(stages, &members);
-        for happening in &happenings {
+        for input in &inputs {
             world.step()?;
             if world.rollout.is_done() {
                 break;
             }
-            world.apply(happening);
+            world.apply(input);
         }
         starts.set(starts.get() + world.starts);
         later_stages.set(later_stages.get() + usize::from(world.reached > 0));

@@ -1,4 +1,4 @@
-//! A cluster on paper, which takes steps as a vendor would.
+//! An in-memory cluster for the planner's tests, which applies steps as a vendor would.
 
 use crate::{
     domain::*,
@@ -43,8 +43,9 @@ pub struct World {
 }
 
 impl World {
-    /// Separate steps, named patches and a skew of two. Pools are named a, b, c and so on, and each
-    /// is written as a version with an optional image type.
+    /// A vendor that upgrades the control plane and pools separately, names exact patches and
+    /// allows a skew of two minors. Pools are named a, b, c and so on, and each is given as a
+    /// version with an optional image type. An offered version that ends in `?` is a preview.
     pub fn new(control_plane: &str, pools: &[&str], offered: &str) -> Self {
         let pool = |(spec, name): (&&str, char)| {
             let (version, image) = spec.split_once(' ').unwrap_or((spec, "LINUX"));
@@ -99,8 +100,8 @@ impl World {
         self
     }
 
-    /// One call for everything, and no versions on pools.
-    pub fn moving_as_one(self) -> Self {
+    /// Makes the vendor upgrade the whole cluster in one call, and show no version for pools.
+    pub fn with_whole_cluster_steps(self) -> Self {
         self.with(|it| {
             (it.rules.moves, it.rules.pool_moves) = (Moves::WholeCluster, PoolMoves::Never);
             it.observed.pools_have_versions = false;
@@ -108,7 +109,8 @@ impl World {
         })
     }
 
-    /// OLD ends with 1.23, and from then on its name means NEW. LATE begins with 1.25.
+    /// Adds image types. OLD is supported up to 1.23, and after that its name is an alias for NEW.
+    /// LATE is supported from 1.25.
     pub fn with_images(self) -> Self {
         let image = |name: &str, family: &str| ImageOffer {
             name: name.into(),
@@ -146,8 +148,8 @@ impl World {
         self.done.push(step.clone());
     }
 
-    /// The step fails half way, and the vendor shows its result all the same.
-    pub fn botch(mut self, step: &Step) -> Self {
+    /// Makes the step fail halfway, while the vendor shows its result all the same.
+    pub fn fail_halfway(mut self, step: &Step) -> Self {
         self.take(step, false);
         self
     }
@@ -197,7 +199,7 @@ pub fn outline(plan: &Plan) -> String {
         let codes: Vec<&str> = plan.blockers.iter().map(|it| it.code.into()).collect();
         return format!("blocked: {}", codes.join(", "));
     }
-    let word = |step: &Step| {
+    let describe = |step: &Step| {
         let subject = match (step, step.resource()) {
             (Step::Cluster { .. }, _) => "all",
             (_, Resource::ControlPlane) => "cp",
@@ -211,5 +213,5 @@ pub fn outline(plan: &Plan) -> String {
             step.image().map(|change| format!(" [{}]", change.to.name().unwrap_or("newest")));
         format!("{subject}{version}{}", image.unwrap_or_default())
     };
-    plan.steps.iter().map(word).collect::<Vec<_>>().join(", ")
+    plan.steps.iter().map(describe).collect::<Vec<_>>().join(", ")
 }

@@ -1,20 +1,22 @@
-//! The last look at a step before it is sent. It shares no reasoning with the code that chose the
-//! step, so one mistake cannot both make a bad step and pass it.
+//! The pre-write check, which validates each step just before it is sent to the vendor. It shares
+//! no logic with the code that chose the step, so a single bug cannot both produce a bad step and
+//! approve it.
 
 mod releases;
 
 use crate::domain::{Blocker, BlockerCode, Goal, Resource, Resumes, Step, Survey, Version};
 
 pub fn check_step(step: &Step, goal: &Goal, survey: &Survey) -> Result<(), Blocker> {
-    match objection(step, goal, survey) {
+    match why_unsafe(step, goal, survey) {
         None => Ok(()),
         Some(why) => Err(BlockerCode::UnsafeStep.because(format!(
-            "The step \"{step}\" was not sent, because {why}. This is a fault in Kratchet; please report it."
+            "The step \"{step}\" was not sent, because {why}. This is a bug in Kratchet; please report it."
         ))),
     }
 }
 
-fn objection(step: &Step, goal: &Goal, survey: &Survey) -> Option<&'static str> {
+/// Why `step` is unsafe, worded to follow "because". `None` if it is safe.
+fn why_unsafe(step: &Step, goal: &Goal, survey: &Survey) -> Option<&'static str> {
     let observed = &survey.observed;
     let is_covered = match step.resource() {
         Resource::Pool(name) => goal.request.covers_pool(name) && observed.pool(name).is_some(),
@@ -26,7 +28,7 @@ fn objection(step: &Step, goal: &Goal, survey: &Survey) -> Option<&'static str> 
     let Some(control_plane) = &observed.control_plane.version else {
         return Some("the control plane's version is unknown");
     };
-    if let Some(why) = releases::objection(step, survey) {
+    if let Some(why) = releases::why_unsafe(step, survey) {
         return Some(why);
     }
     let to = match (step, step.new_version()) {
@@ -57,11 +59,11 @@ fn objection(step: &Step, goal: &Goal, survey: &Survey) -> Option<&'static str> 
             (passes_emulated || to.against(control_plane).is_gt())
                 .then_some("the pool would be newer than the control plane")
         }
-        Resource::ControlPlane => hop_objection(step, control_plane, to, goal, survey),
+        Resource::ControlPlane => why_hop_is_unsafe(step, control_plane, to, goal, survey),
     }
 }
 
-fn hop_objection(
+fn why_hop_is_unsafe(
     step: &Step,
     from: &Version,
     to: &Version,
@@ -87,7 +89,7 @@ fn hop_objection(
             .any(|pool| {
                 !rules.skew.allows(pool, from, to.minor()) && !pool.reaches_but_for_build(from)
             })
-            .then_some("a pool would be too far behind"),
+            .then_some("a pool would be too far behind the control plane"),
         _ => pools
             .any(|pool| rules.would_skip(pool, to.minor()))
             .then_some("a pool would skip a minor"),

@@ -1,5 +1,5 @@
-//! The order of steps. Each is chosen from the projected cluster alone, with no memory of how it
-//! got there, which is why planning again after any prefix gives the rest.
+//! Chooses a plan's steps in order. Each step depends only on the projected cluster, and not on the
+//! steps before it. That is why planning again partway through gives the remaining steps.
 
 use std::collections::BTreeMap;
 
@@ -14,14 +14,15 @@ use crate::domain::{
 
 type Next = Result<Option<Step>, Blocker>;
 
-pub fn to_the_goal(mut cluster: Projection) -> Result<Vec<Step>, Blocker> {
+pub fn steps_to_goal(mut cluster: Projection) -> Result<Vec<Step>, Blocker> {
     let mut steps: Vec<Step> = Vec::new();
     while let Some(step) = next(&cluster)? {
         let step = pins::with_releases(&cluster, step)?;
-        // Only offers that contradict each other lead here; without this they would never end.
+        // A step repeats only if the vendor's offers contradict each other. Stop, or the loop would
+        // never end.
         if steps.contains(&step) {
             return Err(BlockerCode::Unsupported
-                .because(format!("What the vendor offers leads no further than: {step}.")));
+                .because(format!("The vendor's offers contradict each other, so the plan cannot get past this step: {step}.")));
         }
         cluster.apply(&step);
         steps.push(step);
@@ -53,15 +54,17 @@ fn for_control_plane(cluster: &Projection, goal: &Version) -> Next {
         return Ok(None);
     }
     if let Some(from) = &cluster.unfinished_from {
-        // A vendor may show a failure of ours on a pool as the control plane's too.
+        // When a roll of a pool fails, a vendor may show the control plane as failed too. In that
+        // case, roll the pool again first.
         let is_only_shown_failed = from == current && cluster.rules().moves == Moves::ControlPlane;
-        let mended = first_for_pools(cluster, |pool| {
-            match is_only_shown_failed && pool.half_done.is_some() {
-                true => roll(cluster, pool, pool.shown.version.clone(), None).map(Some),
-                false => Ok(None),
+        let pool_repair = first_for_pools(cluster, |pool| {
+            if is_only_shown_failed && pool.half_done.is_some() {
+                roll(cluster, pool, pool.shown.version.clone(), None).map(Some)
+            } else {
+                Ok(None)
             }
         })?;
-        return Ok(mended.or(Some(step(from, Some(current.clone())))));
+        return Ok(pool_repair.or(Some(step(from, Some(current.clone())))));
     }
     if let Some(addon) = addons::outdated(cluster)? {
         return Ok(Some(addon));
@@ -70,7 +73,7 @@ fn for_control_plane(cluster: &Projection, goal: &Version) -> Next {
     let takes_unnamed_patch = cluster.goal.unnamed_patch
         && cluster.rules().patches == Patches::Unnamed
         && cluster.unnamed_patch == UnnamedPatch::NotTaken;
-    let to = cluster.menu().hops(current, goal)?.into_iter().next();
+    let to = cluster.offered_versions().hops(current, goal)?.into_iter().next();
     if to.is_none() && !takes_unnamed_patch {
         return Ok(None);
     }
@@ -82,22 +85,24 @@ fn for_control_plane(cluster: &Projection, goal: &Version) -> Next {
     Ok(preparation.or(Some(step(current, to))))
 }
 
-/// What has to happen to a pool before the control plane moves to `minor`. Rolling only when it
-/// must, and then as far as it can, replaces its nodes the fewest times.
+/// The step that a pool needs before the control plane moves to `minor`, if any. A pool is rolled
+/// only when it must be, and then as far as it can go, so that its nodes are replaced as few times
+/// as possible.
 fn prepare_pool(cluster: &Projection, pool: &PoolState, minor: Minor) -> Next {
     let (rules, offers) = (cluster.rules(), &cluster.survey.offers);
     let within_skew = |version| rules.skew.allows(version, &cluster.control_plane, minor);
-    let would_trail = match rules.moves {
+    let would_lag = match rules.moves {
         Moves::ControlPlane => !pool.oldest().is_some_and(within_skew),
         Moves::WholeCluster => pool.oldest().is_some_and(|it| rules.would_skip(it, minor)),
     };
-    let image_ends = images::ending_before(pool, minor, offers).is_some();
+    let image_ends = images::unsupported_on(pool, minor, offers).is_some();
     let new_type = images::outstanding(cluster, pool).filter(|it| matches!(it, Image::Type(_)));
 
-    // Unless our history tells what its nodes are on, a failed pool is made whole first.
-    let may_trail = pool.is_unfinished && pool.half_done.is_none();
+    // If a roll failed and Kratchet's history does not show which version the nodes were on, they
+    // could be too old. Finish that roll first.
+    let may_lag = pool.is_unfinished && pool.half_done.is_none();
 
-    if !would_trail && !may_trail {
+    if !would_lag && !may_lag {
         if !image_ends {
             return Ok(None);
         }
@@ -107,11 +112,11 @@ fn prepare_pool(cluster: &Projection, pool: &PoolState, minor: Minor) -> Next {
             return change_image(pool, image).map(Some);
         }
     }
-    let level = pool_version(cluster, cluster.control_plane.minor())?;
-    roll(cluster, pool, Some(level), new_type).map(Some)
+    let caught_up = pool_version(cluster, cluster.control_plane.minor())?;
+    roll(cluster, pool, Some(caught_up), new_type).map(Some)
 }
 
-/// What is left for a pool once the control plane is where it will stay.
+/// The next step for a pool once the control plane has reached its final version.
 fn finish_pool(cluster: &Projection, pool: &PoolState) -> Next {
     let image = images::outstanding(cluster, pool);
     let only_image = || image.map(|image| change_image(pool, image)).transpose();
@@ -119,25 +124,27 @@ fn finish_pool(cluster: &Projection, pool: &PoolState) -> Next {
         return only_image();
     };
     let shown = pool.shown.version.as_ref();
-    if images::are_all_that_moves(cluster.goal, cluster.rules())
+    if images::only_images_change(cluster.goal, cluster.rules())
         || shown.is_some_and(|it| it.minor() > goal.minor())
     {
         return only_image();
     }
     if cluster.unnamed_patch == UnnamedPatch::Planned {
-        return match pool.has_unnamed_patch {
-            true => only_image(),
-            false => roll(cluster, pool, None, image).map(Some),
+        return if pool.has_unnamed_patch {
+            only_image()
+        } else {
+            roll(cluster, pool, None, image).map(Some)
         };
     }
 
     let to = match shown {
-        // Nothing says that it lags, so it is rolled only when pools are what was asked for.
+        // The pool's version is unknown, so there is no sign that it is behind. It is rolled only
+        // if the scope is `node_pools` or its last roll did not succeed.
         None if cluster.goal.request.scope != Scope::NodePools && !pool.is_unfinished => {
             return only_image();
         }
         None => final_pool_version(cluster, goal)?,
-        Some(shown) => match (lags(cluster, shown, goal)?, pool.is_unfinished) {
+        Some(shown) => match (remaining_target(cluster, shown, goal)?, pool.is_unfinished) {
             (Some(to), _) => to,
             (None, true) => shown.clone(),
             (None, false) => return only_image(),
@@ -146,8 +153,9 @@ fn finish_pool(cluster: &Projection, pool: &PoolState) -> Next {
     roll(cluster, pool, Some(to), image).map(Some)
 }
 
-/// Where a pool on `shown` still has to go. An alias is content with any version within it.
-fn lags(cluster: &Projection, shown: &Version, goal: &Version) -> Result<Option<Version>, Blocker> {
+/// The version that a pool on `shown` still has to reach, if any. A target such as `1.32` is
+/// satisfied by any of its patches.
+fn remaining_target(cluster: &Projection, shown: &Version, goal: &Version) -> Result<Option<Version>, Blocker> {
     if matches!(&cluster.goal.request.version, Some(Target::Version(alias)) if shown.reaches(alias))
     {
         return Ok(None);
@@ -163,7 +171,7 @@ fn final_pool_version(cluster: &Projection, goal: &Version) -> Result<Version, B
         _ => true,
     };
     let ceiling = if goal.has_patch() { goal.min(control_plane) } else { control_plane };
-    let best = cluster.menu().for_pool(goal.minor(), ceiling).filter(is_enough);
+    let best = cluster.offered_versions().for_pool(goal.minor(), ceiling).filter(is_enough);
     let same_as_control_plane =
         (control_plane.minor() == goal.minor()).then(|| control_plane.clone());
     (best.or(same_as_control_plane.filter(is_enough))).ok_or_else(|| no_pool_version(cluster, goal))

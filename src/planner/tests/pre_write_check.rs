@@ -2,7 +2,7 @@ use super::world::*;
 use crate::{domain::*, planner::check_step};
 
 #[test]
-fn the_last_guard_stops_each_kind_of_bad_step() {
+fn the_pre_write_check_stops_each_kind_of_bad_step() {
     let world = World::new("1.31.5", &["1.31.5", "1.29.1"], "1.32.1 1.33.1");
     let goal = world.propose(to("1.33")).goal;
     let nearer = world.propose(to("1.31")).goal;
@@ -33,7 +33,7 @@ fn the_last_guard_stops_each_kind_of_bad_step() {
 }
 
 #[test]
-fn the_last_guard_stops_a_release_that_is_older_or_cannot_be_ordered() {
+fn the_pre_write_check_stops_a_release_that_is_older_or_cannot_be_ordered() {
     let cases = [
         ("1.32-2026.03.12", "1.32-2025.09.13", Some("is a downgrade")),
         ("1.32.9-20260301", "1.32.9-20251101", Some("is a downgrade")),

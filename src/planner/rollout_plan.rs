@@ -1,8 +1,9 @@
-//! From an order and the clusters that it chose to a rollout's plan.
+//! Builds a rollout's plan: each member's stage and proposal, and the summary with its hash,
+//! warnings and forecast.
 
 use super::{
     Expectations, Facts, Proposal, differences, forecast::forecast, hashes::rollout_hash, pins,
-    propose_sharing,
+    propose_with_shared_pins,
 };
 use crate::domain::{
     BlockerCode, Calendar, Candidate, Cluster, Goal, MemberOrder, MemberPlan, Phase, Pins,
@@ -15,16 +16,17 @@ pub fn stage_of(cluster: &Cluster, stages: &[Stage]) -> Option<usize> {
     stages.iter().position(|stage| stage.selector.matches(&labels))
 }
 
-/// As for a single upgrade, except that a cluster beyond the target has arrived, and that it takes
-/// the pins that are `shared` by its vendor's other members.
+/// Plans one member of a rollout. It differs from a single upgrade in two ways. A cluster that is
+/// already past the target counts as done, instead of being blocked as a downgrade. The member also
+/// uses the pins that are `shared` by the other members with the same vendor.
 pub fn propose_for_member(order: &MemberOrder, shared: &Pins, facts: Facts) -> Proposal {
     let expected = Expectations { version: order.expect_version.clone(), plan_hash: None };
-    let proposal = propose_sharing(order.request.clone(), &expected, shared, facts);
+    let proposal = propose_with_shared_pins(order.request.clone(), &expected, shared, facts);
     let is_beyond =
         proposal.goal.resolved.is_none() && proposal.plan.is_blocked_by(&[BlockerCode::Downgrade]);
     match &order.request.version {
         Some(Target::Version(alias))
-            if is_beyond && !proposal.plan.is_blocked_by(&ONLY_WHEN_NEW) =>
+            if is_beyond && !proposal.plan.is_blocked_by(&NEW_REQUEST_BLOCKERS) =>
         {
             let goal = Goal {
                 resolved: Some(alias.minor().into()),
@@ -37,17 +39,19 @@ pub fn propose_for_member(order: &MemberOrder, shared: &Pins, facts: Facts) -> P
     }
 }
 
-/// Only a new request is held to these, so a retry must not find a goal that spares it them.
-const ONLY_WHEN_NEW: [BlockerCode; 2] =
+/// These blockers are raised only when a request is resolved, not when a stored goal is planned
+/// again. A member with one of them must store no goal, or its retry would bypass the blocker.
+const NEW_REQUEST_BLOCKERS: [BlockerCode; 2] =
     [BlockerCode::UnexpectedVersion, BlockerCode::UnknownNodePool];
 
 impl From<Proposal> for MemberPlan {
     fn from(proposal: Proposal) -> Self {
         let is_resolved =
             proposal.goal.resolved.is_some() || proposal.goal.request.version.is_none();
-        // With no offers to go by, a stopped cluster's `latest-patch` would be what runs now.
+        // A stopped cluster may be offered nothing, so `latest-patch` would resolve to the version
+        // that it already runs. Its goal is therefore not stored either.
         let is_pinned = is_resolved
-            && !proposal.plan.is_blocked_by(&ONLY_WHEN_NEW)
+            && !proposal.plan.is_blocked_by(&NEW_REQUEST_BLOCKERS)
             && !proposal.plan.is_blocked_by(&[BlockerCode::ClusterStopped]);
         let Proposal { goal, plan, hash } = proposal;
         Self {
@@ -64,7 +68,7 @@ impl From<Proposal> for MemberPlan {
     }
 }
 
-/// For members that have all been planned, in order of name.
+/// Summarises a rollout's plan. `members` must all have been planned, and be sorted by name.
 pub fn summarize(
     order: &RolloutOrder,
     members: &[Candidate],
@@ -87,7 +91,7 @@ fn warnings(stages: &[Stage], members: &[Candidate], unmatched: usize) -> Vec<Wa
     let mut warn = |count: usize, code, message: String| {
         warnings.extend((count > 0).then(|| Warning::new(code, format!("{message}: {count}."))));
     };
-    let count = |holds: &dyn Fn(&Candidate) -> bool| members.iter().filter(|it| holds(it)).count();
+    let count = |predicate: &dyn Fn(&Candidate) -> bool| members.iter().filter(|it| predicate(it)).count();
     warn(
         unmatched,
         "unmatched_clusters",
@@ -96,7 +100,7 @@ fn warnings(stages: &[Stage], members: &[Candidate], unmatched: usize) -> Vec<Wa
     warn(
         count(&|it| it.plan.phase() == Phase::Blocked),
         "blocked_members",
-        "Members that are blocked, so that the rollout ends as failed unless they are retried or skipped".into(),
+        "Members that are blocked, and will make the rollout fail unless they are retried or skipped".into(),
     );
     warn(
         count(&|it| it.cluster.live_upgrade.is_some()),
@@ -104,17 +108,17 @@ fn warnings(stages: &[Stage], members: &[Candidate], unmatched: usize) -> Vec<Wa
         "Members that first have to wait for another upgrade".into(),
     );
     warn(
-        count(&|it| it.plan.warnings.iter().any(|it| it.code == pins::UNKNOWN)),
-        pins::UNKNOWN,
+        count(&|it| it.plan.warnings.iter().any(|it| it.code == pins::NEWEST_RELEASE_UNKNOWN)),
+        pins::NEWEST_RELEASE_UNKNOWN,
         "Members with a pool whose image release is not pinned, so that it may differ from an earlier stage's".into(),
     );
     for (index, Stage { name, one_at_a_time_by, .. }) in stages.iter().enumerate() {
-        let is_idle = count(&|it| it.stage == index && it.plan.phase() != Phase::Blocked) == 0;
+        let is_all_blocked = count(&|it| it.stage == index && it.plan.phase() != Phase::Blocked) == 0;
         warn(
-            count(&|it| it.stage == index && is_idle),
+            count(&|it| it.stage == index && is_all_blocked),
             "stage_proves_nothing",
             format!(
-                "Stage {name} will prove nothing, and hold up any later stage until they are retried or skipped, since all its members are blocked"
+                "Every member of stage {name} is blocked, so the stage tests nothing, and later stages wait until its members are retried or skipped. Blocked members"
             ),
         );
         if let Some(key) = one_at_a_time_by {
@@ -124,7 +128,7 @@ fn warnings(stages: &[Stage], members: &[Candidate], unmatched: usize) -> Vec<Wa
                 }),
                 "label_missing",
                 format!(
-                    "Members of stage {name} that lack the label {key}, and may move beside any other"
+                    "Members of stage {name} that lack the label {key}, so one_at_a_time_by does not limit them"
                 ),
             );
         }

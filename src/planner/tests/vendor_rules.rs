@@ -1,4 +1,5 @@
-//! Kinds of vendor other than "separate steps with named patches".
+//! Vendors whose rules differ from the default in `World::new`, which has separate steps for the
+//! control plane and pools, and exact patch versions.
 
 use super::world::*;
 use crate::domain::*;
@@ -19,8 +20,8 @@ fn even_minors(survey: &mut Survey) {
 }
 
 #[test]
-fn a_cluster_that_moves_as_one_takes_a_hop_for_each_minor_and_no_partial_scope() {
-    let world = World::new("v1.33.0+1", &["?"], "v1.35.5+1 v1.34.8+1 v1.33.0+3").moving_as_one();
+fn a_whole_cluster_upgrade_takes_a_hop_for_each_minor_and_no_partial_scope() {
+    let world = World::new("v1.33.0+1", &["?"], "v1.35.5+1 v1.34.8+1 v1.33.0+3").with_whole_cluster_steps();
     assert_eq!(world.outline(to("1.35")), "all v1.34.8+1, all v1.35.5+1");
     assert_eq!(world.outline(to("latest-patch")), "all v1.33.0+3");
     for partial in
@@ -31,7 +32,7 @@ fn a_cluster_that_moves_as_one_takes_a_hop_for_each_minor_and_no_partial_scope()
 }
 
 #[test]
-fn nodes_that_the_vendor_moves_later_are_not_outrun() {
+fn nodes_that_the_vendor_upgrades_later_stay_within_skew() {
     let never = |it: &mut Survey| it.rules.pool_moves = PoolMoves::Never;
     let offered = "1.31.1 1.32.1 1.33.1";
     let unlisted = World::new("1.30.1", &[], offered).with(never);
@@ -44,8 +45,8 @@ fn nodes_that_the_vendor_moves_later_are_not_outrun() {
 }
 
 #[test]
-fn an_unnamed_patch_is_taken_once_and_never_promised() {
-    let mut world = World::new("1.28.3-1", &["?"], "1.29 1.30").moving_as_one().with(unnamed);
+fn an_unnamed_patch_is_installed_once_and_cannot_be_requested_exactly() {
+    let mut world = World::new("1.28.3-1", &["?"], "1.29 1.30").with_whole_cluster_steps().with(unnamed);
     assert_eq!(world.outline(to("1.30")), "all 1.29, all 1.30");
     assert_eq!(world.outline(to("1.28.4")), "blocked: unsupported");
     assert_eq!(world.outline(to("latest-patch")), "all newest");
@@ -54,7 +55,7 @@ fn an_unnamed_patch_is_taken_once_and_never_promised() {
 
     let patch = world.propose(to("latest-patch")).plan.steps.remove(0);
     world.complete(&patch);
-    assert_eq!(world.outline(to("latest-patch")), "", "nothing changed, and that is a result");
+    assert_eq!(world.outline(to("latest-patch")), "", "the step counts although the version is the same");
 }
 
 #[test]
@@ -69,7 +70,7 @@ fn a_table_names_each_minors_successor() {
 }
 
 #[test]
-fn unread_pools_are_rolled_around_a_hop_unless_history_shows_them_level() {
+fn pools_of_unknown_version_are_rolled_around_a_hop_unless_history_shows_them_current() {
     let mut world = World::new("v1.24.8-vke.4", &["?"], "1.26").with(even_minors);
     assert_eq!(world.outline(to("1.24")), "");
     assert_eq!(world.warnings(to("1.24")), ["pool_version_unknown"]);
@@ -83,7 +84,7 @@ fn unread_pools_are_rolled_around_a_hop_unless_history_shows_them_level() {
 }
 
 #[test]
-fn pools_are_brought_level_before_each_hop_where_the_vendor_demands_it() {
+fn pools_catch_up_before_each_hop_where_the_vendor_requires_it() {
     let world = World::new("1.18", &["1.17"], "1.19").with(vendor_managed);
     assert_eq!(world.outline(to("1.19")), "a 1.18, cp 1.19, a 1.19");
     assert_eq!(world.outline(to("1.19.2")), "blocked: unsupported");
@@ -101,7 +102,7 @@ fn where_the_vendor_patches_the_control_plane_latest_patch_refreshes_the_nodes()
     assert_eq!(
         newest.outline(to("latest")),
         "b 1.33",
-        "latest is about minors, and asking twice does nothing twice"
+        "latest only changes minors here, so repeating the request refreshes no node"
     );
 }
 
@@ -153,9 +154,9 @@ fn a_failed_control_plane_is_resumed_only_where_that_repairs_it() {
 
 #[test]
 fn a_half_done_hop_is_finished_before_the_next_or_blocks_it() {
-    let world = World::new("1.28.3", &["?"], "1.29.1 1.30.1").moving_as_one();
+    let world = World::new("1.28.3", &["?"], "1.29.1 1.30.1").with_whole_cluster_steps();
     let hop = world.propose(to("1.30")).plan.steps.remove(0);
-    let world = world.botch(&hop);
+    let world = world.fail_halfway(&hop);
     assert_eq!(world.outline(to("1.30")), "all 1.29.1, all 1.30.1");
     let world = world.with(|it| it.rules.resumes = Resumes::Never);
     assert_eq!(world.outline(to("1.30")), "blocked: cluster_unhealthy");
@@ -165,9 +166,9 @@ fn a_half_done_hop_is_finished_before_the_next_or_blocks_it() {
 }
 
 #[test]
-fn a_hop_to_a_minor_is_known_for_a_repeat_after_its_patch_was_read_back() {
-    let before = World::new("1.28.3-1", &["?"], "1.29").moving_as_one().with(unnamed);
-    let after = World::new("1.29.4-2", &["?"], "1.30").moving_as_one().with(unnamed);
+fn a_hop_to_a_minor_is_recognised_as_a_repeat_after_its_patch_was_read_back() {
+    let before = World::new("1.28.3-1", &["?"], "1.29").with_whole_cluster_steps().with(unnamed);
+    let after = World::new("1.29.4-2", &["?"], "1.30").with_whole_cluster_steps().with(unnamed);
     let [hop, next_hop] =
         [&before, &after].map(|world| world.propose(to("next-minor")).plan.steps.remove(0));
     let mut done = hop.clone();
@@ -250,5 +251,5 @@ fn a_half_done_pool_that_cannot_skip_a_minor_finishes_the_one_that_it_began() {
         it.offers.pools = ["1.21.7", "1.22.4"].map(v).to_vec();
     });
     let first = world.propose(to("1.22")).plan.steps.remove(0);
-    assert_eq!(world.botch(&first).outline(to("1.22")), "a 1.21.7, a 1.22.4");
+    assert_eq!(world.fail_halfway(&first).outline(to("1.22")), "a 1.21.7, a 1.22.4");
 }

@@ -1,20 +1,22 @@
-//! Choosing among the versions on offer.
+//! Chooses among the versions that the vendor offers, within the request's `allow_preview` and
+//! `allow_jump`.
 
 use crate::domain::{Blocker, BlockerCode, Minor, Patches, Request, Survey, Version, text::listed};
 
 #[derive(Clone, Copy)]
-pub struct Menu<'a> {
+pub struct OfferedVersions<'a> {
     pub survey: &'a Survey,
     allow_preview: bool,
     allow_jump: bool,
 }
 
-impl<'a> Menu<'a> {
+impl<'a> OfferedVersions<'a> {
     pub fn new(survey: &'a Survey, request: &Request) -> Self {
         Self { survey, allow_preview: request.allow_preview, allow_jump: request.allow_jump }
     }
 
-    /// The cluster's minor and the nearest that it is offered, if that one is not the next.
+    /// The cluster's minor and the nearest newer minor that the vendor offers it, if going there
+    /// would skip at least one minor.
     pub fn jump(self) -> Option<(Minor, Minor)> {
         let from = self.survey.observed.control_plane.version.as_ref()?.minor();
         let minors = self.survey.offers.direct.iter().map(Version::minor);
@@ -22,7 +24,7 @@ impl<'a> Menu<'a> {
         (nearest > self.survey.rules.succession.after(from)?).then_some((from, nearest))
     }
 
-    /// The minor of the control plane's next hop from `minor`.
+    /// The minor that the control plane's next hop from `minor` goes to.
     pub fn after(self, minor: Minor) -> Option<Minor> {
         match self.jump() {
             Some((from, to)) if self.allow_jump && from == minor => Some(to),
@@ -59,7 +61,7 @@ impl<'a> Menu<'a> {
                 let mut blocker = self.not_offered(&wanted, from);
                 if wanted != *goal && self.jump_over(&wanted).is_none() {
                     blocker.message += &format!(
-                        " The way to {goal} leads through {wanted}, which cannot be skipped."
+                        " An upgrade to {goal} must go through {wanted}, which cannot be skipped."
                     );
                 }
                 blocker
@@ -73,32 +75,34 @@ impl<'a> Menu<'a> {
         newer.sort();
         newer.dedup();
         let offers = &self.survey.offers.control_plane;
-        let hint = match offers.iter().any(|offer| wanted.contains(&offer.version)) {
-            true => " It is a preview, which needs allow_preview.",
-            false => "",
+        let preview_hint = if offers.iter().any(|offer| wanted.contains(&offer.version)) {
+            " It is a preview version. To use it, set allow_preview."
+        } else {
+            ""
         };
-        let way_on = self.jump_over(wanted).map_or(String::new(), |to| {
-            format!(" With allow_jump, and a target of {to} or later, it goes to {to} in one hop.")
+        let jump_hint = self.jump_over(wanted).map_or(String::new(), |to| {
+            format!(" If you set allow_jump and a target of {to} or later, the cluster goes straight to {to} in one hop.")
         });
         BlockerCode::VersionNotOffered.because(format!(
-            "The vendor does not offer {wanted} to this cluster.{hint} From {current} it offers: {}.{way_on}",
+            "The vendor does not offer {wanted} to this cluster.{preview_hint} From {current} it offers: {}.{jump_hint}",
             listed(newer)
         ))
     }
 
-    /// Where the jump that would skip `version` lands.
+    /// The minor that the cluster's jump goes to, if that jump skips `version`.
     fn jump_over(self, version: &Version) -> Option<Minor> {
         let (from, to) = self.jump()?;
         (from < version.minor() && version.minor() < to).then_some(to)
     }
 
-    /// The newest version of `minor` that a pool can take without passing `ceiling`.
+    /// The newest version of `minor` that a pool can run without being newer than `ceiling`.
     pub fn for_pool(self, minor: Minor, ceiling: &Version) -> Option<Version> {
         let fits =
             |version: &&Version| version.minor() == minor && version.against(ceiling).is_le();
         let listed = self.survey.offers.pools.iter().filter(fits).max();
         match listed {
-            // Where the ceiling is only a minor, its patch is not known yet.
+            // If the ceiling is a bare minor, its patch is not known yet, and a listed version of
+            // that same minor could turn out to be newer.
             Some(version) if ceiling.has_patch() || minor < ceiling.minor() => {
                 Some(version.clone())
             }
