@@ -1,4 +1,5 @@
-# All that Kratchet's checks read. Bind these to the identity that it has in the cluster.
+# These three ClusterRoles grant everything that Kratchet's in-cluster checks read. Bind them to the
+# identity that Kratchet has in the cluster. Every cluster needs this first role.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -13,8 +14,9 @@ rules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     verbs: [list]
 ---
-# For manifests with an API that is removed. A cluster needs only the rules that name a minor after
-# its own, and so none of this role from 1.32 on.
+# For the removed_api_manifests check, which lists objects whose old API versions Kubernetes removes.
+# Each comment gives the minors that remove one. A cluster needs only the rules for minors later than
+# its own, so a cluster on 1.32 or later does not need this role.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -42,7 +44,7 @@ rules:
   - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list]}
 ---
-# The same for the betas that later minors remove.
+# Also for the removed_api_manifests check: the beta APIs that 1.34 to 1.38 remove.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -1,4 +1,4 @@
-//! Reads of one cluster's API. There is no way to send anything else.
+//! A read-only client for one cluster's Kubernetes API server. It can send only `GET` requests.
 
 use std::{
     sync::{Arc, OnceLock},
@@ -20,25 +20,26 @@ use crate::{
     vendors::{Access, Deadline, Kubeconfig, Membership, Proxy, Vendor},
 };
 
-/// For everything that one plan or pass asks of a cluster, getting in included. Time in
-/// Kratchet's own queues does not count.
-const PATIENCE: Duration = Duration::from_secs(10);
-const LARGEST_BODY: usize = 64 * 1024 * 1024;
-const PAGE: u32 = 500;
-const SHEDS_LOAD: &str = "The cluster's API server is throttling calls";
-/// An API server sheds load with 429 for a moment at a time.
-const AFTER_429: ExponentialBuilder =
+/// The total time for everything that one plan or reconcile reads from a cluster, including getting
+/// credentials. Time spent waiting for Kratchet's own rate limit does not count.
+const TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_BODY_BYTES: usize = 64 * 1024 * 1024;
+const PAGE_SIZE: u32 = 500;
+const THROTTLED_MESSAGE: &str = "The cluster's API server is throttling calls";
+/// An overloaded API server usually answers 429 only briefly, so a few quick retries are
+/// worthwhile.
+const BACKOFF_AFTER_429: ExponentialBuilder =
     ExponentialBuilder::new().with_min_delay(Duration::from_millis(200)).with_max_times(3);
-const LONGEST_RETRY_AFTER: Duration = Duration::from_mins(1);
+const MAX_RETRY_AFTER: Duration = Duration::from_mins(1);
 
-/// Why something could not be seen. It never quotes the cluster's answer, which may hold anything.
+/// Why a read from the cluster failed. It never quotes the response, which could contain secrets.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Unseen {
-    #[error("The cluster's API has no {0}")]
+    #[error("The cluster's API server answered HTTP 404 for {0}")]
     Missing(String),
     #[error("{0}")]
     Because(String),
-    /// No verdict of any kind may rest on this one: the look is made again later.
+    /// This must never become a check's result, not even `unknown`. The read is retried later.
     #[error(transparent)]
     Throttled(VendorError),
 }
@@ -47,13 +48,13 @@ impl From<VendorError> for Unseen {
     fn from(error: VendorError) -> Self {
         match error.as_throttling() {
             Some(throttling) => Self::Throttled(throttling),
-            None => Self::Because(format!("The vendor gives no way into the cluster: {error}")),
+            None => Self::Because(format!("Kratchet could not get cluster access from the vendor: {error}")),
         }
     }
 }
 
 impl Unseen {
-    /// The reason as a sentence, or the error to wait for.
+    /// The error's message, or `Err` if the read was throttled and has to be retried.
     pub fn unless_throttled(self) -> Result<String, VendorError> {
         match self {
             Self::Throttled(error) => Err(error),
@@ -61,20 +62,20 @@ impl Unseen {
         }
     }
 
-    fn broken(error: impl Into<anyhow::Error>) -> Self {
+    fn unreachable(error: impl Into<anyhow::Error>) -> Self {
         let cause = printable(&error.into().root_cause().to_string());
-        Self::Because(format!("The cluster's API cannot be reached ({cause})"))
+        Self::Because(format!("The cluster's API server cannot be reached ({cause})"))
     }
 
-    fn late() -> Self {
+    fn timed_out() -> Self {
         Self::Because(format!(
-            "The cluster did not answer within {} s. If its API is private, give Kratchet a route to it",
-            PATIENCE.as_secs()
+            "The cluster's API server did not answer within {} s. If its endpoint is private, give Kratchet a network route to it",
+            TIMEOUT.as_secs()
         ))
     }
 }
 
-/// For whole objects, or for their metadata alone.
+/// Builds a list request, either for whole objects or for their metadata alone.
 type ListRequest =
     fn(&Request, &ListParams) -> Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
@@ -100,40 +101,43 @@ impl List {
     }
 }
 
-enum Way {
+/// How requests reach the API server: directly, or through the vendor's proxy.
+enum Connection {
     Direct(kube::Client),
     Proxy(Arc<dyn Proxy>),
 }
 
-impl Way {
-    /// A kubeconfig that was kept is tried first, and replaced if the cluster refuses it or has
-    /// moved. Otherwise a rotation of its certificates would turn every check to `unknown`.
-    async fn given_by(
+impl Connection {
+    /// Gets cluster access from the vendor. A cached kubeconfig is tried first, and is replaced if
+    /// the API server rejects it or cannot be reached. Otherwise every check would be `unknown`
+    /// after the cluster's certificates were rotated.
+    async fn from_vendor(
         vendor: &dyn Vendor,
         cluster: &str,
         known: &Observation,
     ) -> Result<Self, Unseen> {
         let mut access = vendor.access(cluster, known).await?;
         if let Access::Kept(config) = access {
-            if let Some(way) = Self::if_still_open(config).await {
-                return Ok(way);
+            if let Some(connection) = Self::if_still_valid(config).await {
+                return Ok(connection);
             }
             vendor.forget_access(known).await;
             access = vendor.access(cluster, known).await?;
         }
         Ok(match access {
-            Access::Direct(config) | Access::Kept(config) => Self::Direct(client(config)?),
+            Access::Direct(config) | Access::Kept(config) => Self::Direct(build_client(config)?),
             Access::Proxy(proxy) => Self::Proxy(proxy),
         })
     }
 
-    /// Every identity may read `/api`, and an anonymous caller may not.
-    async fn if_still_open(config: Kubeconfig) -> Option<Self> {
-        let way = Self::Direct(client(config).ok()?);
-        let probe = way.exchange(http::Request::get("/api").body(Vec::new()).ok()?);
-        match tokio::time::timeout(PATIENCE / 2, probe).await.ok()? {
+    /// Connects with `config` if it still works. `/api` makes a good probe, because every
+    /// authenticated identity may read it and an anonymous caller may not.
+    async fn if_still_valid(config: Kubeconfig) -> Option<Self> {
+        let connection = Self::Direct(build_client(config).ok()?);
+        let probe = connection.exchange(http::Request::get("/api").body(Vec::new()).ok()?);
+        match tokio::time::timeout(TIMEOUT / 2, probe).await.ok()? {
             Ok((401 | 403, _)) | Err(Unseen::Because(_)) => None,
-            _ => Some(way),
+            _ => Some(connection),
         }
     }
 
@@ -142,36 +146,39 @@ impl Way {
         let (status, body) = match self {
             Self::Proxy(proxy) => proxy.get(&request.uri().to_string()).await?,
             Self::Direct(client) => {
-                let answer = client.send(request.map(Into::into)).await.map_err(Unseen::broken)?;
+                let answer = client.send(request.map(Into::into)).await.map_err(Unseen::unreachable)?;
                 let status = answer.status().as_u16();
                 retry_after = (answer.headers().get(http::header::RETRY_AFTER))
                     .and_then(|seconds| seconds.to_str().ok()?.parse().ok())
-                    .map(|seconds| Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER));
-                let body = Limited::new(answer.into_body(), LARGEST_BODY).collect().await;
+                    .map(|seconds| Duration::from_secs(seconds).min(MAX_RETRY_AFTER));
+                let body = Limited::new(answer.into_body(), MAX_BODY_BYTES).collect().await;
                 let body =
-                    body.map_err(|error| Unseen::broken(anyhow::Error::from_boxed(error)))?;
+                    body.map_err(|error| Unseen::unreachable(anyhow::Error::from_boxed(error)))?;
                 (status, body.to_bytes().into())
             }
         };
         if status == 429 {
-            let error = VendorError::new(Fault::Throttled, SHEDS_LOAD);
+            let error = VendorError::new(Fault::Throttled, THROTTLED_MESSAGE);
             return Err(Unseen::Throttled(VendorError { retry_after, ..error }));
         }
         Ok((status, body))
     }
 }
 
+/// A connection to one cluster, for one plan or reconcile. All its requests share one deadline.
 pub struct Inside {
-    way: Way,
+    connection: Connection,
     deadline: Deadline,
-    /// Set by the first 429. Its retries use up the deadline of every later request too.
-    was_shed: OnceLock<Unseen>,
+    /// Set by the first 429. Retries use up the shared deadline, so a later timeout is reported as
+    /// throttling, and not as a cluster that does not answer.
+    first_throttling: OnceLock<Unseen>,
     pub(super) membership: Membership,
-    /// Several checks need them.
+    /// Cached, because several checks need the nodes.
     pub(super) nodes: OnceCell<Result<Vec<Node>, Unseen>>,
 }
 
-/// Both fields are required, so that neither `{}` nor a `Status` passes for an empty list.
+/// One page of a list. Both fields are required, so that neither `{}` nor a `Status` object is
+/// mistaken for an empty list.
 #[derive(Deserialize)]
 #[serde(bound = "T: DeserializeOwned")]
 struct Page<T> {
@@ -181,27 +188,28 @@ struct Page<T> {
 }
 
 impl Inside {
-    /// A kubeconfig that an operator has `supplied` takes the place of the vendor's way in.
+    /// Uses the kubeconfig that an operator has `supplied`, or else gets cluster access from the
+    /// vendor.
     pub async fn enter(
         vendor: &dyn Vendor,
         cluster: &str,
         known: &Observation,
         supplied: Option<Kubeconfig>,
     ) -> Result<Self, Unseen> {
-        let deadline = Deadline::after(PATIENCE);
-        let ask = async {
-            let way = match supplied {
-                Some(config) => Way::Direct(client(config)?),
-                None => Way::given_by(vendor, cluster, known).await?,
+        let deadline = Deadline::after(TIMEOUT);
+        let connect = async {
+            let connection = match supplied {
+                Some(config) => Connection::Direct(build_client(config)?),
+                None => Connection::from_vendor(vendor, cluster, known).await?,
             };
-            Ok::<_, Unseen>((way, vendor.membership(cluster).await?))
+            Ok::<_, Unseen>((connection, vendor.membership(cluster).await?))
         };
-        let (way, membership) = deadline.bound(ask).await.ok_or_else(Unseen::late)??;
-        Ok(Self { way, deadline, was_shed: OnceLock::new(), membership, nodes: OnceCell::new() })
+        let (connection, membership) = deadline.bound(connect).await.ok_or_else(Unseen::timed_out)??;
+        Ok(Self { connection, deadline, first_throttling: OnceLock::new(), membership, nodes: OnceCell::new() })
     }
 
     pub(super) async fn text(&self, path: &str) -> Result<Vec<u8>, Unseen> {
-        self.send(http::Request::get(path).body(Vec::new()).map_err(Unseen::broken)?).await
+        self.send(http::Request::get(path).body(Vec::new()).map_err(Unseen::unreachable)?).await
     }
 
     pub(super) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Unseen> {
@@ -214,10 +222,10 @@ impl Inside {
         List { path, mut params, request }: List,
         mut visit: impl FnMut(T),
     ) -> Result<(), Unseen> {
-        params.limit.get_or_insert(PAGE);
+        params.limit.get_or_insert(PAGE_SIZE);
         loop {
-            let asked = request(&Request::new(&path), &params).map_err(Unseen::broken)?;
-            let page: Page<T> = parse(&self.send(asked).await?, &path)?;
+            let page_request = request(&Request::new(&path), &params).map_err(Unseen::unreachable)?;
+            let page: Page<T> = parse(&self.send(page_request).await?, &path)?;
             page.items.into_iter().flatten().for_each(&mut visit);
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
@@ -228,51 +236,51 @@ impl Inside {
 
     async fn send(&self, request: http::Request<Vec<u8>>) -> Result<Vec<u8>, Unseen> {
         let path = request.uri().path().to_owned();
-        let exchange = (|| self.way.exchange(request.clone()))
-            .retry(AFTER_429)
-            .when(|why| matches!(why, Unseen::Throttled(it) if it.message == SHEDS_LOAD))
+        let exchange = (|| self.connection.exchange(request.clone()))
+            .retry(BACKOFF_AFTER_429)
+            .when(|why| matches!(why, Unseen::Throttled(it) if it.message == THROTTLED_MESSAGE))
             .adjust(|why, pause| match why {
                 Unseen::Throttled(error) => pause.map(|it| it.max(error.retry_after.unwrap_or(it))),
                 _ => pause,
             })
-            .notify(|why, _| _ = self.was_shed.set(why.clone()));
+            .notify(|why, _| _ = self.first_throttling.set(why.clone()));
         let answer = self.deadline.bound(exchange).await;
-        let late = || self.was_shed.get().cloned().unwrap_or_else(Unseen::late);
-        let why = match answer.ok_or_else(late)?? {
+        let timed_out = || self.first_throttling.get().cloned().unwrap_or_else(Unseen::timed_out);
+        let why = match answer.ok_or_else(timed_out)?? {
             (200, body) => return Ok(body),
             (404, _) => return Err(Unseen::Missing(path)),
-            (401, _) => "The cluster does not accept Kratchet's credentials. Give that identity access to it".to_owned(),
-            (403, _) => format!("Kratchet may not read {path}. Bind its identity to the ClusterRoles in docs/cluster-role.yml"),
-            (status, _) => format!("The cluster answered HTTP {status} for {path}"),
+            (401, _) => "The cluster does not accept Kratchet's credentials (HTTP 401). Give Kratchet's identity access to the cluster".to_owned(),
+            (403, _) => format!("Kratchet may not read {path} (HTTP 403). Bind its identity to the ClusterRoles in docs/cluster-role.yml"),
+            (status, _) => format!("The cluster's API server answered HTTP {status} for {path}"),
         };
         Err(Unseen::Because(why))
     }
 }
 
-/// A name from the cluster, as one segment of a path.
+/// Makes a name that came from the cluster safe to use as one segment of a URL path.
 pub(super) fn segment(name: &str) -> String {
     name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }
 
 fn parse<T: DeserializeOwned>(body: &[u8], path: &str) -> Result<T, Unseen> {
     serde_json::from_slice(body).map_err(|_| {
-        Unseen::Because(format!("The cluster's answer for {path} is not what Kubernetes gives"))
+        Unseen::Because(format!("The cluster's answer for {path} is not a valid Kubernetes API response"))
     })
 }
 
-fn client(given: Kubeconfig) -> Result<kube::Client, Unseen> {
-    let unusable = |what: &str| Unseen::Because(format!("The way into the cluster has {what}"));
+fn build_client(given: Kubeconfig) -> Result<kube::Client, Unseen> {
+    let unusable = |what: &str| Unseen::Because(format!("The kubeconfig's {what}"));
     let server = given.server.as_str().parse().ok().filter(|_| given.server.scheme() == "https");
-    let authorities = |encoded: String| {
+    let ca_certificates = |encoded: String| {
         let pem = BASE64_STANDARD.decode(encoded.trim()).ok()?;
         let all = CertificateDer::pem_slice_iter(&pem).map(|it| it.ok().map(|der| der.to_vec()));
         all.collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())
     };
     let root_cert = given
         .authority
-        .map(|it| authorities(it).ok_or_else(|| unusable("an authority that is no certificate")));
+        .map(|it| ca_certificates(it).ok_or_else(|| unusable("certificate-authority-data is not a valid certificate")));
     let mut config =
-        kube::Config::new(server.ok_or_else(|| unusable("a server that is not https"))?);
+        kube::Config::new(server.ok_or_else(|| unusable("server is not an https URL"))?);
     config.root_cert = root_cert.transpose()?;
     config.tls_server_name = given.tls_server_name;
     config.auth_info.token = given.token;
@@ -283,5 +291,5 @@ fn client(given: Kubeconfig) -> Result<kube::Client, Unseen> {
     config.auth_info.impersonate_groups = Some(given.impersonation.groups);
     config.auth_info.impersonate_user_extra = Some(given.impersonation.extra);
     config.default_retry = false;
-    config.try_into().map_err(|_| unusable("credentials that cannot be read"))
+    config.try_into().map_err(|_| unusable("credentials cannot be read"))
 }

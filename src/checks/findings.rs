@@ -1,32 +1,35 @@
+//! Collects a check's findings across several reads, some of which may fail.
+
 use super::Unseen;
 
-/// What a check has found so far. A look that fails does not take back what others have shown.
+/// What a check has found so far. A read that fails does not discard what other reads have found.
 pub(super) struct Findings<T> {
     found: Vec<T>,
-    unseen: Option<Unseen>,
+    error: Option<Unseen>,
 }
 
 impl<T> Findings<T> {
     pub fn new() -> Self {
-        Self { found: Vec::new(), unseen: None }
+        Self { found: Vec::new(), error: None }
     }
 
-    pub fn add(&mut self, look: Result<impl IntoIterator<Item = T>, Unseen>) {
-        match look {
+    pub fn add(&mut self, read: Result<impl IntoIterator<Item = T>, Unseen>) {
+        match read {
             Ok(found) => self.found.extend(found),
-            Err(why) => self.note_unseen(why),
+            Err(why) => self.note_error(why),
         }
     }
 
-    pub fn note_unseen(&mut self, why: Unseen) {
-        if !matches!(self.unseen, Some(Unseen::Throttled(_))) {
-            self.unseen = Some(why);
+    pub fn note_error(&mut self, why: Unseen) {
+        if !matches!(self.error, Some(Unseen::Throttled(_))) {
+            self.error = Some(why);
         }
     }
 
-    /// An empty list is given only if every look worked.
+    /// The findings. With none, it fails if any read failed, so that a partial read cannot pass a
+    /// check.
     pub fn conclude(self) -> Result<Vec<T>, Unseen> {
-        self.unseen.filter(|_| self.found.is_empty()).map_or(Ok(self.found), Err)
+        self.error.filter(|_| self.found.is_empty()).map_or(Ok(self.found), Err)
     }
 }
 
@@ -35,7 +38,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_failed_look_hides_no_finding_and_gives_no_pass() {
+    fn a_failed_read_keeps_other_findings_and_prevents_a_pass() {
         let after = |first: Option<u8>| {
             let mut findings = Findings::new();
             findings.add(Ok(first));
@@ -46,7 +49,7 @@ mod tests {
     }
 
     #[test]
-    fn a_throttled_look_is_not_hidden_by_a_later_failure() {
+    fn a_throttled_read_is_not_hidden_by_a_later_failure() {
         let mut findings = Findings::<u8>::new();
         let throttled = Unseen::Throttled(crate::domain::VendorError::own_limit("Full"));
         for why in [throttled, Unseen::Because("Forbidden".to_owned())] {

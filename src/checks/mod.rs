@@ -1,26 +1,28 @@
-//! Read-only looks inside a cluster, through its Kubernetes API. Nothing is installed there.
+//! The in-cluster checks, which read a cluster's Kubernetes API server. They write nothing and
+//! install nothing.
 
-mod budgets;
+mod disruption_budgets;
 mod client;
 mod findings;
 mod nodes;
 mod power;
 mod removals;
 mod removed_apis;
-mod testimony;
+mod verification;
 mod webhooks;
 
-pub use budgets::stuck_drains;
+pub use disruption_budgets::stuck_drains;
 pub use client::{Inside, Unseen};
 use futures_util::future::join_all;
-pub use testimony::{Testimony, testimony};
+pub use verification::{Testimony, testimony};
 
 use crate::domain::{Check, CheckCode, CheckStatus, Observation, Outlook, Time, VendorError};
 
-/// Every check that `outlook` calls for. One that cannot run is `unknown`, and stops no other.
-/// One that is throttled has not run yet, so that is the error.
+/// Runs every in-cluster check that applies to `outlook`. A check that cannot run is `unknown`, and
+/// the others still run. A throttled check has no result yet, so the whole call returns the
+/// throttling error and the caller tries again later.
 pub async fn run(
-    inside: Result<&Inside, &Unseen>,
+    client: Result<&Inside, &Unseen>,
     observed: &Observation,
     outlook: &Outlook,
     now: Time,
@@ -36,18 +38,18 @@ pub async fn run(
         (AdmissionWebhooks, true),
     ];
     let run = async |code| {
-        let inside = inside.map_err(Unseen::clone)?;
+        let client = client.map_err(Unseen::clone)?;
         match (code, outlook.minors) {
-            (RemovedApiCalls, Some((_, to))) => removed_apis::calls(inside, to, now).await,
+            (RemovedApiCalls, Some((_, to))) => removed_apis::calls(client, to, now).await,
             (RemovedApiManifests, Some(minors)) => {
-                removed_apis::manifests(inside, minors, now).await
+                removed_apis::manifests(client, minors, now).await
             }
             (KubeletSkew, Some(minors)) => {
-                nodes::skew(inside, observed, &outlook.rolled, minors, now).await
+                nodes::skew(client, observed, &outlook.rolled, minors, now).await
             }
-            (DisruptionBudgets, _) => budgets::check(inside, observed, &outlook.rolled, now).await,
-            (NodesReady, _) => nodes::ready(inside, observed, now).await,
-            _ => webhooks::check(inside, now).await,
+            (DisruptionBudgets, _) => disruption_budgets::check(client, observed, &outlook.rolled, now).await,
+            (NodesReady, _) => nodes::ready(client, observed, now).await,
+            _ => webhooks::check(client, now).await,
         }
     };
     let due: Vec<_> = due.into_iter().filter(|(_, is_due)| *is_due).map(|(code, _)| code).collect();

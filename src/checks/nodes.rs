@@ -1,4 +1,4 @@
-//! What the kubelets say of themselves.
+//! Reads a cluster's Nodes, and runs the `nodes_ready` and `kubelet_skew` checks on them.
 
 use k8s_openapi::api::core::v1;
 use kube::ResourceExt;
@@ -17,7 +17,8 @@ use crate::{
     vendors::Membership,
 };
 
-/// The label of a node that a roll could not drain. It stays on its old version until it is released.
+/// The label that AKS puts on a node that it could not drain during a roll. The node stays on its
+/// old version until the label is removed.
 const QUARANTINE: (&str, &str) = ("kubernetes.azure.com/upgrade-status", "Quarantined");
 const SHUTDOWN_TAINT: &str = "node.cloudprovider.kubernetes.io/shutdown";
 
@@ -58,7 +59,8 @@ impl std::fmt::Display for Node {
 }
 
 impl Inside {
-    /// The cluster's real nodes, less those on their way out.
+    /// The cluster's nodes, except virtual kubelets and nodes that are being removed. They are read
+    /// once and cached.
     pub(super) async fn nodes(&self) -> Result<&[Node], Unseen> {
         let read = async || {
             let mut nodes = Vec::new();
@@ -68,7 +70,7 @@ impl Inside {
         self.nodes.get_or_init(read).await.as_deref().map_err(Unseen::clone)
     }
 
-    /// Whether the cluster lets Kratchet in.
+    /// Verifies that Kratchet can reach the cluster and is allowed to list its nodes.
     pub async fn verify(&self) -> Result<(), Unseen> {
         self.nodes().await.map(drop)
     }
@@ -112,29 +114,30 @@ impl Inside {
 }
 
 pub(super) async fn ready(
-    inside: &Inside,
+    client: &Inside,
     observed: &Observation,
     now: Time,
 ) -> Result<Check, Unseen> {
-    let nodes = inside.nodes().await?;
+    let nodes = client.nodes().await?;
     let has_nodes = |pool: &&Pool| {
         pool.nodes.is_some_and(|count| count > 0) && pool.stopped_nodes != StoppedNodes::All
     };
     if let Some(pool) = observed.pools.iter().find(has_nodes).filter(|_| nodes.is_empty()) {
         return Err(Unseen::Because(format!(
-            "The cluster shows no node at all, although the vendor counts some in pool {}",
+            "The cluster's API server lists no node at all, although the vendor reports nodes in pool {}",
             pool.name
         )));
     }
     let ByPower { on, off } = power::split(nodes, observed);
-    // No upgrade touches a machine outside the pools, and no pool tells whether it should be on.
+    // A node that is shut down and in no pool only causes a warning. No upgrade touches it, and
+    // there is no pool whose size would show whether it should be running.
     let (shut_down, unready): (Vec<&Node>, Vec<&Node>) = (on.iter().copied())
         .filter(|it| !it.is_ready())
         .partition(|it| it.pool.is_none() && it.readiness == Readiness::ShutDown);
     let quarantined = nodes
         .iter()
         .filter(|it| it.is_quarantined)
-        .map(|it| format!("The {it} is quarantined, until its label {} is removed", QUARANTINE.0));
+        .map(|it| format!("The {it} is quarantined, and stays on its old version until its label {} is removed", QUARANTINE.0));
     let unready: Vec<_> =
         quarantined.chain(unready.iter().map(|it| format!("The {it} is not ready"))).collect();
     if unready.is_empty() && !shut_down.is_empty() {
@@ -143,18 +146,18 @@ pub(super) async fn ready(
         return Ok(CheckCode::NodesReady.is(CheckStatus::Warn, message, now));
     }
     let advice =
-        "Repair or remove such nodes first, since an upgrade waits for them or leaves them behind.";
-    let clean = match off.len() {
+        "Repair or remove these nodes first, because an upgrade would wait for them or leave them on the old version.";
+    let pass_message = match off.len() {
         0 => format!("Every node is ready: {}.", on.len()),
         off => {
-            format!("Every node that is on is ready: {}. Powered off on purpose: {off}.", on.len())
+            format!("Every node that is powered on is ready: {}. Powered off on purpose: {off}.", on.len())
         }
     };
-    Ok(CheckCode::NodesReady.finds(&unready, advice, &clean, now))
+    Ok(CheckCode::NodesReady.finds(&unready, advice, &pass_message, now))
 }
 
 pub(super) async fn skew(
-    inside: &Inside,
+    client: &Inside,
     observed: &Observation,
     rolled: &[String],
     (from, to): (Minor, Minor),
@@ -165,7 +168,8 @@ pub(super) async fn skew(
             .version
             .as_ref()
             .ok_or_else(|| Unseen::Because(format!("The {node} shows no kubelet version")))?;
-        // The plan keeps its own pools within skew, as long as they are where the vendor says.
+        // The plan keeps the pools that it rolls within the skew limit. That covers this node only
+        // if it is not on an older minor than the vendor shows for its pool.
         let pool =
             node.pool.as_ref().filter(|it| rolled.contains(it)).and_then(|it| observed.pool(it));
         let is_planned = pool
@@ -178,7 +182,7 @@ pub(super) async fn skew(
             None
         })
     };
-    let ByPower { on, off } = power::split(inside.nodes().await?, observed);
+    let ByPower { on, off } = power::split(client.nodes().await?, observed);
     let mut findings = Findings::new();
     for node in on {
         findings.add(finding(node));
@@ -189,16 +193,16 @@ pub(super) async fn skew(
         .collect();
     if findings.is_empty() && !of_stopped_nodes.is_empty() {
         let message = format!(
-            "{}. Such nodes are powered off and show what they last ran, so check them once they are started.",
+            "{}. These nodes are powered off and show the version that they last ran, so check them once they are started.",
             first_few(&of_stopped_nodes)
         );
         return Ok(CheckCode::KubeletSkew.is(CheckStatus::Warn, message, now));
     }
-    let clean = format!("Every kubelet stays within skew of {to}.");
+    let pass_message = format!("Every kubelet stays within the version skew that a control plane on {to} allows.");
     Ok(CheckCode::KubeletSkew.finds(
         &findings,
-        "Replace such nodes first, or ask for a nearer version.",
-        &clean,
+        "Replace these nodes first, or choose a lower target version.",
+        &pass_message,
         now,
     ))
 }

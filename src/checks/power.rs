@@ -1,5 +1,5 @@
-//! Nodes that are powered off on purpose. They stay registered as `NotReady`, with the kubelet
-//! version that they last reported.
+//! Finds the nodes that are powered off on purpose. They stay registered as `NotReady`, with the
+//! kubelet version that they last reported.
 
 use std::collections::HashMap;
 
@@ -7,13 +7,13 @@ use super::nodes::{Node, Readiness};
 use crate::domain::{Observation, StoppedNodes};
 
 pub(super) struct ByPower<'a> {
-    /// Those that should be running, whether or not they are.
+    /// The nodes that should be running, whether or not they are.
     pub on: Vec<&'a Node>,
     pub off: Vec<&'a Node>,
 }
 
-/// No one sign tells a machine that was scaled down from one that has died, so it takes two of
-/// these three:
+/// No single sign distinguishes a machine that was scaled down from one that has died, so a node
+/// counts as off only if two of these three are true:
 ///
 /// - the cloud provider has tainted the node as shut down;
 /// - its pool is set to keep stopped nodes;

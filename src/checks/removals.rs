@@ -1,6 +1,6 @@
-//! The APIs that Kubernetes removes: up to 1.32 from its deprecation guide, and after that from the
-//! prerelease lifecycle of its API types. Kinds that are never kept in manifests, or have no
-//! successor to be listed through, are left out.
+//! The table of APIs that Kubernetes removes. Entries up to 1.32 come from its deprecation guide,
+//! and later ones from the prerelease lifecycle annotations on its API types. The table leaves out
+//! kinds that are never kept in manifests, and kinds with no replacement API to list them through.
 
 use crate::domain::Minor;
 
@@ -10,32 +10,32 @@ pub(super) const COMPLETE_UP_TO: Minor = Minor::v1(38);
 pub(super) struct Removal {
     pub minor: Minor,
     pub api_versions: &'static [&'static str],
-    /// Where the objects are served afterwards.
+    /// The API group that serves the objects after the removal.
     pub group: &'static str,
     pub resources: &'static [&'static str],
 }
 
 type Names = &'static [&'static str];
 
-const fn gone(minor: u64, api_versions: Names, group: &'static str, resources: Names) -> Removal {
+const fn removal(minor: u64, api_versions: Names, group: &'static str, resources: Names) -> Removal {
     Removal { minor: Minor::v1(minor), api_versions, group, resources }
 }
 
 macro_rules! beta {
     ($minor:literal, $group:literal / $version:literal, $($resource:literal),+) => {
-        gone($minor, &[concat!($group, "/", $version)], $group, &[$($resource),+])
+        removal($minor, &[concat!($group, "/", $version)], $group, &[$($resource),+])
     };
 }
 
 pub(super) const REMOVALS: &[Removal] = &[
-    gone(
+    removal(
         16,
         &["extensions/v1beta1", "apps/v1beta1", "apps/v1beta2"],
         "apps",
         &["daemonsets", "deployments", "replicasets", "statefulsets"],
     ),
-    gone(16, &["extensions/v1beta1"], "networking.k8s.io", &["networkpolicies"]),
-    gone(
+    removal(16, &["extensions/v1beta1"], "networking.k8s.io", &["networkpolicies"]),
+    removal(
         22,
         &["extensions/v1beta1", "networking.k8s.io/v1beta1"],
         "networking.k8s.io",

@@ -1,4 +1,5 @@
-//! APIs that are in use, and that the target removes.
+//! The `removed_api_calls` and `removed_api_manifests` checks. They find uses of APIs that the
+//! target version removes.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIGroupList, ObjectMeta};
 use serde::Deserialize;
@@ -12,30 +13,30 @@ use super::{
 };
 use crate::domain::{Check, CheckCode, CheckStatus, Minor, Time, Version};
 
-const GAUGE: &str = "apiserver_requested_deprecated_apis{";
+const DEPRECATED_APIS_METRIC: &str = "apiserver_requested_deprecated_apis{";
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-pub(super) async fn calls(inside: &Inside, target: Minor, now: Time) -> Result<Check, Unseen> {
-    let page = inside.text("/metrics").await?;
+pub(super) async fn calls(client: &Inside, target: Minor, now: Time) -> Result<Check, Unseen> {
+    let page = client.text("/metrics").await?;
     let page = String::from_utf8_lossy(&page);
     if !page.contains("apiserver_") {
-        return Err(Unseen::Because("The cluster's /metrics is not an API server's".into()));
+        return Err(Unseen::Because("The cluster's /metrics has no apiserver_ metrics".into()));
     }
-    let series = page.split(GAUGE).skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+    let series = page.split(DEPRECATED_APIS_METRIC).skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
     let mut findings = Findings::new();
     series.for_each(|labels| findings.add(removed_call(labels, target)));
     let mut findings = findings.conclude()?;
     findings.dedup();
-    let advice = "Find the caller in the audit log, under k8s.io/deprecated, and update it. The API server remembers a call until it restarts, so waive this check once that is done.";
-    let clean = format!(
-        "The API server that answered has had no call to an API that {target} lacks. It knows only its own calls, since it started."
+    let advice = "Find the caller in the audit log, by the annotation k8s.io/deprecated, and update it. The API server keeps reporting a call until it restarts, so waive this check once the caller is fixed.";
+    let pass_message = format!(
+        "The API server that answered has had no call to an API that is removed in {target} or earlier. It counts only the calls that it has served since it last started."
     );
-    Ok(CheckCode::RemovedApiCalls.finds(&findings, advice, &clean, now))
+    Ok(CheckCode::RemovedApiCalls.finds(&findings, advice, &pass_message, now))
 }
 
-/// The finding for one series of the gauge, if `target` lacks its API.
+/// The finding for one series of the metric, if its API is removed in `target` or earlier.
 fn removed_call(labels: &str, target: Minor) -> Result<Option<String>, Unseen> {
-    // To Prometheus a label that is missing is empty, as the core API's group is.
+    // Prometheus treats a missing label as empty, and the core API's group is empty too.
     let label = |name| {
         let mut labels = labels.split(',').map(str::trim);
         let value =
@@ -44,13 +45,13 @@ fn removed_call(labels: &str, target: Minor) -> Result<Option<String>, Unseen> {
     };
     let api = format!("{}/{}", label("group"), label("version"));
     let call =
-        format!("Something has called {} in {}", label("resource"), api.trim_start_matches('/'));
+        format!("A client has called {} in {}", label("resource"), api.trim_start_matches('/'));
     let removed = match label("removed_release") {
         // It is deprecated, and no removal is planned.
         "" => return Ok(None),
         release => release.parse::<Version>().map_err(|_| {
             Unseen::Because(format!(
-                "{call:.200}, and the release that removes it is not understood"
+                "{call:.200}, and the release that removes it (the metric's removed_release label) is not a valid version"
             ))
         })?,
     };
@@ -58,39 +59,40 @@ fn removed_call(labels: &str, target: Minor) -> Result<Option<String>, Unseen> {
 }
 
 pub(super) async fn manifests(
-    inside: &Inside,
+    client: &Inside,
     (from, to): (Minor, Minor),
     now: Time,
 ) -> Result<Check, Unseen> {
     let mut findings = Findings::new();
     for removal in REMOVALS.iter().filter(|it| from < it.minor && it.minor <= to) {
-        findings.add(applied_with(inside, removal).await);
+        findings.add(applied_with(client, removal).await);
     }
     let findings = findings.conclude()?;
     if findings.is_empty() && to > COMPLETE_UP_TO {
         let message = format!(
-            "Kratchet knows the APIs that are removed only up to {COMPLETE_UP_TO}, and no object was last applied with one of those. Read the release notes up to {to}."
+            "Kratchet's list of removed APIs goes only up to {COMPLETE_UP_TO}, and no object was last applied with one of those. Read the release notes up to {to}."
         );
         return Ok(CheckCode::RemovedApiManifests.is(CheckStatus::Warn, message, now));
     }
     let advice = "Change the apiVersion in the manifest, and apply it again.";
-    let clean = format!(
-        "No object was last applied with an API that is known to go between {from} and {to}."
+    let pass_message = format!(
+        "No object was last applied with an API that is known to be removed between {from} and {to}."
     );
-    Ok(CheckCode::RemovedApiManifests.finds(&findings, advice, &clean, now))
+    Ok(CheckCode::RemovedApiManifests.finds(&findings, advice, &pass_message, now))
 }
 
-async fn applied_with(inside: &Inside, removal: &Removal) -> Result<Vec<String>, Unseen> {
-    let versions = served_versions(inside, removal.group).await?;
+async fn applied_with(client: &Inside, removal: &Removal) -> Result<Vec<String>, Unseen> {
+    let versions = served_versions(client, removal.group).await?;
     let mut findings = Findings::new();
     for resource in removal.resources {
-        // Any version shows every object. A beta that is switched off is in none, and has no objects.
+        // Every served version lists all the objects, so the first one that has this resource is
+        // enough. A beta API that is disabled is in no version, and has no objects.
         for version in &versions {
             let list = List::metadata_at(format!("/apis/{}/{version}/{resource}", removal.group));
             let note = |it: Object| findings.add(stale_manifest(it.metadata, resource, removal));
-            match inside.for_each(list, note).await {
+            match client.for_each(list, note).await {
                 Err(Unseen::Missing(_)) => continue,
-                Err(why) => findings.note_unseen(why),
+                Err(why) => findings.note_error(why),
                 Ok(()) => {}
             }
             break;
@@ -99,14 +101,15 @@ async fn applied_with(inside: &Inside, removal: &Removal) -> Result<Vec<String>,
     findings.conclude()
 }
 
-/// The preferred version comes first, since a list through an old one would count as a call to it.
-/// An API server serves a kind only in a beta for as long as that is not deprecated.
-async fn served_versions(inside: &Inside, group: &str) -> Result<Vec<String>, Unseen> {
+/// The versions that the API server serves for `group`. The preferred one comes first, because
+/// listing through a deprecated version would itself show up in `removed_api_calls`. If a kind is
+/// served only as a beta, that beta is not deprecated yet.
+async fn served_versions(client: &Inside, group: &str) -> Result<Vec<String>, Unseen> {
     let path = format!("/apis/{group}");
-    let served: APIGroup = match inside.get(&path).await {
-        // A 404 may come from a proxy, so the list of groups has to agree.
+    let served: APIGroup = match client.get(&path).await {
+        // A 404 may come from a proxy, so confirm with `/apis` that the group is really disabled.
         Err(missing @ Unseen::Missing(_)) => {
-            let groups = inside.get::<APIGroupList>("/apis").await?.groups;
+            let groups = client.get::<APIGroupList>("/apis").await?.groups;
             let is_off = !groups.is_empty() && groups.iter().all(|it| it.name != group);
             return if is_off { Ok(Vec::new()) } else { Err(missing) };
         }
@@ -116,7 +119,7 @@ async fn served_versions(inside: &Inside, group: &str) -> Result<Vec<String>, Un
     let mut versions: Vec<_> = versions.map(|it| segment(&it.version)).collect();
     versions.dedup();
     if versions.is_empty() {
-        return Err(Unseen::Because(format!("The cluster's answer for {path} names no version")));
+        return Err(Unseen::Because(format!("The cluster's answer for {path} lists no API version")));
     }
     Ok(versions)
 }

@@ -1,4 +1,5 @@
-//! Admission webhooks that refuse every request, because nothing is there to answer.
+//! The `admission_webhooks` check. It finds webhooks that fail closed (`failurePolicy: Fail`) and
+//! whose Service has no ready endpoint, so that every request which they match is rejected.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -24,13 +25,14 @@ use super::{
 };
 use crate::domain::{Check, CheckCode, Time};
 
-const SERVICES_AT_ONCE: usize = 8;
+const MAX_CONCURRENT_SERVICES: usize = 8;
 
-/// What the webhooks that fail closed cannot do without.
+/// The backends of the webhooks that fail closed.
 #[derive(Default)]
 struct Backends {
-    /// By namespace and name, each with the configurations that call it.
+    /// Services by namespace and name, each with the webhook configurations that call it.
     services: BTreeMap<(String, String), BTreeSet<String>>,
+    /// How many webhooks call a URL instead of a Service. These are not probed.
     urls: usize,
 }
 
@@ -50,61 +52,61 @@ impl Backends {
     }
 }
 
-/// A validating or a mutating configuration, which differ in nothing that is read here.
+/// A validating or a mutating webhook configuration. The fields read here are the same in both.
 #[derive(Deserialize)]
 struct Configuration {
     metadata: ObjectMeta,
     webhooks: Option<Vec<ValidatingWebhook>>,
 }
 
-pub(super) async fn check(inside: &Inside, now: Time) -> Result<Check, Unseen> {
+pub(super) async fn check(client: &Inside, now: Time) -> Result<Check, Unseen> {
     let (mut backends, mut findings) = (Backends::default(), Findings::new());
     let kinds = [
         List::of::<ValidatingWebhookConfiguration>(None),
         List::of::<MutatingWebhookConfiguration>(None),
     ];
     for list in kinds {
-        if let Err(why) = inside.for_each(list, |it| backends.add(it)).await {
-            findings.note_unseen(why);
+        if let Err(why) = client.for_each(list, |it| backends.add(it)).await {
+            findings.note_error(why);
         }
     }
-    let mut looks = Vec::new();
+    let mut reads = Vec::new();
     for ((namespace, service), callers) in &backends.services {
-        looks.push(outage(inside, namespace, service, callers));
+        reads.push(findings_if_down(client, namespace, service, callers));
     }
-    let looks: Vec<_> = stream::iter(looks).buffered(SERVICES_AT_ONCE).collect().await;
-    looks.into_iter().for_each(|look| findings.add(look));
+    let reads: Vec<_> = stream::iter(reads).buffered(MAX_CONCURRENT_SERVICES).collect().await;
+    reads.into_iter().for_each(|read| findings.add(read));
     let mut findings = findings.conclude()?;
     findings.sort();
 
-    let advice = "Bring the service back or delete the configuration, since it can keep pods and nodes from starting.";
-    let all_are_up = "Every service behind a webhook that fails closed is up.";
-    let clean = match backends.urls {
+    let advice = "Restore the Service or delete the webhook configuration, because it can keep pods and nodes from starting.";
+    let all_are_up = "Every Service behind a webhook with failurePolicy Fail is up.";
+    let pass_message = match backends.urls {
         0 => all_are_up.to_owned(),
-        urls => format!("{all_are_up} Such webhooks that have a URL, and are not probed: {urls}."),
+        urls => format!("{all_are_up} Webhooks with that policy that call a URL, and were not probed: {urls}."),
     };
-    Ok(CheckCode::AdmissionWebhooks.finds(&findings, advice, &clean, now))
+    Ok(CheckCode::AdmissionWebhooks.finds(&findings, advice, &pass_message, now))
 }
 
 /// A finding for each of a service's `callers`, if it is down.
-async fn outage(
-    inside: &Inside,
+async fn findings_if_down(
+    client: &Inside,
     namespace: &str,
     service: &str,
     callers: &BTreeSet<String>,
 ) -> Result<Vec<String>, Unseen> {
-    if answers(inside, namespace, service).await? {
+    if is_service_up(client, namespace, service).await? {
         return Ok(Vec::new());
     }
     let finding = |webhook| {
         format!(
-            "The webhook configuration {webhook} fails closed, and its service {namespace}/{service} has no ready endpoint"
+            "The webhook configuration {webhook} has failurePolicy Fail, and its Service {namespace}/{service} has no ready endpoint"
         )
     };
     Ok(callers.iter().map(finding).collect())
 }
 
-async fn answers(inside: &Inside, namespace: &str, service: &str) -> Result<bool, Unseen> {
+async fn is_service_up(client: &Inside, namespace: &str, service: &str) -> Result<bool, Unseen> {
     const OWNER: &str = "kubernetes.io/service-name";
     let params = ListParams::default().labels(&format!("{OWNER}={service}"));
     let mut has_ready_endpoint = false;
@@ -115,13 +117,13 @@ async fn answers(inside: &Inside, namespace: &str, service: &str) -> Result<bool
         has_ready_endpoint |=
             is_its_own && endpoints.any(|it| it.conditions.and_then(|it| it.ready) != Some(false));
     };
-    inside.for_each(List::of::<EndpointSlice>(Some(namespace)).with(params), note).await?;
+    client.for_each(List::of::<EndpointSlice>(Some(namespace)).with(params), note).await?;
     if has_ready_endpoint {
         return Ok(true);
     }
-    // A service that only names another host has no endpoints.
+    // An ExternalName Service never has endpoints, so it counts as up.
     let path = format!("/api/v1/namespaces/{}/services/{}", segment(namespace), segment(service));
-    match inside.get::<Service>(&path).await {
+    match client.get::<Service>(&path).await {
         Err(Unseen::Missing(_)) => Ok(false),
         service => Ok(service?.spec.is_some_and(|spec| spec.external_name.is_some())),
     }

@@ -1,5 +1,6 @@
-//! How the API server answers the eviction of one pod, worked out from what it stores. Only the
-//! fields that the answer rests on are parsed, since a large cluster has gigabytes of pods.
+//! Predicts how the API server would answer the eviction of a pod, from the pod and the
+//! PodDisruptionBudgets (PDBs) in its namespace. Only the fields that affect the answer are parsed,
+//! because a large cluster has gigabytes of pods.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,8 +13,8 @@ use serde::{Deserialize, de::IgnoredAny};
 
 use crate::checks::Unseen;
 
-/// The API server refuses every eviction while a budget's `disruptedPods` has more than this.
-const MOST_DISRUPTED_PODS: usize = 2000;
+/// The API server refuses every eviction while a PDB's `disruptedPods` has more entries than this.
+const MAX_DISRUPTED_PODS: usize = 2000;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -65,7 +66,7 @@ struct Condition {
 }
 
 impl Pod {
-    /// The field selector for the phases in which a budget applies.
+    /// The field selector for the pod phases in which a PDB applies.
     pub const PROTECTED_PHASES: &str =
         "status.phase!=Pending,status.phase!=Succeeded,status.phase!=Failed";
 
@@ -77,7 +78,7 @@ impl Pod {
         format!("{}/{}", self.metadata.namespace, self.metadata.name)
     }
 
-    /// What a person would scale or repair, as in `the Deployment web`.
+    /// The workload that an operator would scale or repair, as in `the Deployment web`.
     pub fn workload(&self) -> String {
         let Some(owner) = self.controller().or(self.metadata.owner_references.first()) else {
             return format!("the Pod {}", self.metadata.name);
@@ -90,9 +91,9 @@ impl Pod {
         }
     }
 
-    /// A drain asks to evict every pod but those of DaemonSets and the mirrors of static pods.
-    /// Other API groups have a kind named DaemonSet too, and their pods are evicted.
-    pub fn is_left_by_a_drain(&self) -> bool {
+    /// A drain evicts every pod except DaemonSet pods and the mirror pods of static pods. Other API
+    /// groups also have a kind named DaemonSet, and their pods are evicted.
+    pub fn is_skipped_by_drain(&self) -> bool {
         let is_daemon_set = |owner: &OwnerReference| {
             owner.kind == "DaemonSet" && owner.api_version.starts_with("apps/")
         };
@@ -103,7 +104,7 @@ impl Pod {
         self.metadata.owner_references.iter().find(|owner| owner.controller == Some(true))
     }
 
-    fn ignores_budgets(&self) -> bool {
+    fn ignores_pdbs(&self) -> bool {
         matches!(self.status.phase.as_str(), "Pending" | "Succeeded" | "Failed")
             || self.metadata.deletion_timestamp.is_some()
     }
@@ -117,22 +118,22 @@ impl Pod {
 pub struct PodDisruptionBudget {
     metadata: Metadata,
     #[serde(default)]
-    spec: BudgetSpec,
-    /// Without one, the controller has allowed no eviction yet.
+    spec: PdbSpec,
+    /// A PDB with no status yet allows no eviction.
     #[serde(default)]
-    status: BudgetStatus,
+    status: PdbStatus,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct BudgetSpec {
+struct PdbSpec {
     selector: Option<LabelSelector>,
     unhealthy_pod_eviction_policy: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct BudgetStatus {
+struct PdbStatus {
     observed_generation: i64,
     disruptions_allowed: i64,
     current_healthy: i64,
@@ -140,28 +141,28 @@ struct BudgetStatus {
     disrupted_pods: BTreeMap<String, IgnoredAny>,
 }
 
-/// A PodDisruptionBudget that can select a pod.
-pub struct Budget {
+/// A parsed PodDisruptionBudget whose selector can match a pod.
+pub struct Pdb {
     pub namespace: String,
     name: String,
     selector: Selector,
-    /// The labels that each of its pods has, with the values that they may have.
+    /// The labels that its selector requires, each with the values that it accepts.
     pub required_labels: BTreeMap<String, BTreeSet<String>>,
     /// Why it refuses to evict a ready pod, if it does.
-    objection: Option<Objection>,
-    releases_unready_pods: bool,
+    refusal_reason: Option<RefusalReason>,
+    allows_evicting_unready_pods: bool,
 }
 
 #[derive(Clone, Copy)]
-pub enum Objection {
+pub enum RefusalReason {
     NoDisruptionsAllowed,
     StaleStatus,
     TooManyDisruptedPods,
 }
 
-impl Budget {
-    /// `None` for one that selects no pod: its selector is null, or has a value that is not valid
-    /// in a label, which old API servers accepted. An empty selector selects the whole namespace.
+impl Pdb {
+    /// `None` for a PDB that selects no pod: its selector is null, or has an invalid label value,
+    /// which old API servers accepted. An empty selector selects the whole namespace.
     pub fn new(stored: PodDisruptionBudget) -> Result<Option<Self>, Unseen> {
         let PodDisruptionBudget { metadata, spec, status } = stored;
         let Metadata { name, namespace, generation, .. } = metadata;
@@ -170,7 +171,7 @@ impl Budget {
         };
         let selector = Selector::try_from(selector).map_err(|_| {
             Unseen::Because(format!(
-                "The selector of the budget {namespace}/{name} is not understood"
+                "The selector of the PodDisruptionBudget {namespace}/{name} cannot be parsed"
             ))
         })?;
         let required = selector.clone().into_iter().filter_map(|expression| match expression {
@@ -178,12 +179,12 @@ impl Budget {
             Expression::In(key, values) => Some((key, values)),
             _ => None,
         });
-        let objection = if status.observed_generation < generation {
-            Some(Objection::StaleStatus)
-        } else if status.disrupted_pods.len() > MOST_DISRUPTED_PODS {
-            Some(Objection::TooManyDisruptedPods)
+        let refusal_reason = if status.observed_generation < generation {
+            Some(RefusalReason::StaleStatus)
+        } else if status.disrupted_pods.len() > MAX_DISRUPTED_PODS {
+            Some(RefusalReason::TooManyDisruptedPods)
         } else {
-            (status.disruptions_allowed <= 0).then_some(Objection::NoDisruptionsAllowed)
+            (status.disruptions_allowed <= 0).then_some(RefusalReason::NoDisruptionsAllowed)
         };
         let has_enough_healthy_pods =
             status.desired_healthy > 0 && status.current_healthy >= status.desired_healthy;
@@ -192,14 +193,14 @@ impl Budget {
             name,
             required_labels: required.collect(),
             selector,
-            objection,
-            releases_unready_pods: has_enough_healthy_pods
+            refusal_reason,
+            allows_evicting_unready_pods: has_enough_healthy_pods
                 || spec.unhealthy_pod_eviction_policy.as_deref() == Some("AlwaysAllow"),
         }))
     }
 
     pub fn allows_an_eviction(&self) -> bool {
-        self.objection.is_none()
+        self.refusal_reason.is_none()
     }
 
     /// False only where the two selectors certainly have no pod in common.
@@ -210,69 +211,70 @@ impl Budget {
     }
 }
 
-impl fmt::Display for Budget {
+impl fmt::Display for Pdb {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}/{}", self.namespace, self.name)
     }
 }
 
 fn has_valid_values(selector: &LabelSelector) -> bool {
-    const LONGEST: usize = 63;
+    const MAX_LABEL_VALUE_LEN: usize = 63;
     let is_inner_only = |c| matches!(c, '-' | '_' | '.');
     let expressions = selector.match_expressions.iter().flatten();
     expressions.flat_map(|it| it.values.iter().flatten()).all(|value| {
-        value.len() <= LONGEST
+        value.len() <= MAX_LABEL_VALUE_LEN
             && value.chars().all(|c| c.is_ascii_alphanumeric() || is_inner_only(c))
             && value.trim_matches(is_inner_only) == value
     })
 }
 
 pub enum Refusal<'a> {
-    /// Whatever each of them allows.
-    Overlap(&'a Budget, &'a Budget),
-    By(&'a Budget, Objection),
+    /// Two PDBs select the pod. The API server refuses that, even if each allows an eviction.
+    Overlap(&'a Pdb, &'a Pdb),
+    By(&'a Pdb, RefusalReason),
 }
 
-/// Reads as a sentence between "the" and the pod.
+/// Worded to fit between "the" and a pod or workload, as in "the PodDisruptionBudget a/b allows no
+/// eviction of the Deployment web".
 impl fmt::Display for Refusal<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Overlap(one, other) => write!(f, "budgets {one} and {other} overlap, which")?,
-            Self::By(budget, Objection::NoDisruptionsAllowed) => write!(f, "budget {budget}")?,
-            Self::By(budget, Objection::StaleStatus) => {
-                write!(f, "budget {budget} has a status older than its spec, and so")?;
+            Self::Overlap(one, other) => write!(f, "PodDisruptionBudgets {one} and {other} overlap, which")?,
+            Self::By(pdb, RefusalReason::NoDisruptionsAllowed) => write!(f, "PodDisruptionBudget {pdb}")?,
+            Self::By(pdb, RefusalReason::StaleStatus) => {
+                write!(f, "PodDisruptionBudget {pdb} has a status older than its spec, and so")?;
             }
-            Self::By(budget, Objection::TooManyDisruptedPods) => {
-                write!(f, "budget {budget} has over {MOST_DISRUPTED_PODS} disruptedPods, and so")?;
+            Self::By(pdb, RefusalReason::TooManyDisruptedPods) => {
+                write!(f, "PodDisruptionBudget {pdb} has over {MAX_DISRUPTED_PODS} disruptedPods, and so")?;
             }
         }
         f.write_str(" allows no eviction of")
     }
 }
 
-/// A cluster's budgets, by namespace.
+/// A cluster's PDBs, by namespace.
 #[derive(Default)]
-pub struct Budgets(pub BTreeMap<String, Vec<Budget>>);
+pub struct Pdbs(pub BTreeMap<String, Vec<Pdb>>);
 
-impl Budgets {
-    pub fn add(&mut self, budget: Budget) {
-        self.0.entry(budget.namespace.clone()).or_default().push(budget);
+impl Pdbs {
+    pub fn add(&mut self, pdb: Pdb) {
+        self.0.entry(pdb.namespace.clone()).or_default().push(pdb);
     }
 
     /// Why the API server would refuse to evict `pod`, in the order in which it decides.
     pub fn refusal(&self, pod: &Pod) -> Option<Refusal<'_>> {
-        if pod.ignores_budgets() {
+        if pod.ignores_pdbs() {
             return None;
         }
-        let budgets = self.0.get(&pod.metadata.namespace)?;
-        let mut selecting = budgets.iter().filter(|it| it.selector.matches(&pod.metadata.labels));
-        let budget = selecting.next()?;
+        let pdbs = self.0.get(&pod.metadata.namespace)?;
+        let mut selecting = pdbs.iter().filter(|it| it.selector.matches(&pod.metadata.labels));
+        let pdb = selecting.next()?;
         if let Some(other) = selecting.next() {
-            return Some(Refusal::Overlap(budget, other));
+            return Some(Refusal::Overlap(pdb, other));
         }
-        if !pod.is_ready() && budget.releases_unready_pods {
+        if !pod.is_ready() && pdb.allows_evicting_unready_pods {
             return None;
         }
-        Some(Refusal::By(budget, budget.objection?))
+        Some(Refusal::By(pdb, pdb.refusal_reason?))
     }
 }

@@ -1,4 +1,5 @@
-//! PodDisruptionBudgets that would keep a node from draining.
+//! Finds PodDisruptionBudgets (PDBs) that would keep a node from draining: before a roll, as the
+//! `disruption_budgets` check, and during or after one, to explain why it is stuck.
 
 mod eviction;
 mod pod_lists;
@@ -8,17 +9,17 @@ use std::collections::{BTreeSet, HashMap};
 use k8s_openapi::api::{core, policy};
 use kube::core::params::ListParams;
 
-use self::eviction::{Budget, Budgets, Pod, PodDisruptionBudget, Refusal};
+use self::eviction::{Pdb, Pdbs, Pod, PodDisruptionBudget, Refusal};
 use super::{Inside, Unseen, client::List, findings::Findings, nodes::Node};
 use crate::domain::{Check, CheckCode, Observation, Pool, Step, Time, first_few, text::printable};
 
-/// Budgets are small, so one request is enough for nearly any cluster.
-const BUDGETS_IN_A_PAGE: u32 = 5000;
-/// Only ten are shown, and the rest are counted.
-const MOST_FINDINGS: usize = 1000;
+/// PDBs are small, so one request is enough for nearly any cluster.
+const PDB_PAGE_SIZE: u32 = 5000;
+/// A message shows ten findings and counts the rest, up to this limit.
+const MAX_FINDINGS: usize = 1000;
 
 pub(super) async fn check(
-    inside: &Inside,
+    client: &Inside,
     observed: &Observation,
     rolled: &[String],
     now: Time,
@@ -26,31 +27,32 @@ pub(super) async fn check(
     let mut found = BTreeSet::new();
     let note = |refusal: Refusal, pod: &Pod, node: &Node| {
         let place = node.pool.as_ref().map_or(node.to_string(), |pool| format!("pool {pool}"));
-        keep(&mut found, format!("The {refusal} {}, on {place}", pod.workload()));
+        add_finding(&mut found, format!("The {refusal} {}, on {place}", pod.workload()));
     };
     let search =
-        find_refusals(inside, &observed.pools, |pool| rolled.iter().any(|it| it == pool), note)
+        find_refusals(client, &observed.pools, |pool| rolled.iter().any(|it| it == pool), note)
             .await;
     if found.is_empty() {
         search?;
     }
     let uncounted = match found.len() {
-        MOST_FINDINGS => format!("Counting stopped at {MOST_FINDINGS}. "),
+        MAX_FINDINGS => format!("Counting stopped at {MAX_FINDINGS}. "),
         _ => String::new(),
     };
-    let advice = "Add a replica, repair the unready pods, loosen the budget, or leave each pod only one budget. Otherwise the drain fails, or the vendor evicts by force.";
+    let advice = "Add a replica, repair the unready pods, loosen the PodDisruptionBudget, or make sure that only one selects each pod. Otherwise the drain fails, or the vendor evicts by force.";
     Ok(CheckCode::DisruptionBudgets.finds(
         &Vec::from_iter(found),
         &format!("{uncounted}{advice}"),
-        "No budget keeps a node from draining.",
+        "No PodDisruptionBudget keeps a node from draining.",
         now,
     ))
 }
 
-/// What holds up a step's drain. While it runs, that is a pod on a cordoned node; once it has
-/// failed, the vendor may have uncordoned the node.
+/// Describes the pods and PDBs that block a step's drain. While the step runs, only pods on
+/// cordoned nodes count. After it has failed, the vendor may have uncordoned the node, so pods on
+/// the pool's other nodes count if no cordoned node has any.
 pub async fn stuck_drains(
-    inside: &Inside,
+    client: &Inside,
     step: &Step,
     observed: &Observation,
     has_failed: bool,
@@ -59,9 +61,9 @@ pub async fn stuck_drains(
     let note = |refusal: Refusal, pod: &Pod, node: &Node| {
         let finding =
             format!("The {node} cannot drain, since the {refusal} the pod {}", pod.full_name());
-        keep(if node.is_cordoned { &mut cordoned } else { &mut others }, finding);
+        add_finding(if node.is_cordoned { &mut cordoned } else { &mut others }, finding);
     };
-    let search = find_refusals(inside, &observed.pools, |pool| step.rolls(pool), note).await;
+    let search = find_refusals(client, &observed.pools, |pool| step.rolls(pool), note).await;
     let found = if cordoned.is_empty() && has_failed { others } else { cordoned };
     if found.is_empty() {
         return search.map(|()| None);
@@ -69,54 +71,55 @@ pub async fn stuck_drains(
     Ok(Some(printable(&first_few(&Vec::from_iter(found)))))
 }
 
-fn keep(findings: &mut BTreeSet<String>, finding: String) {
-    if findings.len() < MOST_FINDINGS {
+fn add_finding(findings: &mut BTreeSet<String>, finding: String) {
+    if findings.len() < MAX_FINDINGS {
         findings.insert(finding);
     }
 }
 
-/// Calls `note` for each pod on a rolled pool whose eviction would be refused, and may do so twice.
-/// An error means that there may be others. One page of pods is in memory at a time.
+/// Calls `note` for each pod on a rolled pool whose eviction would be refused, possibly more than
+/// once for the same pod. An error means that the search was incomplete. Only one page of pods is
+/// in memory at a time.
 async fn find_refusals(
-    inside: &Inside,
+    client: &Inside,
     pools: &[Pool],
     is_rolled: impl Fn(&str) -> bool,
     mut note: impl FnMut(Refusal, &Pod, &Node),
 ) -> Result<(), Unseen> {
-    let (mut budgets, mut gaps) = (Budgets::default(), Findings::<()>::new());
+    let (mut pdbs, mut errors) = (Pdbs::default(), Findings::<()>::new());
     let list = List::of::<policy::v1::PodDisruptionBudget>(None)
-        .with(ListParams::default().limit(BUDGETS_IN_A_PAGE));
-    let add = |stored: PodDisruptionBudget| match Budget::new(stored) {
-        Ok(budget) => budget.into_iter().for_each(|it| budgets.add(it)),
-        Err(why) => gaps.note_unseen(why),
+        .with(ListParams::default().limit(PDB_PAGE_SIZE));
+    let add = |stored: PodDisruptionBudget| match Pdb::new(stored) {
+        Ok(pdb) => pdb.into_iter().for_each(|it| pdbs.add(it)),
+        Err(why) => errors.note_error(why),
     };
-    inside.for_each(list, add).await?;
+    client.for_each(list, add).await?;
 
-    let lists = pod_lists::covering(&budgets);
-    let nodes = if lists.is_empty() { &[] } else { inside.nodes().await? };
+    let lists = pod_lists::covering(&pdbs);
+    let nodes = if lists.is_empty() { &[] } else { client.nodes().await? };
     let drains = Drains::of(pools, nodes, is_rolled);
     for wanted in lists {
         let mut params = ListParams::default().fields(Pod::PROTECTED_PHASES);
         params.label_selector = wanted.label_selector;
-        let judge = |pod: Pod| {
+        let check_pod = |pod: Pod| {
             let Some((node, drain)) = pod.node_name().and_then(|name| drains.0.get(name)) else {
                 return;
             };
-            match (budgets.refusal(&pod).filter(|_| !pod.is_left_by_a_drain()), drain) {
+            match (pdbs.refusal(&pod).filter(|_| !pod.is_skipped_by_drain()), drain) {
                 (None, _) => {}
                 (Some(refusal), Drain::Expected) => note(refusal, &pod, node),
-                (Some(refusal), Drain::IfIn(pool)) => gaps.note_unseen(Unseen::Because(format!(
-                    "The {refusal} {}, on the {node}. That may belong to pool {pool}, whose nodes cannot be found",
+                (Some(refusal), Drain::IfInPool(pool)) => errors.note_error(Unseen::Because(format!(
+                    "The {refusal} {}, on the {node}. That node may belong to pool {pool}, whose nodes cannot be identified",
                     pod.workload()
                 ))),
             }
         };
         let list = List::of::<core::v1::Pod>(wanted.namespace).with(params);
-        if let Err(why) = inside.for_each(list, judge).await {
-            gaps.note_unseen(why);
+        if let Err(why) = client.for_each(list, check_pod).await {
+            errors.note_error(why);
         }
     }
-    gaps.conclude().map(drop)
+    errors.conclude().map(drop)
 }
 
 /// The nodes that a roll drains or may drain, by name.
@@ -125,8 +128,9 @@ struct Drains<'a>(HashMap<&'a str, (&'a Node, Drain<'a>)>);
 #[derive(Clone, Copy)]
 enum Drain<'a> {
     Expected,
-    /// The node is in no known pool, and the vendor counts nodes in this one that no node matches.
-    IfIn(&'a str),
+    /// The node is in no known pool, but may be in this one: the vendor reports nodes in it, and
+    /// none of the cluster's nodes could be matched to it.
+    IfInPool(&'a str),
 }
 
 impl<'a> Drains<'a> {
@@ -137,10 +141,11 @@ impl<'a> Drains<'a> {
             let has_a_node = || nodes.iter().any(|it| it.pool.as_ref() == Some(&pool.name));
             is_rolled(&pool.name) && pool.nodes != Some(0) && !has_a_node()
         });
-        // If the vendor's label matches on no node at all, the pool's nodes are among the others.
+        // If no node can be matched to any pool, the rolled pool's nodes must be among the
+        // unmatched ones, so expect all of those to be drained.
         let knows_pools = nodes.iter().any(is_in_a_known_pool);
         let of_the_others = unmatched
-            .map(|pool| if knows_pools { Drain::IfIn(&pool.name) } else { Drain::Expected });
+            .map(|pool| if knows_pools { Drain::IfInPool(&pool.name) } else { Drain::Expected });
         let entry = |node: &'a Node| {
             let drain = if node.pool.as_deref().is_some_and(&is_rolled) {
                 Drain::Expected

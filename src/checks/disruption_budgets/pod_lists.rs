@@ -1,39 +1,41 @@
-//! Which pods to list: every one that a budget may hold, few others, and in a fixed number of lists
-//! however many budgets there are.
+//! Chooses the pod list requests for the `disruption_budgets` check. They cover every pod whose
+//! eviction a PodDisruptionBudget (PDB) may refuse, and few others. There are at most six, however
+//! many PDBs the cluster has.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::eviction::{Budget, Budgets};
+use super::eviction::{Pdb, Pdbs};
 
-const MOST_LISTS: usize = 6;
-/// Comparing selectors in pairs is quadratic. Later budgets of a namespace are assumed to overlap.
-const MOST_COMPARED: usize = 1000;
+const MAX_LISTS: usize = 6;
+/// Comparing selectors in pairs is quadratic, so a namespace's PDBs beyond this number are assumed
+/// to overlap.
+const MAX_COMPARED_PDBS: usize = 1000;
 /// Proxies in front of an API server limit the length of a URL.
-const LONGEST_SELECTOR: usize = 2000;
+const MAX_SELECTOR_LEN: usize = 2000;
 
 #[derive(Debug, PartialEq)]
 pub struct PodList<'a> {
-    /// `None` for all of them.
+    /// `None` for all namespaces.
     pub namespace: Option<&'a str>,
     pub label_selector: Option<String>,
 }
 
-/// One list for each label that the budgets select by. The pods of budgets that allow no eviction
-/// come first, so that they are found even if time runs out.
-pub fn covering(budgets: &Budgets) -> Vec<PodList<'_>> {
-    let mut suspects = suspects(budgets);
+/// One list for each label key that the PDBs select by. The pods of PDBs that allow no eviction
+/// come first, so that they are found even if the check times out.
+pub fn covering(pdbs: &Pdbs) -> Vec<PodList<'_>> {
+    let mut suspects = suspects(pdbs);
     suspects.sort_by_key(|it| it.allows_an_eviction());
     let mut uses = BTreeMap::<&str, usize>::new();
     for key in suspects.iter().flat_map(|it| it.required_labels.keys()) {
         *uses.entry(key).or_default() += 1;
     }
-    let mut groups: Vec<(Option<&str>, Vec<&Budget>)> = Vec::new();
-    for &budget in &suspects {
-        let key = budget.required_labels.keys().map(String::as_str).max_by_key(|key| uses[key]);
+    let mut groups: Vec<(Option<&str>, Vec<&Pdb>)> = Vec::new();
+    for &pdb in &suspects {
+        let key = pdb.required_labels.keys().map(String::as_str).max_by_key(|key| uses[key]);
         if let Some((_, group)) = groups.iter_mut().find(|(shared, _)| *shared == key) {
-            group.push(budget);
-        } else if groups.len() < MOST_LISTS {
-            groups.push((key, vec![budget]));
+            group.push(pdb);
+        } else if groups.len() < MAX_LISTS {
+            groups.push((key, vec![pdb]));
         } else {
             return vec![list_of(None, &suspects)];
         }
@@ -47,33 +49,33 @@ pub fn covering(budgets: &Budgets) -> Vec<PodList<'_>> {
     lists
 }
 
-/// A pod that cannot be evicted is selected by one of these. Of two budgets that overlap, the later
-/// one is enough.
-fn suspects(budgets: &Budgets) -> Vec<&Budget> {
+/// The PDBs that may refuse an eviction: every pod that cannot be evicted is selected by one of
+/// them. Of two PDBs that overlap, the later one is enough, since it selects the shared pods too.
+fn suspects(pdbs: &Pdbs) -> Vec<&Pdb> {
     let mut suspects = Vec::new();
-    for in_namespace in budgets.0.values() {
-        for (index, budget) in in_namespace.iter().enumerate() {
-            if !budget.allows_an_eviction()
-                || index > MOST_COMPARED
-                || in_namespace[..index].iter().any(|earlier| budget.may_overlap(earlier))
+    for in_namespace in pdbs.0.values() {
+        for (index, pdb) in in_namespace.iter().enumerate() {
+            if !pdb.allows_an_eviction()
+                || index > MAX_COMPARED_PDBS
+                || in_namespace[..index].iter().any(|earlier| pdb.may_overlap(earlier))
             {
-                suspects.push(budget);
+                suspects.push(pdb);
             }
         }
     }
     suspects
 }
 
-/// Each of `budgets` requires the label `key`.
-fn list_of<'a>(key: Option<&str>, budgets: &[&'a Budget]) -> PodList<'a> {
-    let namespaces: BTreeSet<&'a str> = budgets.iter().map(|it| it.namespace.as_str()).collect();
+/// One list that covers the pods of all `pdbs`, each of which requires the label `key`.
+fn list_of<'a>(key: Option<&str>, pdbs: &[&'a Pdb]) -> PodList<'a> {
+    let namespaces: BTreeSet<&'a str> = pdbs.iter().map(|it| it.namespace.as_str()).collect();
     let by_label = |key: &str| {
         let values: BTreeSet<_> =
-            budgets.iter().flat_map(|it| &it.required_labels[key]).map(String::as_str).collect();
+            pdbs.iter().flat_map(|it| &it.required_labels[key]).map(String::as_str).collect();
         // An empty value is ambiguous inside `in (...)`.
         let can_be_written = !values.is_empty() && !values.contains("");
         let selector = format!("{key} in ({})", Vec::from_iter(values).join(","));
-        if can_be_written && selector.len() <= LONGEST_SELECTOR { selector } else { key.to_owned() }
+        if can_be_written && selector.len() <= MAX_SELECTOR_LEN { selector } else { key.to_owned() }
     };
     PodList {
         namespace: namespaces.first().copied().filter(|_| namespaces.len() == 1),
@@ -87,25 +89,25 @@ mod tests {
 
     use super::*;
 
-    /// From each budget's namespace, `matchLabels` and `disruptionsAllowed`.
+    /// The lists for PDBs that are given as a namespace, `matchLabels` and `disruptionsAllowed`.
     fn lists(rows: impl IntoIterator<Item = (&'static str, Value, i32)>) -> Vec<String> {
-        let mut budgets = Budgets::default();
+        let mut pdbs = Pdbs::default();
         for (namespace, labels, allowed) in rows {
             let stored = json!({
                 "metadata": {"name": "it", "namespace": namespace},
                 "spec": {"selector": {"matchLabels": labels}},
                 "status": {"disruptionsAllowed": allowed},
             });
-            budgets.add(Budget::new(serde_json::from_value(stored).unwrap()).unwrap().unwrap());
+            pdbs.add(Pdb::new(serde_json::from_value(stored).unwrap()).unwrap().unwrap());
         }
         let show = |it: PodList| {
             format!("{}: {}", it.namespace.unwrap_or("*"), it.label_selector.unwrap_or_default())
         };
-        covering(&budgets).into_iter().map(show).collect()
+        covering(&pdbs).into_iter().map(show).collect()
     }
 
     #[test]
-    fn only_the_pods_that_a_budget_may_hold_are_listed() {
+    fn only_pods_whose_eviction_a_pdb_may_refuse_are_listed() {
         let app = |name| json!({"app": name});
         assert_eq!(
             lists([("a", app("web"), 1), ("a", app("db"), 1), ("b", app("db"), 1)]),
@@ -120,7 +122,7 @@ mod tests {
     }
 
     #[test]
-    fn any_number_of_budgets_takes_a_few_short_lists() {
+    fn any_number_of_pdbs_takes_a_few_short_lists() {
         let by_value = (0..1500).map(|it| ("a", json!({"app": format!("app-{it}")}), 0));
         assert_eq!(lists(by_value), ["a: app"]);
         let by_key = (0..1500).map(|it| ("a", json!({format!("key-{it}"): "x"}), 0));
