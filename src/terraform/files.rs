@@ -1,4 +1,5 @@
-//! Telling the files apart, and reading the two that are wanted.
+//! Parses a JSON plan or a state. For any other file, it says what the file is and how to make the
+//! right one.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -42,7 +43,9 @@ pub struct Instance {
 
 enum File {
     Plan(Value),
+    /// A state as `terraform show -json` prints it.
     ShownState(Value),
+    /// A state file, as `terraform state pull` prints it.
     RawState(Value),
 }
 
@@ -52,7 +55,7 @@ fn refuse<T>(what: &str, command: &str) -> Result<T, Invalid> {
 
 fn identify(bytes: &[u8], command: &str) -> Result<File, Invalid> {
     if bytes.starts_with(b"PK\x03\x04") {
-        return refuse("This is a binary plan", command);
+        return refuse("This is a binary plan, and not its JSON form", command);
     }
     // PowerShell redirects into UTF-16, with a byte order mark.
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
@@ -60,7 +63,7 @@ fn identify(bytes: &[u8], command: &str) -> Result<File, Invalid> {
     let document = match documents.next() {
         None => return refuse("This file is empty", command),
         Some(Ok(document)) => document,
-        Some(Err(error)) if error.is_eof() => return refuse("This JSON is cut short", command),
+        Some(Err(error)) if error.is_eof() => return refuse("This JSON is truncated", command),
         Some(Err(error)) => {
             return refuse(&format!("This is not JSON, at line {}", error.line()), command);
         }
@@ -97,25 +100,25 @@ pub fn read_plan(bytes: &[u8]) -> Result<Vec<Change>, Invalid> {
             SHOW_PLAN,
         );
     }
-    // The place is named, and never the value.
+    // The error gives the JSON path and never the value, which may be a secret.
     let changes =
         serde_path_to_error::deserialize::<_, Option<Vec<Change>>>(plan["resource_changes"].take());
     let mut changes = changes
         .map_err(|it| {
-            Invalid(format!("This plan has an unexpected shape at resource_changes{}", it.path()))
+            Invalid(format!("This plan has an unexpected structure at resource_changes{}", it.path()))
         })?
         .unwrap_or_default();
-    // A mode that we do not know is reviewed, and not passed over.
+    // Only data sources are dropped, so that a resource with an unknown mode is still checked.
     changes.retain(|change| change.mode != "data");
     Ok(changes)
 }
 
-/// The resources that Terraform manages, less objects that only wait to be destroyed.
+/// The resources that Terraform manages, except deposed objects, which only wait to be destroyed.
 pub fn read_state(bytes: &[u8]) -> Result<Vec<Instance>, Invalid> {
     match identify(bytes, PULL_STATE)? {
         File::Plan(_) => refuse("This is a plan, and not a state", PULL_STATE),
-        File::ShownState(state) => Ok(shown(&state["values"]["root_module"])),
-        File::RawState(state) => Ok(managed(&state).flat_map(raw).collect()),
+        File::ShownState(state) => Ok(instances_in_module(&state["values"]["root_module"])),
+        File::RawState(state) => Ok(managed(&state).flat_map(instances_of_resource).collect()),
     }
 }
 
@@ -127,21 +130,21 @@ fn managed(module: &Value) -> impl Iterator<Item = &Value> {
     items(&module["resources"]).filter(|it| it["mode"] == "managed")
 }
 
-fn word(value: &Value) -> String {
+fn string_or_empty(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }
 
-fn shown(module: &Value) -> Vec<Instance> {
+fn instances_in_module(module: &Value) -> Vec<Instance> {
     let instance = |it: &Value| Instance {
-        address: word(&it["address"]),
-        kind: word(&it["type"]),
+        address: string_or_empty(&it["address"]),
+        kind: string_or_empty(&it["type"]),
         values: it["values"].clone(),
     };
     let own = managed(module).filter(|it| it["deposed_key"].is_null()).map(instance);
-    own.chain(items(&module["child_modules"]).flat_map(shown)).collect()
+    own.chain(items(&module["child_modules"]).flat_map(instances_in_module)).collect()
 }
 
-fn raw(resource: &Value) -> impl Iterator<Item = Instance> {
+fn instances_of_resource(resource: &Value) -> impl Iterator<Item = Instance> {
     let address = ["module", "type", "name"]
         .map(|part| resource[part].as_str())
         .into_iter()
@@ -150,7 +153,7 @@ fn raw(resource: &Value) -> impl Iterator<Item = Instance> {
         .join(".");
     items(&resource["instances"]).filter(|it| it["deposed"].is_null()).map(move |it| Instance {
         address: it.get("index_key").map_or(address.clone(), |key| format!("{address}[{key}]")),
-        kind: word(&resource["type"]),
+        kind: string_or_empty(&resource["type"]),
         values: it["attributes"].clone(),
     })
 }

@@ -1,5 +1,7 @@
-//! Terraform's and OpenTofu's plans and states. They hold secrets, marked or not, so nothing is
-//! taken from one but addresses, identifiers, versions and the names of attributes.
+//! Reads Terraform and OpenTofu plans and states, and checks a plan for harm to a cluster.
+//!
+//! These files contain secrets, not all of them marked as sensitive. Only addresses, identifiers,
+//! versions, images and attribute names are therefore taken from them.
 
 mod files;
 mod resources;

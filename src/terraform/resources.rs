@@ -1,4 +1,4 @@
-//! A resource's values, read as a cluster and its pools.
+//! Interprets a Terraform resource's attributes as a cluster or a pool, using its vendor's schema.
 
 use serde_json::Value;
 
@@ -7,7 +7,7 @@ use crate::vendors::{
     terraform::{PoolName, PoolSchema, attribute, text},
 };
 
-/// A cluster or a pool resource, at one moment.
+/// A cluster or pool resource, with its values either before or after a change.
 #[derive(Clone, Copy)]
 pub struct Described<'a> {
     pub(super) profile: &'static Profile,
@@ -26,14 +26,14 @@ pub(super) struct Pool<'a> {
     pub name: &'a str,
     pub schema: &'static PoolSchema,
     pub values: &'a Value,
-    /// The block's name, or nothing for the resource itself.
+    /// The block's name. It is empty if the pool's attributes are on the resource itself.
     pub block: &'static str,
     /// What goes before its attributes' paths, such as `node_pool.0.`.
     pub prefix: String,
 }
 
 impl<'a> Described<'a> {
-    /// `None` for a resource that is neither.
+    /// `None` for a resource type that is neither a cluster nor a pool.
     pub fn of(kind: &str, values: &'a Value) -> Option<Self> {
         PROFILES.into_iter().find_map(|profile| {
             let is_cluster = profile.terraform.cluster.types.contains(&kind);

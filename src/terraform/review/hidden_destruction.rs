@@ -1,4 +1,4 @@
-//! Providers delete pools in what the plan calls an update.
+//! Finds pools that a provider destroys or recreates during what the plan shows as an update.
 
 use serde_json::{Value, json};
 
@@ -19,7 +19,7 @@ impl Review<'_> {
         {
             findings.push(self.danger(
                 "destroy",
-                format!("Turning on {flag} destroys that pool, though the plan says update."),
+                format!("Turning on {flag} destroys a node pool, although the plan shows an in-place update."),
                 vec![flag.to_owned()],
             ));
         }
@@ -28,13 +28,13 @@ impl Review<'_> {
             match new {
                 None if self.after.values[old.block].is_array() => {
                     let message =
-                        format!("The plan destroys the pool {name}, though it says update.");
+                        format!("The plan destroys the pool {name}, although it shows an in-place update.");
                     findings.push(self.danger("destroy", message, vec![old.block.to_owned()]));
                 }
                 Some(new) => {
-                    let attributes = self.rotations(&old, &new);
+                    let attributes = self.attributes_forcing_replacement(&old, &new);
                     let message = format!(
-                        "The provider destroys the pool {name} and makes a new one, though the plan says update. That is forced by {}.",
+                        "The provider destroys the pool {name} and creates a new one, although the plan shows an in-place update. The replacement is forced by {}.",
                         listed(&attributes)
                     );
                     findings.extend(
@@ -48,13 +48,15 @@ impl Review<'_> {
         findings
     }
 
-    fn rotations(&self, old: &Pool, new: &Pool) -> Vec<String> {
+    /// The changed attributes that make the provider destroy the pool and create it again.
+    fn attributes_forcing_replacement(&self, old: &Pool, new: &Pool) -> Vec<String> {
         // A provider writes "not set" in several ways.
         let set = |pool: &Pool, path: &str| {
             let unset = [Value::Null, json!(false), json!(""), json!([]), json!(0)];
             Some(attribute(pool.values, path).clone()).filter(|it| !unset.contains(it))
         };
-        // Such as the id of a subnet that the same plan makes.
+        // A value that is unknown until the apply counts as changed. An example is the id of a
+        // subnet that the same plan creates.
         let is_unknown = |path: &str| self.is_unknown(&format!("{}{path}", new.prefix));
         let changed = old
             .schema

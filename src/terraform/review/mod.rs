@@ -1,4 +1,5 @@
-//! What in a plan would harm a cluster, and how to get the same result in place.
+//! The Terraform plan check. It finds changes that would harm a cluster, and suggests upgrade
+//! requests that get the same result in place.
 
 mod hidden_destruction;
 mod replacement;
@@ -14,7 +15,7 @@ use crate::{contract, vendors::terraform::attribute};
 #[serde(rename_all = "snake_case")]
 pub enum Level {
     Danger,
-    /// A danger that the command line allows.
+    /// A danger that `--allow-destroy` permits.
     Allowed,
     Note,
 }
@@ -24,7 +25,7 @@ pub struct Finding {
     pub address: String,
     pub level: Level,
     /// `destroy`, `replace`, `downgrade`, `version_unknown`, `known_after_apply`,
-    /// `upgrade_in_progress` or `stale_pin`.
+    /// `upgrade_in_progress`, `write_unconfirmed` or `stale_pin`.
     pub code: &'static str,
     pub message: String,
     pub attributes: Vec<String>,
@@ -42,7 +43,7 @@ struct Review<'a> {
 }
 
 impl Change {
-    /// The existing cluster that this change is to, or to a pool of.
+    /// The existing cluster that this change affects, either directly or through one of its pools.
     pub fn cluster(&self) -> Option<ClusterRef> {
         Described::of(&self.kind, &self.change.before)?.cluster()
     }
@@ -52,7 +53,8 @@ impl Change {
     }
 }
 
-/// `allowed` are the addresses of resources and modules that may be destroyed.
+/// The findings for one resource's change. `live` is Kratchet's record of the cluster, if it has
+/// one. `allowed` holds the addresses of the resources and modules that may be destroyed.
 pub fn review(
     change: &Change,
     live: Option<&contract::Cluster>,
@@ -87,22 +89,23 @@ pub fn review(
     if is_allowed {
         findings.iter_mut().for_each(|it| it.level = Level::Allowed);
     }
-    // A replacement that is not allowed has told of its versions already.
+    // The finding for a replacement that is not allowed already mentions any lowered version.
     if change.does("update") || change.does("no-op") || is_allowed {
-        findings.extend(review.versions().iter().filter_map(|it| review.lowering(it)));
+        findings.extend(review.versions().iter().filter_map(|it| review.downgrade(it)));
     }
     if change.does("update") {
-        findings.extend(review.versions().iter().filter_map(|it| review.unknown(it)));
+        findings.extend(review.versions().iter().filter_map(|it| review.known_after_apply(it)));
         findings.extend(review.versions().iter().filter_map(|it| review.unordered(it)));
     }
     let is_touched = ["create", "update", "delete"].iter().any(|action| change.does(action));
     if let Some(upgrade) = live.and_then(|it| it.live_upgrade.as_ref()).filter(|_| is_touched) {
         let message = format!(
-            "Kratchet is upgrading this cluster ({upgrade}). Plan again once that has ended."
+            "Kratchet is upgrading this cluster ({upgrade}). Run terraform plan again once that upgrade has ended."
         );
         findings.push(review.danger("upgrade_in_progress", message, Vec::new()));
     }
-    // Its versions may be about to move, under a plan that was made on the old ones.
+    // An unconfirmed write may still change the cluster's versions, which would make this plan
+    // stale.
     let conditions = live.filter(|_| is_touched).into_iter().flat_map(|it| &it.conditions);
     for pending in conditions.filter(|it| it.code == "write_unconfirmed") {
         findings.push(review.danger("write_unconfirmed", pending.message.clone(), Vec::new()));
@@ -127,8 +130,9 @@ impl<'a> Review<'a> {
         }
     }
 
-    /// Each pool that is there before, with what becomes of it. A block that is the only one of its
-    /// kind before and after is the same pool under a new name.
+    /// Each pool that exists before the change, paired with the same pool after it, if it remains.
+    /// If there is exactly one block of a kind both before and after, it counts as the same pool
+    /// even when its name changes.
     fn pools(&self) -> Vec<(Pool<'a>, Option<Pool<'a>>)> {
         let successor = |old: &Pool| {
             let alike = |it: &Described<'a>| {

@@ -1,4 +1,5 @@
-//! A replacement that the plan admits to, and the upgrades that would do the same in place.
+//! The finding for a resource that the plan replaces, with the upgrade requests that would make the
+//! same change in place.
 
 use serde_json::{Value, json};
 
@@ -6,14 +7,14 @@ use super::{Finding, Review, versions::Versioned};
 use crate::{domain::text::listed, terraform::resources::Pool, vendors::terraform::text};
 
 impl<'a> Review<'a> {
-    /// Each changed image type, with its path and its pool.
+    /// Each changed image type, as its attribute path, its pool's name and the new image.
     fn images(&self) -> Vec<(String, &'a str, &'a str)> {
         let changed = |(old, new): (Pool<'a>, Option<Pool<'a>>)| {
             let (new, path) = new.zip(old.schema.image_type)?;
             let image = text(new.values, path).filter(|it| {
                 text(old.values, path).is_some_and(|old| !old.eq_ignore_ascii_case(it))
             })?;
-            // A cluster's own `node_config` speaks for its first pool, whatever that is called.
+            // A cluster's top-level `node_config` applies to its first pool, whatever its name.
             let first = self
                 .before
                 .pools()
@@ -28,7 +29,7 @@ impl<'a> Review<'a> {
     fn requests(&self) -> Vec<Value> {
         let raised: Vec<_> =
             self.versions().into_iter().filter(|it| it.is_raised() && !it.is_release).collect();
-        // A request for the cluster takes its pools along.
+        // An upgrade of the cluster includes its pools, so they then need no requests of their own.
         let whole =
             raised.iter().find(|it| it.pool.is_none()).map(|it| json!({"version": it.after}));
         let pools = raised
@@ -51,11 +52,11 @@ impl<'a> Review<'a> {
             paths.map(|path| path.iter().map(part).collect::<Vec<_>>().join(".")).collect();
         let why = match self.change.action_reason.as_deref() {
             Some("replace_because_tainted") => {
-                "It is tainted; terraform untaint undoes that.".to_owned()
+                "The resource is tainted. To keep it, run terraform untaint.".to_owned()
             }
-            Some("replace_by_request") => "That was asked for with -replace.".to_owned(),
-            Some("replace_by_triggers") => "Its replace_triggered_by calls for that.".to_owned(),
-            _ if !attributes.is_empty() => format!("That is forced by {}.", listed(&attributes)),
+            Some("replace_by_request") => "The replacement was requested with -replace.".to_owned(),
+            Some("replace_by_triggers") => "The replacement is triggered by its replace_triggered_by.".to_owned(),
+            _ if !attributes.is_empty() => format!("The replacement is forced by {}.", listed(&attributes)),
             // Plans from before Terraform 1.0 do not say why.
             _ => {
                 attributes.extend(
@@ -65,11 +66,11 @@ impl<'a> Review<'a> {
                         .map(|it| it.path),
                 );
                 attributes.extend(self.images().into_iter().map(|(path, ..)| path));
-                "The plan does not say what forces that.".to_owned()
+                "The plan does not say what forces the replacement.".to_owned()
             }
         };
         let mut message =
-            format!("The plan destroys this {} and makes a new one. {why}", self.noun());
+            format!("The plan destroys this {} and creates a new one. {why}", self.noun());
         for advice in
             self.versions().iter().filter(|it| !it.is_floor).filter_map(|it| self.advice(it))
         {
@@ -80,7 +81,7 @@ impl<'a> Review<'a> {
             && !attributes.is_empty()
             && !self.versions().iter().any(Versioned::is_lower)
         {
-            message += " No upgrade is needed. If the vendor only fails to echo an attribute, list it in ignore_changes.";
+            message += " No upgrade is needed. If an attribute differs only because the vendor's API does not return it, list it in ignore_changes.";
         }
         Finding { instead, ..self.danger("replace", message, attributes) }
     }

@@ -1,4 +1,4 @@
-//! Each version and image release in a plan, held against what runs.
+//! Compares each version and image release in a plan with what the cluster runs.
 
 use std::cmp::Ordering;
 
@@ -13,16 +13,18 @@ pub(super) struct Versioned<'a> {
     pub path: String,
     before: Option<&'a str>,
     pub after: Option<&'a str>,
-    /// What else shows what runs: another attribute, or Kratchet's record.
+    /// Other evidence of the running version: another attribute, or Kratchet's record.
     shown: Vec<&'a str>,
     pub pool: Option<String>,
+    /// Whether the attribute is only a minimum, such as GKE's `min_master_version`.
     pub is_floor: bool,
-    /// A release can be newer or older, but is nothing to ask for as a `version`.
+    /// Whether it holds an image release. A release can be compared like a version, but cannot be
+    /// the `version` of an upgrade request.
     pub is_release: bool,
 }
 
 impl<'a> Versioned<'a> {
-    /// `None` where the two cannot be ordered.
+    /// `None` if the two cannot be compared.
     fn against(&self, running: &str, pin: &str) -> Option<Ordering> {
         if self.is_release {
             return ReleaseNames::compare_any(running, pin);
@@ -34,13 +36,13 @@ impl<'a> Versioned<'a> {
         self.before.into_iter().chain(self.shown.iter().copied())
     }
 
-    /// The newest that anything shows, if that is past the new value.
+    /// The newest running version, if it is newer than the value that the plan would set.
     fn lowered_from(&self) -> Option<&'a str> {
-        let is_past =
+        let is_newer =
             |this: &str, other: &str| self.against(this, other) == Some(Ordering::Greater);
         let after = self.after?;
-        let newer = self.running().filter(|it| is_past(it, after));
-        newer.reduce(|newest, next| if is_past(next, newest) { next } else { newest })
+        let newer = self.running().filter(|it| is_newer(it, after));
+        newer.reduce(|newest, next| if is_newer(next, newest) { next } else { newest })
     }
 
     pub fn is_lower(&self) -> bool {
@@ -100,7 +102,7 @@ impl<'a> Review<'a> {
         all
     }
 
-    /// The pin that would keep what runs.
+    /// If the plan's value is older than the running version, says which value to set instead.
     pub(super) fn advice(&self, it: &Versioned) -> Option<String> {
         let (running, pin) = it.lowered_from().zip(it.after)?;
         let keep = match running.parse::<Version>() {
@@ -108,12 +110,12 @@ impl<'a> Review<'a> {
             _ => running.to_owned(),
         };
         Some(format!(
-            "{} would be {pin}, and {running} runs. Set it to \"{keep}\", or list it in ignore_changes.",
+            "{} would be {pin}, but {running} is running. Set it to \"{keep}\", or list it in ignore_changes.",
             it.path
         ))
     }
 
-    pub(super) fn lowering(&self, it: &Versioned) -> Option<Finding> {
+    pub(super) fn downgrade(&self, it: &Versioned) -> Option<Finding> {
         let (advice, attributes) = (self.advice(it)?, vec![it.path.clone()]);
         let note = |why: &str| Finding {
             level: Level::Note,
@@ -126,36 +128,38 @@ impl<'a> Review<'a> {
                 attributes.clone(),
             )),
             (false, false) => {
-                Some(note("This plan is older than an upgrade, and the next may try to undo it."))
+                Some(note("The cluster was upgraded after this plan was made, and the next plan may try to undo that."))
             }
-            (true, true) => Some(note("This is only a floor, so lowering it changes nothing.")),
+            (true, true) => Some(note("This attribute is only a minimum version, so lowering it changes nothing.")),
             (true, false) => None,
         }
     }
 
-    /// A new value that cannot be shown to be no older than what runs.
+    /// The finding for a new value that cannot be compared with the running version, and so may be
+    /// a downgrade.
     pub(super) fn unordered(&self, it: &Versioned) -> Option<Finding> {
         let pin = it.after.filter(|_| it.is_changed() && !it.is_floor && !it.is_lower())?;
         let unordered = it.running().find(|running| it.against(running, pin).is_none());
         let (level, why) = match (unordered, it.running().next()) {
             (Some(running), _) => {
-                (Level::Danger, format!("which cannot be ordered against {}", quoted(running)))
+                (Level::Danger, format!("which cannot be compared with {}", quoted(running)))
             }
-            (None, None) => (Level::Note, "and nothing shows what runs".to_owned()),
+            (None, None) => (Level::Note, "and the running version is unknown".to_owned()),
             (None, Some(_)) => return None,
         };
         let message = format!(
-            "{} would be {}, {why}, so that may be a downgrade. Name a version as the vendor spells it, or list it in ignore_changes.",
+            "{} would be {}, {why}, so this may be a downgrade. Write the version in the vendor's format, or list the attribute in ignore_changes.",
             it.path,
             quoted(pin)
         );
         Some(Finding { level, ..self.danger("version_unknown", message, vec![it.path.clone()]) })
     }
 
-    /// A release is left out, since a provider works that out itself for each new version.
-    pub(super) fn unknown(&self, it: &Versioned) -> Option<Finding> {
+    /// The finding for a version that is not known until the apply. Image releases are exempt,
+    /// because a provider computes the release itself for each new version.
+    pub(super) fn known_after_apply(&self, it: &Versioned) -> Option<Finding> {
         let message = format!(
-            "{} is not known until the apply, and could be lower than what runs. Give it a known value, or list it in ignore_changes.",
+            "{} is not known until the apply, and could be lower than the running version. Give it a known value, or list it in ignore_changes.",
             it.path
         );
         (self.is_unknown(&it.path) && !it.is_floor && !it.is_release)
