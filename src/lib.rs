@@ -1,8 +1,8 @@
 //! Kratchet upgrades managed Kubernetes clusters in place.
 //!
 //! Start reading at `docs/architecture.md`. This library exists for the `kratchet` binary and its
-//! tests. What a release has exported keeps its path and its signature. The types in `domain` gain
-//! fields and variants, so match them with `..` and `_`.
+//! tests. Anything that a release has exported keeps its path and its signature. The types in
+//! `domain` may gain fields and variants, so match them with `..` and `_`.
 
 #![doc(hidden)]
 

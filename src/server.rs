@@ -1,4 +1,4 @@
-//! The only wiring: from a `Config` to a running service, and back.
+//! Builds the running service from a `Config`, and shuts it down.
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
@@ -8,7 +8,7 @@ use tokio::{net::TcpListener, task::JoinSet};
 
 use crate::{
     api,
-    app::{App, Continuity, SharedQuotas},
+    app::{App, RestoreDetector, SharedQuotas},
     config::{Config, Database},
     domain::text::listed,
     engine::Engine,
@@ -20,18 +20,21 @@ use crate::{
     webhooks::Courier,
 };
 
-/// Longer than a call to a vendor can take, so that a write on its way gets its answer recorded.
-const DRAIN: Duration = Duration::from_secs(25);
+/// How long shutdown waits for requests and passes. It is longer than a vendor call can take, so
+/// that the answer to a write in flight is recorded.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(25);
 
-/// How long a client may take none of its answer. One that stalls would hold its stream for good.
-const STALLED_CLIENT: Duration = Duration::from_mins(2);
+/// The TCP user timeout. Without it, a client that stops reading would keep its stream open for
+/// ever.
+const STALLED_CLIENT_TIMEOUT: Duration = Duration::from_mins(2);
 
 pub struct Server {
     pub address: SocketAddr,
     pub engine: Engine,
     app: Arc<App>,
-    /// These end by themselves once the app is stopping.
+    /// The tasks that end by themselves once the app is stopping, and that shutdown waits for.
     draining: JoinSet<()>,
+    /// The tasks that shutdown aborts.
     background: JoinSet<()>,
     private_postgres: Option<LocalPostgres>,
 }
@@ -40,7 +43,7 @@ impl Server {
     pub async fn start(config: Config) -> anyhow::Result<Self> {
         let listener = (TcpListener::bind(config.listen).await)
             .with_context(|| format!("KRATCHET_LISTEN: cannot listen on {}", config.listen))?;
-        socket2::SockRef::from(&listener).set_tcp_user_timeout(Some(STALLED_CLIENT))?;
+        socket2::SockRef::from(&listener).set_tcp_user_timeout(Some(STALLED_CLIENT_TIMEOUT))?;
         let (db, private_postgres) = match config.database {
             Database::External(options) => {
                 (store::open(*options, config.timing.lease).await.context("DATABASE_URL")?, None)
@@ -57,15 +60,15 @@ impl Server {
         let connector =
             Connector::new(clients.clone(), config.allowed_origins, config.ambient, quotas);
         let issuers = Issuers::new(config.oidc, clients.clone());
-        let continuity = Continuity::new(private_postgres.as_ref().and_then(|it| it.files_since()));
+        let restore_detector = RestoreDetector::new(private_postgres.as_ref().and_then(|it| it.files_since()));
         let (token, settle) = (&config.admin_token, config.timing.settle);
-        let app = App::new(db, config.keyring, connector, token, issuers, continuity, settle);
+        let app = App::new(db, config.keyring, connector, token, issuers, restore_detector, settle);
         let app = Arc::new(app);
-        app.beat().await.context("cannot write to the database")?;
-        let unreadable = app.reseal_credentials().await?;
+        app.write_heartbeat().await.context("cannot write to the database")?;
+        let unreadable = app.reencrypt_secrets().await?;
         ensure!(
             unreadable.is_empty() || config.allow_lost_keys,
-            "KRATCHET_ENCRYPTION_KEY (by default the data folder's encryption-key file) lacks the key that sealed these accounts: {}. List that key after the new one or, if it is lost, start with --allow-lost-keys",
+            "KRATCHET_ENCRYPTION_KEY (by default the data folder's encryption-key file) lacks the key that encrypted these accounts: {}. List that key after the new one or, if it is lost, start with --allow-lost-keys",
             listed(unreadable)
         );
 
@@ -108,18 +111,18 @@ impl Server {
             tokio::join!(
                 app.signals.relay(&app.db),
                 app.pulse.take(&app.db),
-                app.keep_beating(),
-                app.watch_the_trail()
+                app.keep_writing_heartbeats(),
+                app.watch_event_log()
             );
         });
     }
 
-    /// From now on no request or job is taken, and no write is begun.
+    /// Begins shutdown: after this call, no request is accepted, no job claimed and no write sent.
     pub fn begin_to_stop(&self) {
         self.app.stopping.cancel();
     }
 
-    /// Gives the requests and passes under way time to end.
+    /// Shuts down, waiting up to 25 seconds for running requests and passes to end.
     pub async fn stop(mut self) {
         self.begin_to_stop();
         let drained = async {
@@ -127,8 +130,8 @@ impl Server {
             self.background.shutdown().await;
             tokio::join!(self.app.db.close(), self.app.lists.close());
         };
-        if tokio::time::timeout(DRAIN, drained).await.is_err() {
-            tracing::warn!("stopping with work under way; it resumes when its leases run out");
+        if tokio::time::timeout(SHUTDOWN_TIMEOUT, drained).await.is_err() {
+            tracing::warn!("shutting down with work still running; its jobs resume when their leases expire");
         }
         if let Some(postgres) = self.private_postgres.take() {
             postgres.stop().await;

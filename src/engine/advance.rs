@@ -1,4 +1,5 @@
-//! Between steps: plan again on a fresh reading, and begin the first step if nothing forbids it.
+//! The pass of an upgrade that is between steps. It plans again from a fresh survey, and creates
+//! the intent for the plan's first step if nothing forbids that step.
 
 use std::time::Instant;
 
@@ -6,10 +7,10 @@ use uuid::Uuid;
 
 use super::{
     pass::{Decision, Interruption, Next, Pass},
-    recheck, review,
+    next_recheck, review,
 };
 use crate::{
-    app::{Clearance, contradicted, support_after_hop},
+    app::{Restrictions, find_missing_result, support_after_hop},
     domain::{
         BlockerCode, Change, Failure, Hold, Intent, Plan, Resource, Step, StepRecord, StepState,
         Survey, WaitCode,
@@ -19,47 +20,56 @@ use crate::{
     vendors::{Focus, Vendor, sharing_lists},
 };
 
-/// A decision on an image can take days, and each look spends quota.
+/// Poll intervals between reads while an operator decides whether to accept a changed node image.
+/// That can take days, and each read uses the vendor's quota.
 const POLLS_BETWEEN_IMAGE_READS: u32 = 20;
 
-fn outline(step: &Step) -> (&str, Resource<'_>) {
+fn kind_and_resource(step: &Step) -> (&str, Resource<'_>) {
     (step.kind(), step.resource())
 }
 
 impl Pass<'_> {
-    pub async fn advance(&mut self, is_checked: bool) -> Decision {
-        let clearance = Clearance::read(
+    /// Decides what the upgrade does next. With `checks_passed`, this pass has already run the
+    /// checks and does not run them again.
+    pub async fn advance(&mut self, checks_passed: bool) -> Decision {
+        let restrictions = Restrictions::read(
             &mut *self.engine.app.db.acquire().await?,
             &self.cluster,
             &self.upgrade,
         )
         .await?;
-        // A hold must not hide a call for a person, so trouble is watched until it has passed.
-        let may_rest = self.upgrade.error.is_none() || self.upgrade.cancel_requested;
-        // With no step left, a pause or a cancel does not keep the upgrade from its true end.
-        if may_rest
+        // A hold, such as a pause or a freeze, must not hide that the upgrade needs attention.
+        // While it has an error, the cluster is therefore still read, until the error clears.
+        let may_hold = self.upgrade.error.is_none() || self.upgrade.cancel_requested;
+        // If no step is pending, a hold is not applied yet: the read below may show that the
+        // upgrade has succeeded, which a pause or a cancel should not hide.
+        if may_hold
             && self.upgrade.has_step(StepState::Pending)
-            && let Some(next) = self.held(&clearance)
+            && let Some(next) = self.stop_if_held(&restrictions)
         {
             return Ok(next);
         }
         let vendor = self.vendor().await?;
         let undecided = match Box::pin(self.review(&*vendor)).await? {
-            review::Outcome::GoOn => None,
+            review::Outcome::Continue => None,
             review::Outcome::OnlySucceed { why, reviewed } => Some((why, reviewed)),
             review::Outcome::Stop(next) => return Ok(next),
         };
-        // The look that proved a step serves once, and only with time left for the checks.
+        // If this worker has just read the cluster to confirm a step, that read is reused once for
+        // the next plan. It has to be young enough to leave time for the checks, unless no step is
+        // left to check.
         let is_last = !self.upgrade.has_step(StepState::Pending);
-        let proved_at =
-            self.proved_at.take().filter(|at| is_last || at.elapsed() < self.pace.survey_lasts / 2);
-        let (mut plan, mut survey) = self.plan_next(&*vendor, proved_at.is_some()).await?;
+        let confirming_read_at =
+            self.confirming_read_at.take().filter(|at| is_last || at.elapsed() < self.pace.survey_lasts / 2);
+        let (mut plan, mut survey) = self.plan_next(&*vendor, confirming_read_at.is_some()).await?;
         self.support = support_after_hop(&*vendor, &self.cluster, &survey.observed).await;
-        let surveyed_at = proved_at.unwrap_or_else(Instant::now);
+        let surveyed_at = confirming_read_at.unwrap_or_else(Instant::now);
         if let Some((why, reviewed)) = undecided {
-            // A lost write may have begun to show between the review and this read.
+            // A write that the database lost may start to show at the vendor between the restore
+            // review and this read. The review then says nothing about the cluster as it is, so the
+            // upgrade succeeds only if the two reads agree.
             if !plan.has_arrived() || !Change::between(&reviewed, &survey.observed).is_empty() {
-                return Ok(self.held(&clearance).unwrap_or_else(|| self.await_ruling(why)));
+                return Ok(self.stop_if_held(&restrictions).unwrap_or_else(|| self.await_operator(why)));
             }
         }
         if plan.has_arrived() {
@@ -70,7 +80,7 @@ impl Pass<'_> {
         if plan.blockers.is_empty() && repeated.is_none() {
             self.upgrade.replan(&plan.steps);
         }
-        if may_rest && let Some(next) = self.held(&clearance) {
+        if may_hold && let Some(next) = self.stop_if_held(&restrictions) {
             return Ok(next);
         }
 
@@ -79,19 +89,21 @@ impl Pass<'_> {
             return Ok(Next::At(self.now + self.poll_interval() * POLLS_BETWEEN_IMAGE_READS));
         }
         self.upgrade.note_images(&plan.changed_images);
-        // What a busy vendor shows and offers may be passing, so it is waited out before judging.
+        // While the vendor is busy, the cluster's state and the offered versions may be temporary.
+        // Blockers are therefore judged only after that work has ended.
         if let Some(work) = plan.busy {
-            return Ok(self.wait_out(work, &survey.observed));
+            return Ok(self.wait_while_busy(work, &survey.observed));
         }
         if let Some(record) = repeated {
             return Ok(self.refuse_to_repeat(&record));
         }
-        clearance.guards(&self.upgrade).screen(&mut plan, &survey.observed, self.now);
+        restrictions.guards(&self.upgrade).screen(&mut plan, &survey.observed, self.now);
         let Some(step) = plan.steps.first().cloned() else {
             let failure = Failure::of_blockers(&plan.blockers);
-            // The write's work may yet show, and the upgrade then goes on by itself.
-            let may_pass = plan.is_blocked_by(&[BlockerCode::WriteUnconfirmed]);
-            return Ok(if self.upgrade.gives_way() && !may_pass {
+            // An unconfirmed write may still show at the vendor, which removes this blocker, so the
+            // upgrade does not fail for it.
+            let may_clear = plan.is_blocked_by(&[BlockerCode::WriteUnconfirmed]);
+            return Ok(if self.upgrade.gives_way() && !may_clear {
                 self.fail(failure)
             } else {
                 self.raise(failure)
@@ -100,26 +112,28 @@ impl Pass<'_> {
         if let Err(blocker) = planner::check_step(&step, &self.upgrade.goal, &survey) {
             return Ok(self.raise(Failure::of_blockers(&[blocker])));
         }
-        if !is_checked {
-            if let Some(next) = self.check_again(&*vendor, &plan, &survey, &clearance).await? {
+        if !checks_passed {
+            if let Some(next) = self.check_again(&*vendor, &plan, &survey, &restrictions).await? {
                 return Ok(next);
             }
-            // The write must rest on a fresh survey, however long a cluster took to answer.
+            // The checks can be slow, and the cluster can change while they run. If the survey has
+            // become too old to base a write on, survey and plan again without the checks.
             if surveyed_at.elapsed() > self.pace.survey_lasts {
                 return Box::pin(self.advance(true)).await;
             }
         }
-        if let Some(next) = self.held(&clearance) {
+        if let Some(next) = self.stop_if_held(&restrictions) {
             return Ok(next);
         }
         vendor.note_waivers(&self.upgrade.waived(), &mut survey.memo);
         vendor.prepare(&self.cluster.vendor_ref, &step, &mut survey).await?;
-        self.intend(step, survey).await?;
+        self.create_intent(step, survey).await?;
         Ok(Next::Send(vendor))
     }
 
-    /// Reads only what the expected next step needs. Any other outcome is judged on a whole survey,
-    /// and so is an upgrade that needs attention.
+    /// Plans from a partial survey, which reads only what the expected next step needs. It falls
+    /// back to a full survey if that plan has blockers or unexpected steps, or if the upgrade needs
+    /// attention.
     async fn plan_next(
         &mut self,
         vendor: &dyn Vendor,
@@ -137,7 +151,7 @@ impl Pass<'_> {
             let survey = sharing_lists(self.since(self.upgrade.created_at), survey).await?;
             let plan = self.plan_on(&survey).await?;
             let (planned, expected) = (plan.steps.iter(), pending.iter());
-            if plan.blockers.is_empty() && planned.map(outline).eq(expected.map(outline)) {
+            if plan.blockers.is_empty() && planned.map(kind_and_resource).eq(expected.map(kind_and_resource)) {
                 return Ok((plan, survey));
             }
         }
@@ -152,11 +166,17 @@ impl Pass<'_> {
         Ok((self.plan_on(&survey).await?, survey))
     }
 
+    /// Plans from `survey`, unless it is a stale read.
+    ///
+    /// A vendor's reads are eventually consistent. One read shows a step's result and the step is
+    /// confirmed, and then the next read shows the old version again. A plan made from that read
+    /// would repeat the step. So for the settle time after a step is confirmed, a read that lacks
+    /// its result interrupts the pass, and the upgrade waits for a fresher one.
     async fn plan_on(&mut self, survey: &Survey) -> Result<Plan, Interruption> {
-        self.see(&survey.observed)?;
+        self.note_observation(&survey.observed)?;
         let (db, settle) = (&self.engine.app.db, self.engine.timing.settle);
         let read = (self.cluster.vendor.as_str(), &survey.observed, self.now);
-        if let Some(result) = contradicted(db, read, settle).await? {
+        if let Some(result) = find_missing_result(db, read, settle).await? {
             return Err(Interruption::StaleRead(Box::new(result)));
         }
         let history = store::history::of(db, &self.cluster).await?;
@@ -165,8 +185,10 @@ impl Pass<'_> {
         Ok(planner::plan(&self.upgrade.goal, facts))
     }
 
-    /// The gates that people set in front of every step.
-    fn held(&mut self, clearance: &Clearance) -> Option<Next> {
+    /// Applies whatever an operator has put in the way of the next step: a cancel, a pause, a
+    /// freeze, a closed window, a missing approval or a rollout's limits. `None` if there is
+    /// nothing.
+    fn stop_if_held(&mut self, restrictions: &Restrictions) -> Option<Next> {
         if self.upgrade.cancel_requested {
             self.upgrade.finish_cancelled(self.now);
             return Some(Next::WhenWoken);
@@ -175,9 +197,9 @@ impl Pass<'_> {
             self.upgrade.proceed();
             return Some(Next::WhenWoken);
         }
-        let Hold { code, message, until } = clearance.hold(&self.upgrade, self.now)?;
+        let Hold { code, message, until } = restrictions.hold(&self.upgrade, self.now)?;
         self.upgrade.wait_for(code, message, until, self.now);
-        Some(Next::At(recheck(until, self.now)))
+        Some(Next::At(next_recheck(until, self.now)))
     }
 
     fn completed(&self, step: &Step) -> Option<&StepRecord> {
@@ -185,7 +207,9 @@ impl Pass<'_> {
         records.find(|it| it.state == StepState::Succeeded && step.repeats(&it.step))
     }
 
-    /// Either the reading is stale, which passes, or someone undid our work, which is not fought.
+    /// Handles a plan that contains a step which has already succeeded. Within the settle time the
+    /// read may be stale, so the upgrade waits. After that, someone has undone the step, and the
+    /// upgrade needs attention, because Kratchet does not override other people's changes.
     fn refuse_to_repeat(&mut self, record: &StepRecord) -> Next {
         let message = format!(
             "The step \"{}\" succeeded, and the vendor no longer shows its result",
@@ -200,7 +224,7 @@ impl Pass<'_> {
         self.raise(Failure::new("step_undone", format!("{message}. {advice}")))
     }
 
-    async fn intend(&mut self, step: Step, survey: Survey) -> sqlx::Result<()> {
+    async fn create_intent(&mut self, step: Step, survey: Survey) -> sqlx::Result<()> {
         let token =
             store::intents::token_to_reuse(&self.engine.app.db, self.upgrade.id, &step).await?;
         self.upgrade.start_step(self.now);
@@ -210,7 +234,8 @@ impl Pass<'_> {
             step,
             before: survey.observed,
             memo: survey.memo,
-            // The settle time runs from here, so it must not include the wait for a quota.
+            // The settle time is counted from here, so add the time that this pass has taken. It
+            // may have waited long for a rate-limit slot.
             created_at: self.now + self.began.elapsed(),
             answer: None,
             answered_at: None,

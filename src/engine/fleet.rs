@@ -1,28 +1,39 @@
-//! The passes of the jobs that are not upgrades. None of them writes to a vendor.
+//! The passes of the jobs other than upgrades: rollouts, policies, stored plans, discovery and
+//! background refreshes. None of them writes to a vendor.
 
 use std::time::{Duration, Instant};
 
 use uuid::Uuid;
 
-use super::{Engine, recheck};
+use super::{Engine, next_recheck};
 use crate::{
     app::{Result, advance_rollout},
     domain::{Actor, Name, PlanId, Policy, RolloutId, Time},
     store::{self, jobs::Lease},
 };
 
+/// A rollout's pass that takes no longer than this is followed by no delay.
 const QUICK_PASS: Duration = Duration::from_millis(30);
-/// Well within the two seconds in which work starts once a hold has ended.
-const LONGEST_REST: Duration = Duration::from_secs(1);
-/// Finding the stalest reads all of an account's records, so a pass takes one in this many.
-const REFRESHED_SHARE: i64 = 100;
+/// The longest delay after a rollout's pass. Work has to start within 2 seconds of the end of a
+/// hold, and this stays well below that.
+const MAX_ROLLOUT_DELAY: Duration = Duration::from_secs(1);
+/// Finding the stalest clusters scans all of an account's records. To spread that cost, one pass
+/// takes the account's number of clusters divided by this, plus one.
+const REFRESH_BATCH_DIVISOR: i64 = 100;
+/// A refresh pass starts no further read after this time.
 const LONGEST_REFRESH: Duration = Duration::from_secs(1);
 
-/// The accounts' jobs wake a plan's. This is in case one of them died just before doing so.
+/// How often an unfinished plan's job runs without being woken. An account's survey job stores its
+/// results and then wakes the plan's job. If its worker dies between the two, no wake-up comes.
 const PLAN_RECHECK: Duration = Duration::from_secs(5);
 
 impl Engine {
-    pub(super) async fn move_rollout(&self, lease: Lease, id: RolloutId) -> Result<()> {
+    /// Starts the members that the rollout's limits allow, in one transaction.
+    ///
+    /// A worker may freeze during this pass, lose its lease, and wake after another worker has
+    /// claimed the job. The lease is renewed just before the commit, which fails for the frozen
+    /// worker, so its transaction is rolled back.
+    pub(super) async fn reconcile_rollout(&self, lease: Lease, id: RolloutId) -> Result<()> {
         let (began, mut tx) = (Instant::now(), self.app.db.begin().await?);
         store::rules::hold_calendar(&mut tx).await?;
         let before = store::rollouts::lock(&mut tx, id).await?;
@@ -30,7 +41,7 @@ impl Engine {
             return Ok(());
         }
         let mut rollout = before.clone();
-        let look_again = advance_rollout(&mut tx, &before, &mut rollout, &Actor::system()).await?;
+        let next_due = advance_rollout(&mut tx, &before, &mut rollout, &Actor::system()).await?;
         let now = store::now(&mut *tx).await?;
         if !store::jobs::renew(&mut *tx, lease, self.timing.lease).await? {
             return Ok(());
@@ -43,15 +54,17 @@ impl Engine {
             tracing::info!(state = %rollout.state(), code = rollout.code(), "the rollout changed state");
         }
 
-        // Each member's change wakes the rollout, whose pass reads them all. A large one lets changes gather.
-        let due = recheck(look_again, now);
+        // Every change of a member wakes the rollout, and every pass reads all members. After a
+        // slow pass, keep the lease a little longer, so that the next one handles several changes.
+        let due = next_recheck(next_due, now);
         if due > now {
-            let rest = (began.elapsed().saturating_sub(QUICK_PASS) * 10).min(LONGEST_REST);
-            self.app.stopping.run_until_cancelled(tokio::time::sleep(rest)).await;
+            let delay = (began.elapsed().saturating_sub(QUICK_PASS) * 10).min(MAX_ROLLOUT_DELAY);
+            self.app.stopping.run_until_cancelled(tokio::time::sleep(delay)).await;
         }
         Ok(store::jobs::release(&self.app.db, lease, Some(due)).await?)
     }
 
+    /// Starts the policy's rollout if its next scheduled time has come.
     pub(super) async fn run_policy(&self, lease: Lease, id: Uuid) -> Result<()> {
         let db = &self.app.db;
         let Some(policy) = store::rules::by_id::<Policy>(db, id).await? else {
@@ -63,7 +76,8 @@ impl Engine {
         }
         let (draft, mut tx) = (self.app.draft_run(&policy).await?, db.begin().await?);
         let next = draft.commit(&mut tx, &policy).await?;
-        // The fence comes last, since this job's row is last in the order of locks.
+        // A worker that has lost its lease must not commit. Renewing the lease checks that, and
+        // comes last because it locks the job's row, which is last in the lock order.
         if store::jobs::renew(&mut *tx, lease, self.timing.lease).await? {
             store::jobs::release(&mut *tx, lease, next).await?;
             tx.commit().await?;
@@ -80,15 +94,20 @@ impl Engine {
     }
 
     pub(super) async fn survey_account(&self, lease: Lease, account: String) -> Result<()> {
-        self.work_off(lease, self.app.survey_batch(&account_of(&account)?)).await
+        self.process_backlog(lease, self.app.survey_batch(&account_of(&account)?)).await
     }
 
     pub(super) async fn register_discovered(&self, lease: Lease, account: String) -> Result<()> {
-        self.work_off(lease, self.app.register_pending(&account_of(&account)?)).await
+        self.process_backlog(lease, self.app.register_pending(&account_of(&account)?)).await
     }
 
-    /// For a job that works through an account's backlog, where `batch` says when the next is due.
-    async fn work_off(
+    /// Runs one batch of a job that works through an account's backlog. `batch` returns when the
+    /// next batch is due, or `None` if the backlog is empty.
+    ///
+    /// A request may add work after `batch` has found the backlog empty. Deleting the job then
+    /// would leave that work with no job to do it. Adding work marks the job as woken, and
+    /// `store::jobs::retire` keeps a job with that mark.
+    async fn process_backlog(
         &self,
         lease: Lease,
         batch: impl Future<Output = Result<Option<Time>>>,
@@ -104,14 +123,16 @@ impl Engine {
         }
     }
 
-    /// Reads the account's stalest clusters. One job for each account spreads the reads out over the
-    /// interval, also after downtime, and a pause as long as the read leaves half of a tight quota free.
+    /// Reads the account's clusters that have gone longest without a read. Each account has one
+    /// such job, which spreads its reads over the refresh interval, even when all are overdue after
+    /// downtime. It pauses for at least as long as the reads took, so that half of a tight rate
+    /// limit stays free for other work.
     pub(super) async fn refresh_account(&self, lease: Lease, account: String) -> Result<()> {
         let (db, account) = (&self.app.db, account_of(&account)?);
         let interval = self.timing.refresh.unwrap_or_default();
         let clusters = store::inventory::in_account(db, &account).await?;
         let stalest =
-            store::clusters::stalest(db, &account, interval, 1 + clusters / REFRESHED_SHARE)
+            store::clusters::stalest(db, &account, interval, 1 + clusters / REFRESH_BATCH_DIVISOR)
                 .await?;
         if stalest.is_empty() || self.timing.refresh.is_none() {
             return Ok(store::jobs::remove(db, lease.subject).await?);

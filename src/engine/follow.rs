@@ -1,4 +1,5 @@
-//! During a step: find out what became of its write.
+//! The pass of an upgrade that has an open intent. It finds out whether the vendor accepted the
+//! write, declined it, or never answered.
 
 use super::pass::{Decision, Next, Pass};
 use crate::{
@@ -16,7 +17,8 @@ impl Pass<'_> {
                 self.declined(intent, error).await
             }
             (Some(Answer::Accepted(receipt)), _) | (_, Some(receipt)) => {
-                // Whatever the next look shows, nobody should be offered a resend on this ground.
+                // The write is known to have arrived. Clear the error before the next read, which
+                // may fail, so that no operator is told to consider a resend.
                 self.upgrade.error.take_if(|error| error.code == UNCONFIRMED);
                 self.watch(intent, receipt).await
             }
@@ -24,14 +26,15 @@ impl Pass<'_> {
         }
     }
 
-    /// The write certainly did nothing.
+    /// Handles a write that certainly had no effect: it never left, or the vendor declined it.
     async fn declined(&mut self, intent: &Intent, error: &VendorError) -> Decision {
         if !matches!(error.fault, Fault::Refused | Fault::NotFound) {
             let first_try =
                 store::intents::first_try(&self.engine.app.db, self.upgrade.id, &intent.step)
                     .await?;
             let tried_for = self.since(first_try.unwrap_or(self.now));
-            // "Busy" for that long, with no work to show for it, is a refusal.
+            // A vendor that keeps answering "busy" for longer than a roll of every pool may take is
+            // treated as having refused.
             if error.fault != Fault::Busy
                 || tried_for < self.pace.allowance(intent.before.pools.iter())
             {
@@ -39,7 +42,9 @@ impl Pass<'_> {
                 return Ok(self.back_off(error, tried_for));
             }
         }
-        // A refusal is final, unless the cluster has moved on and it was an answer to that.
+        // Someone else may have changed the cluster between the survey and the write, for example
+        // by upgrading it or deleting a pool. The vendor then refuses a step that is merely out of
+        // date. So plan again, and fail the upgrade only if no such change explains the refusal.
         let (plan, survey) = self.plan_afresh(&*self.vendor().await?).await?;
         let is_still_next = plan
             .steps
@@ -57,15 +62,21 @@ impl Pass<'_> {
             .fail(Failure::new("vendor_refused", message).quoting(error.words.as_deref().cloned())))
     }
 
-    /// The write may or may not have arrived, and only the vendor can say.
+    /// Handles a write with no usable answer: the call timed out, or the worker died or froze.
+    ///
+    /// The write may have arrived, or may still be on its way, so sending it again could run the
+    /// step twice. The adapter searches the vendor for it instead. Work that it finds is adopted at
+    /// once. If it finds none, the vendor's reads may only be lagging, so nothing is concluded
+    /// until the settle time has passed. After that, a write that provably had no effect is planned
+    /// again, and any other needs attention.
     async fn unanswered(&mut self, intent: &Intent) -> Decision {
         let (recovery, observed) =
             self.vendor().await?.recover(&self.cluster.vendor_ref, intent).await?;
-        self.see(&observed)?;
+        self.note_observation(&observed)?;
         let settled_at = intent.sent_at() + self.engine.timing.settle;
         let (cause, words) = match &intent.answer {
             Some(Answer::Error(error)) => (error.to_string(), error.words.as_deref().cloned()),
-            _ => ("The worker stopped before an answer came".to_owned(), None),
+            _ => ("The worker stopped before the vendor answered".to_owned(), None),
         };
         let message =
             format!("It is not known whether the step \"{}\" began. {cause}", intent.step);
@@ -88,7 +99,7 @@ impl Pass<'_> {
                 Next::Now
             }
             Recovery::Unclear => {
-                let advice = "Look at the cluster at the vendor, then resolve with keep_watching, resend or fail.";
+                let advice = "Check the cluster at the vendor, then resolve the upgrade with keep_watching, resend or fail.";
                 self.raise(Failure::new(UNCONFIRMED, format!("{message}. {advice}")).quoting(words))
             }
         })

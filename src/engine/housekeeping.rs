@@ -1,43 +1,46 @@
-//! Chores that every replica does, and that are harmless when done twice.
+//! Periodic background tasks. Every replica runs them, which is safe because each is idempotent.
 
 use std::time::Duration;
 
 use super::Engine;
 use crate::store;
 
-const PUBLISH_EVENTS: Duration = Duration::from_secs(5);
-const QUEUE_REFRESHES: Duration = Duration::from_secs(10);
-const PRUNE: Duration = Duration::from_hours(1);
+const PUBLISH_INTERVAL: Duration = Duration::from_secs(5);
+const QUEUE_REFRESHES_INTERVAL: Duration = Duration::from_secs(10);
+const PRUNE_INTERVAL: Duration = Duration::from_hours(1);
 
 impl Engine {
-    /// Readers publish events for themselves; this keeps the first of them from finding a backlog.
+    /// Gives committed events their positions in the event log. Readers do this too before they
+    /// read, so this only spares the first reader after a quiet period a large backlog.
     pub async fn publish_events(self) {
         loop {
-            tokio::time::sleep(PUBLISH_EVENTS).await;
+            tokio::time::sleep(PUBLISH_INTERVAL).await;
             if let Err(error) = store::events::publish(&self.app.db).await {
                 tracing::warn!(%error, "cannot publish events");
             }
         }
     }
 
-    /// An account has a refresh job only while it has a cluster that is due.
+    /// Queues a refresh job for each account that has a cluster due for a read. The job removes
+    /// itself once none is due.
     pub async fn keep_queueing_refreshes(self) {
         let Some(interval) = self.timing.refresh else { return };
         loop {
             if let Err(error) = store::jobs::enqueue_refreshes(&self.app.lists, interval).await {
                 tracing::warn!(%error, "cannot queue refreshes");
             }
-            tokio::time::sleep((interval / 4).min(QUEUE_REFRESHES)).await;
+            tokio::time::sleep((interval / 4).min(QUEUE_REFRESHES_INTERVAL)).await;
         }
     }
 
-    /// Deletes what has run out, and events once they are older than `retention`.
+    /// Deletes expired idempotency keys and plans, unused rate-limit rows, and events that are
+    /// older than `retention`.
     pub async fn keep_pruning(self, retention: Option<Duration>) {
         loop {
             if let Err(error) = self.prune(retention).await {
                 tracing::warn!(%error, "cannot prune old rows");
             }
-            tokio::time::sleep(retention.unwrap_or(PRUNE).min(PRUNE)).await;
+            tokio::time::sleep(retention.unwrap_or(PRUNE_INTERVAL).min(PRUNE_INTERVAL)).await;
         }
     }
 
@@ -46,8 +49,8 @@ impl Engine {
         store::idempotency::prune(db).await?;
         store::quotas::prune(db).await?;
         while store::plans::prune(db).await? > 0 {}
-        if let Some(kept) = retention {
-            while store::events::prune(db, kept).await? > 0 {}
+        if let Some(max_age) = retention {
+            while store::events::prune(db, max_age).await? > 0 {}
         }
         Ok(())
     }

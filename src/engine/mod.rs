@@ -1,5 +1,8 @@
-//! The workers. Postgres is the queue and the coordinator: there is no leader, and nothing in a
-//! process matters after it dies.
+//! The workers that run upgrades, rollouts and background jobs.
+//!
+//! Postgres is both the queue and the coordinator. There is no leader, and all state is stored, so
+//! any replica can continue the work of one that dies. A worker claims a job's lease, reconciles
+//! the job once (a *pass*), and releases the lease. Start reading at `pass.rs`.
 
 mod advance;
 mod fleet;
@@ -32,58 +35,70 @@ use crate::{
     telemetry::{self, metrics},
 };
 
-/// The last resort, since queries and calls have timeouts of their own: a pass that hung would have
-/// its lease renewed for ever.
-const LONGEST_PASS: Duration = Duration::from_mins(10);
+/// Queries and vendor calls have their own timeouts, so this is a last resort. Without it, a pass
+/// that hung would keep its job for ever, because its lease is renewed in the background.
+const PASS_TIMEOUT: Duration = Duration::from_mins(10);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Timing {
-    /// In place of each vendor's own.
+    /// Overrides every vendor's own poll interval.
     pub poll_interval: Option<Duration>,
+    /// How long a claim on a job lasts unless it is renewed.
     pub lease: Duration,
+    /// The settle time: how long a vendor's reads may lag behind a write.
     pub settle: Duration,
     /// How often every cluster is read; `None` for never.
     pub refresh: Option<Duration>,
 }
 
-/// When held work is due. Whatever ends a hold wakes the work, but that can cross the very pass that
-/// puts it to sleep, so nothing sleeps for long.
-fn recheck(hold_ends: Option<Time>, now: Time) -> Time {
+/// When a job that is waiting on a hold is next due: at the hold's end, or in a minute if that is
+/// sooner.
+///
+/// Whatever ends a hold wakes the jobs that wait on it, but a wake-up can be missed. For example, a
+/// rollout's pass decides to wait for an upgrade outside the rollout. Before the pass commits, that
+/// upgrade ends and wakes the rollouts that are stored as waiting, which this one is not yet. The
+/// rollout would then sleep for ever, so no held job sleeps for more than a minute.
+fn next_recheck(hold_ends: Option<Time>, now: Time) -> Time {
     let at_the_latest = now + Duration::from_mins(1);
     hold_ends.map_or(at_the_latest, |end| end.min(at_the_latest))
 }
 
-/// The moments around a write that differ in what a successor finds.
+/// The points around a vendor write at which tests stop a worker. Each leaves a different state for
+/// the next worker to recover from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::VariantArray)]
 pub enum Boundary {
+    /// A step has been chosen, and its intent is not yet committed.
     BeforeIntent,
+    /// The intent is committed, and the write is not yet sent.
     AfterIntent,
     /// The call has returned, and its answer is not yet recorded.
     AfterSending,
+    /// The vendor's answer is recorded.
     AfterAnswer,
+    /// The step's result has been confirmed, and that is not yet committed.
     BeforeClosing,
 }
 
-type Halt = dyn Fn(UpgradeId, Boundary) -> BoxFuture<'static, ()> + Send + Sync;
+type BoundaryHook = dyn Fn(UpgradeId, Boundary) -> BoxFuture<'static, ()> + Send + Sync;
 
 #[derive(Clone)]
 pub struct Engine {
     app: Arc<App>,
     timing: Timing,
-    halt: Option<Arc<Halt>>,
+    hook: Option<Arc<BoundaryHook>>,
 }
 
 impl Engine {
     pub fn new(app: Arc<App>, timing: Timing) -> Self {
-        Self { app, timing, halt: None }
+        Self { app, timing, hook: None }
     }
 
-    /// An engine that awaits `halt` at each boundary, which is how tests kill or freeze a worker there.
+    /// An engine that awaits `hook` at each boundary, which is how tests kill or freeze a worker there.
     pub fn halting(
         &self,
-        halt: impl Fn(UpgradeId, Boundary) -> BoxFuture<'static, ()> + Send + Sync + 'static,
+        hook: impl Fn(UpgradeId, Boundary) -> BoxFuture<'static, ()> + Send + Sync + 'static,
     ) -> Self {
-        Self { halt: Some(Arc::new(halt)), ..self.clone() }
+        Self { hook: Some(Arc::new(hook)), ..self.clone() }
     }
 
     /// Takes the leases of jobs that are due.
@@ -91,7 +106,8 @@ impl Engine {
         store::jobs::claim(&self.app.db, at_most, &[], self.timing.lease).await
     }
 
-    /// Makes one pass. If it fails, the lease runs out and the job is claimed again.
+    /// Runs one pass of a claimed job. If the pass fails, the lease expires and the job is claimed
+    /// again.
     pub async fn work(&self, Job { lease, lane, traceparent }: Job) {
         let span =
             tracing::info_span!("pass", upgrade_id = Empty, rollout_id = Empty, trace_id = Empty);
@@ -102,7 +118,7 @@ impl Engine {
             }
             Subject::Rollout(id) => {
                 span.record("rollout_id", display(id));
-                self.move_rollout(lease, id).boxed()
+                self.reconcile_rollout(lease, id).boxed()
             }
             Subject::Policy(id) => self.run_policy(lease, id).boxed(),
             Subject::Refresh(_) => self.refresh_account(lease, lane).boxed(),
@@ -113,50 +129,53 @@ impl Engine {
         telemetry::continue_trace(&span, traceparent.as_deref());
         let pass = async {
             let run = AssertUnwindSafe(run).catch_unwind();
-            let (outcome, is_our_fault) = match tokio::time::timeout(LONGEST_PASS, run).await {
+            let (outcome, is_internal_error) = match tokio::time::timeout(PASS_TIMEOUT, run).await {
                 Ok(Ok(Ok(()))) => ("ok", false),
                 Ok(Ok(Err(error))) => {
                     let is_outage =
                         matches!(&error, app::Error::Database(it) if store::is_outage(it));
                     tracing::warn!(
                         error = format!("{:#}", anyhow::Error::from(error)),
-                        "the pass was cut short"
+                        "a reconcile failed; the job will be claimed again"
                     );
                     ("error", !is_outage)
                 }
                 Ok(Err(_)) => {
-                    tracing::error!("the pass panicked");
+                    tracing::error!("a reconcile panicked; the job will be claimed again");
                     ("panic", true)
                 }
                 Err(_) => {
-                    tracing::error!("gave up on a pass that hung");
+                    tracing::error!("a reconcile timed out; the job will be claimed again");
                     ("error", false)
                 }
             };
             metrics::pass(outcome);
-            if let (true, Subject::Upgrade(id)) = (is_our_fault, lease.subject) {
-                let told =
-                    tokio::time::timeout(LONGEST_PASS, pass::report_fault(self, lease, id)).await;
-                if !matches!(told, Ok(Ok(()))) {
-                    tracing::error!("cannot record that the pass failed");
+            if let (true, Subject::Upgrade(id)) = (is_internal_error, lease.subject) {
+                let reported =
+                    tokio::time::timeout(PASS_TIMEOUT, pass::report_internal_error(self, lease, id)).await;
+                if !matches!(reported, Ok(Ok(()))) {
+                    tracing::error!("cannot record the internal error on the upgrade");
                 }
             }
         };
         tokio::select! {
             () = pass.instrument(span) => {}
-            never = self.keep(lease) => match never {},
+            never = self.keep_renewing_lease(lease) => match never {},
         }
     }
 
-    async fn reach(&self, upgrade: UpgradeId, boundary: Boundary) {
-        if let Some(halt) = &self.halt {
-            halt(upgrade, boundary).await;
+    async fn run_hook(&self, upgrade: UpgradeId, boundary: Boundary) {
+        if let Some(hook) = &self.hook {
+            hook(upgrade, boundary).await;
         }
     }
 
-    /// A pass that has lost its lease is left to finish: the fence stops its writes, and an answer
-    /// that it is waiting for must still be recorded.
-    async fn keep(&self, lease: Lease) -> std::convert::Infallible {
+    /// Renews the lease in the background for as long as the pass runs.
+    ///
+    /// If the lease has been lost, the pass is not aborted. It may be waiting for the vendor's
+    /// answer to a write, and the worker that took over needs that answer. Letting it finish is
+    /// safe, because `Pass::commit` refuses any decision from a worker without the lease.
+    async fn keep_renewing_lease(&self, lease: Lease) -> std::convert::Infallible {
         let mut pause = self.timing.lease / 3;
         loop {
             tokio::time::sleep(pause).await;

@@ -1,5 +1,8 @@
-//! One pass: read the upgrade, look at the vendor, commit what follows, make at most one write, and
-//! let go. No connection or transaction is held while the vendor is being called.
+//! One pass (reconcile) of an upgrade: load it, read the vendor, commit the decision, send at most
+//! one write, and release the lease.
+//!
+//! No database connection or lock is held while the vendor is called, so anything that was loaded
+//! can change during a pass. `Pass::commit` detects that, and describes each such race.
 
 use std::{
     sync::Arc,
@@ -10,7 +13,7 @@ use sqlx::PgConnection;
 
 use super::{Boundary, Engine, write};
 use crate::{
-    app::{self, Clearance, Seen, record_observation, record_upgrade_alone, tell_rollouts},
+    app::{self, Restrictions, ClusterRead, record_observation, record_upgrade_without_waking, wake_rollouts_if_changed},
     domain::{
         Actor, Cluster, Failure, Intent, Observation, RecentResult, Settlement, State, StepState,
         Time, Upgrade, UpgradeId, VendorError, VendorSupport, WaitCode,
@@ -24,47 +27,50 @@ use crate::{
     vendors::{self, Pace, Vendor},
 };
 
-/// While a cluster shows nothing new, the time of its last reading is stored only this often.
-const RESTAMP: Duration = Duration::from_mins(1);
+/// While reads of a cluster show no change, the time of its last read is stored only this often.
+const READ_TIME_INTERVAL: Duration = Duration::from_mins(1);
 
-/// A decision in the making. Nothing in it is stored until `commit`.
+/// The working copy of an upgrade during one pass. Changes to it are stored only by `commit`.
 pub(super) struct Pass<'a> {
     pub engine: &'a Engine,
     pub cluster: Cluster,
     pub account: AccountState,
     pub pace: &'static Pace,
     pub upgrade: Upgrade,
-    /// The open intent, which this pass may have made or settled.
+    /// The open intent. This pass may have created it or settled it.
     pub intent: Option<Intent>,
-    /// The database's time from before the vendor was read, so that whatever a pass concludes from
-    /// the time having come, it has seen the vendor after that time.
+    /// The database's time when the pass began, before any read of the vendor.
+    ///
+    /// A pass may conclude that the settle time is over and the vendor still shows no result. With
+    /// a time taken after the read, a slow pass could draw that conclusion from a read made while
+    /// the settle time was still running. Taking the time first rules that out.
     pub now: Time,
     /// When `now` was read.
     pub began: Instant,
-    /// When the cluster was read to prove a step, if this worker has just done that.
-    pub proved_at: Option<Instant>,
-    /// Whether what was seen is stored even if it shows nothing new.
-    pub restamps: bool,
+    /// When this worker read the cluster to confirm the previous step, if it has just done so.
+    pub confirming_read_at: Option<Instant>,
+    /// Whether to store this pass's observation even if it shows no change, to update its time.
+    pub stores_read_time: bool,
     /// Whether the open intent is being closed before the vendor has said how its work ended.
     pub gives_up: bool,
-    /// The vendor's dates for a minor that the cluster has just reached.
+    /// The vendor's support dates for a minor version that the cluster has just reached.
     pub support: Option<VendorSupport>,
     seen: Option<Observation>,
 }
 
-/// When to look again.
+/// What happens after the pass, and so when the job is next due.
 pub(super) enum Next {
     Now,
     At(Time),
     WhenWoken,
-    /// A step was proved by a read at this time. The worker goes straight on to the next, which can
-    /// rest on the same read and does not wait behind other upgrades' polls.
-    AfterProof(Instant),
+    /// A step was confirmed by a read at this time. The worker keeps the lease and runs the next
+    /// pass at once, which can reuse that read and does not queue behind other upgrades' polls.
+    AfterConfirmation(Instant),
     /// Once the intent is committed, send its write through this adapter.
     Send(Arc<dyn Vendor>),
 }
 
-/// What keeps a pass from reaching a decision of its own.
+/// Why a pass stopped before it reached a decision.
 pub(super) enum Interruption {
     Vendor(VendorError),
     ClusterReplaced,
@@ -97,38 +103,40 @@ impl From<sqlx::Error> for Interruption {
 
 pub(super) async fn run(engine: &Engine, lease: Lease, id: UpgradeId) -> app::Result<()> {
     vendors::as_one_errand(async {
-        let mut proved_at = None;
-        while let Some(at) = run_once(engine, lease, id, proved_at).await? {
-            proved_at = Some(at);
+        let mut confirming_read_at = None;
+        while let Some(at) = run_once(engine, lease, id, confirming_read_at).await? {
+            confirming_read_at = Some(at);
         }
         Ok(())
     })
     .await
 }
 
-/// Returns the time in `Next::AfterProof`, for which it still holds the lease.
+/// Runs one pass. If it confirmed a step, the lease is still held, and this returns the time of the
+/// confirming read.
 async fn run_once(
     engine: &Engine,
     lease: Lease,
     id: UpgradeId,
-    proved_at: Option<Instant>,
+    confirming_read_at: Option<Instant>,
 ) -> app::Result<Option<Instant>> {
     let Some(mut pass) = Pass::load(engine, id).await? else {
         return Ok(None);
     };
-    pass.proved_at = proved_at;
+    pass.confirming_read_at = confirming_read_at;
     let (upgrade_as_read, intent_as_read) = (pass.upgrade.clone(), pass.intent.clone());
-    // Until its commit a pass has changed nothing, so it can be dropped for another replica to make.
+    // Nothing is committed or sent for the upgrade yet, so at shutdown the pass can be dropped and
+    // the job left to another replica.
     let Some(decision) = engine.app.stopping.run_until_cancelled(pass.decide()).await else {
         store::jobs::release(&engine.app.db, lease, Some(pass.now)).await?;
         return Ok(None);
     };
     let next = match decision {
         Ok(next) => next,
-        Err(Interruption::Vendor(error)) => pass.cannot_read(&error),
+        Err(Interruption::Vendor(error)) => pass.on_read_error(&error),
         Err(Interruption::ClusterReplaced) => pass.fail(Failure::new(
             "cluster_replaced",
-            "The cluster was deleted and made again at the vendor. Refresh its record, and start a new upgrade.",
+            "The cluster was deleted and recreated at the vendor. Refresh its record, and start a new upgrade.",
         )),
         Err(Interruption::StaleRead(result)) => pass.await_fresh_read(&result),
         Err(Interruption::Store(error)) => return Err(error),
@@ -136,29 +144,34 @@ async fn run_once(
 
     if let Next::At(due) = next
         && (&pass.upgrade, &pass.intent) == (&upgrade_as_read, &intent_as_read)
-        && !pass.has_news()
+        && !pass.must_store_observation()
     {
-        // Whoever has changed the upgrade meanwhile has also woken its job.
+        // There is nothing to store, so the revision is not checked. An operator may have changed
+        // the upgrade since it was loaded, but that change also marked the job as woken, and
+        // releasing a woken job makes it due at once instead of at `due`.
         store::jobs::release_lightly(&engine.app.db, lease, due).await?;
         return Ok(None);
     }
     if matches!(next, Next::Send(_)) {
-        engine.reach(id, Boundary::BeforeIntent).await;
+        engine.run_hook(id, Boundary::BeforeIntent).await;
     } else if pass.intent.as_ref().is_some_and(|it| it.settlement == Some(Settlement::Succeeded)) {
-        engine.reach(id, Boundary::BeforeClosing).await;
+        engine.run_hook(id, Boundary::BeforeClosing).await;
     }
     let permit = write::permit(engine.timing.settle);
     let committed = pass.commit(lease, &upgrade_as_read, intent_as_read.as_ref(), &next).await;
     match (committed, next, &pass.intent) {
-        (Ok(false), ..) => tracing::debug!("overtaken by a person, an answer or another worker"),
+        (Ok(false), ..) => tracing::debug!("discarded a decision, because the upgrade, its rules or its lease changed during the reconcile"),
         (Ok(true), Next::Send(vendor), Some(intent)) => {
             write::send(&pass, &*vendor, intent, permit).await?
         }
-        (Ok(true), Next::AfterProof(proved_at), _) => return Ok(Some(proved_at)),
+        (Ok(true), Next::AfterConfirmation(confirming_read_at), _) => return Ok(Some(confirming_read_at)),
         (Ok(true), ..) => return Ok(None),
-        // The commit may have gone through all the same.
+        // The commit's outcome is unknown: Postgres may have committed the intent before the
+        // connection broke. Sending the write could leave it with no intent on record. Saying
+        // nothing could leave an intent with no answer, which may end up needing an operator. So
+        // the write is not sent, and the intent, if it exists, is marked as not sent.
         (Err(error), Next::Send(_), Some(intent)) if store::is_outage(&error) => {
-            write::record_unsent(&pass, intent, "The database went away before the write was sent")
+            write::record_unsent(&pass, intent, "The database became unavailable before the write was sent")
                 .await?;
             return Err(error.into());
         }
@@ -168,8 +181,9 @@ async fn run_once(
     Ok(None)
 }
 
-/// Says why nothing moves. The job is tried again, and a pass that gets further clears this.
-pub(super) async fn report_fault(engine: &Engine, lease: Lease, id: UpgradeId) -> app::Result<()> {
+/// Marks the upgrade as needing attention after a bug made its pass fail, so that it does not stall
+/// without a reason. The job is still retried, and a pass that gets further clears the error.
+pub(super) async fn report_internal_error(engine: &Engine, lease: Lease, id: UpgradeId) -> app::Result<()> {
     if let Some(mut pass) = Pass::load(engine, id).await? {
         let (upgrade, intent) = (pass.upgrade.clone(), pass.intent.clone());
         let message = "Kratchet failed while working on this upgrade, and keeps trying. Its logs have the cause; please report it.";
@@ -197,8 +211,8 @@ impl<'a> Pass<'a> {
             intent,
             now,
             began: Instant::now(),
-            proved_at: None,
-            restamps: false,
+            confirming_read_at: None,
+            stores_read_time: false,
             gives_up: false,
             support: None,
             seen: None,
@@ -213,17 +227,35 @@ impl<'a> Pass<'a> {
         }
     }
 
-    fn has_news(&self) -> bool {
+    /// Whether this pass read something that the cluster's record needs.
+    fn must_store_observation(&self) -> bool {
         let Cluster { observed, observed_at, lost, .. } = &self.cluster;
         self.seen.as_ref().is_some_and(|seen| {
             seen != observed
                 || lost.is_some()
-                || self.restamps
-                || self.since(*observed_at) > RESTAMP
+                || self.stores_read_time
+                || self.since(*observed_at) > READ_TIME_INTERVAL
         })
     }
 
-    /// Stores the decision, unless it rests on an old reading or the lease has been taken over.
+    /// Stores the decision. Returns false, with none of it stored, if one of these races was lost.
+    ///
+    /// **A frozen worker.** This worker stalls for longer than its lease, another claims the job
+    /// and sends the next write, and then this one wakes with a decision to send the same write.
+    /// Every claim raises the job's epoch, and renewing the lease here fails unless the epoch is
+    /// this worker's and the lease has not expired. The renewal also locks the job's row, so nobody
+    /// can take over between this check and the commit.
+    ///
+    /// **A change to the upgrade.** An operator pauses or cancels the upgrade, or a late answer to
+    /// a write is recorded, while this pass is reading the vendor. Committing would overwrite that
+    /// change, and could start a step after the pause was acknowledged. Every such change raises
+    /// the upgrade's revision, which is compared here under the row's lock.
+    ///
+    /// **A new freeze, or a restore.** The revision does not show these. See `is_still_allowed`,
+    /// and the check for a restore that follows its call.
+    ///
+    /// Locks are taken in the order that all transactions share, so that two cannot deadlock: the
+    /// calendar, the cluster, the upgrade, the upgrade's job, and last the jobs of rollouts.
     async fn commit(
         &mut self,
         lease: Lease,
@@ -243,16 +275,19 @@ impl<'a> Pass<'a> {
             return Ok(false);
         }
 
-        if sends && !self.is_still_clear(&mut tx, cluster.as_ref()).await? {
+        if sends && !self.is_still_allowed(&mut tx, cluster.as_ref()).await? {
             return Ok(false);
         }
-        // The database can be swapped under a running replica, between two of its heartbeats.
+        // The database can be restored under a running replica, and the heartbeat that would notice
+        // runs only every 5 seconds. In between, this pass could repeat a write that the backup has
+        // no record of, or report success over a lost roll that failed. So look for signs of a
+        // restore here too. Writing the heartbeat then marks every cluster for review.
         let app = &self.engine.app;
         if (sends || self.upgrade.state() == State::Succeeded)
-            && app.continuity.find_break(&mut tx).await?.is_some()
+            && app.restore_detector.find_break(&mut tx).await?.is_some()
         {
             tx.rollback().await?;
-            return app.beat().await.map(|()| false);
+            return app.write_heartbeat().await.map(|()| false);
         }
 
         if let Some(intent) = self.intent.as_ref().filter(|it| Some(*it) != intent_as_read) {
@@ -261,20 +296,22 @@ impl<'a> Pass<'a> {
             }
             store::intents::save(&mut tx, as_read.id, intent).await?;
         }
-        let proved = self.intent.as_ref().filter(|it| it.settlement == Some(Settlement::Succeeded));
-        let proof = proved.zip(self.seen.as_ref());
-        if let Some((intent, observed)) = proof {
+        let confirmed = self.intent.as_ref().filter(|it| it.settlement == Some(Settlement::Succeeded));
+        let confirmation = confirmed.zip(self.seen.as_ref());
+        if let Some((intent, observed)) = confirmation {
             store::history::confirm(&mut tx, intent.id, observed).await?;
         }
-        let is_proof = proof.is_some();
-        record_upgrade_alone(&mut tx, as_read, &self.upgrade, &Actor::system()).await?;
+        let is_confirmed = confirmation.is_some();
+        record_upgrade_without_waking(&mut tx, as_read, &self.upgrade, &Actor::system()).await?;
         if let Some(mut cluster) =
             cluster.filter(|it| it.observed.identity == as_read.cluster_identity)
         {
-            // A refresh that began after this pass may have stored a stale read, which a proof replaces.
-            let at = if is_proof { self.now.max(cluster.observed_at) } else { self.now };
+            // A refresh may have started after this pass, got a stale read without the step's
+            // result, and stored it first. Its time is later, so the read that confirmed the step
+            // would be discarded as older. That read therefore takes the later of the two times.
+            let at = if is_confirmed { self.now.max(cluster.observed_at) } else { self.now };
             let is_our_work = intent_as_read.is_some();
-            let seen = self.seen.take().map(|observed| Seen { observed, at, is_our_work });
+            let seen = self.seen.take().map(|observed| ClusterRead { observed, at, is_our_work });
             cluster.vendor_support = self.support.take().or(cluster.vendor_support.take());
             record_observation(&mut tx, &mut cluster, seen, self.engine.timing.settle).await?;
         }
@@ -282,21 +319,26 @@ impl<'a> Pass<'a> {
             Next::Now => store::jobs::pass_on(&mut *tx, lease).await?,
             Next::At(due) => store::jobs::release(&mut *tx, lease, Some(due)).await?,
             Next::WhenWoken => store::jobs::release(&mut *tx, lease, None).await?,
-            Next::AfterProof(_) | Next::Send(_) => {}
+            Next::AfterConfirmation(_) | Next::Send(_) => {}
         }
-        tell_rollouts(&mut tx, as_read, &self.upgrade).await?;
+        wake_rollouts_if_changed(&mut tx, as_read, &self.upgrade).await?;
         tx.commit().await?;
         if let Some(intent) = self.intent.as_ref().filter(|_| sends) {
-            app.continuity.note_committed(intent);
+            app.restore_detector.note_committed(intent);
         }
 
         self.report_change_from(as_read);
         Ok(true)
     }
 
-    /// Asked under the locks that a change of the calendar or of the labels needs, so that whatever
-    /// has been acknowledged is seen.
-    async fn is_still_clear(
+    /// Checks the rules again, inside the transaction that commits an intent.
+    ///
+    /// The pass read the rules before it called the vendor. Since then an operator may have created
+    /// a freeze, paused the rollout or relabelled the cluster, and been told that it applies.
+    /// Changing a rule or pausing a rollout takes the calendar lock exclusively, and changing
+    /// labels locks the cluster. The caller holds both locks, so such a change has either committed
+    /// and is seen here, or has to wait until the intent is committed.
+    async fn is_still_allowed(
         &self,
         tx: &mut PgConnection,
         cluster: Option<&Cluster>,
@@ -304,11 +346,11 @@ impl<'a> Pass<'a> {
         let Some((cluster, intent)) = cluster.zip(self.intent.as_ref()) else {
             return Ok(false);
         };
-        let clearance = Clearance::read(tx, cluster, &self.upgrade).await?;
-        let guards = clearance.guards(&self.upgrade);
+        let restrictions = Restrictions::read(tx, cluster, &self.upgrade).await?;
+        let guards = restrictions.guards(&self.upgrade);
         let mut blockers = guards.blockers(std::slice::from_ref(&intent.step), &intent.before);
         blockers.extend(self.upgrade.check_blockers(&guards));
-        Ok(blockers.is_empty() && clearance.hold(&self.upgrade, store::now(tx).await?).is_none())
+        Ok(blockers.is_empty() && restrictions.hold(&self.upgrade, store::now(tx).await?).is_none())
     }
 
     fn report_change_from(&self, before: &Upgrade) {
@@ -332,8 +374,9 @@ impl<'a> Pass<'a> {
         self.engine.app.vendor_as_of(&self.cluster.account, self.account.updated_at).await
     }
 
-    /// Takes note of an observation, if it is of the cluster that was planned on.
-    pub fn see(&mut self, observed: &Observation) -> Result<(), Interruption> {
+    /// Keeps an observation for `commit` to store. Fails if the cluster has been recreated since
+    /// the upgrade was planned.
+    pub fn note_observation(&mut self, observed: &Observation) -> Result<(), Interruption> {
         if observed.identity != self.upgrade.cluster_identity {
             return Err(Interruption::ClusterReplaced);
         }
@@ -362,7 +405,8 @@ impl<'a> Pass<'a> {
         Next::WhenWoken
     }
 
-    /// Calls for a person and goes on watching, since the trouble may pass by itself.
+    /// Marks the upgrade as needing attention, and keeps polling, since the cause may clear by
+    /// itself.
     pub fn raise(&mut self, failure: Failure) -> Next {
         self.upgrade.raise(failure, self.now);
         self.poll()

@@ -1,15 +1,16 @@
-//! What a failed call or a passed deadline means for an upgrade. Waiting is not failing: it uses up
-//! no attempts, because there are none to use.
+//! How an upgrade responds to a failed vendor call, a busy vendor or a missed deadline: it backs
+//! off, needs attention, or fails. Retries are not counted, so waiting alone never fails an
+//! upgrade.
 
 use std::time::Duration;
 
 use super::pass::{Next, Pass};
 use crate::domain::{Failure, Fault, Observation, RecentResult, Time, VendorError, WaitCode};
 
-/// The longest delay between looks at a vendor in trouble, in poll intervals.
-const SLOWEST: u32 = 12;
-/// How long a cluster has to stay missing, in poll intervals.
-const UNTIL_GONE: u32 = 3;
+/// The longest back-off after failed vendor calls, in poll intervals.
+const MAX_BACKOFF_POLLS: u32 = 12;
+/// How many poll intervals a cluster has to stay missing before it counts as deleted.
+const POLLS_UNTIL_GONE: u32 = 3;
 /// A control plane emulates its old minor on purpose: for a day in the vendor's own upgrades, and for
 /// up to a week if its owner asks.
 const LONGEST_EMULATION: Duration = Duration::from_hours(7 * 24);
@@ -18,15 +19,16 @@ const BUSY_TOO_LONG: &str = "busy_too_long";
 const OUTLASTS: &str = "for longer than such work should take. The upgrade goes on when it ends. Look at the cluster at the vendor.";
 
 impl Pass<'_> {
-    pub fn cannot_read(&mut self, error: &VendorError) -> Next {
+    pub fn on_read_error(&mut self, error: &VendorError) -> Next {
         let words = error.words.as_deref().cloned();
         if error.fault == Fault::NotFound {
-            // Believing one stray 404 would free a cluster that the vendor is still working on.
+            // A vendor can answer 404 once by mistake. Failing the upgrade at once would let
+            // another upgrade start on a cluster that the vendor is still working on.
             self.upgrade.hold_on(WaitCode::ClusterMissing, error.to_string(), None, self.now);
-            if self.waited() < self.poll_interval() * UNTIL_GONE {
+            if self.waited() < self.poll_interval() * POLLS_UNTIL_GONE {
                 return self.poll();
             }
-            // If the cluster does come back, its write is still unsettled.
+            // The open write's outcome stays unknown, so it blocks plans if the cluster reappears.
             self.gives_up = true;
             let message = "The vendor no longer has this cluster. Delete its record.";
             return self.fail(Failure::new("cluster_gone", message).quoting(words));
@@ -39,10 +41,11 @@ impl Pass<'_> {
             let message = format!("The cluster cannot be read. {error}");
             return self.raise(Failure::new("vendor_refused", message).quoting(words));
         }
-        // Without a turn in our own quota nothing was asked, and the step may long be over.
+        // If Kratchet's own rate limit stopped the call, the vendor was never asked. The step may
+        // have finished long ago, so it is not reported as overdue.
         let may_be_overdue = !error.is_own_limit && !self.upgrade.is_being_watched(self.now);
         if self.upgrade.error.is_none() && may_be_overdue {
-            self.overdue();
+            self.raise_if_overdue();
         }
         self.back_off(error, Duration::ZERO)
     }
@@ -54,15 +57,16 @@ impl Pass<'_> {
         self.poll()
     }
 
-    /// Looks less often the longer the same trouble lasts, and not before the vendor allows.
-    /// `tried_for` covers earlier tries at a write, each of which ended the wait before it.
+    /// Waits longer the longer the same error lasts, and at least until the vendor's `Retry-After`.
+    /// `tried_for` is the time since the first try of a declined write. It is needed because each
+    /// new try clears the upgrade's wait, which would otherwise reset the back-off.
     pub fn back_off(&mut self, error: &VendorError, tried_for: Duration) -> Next {
         let (code, advice) = match error.fault {
             Fault::Busy => (WaitCode::VendorBusy, ""),
             Fault::Throttled => (WaitCode::VendorThrottled, ""),
             Fault::Credentials => (
                 WaitCode::CredentialsRejected,
-                " (the upgrade goes on once the account works again)",
+                " (the upgrade continues once the account's credentials work again)",
             ),
             _ => (WaitCode::VendorUnreachable, ""),
         };
@@ -70,10 +74,11 @@ impl Pass<'_> {
         self.upgrade.hold_on(code, format!("{error}{advice}"), until, self.now);
 
         let lasted = self.waited().max(tried_for);
-        // Asking our own quota again costs the vendor nothing, and a long pause would leave it idle.
-        let slowest = self.poll_interval() * if error.is_own_limit { 2 } else { SLOWEST };
+        // Asking Kratchet's own rate limiter again costs the vendor nothing, and a long back-off
+        // would leave slots unused.
+        let slowest = self.poll_interval() * if error.is_own_limit { 2 } else { MAX_BACKOFF_POLLS };
         let delay = (lasted / 4).clamp(self.poll_interval(), slowest);
-        // Spread out, so that upgrades which met the same outage do not all return together.
+        // Add jitter, so that upgrades which met the same outage do not all retry together.
         let due = self.now + delay.mul_f64(1.0 + fastrand::f64() / 4.0);
         Next::At(due.max(until.unwrap_or(due)))
     }
@@ -86,37 +91,40 @@ impl Pass<'_> {
         (self.now - time).to_std().unwrap_or_default()
     }
 
-    /// A wake-up does not cut a vendor's `Retry-After` short.
+    /// The end of the vendor's `Retry-After`, if it is still running. A job that is woken earlier
+    /// makes no call until then, except to finish a cancel between steps.
     pub fn throttled_until(&self) -> Option<Time> {
         let wait = self.upgrade.wait.as_ref().filter(|it| it.code == WaitCode::VendorThrottled)?;
         let is_cancellable = self.upgrade.cancel_requested && self.intent.is_none();
         wait.until.filter(|until| self.now < *until && !is_cancellable)
     }
 
-    /// Calls for a person if the running step has outlasted its deadline. The vendor may still be
-    /// working, so the step is watched and the cluster stays reserved.
-    pub fn overdue(&mut self) -> Option<Next> {
+    /// Marks the upgrade as needing attention if its running step is past its deadline. It does not
+    /// fail, because the vendor may still be working: polling goes on and the cluster stays
+    /// reserved.
+    pub fn raise_if_overdue(&mut self) -> Option<Next> {
         let intent = self.intent.as_ref()?;
-        let allowance = self
+        let timeout = self
             .pace
             .allowance(intent.before.pools.iter().filter(|it| intent.step.rolls(&it.name)));
-        if self.now < intent.sent_at() + allowance {
+        if self.now < intent.sent_at() + timeout {
             return None;
         }
         let message = format!(
-            "The step \"{}\" is not confirmed after {}. Kratchet goes on watching, and succeeds if the vendor does. Look at the cluster at the vendor, then resolve with keep_watching, resend or fail.",
+            "The step \"{}\" is not confirmed after {}. Kratchet keeps watching, and continues if the step succeeds. Check the cluster at the vendor, then resolve the upgrade with keep_watching, resend or fail.",
             intent.step,
-            humantime::format_duration(allowance)
+            humantime::format_duration(timeout)
         );
         Some(self.raise(Failure::new("deadline_exceeded", message)))
     }
 
-    /// Waits for work that is not ours, and calls for a person once it has outlasted a roll of every
-    /// node: a vendor may show a failure as work that never ends.
-    pub fn wait_out(&mut self, mut work: String, observed: &Observation) -> Next {
-        let mut allowance = self.pace.allowance(observed.pools.iter());
+    /// Waits for work at the vendor that this upgrade did not start. The upgrade needs attention
+    /// once that work has taken longer than a roll of every pool may, because some vendors show a
+    /// failure as work that never ends.
+    pub fn wait_while_busy(&mut self, mut work: String, observed: &Observation) -> Next {
+        let mut timeout = self.pace.allowance(observed.pools.iter());
         if observed.control_plane.held_at().is_some() {
-            allowance += LONGEST_EMULATION;
+            timeout += LONGEST_EMULATION;
             work += EMULATING;
         } else {
             // The vendor rolls the pools once the soak has ended, and their time begins only then.
@@ -127,7 +135,7 @@ impl Pass<'_> {
             (None, Some(wait)) if wait.code == WaitCode::Watching => {
                 wait.message.ends_with(OUTLASTS)
             }
-            (None, Some(wait)) => wait.code == WaitCode::VendorBusy && self.waited() > allowance,
+            (None, Some(wait)) => wait.code == WaitCode::VendorBusy && self.waited() > timeout,
             (None, None) => false,
         };
         if !is_overdue {

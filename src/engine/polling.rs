@@ -1,4 +1,4 @@
-//! How often running work is looked at, and how much is read each time.
+//! How often a running step is polled at the vendor, and how much each poll reads.
 
 use std::time::Duration;
 
@@ -8,21 +8,21 @@ use crate::{
     vendors::{Followed, Work, as_a_poll, sharing_lists},
 };
 
-/// Work that has run for long is likely to go on for long. Its end is noticed within this part of
-/// its length.
-const NOTICED_WITHIN: u32 = 10;
+/// A step that has run for long is likely to run for longer, so the poll interval grows to its age
+/// divided by this. Its end is then noticed within a tenth of its duration.
+const POLL_INTERVAL_DIVISOR: u32 = 10;
 const SLOWEST_POLL: Duration = Duration::from_mins(5);
 /// While work runs, one poll in this many reads the cluster too.
 const POLLS_FOR_EACH_OBSERVATION: u32 = 10;
 const OLDEST_OBSERVATION: Duration = Duration::from_mins(15);
 
-fn slowed(base: Duration, has_run_for: Duration) -> Duration {
-    (has_run_for / NOTICED_WITHIN).min(SLOWEST_POLL).max(base)
+fn slowed_interval(base: Duration, has_run_for: Duration) -> Duration {
+    (has_run_for / POLL_INTERVAL_DIVISOR).min(SLOWEST_POLL).max(base)
 }
 
 impl Pass<'_> {
     fn watch_interval(&self, intent: &Intent) -> Duration {
-        let own = || slowed(self.pace.poll_interval, self.since(intent.sent_at()));
+        let own = || slowed_interval(self.pace.poll_interval, self.since(intent.sent_at()));
         self.engine.timing.poll_interval.unwrap_or_else(own)
     }
 
@@ -30,7 +30,8 @@ impl Pass<'_> {
         Next::At(self.now + self.watch_interval(intent))
     }
 
-    /// The answer to a write wakes its job, and no vendor has finished by then.
+    /// When the first poll is due, if that is still to come. Recording the answer to a write wakes
+    /// the job at once, and a poll then would be wasted, since no vendor finishes that quickly.
     pub fn first_poll(&self, intent: &Intent) -> Option<Next> {
         let due = intent.sent_at() + self.pace.poll_interval;
         let is_quiet = self.upgrade.wait.is_none() && self.upgrade.error.is_none();
@@ -38,32 +39,34 @@ impl Pass<'_> {
         (is_quiet && is_early).then_some(Next::At(due))
     }
 
-    pub async fn ask_about(
+    pub async fn poll_vendor(
         &mut self,
         intent: &Intent,
         receipt: &Receipt,
     ) -> Result<Followed, Interruption> {
         let interval = self.watch_interval(intent);
-        let record_lasts = (interval * POLLS_FOR_EACH_OBSERVATION).min(OLDEST_OBSERVATION);
-        let is_record_old = self.since(self.cluster.observed_at) > record_lasts;
-        self.restamps = is_record_old && self.pace.has_short_polls;
-        // Only a read of the cluster can show that trouble has passed, or prove the step.
-        let is_troubled = self.upgrade.error.is_some()
+        let max_age = (interval * POLLS_FOR_EACH_OBSERVATION).min(OLDEST_OBSERVATION);
+        let is_record_old = self.since(self.cluster.observed_at) > max_age;
+        self.stores_read_time = is_record_old && self.pace.has_short_polls;
+        // A short poll asks only about the vendor's operation. Clearing an error or a wait, or
+        // confirming the step, takes a read of the cluster itself.
+        let has_error_or_wait = self.upgrade.error.is_some()
             || self.upgrade.wait.as_ref().is_some_and(|it| it.code != WaitCode::VendorThrottled);
-        let is_being_proved = intent.finished_since.is_some();
+        let is_being_confirmed = intent.finished_since.is_some();
         let work = Work {
             intent,
             receipt,
             known: &self.cluster.observed,
-            needs_observation: is_record_old || is_troubled || is_being_proved,
+            needs_observation: is_record_old || has_error_or_wait || is_being_confirmed,
         };
 
         let vendor = self.vendor().await?;
         let follow = vendor.follow(&self.cluster.vendor_ref, work);
-        if is_being_proved {
+        if is_being_confirmed {
             return Ok(follow.await?);
         }
-        // An older step can bear an answer that was read a little earlier, for another cluster.
+        // A step that is polled slowly can reuse a list that was read a little earlier for another
+        // cluster in the region.
         let slack = interval.saturating_sub(self.poll_interval()).min(interval / 4);
         Ok(as_a_poll(sharing_lists(slack, follow)).await?)
     }
@@ -76,7 +79,7 @@ mod tests {
     #[test]
     fn polls_slow_down_to_a_tenth_of_the_time_that_work_has_run() {
         let after =
-            |minutes| slowed(Duration::from_secs(30), Duration::from_mins(minutes)).as_secs();
+            |minutes| slowed_interval(Duration::from_secs(30), Duration::from_mins(minutes)).as_secs();
         assert_eq!([0, 5, 10, 30, 50, 600].map(after), [30, 30, 60, 180, 300, 300]);
     }
 }

@@ -1,4 +1,5 @@
-//! The loop that claims due jobs and runs their passes, so many at once.
+//! A replica's worker pool: the loop that claims due jobs and runs a limited number of passes at
+//! once.
 
 use std::{
     collections::HashMap,
@@ -10,51 +11,57 @@ use tokio::task::{self, JoinError, JoinSet};
 use super::Engine;
 use crate::store;
 
-/// The longest sleep, which bounds the cost of a lost notification or of a lease that ran out.
-const LOOK_AGAIN: Duration = Duration::from_millis(500);
-/// The shortest, so that a due job which another worker has locked does not spin the loop.
-const BREATH: Duration = Duration::from_millis(5);
-/// A look that found the queue drained is followed by a rest of this many times its length, so that
-/// looking takes little of the database's time and jobs are claimed several at once.
-const REST_FACTOR: u32 = 20;
-const LONGEST_REST: Duration = Duration::from_millis(100);
-/// While nearly every worker is busy, claims come this far apart, and so take several jobs each.
-const GATHER: Duration = Duration::from_millis(20);
+/// The longest sleep between claims. It bounds the delay after a lost `NOTIFY`, and after a lease
+/// expires, which sends no notification.
+const MAX_SLEEP: Duration = Duration::from_millis(500);
+/// The shortest back-off, so that a due job which another replica has locked does not spin the
+/// loop.
+const MIN_BACKOFF: Duration = Duration::from_millis(5);
+/// After a claim that emptied the queue, the loop backs off for this many times as long as the
+/// claim took. Claiming then uses little of the database's time, and each claim takes several jobs.
+const BACKOFF_FACTOR: u32 = 20;
+const MAX_BACKOFF: Duration = Duration::from_millis(100);
+/// While nearly every worker is busy, claims are this far apart, so that each takes several jobs.
+const BUSY_CLAIM_INTERVAL: Duration = Duration::from_millis(20);
 
-struct Pool {
+struct WorkerPool {
     size: usize,
     passes: JoinSet<()>,
-    lanes: HashMap<task::Id, String>,
-    rest: Rest,
+    /// The account that each running pass belongs to.
+    accounts: HashMap<task::Id, String>,
+    backoff: ClaimBackoff,
     claimed_at: Instant,
 }
 
-/// A time for which the queue is taken to be drained, but for some lanes that were not looked at.
-struct Rest {
+/// A pause in claiming, after a claim that emptied the queue.
+struct ClaimBackoff {
     until: Instant,
-    unseen_lanes: Vec<String>,
+    /// The accounts that the claim left out because they had their full share of workers. They may
+    /// have due jobs, so the pause ends as soon as one of them has room.
+    skipped_accounts: Vec<String>,
 }
 
-impl Rest {
-    fn left(&self, full_lanes: &[String]) -> Option<Duration> {
-        let holds = self.unseen_lanes.iter().all(|lane| full_lanes.contains(lane));
-        self.until.checked_duration_since(Instant::now()).filter(|_| holds)
+impl ClaimBackoff {
+    fn left(&self, full_accounts: &[String]) -> Option<Duration> {
+        let still_applies = self.skipped_accounts.iter().all(|account| full_accounts.contains(account));
+        self.until.checked_duration_since(Instant::now()).filter(|_| still_applies)
     }
 }
 
-impl Pool {
-    /// How many jobs may be claimed, and from which lanes not. A lane gets a worker only while it
-    /// has fewer than are free, so a slow one takes half of them at most, and two a third each.
+impl WorkerPool {
+    /// How many jobs may be claimed, and which accounts to leave out. An account gets another
+    /// worker only while it has fewer than are free. So one slow account can use at most half of
+    /// the workers, and two can use a third each.
     fn room(&self) -> (usize, Vec<String>) {
         let free = self.size - self.passes.len();
-        let mut held: HashMap<&String, usize> = HashMap::new();
-        self.lanes.values().for_each(|lane| *held.entry(lane).or_default() += 1);
-        let busiest_open = held.values().copied().filter(|it| *it < free).max().unwrap_or(0);
-        let full = held.into_iter().filter(|(_, count)| *count >= free);
-        ((free - busiest_open).div_ceil(2), full.map(|(lane, _)| lane.clone()).collect())
+        let mut in_use: HashMap<&String, usize> = HashMap::new();
+        self.accounts.values().for_each(|account| *in_use.entry(account).or_default() += 1);
+        let busiest_open = in_use.values().copied().filter(|it| *it < free).max().unwrap_or(0);
+        let full = in_use.into_iter().filter(|(_, count)| *count >= free);
+        ((free - busiest_open).div_ceil(2), full.map(|(account, _)| account.clone()).collect())
     }
 
-    fn note(&mut self, ended: Result<(task::Id, ()), JoinError>) {
+    fn on_pass_ended(&mut self, ended: Result<(task::Id, ()), JoinError>) {
         let id = ended.map_or_else(
             |error| {
                 tracing::error!(%error, "a worker panicked; its job will be claimed again");
@@ -62,74 +69,75 @@ impl Pool {
             },
             |(id, ())| id,
         );
-        self.lanes.remove(&id);
+        self.accounts.remove(&id);
     }
 }
 
 impl Engine {
-    /// Works until the process begins to stop, then lets the writes under way finish.
+    /// Runs jobs until the process begins to stop, then waits for the running passes to end.
     pub async fn run(self, workers: usize) {
-        let rest = Rest { until: Instant::now(), unseen_lanes: Vec::new() };
-        let mut pool = Pool {
+        let backoff = ClaimBackoff { until: Instant::now(), skipped_accounts: Vec::new() };
+        let mut pool = WorkerPool {
             size: workers,
             passes: JoinSet::new(),
-            lanes: HashMap::new(),
-            rest,
+            accounts: HashMap::new(),
+            backoff,
             claimed_at: Instant::now(),
         };
         while !self.app.stopping.is_cancelled() {
             let sleep = tokio::select! {
                 biased;
-                // Nothing is claimed while this replica cannot write.
-                () = self.app.pulse.stopped() => LOOK_AGAIN,
-                filled = self.fill(&mut pool) => filled.unwrap_or_else(|error| {
+                // Nothing is claimed while this replica cannot write to the database.
+                () = self.app.pulse.stopped() => MAX_SLEEP,
+                claimed = self.claim_and_start(&mut pool) => claimed.unwrap_or_else(|error| {
                     tracing::warn!(%error, "cannot claim jobs");
-                    LOOK_AGAIN
+                    MAX_SLEEP
                 }),
             };
             tokio::select! {
-                Some(ended) = pool.passes.join_next_with_id() => pool.note(ended),
+                Some(ended) = pool.passes.join_next_with_id() => pool.on_pass_ended(ended),
                 () = self.app.signals.job_is_due.notified() => {}
                 () = tokio::time::sleep(sleep) => {}
                 () = self.app.stopping.cancelled() => {}
             }
             while let Some(ended) = pool.passes.try_join_next_with_id() {
-                pool.note(ended);
+                pool.on_pass_ended(ended);
             }
         }
         while let Some(ended) = pool.passes.join_next_with_id().await {
-            pool.note(ended);
+            pool.on_pass_ended(ended);
         }
     }
 
-    /// Starts what passes there is room for, and says how long it is until there may be more.
-    async fn fill(&self, pool: &mut Pool) -> sqlx::Result<Duration> {
-        let (db, (room, full_lanes)) = (&self.app.db, pool.room());
+    /// Claims jobs for the free workers and starts their passes. Returns how long to sleep before
+    /// the next claim.
+    async fn claim_and_start(&self, pool: &mut WorkerPool) -> sqlx::Result<Duration> {
+        let (db, (room, full_accounts)) = (&self.app.db, pool.room());
         if room == 0 {
-            return Ok(LOOK_AGAIN);
+            return Ok(MAX_SLEEP);
         }
-        if let Some(left) = pool.rest.left(&full_lanes) {
+        if let Some(left) = pool.backoff.left(&full_accounts) {
             return Ok(left);
         }
         if room < pool.size / 8
-            && let Some(left) = GATHER.checked_sub(pool.claimed_at.elapsed())
+            && let Some(left) = BUSY_CLAIM_INTERVAL.checked_sub(pool.claimed_at.elapsed())
         {
             return Ok(left);
         }
         pool.claimed_at = Instant::now();
-        let jobs = store::jobs::claim(db, room, &full_lanes, self.timing.lease).await?;
+        let jobs = store::jobs::claim(db, room, &full_accounts, self.timing.lease).await?;
         let may_be_more = jobs.len() == room;
         for job in jobs {
-            let (engine, lane) = (self.clone(), job.lane.clone());
+            let (engine, account) = (self.clone(), job.lane.clone());
             let pass = pool.passes.spawn(async move { engine.work(job).await });
-            pool.lanes.insert(pass.id(), lane);
+            pool.accounts.insert(pass.id(), account);
         }
         if may_be_more {
             return Ok(Duration::ZERO);
         }
-        let due_in = store::jobs::next_due_in(db, &full_lanes).await?;
-        let rest = (pool.claimed_at.elapsed() * REST_FACTOR).clamp(BREATH, LONGEST_REST);
-        pool.rest = Rest { until: Instant::now() + rest, unseen_lanes: full_lanes };
-        Ok(due_in.unwrap_or(LOOK_AGAIN).clamp(rest, LOOK_AGAIN))
+        let due_in = store::jobs::next_due_in(db, &full_accounts).await?;
+        let backoff = (pool.claimed_at.elapsed() * BACKOFF_FACTOR).clamp(MIN_BACKOFF, MAX_BACKOFF);
+        pool.backoff = ClaimBackoff { until: Instant::now() + backoff, skipped_accounts: full_accounts };
+        Ok(due_in.unwrap_or(MAX_SLEEP).clamp(backoff, MAX_SLEEP))
     }
 }

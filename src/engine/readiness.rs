@@ -1,8 +1,9 @@
-//! Looks inside the cluster: before a step, while it drags on, and after it.
+//! The checks that an upgrade's pass runs: readiness checks before a step, a search for stuck
+//! drains during it, and node verification after it.
 
 use super::pass::{Interruption, Next, Pass};
 use crate::{
-    app::Clearance,
+    app::Restrictions,
     checks::{self, Inside, Testimony, Unseen},
     domain::{
         CheckCode, CheckStatus, Evidence, Failure, Intent, Observation, Plan, Settlement, Step,
@@ -11,32 +12,36 @@ use crate::{
     vendors::Vendor,
 };
 
-/// Between runs of checks that fail, in poll intervals. They ask much more of a cluster than a poll.
-const BETWEEN_CHECKS: u32 = 6;
+/// Poll intervals between runs of failing checks, which load a cluster much more than a poll does.
+const POLLS_BETWEEN_CHECKS: u32 = 6;
 
-/// What comes of asking the kubelets about a step.
-pub(super) enum Hearing {
-    /// What its success rests on, with why that is no more.
-    Accepts(Evidence, Option<String>),
-    Objects(String),
-    /// They object, and the waiver that might answer that has yet to be approved.
+/// What node verification means for a step that the vendor reports as done.
+pub(super) enum KubeletVerdict {
+    /// The step succeeded, on this evidence. The text says why the nodes were not fully verified.
+    Accepted(Evidence, Option<String>),
+    /// The nodes contradict the vendor, for this reason.
+    Disputed(String),
+    /// The nodes contradict the vendor, and a waiver of `nodes_ready` is waiting for approval.
     AwaitsApproval,
 }
 
 impl Pass<'_> {
-    /// `None` if the checks let the next step start.
+    /// Runs the checks before a step. Returns `None` if they let it start.
+    ///
+    /// A cluster may still be recovering from the previous step. Within the settle time after that
+    /// step, a failing check therefore only makes the upgrade wait.
     pub async fn check_again(
         &mut self,
         vendor: &dyn Vendor,
         plan: &Plan,
         survey: &Survey,
-        clearance: &Clearance,
+        restrictions: &Restrictions,
     ) -> Result<Option<Next>, Interruption> {
         let facts = (&self.upgrade.goal, plan, survey);
         let checks =
             self.engine.app.run_checks(vendor, &self.cluster, facts, true, self.now).await?;
         self.upgrade.note_checks(checks);
-        let blockers = self.upgrade.check_blockers(&clearance.guards(&self.upgrade));
+        let blockers = self.upgrade.check_blockers(&restrictions.guards(&self.upgrade));
         if blockers.is_empty() {
             return Ok(None);
         }
@@ -54,7 +59,7 @@ impl Pass<'_> {
             ),
             None => self.upgrade.raise(failure, self.now),
         }
-        Ok(Some(Next::At(self.now + self.poll_interval() * BETWEEN_CHECKS)))
+        Ok(Some(Next::At(self.now + self.poll_interval() * POLLS_BETWEEN_CHECKS)))
     }
 
     pub fn stopped_by_precheck(&mut self, step: &Step, words: VendorWords) -> Next {
@@ -69,16 +74,17 @@ impl Pass<'_> {
         self.fail(Failure::new("check_failed", message).quoting(Some(words)))
     }
 
-    /// The pods that keep `step` from draining a node, as far as they can be seen. This only
-    /// explains, so it does not wait for a look that is throttled.
+    /// Describes the pods that keep `step` from draining a node, if the cluster's API server shows
+    /// any. This only adds detail to a message, so a read that fails or is throttled is not
+    /// retried.
     pub async fn stuck_drains(
         &self,
         step: &Step,
         has_failed: bool,
     ) -> Result<Option<String>, Interruption> {
-        Ok(match self.inside_for(step).await? {
-            Some(Ok(inside)) => {
-                checks::stuck_drains(&inside, step, &self.cluster.observed, has_failed)
+        Ok(match self.cluster_client_for(step).await? {
+            Some(Ok(client)) => {
+                checks::stuck_drains(&client, step, &self.cluster.observed, has_failed)
                     .await
                     .ok()
                     .flatten()
@@ -87,55 +93,56 @@ impl Pass<'_> {
         })
     }
 
-    /// Asks the kubelets about a step that the vendor has shown as done since `ended`.
-    /// A look that is throttled is made again, and decides nothing.
-    pub async fn hear_nodes(
+    /// Checks the kubelets after a step that the vendor has reported as done since `ended`. A
+    /// throttled read decides nothing: it interrupts the pass, and a later pass tries again.
+    pub async fn verify_kubelets(
         &mut self,
         intent: &Intent,
         observed: &Observation,
         ended: Time,
-    ) -> Result<Hearing, Interruption> {
+    ) -> Result<KubeletVerdict, Interruption> {
         let step = &intent.step;
         let is_waived = self.upgrade.waived().contains(&CheckCode::NodesReady);
-        // Otherwise a requester alone could turn a broken canary into a success.
+        // A waiver that still needs approval does not count. Otherwise the requester alone could
+        // turn a canary with broken nodes into a success.
         let is_unapproved = is_waived && {
             let db = &mut *self.engine.app.db.acquire().await?;
-            Clearance::read(db, &self.cluster, &self.upgrade).await?.awaits_approval(&self.upgrade)
+            Restrictions::read(db, &self.cluster, &self.upgrade).await?.awaits_approval(&self.upgrade)
         };
         let accepts_unready = is_waived && !is_unapproved;
-        let testimony = match self.inside_for(step).await? {
-            None => return Ok(Hearing::Accepts(Evidence::VendorReported, None)),
-            Some(Ok(inside)) => {
-                checks::testimony(&inside, step, observed, ended, accepts_unready).await
+        let verification = match self.cluster_client_for(step).await? {
+            None => return Ok(KubeletVerdict::Accepted(Evidence::VendorReported, None)),
+            Some(Ok(client)) => {
+                checks::testimony(&client, step, observed, ended, accepts_unready).await
             }
             Some(Err(why)) => Err(why),
         };
-        let testimony = testimony.or_else(|why| why.unless_throttled().map(Testimony::Silent))?;
-        let verdict = match testimony {
-            Testimony::Confirms => Hearing::Accepts(Evidence::NodesVerified, None),
-            Testimony::Contradicts(objection) => Hearing::Objects(objection),
+        let verification = verification.or_else(|why| why.unless_throttled().map(Testimony::Silent))?;
+        let verdict = match verification {
+            Testimony::Confirms => KubeletVerdict::Accepted(Evidence::NodesVerified, None),
+            Testimony::Contradicts(objection) => KubeletVerdict::Disputed(objection),
             Testimony::Silent(why) if intent.disputed.is_some() => {
-                Hearing::Objects(format!("the nodes did not bear that out when last seen. {why}"))
+                KubeletVerdict::Disputed(format!("the nodes contradicted that when they were last read. {why}"))
             }
             Testimony::Silent(why) | Testimony::AgreesInPart(why) => {
                 let remark = format!("The nodes were not verified. {why}");
-                Hearing::Accepts(Evidence::VendorReported, Some(remark))
+                KubeletVerdict::Accepted(Evidence::VendorReported, Some(remark))
             }
         };
-        let is_disputed = matches!(verdict, Hearing::Objects(_));
-        let generation = step.resource().generation_in(observed).cloned().unwrap_or_default();
-        self.edit_intent(|intent| intent.disputed = is_disputed.then_some(generation));
+        let is_disputed = matches!(verdict, KubeletVerdict::Disputed(_));
+        let roll_marker = step.resource().generation_in(observed).cloned().unwrap_or_default();
+        self.edit_intent(|intent| intent.disputed = is_disputed.then_some(roll_marker));
         let can_be_approved = is_unapproved && !self.upgrade.cancel_requested;
-        Ok(if is_disputed && can_be_approved { Hearing::AwaitsApproval } else { verdict })
+        Ok(if is_disputed && can_be_approved { KubeletVerdict::AwaitsApproval } else { verdict })
     }
 
-    async fn inside_for(
+    async fn cluster_client_for(
         &self,
         step: &Step,
     ) -> Result<Option<Result<Inside, Unseen>>, Interruption> {
         if !step.rolls_nodes() || !self.account.in_cluster_checks {
             return Ok(None);
         }
-        Ok(self.engine.app.look_inside(&*self.vendor().await?, &self.cluster).await?)
+        Ok(self.engine.app.cluster_client(&*self.vendor().await?, &self.cluster).await?)
     }
 }

@@ -1,4 +1,5 @@
-//! Between steps, after the database may have lost writes to the cluster.
+//! Holds an upgrade between steps until its cluster has been reviewed, after a restore or another
+//! event that may have lost the database's record of writes. `App::review` does the review.
 
 use super::pass::{Interruption, Next, Pass};
 use crate::{
@@ -7,12 +8,13 @@ use crate::{
     vendors::Vendor,
 };
 
-/// Between reviews that wait for a person, in poll intervals. Each reads the whole cluster.
-const BETWEEN_REVIEWS: u32 = 6;
+/// Poll intervals between reviews while one waits for an operator. Each reads the whole cluster.
+const POLLS_BETWEEN_REVIEWS: u32 = 6;
 
 pub(super) enum Outcome {
-    GoOn,
-    /// The upgrade may succeed if the cluster, as it was reviewed, needs nothing. It may send nothing.
+    Continue,
+    /// The review is undecided, so no write may be sent. The upgrade may still succeed if it has no
+    /// step left and the cluster is as the review saw it.
     OnlySucceed {
         why: String,
         reviewed: Box<Observation>,
@@ -23,37 +25,38 @@ pub(super) enum Outcome {
 impl Pass<'_> {
     pub async fn review(&mut self, vendor: &dyn Vendor) -> Result<Outcome, Interruption> {
         let Some(pending) = &self.cluster.unreviewed else {
-            return Ok(Outcome::GoOn);
+            return Ok(Outcome::Continue);
         };
         let (cause, app) = (pending.cause, &self.engine.app);
         Ok(Outcome::Stop(match app.review(vendor, &self.cluster, pending, self.now).await? {
             Reviewed::TooEarly(until) => {
-                let message = format!("{cause}. A write that it has lost may not show at the vendor yet");
+                let message = format!("{cause}. Kratchet is waiting for any write that the database lost to show at the vendor");
                 self.upgrade.wait_for(WaitCode::AwaitingReview, message, Some(until), self.now);
                 Next::At(until)
             }
             Reviewed::Busy(work, observed) => {
-                self.see(&observed)?;
-                self.wait_out(work, &observed)
+                self.note_observation(&observed)?;
+                self.wait_while_busy(work, &observed)
             }
-            Reviewed::Undecided { why, whole: Some(reviewed) } => {
+            Reviewed::Undecided { why, intact: Some(reviewed) } => {
                 return Ok(Outcome::OnlySucceed { why, reviewed: Box::new(reviewed) });
             }
-            Reviewed::Undecided { why, whole: None } => self.await_ruling(why),
-            // The lost upgrade would have failed here, and only a person retries a failure.
-            Reviewed::Over { failure: Some(failure) } => self.fail(Failure::new(
+            Reviewed::Undecided { why, intact: None } => self.await_operator(why),
+            // The upgrade that sent the lost write would have failed on this. Only an operator
+            // retries a failure, so this upgrade fails too instead of sending the step again.
+            Reviewed::Finished { failure: Some(failure) } => self.fail(Failure::new(
                 "operation_failed",
-                format!("{cause}, and work on the cluster has gone wrong since it was last read. {failure}. Remove the cause, then retry."),
+                format!("{cause}, and work on the cluster has failed since it was last read. {failure}. Remove the cause, then retry."),
             )),
-            Reviewed::Over { failure: None } => {
+            Reviewed::Finished { failure: None } => {
                 self.cluster.unreviewed = None;
-                return Ok(Outcome::GoOn);
+                return Ok(Outcome::Continue);
             }
         }))
     }
 
-    pub fn await_ruling(&mut self, why: String) -> Next {
+    pub fn await_operator(&mut self, why: String) -> Next {
         self.raise(Failure::of_blockers(&[BlockerCode::WriteUnconfirmed.because(why)]));
-        Next::At(self.now + self.poll_interval() * BETWEEN_REVIEWS)
+        Next::At(self.now + self.poll_interval() * POLLS_BETWEEN_REVIEWS)
     }
 }

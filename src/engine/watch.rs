@@ -1,10 +1,10 @@
-//! Watching work that the vendor has taken, and judging its result.
+//! Polls a step that the vendor has accepted, and decides whether it succeeded.
 
 use std::time::Instant;
 
 use super::{
     pass::{Decision, Interruption, Next, Pass},
-    readiness::Hearing,
+    readiness::KubeletVerdict,
 };
 use crate::{
     domain::{
@@ -23,22 +23,23 @@ impl Pass<'_> {
             return Ok(next);
         }
         let (progress, observed) = match receipt.ending.clone() {
-            None => match self.ask_about(intent, receipt).await? {
+            None => match self.poll_vendor(intent, receipt).await? {
                 Followed::Seen(progress, observed) => (progress, *observed),
-                Followed::StillRunning(detail) => return self.goes_on(intent, detail).await,
+                Followed::StillRunning(detail) => return self.after_short_poll(intent, detail).await,
             },
             Some(Ending::NothingToDo(words)) => {
                 let observed = self.vendor().await?.observe(&self.cluster.vendor_ref).await?;
                 (self.nothing_to_do(intent, &observed, words), observed)
             }
-            // Told before any look, which would find another cluster and advise going on with it.
+            // Fail without reading the cluster. A read would find a different cluster, and report
+            // `cluster_replaced`, whose advice is to carry on with the new one.
             Some(Ending::Mishap(words)) => {
                 return Ok(
                     self.fail(Failure::new("vendor_mishap", &words.message).quoting(Some(words)))
                 );
             }
         };
-        self.see(&observed)?;
+        self.note_observation(&observed)?;
         Ok(match (progress, intent.step.health_in(&observed)) {
             (Progress::Running(detail), health) => self.still_running(intent, detail, health).await?,
             (Progress::RunningFor(pause), health) => {
@@ -52,10 +53,10 @@ impl Pass<'_> {
                 self.upgrade.close_step(StepState::Skipped, self.now);
                 Next::Now
             }
-            (Progress::Unknown(why), _) => self.lost_track(intent, &why),
+            (Progress::Unknown(why), _) => self.on_unknown_progress(intent, &why),
             (Progress::Held(why), _) => self.raise(Failure::new(
                 "held_at_vendor",
-                format!("{why}, for the step \"{}\". Put that right at the vendor; Kratchet goes on watching.", intent.step),
+                format!("{why}, for the step \"{}\". Fix that at the vendor; Kratchet keeps watching.", intent.step),
             )),
             (Progress::Displaced, _) => {
                 self.try_again_later(Settlement::Abandoned);
@@ -71,12 +72,13 @@ impl Pass<'_> {
                 );
                 self.fail(Failure::new("operation_failed", message).quoting(Some(words)))
             }
-            (Progress::Finished, Some(health)) => self.judge(intent, health, &observed).await?,
+            (Progress::Finished, Some(health)) => self.verify_result(intent, health, &observed).await?,
         })
     }
 
-    /// The vendor's word is enough where a read can check it, or where a later hop makes the vendor
-    /// check it again.
+    /// Interprets the vendor's answer that there was nothing to change. That counts as finished if
+    /// a read can verify the version, or if a later control plane hop makes the vendor check it
+    /// again.
     fn nothing_to_do(
         &self,
         intent: &Intent,
@@ -85,9 +87,10 @@ impl Pass<'_> {
     ) -> Progress {
         let can_be_read = intent.step.resource().version_in(observed).is_some();
         let mut later = self.upgrade.steps_in(StepState::Pending);
-        match can_be_read || later.any(|step| step.resource() == Resource::ControlPlane) {
-            true => Progress::Finished,
-            false => Progress::Failed(words),
+        if can_be_read || later.any(|step| step.resource() == Resource::ControlPlane) {
+            Progress::Finished
+        } else {
+            Progress::Failed(words)
         }
     }
 
@@ -100,11 +103,11 @@ impl Pass<'_> {
         self.edit_intent(|intent| intent.finished_since = None);
         self.note_progress(intent, detail).await?;
         let was_healthy = intent.step.health_in(&intent.before) == Some(&Health::Ready);
-        if let (Some(Health::Failed(trouble) | Health::Stopped(trouble)), true) =
+        if let (Some(Health::Failed(problem) | Health::Stopped(problem)), true) =
             (health, was_healthy)
         {
             let message = format!(
-                "{trouble}, while the step \"{}\" is under way. Kratchet goes on watching.",
+                "{problem}, while the step \"{}\" is running. Kratchet keeps watching.",
                 intent.step
             );
             return Ok(self.raise(Failure::new("cluster_unhealthy", message)));
@@ -112,8 +115,9 @@ impl Pass<'_> {
         Ok(self.keep_watching(intent))
     }
 
-    /// After a short poll, which leaves the step's progress as it is unless the vendor has news.
-    async fn goes_on(&mut self, intent: &Intent, detail: Option<String>) -> Decision {
+    /// Handles a poll that found the step still running and did not read the cluster. The step's
+    /// progress text changes only if the vendor's part of it has.
+    async fn after_short_poll(&mut self, intent: &Intent, detail: Option<String>) -> Decision {
         let shown = self.upgrade.running_step().and_then(|it| it.progress.as_deref());
         if detail.as_ref().is_some_and(|it| !shown.unwrap_or_default().starts_with(it)) {
             self.note_progress(intent, detail).await?;
@@ -122,7 +126,7 @@ impl Pass<'_> {
     }
 
     fn keep_watching(&mut self, intent: &Intent) -> Next {
-        self.overdue().unwrap_or_else(|| {
+        self.raise_if_overdue().unwrap_or_else(|| {
             self.upgrade.proceed();
             self.poll_running(intent)
         })
@@ -133,10 +137,12 @@ impl Pass<'_> {
         intent: &Intent,
         detail: Option<String>,
     ) -> Result<(), Interruption> {
-        // Every drain spends a budget for a while, so a young step is not looked into.
-        let stuck = match self.since(intent.sent_at()) < self.engine.timing.settle {
-            true => None,
-            false => self.stuck_drains(&intent.step, false).await?,
+        // A PodDisruptionBudget is briefly at zero in any drain, so look for a stuck drain only
+        // once the step is older than the settle time.
+        let stuck = if self.since(intent.sent_at()) < self.engine.timing.settle {
+            None
+        } else {
+            self.stuck_drains(&intent.step, false).await?
         };
         if let Some(record) = self.upgrade.running_step() {
             record.progress = [detail, stuck]
@@ -147,20 +153,21 @@ impl Pass<'_> {
         Ok(())
     }
 
-    fn lost_track(&mut self, intent: &Intent, why: &str) -> Next {
+    fn on_unknown_progress(&mut self, intent: &Intent, why: &str) -> Next {
         if self.since(intent.sent_at()) < self.engine.timing.settle {
             return self.poll();
         }
-        let advice = "Kratchet goes on watching. Look at the cluster at the vendor, then resolve with keep_watching, resend or fail.";
+        let advice = "Kratchet keeps watching. Check the cluster at the vendor, then resolve the upgrade with keep_watching, resend or fail.";
         self.raise(Failure::new(
             "progress_unknown",
             format!("{why}, for the step \"{}\". {advice}", intent.step),
         ))
     }
 
-    /// The vendor says that the work ended well. That is a success only if a fresh read shows the
-    /// result on a healthy resource, and the nodes do not deny it.
-    async fn judge(
+    /// Verifies a step that the vendor reports as finished. It succeeds only if a fresh read shows
+    /// its result on a healthy resource, and the kubelets do not contradict that. Both can lag
+    /// behind the vendor's report, so they get the settle time to agree before the step fails.
+    async fn verify_result(
         &mut self,
         intent: &Intent,
         health: &Health,
@@ -168,7 +175,7 @@ impl Pass<'_> {
     ) -> Decision {
         if let Health::Busy(work) = health {
             self.edit_intent(|intent| intent.finished_since = None);
-            return Ok(self.overdue().unwrap_or_else(|| {
+            return Ok(self.raise_if_overdue().unwrap_or_else(|| {
                 self.upgrade.wait_for(WaitCode::VendorBusy, work.clone(), None, self.now);
                 self.poll()
             }));
@@ -177,23 +184,23 @@ impl Pass<'_> {
         self.edit_intent(|intent| intent.finished_since = Some(since));
 
         let is_shown = *health == Health::Ready && intent.step.is_shown(&intent.before, observed);
-        let (code, found) = match is_shown {
-            false => (
+        let (code, found) = if !is_shown {
+            (
                 WaitCode::AwaitingResult,
                 health.detail().unwrap_or("a fresh read does not show its result").to_owned(),
-            ),
-            true if self.pace.confirms_twice && self.since(since) < self.poll_interval() => {
-                self.upgrade.proceed();
-                return Ok(self.poll());
-            }
-            true => match self.hear_nodes(intent, observed, since).await {
-                Ok(Hearing::Accepts(evidence, remark)) => {
+            )
+        } else if self.pace.confirms_twice && self.since(since) < self.poll_interval() {
+            self.upgrade.proceed();
+            return Ok(self.poll());
+        } else {
+            match self.verify_kubelets(intent, observed, since).await {
+                Ok(KubeletVerdict::Accepted(evidence, remark)) => {
                     self.confirm(intent, observed, evidence, remark);
-                    return Ok(Next::AfterProof(read_at));
+                    return Ok(Next::AfterConfirmation(read_at));
                 }
-                Ok(Hearing::Objects(objection)) => (WaitCode::AwaitingNodes, objection),
-                Ok(Hearing::AwaitsApproval) => {
-                    let message = "The nodes do not bear out the step, and the waiver of nodes_ready needs approval";
+                Ok(KubeletVerdict::Disputed(objection)) => (WaitCode::AwaitingNodes, objection),
+                Ok(KubeletVerdict::AwaitsApproval) => {
+                    let message = "The nodes do not confirm the step, and the waiver of nodes_ready needs approval";
                     self.upgrade.wait_for(
                         WaitCode::ApprovalRequired,
                         message.into(),
@@ -202,23 +209,25 @@ impl Pass<'_> {
                     );
                     return Ok(self.poll());
                 }
-                // The nodes' time to agree does not begin until they can be asked.
+                // The nodes could not be read, so their settle time must not start yet.
                 Err(interruption) => {
                     self.edit_intent(|edited| edited.finished_since = intent.finished_since);
                     return Err(interruption);
                 }
-            },
+            }
         };
         let message =
             format!("The vendor reports the step \"{}\" as done, but {found}", intent.step);
         let until = since + self.engine.timing.settle;
-        // After a long wait for a quota, the first objection that is heard is not yet the last word.
+        // A long wait for a rate-limit slot can use up the settle time before the nodes are first
+        // read. They are always read a second time before their state fails the step.
         let is_first_objection = code == WaitCode::AwaitingNodes && intent.disputed.is_none();
         if self.now < until || is_first_objection {
             self.upgrade.wait_for(code, message, Some(until), self.now);
             return Ok(self.poll());
         }
-        // Adopted work that ended well without our result was someone else's.
+        // This write had no answer, and work found at the vendor was adopted as its own. That work
+        // ended well without the step's result, so it was someone else's. Plan again.
         if !matches!(intent.answer, Some(Answer::Accepted(_)))
             && *health == Health::Ready
             && !is_shown
@@ -228,7 +237,7 @@ impl Pass<'_> {
         }
         Ok(self.fail(Failure::new(
             "result_not_confirmed",
-            format!("{message}. Look at the cluster, then retry."),
+            format!("{message}. Check the cluster, then retry the upgrade."),
         )))
     }
 

@@ -1,4 +1,4 @@
-//! Sending a committed intent's write, once, and keeping the answer.
+//! Sends the write of a committed intent to the vendor, once, and records the answer.
 
 use std::time::Duration;
 
@@ -10,10 +10,16 @@ use crate::{
 };
 
 const LONGEST_PERMIT: Duration = Duration::from_secs(30);
+/// The retries are a second apart.
 const RETRIES_TO_RECORD: usize = 30;
 
-/// Taken before the intent's commit, so that it ends well within the settle time whatever delays
-/// this worker.
+/// The permit that limits how late a write may leave: a third of the settle time, 30 seconds at
+/// most.
+///
+/// A worker can freeze after it has committed an intent. Another takes over, waits for the settle
+/// time, finds no trace of the write and sends it again. If the first then woke and sent its own,
+/// the vendor would get both. The transport refuses a write whose permit has expired, and the
+/// permit starts before the intent's commit, so no delay after the commit can extend it.
 pub(super) fn permit(settle: Duration) -> Permit {
     Permit::lasting(LONGEST_PERMIT.min(settle / 3))
 }
@@ -25,8 +31,10 @@ pub(super) async fn send(
     permit: Permit,
 ) -> sqlx::Result<()> {
     tracing::info!(cluster = %pass.cluster.name, step = %intent.step, "sending a write");
-    pass.engine.reach(pass.upgrade.id, Boundary::AfterIntent).await;
-    // A write that leaves while the process is stopping might outlast the drain, and lose its answer.
+    pass.engine.run_hook(pass.upgrade.id, Boundary::AfterIntent).await;
+    // A write that leaves during shutdown may be answered only after the process has exited, and
+    // its outcome would be unknown. So shutdown revokes the permit. If the write has already left,
+    // revoking fails, and the worker keeps waiting for the answer.
     let revoked = async {
         pass.engine.app.stopping.cancelled().await;
         if !permit.revoke() {
@@ -35,34 +43,42 @@ pub(super) async fn send(
     };
     let sent = tokio::select! {
         biased;
-        () = revoked => return record_unsent(pass, intent, "The worker was told to stop before the write was sent").await,
+        () = revoked => return record_unsent(pass, intent, "The replica began to shut down before the write was sent").await,
         sent = ahead_of_the_queue(vendor.send(&pass.cluster.vendor_ref, intent, permit.clone())) => sent,
     };
-    pass.engine.reach(pass.upgrade.id, Boundary::AfterSending).await;
-    keep(pass, intent, &sent.map_or_else(Answer::Error, Answer::Accepted)).await?;
-    pass.engine.reach(pass.upgrade.id, Boundary::AfterAnswer).await;
+    pass.engine.run_hook(pass.upgrade.id, Boundary::AfterSending).await;
+    record_with_retries(pass, intent, &sent.map_or_else(Answer::Error, Answer::Accepted)).await?;
+    pass.engine.run_hook(pass.upgrade.id, Boundary::AfterAnswer).await;
     Ok(())
 }
 
-/// Only this worker knows that the write never left. Without its word, a person might be called.
+/// Records that the write never left, which only this worker knows. Otherwise the next pass would
+/// have to treat it as unanswered, and might need an operator to resolve it.
 pub(super) async fn record_unsent(pass: &Pass<'_>, intent: &Intent, why: &str) -> sqlx::Result<()> {
-    keep(pass, intent, &Answer::Error(VendorError::new(Fault::NotSent, why))).await
+    record_with_retries(pass, intent, &Answer::Error(VendorError::new(Fault::NotSent, why))).await
 }
 
-/// Losing an answer is safe, but it may cost a person's attention, so it outwaits a restart of Postgres.
-async fn keep(pass: &Pass<'_>, intent: &Intent, answer: &Answer) -> sqlx::Result<()> {
+/// Records the answer, retrying for long enough to outlast a restart of Postgres. Losing an answer
+/// is safe, but the upgrade might then need attention.
+async fn record_with_retries(pass: &Pass<'_>, intent: &Intent, answer: &Answer) -> sqlx::Result<()> {
     let backoff = backon::ConstantBuilder::new().with_max_times(RETRIES_TO_RECORD);
     backon::Retryable::retry(|| record(pass, intent, answer), backoff).await
 }
 
-/// The one write that is not fenced: whoever holds the lease by now needs to know this.
+/// Stores the vendor's answer without checking the lease.
+///
+/// This worker may have frozen during the call and lost its lease. The worker that took over sees
+/// an intent with no answer, and may be about to decide that the write had no effect. So the answer
+/// is always stored. Raising the upgrade's revision makes that worker's commit fail, and the
+/// wake-up starts a pass that sees the answer. If the intent has already been settled, an event
+/// reports the late answer.
 async fn record(pass: &Pass<'_>, intent: &Intent, answer: &Answer) -> sqlx::Result<()> {
     let upgrade = pass.upgrade.id;
     let mut tx = pass.engine.app.db.begin().await?;
     store::upgrades::invalidate_readings(&mut tx, upgrade).await?;
     if store::intents::record_answer(&mut tx, intent.id, answer).await? {
         let message =
-            format!("The answer to \"{}\" came after that write had been settled", intent.step);
+            format!("The vendor's answer to the step \"{}\" arrived after Kratchet had stopped waiting for it", intent.step);
         let event = NewEvent::new("step.answered_late", &Actor::system(), message)
             .with("accepted", matches!(answer, Answer::Accepted(_)));
         store::events::record(&mut tx, event.on_upgrade(&pass.upgrade)).await?;
