@@ -1,4 +1,5 @@
-//! Accounts. Credentials are tried at the vendor before they are stored, and never leave again.
+//! Vendor accounts. Credentials are verified at the vendor before they are stored, and the API
+//! never returns them.
 
 use std::{num::NonZeroU32, sync::Arc};
 
@@ -38,9 +39,9 @@ impl App {
         key: Option<&IdempotencyKey>,
     ) -> Result<Account> {
         let creation = Creation { actor: &caller.actor, key };
-        match self.once(creation, self.add_account(creation, new)).await? {
+        match self.create_once(creation, self.add_account(creation, new)).await? {
             Once::Created(account) => Ok(account),
-            Once::Before(name) => self.account(caller, &name).await,
+            Once::Replayed(name) => self.account(caller, &name).await,
         }
     }
 
@@ -57,10 +58,10 @@ impl App {
             created_at: now,
             updated_at: now,
         };
-        let (_, sealed) = self.verify(&account, &new.credentials).await?;
+        let (_, encrypted) = self.verify(&account, &new.credentials).await?;
 
         let mut tx = self.begin_creating(creation, account.name.as_str()).await?;
-        (store::accounts::insert(&mut *tx, &account, &sealed).await)
+        (store::accounts::insert(&mut *tx, &account, &encrypted).await)
             .map_err(Error::on("accounts_pkey", Error::NameTaken("account")))?;
         store::events::record(&mut tx, event("created", creation.actor, &account)).await?;
         commit(tx, &account.name).await
@@ -88,21 +89,24 @@ impl App {
             in_cluster_checks: edit.in_cluster_checks.unwrap_or(old.in_cluster_checks),
             ..old.clone()
         };
-        let sealed = match &edit.credentials {
+        let encrypted = match &edit.credentials {
             Some(credentials) => {
-                let (vendor, sealed) = self.verify(&account, credentials).await?;
-                self.ensure_sees_live_work(name, &*vendor).await?;
-                sealed
+                let (vendor, encrypted) = self.verify(&account, credentials).await?;
+                self.ensure_reads_upgrading_clusters(name, &*vendor).await?;
+                encrypted
             }
             None if account.base_url != old.base_url => {
-                let detail = "stored credentials are never sent to a new base_url; give them again";
+                let detail = "stored credentials are never sent to a new base_url; give them again in this request";
                 return Err(Error::invalid("/credentials", detail));
             }
             None => stored.credentials,
         };
 
+        // No lock was held while the credentials were verified, so another edit may have committed
+        // meanwhile. The update applies only to the revision that was read, and cannot undo that
+        // edit.
         let mut tx = self.db.begin().await?;
-        if !store::accounts::update(&mut *tx, &account, &sealed).await? {
+        if !store::accounts::update(&mut *tx, &account, &encrypted).await? {
             return Err(Error::Changed);
         }
         let event = event("updated", &caller.actor, &account);
@@ -134,22 +138,22 @@ impl App {
         Ok(())
     }
 
-    /// Moves every account onto the newest key, so that older ones can then be dropped. Returns the
-    /// accounts that no key opens.
-    pub async fn reseal_credentials(&self) -> sqlx::Result<Vec<Name>> {
-        self.reseal_kubeconfigs().await?;
-        self.reseal_webhooks().await?;
+    /// Re-encrypts all credentials, kubeconfigs and webhook secrets with the newest key, so that
+    /// older keys can be dropped. Returns the accounts whose credentials no key can decrypt.
+    pub async fn reencrypt_secrets(&self) -> sqlx::Result<Vec<Name>> {
+        self.reencrypt_kubeconfigs().await?;
+        self.reencrypt_webhook_secrets().await?;
         let mut unreadable = Vec::new();
         for stored in
             store::accounts::sealed_by_other_keys(&self.db, &self.keyring.newest_id()).await?
         {
             let name = &stored.account.name;
-            let Some(sealed) = self.keyring.reseal(name.as_str(), &stored.credentials) else {
+            let Some(encrypted) = self.keyring.reencrypt(name.as_str(), &stored.credentials) else {
                 unreadable.push(stored.account.name);
                 continue;
             };
-            store::accounts::reseal(&self.db, name, &stored.credentials, &sealed).await?;
-            tracing::info!(account = %name, "moved the credentials onto the newest key");
+            store::accounts::reseal(&self.db, name, &stored.credentials, &encrypted).await?;
+            tracing::info!(account = %name, "re-encrypted the account's credentials with the newest key");
         }
         Ok(unreadable)
     }
@@ -163,14 +167,16 @@ impl App {
         vendor.verify().await.map_err(rejection)?;
         Ok((
             vendor,
-            self.keyring.seal(account.name.as_str(), credentials.0.to_string().into_bytes()),
+            self.keyring.encrypt(account.name.as_str(), credentials.0.to_string().into_bytes()),
         ))
     }
 
-    /// A good key for another tenant would make clusters look deleted, and fail their upgrades.
-    async fn ensure_sees_live_work(&self, account: &Name, vendor: &dyn Vendor) -> Result<()> {
+    /// Checks that new credentials can read one of the clusters that are being upgraded. Valid
+    /// credentials for the wrong tenant would make those clusters look deleted, and fail their
+    /// upgrades.
+    async fn ensure_reads_upgrading_clusters(&self, account: &Name, vendor: &dyn Vendor) -> Result<()> {
         const SAMPLE: i64 = 3;
-        let mut unseen = Ok(());
+        let mut result = Ok(());
         for cluster in store::clusters::being_upgraded(&self.db, account, SAMPLE).await? {
             match vendor.observe(&cluster.vendor_ref).await {
                 Ok(_) => return Ok(()),
@@ -180,15 +186,16 @@ impl App {
                         "These credentials cannot read {name}, which is being upgraded. {}",
                         error.message
                     );
-                    unseen = Err(rejection(error));
+                    result = Err(rejection(error));
                 }
             }
         }
-        unseen
+        result
     }
 }
 
-/// Reads the answer first, so that an error always means that nothing has changed.
+/// Reads the account for the response, then commits. A read that failed after the commit would
+/// report an error for a change that was made.
 async fn commit(mut tx: sqlx::PgTransaction<'_>, name: &Name) -> Result<Account> {
     let stored = store::accounts::find(&mut *tx, name).await?.ok_or(Error::NotFound("account"))?;
     tx.commit().await?;

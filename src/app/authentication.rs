@@ -1,4 +1,4 @@
-//! From a bearer token, of any kind, to whom it stands for.
+//! Resolves a bearer token (the admin token, an OIDC token or an API token) to an identity.
 
 use std::{
     collections::HashMap,
@@ -36,19 +36,22 @@ impl App {
     }
 }
 
-/// When a token's last look-up began, and what it found.
+/// When a token's last database look-up began, and what it found.
 type LastLookup = tokio::sync::Mutex<Option<(Instant, Option<Token>)>>;
 
-/// Requests that bring the same token at the same time share a look-up. It has to have begun after
-/// they came, so unlike a cache this never lets a revoked token in.
+/// Lets concurrent requests with the same token share one database look-up.
+///
+/// A look-up may begin, the token be revoked, and a new request arrive before that look-up returns.
+/// Sharing its result would admit a revoked token. So a request uses only a look-up that began
+/// after the request arrived, and otherwise makes its own.
 #[derive(Default)]
-pub(super) struct Lookups(Mutex<HashMap<Vec<u8>, Weak<LastLookup>>>);
+pub(super) struct TokenLookups(Mutex<HashMap<Vec<u8>, Weak<LastLookup>>>);
 
-impl Lookups {
+impl TokenLookups {
     async fn find(&self, db: &PgPool, hash: Vec<u8>) -> sqlx::Result<Option<Token>> {
-        let (came, shared) = (Instant::now(), self.shared(&hash));
+        let (arrived, shared) = (Instant::now(), self.shared(&hash));
         let mut last = shared.lock().await;
-        if let Some((_, token)) = last.as_ref().filter(|(began, _)| came < *began) {
+        if let Some((_, token)) = last.as_ref().filter(|(began, _)| arrived < *began) {
             return Ok(token.clone());
         }
         let (began, token) = (Instant::now(), store::tokens::find_unexpired(db, &hash).await?);

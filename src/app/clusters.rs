@@ -1,4 +1,5 @@
-//! The records of clusters. Nothing here writes to a vendor.
+//! Registering, editing and forgetting clusters, and listing their versions. Nothing here writes to
+//! a vendor.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +10,7 @@ use super::{
     App, Error, IdempotencyKey, Result, ensure_revision,
     idempotency::{Creation, Once},
     inventory::Reading,
-    record::{contradicted, record_observation},
+    record::{find_missing_result, record_observation},
 };
 use crate::{
     domain::{
@@ -37,10 +38,10 @@ pub struct ClusterEdit {
     pub desired_version: Option<Option<Version>>,
 }
 
-/// What a cluster can move to.
+/// The versions and images that a cluster can be upgraded to.
 pub struct Versions {
     pub current: Option<Version>,
-    /// Newer than the current one, oldest first.
+    /// The control plane versions that are newer than the current one, oldest first.
     pub offered: Vec<Offer>,
     pub latest_patch: Option<Version>,
     pub next_minor: Option<Version>,
@@ -56,9 +57,9 @@ impl App {
         key: Option<&IdempotencyKey>,
     ) -> Result<Cluster> {
         let creation = Creation { actor: &caller.actor, key };
-        match self.once(creation, self.add_cluster(creation, new)).await? {
+        match self.create_once(creation, self.add_cluster(creation, new)).await? {
             Once::Created(cluster) => Ok(cluster),
-            Once::Before(name) => self.cluster(caller, &name).await,
+            Once::Replayed(name) => self.cluster(caller, &name).await,
         }
     }
 
@@ -70,7 +71,7 @@ impl App {
         check_labels(&new.labels)?;
         let no_account =
             || Error::invalid("/account", format!("there is no account named {}", new.account));
-        let (vendor, _place) = match self.vendor_for_request(&new.account).await {
+        let (vendor, _permit) = match self.vendor_for_request(&new.account).await {
             Err(Error::NotFound(_)) => return Err(no_account()),
             vendor => vendor?,
         };
@@ -86,7 +87,7 @@ impl App {
         if !vendor.may_name(&new.vendor_ref, &reading.observed.identity) {
             return Err(Error::invalid(
                 "/vendor_ref",
-                "this account sees another cluster of that name, and not this one",
+                "the account sees another cluster of that name, not the one that this vendor_ref identifies",
             ));
         }
 
@@ -110,9 +111,11 @@ impl App {
             created_at: now,
         };
         let mut tx = self.begin_creating(creation, cluster.name.as_str()).await?;
-        // An earlier record of the same cluster may know better than this read.
+        // The cluster may have been upgraded, forgotten and registered again within the settle
+        // time. If this read lacks a result that was just confirmed, it is stale, so store the
+        // confirming read instead.
         let read = (cluster.vendor.as_str(), &cluster.observed, now);
-        if let Some(result) = contradicted(&mut *tx, read, self.settle).await? {
+        if let Some(result) = find_missing_result(&mut *tx, read, self.settle).await? {
             cluster.observed = result.after;
         }
         cluster.unreviewed = store::clusters::inherit_review(&mut tx, &cluster).await?;
@@ -130,7 +133,7 @@ impl App {
         Ok(cluster)
     }
 
-    /// Outside the caller's selector, a cluster does not exist.
+    /// Finds a cluster by name. One outside the caller's selector is reported as not found.
     pub async fn cluster<P>(&self, caller: &Caller<P>, name: &Name) -> Result<Cluster> {
         let cluster = store::clusters::find(&self.db, name, caller.selector.as_ref()).await?;
         cluster.ok_or(Error::NotFound("cluster"))
@@ -160,7 +163,7 @@ impl App {
         cluster.revision += 1;
         record_observation(&mut tx, &mut cluster, None, self.settle).await?;
         store::events::record(&mut tx, event("updated", &caller.actor, &cluster)).await?;
-        // Labels decide every guard.
+        // Labels decide which calendar rules apply, so this edit may have ended a hold.
         if let Some(upgrade) = cluster.live_upgrade {
             store::jobs::wake(&mut tx, Subject::Upgrade(upgrade)).await?;
         }
@@ -188,7 +191,7 @@ impl App {
 
     pub async fn versions(&self, caller: &Caller<may::Read>, name: &Name) -> Result<Versions> {
         let cluster = self.cluster(caller, name).await?;
-        let (vendor, _place) = self.vendor_for_request(&cluster.account).await?;
+        let (vendor, _permit) = self.vendor_for_request(&cluster.account).await?;
         let survey = as_one_errand(self.survey(&*vendor, &cluster, &Request::default())).await?;
         let current = survey.observed.control_plane.version.clone();
         let is_newer = |version: &Version| current.as_ref().is_none_or(|current| version > current);
@@ -210,6 +213,7 @@ impl App {
         })
     }
 
+    /// Surveys the cluster. Fails if it has been recreated, or if the read is stale.
     pub(super) async fn survey(
         &self,
         vendor: &dyn Vendor,
@@ -217,16 +221,18 @@ impl App {
         request: &Request,
     ) -> Result<Survey> {
         let at = store::now(&self.db).await?;
-        let survey = vendor.survey(&cluster.vendor_ref, request).await.map_err(unreadable)?;
+        let survey = vendor.survey(&cluster.vendor_ref, request).await.map_err(read_error)?;
         if survey.observed.identity != cluster.observed.identity {
             return Err(Error::ClusterReplaced);
         }
-        match contradicted(&self.db, (&cluster.vendor, &survey.observed, at), self.settle).await? {
+        match find_missing_result(&self.db, (&cluster.vendor, &survey.observed, at), self.settle).await? {
             Some(result) => Err(Error::StaleRead(result.describe_stale_read())),
             None => Ok(survey),
         }
     }
 
+    /// Turns the error for a duplicate vendor identity into `AlreadyRegistered`, with the name of
+    /// the existing record. Any other stays a database error.
     pub(super) async fn duplicate_or(
         &self,
         error: sqlx::Error,
@@ -251,7 +257,7 @@ pub(super) fn ensure_idle(cluster: &Cluster) -> Result<()> {
     cluster.live_upgrade.map_or(Ok(()), |live| Err(Error::UpgradeInProgress(live)))
 }
 
-pub(super) fn unreadable(error: VendorError) -> Error {
+pub(super) fn read_error(error: VendorError) -> Error {
     match error.fault {
         Fault::NotFound => Error::ClusterGone,
         _ => Error::Vendor(error),

@@ -1,5 +1,5 @@
-//! Adapters for stored accounts. Each is kept while its account is unchanged, since it holds an
-//! access token.
+//! The vendor adapter for each stored account, and the limits on concurrent requests that use it.
+//! An adapter holds an access token, so it is cached until its account changes.
 
 use std::{
     collections::HashMap,
@@ -16,27 +16,30 @@ use crate::{
     vendors::{Connector, Credentials, Vendor},
 };
 
-/// A quarter of a replica's default limit, so that one account whose calls hang cannot fill it.
+/// How many API requests may call one account's vendor at once. It is a quarter of a replica's
+/// default request limit, so that one account whose calls hang cannot block all other requests.
 const REQUESTS_AT_ONCE: usize = 128;
 
-/// Members that requests read at once in one account. More would only queue for its quota.
+/// How many rollout members API requests may plan at once in one account. More would only queue for
+/// the account's rate limit.
 const PLANNED_AT_ONCE: usize = 16;
 
-type Places = Mutex<HashMap<Name, Arc<Semaphore>>>;
+type Semaphores = Mutex<HashMap<Name, Arc<Semaphore>>>;
 
-fn places_of(places: &Places, account: &Name, size: usize) -> Arc<Semaphore> {
-    let mut places = places.lock().unwrap_or_else(PoisonError::into_inner);
-    places.entry(account.clone()).or_insert_with(|| Arc::new(Semaphore::new(size))).clone()
+fn semaphore_of(semaphores: &Semaphores, account: &Name, size: usize) -> Arc<Semaphore> {
+    let mut semaphores = semaphores.lock().unwrap_or_else(PoisonError::into_inner);
+    semaphores.entry(account.clone()).or_insert_with(|| Arc::new(Semaphore::new(size))).clone()
 }
 
-/// By account, with the time of the account's last change.
+/// Each account's adapter, with the account's `updated_at` when the adapter was built. Another
+/// replica may edit the account, so an entry is used only while that time still matches.
 type Cache = HashMap<Name, (Time, Arc<dyn Vendor>)>;
 
 pub(super) struct Connections {
     pub connector: Connector,
     cache: Mutex<Cache>,
-    places: Places,
-    places_to_plan: Places,
+    request_permits: Semaphores,
+    planning_permits: Semaphores,
 }
 
 impl Connections {
@@ -44,8 +47,8 @@ impl Connections {
         Self {
             connector,
             cache: Mutex::default(),
-            places: Mutex::default(),
-            places_to_plan: Mutex::default(),
+            request_permits: Mutex::default(),
+            planning_permits: Mutex::default(),
         }
     }
 
@@ -53,12 +56,13 @@ impl Connections {
         self.cache().remove(account);
     }
 
-    /// Apart from the places of other requests, so that many rollouts at once crowd out nobody.
-    pub async fn place_to_plan(&self, account: &Name) -> Option<OwnedSemaphorePermit> {
-        places_of(&self.places_to_plan, account, PLANNED_AT_ONCE).acquire_owned().await.ok()
+    /// Waits for a permit to plan one member. Planning has its own semaphore, so that many rollouts
+    /// at once cannot use up the permits of other requests.
+    pub async fn planning_permit(&self, account: &Name) -> Option<OwnedSemaphorePermit> {
+        semaphore_of(&self.planning_permits, account, PLANNED_AT_ONCE).acquire_owned().await.ok()
     }
 
-    fn kept(&self, account: &Name, updated_at: Time) -> Option<Arc<dyn Vendor>> {
+    fn cached(&self, account: &Name, updated_at: Time) -> Option<Arc<dyn Vendor>> {
         self.cache().get(account).filter(|it| it.0 == updated_at).map(|it| it.1.clone())
     }
 
@@ -72,45 +76,47 @@ impl App {
         let stored =
             store::accounts::find(&self.db, account).await?.ok_or(Error::NotFound("account"))?;
         let updated_at = stored.account.updated_at;
-        if let Some(vendor) = self.connections.kept(account, updated_at) {
+        if let Some(vendor) = self.connections.cached(account, updated_at) {
             return Ok(vendor);
         }
-        let credentials = self.open_credentials(&stored)?;
+        let credentials = self.decrypt_credentials(&stored)?;
         let vendor = self.connections.connector.connect(&stored.account, &credentials);
         let vendor = vendor.map_err(|why| unusable(account, &why.detail))?;
         self.connections.cache().insert(account.clone(), (updated_at, vendor.clone()));
         Ok(vendor)
     }
 
-    /// For one who has just read when the account last changed.
+    /// Like `vendor_of`, but saves a query for a caller that has just read the account's
+    /// `updated_at`.
     pub async fn vendor_as_of(&self, account: &Name, updated_at: Time) -> Result<Arc<dyn Vendor>> {
-        match self.connections.kept(account, updated_at) {
+        match self.connections.cached(account, updated_at) {
             Some(vendor) => Ok(vendor),
             None => self.vendor_of(account).await,
         }
     }
 
-    /// For a request, which holds its place for as long as it calls the vendor.
+    /// The adapter for an API request, with a permit that the request holds while it calls the
+    /// vendor.
     pub(super) async fn vendor_for_request(
         &self,
         account: &Name,
     ) -> Result<(Arc<dyn Vendor>, OwnedSemaphorePermit)> {
         let vendor = self.vendor_of(account).await?;
-        let places = places_of(&self.connections.places, account, REQUESTS_AT_ONCE);
-        let place = places.try_acquire_owned().map_err(|_| {
+        let semaphore = semaphore_of(&self.connections.request_permits, account, REQUESTS_AT_ONCE);
+        let permit = semaphore.try_acquire_owned().map_err(|_| {
             let message = format!(
                 "{REQUESTS_AT_ONCE} requests are already waiting for this account's vendor"
             );
             Error::Vendor(VendorError::own_limit(message))
         })?;
-        Ok((vendor, place))
+        Ok((vendor, permit))
     }
 
-    fn open_credentials(&self, stored: &StoredAccount) -> Result<Credentials> {
+    fn decrypt_credentials(&self, stored: &StoredAccount) -> Result<Credentials> {
         let name = &stored.account.name;
-        let opened = self.keyring.open(name.as_str(), &stored.credentials);
-        let parsed = opened.and_then(|bytes| serde_json::from_slice(bytes.expose_secret()).ok());
-        let why = "no key in KRATCHET_ENCRYPTION_KEY opens its credentials; add that key, or enter them again";
+        let decrypted = self.keyring.decrypt(name.as_str(), &stored.credentials);
+        let parsed = decrypted.and_then(|bytes| serde_json::from_slice(bytes.expose_secret()).ok());
+        let why = "no key in KRATCHET_ENCRYPTION_KEY decrypts its credentials; add the key that encrypted them, or enter them again";
         parsed.map(Credentials).ok_or_else(|| unusable(name, why))
     }
 }

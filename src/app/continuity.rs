@@ -1,7 +1,8 @@
-//! Noticing that the database may have lost the record of writes.
+//! Detects that the database may have lost its record of vendor writes, as after a restore from a
+//! backup or a failover to a lagging standby. Such an event is a `Break`.
 //!
 //! An ordinary restart, or a failover that kept every commit, leaves none of the signs that are
-//! looked for here, and so holds nothing up.
+//! checked here, and so delays nothing.
 
 use std::{
     sync::Mutex,
@@ -17,34 +18,38 @@ use crate::{
     store,
 };
 
-const BEAT: Duration = Duration::from_secs(5);
-/// Longer than a deployment or a failover takes.
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(5);
+/// A heartbeat older than this may come from a restored disk snapshot. It is longer than a
+/// deployment or a failover takes.
 const LONG_GAP: Duration = Duration::from_mins(10);
 
-/// What this process remembers of the database.
-pub struct Continuity {
-    /// When the private Postgres's files were created, if that is in use and the file system tells.
+/// What this process remembers about the database, to compare with what the database says.
+pub struct RestoreDetector {
+    /// When the private Postgres's files were created. `None` with an external database, or if the
+    /// file system does not record it.
     files_since: Option<String>,
-    last_beat: Mutex<Option<Instant>>,
+    last_heartbeat: Mutex<Option<Instant>>,
+    /// The last intent that this process committed. If the database lacks it, commits were lost.
     last_intent: Mutex<Option<(Uuid, Time)>>,
 }
 
-impl Continuity {
+impl RestoreDetector {
     pub fn new(files_since: Option<String>) -> Self {
-        Self { files_since, last_beat: Mutex::default(), last_intent: Mutex::default() }
+        Self { files_since, last_heartbeat: Mutex::default(), last_intent: Mutex::default() }
     }
 
     pub fn note_committed(&self, intent: &Intent) {
         *self.last_intent.lock().unwrap() = Some((intent.id, intent.created_at));
     }
 
-    /// A break that no replica has dealt with yet.
+    /// Looks for signs of a break that no replica has handled yet.
     pub async fn find_break(&self, db: &mut PgConnection) -> sqlx::Result<Option<Break>> {
         let last_intent = *self.last_intent.lock().unwrap();
         let heartbeat = store::heartbeat::read(db, last_intent).await?;
         let files = heartbeat.files_since.as_ref().zip(self.files_since.as_ref());
-        // A step in the database's clock is no gap to a process that was there throughout.
-        let was_away = self.last_beat.lock().unwrap().is_none_or(|it| it.elapsed() > LONG_GAP);
+        // A jump in the database's clock also makes the heartbeat look old. That is not a gap if
+        // this process has written a heartbeat recently by its own clock.
+        let was_away = self.last_heartbeat.lock().unwrap().is_none_or(|it| it.elapsed() > LONG_GAP);
         Ok(if heartbeat.is_copy || files.is_some_and(|(stored, own)| stored != own) {
             Some(Break::Restored)
         } else if heartbeat.has_lost_intent {
@@ -57,39 +62,45 @@ impl Continuity {
 
 impl App {
     /// Writes the heartbeat. If there has been a break, it first marks every cluster for review.
-    pub async fn beat(&self) -> sqlx::Result<()> {
-        let (memory, mut tx) = (&self.continuity, self.db.begin().await?);
+    ///
+    /// Writing the heartbeat erases the signs of a break. If the database were restored between the
+    /// check and the write, no replica would ever notice. So both happen in one transaction, with
+    /// the heartbeat's row locked.
+    pub async fn write_heartbeat(&self) -> sqlx::Result<()> {
+        let (detector, mut tx) = (&self.restore_detector, self.db.begin().await?);
         store::heartbeat::lock(&mut tx).await?;
-        let mut cause = memory.find_break(&mut tx).await?;
+        let mut cause = detector.find_break(&mut tx).await?;
         if cause.is_some() {
-            // The calendar comes first in the order of locks, and another replica may get there first.
+            // Marking needs the calendar lock, so that no intent commits meanwhile. That lock comes
+            // first in the lock order, so start again and take it before the heartbeat's. Another
+            // replica may handle the break while no lock is held, so check for it again.
             tx.rollback().await?;
             tx = self.db.begin().await?;
             store::rules::lock_calendar(&mut tx).await?;
             store::heartbeat::lock(&mut tx).await?;
-            cause = memory.find_break(&mut tx).await?;
+            cause = detector.find_break(&mut tx).await?;
         }
         if let Some(cause) = cause {
             let clusters = store::heartbeat::mark_break(&mut tx, cause).await?;
             let message = format!(
-                "{cause}. Each cluster is reviewed at its vendor before anything is sent to it. Later pauses, freezes and revoked tokens may have been lost."
+                "{cause}. Each cluster is reviewed at its vendor before anything is sent to it. Recent pauses, freezes and token revocations may have been lost."
             );
             tracing::warn!(clusters, "{message}");
             let event = NewEvent::new("database.interrupted", &Actor::system(), message);
             store::events::record(&mut tx, event.with("cause", cause).with("clusters", clusters))
                 .await?;
         }
-        store::heartbeat::beat(&mut tx, memory.files_since.as_deref()).await?;
+        store::heartbeat::beat(&mut tx, detector.files_since.as_deref()).await?;
         tx.commit().await?;
-        *memory.last_beat.lock().unwrap() = Some(Instant::now());
+        *detector.last_heartbeat.lock().unwrap() = Some(Instant::now());
         Ok(())
     }
 
     /// Runs until this future is dropped.
-    pub async fn keep_beating(&self) {
+    pub async fn keep_writing_heartbeats(&self) {
         loop {
-            tokio::time::sleep(BEAT).await;
-            if let Err(error) = self.beat().await {
+            tokio::time::sleep(HEARTBEAT_INTERVAL).await;
+            if let Err(error) = self.write_heartbeat().await {
                 tracing::debug!(%error, "cannot write the heartbeat");
             }
         }

@@ -1,5 +1,5 @@
-//! Registering every cluster that an account can see. What the account's quota does not allow within
-//! the request is left to a job.
+//! Registers every cluster that an account can see. Those that the account's rate limit leaves no
+//! time for during the request are registered by a background job.
 
 use std::{
     collections::HashSet,
@@ -14,7 +14,7 @@ use super::{
     App, Error, NewCluster, Result,
     clusters::check_labels,
     idempotency::Creation,
-    waiting::{through_throttling, until},
+    waiting::{retry_while_throttled, before_deadline},
 };
 use crate::{
     domain::{Actor, Caller, Cluster, Fault, Labels, Name, NewEvent, Time, VendorError, may},
@@ -22,13 +22,13 @@ use crate::{
     vendors::{Listed, as_background_work, as_one_errand},
 };
 
-const AT_ONCE: usize = 8;
-/// After throttling, where the vendor has not said how long to wait.
-const PAUSE: Duration = Duration::from_secs(2);
+const CLUSTERS_AT_ONCE: usize = 8;
+/// How long the job waits after throttling, if the vendor sent no `Retry-After`.
+const THROTTLED_PAUSE: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone)]
 pub struct Found {
-    /// `None` for one whose name has yet to be read from the vendor.
+    /// `None` if the name has yet to be read from the vendor.
     pub name: Option<Name>,
     pub vendor_ref: String,
 }
@@ -40,13 +40,13 @@ pub struct Discovery {
     /// On record for this account, and no longer listed by the vendor.
     pub missing: Vec<Found>,
     pub failed: Vec<(Found, String)>,
-    /// Left to the account's job.
+    /// Left for the account's discovery job to register.
     pub pending: Vec<Found>,
 }
 
 enum Registration {
     Registered,
-    /// Under this name, through this account or another.
+    /// Already registered under this name, through this account or another.
     Known(Name),
 }
 
@@ -62,7 +62,7 @@ impl App {
         check_labels(&labels)?;
         let vendor = self.vendor_of(account).await?;
         let list = || as_one_errand(vendor.list()).map_err(Error::Vendor);
-        let mut listed = until(deadline, through_throttling(list)).await.ok_or_else(|| {
+        let mut listed = before_deadline(deadline, retry_while_throttled(list)).await.ok_or_else(|| {
             let message =
                 "The account's clusters could not be listed in the time that a request may take";
             Error::Vendor(VendorError::new(Fault::Throttled, message))
@@ -83,7 +83,7 @@ impl App {
             }
         }
         let pending = |Listed { name, vendor_ref }| Pending {
-            name: name.map(|name| named(account, &name, &vendor_ref, &mut taken)),
+            name: name.map(|name| unique_name(account, &name, &vendor_ref, &mut taken)),
             vendor_ref,
             labels: labels.clone(),
             requested_by: caller.actor.clone(),
@@ -97,7 +97,7 @@ impl App {
         }
     }
 
-    /// What the account's job has yet to register.
+    /// The clusters that the account's discovery job has yet to register.
     pub async fn pending_clusters(
         &self,
         caller: &Caller<may::Administer>,
@@ -108,9 +108,10 @@ impl App {
         Ok(pending.iter().rev().map(Found::from).collect())
     }
 
-    /// One pass of the account's job. Returns when the next is due, or `None` if nothing is left.
+    /// Runs one pass of the account's discovery job. Returns when the next is due, or `None` if
+    /// nothing is left.
     pub async fn register_pending(&self, account: &Name) -> Result<Option<Time>> {
-        let batch = store::discoveries::next(&self.db, account, Some(AT_ONCE as i64)).await?;
+        let batch = store::discoveries::next(&self.db, account, Some(CLUSTERS_AT_ONCE as i64)).await?;
         let mut taken = HashSet::new();
         if batch.iter().any(|it| it.name.is_none()) {
             let on_record = store::clusters::references(&self.db, account).await?;
@@ -148,14 +149,14 @@ impl Registrar<'_> {
     ) -> Result<()> {
         let register = |mut pending: Pending| async move {
             let both = async {
-                pending.name = Some(through_throttling(|| self.name(&pending)).await?);
-                through_throttling(|| self.register(&pending)).await
+                pending.name = Some(retry_while_throttled(|| self.name(&pending)).await?);
+                retry_while_throttled(|| self.register(&pending)).await
             };
-            let outcome = until(deadline, both).await;
+            let outcome = before_deadline(deadline, both).await;
             (pending, outcome)
         };
         let (mut results, mut left) =
-            (stream::iter(new).map(register).buffered(AT_ONCE), Vec::new());
+            (stream::iter(new).map(register).buffered(CLUSTERS_AT_ONCE), Vec::new());
         while let Some((pending, outcome)) = results.next().await {
             let found = Found::from(&pending);
             match outcome {
@@ -188,7 +189,7 @@ impl Registrar<'_> {
             self.register(&pending).await
         };
         let failure = match both.await {
-            Err(error) if error.is_throttled() => return Ok(error.retry_after().unwrap_or(PAUSE)),
+            Err(error) if error.is_throttled() => return Ok(error.retry_after().unwrap_or(THROTTLED_PAUSE)),
             Err(error @ Error::Database(_)) => return Err(error),
             outcome => outcome.err(),
         };
@@ -212,7 +213,7 @@ impl Registrar<'_> {
         let vendor = self.app.vendor_of(self.account).await?;
         let own = as_background_work(as_one_errand(vendor.name(&pending.vendor_ref))).await;
         let mut taken = self.taken.lock().unwrap_or_else(PoisonError::into_inner);
-        Ok(named(self.account, &own.map_err(Error::Vendor)?, &pending.vendor_ref, &mut taken))
+        Ok(unique_name(self.account, &own.map_err(Error::Vendor)?, &pending.vendor_ref, &mut taken))
     }
 
     async fn register(&self, pending: &Pending) -> Result<Registration> {
@@ -220,7 +221,9 @@ impl Registrar<'_> {
         if self.dry_run {
             return Ok(Registration::Registered);
         }
-        // The job and a repeated discovery can both be working through the same clusters.
+        // The job and a repeated discovery request can register the same cluster at once. Both may
+        // find it missing here, and the slower one then gets `NameTaken`. That is not a failure, so
+        // this check runs again after that error.
         let is_registered = async || {
             let cluster = store::clusters::find(&self.app.db, &name, None).await?;
             let is_ours =
@@ -248,8 +251,9 @@ impl Registrar<'_> {
     }
 }
 
-/// `account.name`, lengthened until it is free.
-fn named(account: &Name, name: &str, vendor_ref: &str, taken: &mut HashSet<Name>) -> Name {
+/// Chooses a name that is not in `taken`, and adds it there. It tries `account.name`, then a name
+/// that includes the `vendor_ref`, then names with a hash.
+fn unique_name(account: &Name, name: &str, vendor_ref: &str, taken: &mut HashSet<Name>) -> Name {
     let long = match vendor_ref.to_lowercase().ends_with(&name.to_lowercase()) {
         true => vendor_ref.replace('/', "."),
         false => format!("{name}.{vendor_ref}"),

@@ -1,3 +1,5 @@
+//! The errors that use cases return to the API.
+
 use std::time::Duration;
 
 use crate::{
@@ -8,7 +10,7 @@ use crate::{
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a use case did nothing. Each message is for the caller, and says what to do.
+/// Why a use case failed. The messages are shown to the API's caller, so they say what to do.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("{detail}")]
@@ -19,7 +21,7 @@ pub enum Error {
     Oidc(#[from] oidc::Refusal),
     #[error("There is no {0} by that name or id.")]
     NotFound(&'static str),
-    #[error("The token admin is the setting KRATCHET_ADMIN_TOKEN, and is changed there.")]
+    #[error("The token named admin comes from the setting KRATCHET_ADMIN_TOKEN, and can only be changed there.")]
     ReservedToken,
     #[error("The name is taken by another {0}. Choose a different one.")]
     NameTaken(&'static str),
@@ -32,21 +34,21 @@ pub enum Error {
     #[error("The vendor no longer has this cluster. Delete its record.")]
     ClusterGone,
     #[error(
-        "The cluster was deleted and made again at the vendor. Refresh its record to accept the new one, then start a new upgrade."
+        "The cluster was deleted and recreated at the vendor. Refresh its record to accept the new one, then start a new upgrade."
     )]
     ClusterReplaced,
-    #[error("{0}. Its reads can lag for a few minutes. Nothing was changed; try again shortly.")]
+    #[error("{0}. The vendor's reads can lag for a few minutes. Nothing was changed; try again shortly.")]
     StaleRead(String),
-    #[error("It has changed since it was read. Read it again, and repeat the edit.")]
+    #[error("The resource has changed since it was read. Read it again, and repeat the edit.")]
     Changed,
     #[error("This Idempotency-Key was used for another request. Use a new key.")]
     IdempotencyMismatch,
     #[error(
-        "Each next-minor request climbs one more minor, so a repeat of this one would climb again. Add plan_hash, an Idempotency-Key header or, unless only pools are to move, expect_version."
+        "A next-minor request upgrades by one more minor version each time, so repeating this one by accident would upgrade again. Add plan_hash, an Idempotency-Key header or, if the request includes the control plane, expect_version."
     )]
     GuardRequired,
     #[error(
-        "The requester cannot approve or reject their own request, and nor can anyone who asked for an earlier try, a retry or a waiver of it. Ask someone else."
+        "The requester cannot approve or reject their own request. Nor can anyone who requested an earlier attempt, a retry or a waiver for it. Ask someone else."
     )]
     OwnRequest,
     #[error("{0} needs a token whose selector covers all of its members.")]
@@ -77,8 +79,8 @@ pub enum Error {
     CredentialsRejected(VendorError),
     #[error("{0}. Nothing was changed. {advice}", advice = advice(.0))]
     Vendor(VendorError),
-    /// In a request that commits more than once.
-    #[error("the database failed part of the way")]
+    /// A database failure in a request that commits more than once, so some of it may be stored.
+    #[error("the database failed partway through the request")]
     CutShort(#[source] sqlx::Error),
     #[error("the database failed")]
     Database(#[from] sqlx::Error),
@@ -87,7 +89,7 @@ pub enum Error {
 fn advice(error: &VendorError) -> &'static str {
     match error.fault {
         Fault::Credentials | Fault::Refused | Fault::NotFound => {
-            "Check the account, whose credentials PATCH /v1/accounts/{name} replaces."
+            "Check the account. To replace its credentials, use PATCH /v1/accounts/{name}."
         }
         Fault::NotSent | Fault::Unanswered | Fault::Throttled | Fault::Busy => "Try again shortly.",
     }
@@ -99,7 +101,8 @@ impl Error {
         Self::Invalid { pointer, detail }
     }
 
-    /// Whether a rate limit, the vendor's or our own, or a read that lags is all that is in the way.
+    /// Whether waiting is enough: the error is the vendor's quota, Kratchet's rate limit or a stale
+    /// read.
     pub(super) fn is_throttled(&self) -> bool {
         matches!(self, Self::Vendor(cause) if cause.as_throttling().is_some())
             || matches!(self, Self::StaleRead(_))
@@ -112,7 +115,7 @@ impl Error {
         }
     }
 
-    /// For input that is a part of a larger body.
+    /// Prefixes the JSON pointer of an `Invalid` error, for input that is nested in a larger body.
     pub(super) fn under(self, prefix: &str) -> Self {
         match self {
             Self::Invalid { pointer, detail } => {
@@ -122,7 +125,7 @@ impl Error {
         }
     }
 
-    /// Unless the caller's `plan_hash` is `hash`.
+    /// Fails with a stale-plan blocker if the caller gave a `plan_hash` that is not `hash`.
     pub(super) fn if_stale(expected: Option<&str>, hash: &str) -> Result<()> {
         match expected.and_then(|expected| planner::stale_plan(expected, hash)) {
             Some(first) => Err(Self::Blocked { all: vec![first.clone()], first }),
@@ -130,11 +133,14 @@ impl Error {
         }
     }
 
-    /// Reads a database error as `meaning` if it broke `constraint`.
+    /// Maps a database error to `meaning` if it violated `constraint`.
     pub(super) fn on(constraint: &str, meaning: Self) -> impl FnOnce(sqlx::Error) -> Self {
-        move |error| match store::broken_constraint(&error) == Some(constraint) {
-            true => meaning,
-            false => Self::Database(error),
+        move |error| {
+            if store::broken_constraint(&error) == Some(constraint) {
+                meaning
+            } else {
+                Self::Database(error)
+            }
         }
     }
 }

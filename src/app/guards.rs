@@ -1,4 +1,5 @@
-//! The calendar as it applies to one cluster.
+//! Applies the calendar (freezes, windows, protections and version blocks) to one cluster's plans
+//! and upgrades.
 
 use sqlx::PgConnection;
 
@@ -15,14 +16,15 @@ use crate::{
 
 const SLOTS_SHOWN: usize = 20;
 
-/// All that people have set in front of an upgrade's steps, as it was when it was read.
-pub struct Clearance {
+/// A snapshot of what can hold an upgrade's next step: the calendar, the cluster's labels, and the
+/// upgrade's standing in its rollout.
+pub struct Restrictions {
     calendar: Calendar,
     labels: AllLabels,
     turn: Option<Turn>,
 }
 
-impl Clearance {
+impl Restrictions {
     pub async fn read(
         db: &mut PgConnection,
         cluster: &Cluster,
@@ -43,7 +45,8 @@ impl Clearance {
         self.guards(upgrade).needs_approval() || self.turn.is_some_and(Turn::lacks_approval)
     }
 
-    /// Whether it needs an approval that it does not have, or no longer has.
+    /// Whether the upgrade needs an approval and has none, or has one that a later waiver set
+    /// aside.
     pub fn awaits_approval(&self, upgrade: &Upgrade) -> bool {
         self.needs_approval(upgrade)
             && !Verdict::allows(&upgrade.approval)
@@ -56,8 +59,9 @@ impl Clearance {
 }
 
 impl App {
-    /// Holds a proposal to the calendar and to its checks, so that it has every blocker at once.
-    pub(super) async fn screen(
+    /// Adds the blockers and warnings from the calendar and the checks to a proposal, so that the
+    /// caller sees all of them at once.
+    pub(super) async fn apply_rules_and_checks(
         &self,
         vendor: &dyn Vendor,
         cluster: &Cluster,
@@ -68,7 +72,8 @@ impl App {
     ) -> Result<()> {
         let facts = (&proposal.goal, &proposal.plan, survey);
         let checks = self.run_checks(vendor, cluster, facts, guards.require_checks(), now).await?;
-        // "Nothing to do" is not yet true of it. Its upgrade makes the review, and may find work.
+        // A cluster that awaits a restore review must not be reported as having nothing to do.
+        // Marking the plan as busy makes its upgrade run the review, which may find work.
         if let Some(Condition { code, message, .. }) =
             cluster.condition(ConditionCode::AwaitingReview)
         {
@@ -83,7 +88,8 @@ impl App {
         Ok(())
     }
 
-    /// Whether a step may start at `from`, and the coming times at which one may.
+    /// The hold that keeps a step from starting at `from`, if any, and the next 20 periods in which
+    /// one may start.
     pub async fn schedule(
         &self,
         caller: &Caller<may::Read>,
@@ -98,8 +104,9 @@ impl App {
     }
 }
 
-/// Ties an override to the freezes that have its names now. A misspelt name is refused, since it
-/// would cost an approval, and then leave the urgent patch frozen.
+/// Binds an override to the freezes that currently have the names it lists. An unknown name is
+/// refused: a misspelt override would still need an approval, and then leave an urgent patch
+/// frozen.
 pub(super) fn bind_override(terms: &mut Terms, calendar: &Calendar) -> Result<()> {
     let Some(overrides) = &mut terms.overrides else { return Ok(()) };
     let bind = |(index, name): (usize, &Name)| {

@@ -1,4 +1,4 @@
-//! Creating a thing at most once for each `Idempotency-Key`.
+//! Creates a resource at most once for each `Idempotency-Key`.
 
 use std::str::FromStr;
 
@@ -9,11 +9,11 @@ use crate::{domain::Actor, store};
 
 pub(super) enum Once<T, Id> {
     Created(T),
-    /// An earlier request with the same key and body made this.
-    Before(Id),
+    /// An earlier request with the same key and body created the resource with this id.
+    Replayed(Id),
 }
 
-/// A creating request.
+/// Who is asking to create a resource, and their `Idempotency-Key` if they sent one.
 #[derive(Clone, Copy)]
 pub(super) struct Creation<'a> {
     pub actor: &'a Actor,
@@ -21,23 +21,31 @@ pub(super) struct Creation<'a> {
 }
 
 impl App {
-    /// Runs `create`, which must store its result through `begin_creating`.
-    pub(super) async fn once<T, Id: FromStr>(
+    /// Runs `create`, unless the key has been used. `create` must store its result in the
+    /// transaction from `begin_creating`.
+    ///
+    /// Two requests with one key can run at once, as when a client retries after a timeout. Both
+    /// find the key unused, and both run `create`. The first to insert the key wins. The other's
+    /// insert waits for that transaction and then fails, unless it has already failed on something
+    /// that the winner created, such as the name. So after any error the key is looked up again,
+    /// and the loser answers with the winner's resource.
+    pub(super) async fn create_once<T, Id: FromStr>(
         &self,
         creation: Creation<'_>,
         create: impl Future<Output = Result<T>>,
     ) -> Result<Once<T, Id>> {
         if let Some(id) = self.created_before(creation).await? {
-            return Ok(Once::Before(id));
+            return Ok(Once::Replayed(id));
         }
         match create.await {
             Ok(created) => Ok(Once::Created(created)),
-            // A twin of this request may have won meanwhile, and be the cause of the error.
-            Err(error) => self.created_before(creation).await?.map(Once::Before).ok_or(error),
+            // A concurrent request with the same key may have won, and caused this error.
+            Err(error) => self.created_before(creation).await?.map(Once::Replayed).ok_or(error),
         }
     }
 
-    /// A transaction that holds the key, so the key and the resource are stored both or neither.
+    /// Begins a transaction and inserts the key in it, so that the key and the resource are
+    /// committed together or not at all.
     pub(super) async fn begin_creating(
         &self,
         Creation { actor, key }: Creation<'_>,

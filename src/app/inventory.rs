@@ -1,4 +1,4 @@
-//! Keeping the records of clusters fresh, and counting them.
+//! Refreshes the records of clusters from their vendors, and counts them for the fleet summary.
 
 use std::time::Duration;
 
@@ -6,8 +6,8 @@ use sqlx::PgConnection;
 
 use super::{
     App, Error, Group, Result, Reviewed,
-    clusters::{event, lock, unreadable},
-    record::{Seen, record_observation},
+    clusters::{event, lock, read_error},
+    record::{ClusterRead, record_observation},
 };
 use crate::{
     domain::{
@@ -21,15 +21,15 @@ use crate::{
 pub(super) struct Reading {
     pub observed: Observation,
     pub support: Option<VendorSupport>,
-    /// Otherwise the call for the dates failed, and those on record stand.
+    /// False if the support dates could not be read, in which case the stored ones are kept.
     is_support_known: bool,
 }
 
 impl Reading {
     pub async fn take(vendor: &dyn Vendor, vendor_ref: &str) -> Result<Self, VendorError> {
         let observed = vendor.observe(vendor_ref).await?;
-        // Without the vendor's dates there are upstream's, so their call may fail. Being
-        // throttled is only a reason to ask again.
+        // Upstream Kubernetes's support dates can stand in for the vendor's, so this call may fail.
+        // Throttling is passed on, because a retry will get the dates.
         let support = match &observed.control_plane.version {
             Some(version) => match vendor.support(vendor_ref, version.minor()).await {
                 Err(error) if error.fault == Fault::Throttled => return Err(error),
@@ -54,20 +54,20 @@ impl Reading {
         if self.is_support_known {
             cluster.vendor_support = self.support;
         }
-        let seen = Seen { observed: self.observed, at, is_our_work };
+        let seen = ClusterRead { observed: self.observed, at, is_our_work };
         record_observation(tx, cluster, Some(seen), settle).await
     }
 }
 
 impl App {
-    /// Reads the cluster now. This is also how a person accepts one that was made again.
+    /// Reads the cluster from its vendor. This is also how an operator accepts a recreated cluster.
     pub async fn refresh_cluster(
         &self,
         caller: &Caller<may::Operate>,
         name: &Name,
     ) -> Result<Cluster> {
         let known = self.cluster(caller, name).await?;
-        let (vendor, _place) = self.vendor_for_request(&known.account).await?;
+        let (vendor, _permit) = self.vendor_for_request(&known.account).await?;
         self.review_if_idle(&*vendor, &known).await?;
         let at = store::now(&self.db).await?;
         let reading = Reading::take(&*vendor, &known.vendor_ref).await;
@@ -79,7 +79,7 @@ impl App {
             Err(error) => {
                 record_failed_read(&mut tx, &mut cluster, &error, at).await?;
                 tx.commit().await?;
-                return Err(unreadable(error));
+                return Err(read_error(error));
             }
         };
         let (old_identity, observed) =
@@ -95,9 +95,11 @@ impl App {
         Ok(cluster)
     }
 
-    /// Nobody is there to hear of trouble, so it is marked on the record.
+    /// Refreshes a cluster for the background job. There is no caller to report a failed read to,
+    /// so it is stored on the cluster's record.
     pub async fn refresh_in_background(&self, known: &Cluster) -> Result<()> {
-        // First, so that a cluster whose reading fails in any way does not keep the others waiting.
+        // Record the attempt first. Otherwise a cluster whose read always fails would stay the
+        // stalest, and keep the others from being refreshed.
         let at = store::clusters::note_try(&self.db, known.id).await?;
         let reading = match self.vendor_of(&known.account).await {
             Ok(vendor) => {
@@ -111,7 +113,9 @@ impl App {
         };
 
         let mut tx = self.db.begin().await?;
-        // Whoever has looked meanwhile may have seen more, whichever of us began first.
+        // A pass or a request may have stored a read while this one waited for the rate limit or
+        // the vendor. Start times do not tell which of the two saw the later state, and storing
+        // this one could put an old state back. So it is dropped if any other has been stored.
         let locked = store::clusters::lock(&mut tx, known.id).await?;
         let Some(mut cluster) = locked.filter(|it| it.observed_at == known.observed_at) else {
             return Ok(());
@@ -134,7 +138,8 @@ impl App {
         Ok(tx.commit().await?)
     }
 
-    /// Says whether that ended a review, which also records a read. An upgrade makes its own.
+    /// Runs a pending restore review, unless the cluster has a live upgrade, which runs its own.
+    /// Returns whether the review finished, in which case it has also stored a fresh read.
     async fn review_if_idle(&self, vendor: &dyn Vendor, cluster: &Cluster) -> Result<bool> {
         let Some(pending) = cluster.unreviewed.as_ref().filter(|_| cluster.live_upgrade.is_none())
         else {
@@ -142,9 +147,9 @@ impl App {
         };
         let now = store::now(&self.db).await?;
         match as_one_errand(self.review(vendor, cluster, pending, now)).await {
-            // The cluster stays unreviewed, and the read that follows reports the trouble.
+            // The cluster stays unreviewed, and the caller's own read reports the vendor's error.
             Err(Error::Vendor(_)) => Ok(false),
-            reviewed => Ok(matches!(reviewed?, Reviewed::Over { .. })),
+            reviewed => Ok(matches!(reviewed?, Reviewed::Finished { .. })),
         }
     }
 
@@ -165,7 +170,7 @@ async fn record_failed_read(
 ) -> sqlx::Result<()> {
     let how = match error.fault {
         Fault::NotFound => Status::Gone,
-        // Being told to wait says nothing about the cluster.
+        // Throttling or a busy vendor says nothing about the cluster's state.
         Fault::Throttled | Fault::Busy => return Ok(()),
         _ => Status::Unreachable,
     };
@@ -177,6 +182,7 @@ async fn record_loss(
     cluster: &mut Cluster,
     mut lost: Lost,
 ) -> sqlx::Result<()> {
+    // A read that began later has succeeded meanwhile, so this failure is out of date.
     if lost.since < cluster.observed_at {
         return Ok(());
     }

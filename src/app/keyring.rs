@@ -36,7 +36,7 @@ impl FromStr for EncryptionKey {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match BASE64_STANDARD.decode(text.trim()) {
             Ok(bytes) if bytes.len() == AES_256_GCM.key_len() => Ok(Self(bytes.into())),
-            _ => Err("each key is base64 of 32 bytes; make one with: openssl rand -base64 32"),
+            _ => Err("each key must be 32 bytes in base64; make one with: openssl rand -base64 32"),
         }
     }
 }
@@ -47,7 +47,7 @@ impl fmt::Debug for EncryptionKey {
     }
 }
 
-/// The newest key seals; any of them opens.
+/// The keys in `KRATCHET_ENCRYPTION_KEY`. The newest encrypts, and each decrypts what it encrypted.
 #[derive(Debug, Clone)]
 pub struct Keyring {
     newest: EncryptionKey,
@@ -71,26 +71,27 @@ impl Keyring {
         self.newest.id()
     }
 
-    /// `owner` is authenticated too, so a secret cannot be moved to another row.
-    pub(super) fn seal(&self, owner: &str, mut secret: Vec<u8>) -> Sealed {
+    /// `owner` is authenticated as associated data, so a ciphertext that is copied to another row
+    /// does not decrypt.
+    pub(super) fn encrypt(&self, owner: &str, mut secret: Vec<u8>) -> Sealed {
         let nonce = (self.newest.cipher())
             .seal_in_place_append_tag(Aad::from(owner), &mut secret)
-            .expect("a request body is far below the size that AES-GCM can seal");
+            .expect("a request body is far below the size that AES-GCM can encrypt");
         Sealed { key_id: self.newest_id(), bytes: [&nonce.as_ref()[..], &secret].concat() }
     }
 
-    /// The same secret under the newest key; `None` if no key opens it.
-    pub(super) fn reseal(&self, owner: &str, sealed: &Sealed) -> Option<Sealed> {
-        Some(self.seal(owner, self.open(owner, sealed)?.expose_secret().to_vec()))
+    /// The same secret, encrypted with the newest key. `None` if no key decrypts it.
+    pub(super) fn reencrypt(&self, owner: &str, encrypted: &Sealed) -> Option<Sealed> {
+        Some(self.encrypt(owner, self.decrypt(owner, encrypted)?.expose_secret().to_vec()))
     }
 
-    pub(super) fn open(&self, owner: &str, sealed: &Sealed) -> Option<SecretSlice<u8>> {
+    pub(super) fn decrypt(&self, owner: &str, encrypted: &Sealed) -> Option<SecretSlice<u8>> {
         let mut keys = [&self.newest].into_iter().chain(&self.older);
-        let key = keys.find(|key| sealed.key_id == key.id())?;
-        let (nonce, ciphertext) = sealed.bytes.split_first_chunk::<NONCE_LEN>()?;
+        let key = keys.find(|key| encrypted.key_id == key.id())?;
+        let (nonce, ciphertext) = encrypted.bytes.split_first_chunk::<NONCE_LEN>()?;
         let mut buffer = ciphertext.to_vec();
-        let opened = key.cipher().open_in_place(Nonce::from(nonce), Aad::from(owner), &mut buffer);
-        let length = opened.ok()?.len();
+        let decrypted = key.cipher().open_in_place(Nonce::from(nonce), Aad::from(owner), &mut buffer);
+        let length = decrypted.ok()?.len();
         buffer.truncate(length);
         Some(buffer.into())
     }
@@ -101,17 +102,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_secret_opens_only_whole_for_its_owner_and_with_its_key() {
+    fn a_secret_decrypts_only_unaltered_for_its_owner_and_with_its_key() {
         let [old, new] = [(); 2].map(|()| EncryptionKey::generate().expose_secret().to_owned());
         let ring = |list: &str| list.parse::<Keyring>().unwrap();
-        let sealed = ring(&old).seal("gcp", b"hunter2".to_vec());
-        let mut altered = sealed.clone();
+        let encrypted = ring(&old).encrypt("gcp", b"hunter2".to_vec());
+        let mut altered = encrypted.clone();
         altered.bytes[NONCE_LEN] ^= 1;
 
         let rotated = ring(&format!("{new}, {old}\r\n"));
-        assert_eq!(rotated.open("gcp", &sealed).unwrap().expose_secret(), b"hunter2");
-        assert!(rotated.open("other", &sealed).is_none());
-        assert!(rotated.open("gcp", &altered).is_none());
-        assert!(ring(&new).open("gcp", &sealed).is_none());
+        assert_eq!(rotated.decrypt("gcp", &encrypted).unwrap().expose_secret(), b"hunter2");
+        assert!(rotated.decrypt("other", &encrypted).is_none());
+        assert!(rotated.decrypt("gcp", &altered).is_none());
+        assert!(ring(&new).decrypt("gcp", &encrypted).is_none());
     }
 }

@@ -1,4 +1,4 @@
-//! Kubeconfigs that operators supply. They are sealed like credentials, and never returned.
+//! Kubeconfigs that operators supply. They are encrypted like credentials, and never returned.
 
 use secrecy::{ExposeSecret, SecretString};
 
@@ -11,7 +11,7 @@ use crate::{
 };
 
 impl App {
-    /// It is tried first, and the old one stays if it does not work.
+    /// Stores a kubeconfig after trying it against the cluster. If it fails, the old one is kept.
     pub async fn put_kubeconfig(
         &self,
         caller: &Caller<may::Administer>,
@@ -24,7 +24,7 @@ impl App {
             Kubeconfig::supplied(text.expose_secret()).map_err(|why| Error::invalid(FIELD, why))?;
         self.connections.connector.ensure_allowed(FIELD, &config.server)?;
         let server = config.server.origin().ascii_serialization();
-        let (vendor, _place) = self.vendor_for_request(&cluster.account).await?;
+        let (vendor, _permit) = self.vendor_for_request(&cluster.account).await?;
         let tried = async {
             Inside::enter(&*vendor, &cluster.vendor_ref, &cluster.observed, Some(config))
                 .await?
@@ -33,13 +33,15 @@ impl App {
         };
         if let Err(why) = tried.await {
             let why = why.unless_throttled().map_err(Error::Vendor)?;
-            return Err(Error::invalid(FIELD, format!("it does not work. {why}")));
+            return Err(Error::invalid(FIELD, format!("the kubeconfig does not work. {why}")));
         }
 
-        let sealed = self.keyring.seal(&cluster.id.0.to_string(), text.expose_secret().into());
+        let encrypted = self.keyring.encrypt(&cluster.id.0.to_string(), text.expose_secret().into());
         let mut tx = self.db.begin().await?;
+        // The cluster may have been forgotten, and its kubeconfig deleted, while this one was being
+        // tried. The lock fails in that case, so no secret is stored for a forgotten cluster.
         lock(&mut tx, cluster.id).await?;
-        let summary = store::kubeconfigs::put(&mut *tx, cluster.id, &server, &sealed).await?;
+        let summary = store::kubeconfigs::put(&mut *tx, cluster.id, &server, &encrypted).await?;
         let event = NewEvent::new(
             "kubeconfig.updated",
             &caller.actor,
@@ -78,12 +80,12 @@ impl App {
         Ok(tx.commit().await?)
     }
 
-    /// One that no key opens stays as it is, and its cluster's checks say so.
-    pub(super) async fn reseal_kubeconfigs(&self) -> sqlx::Result<()> {
+    /// A kubeconfig that no key decrypts is left as it is, and its cluster's checks report that.
+    pub(super) async fn reencrypt_kubeconfigs(&self) -> sqlx::Result<()> {
         for (cluster, old) in
             store::kubeconfigs::sealed_by_other_keys(&self.db, &self.keyring.newest_id()).await?
         {
-            if let Some(new) = self.keyring.reseal(&cluster.0.to_string(), &old) {
+            if let Some(new) = self.keyring.reencrypt(&cluster.0.to_string(), &old) {
                 store::kubeconfigs::reseal(&self.db, cluster, &old, &new).await?;
             }
         }

@@ -1,4 +1,4 @@
-//! Every paged read.
+//! The paginated lists of every resource.
 
 use super::{
     App, ClusterFilter, Error, EventFilter, Result, RolloutFilter, UpgradeFilter,
@@ -33,7 +33,7 @@ pub struct Page<T> {
 }
 
 impl<Cursor: ToString> Paging<Cursor> {
-    /// One more than the page holds, which tells whether another follows.
+    /// How many rows to fetch: one more than the page holds, to tell whether another page follows.
     fn rows(&self) -> i64 {
         i64::from(self.limit) + 1
     }
@@ -113,7 +113,7 @@ impl App {
         Ok(paging.page(tallies(db, rollouts, within).await?, |tally| &tally.rollout.id))
     }
 
-    /// Each with the name of its stage.
+    /// Lists a rollout's members, each with the name of its stage.
     pub async fn list_members(
         &self,
         caller: &Caller<may::Read>,
@@ -137,7 +137,7 @@ impl App {
         Ok(paging.page(named.collect(), |(member, _)| &member.cluster))
     }
 
-    /// Each with the name of its stage.
+    /// Lists a stored plan's members, each with the name of its stage.
     pub async fn list_plan_members(
         &self,
         caller: &Caller<may::Read>,

@@ -1,5 +1,6 @@
-//! The use cases. Each takes proof of the caller's permission, and commits its change together
-//! with its events.
+//! The use cases behind the API and the workers. A use case that needs a permission takes a
+//! `Caller`, whose type proves that permission. A change commits in one transaction with its
+//! events.
 
 mod accounts;
 mod authentication;
@@ -39,14 +40,14 @@ use tokio_util::sync::CancellationToken;
 
 pub use accounts::{AccountEdit, NewAccount};
 pub use clusters::{ClusterEdit, NewCluster};
-pub use continuity::Continuity;
+pub use continuity::RestoreDetector;
 pub use discovery::Found;
 pub use error::{Error, Result};
-pub use guards::Clearance;
+pub use guards::Restrictions;
 pub use keyring::{EncryptionKey, Keyring};
 pub use lists::{Page, Paging, PlanMemberFilter};
 pub use quotas::SharedQuotas;
-pub use record::{Seen, contradicted, record_observation, record_upgrade_alone, tell_rollouts};
+pub use record::{ClusterRead, find_missing_result, record_observation, record_upgrade_without_waking, wake_rollouts_if_changed};
 pub use review::Reviewed;
 pub use rollouts::{PlanStart, Retry, RolloutSteering, advance_rollout};
 pub use steering::{Decision, Steering};
@@ -73,20 +74,21 @@ use crate::{
 
 pub struct App {
     pub db: PgPool,
+    /// A separate small pool for lists and other large reads, so that they cannot starve `db`.
     pub lists: PgPool,
     pub signals: Signals,
     pub pulse: Pulse,
     /// Cancelled when the process begins to stop.
     pub stopping: CancellationToken,
-    pub continuity: Continuity,
-    /// How stale a vendor's reads may be.
+    pub restore_detector: RestoreDetector,
+    /// The settle time: how long a vendor's reads may lag behind a write.
     settle: Duration,
     keyring: Keyring,
     connections: connections::Connections,
     admin_token_hash: Vec<u8>,
     issuers: Issuers,
-    lookups: authentication::Lookups,
-    /// The newest event, kept current while anyone follows the trail.
+    lookups: authentication::TokenLookups,
+    /// The id of the newest event. It is kept current only while an event stream is open.
     head: watch::Sender<EventId>,
 }
 
@@ -97,7 +99,7 @@ impl App {
         connector: Connector,
         admin_token: &SecretString,
         issuers: Issuers,
-        continuity: Continuity,
+        restore_detector: RestoreDetector,
         settle: Duration,
     ) -> Self {
         Self {
@@ -106,13 +108,13 @@ impl App {
             signals: Signals::default(),
             pulse: db.pulse,
             stopping: CancellationToken::new(),
-            continuity,
+            restore_detector,
             settle,
             keyring,
             connections: connections::Connections::new(connector),
             admin_token_hash: tokens::hash(admin_token),
             issuers,
-            lookups: authentication::Lookups::default(),
+            lookups: authentication::TokenLookups::default(),
             head: watch::Sender::new(EventId(0)),
         }
     }
@@ -126,7 +128,7 @@ impl App {
     }
 }
 
-/// The revision that a caller's `If-Match` names has to be the current one.
+/// Fails if the caller's `If-Match` names a revision other than the current one.
 fn ensure_revision(expected: Option<i64>, current: i64) -> Result<()> {
     match expected {
         Some(expected) if expected != current => Err(Error::Changed),

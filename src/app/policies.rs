@@ -1,4 +1,4 @@
-//! Policies, and the rollouts that they start.
+//! Policies, and the rollouts that they start on a schedule.
 
 use sqlx::PgConnection;
 
@@ -12,10 +12,10 @@ use crate::{
     store::{self, jobs::Subject},
 };
 
-/// No account can have this name.
-const LANE: &str = "/policies";
+/// Policy jobs share the workers as if they were one account. No real account can have this name.
+const PSEUDO_ACCOUNT: &str = "/policies";
 
-/// The rollout that a tick would start, or why it starts none.
+/// The rollout that a policy's scheduled run would start, or the reason why it starts none.
 pub struct Draft(Result<Accepted, String>);
 
 impl App {
@@ -28,7 +28,7 @@ impl App {
     ) -> Result<Matched<Policy>> {
         let now = store::now(&self.db).await?;
         if policy.tick_after(now).is_none() {
-            return Err(Error::invalid("/schedule", "this names no time that will ever come"));
+            return Err(Error::invalid("/schedule", "this schedule has no run in the future"));
         }
         self.choose_members(policy.rollout.clone(), None)
             .await
@@ -39,13 +39,14 @@ impl App {
         let replaces = old.is_some();
         policy.succeed(old, now);
         let saved = rules::save(&mut tx, name, &policy, replaces, &caller.actor).await?;
-        store::jobs::enqueue(&mut tx, Subject::Policy(saved.id), LANE, None).await?;
+        store::jobs::enqueue(&mut tx, Subject::Policy(saved.id), PSEUDO_ACCOUNT, None).await?;
         let matched = rules::with_matches(&mut tx, caller, saved).await?;
         tx.commit().await?;
         Ok(matched)
     }
 
-    /// Chooses the members, and stores nothing. The rollout will wait while the workers plan them.
+    /// Chooses the members for a policy's run, and stores nothing. Once the draft is committed, its
+    /// rollout waits while the workers plan those members.
     pub async fn draft_run(&self, policy: &Saved<Policy>) -> Result<Draft> {
         let order = policy.rule.rollout.clone();
         if let Some(live) =
@@ -57,8 +58,8 @@ impl App {
             ))));
         }
         match self.choose_members(order, None).await {
-            Ok(roster) => {
-                let mut accepted = Accepted::of(self.new_plan(roster, &policy.updated_by).await?);
+            Ok(selection) => {
+                let mut accepted = Accepted::of(self.new_plan(selection, &policy.updated_by).await?);
                 accepted.rollout.policy = Some(policy.name.clone());
                 Ok(Draft(Ok(accepted)))
             }
@@ -71,8 +72,13 @@ impl App {
 }
 
 impl Draft {
-    /// Spends the tick that it was drafted for, with any that were missed, and returns the next.
-    /// If the policy has changed since, it stores nothing and returns now.
+    /// Stores the run, and returns the time of the next. Runs that were missed during downtime are
+    /// covered by this one.
+    ///
+    /// The draft was made without a lock. Meanwhile an admin may have edited or deleted the policy,
+    /// or another worker may have stored the same run. Storing the draft would then start an
+    /// outdated or a second rollout. So the policy is locked and compared with `as_read`. If it
+    /// differs, nothing is stored, and the current time is returned so that the job runs again.
     pub async fn commit(
         self,
         tx: &mut PgConnection,

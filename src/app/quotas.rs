@@ -1,4 +1,5 @@
-//! Vendors' quotas are kept in Postgres, so that they hold for all replicas together.
+//! Kratchet's rate limits on vendor calls. They are counted in Postgres, so that they apply to all
+//! replicas together.
 
 use std::time::Duration;
 
@@ -20,26 +21,28 @@ impl QuotaBook for SharedQuotas {
         cost: Duration,
         at_most: Duration,
     ) -> Result<Duration, NoTurn> {
-        let booking =
-            promptly(store::quotas::book(&self.0, name, cost, at_most)).await.map_err(|error| {
-                tracing::warn!(%error, "cannot count a call to a vendor");
+        let reservation =
+            with_timeout(store::quotas::book(&self.0, name, cost, at_most)).await.map_err(|error| {
+                tracing::warn!(%error, "cannot reserve a rate-limit slot in the database for a vendor call");
                 NoTurn::Unavailable
             })?;
-        booking.backlog.ok_or(match booking.held_for.is_zero() {
-            true => NoTurn::QueueIsFull,
-            false => NoTurn::Held(booking.held_for),
+        reservation.backlog.ok_or(if reservation.held_for.is_zero() {
+            NoTurn::QueueIsFull
+        } else {
+            NoTurn::Held(reservation.held_for)
         })
     }
 
     async fn hold(&self, name: &str, delay: Duration) {
-        if let Err(error) = promptly(store::quotas::hold(&self.0, name, delay)).await {
-            tracing::warn!(%error, "cannot pass on a vendor's Retry-After");
+        if let Err(error) = with_timeout(store::quotas::hold(&self.0, name, delay)).await {
+            tracing::warn!(%error, "cannot store a vendor's Retry-After for the other replicas");
         }
     }
 }
 
-/// An account's other calls wait behind this query, so it may not hang on a connection that was cut.
-async fn promptly<T>(query: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
+/// Limits a rate-limit query to 6 seconds. The account's other vendor calls wait behind it, so it
+/// must not hang on a dead connection.
+async fn with_timeout<T>(query: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
     tokio::time::timeout(Duration::from_secs(6), query)
         .await
         .unwrap_or(Err(sqlx::Error::PoolTimedOut))

@@ -1,4 +1,5 @@
-//! Running a plan's checks.
+//! Runs a plan's readiness checks: those on the survey, the vendor's own, and the in-cluster
+//! checks.
 
 use secrecy::ExposeSecret;
 
@@ -11,31 +12,32 @@ use crate::{
 };
 
 impl App {
-    /// `None` without the account's consent.
-    pub async fn look_inside(
+    /// A client for the cluster's API server, or the reason why there is none. `None` if the
+    /// account has not enabled `in_cluster_checks`.
+    pub async fn cluster_client(
         &self,
         vendor: &dyn Vendor,
         cluster: &Cluster,
     ) -> sqlx::Result<Option<Result<Inside, Unseen>>> {
-        let Some(sealed) = store::kubeconfigs::if_consented(&self.db, cluster.id).await? else {
+        let Some(encrypted) = store::kubeconfigs::if_consented(&self.db, cluster.id).await? else {
             return Ok(None);
         };
-        let open = |sealed| {
-            let text = self.keyring.open(&cluster.id.0.to_string(), &sealed)?;
+        let decrypt = |encrypted| {
+            let text = self.keyring.decrypt(&cluster.id.0.to_string(), &encrypted)?;
             let config = Kubeconfig::supplied(str::from_utf8(text.expose_secret()).ok()?).ok()?;
             self.connections.connector.ensure_allowed("", &config.server).ok().and(Some(config))
         };
-        Ok(Some(match sealed.map(open) {
+        Ok(Some(match encrypted.map(decrypt) {
             Some(None) => Err(Unseen::Because(
-                "The cluster's kubeconfig is sealed with a lost key, has a field that is not supported, or names a server that is no longer allowed. Put it again to see which".into(),
+                "The cluster's stored kubeconfig cannot be used: it is encrypted with a lost key, has a field that is not supported, or names a server that is no longer allowed. Upload it again to see which".into(),
             )),
             supplied => Inside::enter(vendor, &cluster.vendor_ref, &cluster.observed, supplied.flatten()).await,
         }))
     }
 
-    /// It fails with the database, and with `Fault::Throttled` when any check has to wait: for the
-    /// vendor, for our own quota or for the cluster's API server. With `needs_verdict`, a check also
-    /// waits for a finding that the vendor is still working out.
+    /// Runs every check for a plan. It fails if the database does, and with `Fault::Throttled` if a
+    /// check has to wait for the vendor, for Kratchet's rate limit or for the cluster's API server.
+    /// With `needs_verdict`, a check also waits for a finding that the vendor is still computing.
     pub async fn run_checks(
         &self,
         vendor: &dyn Vendor,
@@ -50,22 +52,24 @@ impl App {
         if outlook.is_idle() {
             return Ok(all);
         }
-        let from_inside = async {
-            let no_consent =
-                || Err(Unseen::Because("The account does not have in_cluster_checks".into()));
-            let inside = self.look_inside(vendor, cluster).await?.unwrap_or_else(no_consent);
-            let checks = checks::run(inside.as_ref(), &survey.observed, &outlook, now).await;
+        let from_cluster = async {
+            let not_enabled =
+                || Err(Unseen::Because("The account does not have in_cluster_checks enabled".into()));
+            let client = self.cluster_client(vendor, cluster).await?.unwrap_or_else(not_enabled);
+            let checks = checks::run(client.as_ref(), &survey.observed, &outlook, now).await;
             checks.map_err(Error::Vendor)
         };
         let from_vendor = vendor.checks(&cluster.vendor_ref, &outlook);
-        let (from_vendor, from_inside) = tokio::join!(from_vendor, from_inside);
-        all.extend(from_vendor.map_err(Error::Vendor)?.into_iter().chain(from_inside?));
-        self.allow_for_unseen_nodes(&mut all, cluster, survey, &outlook).await?;
+        let (from_vendor, from_cluster) = tokio::join!(from_vendor, from_cluster);
+        all.extend(from_vendor.map_err(Error::Vendor)?.into_iter().chain(from_cluster?));
+        self.estimate_kubelet_skew(&mut all, cluster, survey, &outlook).await?;
         Ok(all)
     }
 
-    /// Kubelets that cannot be read are taken to be as far behind as Kratchet may have left them.
-    async fn allow_for_unseen_nodes(
+    /// If the kubelets' versions cannot be read, assumes that nodes outside the managed pools have
+    /// not been upgraded during Kratchet's hops since the last waiver. The skew check fails if that
+    /// would put them too far behind.
+    async fn estimate_kubelet_skew(
         &self,
         checks: &mut [Check],
         cluster: &Cluster,

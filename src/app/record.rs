@@ -1,4 +1,5 @@
-//! Changes that both people and the engine make, with everything that must commit beside them.
+//! Stores changes to clusters and upgrades, with the events and wake-ups that must commit in the
+//! same transaction. Both API requests and the engine use these functions.
 
 use std::time::Duration;
 
@@ -13,16 +14,19 @@ use crate::{
     telemetry,
 };
 
-pub struct Seen {
+/// A read of a cluster that is to be stored.
+pub struct ClusterRead {
     pub observed: Observation,
-    /// From before the vendor was asked.
+    /// The database's time just before the vendor was called.
     pub at: Time,
-    /// Whether a write of ours was under way, which explains whatever has changed.
+    /// Whether one of Kratchet's writes was running. If so, a difference is not reported as someone
+    /// else's change.
     pub is_our_work: bool,
 }
 
-/// The result, confirmed within the `settle` time before a read at `at`, that the read does not show.
-pub async fn contradicted(
+/// Detects a stale read. Returns a step's result that was confirmed within the `settle` time before
+/// the read at `at`, and that the read does not show.
+pub async fn find_missing_result(
     db: impl PgExecutor<'_>,
     (vendor, observed, at): (&str, &Observation, Time),
     settle: Duration,
@@ -31,31 +35,38 @@ pub async fn contradicted(
     Ok(recent.into_iter().find(|it| it.is_missing_from(observed)))
 }
 
-/// Stores a locked cluster with its drift and conditions worked out afresh, and with `seen` unless
-/// that is stale or a later observation is there already.
+/// Stores a locked cluster, with its drift and conditions recomputed, and with `seen` as its latest
+/// observation.
+///
+/// Passes, refreshes and requests read the vendor without a lock, so they can commit in a different
+/// order from their reads. A lagging vendor can also return the state from before a step that was
+/// just confirmed. Either would move the record backwards and report a change that never happened.
+/// So `seen` is dropped if the stored read is later, or if it lacks such a result.
 pub async fn record_observation(
     tx: &mut PgConnection,
     cluster: &mut Cluster,
-    seen: Option<Seen>,
+    seen: Option<ClusterRead>,
     settle: Duration,
 ) -> sqlx::Result<()> {
     let (old_drift, mut events) = (cluster.drift, Vec::new());
     let mut seen = seen.filter(|seen| seen.at >= cluster.observed_at);
-    if let Some(Seen { observed, at, .. }) =
+    if let Some(ClusterRead { observed, at, .. }) =
         seen.as_ref().filter(|it| it.observed != cluster.observed)
-        && contradicted(&mut *tx, (&cluster.vendor, observed, *at), settle).await?.is_some()
+        && find_missing_result(&mut *tx, (&cluster.vendor, observed, *at), settle).await?.is_some()
     {
         seen = None;
     }
-    let is_news = seen.is_some();
+    let is_new_read = seen.is_some();
     if let Some(seen) = seen {
-        events = news(cluster, &seen);
+        events = events_for(cluster, &seen);
         (cluster.observed, cluster.observed_at, cluster.lost) = (seen.observed, seen.at, None);
     }
     let (history, observed) = (store::history::of(&mut *tx, cluster).await?, &cluster.observed);
-    // Noted now, because a vendor forgets the operations that show it.
+    // Store that a failed write has since been made good. The evidence may be an operation at the
+    // vendor, which the vendor lists only for a while.
     for attempt in history.0.iter().filter(|it| !it.succeeded && it.is_superseded(observed)) {
-        // A roll that did not bring an unsettled write's result was someone else's.
+        // If the write's outcome is unknown and its result does not show, the roll that was seen
+        // was someone else's. The write may still be pending.
         let unsettled = attempt.aftermath.unsettled.as_ref();
         if unsettled.is_none_or(|it| attempt.step.is_shown(&it.before, observed)) {
             store::history::supersede(tx, attempt).await?;
@@ -63,7 +74,7 @@ pub async fn record_observation(
         }
     }
     cluster.work_out_drift(&history);
-    if let Some(drift) = cluster.drift.filter(|drift| is_news && Some(*drift) != old_drift) {
+    if let Some(drift) = cluster.drift.filter(|drift| is_new_read && Some(*drift) != old_drift) {
         let message = format!("The drift of {} is now {drift}", cluster.name);
         let event = NewEvent::new("cluster.drift_changed", &Actor::system(), message);
         events.push(event.with("from", old_drift).with("to", drift));
@@ -74,7 +85,7 @@ pub async fn record_observation(
     store::clusters::save(tx, cluster).await
 }
 
-fn news(cluster: &Cluster, seen: &Seen) -> Vec<NewEvent> {
+fn events_for(cluster: &Cluster, seen: &ClusterRead) -> Vec<NewEvent> {
     let (name, system) = (&cluster.name, Actor::system());
     if seen.observed.identity != cluster.observed.identity {
         return Vec::new();
@@ -91,7 +102,8 @@ fn news(cluster: &Cluster, seen: &Seen) -> Vec<NewEvent> {
     found.into_iter().chain(changed).collect()
 }
 
-/// For a cluster that this transaction has locked, and found idle.
+/// Stores a new upgrade with its events and its job. The transaction must have locked the cluster,
+/// and found that it has no live upgrade.
 pub(super) async fn record_new_upgrade(
     tx: &mut PgConnection,
     upgrade: &Upgrade,
@@ -108,23 +120,25 @@ pub(super) async fn record_new_upgrade(
     store::jobs::enqueue(tx, subject, lane, telemetry::traceparent()).await
 }
 
-/// Stores a locked upgrade's change, and lets the rollouts that its cluster is in know of it.
+/// Stores a locked upgrade's change, and wakes the rollouts that it may affect.
 pub(super) async fn record_upgrade(
     tx: &mut PgConnection,
     before: &Upgrade,
     after: &Upgrade,
     actor: &Actor,
 ) -> sqlx::Result<()> {
-    record_upgrade_alone(tx, before, after, actor).await?;
-    tell_rollouts(tx, before, after).await
+    record_upgrade_without_waking(tx, before, after, actor).await?;
+    wake_rollouts_if_changed(tx, before, after).await
 }
 
-pub async fn tell_rollouts(
+/// Wakes the rollouts that depend on the upgrade, if its state or code has changed. Their jobs come
+/// after upgrades in the lock order, so call this at the end of the transaction.
+pub async fn wake_rollouts_if_changed(
     tx: &mut PgConnection,
     before: &Upgrade,
     after: &Upgrade,
 ) -> sqlx::Result<()> {
-    // To a rollout, a member that is queued is moving already.
+    // A rollout already counts a queued member as in progress, so this changes nothing for it.
     let has_only_begun = (before.state(), after.state()) == (State::Queued, State::Running);
     if has_only_begun || (before.state(), before.code()) == (after.state(), after.code()) {
         return Ok(());
@@ -132,8 +146,9 @@ pub async fn tell_rollouts(
     store::jobs::wake_rollouts_of(tx, &[after.cluster_id]).await
 }
 
-/// Stores a locked upgrade's change with its events. An upgrade that has ended loses its job.
-pub async fn record_upgrade_alone(
+/// Stores a locked upgrade's change with its events, and removes its job if it has ended. The
+/// caller has to wake any rollouts.
+pub async fn record_upgrade_without_waking(
     tx: &mut PgConnection,
     before: &Upgrade,
     after: &Upgrade,

@@ -1,8 +1,9 @@
-//! Comparing a cluster with its vendor's records, after the database may have lost writes to it.
+//! The restore review: compares a cluster with its vendor's records, after the database may have
+//! lost its record of writes to that cluster.
 
 use super::{
     App, Error, Result,
-    record::{Seen, record_observation},
+    record::{ClusterRead, record_observation},
 };
 use crate::{
     domain::{
@@ -13,22 +14,24 @@ use crate::{
 };
 
 pub enum Reviewed {
-    /// A lost write may not show before this time.
+    /// Try again at this time. Until then, a lost write may not show at the vendor.
     TooEarly(Time),
+    /// The vendor is doing the work that the text describes.
     Busy(String, Observation),
-    /// Nothing may be sent. If the cluster is known to be whole, this has the read that showed it.
+    /// No write may be sent. `intact` has the read, if it showed no unfinished or unproven work.
     Undecided {
         why: String,
-        whole: Option<Observation>,
+        intact: Option<Observation>,
     },
-    /// The cluster's history is complete again. `failure` tells of lost work that went wrong.
-    Over {
+    /// The cluster's history is complete again. `failure` describes lost work that failed.
+    Finished {
         failure: Option<String>,
     },
 }
 
 impl App {
-    /// `now` is from before the call.
+    /// Reviews the cluster. `now` must have been read before this call, so that the vendor is known
+    /// to have been read after the settle time.
     pub async fn review(
         &self,
         vendor: &dyn Vendor,
@@ -45,15 +48,16 @@ impl App {
             .await
             .map_err(Error::Vendor)?;
         let deadline = pending.since + vendor.profile().pace.allowance(pending.known.pools.iter());
-        let judgement = match review.observed.identity == pending.known.identity {
-            true => pending.judge(&review, deadline, now),
-            // Whatever was sent went to a cluster that no longer exists.
-            false => Judgement::Decided(Vec::new()),
+        let judgement = if review.observed.identity == pending.known.identity {
+            pending.judge(&review, deadline, now)
+        } else {
+            // The cluster was recreated, so any lost write went to one that no longer exists.
+            Judgement::Decided(Vec::new())
         };
         match judgement {
             Judgement::Busy(work) => Ok(Reviewed::Busy(work, review.observed)),
             Judgement::Undecided { why, is_whole } => {
-                Ok(Reviewed::Undecided { why, whole: is_whole.then_some(review.observed) })
+                Ok(Reviewed::Undecided { why, intact: is_whole.then_some(review.observed) })
             }
             Judgement::Decided(found) => {
                 self.end_review(cluster, pending, review, &found, now).await
@@ -73,7 +77,9 @@ impl App {
         let locked = store::clusters::lock(&mut tx, cluster.id).await?;
         let Some(mut cluster) = locked.filter(|it| it.unreviewed.as_deref() == Some(pending))
         else {
-            // Someone else has ended it, or there has been another break or a ruling since.
+            // The vendor was read without a lock. Meanwhile someone else has finished the review,
+            // an operator has ruled on it, or another restore has been detected. Storing this
+            // result could clear a mark that it does not cover, so the caller has to start again.
             return Ok(Reviewed::TooEarly(at));
         };
         let history = store::history::of(&mut *tx, &cluster).await?;
@@ -88,7 +94,7 @@ impl App {
             store::history::add_found(&mut tx, &cluster.vendor, &pending.known, work).await?;
         }
         cluster.unreviewed = None;
-        let seen = (observed.identity == cluster.observed.identity).then_some(Seen {
+        let seen = (observed.identity == cluster.observed.identity).then_some(ClusterRead {
             observed,
             at,
             is_our_work: false,
@@ -96,11 +102,11 @@ impl App {
         record_observation(&mut tx, &mut cluster, seen, self.settle).await?;
         if let Some(failure) = &failure {
             let message =
-                format!("The review of {} found work that went wrong. {failure}", cluster.name);
+                format!("The restore review of {} found work that failed. {failure}", cluster.name);
             let event = NewEvent::new("cluster.reviewed", &Actor::system(), message);
             store::events::record(&mut tx, event.on_cluster(cluster.id)).await?;
         }
         tx.commit().await?;
-        Ok(Reviewed::Over { failure })
+        Ok(Reviewed::Finished { failure })
     }
 }

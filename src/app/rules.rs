@@ -1,4 +1,6 @@
-//! Putting, reading and deleting rules. Every change reaches the work that is already queued.
+//! Creating, reading and deleting rules: the calendar (freezes, windows, protections and version
+//! blocks) and policies. A change to the calendar also applies to upgrades and rollouts that have
+//! already been accepted.
 
 use sqlx::PgConnection;
 
@@ -12,7 +14,12 @@ use crate::{
 pub type Matched<R> = (Saved<R>, i64);
 
 impl App {
-    /// Once this returns, no step starts that the rule forbids.
+    /// Creates or replaces a calendar rule. Once this returns, no step that it forbids is started.
+    ///
+    /// A worker may have read the old rules and be about to commit an intent. It does so under the
+    /// shared calendar lock, after reading the rules again, and this takes that lock exclusively.
+    /// So either the worker sees the new rule, or its intent commits first. In that case its write
+    /// still goes out, and the response waits up to a second for it.
     pub async fn put_guard<R: Rule>(
         &self,
         caller: &Caller<may::Administer>,
@@ -28,7 +35,7 @@ impl App {
         let now = store::now(&mut *tx).await?;
         let matched = with_matches(&mut tx, caller, saved).await?;
         tx.commit().await?;
-        self.let_writes_leave(now).await;
+        self.wait_for_writes_in_flight(now).await;
         Ok(matched)
     }
 
@@ -48,7 +55,8 @@ impl App {
         revision: Option<i64>,
     ) -> Result<()> {
         let mut tx = self.db.begin().await?;
-        // Even this can forbid a step: one window fewer may leave a cluster closed.
+        // Deleting a rule can forbid a step too: without this window, the cluster's other windows
+        // may all be closed. So it takes the same lock as creating one.
         store::rules::lock_calendar(&mut tx).await?;
         let old = store::rules::lock::<R>(&mut tx, name).await?.ok_or(Error::NotFound(R::KIND))?;
         ensure_revision(revision, old.revision)?;
@@ -57,7 +65,7 @@ impl App {
         store::jobs::wake_held(&mut tx, None).await?;
         let now = store::now(&mut *tx).await?;
         tx.commit().await?;
-        self.let_writes_leave(now).await;
+        self.wait_for_writes_in_flight(now).await;
         Ok(())
     }
 }
@@ -91,7 +99,8 @@ pub(super) async fn hide_foreign_run<P>(
     Ok(())
 }
 
-/// The rule that a `PUT` replaces, which has to be there if `If-Match` names a revision.
+/// Locks and returns the rule that a `PUT` replaces. If `If-Match` names a revision, the rule has
+/// to exist at that revision.
 pub(super) async fn lock<R: Rule>(
     tx: &mut PgConnection,
     name: &Name,

@@ -1,10 +1,14 @@
-//! Pausing, resuming, cancelling, resolving and approving. Each locks the upgrade and raises its
-//! revision, so once it is acknowledged no intent can commit on an earlier reading.
+//! Operator actions on an upgrade: pause, resume, cancel, resolve, approve and reject.
+//!
+//! A worker may have loaded the upgrade before the action, and be about to commit an intent. Each
+//! action locks the upgrade and raises its revision, and the worker's commit checks that revision
+//! under the same lock. So once an action is acknowledged, no intent that was decided before it can
+//! commit.
 
 use super::{
-    App, Clearance, Error, Result,
+    App, Restrictions, Error, Result,
     record::{record_observation, record_upgrade},
-    vouching::lift_holds,
+    vouching::settle_pending_writes,
 };
 use crate::{
     domain::{
@@ -23,7 +27,8 @@ pub struct Decision {
 }
 
 impl Decision {
-    /// Signed by `actor`, who has to be a second person and to have seen the plan that stands.
+    /// Turns the decision into a verdict signed by `actor`. The actor must not be a requester, and
+    /// a `plan_hash` that they gave must be the current one.
     pub(super) fn signed(
         self,
         actor: &Actor,
@@ -62,7 +67,7 @@ impl Steering {
                 ("upgrade.cancel_requested", "No new step will start", reason.as_ref())
             }
             Self::Resolve(_, reason) => {
-                ("upgrade.resolved", "A person chose what to do", Some(reason))
+                ("upgrade.resolved", "An operator resolved the upgrade", Some(reason))
             }
         };
         let event = NewEvent::new(kind, actor, message).with("reason", reason);
@@ -82,7 +87,8 @@ impl App {
     ) -> Result<Upgrade> {
         let cluster_id = self.upgrade(caller, id).await?.cluster_id;
         let mut tx = self.db.begin().await?;
-        // A resolution changes what is known of the cluster.
+        // Resolving can change the cluster's record. The cluster comes before the upgrade in the
+        // lock order, so it has to be locked first.
         let mut cluster = match steering {
             Steering::Resolve(..) => store::clusters::lock(&mut tx, cluster_id).await?,
             _ => None,
@@ -97,9 +103,10 @@ impl App {
             Steering::Cancel(_) => upgrade.cancel(now)?,
             Steering::Resolve(action, reason) => {
                 match (upgrade.resolve(*action, reason, now), &mut cluster) {
-                    // The write in doubt is an earlier upgrade's, or one that the database has lost.
+                    // This upgrade has no running step. The write in doubt may be an earlier
+                    // upgrade's, or one that the database lost in a restore.
                     (Err(NotAllowed::NothingToResend), Some(cluster)) => {
-                        if !lift_holds(&mut tx, cluster, Ruling::Resend).await? {
+                        if !settle_pending_writes(&mut tx, cluster, Ruling::Resend).await? {
                             return Err(NotAllowed::NothingToResend.into());
                         }
                         upgrade.watch_until = None;
@@ -118,7 +125,8 @@ impl App {
 
         store::events::record(&mut tx, steering.event(&caller.actor).on_upgrade(&upgrade)).await?;
         if before.has_step(StepState::Running) && !upgrade.has_step(StepState::Running) {
-            // With a resend, the person has said that the write is not pending. With fail, they have not.
+            // With `resend`, the operator states that the write is not pending. With `fail` they do
+            // not, so its outcome stays unknown and it keeps blocking plans for the cluster.
             store::intents::abandon_open(&mut tx, id, upgrade.is_done()).await?;
         }
         if let Some(cluster) = &mut cluster {
@@ -127,9 +135,9 @@ impl App {
         store::jobs::wake(&mut tx, Subject::Upgrade(id)).await?;
         record_upgrade(&mut tx, &before, &upgrade, &caller.actor).await?;
         tx.commit().await?;
-        tracing::info!(upgrade_id = %id, state = %upgrade.state(), "steered an upgrade");
+        tracing::info!(upgrade_id = %id, state = %upgrade.state(), "applied an operator action to an upgrade");
         if matches!(steering, Steering::Pause(_)) && upgrade.has_step(StepState::Running) {
-            self.let_writes_leave(now).await;
+            self.wait_for_writes_in_flight(now).await;
         }
         Ok(upgrade)
     }
@@ -145,8 +153,8 @@ impl App {
         let cluster = cluster.ok_or(Error::NotFound("cluster"))?;
         let mut tx = self.db.begin().await?;
         let before = store::upgrades::lock(&mut tx, id).await?;
-        let (clearance, now) =
-            (Clearance::read(&mut tx, &cluster, &before).await?, store::now(&mut *tx).await?);
+        let (restrictions, now) =
+            (Restrictions::read(&mut tx, &cluster, &before).await?, store::now(&mut *tx).await?);
 
         let verb = decision.verb();
         let event = NewEvent::new(
@@ -158,7 +166,7 @@ impl App {
         let requesters = store::upgrades::requesters(&mut *tx, id).await?;
         let verdict = decision.signed(&caller.actor, &requesters, &before.plan_hash, now)?;
         let mut upgrade = before.clone();
-        upgrade.take_verdict(verdict, clearance.needs_approval(&before))?;
+        upgrade.take_verdict(verdict, restrictions.needs_approval(&before))?;
         if upgrade != before {
             store::events::record(&mut tx, event.on_upgrade(&upgrade)).await?;
             store::jobs::wake(&mut tx, Subject::Upgrade(id)).await?;

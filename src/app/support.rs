@@ -1,4 +1,4 @@
-//! A vendor's own dates for a minor other than the one on a cluster's record.
+//! Reads a vendor's support dates for a minor version other than the one on a cluster's record.
 
 use super::{Error, Result};
 use crate::{
@@ -6,7 +6,8 @@ use crate::{
     vendors::Vendor,
 };
 
-/// For the minor that a plan ends on. Without them a check quotes upstream's, and says so.
+/// The support dates of the minor version that a plan ends on. If the vendor gives none, the check
+/// uses upstream Kubernetes's dates and says so.
 pub(super) async fn of_target(
     vendor: &dyn Vendor,
     cluster: &Cluster,
@@ -19,8 +20,8 @@ pub(super) async fn of_target(
     dates.or_else(|error| error.as_throttling().map_or(Ok(None), |it| Err(Error::Vendor(it))))
 }
 
-/// For the minor that `observed` shows, if the record has the vendor's dates for another. They
-/// decide nothing, so a call that fails is left to the next refresh.
+/// The support dates of the minor version in `observed`, if the record has those of another. No
+/// step depends on them, so a failed call is ignored and the next refresh reads them.
 pub async fn support_after_hop(
     vendor: &dyn Vendor,
     cluster: &Cluster,

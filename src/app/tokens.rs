@@ -17,12 +17,14 @@ pub(super) const ADMIN: &str = "admin";
 
 pub struct IssuedToken {
     pub token: Token,
-    /// `None` when a request is replayed: the secret was answered once, and is not kept.
+    /// `None` when a request is replayed, because the secret is returned only once and is not
+    /// stored.
     pub secret: Option<SecretString>,
 }
 
 impl IssuedToken {
-    /// Reads the token first, since an error after the commit would lose its only copy of the secret.
+    /// Reads the token for the response, then commits. An error after the commit would lose the
+    /// only copy of the secret.
     async fn commit(
         mut tx: sqlx::PgTransaction<'_>,
         name: &Name,
@@ -44,7 +46,8 @@ pub(super) fn random_bytes() -> [u8; 32] {
     bytes
 }
 
-/// A plain hash is enough for 256 random bits, and lets a token be looked up by it.
+/// A secret is 256 random bits, so it needs no salt or slow hash. A plain hash also lets the token
+/// be looked up by it.
 pub(super) fn hash(secret: &SecretString) -> Vec<u8> {
     digest::digest(&digest::SHA256, secret.expose_secret().as_bytes()).as_ref().to_vec()
 }
@@ -79,7 +82,7 @@ impl App {
             store::events::record(&mut tx, event.with("selector", &new.selector)).await?;
             IssuedToken::commit(tx, &new.name, secret).await
         };
-        self.issued(caller, &new.name, self.once(creation, create).await?).await
+        self.issued(caller, &new.name, self.create_once(creation, create).await?).await
     }
 
     /// Replaces the secret. The old one stops working at once.
@@ -101,7 +104,7 @@ impl App {
             store::events::record(&mut tx, event("rotated", caller, name)).await?;
             IssuedToken::commit(tx, name, secret).await
         };
-        self.issued(caller, name, self.once(creation, rotate).await?).await
+        self.issued(caller, name, self.create_once(creation, rotate).await?).await
     }
 
     pub async fn token(&self, _: &Caller<may::Administer>, name: &Name) -> Result<Token> {
@@ -126,7 +129,7 @@ impl App {
     ) -> Result<IssuedToken> {
         match once {
             Once::Created(issued) => Ok(issued),
-            Once::Before(_) => {
+            Once::Replayed(_) => {
                 Ok(IssuedToken { token: self.token(caller, name).await?, secret: None })
             }
         }

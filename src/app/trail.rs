@@ -1,4 +1,4 @@
-//! Following the audit trail as it grows.
+//! Follows the event log as it grows, for the API's event streams.
 
 use std::time::Duration;
 
@@ -10,8 +10,9 @@ use crate::{
     store,
 };
 
-const LOOK: Duration = Duration::from_millis(200);
-/// All that a follower holds in memory, however far behind it is.
+/// How often the newest event's id is read while a stream is open.
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// The most events that a follower holds in memory, however far behind it is.
 const BATCH: u16 = 100;
 
 pub struct Follower {
@@ -36,7 +37,7 @@ impl App {
         Follower { filter, seen: after, head: self.head.subscribe() }
     }
 
-    /// What came since the last call, or the first of it.
+    /// Returns the next batch of events that the follower has not seen.
     pub async fn catch_up(
         &self,
         caller: &Caller<may::Read>,
@@ -46,15 +47,18 @@ impl App {
         let paging = Paging { cursor: Some(follower.seen), limit: BATCH };
         let page = self.list_events(caller, &follower.filter, paging).await?;
         let last = page.items.last().map_or(follower.seen, |event| event.id);
-        // A short page has passed over everything up to the head that the filter leaves out.
+        // On the last page, the filter has skipped every other event up to `head`, so move past
+        // those too. `head` was read before the page. Read afterwards, it could include an event
+        // that was published in between, and the follower would skip that event.
         follower.seen = if page.next_cursor.is_some() { last } else { EventId(last.0.max(head.0)) };
         Ok(page.items)
     }
 
-    /// One look serves all of a replica's followers. Runs until this future is dropped.
-    pub async fn watch_the_trail(&self) {
+    /// Polls for the newest event and wakes the followers that are behind, so that one query serves
+    /// all of a replica's streams. Runs until this future is dropped.
+    pub async fn watch_event_log(&self) {
         loop {
-            tokio::time::sleep(LOOK).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
             if self.head.receiver_count() > 0
                 && let Ok(newest) = self.newest_event().await
             {

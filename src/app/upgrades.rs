@@ -9,8 +9,8 @@ use super::{
     clusters::{ensure_idle, lock},
     guards::bind_override,
     idempotency::{Creation, Once},
-    record::{Seen, record_new_upgrade, record_observation},
-    rollouts::Rejoining,
+    record::{ClusterRead, record_new_upgrade, record_observation},
+    rollouts::MemberRetry,
 };
 use crate::{
     domain::{
@@ -29,20 +29,22 @@ pub struct UpgradeOrder {
     pub waive: Vec<CheckCode>,
 }
 
-enum Wish {
+/// What to plan for: a new request, or what remains of an earlier upgrade's goal.
+enum PlanRequest {
     New(Request, Expectations),
-    RestOf(Goal),
+    RemainderOf(Goal),
 }
 
-/// The one way in which an upgrade is made, for a person or for a rollout.
+/// The input from which every upgrade is built, whether an API request or a rollout starts it.
 pub(super) struct NewUpgrade<'a> {
-    /// With the hash of its target and steps alone.
+    /// Its hash covers only the target and the steps, not yet the terms and waivers.
     pub proposal: Proposal,
     pub requested_by: &'a Actor,
     pub terms: Terms,
-    /// Signed by the requester, with the request's reason.
+    /// The checks that this request waives. The waivers are signed by the requester, with the
+    /// request's reason.
     pub waive: &'a [CheckCode],
-    /// From an earlier try, or given for one member. They keep their own signatures.
+    /// Waivers from an earlier attempt, or given for one member. They keep their own signatures.
     pub earlier_waivers: Vec<Waiver>,
     pub retry_of: Option<UpgradeId>,
     pub rollout: Option<RolloutId>,
@@ -67,8 +69,8 @@ impl NewUpgrade<'_> {
     }
 }
 
-/// What an upgrade is asked for with, apart from its goal.
-struct Particulars<'a> {
+/// Everything in a request for an upgrade apart from its goal.
+struct UpgradeOptions<'a> {
     creation: Creation<'a>,
     terms: Terms,
     waive: Vec<CheckCode>,
@@ -78,7 +80,7 @@ struct Particulars<'a> {
 }
 
 impl App {
-    /// Writes nothing, here or at the vendor.
+    /// Plans an upgrade as a dry run. It stores nothing and sends no write to the vendor.
     pub async fn plan(
         &self,
         caller: &Caller<may::Plan>,
@@ -87,8 +89,8 @@ impl App {
     ) -> Result<Proposal> {
         let cluster = self.cluster(caller, cluster).await?;
         let UpgradeOrder { request, expectations, mut terms, waive } = order;
-        let (wish, now) = (Wish::New(request, expectations), store::now(&self.db).await?);
-        let (mut proposal, _) = self.propose(&cluster, wish, (&mut terms, &waive), now).await?;
+        let (plan_request, now) = (PlanRequest::New(request, expectations), store::now(&self.db).await?);
+        let (mut proposal, _) = self.propose(&cluster, plan_request, (&mut terms, &waive), now).await?;
         proposal.hash = planner::hash_with_terms(&proposal.hash, &terms, &waive);
         Ok(proposal)
     }
@@ -102,9 +104,9 @@ impl App {
     ) -> Result<Upgrade> {
         let cluster = self.cluster(caller, cluster).await?;
         let UpgradeOrder { request, expectations, terms, waive } = order;
-        ensure_guarded(&request, &expectations, key)?;
+        ensure_safe_to_repeat(&request, &expectations, key)?;
         let creation = Creation { actor: &caller.actor, key };
-        let particulars = Particulars {
+        let options = UpgradeOptions {
             creation,
             terms,
             waive,
@@ -112,10 +114,10 @@ impl App {
             retry_of: None,
             within: caller.selector.as_ref(),
         };
-        self.accept_once(caller, particulars, cluster, Wish::New(request, expectations)).await
+        self.accept_once(caller, options, cluster, PlanRequest::New(request, expectations)).await
     }
 
-    /// Starts a new upgrade for what is left of an ended one's goal.
+    /// Starts a new upgrade for what remains of a failed or cancelled upgrade's goal.
     pub async fn retry_upgrade(
         &self,
         caller: &Caller<may::Operate>,
@@ -126,9 +128,9 @@ impl App {
         let old = self.upgrade(caller, id).await?;
         old.ensure_retryable()?;
         let (mut waivers, within) = (old.waivers.clone(), caller.selector.as_ref());
-        let as_member = Rejoining::lock(&mut *self.db.begin().await?, Some(&old), within).await?;
-        Waiver::merge(&mut waivers, as_member.into_iter().flat_map(Rejoining::into_waivers));
-        let particulars = Particulars {
+        let as_member = MemberRetry::lock(&mut *self.db.begin().await?, Some(&old), within).await?;
+        Waiver::merge(&mut waivers, as_member.into_iter().flat_map(MemberRetry::into_waivers));
+        let options = UpgradeOptions {
             creation: Creation { actor: &caller.actor, key },
             terms: Terms { reason: reason.or(old.terms.reason.clone()), ..old.terms.clone() },
             waive: waivers.iter().map(|waiver| waiver.check).collect(),
@@ -142,7 +144,7 @@ impl App {
         if cluster.observed.identity != old.cluster_identity {
             return Err(Error::ClusterReplaced);
         }
-        self.accept_once(caller, particulars, cluster, Wish::RestOf(old.goal.clone())).await
+        self.accept_once(caller, options, cluster, PlanRequest::RemainderOf(old.goal.clone())).await
     }
 
     pub async fn upgrade<P>(&self, caller: &Caller<P>, id: UpgradeId) -> Result<Upgrade> {
@@ -150,35 +152,35 @@ impl App {
         upgrade.ok_or(Error::NotFound("upgrade"))
     }
 
-    /// Answers as soon as the upgrade has ended or needs a person, and after `patience` otherwise.
+    /// Returns as soon as the upgrade has ended or needs an operator, or else after `timeout`.
     pub async fn await_upgrade(
         &self,
         caller: &Caller<may::Read>,
         id: UpgradeId,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Upgrade> {
-        self.until_at_rest(id.0, patience, || self.upgrade(caller, id), Upgrade::is_at_rest).await
+        self.long_poll(id.0, timeout, || self.upgrade(caller, id), Upgrade::is_at_rest).await
     }
 
     async fn propose(
         &self,
         cluster: &Cluster,
-        wish: Wish,
+        plan_request: PlanRequest,
         (terms, waived): (&mut Terms, &[CheckCode]),
         now: Time,
     ) -> Result<(Proposal, Observation)> {
         let calendar = store::rules::calendar(&self.db).await?;
-        if matches!(wish, Wish::New(..)) {
+        if matches!(plan_request, PlanRequest::New(..)) {
             bind_override(terms, &calendar)?;
         }
-        let (terms, (vendor, _place)) = (&*terms, self.vendor_for_request(&cluster.account).await?);
+        let (terms, (vendor, _permit)) = (&*terms, self.vendor_for_request(&cluster.account).await?);
         as_one_errand(Box::pin(async {
-            let (Wish::New(request, _) | Wish::RestOf(Goal { request, .. })) = &wish;
+            let (PlanRequest::New(request, _) | PlanRequest::RemainderOf(Goal { request, .. })) = &plan_request;
             let survey = self.survey(&*vendor, cluster, request).await?;
             let history = store::history::of(&self.db, cluster).await?;
             let facts = Facts { survey: &survey, history: &history, done: &[] };
-            let mut proposal = match wish {
-                Wish::New(request, mut expectations) => {
+            let mut proposal = match plan_request {
+                PlanRequest::New(request, mut expectations) => {
                     let reviewed = expectations.plan_hash.take();
                     let mut proposal = planner::propose(request, &expectations, facts);
                     let stale =
@@ -186,10 +188,10 @@ impl App {
                     proposal.plan.blockers.extend(stale);
                     proposal
                 }
-                Wish::RestOf(goal) => planner::propose_again(goal, facts),
+                PlanRequest::RemainderOf(goal) => planner::propose_again(goal, facts),
             };
             let guards = calendar.guards(&cluster.all_labels(), terms);
-            self.screen(&*vendor, cluster, (&mut proposal, &survey), &guards, waived, now).await?;
+            self.apply_rules_and_checks(&*vendor, cluster, (&mut proposal, &survey), &guards, waived, now).await?;
             Ok((proposal, survey.observed))
         }))
         .await
@@ -198,14 +200,15 @@ impl App {
     async fn accept_once(
         &self,
         caller: &Caller<may::Operate>,
-        particulars: Particulars<'_>,
+        options: UpgradeOptions<'_>,
         cluster: Cluster,
-        wish: Wish,
+        plan_request: PlanRequest,
     ) -> Result<Upgrade> {
-        match self.once(particulars.creation, self.accept(&cluster, particulars, wish)).await? {
+        match self.create_once(options.creation, self.accept(&cluster, options, plan_request)).await? {
             Once::Created(upgrade) => Ok(upgrade),
-            Once::Before(id) => {
-                // The name in the path may since have been given to another cluster.
+            Once::Replayed(id) => {
+                // The key is tied to the request's path, and the cluster name in that path may
+                // since have been given to another cluster.
                 let upgrade = Some(self.upgrade(caller, id).await?);
                 upgrade.filter(|it| it.cluster_id == cluster.id).ok_or(Error::IdempotencyMismatch)
             }
@@ -215,19 +218,19 @@ impl App {
     async fn accept(
         &self,
         cluster: &Cluster,
-        mut particulars: Particulars<'_>,
-        wish: Wish,
+        mut options: UpgradeOptions<'_>,
+        plan_request: PlanRequest,
     ) -> Result<Upgrade> {
         ensure_idle(cluster)?;
         let surveyed_at = store::now(&self.db).await?;
         let (proposal, observed) = self
-            .propose(cluster, wish, (&mut particulars.terms, &particulars.waive), surveyed_at)
+            .propose(cluster, plan_request, (&mut options.terms, &options.waive), surveyed_at)
             .await?;
         if let Some(first) = proposal.plan.blockers.first().cloned() {
             return Err(Error::Blocked { first, all: proposal.plan.blockers });
         }
 
-        let Particulars { creation, terms, waive, earlier_waivers, retry_of, within } = particulars;
+        let UpgradeOptions { creation, terms, waive, earlier_waivers, retry_of, within } = options;
         let has_arrived = proposal.plan.has_arrived();
         let changed_images = proposal.plan.changed_images.clone();
         let new = NewUpgrade {
@@ -244,24 +247,29 @@ impl App {
             upgrade.succeed(surveyed_at);
         }
         let mut tx = self.begin_creating(creation, &upgrade.id.to_string()).await?;
-        let rejoining = Rejoining::lock(&mut tx, retry_of, within).await?;
-        // A member's waiver is approved in its rollout, and does not hold outside it.
-        if rejoining.is_none() && retry_of.is_some_and(|old| old.waivers != upgrade.waivers) {
-            let refusal = "Its rollout has moved on since this request began. Retry again.";
+        let member_retry = MemberRetry::lock(&mut tx, retry_of, within).await?;
+        // The retry may have taken over waivers that were given to its member, and the rollout may
+        // have ended or skipped that member while the vendor was being read. Those waivers are
+        // approved within the rollout, so they must not be carried into a standalone upgrade.
+        if member_retry.is_none() && retry_of.is_some_and(|old| old.waivers != upgrade.waivers) {
+            let refusal = "The upgrade's rollout changed while this request was running. Send the retry again.";
             return Err(NotAllowed::InRollout(refusal.to_owned()).into());
         }
-        upgrade.rollout = rejoining.as_ref().map(Rejoining::rollout);
+        upgrade.rollout = member_retry.as_ref().map(MemberRetry::rollout);
         if upgrade.rollout.is_none() {
-            // A retry's steps show the images as they are now, and it has no approval yet.
+            // A standalone retry accepts the newest image releases. Its steps show them, and it has
+            // no approval yet that covered only the old ones.
             upgrade.goal.pins.accept(changed_images.iter().map(|it| &it.newest));
         }
+        // Two requests can both find the cluster idle above, and then both survey it. Checking
+        // again under the cluster's lock lets only the first one create an upgrade.
         let mut cluster = lock(&mut tx, cluster.id).await?;
         ensure_idle(&cluster)?;
-        let seen = Seen { observed, at: surveyed_at, is_our_work: false };
+        let seen = ClusterRead { observed, at: surveyed_at, is_our_work: false };
         record_observation(&mut tx, &mut cluster, Some(seen), self.settle).await?;
         record_new_upgrade(&mut tx, &upgrade, &cluster).await?;
-        if let Some(rejoining) = rejoining {
-            rejoining.park(&mut tx, &upgrade).await?;
+        if let Some(member_retry) = member_retry {
+            member_retry.park(&mut tx, &upgrade).await?;
         }
         tx.commit().await?;
         tracing::info!(upgrade_id = %upgrade.id, cluster = %cluster.name, "accepted an upgrade");
@@ -269,23 +277,26 @@ impl App {
     }
 }
 
-/// A repeat of a `next-minor` request must not climb again.
-pub(super) fn ensure_guarded(
+/// Refuses a `next-minor` request that has no protection against being repeated. A client that
+/// retried it after the upgrade had finished would upgrade by a second minor version.
+pub(super) fn ensure_safe_to_repeat(
     request: &Request,
     expectations: &Expectations,
     key: Option<&IdempotencyKey>,
 ) -> Result<()> {
-    // The control plane's version is no guard for a request that does not move it.
+    // `expect_version` is about the control plane, so it cannot detect the repeat of a request that
+    // leaves the control plane as it is.
     let expects_version = expectations.version.is_some() && request.covers_control_plane();
-    let is_guarded = key.is_some() || expects_version || expectations.plan_hash.is_some();
+    let is_safe = key.is_some() || expects_version || expectations.plan_hash.is_some();
     match request.version {
-        Some(Target::NextMinor) if !is_guarded => Err(Error::GuardRequired),
+        Some(Target::NextMinor) if !is_safe => Err(Error::GuardRequired),
         _ => Ok(()),
     }
 }
 
-/// A requester often adds a waiver or an override after reading a plan that had none, so the hash
-/// of the target and steps alone is good too. An approver's hash always has to cover the terms.
+/// The blocker for a requester's `plan_hash` that does not match. Requesters often add a waiver or
+/// an override after reading a plan without one, so the hash of the target and steps alone is
+/// accepted too. An approver's hash always has to cover the terms.
 fn stale_plan(reviewed: &str, hash: &str, terms: &Terms, waived: &[CheckCode]) -> Option<Blocker> {
     planner::stale_plan(reviewed, hash)?;
     planner::stale_plan(reviewed, &planner::hash_with_terms(hash, terms, waived))

@@ -1,4 +1,4 @@
-//! Taking a person's word for what a vendor cannot show.
+//! Vouching: an operator states something about a cluster that its vendor cannot show.
 
 use sqlx::PgConnection;
 
@@ -13,9 +13,9 @@ use crate::{
 };
 
 impl App {
-    /// If a write may be pending, this says that none is. Otherwise it says that what was left half
-    /// done is whole. One call never says both, since a person who has checked the vendor's audit
-    /// log has not checked the nodes.
+    /// If a write may be pending, this records that none is. Otherwise it records that what was
+    /// half upgraded is fully upgraded. One call never does both, because an operator who has
+    /// checked the vendor's audit log has not necessarily checked the nodes.
     pub async fn vouch_for_cluster(
         &self,
         caller: &Caller<may::Operate>,
@@ -26,7 +26,7 @@ impl App {
         let mut tx = self.db.begin().await?;
         let mut cluster = lock(&mut tx, id).await?;
         let mut steps = Vec::new();
-        let was_held = lift_holds(&mut tx, &mut cluster, Ruling::Vouched).await?;
+        let was_held = settle_pending_writes(&mut tx, &mut cluster, Ruling::Vouched).await?;
         if !was_held {
             ensure_idle(&cluster)?;
             let history = store::history::of(&mut *tx, &cluster).await?;
@@ -37,7 +37,7 @@ impl App {
         }
         record_observation(&mut tx, &mut cluster, None, self.settle).await?;
         let event =
-            NewEvent::new("cluster.vouched", &caller.actor, format!("A person vouched for {name}"))
+            NewEvent::new("cluster.vouched", &caller.actor, format!("An operator vouched for {name}"))
                 .on_cluster(id)
                 .with("steps", steps)
                 .with("nothing_pending", was_held)
@@ -51,9 +51,9 @@ impl App {
     }
 }
 
-/// Takes a person's word that no write is pending on a locked cluster, which the caller then has to
-/// record. False if nothing was waiting for that.
-pub(super) async fn lift_holds(
+/// Records an operator's statement that no write is pending on a locked cluster. The caller has to
+/// store the cluster afterwards. Returns false if no write was in doubt.
+pub(super) async fn settle_pending_writes(
     tx: &mut PgConnection,
     cluster: &mut Cluster,
     ruling: Ruling,

@@ -1,4 +1,4 @@
-//! Requests that hold their answer back for a while.
+//! The ways in which a request waits: long polls, writes in flight, throttling and deadlines.
 
 use std::time::Duration;
 
@@ -9,42 +9,48 @@ use uuid::Uuid;
 use super::{App, Error, Result};
 use crate::{domain::Time, store};
 
-/// How often a waiting reader looks again, in case a notification was lost.
-const LOOK_AGAIN: Duration = Duration::from_secs(1);
+/// How often a long poll reads again, in case a notification was lost.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 impl App {
-    /// Reads until the subject has ended or needs a person, and for `patience` at most.
-    pub(super) async fn until_at_rest<T, F: Future<Output = Result<T>>>(
+    /// Reads the subject until `is_at_rest` is true of it, or until `timeout` has passed.
+    ///
+    /// The subject may change just after a read. A subscription made after that read would miss the
+    /// notification, so it is made before the first.
+    pub(super) async fn long_poll<T, F: Future<Output = Result<T>>>(
         &self,
         id: Uuid,
-        patience: Duration,
+        timeout: Duration,
         read: impl Fn() -> F,
         is_at_rest: fn(&T) -> bool,
     ) -> Result<T> {
-        let deadline = Instant::now() + patience;
-        let mut at_rest = self.signals.is_at_rest.subscribe();
+        let deadline = Instant::now() + timeout;
+        let mut notifications = self.signals.is_at_rest.subscribe();
         loop {
             let subject = read().await?;
             let now = Instant::now();
             if is_at_rest(&subject) || now >= deadline || self.stopping.is_cancelled() {
                 return Ok(subject);
             }
-            let announced = async { while at_rest.recv().await.is_ok_and(|other| other != id) {} };
-            let _ = timeout_at(deadline.min(now + LOOK_AGAIN), announced).await;
+            let announced = async { while notifications.recv().await.is_ok_and(|other| other != id) {} };
+            let _ = timeout_at(deadline.min(now + POLL_INTERVAL), announced).await;
         }
     }
 
-    /// A write that was committed just before a pause or a freeze is sent a moment later. Waiting
-    /// for it, a second at most, keeps it from reaching the vendor after the acknowledgement.
-    pub(super) async fn let_writes_leave(&self, committed_by: Time) {
+    /// Waits, for a second at most, until the writes committed by `committed_by` have an answer.
+    ///
+    /// A worker can commit an intent just before a pause or a freeze commits, and send its write a
+    /// moment later. The operator would see the acknowledgement, and then a step starting at the
+    /// vendor. The write cannot be recalled, so the acknowledgement is delayed until it has left.
+    pub(super) async fn wait_for_writes_in_flight(&self, committed_by: Time) {
         while store::intents::is_leaving(&self.db, committed_by).await.unwrap_or(false) {
             sleep(Duration::from_millis(10)).await;
         }
     }
 }
 
-/// Tries again for as long as a rate limit is all that is in the way.
-pub(super) async fn through_throttling<T, F: Future<Output = Result<T>>>(
+/// Retries `work` for as long as it fails only because of throttling or a stale read.
+pub(super) async fn retry_while_throttled<T, F: Future<Output = Result<T>>>(
     work: impl FnMut() -> F,
 ) -> Result<T> {
     work.retry(ConstantBuilder::new().with_jitter().without_max_times())
@@ -55,8 +61,9 @@ pub(super) async fn through_throttling<T, F: Future<Output = Result<T>>>(
         .await
 }
 
-/// `None` if `deadline` comes first. Once it has passed, `work` is not even begun.
-pub(super) async fn until<T>(deadline: Instant, work: impl Future<Output = T>) -> Option<T> {
+/// Runs `work`, or returns `None` if `deadline` comes first. After the deadline, `work` is not
+/// started.
+pub(super) async fn before_deadline<T>(deadline: Instant, work: impl Future<Output = T>) -> Option<T> {
     if Instant::now() >= deadline {
         return None;
     }

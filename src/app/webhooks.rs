@@ -16,7 +16,8 @@ pub struct Destination {
 }
 
 impl App {
-    /// Gives the secret if it is new: for a new webhook, or one whose secret no key opens.
+    /// Creates or replaces a webhook. Returns the signing secret only if one was generated: for a
+    /// new webhook, or for one whose secret no key decrypts.
     pub async fn put_webhook(
         &self,
         caller: &Caller<may::Administer>,
@@ -31,20 +32,20 @@ impl App {
             return Err(Error::Changed);
         }
         let verb = if old.is_some() { "updated" } else { "created" };
-        let (sealed, secret) =
-            match old.and_then(|it| self.keyring.reseal(&owner(name), &it.secret)) {
+        let (encrypted, secret) =
+            match old.and_then(|it| self.keyring.reencrypt(&owner(name), &it.secret)) {
                 Some(kept) => (kept, None),
                 None => {
                     let key = random_bytes();
                     let secret = format!("whsec_{}", BASE64_STANDARD.encode(key));
-                    (self.keyring.seal(&owner(name), key.into()), Some(secret.into()))
+                    (self.keyring.encrypt(&owner(name), key.into()), Some(secret.into()))
                 }
             };
-        // A path may hold a secret of the receiver's.
+        // The event gets only the origin, because the URL's path may contain a secret.
         let origin = url.origin().ascii_serialization();
         let event = event(verb, caller, name).with("origin", origin).with("types", &types);
         store::events::record(&mut tx, event).await?;
-        let stored = store::webhooks::put(&mut tx, name, &url, types.as_deref(), &sealed).await?;
+        let stored = store::webhooks::put(&mut tx, name, &url, types.as_deref(), &encrypted).await?;
         tx.commit().await?;
         Ok((stored.webhook, secret))
     }
@@ -78,12 +79,13 @@ impl App {
         is_known.then_some(()).ok_or(Error::NotFound("delivery"))
     }
 
-    /// Or why nothing may be sent: the settings can have changed since the webhook was put.
+    /// The URL and signing secret for a delivery, or the reason why it cannot be sent. The allowed
+    /// origins and the encryption keys may have changed since the webhook was stored.
     pub fn destination(&self, stored: Stored) -> Result<Destination, String> {
         let Webhook { name, url, .. } = stored.webhook;
         self.connections.connector.ensure_allowed("/url", &url).map_err(|it| it.detail)?;
-        let secret = (self.keyring.open(&owner(&name), &stored.secret))
-            .ok_or("no key opens the secret; put the webhook again to get a new one")?;
+        let secret = (self.keyring.decrypt(&owner(&name), &stored.secret))
+            .ok_or("no key in KRATCHET_ENCRYPTION_KEY decrypts the webhook's secret; put the webhook again to get a new one")?;
         Ok(Destination { url, secret })
     }
 
@@ -91,10 +93,10 @@ impl App {
         store::webhooks::find(&self.db, name).await?.ok_or(Error::NotFound("webhook"))
     }
 
-    pub(super) async fn reseal_webhooks(&self) -> sqlx::Result<()> {
+    pub(super) async fn reencrypt_webhook_secrets(&self) -> sqlx::Result<()> {
         let newest = self.keyring.newest_id();
         for old in store::webhooks::sealed_by_other_keys(&self.db, &newest).await? {
-            if let Some(new) = self.keyring.reseal(&owner(&old.webhook.name), &old.secret) {
+            if let Some(new) = self.keyring.reencrypt(&owner(&old.webhook.name), &old.secret) {
                 store::webhooks::reseal(&self.db, &old, &new).await?;
             }
         }

@@ -1,4 +1,5 @@
-//! Accepting a rollout. Each is made from a stored plan, whoever asks and however.
+//! Accepts a rollout. Every rollout is made from a stored plan, whether a request, a policy or a
+//! retry starts it.
 
 use sqlx::PgConnection;
 use tokio::time::Instant;
@@ -9,7 +10,7 @@ use crate::{
     app::{
         App, Error, Expectations, IdempotencyKey, Result,
         idempotency::{Creation, Once},
-        upgrades::ensure_guarded,
+        upgrades::ensure_safe_to_repeat,
     },
     domain::{
         Actor, Caller, Hold, Name, NewEvent, NotAllowed, PlanId, Reason, Rollout, RolloutId,
@@ -19,10 +20,10 @@ use crate::{
     telemetry,
 };
 
-/// No account can have this name.
-const LANE: &str = "/rollouts";
+/// Rollout jobs share the workers as if they were one account. No real account can have this name.
+const PSEUDO_ACCOUNT: &str = "/rollouts";
 
-/// What may be said when a stored plan is started.
+/// A request to start a stored plan.
 pub struct PlanStart {
     pub plan: PlanId,
     pub name: Option<Name>,
@@ -52,8 +53,8 @@ impl Accepted {
 }
 
 impl App {
-    /// Plans until `deadline`. If that is not enough, the rollout is accepted all the same, and
-    /// waits while the workers plan the rest.
+    /// Plans the members until `deadline`. If some are left, the rollout is still accepted, and
+    /// waits while the workers plan them.
     pub async fn start_rollout(
         &self,
         caller: &Caller<may::Operate>,
@@ -63,31 +64,32 @@ impl App {
         key: Option<&IdempotencyKey>,
     ) -> Result<Tally> {
         let expected = Expectations { version: order.upgrade.expect_version.clone(), plan_hash };
-        ensure_guarded(&order.upgrade.request, &expected, key)?;
+        ensure_safe_to_repeat(&order.upgrade.request, &expected, key)?;
         let (creation, within) = (Creation { actor: &caller.actor, key }, caller.selector.as_ref());
         let accept = async {
             if store::rollouts::rival(&self.db, &order.name, None).await?.is_some() {
                 return Err(Error::NameTaken("live rollout"));
             }
-            let mut roster = self.choose_members(order, within).await?;
+            let mut selection = self.choose_members(order, within).await?;
             self.plan_members_until(
                 deadline,
-                &roster.order.upgrade,
+                &selection.order.upgrade,
                 &Default::default(),
-                &mut roster.members,
+                &mut selection.members,
             )
             .await?;
-            let mut new = self.new_plan(roster, &caller.actor).await?;
+            let mut new = self.new_plan(selection, &caller.actor).await?;
             match &new.plan.summary {
                 Some(summary) => Error::if_stale(expected.plan_hash.as_deref(), &summary.hash)?,
                 None => new.plan.expected_hash = expected.plan_hash,
             }
             self.store_rollout(Accepted::of(new), creation, within).await
         };
-        self.tally_once(caller, self.once(creation, accept).await?).await
+        self.tally_of_creation(caller, self.create_once(creation, accept).await?).await
     }
 
-    /// Reads no vendor, since each step is planned on a fresh read anyway.
+    /// Starts a rollout from a stored plan. It reads no vendor, since each step is planned again
+    /// from a fresh read anyway.
     pub async fn start_plan(
         &self,
         caller: &Caller<may::Operate>,
@@ -116,6 +118,8 @@ impl App {
             let rollout = rollout_of(&plan, &caller.actor, now);
 
             let mut tx = self.begin_creating(creation, &rollout.id.to_string()).await?;
+            // Another request may have started or deleted the plan since it was read above.
+            // Checking again under its lock keeps one plan from becoming two rollouts.
             let locked = lock_unstarted(&mut tx, plan.id).await?;
             insert(&mut tx, &rollout).await?;
             store::plans::save(&mut tx, &StoredPlan { rollout: Some(rollout.id), ..locked })
@@ -125,7 +129,7 @@ impl App {
             tx.commit().await?;
             Ok(tally)
         };
-        self.tally_once(caller, self.once(creation, accept).await?).await
+        self.tally_of_creation(caller, self.create_once(creation, accept).await?).await
     }
 
     pub(super) async fn store_rollout(
@@ -141,14 +145,14 @@ impl App {
         Ok(tally)
     }
 
-    pub(super) async fn tally_once<P>(
+    pub(super) async fn tally_of_creation<P>(
         &self,
         caller: &Caller<P>,
         once: Once<Tally, RolloutId>,
     ) -> Result<Tally> {
         match once {
             Once::Created(tally) => Ok(tally),
-            Once::Before(id) => self.tally(self.rollout(caller, id).await?, caller).await,
+            Once::Replayed(id) => self.tally(self.rollout(caller, id).await?, caller).await,
         }
     }
 }
@@ -166,7 +170,8 @@ fn rollout_of(plan: &StoredPlan, requested_by: &Actor, now: Time) -> Rollout {
             now,
         )
     };
-    // Otherwise one person could write a plan, have a pipeline start it, and approve it.
+    // The plan's author counts as a requester. Otherwise one person could write a plan, have a
+    // pipeline start it, and approve it.
     if plan.requested_by != *requested_by {
         rollout.stages.iter_mut().for_each(|stage| stage.note_requester(&plan.requested_by));
     }
@@ -176,6 +181,8 @@ fn rollout_of(plan: &StoredPlan, requested_by: &Actor, now: Time) -> Rollout {
     rollout
 }
 
+/// Inserts the rollout. Two requests can both find its name free, or both retry the same rollout.
+/// Unique constraints let only one of them commit, and this explains that to the other.
 async fn insert(tx: &mut PgConnection, rollout: &Rollout) -> Result<()> {
     let inserted = store::rollouts::insert(tx, rollout).await;
     inserted.map_err(|error| match store::broken_constraint(&error) {
@@ -183,7 +190,7 @@ async fn insert(tx: &mut PgConnection, rollout: &Rollout) -> Result<()> {
             Error::NameTaken("live rollout")
         }
         Some("one_retry_per_rollout") => {
-            let refusal = "This rollout has been retried already. Retry the one that followed it.";
+            let refusal = "This rollout has been retried already. Retry the rollout that the retry created.";
             NotAllowed::InRollout(refusal.to_owned()).into()
         }
         _ => Error::Database(error),
@@ -209,5 +216,5 @@ async fn launch(tx: &mut PgConnection, rollout: &Rollout, plan: PlanId) -> sqlx:
         record_if_blocked(tx, rollout.id, &member).await?;
     }
     tracing::info!(rollout_id = %rollout.id, plan_id = %plan, "accepted a rollout");
-    store::jobs::enqueue(tx, Subject::Rollout(rollout.id), LANE, telemetry::traceparent()).await
+    store::jobs::enqueue(tx, Subject::Rollout(rollout.id), PSEUDO_ACCOUNT, telemetry::traceparent()).await
 }

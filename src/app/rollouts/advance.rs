@@ -1,4 +1,5 @@
-//! Carrying out a rollout's next wave. It calls no vendor: each member's own upgrade does that.
+//! Starts a rollout's next wave by creating its members' upgrades. It calls no vendor: those
+//! upgrades do that.
 
 use sqlx::PgConnection;
 
@@ -10,11 +11,16 @@ use crate::{
     store::{self, jobs::Subject},
 };
 
-/// Keeps a transaction short. The rest of a larger wave follows in the next.
+/// The most members that one transaction starts, to keep it short. The next pass starts the rest.
 const STARTS_AT_ONCE: usize = 100;
 
-/// For a rollout that this transaction has locked as `before`, and may have changed into `rollout`.
-/// Returns when to look again if nothing else happens.
+/// Starts the members that may start, and stores the rollout. The transaction has locked it as
+/// `before`, and may have changed it into `rollout`. Returns when it is next due if nothing wakes
+/// it.
+///
+/// A worker and an operator's request can both advance a rollout. If both counted its running
+/// members at once, each would fill the same free places and exceed the limits. The rollout's lock
+/// prevents that, since the members are counted and their upgrades created while it is held.
 pub async fn advance_rollout(
     tx: &mut PgConnection,
     before: &Rollout,
@@ -42,18 +48,20 @@ pub async fn advance_rollout(
             store::signals::is_at_rest(tx, rollout.id.0).await?;
         }
     }
-    let mut is_whole = wave.start.len() <= STARTS_AT_ONCE;
+    let mut has_started_all = wave.start.len() <= STARTS_AT_ONCE;
     wave.start.truncate(STARTS_AT_ONCE);
-    // Rollouts that share clusters lock them in one order.
+    // Two rollouts that share clusters would deadlock if they locked them in opposite orders, so
+    // every rollout locks them in order of id.
     wave.start.sort();
     let earlier = EarlierImages::default();
     for cluster in wave.start {
-        is_whole &= start(tx, rollout, cluster, &earlier, now).await?;
+        has_started_all &= start(tx, rollout, cluster, &earlier, now).await?;
     }
-    Ok(if is_whole { wave.look_again } else { Some(now) })
+    Ok(if has_started_all { wave.look_again } else { Some(now) })
 }
 
-/// The same after a person's change, so that the answer already shows what follows from it.
+/// Advances the rollout inside the transaction that changed it, and wakes the jobs that the change
+/// affects. An operator's response therefore already shows what follows from their action.
 pub(super) async fn advance_for(
     tx: &mut PgConnection,
     before: &Rollout,
@@ -64,13 +72,18 @@ pub(super) async fn advance_for(
     advance_rollout(tx, before, rollout, actor).await?;
     store::jobs::wake_held(tx, Some(rollout.id)).await?;
     store::jobs::wake_rollouts_of(tx, touched).await?;
-    match rollout.is_done() {
-        true => store::jobs::remove(tx, Subject::Rollout(rollout.id)).await,
-        false => store::jobs::wake(tx, Subject::Rollout(rollout.id)).await,
+    if rollout.is_done() {
+        store::jobs::remove(tx, Subject::Rollout(rollout.id)).await
+    } else {
+        store::jobs::wake(tx, Subject::Rollout(rollout.id)).await
     }
 }
 
-/// False if the cluster turns out not to be free for it.
+/// Starts one member's upgrade, and returns whether it did.
+///
+/// The wave was chosen without locking any cluster. Since then, another upgrade may have taken this
+/// one, or it may have been recreated or forgotten. So it is checked again under its lock. A member
+/// whose cluster is taken stays pending, and in the other two cases it is blocked.
 async fn start(
     tx: &mut PgConnection,
     rollout: &Rollout,

@@ -1,14 +1,15 @@
-//! One person's change to a live rollout. It commits together with the wave that follows it.
+//! The transaction for an operator's change to a live rollout. The change commits together with the
+//! wave that follows from it.
 
 use sqlx::{PgConnection, Postgres, Transaction};
 
 use super::{
     advance::advance_for,
-    roster::{NewPlan, Roster},
+    roster::{NewPlan, MemberSelection},
     tally_of,
 };
 use crate::{
-    app::{Error, Result, record::record_upgrade_alone},
+    app::{Error, Result, record::record_upgrade_without_waking},
     domain::{
         Actor, Candidate, ClusterId, Member, Name, NewEvent, Reason, Rollout, RolloutId, Selector,
         Signature, Tally, Time, Upgrade,
@@ -36,6 +37,7 @@ impl<'a> Edit<'a> {
         id: RolloutId,
         actor: &'a Actor,
     ) -> Result<Self> {
+        // The calendar comes before the rollout in the lock order.
         store::rules::hold_calendar(&mut tx).await?;
         let (rollout, now) =
             (store::rollouts::lock(&mut tx, id).await?, store::now(&mut *tx).await?);
@@ -55,12 +57,12 @@ impl<'a> Edit<'a> {
         Signature { by: self.actor.clone(), at: self.now, reason }
     }
 
-    /// A request that changes nothing leaves no event.
-    pub fn tell_if_changed(&mut self, event: NewEvent) {
+    /// Adds the event only if the rollout has changed, so that a repeated request leaves none.
+    pub fn add_event_if_changed(&mut self, event: NewEvent) {
         self.events.extend((self.rollout != self.before).then_some(event));
     }
 
-    pub fn tell(&mut self, event: NewEvent) {
+    pub fn add_event(&mut self, event: NewEvent) {
         self.events.push(event);
     }
 
@@ -68,7 +70,7 @@ impl<'a> Edit<'a> {
         self.events.is_empty()
     }
 
-    /// Answers with the rollout as the edit leaves it.
+    /// Applies and commits the edit, and returns the rollout as the edit leaves it.
     pub async fn commit(mut self, within: Option<&Selector>) -> Result<Tally> {
         self.apply().await?;
         let tally = tally_of(&mut self.tx, self.rollout, within).await?;
@@ -96,8 +98,8 @@ impl<'a> Edit<'a> {
 
         if !self.to_plan.is_empty() {
             let members = std::mem::take(&mut self.to_plan);
-            let roster = Roster { order: self.rollout.order(), members, unmatched: Vec::new() };
-            let mut new = NewPlan::unfinished(roster, self.actor, self.now);
+            let selection = MemberSelection { order: self.rollout.order(), members, unmatched: Vec::new() };
+            let mut new = NewPlan::unfinished(selection, self.actor, self.now);
             new.plan.rollout = Some(id);
             new.store(&mut self.tx).await?;
             new.queue(&mut self.tx).await?;
@@ -105,12 +107,14 @@ impl<'a> Edit<'a> {
         Ok(())
     }
 
-    /// The member, with its upgrade if that is live. Neither can change until the edit ends.
+    /// Returns the member, with its upgrade if that is live. Neither can change until the edit
+    /// ends.
     pub async fn lock_member(&mut self, cluster: Name) -> Result<(Member, Option<Upgrade>)> {
         let member = member_named(&mut self.tx, self.rollout.id, cluster).await?;
         let Some(upgrade) = member.upgrade else { return Ok((member, None)) };
         let upgrade = store::upgrades::lock(&mut self.tx, upgrade).await?;
-        // Its state follows from its upgrade's, which may have moved before the lock was taken.
+        // A member's state is derived from its upgrade's, and a worker may have changed the upgrade
+        // between the first read and the lock. So read the member again.
         let member =
             store::members::find(&mut *self.tx, self.rollout.id, member.cluster_id).await?;
         Ok((member, Some(upgrade).filter(|it| !it.is_done())))
@@ -120,7 +124,7 @@ impl<'a> Edit<'a> {
         let mut upgrade = before.clone();
         upgrade.cancel(self.now)?;
         self.touched.push(upgrade.cluster_id);
-        record_upgrade_alone(&mut self.tx, &before, &upgrade, self.actor).await?;
+        record_upgrade_without_waking(&mut self.tx, &before, &upgrade, self.actor).await?;
         Ok(store::jobs::wake(&mut self.tx, Subject::Upgrade(upgrade.id)).await?)
     }
 }

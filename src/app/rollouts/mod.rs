@@ -1,4 +1,4 @@
-//! Rollouts and their plans. This file reads rollouts; each of the others does one thing to them.
+//! Rollouts and their plans. This file reads rollouts, and the submodules create and change them.
 
 mod accept;
 mod advance;
@@ -18,7 +18,7 @@ use std::{collections::BTreeMap, time::Duration};
 pub(super) use accept::Accepted;
 pub use accept::PlanStart;
 pub use advance::advance_rollout;
-pub(super) use rejoining::Rejoining;
+pub(super) use rejoining::MemberRetry;
 pub use retry::Retry;
 use sqlx::PgConnection;
 pub use steering::RolloutSteering;
@@ -32,25 +32,25 @@ use crate::{
     store,
 };
 
-/// All that a reader of a report holds in memory, however large the rollout.
+/// How many members a report holds in memory at once, however large the rollout.
 const REPORTED_AT_ONCE: i64 = 100;
 
 impl App {
-    /// A rollout exists for a caller who can see at least one of its members.
+    /// Finds a rollout. It is reported as not found unless the caller can see one of its members.
     pub(super) async fn rollout<P>(&self, caller: &Caller<P>, id: RolloutId) -> Result<Rollout> {
         let rollout = store::rollouts::find(&self.db, id, caller.selector.as_ref()).await?;
         rollout.ok_or(Error::NotFound("rollout"))
     }
 
-    /// Answers as soon as the rollout has ended or needs a person, and after `patience` otherwise.
+    /// Returns as soon as the rollout has ended or needs an operator, or else after `timeout`.
     pub async fn await_rollout(
         &self,
         caller: &Caller<may::Read>,
         id: RolloutId,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Tally> {
         let rollout = self
-            .until_at_rest(id.0, patience, || self.rollout(caller, id), Rollout::is_at_rest)
+            .long_poll(id.0, timeout, || self.rollout(caller, id), Rollout::is_at_rest)
             .await?;
         self.tally(rollout, caller).await
     }
@@ -83,8 +83,8 @@ impl App {
     }
 }
 
-/// A request that changes a rollout reads this before it commits. Once it has committed, nothing
-/// may fail, or a change that was made would be answered as one that was not.
+/// The rollout with its counts of members. A request that changes a rollout reads this before it
+/// commits, because a read that failed afterwards would report an error for a change that was made.
 async fn tally_of(
     db: &mut PgConnection,
     rollout: Rollout,

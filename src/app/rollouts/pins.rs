@@ -1,5 +1,5 @@
-//! Giving every member of a rollout the same image releases and add-on versions, and going on
-//! with others where the vendor has no way to give those.
+//! Pins the same image releases and add-on versions for every member of a rollout. Where a vendor
+//! offers only its newest image release, an operator can accept that one instead.
 
 use std::collections::BTreeSet;
 
@@ -8,17 +8,18 @@ use tokio::sync::{Mutex, OnceCell};
 
 use super::edit::Edit;
 use crate::{
-    app::{Result, record::record_upgrade_alone},
+    app::{Result, record::record_upgrade_without_waking},
     domain::{ImageAcceptance, NewEvent, Pins, PlanId, Release, Rollout, Signature, text::listed},
     planner::{self, Proposal},
     store::{self, jobs::Subject, pins::SharedPins},
 };
 
-/// The first member to need a release or an add-on version pins it for the rest.
+/// The pins that a plan's members share. The first member to need an image release or an add-on
+/// version pins it for the rest.
 #[derive(Default)]
 pub(super) struct Pinning {
     known: Mutex<SharedPins>,
-    /// Set where other passes and replicas plan members of the same plan.
+    /// The stored plan that holds the pins, if other passes and replicas also plan its members.
     stored_in: Option<PlanId>,
 }
 
@@ -31,7 +32,11 @@ impl Pinning {
         Self { stored_in: Some(plan), ..Self::default() }
     }
 
-    /// A pin never changes once it is stored, so the database is asked only for one that is new here.
+    /// Plans one member with the shared pins, and adds any that it is the first to need.
+    ///
+    /// Two workers can plan members of one plan at once, and each choose a different release for
+    /// the same image. So a worker with a new pin locks the stored pins and plans again from those:
+    /// the first pin to be stored wins. A stored pin never changes, so cached ones need no query.
     pub async fn propose(
         &self,
         db: &PgPool,
@@ -46,9 +51,10 @@ impl Pinning {
             (pins.fill_from(&proposal.goal.pins), proposal)
         };
         let (has_new_pins, mut proposal) = propose_into(&mut next);
-        // A cluster that cannot read its own releases may still take the others'.
-        let has_not_looked = known.is_empty();
-        if let Some(plan) = self.stored_in.filter(|_| has_new_pins || has_not_looked) {
+        // Read the stored pins while none is cached, even with nothing to add. A cluster that
+        // cannot read its own releases can still use those that other members have pinned.
+        let has_none_cached = known.is_empty();
+        if let Some(plan) = self.stored_in.filter(|_| has_new_pins || has_none_cached) {
             let mut tx = db.begin().await?;
             next = store::pins::lock(&mut tx, plan).await?;
             (_, proposal) = propose_into(&mut next);
@@ -60,12 +66,14 @@ impl Pinning {
     }
 }
 
-/// What the stages before one wave's have run, which is read only if one of its members asks.
+/// The image releases that earlier stages have run. They are read at most once for a wave, and only
+/// if one of its members needs them.
 #[derive(Default)]
 pub(super) struct EarlierImages(OnceCell<Vec<Release>>);
 
 impl EarlierImages {
-    /// Holds a member that is starting to those images, and to any that a person has accepted.
+    /// Pins a starting member to those releases, and to any that an operator has accepted. This
+    /// only concerns images for which the vendor offers nothing but the newest release.
     pub async fn apply(
         &self,
         tx: &mut PgConnection,
@@ -88,7 +96,7 @@ impl EarlierImages {
 }
 
 impl Edit<'_> {
-    /// Accepts, for every member, the releases that some have stopped for.
+    /// Accepts, for every member, the changed image releases that some members have stopped for.
     pub(super) async fn accept_images(&mut self, signature: Signature) -> Result<()> {
         let live = store::upgrades::lock_live_members(&mut self.tx, self.rollout.id).await?;
         let releases: BTreeSet<_> = live.iter().flat_map(|it| it.images_in_question()).collect();
@@ -104,17 +112,17 @@ impl Edit<'_> {
             let mut upgrade = before.clone();
             if upgrade.accept_images(&releases) {
                 upgrade.plan_hash = planner::amended_hash(&upgrade.plan_hash, &releases);
-                record_upgrade_alone(&mut self.tx, &before, &upgrade, self.actor).await?;
+                record_upgrade_without_waking(&mut self.tx, &before, &upgrade, self.actor).await?;
                 store::jobs::wake(&mut self.tx, Subject::Upgrade(upgrade.id)).await?;
             }
         }
         let names: Vec<_> = releases.iter().map(|it| &it.name).collect();
-        let message = format!("A person accepted these image releases: {}", listed(&names));
+        let message = format!("An operator accepted these image releases: {}", listed(&names));
         let event = (NewEvent::new("rollout.images_accepted", self.actor, message))
             .with("releases", names)
             .with("plan_hash", &self.rollout.plan_hash)
             .with("reason", &acceptance.signature.reason);
-        self.tell(event);
+        self.add_event(event);
         Ok(())
     }
 }

@@ -1,7 +1,10 @@
-//! The two jobs that make a stored plan. Each account's surveys its members, a batch in each pass.
-//! The plan's own job concludes it, and hands it to a rollout that is waiting for it.
+//! The two kinds of job that complete a stored plan. Each account's survey job plans that account's
+//! members, one batch in each pass. The plan's own job then computes its hash and forecast, and
+//! gives it to a rollout that is waiting for it.
 //!
-//! Neither needs a fence: reading a vendor twice does no harm, and only the first result is stored.
+//! Neither checks its lease before it commits. A frozen worker may wake and repeat what its
+//! successor has done, but reading a vendor twice does no harm, and only the first result is
+//! stored.
 
 use std::{
     collections::{HashMap, hash_map::Entry},
@@ -15,7 +18,7 @@ use super::{
     advance::advance_for,
     pins::Pinning,
     record_if_blocked,
-    surveying::{Brief, CLUSTERS_AT_ONCE, is_unreachable},
+    surveying::{PlanningContext, CLUSTERS_AT_ONCE, is_unreachable},
 };
 use crate::{
     app::{App, Error, Result},
@@ -27,12 +30,13 @@ use crate::{
 };
 
 const BATCH: i64 = 64;
-/// A pass begins no member after this, so that a new plan soon gets its share of the quota.
+/// A pass starts no further member after this time, so that a new plan soon gets its share of the
+/// account's rate limit.
 const LONGEST_BATCH: Duration = Duration::from_secs(10);
-/// For a throttled member, where the vendor has not said how long to wait.
+/// How long a throttled member waits, if the vendor sent no `Retry-After`.
 const MEMBER_PAUSE: Duration = Duration::from_secs(5);
-/// After throttling or an outage. Reads fail quickly in an outage, and without a pause a short one
-/// would block most of an account.
+/// How long the account's job waits after throttling or an outage. Reads fail quickly in an outage,
+/// so without this pause a short one would mark most of the account's members as blocked.
 const ACCOUNT_PAUSE: Duration = Duration::from_secs(2);
 
 enum Surveyed {
@@ -63,34 +67,34 @@ impl App {
             batch.iter().filter_map(|(id, member)| Some((plans[id].as_ref()?, member)));
         let (began, mut running) = (Instant::now(), FuturesUnordered::new());
         let (mut is_throttled, mut unreachable) = (false, 0);
-        let is_troubled = loop {
-            let is_troubled = is_throttled || unreachable >= CLUSTERS_AT_ONCE;
-            if !is_troubled && began.elapsed() < LONGEST_BATCH {
+        let must_pause = loop {
+            let must_pause = is_throttled || unreachable >= CLUSTERS_AT_ONCE;
+            if !must_pause && began.elapsed() < LONGEST_BATCH {
                 for (plan, member) in waiting.by_ref().take(CLUSTERS_AT_ONCE - running.len()) {
                     let age = (now - plan.created_at).to_std().unwrap_or_default();
                     let asked_at = began.checked_sub(age).unwrap_or(began).into();
-                    let brief = Brief {
+                    let context = PlanningContext {
                         order: &plan.order.upgrade,
                         calendar: &calendar,
                         pinning: &pinnings[&plan.id],
                         now,
                         asked_at,
                     };
-                    running.push(self.survey_member(plan.id, member, brief));
+                    running.push(self.survey_member(plan.id, member, context));
                 }
             }
             match running.next().await.transpose()? {
                 Some(Surveyed::Planned) => {}
                 Some(Surveyed::Unreachable) => unreachable += 1,
                 Some(Surveyed::Throttled) => is_throttled = true,
-                None => break is_troubled,
+                None => break must_pause,
             }
         };
 
         for id in plans.keys() {
             store::jobs::wake(&mut *db.acquire().await?, Subject::Plan(*id)).await?;
         }
-        let pause = if is_troubled { ACCOUNT_PAUSE } else { Duration::ZERO };
+        let pause = if must_pause { ACCOUNT_PAUSE } else { Duration::ZERO };
         Ok(Some(store::now(db).await? + pause))
     }
 
@@ -98,9 +102,9 @@ impl App {
         &self,
         plan: PlanId,
         member: &Candidate,
-        brief: Brief<'_>,
+        context: PlanningContext<'_>,
     ) -> Result<Surveyed> {
-        match self.planned(member, brief).await {
+        match self.planned(member, context).await {
             Ok(member) => {
                 store::plan_members::save_planned(&self.db, plan, &member).await?;
                 Ok(if is_unreachable(&member) { Surveyed::Unreachable } else { Surveyed::Planned })
@@ -115,7 +119,7 @@ impl App {
         }
     }
 
-    /// Says whether the plan needs nothing more.
+    /// Finishes the plan if all of its members are planned. Returns whether its job can be removed.
     pub async fn conclude_plan(&self, id: PlanId) -> Result<bool> {
         let unfinished = |plan: &StoredPlan| !plan.is_ready();
         let Some(plan) = store::plans::find(&self.db, id, None).await?.filter(unfinished) else {
@@ -133,6 +137,9 @@ impl App {
             store::rules::hold_calendar(&mut tx).await?;
             waiting = Some(store::rollouts::lock(&mut tx, rollout).await?);
         }
+        // The summary was computed without a lock. Meanwhile another worker may have finished the
+        // plan, or a request deleted it, so check again. The rollout was locked first because it
+        // comes before the plan in the lock order.
         let Some(mut plan) = store::plans::lock(&mut tx, id).await?.filter(unfinished) else {
             return Ok(true);
         };
@@ -140,16 +147,16 @@ impl App {
         plan.conclude(summary, now);
         store::plans::save(&mut tx, &plan).await?;
         store::signals::is_at_rest(&mut tx, id.0).await?;
-        // It is still live, since cancelling it would have deleted the plan.
+        // The rollout is still live, since cancelling it would have deleted the plan.
         if let Some(rollout) = waiting {
-            hand_over(&mut tx, &plan, hash, &rollout, now).await?;
+            give_plan_to_rollout(&mut tx, &plan, hash, &rollout, now).await?;
         }
         tx.commit().await?;
         Ok(true)
     }
 }
 
-async fn hand_over(
+async fn give_plan_to_rollout(
     tx: &mut PgConnection,
     plan: &StoredPlan,
     hash: String,

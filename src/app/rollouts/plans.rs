@@ -1,11 +1,11 @@
-//! Asking for a rollout's plan, and reading it.
+//! Creating, reading and deleting rollout plans.
 
 use std::time::Duration;
 
 use sqlx::PgConnection;
 use tokio::time::Instant;
 
-use super::roster::Roster;
+use super::roster::MemberSelection;
 use crate::{
     app::{
         App, Error, IdempotencyKey, Result,
@@ -18,18 +18,19 @@ use crate::{
     planner, store,
 };
 
-/// Even a viewer may plan, and every plan spends the vendors' quotas.
+/// How many unfinished plans one caller may have. Even a viewer may plan, and every plan uses the
+/// vendors' quotas.
 const MOST_UNFINISHED: i64 = 200;
 
 impl App {
-    /// A dry run that has to end by `deadline`. It writes nothing, here or at any vendor.
+    /// A dry run that has to end by `deadline`. It stores nothing and sends no write to any vendor.
     pub async fn plan_rollout(
         &self,
         caller: &Caller<may::Plan>,
         order: RolloutOrder,
         deadline: Instant,
     ) -> Result<RolloutPlan> {
-        let Roster { order, mut members, unmatched } =
+        let MemberSelection { order, mut members, unmatched } =
             self.choose_members(order, caller.selector.as_ref()).await?;
         self.plan_members_until(deadline, &order.upgrade, &Default::default(), &mut members)
             .await?;
@@ -44,8 +45,8 @@ impl App {
         }
     }
 
-    /// Stores the members, and leaves their planning to the workers. Unless `is_named`, the rollout
-    /// is called by the plan's id until it is started under another name.
+    /// Stores a plan with its members, and leaves planning them to the workers. Unless `is_named`,
+    /// the rollout's name is the plan's id, which the request that starts it can replace.
     pub async fn create_plan(
         &self,
         caller: &Caller<may::Plan>,
@@ -58,9 +59,9 @@ impl App {
             if store::plans::count_unfinished(&self.db, &caller.actor).await? >= MOST_UNFINISHED {
                 return Err(Error::TooManyPlans(MOST_UNFINISHED));
             }
-            let roster = self.choose_members(order, caller.selector.as_ref()).await?;
-            let unmatched = roster.unmatched.iter().map(|it| it.name.clone()).collect();
-            let mut new = self.new_plan(roster, &caller.actor).await?;
+            let selection = self.choose_members(order, caller.selector.as_ref()).await?;
+            let unmatched = selection.unmatched.iter().map(|it| it.name.clone()).collect();
+            let mut new = self.new_plan(selection, &caller.actor).await?;
             let id = new.plan.id.to_string();
             if !is_named {
                 new.plan.order.name = Name::from_any(&id, "");
@@ -73,21 +74,21 @@ impl App {
             let total = new.members.len() as u32;
             Ok(PlanProgress { plan: new.plan, planned: 0, total, wait: None, unmatched })
         };
-        match self.once(creation, create).await? {
+        match self.create_once(creation, create).await? {
             Once::Created(progress) => Ok(progress),
-            Once::Before(id) => self.progress_of(self.stored_plan(caller, id).await?, caller).await,
+            Once::Replayed(id) => self.progress_of(self.stored_plan(caller, id).await?, caller).await,
         }
     }
 
-    /// Answers as soon as the plan is ready, and after `patience` otherwise.
+    /// Returns as soon as the plan is ready, or else after `timeout`.
     pub async fn await_plan(
         &self,
         caller: &Caller<may::Read>,
         id: PlanId,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<PlanProgress> {
         let read = || self.stored_plan(caller, id);
-        let plan = self.until_at_rest(id.0, patience, read, StoredPlan::is_ready).await?;
+        let plan = self.long_poll(id.0, timeout, read, StoredPlan::is_ready).await?;
         self.progress_of(plan, caller).await
     }
 
@@ -120,7 +121,8 @@ impl App {
         let within = caller.selector.as_ref();
         let progress = store::plan_members::progress(&self.lists, plan.id, within).await?;
         let unmatched = store::clusters::names(&self.db, &plan.unmatched, within).await?;
-        // The stored summary counts and names clusters that this caller may not know of.
+        // The stored summary counts and names clusters outside this caller's selector, so compute
+        // one from those that the caller may see.
         let is_partial = progress.is_partial || unmatched.len() < plan.unmatched.len();
         if let Some(whole) = plan.summary.take_if(|_| is_partial) {
             let part = self.summarize_stored(&plan, within, unmatched.len()).await?;
@@ -135,7 +137,7 @@ impl App {
         })
     }
 
-    /// For a plan whose members have all been planned.
+    /// Computes the summary of a stored plan whose members have all been planned.
     pub(super) async fn summarize_stored(
         &self,
         plan: &StoredPlan,
@@ -144,8 +146,8 @@ impl App {
     ) -> Result<PlanSummary> {
         let (calendar, now) =
             (store::rules::calendar(&self.db).await?, store::now(&self.db).await?);
-        // Nothing is awaited once the members are in memory, so the few connections for lists also
-        // bound how many plans are there at once.
+        // Nothing is awaited once the members are loaded, so the small `lists` pool also limits how
+        // many plans' members are in memory at once.
         let all = Default::default();
         let members =
             store::plan_members::page(&self.lists, plan.id, &all, within, None, None).await?;

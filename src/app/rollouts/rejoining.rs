@@ -8,16 +8,18 @@ use crate::{
     store,
 };
 
-/// A member whose upgrade a person retries directly. The retry stays in the rollout, and within
+/// A member whose upgrade an operator retries directly. The retry stays in the rollout, and within
 /// its limits.
-pub(in crate::app) struct Rejoining {
+pub(in crate::app) struct MemberRetry {
     rollout: Rollout,
     member: Member,
 }
 
-impl Rejoining {
-    /// `None` unless `old` was for a member that a live rollout still has to see through.
-    /// Rejoining can set the rollout going, so it is only for a caller who may steer that.
+impl MemberRetry {
+    /// Locks the rollout that `old` belongs to. Returns `None`, which makes the retry a standalone
+    /// upgrade, unless the rollout is live and still needs this member upgraded. A retry can
+    /// restart a halted rollout, so it is also `None` unless the caller's selector covers every
+    /// member.
     pub async fn lock(
         tx: &mut PgConnection,
         old: Option<&Upgrade>,
@@ -38,7 +40,7 @@ impl Rejoining {
         Ok((is_counted && rollout.ensure_going_on().is_ok()).then_some(Self { rollout, member }))
     }
 
-    /// Some may have been given after its last upgrade ended.
+    /// The member's waivers, some of which may have been given after its last upgrade ended.
     pub fn into_waivers(self) -> Vec<Waiver> {
         self.member.plan.waivers
     }
@@ -47,6 +49,7 @@ impl Rejoining {
         self.rollout.id
     }
 
+    /// Makes `upgrade` the member's upgrade. It waits until the rollout's limits let it start.
     pub async fn park(self, tx: &mut PgConnection, upgrade: &Upgrade) -> sqlx::Result<()> {
         let Self { rollout, mut member } = self;
         (member.phase, member.upgrade, member.after) = (Phase::Parked, Some(upgrade.id), None);

@@ -1,4 +1,5 @@
-//! Another try for a rollout's leftovers, towards the targets that they were pinned to.
+//! Retries a rollout's failed, cancelled and blocked members, with the targets that they were
+//! pinned to.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +11,7 @@ use super::{
     edit::{Edit, member_named},
     pins::Pinning,
     record_if_blocked,
-    roster::Roster,
+    roster::MemberSelection,
 };
 use crate::{
     app::{App, Error, IdempotencyKey, Result, idempotency::Creation},
@@ -22,23 +23,24 @@ use crate::{
 };
 
 pub struct Retry {
-    /// One member of a live rollout, in place of all the leftovers.
+    /// Retry only this member, which has to be in a live rollout.
     pub only: Option<Name>,
     /// Checks to waive for the members that are named.
     pub waive: Vec<(Name, Vec<CheckCode>)>,
     pub reason: Option<Reason>,
-    /// Members that never had a target are planned until then, and after that by the workers.
+    /// Members that never had a target are planned in the request until then, and afterwards by the
+    /// workers.
     pub deadline: Instant,
 }
 
-/// The leftovers as they were read, and as they would start anew.
-struct Leftovers {
+/// The members to retry: as they were read, and with their plans for the new attempt.
+struct MembersToRetry {
     as_read: BTreeMap<ClusterId, Member>,
     again: Vec<Candidate>,
 }
 
 impl App {
-    /// A live rollout takes its leftovers back. An ended one is followed by a new rollout.
+    /// A live rollout retries the members itself. For one that has ended, a new rollout is created.
     pub async fn retry_rollout(
         &self,
         caller: &Caller<may::Operate>,
@@ -46,37 +48,38 @@ impl App {
         retry: Retry,
         key: Option<&IdempotencyKey>,
     ) -> Result<Tally> {
-        let rollout = self.steerable(caller, id).await?;
+        let rollout = self.rollout_to_change(caller, id).await?;
         let (creation, within) = (Creation { actor: &caller.actor, key }, caller.selector.as_ref());
         let accept = async {
-            let is_followed = rollout.is_done() && retry.only.is_none();
-            if !is_followed {
+            let needs_new_rollout = rollout.is_done() && retry.only.is_none();
+            if !needs_new_rollout {
                 rollout.ensure_going_on()?;
             }
-            // Whatever hash its requester had reviewed would not bind the retry.
+            // The plan was never finished, so it was never compared with a `plan_hash` that the
+            // requester gave. A retry would bypass that comparison.
             if rollout.plan_hash.is_empty() {
-                let refusal = "This rollout has no finished plan, so there are no targets to try again. Wait for its plan or, if it has ended, start a new rollout.";
+                let refusal = "This rollout has no finished plan, so there are no targets to retry. Wait for its plan or, if it has ended, start a new rollout.";
                 return Err(NotAllowed::InRollout(refusal.to_owned()).into());
             }
             let at = store::now(&self.db).await?;
             let signature =
                 Signature { by: caller.actor.clone(), at, reason: retry.reason.clone() };
-            let leftovers = self.leftovers(&rollout, &retry, &signature).await?;
-            if is_followed {
-                self.follow_up(rollout, leftovers.again, retry.reason, creation, within).await
+            let members_to_retry = self.members_to_retry(&rollout, &retry, &signature).await?;
+            if needs_new_rollout {
+                self.retry_as_new_rollout(rollout, members_to_retry.again, retry.reason, creation, within).await
             } else {
-                self.take_back(id, leftovers, signature, creation, within).await
+                self.retry_in_place(id, members_to_retry, signature, creation, within).await
             }
         };
-        self.tally_once(caller, self.once(creation, accept).await?).await
+        self.tally_of_creation(caller, self.create_once(creation, accept).await?).await
     }
 
-    async fn leftovers(
+    async fn members_to_retry(
         &self,
         rollout: &Rollout,
         retry: &Retry,
         signature: &Signature,
-    ) -> Result<Leftovers> {
+    ) -> Result<MembersToRetry> {
         if let Some(cluster) = &retry.only {
             member_named(&mut *self.db.acquire().await?, rollout.id, cluster.clone()).await?;
         }
@@ -88,7 +91,7 @@ impl App {
         };
         let members = store::members::page(&self.db, rollout.id, &filter, None, None, None).await?;
         if members.is_empty() {
-            let refusal = "Only members that failed, were cancelled or are blocked can be retried, and there is none.";
+            let refusal = "No member can be retried. Only members that failed, were cancelled or are blocked can be.";
             return Err(NotAllowed::InRollout(refusal.to_owned()).into());
         }
         let clusters: Vec<_> = members.iter().map(|it| it.cluster_id).collect();
@@ -101,7 +104,8 @@ impl App {
                 Some(id) => store::upgrades::find(&self.db, id, None).await?,
                 None => None,
             };
-            // Its target was pinned for the cluster as it was, and not for one made again since.
+            // Keep the observation that the target was pinned for. If the cluster has been
+            // recreated since, the identities differ, and the member is blocked instead of started.
             cluster.observed = old.before.clone();
             again.push(Candidate {
                 cluster,
@@ -111,19 +115,19 @@ impl App {
         }
         for (name, checks) in &retry.waive {
             let member = again.iter_mut().find(|it| it.cluster.name == *name).ok_or_else(|| {
-                Error::invalid(&format!("/waive/{name}"), "this is not among the members to retry")
+                Error::invalid(&format!("/waive/{name}"), "this cluster is not among the members to retry")
             })?;
             Waiver::merge(&mut member.plan.waivers, Waiver::of_each(checks, signature));
         }
         let pinning = Pinning::starting_with(store::pins::of_rollout(&self.db, rollout.id).await?);
         self.plan_members_until(retry.deadline, &rollout.upgrade, &pinning, &mut again).await?;
-        Ok(Leftovers { as_read, again })
+        Ok(MembersToRetry { as_read, again })
     }
 
-    async fn take_back(
+    async fn retry_in_place(
         &self,
         id: RolloutId,
-        Leftovers { as_read, again }: Leftovers,
+        MembersToRetry { as_read, again }: MembersToRetry,
         signature: Signature,
         creation: Creation<'_>,
         within: Option<&Selector>,
@@ -133,7 +137,9 @@ impl App {
         edit.rollout.ensure_going_on()?;
         let mut left_out = None;
         for candidate in again {
-            // Someone else may have retried, skipped or waived it since it was read.
+            // The members were read and planned before the rollout was locked. Another request may
+            // have retried, skipped or waived this one meanwhile, and saving the copy from before
+            // would undo that. So a member that has changed is left as it is.
             let current = store::members::find(&mut *edit.tx, id, candidate.cluster.id).await?;
             let old = &as_read[&current.cluster_id];
             if (old.phase, old.upgrade, &old.plan)
@@ -157,9 +163,9 @@ impl App {
             edit.waive(&mut member, &added, &signature);
 
             edit.rollout.stages[member.stage].note_requester(creation.actor);
-            let message = format!("{} gets another try", member.cluster);
+            let message = format!("{} will be retried", member.cluster);
             let event = NewEvent::new("member.retried", creation.actor, message);
-            edit.tell(event.with("reason", &signature.reason).on_cluster(member.cluster_id));
+            edit.add_event(event.with("reason", &signature.reason).on_cluster(member.cluster_id));
             record_if_blocked(&mut edit.tx, id, &member).await?;
             store::members::save(&mut edit.tx, id, &member).await?;
             edit.to_plan.extend(Some(candidate).filter(Candidate::is_unplanned));
@@ -170,9 +176,10 @@ impl App {
         }
     }
 
-    /// A stage that was never passed stays even with no member left, so that its soak and its gate
-    /// still stand before the next. Approvals are asked for again.
-    async fn follow_up(
+    /// Creates a new rollout for the members to retry. A stage that was never passed is kept even
+    /// if it has none of them, so that its soak and its gate still come before the next stage.
+    /// Approvals are not carried over.
+    async fn retry_as_new_rollout(
         &self,
         old: Rollout,
         mut members: Vec<Candidate>,
@@ -194,8 +201,8 @@ impl App {
                 .iter()
                 .any(|(_, (index, state, _))| (*index, *state) == (stage, MemberState::Succeeded))
         };
-        let roster = Roster { order, members, unmatched: Vec::new() };
-        let mut accepted = Accepted::of(self.new_plan(roster, creation.actor).await?);
+        let selection = MemberSelection { order, members, unmatched: Vec::new() };
+        let mut accepted = Accepted::of(self.new_plan(selection, creation.actor).await?);
         (accepted.rollout.policy, accepted.rollout.retry_of) = (old.policy, Some(old.id));
         for (record, index) in accepted.rollout.stages.iter_mut().zip(kept) {
             record.requesters.clone_from(&old.stages[index].requesters);

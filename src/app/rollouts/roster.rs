@@ -1,4 +1,4 @@
-//! Choosing a rollout's members, and storing them as a plan.
+//! Chooses a rollout's members, and stores them as a plan.
 
 use std::collections::BTreeSet;
 
@@ -16,14 +16,14 @@ use crate::{
     telemetry,
 };
 
-/// No account can have this name.
-const LANE: &str = "/plans";
+/// Plan jobs share the workers as if they were one account. No real account can have this name.
+const PSEUDO_ACCOUNT: &str = "/plans";
 
 /// A rollout's members in order of name, planned or not.
-pub(in crate::app) struct Roster {
+pub(in crate::app) struct MemberSelection {
     pub order: RolloutOrder,
     pub members: Vec<Candidate>,
-    /// The clusters that the selector chose and no stage did.
+    /// The clusters that match the rollout's selector but no stage's.
     pub unmatched: Vec<Cluster>,
 }
 
@@ -34,12 +34,13 @@ pub(in crate::app) struct NewPlan {
 }
 
 impl App {
-    /// Reads no vendor, so every member is still unplanned.
+    /// Finds the clusters that the selector matches, and assigns each to its stage. It reads no
+    /// vendor, so every member is still unplanned.
     pub(in crate::app) async fn choose_members(
         &self,
         mut order: RolloutOrder,
         within: Option<&Selector>,
-    ) -> Result<Roster> {
+    ) -> Result<MemberSelection> {
         let calendar = store::rules::calendar(&self.db).await?;
         bind_override(&mut order.upgrade.terms, &calendar).map_err(|it| it.under("/upgrade"))?;
         let filter = ClusterFilter { selector: Some(order.selector.clone()), ..Default::default() };
@@ -57,12 +58,14 @@ impl App {
             }
         }
 
-        // A slip in either would otherwise send production in with no canary, or a pair in together.
+        // Refuse what is probably a typo. An empty stage could let production upgrade with no
+        // canary, and a misspelt `one_at_a_time_by` label could upgrade both clusters of a pair at
+        // once.
         for (index, stage) in order.stages.iter().enumerate() {
             let mut own = members.iter().filter(|it| it.stage == index).peekable();
             if own.peek().is_none() {
                 let detail =
-                    "this matches none of the rollout's clusters that the stages before it leave";
+                    "this matches none of the rollout's clusters that are not already in an earlier stage";
                 return Err(Error::invalid(&format!("/stages/{index}/selector"), detail));
             }
             if let Some(key) = &stage.one_at_a_time_by
@@ -72,7 +75,7 @@ impl App {
                 return Err(Error::invalid(&format!("/stages/{index}/one_at_a_time_by"), detail));
             }
         }
-        Ok(Roster { order, members, unmatched })
+        Ok(MemberSelection { order, members, unmatched })
     }
 
     /// `None` while any member is unplanned.
@@ -90,12 +93,12 @@ impl App {
         Ok(Some(planner::summarize(order, members, unmatched, &calendar, now)))
     }
 
-    /// It is ready at once if every member has been planned.
-    pub(in crate::app) async fn new_plan(&self, roster: Roster, actor: &Actor) -> Result<NewPlan> {
+    /// Builds a plan without storing it. It is ready at once if every member has been planned.
+    pub(in crate::app) async fn new_plan(&self, selection: MemberSelection, actor: &Actor) -> Result<NewPlan> {
         let now = store::now(&self.db).await?;
         let summary =
-            self.summarize(&roster.order, &roster.members, roster.unmatched.len()).await?;
-        let mut new = NewPlan::unfinished(roster, actor, now);
+            self.summarize(&selection.order, &selection.members, selection.unmatched.len()).await?;
+        let mut new = NewPlan::unfinished(selection, actor, now);
         if let Some(summary) = summary {
             new.plan.conclude(summary, now);
         }
@@ -104,19 +107,19 @@ impl App {
 }
 
 impl NewPlan {
-    pub(super) fn unfinished(roster: Roster, actor: &Actor, now: Time) -> Self {
+    pub(super) fn unfinished(selection: MemberSelection, actor: &Actor, now: Time) -> Self {
         let plan = StoredPlan {
             id: PlanId(Uuid::now_v7()),
-            order: roster.order,
+            order: selection.order,
             requested_by: actor.clone(),
-            unmatched: roster.unmatched.iter().map(|cluster| cluster.id).collect(),
+            unmatched: selection.unmatched.iter().map(|cluster| cluster.id).collect(),
             rollout: None,
             expected_hash: None,
             summary: None,
             created_at: now,
             expires_at: None,
         };
-        Self { plan, members: roster.members }
+        Self { plan, members: selection.members }
     }
 
     pub(super) async fn store(&self, tx: &mut PgConnection) -> sqlx::Result<()> {
@@ -124,16 +127,18 @@ impl NewPlan {
         store::plan_members::insert(tx, self.plan.id, &self.members).await
     }
 
-    /// Hands the unplanned members to the workers. Each account's job is shared by every plan, so
-    /// this should be a transaction's last statement.
+    /// Queues the jobs that plan the unplanned members. This locks each account's survey job, which
+    /// all plans share and which is last in the lock order, so call it at the end of the
+    /// transaction.
     pub(super) async fn queue(&self, tx: &mut PgConnection) -> sqlx::Result<()> {
         if self.plan.is_ready() {
             return Ok(());
         }
-        store::jobs::enqueue(tx, Subject::Plan(self.plan.id), LANE, telemetry::traceparent())
+        store::jobs::enqueue(tx, Subject::Plan(self.plan.id), PSEUDO_ACCOUNT, telemetry::traceparent())
             .await?;
         let unplanned = self.members.iter().filter(|it| it.is_unplanned());
-        // In order, so that two plans cannot each hold a job that the other waits for.
+        // Two plans that locked the same accounts' jobs in opposite orders would deadlock, so they
+        // are locked in order of name.
         let accounts: BTreeSet<&Name> = unplanned.map(|it| &it.cluster.account).collect();
         for account in accounts {
             let job = Subject::of_account(Subject::Survey, account);

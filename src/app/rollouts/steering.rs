@@ -1,4 +1,5 @@
-//! What people do to a live rollout.
+//! Operator actions on a live rollout: pause, resume, cancel, skip a member, and judge, approve or
+//! reject a stage.
 
 use super::edit::Edit;
 use crate::{
@@ -25,19 +26,21 @@ impl Edit<'_> {
         let refuse = |why: &str| Err(NotAllowed::InRollout(why.to_owned()).into());
         match (member.state, live) {
             (MemberState::Skipped, _) => return Ok(()),
-            // The rollout would stop waiting for its plan, and so for that plan's hash to hold.
+            // With no unplanned member left, the rollout would stop waiting for its plan, and start
+            // before that plan was compared with the requester's `plan_hash`.
             _ if member.phase == Phase::Unplanned => {
                 return refuse(
                     "This member is still being planned. Wait for that, or cancel the rollout.",
                 );
             }
             (MemberState::Succeeded, _) => return refuse("This member has already succeeded."),
-            // Its place would be given to another while the vendor is still at work.
+            // The rollout would start another member in its place while its step is still running,
+            // and so exceed its limits.
             (state, Some(live))
                 if live.has_step(StepState::Running) && state != MemberState::NeedsAttention =>
             {
                 return refuse(
-                    "The vendor is at work on this member. Cancel its upgrade, and skip it once that has ended.",
+                    "This member has a step running at the vendor. Cancel its upgrade, and skip it once that has ended.",
                 );
             }
             (_, Some(live)) => self.cancel(live).await?,
@@ -45,7 +48,7 @@ impl Edit<'_> {
         }
         let event =
             NewEvent::new("member.skipped", self.actor, format!("{} was skipped", member.cluster));
-        self.tell(event.with("reason", &signature.reason).on_cluster(member.cluster_id));
+        self.add_event(event.with("reason", &signature.reason).on_cluster(member.cluster_id));
         (member.phase, member.skipped) = (Phase::Skipped, Some(signature));
         Ok(store::members::save(&mut self.tx, self.rollout.id, &member).await?)
     }
@@ -59,11 +62,15 @@ impl App {
         steering: RolloutSteering,
         reason: Option<Reason>,
     ) -> Result<Tally> {
-        self.steerable(caller, id).await?;
+        self.rollout_to_change(caller, id).await?;
         let (mut tx, is_pause) =
             (self.db.begin().await?, matches!(steering, RolloutSteering::Pause));
         if is_pause {
-            // Members read the pause as they do a freeze, just before each write.
+            // A member's worker may have read the rollout as running, and be about to commit an
+            // intent. This pause does not change the member's revision, so that check would not
+            // stop it. But the worker reads the pause again under the shared calendar lock, as it
+            // does a freeze. With that lock held exclusively here, no intent commits after the
+            // pause.
             store::rules::lock_calendar(&mut tx).await?;
         }
         let mut edit = Edit::begin(tx, id, &caller.actor).await?;
@@ -74,26 +81,26 @@ impl App {
         match steering {
             RolloutSteering::Pause => {
                 edit.rollout.pause()?;
-                edit.tell_if_changed(event("rollout.pause_requested", "No new step will start"));
+                edit.add_event_if_changed(event("rollout.pause_requested", "No new step will start"));
             }
             RolloutSteering::Resume { max_failures, accept_images } => {
                 edit.rollout.ensure_going_on()?;
                 if accept_images {
                     edit.accept_images(signature.clone()).await?;
                 }
-                if let Some(budget) = max_failures {
+                if let Some(failure_budget) = max_failures {
                     let members = store::members::standings(&mut *edit.tx, id).await?;
-                    edit.rollout.set_budget(budget, &members, signature)?;
+                    edit.rollout.set_budget(failure_budget, &members, signature)?;
                 }
                 edit.rollout.resume()?;
-                edit.tell_if_changed(
+                edit.add_event_if_changed(
                     event("rollout.resumed", "Steps may start again")
                         .with("max_failures", max_failures),
                 );
             }
             RolloutSteering::Cancel => {
                 edit.rollout.cancel()?;
-                edit.tell_if_changed(event("rollout.cancel_requested", "No new step will start"));
+                edit.add_event_if_changed(event("rollout.cancel_requested", "No new step will start"));
             }
             RolloutSteering::Skip { cluster } => edit.skip(cluster, signature).await?,
             RolloutSteering::Judge { stage, passes } => {
@@ -102,13 +109,13 @@ impl App {
                 let result = if passes { "pass" } else { "fail" };
                 let judged =
                     event("stage.judged", &format!("The verdict on stage {stage} is {result}"));
-                edit.tell_if_changed(judged.with("stage", stage).with("result", result));
+                edit.add_event_if_changed(judged.with("stage", stage).with("result", result));
             }
         }
         let now = edit.now;
         let tally = edit.commit(caller.selector.as_ref()).await?;
         if is_pause {
-            self.let_writes_leave(now).await;
+            self.wait_for_writes_in_flight(now).await;
         }
         Ok(tally)
     }
@@ -121,7 +128,7 @@ impl App {
         decision: Decision,
     ) -> Result<Tally> {
         let index =
-            self.steerable(caller, id).await?.stage_named(stage).ok_or(Error::NotFound("stage"))?;
+            self.rollout_to_change(caller, id).await?.stage_named(stage).ok_or(Error::NotFound("stage"))?;
         let mut edit = Edit::begin(self.db.begin().await?, id, &caller.actor).await?;
         let verb = decision.verb();
         let event = NewEvent::new(
@@ -138,18 +145,20 @@ impl App {
         let members = store::members::standings(&mut *edit.tx, id).await?;
         let calendar = store::rules::calendar(&mut *edit.tx).await?;
         edit.rollout.decide(index, verdict, &members, &calendar)?;
-        edit.tell_if_changed(event);
+        edit.add_event_if_changed(event);
         if !edit.is_empty() {
             store::members::cover_amendments(&mut edit.tx, id, index).await?;
         }
         edit.commit(caller.selector.as_ref()).await
     }
 
-    pub(super) async fn steerable<P>(&self, caller: &Caller<P>, id: RolloutId) -> Result<Rollout> {
+    /// Finds a rollout that the caller wants to change. Their selector has to cover all its
+    /// members.
+    pub(super) async fn rollout_to_change<P>(&self, caller: &Caller<P>, id: RolloutId) -> Result<Rollout> {
         let rollout = self.rollout(caller, id).await?;
         match &caller.selector {
             Some(within) if !store::members::are_all_within(&self.db, id, within).await? => {
-                Err(Error::BeyondSelector("Steering a rollout"))
+                Err(Error::BeyondSelector("Changing a rollout"))
             }
             _ => Ok(rollout),
         }

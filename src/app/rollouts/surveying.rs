@@ -1,5 +1,5 @@
-//! Planning a rollout's members at their vendors. Being throttled is never a verdict on a cluster:
-//! the member stays unplanned, and is read again.
+//! Surveys and plans a rollout's members at their vendors. Throttling never blocks a member: it
+//! stays unplanned, and is read again later.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use super::pins::Pinning;
 use crate::{
     app::{
         App, Error, Result,
-        waiting::{through_throttling, until},
+        waiting::{retry_while_throttled, before_deadline},
     },
     domain::{BlockerCode, Calendar, Candidate, Fault, MemberOrder, MemberPlan, Time},
     planner::{self, Facts},
@@ -21,23 +21,23 @@ use crate::{
 
 const ACCOUNTS_AT_ONCE: usize = 8;
 pub(super) const CLUSTERS_AT_ONCE: usize = 8;
-/// A read that took longer than this to get no answer is not tried again.
-const QUICK: Duration = Duration::from_secs(5);
+/// A read that got no answer from the vendor is retried only within this time of the first try.
+const UNANSWERED_RETRY_LIMIT: Duration = Duration::from_secs(5);
 
 /// What a member is planned against.
 #[derive(Clone, Copy)]
-pub(super) struct Brief<'a> {
+pub(super) struct PlanningContext<'a> {
     pub order: &'a MemberOrder,
     pub calendar: &'a Calendar,
     pub pinning: &'a Pinning,
     pub now: Time,
-    /// Members share whatever lists of a region's were read since the plan was asked for.
+    /// When the plan was requested. Members share any regional list that was read since then.
     pub asked_at: Instant,
 }
 
 impl App {
-    /// For a request: plans as many of the unplanned members as it can by `deadline`, and stores
-    /// nothing.
+    /// Plans as many of the unplanned members as it can by `deadline`, within an API request. It
+    /// stores nothing.
     pub(super) async fn plan_members_until(
         &self,
         deadline: Instant,
@@ -47,54 +47,54 @@ impl App {
     ) -> Result<()> {
         let (calendar, now) =
             (store::rules::calendar(&self.db).await?, store::now(&self.db).await?);
-        let brief = Brief { order, calendar: &calendar, pinning, now, asked_at: Instant::now() };
+        let context = PlanningContext { order, calendar: &calendar, pinning, now, asked_at: Instant::now() };
         let mut unplanned: Vec<_> = members.iter_mut().filter(|it| it.is_unplanned()).collect();
         unplanned.sort_by(|a, b| a.cluster.account.as_str().cmp(b.cluster.account.as_str()));
         let accounts = unplanned.chunk_by_mut(|a, b| a.cluster.account == b.cluster.account);
-        let plans: Vec<_> = accounts.map(|own| self.plan_account(own, brief)).collect();
+        let plans: Vec<_> = accounts.map(|own| self.plan_account(own, context)).collect();
         let all = stream::iter(plans).buffer_unordered(ACCOUNTS_AT_ONCE).try_collect::<()>();
-        self.stopping.run_until_cancelled(until(deadline, all)).await.flatten().unwrap_or(Ok(()))
+        self.stopping.run_until_cancelled(before_deadline(deadline, all)).await.flatten().unwrap_or(Ok(()))
     }
 
-    async fn plan_account(&self, members: &mut [&mut Candidate], brief: Brief<'_>) -> Result<()> {
+    async fn plan_account(&self, members: &mut [&mut Candidate], context: PlanningContext<'_>) -> Result<()> {
         let mut is_down = false;
         for batch in members.chunks_mut(CLUSTERS_AT_ONCE) {
             if is_down {
                 let message =
-                    "It was not read, since the vendor failed to answer for others in its account.";
+                    "The cluster was not read, because the vendor did not answer for other clusters in its account.";
                 for member in batch {
                     member.plan.blockers = vec![BlockerCode::VendorUnreachable.because(message)];
                 }
                 continue;
             }
-            let plans: Vec<_> = batch.iter_mut().map(|it| self.plan_in_turn(it, brief)).collect();
+            let plans: Vec<_> = batch.iter_mut().map(|it| self.plan_with_permit(it, context)).collect();
             try_join_all(plans).await?;
             is_down = batch.iter().all(|it| is_unreachable(it));
         }
         Ok(())
     }
 
-    async fn plan_in_turn(&self, member: &mut Candidate, brief: Brief<'_>) -> Result<()> {
-        let _place = self.connections.place_to_plan(&member.cluster.account).await;
-        *member = through_throttling(|| self.planned(member, brief)).await?;
+    async fn plan_with_permit(&self, member: &mut Candidate, context: PlanningContext<'_>) -> Result<()> {
+        let _permit = self.connections.planning_permit(&member.cluster.account).await;
+        *member = retry_while_throttled(|| self.planned(member, context)).await?;
         Ok(())
     }
 
-    /// The member with its plan. A cluster that cannot be read is blocked, so the only errors are
-    /// throttling and the database's.
-    pub(super) async fn planned(&self, member: &Candidate, brief: Brief<'_>) -> Result<Candidate> {
+    /// Returns the member with its plan. A cluster that cannot be read gets a blocker, so the only
+    /// errors are throttling, a stale read and a database failure.
+    pub(super) async fn planned(&self, member: &Candidate, context: PlanningContext<'_>) -> Result<Candidate> {
         let began = Instant::now();
-        let may_pass = |error: &Error| {
+        let is_transient = |error: &Error| {
             let Error::Vendor(cause) = error else { return false };
-            let is_lasting = matches!(cause.fault, Fault::Credentials | Fault::Refused);
-            let has_hung = cause.words.is_none() && began.elapsed() > QUICK;
-            !is_lasting && !has_hung && !error.is_throttled()
+            let is_permanent = matches!(cause.fault, Fault::Credentials | Fault::Refused);
+            let has_hung = cause.words.is_none() && began.elapsed() > UNANSWERED_RETRY_LIMIT;
+            !is_permanent && !has_hung && !error.is_throttled()
         };
         let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(200));
         // Boxed, or each layer of retries would keep copies of this large future on the stack.
         let read =
-            || as_background_work(as_one_errand(Box::pin(self.read_and_plan(member, brief))));
-        let blocker = match read.retry(backoff).when(may_pass).await {
+            || as_background_work(as_one_errand(Box::pin(self.read_and_plan(member, context))));
+        let blocker = match read.retry(backoff).when(is_transient).await {
             Ok(planned) => return Ok(planned),
             Err(error) if error.is_throttled() => return Err(error),
             Err(Error::NotFound(_)) => {
@@ -119,7 +119,7 @@ impl App {
     async fn read_and_plan(
         &self,
         member: &Candidate,
-        Brief { order, calendar, pinning, now, asked_at }: Brief<'_>,
+        PlanningContext { order, calendar, pinning, now, asked_at }: PlanningContext<'_>,
     ) -> Result<Candidate> {
         // The record may have changed in the hours that a large plan can take.
         let cluster = store::clusters::by_id(&self.db, member.cluster.id).await?;
@@ -134,7 +134,7 @@ impl App {
 
         let guards = calendar.guards(&cluster.all_labels(), &order.terms);
         let waived: Vec<_> = order.waive.iter().copied().chain(member.plan.waived()).collect();
-        self.screen(&*vendor, &cluster, (&mut proposal, &survey), &guards, &waived, now).await?;
+        self.apply_rules_and_checks(&*vendor, &cluster, (&mut proposal, &survey), &guards, &waived, now).await?;
         let mut plan = MemberPlan { waivers: member.plan.waivers.clone(), ..proposal.into() };
         plan.steps.shrink_to_fit();
         cluster.observed = survey.observed;

@@ -1,12 +1,12 @@
-//! Waiving checks after acceptance. A new waiver changes the `plan_hash`, and no earlier approval
-//! covers it.
+//! Waives checks for an upgrade or a member that has already been accepted. A new waiver changes
+//! the `plan_hash`, and no earlier approval covers it.
 
 use sqlx::PgConnection;
 use tokio::time::Instant;
 
 use super::{edit::Edit, retry::Retry};
 use crate::{
-    app::{App, Result, record::record_upgrade_alone},
+    app::{App, Result, record::record_upgrade_without_waking},
     domain::{
         Caller, CheckCode, Member, MemberState, Name, NewEvent, NotAllowed, Phase, Reason,
         RolloutId, Signature, Tally, Upgrade, UpgradeId, Waiver, may,
@@ -16,7 +16,8 @@ use crate::{
 };
 
 impl App {
-    /// For a member's upgrade, the waiver is also the member's, and so outlives this try.
+    /// Waives checks for an upgrade. In a rollout, the waiver is also stored on the member, so that
+    /// it applies to a retry.
     pub async fn waive_checks(
         &self,
         caller: &Caller<may::Operate>,
@@ -46,7 +47,7 @@ impl App {
         Ok(upgrade)
     }
 
-    /// A member that is blocked is tried again.
+    /// Waives checks for one member of a rollout. A member that is blocked is also retried.
     pub async fn waive_member(
         &self,
         caller: &Caller<may::Operate>,
@@ -55,7 +56,7 @@ impl App {
         reason: Reason,
         deadline: Instant,
     ) -> Result<Tally> {
-        self.steerable(caller, id).await?;
+        self.rollout_to_change(caller, id).await?;
         let mut edit = Edit::begin(self.db.begin().await?, id, &caller.actor).await?;
         let refuse = |why: &str| Err(NotAllowed::InRollout(why.to_owned()).into());
         if edit.rollout.is_done() {
@@ -63,7 +64,8 @@ impl App {
         }
         edit.rollout.ensure_going_on()?;
         let (mut member, live) = edit.lock_member(cluster.clone()).await?;
-        // The plan that is being made would not have the waiver, and nor would its hash.
+        // The plan that the workers are making would not include the waiver, and nor would its
+        // hash.
         if edit.rollout.plan_hash.is_empty() || member.phase == Phase::Unplanned {
             return refuse("The rollout is still being planned. Waive checks once that is done.");
         }
@@ -90,7 +92,7 @@ impl App {
 }
 
 impl Edit<'_> {
-    /// The caller stores the member.
+    /// Adds waivers to the member, which the caller has to store.
     pub(super) fn waive(
         &mut self,
         member: &mut Member,
@@ -103,13 +105,14 @@ impl Edit<'_> {
             return;
         }
         self.amend(member, checks);
-        let message = format!("A person waived checks for {}", member.cluster);
+        let message = format!("An operator waived checks for {}", member.cluster);
         let event =
             NewEvent::new("member.waived", self.actor, message).on_cluster(member.cluster_id);
-        self.tell(event.with("checks", checks).with("reason", &signature.reason));
+        self.add_event(event.with("checks", checks).with("reason", &signature.reason));
     }
 
-    /// For a change to what is asked of a member, which its stage's approval was not given for.
+    /// Records a change to a member that its stage's approval does not cover. The rollout's
+    /// `plan_hash` changes, and the actor becomes a requester, who cannot approve that stage.
     pub(super) fn amend(&mut self, member: &mut Member, change: impl serde::Serialize) {
         member.is_amended = true;
         self.rollout.stages[member.stage].note_requester(self.actor);
@@ -118,7 +121,7 @@ impl Edit<'_> {
     }
 }
 
-/// For an upgrade that this transaction has locked.
+/// Adds waivers to an upgrade that this transaction has locked.
 async fn waive_upgrade(
     tx: &mut PgConnection,
     before: Upgrade,
@@ -131,11 +134,11 @@ async fn waive_upgrade(
         return Ok(upgrade);
     }
     upgrade.plan_hash = planner::amended_hash(&upgrade.plan_hash, checks);
-    let event = (NewEvent::new("upgrade.waived", &signature.by, "A person waived checks"))
+    let event = (NewEvent::new("upgrade.waived", &signature.by, "An operator waived checks"))
         .with("reason", &signature.reason)
         .with("checks", checks);
     store::events::record(tx, event.on_upgrade(&upgrade)).await?;
     store::jobs::wake(tx, Subject::Upgrade(upgrade.id)).await?;
-    record_upgrade_alone(tx, &before, &upgrade, &signature.by).await?;
+    record_upgrade_without_waking(tx, &before, &upgrade, &signature.by).await?;
     Ok(upgrade)
 }
