@@ -1,4 +1,4 @@
-//! Who is asking, and what they may do.
+//! Callers, their roles, and the permissions that each role grants.
 
 use std::marker::PhantomData;
 
@@ -19,13 +19,14 @@ pub enum Role {
 
 as_keyword!(Role);
 
-/// Who did something.
+/// Who performed an action.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Actor {
-    /// `token`, `oidc` or `system`; more may come.
+    /// `token`, `oidc` or `system`. Later releases may add kinds.
     #[schema(example = "token")]
     pub kind: String,
-    /// A token's name outlives its rotation.
+    /// The token's name, which stays the same when the token is rotated. For an OIDC user,
+    /// `issuer:subject`.
     #[schema(example = "portal")]
     pub name: String,
 }
@@ -36,7 +37,8 @@ impl Actor {
         Self { kind, name }
     }
 
-    /// The issuer's name keeps one issuer's people from passing for another's.
+    /// The name includes the issuer, so that a user of one issuer cannot be mistaken for a user of
+    /// another with the same subject.
     pub fn oidc(issuer: &Name, subject: &str) -> Self {
         let (kind, name) = ("oidc".to_owned(), format!("{issuer}:{subject}"));
         Self { kind, name }
@@ -48,7 +50,7 @@ impl Actor {
     }
 }
 
-/// Whom a bearer token stands for.
+/// The authenticated owner of a bearer token.
 #[derive(Debug, Clone)]
 pub struct Identity {
     pub actor: Actor,
@@ -71,7 +73,7 @@ pub trait Permission: Send + Sync + 'static {
     const ROLES: &[Role];
 }
 
-/// The permissions, as types: a use case names the one that it needs in its signature.
+/// Permissions are types, so that each use case states in its signature which one it needs.
 pub mod may {
     use super::{Permission, Role};
 
@@ -105,13 +107,14 @@ pub mod may {
 /// Proof that someone holds the permission `P`.
 pub struct Caller<P> {
     pub actor: Actor,
-    /// The clusters that exist, as far as this caller can tell; `None` for all.
+    /// Limits which clusters this caller can see. `None` means all of them.
     pub selector: Option<Selector>,
     pub is_admin: bool,
     permission: PhantomData<P>,
 }
 
 impl<P: Permission> Caller<P> {
+    /// Returns `None` if none of the identity's roles grants `P`.
     pub fn admit(Identity { actor, roles, selector }: Identity) -> Option<Self> {
         let is_allowed = roles.iter().any(|role| P::ROLES.contains(role));
         is_allowed.then(|| Self {

@@ -1,4 +1,4 @@
-//! A way into one vendor.
+//! A vendor account: the settings that Kratchet uses to call one vendor's API.
 
 use std::{fmt, num::NonZeroU32, str::FromStr};
 
@@ -15,9 +15,9 @@ pub struct Account {
     pub name: Name,
     pub vendor: String,
     pub settings: serde_json::Value,
-    /// Stands in for every host of the vendor.
+    /// If set, requests go to this origin in place of all of the vendor's API hosts.
     pub base_url: Option<Origin>,
-    /// Requests a second, in place of the built-in quota.
+    /// Requests per second. If set, it replaces Kratchet's built-in rate limit for this vendor.
     pub rate_limit: Option<NonZeroU32>,
     pub in_cluster_checks: bool,
     pub revision: i64,
@@ -47,7 +47,7 @@ impl FromStr for Origin {
             |url: &Url| url.as_str() == format!("{}/", url.origin().ascii_serialization());
         match Url::parse(input.trim()) {
             Ok(url) if matches!(url.scheme(), "http" | "https") && is_bare(&url) => Ok(Self(url)),
-            // The input is not quoted, since it may hold a password.
+            // The error does not quote the input, because it may contain a password.
             _ => Err(Invalid(
                 "an origin is written like https://host or http://host:9090, with no user, path or query".into(),
             )),

@@ -1,10 +1,11 @@
-//! Decisions that people put their names to.
+//! Approvals, overrides and the other terms of a request.
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{Actor, Name, Reason, Time};
 
+/// Who made a decision, when, and why.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Signature {
     pub by: Actor,
@@ -12,7 +13,7 @@ pub struct Signature {
     pub reason: Option<Reason>,
 }
 
-/// An approval or a rejection; for a gate, a pass or a fail.
+/// An approval or a rejection. For a gate, a pass or a fail.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
     pub is_favourable: bool,
@@ -25,18 +26,20 @@ impl Verdict {
     }
 }
 
-/// The guards that an urgent upgrade may pass, once a second person has approved it.
+/// The freezes and maintenance windows that an urgent upgrade may ignore, once someone other than
+/// the requester has approved it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Override {
     pub freezes: Vec<Name>,
     pub windows: bool,
-    /// The freezes that had those names when it was asked for. It passes no other.
+    /// The freezes that had those names when the override was requested. The override does not
+    /// apply to a later freeze with the same name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub bound_to: Vec<FreezeIdentity>,
 }
 
-/// A name such as `incident` is used again and again. A freeze stays the same one through a change
-/// of its times or its selector, and is another once it is made again or given another reason.
+/// Identifies one particular freeze, because a name such as `incident` gets reused. Changing a
+/// freeze's times or selector keeps its identity. Recreating it or changing its reason does not.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct FreezeIdentity {
     pub name: Name,
@@ -44,13 +47,13 @@ pub struct FreezeIdentity {
     pub reason: Reason,
 }
 
-/// What a request says beside where it wants to go.
+/// The parts of an upgrade request other than its target.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Terms {
     pub not_before: Option<Time>,
     pub reason: Option<Reason>,
     pub overrides: Option<Override>,
-    /// Whether a check that is `unknown` blocks like one that fails.
+    /// Whether a check with the status `unknown` blocks the upgrade, as a failed check does.
     #[serde(default)]
     pub require_checks: bool,
 }

@@ -13,7 +13,8 @@ pub struct Change {
 }
 
 impl Change {
-    /// Work that comes and goes, node counts and values that cannot be read are no news.
+    /// Ignores a busy status, node counts and values that cannot be read, because none of them is a
+    /// lasting change that is worth reporting.
     pub fn between(old: &Observation, new: &Observation) -> Vec<Self> {
         let mut changes = Vec::new();
         let (old_facts, new_facts) = (facts(old), facts(new));
@@ -48,8 +49,8 @@ impl std::fmt::Display for Change {
 fn facts(observed: &Observation) -> Vec<(String, String)> {
     let mut facts = Vec::new();
     let mut note = |what: String, value: Option<String>| facts.extend(value.map(|it| (what, it)));
-    let mut troubles = observed.healths().filter(|it| !matches!(it, Health::Busy(_)));
-    let status = troubles.find(|it| **it != Health::Ready).unwrap_or(&Health::Ready);
+    let mut not_busy = observed.healths().filter(|it| !matches!(it, Health::Busy(_)));
+    let status = not_busy.find(|it| **it != Health::Ready).unwrap_or(&Health::Ready);
     note("status".into(), Some(<&str>::from(status).into()));
     let control_plane = observed.control_plane.version.as_ref();
     note("control plane version".into(), control_plane.map(ToString::to_string));

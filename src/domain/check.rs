@@ -1,4 +1,4 @@
-//! Readiness checks: what can be foreseen about an upgrade.
+//! Readiness checks, which find problems before an upgrade runs into them, and their waivers.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,7 +7,7 @@ use super::{
     text::{as_keyword, printable},
 };
 
-/// Enough to act on, and few enough to store and to read.
+/// How many findings a check's message lists. More would be hard to read and costly to store.
 const FINDINGS_SHOWN: usize = 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
@@ -41,7 +41,8 @@ as_keyword!(CheckCode);
 as_keyword!(CheckStatus);
 
 impl CheckCode {
-    /// The others fail only beside a blocker, which is the vendor's rule and not ours to set aside.
+    /// `VendorHealth` and `ImageSupport` cannot be waived. They only fail when the plan also has a
+    /// blocker that comes from the vendor's own rules, which Kratchet cannot lift.
     pub fn is_waivable(self) -> bool {
         !matches!(self, Self::VendorHealth | Self::ImageSupport)
     }
@@ -55,7 +56,8 @@ impl CheckCode {
         Check { code: self, status, message: printable(message.as_ref()), at }
     }
 
-    /// A failure that lists `findings` and ends with `advice`, or with none a pass that says `clean`.
+    /// Builds a failed check that lists `findings` and ends with `advice`. If there are no
+    /// findings, builds a passed check with the message `clean`.
     pub fn finds(self, findings: &[String], advice: &str, clean: &str, at: Time) -> Check {
         match findings {
             [] => self.is(CheckStatus::Pass, clean, at),
@@ -64,6 +66,7 @@ impl CheckCode {
     }
 }
 
+/// Joins the first `FINDINGS_SHOWN` findings, and says how many more there are.
 pub fn first_few(findings: &[String]) -> String {
     let (shown, rest) = findings.split_at(findings.len().min(FINDINGS_SHOWN));
     match rest.len() {
@@ -77,7 +80,7 @@ pub struct Check {
     pub code: CheckCode,
     pub status: CheckStatus,
     pub message: String,
-    /// When this was found, which for a vendor's own finding may be a while ago.
+    /// When the result was determined. For a check that the vendor runs, that may be some time ago.
     pub at: Time,
 }
 
@@ -87,7 +90,7 @@ impl Check {
         self.unless_waived(waived, "fails").filter(|_| fails)
     }
 
-    /// What `require_checks` blocks on, beside a failure.
+    /// The blocker that `require_checks` adds for a check whose status is `unknown`.
     pub fn blocker_if_unknown(&self, waived: &[CheckCode]) -> Option<Blocker> {
         let is_unknown = self.status == CheckStatus::Unknown && self.code.can_be_known_beforehand();
         self.unless_waived(waived, "is unknown, which require_checks does not allow")
@@ -103,7 +106,7 @@ impl Check {
     }
 }
 
-/// A person's acceptance of whatever one check finds.
+/// An operator's decision to go ahead whatever one check finds.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Waiver {
     pub check: CheckCode,
@@ -115,7 +118,7 @@ impl Waiver {
         checks.iter().map(|&check| Self { check, signature: signature.clone() }).collect()
     }
 
-    /// Adds those of `more` that are for other checks, and says whether there were any.
+    /// Adds the waivers in `more` for checks that are not waived yet. Returns whether it added any.
     pub fn merge(waivers: &mut Vec<Self>, more: impl IntoIterator<Item = Self>) -> bool {
         let before = waivers.len();
         for waiver in more {
@@ -127,20 +130,20 @@ impl Waiver {
     }
 }
 
-/// What a plan is about to do, as far as checks care.
+/// A summary of what a plan will change, which decides the checks that apply.
 #[derive(Debug, Clone, Default)]
 pub struct Outlook {
     pub moves_control_plane: bool,
-    /// The control plane's minor now and at the end, if those differ.
+    /// The control plane's current and final minor versions, if they differ.
     pub minors: Option<(Minor, Minor)>,
     /// The pools whose nodes are drained.
     pub rolled: Vec<String>,
     /// Whether the very next step takes the control plane to a new minor.
     pub starts_with_hop: bool,
-    /// The add-ons that move, each with the control plane's minor at that time.
+    /// The add-ons that are upgraded, each with the control plane's minor version at that point.
     pub moved_addons: Vec<(String, Minor)>,
-    /// Whether a finding that the vendor is still working out has to be waited for. Otherwise it
-    /// may be `unknown`.
+    /// Whether to wait for a result that the vendor is still computing. If false, the check may be
+    /// reported as `unknown`.
     pub needs_verdict: bool,
 }
 

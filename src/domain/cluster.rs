@@ -13,25 +13,27 @@ pub struct Cluster {
     pub name: Name,
     pub account: Name,
     pub vendor: String,
-    /// In the adapter's canonical form.
+    /// Identifies the cluster at its vendor, in the adapter's canonical format.
     pub vendor_ref: String,
     pub labels: Labels,
     pub desired_version: Option<Version>,
     pub drift: Option<Drift>,
     pub observed: Observation,
     pub observed_at: Time,
-    /// Set while `observed` is only the last that was seen of it.
+    /// Set while the cluster is unreachable, deleted or recreated. `observed` is then the last
+    /// successful read.
     pub lost: Option<Lost>,
     pub vendor_support: Option<VendorSupport>,
     pub conditions: Vec<Condition>,
-    /// Set from a restore until the cluster has been compared with its vendor's records.
+    /// Set after a database restore, until the cluster has been compared with its vendor's records.
     pub unreviewed: Option<Box<Unreviewed>>,
     pub live_upgrade: Option<UpgradeId>,
-    /// Counts people's edits, not observations.
+    /// Incremented when a user edits the cluster, but not when it is read from the vendor.
     pub revision: i64,
     pub created_at: Time,
 }
 
+/// Why a cluster cannot be read, and since when.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Lost {
     pub how: Status,
@@ -46,11 +48,12 @@ pub enum Status {
     Busy,
     Failed,
     Stopped,
-    /// The vendor shows it as ready, and a roll of it did not finish.
+    /// The vendor shows the cluster as ready, but one of its rolls did not finish.
     HalfUpgraded,
     Unreachable,
     Gone,
-    /// Deleted and made again at the vendor, which a person has yet to accept.
+    /// The cluster was deleted and recreated at the vendor, and an operator has not accepted that
+    /// yet.
     Replaced,
 }
 
@@ -74,13 +77,14 @@ impl Cluster {
         self.conditions.iter().find(|it| it.code == code)
     }
 
-    /// Of the control plane's minor.
+    /// The support dates of the control plane's minor version.
     pub fn support(&self) -> Option<Support> {
         let version = self.observed.control_plane.version.as_ref()?;
         Support::of(version.minor(), self.vendor_support.as_ref())
     }
 
-    /// The column `clusters.all_labels` is the same rule.
+    /// The cluster's own labels plus the built-in ones. Keep this in step with the database column
+    /// `clusters.all_labels`, which computes the same set.
     pub fn all_labels(&self) -> AllLabels {
         let own = self.labels.iter().map(|(key, value)| (key.to_string(), value.to_string()));
         let region = self.observed.region.iter().map(|it| ("region", it.to_lowercase()));
@@ -88,11 +92,12 @@ impl Cluster {
         own.chain(region.chain(built_in).map(|(key, value)| (key.to_owned(), value))).collect()
     }
 
-    /// Works out the conditions too, since both follow from the same facts.
+    /// Recomputes `drift` and `conditions` together, because both come from the same facts.
     pub fn work_out_drift(&mut self, history: &History) {
         let (observed, unreviewed) = (&self.observed, self.unreviewed.as_deref());
         self.conditions = Condition::of(observed, history, unreviewed);
-        // A version that a lost write brought may be on only some of the nodes.
+        // If the record of a write was lost, or a roll did not finish, the version that the vendor
+        // shows may be on only some of the nodes.
         let is_unproven = unreviewed
             .is_some_and(|it| !Change::between(&it.known, observed).is_empty())
             || self.condition(ConditionCode::HalfUpgraded).is_some();

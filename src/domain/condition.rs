@@ -1,4 +1,4 @@
-//! What Kratchet knows against a cluster, whatever status its vendor shows.
+//! Conditions: problems with a cluster that Kratchet knows of, whatever status its vendor shows.
 
 use serde::{Deserialize, Serialize};
 
@@ -15,10 +15,11 @@ pub struct Condition {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum ConditionCode {
-    /// Its nodes may be on a mix of old and new.
+    /// A step did not finish, so the nodes may run a mix of old and new versions.
     HalfUpgraded,
+    /// A write was abandoned, and the vendor may still act on it.
     WriteUnconfirmed,
-    /// The database may have lost the record of writes to it.
+    /// The database may have lost the record of writes to the cluster, for example in a restore.
     AwaitingReview,
 }
 
@@ -26,7 +27,7 @@ as_keyword!(ConditionCode);
 
 impl Condition {
     pub fn of(observed: &Observation, history: &History, review: Option<&Unreviewed>) -> Vec<Self> {
-        let ours = history.0.iter().filter_map(|it| Self::left_by(it, observed, history));
+        let ours = history.0.iter().filter_map(|it| Self::caused_by(it, observed, history));
         let mut all: Vec<_> = ours.collect();
         for pool in observed.pools.iter().filter(|it| it.roll_failed) {
             if all.iter().all(|it| it.pool.as_ref() != Some(&pool.name)) {
@@ -49,17 +50,17 @@ impl Condition {
             code: ConditionCode::WriteUnconfirmed,
             pool: step.pool().map(str::to_owned),
             message: format!(
-                "The write for the step \"{step}\" was given up, and the vendor may still act on it. Nothing more is sent until its work shows. If the vendor's console and audit log show that nothing is pending, vouch for the cluster."
+                "The write for the step \"{step}\" was given up, and the vendor may still act on it. Kratchet sends nothing more to this cluster until the write's effect is visible. If the vendor's console and audit log show that nothing is pending, vouch for the cluster."
             ),
         }
     }
 
     pub fn awaiting_review(cause: Break) -> Self {
-        let message = format!("{cause}, and this cluster has not been reviewed since.");
+        let message = format!("{cause}, and this cluster has not been reviewed against its vendor's records since.");
         Self { code: ConditionCode::AwaitingReview, pool: None, message }
     }
 
-    fn left_by(attempt: &Attempt, observed: &Observation, history: &History) -> Option<Self> {
+    fn caused_by(attempt: &Attempt, observed: &Observation, history: &History) -> Option<Self> {
         let (step, aftermath) = (&attempt.step, &attempt.aftermath);
         if attempt.holds_the_cluster(observed) {
             return Some(Self::write_unconfirmed(step));
@@ -70,9 +71,9 @@ impl Condition {
         // A roll can fail with some nodes replaced while the vendor still shows the old version.
         let versions = resource.version_in(observed).zip(step.new_version());
         let has_moved_on = versions.is_some_and(|(shown, to)| shown.against(to).is_gt());
-        let has_trace =
+        let has_effect =
             aftermath.unsettled.as_ref().is_some_and(|it| it.has_left_a_trace(step, observed));
-        let has_begun = step.rolls_nodes() && (aftermath.was_taken || has_trace) && !has_moved_on;
+        let has_begun = step.rolls_nodes() && (aftermath.was_taken || has_effect) && !has_moved_on;
         (has_begun || history.half_done(resource, observed).is_some()).then(|| Self {
             code: ConditionCode::HalfUpgraded,
             pool: step.pool().map(str::to_owned),

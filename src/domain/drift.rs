@@ -1,10 +1,11 @@
-//! How a cluster stands against the version that its owners want.
+//! Drift: how a cluster's versions compare with its `desired_version`.
 
 use std::cmp::Ordering;
 
 use super::{Health, History, Observation, Resource, Version, text::as_keyword};
 
-/// Ordered so that the most pressing answer among a cluster's parts is the greatest.
+/// The variants are in order of urgency. A cluster's drift is the greatest among its control plane
+/// and its pools.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::VariantArray,
 )]
@@ -23,7 +24,7 @@ impl Drift {
         let judge = |resource: Resource, health: &Health| {
             let oldest = history.half_done(resource, observed).and_then(|step| step.old_version());
             match Self::between(oldest.or(resource.version_in(observed)), desired) {
-                // A roll that failed may have left nodes behind the version that is shown.
+                // A failed roll may have left some nodes on an older version than the vendor shows.
                 Self::InSync if health.is_failed() => Self::Unknown,
                 drift => drift,
             }
@@ -74,7 +75,7 @@ mod tests {
     }
 
     #[test]
-    fn drift_is_judged_on_the_components_that_are_desired() {
+    fn drift_compares_only_the_components_of_the_desired_version() {
         let cases = [
             ("1.24", "v1.24.8-vke.4", "v1.24.8-vke.4", Drift::InSync),
             ("1.22", "1.22.4", "1.22.2", Drift::InSync),

@@ -1,4 +1,4 @@
-//! The audit trail.
+//! The event log, and the events that changes to upgrades and rollouts produce.
 
 use serde_json::{Value, json};
 
@@ -82,8 +82,8 @@ impl NewEvent {
         events.map(|event| event.on_upgrade(upgrade)).collect()
     }
 
-    /// The events that tell how an upgrade got from `before` to `after`. Deriving them from the
-    /// change itself means that no change can be stored without its event.
+    /// The events that describe how an upgrade changed from `before` to `after`. They are derived
+    /// from the change itself, so that no change can be stored without its event.
     pub fn between(before: &Upgrade, after: &Upgrade, actor: &Actor) -> Vec<Self> {
         let mut events = Vec::new();
         let is_replanned = before.steps.len() < after.steps.len();

@@ -1,4 +1,4 @@
-//! What a person asks for, and what that is pinned to.
+//! An upgrade request, and the goal that it is resolved to.
 
 use std::{fmt, str::FromStr};
 
@@ -68,7 +68,7 @@ impl FromStr for ImageRequest {
             Ok(Self::Named(name.to_owned()))
         } else {
             Err(Invalid(format!(
-                "{} is not an image; use the vendor's name for one, or latest",
+                "{} is not an image; use the vendor's name for an image type or release, or latest",
                 quoted(input)
             )))
         }
@@ -98,7 +98,7 @@ pub enum Scope {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum Addons {
-    /// Those that the new minor needs.
+    /// Upgrade the add-ons that the new minor version needs.
     #[default]
     Required,
     None,
@@ -116,7 +116,8 @@ pub struct Request {
     pub node_pools: Option<Vec<String>>,
     pub addons: Addons,
     pub allow_preview: bool,
-    /// Whether a hop may cover several minors, where the cluster is offered no smaller one.
+    /// Whether one step may skip minor versions, if the vendor offers the cluster no smaller
+    /// upgrade.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub allow_jump: bool,
 }
@@ -126,12 +127,12 @@ impl Request {
         self.version.is_some() && self.scope != Scope::NodePools
     }
 
-    /// Whether a plan may turn on which image release is the newest.
+    /// Whether the plan may depend on which image release is the newest.
     pub fn may_refresh_images(&self) -> bool {
         self.image == Some(ImageRequest::Latest) || self.version == Some(Target::LatestPatch)
     }
 
-    /// Whether a plan may give `pool` new nodes.
+    /// Whether the plan may replace the nodes of `pool`.
     pub fn may_roll(&self, pool: &str) -> bool {
         (self.version.is_some() || self.image.is_some()) && self.covers_pool(pool)
     }
@@ -142,13 +143,14 @@ impl Request {
     }
 }
 
-/// A request with its version pinned, so that no later plan or retry can go further.
+/// A request with its target version pinned, so that no later plan or retry can go past it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Goal {
     pub request: Request,
-    /// Exact where the vendor names its patches, else a minor.
+    /// An exact version if the vendor lets callers choose the patch, and otherwise a minor version.
     pub resolved: Option<Version>,
-    /// Also take the newest patch of `resolved`, which this vendor will not name beforehand.
+    /// Whether to also upgrade to the newest patch of `resolved`, at a vendor that does not say in
+    /// advance which patch that is.
     pub unnamed_patch: bool,
     #[serde(default, skip_serializing_if = "Pins::is_empty")]
     pub pins: Pins,

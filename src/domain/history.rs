@@ -1,46 +1,50 @@
-//! What Kratchet's own past writes say about a cluster that the vendor's API does not.
+//! Kratchet's past writes to a cluster. They reveal what the vendor's API does not, such as a roll
+//! that stopped half way.
 
 use uuid::Uuid;
 
 use super::{Generation, Image, Observation, Resource, Step, Unsettled};
 
-/// A write that the vendor took, or may have taken.
+/// A write that the vendor accepted, or may have accepted.
 #[derive(Debug, Clone)]
 pub struct Attempt {
     pub intent: Uuid,
     pub step: Step,
     pub succeeded: bool,
-    /// The resource's before the write or, if its nodes denied the result, after it: a roll that
-    /// left them wrong has mended nothing.
+    /// The resource's roll marker before the write. If the kubelets contradicted the vendor's
+    /// report of success, it is the marker after the write, so that this bad roll is not mistaken
+    /// for a later one that repaired the resource.
     pub generation: Generation,
     pub aftermath: Aftermath,
 }
 
-/// What is known of a write beside whether it succeeded.
+/// What is known about a write, other than whether it succeeded.
 #[derive(Debug, Clone, Default)]
 pub struct Aftermath {
-    /// Whether a live upgrade is still following it.
+    /// Whether an unfinished upgrade is still waiting for the write's result.
     pub is_open: bool,
-    /// Whether the vendor accepted it, or was seen to work on it.
+    /// Whether the vendor accepted the write, or was seen working on it.
     pub was_taken: bool,
+    /// Set if the write was abandoned before the vendor reported its result.
     pub unsettled: Option<Unsettled>,
 }
 
 impl Attempt {
-    /// Whether the resource has been wholly rolled since, by this write or by someone else.
+    /// Whether all of the resource's nodes have been replaced since, by this write or by someone
+    /// else.
     pub fn is_superseded(&self, observed: &Observation) -> bool {
         let now = self.step.resource().generation_in(observed);
         now.is_some_and(|now| now.has_replaced(&self.generation))
     }
 
-    /// Whether this write was given up, and the vendor may yet act on it or be acting on it now.
+    /// Whether this write was abandoned and the vendor may still act on it, or may be doing so now.
     pub fn holds_the_cluster(&self, observed: &Observation) -> bool {
         let unsettled = self.aftermath.unsettled.as_ref();
-        unsettled.is_some_and(|it| it.holds(&self.step, self.is_superseded(observed), observed))
+        unsettled.is_some_and(|it| it.blocks_new_writes(&self.step, self.is_superseded(observed), observed))
     }
 }
 
-/// A cluster's attempts, across all of its upgrades. Those on one resource are oldest first.
+/// A cluster's writes, across all of its upgrades. The writes to one resource are oldest first.
 #[derive(Debug, Clone, Default)]
 pub struct History(pub Vec<Attempt>);
 
@@ -53,13 +57,15 @@ impl History {
         self.0.iter().filter(move |it| it.holds_the_cluster(observed))
     }
 
-    /// The step that may have left `resource` on a mix of old and new.
+    /// The last step on `resource`, if it did not succeed and the resource has not been fully
+    /// rolled since. It may have left a mix of old and new versions.
     pub fn unfinished(&self, resource: Resource, observed: &Observation) -> Option<&Step> {
         let attempt = self.last(resource).filter(|it| !it.succeeded && !it.is_superseded(observed));
         attempt.map(|attempt| &attempt.step)
     }
 
-    /// An unfinished step whose result the vendor shows all the same, or may be showing.
+    /// An unfinished step whose target the vendor nevertheless shows, or may be showing. The
+    /// version or image that the vendor reports for the resource then cannot be trusted.
     pub fn half_done(&self, resource: Resource, observed: &Observation) -> Option<&Step> {
         let step = self.unfinished(resource, observed)?;
         let pool = step.pool().and_then(|name| observed.pool(name));

@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::text::{Invalid, as_text, quoted};
 
-/// What a person calls an account, a cluster or a token. Safe in a URL, and in lower case.
+/// The name of an account, a cluster, a token or a rule. It is lower case and safe in a URL.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Name(String);
 
@@ -15,24 +15,27 @@ impl Name {
         &self.0
     }
 
-    /// The nearest name to `text`, with a suffix that follows from `distinction`.
-    pub fn told_apart(text: &str, distinction: &str) -> Self {
-        let hash = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, distinction.as_bytes());
+    /// Turns `text` into a valid name, with a suffix of 8 hex digits that is a hash of
+    /// `hash_input`.
+    pub fn told_apart(text: &str, hash_input: &str) -> Self {
+        let hash = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, hash_input.as_bytes());
         Self::from_any(text, &hex::encode(&hash.as_ref()[..4]))
     }
 
-    /// The nearest name to `text`, which begins with a name, cut short to leave room for `suffix`.
+    /// Turns `text` into a valid name that ends in `suffix`, shortening it if needed. `text` must
+    /// start with a letter or a digit.
     pub fn from_any(text: &str, suffix: &str) -> Self {
-        let is_foreign = |c: char| !c.is_ascii_alphanumeric() && !matches!(c, '_' | '.');
+        let is_separator = |c: char| !c.is_ascii_alphanumeric() && !matches!(c, '_' | '.');
         let mut name =
-            text.split(is_foreign).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
+            text.split(is_separator).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
         name.truncate(LONGEST_NAME - suffix.len() - 1);
         let name = format!("{}-{suffix}", name.trim_end_matches(['-', '_', '.']));
         Self(name.trim_end_matches('-').to_ascii_lowercase())
     }
 }
 
-/// Letters and digits, with `-`, `_` and `.` between them: the alphabet of Kubernetes labels.
+/// Whether `text` is letters and digits with `-`, `_` and `.` between them, as in Kubernetes
+/// labels.
 pub(super) fn is_word(text: &str, longest: usize) -> bool {
     let inner = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
     let outer = |c: char| c.is_ascii_alphanumeric();
@@ -67,7 +70,8 @@ impl fmt::Display for Name {
 
 as_text!(Name, "a name, as text");
 
-/// One registration of a cluster. Its name can be used again once it is forgotten; this cannot.
+/// Identifies one registration of a cluster. A forgotten cluster's name can be reused, but its id
+/// never is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ClusterId(pub Uuid);
 
@@ -79,11 +83,11 @@ pub struct UpgradeId(pub Uuid);
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct RolloutId(pub Uuid);
 
-/// `rpl_` and a UUID: a stored plan of a rollout.
+/// `rpl_` and a UUID. It identifies a stored rollout plan.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct PlanId(pub Uuid);
 
-/// `evt_` and the event's place in the trail.
+/// `evt_` and the event's position in the event log.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct EventId(pub i64);
 

@@ -1,4 +1,5 @@
-//! The record of one write, committed before that write is sent.
+//! An intent: the write-ahead record of one write to a vendor. It is committed before the write is
+//! sent, so that after a crash Kratchet knows that the write may have happened.
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -8,21 +9,23 @@ use super::{Generation, Observation, Step, Time, VendorError, VendorWords};
 #[derive(Debug, Clone, PartialEq)]
 pub struct Intent {
     pub id: Uuid,
-    /// For vendors that de-duplicate by a client token. A resend has the same one.
+    /// The idempotency token, for vendors that accept one. A resend uses the same token.
     pub token: Uuid,
     pub step: Step,
     pub before: Observation,
-    /// The adapter's notes from the survey that this write was planned on.
+    /// Adapter-specific data (etags, node ids) from the survey that this write was planned on.
     pub memo: serde_json::Value,
     pub created_at: Time,
     /// Recorded only by the worker that sent the write.
     pub answer: Option<Answer>,
     pub answered_at: Option<Time>,
-    /// Work found at the vendor, and taken for this write's, when no answer came.
+    /// If no answer arrived: the operation that was later found at the vendor and attributed to
+    /// this write.
     pub adopted: Option<Receipt>,
-    /// Since when the vendor has been saying that the work is over.
+    /// When the vendor first reported that the work had ended.
     pub finished_since: Option<Time>,
-    /// The resource's generation when its nodes contradicted the vendor, until they agree.
+    /// Set while the kubelets contradict the vendor's report of success. It holds the resource's
+    /// roll marker at that time.
     pub disputed: Option<Generation>,
     pub settlement: Option<Settlement>,
 }
@@ -34,15 +37,15 @@ pub enum Answer {
     Error(VendorError),
 }
 
-/// The vendor's handle on accepted work.
+/// What the vendor returned when it accepted a write.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Receipt {
-    /// An id that users may see.
+    /// The vendor's operation id, which is safe to show to users.
     pub operation: Option<String>,
-    /// Where to ask about the work. It may be signed, so users never see it.
+    /// The URL to poll for the operation's status. It may be a signed URL, so users never see it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub address: Option<String>,
-    /// Set if the answer itself told how the work ends.
+    /// Set if the response to the write already gave the result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ending: Option<Ending>,
 }
@@ -62,7 +65,7 @@ impl Receipt {
 pub enum Ending {
     /// The vendor found nothing to change.
     NothingToDo(VendorWords),
-    /// It did something other than what was asked.
+    /// The vendor did something other than what was requested.
     Mishap(VendorWords),
 }
 
@@ -71,18 +74,18 @@ pub enum Ending {
 #[strum(serialize_all = "snake_case")]
 pub enum Settlement {
     Succeeded,
-    /// The vendor took the work, and it did not end well.
+    /// The vendor accepted the write, and the work failed.
     Failed,
-    /// The vendor said no, or the write never left.
+    /// The vendor rejected the write, or it was never sent.
     Declined,
-    /// No answer came, and the vendor has shown that nothing came of it.
+    /// No answer arrived, and later reads proved that the write had no effect.
     NotApplied,
-    /// A person stopped waiting for it.
+    /// An operator chose to stop waiting for the result.
     Abandoned,
 }
 
 impl Intent {
-    /// When the write was last known to be on its way.
+    /// When the write was answered or, without an answer, when its intent was created.
     pub fn sent_at(&self) -> Time {
         self.answered_at.unwrap_or(self.created_at)
     }

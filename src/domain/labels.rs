@@ -48,10 +48,7 @@ impl FromStr for LabelKey {
             )));
         }
         let folded = Self(key.to_ascii_lowercase());
-        Ok(match folded.is_built_in() {
-            true => folded,
-            false => Self(key.to_owned()),
-        })
+        Ok(if folded.is_built_in() { folded } else { Self(key.to_owned()) })
     }
 }
 

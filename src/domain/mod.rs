@@ -1,7 +1,7 @@
-//! What Kratchet talks about. Nothing here reads a clock, a database or a network.
+//! Kratchet's core types and their rules. Nothing here reads a clock, a database or a network.
 //!
-//! Several of these types are stored as JSON, so their serialized form is a format that later
-//! releases must read: add fields with a default, and never rename one.
+//! Several of these types are stored as JSON, and later releases must be able to read what is
+//! stored. Give every new field a default, and never rename a field.
 
 mod access;
 mod account;
@@ -32,8 +32,8 @@ mod selector;
 mod step;
 mod support;
 pub(crate) mod text;
-mod trouble;
-mod unsettled;
+mod errors;
+mod abandoned_write;
 mod upgrade;
 mod version;
 mod webhook;
@@ -75,8 +75,8 @@ pub use selector::{Requirement, Selector};
 pub use step::{Image, ImageChange, ReleaseChange, Resource, Step};
 pub use support::{Support, VendorSupport, day};
 pub use text::Reason;
-pub use trouble::{Failure, Fault, Hold, VendorError, VendorWords, Wait, WaitCode};
-pub use unsettled::Unsettled;
+pub use errors::{Failure, Fault, Hold, VendorError, VendorWords, Wait, WaitCode};
+pub use abandoned_write::Unsettled;
 pub use upgrade::{
     Evidence, NotAllowed, Outcome, Resolution, State, StepRecord, StepState, Turn, Upgrade,
 };

@@ -8,15 +8,16 @@ use super::{Minor, Version};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Observation {
-    /// The same through any account, and different for a cluster that was deleted and made again.
+    /// The cluster's identity at its vendor. It is the same through any account, and changes if the
+    /// cluster is deleted and recreated.
     pub identity: String,
     pub region: Option<String>,
     pub control_plane: ControlPlane,
     pub pools: Vec<Pool>,
-    /// False where the cluster's one version is all that the vendor has.
+    /// False if the vendor has a single version for the whole cluster.
     pub pools_have_versions: bool,
     pub addons: Vec<Addon>,
-    /// Whether the vendor is set to change the cluster's version by itself.
+    /// Whether the vendor's automatic upgrades are turned on for the cluster.
     #[serde(default)]
     pub auto_upgrades: bool,
 }
@@ -27,9 +28,10 @@ pub struct ControlPlane {
     pub health: Health,
     /// An older minor whose behaviour the control plane still emulates.
     pub emulating: Option<Version>,
-    /// Whether a newer patch exists, from a vendor that tells this without naming the patch.
+    /// Whether a newer patch exists. Only set by vendors that report this without naming the patch.
     pub patch_pending: Option<bool>,
-    /// Of the whole cluster, where that moves as one.
+    /// The roll marker of the whole cluster, at vendors that upgrade the control plane and the
+    /// pools in one call.
     pub generation: Generation,
 }
 
@@ -41,19 +43,21 @@ pub struct Pool {
     pub nodes: Option<u32>,
     #[serde(default, skip_serializing_if = "StoppedNodes::is_none")]
     pub stopped_nodes: StoppedNodes,
-    /// How long its own settings make a roll wait on purpose.
+    /// How long a roll waits on purpose because of the pool's own soak settings.
     #[serde(default, skip_serializing_if = "Duration::is_zero")]
     pub soak: Duration,
     pub image_type: Option<String>,
     pub image_release: Option<String>,
-    /// Whether the vendor's records show that a roll of it failed or was stopped, whoever began it,
-    /// and that no later one has finished. Its nodes may then be on a mix of old and new.
+    /// Whether the vendor's records show that a roll of this pool failed or was stopped, whoever
+    /// started it, and that no later roll has finished. The nodes may then run a mix of old and new
+    /// versions.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub roll_failed: bool,
     pub generation: Generation,
 }
 
-/// Which of a pool's machines the vendor is set to keep powered off. Kubernetes goes on listing them.
+/// Which of a pool's machines the vendor keeps powered off on purpose. Kubernetes still lists them
+/// as nodes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StoppedNodes {
@@ -71,12 +75,14 @@ impl StoppedNodes {
     }
 }
 
-/// Opaque ids that all change when a resource is wholly rolled or made again, such as those of its
-/// nodes. Empty where the vendor gives nothing of the kind.
+/// A set of opaque ids, such as node ids, that all change when a resource is fully rolled or
+/// recreated. Comparing two markers shows whether a roll happened in between. It is empty if the
+/// vendor has no such ids, and is unrelated to Kubernetes' `metadata.generation`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Generation(pub Vec<String>);
 
 impl Generation {
+    /// How many of the ids in `older` are still present.
     pub fn left_of(&self, older: &Self) -> usize {
         self.0.iter().filter(|id| older.0.contains(id)).count()
     }
@@ -93,7 +99,7 @@ pub struct Addon {
     pub health: Health,
 }
 
-/// Each state but `Ready` carries a sentence that says what the vendor shows.
+/// Every state except `Ready` carries a sentence that describes what the vendor shows.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(tag = "status", content = "detail", rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -107,7 +113,8 @@ pub enum Health {
 }
 
 impl Health {
-    /// Of a resource's parts. Work under way may yet clear a failure, so it is told first.
+    /// Combines the health of a resource's parts. `Busy` outranks `Failed`, because the work in
+    /// progress may still clear the failure.
     pub fn worst(parts: impl IntoIterator<Item = Self>) -> Self {
         let rank = |health: &Self| match health {
             Self::Stopped(_) => 0,
@@ -135,7 +142,7 @@ impl Health {
 }
 
 impl ControlPlane {
-    /// The minor being emulated, while it is older than the binary's.
+    /// The minor version that the control plane emulates, if it is older than the binary's.
     pub fn held_at(&self) -> Option<Minor> {
         let emulated = self.emulating.as_ref()?.minor();
         (emulated < self.version.as_ref()?.minor()).then_some(emulated)
@@ -160,7 +167,7 @@ impl Observation {
 
     /// The health of the first part that is not ready.
     pub fn health(&self) -> &Health {
-        let troubled = self.healths().find(|health| **health != Health::Ready);
-        troubled.unwrap_or(&Health::Ready)
+        let not_ready = self.healths().find(|health| **health != Health::Ready);
+        not_ready.unwrap_or(&Health::Ready)
     }
 }

@@ -1,5 +1,5 @@
-//! What a vendor offers one cluster, and the rules under which it moves it. This data is all that
-//! the planner knows about a vendor.
+//! The versions and images that a vendor offers one cluster, and the vendor's rules for upgrading
+//! it. This data is all that the planner knows about a vendor.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,37 +11,41 @@ pub struct Survey {
     pub observed: Observation,
     pub offers: Offers,
     pub rules: Rules,
-    /// The adapter's own notes on this reading (etags, node ids). They are stored with an intent,
-    /// so they hold no secret.
+    /// Adapter-specific data from this read (etags, node ids). It is stored with an intent, so it
+    /// must not contain secrets.
     pub memo: serde_json::Value,
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct Offers {
-    /// Where the control plane can go, now or in later hops. Minors, where patches are not named.
+    /// The versions that the control plane can reach, now or in later hops. These are minor
+    /// versions if the vendor does not let callers choose the patch.
     pub control_plane: Vec<Offer>,
-    /// All that the vendor says this very cluster can take in one call, if it accepts a call that
-    /// covers several minors. Empty for a list that is the same for a whole region.
+    /// The versions that the vendor says this particular cluster can reach in one call, if it
+    /// accepts calls that skip minors. Empty if the vendor only has one list for a whole region.
     pub direct: Vec<Version>,
-    /// Versions for pools. In a minor that has none, a pool takes the control plane's version.
+    /// The versions for pools. If none is listed for a minor, a pool takes the control plane's
+    /// version.
     pub pools: Vec<Version>,
     pub images: Vec<ImageOffer>,
-    /// The newest image release for each pool on its present minor, where the vendor tells it.
+    /// By pool, the newest image release for its current minor, if the vendor reports it.
     pub newest_releases: BTreeMap<String, String>,
-    /// For each pool that the request may roll, where the vendor has image releases.
+    /// The newest image releases of each pool that the request may roll, if the vendor has image
+    /// releases.
     pub releases_by_minor: BTreeMap<String, NewestReleases>,
-    /// How the releases that a pool can be sent to are named.
+    /// By pool, the naming scheme of the image releases that it can be moved to.
     pub release_names: BTreeMap<String, ReleaseNames>,
     pub addons: Vec<AddonNeed>,
-    /// The add-ons that one update may move by only one of their own minors.
+    /// The add-ons that can only be updated by one of their own minor versions at a time.
     pub stepwise_addons: BTreeSet<String>,
-    /// Set where the cluster can have nodes that the vendor neither lists nor moves.
+    /// Set if the cluster can have nodes that the vendor neither lists nor upgrades.
     pub outside_nodes: Option<OutsideNodes>,
     pub notices: Vec<Notice>,
     /// Why this cluster cannot be upgraded at all.
     pub refusal: Option<String>,
     pub barriers: Vec<Barrier>,
-    /// Pools whose version and newest release the vendor's API cannot choose, and why.
+    /// Pools whose version and image release cannot be set through the vendor's API, with the
+    /// reason.
     pub fixed_pools: BTreeMap<String, String>,
     /// Pools whose image cannot change at all, and why.
     pub fixed_images: BTreeMap<String, String>,
@@ -68,16 +72,16 @@ impl Offers {
     }
 }
 
-/// Nodes outside the vendor's pools. Only a look inside the cluster shows them.
+/// Nodes that are not in the vendor's pools. Only the cluster's API server lists them.
 #[derive(Debug, Clone)]
 pub struct OutsideNodes {
-    /// What they may be, to go before the word "nodes".
+    /// What kinds of node these may be, as a phrase that goes before the word "nodes" in a message.
     pub kinds: String,
-    /// How many minors they may trail the control plane by.
+    /// How many minor versions they may be behind the control plane.
     pub max_skew: u64,
 }
 
-/// Why the control plane cannot take a step to `minor` or beyond.
+/// A reason why the control plane cannot be upgraded to `minor` or later.
 #[derive(Debug, Clone)]
 pub struct Barrier {
     pub minor: Minor,
@@ -89,11 +93,13 @@ pub struct Barrier {
 pub struct NewestReleases {
     /// Pools of one family take the same releases, in any cluster of this vendor.
     pub family: String,
-    /// By minor, or under `None` where one release serves them all. What is missing is not known.
+    /// Keyed by minor version, or by `None` if one release serves every minor. A missing entry
+    /// means that the release is unknown.
     pub by_minor: BTreeMap<Option<Minor>, String>,
-    /// After this minor the vendor gives the pool another family, whose release it tells only then.
+    /// Past this minor, the vendor moves the pool to another family, and only reveals that family's
+    /// release afterwards.
     pub ends_with: Option<Minor>,
-    /// Why some are missing, as a sentence.
+    /// A sentence that explains why some releases are unknown.
     pub why_unknown: Option<String>,
 }
 
@@ -111,13 +117,14 @@ impl NewestReleases {
     }
 }
 
+/// How a vendor names the releases of a node image.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum ReleaseNames {
     /// Like `1.34.2-20260101`: each is for one minor, and later ones sort higher.
     ByVersion,
     /// Like `1.34-2026.01.01`: a minor, and the day of the release.
     ByDate,
-    /// This text, then a number that rises.
+    /// This prefix, followed by an increasing number.
     Numbered(String),
     /// Like `1.47.0-6154605b`: the OS's own version, which says nothing of Kubernetes, and a build.
     ByOs,
@@ -140,17 +147,19 @@ impl Offer {
 #[derive(Debug, Clone, Default)]
 pub struct ImageOffer {
     pub name: String,
-    /// A name that means this image wherever no image of that very name fits.
+    /// Another name that selects this image, if no image with exactly that name fits.
     pub alias: Option<String>,
-    /// A pool changes image only within its family.
+    /// A pool can only change to an image of the same family.
     pub family: String,
     pub first_minor: Option<Minor>,
     pub last_minor: Option<Minor>,
-    /// Whether it is not known which minors support it. It then fits all, with a warning.
+    /// True if it is unknown which minors support this image. It is then allowed on all of them,
+    /// with a warning.
     pub has_unknown_limits: bool,
-    /// False for one that is listed only so that its limits are known.
+    /// False for an image that cannot be requested, and is listed only so that its supported minors
+    /// are known.
     pub selectable: bool,
-    /// Pools whose other settings rule it out.
+    /// Pools that cannot use this image because of their other settings.
     pub unfit_pools: Vec<String>,
 }
 
@@ -164,7 +173,8 @@ impl ImageOffer {
     }
 }
 
-/// On `minor`, an add-on that is older than `install`, and not among `offered`, has to move to it.
+/// What an add-on needs on `minor`. If its version is older than `install` and is not in `offered`,
+/// it must be upgraded to `install`.
 #[derive(Debug, Clone)]
 pub struct AddonNeed {
     pub addon: String,
@@ -175,7 +185,7 @@ pub struct AddonNeed {
     pub install: Version,
 }
 
-/// A warning of the vendor's, and when a plan should carry it.
+/// A vendor-specific warning, and the kind of plan that should include it.
 #[derive(Debug, Clone)]
 pub struct Notice {
     pub occasion: Occasion,
@@ -188,7 +198,7 @@ impl Notice {
         Self { occasion, warning }
     }
 
-    /// From rows of a condition, an occasion, a code and a message.
+    /// Builds a notice from each `(applies, occasion, code, message)` row whose `applies` is true.
     pub fn those_that_apply<'a>(
         rows: impl IntoIterator<Item = (bool, Occasion, &'a str, &'a str)>,
     ) -> Vec<Self> {
@@ -197,15 +207,17 @@ impl Notice {
     }
 }
 
+/// Which plans a notice applies to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Occasion {
     AnyPlan,
     ControlPlaneMoves,
-    /// Something moves from below this minor to it, or past it.
+    /// The plan upgrades something from below this minor to this minor or later.
     Reaching(Minor),
     NodesRoll,
 }
 
+/// What a vendor's API allows in an upgrade.
 #[derive(Debug, Clone)]
 pub struct Rules {
     pub moves: Moves,
@@ -217,12 +229,14 @@ pub struct Rules {
     /// Whether one call can change a pool's version and its image.
     pub image_with_version: bool,
     pub resumes: Resumes,
-    /// Whether pools whose version cannot be read are rolled around each hop, rather than refused.
+    /// If true, a pool whose version cannot be read is rolled around each hop. If false, it blocks
+    /// the plan.
     pub rolls_unread_pools: bool,
 }
 
 impl Rules {
-    /// Whether a pool that is taken from `from` to `to` in one call would pass a minor that it may not.
+    /// Whether upgrading a pool from `from` to `to` in one call would skip a minor that it must
+    /// stop at.
     pub fn would_skip(&self, from: &Version, to: Minor) -> bool {
         self.stop_between(from, to).is_some()
     }
@@ -234,24 +248,25 @@ impl Rules {
     }
 }
 
-/// What a change of the control plane's version moves.
+/// What is upgraded when the control plane's version is changed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Moves {
     ControlPlane,
     WholeCluster,
 }
 
-/// When a control plane may be sent the version that it already shows.
+/// When Kratchet may send a control plane the version that it already shows, to finish an upgrade.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Resumes {
     Never,
-    /// After a write of ours that did not end well.
+    /// After one of Kratchet's own writes did not succeed.
     HalfDone,
-    /// Also when the vendor shows it as failed, since that is how it is repaired.
+    /// As `HalfDone`, and also when the vendor shows the control plane as failed, because sending
+    /// the version again is how this vendor repairs it.
     HalfDoneOrFailed,
 }
 
-/// How far one call can move a pool on its own.
+/// How many minor versions one call can upgrade a pool by, separately from the control plane.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PoolMoves {
     Never,
@@ -259,16 +274,18 @@ pub enum PoolMoves {
     AnyMinors,
 }
 
+/// How the control plane's patch version is chosen.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Patches {
     /// A call names the exact version.
     Named,
     /// A call takes the newest patch, which is known only afterwards.
     Unnamed,
-    /// There is no call: the vendor patches the control plane when it sees fit.
+    /// The API has no call for patches. The vendor patches the control plane on its own schedule.
     VendorManaged,
 }
 
+/// Which minor version comes after which, since a vendor may not offer every one.
 #[derive(Debug, Clone)]
 pub enum Succession {
     EveryMinor,
@@ -287,9 +304,9 @@ impl Succession {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Skew {
-    /// After a hop, pools may trail by this many minors.
+    /// After a hop, pools may be at most this many minor versions behind the control plane.
     Minors(u64),
-    /// Before the control plane moves, pools must have caught up with it.
+    /// Pools must be on the control plane's version before it can be upgraded.
     Level,
 }
 
@@ -298,7 +315,8 @@ impl Skew {
     pub fn allows(self, pool: &Version, from: &Version, to: Minor) -> bool {
         match self {
             Self::Level => pool.reaches(from),
-            // A patch makes no skew worse, so it is fine even where the limit is already broken.
+            // A patch upgrade does not increase the skew, so it is allowed even if the limit is
+            // already exceeded.
             Self::Minors(_) if to == from.minor() => true,
             Self::Minors(limit) => {
                 let upstream = if pool.minor() < Minor::v1(25) { 2 } else { 3 };
@@ -308,7 +326,7 @@ impl Skew {
     }
 }
 
-/// Whether a pool's image release can be changed apart from its version.
+/// Whether a pool's image release can be changed without changing its Kubernetes version.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Releases {
     Never,

@@ -1,5 +1,5 @@
-//! The image releases and add-on versions that a goal is held to, so that what was planned, and
-//! what a canary ran, is what every later step gets.
+//! Pins: the image releases and add-on versions that are fixed when an upgrade is planned. Every
+//! later step then installs what was planned, and what a canary stage tested.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,12 +7,12 @@ use super::{Minor, Signature, Version, Warning, text::listed};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pins {
-    /// One for each family and minor. A vendor that only takes its newest release may have more:
-    /// the one that was planned on, and then those that were accepted since.
+    /// One release for each image family and minor. If the vendor only installs its newest release,
+    /// there may be several: first the planned one, then those that were accepted later.
     pub images: Vec<Release>,
     pub addons: Vec<AddonPin>,
-    /// The versions that an add-on passes through on its way to its pin for a minor. They depend on
-    /// where it starts, so a rollout's members do not share them.
+    /// The intermediate versions that an add-on goes through to reach its pin for a minor. They
+    /// depend on its starting version, so a rollout's members do not share them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub addon_stops: Vec<AddonPin>,
 }
@@ -22,7 +22,7 @@ pub struct Pins {
 pub struct Release {
     /// Pools of one family take the same releases.
     pub family: String,
-    /// `None` where the vendor gives only its newest release, whatever the minor.
+    /// `None` if the vendor only installs its newest release, whatever the minor.
     pub minor: Option<Minor>,
     pub name: String,
 }
@@ -32,13 +32,13 @@ impl Release {
         self.family == family && self.minor.is_none_or(|own| own == minor)
     }
 
-    /// Whether both are for the same pools on the same minor.
+    /// Whether both releases are for the same image family and the same minor.
     pub fn is_alternative_to(&self, other: &Self) -> bool {
         (&self.family, self.minor) == (&other.family, other.minor)
     }
 }
 
-/// The version that an add-on moves to on `minor`, if it has to move.
+/// The version that an add-on is upgraded to on `minor`, if it needs an upgrade.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct AddonPin {
     pub addon: String,
@@ -46,14 +46,15 @@ pub struct AddonPin {
     pub version: Version,
 }
 
-/// A person's decision to go on with releases that were not planned.
+/// An operator's decision to continue with image releases that were not in the plan.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ImageAcceptance {
     pub releases: Vec<Release>,
     pub signature: Signature,
 }
 
-/// A pool would get `newest`, which is not pinned, from a vendor that takes no other release.
+/// A pool would get the release `newest` in place of the planned one, because the vendor only
+/// installs its newest release.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ChangedImage {
     pub pool: String,
@@ -68,7 +69,7 @@ impl ChangedImage {
         let is_same = |a: &Self, b: &Self| (&a.planned, &a.newest) == (&b.planned, &b.newest);
         let sentences = changed.chunk_by(is_same).map(|alike| {
             format!(
-                "The plan has the image release {}, and the vendor now gives only {}, for these pools: {}.",
+                "The plan uses the node image release {}, but the vendor now installs only {} for these pools: {}.",
                 alike[0].planned,
                 alike[0].newest.name,
                 listed(alike.iter().map(|it| &it.pool))
@@ -87,7 +88,7 @@ impl Pins {
         self.images.is_empty() && self.addons.is_empty()
     }
 
-    /// Takes from `other` what is not pinned here yet, and says whether there was any.
+    /// Copies the pins of `other` that are missing here. Returns whether it copied any.
     pub fn fill_from(&mut self, other: &Self) -> bool {
         let before = self.images.len() + self.addons.len();
         for release in &other.images {
@@ -103,7 +104,8 @@ impl Pins {
         self.images.len() + self.addons.len() > before
     }
 
-    /// Lets pools land on these releases too, and says whether that changes anything.
+    /// Also allows these releases, for the families and minors that are already pinned. Returns
+    /// whether it added any.
     pub fn accept<'a>(&mut self, releases: impl IntoIterator<Item = &'a Release>) -> bool {
         let before = self.images.len();
         for release in releases {
@@ -115,8 +117,9 @@ impl Pins {
         self.images.len() > before
     }
 
-    /// The pins that a cluster has put to the test, if its pools ended on `running`. Where they
-    /// show none of a family, they have left it, and its last pin stands for what they got.
+    /// The pinned releases that a cluster has tested, given that its pools ended on the releases in
+    /// `running`. If no pool runs any pin of a family and minor, the pools have moved past it, and
+    /// the last such pin is taken as the one that they ran.
     pub fn proven_by<'a>(&'a self, running: &'a [String]) -> impl Iterator<Item = &'a Release> {
         self.images.iter().filter(|pin| {
             let mut family = self.images.iter().filter(|it| it.is_alternative_to(pin));
@@ -129,8 +132,9 @@ impl Pins {
         self.images.iter().any(|it| it.minor.is_none())
     }
 
-    /// Where a release cannot be chosen, a pin that is not among those `proven` for its family
-    /// gives way to them, so that the upgrade stops for a decision. Says whether any did.
+    /// For vendors that only install their newest release: replaces a pin that is not in `proven`
+    /// with the proven release of its family. The upgrade then stops with `image_changed`, and does
+    /// not install an untested image. Returns whether any pin was replaced.
     pub fn hold_to(&mut self, proven: &[Release]) -> bool {
         let mut has_changed = false;
         for pin in self.images.iter_mut().filter(|it| it.minor.is_none() && !proven.contains(it)) {

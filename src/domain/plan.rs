@@ -1,4 +1,4 @@
-//! What the planner answers.
+//! The plan for one cluster: its steps, blockers, warnings and checks.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,21 +11,22 @@ pub struct Plan {
     pub blockers: Vec<Blocker>,
     pub warnings: Vec<Warning>,
     pub checks: Vec<Check>,
-    /// Work at the vendor that has to end before a step starts, or before "nothing to do" is true.
+    /// Describes work in progress at the vendor. It must end before a step starts, and before an
+    /// empty plan counts as complete.
     pub busy: Option<String>,
     pub changed_images: Vec<ChangedImage>,
-    /// The two ends of a hop that skips the minors between them, under `allow_jump`.
+    /// With `allow_jump`, the start and end of a step that skips the minors between them.
     pub jump: Option<(Minor, Minor)>,
 }
 
 impl Plan {
-    /// Takes in the checks, and is blocked by those that fail.
+    /// Stores the checks, and adds a blocker for each one that failed and is not waived.
     pub fn submit_to(&mut self, checks: Vec<Check>, waived: &[CheckCode]) {
         self.block(checks.iter().filter_map(|check| check.blocker(waived)).collect());
         self.checks = checks;
     }
 
-    /// Is blocked by the checks that are unknown, too.
+    /// Adds a blocker for each check that is `unknown` and is not waived.
     pub fn require_checks(&mut self, waived: &[CheckCode]) {
         self.block(self.checks.iter().filter_map(|it| it.blocker_if_unknown(waived)).collect());
     }
@@ -41,6 +42,7 @@ impl Plan {
         self.blockers.iter().any(|blocker| codes.contains(&blocker.code))
     }
 
+    /// Whether the cluster is already at its target, with nothing left to do or to wait for.
     pub fn has_arrived(&self) -> bool {
         self.steps.is_empty() && self.blockers.is_empty() && self.busy.is_none()
     }
@@ -66,13 +68,13 @@ pub enum BlockerCode {
     UnknownNodePool,
     UnexpectedVersion,
     StalePlan,
-    /// The last guard refused a step that the planner made.
+    /// The pre-write check refused a step that the planner produced.
     UnsafeStep,
     VersionBlocked,
     CheckFailed,
-    /// An earlier upgrade gave up a write that the vendor may still act on.
+    /// An earlier upgrade abandoned a write that the vendor may still act on.
     WriteUnconfirmed,
-    // These are errors for a single upgrade. In a rollout they stop only the one member.
+    // For a single upgrade, the codes below are request errors. In a rollout they block one member.
     ClusterGone,
     ClusterReplaced,
     ClusterForgotten,

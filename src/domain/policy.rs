@@ -1,4 +1,4 @@
-//! Rollouts that start by the clock.
+//! Policies, which start rollouts on a cron schedule.
 
 use std::{fmt, str::FromStr};
 
@@ -15,7 +15,7 @@ pub struct Policy {
     pub schedule: Schedule,
     pub time_zone: Zone,
     pub rollout: RolloutOrder,
-    /// The tick that has not been acted on yet. After downtime it is in the past.
+    /// The next scheduled time that has not been handled. After downtime it is in the past.
     pub next_run: Option<Time>,
     pub last_run: Option<Run>,
 }
@@ -23,7 +23,7 @@ pub struct Policy {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Run {
     pub tick: Time,
-    /// Or why none was started.
+    /// The rollout that was started, or the reason why none was.
     pub rollout: Result<RolloutId, String>,
 }
 
@@ -45,19 +45,20 @@ impl Policy {
         self.schedule.cron.find_next_occurrence(&local, false).ok().map(|tick| tick.to_utc())
     }
 
-    /// Takes over the clock of the policy that it replaces, so that an edit loses no tick.
+    /// Carries over `last_run` from the policy that this one replaces, and `next_run` too if the
+    /// schedule is the same, so that editing a policy does not skip a run.
     pub fn succeed(&mut self, old: Option<Self>, now: Time) {
-        let keeps_time = |old: &&Self| {
+        let has_same_schedule = |old: &&Self| {
             (&old.schedule.line, old.time_zone) == (&self.schedule.line, self.time_zone)
         };
         self.next_run =
-            old.as_ref().filter(keeps_time).map_or(self.tick_after(now), |it| it.next_run);
+            old.as_ref().filter(has_same_schedule).map_or(self.tick_after(now), |it| it.next_run);
         self.last_run = old.and_then(|old| old.last_run);
     }
 }
 
-/// A cron line of five fields. One of six is refused: some read its first as seconds, and others
-/// its last as a year.
+/// A cron expression with five fields. Six fields are rejected as ambiguous: some tools read the
+/// first as seconds, and others read the last as a year.
 #[derive(Debug, Clone)]
 pub struct Schedule {
     line: String,

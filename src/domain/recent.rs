@@ -1,8 +1,8 @@
-//! A result that was confirmed within the settle time.
+//! Detects stale vendor reads, by comparing them with a step that succeeded within the settle time.
 //!
-//! A vendor's reads can come from a replica that is behind, so the old version may come back after
-//! the new one has shown. Believing such a read would repeat the write, or resolve `latest` to the
-//! old minor and find nothing to do.
+//! A vendor may serve reads from a replica that lags, so the old version can reappear after the new
+//! one was seen. Trusting such a read would repeat the write, or resolve `latest` to the old minor
+//! and find nothing to do.
 
 use super::{Health, Observation, Resource, Step, Time, Version};
 
@@ -46,7 +46,8 @@ impl<'a> State<'a> {
 }
 
 impl RecentResult {
-    /// Whether `observed` shows something that the step changed as older than it was confirmed to be.
+    /// Whether `observed` is stale: it shows something that the step changed in an older state than
+    /// the one that was confirmed.
     pub fn is_missing_from(&self, observed: &Observation) -> bool {
         let rolled = self.after.pools.iter().filter(|pool| self.step.rolls(&pool.name));
         let mut changed = rolled.map(|it| Resource::Pool(&it.name)).chain([self.step.resource()]);

@@ -1,4 +1,4 @@
-//! The order of image releases, as far as their names tell it.
+//! Orders node image releases by their names, where the names allow it.
 
 use std::cmp::Ordering;
 
@@ -7,12 +7,12 @@ use chrono::NaiveDate;
 use super::{Minor, ReleaseNames, Version};
 
 impl ReleaseNames {
-    /// How two releases lie, for a caller that does not know how their image type names them.
+    /// Compares two releases whose naming scheme the caller does not know.
     pub fn compare_any(this: &str, other: &str) -> Option<Ordering> {
         [Self::ByDate, Self::ByVersion, Self::ByOs].iter().find_map(|it| it.compare(this, other))
     }
 
-    /// `None` where the names do not tell, which must never be taken to mean "newer".
+    /// `None` if the names do not show the order. Callers must never treat that as "newer".
     pub fn compare(&self, this: &str, other: &str) -> Option<Ordering> {
         if this == other {
             return Some(Ordering::Equal);
@@ -27,7 +27,7 @@ impl ReleaseNames {
         Some(order).filter(|it| it.is_ne())
     }
 
-    /// Whether `release` is well formed, and can be one for `minor`.
+    /// Whether `release` follows this naming scheme and could be a release for `minor`.
     pub fn fits(&self, release: &str, minor: Minor) -> bool {
         match self {
             Self::ByVersion | Self::ByDate => self.minor_of(release) == Some(minor),

@@ -1,15 +1,15 @@
-//! What follows when the database may have lost the record of writes.
+//! Reviews of clusters after the database may have lost the record of writes.
 //!
-//! A backup knows nothing of the writes that were sent after it. A worker that trusted it would
-//! send them again, or take a roll that failed half way for a finished one. So after a restore
-//! each cluster is reviewed against its vendor's own records before anything is sent to it, and
-//! before it is called done.
+//! A backup has no record of the writes that were sent after it was taken. A worker that trusted it
+//! would send them again, or mistake a roll that failed half way for a finished one. So after a
+//! restore, each cluster is compared with its vendor's own records before any write is sent to it,
+//! and before its upgrade can succeed.
 
 use serde::{Deserialize, Serialize};
 
 use super::{Observation, Step, Time, text::listed};
 
-/// Why the database is not trusted to know every write.
+/// Why the database may be missing the record of some writes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Break {
@@ -19,66 +19,71 @@ pub enum Break {
         to_string = "The database has lost committed writes, as in a failover to a standby that was behind"
     )]
     LostCommits,
-    /// From inside, a restored disk snapshot looks exactly like this.
+    /// Kratchet cannot tell a long outage from a restored disk snapshot, so it treats both alike.
     #[strum(
         to_string = "No replica wrote to the database for a long time, so it may be an old copy"
     )]
     LongGap,
 }
 
+/// Marks a cluster that has not been reviewed since the possible data loss.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Unreviewed {
     pub cause: Break,
-    /// When the break was noticed. Every lost write was sent before this.
+    /// When the possible data loss was noticed. Every lost write was sent before this time.
     pub since: Time,
-    /// The cluster as it was last known, before any step that was under way.
+    /// The last known state of the cluster, from before any step that was in progress.
     pub known: Observation,
-    /// Whether a lost write is likely enough that a vendor's silence does not rule it out.
+    /// Whether a lost write is likely, for example because the cluster had an unfinished upgrade.
+    /// It is then not enough that the vendor shows no work in progress.
     pub may_hide_a_write: bool,
     pub ruling: Option<Ruling>,
 }
 
-/// A person's word that no write is pending at the vendor, and on the rolls that it cannot prove.
+/// An operator's statement that no write is pending at the vendor, and their decision about the
+/// rolls whose result the vendor cannot show.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Ruling {
     /// Those rolls finished.
     Vouched,
-    /// They did not, and are to be sent again.
+    /// Those rolls did not finish, and must be sent again.
     Resend,
 }
 
-/// What a vendor's own records say of the work since a cluster was last known.
+/// What a vendor's own records say about work on a cluster since its last known state.
 #[derive(Debug, Clone)]
 pub struct Review {
     pub observed: Observation,
-    /// Work under way that `observed` may not show.
+    /// Describes work in progress that `observed` may not show.
     pub running: Option<String>,
-    /// Whether every write that the vendor has accepted shows, as running or as ended.
+    /// Whether the vendor lists every write that it has accepted, as either running or ended.
     pub shows_accepted_writes: bool,
     /// Rolls whose outcome `observed` does not show by itself.
     pub found: Vec<FoundWork>,
-    /// Rolls that may have been sent, and of which the vendor cannot tell how they ended.
+    /// Rolls that may have been sent, and whose result the vendor cannot show.
     pub unproven: Vec<Step>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct FoundWork {
     pub step: Step,
-    /// The vendor's id for it.
+    /// The vendor's operation id.
     pub operation: Option<String>,
     pub succeeded: bool,
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Judgement {
+    /// The vendor is working on the cluster, so the review has to wait.
     Busy(String),
-    /// Nothing may be sent. If the cluster `is_whole`, it may still be called done.
+    /// No write may be sent yet. If `is_fully_rolled`, no roll is known or suspected to be
+    /// unfinished, so an upgrade with nothing left to do may still succeed.
     Undecided {
         why: String,
         is_whole: bool,
     },
-    /// With what has to go into the cluster's history.
+    /// The review is complete. The work that it found must be added to the cluster's history.
     Decided(Vec<FoundWork>),
 }
 
@@ -96,7 +101,8 @@ impl FoundWork {
 }
 
 impl Unreviewed {
-    /// By `deadline`, a step that was sent just before the break would have had to end.
+    /// `deadline` is the time by which a step that was sent just before the data loss must have
+    /// ended.
     pub fn judge(&self, review: &Review, deadline: Time, now: Time) -> Judgement {
         let shown = review.observed.healths().find_map(|it| it.busy_with());
         if let Some(work) = review.running.as_deref().or(shown) {
@@ -110,19 +116,20 @@ impl Unreviewed {
             }
             None if !review.unproven.is_empty() => {
                 let why = format!(
-                    "{}, and the vendor cannot show whether these steps finished: {}. Look at the nodes. If they all run that version, vouch for the cluster; otherwise resolve with resend.",
+                    "{}, and the vendor cannot show whether these steps finished: {}. Check the nodes' versions. If they all run the step's target version, vouch for the cluster; otherwise resolve the upgrade with resend.",
                     self.cause,
                     listed(&review.unproven)
                 );
                 return Judgement::Undecided { why, is_whole: false };
             }
             None => {
-                // At such a vendor, a roll that is still running looks like one that has failed.
+                // If the vendor does not list accepted writes, a roll that is still running looks
+                // the same as one that has failed.
                 let is_whole = found.iter().all(|it| it.succeeded);
                 let is_in_doubt = self.may_hide_a_write || !is_whole;
                 if is_in_doubt && !review.shows_accepted_writes && now < deadline {
                     let why = format!(
-                        "{}, and this vendor does not show whether a write is pending. Nothing is sent before {}, when any would have ended. To go on sooner, check the vendor's console and audit log, then vouch for the cluster or resolve with resend.",
+                        "{}, and this vendor does not show whether a write is pending. Nothing is sent before {}, by when any such write would have ended. To continue sooner, check the vendor's console and audit log, then vouch for the cluster or resolve the upgrade with resend.",
                         self.cause,
                         deadline.format("%Y-%m-%d %H:%M UTC")
                     );
@@ -133,7 +140,7 @@ impl Unreviewed {
         Judgement::Decided(found)
     }
 
-    /// What the vendor shows as failed now, and did not when the cluster was last known.
+    /// Describes a failure that the vendor shows now, if the cluster's last known state had none.
     pub fn new_failure(&self, observed: &Observation) -> Option<String> {
         let failure = |observed: &Observation| {
             let rolled = observed.pools.iter().find(|it| it.roll_failed);

@@ -1,4 +1,5 @@
-//! The standing orders that admins put under a name. Windows and policies have files of their own.
+//! The named rules that admins create: freezes, protections and version blocks. Windows and
+//! policies are rules too, and have their own files.
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use uuid::Uuid;
@@ -6,12 +7,12 @@ use uuid::Uuid;
 use super::{Actor, Minor, Name, Observation, Reason, Run, Selector, Step, Time, Version};
 
 pub trait Rule: Serialize + DeserializeOwned + Send + Sync + Unpin + 'static {
-    /// As it is stored, and as the types of its events begin.
+    /// The kind's name in the database. It is also the prefix of its event types.
     const KIND: &str;
 
     fn selector(&self) -> &Selector;
 
-    /// Where it keeps its last run, if it is of a kind that runs.
+    /// The field that records the rule's last run. Only policies have one.
     fn last_run(&mut self) -> Option<&mut Option<Run>> {
         None
     }
@@ -57,13 +58,15 @@ pub struct VersionBlock {
 }
 
 impl VersionBlock {
-    /// Whether it forbids a whole minor that a jump skips. Skipping that one does not get past it.
+    /// Whether this blocks a whole minor that a jump skips. The jump still brings that minor's
+    /// changes, so it is blocked too.
     pub fn stops_jump(&self, (from, to): (Minor, Minor)) -> bool {
         !self.version.has_patch() && from < self.version.minor() && self.version.minor() < to
     }
 
-    /// Where the vendor picks the patch, a step may land on any patch of its minor. A block of one
-    /// vendor's build says nothing about those.
+    /// Whether `step` may end on the blocked version. If the vendor chooses the patch, the step may
+    /// end on any patch of its minor, so blocking one patch blocks the step. Blocking one exact
+    /// vendor build does not.
     pub fn stops(&self, step: &Step, observed: &Observation) -> bool {
         let to = match (step, step.new_version()) {
             (Step::Addon { .. }, _) => None,

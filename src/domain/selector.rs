@@ -8,7 +8,7 @@ use super::{
     text::{Invalid, as_text, quoted},
 };
 
-/// Chooses the clusters that meet every requirement. `*` has none, and chooses all.
+/// Matches the clusters that meet every requirement. `*` has no requirements, and matches all.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Selector {
     text: String,
@@ -18,7 +18,7 @@ pub struct Selector {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Requirement {
     pub key: LabelKey,
-    /// The values that match; `None` for any, as long as the label is there.
+    /// The values that match. `None` matches any value, as long as the label exists.
     pub values: Option<Vec<String>>,
     pub negated: bool,
 }
@@ -48,7 +48,7 @@ impl FromStr for Selector {
         let text = input.trim();
         if text.is_empty() || text.len() > LONGEST {
             return Err(Invalid(format!(
-                "a selector has 1 to {LONGEST} characters; write * to choose every cluster"
+                "a selector must have 1 to {LONGEST} characters; write * to choose every cluster"
             )));
         }
         let requirements = match text {

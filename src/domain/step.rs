@@ -1,4 +1,4 @@
-//! One change at the vendor.
+//! A step: one write to the vendor, and how to recognise its result.
 
 use std::{collections::BTreeMap, fmt};
 
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Generation, Health, Observation, Pool, Version};
 
-/// A `to` of `None` is the newest patch, from a vendor that does not name it beforehand.
+/// A `to` of `None` means the newest patch, at a vendor that does not name it in advance.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -15,7 +15,7 @@ pub enum Step {
     Cluster {
         from: Version,
         to: Option<Version>,
-        /// By pool.
+        /// The pinned image release of each pool.
         #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
         releases: BTreeMap<String, ReleaseChange>,
     },
@@ -27,7 +27,7 @@ pub enum Step {
         pool: String,
         from: Option<Version>,
         to: Option<Version>,
-        /// Made in the same roll.
+        /// An image change that is made in the same roll.
         image: Option<ImageChange>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         release: Option<ReleaseChange>,
@@ -51,8 +51,9 @@ pub struct ImageChange {
     pub to: Image,
 }
 
-/// The image release that a roll lands on by its goal's pins, rather than by a name in the request.
-/// It is sent to a vendor that takes one, and only expected of a vendor that takes its newest.
+/// An image release that comes from the goal's pins, and not from a name in the request. It is sent
+/// to vendors that accept a release. At vendors that only install their newest, it is the release
+/// that Kratchet expects.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ReleaseChange {
     pub from: Option<String>,
@@ -75,7 +76,7 @@ impl Image {
         }
     }
 
-    /// What `pool` has in the place that this image would take.
+    /// The pool's current image type or image release, whichever kind `self` is.
     pub fn current<'a>(&self, pool: &'a Pool) -> Option<&'a str> {
         match self {
             Self::Type(_) => pool.image_type.as_deref(),
@@ -195,8 +196,8 @@ impl Step {
         matches!(self, Self::Cluster { .. }) || self.pool().is_some()
     }
 
-    /// Whether this step would do nothing that `earlier` has not done. That one's destination may
-    /// be more exact, having been read back.
+    /// Whether this step would only repeat what `earlier` did. The target of `earlier` may be more
+    /// exact, because it was read back from the vendor.
     pub fn repeats(&self, earlier: &Step) -> bool {
         let is_reached = match (self.new_version(), earlier.new_version()) {
             (Some(to), Some(reached)) => reached.reaches(to),
@@ -220,14 +221,14 @@ impl Step {
         }
     }
 
-    /// Whether the vendor shows this step's result. A pool version that cannot be read shows
-    /// nothing against it, unless it could be read `before`.
+    /// Whether `after` shows this step's result. A pool version that cannot be read does not count
+    /// against the step, unless it was readable in `before`.
     pub fn is_shown(&self, before: &Observation, after: &Observation) -> bool {
         let resource = self.resource();
         let version_shown = match (self.new_version(), resource.version_in(after)) {
             (Some(to), Some(version)) => version.reaches_but_for_build(to),
             (Some(_), None) => resource.version_in(before).is_none(),
-            // A change of image leaves the version alone, but a named release brings its own.
+            // An image change keeps the version, except that a named release may bring a newer one.
             (None, version) => {
                 match self.image().filter(|_| matches!(self, Self::NodeImage { .. })) {
                     Some(ImageChange { to: Image::Release(_), .. }) => {
@@ -247,7 +248,7 @@ impl Step {
         let is_left_behind = |pool: &Pool| {
             let versions = pool.version.as_ref().zip(self.new_version());
             before.pool(&pool.name).is_some()
-                // A pool may show no more than its minor.
+                // A pool may report only its minor version.
                 && versions.is_some_and(|(on, to)| !on.reaches(to) && !on.contains(to))
         };
         let leaves_a_pool =
@@ -255,7 +256,8 @@ impl Step {
         version_shown && image_shown && !emulates && !leaves_a_pool
     }
 
-    /// Replaces a destination that the vendor had not named in full with what was read back.
+    /// Fills in the exact version or image release that the vendor chose, from a read after the
+    /// step.
     pub fn read_back(&mut self, observed: &Observation) {
         let version = self.resource().version_in(observed).cloned();
         let pool = self.pool().and_then(|name| observed.pool(name));

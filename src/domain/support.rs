@@ -1,11 +1,12 @@
-//! When a minor stops being supported.
+//! End-of-support dates for Kubernetes minor versions.
 
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
 use super::{Minor, Version};
 
-/// Upstream's end of life, oldest first, from `data/releases` in kubernetes/website.
+/// The Kubernetes project's end-of-life dates, oldest first, from `data/releases` in
+/// kubernetes/website.
 const UPSTREAM: [(u64, NaiveDate); 10] = [
     (28, day(2024, 10, 22)),
     (29, day(2025, 2, 28)),
@@ -28,14 +29,15 @@ pub const fn day(year: i32, month: u32, day: u32) -> NaiveDate {
 pub struct VendorSupport {
     pub minor: Version,
     pub ends: NaiveDate,
-    /// The end of paid or opt-in support beyond that.
+    /// The end of paid or opt-in extended support.
     pub extended_until: Option<NaiveDate>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Support {
     pub ends: NaiveDate,
-    /// False for a minor older than the table, which ended at some time before `ends`.
+    /// False for a minor that is older than any in `UPSTREAM`. Its support ended some time before
+    /// `ends`.
     pub is_exact: bool,
     pub extended_until: Option<NaiveDate>,
     pub is_from_vendor: bool,

@@ -1,15 +1,15 @@
-//! Types that travel as text.
+//! Helpers for types that are parsed from text and serialised as text, and for text in messages.
 
 use std::{fmt, marker::PhantomData, str::FromStr};
 
 use serde::de;
 
-/// Why some text is not the value that it should be, in words for the person who typed it.
+/// A parse error, worded for the person who typed the input.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Invalid(pub String);
 
-/// Quotes input inside a message, escaped and cut short.
+/// Quotes user input for a message. It is escaped, and truncated to 64 characters.
 pub fn quoted(input: &str) -> String {
     const SHOWN: usize = 64;
     let shown: String = input.chars().take(SHOWN).collect();
@@ -17,7 +17,8 @@ pub fn quoted(input: &str) -> String {
     format!("{shown:?}{ellipsis}")
 }
 
-/// Other people's text, without the control characters that Postgres refuses and terminals obey.
+/// Replaces control characters in untrusted text, because Postgres rejects NUL and terminals
+/// interpret escape sequences.
 pub fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
@@ -28,19 +29,19 @@ pub fn listed<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
     if items.is_empty() { "none".to_owned() } else { items.join(", ") }
 }
 
-/// A keyword as people type it, in the spelling that we match on.
+/// Normalises a keyword for matching: trimmed, in lower case, and with `_` for `-`.
 pub fn keyword(input: &str) -> String {
     input.trim().to_ascii_lowercase().replace('-', "_")
 }
 
 pub fn duration(input: &str) -> Result<std::time::Duration, Invalid> {
-    // In lower case, since humantime takes a capital M for months.
+    // Lower-cased first, because humantime reads a capital M as months.
     humantime::parse_duration(&input.trim().to_ascii_lowercase()).map_err(|_| {
         Invalid(format!("{} is not a duration; write it like 500ms, 90s or 2h", quoted(input)))
     })
 }
 
-/// Reads one of an enum's keywords, or names them all.
+/// Parses one of an enum's keywords. The error lists all of them.
 pub fn one_of<T: strum::VariantArray + fmt::Display + Clone>(input: &str) -> Result<T, Invalid> {
     let wanted = keyword(input);
     let found = T::VARIANTS.iter().find(|it| it.to_string() == wanted);
@@ -111,7 +112,7 @@ macro_rules! as_keyword {
 
 pub(crate) use {as_keyword, as_text};
 
-/// A person's explanation, kept for the audit trail.
+/// A user's explanation for an action, which is recorded in the event log.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Reason(String);
 
@@ -122,7 +123,7 @@ impl FromStr for Reason {
         const LONGEST: usize = 2000;
         let reason = input.trim().replace("\r\n", "\n");
         if reason.is_empty() || reason.chars().count() > LONGEST {
-            return Err(Invalid(format!("a reason has 1 to {LONGEST} characters")));
+            return Err(Invalid(format!("a reason must have 1 to {LONGEST} characters")));
         }
         Ok(Self(reason))
     }

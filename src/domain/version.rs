@@ -7,7 +7,7 @@ use super::text::{Invalid, as_text, quoted};
 pub(super) const QUOTE_IT: &str =
     r#"text: quote the version, as in "1.30", because a JSON number reads 1.30 as 1.3"#;
 
-/// A release line, such as 1.34.
+/// A minor version, such as 1.34.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Minor {
     major: u64,
@@ -15,7 +15,7 @@ pub struct Minor {
 }
 
 impl Minor {
-    /// The line `1.<minor>`.
+    /// The minor version `1.<minor>`.
     pub const fn v1(minor: u64) -> Self {
         Self { major: 1, minor }
     }
@@ -25,7 +25,7 @@ impl Minor {
         Self { minor, ..self }
     }
 
-    /// How many minors this one trails `newer` by.
+    /// How many minor versions this one is behind `newer`.
     pub fn behind(self, newer: Self) -> u64 {
         match self.major.cmp(&newer.major) {
             Ordering::Less => u64::MAX,
@@ -70,11 +70,12 @@ impl Build {
     }
 }
 
-/// A version, whole (`v1.34.2+1`) or in part (`1.34`). A partial one is an alias: it stands for
-/// every version that has its components.
+/// A full version (`v1.34.2+1`) or a partial one (`1.34`). A partial version stands for every
+/// version that starts with the same components.
 ///
-/// It keeps its spelling, because vendors want their own back, and it is ordered by its numbers.
-/// SemVer's precedence would be wrong here: it ignores `+2`, and ranks `-gke.7` as a pre-release.
+/// The original spelling is kept, because vendors expect their own spelling in requests. Versions
+/// are ordered by their numbers. SemVer's precedence would be wrong here: it ignores `+2`, and
+/// ranks `-gke.7` as a pre-release.
 #[derive(Clone)]
 pub struct Version {
     spelling: String,
@@ -101,7 +102,7 @@ impl Version {
         other.against(self).is_eq() && (self.build.is_none() || self.build == other.build)
     }
 
-    /// Where this version lies relative to `goal`, judged on the components that `goal` names.
+    /// Compares this version with `goal`, using only the components that `goal` has.
     pub fn against(&self, goal: &Version) -> Ordering {
         let where_named = |ours: Option<u64>, theirs: Option<u64>| match theirs {
             Some(_) => ours.cmp(&theirs),
@@ -117,18 +118,20 @@ impl Version {
         self.against(goal).is_ge()
     }
 
-    /// The same for a node, whose kubelet may leave out the vendor's build.
+    /// Like `reaches`, but also true if this is the same patch without the vendor's build suffix,
+    /// which a kubelet may leave out.
     pub fn reaches_but_for_build(&self, goal: &Version) -> bool {
         self.reaches(goal) || (self.has_patch() && self.contains(goal))
     }
 
-    /// A kubelet's build need not be the one that its vendor names.
+    /// For comparing with a kubelet, whose build suffix may differ from the one that the vendor
+    /// reports.
     pub fn without_build(&self) -> Self {
         Self { build: None, ..self.clone() }.tidied()
     }
 
-    /// The same version without the accidents of typing. A leading `v` stays only where it is
-    /// part of a vendor's full spelling.
+    /// The same version in a canonical spelling. A leading `v` is kept only if the version has a
+    /// build suffix, because it is then part of the vendor's exact name.
     pub fn tidied(mut self) -> Self {
         self.spelling = match (self.patch, &self.build) {
             (None, _) => self.minor.to_string(),
@@ -157,15 +160,17 @@ impl FromStr for Version {
         let spelling = input.trim();
         let lower = spelling.to_ascii_lowercase().replace('_', "-");
         let bare = lower.strip_prefix('v').unwrap_or(&lower);
-        // As the Azure CLI prints a preview, and as an API server reports its minor.
+        // The Azure CLI prints a preview as `1.19.0(preview)`, and an API server may report its
+        // minor as `1.14+`.
         let bare = bare.strip_suffix("(preview)").unwrap_or(bare).trim_end();
         let minor_only = bare.strip_suffix('+').unwrap_or(bare);
 
         let has_patch = !(minor_only.split_once('.'))
             .is_some_and(|(_, minor)| minor.bytes().all(|byte| byte.is_ascii_digit()));
-        let parsed = match has_patch {
-            true => semver::Version::parse(bare),
-            false => semver::Version::parse(&format!("{minor_only}.0")),
+        let parsed = if has_patch {
+            semver::Version::parse(bare)
+        } else {
+            semver::Version::parse(&format!("{minor_only}.0"))
         };
         let Some(parsed) = parsed.ok().filter(|_| spelling.len() <= LONGEST) else {
             return Err(Invalid(format!(
@@ -226,7 +231,7 @@ mod tests {
     }
 
     #[test]
-    fn spellings_from_the_field_give_their_numbers_and_are_kept() {
+    fn real_vendor_versions_parse_and_keep_their_spelling() {
         let cases = [
             ("v1.27.11+1", 27, Some(11), Some(1)),
             ("v1.33.0", 33, Some(0), None),
@@ -295,7 +300,7 @@ mod tests {
     }
 
     #[test]
-    fn an_alias_matches_whole_components_only() {
+    fn a_partial_version_matches_whole_components_only() {
         let cases = [
             ("1.24", "v1.24.8-vke.4", true),
             ("1.34", "v1.34.6-eks-bbe087e", true),

@@ -1,4 +1,4 @@
-//! Where events are sent, and how that went.
+//! Webhooks, and the record of their deliveries.
 
 use std::{fmt, str::FromStr};
 
@@ -21,7 +21,7 @@ pub struct Webhook {
     pub updated_at: Time,
 }
 
-/// The type of an event, or `subject.*` for all of a subject's.
+/// An event type such as `upgrade.failed`, or a pattern such as `upgrade.*`.
 #[derive(Debug, Clone)]
 pub struct TypePattern(String);
 
@@ -76,8 +76,8 @@ pub struct Delivery {
 #[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct DeliveryAttempt {
     pub at: chrono::DateTime<chrono::Utc>,
-    /// The HTTP status, if there was an answer.
+    /// The HTTP status of the response. Null if there was no response.
     pub status: Option<u16>,
-    /// Null if the event was delivered.
+    /// Why the attempt failed. Null if the event was delivered.
     pub error: Option<String>,
 }

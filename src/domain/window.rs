@@ -1,4 +1,4 @@
-//! Maintenance windows: the same hours on the wall clock, on some days of each week.
+//! Maintenance windows: a range of local time that repeats on chosen days of the week.
 
 use std::{fmt, ops::Range, str::FromStr};
 
@@ -17,22 +17,23 @@ pub struct Window {
     /// The days on which it opens.
     pub days: Vec<Day>,
     pub start: TimeOfDay,
-    /// On the next day, unless it is later than `start`.
+    /// If this is not later than `start`, the window closes on the next day.
     pub end: TimeOfDay,
     pub time_zone: Zone,
 }
 
 impl Window {
-    /// The opening that `time` is in, or else the next.
+    /// The occurrence of this window that contains `time`, or else the next one.
     pub fn opening_from(&self, time: Time) -> Option<Range<Time>> {
         let yesterday = time.with_timezone(&self.time_zone.0).date_naive().pred_opt()?;
-        // Two weeks, since a change of the clocks can swallow one opening.
+        // Search two weeks, because a daylight saving change can skip one occurrence entirely.
         let days = yesterday.iter_days().take(16);
         let days = days.filter(|date| self.days.contains(&Day(date.weekday())));
         days.filter_map(|date| self.opening_on(date)).find(|it| time < it.end && !it.is_empty())
     }
 
-    /// In an hour that repeats, it opens at the first chance and closes at the last.
+    /// When daylight saving repeats an hour, the window opens at the first occurrence of `start`
+    /// and closes at the last occurrence of `end`.
     fn opening_on(&self, date: NaiveDate) -> Option<Range<Time>> {
         let closes_on = date.checked_add_days(Days::new((self.end <= self.start).into()))?;
         let (start, _) = self.time_zone.instants(self.start.on(date))?;
@@ -107,8 +108,8 @@ impl fmt::Display for TimeOfDay {
 pub struct Zone(pub Tz);
 
 impl Zone {
-    /// The first and the last instant at which clocks show `local`. For a time that they skip, both
-    /// are the instant at which they jump.
+    /// The first and the last instant at which clocks show `local`. If daylight saving skips that
+    /// time, both are the instant at which the clocks jump.
     fn instants(self, local: NaiveDateTime) -> Option<(Time, Time)> {
         let shown = self.0.from_local_datetime(&local);
         let jump = || GapInfo::new(&local, &self.0)?.end;

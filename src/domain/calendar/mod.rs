@@ -1,4 +1,5 @@
-//! What the standing rules mean for one cluster: whether, and when, a step may start.
+//! Applies windows, freezes, protections and version blocks to one cluster, to decide whether and
+//! when a step may start.
 
 #[cfg(test)]
 mod tests;
@@ -10,8 +11,9 @@ use super::{
     Protection, Rule, Step, Terms, Time, VersionBlock, WaitCode, Warning, Window,
 };
 
-/// Windows that leave no gap for this long leave none at all.
-const ALWAYS: TimeDelta = TimeDelta::days(15);
+/// If windows cover this long a time without a gap, they are treated as never closing. Windows
+/// repeat weekly, and the second week allows for a daylight saving change.
+const NEVER_CLOSES_AFTER: TimeDelta = TimeDelta::days(15);
 
 #[derive(Debug, Clone, Default)]
 pub struct Calendar {
@@ -23,7 +25,7 @@ pub struct Calendar {
     pub version_blocks: Vec<(Name, VersionBlock)>,
 }
 
-/// The rules that apply to one cluster, less those that a request overrides.
+/// The rules whose selectors match one cluster, except those that the request overrides.
 pub struct Guards<'a> {
     terms: &'a Terms,
     windows: Vec<&'a (Name, Window)>,
@@ -32,7 +34,7 @@ pub struct Guards<'a> {
     version_blocks: Vec<&'a (Name, VersionBlock)>,
 }
 
-/// A time in which steps may start.
+/// A period in which steps may start.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Slot {
     pub start: Time,
@@ -44,7 +46,7 @@ impl Calendar {
         fn matching<'a, R: Rule>(rules: &'a [(Name, R)], labels: &AllLabels) -> Vec<&'a (Name, R)> {
             rules.iter().filter(|(_, rule)| rule.selector().matches(labels)).collect()
         }
-        let mut guards = Guards {
+        let mut rules = Guards {
             terms,
             windows: matching(&self.windows, labels),
             freezes: matching(&self.freezes, labels),
@@ -52,12 +54,12 @@ impl Calendar {
             version_blocks: matching(&self.version_blocks, labels),
         };
         if let Some(overrides) = &terms.overrides {
-            guards.windows.retain(|_| !overrides.windows);
-            guards.freezes.retain(|(name, _)| {
+            rules.windows.retain(|_| !overrides.windows);
+            rules.freezes.retain(|(name, _)| {
                 self.freeze_named(name).is_none_or(|it| !overrides.bound_to.contains(it))
             });
         }
-        guards
+        rules
     }
 
     pub fn freeze_named(&self, name: &Name) -> Option<&FreezeIdentity> {
@@ -66,7 +68,8 @@ impl Calendar {
 }
 
 impl Guards<'_> {
-    /// What keeps a step from starting at `now`. Approval comes first, so that it can be given ahead.
+    /// What prevents a step from starting at `now`, if anything. A missing approval is reported
+    /// first, so that someone can approve while the upgrade still has to wait for other reasons.
     pub fn hold(&self, is_approved: bool, now: Time) -> Option<Hold> {
         let approval = self.approval().filter(|_| !is_approved);
         approval
@@ -79,12 +82,13 @@ impl Guards<'_> {
         self.approval().is_some()
     }
 
-    /// Whether a check that is `unknown` blocks like one that fails.
+    /// Whether a check with the status `unknown` blocks the upgrade, as a failed check does.
     pub fn require_checks(&self) -> bool {
         self.terms.require_checks || self.protections.iter().any(|(_, it)| it.require_checks)
     }
 
-    /// Adds to a plan what would stop it, and what would keep it waiting.
+    /// Adds a blocker to `plan` for each version block that forbids it, and a warning for each
+    /// approval, freeze or window that would delay it.
     pub fn screen(&self, plan: &mut Plan, observed: &Observation, now: Time) {
         let holds = [self.approval(), self.frozen(now), self.closed(now)].into_iter().flatten();
         let holds = holds.filter(|_| !plan.steps.is_empty());
@@ -95,7 +99,7 @@ impl Guards<'_> {
         };
         blockers.extend(self.version_blocks.iter().filter(skipped).map(|(name, block)| {
             BlockerCode::VersionBlocked.because(format!(
-                "The jump takes in the changes of {}, which the version block {name} forbids ({}). Have the block changed.",
+                "Skipping minor versions still brings the changes of {}, which the version block {name} forbids ({}). Ask an admin to change the block.",
                 block.version, block.reason
             ))
         }));
@@ -111,14 +115,15 @@ impl Guards<'_> {
             let is_certain = step.new_version().is_some_and(|to| block.version.contains(to));
             let lands = if is_certain { "lands" } else { "may land" };
             Some(BlockerCode::VersionBlocked.because(format!(
-                "The step \"{step}\" {lands} on {}, which the version block {name} forbids ({}). Ask for another version, or have the block changed.",
+                "The step \"{step}\" {lands} on {}, which the version block {name} forbids ({}). Choose another version, or ask an admin to change the block.",
                 block.version, block.reason
             )))
         };
         self.version_blocks.iter().filter_map(blocker).collect()
     }
 
-    /// The first moment from `time` on at which a step may start; `None` under a freeze with no end.
+    /// The earliest moment at or after `time` at which a step may start. `None` if a freeze with no
+    /// end prevents it.
     pub fn next_open(&self, time: Time) -> Option<Time> {
         let mut time = time.max(self.terms.not_before.unwrap_or(time));
         while let Some(hold) = self.frozen(time).or_else(|| self.closed(time)) {
@@ -132,6 +137,7 @@ impl Guards<'_> {
         std::iter::successors(slot(from), move |last| slot(last.end?))
     }
 
+    /// When the slot that is open at `open_at` ends, because its windows close or a freeze starts.
     fn closes(&self, open_at: Time) -> Option<Time> {
         let inside = |time: &Time| {
             let openings = self.windows.iter().filter_map(|(_, it)| it.opening_from(*time));
@@ -139,7 +145,7 @@ impl Guards<'_> {
         };
         let mut ends = std::iter::successors(inside(&open_at), inside);
         let by_windows =
-            ends.try_fold(None, |_, end| (end < open_at + ALWAYS).then_some(Some(end)));
+            ends.try_fold(None, |_, end| (end < open_at + NEVER_CLOSES_AFTER).then_some(Some(end)));
         let freezes = self.freezes.iter().filter_map(|(_, freeze)| freeze.from);
         freezes.filter(|from| open_at < *from).chain(by_windows.flatten()).min()
     }
@@ -156,7 +162,7 @@ impl Guards<'_> {
 
     fn too_early(&self, now: Time) -> Option<Hold> {
         let until = Some(self.terms.not_before.filter(|start| now < *start)?);
-        let message = "The upgrade was asked not to start before this time".to_owned();
+        let message = "The request's not_before time has not been reached yet".to_owned();
         Some(Hold { code: WaitCode::NotBefore, message, until })
     }
 
@@ -165,7 +171,7 @@ impl Guards<'_> {
         let (name, freeze) = active.max_by_key(|(_, it)| (it.until.is_none(), it.until))?;
         let mut message = format!("The freeze {name} is in force ({})", freeze.reason);
         if self.terms.overrides.as_ref().is_some_and(|it| it.freezes.contains(name)) {
-            message += ". The override was for an earlier freeze of that name; to pass this one, cancel and ask again";
+            message += ". The override was for an earlier freeze of that name. To override this one, cancel and make a new request";
         }
         Some(Hold { code: WaitCode::Frozen, message, until: freeze.until })
     }

@@ -40,7 +40,7 @@ fn calendar(windows: &[Value], freezes: &[Value]) -> Calendar {
     Calendar { windows: named(windows), freezes, freeze_identities, ..Calendar::default() }
 }
 
-/// The first two, in UTC.
+/// The first two slots, formatted in UTC.
 fn slots(calendar: &Calendar, from: &str) -> Vec<String> {
     let show = |time: Time| time.format("%m-%d %H:%M").to_string();
     let show =
@@ -73,7 +73,7 @@ fn a_window_across_midnight_belongs_to_the_day_on_which_it_opens() {
 }
 
 #[test]
-fn a_skipped_time_counts_as_the_jump_and_a_repeated_one_widens_the_window() {
+fn windows_handle_times_that_daylight_saving_skips_or_repeats() {
     // In Paris 02:00 to 03:00 is skipped on 29 March 2026, and repeated on 25 October.
     let (spring, autumn) = ("2026-03-28T12:00:00Z", "2026-10-24T12:00:00Z");
     let cases = [
@@ -94,7 +94,7 @@ fn a_skipped_time_counts_as_the_jump_and_a_repeated_one_widens_the_window() {
 }
 
 #[test]
-fn windows_add_up_and_a_freeze_wins() {
+fn adjacent_windows_merge_and_a_freeze_takes_precedence() {
     let (monday, all_week) = ("2026-11-02T00:00:00Z", "mon tue wed thu fri sat sun");
     let nights = [window("mon", "20:00", "24:00", "UTC"), window("tue", "00:00", "06:00", "UTC")];
     let hour = freeze(Some(at("2026-11-02T22:00:00Z")), Some(at("2026-11-02T23:00:00Z")));
@@ -138,7 +138,7 @@ fn an_override_passes_only_what_it_names_and_only_once_approved() {
 }
 
 #[test]
-fn a_policy_ticks_once_on_each_day_that_the_clocks_change() {
+fn a_policy_runs_once_on_a_day_with_a_daylight_saving_change() {
     let ticks = |from: &str| {
         let upgrade =
             json!({"request": crate::domain::Request::default(), "terms": Terms::default()});
@@ -153,7 +153,7 @@ fn a_policy_ticks_once_on_each_day_that_the_clocks_change() {
     assert_eq!(ticks("2026-10-24T12:00:00Z"), ["25 00:30", "26 01:30"]);
 }
 
-/// Walks the hours of a fortnight, and reads the wall clock for itself.
+/// Checks every hour of two weeks against an independent calculation from the local time.
 #[test]
 fn slots_and_holds_agree_with_the_wall_clock() {
     use chrono::{Datelike, Timelike};
@@ -161,7 +161,8 @@ fn slots_and_holds_agree_with_the_wall_clock() {
     let zones = select(
         &["UTC", "Europe/Paris", "America/Los_Angeles", "Australia/Lord_Howe", "Asia/Kathmandu"][..],
     );
-    // From 04:00 on, so that no boundary falls where the clocks change.
+    // Windows start and end at 04:00 or later, so that no boundary falls in a daylight saving
+    // change.
     let windows = vec((0..7_usize, 4..24_u32, 4..24_u32, zones), 0..3);
     let starts =
         select(&["2026-03-01T00:00:00Z", "2026-03-25T00:00:00Z", "2026-10-22T00:00:00Z"][..]);
@@ -186,8 +187,8 @@ fn slots_and_holds_agree_with_the_wall_clock() {
                 calendar(&rules.collect::<Vec<_>>(), &frozen.collect::<Vec<_>>()),
                 Terms::default(),
             );
-            let guards = calendar.guards(&AllLabels::new(), &terms);
-            let slots: Vec<_> = guards.slots(hour(0)).take(20).collect();
+            let rules = calendar.guards(&AllLabels::new(), &terms);
+            let slots: Vec<_> = rules.slots(hour(0)).take(20).collect();
             for hours in 0..14 * 24 {
                 let time = hour(hours);
                 let is_inside = |(day, start, end, zone): &(usize, u32, u32, &str)| {
@@ -202,7 +203,7 @@ fn slots_and_holds_agree_with_the_wall_clock() {
                     && !freezes
                         .iter()
                         .any(|(from, length)| (*from..from + length).contains(&hours));
-                prop_assert_eq!(guards.hold(false, time).is_none(), is_open, "{}", time);
+                prop_assert_eq!(rules.hold(false, time).is_none(), is_open, "{}", time);
                 prop_assert_eq!(
                     slots.iter().any(|it| it.start <= time && it.end.is_none_or(|end| time < end)),
                     is_open,

@@ -1,4 +1,4 @@
-//! A cluster's part in a rollout.
+//! A member: one cluster in a rollout.
 
 use serde::{Deserialize, Serialize};
 
@@ -23,17 +23,19 @@ pub enum MemberState {
     Skipped,
 }
 
-/// What the rollout has done with a member. With its upgrade's state, this gives the member's.
+/// What the rollout has done with a member so far. The `MemberState` is derived from this and from
+/// the state of the member's upgrade.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum Phase {
-    /// It has yet to be read at its vendor.
+    /// The cluster has not been read from its vendor yet.
     Unplanned,
     Pending,
-    /// A person has retried its upgrade, and the retry waits for its turn.
+    /// An operator has retried the member's upgrade, and the retry waits until the rollout's limits
+    /// let it start.
     Parked,
     Started,
-    /// It was at its target when the rollout was accepted.
+    /// The cluster was already at its target when the rollout was accepted.
     Arrived,
     Blocked,
     Skipped,
@@ -53,32 +55,35 @@ impl MemberState {
         self != Self::Pending && !self.is_live()
     }
 
-    /// An upgrade that is stuck or was broken off proves no more than one that failed.
+    /// Whether this state counts against the stage's failure budget. An upgrade that is stuck or
+    /// was cancelled counts, because it says no more for the new version than one that failed.
     pub fn spends_budget(self) -> bool {
         matches!(self, Self::Failed | Self::Cancelled | Self::NeedsAttention)
     }
 
+    /// Whether the member has ended without reaching its target, and was not skipped.
     pub fn is_left_over(self) -> bool {
         matches!(self, Self::Failed | Self::Cancelled | Self::Blocked)
     }
 }
 
-/// What a member was pinned to. The default is that of a member which has yet to be planned.
+/// A member's pinned goal and planned steps. The default value means that it is not planned yet.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct MemberPlan {
-    /// `None` if a blocker kept the request from being resolved.
+    /// `None` if a blocker prevented the request from being resolved.
     pub goal: Option<Goal>,
     pub hash: String,
     pub steps: Vec<Step>,
     pub blockers: Vec<Blocker>,
     pub warnings: Vec<Warning>,
-    /// Only to be shown in a plan, which stores them apart. The member's upgrade runs them afresh.
+    /// Only for display in a rollout plan, which stores them separately. The member's upgrade runs
+    /// the checks again.
     #[serde(skip)]
     pub checks: Vec<Check>,
     pub has_arrived: bool,
     /// The earlier upgrade whose work this one resumes.
     pub resumes: Option<UpgradeId>,
-    /// The member's own, beside those that the rollout asks for.
+    /// Waivers for this member alone, in addition to those in the rollout's request.
     #[serde(default)]
     pub waivers: Vec<Waiver>,
 }
@@ -100,13 +105,13 @@ impl MemberPlan {
         self.waivers.iter().map(|waiver| waiver.check)
     }
 
-    /// For a member that has to be planned from the start. Only its waivers are kept.
+    /// An empty plan that keeps only the waivers, for a member that must be planned again.
     pub fn unplanned(&self) -> Self {
         Self { waivers: self.waivers.clone(), ..Self::default() }
     }
 
-    /// The same goal and waivers, for what the member's `last` upgrade left; `None` if it has no
-    /// goal yet.
+    /// The plan for a retry: the same goal and waivers, with the steps that the member's `last`
+    /// upgrade did not finish. `None` if the member has no goal yet.
     pub fn again(&self, last: Option<&Upgrade>) -> Option<Self> {
         self.goal.as_ref()?;
         let mut plan = Self { blockers: Vec::new(), ..self.clone() };
@@ -131,11 +136,11 @@ pub struct Member {
     pub plan: MemberPlan,
     pub upgrade: Option<UpgradeId>,
     pub skipped: Option<Signature>,
-    /// Whether it has had a waiver or a new target that its stage's approval was not given for.
+    /// Whether the member got a waiver or a new target after its stage was approved.
     pub is_amended: bool,
     pub before: Observation,
     pub after: Option<Observation>,
-    // These follow from the upgrade, and are not stored with the member.
+    // The fields below are derived from the upgrade, and are not stored with the member.
     pub state: MemberState,
     pub wait: Option<Wait>,
     pub error: Option<Failure>,
@@ -171,7 +176,7 @@ impl Member {
     }
 }
 
-/// As much of a member as decides what starts next.
+/// The facts about a member that are needed to decide which members start next.
 #[derive(Debug, Clone)]
 pub struct Standing {
     pub cluster: ClusterId,
@@ -181,9 +186,9 @@ pub struct Standing {
     /// Why it failed, is blocked or needs attention.
     pub cause: Option<Failure>,
     pub is_unplanned: bool,
-    /// Whether its stage's approval no longer covers it, and it has none of its own.
+    /// Whether the member changed after its stage was approved, and has no approval of its own.
     pub is_amended: bool,
     pub labels: AllLabels,
-    /// Whether the cluster is held by an upgrade that `state` does not speak of.
+    /// Whether the cluster has an unfinished upgrade other than the one that `state` describes.
     pub is_taken: bool,
 }

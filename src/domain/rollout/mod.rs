@@ -1,9 +1,9 @@
-//! A rollout: one request, taken to many clusters stage by stage.
+//! A rollout: one upgrade request, applied to many clusters stage by stage.
 
 mod member;
 mod order;
 mod plan;
-mod steering;
+mod operator_actions;
 
 pub use member::{Member, MemberPlan, MemberState, Phase, Standing};
 pub use order::{MemberOrder, Parallelism, RolloutOrder, Stage};
@@ -26,7 +26,7 @@ pub struct Rollout {
     pub upgrade: MemberOrder,
     pub stages: Vec<StageRecord>,
     pub unmatched: Vec<ClusterId>,
-    /// The stored plan that it was started from. `None` for a rollout from before there were any.
+    /// The stored plan that it was started from. `None` for a rollout that release 0.1.0 created.
     pub plan: Option<PlanId>,
     /// Empty until its members have been planned.
     pub plan_hash: String,
@@ -47,34 +47,35 @@ pub struct Rollout {
 pub struct StageRecord {
     pub stage: Stage,
     pub approval: Option<Verdict>,
-    /// Those that a later one has replaced, since a member was amended or an image accepted. Oldest first.
+    /// Approvals that were superseded because a member changed or an image was accepted. Oldest
+    /// first.
     #[serde(default)]
     pub earlier_approvals: Vec<Verdict>,
-    /// Who wrote its plan, retried one of its members or waived a check for one, beside the
-    /// rollout's requester. They cannot approve it.
+    /// Everyone other than the rollout's requester who created its plan, retried one of this
+    /// stage's members, waived a check for one or accepted an image. They cannot approve the stage.
     #[serde(default)]
     pub requesters: Vec<Actor>,
     /// Whether one of its members succeeded in a rollout that this one retries.
     #[serde(default)]
     pub was_proven: bool,
-    /// Those that were accepted while it had work left, oldest first.
+    /// The image releases that were accepted while this stage had work left, oldest first.
     #[serde(default)]
     pub accepted_images: Vec<ImageAcceptance>,
-    /// The gate's latest.
+    /// The latest verdict for the stage's gate.
     pub verdict: Option<Verdict>,
-    /// Each failure budget that a person has set in place of the stage's own, oldest first.
+    /// Each failure budget that an operator has set in place of `stage.max_failures`, oldest first.
     pub budgets: Vec<(u32, Signature)>,
     pub started_at: Option<Time>,
-    /// When its last member ended, from which its soak and its gate count.
+    /// When the stage's last member ended. The soak time and the gate's timeout count from then.
     pub finished_at: Option<Time>,
-    /// When the next stage became free to start.
+    /// When the next stage was allowed to start.
     pub passed_at: Option<Time>,
 }
 
-/// A rollout with as much of its membership as one caller can see.
+/// A rollout with counts of the members that one caller is allowed to see.
 pub struct Tally {
     pub rollout: Rollout,
-    /// By stage and state.
+    /// `(stage index, state, number of members)`.
     pub counts: Vec<(usize, MemberState, u32)>,
     pub unmatched: Vec<Name>,
 }
@@ -147,7 +148,7 @@ impl Rollout {
         }
     }
 
-    /// As it was asked for.
+    /// The request that this rollout was created from.
     pub fn order(&self) -> RolloutOrder {
         RolloutOrder {
             name: self.name.clone(),
@@ -173,17 +174,17 @@ impl Rollout {
         self.state().is_at_rest(&self.wait)
     }
 
-    /// The first stage that has not been passed, or the number of stages.
+    /// The index of the first stage that has not been passed, or the number of stages if all have.
     pub fn front(&self) -> usize {
         self.stages.iter().take_while(|record| record.passed_at.is_some()).count()
     }
 
-    /// For a reader who may see only some of its members: the message for an error with this code,
-    /// in place of one that names or counts them. `None` for the codes whose messages do neither.
+    /// A replacement message for the error `code` that neither names nor counts members, for a
+    /// caller who may see only some of them. `None` if the original message is safe to show.
     pub fn error_without_members(code: &str) -> Option<String> {
         let what = match code {
             "gate_failed" | "gate_timed_out" | "stale_plan" => return None,
-            "failure_budget_exceeded" => "A stage has more failures than it allows",
+            "failure_budget_exceeded" => "A stage has more failures than its max_failures allows",
             "stage_unproven" => "No member of a stage succeeded, so the later stages are held",
             "image_changed" => "The vendor has published a node image that was not planned",
             "members_left_over" => "Some members failed, were cancelled or are blocked",
@@ -207,6 +208,7 @@ impl Rollout {
         (self.wait, self.error) = (Some(Wait { code, message, since, until }), None);
     }
 
+    /// Puts the rollout in the state `needs_attention`.
     pub fn raise(&mut self, failure: Failure) {
         (self.wait, self.error) = (None, Some(failure));
     }

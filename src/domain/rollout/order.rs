@@ -1,4 +1,4 @@
-//! A rollout as it is asked for.
+//! A rollout request: its selector, its stages and the upgrade to apply.
 
 use std::{fmt, num::NonZeroU32, str::FromStr, time::Duration};
 
@@ -17,7 +17,7 @@ pub struct RolloutOrder {
     pub stages: Vec<Stage>,
 }
 
-/// What is asked of every member.
+/// The upgrade request that applies to every member.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct MemberOrder {
     pub request: Request,
@@ -36,7 +36,7 @@ pub struct Stage {
     pub soak: Duration,
     pub approval: bool,
     pub one_at_a_time_by: Option<LabelKey>,
-    /// How long an outside verdict may take, if the stage waits for one.
+    /// If the stage has a gate, how long to wait for its verdict.
     pub gate: Option<Duration>,
 }
 
@@ -69,7 +69,7 @@ impl FromStr for Parallelism {
         };
         parsed.ok_or_else(|| {
             Invalid(format!(
-                "{} is neither a whole number from 1 nor a share from 1% to 100%",
+                "{} is neither a whole number from 1 nor a percentage from 1% to 100%",
                 quoted(input)
             ))
         })
@@ -85,4 +85,4 @@ impl fmt::Display for Parallelism {
     }
 }
 
-as_text!(Parallelism, "a count or a share, as text");
+as_text!(Parallelism, "a count or a percentage, as text");

@@ -1,4 +1,4 @@
-//! What the planner answers for a rollout, and how that is kept until someone starts it.
+//! Rollout plans and their forecasts, and how a plan is stored until someone starts it.
 
 use std::time::Duration;
 
@@ -10,13 +10,13 @@ use crate::domain::{
     Actor, CheckStatus, Cluster, ClusterId, Name, PlanId, RolloutId, Time, Warning,
 };
 
-/// A whole plan, as a dry run answers it.
+/// A complete plan with all of its members, as a dry run returns it.
 pub struct RolloutPlan {
     pub order: RolloutOrder,
     pub hash: String,
     pub members: Vec<Candidate>,
     pub unmatched: Vec<Cluster>,
-    /// For each stage.
+    /// One entry for each stage.
     pub stages: Vec<PlanCounts>,
     pub warnings: Vec<Warning>,
     pub forecast: Forecast,
@@ -30,7 +30,7 @@ pub struct Candidate {
     pub plan: MemberPlan,
 }
 
-/// A plan without its members, which are stored apart and read in pages.
+/// A plan without its members, which are stored separately and read in pages.
 #[derive(Debug, Clone)]
 pub struct StoredPlan {
     pub id: PlanId,
@@ -39,30 +39,30 @@ pub struct StoredPlan {
     pub unmatched: Vec<ClusterId>,
     /// The rollout that was started from it, or that waits for it.
     pub rollout: Option<RolloutId>,
-    /// The `plan_hash` that a waiting rollout was asked for with.
+    /// The `plan_hash` in the request of the rollout that is waiting for this plan.
     pub expected_hash: Option<String>,
     /// `None` until every member is planned.
     pub summary: Option<PlanSummary>,
     pub created_at: Time,
-    /// After this it cannot be started. `None` until it is ready.
+    /// The plan cannot be started after this time. `None` until it is ready.
     pub expires_at: Option<Time>,
 }
 
-/// A stored plan, with as much of it as one caller can see.
+/// A stored plan and its progress, limited to the clusters that one caller is allowed to see.
 pub struct PlanProgress {
     pub plan: StoredPlan,
     pub planned: u32,
     pub total: u32,
-    /// Why a member cannot be read just now.
+    /// Why a member cannot be read from its vendor at the moment.
     pub wait: Option<String>,
     pub unmatched: Vec<Name>,
 }
 
-/// What can be said of a plan once every member is planned.
+/// The totals of a plan, which are known once every member is planned.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct PlanSummary {
     pub hash: String,
-    /// For each stage.
+    /// One entry for each stage.
     pub stages: Vec<PlanCounts>,
     pub warnings: Vec<Warning>,
     pub forecast: Forecast,
@@ -77,19 +77,20 @@ pub struct PlanCounts {
     pub unknown_checks: usize,
 }
 
-/// A time is `None` if a freeze with no end comes before it.
+/// When a rollout is expected to finish. A time is `None` if a freeze with no end comes first.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Forecast {
-    /// For each stage, with its soak.
+    /// When each stage ends, including its soak time.
     pub stage_ends: Vec<Option<Time>>,
     pub past_support: Vec<PastSupport>,
     pub assumed: Assumptions,
 }
 
+/// The step durations that a forecast assumes.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Assumptions {
     pub control_plane: Duration,
-    /// One after another.
+    /// The time for one node. Nodes are assumed to be replaced one at a time.
     pub node: Duration,
     pub addon: Duration,
     pub nodes_if_unknown: u32,
@@ -114,8 +115,9 @@ impl StoredPlan {
         self.summary.is_some()
     }
 
-    /// Steps are planned again before each write, so this bounds only how old the targets, and the
-    /// findings that someone has reviewed, can be.
+    /// Stores the summary, and makes the plan expire in 24 hours. Steps are planned again before
+    /// each write, so the expiry only limits the age of the targets and of the findings that
+    /// someone reviewed.
     pub fn conclude(&mut self, summary: PlanSummary, now: Time) {
         (self.summary, self.expires_at) = (Some(summary), Some(now + Duration::from_hours(24)));
     }

@@ -1,11 +1,12 @@
-//! An upgrade, and the changes that the engine makes to it. `steering` has those that people make.
+//! An upgrade, and the state changes that the engine makes to it. The changes that operators make
+//! are in `operator_actions`.
 
 mod checks;
 mod images;
-mod steering;
+mod operator_actions;
 mod steps;
 
-pub use steering::{NotAllowed, Resolution};
+pub use operator_actions::{NotAllowed, Resolution};
 pub use steps::{Evidence, StepRecord, StepState};
 
 use super::{
@@ -51,9 +52,9 @@ pub struct Upgrade {
     pub requested_by: Actor,
     pub terms: Terms,
     pub approval: Option<Verdict>,
-    /// Those that a later waiver has set aside, oldest first.
+    /// Approvals that were superseded by a later waiver or accepted image, oldest first.
     pub earlier_approvals: Vec<Verdict>,
-    /// As they were last run.
+    /// The latest results of the readiness checks.
     pub checks: Vec<Check>,
     pub waivers: Vec<Waiver>,
     pub rollout: Option<RolloutId>,
@@ -61,26 +62,30 @@ pub struct Upgrade {
     pub pause_requested: bool,
     pub cancel_requested: bool,
     pub wait: Option<Wait>,
-    /// While the upgrade is live, this is why it needs a person.
+    /// Why the upgrade failed or, if it has not ended, why it needs attention.
     pub error: Option<Failure>,
-    /// Until then, trouble that a person has seen is not raised again.
+    /// Set by `keep_watching`. Until this time, an error makes the upgrade wait and does not put it
+    /// in `needs_attention`.
     pub watch_until: Option<Time>,
     pub outcome: Option<Outcome>,
-    /// Rises with every change, so that a decision made on an older reading is not stored.
+    /// Incremented on every change, so that a decision that was based on an older copy is not
+    /// stored.
     pub revision: i64,
     pub created_at: Time,
     pub started_at: Option<Time>,
     pub finished_at: Option<Time>,
 }
 
-/// How a member's upgrade stands with its rollout.
+/// Whether a rollout lets one of its members' upgrades proceed.
 #[derive(Debug, Clone, Copy)]
 pub struct Turn {
+    /// False for a retry that the rollout's limits do not let start yet.
     pub has_come: bool,
     pub is_paused: bool,
-    /// Whether its stage asks for approval, whatever the calendar says.
+    /// Whether the member's stage asks for approval. Protections and overrides are checked
+    /// separately.
     pub needs_approval: bool,
-    /// Whether its stage's approval covers it, with all of its waivers.
+    /// Whether the stage's approval covers this member, including all of its waivers.
     pub is_approved: bool,
 }
 
@@ -91,7 +96,7 @@ impl Turn {
 }
 
 impl State {
-    /// One rule for upgrades and rollouts.
+    /// Derives the state in the same way for upgrades and rollouts.
     pub(super) fn of(
         outcome: Option<Outcome>,
         error: &Option<Failure>,
@@ -119,7 +124,8 @@ impl State {
         }
     }
 
-    /// Whether nothing more will happen until a person acts.
+    /// Whether the work has ended, needs attention or waits for an approval. A request that waits
+    /// for an upgrade or a rollout returns at that point.
     pub(super) fn is_at_rest(self, wait: &Option<Wait>) -> bool {
         match self {
             Self::Queued | Self::Running | Self::Paused => false,
@@ -130,7 +136,7 @@ impl State {
 }
 
 impl Upgrade {
-    /// An upgrade that nothing has happened to, with no terms, warnings or rollout.
+    /// A queued upgrade with default terms, no warnings and no rollout.
     pub fn new(
         id: UpgradeId,
         cluster: &Cluster,
@@ -185,50 +191,56 @@ impl Upgrade {
         self.state().code(&self.wait, &self.error)
     }
 
-    /// What keeps the next step from starting at `now`, of all that people have set.
-    pub fn hold(&self, guards: &Guards, turn: Option<Turn>, now: Time) -> Option<Hold> {
+    /// The rollout limit, approval, start time, freeze or window that prevents the next step from
+    /// starting at `now`, if there is one.
+    pub fn hold(&self, rules: &Guards, turn: Option<Turn>, now: Time) -> Option<Hold> {
         match turn {
             Some(Turn { is_paused: true, .. }) => {
-                Some(Hold::open_ended(WaitCode::RolloutPaused, "Its rollout is paused"))
+                Some(Hold::open_ended(WaitCode::RolloutPaused, "The rollout that this upgrade belongs to is paused"))
             }
             Some(Turn { has_come: false, .. }) => Some(Hold::open_ended(
                 WaitCode::AwaitingTurn,
-                "It starts when its rollout has room for it",
+                "This retry starts when its rollout's limits allow another upgrade",
             )),
             Some(turn) if turn.lacks_approval() && !Verdict::allows(&self.approval) => {
                 Some(Hold::open_ended(
                     WaitCode::ApprovalRequired,
-                    "A waiver came after its stage was approved, so it needs approval again",
+                    "A check was waived for this member after its stage was approved, so it needs approval again",
                 ))
             }
-            _ => guards.hold(
+            _ => rules.hold(
                 Verdict::allows(&self.approval) || turn.is_some_and(|it| it.is_approved),
                 now,
             ),
         }
     }
 
-    /// Whether a blocker ends it rather than calls for a person: a member that has not touched its
-    /// cluster holds up nobody. One that resumes broken work still has to be seen through.
+    /// Whether a blocker fails this upgrade, where others would need attention. That is so for a
+    /// rollout member that has not written to its cluster, so that it does not hold up the rest. A
+    /// retry is excluded, because it may have half-done work to finish. The SQL function
+    /// `member_state` has the same rule.
     pub fn gives_way(&self) -> bool {
         self.rollout.is_some() && self.started_at.is_none() && self.retry_of.is_none()
     }
 
-    /// Nothing is in the way any more.
+    /// Clears any wait or error.
     pub fn proceed(&mut self) {
         self.wait = None;
         self.error = None;
     }
 
-    /// Waits, and drops any call for a person: the vendor was read, and this is all that is wrong.
+    /// Starts or continues a wait, and clears any error. Use this when the vendor was read
+    /// successfully and nothing else is wrong.
     pub fn wait_for(&mut self, code: WaitCode, message: String, until: Option<Time>, now: Time) {
         self.error = None;
         self.hold_on(code, message, until, now);
     }
 
-    /// Waits without having learned anything, so a call for a person stands.
+    /// Starts or continues a wait, and keeps any error. Use this when nothing new was learned, for
+    /// example after a failed read.
     pub fn hold_on(&mut self, code: WaitCode, message: String, until: Option<Time>, now: Time) {
-        // One failed read in a long wait for a busy vendor does not start that wait afresh.
+        // The three vendor waits share one `since`, so that a single failed read does not restart a
+        // long wait for a busy vendor.
         let is_on_vendor = |it| {
             matches!(
                 it,
@@ -247,7 +259,7 @@ impl Upgrade {
         self.watch_until.is_some_and(|until| now < until)
     }
 
-    /// Calls for a person, unless one has just chosen to keep watching.
+    /// Puts the upgrade in `needs_attention`, or makes it wait if `keep_watching` is in effect.
     pub fn raise(&mut self, failure: Failure, now: Time) {
         match self.watch_until.filter(|until| now < *until) {
             Some(until) => self.wait_for(WaitCode::Watching, failure.message, Some(until), now),

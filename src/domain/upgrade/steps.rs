@@ -1,5 +1,5 @@
-//! An upgrade's list of steps. Closed steps come first and never move, then at most one that is
-//! running, then those that are pending.
+//! An upgrade's list of steps. Finished steps come first and keep their positions. They are
+//! followed by at most one running step, and then by the pending steps.
 
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +19,7 @@ pub enum StepState {
 
 as_keyword!(StepState);
 
-/// What a step's success rests on.
+/// How a step's success was confirmed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -33,7 +33,7 @@ pub struct StepRecord {
     pub step: Step,
     pub state: StepState,
     pub operation: Option<String>,
-    /// The vendor's account of its progress, for display.
+    /// The vendor's progress, as text for display.
     pub progress: Option<String>,
     pub evidence: Option<Evidence>,
     pub started_at: Option<Time>,
@@ -54,7 +54,8 @@ impl StepRecord {
     }
 }
 
-/// Whether `planned` is `old` made more exact: until its intent, a hop's patch is provisional.
+/// Whether `planned` is the same step as `old`, perhaps with another patch. A hop's patch is
+/// provisional until its intent is committed.
 fn refines(planned: &Step, old: &Step) -> bool {
     let minors = planned.new_version().zip(old.new_version());
     (planned.kind(), planned.resource()) == (old.kind(), old.resource())
@@ -71,7 +72,8 @@ impl Upgrade {
         self.steps_in(state).next().is_some()
     }
 
-    /// Replaces the pending steps with a fresh plan's. Those that it no longer needs are skipped.
+    /// Replaces the pending steps with those of a new plan. Pending steps that the new plan does
+    /// not need are marked as skipped.
     pub fn replan(&mut self, planned: &[Step]) {
         self.steps.retain_mut(|record| {
             if record.state != StepState::Pending {
@@ -97,7 +99,7 @@ impl Upgrade {
         self.first_step(StepState::Running)
     }
 
-    /// Puts the running step back, to be planned again.
+    /// Makes the running step pending again, so that it is replanned.
     pub fn postpone_step(&mut self) {
         if let Some(record) = self.running_step() {
             *record = StepRecord::pending(record.step.clone());

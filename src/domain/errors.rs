@@ -1,4 +1,4 @@
-//! Why a call failed, why an upgrade waits, and why it stopped.
+//! Vendor errors, the reasons why an upgrade waits, and the reasons why it fails.
 
 use std::time::Duration;
 
@@ -6,20 +6,21 @@ use serde::{Deserialize, Serialize};
 
 use super::{Blocker, Release, Time};
 
-/// What a failed vendor call means. Adapters classify; the engine decides.
+/// The category of a failed vendor call. Adapters choose it, and the engine decides what to do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Fault {
-    /// The request never left.
+    /// The request was never sent.
     NotSent,
-    /// No usable answer came. This is the one fault after which a write may have taken effect.
+    /// No usable response arrived. This is the only fault after which a write may have taken
+    /// effect.
     Unanswered,
     Throttled,
-    /// Other work is in the way, or the resource changed since it was read.
+    /// Another operation is in progress, or the resource has changed since it was read.
     Busy,
     Credentials,
     NotFound,
-    /// Asking again would get the same answer.
+    /// The vendor rejected the request, and would reject a retry too.
     Refused,
 }
 
@@ -30,12 +31,13 @@ pub struct VendorError {
     pub message: String,
     pub words: Option<Box<VendorWords>>,
     pub retry_after: Option<Duration>,
-    /// Whether Kratchet itself held the call back, which says nothing about the vendor.
+    /// Whether Kratchet's own rate limit stopped the call. That says nothing about the vendor's
+    /// health.
     #[serde(skip)]
     pub is_own_limit: bool,
 }
 
-/// What the vendor itself said.
+/// The vendor's own message, with the details that identify it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct VendorWords {
     pub message: String,
@@ -64,18 +66,20 @@ impl VendorError {
         Self { is_own_limit: true, ..Self::new(Fault::Throttled, message) }
     }
 
-    /// As `Fault::Throttled`, if the call only has to wait. A 503 with `Retry-After` asks that too.
+    /// Returns this error as a `Fault::Throttled` if it only asks the caller to wait. That includes
+    /// a 503 with `Retry-After`.
     pub fn as_throttling(&self) -> Option<Self> {
         let asks_to_wait = self.fault == Fault::Throttled || self.retry_after.is_some();
         asks_to_wait.then(|| Self { fault: Fault::Throttled, ..self.clone() })
     }
 
-    /// The vendor's own code.
+    /// The vendor's error code.
     pub fn code(&self) -> Option<&str> {
         self.words.as_ref()?.code.as_deref()
     }
 
-    /// For a read of something other than the cluster: its absence does not mean that the cluster is gone.
+    /// For a read of anything other than the cluster itself. It turns `NotFound` into `Unanswered`,
+    /// because the engine takes `NotFound` to mean that the cluster is gone.
     pub fn beside_the_cluster(mut self) -> Self {
         if self.fault == Fault::NotFound {
             self.fault = Fault::Unanswered;
@@ -83,7 +87,8 @@ impl VendorError {
         self
     }
 
-    /// For a call made in preparation of a write: whatever became of it, the write never left.
+    /// For a call that prepares a write. It turns `Unanswered` into `NotSent`, because the write
+    /// itself was never sent.
     pub fn before_sending(mut self) -> Self {
         if self.fault == Fault::Unanswered {
             self.fault = Fault::NotSent;
@@ -101,27 +106,27 @@ pub enum WaitCode {
     VendorThrottled,
     VendorUnreachable,
     CredentialsRejected,
-    /// A write got no answer, and the vendor is being watched for its effect.
+    /// A write got no response, and Kratchet is polling the vendor to see whether it took effect.
     WriteUnanswered,
     /// The vendor's work has ended, but a fresh read does not show its result yet.
     AwaitingResult,
-    /// The vendor says that it has no such cluster, which is believed only if it goes on saying so.
+    /// The vendor reports that the cluster does not exist. That is only believed if it persists.
     ClusterMissing,
-    /// The vendor's work has ended, and the kubelets do not bear that out yet.
+    /// The vendor's work has ended, but the kubelets do not confirm the result yet.
     AwaitingNodes,
-    /// A check fails, so soon after a step that the cluster may still be recovering from it.
+    /// A check failed so soon after a step that the cluster may still be recovering from the step.
     AwaitingChecks,
-    /// The database may have lost writes, which have yet to show at the vendor.
+    /// The database may have lost the record of writes, and they may not show at the vendor yet.
     AwaitingReview,
-    /// A person has seen the trouble and chosen to keep watching.
+    /// An operator has resolved an error with `keep_watching`.
     Watching,
     ApprovalRequired,
     Frozen,
     WindowClosed,
     RolloutPaused,
-    /// A member's retry, which the rollout's limits do not let start yet.
+    /// The upgrade is a member's retry, and the rollout's limits do not let it start yet.
     AwaitingTurn,
-    // The rest are only a rollout's.
+    // The codes below only apply to rollouts.
     Planning,
     Soaking,
     AwaitingVerdict,
@@ -129,12 +134,13 @@ pub enum WaitCode {
     MemberPaused,
 }
 
-/// A reason to wait that people have set.
+/// A delay that comes from users' settings or actions, such as a freeze, a window, an approval or a
+/// gate.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Hold {
     pub code: WaitCode,
     pub message: String,
-    /// `None` if only a person ends it.
+    /// When the delay ends. `None` if that is not known, for example because someone has to act.
     pub until: Option<Time>,
 }
 
@@ -144,7 +150,7 @@ impl Hold {
     }
 
     pub fn planning() -> Self {
-        let message = "Members are being read at their vendors. None starts until all are planned";
+        let message = "The rollout's clusters are being read from their vendors. No upgrade starts until all of them are planned";
         Self::open_ended(WaitCode::Planning, message)
     }
 }
@@ -157,13 +163,13 @@ pub struct Wait {
     pub until: Option<Time>,
 }
 
-/// Why an upgrade failed or needs a person.
+/// Why an upgrade or a rollout failed, or why it needs attention.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     pub code: String,
     pub message: String,
     pub vendor: Option<VendorWords>,
-    /// With `image_changed`: the releases that a person is asked to accept.
+    /// With `image_changed`, the releases that an operator is asked to accept.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Release>,
 }
@@ -173,13 +179,14 @@ impl Failure {
         Self { code: code.to_owned(), message: message.into(), vendor: None, images: Vec::new() }
     }
 
-    /// Has the first blocker's code, and every blocker's message.
+    /// Uses the first blocker's code, and joins the messages of all the blockers.
     pub fn of_blockers(blockers: &[Blocker]) -> Self {
         let code = blockers.first().map_or("blocked", |first| first.code.into());
         let messages: Vec<_> = blockers.iter().map(|it| it.message.as_str()).collect();
         Self::new(code, messages.join(" "))
     }
 
+    /// Attaches the vendor's message.
     pub fn quoting(self, vendor: Option<VendorWords>) -> Self {
         Self { vendor, ..self }
     }

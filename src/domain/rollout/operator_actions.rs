@@ -1,4 +1,5 @@
-//! What people can do to a rollout. What follows from it is for the next wave to decide.
+//! Operator actions on a rollout. They only record the decision, and `planner::next_wave` then
+//! works out what happens next.
 
 use std::collections::BTreeSet;
 
@@ -22,8 +23,9 @@ impl Rollout {
         Ok(())
     }
 
-    /// For the stage that has halted the rollout, or else the one that it is paused in. A repeated
-    /// request must not loosen whichever stage has come next.
+    /// Sets the failure budget of the stage that has exceeded its own or, failing that, of the
+    /// stage in which the rollout is paused. Otherwise nothing changes, because a repeated request
+    /// must not raise the budget of a stage that has started since.
     pub fn set_budget(
         &mut self,
         budget: u32,
@@ -32,7 +34,7 @@ impl Rollout {
     ) -> Result<(), NotAllowed> {
         let paused_in = self.pause_requested.then(|| self.front().min(self.stages.len() - 1));
         match self.over_budget(members).map(|(stage, _)| stage).or(paused_in) {
-            // Resuming with it would lift the pause, and leave the rollout halted.
+            // With too small a budget, resuming would end the pause but leave the rollout halted.
             Some(stage) if failures_in(stage, members) > budget as usize => {
                 return Err(NotAllowed::InRollout(format!(
                     "Stage {} already has more failures ({}) than a max_failures of {budget} allows. Nothing was changed.",
@@ -43,15 +45,15 @@ impl Rollout {
             Some(stage) => self.stages[stage].budgets.push((budget, signature)),
             None if self.stages.iter().any(|it| it.max_failures() == budget) => {}
             None => {
-                let refusal = "No stage has exceeded its budget. To change the current stage's, pause the rollout first.";
+                let refusal = "No stage has exceeded its failure budget. To change the current stage's max_failures, pause the rollout first.";
                 return Err(NotAllowed::InRollout(refusal.to_owned()));
             }
         }
         Ok(())
     }
 
-    /// An approver who saw a member with no target cannot have known where a word such as `latest`
-    /// would take it later.
+    /// Refuses to give a member its first target after its stage was approved, if the request uses
+    /// a keyword such as `latest`. The approver could not know which version that would resolve to.
     pub fn admit_new_target(&self, member: &Member) -> Result<(), NotAllowed> {
         let record = &self.stages[member.stage];
         let is_foreseeable =
@@ -60,20 +62,21 @@ impl Rollout {
             return Ok(());
         }
         Err(NotAllowed::InRollout(format!(
-            "Stage {} was approved while {} had no target. Retry the rollout once it has ended, which asks for approval again.",
+            "Stage {} was approved while {} had no target version. Wait for the rollout to end and then retry it, which asks for a new approval.",
             record.stage.name, member.cluster
         )))
     }
 
-    /// For every stage that has work left, or may have after a retry. Their approvals were not
-    /// given for these images. False for a repeat of an earlier request.
+    /// Records the accepted images on every stage that has work left, or may have after a retry.
+    /// Those stages lose their approvals, which did not cover these images. Returns false if this
+    /// only repeats an earlier request.
     pub fn accept_images(
         &mut self,
         acceptance: &ImageAcceptance,
         members: &[Standing],
     ) -> Result<bool, NotAllowed> {
         if acceptance.releases.is_empty() {
-            let refusal = "There is no image to accept, since no member has stopped for one.";
+            let refusal = "There is no image to accept, because no member has stopped with image_changed.";
             let is_repeat = self.stages.iter().any(|it| !it.accepted_images.is_empty());
             return is_repeat.then_some(false).ok_or(NotAllowed::InRollout(refusal.to_owned()));
         }
@@ -88,7 +91,7 @@ impl Rollout {
         Ok(true)
     }
 
-    /// The first stage with more failures than it allows, and their number.
+    /// The first stage that has exceeded its failure budget, and its number of failures.
     pub fn over_budget(&self, members: &[Standing]) -> Option<(usize, usize)> {
         self.stages.iter().enumerate().find_map(|(index, record)| {
             Some((index, failures_in(index, members)))
@@ -104,8 +107,8 @@ impl Rollout {
         Ok(())
     }
 
-    /// A stage can be approved ahead of its turn, and again once a member has been amended. A
-    /// rejection cancels the rollout.
+    /// Approves or rejects a stage. A stage can be approved before it is due to start, and again
+    /// after one of its members has changed. A rejection cancels the rollout.
     pub fn decide(
         &mut self,
         stage: usize,
@@ -114,8 +117,8 @@ impl Rollout {
         calendar: &Calendar,
     ) -> Result<(), NotAllowed> {
         let is_amended = members.iter().any(|it| it.stage == stage && it.is_amended);
-        let standing = self.stages[stage].approval.as_ref();
-        match (standing.filter(|it| !it.is_favourable || !is_amended), verdict.is_favourable) {
+        let existing = self.stages[stage].approval.as_ref();
+        match (existing.filter(|it| !it.is_favourable || !is_amended), verdict.is_favourable) {
             (Some(given), repeated) if given.is_favourable == repeated => return Ok(()),
             (Some(given), _) if given.is_favourable => return Err(NotAllowed::AlreadyApproved),
             _ => self.ensure_going_on()?,
@@ -124,10 +127,10 @@ impl Rollout {
             let refusal = "The rollout is still being planned. Approve it once its plan is ready.";
             return Err(NotAllowed::InRollout(refusal.to_owned()));
         }
-        let is_guarded = |it: &Standing| {
+        let rules_need_approval = |it: &Standing| {
             it.stage == stage && calendar.guards(&it.labels, &self.upgrade.terms).needs_approval()
         };
-        if !self.stages[stage].stage.approval && !members.iter().any(is_guarded) {
+        if !self.stages[stage].stage.approval && !members.iter().any(rules_need_approval) {
             return Err(NotAllowed::NeedsNoApproval);
         }
         if !verdict.is_favourable {
@@ -138,16 +141,17 @@ impl Rollout {
         Ok(())
     }
 
-    /// Only a stage whose members have all ended can be judged, so an early verdict passes nothing.
+    /// Records a verdict for a stage's gate. All of the stage's members must have ended, so that a
+    /// verdict that comes too early cannot open the gate.
     pub fn judge(&mut self, stage: usize, verdict: Verdict) -> Result<(), NotAllowed> {
         let record = &self.stages[stage];
         let name = &record.stage.name;
         let refusal = match (record.stage.gate, record.finished_at, record.passed_at) {
             (None, ..) => format!("Stage {name} has no gate."),
-            (_, None, _) => format!("Stage {name} has not finished, so it cannot be judged yet."),
+            (_, None, _) => format!("Stage {name} has not finished, so its gate cannot take a verdict yet."),
             (_, _, Some(_)) if verdict.is_favourable => return Ok(()),
             (_, _, Some(_)) => {
-                format!("The rollout has moved on from stage {name}. Pause or cancel it.")
+                format!("The rollout has moved on from stage {name}, so its gate cannot fail any more. To stop the rollout, pause or cancel it.")
             }
             (_, _, None) => {
                 self.ensure_going_on()?;
@@ -160,9 +164,10 @@ impl Rollout {
 
     pub fn ensure_going_on(&self) -> Result<(), NotAllowed> {
         self.ensure_live()?;
-        match self.cancel_requested {
-            true => Err(NotAllowed::InRollout("The rollout is being cancelled.".to_owned())),
-            false => Ok(()),
+        if self.cancel_requested {
+            Err(NotAllowed::InRollout("The rollout is being cancelled.".to_owned()))
+        } else {
+            Ok(())
         }
     }
 

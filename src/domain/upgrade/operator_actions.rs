@@ -1,12 +1,12 @@
-//! What people can do to an upgrade.
+//! Operator actions on an upgrade: pause, resume, cancel, resolve, approve and reject.
 
 use chrono::TimeDelta;
 
 use super::{State, StepState, Upgrade};
 use crate::domain::{Failure, Guards, Reason, Time, Verdict, WaitCode, text::as_keyword};
 
-/// How long `keep_watching` keeps an upgrade from calling for a person again.
-const WATCH: TimeDelta = TimeDelta::hours(1);
+/// How long `keep_watching` keeps an upgrade out of `needs_attention`.
+const KEEP_WATCHING_PERIOD: TimeDelta = TimeDelta::hours(1);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]
@@ -19,27 +19,28 @@ pub enum Resolution {
 
 as_keyword!(Resolution);
 
+/// Why an operator action is not possible in the current state.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum NotAllowed {
     #[error("The upgrade has already ended ({0}).")]
     Ended(State),
-    #[error("The upgrade is being cancelled, so it will send nothing more.")]
+    #[error("The upgrade is being cancelled, so it will send no more writes to the vendor.")]
     Cancelling,
     #[error("Only an upgrade that needs attention can be resolved, and this one is {0}.")]
     NotInNeed(State),
     #[error(
-        "No write is outstanding, so there is nothing to resend. Remove the cause and the upgrade goes on by itself, or resolve it with fail."
+        "No write is outstanding, so there is nothing to resend. Fix the cause of the error and the upgrade continues automatically, or resolve it with fail."
     )]
     NothingToResend,
     #[error("Only a failed or cancelled upgrade can be retried, and this one is {0}.")]
     NotRetryable(State),
-    #[error("This needs no approval: it overrides nothing, and no protection matches it.")]
+    #[error("This upgrade or stage needs no approval: it has no override, and no protection matches it.")]
     NeedsNoApproval,
-    #[error("It has already been approved. To stop it, cancel it.")]
+    #[error("This upgrade or stage has already been approved, so it cannot be rejected. To stop it, cancel the upgrade or rollout.")]
     AlreadyApproved,
-    #[error("It has not stopped for a changed image, so there is none to accept.")]
+    #[error("The upgrade has not stopped with image_changed, so there is no image to accept.")]
     NoImageToAccept,
-    #[error("Watching will not bring the planned image back. Accept the new one, or cancel.")]
+    #[error("keep_watching cannot help, because the vendor no longer installs the planned image. Use accept_images to take the new image, or cancel.")]
     ImageNeedsDecision,
     #[error("{0}")]
     InRollout(String),
@@ -58,7 +59,8 @@ impl Upgrade {
         Ok(())
     }
 
-    /// Ends the upgrade now, unless the vendor may be working: that is followed to its end.
+    /// Cancels the upgrade immediately if no step is running. A running step is first followed
+    /// until it ends, because the vendor may be working on it.
     pub fn cancel(&mut self, now: Time) -> Result<(), NotAllowed> {
         if self.state() == State::Cancelled {
             return Ok(());
@@ -79,29 +81,29 @@ impl Upgrade {
         now: Time,
     ) -> Result<(), NotAllowed> {
         self.ensure_live()?;
-        // Having chosen to keep watching, a person may still choose otherwise.
+        // An operator who chose `keep_watching` can still choose another resolution.
         let watched = self.wait.as_ref().filter(|_| self.is_being_watched(now));
         let watched = watched.map(|wait| Failure::new("watching", &wait.message));
-        let Some(trouble) = self.error.clone().or(watched) else {
+        let Some(failure) = self.error.clone().or(watched) else {
             return Err(NotAllowed::NotInNeed(self.state()));
         };
         match action {
-            Resolution::KeepWatching if !trouble.images.is_empty() => {
+            Resolution::KeepWatching if !failure.images.is_empty() => {
                 return Err(NotAllowed::ImageNeedsDecision);
             }
-            Resolution::AcceptImages if trouble.images.is_empty() => {
+            Resolution::AcceptImages if failure.images.is_empty() => {
                 return Err(NotAllowed::NoImageToAccept);
             }
             Resolution::AcceptImages if self.rollout.is_some() => {
-                let refusal = "A rollout's members take the same images. Resume the rollout with accept_images.";
+                let refusal = "All members of a rollout must use the same images, so one member cannot accept them alone. Resume the rollout with accept_images.";
                 return Err(NotAllowed::InRollout(refusal.to_owned()));
             }
             Resolution::AcceptImages => {
-                self.accept_images(&trouble.images);
+                self.accept_images(&failure.images);
             }
             Resolution::KeepWatching => {
-                self.watch_until = Some(now + WATCH);
-                self.raise(trouble, now);
+                self.watch_until = Some(now + KEEP_WATCHING_PERIOD);
+                self.raise(failure, now);
             }
             Resolution::Resend => {
                 self.ensure_going_on()?;
@@ -113,19 +115,20 @@ impl Upgrade {
                 self.proceed();
             }
             Resolution::Fail => {
-                let message = format!("Given up by a person ({reason}) after: {}", trouble.message);
-                self.fail(Failure::new("given_up", message).quoting(trouble.vendor), now);
+                let message = format!("An operator gave up on the upgrade ({reason}) after this error: {}", failure.message);
+                self.fail(Failure::new("given_up", message).quoting(failure.vendor), now);
             }
         }
         Ok(())
     }
 
-    /// For an upgrade that only the calendar's `guards` can ask an approval of.
-    pub fn decide(&mut self, verdict: Verdict, guards: &Guards) -> Result<(), NotAllowed> {
-        self.take_verdict(verdict, guards.needs_approval())
+    /// Approves or rejects an upgrade that can only need approval because of a protection or an
+    /// override, and not because of a rollout's stage.
+    pub fn decide(&mut self, verdict: Verdict, rules: &Guards) -> Result<(), NotAllowed> {
+        self.take_verdict(verdict, rules.needs_approval())
     }
 
-    /// A rejection cancels the upgrade.
+    /// Records an approval or a rejection. A rejection cancels the upgrade.
     pub fn take_verdict(
         &mut self,
         verdict: Verdict,
@@ -155,17 +158,11 @@ impl Upgrade {
     }
 
     fn ensure_live(&self) -> Result<(), NotAllowed> {
-        match self.is_done() {
-            true => Err(NotAllowed::Ended(self.state())),
-            false => Ok(()),
-        }
+        if self.is_done() { Err(NotAllowed::Ended(self.state())) } else { Ok(()) }
     }
 
     pub fn ensure_going_on(&self) -> Result<(), NotAllowed> {
         self.ensure_live()?;
-        match self.cancel_requested {
-            true => Err(NotAllowed::Cancelling),
-            false => Ok(()),
-        }
+        if self.cancel_requested { Err(NotAllowed::Cancelling) } else { Ok(()) }
     }
 }

@@ -1,8 +1,9 @@
-//! A write that was given up before the vendor said how it ended.
+//! A write that was abandoned before the vendor reported its result.
 //!
-//! It outlives its upgrade. OVH's call, for one, means "the next minor": if the first is only slow
-//! to show, a second takes the cluster a minor too far. So nothing more is sent to the cluster
-//! until the write's work shows, or a person says that it never will.
+//! Such a write still matters after its upgrade has ended. For example, OVH's call means "go to the
+//! next minor", so if the first call is merely slow to show, a second one takes the cluster a minor
+//! too far. Kratchet therefore sends nothing more to the cluster until the write's effect is
+//! visible, or an operator vouches that it never will be.
 
 use super::{Health, Observation, Resource, Step};
 
@@ -10,21 +11,24 @@ use super::{Health, Observation, Resource, Step};
 pub struct Unsettled {
     /// The cluster as it was read just before the write.
     pub before: Observation,
-    /// Whether work that shows only in part may be going on unseen: the vendor was never seen to
-    /// take the write, so nobody has watched its work to a deadline.
+    /// Whether a partly visible roll may still be running. This is true if the vendor was never
+    /// seen to accept the write, because then nobody has followed the work until its deadline.
     pub may_still_run: bool,
 }
 
 impl Unsettled {
-    /// `is_rolled` says that the step's resource has been wholly rolled since.
-    pub(super) fn holds(&self, step: &Step, is_rolled: bool, observed: &Observation) -> bool {
-        // Work under way is waited out like any other. A failure is the write's end.
+    /// Whether this write still blocks new writes to the cluster. `is_rolled` means that all nodes
+    /// of the step's resource have been replaced since.
+    pub(super) fn blocks_new_writes(&self, step: &Step, is_rolled: bool, observed: &Observation) -> bool {
+        // A busy resource needs no block, because upgrades wait for it anyway. A new failure means
+        // that the write has ended.
         let is_quiet = match step.health_in(observed) {
             Some(Health::Ready) => true,
             Some(Health::Failed(_)) => step.health_in(&self.before).is_some_and(Health::is_failed),
             Some(Health::Busy(_) | Health::Stopped(_)) | None => false,
         };
-        // Where no version can be read, no work ever shows. The step counts as half done instead.
+        // If the version cannot be read, the write's effect would never be visible and the block
+        // would never end. The step counts as half done instead.
         let can_show = step.resource().version_in(&self.before).is_some();
         let is_shown = step.is_shown(&self.before, observed);
         if !is_quiet || !can_show || (is_rolled && is_shown) {
@@ -34,8 +38,8 @@ impl Unsettled {
         may_be_rolling || !self.has_left_a_trace(step, observed)
     }
 
-    /// Whether the cluster has moved towards where `step` leads. A move elsewhere, such as the
-    /// vendor's own patch, is someone else's work.
+    /// Whether the cluster has moved towards the target of `step`. Any other change, such as an
+    /// automatic patch by the vendor, is not this write's effect.
     pub fn has_left_a_trace(&self, step: &Step, observed: &Observation) -> bool {
         let before = &self.before;
         let rolled = observed.pools.iter().filter(|pool| step.rolls(&pool.name));
