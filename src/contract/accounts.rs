@@ -8,7 +8,7 @@ use crate::domain::{self, Name, Origin};
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Vendor {
-    /// What an account's `vendor` is set to.
+    /// The value to use as an account's `vendor`.
     #[schema(example = "gke")]
     pub name: String,
     #[schema(example = "GKE")]
@@ -19,25 +19,29 @@ pub struct Vendor {
     /// The fields that an account's `credentials` can have.
     #[schema(example = json!(["service_account_key"]))]
     pub credentials: Vec<String>,
-    /// The form of a cluster's `vendor_ref`.
+    /// The format of a cluster's `vendor_ref` at this vendor.
     #[schema(example = "location/name")]
     pub vendor_ref: String,
     pub capabilities: Capabilities,
 }
 
-/// What the vendor's API can do. A particular cluster may allow less; its plan says so.
+/// What the vendor's API can do. A particular cluster may allow less, and its plan then says why.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Capabilities {
-    /// A patch can be asked for by number.
+    /// Whether an upgrade can name an exact patch version, such as `1.34.2`.
     pub exact_patches: bool,
+    /// Whether the control plane can be upgraded without the node pools.
     pub control_plane_alone: bool,
+    /// Whether a node pool can be upgraded without the control plane.
     pub node_pools_alone: bool,
-    /// A pool's image type or OS can change in place.
+    /// Whether a node pool's image type or OS can be changed in place.
     pub image_types: bool,
-    /// A pool can take a newer image release without a new version.
+    /// Whether a node pool can move to a newer image release and keep its Kubernetes version.
     pub image_releases: bool,
+    /// Whether Kratchet can upgrade the vendor's managed add-ons.
     pub addons: bool,
-    /// An account can have the credentials `{"ambient": true}`, if the operator allows that.
+    /// Whether an account can use the server's own cloud identity, with the credentials
+    /// `{"ambient": true}`. The server's settings must also allow that.
     pub workload_identity: bool,
 }
 
@@ -47,34 +51,38 @@ pub struct Capabilities {
 pub struct CreateAccount {
     #[schema(value_type = String)]
     pub name: Name,
-    /// A name from `/v1/vendors`.
+    /// A vendor's `name` from `/v1/vendors`.
     pub vendor: String,
-    /// The fields that `/v1/vendors` lists for the vendor.
+    /// The vendor's settings. `/v1/vendors` lists the fields for each vendor.
     #[schema(value_type = Option<Object>)]
     pub settings: Option<Value>,
-    /// Tried at the vendor, stored encrypted, and never returned.
+    /// Kratchet tests the credentials with a call to the vendor, stores them encrypted, and never
+    /// returns them.
     #[schema(value_type = Object)]
     pub credentials: Value,
-    /// An origin that stands in for every host of the vendor. It must be in `KRATCHET_ALLOWED_ORIGINS`.
+    /// An origin (scheme, host and port) to call in place of all of the vendor's API hosts. It must
+    /// be in `KRATCHET_ALLOWED_ORIGINS`.
     #[schema(value_type = Option<String>)]
     pub base_url: Option<Origin>,
-    /// Requests a second from all replicas together, in place of the built-in quota.
+    /// The most requests per second that all replicas together send to the vendor for this account.
+    /// It replaces Kratchet's built-in rate limit.
     #[schema(value_type = Option<u32>, minimum = 1, maximum = 1000000)]
     pub rate_limit: Option<RateLimit>,
-    /// Consent to read-only looks inside the account's clusters.
+    /// Whether Kratchet may read the API servers of this account's clusters, to run in-cluster
+    /// checks. The access is read-only.
     #[serde(default)]
     pub in_cluster_checks: bool,
 }
 
-/// A field that is left out stays as it is; null clears `base_url` and `rate_limit`.
+/// A field that is left out keeps its value. Send null to clear `base_url` or `rate_limit`.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"credentials": {"api_key": "..."}}))]
 pub struct EditAccount {
-    /// If the vendor rejects them, the old ones stay.
+    /// New credentials. If the vendor rejects them, the account keeps its old ones.
     #[schema(value_type = Option<Object>)]
     pub credentials: Option<Value>,
-    /// A change needs `credentials` in the same request.
+    /// To change `base_url`, send `credentials` in the same request.
     #[serde(default, deserialize_with = "nullable")]
     #[schema(value_type = Option<String>)]
     pub base_url: Option<Option<Origin>>,

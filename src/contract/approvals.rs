@@ -5,12 +5,13 @@ use utoipa::ToSchema;
 use super::as_text;
 use crate::domain::{self, Actor, Name, Reason};
 
-/// For an urgent patch. It needs a `reason`, and nothing starts until a second person approves.
+/// Lets an urgent upgrade run during a freeze or outside the maintenance windows. The request needs
+/// a `reason`, and nothing starts until someone other than the requester approves it.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Override {
-    /// The freezes to pass, by name. Any other still holds, as does one of these that is later made
-    /// again or given another reason.
+    /// The names of the freezes to ignore. Every other freeze still applies. So does a named freeze
+    /// that is later recreated or given a different reason.
     #[serde(default)]
     #[schema(value_type = Vec<String>)]
     pub freezes: Vec<Name>,
@@ -19,17 +20,18 @@ pub struct Override {
     pub windows: bool,
 }
 
-/// The body may be left out.
+/// An approval or a rejection. The request body is optional.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"reason": "CHG-1042"}))]
 pub struct DecisionRequest {
-    /// Refuse unless this is the `plan_hash` of what is being decided on.
+    /// If set, the request is refused unless the upgrade or rollout still has this `plan_hash`.
     pub plan_hash: Option<String>,
     #[schema(value_type = Option<String>)]
     pub reason: Option<Reason>,
 }
 
+/// Who made a decision, when, and why.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Signature {
     pub by: Actor,
@@ -39,7 +41,7 @@ pub struct Signature {
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Verdict {
-    /// `approved` or `rejected`; from a gate, `pass` or `fail`.
+    /// `approved` or `rejected` for an approval. `pass` or `fail` for a gate.
     pub result: String,
     #[serde(flatten)]
     pub signature: Signature,

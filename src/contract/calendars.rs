@@ -5,11 +5,12 @@ use utoipa::ToSchema;
 use super::{FieldError, Finding, values::Timestamp};
 use crate::domain::{self, Actor, Day, Name, Reason, Saved, Selector, TimeOfDay, Version, Zone};
 
-/// What every rule has.
+/// The fields that every window, freeze, protection, version block and policy has.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct RuleRecord {
     pub name: String,
-    /// How many clusters its selector matches now. Zero may mean a slip in the selector.
+    /// How many clusters the rule's selector currently matches. Zero may mean a typo in the
+    /// selector.
     pub matches: i64,
     pub updated_by: Actor,
     pub created_at: DateTime<Utc>,
@@ -32,15 +33,16 @@ impl RuleRecord {
 pub struct PutWindow {
     #[schema(value_type = String)]
     pub selector: Selector,
-    /// The days on which it opens, `mon` to `sun`; by default all.
+    /// The days on which the window opens, `mon` to `sun`. The default is every day.
     #[schema(value_type = Option<Vec<String>>)]
     pub days: Option<Vec<Day>>,
     #[schema(value_type = String)]
     pub start: TimeOfDay,
-    /// Up to `24:00`. If it is before `start`, it is on the next day.
+    /// The time of day at which the window closes, up to `24:00`. If it is earlier than `start`,
+    /// the window closes on the next day.
     #[schema(value_type = String)]
     pub end: TimeOfDay,
-    /// An IANA name.
+    /// An IANA time zone, such as `Europe/Paris`.
     #[schema(value_type = String)]
     pub time_zone: Zone,
 }
@@ -49,7 +51,7 @@ impl PutWindow {
     pub fn into_rule(self, _: &Name) -> Result<domain::Window, FieldError> {
         let Self { selector, days, start, end, time_zone } = self;
         if start == TimeOfDay::END_OF_DAY {
-            return Err(FieldError::at("/start", "write 00:00, on the day that follows"));
+            return Err(FieldError::at("/start", "a window cannot start at 24:00; write 00:00, on the day that follows"));
         }
         if start == end {
             let detail = "the window has no length; for a whole day write 00:00 to 24:00";
@@ -98,10 +100,10 @@ impl From<(Saved<domain::Window>, i64)> for Window {
 pub struct PutFreeze {
     #[schema(value_type = String)]
     pub selector: Selector,
-    /// By default at once.
+    /// When the freeze starts. By default it starts immediately.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub from: Option<Timestamp>,
-    /// By default until it is deleted.
+    /// When the freeze ends. By default it lasts until it is deleted.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub until: Option<Timestamp>,
     #[schema(value_type = String)]
@@ -128,7 +130,7 @@ pub struct Freeze {
     pub selector: String,
     pub from: Option<DateTime<Utc>>,
     pub until: Option<DateTime<Utc>>,
-    /// False before `from`, and after `until`.
+    /// Whether the freeze applies now. False before `from`, and after `until`.
     pub in_force: bool,
     pub reason: String,
 }
@@ -153,7 +155,8 @@ impl From<(Saved<domain::Freeze>, i64)> for Freeze {
 pub struct PutProtection {
     #[schema(value_type = String)]
     pub selector: Selector,
-    /// Whether a check that is `unknown` blocks these clusters' upgrades like one that fails.
+    /// Whether a check with the status `unknown` blocks these clusters' upgrades, as a failed check
+    /// does.
     #[serde(default)]
     pub require_checks: bool,
 }
@@ -188,10 +191,10 @@ impl From<(Saved<domain::Protection>, i64)> for Protection {
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"version": "1.35.1", "selector": "vendor=gke", "reason": "It breaks our CNI"}))]
 pub struct PutVersionBlock {
-    /// A minor, a patch or a vendor's exact build.
+    /// The version to block: a minor version, a patch version or a vendor's exact build.
     #[schema(value_type = String)]
     pub version: Version,
-    /// By default `*`.
+    /// The clusters that the block applies to. The default is `*`, every cluster.
     #[schema(value_type = Option<String>)]
     pub selector: Option<Selector>,
     #[schema(value_type = String)]
@@ -233,17 +236,18 @@ impl From<(Saved<domain::VersionBlock>, i64)> for VersionBlock {
     "slots": [{"start": "2026-11-03T05:00:00Z", "end": "2026-11-03T13:00:00Z"}]
 }))]
 pub struct Schedule {
-    /// Whether windows and freezes let a step start at `from`.
+    /// Whether the maintenance windows and freezes allow a step to start at the time `from`.
     pub open: bool,
     pub closed_by: Option<Finding>,
-    /// The next 20 at most, cut to begin no earlier than `from`. None follows a freeze with no end.
+    /// The next periods in which steps may start, at most 20. None starts earlier than `from`. The
+    /// list stops at a freeze that has no end.
     pub slots: Vec<Slot>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Slot {
     pub start: DateTime<Utc>,
-    /// Null if nothing ever closes it.
+    /// Null if no window or freeze ever ends this period.
     pub end: Option<DateTime<Utc>>,
 }
 

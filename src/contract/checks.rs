@@ -8,19 +8,20 @@ use crate::domain::{self, CheckCode, CheckStatus, Reason};
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Check {
-    /// Such as `disruption_budgets`. More may come.
+    /// Which check this is, such as `disruption_budgets`. Later releases may add codes.
     pub code: String,
-    /// `fail` blocks unless it is waived, and with `require_checks` so does `unknown`.
+    /// `fail` blocks the upgrade unless the check is waived. With `require_checks`, `unknown`
+    /// blocks it too.
     pub status: CheckStatus,
-    /// What was found and what to do about it, or why nothing could be seen.
+    /// What the check found and what to do about it, or why the check could not run.
     pub message: String,
-    /// When an upgrade last ran it. A plan's checks have just run, and leave it out.
+    /// When the upgrade last ran this check. Left out in a plan, whose checks have just run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub at: Option<DateTime<Utc>>,
 }
 
 impl Check {
-    /// Without its time, so that two plans of an unchanged cluster are equal.
+    /// Leaves out the check's time, so that two plans of an unchanged cluster are equal.
     pub(super) fn in_plan(check: domain::Check) -> Self {
         Self { at: None, ..check.into() }
     }
@@ -56,7 +57,7 @@ pub fn ensure_waivable(checks: &[CheckCode], pointer: &str) -> Result<(), FieldE
     match checks.iter().position(|check| !check.is_waivable()) {
         Some(index) => Err(FieldError::at(
             format!("{pointer}/{index}"),
-            format!("{} follows the vendor's own rules, and cannot be waived", checks[index]),
+            format!("the check {} enforces the vendor's own rules, and cannot be waived", checks[index]),
         )),
         None => Ok(()),
     }
@@ -66,7 +67,8 @@ pub fn ensure_waivable(checks: &[CheckCode], pointer: &str) -> Result<(), FieldE
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"kubeconfig": "(what kubectl config view --minify --flatten prints)"}))]
 pub struct PutKubeconfig {
-    /// The file's text. Its current context needs inline credentials, and a server in `KRATCHET_ALLOWED_ORIGINS`.
+    /// The contents of the kubeconfig file. Its current context must have inline credentials, and
+    /// its server must be in `KRATCHET_ALLOWED_ORIGINS`.
     #[schema(value_type = String, write_only)]
     pub kubeconfig: SecretString,
 }

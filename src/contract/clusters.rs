@@ -20,16 +20,19 @@ pub struct RegisterCluster {
     pub name: Name,
     #[schema(value_type = String)]
     pub account: Name,
-    /// The vendor's own reference, in the form that `/v1/vendors` gives or pasted in full.
+    /// Identifies the cluster at its vendor. Use the format that `/v1/vendors` gives, or paste the
+    /// vendor's full reference.
     pub vendor_ref: String,
     #[schema(value_type = Option<BTreeMap<String, String>>)]
     pub labels: Option<Labels>,
-    /// A minor or an exact version. It only decides `drift`, and starts nothing.
+    /// A minor version or an exact version. It is only used to report `drift`, and never starts an
+    /// upgrade.
     #[schema(value_type = Option<String>)]
     pub desired_version: Option<Version>,
 }
 
-/// A JSON merge patch: what is left out stays, and null removes a label or `desired_version`.
+/// A JSON merge patch. A field that is left out keeps its value, and null removes a label or the
+/// `desired_version`.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"labels": {"env": "prod", "canary": null}, "desired_version": "1.34"}))]
@@ -67,17 +70,20 @@ pub struct Cluster {
     /// Selectors also match the built-in labels `vendor`, `account` and `region`.
     pub labels: BTreeMap<String, String>,
     pub desired_version: Option<String>,
-    /// Null without a `desired_version`. A lagging or half-upgraded pool counts as behind.
+    /// How the cluster's versions compare with `desired_version`, or null if that is not set. A
+    /// node pool that is older or half upgraded makes the cluster `behind`.
     pub drift: Option<Drift>,
-    /// The id of the upgrade that holds the cluster.
+    /// The id of the cluster's unfinished upgrade, if it has one. A cluster has at most one at a
+    /// time.
     pub live_upgrade: Option<String>,
-    /// Of the control plane's minor. Null if that is unknown, or too new to have a date.
+    /// When support ends for the control plane's minor version. Null if the version is unknown, or
+    /// too new to have a date.
     pub support: Option<Support>,
-    /// Whether the vendor is set to change the cluster's version by itself. Any vendor may still
-    /// force an upgrade once support has ended.
+    /// Whether the vendor's automatic upgrades are turned on for this cluster. Even if they are
+    /// off, a vendor may force an upgrade once support has ended.
     pub auto_upgrades: bool,
     pub observed: Observed,
-    /// What Kratchet knows against it, whatever the vendor shows.
+    /// Problems that Kratchet knows of, which the vendor's status may not show.
     #[serde(default)]
     pub conditions: Vec<Condition>,
     pub created_at: DateTime<Utc>,
@@ -85,34 +91,37 @@ pub struct Cluster {
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Condition {
-    /// `half_upgraded`, `write_unconfirmed` or `awaiting_review`. More may come.
+    /// `half_upgraded`, `write_unconfirmed` or `awaiting_review`. Later releases may add codes.
     pub code: String,
-    /// Null unless it is about one pool.
+    /// The node pool that the condition is about. Null if it is not about a single pool.
     pub node_pool: Option<String>,
     pub message: String,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Support {
-    /// The last day of standard support. Null for a minor that ended before any date on record.
+    /// The last day of standard support. Null for a minor version that is older than all those that
+    /// Kratchet has dates for.
     pub ends: Option<NaiveDate>,
     pub ended: bool,
     /// The last day of the vendor's extended support.
     pub extended_until: Option<NaiveDate>,
-    /// `vendor`, or `upstream` where the vendor gives no date.
+    /// Where the dates come from: `vendor`, or `upstream` (the Kubernetes project) if the vendor
+    /// gives none.
     pub source: String,
 }
 
-/// What the vendor showed when it was last read. A version that cannot be read is null.
+/// The cluster as the vendor reported it at the last read. A version that cannot be read is null.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Observed {
     pub at: DateTime<Utc>,
-    /// `ready`, `busy`, `failed` or `stopped`, over the control plane and every pool;
-    /// `half_upgraded` in place of `ready` after a roll that did not finish; or
-    /// `unreachable`, `gone` or `replaced`, with the rest as it was last seen. More may come.
+    /// `ready`, `busy`, `failed` or `stopped` sums up the control plane and every node pool.
+    /// `half_upgraded` replaces `ready` after a node roll that did not finish. With `unreachable`,
+    /// `gone` (deleted) or `replaced` (deleted and recreated), the versions and pools are those of
+    /// the last successful read. Later releases may add values.
     pub status: String,
     pub status_detail: Option<String>,
-    /// When it was first found unreachable, gone or replaced.
+    /// When the cluster was first found to be `unreachable`, `gone` or `replaced`.
     pub lost_since: Option<DateTime<Utc>>,
     pub control_plane: ControlPlane,
     pub node_pools: Vec<NodePool>,
@@ -126,16 +135,16 @@ pub struct ControlPlane {
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct NodePool {
     pub name: String,
-    /// Also null where the vendor keeps one version for the whole cluster.
+    /// Null if the version cannot be read, or if the vendor has one version for the whole cluster.
     pub version: Option<String>,
     pub status: String,
-    /// Null where the vendor does not tell.
+    /// The number of nodes. Null if the vendor does not report it.
     pub nodes: Option<u32>,
     pub image_type: Option<String>,
     pub image_release: Option<String>,
 }
 
-/// What a cluster can move to now.
+/// The versions and image types that a cluster can currently be upgraded to.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[schema(example = json!({
     "current": "1.33.4-gke.900", "latest_patch": "1.33.6-gke.400", "next_minor": "1.34.2-gke.700",
@@ -145,14 +154,14 @@ pub struct NodePool {
 }))]
 pub struct Versions {
     pub current: Option<String>,
-    /// What the target `latest-patch` resolves to.
+    /// The version that the target `latest-patch` resolves to.
     pub latest_patch: Option<String>,
     pub next_minor: Option<String>,
     pub latest: Option<String>,
     pub image_types: Vec<String>,
-    /// Every newer version on offer, oldest first.
+    /// Every newer version that the vendor offers, oldest first.
     pub items: Vec<OfferedVersion>,
-    /// Always null: the list comes whole.
+    /// Always null, because this list is not paginated.
     pub next_cursor: Option<String>,
 }
 
@@ -242,7 +251,7 @@ impl From<&domain::Pool> for NodePool {
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"reason": "kubectl shows every node on the new version"}))]
 pub struct VouchForCluster {
-    /// What was checked, for the audit trail.
+    /// What you checked. It is recorded in the event log.
     #[schema(value_type = String)]
     pub reason: Reason,
 }

@@ -7,10 +7,10 @@ use crate::domain::Labels;
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"labels": {"team": "shop"}, "dry_run": true}))]
 pub struct DiscoverClusters {
-    /// For the clusters that this call registers.
+    /// Labels to set on the clusters that this call registers.
     #[schema(value_type = Option<std::collections::BTreeMap<String, String>>)]
     pub labels: Option<Labels>,
-    /// Only say what would be registered.
+    /// If true, reports what would be registered, and registers nothing.
     #[serde(default)]
     pub dry_run: bool,
 }
@@ -21,23 +21,24 @@ pub struct DiscoverClusters {
 }))]
 pub struct Discovery {
     pub registered: Vec<Discovered>,
-    /// Registered before, through this account or another.
+    /// Clusters that were already registered, through this account or another.
     pub known: Vec<Discovered>,
-    /// Registered through this account, and no longer listed by the vendor. Their records stay.
+    /// Clusters that are registered through this account, but that the vendor does not list. They
+    /// stay registered.
     pub missing: Vec<Discovered>,
     pub failed: Vec<Discovered>,
-    /// The account's quota did not allow reading these within the request. Unless this is a dry run,
-    /// they are being registered in the background.
+    /// Clusters that could not be read during this request, because of the account's rate limit.
+    /// Unless this is a dry run, they are being registered in the background.
     #[serde(default)]
     pub pending: Vec<Discovered>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Discovered {
-    /// Empty where the vendor lists only ids, and the cluster has not been read.
+    /// Empty if the vendor lists only ids and the cluster has not been read yet.
     pub name: String,
     pub vendor_ref: String,
-    /// Why it failed.
+    /// Why the cluster could not be registered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
 }

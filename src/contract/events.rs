@@ -14,9 +14,9 @@ use crate::domain::{self, Actor};
     "data": {"step": 0, "operation": "operation-1793606400000-1f0c", "evidence": "vendor_reported"}
 }))]
 pub struct Event {
-    /// Also a cursor: send the last one that you saw to get everything after it.
+    /// The id is also a cursor. Send the last id that you received to get every event after it.
     pub id: String,
-    /// Such as `upgrade.created` or `step.failed`. More may come.
+    /// The event type, such as `upgrade.created` or `step.failed`. Later releases may add types.
     pub r#type: String,
     pub at: DateTime<Utc>,
     pub actor: Actor,
@@ -24,7 +24,7 @@ pub struct Event {
     pub upgrade: Option<String>,
     pub rollout: Option<String>,
     pub message: String,
-    /// Depends on the type.
+    /// Details of the event. The fields depend on `type`.
     #[schema(value_type = Object)]
     pub data: serde_json::Value,
 }

@@ -19,17 +19,18 @@ pub struct Member {
     pub cluster: String,
     pub stage: String,
     pub state: MemberState,
-    /// The id of its latest upgrade. Null until it can start, and if it never needed one.
+    /// The id of the member's latest upgrade. Null until the member can start, and for a member
+    /// that needs no upgrade.
     pub upgrade: Option<String>,
-    /// Pinned on acceptance.
+    /// The target version, which is fixed when the rollout is accepted.
     pub target: Option<VersionTarget>,
-    /// As they were planned. Its upgrade has them as they are now.
+    /// The steps as they were planned. The member's upgrade has the current steps.
     pub steps: Vec<Step>,
     pub blockers: Vec<Finding>,
     pub wait: Option<Wait>,
     pub error: Option<UpgradeError>,
     pub skipped: Option<Signature>,
-    /// Those given for this member. They hold for every try.
+    /// The waivers that were given for this member. They also apply to every retry.
     #[serde(default)]
     pub waivers: Vec<Waiver>,
 }
@@ -37,8 +38,8 @@ pub struct Member {
 impl From<(domain::Member, Name)> for Member {
     fn from((member, stage): (domain::Member, Name)) -> Self {
         let mut blockers: Vec<_> = member.plan.blockers.into_iter().map(Finding::from).collect();
-        let met_later = member.error.clone().filter(|_| member.state == MemberState::Blocked);
-        blockers.extend(met_later.map(|it| Finding { code: it.code, message: it.message }));
+        let blocked_after_planning = member.error.clone().filter(|_| member.state == MemberState::Blocked);
+        blockers.extend(blocked_after_planning.map(|it| Finding { code: it.code, message: it.message }));
         Self {
             cluster: member.cluster.to_string(),
             stage: stage.to_string(),
@@ -55,10 +56,12 @@ impl From<(domain::Member, Name)> for Member {
     }
 }
 
-/// For the change board. It rests on the rollout's own records, so it outlives the events.
+/// A full record of a rollout, for change review. It is built from the rollout's own data, so it is
+/// still available after the events have expired.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct RolloutReport {
-    /// With who asked and why, any override, and each stage's approval, verdict and changes of budget.
+    /// The rollout, including who requested it and why, any override, and each stage's approval,
+    /// gate verdict and failure budget changes.
     pub rollout: Rollout,
     pub members: Vec<MemberReport>,
 }
@@ -67,13 +70,14 @@ pub struct RolloutReport {
 pub struct MemberReport {
     #[serde(flatten)]
     pub member: Member,
-    /// When the rollout was accepted.
+    /// The versions that the cluster ran when the rollout was accepted.
     pub before: RunningVersions,
-    /// When its last upgrade ended, or it was found at its target. Null until then.
+    /// The versions that the cluster ran when its last upgrade ended, or when it was found to be at
+    /// its target already. Null until then.
     pub after: Option<RunningVersions>,
-    /// Every try, oldest first, with the vendor's operation ids, its waivers and any approval of its
-    /// own. An upgrade of this cluster from outside the rollout is here too, if it was live at the
-    /// same time; its `rollout` tells it apart.
+    /// Every upgrade of this member, oldest first, with the vendor's operation ids, its waivers and
+    /// any approval of its own. The list includes upgrades of this cluster from outside the rollout
+    /// that were in progress at the same time. Use their `rollout` field to tell them apart.
     pub upgrades: Vec<Upgrade>,
 }
 
@@ -81,7 +85,7 @@ pub struct MemberReport {
 pub struct RunningVersions {
     pub control_plane: Option<String>,
     pub node_pools: BTreeMap<String, Option<String>>,
-    /// By pool, where the vendor shows one.
+    /// The node image release of each pool for which the vendor reports one.
     #[serde(default)]
     pub image_releases: BTreeMap<String, String>,
     #[serde(default)]

@@ -1,7 +1,8 @@
-//! The request and response types of the HTTP API. Once released, they only grow.
+//! The request and response types of the HTTP API. A released field is never removed or renamed.
 //!
-//! Their doc comments are the text of the OpenAPI document. Requests are parsed into domain types;
-//! responses hold open sets as plain text, so that a client can read a newer server.
+//! Their doc comments become the descriptions in the OpenAPI document. Requests are parsed into
+//! domain types. In responses, a field that may gain values is a string and not an enum, so that an
+//! older client can still read a newer server's response.
 
 mod accounts;
 mod approvals;
@@ -51,12 +52,12 @@ pub use webhooks::*;
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct List<T> {
     pub items: Vec<T>,
-    /// Send it as `cursor` for the next page. Null on the last one.
+    /// Send this as `cursor` to get the next page. Null on the last page.
     #[schema(example = json!(null))]
     pub next_cursor: Option<String>,
 }
 
-/// Tells a field that is null, `Some(None)`, from one that is left out.
+/// Distinguishes a field that is null (`Some(None)`) from one that is left out (`None`).
 fn nullable<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
     from: D,
 ) -> Result<Option<Option<T>>, D::Error> {

@@ -6,49 +6,56 @@ use utoipa::ToSchema;
 use super::{Check, FieldError, Override, as_text, ensure_waivable, values::Timestamp};
 use crate::domain::{self, Addons, CheckCode, ImageRequest, Reason, Scope, Target, Version};
 
-const MOST_NAMED_POOLS: usize = 1000;
+const MAX_NAMED_POOLS: usize = 1000;
 
-/// The body of both a plan and an upgrade. It needs `version`, `image` or both.
+/// The request body for planning an upgrade and for starting one. It needs `version`, `image` or
+/// both.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"version": "1.34"}))]
 pub struct UpgradeRequest {
-    /// `1.34`, `1.34.2`, the vendor's exact spelling, `latest-patch`, `next-minor` or `latest`.
+    /// The target version: a minor (`1.34`), a patch (`1.34.2`), the vendor's exact version string,
+    /// `latest-patch`, `next-minor` or `latest`.
     #[schema(value_type = Option<String>)]
     pub version: Option<Target>,
-    /// `latest`, or the vendor's name for an image. Alone, it leaves every version as it is.
+    /// The node image: `latest`, or the vendor's name for an image. Without `version`, only the
+    /// image changes.
     #[schema(value_type = Option<String>)]
     pub image: Option<ImageRequest>,
-    /// By default `cluster`, or `node_pools` when pools are named.
+    /// What to upgrade. The default is `cluster`, or `node_pools` if the request names pools.
     pub scope: Option<Scope>,
-    /// The pools to touch; by default all.
+    /// The node pools to upgrade. The default is all of them.
     pub node_pools: Option<Vec<String>>,
-    /// By default `required`: those that the new minor needs.
+    /// Which add-ons to upgrade. The default is `required`: those that the new minor version needs.
     pub addons: Option<Addons>,
     /// Whether a version that the vendor marks as a preview may be chosen.
     #[serde(default)]
     pub allow_preview: bool,
-    /// Whether a hop may cover several minors, where the cluster's own offers hold no smaller one.
-    // Left out unless set, like `require_checks`.
+    /// Whether one step may skip minor versions, if the vendor offers this cluster no smaller
+    /// upgrade.
+    // Not serialised when false, for the same reason as `require_checks`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub allow_jump: bool,
-    /// Refuse unless the control plane is on this version.
+    /// If set, the request is refused unless the control plane is on this version.
     #[schema(value_type = Option<String>)]
     pub expect_version: Option<Version>,
-    /// Refuse unless the plan is still the one that had this hash.
+    /// The `hash` of a plan that you have reviewed. If set, the request is refused if the plan has
+    /// changed.
     pub plan_hash: Option<String>,
     /// No step starts before this time.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub not_before: Option<Timestamp>,
-    /// For the audit trail.
+    /// Why the upgrade is needed. It is recorded in the event log.
     #[schema(value_type = Option<String>)]
     pub reason: Option<Reason>,
-    /// The codes of checks whose failure to accept. It needs a `reason`.
+    /// The codes of checks that may fail without blocking the upgrade. This needs a `reason`.
     #[serde(default)]
     #[schema(value_type = Vec<String>)]
     pub waive: Vec<CheckCode>,
-    /// Whether a check that is `unknown` blocks like one that fails. It can then be waived.
-    // Left out unless set, since the command line of 0.1.0 refuses a field that it does not know here.
+    /// Whether a check with the status `unknown` blocks the upgrade, as a failed check does. Such a
+    /// check can be waived too.
+    // Not serialised when false, because the 0.1.0 command line rejects unknown fields in this
+    // type.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub require_checks: bool,
     pub r#override: Option<Override>,
@@ -81,7 +88,7 @@ impl UpgradeRequest {
         })
     }
 
-    /// The rules that span several fields.
+    /// Validates the rules that involve several fields, and builds the domain request.
     pub fn to_request(&self) -> Result<domain::Request, FieldError> {
         let refuse = |pointer: &str, detail: &str| Err(FieldError::at(pointer, detail));
         let scope = match (self.scope, self.node_pools.as_deref()) {
@@ -91,14 +98,14 @@ impl UpgradeRequest {
                     "name at least one pool, or leave node_pools out to mean all",
                 );
             }
-            (_, Some(names)) if names.len() > MOST_NAMED_POOLS => {
-                return refuse("/node_pools", &format!("name at most {MOST_NAMED_POOLS} pools"));
+            (_, Some(names)) if names.len() > MAX_NAMED_POOLS => {
+                return refuse("/node_pools", &format!("name at most {MAX_NAMED_POOLS} pools"));
             }
             (None | Some(Scope::NodePools), Some(_)) => Scope::NodePools,
             (Some(_), Some(_)) => {
                 return refuse(
                     "/scope",
-                    "naming node_pools means the scope node_pools; drop one of the two",
+                    "a list of node_pools only works with the scope node_pools; remove either scope or node_pools",
                 );
             }
             (scope, None) => scope.unwrap_or_default(),
@@ -108,7 +115,7 @@ impl UpgradeRequest {
             (_, Some(_)) if scope == Scope::ControlPlane => {
                 return refuse(
                     "/image",
-                    "an image belongs to pools, which the scope control_plane leaves alone",
+                    "an image applies to node pools, which the scope control_plane does not upgrade; remove image or change scope",
                 );
             }
             _ => {}
@@ -139,46 +146,50 @@ impl UpgradeRequest {
     "checks": [{"code": "nodes_ready", "status": "pass", "message": "Every node is ready: 6."}]
 }))]
 pub struct Plan {
-    /// Covers the target, the steps, and any override, waiver, `require_checks` or `allow_jump`.
+    /// A hash of the target, the steps, and any override, waiver, `require_checks` or `allow_jump`.
     /// Send it as `plan_hash` to start exactly this plan.
     pub hash: String,
-    /// Null when no version was asked for.
+    /// Null if the request has no `version`.
     pub target: Option<VersionTarget>,
     /// Empty when there are blockers.
     pub steps: Vec<Step>,
     pub blockers: Vec<Finding>,
     pub warnings: Vec<Finding>,
-    /// Those that apply to what the plan would do.
+    /// The readiness checks that apply to what the plan would do.
     pub checks: Vec<Check>,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct VersionTarget {
     pub requested: String,
-    /// An exact version, or a minor where the vendor picks the patch. Null if nothing fits.
+    /// The exact version that the request resolved to, or only a minor version if the vendor
+    /// chooses the patch. Null if no offered version matches the request.
     pub resolved: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Finding {
-    /// Stable, and meant for programs. More codes may come.
+    /// A stable code for programs to match on. Later releases may add codes.
     pub code: String,
     pub message: String,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Step {
-    /// `control_plane`, `node_pool`, `node_image`, `addon`, or `cluster` for everything at once.
+    /// `control_plane`, `node_pool`, `node_image`, `addon`, or `cluster` (the control plane and
+    /// every pool in one call).
     pub kind: String,
     pub node_pool: Option<String>,
     pub addon: Option<String>,
-    /// A version, or an image in a `node_image` step.
+    /// The version before the step. In a `node_image` step, the image before the step.
     pub from: Option<String>,
-    /// Null until it is read back, where the vendor does not name it beforehand.
+    /// The version or image after the step. If the vendor does not name it in advance, this is null
+    /// until the step has finished.
     pub to: Option<String>,
-    /// The image type or release that a `node_pool` step lands on, where that is named or pinned.
+    /// The image type or release that a `node_pool` step moves the pool to, if the request names
+    /// one or the plan pins one.
     pub image: Option<ImageChange>,
-    /// By pool, the pinned image releases of a `cluster` step. Left out if there are none.
+    /// For a `cluster` step, the pinned image release of each pool. Left out if there are none.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub images: BTreeMap<String, ImageChange>,
 }

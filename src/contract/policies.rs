@@ -12,13 +12,14 @@ use crate::domain::{self, Name, Saved, Zone};
     "rollout": {"selector": "env=dev", "upgrade": {"version": "latest-patch"}}
 }))]
 pub struct PutPolicy {
-    /// A cron line: minute, hour, day, month and weekday.
+    /// A cron expression with five fields: minute, hour, day of month, month and day of week.
     #[schema(value_type = String)]
     pub schedule: domain::Schedule,
-    /// An IANA name.
+    /// An IANA time zone, such as `Europe/Paris`.
     #[schema(value_type = String)]
     pub time_zone: Zone,
-    /// Its name is the policy's unless it has one. Members and targets are chosen anew at each run.
+    /// The rollout to start at each run. Its name defaults to the policy's name. Each run selects
+    /// the clusters and resolves their target versions again.
     pub rollout: RolloutRequest,
 }
 
@@ -33,7 +34,7 @@ impl PutPolicy {
         if let Some((field, _)) = for_one_run.into_iter().find(|(_, is_given)| *is_given) {
             return Err(FieldError::at(
                 format!("/rollout/{field}"),
-                "this fits one rollout, and not a policy",
+                "this field applies to a single rollout, so a policy cannot set it; remove it",
             ));
         }
         let rollout = rollout.into_order(Some(name)).map_err(|error| error.under("/rollout"))?;
@@ -48,9 +49,10 @@ pub struct Policy {
     pub schedule: String,
     pub time_zone: String,
     pub rollout: RolloutRequest,
-    /// Null if the schedule has no time left.
+    /// When the policy next runs. Null if the schedule matches no future time.
     pub next_run: Option<DateTime<Utc>>,
-    /// For a token with a selector, null unless it can see that run's rollout.
+    /// The most recent run. For a token with a selector, this is null unless the token can see that
+    /// run's rollout.
     pub last_run: Option<PolicyRun>,
 }
 
@@ -58,7 +60,7 @@ pub struct Policy {
 pub struct PolicyRun {
     pub scheduled_at: DateTime<Utc>,
     pub rollout: Option<String>,
-    /// Why it started no rollout.
+    /// Why this run did not start a rollout.
     pub skipped_because: Option<String>,
 }
 

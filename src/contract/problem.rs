@@ -3,7 +3,7 @@ use utoipa::ToSchema;
 
 use super::Finding;
 
-/// An error, as RFC 9457 describes one.
+/// An error response, in the problem details format of RFC 9457.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[schema(example = json!({
     "type": "about:blank", "title": "Unprocessable Entity", "status": 422, "code": "invalid_request",
@@ -15,19 +15,19 @@ pub struct Problem {
     pub r#type: String,
     pub title: String,
     pub status: u16,
-    /// Stable, and meant for programs. More codes may come.
+    /// A stable code for programs to match on. Later releases may add codes.
     pub code: String,
-    /// What went wrong and what to do, for people.
+    /// A human-readable explanation of what went wrong and what to do.
     pub detail: String,
-    /// Also in the `X-Request-Id` header and in the service's logs.
+    /// The same id is in the `X-Request-Id` header and in the service's logs.
     pub request_id: String,
-    /// The input at fault.
+    /// The request fields that are invalid.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<FieldError>,
-    /// Every blocker of a plan that could not start.
+    /// If a plan could not start, everything that blocks it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blockers: Vec<Finding>,
-    /// The live upgrade, with `upgrade_in_progress`.
+    /// With the code `upgrade_in_progress`, the id of the upgrade that is in progress.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub upgrade_id: Option<String>,
 }
@@ -44,7 +44,7 @@ impl FieldError {
         Self { pointer: pointer.into(), detail: detail.into() }
     }
 
-    /// For input that is a part of a larger body.
+    /// Prefixes the pointer, for a field that is nested inside a larger request body.
     pub(super) fn under(self, prefix: &str) -> Self {
         Self::at(format!("{prefix}{}", self.pointer), self.detail)
     }

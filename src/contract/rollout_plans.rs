@@ -9,21 +9,22 @@ use crate::domain::{self, Actor, Name};
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct RolloutPlan {
-    /// Covers the stages, any override or waiver, and each member's target and steps. Send it as `plan_hash`
-    /// to start exactly this plan.
+    /// A hash of the stages, any override or waiver, and each member's target and steps. Send it as
+    /// `plan_hash` to start exactly this plan.
     pub hash: String,
     #[serde(default)]
     pub counts: PlanCounts,
     pub stages: Vec<PlannedStage>,
-    /// By name.
+    /// The clusters in the rollout, sorted by name.
     pub members: Vec<PlannedMember>,
-    /// The clusters that the selector chose and no stage did.
+    /// The clusters that match the rollout's selector but no stage's selector.
     pub unmatched: Vec<String>,
     pub warnings: Vec<Finding>,
     pub forecast: Forecast,
 }
 
-/// A rollout's plan, which is made in the background and kept. Its members are a list of their own.
+/// A rollout plan that is computed in the background and stored. Its members are listed by a
+/// separate request.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[schema(example = json!({
     "id": "rpl_0199c82cc0007c3ab1f04c5d6e7f8a90", "ready": false, "planned": 48, "total": 120, "wait": null,
@@ -34,38 +35,40 @@ pub struct RolloutPlan {
 }))]
 pub struct StoredRolloutPlan {
     pub id: String,
-    /// True once every member is planned. Until then there is no hash, count, stage or forecast.
+    /// True once every member is planned. Until then `hash`, `counts` and `forecast` are null, and
+    /// `stages` is empty.
     pub ready: bool,
     pub planned: u32,
     pub total: u32,
-    /// Why a member cannot be read just now. It is read again by itself.
+    /// Why a member cannot be read from its vendor at the moment. Kratchet retries automatically.
     pub wait: Option<Finding>,
-    /// Covers the stages, any override, waiver, `require_checks` or `allow_jump`, and each member's
-    /// target and steps.
+    /// A hash of the stages, any override, waiver, `require_checks` or `allow_jump`, and each
+    /// member's target and steps.
     pub hash: Option<String>,
     pub counts: Option<PlanCounts>,
     pub stages: Vec<PlannedStage>,
-    /// The clusters that the selector chose and no stage did.
+    /// The clusters that match the rollout's selector but no stage's selector.
     pub unmatched: Vec<String>,
     pub warnings: Vec<Finding>,
-    /// From the moment at which the plan became ready.
+    /// The forecast for a rollout that starts at the moment when the plan became ready.
     pub forecast: Option<Forecast>,
     pub request: RolloutRequest,
     pub requested_by: Actor,
-    /// The rollout that was started from it, or that waits for it.
+    /// The id of the rollout that was started from this plan, or that is waiting for it to be
+    /// ready.
     pub rollout: Option<String>,
     pub created_at: DateTime<Utc>,
-    /// After this it cannot be started. It is 24 hours after the plan became ready.
+    /// The plan cannot be started after this time, which is 24 hours after it became ready.
     pub expires_at: Option<DateTime<Utc>>,
 }
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct PlanCounts {
     pub members: usize,
-    /// Those that are at or past the target.
+    /// The members that are already at or past the target version.
     pub up_to_date: usize,
     pub blocked: usize,
-    /// Those with at least one check that is `unknown`.
+    /// The members with at least one check whose status is `unknown`.
     pub unknown_checks: usize,
 }
 
@@ -73,15 +76,15 @@ pub struct PlanCounts {
 pub struct PlannedStage {
     pub name: String,
     pub members: usize,
-    /// Those that are at or past the target.
+    /// The members that are already at or past the target version.
     pub up_to_date: usize,
     pub blocked: usize,
-    /// The members with at least one check that is `unknown`.
+    /// The members with at least one check whose status is `unknown`.
     #[serde(default)]
     pub unknown_checks: usize,
-    /// As a count.
+    /// How many members may upgrade at once. A percentage has been converted to a count.
     pub max_parallel: usize,
-    /// With its soak.
+    /// The earliest time at which the stage can finish, including its soak time.
     pub earliest_finish: Option<DateTime<Utc>>,
 }
 
@@ -89,10 +92,11 @@ pub struct PlannedStage {
 pub struct PlannedMember {
     pub cluster: String,
     pub stage: String,
-    /// The cluster's own and the built-in ones, as they are now.
+    /// The cluster's current labels, including the built-in ones.
     #[serde(default)]
     pub labels: BTreeMap<String, String>,
-    /// True until the cluster has been read. Its lists are empty meanwhile, which is no clean result.
+    /// True until the cluster has been read from its vendor. Until then `steps`, `blockers`,
+    /// `warnings` and `checks` are empty, which does not mean that there are no problems.
     #[serde(default)]
     pub unplanned: bool,
     pub target: Option<VersionTarget>,
@@ -102,13 +106,15 @@ pub struct PlannedMember {
     pub checks: Vec<Check>,
 }
 
-/// An estimate from stages, limits, soaks, windows and freezes. It takes it that nothing fails, and
-/// that approvals and verdicts come at once.
+/// An estimate that is based on the stages, their limits and soak times, the maintenance windows
+/// and the freezes. It assumes that nothing fails, and that approvals and gate verdicts arrive
+/// immediately.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Forecast {
-    /// Null if a freeze with no end is in the way.
+    /// Null if a freeze with no end would stop the rollout.
     pub earliest_finish: Option<DateTime<Utc>>,
-    /// The members whose support ends before their upgrade would, or if they are blocked, the rollout.
+    /// The members whose current minor version loses support before their upgrade would finish. For
+    /// a blocked member, the end of the whole rollout is used.
     pub past_support: Vec<PastSupport>,
     pub assumptions: Assumptions,
 }
@@ -116,20 +122,21 @@ pub struct Forecast {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct PastSupport {
     pub cluster: String,
-    /// Null for a minor that ended before any date on record.
+    /// Null for a minor version that is older than all those that Kratchet has dates for.
     pub support_ends: Option<NaiveDate>,
     pub earliest_finish: Option<DateTime<Utc>>,
 }
 
-/// How long steps are taken to last. These are round figures, and the same for every vendor.
+/// The step durations that the forecast assumes. They are rough figures, and the same for every
+/// vendor.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Assumptions {
-    /// For each hop.
+    /// The time to upgrade the control plane by one minor version.
     pub control_plane: String,
-    /// For each node, one after another.
+    /// The time to replace one node. Nodes are assumed to be replaced one at a time.
     pub node: String,
     pub addon: String,
-    /// The size of a pool whose size the vendor does not tell.
+    /// The number of nodes that is assumed for a pool if the vendor does not report its size.
     pub nodes_if_unknown: u32,
 }
 

@@ -11,9 +11,9 @@ use crate::domain::{
     self, CheckCode, LabelKey, Name, Parallelism, PlanId, Reason, Selector, text::as_keyword,
 };
 
-const MOST_STAGES: usize = 50;
+const MAX_STAGES: usize = 50;
 
-/// The body of both a rollout's plan and a rollout.
+/// The request body for planning a rollout, and the rollout that a policy starts.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({
@@ -24,24 +24,27 @@ const MOST_STAGES: usize = 50;
     ]
 }))]
 pub struct RolloutRequest {
-    /// Needed to start one, and unique among those that are live.
+    /// Required to start a rollout. It must be unique among unfinished rollouts.
     #[schema(value_type = Option<String>)]
     pub name: Option<Name>,
-    /// `*` for every cluster.
+    /// A label selector for the clusters to upgrade, or `*` for every cluster.
     #[schema(value_type = String)]
     pub selector: Selector,
-    /// As for one cluster. It is resolved for each member, and pinned.
+    /// The same request as for a single cluster. The target version is resolved for each member
+    /// separately, and then stays fixed.
     pub upgrade: UpgradeRequest,
-    /// A cluster belongs to the first that matches it. By default there is one, named `all`.
+    /// The stages, in order. A cluster belongs to the first stage whose selector matches it. The
+    /// default is a single stage, named `all`.
     pub stages: Option<Vec<StageRequest>>,
-    /// Refuse unless the plan is still the one that had this hash.
+    /// The `hash` of a plan that you have reviewed. If set, the request is refused if the plan has
+    /// changed.
     pub plan_hash: Option<String>,
     /// The same as `upgrade.reason`.
     #[schema(value_type = Option<String>)]
     pub reason: Option<Reason>,
 }
 
-/// Either the id of a stored `plan`, or a `selector` and an `upgrade` to plan now.
+/// Give either the id of a stored `plan`, or a `selector` and an `upgrade` to plan now.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({
@@ -52,21 +55,25 @@ pub struct RolloutRequest {
     ]
 }))]
 pub struct StartRollout {
-    /// A plan that is ready. Only `name`, `reason` and `plan_hash` can go with it.
+    /// The id of a stored plan that is ready. Only `name`, `reason` and `plan_hash` can be sent
+    /// with it.
     #[schema(value_type = Option<String>)]
     pub plan: Option<PlanId>,
-    /// Unique among the rollouts that are live. With `plan`, by default the name in that plan.
+    /// Must be unique among unfinished rollouts. With `plan`, the default is the name in that plan.
     #[schema(value_type = Option<String>)]
     pub name: Option<Name>,
-    /// `*` for every cluster.
+    /// A label selector for the clusters to upgrade, or `*` for every cluster.
     #[schema(value_type = String, required = false)]
     pub selector: Option<Selector>,
-    /// As for one cluster. It is resolved for each member, and pinned.
+    /// The same request as for a single cluster. The target version is resolved for each member
+    /// separately, and then stays fixed.
     #[schema(value_type = UpgradeRequest, required = false)]
     pub upgrade: Option<UpgradeRequest>,
-    /// A cluster belongs to the first that matches it. By default there is one, named `all`.
+    /// The stages, in order. A cluster belongs to the first stage whose selector matches it. The
+    /// default is a single stage, named `all`.
     pub stages: Option<Vec<StageRequest>>,
-    /// Refuse unless the plan is still the one that had this hash.
+    /// The `hash` of a plan that you have reviewed. If set, the request is refused if the plan has
+    /// changed.
     pub plan_hash: Option<String>,
     /// The same as `upgrade.reason`.
     #[schema(value_type = Option<String>)]
@@ -74,7 +81,8 @@ pub struct StartRollout {
 }
 
 impl StartRollout {
-    /// A stored plan is started as it was reviewed, so nothing that it covers can be changed.
+    /// A stored plan must start exactly as it was reviewed, so the request may not set any field
+    /// that the plan already has.
     pub fn ensure_only_plan(&self) -> Result<(), FieldError> {
         let covered = [
             ("/selector", self.selector.is_some()),
@@ -82,7 +90,7 @@ impl StartRollout {
             ("/stages", self.stages.is_some()),
         ];
         match covered.into_iter().find(|(_, is_given)| *is_given) {
-            Some((field, _)) => Err(FieldError::at(field, "the plan has its own; leave this out")),
+            Some((field, _)) => Err(FieldError::at(field, "the stored plan already sets this field; leave it out")),
             None => Ok(()),
         }
     }
@@ -108,30 +116,33 @@ impl StartRollout {
 pub struct StageRequest {
     #[schema(value_type = String)]
     pub name: Name,
-    /// By default `*`: all that the stages before it leave.
+    /// A label selector. The default is `*`: every cluster that no earlier stage matches.
     #[schema(value_type = Option<String>)]
     pub selector: Option<Selector>,
-    /// By default 1.
+    /// How many of the stage's members may upgrade at once. The default is 1.
     pub max_parallel: Option<MaxParallel>,
-    /// By default 0. With more, the rollout needs attention.
+    /// The failure budget: how many of the stage's members may fail, be cancelled or need
+    /// attention. If more do, the rollout halts and needs attention. The default is 0.
     pub max_failures: Option<u32>,
-    /// How long to wait after the stage's last member has ended.
+    /// How long to wait after the stage's last member has ended, before the next stage starts.
     #[schema(value_type = Option<String>)]
     pub soak: Option<Span>,
-    /// Whether the stage waits for a second person before it starts.
+    /// Whether someone other than the requester must approve the stage before it starts.
     #[serde(default)]
     pub approval: bool,
-    /// A label. Members that have the same value for it never move together.
+    /// A label key. Members that have the same value for this label are never upgraded at the same
+    /// time.
     #[schema(value_type = Option<String>)]
     pub one_at_a_time_by: Option<LabelKey>,
     pub gate: Option<Gate>,
 }
 
-/// The next stage waits for an outside verdict on this one.
+/// Makes the next stage wait until an external system or a person reports `pass` for this stage.
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Gate {
-    /// From the end of the stage's last member. With no verdict by then, the rollout needs attention.
+    /// How long to wait for the verdict, counted from when the stage's last member ended. If none
+    /// arrives in time, the rollout needs attention.
     #[schema(value_type = String, example = "30m")]
     pub timeout: Span,
 }
@@ -146,7 +157,7 @@ impl RolloutRequest {
         if self.upgrade.plan_hash.is_some() {
             return Err(FieldError::at(
                 "/upgrade/plan_hash",
-                "a rollout's plan_hash goes beside its name",
+                "put a rollout's plan_hash at the top level of the request, not inside upgrade",
             ));
         }
         if self.reason.is_some() && self.upgrade.reason.is_some() {
@@ -168,8 +179,8 @@ impl RolloutRequest {
 }
 
 fn stages(given: Vec<StageRequest>) -> Result<Vec<domain::Stage>, FieldError> {
-    if !(1..=MOST_STAGES).contains(&given.len()) {
-        let detail = format!("give 1 to {MOST_STAGES} stages, or leave stages out to have one");
+    if !(1..=MAX_STAGES).contains(&given.len()) {
+        let detail = format!("give 1 to {MAX_STAGES} stages, or leave stages out to have a single stage");
         return Err(FieldError::at("/stages", detail));
     }
     let mut stages: Vec<domain::Stage> = Vec::new();
@@ -182,7 +193,7 @@ fn stages(given: Vec<StageRequest>) -> Result<Vec<domain::Stage>, FieldError> {
         if gate.is_some_and(|timeout| timeout.as_millis() == 0) {
             return Err(FieldError::at(
                 format!("/stages/{index}/gate/timeout"),
-                "this leaves no time for a verdict",
+                "a gate's timeout must be at least 1ms, to leave time for a verdict",
             ));
         }
         stages.push(domain::Stage {
@@ -237,16 +248,18 @@ impl From<domain::RolloutOrder> for RolloutRequest {
     }
 }
 
-/// The body may be left out.
+/// The request body is optional.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"max_failures": 1, "reason": "That cluster is being retired"}))]
 pub struct ResumeRollout {
-    /// A new budget for the stage that has exceeded its own, or else for the one that is paused. It
-    /// has to cover the failures that the stage already has.
+    /// A new failure budget. It applies to the stage that has exceeded its budget or, if none has,
+    /// to the stage in which the rollout is paused. It must be at least the number of failures that
+    /// the stage already has.
     pub max_failures: Option<u32>,
-    /// After `image_changed`: every member may take the releases that some have stopped for. It
-    /// needs a `reason`, and withdraws the approvals of the stages that have work left.
+    /// Use this after `image_changed`, to let every member take the new image releases that some
+    /// members have stopped for. It needs a `reason`, and withdraws the approvals of the stages
+    /// that still have work to do.
     #[serde(default)]
     pub accept_images: bool,
     #[schema(value_type = Option<String>)]
@@ -262,15 +275,16 @@ impl ResumeRollout {
     }
 }
 
-/// The body may be left out.
+/// The request body is optional.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"reason": "CHG-1042"}))]
 pub struct RetryRollout {
-    /// For the audit trail.
+    /// Why the rollout is retried. It is recorded in the event log.
     #[schema(value_type = Option<String>)]
     pub reason: Option<Reason>,
-    /// The codes of checks to waive, by the name of a member that is retried. It needs a `reason`.
+    /// The codes of the checks to waive, keyed by the name of a member that is retried. This needs
+    /// a `reason`.
     #[serde(default)]
     #[schema(value_type = BTreeMap<String, Vec<String>>)]
     pub waive: BTreeMap<Name, Vec<CheckCode>>,
@@ -291,7 +305,7 @@ impl RetryRollout {
 #[schema(example = json!({"result": "pass", "reason": "Smoke run 4211: 86 of 86"}))]
 pub struct VerdictRequest {
     pub result: GateResult,
-    /// For the report, such as a link to the test run.
+    /// Shown in the rollout's report. For example, a link to the test run.
     #[schema(value_type = Option<String>)]
     pub reason: Option<Reason>,
 }

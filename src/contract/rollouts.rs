@@ -34,25 +34,28 @@ pub struct Rollout {
     pub name: String,
     pub state: State,
     pub done: bool,
-    /// Why nothing is moving, in the state `waiting`.
+    /// In the state `waiting`, what the rollout is waiting for.
     pub wait: Option<Wait>,
-    /// Why it failed, or why it needs attention.
+    /// Why the rollout failed, or why it needs attention.
     pub error: Option<Finding>,
     pub selector: String,
-    /// What was asked of every member.
+    /// The upgrade request that applies to every member.
     pub upgrade: UpgradeRequest,
     pub stages: Vec<Stage>,
-    /// The clusters that the selector chose and no stage did. They are not upgraded.
+    /// The clusters that match the rollout's selector but no stage's selector. They are not
+    /// upgraded.
     pub unmatched: Vec<String>,
-    /// The id of its stored plan, which can be read while the rollout is live.
+    /// The id of the rollout's stored plan, which can be read until the rollout ends.
     pub plan: Option<String>,
-    /// Empty until its first plan is ready. It changes when a member gets a waiver or a new target.
+    /// Empty until the rollout's first plan is ready. It changes when a member gets a waiver or a
+    /// new target version.
     pub plan_hash: String,
     pub pause_requested: bool,
-    /// While `done` is false, steps that vendors have begun are being followed to their end.
+    /// If this is true and `done` is false, Kratchet is waiting for steps that vendors have already
+    /// started to finish.
     pub cancel_requested: bool,
     pub requested_by: Actor,
-    /// The policy that started it.
+    /// The name of the policy that started the rollout, if one did.
     pub policy: Option<String>,
     pub retry_of: Option<String>,
     pub created_at: DateTime<Utc>,
@@ -65,31 +68,34 @@ pub struct Stage {
     pub name: String,
     pub selector: String,
     pub max_parallel: MaxParallel,
-    /// The budget as it is now.
+    /// The stage's current failure budget, including any change in `budget_changes`.
     pub max_failures: u32,
     pub soak: String,
-    /// As it was asked for. A protection or an override makes a stage need approval too.
+    /// Whether the request asked for approval of this stage. A protection or an override also makes
+    /// a stage need approval.
     pub approval: bool,
     pub one_at_a_time_by: Option<String>,
     pub gate: Option<Gate>,
     pub members: u32,
-    /// Members by state.
+    /// The number of members in each state.
     pub counts: BTreeMap<String, u32>,
-    /// The approver's.
+    /// The stage's approval or rejection.
     pub decision: Option<Verdict>,
-    /// Approvals that no longer count, since a member got a waiver, a new target or a new image.
+    /// Approvals that were superseded because a member got a waiver, a new target version or a new
+    /// image.
     #[serde(default)]
     pub earlier_decisions: Vec<Verdict>,
-    /// The gate's latest.
+    /// The latest verdict for the stage's gate.
     pub verdict: Option<Verdict>,
     pub budget_changes: Vec<BudgetChange>,
-    /// Image releases that were not planned, and that a person has let its members take.
+    /// Image releases that were not in the plan, and that an operator has accepted for this stage's
+    /// members.
     #[serde(default)]
     pub accepted_images: Vec<AcceptedImages>,
     pub started_at: Option<DateTime<Utc>>,
-    /// When its last member ended. Its soak and its gate count from then.
+    /// When the stage's last member ended. The soak time and the gate's timeout count from then.
     pub finished_at: Option<DateTime<Utc>>,
-    /// When the next stage became free to start.
+    /// When the next stage was allowed to start.
     pub passed_at: Option<DateTime<Utc>>,
 }
 

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-/// Counts of clusters. Each `by_` adds up to `clusters`.
+/// Counts of clusters. The values in each `by_*` field add up to `clusters`.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[schema(example = json!({
     "clusters": 12, "by_version": {"1.33": 9, "1.34": 3}, "by_vendor": {"eks": 4, "gke": 8},
@@ -12,17 +12,17 @@ use utoipa::ToSchema;
 }))]
 pub struct Summary {
     pub clusters: i64,
-    /// By the control plane's minor, or `unknown`.
+    /// Clusters by the control plane's minor version, or `unknown`.
     pub by_version: BTreeMap<String, i64>,
     pub by_vendor: BTreeMap<String, i64>,
-    /// `none` counts those without a `desired_version`.
+    /// Clusters by drift. `none` counts the clusters that have no `desired_version`.
     pub by_drift: BTreeMap<String, i64>,
     pub by_status: BTreeMap<String, i64>,
     pub past_support: i64,
     pub auto_upgrades: i64,
-    /// Those with a live upgrade.
+    /// Clusters that have an unfinished upgrade.
     pub upgrading: i64,
-    /// Those with the condition `half_upgraded`, whatever their status.
+    /// Clusters that have the condition `half_upgraded`, whatever their status.
     #[serde(default)]
     pub half_upgraded: i64,
 }

@@ -12,13 +12,15 @@ use utoipa::ToSchema;
     "stale_pin": "Terraform sends the old minor to EKS. Within 7 days of an upgrade that starts a rollback."
 }))]
 pub struct TerraformPins {
-    /// False during an upgrade or the vendor's own work, and while the cluster cannot be read.
+    /// Whether it is safe to run `terraform apply` now. False during an upgrade, while the vendor
+    /// is working on the cluster, and while the cluster cannot be read.
     pub safe_to_apply: bool,
     pub unsafe_because: Option<String>,
     pub observed_at: DateTime<Utc>,
-    /// What runs, in the provider's spelling. Pin these, or list them in `ignore_changes`.
+    /// The values that the cluster runs now, written as the Terraform provider expects them. Set
+    /// these in your configuration, or list the attributes in `ignore_changes`.
     pub pins: Vec<Pin>,
-    /// What an apply does while the configuration has an older value.
+    /// What `terraform apply` would do if the configuration still had an older value.
     pub stale_pin: String,
 }
 

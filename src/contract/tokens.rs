@@ -12,10 +12,11 @@ pub struct CreateToken {
     #[schema(value_type = String)]
     pub name: Name,
     pub roles: Vec<Role>,
-    /// The clusters that the token can see; `*` or none for all. An admin takes no selector.
+    /// A label selector for the clusters that the token can see. Use `*`, or leave it out, for all
+    /// clusters. A token with the `admin` role cannot have a selector.
     #[schema(value_type = Option<String>)]
     pub selector: Option<Selector>,
-    /// Without it, the token does not expire.
+    /// When the token expires. By default it never does.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub expires_at: Option<Timestamp>,
 }
@@ -24,7 +25,7 @@ pub struct CreateToken {
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({}))]
 pub struct RotateToken {
-    /// A new expiry. Without one, the old expiry stays.
+    /// A new expiry time. If it is left out, the token keeps its current one.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub expires_at: Option<Timestamp>,
 }
@@ -33,7 +34,7 @@ pub struct RotateToken {
 pub struct Token {
     #[schema(example = "shop-portal")]
     pub name: String,
-    /// The secret. Only the answer that creates or rotates it has this field.
+    /// The secret. It is only returned when the token is created or rotated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub token: Option<String>,
     pub roles: Vec<Role>,
@@ -61,7 +62,7 @@ impl From<domain::Token> for Token {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Identity {
     pub actor: Actor,
-    /// Empty for a person to whom no grant applies.
+    /// Empty for an OIDC user who matches no grant.
     pub roles: Vec<Role>,
     #[schema(example = "team=shop")]
     pub selector: Option<String>,

@@ -25,42 +25,48 @@ pub struct Upgrade {
     pub id: String,
     pub cluster: String,
     pub state: State,
-    /// True once the state is `succeeded`, `failed` or `cancelled`, which frees the cluster.
+    /// True once the state is `succeeded`, `failed` or `cancelled`. The cluster can then take
+    /// another upgrade.
     pub done: bool,
-    /// Pinned on acceptance. Null when no version was asked for.
+    /// The target version, which is fixed when the upgrade is accepted. Null if the request has no
+    /// `version`.
     pub target: Option<VersionTarget>,
     pub image: Option<String>,
     pub scope: Scope,
     pub node_pools: Option<Vec<String>>,
-    /// Left out unless it was asked for.
+    /// Left out unless the request set it to true.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub allow_jump: bool,
-    /// Why nothing is moving, in the state `waiting`.
+    /// In the state `waiting`, what the upgrade is waiting for.
     pub wait: Option<Wait>,
-    /// Why it failed, or why it needs attention.
+    /// Why the upgrade failed, or why it needs attention.
     pub error: Option<UpgradeError>,
-    /// Pending steps are planned again before each one starts, so they can change.
+    /// The upgrade is planned again before each step, so pending steps can change.
     pub steps: Vec<UpgradeStep>,
-    /// From the plan that was accepted.
+    /// The warnings of the plan that was accepted.
     pub warnings: Vec<Finding>,
-    /// As they were last run: on acceptance, and again before each step.
+    /// The latest results of the readiness checks. They run when the upgrade is accepted, and again
+    /// before each step.
     pub checks: Vec<Check>,
     pub waivers: Vec<Waiver>,
-    /// As it was asked for. A protection can require them too.
+    /// Whether the request set `require_checks`. A protection can require checks too, which does
+    /// not show here.
     #[serde(default)]
     pub require_checks: bool,
-    /// It changes with each new waiver.
+    /// The hash of the upgrade's plan. It changes with each new waiver.
     pub plan_hash: String,
     pub pause_requested: bool,
-    /// While `done` is false, a step that the vendor has begun is being followed to its end.
+    /// If this is true and `done` is false, Kratchet is waiting for a step that the vendor has
+    /// already started to finish.
     pub cancel_requested: bool,
     pub requested_by: Actor,
     pub reason: Option<String>,
     pub not_before: Option<DateTime<Utc>>,
     pub r#override: Option<Override>,
-    /// Its own. A member of a rollout may go on its stage's instead.
+    /// The approval or rejection of this upgrade itself. A rollout's member may be covered by its
+    /// stage's approval instead.
     pub decision: Option<Verdict>,
-    /// Approvals that a later waiver has set aside, oldest first.
+    /// Approvals that were superseded by a later waiver or accepted image, oldest first.
     #[serde(default)]
     pub earlier_decisions: Vec<Verdict>,
     pub rollout: Option<String>,
@@ -75,13 +81,14 @@ pub struct UpgradeStep {
     #[serde(flatten)]
     pub step: Step,
     pub state: StepState,
-    /// The vendor's id for the work, where it gives one.
+    /// The vendor's operation id, if it gives one.
     pub operation: Option<String>,
-    /// How far the vendor is, for display.
+    /// The vendor's progress, as text for display.
     pub progress: Option<String>,
-    /// What a success rests on. `vendor_reported`: the work ended without error, and a fresh read
-    /// showed its result on a healthy resource. `nodes_verified`: the kubelets also said that they
-    /// are ready and on the target. More may come.
+    /// How the step's success was confirmed. `vendor_reported`: the vendor's operation ended
+    /// without error, and a fresh read showed its result on a healthy resource. `nodes_verified`:
+    /// the kubelets also reported that they are ready and on the target version. Later releases may
+    /// add values.
     pub evidence: Option<String>,
     pub started_at: Option<DateTime<Utc>>,
     pub finished_at: Option<DateTime<Utc>>,
@@ -89,7 +96,8 @@ pub struct UpgradeStep {
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Wait {
-    /// Such as `vendor_busy`, `frozen` or `approval_required`. More may come.
+    /// The reason for waiting, such as `vendor_busy`, `frozen` or `approval_required`. Later
+    /// releases may add codes.
     pub code: String,
     pub message: String,
     pub since: DateTime<Utc>,
@@ -99,23 +107,24 @@ pub struct Wait {
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct UpgradeError {
-    /// Such as `operation_failed` or `write_unconfirmed`. More may come.
+    /// The kind of error, such as `operation_failed` or `write_unconfirmed`. Later releases may add
+    /// codes.
     pub code: String,
     pub message: String,
-    /// The vendor's own words.
+    /// The vendor's error message.
     pub vendor_message: Option<String>,
     pub vendor_code: Option<String>,
-    /// The HTTP status of the vendor's answer.
+    /// The HTTP status of the vendor's response.
     pub vendor_status: Option<u16>,
     pub vendor_request_id: Option<String>,
 }
 
-/// The body may be left out.
+/// The reason for an action. The request body is optional.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"reason": "CHG-1042"}))]
 pub struct Remark {
-    /// For the audit trail.
+    /// Recorded in the event log.
     #[schema(value_type = Option<String>)]
     pub reason: Option<Reason>,
 }

@@ -1,4 +1,5 @@
-//! Values whose own errors would not tell a caller what to write.
+//! Request values with their own parsing, because the default errors would not tell a caller what
+//! to write.
 
 use std::{fmt, num::NonZeroU32, str::FromStr, time::Duration};
 
@@ -35,7 +36,7 @@ impl fmt::Display for Timestamp {
 
 as_text!(Timestamp, "an RFC 3339 time, as text");
 
-/// A day in a query, or the day in UTC of a time.
+/// A date in a query string. A full timestamp is accepted too, and gives its date in UTC.
 pub struct Date(pub NaiveDate);
 
 impl<'de> Deserialize<'de> for Date {
@@ -47,7 +48,7 @@ impl<'de> Deserialize<'de> for Date {
     }
 }
 
-/// `true` or `false` in a query.
+/// `true` or `false` in a query string.
 pub struct Flag(pub bool);
 
 impl<'de> Deserialize<'de> for Flag {
@@ -57,7 +58,7 @@ impl<'de> Deserialize<'de> for Flag {
     }
 }
 
-/// A soak, or the time that a gate allows.
+/// A duration of up to 365 days: a stage's soak time or a gate's timeout.
 #[derive(Clone, Copy)]
 pub struct Span(pub Duration);
 
@@ -67,13 +68,14 @@ impl FromStr for Span {
     fn from_str(input: &str) -> Result<Self, Invalid> {
         match text::duration(input)? {
             span if span <= Duration::from_hours(24 * 365) => Ok(Self(span)),
-            _ => Err(Invalid("the longest is 365d".to_owned())),
+            _ => Err(Invalid("the duration must be at most 365d".to_owned())),
         }
     }
 }
 
 impl fmt::Display for Span {
-    /// In the largest unit that divides it, short of days, since `48h` is how soaks are spoken of.
+    /// Uses the largest unit that divides the duration exactly, up to hours. Days are not used,
+    /// because soak times are usually written like `48h`.
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let millis = self.0.as_millis();
         let units = [("h", 3_600_000), ("m", 60_000), ("s", 1000)];
@@ -87,7 +89,7 @@ impl fmt::Display for Span {
 
 as_text!(Span, "a duration, as text such as 90s or 48h");
 
-/// A number, or text for a share.
+/// A JSON number for a count, or a string such as `"10%"` for a percentage.
 #[derive(Clone, Copy)]
 pub struct MaxParallel(pub Parallelism);
 
@@ -116,7 +118,7 @@ impl utoipa::PartialSchema for MaxParallel {
         ObjectBuilder::new()
             .schema_type(SchemaType::from_iter([Type::Integer, Type::String]))
             .description(Some(
-                "A count, or a share of the stage such as `10%`: rounded down, and at least 1.",
+                "A count, or a percentage of the stage's members such as `10%`. A percentage is rounded down, to no less than 1.",
             ))
             .into()
     }

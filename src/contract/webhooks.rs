@@ -6,16 +6,17 @@ use utoipa::ToSchema;
 use super::FieldError;
 use crate::domain::{self, DeliveryAttempt, DeliveryState, TypePattern};
 
-const LONGEST_URL: usize = 2000;
-const MOST_TYPES: usize = 100;
+const MAX_URL_LENGTH: usize = 2000;
+const MAX_TYPES: usize = 100;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"url": "https://portal.example/hooks/kratchet", "types": ["upgrade.*", "rollout.failed"]}))]
 pub struct PutWebhook {
-    /// Its origin has to be in `KRATCHET_ALLOWED_ORIGINS`.
+    /// The URL to send events to. Its origin must be in `KRATCHET_ALLOWED_ORIGINS`.
     pub url: String,
-    /// Types of event, or `subject.*`. Without it, all.
+    /// The event types to send, such as `upgrade.failed`, or `upgrade.*` for all upgrade events.
+    /// The default is every type.
     #[schema(value_type = Option<Vec<String>>)]
     pub types: Option<Vec<TypePattern>>,
 }
@@ -26,17 +27,17 @@ impl PutWebhook {
             matches!(url.scheme(), "http" | "https")
                 && url.username().is_empty()
                 && url.password().is_none()
-                && url.as_str().len() <= LONGEST_URL
+                && url.as_str().len() <= MAX_URL_LENGTH
         };
-        // The input is not quoted, since it may hold a password.
+        // The error does not quote the URL, because it may contain a password.
         let url = Url::parse(&self.url).ok().filter(is_plain).ok_or_else(|| {
             let detail = format!(
-                "write it like https://host/path, with no user, in up to {LONGEST_URL} characters"
+                "write the URL like https://host/path, with no user or password, in up to {MAX_URL_LENGTH} characters"
             );
             FieldError::at("/url", detail)
         })?;
-        if self.types.as_ref().is_some_and(|types| !(1..=MOST_TYPES).contains(&types.len())) {
-            let detail = format!("give 1 to {MOST_TYPES} types, or leave it out for all");
+        if self.types.as_ref().is_some_and(|types| !(1..=MAX_TYPES).contains(&types.len())) {
+            let detail = format!("give 1 to {MAX_TYPES} event types, or leave types out to receive all events");
             return Err(FieldError::at("/types", detail));
         }
         Ok((url, self.types.map(|types| types.iter().map(ToString::to_string).collect())))
@@ -49,7 +50,8 @@ pub struct Webhook {
     pub name: String,
     pub url: String,
     pub types: Option<Vec<String>>,
-    /// Verifies signatures. Only the answer that creates it has this field.
+    /// The secret for verifying the signatures of deliveries. It is only returned when the webhook
+    /// is created.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret: Option<String>,
     pub created_at: DateTime<Utc>,
@@ -78,7 +80,7 @@ pub struct Delivery {
     pub r#type: String,
     pub state: DeliveryState,
     pub next_attempt_at: Option<DateTime<Utc>>,
-    /// The last twenty, oldest first.
+    /// The last 20 delivery attempts, oldest first.
     pub attempts: Vec<DeliveryAttempt>,
 }
 
