@@ -8,28 +8,28 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "Upgrades need a person ({{ $labels.code }}). See GET /v1/upgrades?state=needs_attention."
+          summary: "Upgrades need attention ({{ $labels.code }}). See GET /v1/upgrades?state=needs_attention."
 
       - alert: KratchetRolloutHalted
         expr: max by (code) (kratchet_rollouts{state="needs_attention"}) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "Rollouts need a person ({{ $labels.code }}). See GET /v1/rollouts?state=needs_attention."
+          summary: "Rollouts need attention ({{ $labels.code }}). See GET /v1/rollouts?state=needs_attention."
 
       - alert: KratchetCredentialsRejected
         expr: max(kratchet_upgrades{state="waiting", code="credentials_rejected"}) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: Upgrades wait because a vendor rejects an account. PATCH its credentials.
+          summary: Upgrades are waiting because a vendor rejects an account's credentials. Replace them with PATCH /v1/accounts/NAME.
 
       - alert: KratchetJobsNotTaken
         expr: max(kratchet_oldest_due_job_age_seconds) > 60
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: Due jobs wait over a minute for a worker. Add replicas, or raise KRATCHET_WORKERS.
+          summary: Jobs that are due have waited over a minute for a worker. Add replicas, or raise KRATCHET_WORKERS.
 
       - alert: KratchetDatabaseDown
         expr: kratchet_database_up == 0
@@ -43,7 +43,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} cannot count upgrades, so the alerts on them may be silent. Its log has the cause."
+          summary: "{{ $labels.instance }} cannot read the upgrade counts from Postgres, so alerts on upgrades may not fire. Its log has the cause."
 
       - alert: KratchetVendorErrors
         expr: |
@@ -58,11 +58,11 @@ groups:
         expr: increase(kratchet_passes_total{outcome="panic"}[15m]) > 0
         labels: {severity: warning}
         annotations:
-          summary: "A pass panicked on {{ $labels.instance }}. Its log has the cause; please report it."
+          summary: "A reconcile panicked on {{ $labels.instance }}. Its log has the cause; please report it."
 
       - alert: KratchetPassesFailing
         expr: rate(kratchet_passes_total{outcome="error"}[5m]) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "Passes keep being cut short on {{ $labels.instance }}. Its log has the cause."
+          summary: "Reconciles keep failing on {{ $labels.instance }}. Its log has the cause."
