@@ -16,10 +16,10 @@ pub type Matched<R> = (Saved<R>, i64);
 impl App {
     /// Creates or replaces a calendar rule. Once this returns, no step that it forbids is started.
     ///
-    /// A worker may have read the old rules and be about to commit an intent. It does so under the
-    /// shared calendar lock, after reading the rules again, and this takes that lock exclusively.
-    /// So either the worker sees the new rule, or its intent commits first. In that case its write
-    /// still goes out, and the response waits up to a second for it.
+    /// A worker may have read the old rules and be about to commit an intent. Before that commit it
+    /// takes the calendar lock in shared mode and reads the rules again. This function takes the
+    /// same lock exclusively, so either the worker sees the new rule, or its intent commits first.
+    /// In that case its write still goes out, and the response waits up to a second for it.
     pub async fn put_guard<R: Rule>(
         &self,
         caller: &Caller<may::Administer>,

@@ -93,7 +93,7 @@ impl Engine {
         Self { app, timing, hook: None }
     }
 
-    /// An engine that awaits `hook` at each boundary, which is how tests kill or freeze a worker there.
+    /// An engine that awaits `hook` at each boundary, so that tests can kill or freeze a worker.
     pub fn halting(
         &self,
         hook: impl Fn(UpgradeId, Boundary) -> BoxFuture<'static, ()> + Send + Sync + 'static,

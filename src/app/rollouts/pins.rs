@@ -72,8 +72,8 @@ impl Pinning {
 pub(super) struct EarlierImages(OnceCell<Vec<Release>>);
 
 impl EarlierImages {
-    /// Pins a starting member to those releases, and to any that an operator has accepted. This
-    /// only concerns images for which the vendor offers nothing but the newest release.
+    /// Pins a starting member to the releases that earlier stages ran, and to any that an operator
+    /// has accepted. This only concerns images whose vendor offers nothing but the newest release.
     pub async fn apply(
         &self,
         tx: &mut PgConnection,
