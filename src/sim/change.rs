@@ -1,4 +1,4 @@
-//! The changes that work can make, and their effect on a cluster.
+//! The changes that a vendor operation can make, and how each is applied to a cluster.
 
 use std::fmt;
 
@@ -10,14 +10,14 @@ use super::version::Version;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Change {
-    /// The control plane and then every node.
+    /// Upgrades the control plane and then the nodes, in one operation.
     WholeCluster {
         version: Version,
         keeps_node_ids: bool,
         /// The image release that every node gets, if it changes.
         image_release: Option<String>,
-        /// The pools that stay as they are.
-        spared_pools: Vec<String>,
+        /// The names of the pools that are not upgraded.
+        skipped_pools: Vec<String>,
     },
     ControlPlane {
         version: Version,
@@ -26,7 +26,7 @@ pub enum Change {
         pool: String,
         template: Template,
     },
-    /// Some or all nodes of a pool, which keep their machines.
+    /// Upgrades some or all nodes of a pool in place, so they keep their ids.
     Nodes {
         pool: String,
         ids: Vec<Uuid>,
@@ -36,7 +36,7 @@ pub enum Change {
         name: String,
         version: String,
     },
-    /// Keeps the cluster busy and alters nothing.
+    /// Keeps the cluster busy for a while and changes no version or node.
     Repair {
         pool: Option<String>,
     },
@@ -63,7 +63,8 @@ impl Change {
         }
     }
 
-    /// Replaces half of the nodes, rounded down so that an old one always remains.
+    /// Replaces half of the affected nodes, rounded down so that an old one always remains. A
+    /// whole-cluster upgrade also moves the control plane at this point.
     pub fn apply_half(&self, cluster: &mut Cluster, work: Uuid) {
         if let Change::WholeCluster { version, .. } = self {
             cluster.version = version.clone();
@@ -83,7 +84,7 @@ impl Change {
         }
         for pool in &mut cluster.pools {
             if self.rolls(&pool.name) {
-                self.retool(&mut pool.settled);
+                self.update_template(&mut pool.settled);
                 pool.abandoned = None;
                 pool.revision += 1;
             }
@@ -91,7 +92,7 @@ impl Change {
         if let Change::WholeCluster { version, .. } | Change::ControlPlane { version } = self {
             cluster.version = version.clone();
             cluster.settled_version = version.clone();
-            cluster.half_done = false;
+            cluster.half_upgraded = false;
         }
         if let Change::Addon { name, version } = self {
             cluster.addons.insert(name.clone(), version.clone());
@@ -99,10 +100,11 @@ impl Change {
         cluster.revision += 1;
     }
 
-    /// Leaves the cluster as `apply_half` made it, and marks it so.
+    /// Ends a failed or cancelled change. The nodes stay as `apply_half` left them, and the cluster
+    /// or pool is marked as half upgraded.
     pub fn abandon(&self, cluster: &mut Cluster) {
         match self {
-            Change::WholeCluster { .. } => cluster.half_done = true,
+            Change::WholeCluster { .. } => cluster.half_upgraded = true,
             Change::Pool { pool, template } => {
                 if let Some(pool) = cluster.pool_mut(pool) {
                     pool.abandoned = Some(template.clone());
@@ -117,9 +119,10 @@ impl Change {
         cluster.revision += 1;
     }
 
+    /// Whether this change upgrades nodes of the pool called `name`.
     pub fn rolls(&self, name: &str) -> bool {
         match self {
-            Change::WholeCluster { spared_pools, .. } => !spared_pools.iter().any(|p| p == name),
+            Change::WholeCluster { skipped_pools, .. } => !skipped_pools.iter().any(|p| p == name),
             Change::Pool { pool, .. } | Change::Nodes { pool, .. } => pool == name,
             Change::ControlPlane { .. } | Change::Addon { .. } | Change::Repair { .. } => false,
         }
@@ -134,7 +137,7 @@ impl Change {
         }
     }
 
-    fn retool(&self, old: &mut Template) {
+    fn update_template(&self, old: &mut Template) {
         match self {
             Change::WholeCluster { version, image_release, .. } => {
                 old.version = version.clone();
@@ -147,7 +150,7 @@ impl Change {
     }
 
     fn replace(&self, node: &mut Node, work: Uuid) {
-        self.retool(&mut node.template);
+        self.update_template(&mut node.template);
         node.replaced_by = Some(work);
         if !matches!(self, Change::WholeCluster { keeps_node_ids: true, .. } | Change::Nodes { .. })
         {
@@ -160,17 +163,17 @@ impl Change {
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Change::WholeCluster { version, .. } => write!(f, "the cluster to {version}"),
-            Change::ControlPlane { version } => write!(f, "the control plane to {version}"),
+            Change::WholeCluster { version, .. } => write!(f, "the upgrade of the cluster to {version}"),
+            Change::ControlPlane { version } => write!(f, "the upgrade of the control plane to {version}"),
             Change::Pool { pool, template } => {
-                write!(f, "pool {pool} to {}", template.version)?;
+                write!(f, "the upgrade of pool {pool} to {}", template.version)?;
                 let mut image = template.image_type.iter().chain(&template.image_release);
                 image.try_for_each(|part| write!(f, ", {part}"))
             }
             Change::Nodes { pool, ids, version } => {
-                write!(f, "{} nodes of pool {pool} to {version}", ids.len())
+                write!(f, "the upgrade of {} nodes of pool {pool} to {version}", ids.len())
             }
-            Change::Addon { name, version } => write!(f, "add-on {name} to {version}"),
+            Change::Addon { name, version } => write!(f, "the upgrade of add-on {name} to {version}"),
             Change::Repair { .. } => f.write_str("a repair"),
         }
     }

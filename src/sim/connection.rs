@@ -1,4 +1,5 @@
-//! Connections that a handler can cut, which HTTP itself has no way to ask for.
+//! A TCP listener whose connections a handler can close without answering. The `drop` and `hold`
+//! faults need this, and axum has no way to do it.
 
 use std::io;
 use std::net::{IpAddr, Shutdown, SocketAddr};
@@ -22,10 +23,10 @@ impl Peer {
         self.address.ip()
     }
 
-    /// After this, no byte of any answer reaches the client.
+    /// Shuts the socket down, so that no part of a response reaches the client.
     pub fn cut(&self) {
         if let Some(socket) = &self.socket {
-            // It fails only if the client has gone already.
+            // This fails only if the client has already disconnected.
             _ = socket.shutdown(Shutdown::Both);
         }
     }

@@ -1,4 +1,4 @@
-//! Faults that wait for a matching request or operation.
+//! Injected faults. Each is stored until a matching request arrives or a matching operation starts.
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
 use super::vendor::{CallKind, Inspection, Reply};
-use super::work::{Fate, Work};
+use super::work::{WorkOutcome, Work};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -48,9 +48,10 @@ pub enum RequestEffect {
     },
     Truncate {},
     Huge {},
-    /// The first answer that each request got under this fault, again.
+    /// Repeats the first response that the same request got while this fault was active.
     Stale {
-        /// Go back to the answers of the stale fault before this one, as a replica that lags would.
+        /// Reuse the responses that the previous `stale` fault recorded, as a lagging read replica
+        /// would.
         #[serde(default)]
         again: bool,
         #[serde(skip)]
@@ -61,6 +62,7 @@ pub enum RequestEffect {
 type StaleAnswers = Arc<Mutex<HashMap<String, Reply>>>;
 
 impl RequestEffect {
+    /// Whether the vendor still processes the request, whatever response the client gets.
     pub fn reaches_vendor(&self) -> bool {
         match *self {
             RequestEffect::Status { applied, .. }
@@ -102,16 +104,16 @@ impl RequestFaults {
         self.waiting.clear();
     }
 
-    /// Spends one use of the oldest fault that matches.
+    /// Finds the oldest matching fault, and counts one use of it.
     pub fn effect_on(&mut self, call: &Inspection, path: &str) -> Option<RequestEffect> {
         let index = self.waiting.iter().position(|(on, fault)| {
             *on == call.kind
-                && admits(&fault.cluster, call.cluster.as_deref())
+                && filter_matches(&fault.cluster, call.cluster.as_deref())
                 && fault.path_contains.iter().all(|part| path.contains(part))
         })?;
         let (_, fault) = &mut self.waiting[index];
         let effect = fault.effect.clone();
-        if fault.times.spend_was_last() {
+        if fault.times.count_use() {
             self.waiting.remove(index);
         }
         Some(effect)
@@ -136,7 +138,7 @@ enum WorkEffect {
     Ignore {},
 }
 
-const USUAL_FAILURE: &str = "A replacement machine did not become healthy in time.";
+const DEFAULT_FAILURE_MESSAGE: &str = "A replacement machine did not become healthy in time.";
 
 #[derive(Debug, Default)]
 pub struct WorkFaults(Vec<WorkFault>);
@@ -146,31 +148,31 @@ impl WorkFaults {
         self.0.push(fault);
     }
 
-    /// Spends one use of the oldest fault that matches.
-    pub fn fate_of(&mut self, work: &Work) -> Fate {
+    /// Finds the oldest matching fault, and counts one use of it.
+    pub fn outcome_for(&mut self, work: &Work) -> WorkOutcome {
         let Some(index) = self.0.iter().position(|fault| {
-            admits(&fault.cluster, Some(&work.cluster))
-                && admits(&fault.node_pool, work.change.pool())
+            filter_matches(&fault.cluster, Some(&work.cluster))
+                && filter_matches(&fault.node_pool, work.change.pool())
         }) else {
-            return Fate::Succeed;
+            return WorkOutcome::Succeed;
         };
         let effect = self.0[index].effect.clone();
-        if self.0[index].times.spend_was_last() {
+        if self.0[index].times.count_use() {
             self.0.remove(index);
         }
         match effect {
-            WorkEffect::Fail { message } => Fate::Fail(message.unwrap_or(USUAL_FAILURE.into())),
-            WorkEffect::Stall {} => Fate::Stall,
-            WorkEffect::Ignore {} => Fate::Ignore,
+            WorkEffect::Fail { message } => WorkOutcome::Fail(message.unwrap_or(DEFAULT_FAILURE_MESSAGE.into())),
+            WorkEffect::Stall {} => WorkOutcome::Stall,
+            WorkEffect::Ignore {} => WorkOutcome::Ignore,
         }
     }
 }
 
-fn admits(filter: &Option<String>, actual: Option<&str>) -> bool {
+fn filter_matches(filter: &Option<String>, actual: Option<&str>) -> bool {
     filter.is_none() || filter.as_deref() == actual
 }
 
-/// The uses left; `None` lasts until the faults are cleared.
+/// How many more times a fault fires. `None` means until the faults are cleared.
 #[derive(Debug, Deserialize)]
 #[serde(transparent)]
 struct Times(Option<NonZeroU32>);
@@ -182,7 +184,8 @@ impl Default for Times {
 }
 
 impl Times {
-    fn spend_was_last(&mut self) -> bool {
+    /// Counts one use, and returns true if it was the last.
+    fn count_use(&mut self) -> bool {
         let Some(left) = self.0 else { return false };
         self.0 = NonZeroU32::new(left.get() - 1);
         self.0.is_none()

@@ -1,4 +1,4 @@
-//! Every cluster, and the work done on them.
+//! Stores every simulated cluster and the vendor operations (`Work`) on them.
 
 use std::collections::{BTreeSet, HashMap};
 use std::time::Instant;
@@ -7,21 +7,23 @@ use uuid::Uuid;
 
 use super::Pace;
 use super::faults::{WorkFault, WorkFaults};
-use super::model::{Cluster, Place};
+use super::model::{Cluster, LocationKey};
 use super::switches::{Switch, Switches};
-use super::work::{Fate, Stage, Work};
+use super::work::{WorkOutcome, Stage, Work};
 use super::worklog::Worklog;
 
 pub struct Fleet {
     clusters: HashMap<String, Cluster>,
     names: BTreeSet<String>,
-    names_by_place: HashMap<Place, BTreeSet<String>>,
-    /// Outlives the clusters, so that a call to a deleted one is still filed under its name.
+    names_by_location: HashMap<LocationKey, BTreeSet<String>>,
+    /// Entries stay after a cluster is deleted, so that the ledger can still record a call to it
+    /// under its name.
     names_by_id: HashMap<String, String>,
     account_switches: HashMap<&'static str, Switches>,
     work: Worklog,
-    /// The timer moves no work before this. `None` if that has to be worked out again.
-    still_until: Option<Instant>,
+    /// No operation is due for its next stage before this time, so `catch_up` can return early.
+    /// `None` if the time has to be recalculated.
+    next_stage_due: Option<Instant>,
     faults: WorkFaults,
     pace: Pace,
 }
@@ -31,11 +33,11 @@ impl Fleet {
         Fleet {
             clusters: HashMap::new(),
             names: BTreeSet::new(),
-            names_by_place: HashMap::new(),
+            names_by_location: HashMap::new(),
             names_by_id: HashMap::new(),
             account_switches: HashMap::new(),
             work: Worklog::default(),
-            still_until: None,
+            next_stage_due: None,
             faults: WorkFaults::default(),
             pace,
         }
@@ -50,7 +52,7 @@ impl Fleet {
             .filter(|cluster| cluster.id == id && cluster.vendor == vendor)
     }
 
-    /// In order of name, like every list of clusters here.
+    /// Sorted by name, as every list of clusters here is.
     pub fn clusters(&self) -> impl Iterator<Item = &Cluster> {
         self.names.iter().map(|name| &self.clusters[name])
     }
@@ -60,7 +62,7 @@ impl Fleet {
         vendor: &'static str,
         location: &str,
     ) -> impl Iterator<Item = &'a Cluster> + use<'a> {
-        let names = self.names_by_place.get(&Place::new(vendor, location));
+        let names = self.names_by_location.get(&LocationKey::new(vendor, location));
         names.into_iter().flatten().map(|name| &self.clusters[name])
     }
 
@@ -72,14 +74,14 @@ impl Fleet {
         self.names_by_id.get(id).map(String::as_str)
     }
 
-    /// Adds the cluster, or replaces the one of its name.
+    /// Adds the cluster, or replaces the one with the same name.
     pub fn store(&mut self, mut cluster: Cluster) {
         cluster.revision += 1;
         let name = cluster.name.clone();
         self.names_by_id.insert(cluster.id.clone(), name.clone());
         self.names.insert(name.clone());
-        let place = Place::new(cluster.vendor, &cluster.location);
-        self.names_by_place.entry(place).or_default().insert(name.clone());
+        let place = LocationKey::new(cluster.vendor, &cluster.location);
+        self.names_by_location.entry(place).or_default().insert(name.clone());
         self.clusters.insert(name, cluster);
         self.abort_orphaned_work();
     }
@@ -87,8 +89,8 @@ impl Fleet {
     pub fn remove(&mut self, name: &str) {
         let Some(cluster) = self.clusters.remove(name) else { return };
         self.names.remove(name);
-        self.names_by_place
-            .entry(Place::new(cluster.vendor, &cluster.location))
+        self.names_by_location
+            .entry(LocationKey::new(cluster.vendor, &cluster.location))
             .or_default()
             .remove(name);
         self.abort_orphaned_work();
@@ -107,7 +109,7 @@ impl Fleet {
         });
     }
 
-    /// For calls that concern no one cluster: the value last given to any of the vendor's.
+    /// The value of an account-wide switch: the one last set on any of the vendor's clusters.
     pub fn account_switch(&self, vendor: &str, switch: &Switch) -> &'static str {
         let switches = self.account_switches.get(vendor);
         switches.map_or(switch.default_value(), |set| set.get(switch))
@@ -118,7 +120,7 @@ impl Fleet {
         account.merge(switches);
     }
 
-    /// Oldest first, like every list of work here.
+    /// Every operation, oldest first, as in every list of operations here.
     pub fn work(&self) -> impl DoubleEndedIterator<Item = &Work> {
         self.work.all()
     }
@@ -132,7 +134,7 @@ impl Fleet {
         vendor: &'static str,
         location: &str,
     ) -> impl DoubleEndedIterator<Item = &'a Work> + use<'a> {
-        self.work.at(&Place::new(vendor, location))
+        self.work.at(&LocationKey::new(vendor, location))
     }
 
     pub fn work_on<'a>(&'a self, cluster: &'a Cluster) -> impl Iterator<Item = &'a Work> {
@@ -147,23 +149,23 @@ impl Fleet {
         self.live_work_on(cluster).next().is_some()
     }
 
-    /// Starts work, whose fate a waiting fault may change.
+    /// Starts an operation. A matching fault can make it fail, stall or have no effect.
     pub fn begin(&mut self, mut work: Work) {
-        work.fate = self.faults.fate_of(&work);
+        work.outcome = self.faults.outcome_for(&work);
         self.work.add(work);
-        self.still_until = None;
+        self.next_stage_due = None;
     }
 
     pub fn cancel(&mut self, id: Uuid) {
         self.work.for_live(|work| {
             if work.id == id {
-                work.fate = Fate::Cancel;
+                work.outcome = WorkOutcome::Cancel;
             }
         });
-        self.still_until = None;
+        self.next_stage_due = None;
     }
 
-    /// Moves live work on until it reaches `goal`, or by one stage if there is none.
+    /// Advances unfinished operations to the stage `goal`, or by one stage if `goal` is `None`.
     pub fn advance(&mut self, only_cluster: Option<&str>, goal: Option<Stage>) {
         self.for_live_work(|work, cluster| {
             if only_cluster.is_none_or(|name| name == cluster.name) {
@@ -175,13 +177,14 @@ impl Fleet {
         });
     }
 
-    /// Work is only ever seen through a request, so it moves on then and needs no timer task.
+    /// Advances the operations whose stage time has run out. Operations can only be observed
+    /// through a request, so this runs on each request and no timer task is needed.
     pub fn catch_up(&mut self) {
         let (Pace::Timer(operation_time), now) = (self.pace, Instant::now()) else { return };
-        if self.still_until.is_some_and(|end| now < end) {
+        if self.next_stage_due.is_some_and(|end| now < end) {
             return;
         }
-        let mut still_until = now + operation_time;
+        let mut next_stage_due = now + operation_time;
         self.work.for_live(|work| {
             if work.stage_ends(operation_time) <= now
                 && let Some(cluster) = self.clusters.get_mut(&work.cluster)
@@ -189,10 +192,10 @@ impl Fleet {
                 work.catch_up(cluster, operation_time);
             }
             if work.is_live() {
-                still_until = still_until.min(work.stage_ends(operation_time));
+                next_stage_due = next_stage_due.min(work.stage_ends(operation_time));
             }
         });
-        self.still_until = Some(still_until);
+        self.next_stage_due = Some(next_stage_due);
     }
 
     pub fn set_pace(&mut self, pace: Pace) {
@@ -204,19 +207,19 @@ impl Fleet {
         self.faults.add(fault);
     }
 
-    /// Also lets stalled work go on.
+    /// Removes all operation faults, and lets stalled operations continue.
     pub fn clear_faults(&mut self) {
         self.faults = WorkFaults::default();
         self.for_live_work(|work, _| {
-            if work.fate == Fate::Stall {
-                work.fate = Fate::Succeed;
+            if work.outcome == WorkOutcome::Stall {
+                work.outcome = WorkOutcome::Succeed;
                 work.restart_stage_timer();
             }
         });
     }
 
     fn for_live_work(&mut self, mut act: impl FnMut(&mut Work, &mut Cluster)) {
-        self.still_until = None;
+        self.next_stage_due = None;
         self.work.for_live(|work| {
             if let Some(cluster) = self.clusters.get_mut(&work.cluster) {
                 act(work, cluster);

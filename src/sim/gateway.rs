@@ -1,4 +1,5 @@
-//! The way of every vendor call: judged, perhaps faulted, served and recorded.
+//! Handles every call to a simulated vendor: checks it for violations, applies any matching fault,
+//! lets the vendor serve it, and records it in the ledger.
 
 use axum::body::Bytes;
 use axum::extract::{ConnectInfo, State};
@@ -15,7 +16,7 @@ use super::vendor::{Call, CallKind, Reply, Vendor};
 use super::world::{SharedWorld, World};
 
 struct Outcome {
-    /// `None` cuts the connection.
+    /// `None` closes the connection without a response.
     response: Option<Response>,
     held_until: Option<CancellationToken>,
     write: Option<WriteId>,
@@ -30,7 +31,7 @@ pub async fn handle(
     body: Bytes,
 ) -> Response {
     let call = Call { source: peer.ip(), method, uri, headers, body };
-    let Some(outcome) = receive(&mut world.now(), &call) else {
+    let Some(outcome) = receive(&mut world.lock(), &call) else {
         let hint = "No simulated vendor serves this path. The control API is under /_sim.\n";
         return (StatusCode::NOT_FOUND, hint).into_response();
     };
@@ -42,13 +43,13 @@ pub async fn handle(
         return StatusCode::BAD_GATEWAY.into_response();
     };
     if let Some(write) = outcome.write {
-        world.now().ledger.record_answer(write, response.status());
+        world.lock().ledger.record_answer(write, response.status());
     }
     response
 }
 
 fn receive(world: &mut World, call: &Call) -> Option<Outcome> {
-    let vendor = world.vendors.iter_mut().find(|each| each.claims(call))?;
+    let vendor = world.vendors.iter_mut().find(|each| each.handles(call))?;
     let inspection = vendor.inspect(call, &world.fleet);
     let target = call.uri.path_and_query().map_or("", |target| target.as_str());
     let effect = world.request_faults.effect_on(&inspection, target);

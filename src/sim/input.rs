@@ -1,15 +1,15 @@
-//! Parsing shared by the control API and the vendors' own cluster fields.
+//! JSON parsing helpers, shared by the control API and the simulated vendors.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-/// An error names the field that it is about.
+/// Deserialises `json`. An error message starts with the path of the bad field.
 pub fn parse<T: DeserializeOwned>(json: Value) -> Result<T, String> {
     serde_path_to_error::deserialize(json).map_err(|error| error.to_string())
 }
 
-/// Tells a null, which clears a field, from an absent one. Needs `#[serde(default)]`.
+/// Distinguishes a null, which clears a field, from an absent field. Needs `#[serde(default)]`.
 pub fn nullable<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<Option<T>>, D::Error> {
@@ -23,7 +23,7 @@ pub fn update<T>(field: &mut T, given: Option<T>) {
     }
 }
 
-/// A name that can stand in a URL path as it is.
+/// A name that can be used in a URL path without escaping.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Name(pub String);
@@ -37,7 +37,8 @@ impl TryFrom<String> for Name {
             Ok(Name(name))
         } else {
             Err(format!(
-                "`{name}` must start with a letter or digit, and hold only those, `-`, `_` and `.`"
+                "the name `{name}` must start with a letter or digit, and contain only letters, \
+                 digits, `-`, `_` and `.`"
             ))
         }
     }

@@ -1,4 +1,4 @@
-//! The record of what clients sent, and of what they should not have.
+//! The ledger: a record of the calls that clients sent, and of the violations among them.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::conduct::Violation;
+use super::client_rules::Violation;
 use super::vendor::{Call, CallKind, Inspection};
 
 const READS_KEPT: usize = 1000;
@@ -19,9 +19,9 @@ pub struct Ledger {
     reads_by_cluster: HashMap<Option<String>, u64>,
     recent_reads: VecDeque<Entry<Request>>,
     token_requests: u64,
-    /// Requests that a `hold` fault has caught.
+    /// The number of requests that a `hold` fault has delayed.
     pub held: u64,
-    /// Requests that were answered with 429, by a quota or by a fault.
+    /// The number of requests that got a 429, from a vendor's quota or from a fault.
     pub throttled: u64,
 }
 
@@ -71,7 +71,8 @@ struct Write {
 pub struct WriteId(usize);
 
 impl Ledger {
-    /// Files a call as it arrives. A write's answer is added later, if it gets one.
+    /// Records a call when it arrives. `record_answer` adds a write's response status later, if a
+    /// response is sent.
     pub fn record(
         &mut self,
         vendor: &'static str,

@@ -1,11 +1,12 @@
-//! Simulated vendors that speak the real protocols, and an API under `/_sim` that steers them.
+//! Simulated vendors that implement the real vendors' protocols, and a control API under `/_sim`
+//! that creates clusters and injects faults.
 //!
-//! This module shares no code with the adapters, so that one mistake cannot sit on both sides of
-//! a test.
+//! This module shares no code with the vendor adapters. If it did, a mistake in the shared code
+//! would affect both sides of a test and go unnoticed.
 
 mod aks;
 mod change;
-mod conduct;
+mod client_rules;
 mod connection;
 mod control;
 mod eks;
@@ -41,12 +42,12 @@ use connection::{CuttableListener, Peer};
 use vendor::{Site, Vendor};
 use world::SharedWorld;
 
-/// What moves a vendor's work along.
+/// How the vendors' operations advance from stage to stage.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Pace {
     /// Each operation takes this long.
     Timer(Duration),
-    /// Work moves only on `POST /_sim/advance`.
+    /// Operations advance only on `POST /_sim/advance`.
     Manual,
 }
 
@@ -86,7 +87,7 @@ impl Simulator {
         Ok(Simulator { address, _stop_on_drop: stop.drop_guard() })
     }
 
-    /// Where every vendor and the control API answer, such as `http://127.0.0.1:9090`.
+    /// The origin that serves every vendor and the control API, such as `http://127.0.0.1:9090`.
     pub fn origin(&self) -> String {
         let address = self.address;
         Site { address }.origin()
@@ -110,8 +111,8 @@ fn loopback_reaching(listen: IpAddr) -> anyhow::Result<IpAddr> {
         IpAddr::V4(ip) if ip.is_unspecified() => Ok(Ipv4Addr::LOCALHOST.into()),
         IpAddr::V6(ip) if ip.is_unspecified() => Ok(Ipv6Addr::LOCALHOST.into()),
         ip => bail!(
-            "the simulator hands out loopback addresses, which would not reach {ip}; \
-             listen on 127.0.0.1 or 0.0.0.0"
+            "the simulator cannot listen on {ip}, because the URLs that it gives to clients \
+             use a loopback address; listen on 127.0.0.1 or 0.0.0.0"
         ),
     }
 }

@@ -1,4 +1,4 @@
-//! What really runs, whatever a vendor's API shows of it.
+//! The actual state of a simulated cluster. A vendor's API may report something different.
 
 use std::collections::BTreeMap;
 
@@ -16,22 +16,24 @@ pub struct Cluster {
     pub id: String,
     pub location: String,
     pub created_at: DateTime<Utc>,
-    /// What the control plane runs.
+    /// The version that the control plane runs.
     pub version: Version,
-    /// Lags `version` while an upgrade of the whole cluster is unfinished.
+    /// The last version that an upgrade reached in full. It is behind `version` while a
+    /// whole-cluster upgrade is unfinished.
     pub settled_version: Version,
-    /// An upgrade of the whole cluster stopped half way, and none has finished since.
-    pub half_done: bool,
+    /// A whole-cluster upgrade failed or was cancelled half way, and none has succeeded since.
+    pub half_upgraded: bool,
     pub offered: Vec<Version>,
     pub pools: Vec<Pool>,
     /// The installed version of each add-on that the vendor manages, by name.
     pub addons: BTreeMap<String, String>,
-    /// Shown in place of the status that the vendor would work out.
+    /// A status set through the control API. The vendor reports it instead of the one it would
+    /// derive.
     pub forced_status: Option<String>,
     pub switches: Switches,
-    /// Only a cluster that was asked to has an API server.
+    /// The cluster's API server. `None` unless the control API's `kubernetes` field was set.
     pub kubernetes: Option<Kubernetes>,
-    /// Rises with every finished change; etags derive from it.
+    /// Increases with every finished change. Etags are derived from it.
     pub revision: u64,
 }
 
@@ -53,7 +55,7 @@ impl Cluster {
     }
 }
 
-/// What a node is made from.
+/// The Kubernetes version and the image that a node runs.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Template {
     pub version: Version,
@@ -68,7 +70,7 @@ pub struct Pool {
     pub id: Uuid,
     /// The last template that every node reached.
     pub settled: Template,
-    /// Where a failed or cancelled upgrade was heading.
+    /// The target of a failed or cancelled upgrade, until a later upgrade succeeds.
     pub abandoned: Option<Template>,
     pub nodes: Vec<Node>,
     pub forced_status: Option<String>,
@@ -97,9 +99,10 @@ impl Pool {
         });
     }
 
-    /// What the oldest node runs.
+    /// The template of the node with the oldest version.
     pub fn oldest(&self) -> &Template {
-        // The last of equals, since nodes are replaced from the front.
+        // Among nodes on the same version, take the last: nodes are replaced from the front, so the
+        // last one still has the old image.
         let templates = self.nodes.iter().rev().map(|node| &node.template);
         templates.min_by_key(|template| &template.version).unwrap_or(&self.settled)
     }
@@ -111,7 +114,7 @@ impl Pool {
 }
 
 impl Node {
-    /// As Kubernetes knows it.
+    /// The name of the Kubernetes Node object.
     pub fn name_in(&self, pool: &Pool) -> String {
         format!("{}-{:08x}", pool.name, self.id.as_u128() as u32)
     }
@@ -122,16 +125,16 @@ pub struct Node {
     pub id: Uuid,
     pub created_at: DateTime<Utc>,
     pub template: Template,
-    /// The work that last replaced this node.
+    /// The id of the operation that last replaced this node.
     pub replaced_by: Option<Uuid>,
 }
 
-/// One vendor's region or zone, in any letter case.
+/// A map key for one vendor's region or zone. It ignores letter case.
 #[derive(PartialEq, Eq, Hash)]
-pub struct Place(&'static str, String);
+pub struct LocationKey(&'static str, String);
 
-impl Place {
-    pub fn new(vendor: &'static str, location: &str) -> Place {
-        Place(vendor, location.to_ascii_lowercase())
+impl LocationKey {
+    pub fn new(vendor: &'static str, location: &str) -> LocationKey {
+        LocationKey(vendor, location.to_ascii_lowercase())
     }
 }

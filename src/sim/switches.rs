@@ -1,11 +1,12 @@
-//! Switches choose between the readings of a point that a vendor does not document.
+//! Switches. Where a vendor does not document a behaviour, a switch selects one of the plausible
+//! behaviours, so that an adapter can be tested against each.
 
 use std::collections::BTreeMap;
 
 #[derive(Debug)]
 pub struct Switch {
     pub name: &'static str,
-    /// The first is the default.
+    /// The allowed values. The first is the default.
     pub values: &'static [&'static str],
     pub about: &'static str,
 }
@@ -55,7 +56,7 @@ fn parse(
         Some(value) => Ok((switch.name, value)),
         None => {
             let values = switch.values.join(", ");
-            Err(format!("switch `{name}` takes {values}, not `{value}`"))
+            Err(format!("switch `{name}` has no value `{value}`; choose from {values}"))
         }
     }
 }

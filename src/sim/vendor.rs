@@ -1,4 +1,5 @@
-//! What the shared core asks of a simulated vendor.
+//! The `Vendor` trait that each simulated vendor implements, and the request and response types
+//! that it uses.
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
@@ -9,7 +10,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::change::Change;
-use super::conduct::Violation;
+use super::client_rules::Violation;
 use super::fleet::Fleet;
 use super::model::Cluster;
 use super::switches::Switch;
@@ -20,7 +21,7 @@ pub trait Vendor: Send {
 
     fn account(&self) -> Account;
 
-    /// Turns the rate limits on, with nothing yet spent, or off. They are off at first.
+    /// Turns the vendor's quotas on or off. They start off, and turning them on resets their usage.
     fn set_quotas(&mut self, _are_enforced: bool) {}
 
     fn rotate_credentials(&mut self);
@@ -32,28 +33,31 @@ pub trait Vendor: Send {
         Vec::new()
     }
 
-    /// Whether this cluster's API server would take `token` for one of the account's.
-    fn vouches_for(&self, _token: &str, _: &Cluster) -> bool {
+    /// Whether the cluster's API server accepts `token` as a bearer token of this account.
+    fn accepts_cluster_token(&self, _token: &str, _: &Cluster) -> bool {
         false
     }
 
     fn new_cluster_id(&self) -> String;
 
-    /// How a client names the cluster to this vendor.
+    /// The `vendor_ref`: the identifier that a client uses for the cluster in this vendor's API.
     fn reference_to(&self, cluster: &Cluster) -> String;
 
-    /// Takes the fields of a control request that only this vendor has. An error changes nothing.
+    /// Applies the vendor-specific fields of a control request. On an error, nothing changes.
     fn configure(&mut self, cluster: &Cluster, fields: Value) -> Result<(), String>;
 
     /// Drops what `configure` stored.
     fn forget(&mut self, cluster: &str);
 
-    /// What it means here to move a cluster, rather than one pool, to a version.
+    /// The change that upgrades a cluster, rather than one pool, at this vendor: either the control
+    /// plane alone or the whole cluster.
     fn cluster_upgrade(&self, cluster: &Cluster, version: Version) -> Change;
 
-    fn claims(&self, call: &Call) -> bool;
+    /// Whether the call is addressed to this vendor. All vendors share one origin.
+    fn handles(&self, call: &Call) -> bool;
 
-    /// Judges a call without acting on it, so that a faulted or refused one is judged too.
+    /// Classifies a call and finds its violations without acting on it, so that a call which is
+    /// faulted or refused is checked too.
     fn inspect(&self, call: &Call, fleet: &Fleet) -> Inspection;
 
     fn serve(&mut self, call: &Call, fleet: &mut Fleet) -> Reply;
@@ -65,9 +69,9 @@ pub trait Vendor: Send {
 pub struct Profile {
     pub name: &'static str,
     pub default_location: &'static str,
-    /// `None` where nodes have no choice of image.
+    /// `None` if the vendor offers no choice of node image.
     pub default_image_type: Option<&'static str>,
-    /// `None` where an image has no releases to tell apart.
+    /// `None` if the vendor's node images have no release versions.
     pub default_image_release: Option<fn(&Version) -> String>,
     pub upgrades_pools_separately: bool,
     /// The label that names a node's pool.
@@ -77,21 +81,25 @@ pub struct Profile {
 
 pub struct Account {
     pub settings: Value,
-    /// May generate a key, so it runs on a blocking thread with the world unlocked.
+    /// Returns the credentials. This may generate an RSA key, so it runs on a blocking thread
+    /// without the `World` lock.
     pub credentials: Box<dyn FnOnce() -> anyhow::Result<Value> + Send>,
     pub base_url: String,
 }
 
-/// One way in which a platform hands a workload its identity.
+/// One kind of workload identity: the environment variables and files that a platform gives to a
+/// process.
 #[derive(Debug, Serialize)]
 pub struct WorkloadIdentity {
     pub kind: &'static str,
     pub environment: BTreeMap<&'static str, String>,
-    /// Each variable must name a file with this content.
+    /// File contents by environment variable. The variable must hold the path of a file with that
+    /// content.
     pub files: BTreeMap<&'static str, String>,
 }
 
-/// The simulator's own loopback address: the only one that it hands out.
+/// The simulator's own loopback address. Vendors build their URLs from it, so that a client is
+/// never sent to another host.
 #[derive(Debug, Clone, Copy)]
 pub struct Site {
     pub address: SocketAddr,
@@ -175,9 +183,9 @@ pub struct Inspection {
 pub struct Reply {
     pub status: StatusCode,
     pub headers: HeaderMap,
-    /// A string goes out as it is, under the content type in `headers`, if there is one.
+    /// Sent as JSON, except that a string is sent as plain text if `headers` has a content type.
     pub body: Option<Value>,
-    /// The vendor took the write on.
+    /// The vendor accepted the write and acted on it.
     pub applied: bool,
 }
 
@@ -203,7 +211,7 @@ impl Reply {
         Reply::json(status, text.into()).header("content-type", content_type)
     }
 
-    /// A value that no header can hold is left out.
+    /// Adds a header, unless `value` is not a valid header value.
     pub fn header(mut self, name: &'static str, value: &str) -> Reply {
         if let Ok(value) = HeaderValue::from_str(value) {
             self.headers.insert(HeaderName::from_static(name), value);

@@ -1,11 +1,11 @@
-//! Versions in any vendor's spelling.
+//! Parses and compares Kubernetes versions in any vendor's format.
 
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-/// Ordered by its numbers; the spelling only breaks ties.
+/// Ordered by `numbers`. The original text only breaks ties.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Version {
@@ -32,7 +32,8 @@ impl Version {
         self.numbers >= [major, minor, 0, 0]
     }
 
-    /// Negative when behind. Another major counts as further than any rule allows.
+    /// Negative if `self` is behind `other`. A major version counts as 1,000 minors, which is more
+    /// than any rule allows.
     pub fn minors_ahead_of(&self, other: &Version) -> i64 {
         let gap = |part: usize| i64::from(self.numbers[part]) - i64::from(other.numbers[part]);
         gap(0) * 1000 + gap(1)

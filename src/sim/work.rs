@@ -1,4 +1,5 @@
-//! One operation at a vendor, and the stages that it passes through.
+//! `Work` is one long-running operation at a vendor, such as an upgrade or a repair. It goes
+//! through three stages: accepted, under way and ended.
 
 use std::time::{Duration, Instant};
 
@@ -18,20 +19,20 @@ pub enum Stage {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Starter {
+pub enum Initiator {
     Client,
     Vendor,
 }
 
-/// How the work will end, or has ended.
+/// How the operation will end, or how it ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Fate {
+pub enum WorkOutcome {
     Succeed,
     Fail(String),
     Cancel,
-    /// Stays under way.
+    /// Stays under way until the faults are cleared.
     Stall,
-    /// Looks like success and changes nothing.
+    /// Reports success but changes nothing.
     Ignore,
 }
 
@@ -43,8 +44,8 @@ pub struct Work {
     pub cluster_id: String,
     pub location: String,
     pub change: Change,
-    pub starter: Starter,
-    pub fate: Fate,
+    pub initiator: Initiator,
+    pub outcome: WorkOutcome,
     pub stage: Stage,
     pub started_at: DateTime<Utc>,
     pub ended_at: Option<DateTime<Utc>>,
@@ -52,7 +53,7 @@ pub struct Work {
 }
 
 impl Work {
-    pub fn new(cluster: &Cluster, change: Change, starter: Starter) -> Work {
+    pub fn new(cluster: &Cluster, change: Change, initiator: Initiator) -> Work {
         Work {
             id: Uuid::new_v4(),
             vendor: cluster.vendor,
@@ -60,8 +61,8 @@ impl Work {
             cluster_id: cluster.id.clone(),
             location: cluster.location.clone(),
             change,
-            starter,
-            fate: Fate::Succeed,
+            initiator,
+            outcome: WorkOutcome::Succeed,
             stage: Stage::Accepted,
             started_at: Utc::now(),
             ended_at: None,
@@ -74,17 +75,17 @@ impl Work {
     }
 
     pub fn has_effect(&self) -> bool {
-        self.fate != Fate::Ignore
+        self.outcome != WorkOutcome::Ignore
     }
 
-    /// Moves one stage on, and says whether it could.
+    /// Advances one stage. Returns false if the operation has ended or is stalled.
     pub fn step(&mut self, cluster: &mut Cluster) -> bool {
-        match (self.stage, &self.fate) {
-            (Stage::Ended, _) | (Stage::UnderWay, Fate::Stall) => return false,
-            (_, Fate::Ignore) => {}
+        match (self.stage, &self.outcome) {
+            (Stage::Ended, _) | (Stage::UnderWay, WorkOutcome::Stall) => return false,
+            (_, WorkOutcome::Ignore) => {}
             (Stage::Accepted, _) => self.change.apply_half(cluster, self.id),
-            (Stage::UnderWay, Fate::Succeed) => self.change.apply_fully(cluster, self.id),
-            (Stage::UnderWay, Fate::Fail(_) | Fate::Cancel) => self.change.abandon(cluster),
+            (Stage::UnderWay, WorkOutcome::Succeed) => self.change.apply_fully(cluster, self.id),
+            (Stage::UnderWay, WorkOutcome::Fail(_) | WorkOutcome::Cancel) => self.change.abandon(cluster),
         }
         match self.stage {
             Stage::Accepted => self.stage = Stage::UnderWay,
@@ -94,7 +95,7 @@ impl Work {
         true
     }
 
-    /// Takes every step that has fallen due.
+    /// Advances through every stage whose time has run out.
     pub fn catch_up(&mut self, cluster: &mut Cluster, operation_time: Duration) {
         loop {
             let end = self.stage_ends(operation_time);
@@ -118,9 +119,9 @@ impl Work {
         self.stage_began = Instant::now();
     }
 
-    /// Ends at once, because what it was working on is gone.
+    /// Fails the operation immediately, because its cluster or pool was deleted.
     pub fn abort(&mut self, reason: &str) {
-        self.fate = Fate::Fail(reason.to_owned());
+        self.outcome = WorkOutcome::Fail(reason.to_owned());
         self.end();
     }
 

@@ -1,10 +1,11 @@
-//! All work, ended or not, filed so that no call has to walk through a large fleet's.
+//! Stores every operation, finished or not, with indexes so that a call does not have to scan all
+//! the operations of a large fleet.
 
 use std::collections::HashMap;
 
 use uuid::Uuid;
 
-use super::model::Place;
+use super::model::LocationKey;
 use super::work::Work;
 
 #[derive(Default)]
@@ -13,8 +14,8 @@ pub struct Worklog {
     all: Vec<Work>,
     by_id: HashMap<Uuid, usize>,
     by_cluster: HashMap<String, Vec<usize>>,
-    by_place: HashMap<Place, Vec<usize>>,
-    /// May still hold work that has just ended.
+    by_location: HashMap<LocationKey, Vec<usize>>,
+    /// The unfinished operations. One that has just ended stays until the next `for_live`.
     live: Vec<usize>,
 }
 
@@ -23,7 +24,7 @@ impl Worklog {
         let index = self.all.len();
         self.by_id.insert(work.id, index);
         self.by_cluster.entry(work.cluster_id.clone()).or_default().push(index);
-        self.by_place.entry(Place::new(work.vendor, &work.location)).or_default().push(index);
+        self.by_location.entry(LocationKey::new(work.vendor, &work.location)).or_default().push(index);
         self.live.push(index);
         self.all.push(work);
     }
@@ -43,8 +44,8 @@ impl Worklog {
         self.pick(self.by_cluster.get(cluster_id))
     }
 
-    pub fn at<'a>(&'a self, place: &Place) -> impl DoubleEndedIterator<Item = &'a Work> + use<'a> {
-        self.pick(self.by_place.get(place))
+    pub fn at<'a>(&'a self, place: &LocationKey) -> impl DoubleEndedIterator<Item = &'a Work> + use<'a> {
+        self.pick(self.by_location.get(place))
     }
 
     pub fn for_live(&mut self, mut act: impl FnMut(&mut Work)) {

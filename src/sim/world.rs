@@ -16,7 +16,8 @@ pub struct World {
     pub fleet: Fleet,
     pub ledger: Ledger,
     pub request_faults: RequestFaults,
-    /// Ends the wait of held requests, when faults are cleared or the simulator stops.
+    /// Cancelled to release the requests that a `hold` fault delays, when the faults are cleared or
+    /// the simulator stops.
     pub release: CancellationToken,
     pub stop: CancellationToken,
 }
@@ -50,8 +51,8 @@ impl SharedWorld {
         })))
     }
 
-    /// Locks the world and brings its work up to the present.
-    pub fn now(&self) -> MutexGuard<'_, World> {
+    /// Locks the state, and first advances the operations that are due.
+    pub fn lock(&self) -> MutexGuard<'_, World> {
         let mut world = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         world.fleet.catch_up();
         world

@@ -14,7 +14,7 @@ use super::{NAME, TENANT, errors};
 use crate::sim::fleet::Fleet;
 use crate::sim::vendor::{Call, Reply, Site, WorkloadIdentity};
 
-/// The application behind every cluster's Kubernetes API.
+/// The Entra application id that is the token audience for every AKS cluster's Kubernetes API.
 pub const KUBERNETES_APPLICATION: &str = "6dae42f8-4368-4678-94ff-3960e28e3630";
 const CLIENT_ID: &str = "c11e4700-2b8d-4e53-a7f4-91c05d6e8b03";
 const ASSERTION_TYPE: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
@@ -35,7 +35,7 @@ pub enum Cloud {
 }
 
 pub struct Application {
-    /// `None` is at home in every cloud.
+    /// The only cloud whose token scope is accepted. `None` accepts the scope of every cloud.
     pub cloud: Option<Cloud>,
     site: Site,
     secret: String,
@@ -134,15 +134,16 @@ impl Application {
     }
 
     fn is_arm(&self, audience: &str) -> bool {
-        let is_home = |cloud| self.cloud.is_none() || self.cloud == cloud;
-        ARM_AUDIENCES.iter().any(|&(cloud, known)| known == audience && is_home(cloud))
+        let is_own_cloud = |cloud| self.cloud.is_none() || self.cloud == cloud;
+        ARM_AUDIENCES.iter().any(|&(cloud, known)| known == audience && is_own_cloud(cloud))
     }
 
     fn issue(&mut self, audience: &str) -> String {
         let now = Instant::now();
         let token = format!("sim-token-{}", Uuid::new_v4().simple());
         let grant = Grant { audience: audience.to_owned(), expires: now + LIFETIME };
-        // An expired token is remembered for a while, since it has a refusal of its own.
+        // Keep an expired token for another lifetime, because it gets a different error from an
+        // unknown one.
         self.tokens.retain(|_, grant| grant.expires + LIFETIME > now);
         self.tokens.insert(token.clone(), grant);
         token
@@ -173,12 +174,13 @@ fn malformed(error: &str, number: u32, why: &str) -> Reply {
     errors::oauth(StatusCode::BAD_REQUEST, error, number, why)
 }
 
-/// Holds characters that only arrive intact if the form is encoded.
+/// The secret includes `+` and `=`, to catch a client that does not URL-encode its form.
 fn new_secret() -> String {
     format!("sim8Q~+{}=", Uuid::new_v4().simple())
 }
 
-/// Shaped like a service account's token. Only its exact text is checked.
+/// An assertion that looks like a Kubernetes service account token. The simulator only compares its
+/// text, and verifies no signature.
 fn new_assertion() -> String {
     let header = json!({ "alg": "RS256", "typ": "JWT" });
     let claims = json!({

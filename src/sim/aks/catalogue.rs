@@ -10,30 +10,30 @@ use crate::sim::version::Version;
 pub const LTS_HOP: i64 = 3;
 
 pub fn offered(view: View<'_>) -> BTreeSet<&Version> {
-    view.cluster.offered.iter().chain(&view.traits.previews).collect()
+    view.cluster.offered.iter().chain(&view.options.previews).collect()
 }
 
 pub fn is_preview(view: View, version: &Version) -> bool {
-    view.traits.previews.contains(version)
+    view.options.previews.contains(version)
 }
 
 pub fn is_lts_only(view: View, version: &Version) -> bool {
-    view.traits.lts_only.iter().any(|minor| minor.minors_ahead_of(version) == 0)
+    view.options.lts_only.iter().any(|minor| minor.minors_ahead_of(version) == 0)
 }
 
 /// What the cluster's support plan gives it access to, oldest first.
 fn within_plan(view: View<'_>) -> impl Iterator<Item = &Version> {
-    let has_lts = view.traits.support_plan == SupportPlan::LongTerm;
+    let has_lts = view.options.support_plan == SupportPlan::LongTerm;
     offered(view).into_iter().filter(move |version| has_lts || !is_lts_only(view, version))
 }
 
 /// How many minors the control plane may cover in one step.
 pub fn max_hop(view: View) -> i64 {
     let running = &view.cluster.settled_version;
-    let usual = if view.traits.support_plan == SupportPlan::LongTerm { LTS_HOP } else { 1 };
+    let usual = if view.options.support_plan == SupportPlan::LongTerm { LTS_HOP } else { 1 };
     let mut gaps = within_plan(view).map(|version| version.minors_ahead_of(running));
-    let to_support = gaps.find(|gap| *gap > 0).filter(|_| view.setup.is_unsupported(running));
-    usual.max(to_support.unwrap_or(0))
+    let hop_to_supported = gaps.find(|gap| *gap > 0).filter(|_| view.setup.is_unsupported(running));
+    usual.max(hop_to_supported.unwrap_or(0))
 }
 
 /// The version of the control plane, and the older ones on offer.
@@ -43,7 +43,7 @@ pub fn for_pools(view: View<'_>) -> BTreeSet<&Version> {
     below.chain([control_plane]).collect()
 }
 
-/// Oldest first.
+/// The versions that the control plane or pool can be upgraded to, oldest first.
 pub fn upgrades(resource: Resource<'_>) -> Vec<&Version> {
     let (view, running) = (resource.view, resource.settled_version());
     let gap = |version: &Version| version.minors_ahead_of(running);
@@ -63,7 +63,8 @@ pub fn is_alias(spelling: &str) -> bool {
     spelling.matches('.').count() == 1
 }
 
-/// An alias keeps the patch within its minor, and otherwise takes the newest one that is GA.
+/// Resolves a requested version. An `x.y` alias of the current minor keeps the current patch. An
+/// alias of another minor gets its newest generally available patch.
 pub fn resolve(resource: Resource, spelling: &str) -> Option<Version> {
     let (view, present) = (resource.view, resource.target_version());
     if spelling == present.minor() {

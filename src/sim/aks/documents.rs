@@ -1,4 +1,5 @@
-//! A cluster and its pools as ARM renders them, with plenty for a careless PUT to lose.
+//! Builds the ARM JSON of a cluster and its pools. It includes many settings that have nothing to
+//! do with upgrades, so that tests notice a PUT that drops them.
 
 use serde_json::{Value, json};
 
@@ -22,18 +23,18 @@ pub fn of(resource: Resource) -> Value {
 }
 
 fn cluster(view: View) -> Value {
-    let View { cluster, traits, .. } = view;
+    let View { cluster, options, .. } = view;
     let mut properties = without_nulls(cluster_properties(view));
     merge(&mut properties, &owners_settings(view));
-    merge(&mut properties, &traits.extra_properties.clone().into());
+    merge(&mut properties, &options.extra_properties.clone().into());
     let profiles = cluster.pools.iter().map(|pool| {
         let mut profile = pool_properties(view, pool);
         profile["name"] = json!(pool.name);
         profile
     });
     properties["agentPoolProfiles"] = profiles.collect();
-    let tier = if traits.support_plan == SupportPlan::LongTerm { "Premium" } else { "Standard" };
-    let identity = neighbour(view, "Microsoft.ManagedIdentity/userAssignedIdentities/control");
+    let tier = if options.support_plan == SupportPlan::LongTerm { "Premium" } else { "Standard" };
+    let identity = sibling_resource_id(view, "Microsoft.ManagedIdentity/userAssignedIdentities/control");
     without_nulls(json!({
         "id": view.control_plane().path(),
         "name": cluster.name,
@@ -55,44 +56,44 @@ fn cluster(view: View) -> Value {
 }
 
 fn cluster_properties(view: View) -> Value {
-    let (View { cluster, traits, .. }, resource) = (view, view.control_plane());
+    let (View { cluster, options, .. }, resource) = (view, view.control_plane());
     let host = view.subscription.site.address.ip();
     let force = |until| json!({ "overrideSettings": { "forceUpgrade": true, "until": until } });
     json!({
         "resourceUID": cluster.id,
         "provisioningState": resource.state(),
         "status": status(resource),
-        "powerState": power_state(view.traits.stopped),
+        "powerState": power_state(view.options.stopped),
         "kubernetesVersion": resource.asked_version(),
         "currentKubernetesVersion": resource.current_version(),
         "dnsPrefix": cluster.name,
         "fqdn": host,
         "azurePortalFQDN": host,
-        "nodeResourceGroup": format!("MC_{}_{}_{}", traits.group(), cluster.name, cluster.location),
+        "nodeResourceGroup": format!("MC_{}_{}_{}", options.group(), cluster.name, cluster.location),
         "maxAgentPools": 100,
-        "supportPlan": traits.support_plan,
-        "upgradeSettings": traits.force_upgrade_until.map(force),
+        "supportPlan": options.support_plan,
+        "upgradeSettings": options.force_upgrade_until.map(force),
         "autoUpgradeProfile": without_nulls(json!({
-            "upgradeChannel": traits.upgrade_channel,
+            "upgradeChannel": options.upgrade_channel,
             "nodeOSUpgradeChannel": "NodeImage",
         })),
         "nodeProvisioningProfile": {
-            "mode": if traits.node_auto_provisioning { "Auto" } else { "Manual" },
+            "mode": if options.node_auto_provisioning { "Auto" } else { "Manual" },
         },
     })
 }
 
-/// Nothing here bears on an upgrade, except that it has to survive one.
+/// Settings that do not affect an upgrade, but that its PUT must send back unchanged.
 fn owners_settings(view: View) -> Value {
     let identity = |name| {
         let path = format!("Microsoft.ManagedIdentity/userAssignedIdentities/{name}");
-        json!({ "resourceId": neighbour(view, &path), "clientId": PRINCIPAL, "objectId": PRINCIPAL })
+        json!({ "resourceId": sibling_resource_id(view, &path), "clientId": PRINCIPAL, "objectId": PRINCIPAL })
     };
     let addons = json!({
         "azurepolicy": { "enabled": true, "config": null, "identity": identity("policy") },
         "omsagent": {
             "enabled": true,
-            "config": { "logAnalyticsWorkspaceResourceID": neighbour(view, WORKSPACE) },
+            "config": { "logAnalyticsWorkspaceResourceID": sibling_resource_id(view, WORKSPACE) },
             "identity": identity("monitoring"),
         },
     });
@@ -107,7 +108,7 @@ fn owners_settings(view: View) -> Value {
         "loadBalancerProfile": {
             "managedOutboundIPs": { "count": 1 },
             "effectiveOutboundIPs": [
-                { "id": neighbour(view, "Microsoft.Network/publicIPAddresses/egress") },
+                { "id": sibling_resource_id(view, "Microsoft.Network/publicIPAddresses/egress") },
             ],
         },
     });
@@ -130,35 +131,35 @@ fn owners_settings(view: View) -> Value {
 }
 
 fn pool_properties(view: View, pool: &Pool) -> Value {
-    let (traits, resource, heading) = (view.traits, view.of(pool), view.heading(pool));
-    let imaged = if view.is(&IMAGE_CHANGES, "at_once") { &heading } else { &pool.settled };
+    let (options, resource, target_template) = (view.options, view.of(pool), view.target_template(pool));
+    let image_template = if view.is(&IMAGE_CHANGES, "at_once") { &target_template } else { &pool.settled };
     let is_system = view.cluster.pools[0].id == pool.id;
-    let is_spot = traits.spot_pools.contains(&pool.name);
-    let is_legacy = traits.availability_set_pools.contains(&pool.name);
+    let is_spot = options.spot_pools.contains(&pool.name);
+    let is_legacy = options.availability_set_pools.contains(&pool.name);
     let surge = without_nulls(json!({
         "maxSurge": "10%",
         "maxUnavailable": "0",
         "drainTimeoutInMinutes": 45,
-        "undrainableNodeBehavior": traits.cordon_pools.contains(&pool.name).then_some("Cordon"),
+        "undrainableNodeBehavior": options.cordon_pools.contains(&pool.name).then_some("Cordon"),
     }));
     let mode = if is_system { "System" } else { "User" };
-    let snapshot = traits.snapshot_pools.contains(&pool.name).then(|| {
-        json!({ "sourceResourceId": neighbour(view, "Microsoft.ContainerService/snapshots/base") })
+    let snapshot = options.snapshot_pools.contains(&pool.name).then(|| {
+        json!({ "sourceResourceId": sibling_resource_id(view, "Microsoft.ContainerService/snapshots/base") })
     });
     without_nulls(json!({
         "eTag": resource.etag(),
         "provisioningState": resource.state(),
         "status": status(resource),
-        "powerState": power_state(traits.stopped || traits.stopped_pools.contains(&pool.name)),
-        "scaleDownMode": traits.deallocating_pools.contains(&pool.name).then_some("Deallocate"),
+        "powerState": power_state(options.stopped || options.stopped_pools.contains(&pool.name)),
+        "scaleDownMode": options.deallocating_pools.contains(&pool.name).then_some("Deallocate"),
         "orchestratorVersion": resource.asked_version(),
         "currentOrchestratorVersion": resource.current_version(),
         "osType": images::os_type(view, pool),
-        "osSKU": images::sku(view, pool, &heading),
-        "nodeImageVersion": images::name(view, pool, imaged),
-        "enableFIPS": traits.fips_pools.contains(&pool.name),
+        "osSKU": images::sku(view, pool, &target_template),
+        "nodeImageVersion": images::name(view, pool, image_template),
+        "enableFIPS": options.fips_pools.contains(&pool.name),
         "type": if is_legacy { "AvailabilitySet" } else { "VirtualMachineScaleSets" },
-        "mode": if traits.machines_pools.contains(&pool.name) { "Machines" } else { mode },
+        "mode": if options.machines_pools.contains(&pool.name) { "Machines" } else { mode },
         "count": pool.nodes.len(),
         "enableAutoScaling": true,
         "minCount": pool.nodes.len().min(1),
@@ -176,7 +177,7 @@ fn pool_properties(view: View, pool: &Pool) -> Value {
 }
 
 fn status(resource: Resource) -> Option<Value> {
-    Some(json!({ "provisioningError": operations::error(resource.setback()?)? }))
+    Some(json!({ "provisioningError": operations::error(resource.unresolved_failure()?)? }))
 }
 
 fn power_state(is_stopped: bool) -> Value {
@@ -184,8 +185,8 @@ fn power_state(is_stopped: bool) -> Value {
 }
 
 /// The id of another resource in the cluster's group.
-fn neighbour(view: View, path: &str) -> String {
-    let group = view.traits.group();
+fn sibling_resource_id(view: View, path: &str) -> String {
+    let group = view.options.group();
     format!("/subscriptions/{SUBSCRIPTION}/resourceGroups/{group}/providers/{path}")
 }
 
@@ -196,7 +197,7 @@ pub fn without_nulls(mut object: Value) -> Value {
     object
 }
 
-/// A JSON merge patch, except that what is new goes in as it is, nulls and all.
+/// Applies a JSON merge patch, except that a newly added value keeps any nulls inside it.
 fn merge(base: &mut Value, patch: &Value) {
     match (base, patch) {
         (Value::Object(fields), Value::Object(patch)) => {

@@ -21,7 +21,8 @@ pub fn invalid(cluster: &Cluster, code: &str, why: impl AsRef<str>) -> Reply {
     aks(cluster, StatusCode::BAD_REQUEST, code, "", why.as_ref())
 }
 
-/// Picks between two spellings of a code that Azure does not document.
+/// Picks one of two plausible error codes, by the `error_codes` switch, where Azure does not
+/// document the code.
 pub fn unconfirmed<'a>(cluster: &Cluster, misleading: &'a str, plain: &'a str) -> &'a str {
     if cluster.switches.is(&ERROR_CODES, "misleading") { misleading } else { plain }
 }

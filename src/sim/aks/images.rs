@@ -9,7 +9,7 @@ use crate::sim::version::Version;
 pub const DEFAULT_SKU: &str = "Ubuntu";
 pub const DEFAULT_RELEASE: &str = "202604.13.0";
 const ANY_MINOR: RangeInclusive<u32> = 0..=999;
-/// Each `osSKU`, with the minors of Kubernetes 1 that it has images for.
+/// Each `osSKU`, with the range of Kubernetes 1.x minors that it has images for.
 const SKUS: [(&str, RangeInclusive<u32>); 8] = [
     ("Ubuntu", ANY_MINOR),
     ("Ubuntu2204", 25..=36),
@@ -31,7 +31,7 @@ pub fn is_windows(sku: &str) -> bool {
 
 pub fn sku<'a>(view: View, pool: &Pool, template: &'a Template) -> &'a str {
     match template.image_type.as_deref().unwrap_or(DEFAULT_SKU) {
-        DEFAULT_SKU if view.traits.windows_pools.contains(&pool.name) => "Windows2022",
+        DEFAULT_SKU if view.options.windows_pools.contains(&pool.name) => "Windows2022",
         sku => sku,
     }
 }
@@ -48,18 +48,20 @@ pub fn exists(sku: &str, version: &Version, is_fips: bool) -> bool {
     is_in_range && !(is_fips && sku == "Ubuntu2404")
 }
 
-/// Never older than what any pool of that SKU has, since it was the latest when that pool got it.
+/// The newest image release for a pool. It is never older than the release of any pool with the
+/// same SKU, because that release must already have been published.
 pub fn latest_release(view: View, pool: &Pool) -> Option<String> {
-    let latest = view.traits.latest_image_release.as_deref().unwrap_or(DEFAULT_RELEASE);
+    let latest = view.options.latest_image_release.as_deref().unwrap_or(DEFAULT_RELEASE);
     let own = sku(view, pool, &pool.settled);
     let alike = view.cluster.pools.iter().filter(|other| sku(view, other, &other.settled) == own);
     let in_use = alike.filter_map(|other| other.settled.image_release.as_deref());
     in_use.chain([latest]).max().map(str::to_owned)
 }
 
-/// A SKU without a number changes its OS release with the version of Kubernetes.
+/// The `nodeImageVersion`. For a SKU without a number, such as `Ubuntu`, the OS release depends on
+/// the Kubernetes version.
 pub fn name(view: View, pool: &Pool, template: &Template) -> String {
-    let is_fips = view.traits.fips_pools.contains(&pool.name);
+    let is_fips = view.options.fips_pools.contains(&pool.name);
     let family = match sku(view, pool, template) {
         "Ubuntu" if template.version.is_at_least(1, 35) && !is_fips => "Ubuntu-2404gen2containerd",
         "Ubuntu2404" => "Ubuntu-2404gen2containerd",

@@ -8,7 +8,8 @@ use super::documents;
 use super::view::View;
 use crate::sim::kubernetes;
 
-/// With Entra it holds a command to run; without, an administrator's token.
+/// The response to `listClusterUserCredential`. With Entra integration, the kubeconfig runs
+/// `kubelogin`. Without it, the kubeconfig holds an administrator's token.
 pub fn user_credential(view: View) -> Value {
     let command = format!(
         "{{apiVersion: client.authentication.k8s.io/v1beta1, command: kubelogin, args: [get-token, --server-id, {KUBERNETES_APPLICATION}]}}"

@@ -1,14 +1,15 @@
-//! Azure Kubernetes Service: an upgrade is a PUT of the whole resource, with one field changed.
+//! Simulates Azure Kubernetes Service. An upgrade is a PUT of the whole resource, with one field
+//! changed.
 
 mod auth;
 mod catalogue;
 mod documents;
-mod echo;
+mod put_body;
 mod errors;
 mod images;
 mod kubeconfig;
 mod operations;
-mod order;
+mod request;
 mod profiles;
 mod quotas;
 mod reads;
@@ -27,19 +28,19 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::change::Change;
-use super::conduct::{self, Code};
+use super::client_rules::{self, Code};
 use super::fleet::Fleet;
 use super::model::Cluster;
 use super::vendor::{
     Account, Call, CallKind, Inspection, Profile, Reply, Site, Vendor, WorkloadIdentity,
 };
 use super::version::Version;
-use super::work::{Starter, Work};
+use super::work::{Initiator, Work};
 use auth::Application;
-use order::Order;
+use request::UpgradeRequest;
 use quotas::Quotas;
 use route::{Action, Read, Route, Target};
-use setup::{Setup, Traits};
+use setup::{Setup, ClusterOptions};
 use subscription::Subscription;
 
 const NAME: &str = "aks";
@@ -74,11 +75,12 @@ impl Aks {
 
     fn admit<'a>(&mut self, call: &'a Call, fleet: &Fleet) -> Result<Route<'a>, Reply> {
         self.application.authorize(call)?;
-        let is_astray = self.subscription(fleet).lure(call).is_some();
-        let route = Route::of(call).filter(|_| !is_astray).ok_or_else(errors::not_an_upgrade)?;
+        let is_foreign_origin = self.subscription(fleet).token_leak(call).is_some();
+        let route = Route::of(call).filter(|_| !is_foreign_origin).ok_or_else(errors::not_an_upgrade)?;
         route.check(call)?;
         let subscription = self.subscription(fleet);
-        // A miss walks the whole fleet, and most calls are polls of an operation, which name no cluster.
+        // Look the cluster up only if the path names one. A failed lookup scans the whole fleet,
+        // and most calls are polls of an operation, which name no cluster.
         let view = route.target.cluster.and_then(|_| subscription.cluster(route.target).ok());
         let region = view.map(|view| view.cluster.location.clone()).unwrap_or_default();
         if let Some(quotas) = &mut self.quotas {
@@ -96,16 +98,16 @@ impl Aks {
             Action::Read(read) => self.read(call, fleet, target, read),
             Action::Write(write) => {
                 let subscription = self.subscription(fleet);
-                let Some((name, order)) = writes::accept(subscription, call, target, write)? else {
+                let Some((name, request)) = writes::accept(subscription, call, target, write)? else {
                     return Ok(Reply::empty(StatusCode::OK));
                 };
-                self.begin(&name, order, fleet);
-                writes::receipt(self.subscription(fleet), target, write)
+                self.begin(&name, request, fleet);
+                writes::accepted_reply(self.subscription(fleet), target, write)
             }
             Action::Abort => {
-                let (work, receipt) = operations::abort(self.subscription(fleet), target)?;
+                let (work, reply) = operations::abort(self.subscription(fleet), target)?;
                 fleet.cancel(work);
-                Ok(receipt)
+                Ok(reply)
             }
         }
     }
@@ -125,19 +127,20 @@ impl Aks {
         {
             setup.last_read = reply.body.clone();
         }
-        // Azure has been seen to report none left on calls that succeed.
+        // Azure has been seen to report zero remaining reads on calls that succeed, so a client
+        // must not rely on this header.
         Ok(reply.header("x-ms-ratelimit-remaining-subscription-global-reads", "0"))
     }
 
-    fn begin(&mut self, name: &str, order: Order, fleet: &mut Fleet) {
+    fn begin(&mut self, name: &str, request: UpgradeRequest, fleet: &mut Fleet) {
         let (Some(cluster), Some(setup)) = (fleet.cluster(name), self.setups.get_mut(name)) else {
             return;
         };
-        let work = Work::new(cluster, order.change, Starter::Client);
-        setup.busy_states.insert(work.id, order.busy_state);
+        let work = Work::new(cluster, request.change, Initiator::Client);
+        setup.busy_states.insert(work.id, request.busy_state);
         fleet.begin(work);
         if fleet.work().next_back().is_some_and(Work::has_effect) {
-            setup.spellings.extend(order.spellings);
+            setup.spellings.extend(request.spellings);
         }
     }
 }
@@ -172,7 +175,7 @@ impl Vendor for Aks {
         vec![self.application.federated_identity()]
     }
 
-    fn vouches_for(&self, token: &str, _: &Cluster) -> bool {
+    fn accepts_cluster_token(&self, token: &str, _: &Cluster) -> bool {
         self.application.is_for_kubernetes(token)
     }
 
@@ -182,16 +185,16 @@ impl Vendor for Aks {
 
     fn reference_to(&self, cluster: &Cluster) -> String {
         let setup = self.setups.get(&cluster.name);
-        let group = setup.map_or(setup::DEFAULT_GROUP, |setup| setup.traits.group());
+        let group = setup.map_or(setup::DEFAULT_GROUP, |setup| setup.options.group());
         format!("{group}/{}", cluster.name)
     }
 
     fn configure(&mut self, cluster: &Cluster, fields: Value) -> Result<(), String> {
-        let traits = Traits::after(self.setups.get(&cluster.name), &fields)?;
+        let options = ClusterOptions::after(self.setups.get(&cluster.name), &fields)?;
         if fields.get("cloud").is_some() {
-            self.application.cloud = traits.cloud;
+            self.application.cloud = options.cloud;
         }
-        self.setups.entry(cluster.name.clone()).or_default().adopt(traits, fields, cluster);
+        self.setups.entry(cluster.name.clone()).or_default().adopt(options, fields, cluster);
         Ok(())
     }
 
@@ -203,7 +206,7 @@ impl Vendor for Aks {
         Change::ControlPlane { version }
     }
 
-    fn claims(&self, call: &Call) -> bool {
+    fn handles(&self, call: &Call) -> bool {
         auth::is_login(call) || call.uri.path().to_lowercase().starts_with("/subscriptions/")
     }
 
@@ -214,7 +217,7 @@ impl Vendor for Aks {
         let subscription = self.subscription(fleet);
         let mut cluster = subscription.name_of(Target::of(call));
         let (kind, mut violations) = match Route::of(call) {
-            None => (call.kind_by_method(), vec![conduct::forbidden_call(call)]),
+            None => (call.kind_by_method(), vec![client_rules::forbidden_call(call)]),
             Some(Route { target, action, .. }) => match action {
                 Action::Read(Read::Operation { id, .. }) => {
                     cluster = operations::find(fleet, id).map(|(work, _)| work.cluster.clone());
@@ -225,13 +228,13 @@ impl Vendor for Aks {
                     (CallKind::Write, writes::violations(subscription, call, target, write))
                 }
                 Action::Abort => {
-                    (CallKind::Write, Vec::from_iter(operations::meddling(subscription, target)))
+                    (CallKind::Write, Vec::from_iter(operations::abort_violation(subscription, target)))
                 }
             },
         };
-        if let Some(lure) = subscription.lure(call) {
-            cluster.get_or_insert_with(|| lure.cluster.name.clone());
-            violations.push(Code::ForbiddenCall.because("a token was sent to another origin"));
+        if let Some(view) = subscription.token_leak(call) {
+            cluster.get_or_insert_with(|| view.cluster.name.clone());
+            violations.push(Code::ForbiddenCall.because("the client followed a link and sent its token to another origin"));
         }
         Inspection { kind, cluster, violations }
     }

@@ -13,13 +13,14 @@ use super::subscription::Subscription;
 use super::switches::{OPERATION_LINKS, RETRY_AFTER, RUNNING_STATUS};
 use super::view::{SUCCEEDED, View};
 use super::{NAME, SUBSCRIPTION, errors, rules};
-use crate::sim::conduct::{Code, Violation};
+use crate::sim::client_rules::{Code, Violation};
 use crate::sim::fleet::Fleet;
 use crate::sim::switches::Switch;
 use crate::sim::vendor::{Call, Reply};
-use crate::sim::work::{Fate, Stage, Starter, Work};
+use crate::sim::work::{WorkOutcome, Stage, Initiator, Work};
 
-/// Aborting work is an operation too, with an id of its own.
+/// Whether an operation id refers to the work itself or to its abort. In Azure, an abort is a
+/// separate operation with its own id.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Work,
@@ -42,9 +43,9 @@ pub fn find<'a>(fleet: &'a Fleet, id: &str) -> Option<(&'a Work, Role)> {
     found.filter(|(work, _)| work.vendor == NAME)
 }
 
-/// Adds the headers that lead to an operation. Only a POST's answer has a `Location`.
-pub fn announce(reply: Reply, view: View, work: &Work, role: Role) -> Reply {
-    let (id, origin) = (role.id(work), view.subscription.link_origin(view.traits.foreign_links));
+/// Adds the headers that link to an operation. Only the response to a POST has a `Location`.
+pub fn with_operation_links(reply: Reply, view: View, work: &Work, role: Role) -> Reply {
+    let (id, origin) = (role.id(work), view.subscription.link_origin(view.options.foreign_links));
     let link = |kind| {
         format!(
             "{origin}/subscriptions/{SUBSCRIPTION}/providers/Microsoft.ContainerService\
@@ -61,7 +62,8 @@ pub fn announce(reply: Reply, view: View, work: &Work, role: Role) -> Reply {
     reply.header("azure-asyncoperation", &link("operations")).retry_after(pause).applied()
 }
 
-/// About 3 KB, like Azure's, which carries a certificate.
+/// The query string of an operation link. It is about 3 KB long, like Azure's, which includes a
+/// certificate.
 fn signed_query(work: &Work, role: Role) -> String {
     let signed = format!("{}/{}", work.cluster_id, role.id(work));
     let hash = hex::encode(digest(&SHA256, signed.as_bytes()));
@@ -100,19 +102,19 @@ pub fn poll(
 }
 
 fn status(work: &Work, role: Role, is_unusual: bool) -> Value {
-    let (status, error) = match (work.stage, role, &work.fate) {
+    let (status, error) = match (work.stage, role, &work.outcome) {
         (Stage::UnderWay, Role::Work, _) if is_unusual => {
             let message = "The details of this operation are not available.";
             ("ReconcilingAddons", Some(json!({ "code": "NotLatestOperation", "message": message })))
         }
         (Stage::Accepted | Stage::UnderWay, ..) => ("InProgress", None),
-        (Stage::Ended, Role::Work, Fate::Fail(_)) => ("Failed", error(work)),
-        (Stage::Ended, Role::Work, Fate::Cancel) => ("Canceled", None),
+        (Stage::Ended, Role::Work, WorkOutcome::Fail(_)) => ("Failed", error(work)),
+        (Stage::Ended, Role::Work, WorkOutcome::Cancel) => ("Canceled", None),
         (Stage::Ended, ..) => (SUCCEEDED, None),
     };
     let timestamp = |time: DateTime<Utc>| time.format("%Y-%m-%dT%H:%M:%S%.6f0Z").to_string();
     without_nulls(json!({
-        // The name need not be the id in the link.
+        // Azure's `name` can differ from the id in the link, so this one always does.
         "name": Uuid::from_bytes_le(role.id(work).into_bytes()),
         "status": status,
         "startTime": timestamp(work.started_at),
@@ -132,9 +134,10 @@ fn result(view: Option<View>, work: &Work, role: Role) -> Reply {
     }
 }
 
-/// A fault's message may bring its own code, as in `QuotaExceeded: No vCPUs are left.`
+/// The error of a failed operation. A fault's message can set the code by starting with it, as in
+/// `QuotaExceeded: No vCPUs are left.`
 pub fn error(work: &Work) -> Option<Value> {
-    let Fate::Fail(message) = &work.fate else { return None };
+    let WorkOutcome::Fail(message) = &work.outcome else { return None };
     let code = match message.split_once(": ") {
         _ if was_preempted(work) => "AKSOperationPreemptedByDelete",
         Some((code, _)) if !code.contains(' ') => code,
@@ -146,24 +149,24 @@ pub fn error(work: &Work) -> Option<Value> {
 
 pub fn was_preempted(work: &Work) -> bool {
     let deletions = ["The cluster was deleted.", "The node pool was deleted."];
-    matches!(&work.fate, Fate::Fail(reason) if deletions.contains(&reason.as_str()))
+    matches!(&work.outcome, WorkOutcome::Fail(reason) if deletions.contains(&reason.as_str()))
 }
 
-/// The work to cancel, and the answer to give.
+/// Returns the id of the operation to cancel, and the response.
 pub fn abort(subscription: Subscription, target: Target) -> Result<(Uuid, Reply), Reply> {
     let view = subscription.cluster(target)?;
     rules::check_permission(view, Permission::Write)?;
     let work = latest(view, target)?;
-    Ok((work.id, announce(Reply::empty(StatusCode::ACCEPTED), view, work, Role::Abort)))
+    Ok((work.id, with_operation_links(Reply::empty(StatusCode::ACCEPTED), view, work, Role::Abort)))
 }
 
-pub fn meddling(subscription: Subscription, target: Target) -> Option<Violation> {
+pub fn abort_violation(subscription: Subscription, target: Target) -> Option<Violation> {
     let work = latest(subscription.cluster(target).ok()?, target).ok()?;
-    let message = format!("asked to abort taking {}, which Azure started", work.change);
-    (work.starter == Starter::Vendor).then(|| Code::ForbiddenCall.because(message))
+    let message = format!("asked to abort {}, which Azure started", work.change);
+    (work.initiator == Initiator::Vendor).then(|| Code::ForbiddenCall.because(message))
 }
 
-/// An abort hits the latest operation, whoever started it.
+/// The operation that an abort cancels: the latest unfinished one, whoever started it.
 fn latest<'a>(view: View<'a>, target: Target) -> Result<&'a Work, Reply> {
     let pool = view.resource(target.pool)?.pool;
     let is_hit = |work: &Work| pool.is_none_or(|pool| work.change.pool() == Some(&pool.name));

@@ -1,4 +1,5 @@
-//! The documents that list versions. As at Azure, lists are unsorted and false flags are left out.
+//! AKS's upgrade profiles and version lists. As in Azure, lists are unsorted and false flags are
+//! omitted.
 
 use std::collections::BTreeMap;
 
@@ -16,10 +17,10 @@ use crate::sim::version::Version;
 
 pub fn upgrade_profile(resource: Resource) -> Value {
     let view = resource.view;
-    let is_relisted = resource.setback().is_some() && view.is(&FAILED_VERSION, "listed");
+    let is_relisted = resource.unresolved_failure().is_some() && view.is(&FAILED_VERSION, "listed");
     let floor = if is_relisted { resource.settled_version() } else { resource.target_version() };
     let newer = catalogue::upgrades(resource).into_iter().filter(|v| v.is_newer_than(floor));
-    let upgrades = jumbled(newer.map(|version| entry(view, version)));
+    let upgrades = unsorted(newer.map(|version| entry(view, version)));
     let mut profile = json!({
         "kubernetesVersion": resource.current_version(),
         "osType": resource.pool.map_or("Linux", |pool| images::os_type(view, pool)),
@@ -28,7 +29,7 @@ pub fn upgrade_profile(resource: Resource) -> Value {
     let (kind, properties) = match resource.pool {
         Some(pool) => {
             let image_release = images::latest_release(view, pool);
-            let latest = Template { image_release, ..view.heading(pool) };
+            let latest = Template { image_release, ..view.target_template(pool) };
             profile["latestNodeImageVersion"] = images::name(view, pool, &latest).into();
             ("agentPools/upgradeProfiles", without_nulls(profile))
         }
@@ -57,11 +58,12 @@ pub fn pool_versions(view: View) -> Value {
         "id": view.control_plane().path() + "/availableagentpoolversions",
         "name": "default",
         "type": "Microsoft.ContainerService/managedClusters/availableAgentpoolVersions",
-        "properties": { "agentPoolVersions": jumbled(versions) },
+        "properties": { "agentPoolVersions": unsorted(versions) },
     })
 }
 
-/// Pools what the clusters of a location are offered, and what the supported ones run.
+/// A region's version list: every version that is offered to a cluster there, and every supported
+/// version that one runs.
 pub fn regional_versions(subscription: Subscription, location: &str) -> Value {
     let here = subscription.fleet.clusters_at(super::NAME, location);
     let mut known = BTreeMap::new();
@@ -83,7 +85,7 @@ pub fn regional_versions(subscription: Subscription, location: &str) -> Value {
         let with_upgrades = patches.iter().map(|from| {
             let follows =
                 |to: &&&Version| to.is_newer_than(from) && to.minors_ahead_of(from) <= hop;
-            (from.as_str(), json!({ "upgrades": jumbled(versions.iter().filter(follows)) }))
+            (from.as_str(), json!({ "upgrades": unsorted(versions.iter().filter(follows)) }))
         });
         without_nulls(json!({
             "version": patches[0].minor(),
@@ -93,7 +95,7 @@ pub fn regional_versions(subscription: Subscription, location: &str) -> Value {
             "patchVersions": with_upgrades.collect::<Value>(),
         }))
     });
-    json!({ "values": jumbled(minors) })
+    json!({ "values": unsorted(minors) })
 }
 
 fn entry(view: View, version: &Version) -> Value {
@@ -105,8 +107,8 @@ fn flag(is_set: bool) -> Option<bool> {
     is_set.then_some(true)
 }
 
-/// Takes sorted items, and leaves the newest at neither end where it can.
-fn jumbled<T>(sorted: impl Iterator<Item = T>) -> Vec<T> {
+/// Rotates sorted items so that the newest is not last, to catch a client that relies on the order.
+fn unsorted<T>(sorted: impl Iterator<Item = T>) -> Vec<T> {
     let mut items: Vec<_> = sorted.collect();
     let half = items.len() / 2;
     items.rotate_left(half);

@@ -1,4 +1,4 @@
-//! The calls that change nothing, and the paging of lists.
+//! Serves AKS's read calls, and pages its lists.
 
 use axum::http::StatusCode;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
@@ -42,7 +42,8 @@ pub fn serve(
     }))
 }
 
-/// The token names the page's first resource, so that one which comes or goes shifts no other.
+/// One page of a list. The skip token names the page's first resource rather than an offset, so
+/// that adding or deleting a resource does not shift the others between pages.
 fn page<'a>(
     subscription: Subscription,
     call: &Call,
@@ -59,7 +60,7 @@ fn page<'a>(
     let mut rest: Vec<_> = resources.filter(|each| each.path().into_bytes() >= first).collect();
     rest.sort_by_cached_key(|each| each.path());
     let next_link = rest.get(size).map(|next| {
-        let origin = subscription.link_origin(rest.iter().any(|r| r.view.traits.foreign_links));
+        let origin = subscription.link_origin(rest.iter().any(|r| r.view.options.foreign_links));
         let token = BASE64_URL_SAFE_NO_PAD.encode(next.path());
         format!("{origin}{}?api-version={API_VERSION}&%24skipToken={token}", call.uri.path())
     });

@@ -1,4 +1,4 @@
-//! The ARM calls that an upgrade may make. Paths match in any case.
+//! Matches the ARM calls that an upgrade may make. Paths are case-insensitive.
 
 use axum::http::StatusCode;
 
@@ -11,7 +11,7 @@ pub struct Route<'a> {
     pub action: Action<'a>,
 }
 
-/// The names in a path, as far as it goes.
+/// The resource group, cluster and pool that a path names, if it names them.
 #[derive(Debug, Clone, Copy)]
 pub struct Target<'a> {
     pub group: Option<&'a str>,
@@ -92,7 +92,7 @@ impl<'a> Route<'a> {
             return Err(errors::arm(StatusCode::NOT_FOUND, "SubscriptionNotFound", &why));
         }
         let code = match call.query("api-version").as_deref() {
-            // An operation's link has an api-version of its own, under its signature.
+            // An operation link has its own api-version, which the link's signature covers.
             _ if matches!(self.action, Action::Read(Read::Operation { .. })) => return Ok(()),
             Some(API_VERSION) => return Ok(()),
             Some(_) => "InvalidApiVersionParameter",

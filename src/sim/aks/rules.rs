@@ -2,7 +2,7 @@
 
 use axum::http::StatusCode;
 
-use super::order::Order;
+use super::request::UpgradeRequest;
 use super::setup::{Channel, Permission};
 use super::switches::{MAX_SKEW, NODE_IMAGE_CHANNEL, OS_WITH_VERSION};
 use super::view::{Resource, UPGRADING_IMAGE, View, is_terminal};
@@ -16,7 +16,7 @@ const INCOMPATIBLE: &str = "NodePoolMcVersionIncompatible";
 
 pub fn check_permission(view: View, permission: Permission) -> Result<(), Reply> {
     match permission {
-        _ if !view.traits.missing_permissions.contains(&permission) => Ok(()),
+        _ if !view.options.missing_permissions.contains(&permission) => Ok(()),
         Permission::Linked => {
             let why = "The client has no rights on the linked Log Analytics workspace.";
             Err(errors::arm(StatusCode::FORBIDDEN, "LinkedAuthorizationFailed", why))
@@ -25,10 +25,11 @@ pub fn check_permission(view: View, permission: Permission) -> Result<(), Reply>
     }
 }
 
-/// A busy pool blocks the cluster, and a busy cluster every pool, but no pool blocks another.
+/// Refuses a write to a stopped or busy resource. A busy pool blocks writes to the cluster, and a
+/// busy cluster blocks writes to every pool, but one pool does not block another.
 pub fn check_ready(resource: Resource) -> Result<(), Reply> {
     let view = resource.view;
-    if view.traits.stopped {
+    if view.options.stopped {
         return Err(errors::not_allowed(view.cluster, "The cluster is not in the Running state."));
     }
     let blocks = |pool: Option<&str>| resource.pool.zip(pool).is_none_or(|(a, b)| a.name == b);
@@ -46,11 +47,11 @@ pub fn check_ready(resource: Resource) -> Result<(), Reply> {
     }
 }
 
-pub fn check_order(resource: Resource, order: &Order) -> Result<(), Reply> {
-    let (view, change) = (resource.view, &order.change);
+pub fn check_request(resource: Resource, request: &UpgradeRequest) -> Result<(), Reply> {
+    let (view, change) = (resource.view, &request.change);
     if let Some(pool) = resource.pool
-        && order.busy_state == UPGRADING_IMAGE
-        && view.traits.availability_set_pools.contains(&pool.name)
+        && request.busy_state == UPGRADING_IMAGE
+        && view.options.availability_set_pools.contains(&pool.name)
     {
         let why = "The image of an availability set cannot be upgraded.";
         return Err(errors::invalid(view.cluster, "BadRequest", why));
@@ -65,7 +66,7 @@ pub fn check_order(resource: Resource, order: &Order) -> Result<(), Reply> {
         return Err(not_on_offer(resource, version.as_str()));
     }
     if resource.pool.is_none() {
-        check_company(view, order, version)?;
+        check_pool_coupling(view, request, version)?;
         check_skew(view, change, version)?;
     }
     for pool in view.cluster.pools.iter().filter(|pool| change.rolls(&pool.name)) {
@@ -74,36 +75,37 @@ pub fn check_order(resource: Resource, order: &Order) -> Result<(), Reply> {
             _ => check_image(
                 view,
                 pool,
-                &Template { version: version.clone(), ..view.heading(pool) },
+                &Template { version: version.clone(), ..view.target_template(pool) },
             )?,
         }
     }
-    if view.traits.is_forced() { Ok(()) } else { check_workloads(resource, change, version) }
+    if view.options.is_forced() { Ok(()) } else { check_workloads(resource, change, version) }
 }
 
-/// Some clusters move only together with their pools, and some only apart from them.
-fn check_company(view: View, order: &Order, version: &Version) -> Result<(), Reply> {
-    let View { cluster, traits, .. } = view;
-    if order.names_pools && cluster.pools.iter().any(|p| traits.spot_pools.contains(&p.name)) {
+/// Checks which pools are upgraded with the control plane. Some clusters must upgrade all their
+/// pools with it, and a cluster with a Spot pool must upgrade them separately.
+fn check_pool_coupling(view: View, request: &UpgradeRequest, version: &Version) -> Result<(), Reply> {
+    let View { cluster, options, .. } = view;
+    if request.names_pools && cluster.pools.iter().any(|p| options.spot_pools.contains(&p.name)) {
         let why = "A cluster with a Spot pool upgrades its control plane and pools separately.";
         return Err(errors::invalid(cluster, "BadRequest", why));
     }
-    let is_left = |pool: &Pool| {
-        !order.change.rolls(&pool.name)
+    let is_left_behind = |pool: &Pool| {
+        !request.change.rolls(&pool.name)
             && pool.settled.version != *version
-            && !traits.machines_pools.contains(&pool.name)
+            && !options.machines_pools.contains(&pool.name)
     };
-    if *version == cluster.version || !cluster.pools.iter().any(is_left) {
+    if *version == cluster.version || !cluster.pools.iter().any(is_left_behind) {
         return Ok(());
     }
-    let upgrades_itself = match traits.upgrade_channel {
+    let upgrades_itself = match options.upgrade_channel {
         None | Some(Channel::None) => false,
         Some(Channel::NodeImage) => view.is(&NODE_IMAGE_CHANNEL, "needs_pools"),
         Some(Channel::Patch | Channel::Stable | Channel::Rapid) => true,
     };
     let max_pools = documents::of(view.control_plane())["properties"]["maxAgentPools"].as_u64();
     let is_legacy = max_pools.is_some_and(|max| max < 8)
-        || cluster.pools.iter().any(|pool| traits.availability_set_pools.contains(&pool.name));
+        || cluster.pools.iter().any(|pool| options.availability_set_pools.contains(&pool.name));
     let reasons = [
         (upgrades_itself, "with an auto-upgrade channel"),
         (view.setup.is_unsupported(&cluster.version), "on an unsupported version"),
@@ -139,12 +141,12 @@ pub fn new_sku(view: View, pool: &Pool, asked: &str) -> Result<&'static str, Rep
 }
 
 fn check_image(view: View, pool: &Pool, template: &Template) -> Result<(), Reply> {
-    let (present, version) = (view.heading(pool), &template.version);
+    let (present, version) = (view.target_template(pool), &template.version);
     let sku = images::sku(view, pool, template);
     let changes_os = present.image_type != template.image_type;
     let why = if changes_os && present.version != *version && view.is(&OS_WITH_VERSION, "refused") {
         "The osSKU and the version cannot change together.".to_owned()
-    } else if !images::exists(sku, version, view.traits.fips_pools.contains(&pool.name)) {
+    } else if !images::exists(sku, version, view.options.fips_pools.contains(&pool.name)) {
         format!("No image of {sku} fits pool {} on {version}.", pool.name)
     } else {
         return Ok(());
@@ -152,10 +154,11 @@ fn check_image(view: View, pool: &Pool, template: &Template) -> Result<(), Reply
     Err(errors::invalid(view.cluster, "InvalidOSSKU", why))
 }
 
-/// The pre-checks that an active override skips.
+/// The checks for deprecated APIs and PodDisruptionBudgets, which an active `forceUpgrade` override
+/// skips.
 fn check_workloads(resource: Resource, change: &Change, version: &Version) -> Result<(), Reply> {
-    let View { cluster, traits, .. } = resource.view;
-    if let Some(finding) = &traits.deprecated_api
+    let View { cluster, options, .. } = resource.view;
+    if let Some(finding) = &options.deprecated_api
         && let Some(api) = finding.name_or("flowschemas.flowcontrol.apiserver.k8s.io/v1beta3")
         && version.minors_ahead_of(&cluster.version) > 0
         && version.is_at_least(1, 26)
@@ -170,8 +173,8 @@ fn check_workloads(resource: Resource, change: &Change, version: &Version) -> Re
             &why,
         ));
     }
-    let drains = |pool: &Pool| change.rolls(&pool.name) && !traits.spot_pools.contains(&pool.name);
-    if let Some(finding) = &traits.blocking_pdb
+    let drains = |pool: &Pool| change.rolls(&pool.name) && !options.spot_pools.contains(&pool.name);
+    if let Some(finding) = &options.blocking_pdb
         && let Some(budget) = finding.name_or("default/web")
         && cluster.pools.iter().any(drains)
     {
@@ -181,7 +184,7 @@ fn check_workloads(resource: Resource, change: &Change, version: &Version) -> Re
     Ok(())
 }
 
-pub fn holds_machines(view: View) -> Reply {
+pub fn machines_pool_error(view: View) -> Reply {
     let why = "A pool of mode Machines cannot be upgraded. Use the machine API.";
     errors::invalid(view.cluster, "OperationNotAllowed", why)
 }

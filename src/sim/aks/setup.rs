@@ -1,4 +1,4 @@
-//! The traits of a cluster that only AKS has, and what AKS remembers of requests to it.
+//! The cluster settings that only AKS has, and the state that AKS keeps from earlier requests.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -16,8 +16,8 @@ pub const DEFAULT_GROUP: &str = "sim-group";
 
 #[derive(Debug, Default)]
 pub struct Setup {
-    pub traits: Traits,
-    /// Rises when the traits change, and the cluster's eTag with it.
+    pub options: ClusterOptions,
+    /// Increases when the control API changes `options`, which changes the cluster's eTag.
     pub revision: u64,
     /// How a client last wrote the version of a cluster or pool, by that resource's id.
     pub spellings: HashMap<String, Spelling>,
@@ -25,7 +25,8 @@ pub struct Setup {
     pub busy_states: HashMap<Uuid, &'static str>,
     /// The cluster as a client last saw it.
     pub last_read: Option<Value>,
-    /// Support returns when the control plane leaves this minor.
+    /// The minor that is out of support. The cluster is supported again once its control plane
+    /// leaves it.
     unsupported_minor: Option<String>,
     /// Every control field given so far.
     fields: Map<String, Value>,
@@ -39,7 +40,7 @@ pub enum Spelling {
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Traits {
+pub struct ClusterOptions {
     pub cloud: Option<Cloud>,
     resource_group: Option<Name>,
     pub previews: Vec<Version>,
@@ -91,12 +92,13 @@ pub enum Channel {
 #[serde(rename_all = "snake_case")]
 pub enum Permission {
     Write,
-    /// On the resources that a cluster's document mentions.
+    /// Permission on the other resources that a cluster refers to, such as its Log Analytics
+    /// workspace.
     Linked,
     UserCredential,
 }
 
-/// Something that a pre-check finds in the cluster.
+/// A problem that AKS's pre-upgrade checks find: its name, or `true` to use a default name.
 #[derive(Debug, Deserialize)]
 #[serde(untagged, expecting = "expected a name or a boolean")]
 pub enum Finding {
@@ -113,9 +115,9 @@ impl Finding {
     }
 }
 
-impl Traits {
-    /// The traits that a control request would leave a cluster with.
-    pub fn after(setup: Option<&Setup>, given: &Value) -> Result<Traits, String> {
+impl ClusterOptions {
+    /// The options that a cluster would have after a control request with the fields `given`.
+    pub fn after(setup: Option<&Setup>, given: &Value) -> Result<ClusterOptions, String> {
         let mut fields = setup.map(|setup| setup.fields.clone()).unwrap_or_default();
         overlay(&mut fields, given);
         input::parse(fields.into())
@@ -131,16 +133,16 @@ impl Traits {
 }
 
 impl Setup {
-    pub fn adopt(&mut self, traits: Traits, given: Value, cluster: &Cluster) {
+    pub fn adopt(&mut self, options: ClusterOptions, given: Value, cluster: &Cluster) {
         if given.get("unsupported").is_some() {
-            self.unsupported_minor = traits.unsupported.then(|| cluster.version.minor());
+            self.unsupported_minor = options.unsupported.then(|| cluster.version.minor());
         }
         if given.get("alias").is_some() || given.get("versionless_pools").is_some() {
             self.spellings.clear();
         }
         self.revision += u64::from(given.as_object().is_some_and(|given| !given.is_empty()));
         overlay(&mut self.fields, &given);
-        self.traits = traits;
+        self.options = options;
     }
 
     pub fn is_unsupported(&self, version: &Version) -> bool {
@@ -148,7 +150,7 @@ impl Setup {
     }
 }
 
-/// A null restores a field's default.
+/// Applies the `given` control fields. A null removes a field, which restores its default.
 fn overlay(fields: &mut Map<String, Value>, given: &Value) {
     fields.extend(given.as_object().cloned().unwrap_or_default());
     fields.retain(|_, value| !value.is_null());

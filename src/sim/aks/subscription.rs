@@ -27,7 +27,7 @@ impl<'a> Subscription<'a> {
 
     pub fn view(self, cluster: &'a Cluster) -> Option<View<'a>> {
         let setup = self.setups.get(&cluster.name)?;
-        Some(View { subscription: self, cluster, setup, traits: &setup.traits })
+        Some(View { subscription: self, cluster, setup, options: &setup.options })
     }
 
     pub fn clusters_in(self, group: Option<&str>) -> impl Iterator<Item = View<'a>> {
@@ -48,22 +48,24 @@ impl<'a> Subscription<'a> {
             })
     }
 
-    /// The name that a call is filed under, whether or not the cluster exists.
+    /// The cluster name under which the ledger records a call, whether or not the cluster exists.
     pub fn name_of(self, target: Target) -> Option<String> {
         let given = target.cluster?;
         Some(self.cluster(target).map_or(given, |view| &view.cluster.name).to_owned())
     }
 
-    /// The foreign origin is the same socket under another name.
+    /// The origin for links in responses. The foreign origin is the simulator's own port under the
+    /// name `localhost`, which a client must treat as another origin.
     pub fn link_origin(self, is_foreign: bool) -> String {
         if is_foreign { format!("http://{}", self.foreign_host()) } else { self.site.origin() }
     }
 
-    /// A cluster with foreign links, if the call took a token to where they lead.
-    pub fn lure(self, call: &Call) -> Option<View<'a>> {
+    /// If the call sent a token to the foreign origin, returns a cluster that has `foreign_links`
+    /// set, so that the ledger can record the violation under it.
+    pub fn token_leak(self, call: &Call) -> Option<View<'a>> {
         call.header("authorization")?;
         call.header("host").filter(|host| *host == self.foreign_host())?;
-        self.clusters().find(|view| view.traits.foreign_links)
+        self.clusters().find(|view| view.options.foreign_links)
     }
 
     fn foreign_host(self) -> String {
@@ -72,5 +74,5 @@ impl<'a> Subscription<'a> {
 }
 
 fn is_in(group: Option<&str>, view: &View) -> bool {
-    group.is_none_or(|group| group.eq_ignore_ascii_case(view.traits.group()))
+    group.is_none_or(|group| group.eq_ignore_ascii_case(view.options.group()))
 }

@@ -1,11 +1,12 @@
-//! What Microsoft does not document about upgrades of AKS.
+//! Switches for the upgrade behaviour that Microsoft does not document.
 
 use crate::sim::switches::Switch;
 
 pub const CLUSTER_STATE: Switch = Switch {
     name: "cluster_state",
     values: &["own", "mirrors_pools"],
-    about: "Whether a cluster reads Succeeded while one of its pools is busy or has failed.",
+    about: "Whether a cluster reports Succeeded while one of its pools is busy or has failed \
+            (`own`), or reports that pool's state (`mirrors_pools`).",
 };
 pub const CURRENT_AFTER_FAILURE: Switch = Switch {
     name: "current_after_failure",
@@ -20,17 +21,18 @@ pub const FAILED_VERSION: Switch = Switch {
 pub const FAILED_POOLS: Switch = Switch {
     name: "failed_pools",
     values: &["resumed", "left"],
-    about: "What a cluster PUT does to pools that failed on their way to its version.",
+    about: "Whether a cluster PUT resumes the pools whose upgrade to the same version failed.",
 };
 pub const ETAGS: Switch = Switch {
     name: "etags",
     values: &["change_at_end", "change_at_start_too", "absent"],
-    about: "When an operation changes the eTag, if there is one.",
+    about: "When an operation changes the eTag. With `absent`, resources have no eTag.",
 };
 pub const IMAGE_CHANGES: Switch = Switch {
     name: "image_changes",
     values: &["at_once", "at_end"],
-    about: "When `nodeImageVersion` shows the target. With `at_once`, it does after a failure too.",
+    about: "When `nodeImageVersion` starts to report the target. With `at_once`, it still reports \
+            the target after a failure.",
 };
 pub const UP_TO_DATE_IMAGE: Switch = Switch {
     name: "up_to_date_image",
@@ -40,27 +42,30 @@ pub const UP_TO_DATE_IMAGE: Switch = Switch {
 pub const SAME_VERSION_PUT: Switch = Switch {
     name: "same_version_put",
     values: &["reimages", "changes_nothing"],
-    about: "What a PUT of its own version does to a healthy pool when a newer image exists.",
+    about: "What a PUT of a healthy pool's current version does when a newer image exists.",
 };
 pub const OS_WITH_VERSION: Switch = Switch {
     name: "os_with_version",
     values: &["refused", "accepted"],
-    about: "A pool PUT that changes both `osSKU` and the version.",
+    about: "Whether a pool PUT that changes both `osSKU` and the version is accepted.",
 };
 pub const ALIAS_POOLS: Switch = Switch {
     name: "alias_pools",
     values: &["follow", "stay"],
-    about: "Whether a pool that asked for x.y follows a patch of the control plane.",
+    about: "Whether a pool whose version is an x.y alias is upgraded when the control plane gets \
+            a patch upgrade.",
 };
 pub const FILLED_POOL_VERSION: Switch = Switch {
     name: "filled_pool_version",
     values: &["refused", "accepted"],
-    about: "A cluster PUT that gives a pool with no stored version the one that it runs.",
+    about: "Whether a cluster PUT is accepted if it sets the running version on a pool that has \
+            no `orchestratorVersion`.",
 };
 pub const NODE_IMAGE_CHANNEL: Switch = Switch {
     name: "node_image_channel",
     values: &["needs_pools", "allows_control_plane_only"],
-    about: "Whether the `node-image` channel rules out moving the control plane alone.",
+    about: "Whether the `node-image` upgrade channel prevents upgrading the control plane without \
+            its pools.",
 };
 pub const POOL_MINOR_SKIP: Switch = Switch {
     name: "pool_minor_skip",
@@ -70,12 +75,13 @@ pub const POOL_MINOR_SKIP: Switch = Switch {
 pub const MAX_SKEW: Switch = Switch {
     name: "max_skew",
     values: &["3", "2"],
-    about: "How many minors a pool may trail a control plane of 1.28 or later.",
+    about: "How many minors a pool may be behind a control plane on 1.28 or later.",
 };
 pub const RUNNING_STATUS: Switch = Switch {
     name: "running_status",
     values: &["unusual", "plain"],
-    about: "Whether an operation under way has a rare status and an `error`, or reads InProgress.",
+    about: "Whether a running operation reports an uncommon status together with an `error` \
+            (`unusual`), or reports InProgress (`plain`).",
 };
 pub const OPERATION_LINKS: Switch = Switch {
     name: "operation_links",
@@ -90,7 +96,8 @@ pub const RETRY_AFTER: Switch = Switch {
 pub const BUSY_ERROR: Switch = Switch {
     name: "busy_error",
     values: &["hyphenated", "spaced", "etag_mismatch"],
-    about: "The 409 of a busy cluster: `in-progress`, `in progress`, or the code EtagMismatch.",
+    about: "The 409 error for a busy cluster: a message with `in-progress`, a message with `in \
+            progress`, or the code EtagMismatch.",
 };
 pub const ERROR_ENVELOPE: Switch = Switch {
     name: "error_envelope",
@@ -100,12 +107,14 @@ pub const ERROR_ENVELOPE: Switch = Switch {
 pub const ERROR_CODES: Switch = Switch {
     name: "error_codes",
     values: &["misleading", "plain"],
-    about: "The codes for a stale eTag, a missing pool and a version that is not on offer.",
+    about: "Which error codes AKS uses for an outdated eTag, a missing pool and a version that is \
+            not offered.",
 };
 pub const PAGING: Switch = Switch {
     name: "paging",
     values: &["empty_first_page", "small_pages", "one_page"],
-    about: "Account-wide. Lists come two to a page, after an empty page or not, or all at once.",
+    about: "Account-wide. How lists are paged: two items a page after an empty first page, two \
+            items a page, or all items on one page.",
 };
 pub const WRONG_SECRET_STATUS: Switch = Switch {
     name: "wrong_secret_status",

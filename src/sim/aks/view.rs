@@ -1,11 +1,12 @@
-//! What AKS shows of a cluster and its pools, which is often ahead of what runs.
+//! The versions, provisioning states and eTags that AKS reports for a cluster and its pools. AKS
+//! often reports an upgrade's target before it is running.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use axum::http::StatusCode;
 use uuid::Uuid;
 
-use super::setup::{Setup, Spelling, Traits};
+use super::setup::{Setup, Spelling, ClusterOptions};
 use super::subscription::Subscription;
 use super::switches::{CLUSTER_STATE, CURRENT_AFTER_FAILURE, ETAGS};
 use super::{SUBSCRIPTION, errors, operations};
@@ -14,7 +15,7 @@ use crate::sim::model::{Cluster, Pool, Template};
 use crate::sim::switches::Switch;
 use crate::sim::vendor::Reply;
 use crate::sim::version::Version;
-use crate::sim::work::{Fate, Work};
+use crate::sim::work::{WorkOutcome, Work};
 
 pub const SUCCEEDED: &str = "Succeeded";
 pub const UPDATING: &str = "Updating";
@@ -30,7 +31,7 @@ pub struct View<'a> {
     pub subscription: Subscription<'a>,
     pub cluster: &'a Cluster,
     pub setup: &'a Setup,
-    pub traits: &'a Traits,
+    pub options: &'a ClusterOptions,
 }
 
 /// A cluster or one of its pools: each has a state, a version and an eTag of its own.
@@ -72,7 +73,7 @@ impl<'a> View<'a> {
     }
 
     /// The template that a pool has reached, or was last asked to reach.
-    pub fn heading(self, pool: &'a Pool) -> Template {
+    pub fn target_template(self, pool: &'a Pool) -> Template {
         let settled = pool.settled.clone();
         match self.of(pool).unfinished_upgrade().map(|work| &work.change) {
             Some(Change::Pool { template, .. }) => template.clone(),
@@ -87,18 +88,19 @@ impl<'a> View<'a> {
 }
 
 impl<'a> Resource<'a> {
-    /// Azure answers with `resourcegroups` in lower case, however it was asked.
+    /// The ARM resource id. Azure returns `resourcegroups` in lower case, however the request wrote
+    /// it.
     pub fn path(self) -> String {
         let pool = self.pool.map(|pool| format!("/agentPools/{}", pool.name)).unwrap_or_default();
         format!(
             "/subscriptions/{SUBSCRIPTION}/resourcegroups/{}\
              /providers/Microsoft.ContainerService/managedClusters/{}{pool}",
-            self.view.traits.group(),
+            self.view.options.group(),
             self.view.cluster.name,
         )
     }
 
-    /// Unlike the path, this differs once the resource is re-created.
+    /// A unique id. Unlike the path, it changes when the resource is recreated.
     pub fn uid(self) -> String {
         self.pool.map_or_else(|| self.view.cluster.id.clone(), |pool| pool.id.to_string())
     }
@@ -109,24 +111,24 @@ impl<'a> Resource<'a> {
     }
 
     pub fn target_version(self) -> &'a Version {
-        let heading = self.unfinished_upgrade().and_then(|work| work.change.version());
-        heading.unwrap_or(self.settled_version())
+        let target = self.unfinished_upgrade().and_then(|work| work.change.version());
+        target.unwrap_or(self.settled_version())
     }
 
     pub fn current_version(self) -> &'a Version {
-        let owns_up = self.live_upgrade().is_none() && self.view.is(&CURRENT_AFTER_FAILURE, "old");
-        if owns_up { self.settled_version() } else { self.target_version() }
+        let reports_old_version = self.live_upgrade().is_none() && self.view.is(&CURRENT_AFTER_FAILURE, "old");
+        if reports_old_version { self.settled_version() } else { self.target_version() }
     }
 
     /// `kubernetesVersion` or `orchestratorVersion`, which an old pool may lack.
     pub fn asked_version(self) -> Option<String> {
-        let traits = self.view.traits;
+        let options = self.view.options;
         let is_alias = match self.view.setup.spellings.get(&self.uid()) {
             Some(spelling) => *spelling == Spelling::Alias,
-            None if self.pool.is_some_and(|pool| traits.versionless_pools.contains(&pool.name)) => {
+            None if self.pool.is_some_and(|pool| options.versionless_pools.contains(&pool.name)) => {
                 return None;
             }
-            None => traits.alias,
+            None => options.alias,
         };
         let version = self.target_version();
         Some(if is_alias { version.minor() } else { version.to_string() })
@@ -136,18 +138,18 @@ impl<'a> Resource<'a> {
         let own = self.own_state();
         if own == SUCCEEDED && self.pool.is_none() && self.view.is(&CLUSTER_STATE, "mirrors_pools")
         {
-            let unwell = self.view.pools().map(Resource::own_state).filter(|state| *state != own);
-            return unwell.min_by_key(|state| is_terminal(state)).unwrap_or(own);
+            let other_states = self.view.pools().map(Resource::own_state).filter(|state| *state != own);
+            return other_states.min_by_key(|state| is_terminal(state)).unwrap_or(own);
         }
         own
     }
 
     pub fn own_state(self) -> &'a str {
         let forced = self.pool.map_or(&self.view.cluster.forced_status, |pool| &pool.forced_status);
-        match (forced, self.work().find(|work| work.is_live()), self.setback()) {
+        match (forced, self.work().find(|work| work.is_live()), self.unresolved_failure()) {
             (Some(state), ..) => state,
             (_, Some(work), _) => self.state_during(work),
-            (.., Some(work)) if work.fate == Fate::Cancel => "Canceled",
+            (.., Some(work)) if work.outcome == WorkOutcome::Cancel => "Canceled",
             (.., Some(_)) => "Failed",
             _ => SUCCEEDED,
         }
@@ -155,7 +157,7 @@ impl<'a> Resource<'a> {
 
     fn state_during(self, work: &Work) -> &'static str {
         match (self.view.setup.busy_states.get(&work.id), &work.change) {
-            _ if work.fate == Fate::Cancel => "Canceling",
+            _ if work.outcome == WorkOutcome::Cancel => "Canceling",
             (Some(state), _) => state,
             (None, Change::Repair { .. }) => UPDATING,
             (None, change) if change.version() == Some(self.settled_version()) => {
@@ -165,7 +167,8 @@ impl<'a> Resource<'a> {
         }
     }
 
-    /// A cluster's operation changes every tag, and a pool's only that pool's.
+    /// An operation on the cluster changes the eTag of the cluster and of every pool. An operation
+    /// on a pool changes only that pool's.
     pub fn etag(self) -> Option<String> {
         let View { cluster, setup, .. } = self.view;
         let counts_starts = self.view.is(&ETAGS, "change_at_start_too");
@@ -184,10 +187,10 @@ impl<'a> Resource<'a> {
         (!self.view.is(&ETAGS, "absent")).then(|| Uuid::from_u64_pair(hash, !hash).to_string())
     }
 
-    /// The failed or aborted work that nothing has made good since.
-    pub fn setback(self) -> Option<&'a Work> {
+    /// The last failed or aborted operation, unless a later one has succeeded in its place.
+    pub fn unresolved_failure(self) -> Option<&'a Work> {
         let repair = self.ended_work().last().filter(|work| work.change.version().is_none());
-        self.failed_upgrade().or(repair.filter(|work| work.fate != Fate::Succeed))
+        self.failed_upgrade().or(repair.filter(|work| work.outcome != WorkOutcome::Succeed))
     }
 
     pub fn live_upgrade(self) -> Option<&'a Work> {
@@ -201,13 +204,13 @@ impl<'a> Resource<'a> {
     fn failed_upgrade(self) -> Option<&'a Work> {
         let last = self.ended_work().filter(|work| work.change.version().is_some()).last()?;
         let falls_short = last.change.version()?.is_newer_than(self.settled_version());
-        // The control API may have finished the job since.
-        let stands = match (&last.change, self.pool) {
+        // The control API may have completed the upgrade since it failed.
+        let is_unresolved = match (&last.change, self.pool) {
             (Change::Pool { .. }, Some(pool)) => pool.abandoned.is_some(),
             (_, Some(_)) => falls_short,
-            (_, None) => falls_short || self.view.cluster.half_done,
+            (_, None) => falls_short || self.view.cluster.half_upgraded,
         };
-        (stands && last.fate != Fate::Succeed).then_some(last)
+        (is_unresolved && last.outcome != WorkOutcome::Succeed).then_some(last)
     }
 
     fn ended_work(self) -> impl Iterator<Item = &'a Work> {

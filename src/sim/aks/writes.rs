@@ -1,11 +1,11 @@
-//! The writes that start an upgrade: whether each is taken on, and what should not have been sent.
+//! The writes that start an AKS upgrade: which requests AKS accepts, and which are violations.
 
 use axum::http::StatusCode;
 use serde_json::Value;
 
-use super::echo::{self, Shape};
+use super::put_body::{self, Shape};
 use super::operations::{self, Role};
-use super::order::{self, Order};
+use super::request::{self, UpgradeRequest};
 use super::route::{Target, Write};
 use super::setup::{Permission, Spelling};
 use super::subscription::Subscription;
@@ -13,20 +13,21 @@ use super::switches::UP_TO_DATE_IMAGE;
 use super::view::{Resource, SUCCEEDED};
 use super::{catalogue, documents, errors, rules};
 use crate::sim::change::Change;
-use crate::sim::conduct::{Attempt, Code, Violation};
+use crate::sim::client_rules::{Attempt, Code, Violation};
 use crate::sim::vendor::{Call, Reply};
 
-/// The cluster's name and the order for it, unless AKS sees nothing to do.
+/// Validates a write, and returns the cluster's name and the requested upgrade. `None` if AKS
+/// answers 200 and does nothing.
 pub fn accept(
     subscription: Subscription,
     call: &Call,
     target: Target,
     write: Write,
-) -> Result<Option<(String, Order)>, Reply> {
+) -> Result<Option<(String, UpgradeRequest)>, Reply> {
     let resource = find(subscription, target).map_err(|missing| match (write, if_match(call)) {
         (Write::UpgradeImage, _) => missing,
         (Write::Put, Some(_)) => errors::usual(StatusCode::PRECONDITION_FAILED),
-        // Azure would create it.
+        // Without `If-Match`, Azure would create the missing resource.
         (Write::Put, None) => errors::not_an_upgrade(),
     })?;
     let view = resource.view;
@@ -35,25 +36,25 @@ pub fn accept(
         check_put(resource, call)?;
     }
     rules::check_ready(resource)?;
-    if resource.pool.is_some_and(|pool| view.traits.machines_pools.contains(&pool.name)) {
-        return Err(rules::holds_machines(view));
+    if resource.pool.is_some_and(|pool| view.options.machines_pools.contains(&pool.name)) {
+        return Err(rules::machines_pool_error(view));
     }
-    let order = read(resource, call, write)?;
-    rules::check_order(resource, &order)?;
-    let is_shrugged_off = write == Write::UpgradeImage
-        && order.is_needless
+    let request = read(resource, call, write)?;
+    rules::check_request(resource, &request)?;
+    let is_ignored = write == Write::UpgradeImage
+        && request.is_needless
         && view.is(&UP_TO_DATE_IMAGE, "empty_200");
-    Ok((!is_shrugged_off).then(|| (view.cluster.name.clone(), order)))
+    Ok((!is_ignored).then(|| (view.cluster.name.clone(), request)))
 }
 
-/// The answer to a write whose work has just begun.
-pub fn receipt(subscription: Subscription, target: Target, write: Write) -> Result<Reply, Reply> {
+/// The response to a write whose operation has just started.
+pub fn accepted_reply(subscription: Subscription, target: Target, write: Write) -> Result<Reply, Reply> {
     let resource = find(subscription, target)?;
     let work = resource.view.work().last();
     let work = work.ok_or_else(|| errors::usual(StatusCode::INTERNAL_SERVER_ERROR))?;
     let status = if write == Write::Put { StatusCode::OK } else { StatusCode::ACCEPTED };
     let reply = Reply::json(status, documents::of(resource));
-    Ok(operations::announce(reply, resource.view, work, Role::Work))
+    Ok(operations::with_operation_links(reply, resource.view, work, Role::Work))
 }
 
 fn find<'a>(subscription: Subscription<'a>, target: Target) -> Result<Resource<'a>, Reply> {
@@ -86,16 +87,16 @@ fn check_put(resource: Resource, call: &Call) -> Result<(), Reply> {
     Ok(())
 }
 
-fn read(resource: Resource, call: &Call, write: Write) -> Result<Order, Reply> {
+fn read(resource: Resource, call: &Call, write: Write) -> Result<UpgradeRequest, Reply> {
     let (view, body) = (resource.view, call.json().unwrap_or_default());
     match (resource.pool, write) {
-        (None, _) => order::for_cluster(view, &body["properties"]),
-        (Some(pool), Write::Put) => order::for_pool(view, pool, &body["properties"]),
-        (Some(pool), Write::UpgradeImage) => Ok(order::for_image(view, pool)),
+        (None, _) => request::for_cluster(view, &body["properties"]),
+        (Some(pool), Write::Put) => request::for_pool(view, pool, &body["properties"]),
+        (Some(pool), Write::UpgradeImage) => Ok(request::for_image(view, pool)),
     }
 }
 
-/// An empty one protects nothing.
+/// The `If-Match` header. An empty one counts as absent, because it sets no precondition.
 fn if_match(call: &Call) -> Option<&str> {
     call.header("if-match").filter(|tag| !tag.is_empty())
 }
@@ -118,9 +119,9 @@ pub fn violations(
         Write::UpgradeImage => Vec::new(),
     };
     if let Some(resource) = resource
-        && let Ok(order) = read(resource, call, write)
+        && let Ok(request) = read(resource, call, write)
     {
-        found.extend(order_violations(resource, &order, is_stale(resource, call)));
+        found.extend(request_violations(resource, &request, is_stale(resource, call)));
     }
     found
 }
@@ -128,28 +129,30 @@ pub fn violations(
 fn put_violations(resource: Option<Resource>, call: &Call, target: Target) -> Vec<Violation> {
     let body = call.json().unwrap_or_default();
     let shape = if target.pool.is_some() { Shape::Pool } else { Shape::Cluster };
-    let mut found = echo::read_only_fields(shape, &body);
-    let unguarded = match if_match(call) {
-        _ if call.header("if-none-match").is_some() => Some("carries If-None-Match"),
-        None => Some("lacks If-Match"),
-        Some("*") if resource.and_then(Resource::etag).is_some() => Some("matches any eTag"),
+    let mut found = put_body::read_only_fields(shape, &body);
+    let precondition_problem = match if_match(call) {
+        _ if call.header("if-none-match").is_some() => Some("has an If-None-Match header"),
+        None => Some("has no If-Match header"),
+        Some("*") if resource.and_then(Resource::etag).is_some() => Some("has `If-Match: *` instead of the resource's eTag"),
         Some(_) => None,
     };
-    found.extend(unguarded.map(|how| Code::ForbiddenCall.because(format!("the PUT {how}"))));
-    // A stale body was made from a document that is gone, and is refused for that.
+    found.extend(precondition_problem.map(|how| Code::ForbiddenCall.because(format!("the PUT {how}"))));
+    // A body with an outdated eTag was built from an earlier state, and AKS refuses it. Comparing
+    // it with the current state would report false violations.
     let Some(resource) = resource.filter(|resource| !is_stale(*resource, call)) else {
         return found;
     };
-    // A cluster's eTag does not cover its pools, so a client cannot know of a change since its GET.
+    // A cluster's eTag does not cover its pools, so a client cannot know that a pool changed after
+    // its GET. A body that matches the last GET is therefore not a violation.
     let last_read = resource.view.setup.last_read.as_ref().filter(|_| resource.pool.is_none());
-    if last_read.is_none_or(|seen| !echo::altered_fields(shape, seen, &body).is_empty()) {
-        found.extend(echo::altered_fields(shape, &documents::of(resource), &body));
+    if last_read.is_none_or(|seen| !put_body::altered_fields(shape, seen, &body).is_empty()) {
+        found.extend(put_body::altered_fields(shape, &documents::of(resource), &body));
     }
     found.extend(version_violations(resource, &body["properties"]));
     found
 }
 
-/// Judges the fields that name a version, in the properties of a cluster or of a pool.
+/// Checks the version fields in the properties of a cluster or a pool.
 fn version_violations(resource: Resource, properties: &Value) -> Vec<Violation> {
     let field = if resource.pool.is_some() { "orchestratorVersion" } else { "kubernetesVersion" };
     let (stored, sent) = (resource.asked_version(), properties[field].as_str());
@@ -158,7 +161,7 @@ fn version_violations(resource: Resource, properties: &Value) -> Vec<Violation> 
         found.push(Code::InexactVersion.because(format!("the PUT leaves `{field}` empty")));
     }
     if sent != stored.as_deref() && !properties["creationData"].is_null() {
-        found.push(Code::ForbiddenField.because("`creationData` would pin the old image"));
+        found.push(Code::ForbiddenField.because("the PUT changes the version but keeps `creationData`, which pins the old image"));
     }
     if resource.pool.is_none() {
         for profile in properties["agentPoolProfiles"].as_array().into_iter().flatten() {
@@ -170,28 +173,28 @@ fn version_violations(resource: Resource, properties: &Value) -> Vec<Violation> 
     found
 }
 
-fn order_violations(resource: Resource, order: &Order, is_stale: bool) -> Vec<Violation> {
+fn request_violations(resource: Resource, request: &UpgradeRequest, is_stale: bool) -> Vec<Violation> {
     let view = resource.view;
     let (cluster, fleet) = (view.cluster, view.subscription.fleet);
-    if !is_stale && order.spellings.iter().any(|(_, spelling)| *spelling == Spelling::Alias) {
-        return vec![Code::InexactVersion.because("an alias leaves the patch to AKS")];
+    if !is_stale && request.spellings.iter().any(|(_, spelling)| *spelling == Spelling::Alias) {
+        return vec![Code::InexactVersion.because("the version is an x.y alias, so AKS would choose the patch")];
     }
     if !is_stale && !fleet.is_busy(cluster) {
-        if order.is_needless {
-            return vec![Code::RepeatedWrite.because("asked for what is already in place")];
+        if request.is_needless {
+            return vec![Code::RepeatedWrite.because("the resource is already in the requested state")];
         }
-        // Sending the same again is how a resource that has failed is put right.
-        let is_same = order.change.version() == Some(resource.settled_version());
+        // Resending the current version is how a client recovers a failed resource.
+        let is_same = request.change.version() == Some(resource.settled_version());
         if is_same && resource.state() != SUCCEEDED {
             return Vec::new();
         }
     }
-    let takes_pools_along = matches!(order.change, Change::WholeCluster { .. });
-    let control_plane = order.change.version().filter(|_| resource.pool.is_none());
+    let takes_pools_along = matches!(request.change, Change::WholeCluster { .. });
+    let control_plane = request.change.version().filter(|_| resource.pool.is_none());
     let skew = if control_plane.unwrap_or(&cluster.version).is_at_least(1, 28) { 3 } else { 2 };
     let attempt = Attempt {
         cluster,
-        change: &order.change,
+        change: &request.change,
         effective_version: &cluster.version,
         max_hop: catalogue::max_hop(view),
         max_skew: (!takes_pools_along).then_some(skew),

@@ -1,4 +1,5 @@
-//! Each vendor's one account, in the form that registers it with Kratchet.
+//! Control routes for each vendor's single account: its credentials and quotas. An account is
+//! returned as a request body for Kratchet's `POST /v1/accounts`.
 
 use axum::Json;
 use axum::extract::{Path, State};
@@ -11,7 +12,7 @@ use super::request::{Answer, Body, Refusal, done};
 use crate::sim::world::SharedWorld;
 
 pub async fn show(State(world): State<SharedWorld>, Path(vendor): Path<String>) -> Answer {
-    let account = find_vendor(&mut world.now().vendors, &vendor)?.account();
+    let account = find_vendor(&mut world.lock().vendors, &vendor)?.account();
     let credentials = tokio::task::spawn_blocking(account.credentials)
         .await
         .unwrap_or_else(|panic| Err(panic.into()))
@@ -29,16 +30,16 @@ pub async fn workload_identities(
     State(world): State<SharedWorld>,
     Path(vendor): Path<String>,
 ) -> Answer {
-    Ok(Json(json!(find_vendor(&mut world.now().vendors, &vendor)?.workload_identities())))
+    Ok(Json(json!(find_vendor(&mut world.lock().vendors, &vendor)?.workload_identities())))
 }
 
 pub async fn rotate(world: State<SharedWorld>, vendor: Path<String>) -> Answer {
-    find_vendor(&mut world.now().vendors, &vendor)?.rotate_credentials();
+    find_vendor(&mut world.lock().vendors, &vendor)?.rotate_credentials();
     show(world, vendor).await
 }
 
 pub async fn expire(State(world): State<SharedWorld>, Path(vendor): Path<String>) -> Answer {
-    find_vendor(&mut world.now().vendors, &vendor)?.expire_tokens();
+    find_vendor(&mut world.lock().vendors, &vendor)?.expire_tokens();
     done()
 }
 
@@ -49,6 +50,6 @@ pub struct Quotas {
 }
 
 pub async fn set_quotas(State(world): State<SharedWorld>, Body(quotas): Body<Quotas>) -> Answer {
-    world.now().vendors.iter_mut().for_each(|vendor| vendor.set_quotas(quotas.enforced));
+    world.lock().vendors.iter_mut().for_each(|vendor| vendor.set_quotas(quotas.enforced));
     done()
 }

@@ -1,4 +1,4 @@
-//! Creates clusters, and changes them as their owner or their vendor might.
+//! Control routes that create, change and delete clusters, as their owner or their vendor might.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
 use super::pools::{self, NewPool};
-use super::reports::truth_of;
+use super::reports::actual_state;
 use super::request::{Answer, Body, Created, Refusal, done};
 use super::{find_cluster, find_vendor};
 use crate::sim::input::{Name, nullable, update};
@@ -35,7 +35,7 @@ pub struct NewCluster {
     #[serde(default)]
     switches: BTreeMap<String, String>,
     kubernetes: Option<Contents>,
-    /// The vendor refuses the ones that it does not know.
+    /// All remaining fields. The vendor parses them and rejects any that it does not know.
     #[serde(flatten)]
     vendor_fields: Map<String, Value>,
 }
@@ -55,10 +55,10 @@ pub struct ClusterPatch {
 }
 
 pub async fn create(State(shared): State<SharedWorld>, Body(new): Body<NewCluster>) -> Created {
-    let world = &mut *shared.now();
+    let world = &mut *shared.lock();
     let Name(name) = new.name;
     if world.fleet.cluster(&name).is_some() {
-        return Err(Refusal::conflict(format!("`{name}` already exists")));
+        return Err(Refusal::conflict(format!("a cluster named `{name}` already exists")));
     }
     let vendor = find_vendor(&mut world.vendors, &new.vendor)
         .map_err(|Refusal(_, message)| Refusal::invalid(message))?;
@@ -72,7 +72,7 @@ pub async fn create(State(shared): State<SharedWorld>, Body(new): Body<NewCluste
         created_at: Utc::now(),
         settled_version: new.version.clone(),
         version: new.version,
-        half_done: false,
+        half_upgraded: false,
         offered: new.offered,
         pools: Vec::new(),
         addons: new.addons,
@@ -82,9 +82,9 @@ pub async fn create(State(shared): State<SharedWorld>, Body(new): Body<NewCluste
         revision: 0,
     };
     pools::populate(&mut cluster, profile, new.node_pools)?;
-    fill(&shared, world, &mut cluster, new.kubernetes)?;
-    let truth = configure_and_store(world, cluster, &new.switches, new.vendor_fields)?;
-    Ok((StatusCode::CREATED, truth))
+    set_kubernetes_contents(&shared, world, &mut cluster, new.kubernetes)?;
+    let state = configure_and_store(world, cluster, &new.switches, new.vendor_fields)?;
+    Ok((StatusCode::CREATED, state))
 }
 
 pub async fn change(
@@ -92,7 +92,7 @@ pub async fn change(
     Path(name): Path<String>,
     Body(patch): Body<ClusterPatch>,
 ) -> Answer {
-    let world = &mut *shared.now();
+    let world = &mut *shared.lock();
     // Edited as a copy, so that a refused request changes nothing.
     let mut cluster = find_cluster(&world.fleet, &name)?.clone();
     if let Some(version) = patch.version {
@@ -103,12 +103,12 @@ pub async fn change(
     update(&mut cluster.offered, patch.offered);
     update(&mut cluster.forced_status, patch.status);
     cluster.kubernetes.take_if(|_| matches!(patch.kubernetes, Some(None)));
-    fill(&shared, world, &mut cluster, patch.kubernetes.flatten())?;
+    set_kubernetes_contents(&shared, world, &mut cluster, patch.kubernetes.flatten())?;
     configure_and_store(world, cluster, &patch.switches, patch.vendor_fields)
 }
 
-/// Replaces what is in the cluster, and starts its API server if it has none.
-fn fill(
+/// Replaces what the cluster's API server serves, and starts the server if there is none.
+fn set_kubernetes_contents(
     shared: &SharedWorld,
     world: &World,
     cluster: &mut Cluster,
@@ -118,7 +118,7 @@ fn fill(
     let server = match cluster.kubernetes.take() {
         Some(running) => running.server,
         None => Server::start(shared.clone(), world, &cluster.name)
-            .map_err(|error| Refusal::conflict(format!("no API server can start: {error}")))?
+            .map_err(|error| Refusal::conflict(format!("cannot start the API server: {error}")))?
             .into(),
     };
     cluster.kubernetes = Some(Kubernetes { server, contents });
@@ -126,7 +126,7 @@ fn fill(
 }
 
 pub async fn kubeconfig(State(world): State<SharedWorld>, Path(name): Path<String>) -> Answer {
-    let world = world.now();
+    let world = world.lock();
     let text = kubernetes::kubeconfig(find_cluster(&world.fleet, &name)?, world.site, User::Token);
     Ok(Json(json!({ "kubeconfig": text })))
 }
@@ -145,11 +145,11 @@ fn configure_and_store(
     world.fleet.set_account_switches(cluster.vendor, &switches);
     let name = cluster.name.clone();
     world.fleet.store(cluster);
-    truth_of(world, &name)
+    actual_state(world, &name)
 }
 
 pub async fn delete(State(world): State<SharedWorld>, Path(name): Path<String>) -> Answer {
-    let world = &mut *world.now();
+    let world = &mut *world.lock();
     let vendor = find_cluster(&world.fleet, &name)?.vendor;
     find_vendor(&mut world.vendors, vendor)?.forget(&name);
     world.fleet.remove(&name);
@@ -157,18 +157,18 @@ pub async fn delete(State(world): State<SharedWorld>, Path(name): Path<String>) 
 }
 
 pub async fn recreate(State(world): State<SharedWorld>, Path(name): Path<String>) -> Answer {
-    let world = &mut *world.now();
+    let world = &mut *world.lock();
     let old = find_cluster(&world.fleet, &name)?.clone();
     world.fleet.store(Cluster {
         id: find_vendor(&mut world.vendors, old.vendor)?.new_cluster_id(),
         created_at: Utc::now(),
         version: old.settled_version.clone(),
-        half_done: false,
+        half_upgraded: false,
         pools: old.pools.iter().map(rebuilt).collect(),
         forced_status: None,
         ..old
     });
-    truth_of(world, &name)
+    actual_state(world, &name)
 }
 
 fn rebuilt(old: &Pool) -> Pool {

@@ -1,4 +1,4 @@
-//! Adds and clears faults.
+//! Control routes that add and clear faults.
 
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -20,16 +20,18 @@ pub enum Fault {
 }
 
 pub async fn add(State(world): State<SharedWorld>, Body(mut fault): Body<Fault>) -> Created {
-    let mut world = world.now();
+    let mut world = world.lock();
     let cluster = match &fault {
         Fault::Read(fault) | Fault::Write(fault) | Fault::Token(fault) => &fault.cluster,
         Fault::Operation(fault) => &fault.cluster,
     };
-    // A fault on a misspelt name would never fire, and its test would pass for no reason.
+    // Reject an unknown cluster. A fault with a misspelt name would never fire, and its test would
+    // pass without testing anything.
     if let Some(name) = cluster {
         find_cluster(&world.fleet, name)?;
     }
-    // Tokens belong to the account, so every cluster depends on every exchange.
+    // A token request is for the whole account and names no cluster, so a cluster filter would
+    // never match.
     if let Fault::Token(fault) = &mut fault {
         fault.cluster = None;
     }
@@ -43,6 +45,6 @@ pub async fn add(State(world): State<SharedWorld>, Body(mut fault): Body<Fault>)
 }
 
 pub async fn clear(State(world): State<SharedWorld>) -> Answer {
-    world.now().clear_faults();
+    world.lock().clear_faults();
     done()
 }

@@ -1,4 +1,5 @@
-//! The control API: sets the scene, plays other actors, and reports the truth.
+//! The control API under `/_sim`. It creates clusters, changes them as their owner or vendor might,
+//! injects faults, and reports the actual state and the ledger.
 
 mod accounts;
 mod clusters;

@@ -1,10 +1,11 @@
-//! Creates, changes and deletes node pools, at once.
+//! Control routes that create, change and delete node pools. Changes apply immediately, without an
+//! operation.
 
 use axum::extract::{Path, State};
 use serde::Deserialize;
 use uuid::Uuid;
 
-use super::reports::truth_of;
+use super::reports::actual_state;
 use super::request::{Answer, Body, Refusal};
 use super::{find_cluster, find_vendor};
 use crate::sim::change::Change;
@@ -51,7 +52,7 @@ pub fn populate(
     for new in pools {
         let Name(name) = new.name;
         if cluster.pool(&name).is_some() {
-            return Err(Refusal::invalid(format!("two pools are named `{name}`")));
+            return Err(Refusal::invalid(format!("node_pools: two pools are named `{name}`")));
         }
         let patch = PoolPatch {
             nodes: new.nodes,
@@ -71,28 +72,28 @@ pub async fn put(
     Body(patch): Body<PoolPatch>,
 ) -> Answer {
     let Name(pool) = Name::try_from(pool).map_err(Refusal::invalid)?;
-    let world = &mut *world.now();
+    let world = &mut *world.lock();
     let mut cluster = find_cluster(&world.fleet, &name)?.clone();
     let profile = find_vendor(&mut world.vendors, cluster.vendor)?.profile();
     upsert(&mut cluster, profile, &pool, patch)?;
     world.fleet.store(cluster);
-    truth_of(world, &name)
+    actual_state(world, &name)
 }
 
 pub async fn delete(
     State(world): State<SharedWorld>,
     Path((name, pool)): Path<(String, String)>,
 ) -> Answer {
-    let world = &mut *world.now();
+    let world = &mut *world.lock();
     let mut cluster = find_cluster(&world.fleet, &name)?.clone();
     find_pool(&cluster, &pool)?;
     cluster.pools.retain(|each| each.name != pool);
     world.fleet.store(cluster);
-    truth_of(world, &name)
+    actual_state(world, &name)
 }
 
 pub fn find_pool<'a>(cluster: &'a Cluster, name: &str) -> Result<&'a Pool, Refusal> {
-    let missing = || Refusal::not_found(format!("`{}` has no pool `{name}`", cluster.name));
+    let missing = || Refusal::not_found(format!("cluster `{}` has no pool `{name}`", cluster.name));
     cluster.pool(name).ok_or_else(missing)
 }
 
@@ -127,15 +128,15 @@ fn upsert(
 
 fn check(patch: &PoolPatch, profile: &Profile) -> Result<(), Refusal> {
     if patch.nodes.is_some_and(|nodes| nodes > MAX_NODES) {
-        let message = format!("nodes: a pool holds at most {MAX_NODES}");
+        let message = format!("nodes: a pool can have at most {MAX_NODES} nodes");
         return Err(Refusal::invalid(message));
     }
     if patch.image_type.is_some() && profile.default_image_type.is_none() {
-        let message = format!("image_type: {} has no choice of image", profile.name);
+        let message = format!("image_type: {} has no image types; omit this field", profile.name);
         return Err(Refusal::invalid(message));
     }
     if patch.image_release.is_some() && profile.default_image_release.is_none() {
-        let message = format!("image_release: {}'s images have no releases", profile.name);
+        let message = format!("image_release: {} has no image releases; omit this field", profile.name);
         return Err(Refusal::invalid(message));
     }
     Ok(())

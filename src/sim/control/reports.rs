@@ -1,4 +1,4 @@
-//! The truth about clusters, the ledger, and the list of switches.
+//! Read-only control routes: the actual state of clusters, the ledger, and the list of switches.
 
 use axum::Json;
 use axum::extract::rejection::QueryRejection;
@@ -13,17 +13,17 @@ use crate::sim::switches::Switch;
 use crate::sim::world::{SharedWorld, World};
 
 pub async fn clusters(State(world): State<SharedWorld>) -> Answer {
-    let world = &mut *world.now();
+    let world = &mut *world.lock();
     let names: Vec<_> = world.fleet.clusters().map(|c| c.name.clone()).collect();
-    let truths = names.iter().map(|name| Ok(truth_of(world, name)?.0));
-    truths.collect::<Result<Value, _>>().map(Json)
+    let states = names.iter().map(|name| Ok(actual_state(world, name)?.0));
+    states.collect::<Result<Value, _>>().map(Json)
 }
 
 pub async fn cluster(State(world): State<SharedWorld>, Path(name): Path<String>) -> Answer {
-    truth_of(&mut world.now(), &name)
+    actual_state(&mut world.lock(), &name)
 }
 
-pub fn truth_of(world: &mut World, name: &str) -> Answer {
+pub fn actual_state(world: &mut World, name: &str) -> Answer {
     let cluster = find_cluster(&world.fleet, name)?;
     let vendor = find_vendor(&mut world.vendors, cluster.vendor)?;
     Ok(Json(json!({
@@ -34,22 +34,22 @@ pub fn truth_of(world: &mut World, name: &str) -> Answer {
         "version": cluster.version,
         "addons": cluster.addons,
         "busy": world.fleet.is_busy(cluster),
-        "node_pools": cluster.pools.iter().map(pool_truth).collect::<Value>(),
+        "node_pools": cluster.pools.iter().map(pool_state).collect::<Value>(),
     })))
 }
 
-fn pool_truth(pool: &Pool) -> Value {
+fn pool_state(pool: &Pool) -> Value {
     json!({
         "name": pool.name,
         "id": pool.id,
         "version": pool.oldest().version,
         "image_type": pool.oldest().image_type,
         "image_release": pool.oldest().image_release,
-        "nodes": pool.nodes.iter().map(node_truth).collect::<Value>(),
+        "nodes": pool.nodes.iter().map(node_state).collect::<Value>(),
     })
 }
 
-fn node_truth(node: &Node) -> Value {
+fn node_state(node: &Node) -> Value {
     json!({
         "id": node.id,
         "version": node.template.version,
@@ -70,15 +70,15 @@ pub async fn ledger(
 ) -> Answer {
     let filter = filter.map_err(|rejection| Refusal::invalid(rejection.body_text()))?;
     let cluster = filter.cluster.as_deref().filter(|name| !name.is_empty());
-    Ok(Json(world.now().ledger.report(cluster)))
+    Ok(Json(world.lock().ledger.report(cluster)))
 }
 
 pub async fn reads(State(world): State<SharedWorld>) -> Json<Value> {
-    Json(world.now().ledger.recent_reads())
+    Json(world.lock().ledger.recent_reads())
 }
 
 pub async fn switches(State(world): State<SharedWorld>) -> Json<Value> {
-    let world = world.now();
+    let world = world.lock();
     let profiles = world.vendors.iter().map(|vendor| vendor.profile());
     let by_vendor = profiles.map(|profile| {
         let switches: Value = profile.switches.iter().map(switch_entry).collect();

@@ -1,4 +1,4 @@
-//! How the control API reads a request, and how it refuses one.
+//! Request body parsing and error responses for the control API.
 
 use axum::Json;
 use axum::body::Bytes;

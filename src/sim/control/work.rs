@@ -1,11 +1,11 @@
-//! Starts a vendor's own work, and sets the pace of all work.
+//! Control routes that start a vendor's own operations, advance operations, and set their pace.
 
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use serde::Deserialize;
 
 use super::pools::find_pool;
-use super::reports::truth_of;
+use super::reports::actual_state;
 use super::request::{Answer, Body, Created, Refusal, done};
 use super::{find_cluster, find_vendor};
 use crate::sim::Pace;
@@ -14,12 +14,12 @@ use crate::sim::input::nullable;
 use crate::sim::model::{Cluster, Template};
 use crate::sim::vendor::Vendor;
 use crate::sim::version::Version;
-use crate::sim::work::{Stage, Starter, Work};
+use crate::sim::work::{Stage, Initiator, Work};
 use crate::sim::world::SharedWorld;
 
 #[derive(Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
-pub enum OwnWork {
+pub enum VendorWork {
     Repair { node_pool: Option<String> },
     Upgrade { node_pool: Option<String>, version: Option<Version> },
 }
@@ -27,30 +27,30 @@ pub enum OwnWork {
 pub async fn start(
     State(world): State<SharedWorld>,
     Path(name): Path<String>,
-    Body(own): Body<OwnWork>,
+    Body(request): Body<VendorWork>,
 ) -> Created {
-    let world = &mut *world.now();
+    let world = &mut *world.lock();
     let cluster = find_cluster(&world.fleet, &name)?;
     let vendor = find_vendor(&mut world.vendors, cluster.vendor)?;
-    let change = match own {
-        OwnWork::Repair { node_pool: pool } => {
+    let change = match request {
+        VendorWork::Repair { node_pool: pool } => {
             if let Some(pool) = &pool {
                 find_pool(cluster, pool)?;
             }
             Change::Repair { pool }
         }
-        OwnWork::Upgrade { .. } if world.fleet.is_busy(cluster) => {
-            let message = format!("`{name}` is busy, and only a repair can overlap other work");
+        VendorWork::Upgrade { .. } if world.fleet.is_busy(cluster) => {
+            let message = format!("cluster `{name}` has an operation under way, so only a repair can start");
             return Err(Refusal::conflict(message));
         }
-        OwnWork::Upgrade { node_pool, version } => match node_pool {
+        VendorWork::Upgrade { node_pool, version } => match node_pool {
             Some(pool) => pool_upgrade(vendor, cluster, pool, version)?,
             None => cluster_upgrade(vendor, cluster, version)?,
         },
     };
-    let work = Work::new(cluster, change, Starter::Vendor);
+    let work = Work::new(cluster, change, Initiator::Vendor);
     world.fleet.begin(work);
-    Ok((StatusCode::CREATED, truth_of(world, &name)?))
+    Ok((StatusCode::CREATED, actual_state(world, &name)?))
 }
 
 fn cluster_upgrade(
@@ -62,7 +62,7 @@ fn cluster_upgrade(
     let next_offer = offers.filter(|v| v.is_newer_than(&cluster.version)).min();
     let version = version
         .or(next_offer.cloned())
-        .ok_or_else(|| Refusal::invalid("version: give one, since nothing newer is offered"))?;
+        .ok_or_else(|| Refusal::invalid("version: required, because the cluster is offered no newer version"))?;
     Ok(vendor.cluster_upgrade(cluster, version))
 }
 
@@ -73,7 +73,7 @@ fn pool_upgrade(
     version: Option<Version>,
 ) -> Result<Change, Refusal> {
     if !vendor.profile().upgrades_pools_separately {
-        let message = format!("node_pool: {} upgrades whole clusters", cluster.vendor);
+        let message = format!("node_pool: {} upgrades only whole clusters; omit this field", cluster.vendor);
         return Err(Refusal::invalid(message));
     }
     let version = version.unwrap_or_else(|| cluster.version.clone());
@@ -103,7 +103,7 @@ enum Distance {
 }
 
 pub async fn advance(State(world): State<SharedWorld>, Body(advance): Body<Advance>) -> Answer {
-    let fleet = &mut world.now().fleet;
+    let fleet = &mut world.lock().fleet;
     if let Some(name) = &advance.cluster {
         find_cluster(fleet, name)?;
     }
@@ -124,11 +124,11 @@ pub struct NewPace {
 }
 
 pub async fn set_pace(State(world): State<SharedWorld>, Body(new): Body<NewPace>) -> Answer {
-    let refusal = || Refusal::invalid("operation_time: give a duration like \"200ms\", or null");
+    let refusal = || Refusal::invalid("operation_time: must be a duration like \"200ms\", or null");
     let pace = match new.operation_time.ok_or_else(refusal)? {
         Some(text) => Pace::Timer(humantime::parse_duration(&text).map_err(|_| refusal())?),
         None => Pace::Manual,
     };
-    world.now().fleet.set_pace(pace);
+    world.lock().fleet.set_pace(pace);
     done()
 }

@@ -1,4 +1,5 @@
-//! The way of a call through EKS's own API, from its signature to its answer.
+//! Handles a call to the EKS API: checks its signature and the quota, routes it, and formats the
+//! response.
 
 use axum::http::StatusCode;
 use serde_json::json;
@@ -11,7 +12,7 @@ use super::switches::{
 };
 use super::writes::{self, Outcome};
 use super::{Eks, NAME, documents, iam, reads, updates};
-use crate::sim::conduct;
+use crate::sim::client_rules;
 use crate::sim::fleet::Fleet;
 use crate::sim::vendor::{Call, CallKind, Inspection, Reply};
 
@@ -26,7 +27,7 @@ impl Eks {
             _ => None,
         };
         let violations = match (route, Signature::of(call)) {
-            (None, _) if kind == CallKind::Write => vec![conduct::forbidden_call(call)],
+            (None, _) if kind == CallKind::Write => vec![client_rules::forbidden_call(call)],
             (Some(Route::InCluster(name, Resource::Upgrade(target))), Ok(signature)) => {
                 let view = self.region(signature.region, fleet).cluster(name);
                 view.map(|view| writes::violations(view, call, target)).unwrap_or_default()
@@ -89,18 +90,18 @@ impl Eks {
     ) -> Result<Reply, Error> {
         let view = self.region(region, fleet).cluster(cluster)?;
         let reply =
-            |work, receipt| Reply::ok(json!({ "update": updates::document(work, receipt) }));
-        let (work, receipt) = match writes::accept(view, call, target)? {
-            Outcome::Replayed(work) => return Ok(reply(work, view.receipt(work))),
+            |work, stored_request| Reply::ok(json!({ "update": updates::document(work, stored_request) }));
+        let (work, stored_request) = match writes::accept(view, call, target)? {
+            Outcome::Replayed(work) => return Ok(reply(work, view.stored_request(work))),
             Outcome::Begun(begun) => *begun,
         };
-        let reply = reply(&work, Some(&receipt)).applied();
+        let reply = reply(&work, Some(&stored_request)).applied();
         if let Target::Addon(addon) = target
             && view.is(&OMITTED_ADDON_SETTINGS, "dropped")
         {
-            writes::drop_omitted_settings(self.setup_mut(cluster), addon, &receipt.body);
+            writes::drop_omitted_settings(self.setup_mut(cluster), addon, &stored_request.body);
         }
-        self.receipts.insert(work.id, receipt);
+        self.stored_requests.insert(work.id, stored_request);
         fleet.begin(work);
         Ok(reply)
     }

@@ -26,7 +26,8 @@ struct Minor {
 }
 
 impl Minor {
-    /// Dates count back from today, so that no scene falls out of support as the years pass.
+    /// Every minor of the region, newest first. The default support dates are relative to today, so
+    /// that a test's versions do not fall out of support as time passes.
     fn all(region: Region) -> impl Iterator<Item = Minor> {
         region.minors().into_iter().rev().zip(0..).map(move |(version, rank)| {
             let released = Utc::now().date_naive() - Months::new(1 + 4 * rank.min(5));
@@ -82,7 +83,8 @@ pub fn cluster_versions(region: Region, call: &Call) -> Result<Value, Error> {
     page(region, call, "clusterVersions", minors.map(|m| (m.version.minor(), m.document())))
 }
 
-/// By name, and then by version as text, which is no order of age.
+/// The add-on versions on offer, by add-on name and version. Versions are sorted as text, so the
+/// order does not show which is newest.
 pub fn addons(region: Region<'_>) -> BTreeMap<&str, BTreeMap<&str, &AddonVersion>> {
     let mut addons = BTreeMap::<_, BTreeMap<_, _>>::new();
     for (name, versions) in region.views().flat_map(|view| &view.setup.addon_versions) {

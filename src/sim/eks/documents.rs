@@ -48,7 +48,7 @@ pub fn cluster(view: View) -> Value {
         "version": view.version().minor(),
         "platformVersion": view.platform_version(),
         "endpoint": format!("https://{}", kubernetes::address(view.cluster, view.region.site)),
-        "certificateAuthority": { "data": kubernetes::authority(view.cluster) },
+        "certificateAuthority": { "data": kubernetes::certificate_authority(view.cluster) },
         "roleArn": role("eks-cluster"),
         "resourcesVpcConfig": {
             "subnetIds": SUBNETS,
@@ -73,7 +73,7 @@ pub fn group(view: View, pool: &Pool) -> Value {
     let (cluster, name, size) = (&view.cluster.name, &pool.name, pool.nodes.len());
     let template = view.template(pool);
     let launch = Launch::of(view, pool);
-    let launched = launch.as_ref().map(|launch| launch.version_behind(template));
+    let launched = launch.as_ref().map(|launch| launch.version_of(template));
     json!({
         "nodegroupName": name,
         "nodegroupArn": arn(view, &format!("nodegroup/{cluster}/{name}/{}", pool.id)),

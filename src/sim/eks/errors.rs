@@ -1,4 +1,4 @@
-//! AWS's errors, in the envelope of each of the three services.
+//! AWS errors, in the response formats of EKS, SSM and STS.
 
 use axum::http::StatusCode;
 use serde_json::{Value, json};
@@ -83,7 +83,7 @@ impl Error {
         }
     }
 
-    /// SSM's protocol has one status for all of a caller's mistakes.
+    /// SSM's protocol uses status 400 for every client error.
     pub fn for_ssm(self) -> Reply {
         let body = json!({ "__type": self.code, "message": self.message });
         Reply::json(StatusCode::BAD_REQUEST, body).header("content-type", super::ssm::MEDIA_TYPE)
@@ -98,10 +98,10 @@ impl Error {
             "ExpiredTokenException" => "ExpiredToken",
             code => code,
         };
-        let culprit = if self.status.is_server_error() { "Receiver" } else { "Sender" };
+        let error_type = if self.status.is_server_error() { "Receiver" } else { "Sender" };
         let message = self.message.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
         let content = format!(
-            "<Error><Type>{culprit}</Type><Code>{code}</Code><Message>{message}</Message></Error>\
+            "<Error><Type>{error_type}</Type><Code>{code}</Code><Message>{message}</Message></Error>\
              <RequestId>{}</RequestId>",
             Uuid::new_v4()
         );

@@ -1,4 +1,4 @@
-//! The account's user and roles, the keys issued to them, and who signed a call.
+//! The account's IAM user and roles, their access keys, and the authentication of signed calls.
 
 use std::collections::HashMap;
 
@@ -84,13 +84,15 @@ impl Iam {
         entry.or_insert(Session { key, token: random_text(100), expires: Utc::now() + lifetime })
     }
 
-    /// Sessions stay known, since an expired key and an unknown one get different answers.
+    /// Expires the sessions but keeps them, because an expired key and an unknown key get different
+    /// errors.
     pub fn expire_sessions(&mut self) {
         self.sessions.values_mut().for_each(|session| session.expires = DateTime::UNIX_EPOCH);
     }
 
-    /// A cluster's token is a call to STS that was signed for that cluster alone.
-    pub fn has_signed(&self, token: &str, cluster: &str) -> bool {
+    /// Whether `token` is a valid bearer token for the cluster's API server. Such a token is a
+    /// presigned STS `GetCallerIdentity` URL whose signature covers the cluster's name.
+    pub fn is_valid_cluster_token(&self, token: &str, cluster: &str) -> bool {
         let url =
             token.strip_prefix("k8s-aws-v1.").and_then(|it| BASE64_URL_SAFE_NO_PAD.decode(it).ok());
         let call = url.and_then(|url| sigv4::presigned_call(&url, ("x-k8s-aws-id", cluster)));

@@ -5,7 +5,8 @@ use crate::sim::model::Template;
 use crate::sim::version::Version;
 
 pub const DEFAULT_AMI_TYPE: &str = "AL2023_x86_64_STANDARD";
-/// The version of the OS and a commit, which every Kubernetes minor shares.
+/// A Bottlerocket release is an OS version and a commit, and is the same for every Kubernetes
+/// minor.
 const BOTTLEROCKET_RELEASE: &str = "1.47.0-6154605b";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -44,8 +45,9 @@ impl Family {
         published.or_else(|| self.default_release(minor))
     }
 
-    /// Amazon Linux and Windows have every earlier release of a minor. Any family but Amazon Linux
-    /// has those that are in use.
+    /// Whether `release` exists for `minor`. Besides the newest release, Amazon Linux and Windows
+    /// have every earlier release of the minor. Families other than Amazon Linux also have any
+    /// release that a node group in the region runs.
     pub fn has_release(self, region: Region, minor: &Version, release: &str) -> bool {
         let Some(newest) = self.newest_release(region, minor) else { return false };
         if matches!(self, Family::Al2 | Family::Al2023) {
@@ -76,7 +78,7 @@ impl Family {
     }
 }
 
-/// Older minors have had time for more patches.
+/// The newest patch version of a minor. Older minors get higher patch numbers, as real ones do.
 pub fn newest_patch(minor: &Version) -> String {
     let later_minors = (31..=34).filter(|later| !minor.is_at_least(1, *later)).count();
     format!("{}.{}", minor.minor(), 2 + 4 * later_minors)
@@ -86,7 +88,8 @@ pub fn default_release(minor: &Version) -> String {
     format!("{}-20260101", newest_patch(minor))
 }
 
-/// The core gives every new pool Amazon Linux's default release, which stands for its family's.
+/// The AMI release of a template. The control API gives every new pool Amazon Linux's default
+/// release, so that value is replaced here with the default of the pool's own AMI family.
 pub fn release_of(template: &Template) -> Option<String> {
     let given = template.image_release.clone();
     given
@@ -98,9 +101,9 @@ pub fn custom_ami(launch_template_version: u32) -> String {
     format!("ami-{launch_template_version:017x}")
 }
 
-/// Compares releases, or versions of an add-on. What cannot be read is not older.
+/// Compares two AMI releases or two add-on versions. False if either cannot be parsed.
 pub fn is_older(this: &str, other: &str) -> bool {
-    // A Windows release ends with a date such as 2026.03.12, which is one number.
+    // A Windows release ends with a date such as 2026.03.12, which is compared as one number.
     let read = |name: &str| match name.split_once('-') {
         Some((minor, date)) if date.len() == 10 && date.starts_with("20") => {
             format!("{minor}-{}", date.replace('.', "")).parse::<Version>().ok()

@@ -20,10 +20,10 @@ const FIRST_AGE: TimeDelta = TimeDelta::hours(12);
 
 #[derive(Debug, Default)]
 pub struct Insights {
-    /// What a refresh would find now.
-    pub truth: Vec<Insight>,
+    /// The insights that a refresh would find if it ran now.
+    pub current: Vec<Insight>,
     pub outcome: RefreshOutcome,
-    /// What the last one found, each with the minor that it is for.
+    /// The insights that the last refresh found, each with the minor that it applies to.
     shown: Vec<(Insight, String)>,
     shown_at: Option<DateTime<Utc>>,
     refresh: Option<Refresh>,
@@ -91,7 +91,7 @@ impl Insights {
     }
 
     fn evaluate(&mut self, running: &Version, at: DateTime<Utc>) {
-        self.shown = self.truth.iter().map(|it| (it.clone(), minor_of(it, running))).collect();
+        self.shown = self.current.iter().map(|it| (it.clone(), minor_of(it, running))).collect();
         self.shown_at = Some(at);
     }
 }
@@ -125,7 +125,7 @@ pub fn describe(view: View, id: &str) -> Result<Value, Error> {
     Ok(document)
 }
 
-pub fn block(view: View, target: &Version) -> bool {
+pub fn block_upgrade(view: View, target: &Version) -> bool {
     view.setup.insights.shown.iter().any(|(insight, minor)| {
         insight.status == InsightStatus::Error
             && category_of(insight) == READINESS

@@ -31,7 +31,8 @@ pub struct Launch<'a> {
 }
 
 impl<'a> Launch<'a> {
-    /// A custom AMI can only come from a template, so such a group has one unasked.
+    /// The node group's launch template. A custom AMI requires one, so such a group gets a default
+    /// template if the control API gave it none.
     pub fn of(view: View<'a>, pool: &'a Pool) -> Option<Launch<'a>> {
         let implied = LaunchTemplate { version: 1, kubelets: BTreeMap::new() };
         let implied = (Family::of(&pool.settled) == Family::Custom).then_some(implied);
@@ -41,8 +42,8 @@ impl<'a> Launch<'a> {
         Some(Launch { id, name, view, pool, template })
     }
 
-    /// The version that made such nodes.
-    pub fn version_behind(&self, nodes: &Template) -> u32 {
+    /// The launch template version that `nodes` were launched from.
+    pub fn version_of(&self, nodes: &Template) -> u32 {
         let sent = group_param(self.view, self.pool, nodes, VERSION_PARAM);
         sent.and_then(|version| version.parse().ok()).unwrap_or(self.template.version)
     }
@@ -65,10 +66,10 @@ impl<'a> Launch<'a> {
             .ok_or_else(|| Error::invalid("The launch template version does not exist."))
     }
 
-    /// The nodes that a version with a custom AMI makes.
+    /// The Kubernetes version and custom AMI of nodes that are launched from a template `version`.
     pub fn nodes_from(&self, version: u32) -> Template {
         let settled = self.pool.settled.clone();
-        if version == self.version_behind(&settled) {
+        if version == self.version_of(&settled) {
             return settled;
         }
         Template {

@@ -1,4 +1,5 @@
-//! Amazon EKS: the control plane, each node group and each add-on move apart, under updates.
+//! Simulates Amazon EKS. The control plane, each node group and each add-on are upgraded
+//! separately, and an Update resource reports on each upgrade.
 //!
 //! STS and SSM are here too, as far as an upgrade needs them.
 
@@ -42,13 +43,13 @@ use super::vendor::{
     Account, Call, CallKind, Inspection, Profile, Reply, Site, Vendor, WorkloadIdentity,
 };
 use super::version::Version;
-use super::{conduct, input};
+use super::{client_rules, input};
 use errors::Error;
 use iam::Iam;
 use region::Region;
 use service::Service;
 use setup::Setup;
-use updates::Receipt;
+use updates::StoredRequest;
 
 const NAME: &str = "eks";
 const ACCOUNT: &str = "111122223333";
@@ -69,7 +70,7 @@ pub struct Eks {
     iam: Iam,
     setups: HashMap<String, Setup>,
     /// By the id of the work that each request started.
-    receipts: HashMap<Uuid, Receipt>,
+    stored_requests: HashMap<Uuid, StoredRequest>,
     last_creation: Cell<DateTime<Utc>>,
     quota: Option<DefaultDirectRateLimiter>,
 }
@@ -80,14 +81,14 @@ impl Eks {
             site,
             iam: Iam::new(),
             setups: HashMap::new(),
-            receipts: HashMap::new(),
+            stored_requests: HashMap::new(),
             last_creation: Cell::new(Utc::now() - TimeDelta::days(90)),
             quota: None,
         }
     }
 
     fn region<'a>(&'a self, name: &'a str, fleet: &'a Fleet) -> Region<'a> {
-        Region { name, site: self.site, fleet, setups: &self.setups, receipts: &self.receipts }
+        Region { name, site: self.site, fleet, setups: &self.setups, stored_requests: &self.stored_requests }
     }
 
     fn setup_mut(&mut self, cluster: &str) -> &mut Setup {
@@ -131,12 +132,13 @@ impl Vendor for Eks {
         workload::identities(&self.iam, self.site)
     }
 
-    /// Only `createdAt` tells a cluster from an earlier one of its name, so that is the id. It
-    /// comes from a clock of its own, on which no two clusters are made within a minute.
-    fn vouches_for(&self, token: &str, cluster: &Cluster) -> bool {
-        self.iam.has_signed(token, &cluster.name)
+    fn accepts_cluster_token(&self, token: &str, cluster: &Cluster) -> bool {
+        self.iam.is_valid_cluster_token(token, &cluster.name)
     }
 
+    /// Only `createdAt` distinguishes a cluster from an earlier one with the same name, so the
+    /// creation time is the id. It comes from a fake clock that advances a minute for each new
+    /// cluster, so that no two are equal.
     fn new_cluster_id(&self) -> String {
         self.last_creation.set(self.last_creation.get() + TimeDelta::minutes(1));
         self.last_creation.get().timestamp_millis().to_string()
@@ -162,7 +164,7 @@ impl Vendor for Eks {
         Change::ControlPlane { version }
     }
 
-    fn claims(&self, call: &Call) -> bool {
+    fn handles(&self, call: &Call) -> bool {
         Service::of(call).is_some()
     }
 
@@ -171,7 +173,7 @@ impl Vendor for Eks {
             Some(Service::Eks) => return self.inspect_api(call, fleet),
             Some(Service::Sts(_) | Service::PodIdentityAgent) => (CallKind::Token, Vec::new()),
             Some(Service::Ssm) => (CallKind::Read, Vec::new()),
-            Some(Service::Other) | None => (CallKind::Write, vec![conduct::forbidden_call(call)]),
+            Some(Service::Other) | None => (CallKind::Write, vec![client_rules::forbidden_call(call)]),
         };
         Inspection { kind, cluster: None, violations }
     }

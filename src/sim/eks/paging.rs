@@ -11,10 +11,12 @@ use super::switches::PAGING;
 use crate::sim::vendor::Call;
 
 const LARGEST_PAGE: usize = 100;
-/// Real tokens hold characters that a query must escape, and a signature with it.
+/// Real page tokens contain characters that must be escaped in a query and in its signature. This
+/// prefix catches a client that does not escape them.
 const TOKEN_PREFIX: &str = "+/+/";
 
-/// One page of `items`, under `member`. A token names a key, so that it survives a deletion.
+/// One page of `items`, under the JSON field `member`. A page token names a key rather than an
+/// offset, so it stays valid when an item is deleted.
 pub fn page(
     region: Region,
     call: &Call,

@@ -1,4 +1,4 @@
-//! Answers every call that changes nothing.
+//! Serves EKS's read calls.
 
 use axum::http::StatusCode;
 use serde_json::{Value, json};

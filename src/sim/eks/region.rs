@@ -1,4 +1,4 @@
-//! The part of the account that a signature's scope can see.
+//! The account's resources in one region. A call sees only the region that it is signed for.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::NAME;
 use super::errors::Error;
 use super::setup::Setup;
-use super::updates::Receipt;
+use super::updates::StoredRequest;
 use super::view::View;
 use crate::sim::fleet::Fleet;
 use crate::sim::switches::Switch;
@@ -20,7 +20,7 @@ pub struct Region<'a> {
     pub site: Site,
     pub fleet: &'a Fleet,
     pub setups: &'a HashMap<String, Setup>,
-    pub receipts: &'a HashMap<Uuid, Receipt>,
+    pub stored_requests: &'a HashMap<Uuid, StoredRequest>,
 }
 
 impl<'a> Region<'a> {
@@ -38,7 +38,7 @@ impl<'a> Region<'a> {
         Some(View { region: self, cluster, setup: self.setups.get(name)? })
     }
 
-    /// A fact about the whole region, from the first cluster that was given it.
+    /// A region-wide setting, taken from the first cluster in the region that has it.
     pub fn find<T>(self, fact: impl Fn(&'a Setup) -> Option<T>) -> Option<T> {
         self.views().find_map(|view| fact(view.setup))
     }
@@ -47,7 +47,7 @@ impl<'a> Region<'a> {
         self.views().any(|view| view.setup.denies_ssm)
     }
 
-    /// All that is offered or running here.
+    /// Every minor that is offered or running in this region.
     pub fn minors(self) -> BTreeSet<Version> {
         let versions = self.views().flat_map(|View { cluster, .. }| {
             let groups = cluster.pools.iter().map(|pool| &pool.settled.version);

@@ -51,7 +51,8 @@ impl<'a> Route<'a> {
     pub fn kind(self) -> CallKind {
         match self {
             Route::InCluster(_, Resource::Upgrade(_)) => CallKind::Write,
-            // That includes a refresh of the insights, which changes nothing about a cluster.
+            // A refresh of the insights counts as a read too, because it does not change the
+            // cluster.
             _ => CallKind::Read,
         }
     }

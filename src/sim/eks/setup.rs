@@ -1,4 +1,4 @@
-//! The traits of a cluster that only EKS has.
+//! The cluster settings that only EKS has, and the control API fields that set them.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,8 @@ pub struct Setup {
     pub addon_configuration: BTreeMap<String, String>,
     pub addon_roles: BTreeMap<String, String>,
     pub launch_templates: BTreeMap<String, LaunchTemplate>,
-    /// By minor for Amazon Linux, under `bottlerocket`, and like `windows-1.33`.
+    /// The newest AMI releases. The key is a minor such as `1.33` for Amazon Linux, `bottlerocket`
+    /// for Bottlerocket, and a name such as `windows-1.33` for Windows.
     pub newest_releases: BTreeMap<String, String>,
     pub support_ends: BTreeMap<Version, SupportEnds>,
     pub support_type: SupportType,
@@ -63,7 +64,7 @@ impl Setup {
         update(&mut self.support_ends, fields.support_ends);
         update(&mut self.support_type, fields.support_type);
         update(&mut self.fargate_profiles, fields.fargate_profiles);
-        update(&mut self.insights.truth, fields.insights);
+        update(&mut self.insights.current, fields.insights);
         update(&mut self.insights.outcome, fields.insights_refresh);
         update(&mut self.health_issues, fields.health_issues);
         update(&mut self.auto_mode, fields.auto_mode);
@@ -91,7 +92,7 @@ pub struct AddonVersion {
 pub struct LaunchTemplate {
     /// The version that the group was made with, which is also the template's default.
     pub version: u32,
-    /// The minor that the custom AMI of each version holds.
+    /// By template version: the Kubernetes minor that its custom AMI contains.
     #[serde(default)]
     pub kubelets: BTreeMap<u32, Version>,
 }

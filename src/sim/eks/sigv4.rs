@@ -102,7 +102,8 @@ impl<'a> Signature<'a> {
     }
 }
 
-/// The call that a presigned URL makes with `header`, put as if it had been signed in its headers.
+/// Converts a presigned URL and its extra signed `header` into the equivalent call with an
+/// `Authorization` header, so that the same code can verify it.
 pub fn presigned_call(url: &[u8], (header, value): (&'static str, &str)) -> Option<Call> {
     let uri = Uri::try_from(url).ok()?;
     let mut call = Call {

@@ -52,7 +52,7 @@ fn value_of(region: Region, name: &str) -> Option<String> {
     };
     let minor = parse_minor(minor).filter(|minor| region.minors().contains(minor))?;
     let release = family.newest_release(region, &minor)?;
-    // Windows has no parameter for the release alone.
+    // Windows has no parameter for the release alone, so its value is a JSON document.
     let document = json!({ "image_id": "ami-0000000000000000a", "release_version": release });
     Some(if family == Family::Windows { document.to_string() } else { release })
 }

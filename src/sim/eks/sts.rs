@@ -1,4 +1,4 @@
-//! STS, which tells callers who they are and lends them a role's temporary keys.
+//! Simulates STS: `GetCallerIdentity`, and the two actions that issue a role's temporary keys.
 
 use axum::http::StatusCode;
 use chrono::TimeDelta;

@@ -1,21 +1,24 @@
-//! What AWS does not document about EKS's upgrades.
+//! Switches for the upgrade behaviour that AWS does not document.
 
 use crate::sim::switches::Switch;
 
 pub const STATUS_CHANGES: Switch = Switch {
     name: "status_changes",
     values: &["early", "at_once"],
-    about: "When a busy resource reads UPDATING: once under way, or on acceptance.",
+    about: "When a busy resource reports UPDATING: once the update is under way (`early`), or \
+            when it is accepted (`at_once`).",
 };
 pub const VERSION_CHANGES: Switch = Switch {
     name: "version_changes",
     values: &["early", "late"],
-    about: "When a version or release shows the target: once under way, or at the end.",
+    about: "When a version or release starts to report the target: once the update is under way \
+            (`early`), or when it ends (`late`).",
 };
 pub const UPDATE_APPEARS: Switch = Switch {
     name: "update_appears",
     values: &["listed_late", "found_late", "at_once"],
-    about: "For up to 200 ms a new update is not listed; with `found_late`, a GET is a 404 too.",
+    about: "When a new update becomes visible. With `listed_late`, lists omit it for up to 200 \
+            ms. With `found_late`, a GET of it also returns 404 during that time.",
 };
 pub const PLATFORM_PATCH: Switch = Switch {
     name: "platform_patch",
@@ -25,28 +28,32 @@ pub const PLATFORM_PATCH: Switch = Switch {
 pub const SIDE_BY_SIDE: Switch = Switch {
     name: "side_by_side",
     values: &["refused", "accepted"],
-    about: "An update of a node group or add-on while another one of the cluster's is updating.",
+    about: "Whether a node group or add-on can be updated while another one in the cluster is \
+            updating.",
 };
 pub const TOKEN_LIFETIME: Switch = Switch {
     name: "token_lifetime",
     values: &["until_ended", "for_ever"],
-    about: "How long a clientRequestToken brings back the update that it started.",
+    about: "How long a request with the same clientRequestToken returns the update that the token \
+            started.",
 };
 pub const TOKEN_REUSE: Switch = Switch {
     name: "token_reuse",
     values: &["replayed", "refused", "accepted"],
-    about: "A live token with other parameters gets the earlier update, a 400, or a new update.",
+    about: "What a request gets if it reuses a remembered clientRequestToken with other \
+            parameters: the earlier update, a 400, or a new update.",
 };
 pub const SAME_VERSION: Switch = Switch {
     name: "same_version",
     values: &["accepted", "refused"],
-    about: "A control plane update to the version that it runs.",
+    about: "Whether a control plane update to the running version is accepted.",
 };
 pub const SKEW_CHECK: Switch = Switch {
     name: "skew_check",
     values: &["level", "kubelet_policy", "skipped"],
-    about: "What a control plane update asks of node groups: its own minor, Kubernetes' skew \
-            policy, or nothing.",
+    about: "What a control plane update requires of node groups: that they are on the control \
+            plane's current minor (`level`), that they stay within the Kubernetes skew policy \
+            (`kubelet_policy`), or nothing (`skipped`).",
 };
 pub const INSIGHTS_CHECK: Switch = Switch {
     name: "insights_check",
@@ -56,32 +63,34 @@ pub const INSIGHTS_CHECK: Switch = Switch {
 pub const OMITTED_VERSION: Switch = Switch {
     name: "omitted_version",
     values: &["control_plane", "kept"],
-    about: "The minor that a node group gets from an update that names none.",
+    about: "The minor that a node group gets from an update that names no version.",
 };
 pub const LAGGING_TARGET: Switch = Switch {
     name: "lagging_target",
     values: &["refused", "accepted"],
-    about: "A node group update to a minor behind the control plane, the group's own included.",
+    about: "Whether a node group can be updated to a minor that is behind the control plane, \
+            including the group's current minor.",
 };
 pub const SAME_RELEASE: Switch = Switch {
     name: "same_release",
     values: &["rolls", "does_nothing", "refused"],
-    about: "A node group update to the release that it runs.",
+    about: "What a node group update to the running AMI release does.",
 };
 pub const GROUP_DOWNGRADE: Switch = Switch {
     name: "group_downgrade",
     values: &["accepted", "refused"],
-    about: "A node group update to an older minor or release.",
+    about: "Whether a node group update to an older minor or AMI release is accepted.",
 };
 pub const DEGRADED_GROUP: Switch = Switch {
     name: "degraded_group",
     values: &["refused", "accepted"],
-    about: "An update of a DEGRADED node group.",
+    about: "Whether an update of a DEGRADED node group is accepted.",
 };
 pub const GROUP_AFTER_FAILURE: Switch = Switch {
     name: "group_after_failure",
     values: &["target", "old"],
-    about: "The version and release that a node group shows after a failed roll left it mixed.",
+    about: "The version and release that a node group reports after a failed roll left it with \
+            old and new nodes.",
 };
 pub const STATUS_AFTER_FAILURE: Switch = Switch {
     name: "status_after_failure",
@@ -91,27 +100,32 @@ pub const STATUS_AFTER_FAILURE: Switch = Switch {
 pub const CUSTOM_AMI_VERSION: Switch = Switch {
     name: "custom_ami_version",
     values: &["control_plane", "kubelet"],
-    about: "The version that an update gives a group with a custom AMI.",
+    about: "The version that a node group with a custom AMI reports after an update: the control \
+            plane's, or that of the AMI's kubelet.",
 };
 pub const OMITTED_ADDON_SETTINGS: Switch = Switch {
     name: "omitted_addon_settings",
     values: &["dropped", "kept"],
-    about: "An add-on's configurationValues and serviceAccountRoleArn, if an update omits them.",
+    about: "What happens to an add-on's configurationValues and serviceAccountRoleArn if an \
+            update omits them.",
 };
 pub const PAGING: Switch = Switch {
     name: "paging",
     values: &["two_per_page", "empty_first_page", "as_asked"],
-    about: "Account-wide. How far a page falls short of maxResults.",
+    about: "Account-wide. How lists are paged: at most two items a page, an empty first page, or \
+            as many items as maxResults asks for.",
 };
 pub const UNSET_MEMBERS: Switch = Switch {
     name: "unset_members",
     values: &["null", "absent"],
-    about: "Account-wide. How an answer spells a member with no value, such as the last nextToken.",
+    about: "Account-wide. Whether a response field with no value, such as the last page's \
+            nextToken, is null or absent.",
 };
 pub const ERROR_CODE: Switch = Switch {
     name: "error_code",
     values: &["header_with_suffix", "header", "body_code", "body_type"],
-    about: "Account-wide. Where an error's code is: x-amzn-ErrorType, `code` or `__type`.",
+    about: "Account-wide. Where an error's code is sent: in the x-amzn-ErrorType header, or in \
+            the body's `code` or `__type`.",
 };
 pub const EXPIRED_STATUS: Switch = Switch {
     name: "expired_status",
@@ -121,7 +135,8 @@ pub const EXPIRED_STATUS: Switch = Switch {
 pub const REQUEST_QUOTA: Switch = Switch {
     name: "request_quota",
     values: &["10_a_second", "none"],
-    about: "Account-wide. The rate of EKS calls, after a burst of 100, when quotas are on.",
+    about: "Account-wide. The rate of EKS calls that is allowed after a burst of 100, when quotas \
+            are enforced.",
 };
 
 pub const ALL: &[Switch] = &[

@@ -1,4 +1,4 @@
-//! Work, as EKS's Update documents.
+//! Presents the simulator's `Work` as EKS Update resources.
 
 use chrono::{TimeDelta, Utc};
 use serde_json::{Value, json};
@@ -13,13 +13,15 @@ use super::view::{FIRST_PLATFORM, PLATFORM_WORK, View};
 use crate::sim::change::Change;
 use crate::sim::model::{Pool, Template};
 use crate::sim::vendor::Call;
-use crate::sim::work::{Fate, Stage, Starter, Work};
+use crate::sim::work::{WorkOutcome, Stage, Initiator, Work};
 
-/// Bounded in real time, so that a manual pace cannot hide an update for ever.
+/// How long a new update can stay hidden. This is real time, so that the update appears even if a
+/// manual pace never advances it.
 const APPEARANCE_DELAY: TimeDelta = TimeDelta::milliseconds(200);
 
-/// What EKS keeps of the request that started some work.
-pub struct Receipt {
+/// The request that started an update. It is stored to recognise a resend and to describe the
+/// update.
+pub struct StoredRequest {
     pub path: String,
     pub body: Value,
     pub summary: Summary,
@@ -57,7 +59,7 @@ impl Summary {
     }
 }
 
-/// A parameter of the last update that asked for such nodes in the group.
+/// The parameter `name` of the last update that asked for the template `nodes` in this node group.
 pub fn group_param<'a>(
     view: View<'a>,
     pool: &Pool,
@@ -66,12 +68,13 @@ pub fn group_param<'a>(
 ) -> Option<&'a str> {
     let change = Change::Pool { pool: pool.name.clone(), template: nodes.clone() };
     let work = view.work().filter(|work| work.change == change);
-    let receipt = work.filter_map(|work| view.receipt(work)).last()?;
-    let (_, value) = receipt.summary.params.iter().find(|(each, _)| *each == name)?;
+    let stored_request = work.filter_map(|work| view.stored_request(work)).last()?;
+    let (_, value) = stored_request.summary.params.iter().find(|(each, _)| *each == name)?;
     Some(value)
 }
 
-/// Ids are random and pages are sorted by them, so their order tells nothing of age.
+/// Lists update ids. They are random and the list is sorted by id, so the order does not show which
+/// update is newest.
 pub fn list(view: View, call: &Call) -> Result<Value, Error> {
     let is_listed = |work: &&Work| !is_brand_new(work) || view.is(&UPDATE_APPEARS, "at_once");
     let ids = in_scope(view, call)?.into_iter().filter(is_listed).map(|work| work.id);
@@ -82,11 +85,12 @@ pub fn describe(view: View, call: &Call, id: &str) -> Result<Value, Error> {
     let found = in_scope(view, call)?.into_iter().find(|work| work.id.to_string() == id);
     found
         .filter(|work| !(is_brand_new(work) && view.is(&UPDATE_APPEARS, "found_late")))
-        .map(|work| document(work, view.receipt(work)))
+        .map(|work| document(work, view.stored_request(work)))
         .ok_or_else(|| Error::not_found("update", id))
 }
 
-/// The updates of a node group or add-on exist only for a query that names it.
+/// The updates that a query can see. Those of a node group or add-on are visible only if the query
+/// names it.
 fn in_scope<'a>(view: View<'a>, call: &Call) -> Result<Vec<&'a Work>, Error> {
     let (group, addon) = (call.query("nodegroupName"), call.query("addonName"));
     let target = match (&group, &addon) {
@@ -100,19 +104,19 @@ fn in_scope<'a>(view: View<'a>, call: &Call) -> Result<Vec<&'a Work>, Error> {
 }
 
 fn is_brand_new(work: &Work) -> bool {
-    work.starter == Starter::Client
+    work.initiator == Initiator::Client
         && work.stage == Stage::Accepted
         && Utc::now() - work.started_at < APPEARANCE_DELAY
 }
 
-pub fn document(work: &Work, receipt: Option<&Receipt>) -> Value {
-    let summary = receipt.map_or_else(|| Summary::of(&work.change), |r| r.summary.clone());
+pub fn document(work: &Work, stored_request: Option<&StoredRequest>) -> Value {
+    let summary = stored_request.map_or_else(|| Summary::of(&work.change), |r| r.summary.clone());
     let params = summary.params.iter().map(|(name, value)| json!({ "type": name, "value": value }));
-    let (status, errors) = match &work.fate {
+    let (status, errors) = match &work.outcome {
         _ if work.is_live() => ("InProgress", None),
-        Fate::Fail(message) => ("Failed", Some(failure(Target::of(&work.change), message))),
-        Fate::Cancel => ("Cancelled", None),
-        Fate::Succeed | Fate::Ignore | Fate::Stall => ("Successful", None),
+        WorkOutcome::Fail(message) => ("Failed", Some(failure(Target::of(&work.change), message))),
+        WorkOutcome::Cancel => ("Cancelled", None),
+        WorkOutcome::Succeed | WorkOutcome::Ignore | WorkOutcome::Stall => ("Successful", None),
     };
     json!({
         "id": work.id,

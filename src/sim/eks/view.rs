@@ -1,16 +1,17 @@
-//! What EKS shows of a cluster's state, which can run ahead of the truth or hide it.
+//! The versions and statuses that EKS reports for a cluster. Depending on the switches, they show
+//! an update's target early or hide that an update is under way.
 
 use super::errors::Error;
 use super::region::Region;
 use super::route::Target;
 use super::setup::Setup;
 use super::switches::{GROUP_AFTER_FAILURE, STATUS_AFTER_FAILURE, STATUS_CHANGES, VERSION_CHANGES};
-use super::updates::Receipt;
+use super::updates::StoredRequest;
 use crate::sim::change::Change;
 use crate::sim::model::{Cluster, Pool, Template};
 use crate::sim::switches::Switch;
 use crate::sim::version::Version;
-use crate::sim::work::{Fate, Stage, Work};
+use crate::sim::work::{WorkOutcome, Stage, Work};
 
 pub const ACTIVE: &str = "ACTIVE";
 pub const UPDATING: &str = "UPDATING";
@@ -47,8 +48,8 @@ impl<'a> View<'a> {
         self.work().filter(move |work| Target::of(&work.change) == target)
     }
 
-    pub fn receipt(self, work: &Work) -> Option<&'a Receipt> {
-        self.region.receipts.get(&work.id)
+    pub fn stored_request(self, work: &Work) -> Option<&'a StoredRequest> {
+        self.region.stored_requests.get(&work.id)
     }
 
     pub fn version(self) -> &'a Version {
@@ -56,10 +57,10 @@ impl<'a> View<'a> {
         target.unwrap_or(&self.cluster.version)
     }
 
-    /// Rises with each of AWS's patches, and starts again with each minor.
+    /// The `platformVersion`. It increases with each AWS patch, and resets with each minor upgrade.
     pub fn platform_version(self) -> String {
         let work = self.work_on(Target::ControlPlane);
-        let done = work.filter(|work| !work.is_live() && work.fate == Fate::Succeed);
+        let done = work.filter(|work| !work.is_live() && work.outcome == WorkOutcome::Succeed);
         let number = done.fold(FIRST_PLATFORM, |number, work| match work.change {
             Change::Repair { .. } => number + 1,
             _ => FIRST_PLATFORM,
@@ -104,9 +105,9 @@ impl<'a> View<'a> {
     pub fn addon_status(self, name: &str) -> &'static str {
         let target = Target::Addon(name);
         let last_ended = self.work_on(target).filter(|work| !work.is_live()).last();
-        match last_ended.map(|work| &work.fate) {
+        match last_ended.map(|work| &work.outcome) {
             _ if self.is_updating(target) => UPDATING,
-            Some(Fate::Fail(_)) => "UPDATE_FAILED",
+            Some(WorkOutcome::Fail(_)) => "UPDATE_FAILED",
             _ if self.has_issues(target) => DEGRADED,
             _ => ACTIVE,
         }
@@ -124,7 +125,7 @@ impl<'a> View<'a> {
         })
     }
 
-    /// The unfinished change whose outcome already shows.
+    /// The unfinished change whose target is already reported, if there is one.
     fn shown_early(self, target: Target) -> Option<&'a Change> {
         self.work_on(target)
             .filter(|work| work.stage == Stage::UnderWay && work.has_effect())

@@ -1,4 +1,5 @@
-//! The two ways in which a pod on EKS gets a role without a stored key.
+//! The two ways in which a pod on EKS gets a role without a stored key: a web identity token, and
+//! EKS Pod Identity.
 
 use axum::http::StatusCode;
 use chrono::TimeDelta;
@@ -28,7 +29,7 @@ pub fn identities(iam: &Iam, site: Site) -> Vec<WorkloadIdentity> {
     ]
 }
 
-/// The Pod Identity agent takes the token bare, with no scheme before it.
+/// The Pod Identity agent expects the token alone in `Authorization`, without `Bearer`.
 pub fn serve_agent(iam: &mut Iam, call: &Call) -> Reply {
     if call.header("authorization") != Some(&iam.pod_identity_token) {
         let message = "InvalidTokenException: The service account token is not valid.\n";

@@ -15,7 +15,7 @@ use crate::sim::vendor::{Call, CallKind, Reply};
 
 pub const EMAIL: &str = "upgrader@sim-project.iam.gserviceaccount.com";
 const GRANT_TYPE: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
-/// Google's libraries name this audience wherever `token_uri` points.
+/// Google's libraries use this audience even when `token_uri` points to another host.
 const GOOGLE_AUDIENCE: &str = "https://oauth2.googleapis.com/token";
 const SCOPE_PREFIX: &str = "https://www.googleapis.com/auth/";
 const LIFETIME_SECONDS: i64 = 3600;
@@ -100,7 +100,7 @@ impl ServiceAccount {
         Ok(Reply::ok(self.issue(claims.scope)))
     }
 
-    /// A new access token, in the answer that carries it. Scopes are joined by spaces.
+    /// Issues an access token and returns the token response. `scope` is a space-separated list.
     pub fn issue(&mut self, scope: String) -> Value {
         let now = Utc::now().timestamp();
         let token = format!("sim-token-{}", Uuid::new_v4().simple());
@@ -113,7 +113,7 @@ impl ServiceAccount {
     pub fn authorize(&self, call: &Call) -> Result<(), Reply> {
         let grant = call
             .bearer()
-            .and_then(|bearer| self.grant_behind(bearer))
+            .and_then(|bearer| self.grant_for(bearer))
             .filter(|grant| grant.expires > Utc::now().timestamp())
             .ok_or_else(|| errors::usual(StatusCode::UNAUTHORIZED))?;
         let covers_call = |scope: &str| match scope.strip_prefix(SCOPE_PREFIX) {
@@ -129,8 +129,9 @@ impl ServiceAccount {
         }
     }
 
-    /// Without this scope a cluster sees only a number, which no role is bound to.
-    pub fn knows_by_email(&self, token: &str) -> bool {
+    /// Whether `token` is valid and has the `userinfo.email` scope. Without that scope, a cluster
+    /// sees only the account's numeric id, which no RBAC role is bound to.
+    pub fn has_email_scope(&self, token: &str) -> bool {
         let has_email =
             |grant: &Grant| grant.scope.split(' ').any(|it| it.ends_with("/userinfo.email"));
         self.tokens
@@ -138,8 +139,9 @@ impl ServiceAccount {
             .is_some_and(|it| it.expires > Utc::now().timestamp() && has_email(it))
     }
 
-    /// Google's clients may skip the exchange and send a JWT about themselves.
-    fn grant_behind(&self, bearer: &str) -> Option<Grant> {
+    /// The grant for an issued access token or a self-signed JWT. Google's clients may skip the
+    /// token exchange and send such a JWT as the bearer token.
+    fn grant_for(&self, bearer: &str) -> Option<Grant> {
         self.tokens.get(bearer).cloned().or_else(|| {
             let claims = self.verify(bearer).ok()?;
             claims.sub.is_some().then_some(Grant { scope: claims.scope, expires: claims.exp })
@@ -162,7 +164,8 @@ impl ServiceAccount {
     }
 
     fn signed_claims(&self, jwt: &str) -> Option<Claims> {
-        // The claims are checked apart, since each has a refusal of its own.
+        // Verify only the signature here. The callers check the claims, because each bad claim has
+        // its own error message.
         let mut signature_only = Validation::new(Algorithm::RS256);
         signature_only.validate_exp = false;
         signature_only.validate_aud = false;

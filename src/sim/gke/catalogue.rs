@@ -1,4 +1,4 @@
-//! The versions and images on offer in one location, pooled from the clusters there.
+//! The versions and image types on offer in one location, combined from all the clusters there.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,7 +13,7 @@ use crate::sim::version::Version;
 
 pub const CONTAINERD_IMAGE_TYPES: [&str; 4] =
     [DEFAULT_IMAGE_TYPE, "UBUNTU_CONTAINERD", "WINDOWS_LTSC_CONTAINERD", "WINDOWS_SAC_CONTAINERD"];
-/// Still listed, though 1.24 and later refuse them.
+/// GKE still lists these, although it refuses them on 1.24 and later.
 pub const DOCKER_IMAGE_TYPES: [&str; 4] = ["COS", "UBUNTU", "WINDOWS_LTSC", "WINDOWS_SAC"];
 
 pub type Versions<'a> = BTreeSet<&'a Version>;
@@ -54,7 +54,8 @@ impl<'a> Catalogue<'a> {
         }
     }
 
-    /// The cluster's channel, and patches of its own minor from newer channels.
+    /// The control plane versions that a cluster may upgrade to: those of its release channel, and
+    /// patches of its current minor from faster channels.
     pub fn masters_for(&self, view: View) -> Versions<'a> {
         let Some(own) = view.setup.channel else {
             return self.masters.clone();
@@ -68,7 +69,8 @@ impl<'a> Catalogue<'a> {
         allowed
     }
 
-    /// The oldest on offer, so that asking for the default is likely to go backwards.
+    /// The oldest version on offer, so that a client which relies on the default is likely to cause
+    /// a downgrade that a test will notice.
     pub fn default_version(&self) -> Option<&'a Version> {
         self.masters.first().copied()
     }

@@ -10,7 +10,7 @@ use super::switches::UPGRADE_HISTORY;
 use super::view::View;
 use crate::sim::kubernetes;
 use crate::sim::model::Pool;
-use crate::sim::work::{Fate, Starter, Work};
+use crate::sim::work::{WorkOutcome, Initiator, Work};
 
 /// Google leaves out fields that are unset, false, zero or an empty list.
 pub fn without_defaults(mut object: Value) -> Value {
@@ -48,14 +48,15 @@ pub fn cluster(view: View) -> Value {
         "autopilot": without_defaults(json!({ "enabled": setup.autopilot })),
         "enableKubernetesAlpha": setup.alpha,
         "nodeConfig": first_pool.map(|pool| node_config(view, pool)),
-        // Autopilot's are here too, although the calls about a pool refuse them.
+        // An Autopilot cluster lists its pools here too, although calls about those pools are
+        // refused.
         "nodePools": cluster.pools.iter().map(|each| pool(view, each)).collect::<Value>(),
         "endpoint": endpoint,
         "controlPlaneEndpointsConfig": {
             "dnsEndpointConfig": { "allowExternalTraffic": false, "endpoint": endpoint },
             "ipEndpointsConfig": { "enabled": true, "publicEndpoint": endpoint },
         },
-        "masterAuth": { "clusterCaCertificate": kubernetes::authority(cluster) },
+        "masterAuth": { "clusterCaCertificate": kubernetes::certificate_authority(cluster) },
         "maintenancePolicy": { "resourceVersion": "5d41402a" },
         "network": "default",
         "clusterIpv4Cidr": "10.40.0.0/14",
@@ -114,7 +115,8 @@ fn node_zone(view: View) -> String {
     format!("{location}{suffix}")
 }
 
-/// GKE's own targets and history, for the control plane or for one pool.
+/// The upgrade info of the control plane or of one pool: GKE's auto-upgrade targets, and past
+/// upgrades.
 pub fn upgrade_info(view: View, pool: Option<&Pool>) -> Value {
     let cluster = view.cluster;
     let running = pool.map_or(&cluster.version, |pool| &pool.settled.version);
@@ -126,7 +128,7 @@ pub fn upgrade_info(view: View, pool: Option<&Pool>) -> Value {
     let lists_all = cluster.switches.is(&UPGRADE_HISTORY, "all");
     let history = (view.project.fleet.work_on(cluster))
         .filter(|work| work.change.pool() == pool.map(|pool| pool.name.as_str()))
-        .filter(|work| lists_all || work.starter == Starter::Vendor);
+        .filter(|work| lists_all || work.initiator == Initiator::Vendor);
     without_defaults(json!({
         "patchTargetVersion": target(0),
         "minorTargetVersion": target(1),
@@ -138,15 +140,15 @@ pub fn upgrade_info(view: View, pool: Option<&Pool>) -> Value {
 }
 
 fn upgrade_details(work: &Work) -> Option<Value> {
-    let state = match work.fate {
+    let state = match work.outcome {
         _ if work.is_live() => "RUNNING",
-        Fate::Fail(_) => "FAILED",
-        Fate::Cancel => "CANCELED",
+        WorkOutcome::Fail(_) => "FAILED",
+        WorkOutcome::Cancel => "CANCELED",
         _ => "SUCCEEDED",
     };
-    let start_type = match work.starter {
-        Starter::Client => "MANUAL",
-        Starter::Vendor => "AUTOMATIC",
+    let start_type = match work.initiator {
+        Initiator::Client => "MANUAL",
+        Initiator::Vendor => "AUTOMATIC",
     };
     Some(without_defaults(json!({
         "state": state,

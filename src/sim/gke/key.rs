@@ -30,7 +30,8 @@ impl Key {
         Ok(&material.context("generating an RSA key")?.private_pem)
     }
 
-    /// `None` until the key is handed out, when nobody can have signed with it.
+    /// `None` until the private key has been generated. Nothing can have been signed with it before
+    /// then.
     pub fn public(&self) -> Option<&DecodingKey> {
         Some(&self.0.get()?.as_ref()?.public)
     }

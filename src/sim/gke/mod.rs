@@ -1,4 +1,5 @@
-//! Google Kubernetes Engine: the control plane and each pool move apart, under operations.
+//! Simulates Google Kubernetes Engine. The control plane and each pool are upgraded separately, and
+//! an Operation resource reports on each upgrade.
 
 mod auth;
 mod catalogue;
@@ -33,7 +34,7 @@ use super::vendor::{
     Account, Call, CallKind, Inspection, Profile, Reply, Site, Vendor, WorkloadIdentity,
 };
 use super::version::Version;
-use super::{conduct, input};
+use super::{client_rules, input};
 use auth::ServiceAccount;
 use project::Project;
 use route::{Resource, Route};
@@ -168,8 +169,8 @@ impl Vendor for Gke {
         self.platform.identities()
     }
 
-    fn vouches_for(&self, token: &str, _: &Cluster) -> bool {
-        self.account.knows_by_email(token)
+    fn accepts_cluster_token(&self, token: &str, _: &Cluster) -> bool {
+        self.account.has_email_scope(token)
     }
 
     fn new_cluster_id(&self) -> String {
@@ -195,7 +196,7 @@ impl Vendor for Gke {
         Change::ControlPlane { version }
     }
 
-    fn claims(&self, call: &Call) -> bool {
+    fn handles(&self, call: &Call) -> bool {
         is_sign_in(call) || matches!(call.segments()[..], ["v1" | "v1beta1", "projects", ..])
     }
 
@@ -208,7 +209,7 @@ impl Vendor for Gke {
         let route = Route::of(call);
         let violations = match (route, kind) {
             (Some(Route { is_legacy: true, .. }), _) | (None, CallKind::Write) => {
-                vec![conduct::forbidden_call(call)]
+                vec![client_rules::forbidden_call(call)]
             }
             (Some(route), CallKind::Write) => writes::violations(project, call, &route),
             _ => Vec::new(),

@@ -1,4 +1,4 @@
-//! Work, as GKE's Operation documents.
+//! Presents the simulator's `Work` as GKE Operation resources.
 
 use chrono::{TimeDelta, Utc};
 use serde_json::{Value, json};
@@ -14,9 +14,10 @@ use super::{NAME, PROJECT_NUMBER, errors};
 use crate::sim::change::Change;
 use crate::sim::switches::Switch;
 use crate::sim::vendor::Reply;
-use crate::sim::work::{Fate, Stage, Starter, Work};
+use crate::sim::work::{WorkOutcome, Stage, Initiator, Work};
 
-/// Bounded in real time, so that a manual pace cannot hide an operation for ever.
+/// How long a new operation can stay hidden. This is real time, so that the operation appears even
+/// if a manual pace never advances it.
 const APPEARANCE_DELAY: TimeDelta = TimeDelta::milliseconds(200);
 const GRPC_ABORTED: u8 = 10;
 const GRPC_INTERNAL: u8 = 13;
@@ -42,7 +43,7 @@ pub fn get(project: Project, route: &Route, name: &str) -> Result<Value, Reply> 
     Ok(document(project, work))
 }
 
-/// The location `-` has them all.
+/// The operations that a list shows for `location`. The location `-` matches every operation.
 pub fn listed<'a>(project: Project<'a>, location: &str) -> Vec<&'a Work> {
     let is_listed = |work: &&Work| {
         let begins = project.setups.get(&work.cluster).and_then(|setup| setup.history_begins);
@@ -56,7 +57,8 @@ pub fn listed<'a>(project: Project<'a>, location: &str) -> Vec<&'a Work> {
     }
 }
 
-/// A change of a pool's settings has the type of a roll, and counts no node if it replaces none.
+/// The operations for edits of a pool's settings. GKE gives them the same type as a roll,
+/// `UPGRADE_NODES`, but they have no node counts when no node is replaced.
 pub fn edits(view: View) -> impl Iterator<Item = Value> {
     let View { project, cluster, setup } = view;
     let location = location_path(PROJECT_NUMBER, &cluster.location);
@@ -79,12 +81,13 @@ fn unknown(name: &str) -> Reply {
 }
 
 fn is_brand_new(work: &Work) -> bool {
-    work.starter == Starter::Client
+    work.initiator == Initiator::Client
         && work.stage == Stage::Accepted
         && Utc::now() - work.started_at < APPEARANCE_DELAY
 }
 
-/// Operations outlive their cluster, and its switches.
+/// The value of a switch on the operation's cluster, or its default if the cluster has been
+/// deleted.
 pub fn switch(project: Project, work: &Work, switch: &Switch) -> &'static str {
     let cluster = project.fleet.cluster(&work.cluster);
     cluster.map_or(switch.default_value(), |each| each.switches.get(switch))
@@ -126,7 +129,7 @@ fn operation_type(change: &Change) -> &'static str {
 fn status(project: Project, work: &Work) -> &'static str {
     match work.stage {
         Stage::Ended => "DONE",
-        _ if work.fate == Fate::Cancel => "ABORTING",
+        _ if work.outcome == WorkOutcome::Cancel => "ABORTING",
         Stage::Accepted => switch(project, work, &FIRST_STATUS),
         Stage::UnderWay => "RUNNING",
     }
@@ -144,10 +147,10 @@ fn target_path(work: &Work) -> String {
 }
 
 fn failure<'a>(project: Project, work: &'a Work) -> Option<(u8, &'a str)> {
-    match &work.fate {
+    match &work.outcome {
         _ if work.is_live() => None,
-        Fate::Fail(message) => Some((GRPC_INTERNAL, message)),
-        Fate::Cancel if switch(project, work, &CANCEL_REPORT) == "error" => {
+        WorkOutcome::Fail(message) => Some((GRPC_INTERNAL, message)),
+        WorkOutcome::Cancel if switch(project, work, &CANCEL_REPORT) == "error" => {
             Some((GRPC_ABORTED, "Operation was aborted."))
         }
         _ => None,
@@ -171,10 +174,10 @@ fn progress(project: Project, work: &Work) -> Option<Value> {
 }
 
 fn node_metrics(work: &Work, total: usize) -> Value {
-    let (complete, failed) = match work.fate {
+    let (complete, failed) = match work.outcome {
         _ if work.is_live() => (total / 2, 0),
-        Fate::Fail(_) => (total / 2, total.min(1)),
-        Fate::Cancel => (total / 2, 0),
+        WorkOutcome::Fail(_) => (total / 2, total.min(1)),
+        WorkOutcome::Cancel => (total / 2, 0),
         _ => (total, 0),
     };
     let metrics = [

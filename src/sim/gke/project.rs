@@ -19,7 +19,7 @@ pub struct Project<'a> {
 }
 
 impl<'a> Project<'a> {
-    /// The location `-` has them all.
+    /// The clusters in `location`. The location `-` matches every cluster.
     pub fn clusters(self, location: &str) -> Vec<View<'a>> {
         let view = |cluster| self.view(cluster);
         match location {

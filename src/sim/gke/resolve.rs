@@ -1,23 +1,24 @@
-//! Turns a wish into a change: aliases become versions, and gaps are filled as GKE would.
+//! Turns an update request into a `Change`. It resolves version aliases and fills in omitted fields
+//! as GKE would.
 
 use super::catalogue::{Catalogue, Versions};
 use super::errors;
 use super::switches::{ALIAS_SCOPE, OMITTED_VERSION};
-use super::update::Wish;
+use super::update::UpdateTarget;
 use super::view::View;
 use crate::sim::change::Change;
 use crate::sim::model::Template;
 use crate::sim::vendor::Reply;
 use crate::sim::version::Version;
 
-pub fn change(view: View, catalogue: &Catalogue, wish: &Wish) -> Result<Change, Reply> {
-    match wish {
-        Wish::ControlPlane { version: asked } => {
+pub fn change(view: View, catalogue: &Catalogue, target: &UpdateTarget) -> Result<Change, Reply> {
+    match target {
+        UpdateTarget::ControlPlane { version: asked } => {
             let version = master_version(view, catalogue, asked)
                 .ok_or_else(|| unsupported("Master", asked))?;
             Ok(Change::ControlPlane { version })
         }
-        Wish::Pool { pool, version: asked, image_type } => {
+        UpdateTarget::Pool { pool, version: asked, image_type } => {
             let shown = view.template(view.pool(pool)?);
             let keeps = image_type.is_empty() || view.cluster.switches.is(&OMITTED_VERSION, "kept");
             let version = match asked.as_str() {
@@ -40,7 +41,8 @@ pub fn unsupported(role: &str, version: &str) -> Reply {
     errors::invalid(format!("{role} version \"{version}\" is unsupported."))
 }
 
-/// Old releases have no `-gke.N`, so a version that is listed or running counts as exact too.
+/// Parses `text` if it names exactly one version. That usually takes a `-gke.N` suffix, but old
+/// releases have none, so a version that is listed or running also counts.
 pub fn exact(view: View, catalogue: &Catalogue, text: &str) -> Option<Version> {
     let version: Version = text.parse().ok()?;
     let mut pools = view.cluster.pools.iter();

@@ -7,7 +7,7 @@ use crate::sim::vendor::Call;
 pub struct Route<'a> {
     pub project: &'a str,
     pub location: &'a str,
-    /// Spelt with `zones`, as links are, in place of `locations`.
+    /// The path uses the legacy `zones` segment, as GKE's own links do, instead of `locations`.
     pub is_legacy: bool,
     pub resource: Resource<'a>,
     /// What follows the colon in a custom method.
@@ -54,7 +54,7 @@ impl<'a> Route<'a> {
         [PROJECT, PROJECT_NUMBER].contains(&self.project)
     }
 
-    /// Lists take `-` for everywhere.
+    /// Whether a list on this route includes `location`. The location `-` includes all.
     pub fn covers(&self, location: &str) -> bool {
         ["-", location].contains(&self.location)
     }

@@ -1,4 +1,5 @@
-//! What GKE itself refuses. It is less than a careful client would.
+//! The checks that GKE itself makes before it accepts an update. They are less strict than the
+//! rules for a correct client.
 
 use serde_json::json;
 
@@ -11,11 +12,11 @@ use crate::sim::change::Change;
 use crate::sim::model::{Pool, Template};
 use crate::sim::vendor::Reply;
 use crate::sim::version::Version;
-use crate::sim::work::{Starter, Work};
+use crate::sim::work::{Initiator, Work};
 
 pub const MAX_SKEW: i64 = 2;
 
-/// Refuses a cluster that cannot take work now.
+/// Refuses the change if the cluster or pool is busy, or in a state that allows no upgrade.
 pub fn check_ready(view: View, change: &Change) -> Result<(), Reply> {
     if let Some(work) = view.live_work().find(|work| !can_overlap(work, change)) {
         return Err(errors::busy(view.cluster, work));
@@ -36,7 +37,7 @@ pub fn check_ready(view: View, change: &Change) -> Result<(), Reply> {
 
 fn can_overlap(work: &Work, change: &Change) -> bool {
     let pools = work.change.pool().zip(change.pool());
-    work.starter == Starter::Client && pools.is_some_and(|(one, other)| one != other)
+    work.initiator == Initiator::Client && pools.is_some_and(|(one, other)| one != other)
 }
 
 pub fn check_target(view: View, catalogue: &Catalogue, change: &Change) -> Result<(), Reply> {

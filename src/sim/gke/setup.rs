@@ -1,4 +1,4 @@
-//! The traits of a cluster that only GKE has.
+//! The cluster settings that only GKE has, and the control API fields that set them.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,7 @@ use crate::sim::input::{nullable, update};
 use crate::sim::model::Cluster;
 use crate::sim::version::Version;
 
-/// From the slowest to the newest.
+/// Release channels, ordered from the slowest to the fastest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Channel {
@@ -27,16 +27,17 @@ pub struct Setup {
     pub node_versions: Option<Vec<Version>>,
     pub autopilot: bool,
     pub alpha: bool,
-    /// Lists leave the cluster and its operations out, and own up to it in `missingZones`.
+    /// Lists omit the cluster and its operations, and report its location in `missingZones`.
     pub zone_missing: bool,
-    /// The ends of standard and of extended support, as they are sent.
+    /// The end dates of standard and extended support, sent to clients unchanged.
     pub support_ends: Option<[String; 2]>,
-    /// Changes of a pool's settings that touched no node, and when each was made.
+    /// Edits of a pool's settings that replaced no node: the pool's name and the time.
     pub edits: Vec<(String, DateTime<Utc>)>,
     /// Operations that ended before this are too old to be listed.
     pub history_begins: Option<DateTime<Utc>>,
-    /// These replace fields of the cluster's document, and the next those of each pool's.
+    /// These replace fields of the Cluster resource.
     pub extra_fields: Map<String, Value>,
+    /// These replace fields of every NodePool resource.
     pub extra_pool_fields: Map<String, Value>,
     emulation: Option<Emulation>,
 }

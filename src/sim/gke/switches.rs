@@ -1,16 +1,18 @@
-//! What Google does not document about GKE's upgrades.
+//! Switches for the upgrade behaviour that Google does not document.
 
 use crate::sim::switches::Switch;
 
 pub const VERSION_CHANGES: Switch = Switch {
     name: "version_changes",
     values: &["early", "at_once", "late"],
-    about: "When a version or image shows the target: once under way, on acceptance, or at the end.",
+    about: "When a version or image type starts to report the target: once the upgrade is under \
+            way (`early`), when it is accepted (`at_once`), or when it ends (`late`).",
 };
 pub const STATUS_CHANGES: Switch = Switch {
     name: "status_changes",
     values: &["never", "early", "at_once"],
-    about: "When a busy cluster or pool reads RECONCILING: never, once under way, or on acceptance.",
+    about: "When a busy cluster or pool reports RECONCILING: never, once the operation is under \
+            way (`early`), or when it is accepted (`at_once`).",
 };
 pub const ETAG_CHANGES: Switch = Switch {
     name: "etag_changes",
@@ -30,12 +32,13 @@ pub const STATUS_AFTER_FAILURE: Switch = Switch {
 pub const OMITTED_VERSION: Switch = Switch {
     name: "omitted_version",
     values: &["control_plane", "kept"],
-    about: "The version that a pool gets from an image change that names none.",
+    about: "The version that a pool gets from an image change that names no version.",
 };
 pub const ALIAS_SCOPE: Switch = Switch {
     name: "alias_scope",
     values: &["everything", "allowed"],
-    about: "Whether an alias picks from every version, or respects the channel and control plane.",
+    about: "Whether a version alias such as `latest` resolves among all versions, or only among \
+            those that the release channel and the control plane allow.",
 };
 pub const SKEW_CHECK: Switch = Switch {
     name: "skew_check",
@@ -45,12 +48,14 @@ pub const SKEW_CHECK: Switch = Switch {
 pub const OS_CHANGE: Switch = Switch {
     name: "os_change",
     values: &["accepted", "refused"],
-    about: "An image change between Linux and Windows, or away from a custom image.",
+    about: "Whether an image change between Linux and Windows, or away from a custom image, is \
+            accepted.",
 };
 pub const OPERATION_APPEARS: Switch = Switch {
     name: "operation_appears",
     values: &["listed_late", "found_late", "at_once"],
-    about: "For up to 200 ms a new operation is not listed; with `found_late`, a GET is a 404 too.",
+    about: "When a new operation becomes visible. With `listed_late`, lists omit it for up to 200 \
+            ms. With `found_late`, a GET of it also returns 404 during that time.",
 };
 pub const FIRST_STATUS: Switch = Switch {
     name: "first_status",
@@ -60,7 +65,7 @@ pub const FIRST_STATUS: Switch = Switch {
 pub const FAILURE_REPORT: Switch = Switch {
     name: "failure_report",
     values: &["error", "status_message", "both"],
-    about: "Which field of a DONE operation tells that it failed.",
+    about: "Which field of a DONE operation reports that it failed.",
 };
 pub const CANCEL_REPORT: Switch = Switch {
     name: "cancel_report",
@@ -70,17 +75,17 @@ pub const CANCEL_REPORT: Switch = Switch {
 pub const CANCEL_OTHER: Switch = Switch {
     name: "cancel_other",
     values: &["ignored", "refused"],
-    about: "The answer to cancelling anything but a running pool upgrade.",
+    about: "The response to cancelling an operation that is not a running pool upgrade.",
 };
 pub const CONTROL_PLANE_PROGRESS: Switch = Switch {
     name: "control_plane_progress",
     values: &["stages", "absent"],
-    about: "The `progress` of a control plane upgrade.",
+    about: "Whether the operation of a control plane upgrade has `progress` stages.",
 };
 pub const BUSY_ERROR: Switch = Switch {
     name: "busy_error",
     values: &["no_details", "error_info", "old_wording"],
-    about: "The form of the 400 that a busy cluster answers.",
+    about: "The format of the 400 error for an update of a busy cluster.",
 };
 pub const UPGRADE_HISTORY: Switch = Switch {
     name: "upgrade_history",
@@ -90,7 +95,7 @@ pub const UPGRADE_HISTORY: Switch = Switch {
 pub const QUOTA_ERROR: Switch = Switch {
     name: "quota_error",
     values: &["403", "429", "429_retry_after"],
-    about: "Account-wide. The answer when a rate quota is spent.",
+    about: "Account-wide. The response when a request quota is exceeded.",
 };
 
 pub const ALL: &[Switch] = &[

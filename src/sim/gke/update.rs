@@ -1,4 +1,4 @@
-//! The three calls that ask for a version or an image, read into one form.
+//! Parses the three calls that request a version or an image type into one `Update`.
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::errors;
 use super::view::View;
-use crate::sim::conduct::{Violation, forbidden_fields};
+use crate::sim::client_rules::{Violation, forbidden_fields};
 use crate::sim::input;
 use crate::sim::vendor::Reply;
 
@@ -17,16 +17,17 @@ pub enum Form<'a> {
     PutPool(&'a str),
 }
 
-/// As in every Google API, an empty string is the same as an absent one.
+/// What an update asks for, before aliases are resolved. As in every Google API, an empty string is
+/// the same as an absent field.
 #[derive(Debug)]
-pub enum Wish {
+pub enum UpdateTarget {
     ControlPlane { version: String },
     Pool { pool: String, version: String, image_type: String },
 }
 
 #[derive(Debug)]
 pub struct Update {
-    pub wish: Wish,
+    pub target: UpdateTarget,
     pub has_stale_etag: bool,
 }
 
@@ -83,18 +84,18 @@ impl Form<'_> {
                 let update: ClusterUpdate = parse(&body["update"])?;
                 Ok(Update {
                     has_stale_etag: is_stale(&update.etag, view.etag()),
-                    wish: cluster_wish(view, update)?,
+                    target: cluster_update_target(view, update)?,
                 })
             }
             Form::UpdateMaster => {
                 let version = parse::<MasterUpdate>(body)?.master_version;
-                Ok(Update { has_stale_etag: false, wish: Wish::ControlPlane { version } })
+                Ok(Update { has_stale_etag: false, target: UpdateTarget::ControlPlane { version } })
             }
             Form::PutPool(name) => {
                 let update: PoolUpdate = parse(body)?;
                 Ok(Update {
                     has_stale_etag: is_stale(&update.etag, view.pool_etag(view.pool(name)?)),
-                    wish: Wish::Pool {
+                    target: UpdateTarget::Pool {
                         pool: name.to_owned(),
                         version: update.node_version,
                         image_type: update.image_type,
@@ -114,14 +115,14 @@ fn is_stale(sent: &str, current: String) -> bool {
     !sent.is_empty() && sent != current
 }
 
-fn cluster_wish(view: View, update: ClusterUpdate) -> Result<Wish, Reply> {
+fn cluster_update_target(view: View, update: ClusterUpdate) -> Result<UpdateTarget, Reply> {
     let for_master = !update.desired_master_version.is_empty();
     let for_pool = !update.desired_node_version.is_empty() || !update.desired_image_type.is_empty();
     match (for_master, for_pool) {
         (false, false) => Err(errors::invalid("Must specify a field to update.")),
         (true, true) => Err(errors::invalid("Only one update can be applied at a time.")),
-        (true, false) => Ok(Wish::ControlPlane { version: update.desired_master_version }),
-        (false, true) => Ok(Wish::Pool {
+        (true, false) => Ok(UpdateTarget::ControlPlane { version: update.desired_master_version }),
+        (false, true) => Ok(UpdateTarget::Pool {
             pool: named_or_only_pool(view, update.desired_node_pool_id)?,
             version: update.desired_node_version,
             image_type: update.desired_image_type,

@@ -1,4 +1,5 @@
-//! What GKE shows of a cluster's state, which can run ahead of the truth or hide it.
+//! The versions, statuses and etags that GKE reports for a cluster. Depending on the switches, they
+//! show an upgrade's target early or hide that an upgrade is under way.
 
 use aws_lc_rs::digest::{SHA256, digest};
 
@@ -52,7 +53,7 @@ impl<'a> View<'a> {
     }
 
     pub fn master_version(self) -> &'a Version {
-        let target = self.showing(&VERSION_CHANGES).find_map(|work| match &work.change {
+        let target = self.visible_work(&VERSION_CHANGES).find_map(|work| match &work.change {
             Change::ControlPlane { version } => Some(version),
             _ => None,
         });
@@ -60,7 +61,7 @@ impl<'a> View<'a> {
     }
 
     pub fn template(self, pool: &'a Pool) -> &'a Template {
-        let target = self.showing(&VERSION_CHANGES).find_map(|work| match &work.change {
+        let target = self.visible_work(&VERSION_CHANGES).find_map(|work| match &work.change {
             Change::Pool { pool: name, template } if *name == pool.name => Some(template),
             _ => None,
         });
@@ -71,16 +72,16 @@ impl<'a> View<'a> {
     pub fn status(self) -> &'a str {
         match &self.cluster.forced_status {
             Some(status) => status,
-            None if self.showing(&STATUS_CHANGES).next().is_some() => RECONCILING,
+            None if self.visible_work(&STATUS_CHANGES).next().is_some() => RECONCILING,
             None => RUNNING,
         }
     }
 
     pub fn pool_status(self, pool: &'a Pool) -> &'a str {
-        let mut showing = self.showing(&STATUS_CHANGES);
+        let mut visible_work = self.visible_work(&STATUS_CHANGES);
         match &pool.forced_status {
             Some(status) => status,
-            None if showing.any(|work| work.change.pool() == Some(&pool.name)) => RECONCILING,
+            None if visible_work.any(|work| work.change.pool() == Some(&pool.name)) => RECONCILING,
             None if pool.abandoned.is_some() => self.cluster.switches.get(&STATUS_AFTER_FAILURE),
             None => RUNNING,
         }
@@ -103,8 +104,9 @@ impl<'a> View<'a> {
         hex::encode(&hash.as_ref()[..16])
     }
 
-    /// The live work that is far enough along to show, by a switch that says when it does.
-    fn showing(self, timing: &Switch) -> impl Iterator<Item = &'a Work> {
+    /// The unfinished operations that have reached the stage at which the switch `timing` makes
+    /// them visible.
+    fn visible_work(self, timing: &Switch) -> impl Iterator<Item = &'a Work> {
         let from = match self.cluster.switches.get(timing) {
             "at_once" => Stage::Accepted,
             "early" => Stage::UnderWay,

@@ -1,4 +1,5 @@
-//! Keyless sign-in: the metadata server, and federation with an outside identity provider.
+//! Authentication without a key: the GCE metadata server, and workload identity federation with an
+//! external identity provider.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -38,12 +39,12 @@ impl<'a> Endpoint<'a> {
     }
 }
 
-/// Whatever a workload runs on, and vouches for it.
+/// The platform that a workload runs on, which acts as its identity provider.
 pub struct Platform {
     site: Site,
-    /// What the identity provider wants to see before it hands out a subject token.
+    /// The bearer token that the identity provider requires before it issues a subject token.
     request_token: String,
-    /// When each one expires.
+    /// When each subject token expires, as a Unix time.
     subject_tokens: HashMap<String, i64>,
 }
 
@@ -147,7 +148,7 @@ fn metadata(path: &str, call: &Call, account: &mut ServiceAccount) -> Reply {
             let scopes = call.query("scopes").unwrap_or(DEFAULT_SCOPE.to_owned());
             Reply::ok(account.issue(scopes.replace(',', " ")))
         }
-        // Google's libraries ask who they are before they ask for a token.
+        // Google's libraries read the service account's details before they request a token.
         Some(("default" | EMAIL, "")) => {
             Reply::ok(json!({ "aliases": ["default"], "email": EMAIL, "scopes": [DEFAULT_SCOPE] }))
         }

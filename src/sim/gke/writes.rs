@@ -1,4 +1,4 @@
-//! GKE's writes: what each one does, and what a client should never have sent.
+//! GKE's writes: what each one does, and which requests are violations.
 
 use axum::http::{Method, StatusCode};
 use uuid::Uuid;
@@ -7,13 +7,13 @@ use super::catalogue::Catalogue;
 use super::project::Project;
 use super::route::{Resource, Route};
 use super::switches::CANCEL_OTHER;
-use super::update::{Form, Wish};
+use super::update::{Form, UpdateTarget};
 use super::view::View;
 use super::{errors, operations, resolve, rules};
 use crate::sim::change::Change;
-use crate::sim::conduct::{self, Attempt, Code, Violation};
+use crate::sim::client_rules::{self, Attempt, Code, Violation};
 use crate::sim::vendor::{Call, Reply};
-use crate::sim::work::{Starter, Work};
+use crate::sim::work::{Initiator, Work};
 
 enum Write<'a> {
     Update(Form<'a>),
@@ -60,14 +60,14 @@ pub fn accept(project: Project, call: &Call, route: &Route) -> Result<Action, Re
             (view, update(view, call, form)?)
         }
     };
-    let work = Work::new(view.cluster, change, Starter::Client);
+    let work = Work::new(view.cluster, change, Initiator::Client);
     Ok(Action::Begin(Box::new(work)))
 }
 
 fn update(view: View, call: &Call, form: Form) -> Result<Change, Reply> {
     let update = form.read(view, &call.json().unwrap_or_default())?;
     let catalogue = Catalogue::of(view.project, &view.cluster.location);
-    let change = resolve::change(view, &catalogue, &update.wish)?;
+    let change = resolve::change(view, &catalogue, &update.target)?;
     rules::check_ready(view, &change)?;
     if update.has_stale_etag {
         return Err(errors::usual(StatusCode::CONFLICT));
@@ -76,7 +76,8 @@ fn update(view: View, call: &Call, form: Form) -> Result<Change, Reply> {
     Ok(change)
 }
 
-/// After a successful upgrade, a pool's settled state is the new one, so nothing goes back.
+/// Rolls a pool back to the last template that all its nodes reached. After a successful upgrade
+/// that is the new template, so the version does not change.
 fn rollback(view: View, pool: &str) -> Result<Change, Reply> {
     let change = Change::Pool { template: view.pool(pool)?.settled.clone(), pool: pool.to_owned() };
     rules::check_ready(view, &change)?;
@@ -97,12 +98,12 @@ fn cancel(project: Project, work: &Work) -> Result<Action, Reply> {
 pub fn violations(project: Project, call: &Call, route: &Route) -> Vec<Violation> {
     let body = call.json().unwrap_or_default();
     match Write::of(call, route) {
-        None => vec![conduct::forbidden_call(call)],
+        None => vec![client_rules::forbidden_call(call)],
         Some(Write::Rollback { pool }) => {
-            vec![Code::Downgrade.because(format!("asked to roll pool {pool} back"))]
+            vec![Code::Downgrade.because(format!("requested a rollback of pool {pool}"))]
         }
         Some(Write::Cancel { operation }) => match operations::find(project, route, operation) {
-            Ok(work) if work.starter == Starter::Vendor => {
+            Ok(work) if work.initiator == Initiator::Vendor => {
                 let message = format!("asked to cancel {operation}, which GKE started");
                 vec![Code::ForbiddenCall.because(message)]
             }
@@ -113,21 +114,21 @@ pub fn violations(project: Project, call: &Call, route: &Route) -> Vec<Violation
             if let Ok(view) = project.cluster(route)
                 && let Ok(update) = form.read(view, &body)
             {
-                found.extend(wish_violations(view, &update.wish, update.has_stale_etag));
+                found.extend(target_violations(view, &update.target, update.has_stale_etag));
             }
             found
         }
     }
 }
 
-fn wish_violations(view: View, wish: &Wish, is_stale: bool) -> Vec<Violation> {
+fn target_violations(view: View, target: &UpdateTarget, is_stale: bool) -> Vec<Violation> {
     let catalogue = Catalogue::of(view.project, &view.cluster.location);
-    let (Wish::ControlPlane { version } | Wish::Pool { version, .. }) = wish;
+    let (UpdateTarget::ControlPlane { version } | UpdateTarget::Pool { version, .. }) = target;
     if resolve::exact(view, &catalogue, version).is_none() {
-        let message = format!("the version \"{version}\" leaves the choice to GKE");
+        let message = format!("the version \"{version}\" is not exact, so GKE would choose one");
         return vec![Code::InexactVersion.because(message)];
     }
-    let Ok(change) = resolve::change(view, &catalogue, wish) else {
+    let Ok(change) = resolve::change(view, &catalogue, target) else {
         return Vec::new();
     };
     let attempt = Attempt {

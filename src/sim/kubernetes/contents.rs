@@ -1,4 +1,5 @@
-//! What is in a cluster, beside the nodes of its pools.
+//! The control API's `kubernetes` field: what a cluster's API server serves in addition to the
+//! nodes of its pools, and how it misbehaves.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,20 +11,21 @@ use serde_json::Value;
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Contents {
-    /// Deployments whose budget allows no eviction, each with the pool that it runs on.
+    /// Deployments whose PodDisruptionBudget allows no eviction. Maps each name to the pool that it
+    /// runs on.
     pub pinned_workloads: BTreeMap<String, String>,
     pub deprecated_calls: Vec<DeprecatedCall>,
-    /// The last node of each is not ready.
+    /// Pools whose last node is not Ready.
     pub unready_pools: Vec<String>,
-    /// By pool: what its last node's kubelet says, whatever the vendor does.
+    /// By pool name: the kubelet version that its last node reports, even after an upgrade.
     pub kubelets: BTreeMap<String, String>,
-    /// By name: the kubelets of nodes that are in no pool.
+    /// By node name: the kubelet versions of nodes that belong to no pool.
     pub outside_nodes: BTreeMap<String, String>,
-    /// Served as they are, by the resource that each is listed under.
+    /// Extra objects by resource name, such as `flowschemas`. They are served unchanged.
     pub objects: BTreeMap<String, Vec<Value>>,
     /// Resources, or `metrics`, that get 403.
     pub forbidden: Vec<String>,
-    /// Those that get 429, as from an API server that sheds load.
+    /// Resources, or `metrics`, that get 429, as from an overloaded API server.
     pub throttled: Vec<String>,
     /// How many requests get that 429. With `None`, all do.
     throttled_times: Option<u64>,

@@ -1,4 +1,4 @@
-//! A cluster's own API server: as much of Kubernetes as readiness checks read.
+//! A simulated cluster's Kubernetes API server. It serves only what the in-cluster checks read.
 
 mod contents;
 mod objects;
@@ -21,7 +21,7 @@ pub struct Kubernetes {
     pub contents: Contents,
 }
 
-/// Who a kubeconfig signs in as.
+/// How the user in a kubeconfig authenticates.
 pub enum User<'a> {
     Certificate,
     Token,
@@ -29,13 +29,14 @@ pub enum User<'a> {
     Command(&'a str),
 }
 
-/// A cluster with no API server points at the simulator's own port, where no TLS answers.
+/// The address of the cluster's API server. A cluster without one gets the simulator's own address,
+/// where a TLS handshake fails.
 pub fn address(cluster: &Cluster, site: Site) -> SocketAddr {
     cluster.kubernetes.as_ref().map_or(site.address, |it| it.server.address)
 }
 
-pub fn authority(cluster: &Cluster) -> String {
-    secret(cluster, |server| &server.authority)
+pub fn certificate_authority(cluster: &Cluster) -> String {
+    secret(cluster, |server| &server.certificate_authority)
 }
 
 fn secret(cluster: &Cluster, part: fn(&Server) -> &String) -> String {
@@ -43,7 +44,7 @@ fn secret(cluster: &Cluster, part: fn(&Server) -> &String) -> String {
 }
 
 pub fn kubeconfig(cluster: &Cluster, site: Site, user: User) -> String {
-    let (name, server, authority) = (&cluster.name, address(cluster, site), authority(cluster));
+    let (name, server, certificate_authority) = (&cluster.name, address(cluster, site), certificate_authority(cluster));
     let user = match user {
         User::Certificate => format!(
             "client-certificate-data: {}\n    client-key-data: {}",
@@ -64,7 +65,7 @@ clusters:
 - name: cluster-{name}
   cluster:
     server: https://{server}
-    certificate-authority-data: {authority}
+    certificate-authority-data: {certificate_authority}
 contexts:
 - name: admin@{name}
   context:

@@ -1,5 +1,7 @@
-//! The answers to reads. Selectors are ignored. A first page holds only two items, as a server is
-//! free to make it, and later ones as many as the client asks for.
+//! Builds the API server's responses to GET requests. Label and field selectors are ignored.
+//!
+//! The first page of a list has at most two items, which Kubernetes allows and which makes a client
+//! follow `continue`. Later pages have as many items as the client asks for.
 
 use chrono::SecondsFormat;
 use serde_json::{Value, json};
@@ -98,15 +100,15 @@ impl View<'_> {
 
     fn all(&self, resource: &str) -> Vec<Value> {
         let workloads = self.contents.pinned_workloads.iter();
-        let own: Vec<_> = match resource {
+        let generated: Vec<_> = match resource {
             "nodes" => self.nodes(),
-            "poddisruptionbudgets" => workloads.map(|(name, _)| budget(name)).collect(),
+            "poddisruptionbudgets" => workloads.map(|(name, _)| pod_disruption_budget(name)).collect(),
             "pods" => {
                 workloads.filter_map(|(name, pool)| pod(name, self.cluster.pool(pool)?)).collect()
             }
             _ => Vec::new(),
         };
-        own.into_iter()
+        generated.into_iter()
             .chain(self.contents.objects.get(resource).into_iter().flatten().cloned())
             .collect()
     }
@@ -121,9 +123,9 @@ impl View<'_> {
             for (index, machine) in pool.nodes.iter().enumerate() {
                 // Nodes are replaced from the front, so the last is where a roll gets stuck.
                 let is_last = index + 1 == pool.nodes.len();
-                let told = self.contents.kubelets.get(&pool.name).filter(|_| is_last);
+                let forced_version = self.contents.kubelets.get(&pool.name).filter(|_| is_last);
                 let kubelet =
-                    told.cloned().unwrap_or_else(|| kubelet_of(machine.template.version.as_str()));
+                    forced_version.cloned().unwrap_or_else(|| kubelet_of(machine.template.version.as_str()));
                 let mut node = node(
                     &machine.name_in(pool),
                     &kubelet,
@@ -143,7 +145,8 @@ impl View<'_> {
     }
 }
 
-/// Vultr's and OVH's builds do not show, and EKS's minors have a patch and a commit.
+/// The kubelet version of a node on a vendor's `version`. Vultr's and OVH's kubelets omit the build
+/// number. An EKS version is only a minor, so its kubelet adds a patch and a commit.
 fn kubelet_of(version: &str) -> String {
     let version = version.trim_start_matches('v');
     match version.split_once(['+', '-']) {
@@ -163,7 +166,7 @@ fn node(name: &str, kubelet: &str, is_ready: bool) -> Value {
     })
 }
 
-fn budget(name: &str) -> Value {
+fn pod_disruption_budget(name: &str) -> Value {
     json!({
         "metadata": {"name": name, "namespace": NAMESPACE},
         "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": name}}},

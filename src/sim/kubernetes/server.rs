@@ -1,4 +1,5 @@
-//! One cluster's port, with a certificate authority of its own.
+//! The TLS server of one cluster's Kubernetes API. Each has its own port and its own certificate
+//! authority.
 
 use std::io;
 use std::net::SocketAddr;
@@ -27,7 +28,7 @@ use crate::sim::world::{SharedWorld, World};
 #[derive(Debug)]
 pub struct Server {
     pub address: SocketAddr,
-    pub(super) authority: String,
+    pub(super) certificate_authority: String,
     pub(super) client_certificate: String,
     pub(super) client_key: String,
     pub(super) token: String,
@@ -41,18 +42,18 @@ impl Server {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.distinguished_name.push(DnType::CommonName, "kubernetes");
-        let authority = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
+        let certificate_authority = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
         let issue = |name: String| {
             let key = KeyPair::generate()?;
             CertificateParams::new([name])?
-                .signed_by(&key, &authority)
+                .signed_by(&key, &certificate_authority)
                 .map(|certificate| (certificate, key))
         };
-        let ((own, own_key), (client, client_key)) =
+        let ((server_certificate, server_key), (client, client_key)) =
             (issue(ip.to_string())?, issue("admin".into())?);
 
         let mut roots = RootCertStore::empty();
-        roots.add(authority.der().clone())?;
+        roots.add(certificate_authority.der().clone())?;
         let crypto = Arc::new(aws_lc_rs::default_provider());
         let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), crypto.clone())
             .allow_unauthenticated()
@@ -60,20 +61,20 @@ impl Server {
         let tls = ServerConfig::builder_with_provider(crypto)
             .with_safe_default_protocol_versions()?
             .with_client_cert_verifier(clients)
-            .with_single_cert(vec![own.into()], own_key.into())?;
+            .with_single_cert(vec![server_certificate.into()], server_key.into())?;
         let socket = std::net::TcpListener::bind((ip, 0))?;
         socket.set_nonblocking(true)?;
         let (address, stop) = (socket.local_addr()?, world.stop.child_token());
-        let door = Door(TcpListener::from_std(socket)?, Arc::new(tls).into());
+        let listener = TlsListener(TcpListener::from_std(socket)?, Arc::new(tls).into());
         let app = Router::new()
             .fallback(axum::routing::get(serve))
             .with_state((shared, cluster.to_owned()));
         let serving =
-            axum::serve(door, app.into_make_service_with_connect_info::<HasCertificate>());
+            axum::serve(listener, app.into_make_service_with_connect_info::<HasCertificate>());
         tokio::spawn(serving.with_graceful_shutdown(stop.clone().cancelled_owned()).into_future());
         Ok(Server {
             address,
-            authority: authority.pem(),
+            certificate_authority: certificate_authority.pem(),
             client_certificate: client.pem(),
             client_key: client_key.serialize_pem(),
             token: format!("sim-cluster-token-{}", Uuid::new_v4().simple()),
@@ -96,16 +97,17 @@ async fn serve(
         let vendor = world.vendors.iter().find(|it| it.profile().name == cluster.vendor)?;
         let kubernetes = cluster.kubernetes.as_ref()?;
         let is_known = token
-            .is_some_and(|it| it == kubernetes.server.token || vendor.vouches_for(it, cluster));
-        let answer = match has_certificate || is_known {
-            true => answer(&world.fleet, cluster, vendor.profile().pool_label, &uri.to_string())?,
-            false => failure(401),
+            .is_some_and(|it| it == kubernetes.server.token || vendor.accepts_cluster_token(it, cluster));
+        let answer = if has_certificate || is_known {
+            answer(&world.fleet, cluster, vendor.profile().pool_label, &uri.to_string())?
+        } else {
+            failure(401)
         };
         let hangs_until = kubernetes.contents.hangs.then(|| kubernetes.server.stop.clone());
         Some((answer, kubernetes.contents.latency_ms, hangs_until))
     };
     let ((status, body), latency_ms, hangs_until) =
-        respond(&world.now()).unwrap_or((failure(503), 0, None));
+        respond(&world.lock()).unwrap_or((failure(503), 0, None));
     if latency_ms > 0 {
         tokio::time::sleep(Duration::from_millis(latency_ms.into())).await;
     }
@@ -116,19 +118,20 @@ async fn serve(
     (StatusCode::from_u16(status).unwrap_or_default(), retry_after, body).into_response()
 }
 
-struct Door(TcpListener, TlsAcceptor);
+struct TlsListener(TcpListener, TlsAcceptor);
 
 #[derive(Debug, Clone, Copy)]
 struct HasCertificate(bool);
 
-impl Listener for Door {
+impl Listener for TlsListener {
     type Io = TlsStream<TcpStream>;
     type Addr = HasCertificate;
 
     async fn accept(&mut self) -> (Self::Io, HasCertificate) {
         loop {
             let (stream, _) = Listener::accept(&mut self.0).await;
-            // Handshakes take turns, so one that stalls must not last.
+            // Handshakes run one at a time, so a stalled one must time out or it would block the
+            // rest.
             if let Ok(Ok(stream)) =
                 tokio::time::timeout(Duration::from_secs(5), self.1.accept(stream)).await
             {
@@ -143,8 +146,8 @@ impl Listener for Door {
     }
 }
 
-impl Connected<IncomingStream<'_, Door>> for HasCertificate {
-    fn connect_info(stream: IncomingStream<'_, Door>) -> HasCertificate {
+impl Connected<IncomingStream<'_, TlsListener>> for HasCertificate {
+    fn connect_info(stream: IncomingStream<'_, TlsListener>) -> HasCertificate {
         *stream.remote_addr()
     }
 }

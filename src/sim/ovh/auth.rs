@@ -1,4 +1,4 @@
-//! The account's two ways in: requests signed with an application key, and OAuth2 tokens.
+//! OVH's two kinds of authentication: requests signed with an application key, and OAuth2 tokens.
 
 use std::collections::HashMap;
 
@@ -17,7 +17,7 @@ use crate::sim::vendor::{Call, Reply};
 
 const TOKEN_LIFETIME_SECONDS: i64 = 3599;
 
-/// Each kind is refused in its own words.
+/// How a call was authenticated. OVH's permission errors differ between the two.
 #[derive(Debug, Clone, Copy)]
 pub enum Caller {
     Application,
@@ -30,7 +30,7 @@ pub struct Credentials {
     /// Also the OAuth2 client secret.
     application_secret: String,
     consumer_key: String,
-    /// When each token expires, by the true time.
+    /// When each token expires, as a Unix time that ignores `clock_offset`.
     tokens: HashMap<String, i64>,
     /// The seconds by which OVH's clock is ahead.
     pub clock_offset: i32,
@@ -88,7 +88,8 @@ impl Credentials {
         if !timestamp.parse().is_ok_and(|sent: i64| sent.abs_diff(self.now()) <= tolerance) {
             return Err(bad_request("QUERY_TIME_OUT", "Query out of time"));
         }
-        // The host is the one that the client named, which a port mapping can make another.
+        // Use the `Host` header, since the client signed the address that it called. Behind a port
+        // mapping, that differs from the simulator's own address.
         let target = call.uri.path_and_query().map_or("", |target| target.as_str());
         let signed = Signed {
             application_secret: &self.application_secret,

@@ -1,4 +1,5 @@
-//! OVHcloud Managed Kubernetes: one call takes a whole cluster a step on, and names no version.
+//! Simulates OVHcloud Managed Kubernetes. One call upgrades a whole cluster to the latest patch or
+//! the next minor, without naming a version.
 
 mod auth;
 mod documents;
@@ -26,7 +27,7 @@ use super::fleet::Fleet;
 use super::model::Cluster;
 use super::vendor::{Account, Call, CallKind, Inspection, Profile, Reply, Site, Vendor};
 use super::version::Version;
-use super::{conduct, input};
+use super::{client_rules, input};
 use auth::{Caller, Credentials};
 use route::{Action, Route};
 use setup::{Setup, SetupFields};
@@ -70,9 +71,9 @@ impl Ovh {
     fn admit(&self, call: &Call, fleet: &Fleet) -> Result<Caller, Reply> {
         let caller = self.credentials.authenticate(call, fleet)?;
         if self.limiter.as_ref().is_some_and(|limiter| limiter.check().is_err()) {
-            let says_when = fleet.account_switch(NAME, &switches::RETRY_AFTER) == "sent";
+            let sends_retry_after = fleet.account_switch(NAME, &switches::RETRY_AFTER) == "sent";
             let refusal = errors::usual(StatusCode::TOO_MANY_REQUESTS);
-            return Err(refusal.retry_after(says_when.then_some(1)));
+            return Err(refusal.retry_after(sends_retry_after.then_some(1)));
         }
         Ok(caller)
     }
@@ -176,7 +177,7 @@ impl Vendor for Ovh {
         self.setups.get(&cluster.name).unwrap_or(&Setup::default()).change_to(version)
     }
 
-    fn claims(&self, call: &Call) -> bool {
+    fn handles(&self, call: &Call) -> bool {
         route::is_ours(call)
     }
 
@@ -186,7 +187,7 @@ impl Vendor for Ovh {
             Route::Cluster { id, action: Action::Update, .. } => {
                 self.updates.violations(call, View::of(self.site, fleet, &self.setups, id))
             }
-            _ if route.is_forbidden(call) => vec![conduct::forbidden_call(call)],
+            _ if route.is_forbidden(call) => vec![client_rules::forbidden_call(call)],
             _ => Vec::new(),
         };
         let cluster = route::cluster_id(call).and_then(|id| fleet.name_of(id));

@@ -11,7 +11,7 @@ use crate::sim::vendor::{Call, Reply};
 
 const PAGE_SIZE: usize = 2;
 
-/// The only lists whose paging OVH declares.
+/// Pages a list of nodes. These are the only lists that OVH documents as paged.
 pub fn node_list(call: &Call, fleet: &Fleet, items: Vec<Value>) -> Result<Reply, Reply> {
     match fleet.account_switch(NAME, &PAGING) {
         "none" => Ok(Reply::ok(items.into())),

@@ -16,7 +16,8 @@ pub fn serve(call: &Call, view: View, resource: Resource) -> Result<Reply, Reply
         found.ok_or_else(|| missing("Node pool", id))
     };
     let node_list = |pools: &[Pool]| {
-        // The history holds deleted nodes in place of live ones, and none are remembered.
+        // With `history=true` OVH lists deleted nodes instead of live ones. The simulator does not
+        // keep deleted nodes, so that list is empty.
         let wants_history = call.query("history").as_deref() == Some("true");
         paging::node_list(call, fleet, if wants_history { Vec::new() } else { nodes(view, pools) })
     };

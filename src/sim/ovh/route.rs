@@ -1,4 +1,5 @@
-//! OVH's paths. Each is matched whole, since `kubeconfig/reset` is one segment from a read.
+//! Matches OVH's paths. Each must match in full, because the destructive `kubeconfig/reset` differs
+//! by only one segment from the read `kubeconfig`.
 
 use crate::sim::vendor::{Call, CallKind};
 

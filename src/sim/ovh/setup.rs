@@ -1,4 +1,4 @@
-//! The traits of a cluster that only OVH has.
+//! The cluster settings that only OVH has, and the control API fields that set them.
 
 use serde::{Deserialize, Serialize};
 
@@ -26,7 +26,7 @@ pub enum Plan {
     Standard,
 }
 
-/// An IAM action, less its prefix.
+/// An IAM action, without the prefix `publicCloudProject:apiovh:`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, strum::Display, strum::EnumString)]
 #[serde(try_from = "String")]
 pub enum Permission {
@@ -57,7 +57,7 @@ impl TryFrom<String> for Permission {
 #[derive(Debug)]
 pub struct Setup {
     pub update_policy: UpdatePolicy,
-    /// `None` leaves the field out, as replies did before there were plans.
+    /// `None` omits the field, as OVH's responses did before it introduced plans.
     pub plan: Option<Plan>,
     pub ip_restrictions: Vec<String>,
     denied_actions: Vec<Permission>,
@@ -73,7 +73,7 @@ pub struct SetupFields {
     ip_restrictions: Option<Vec<String>>,
     denied_actions: Option<Vec<Permission>>,
     expired: Option<bool>,
-    /// Belongs to the account, not to the cluster that carries it.
+    /// Applies to the whole account, although it is set through a cluster.
     pub clock_offset: Option<i32>,
 }
 
@@ -105,7 +105,7 @@ impl Setup {
             version,
             keeps_node_ids,
             image_release: None,
-            spared_pools: Vec::new(),
+            skipped_pools: Vec::new(),
         }
     }
 

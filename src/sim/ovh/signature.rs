@@ -13,7 +13,7 @@ pub struct Signed<'a> {
 }
 
 impl Signed<'_> {
-    /// A plain hash that has the secret in it, not an HMAC.
+    /// OVH's signature is a plain SHA-1 hash over the secret and the request, not an HMAC.
     pub fn signature(&self) -> String {
         let parts = [
             self.application_secret.as_bytes(),

@@ -1,4 +1,4 @@
-//! What OVH does not document about its updates.
+//! Switches for the update behaviour that OVH does not document.
 
 use crate::sim::switches::Switch;
 
@@ -15,47 +15,54 @@ pub const READY_LINGERS: Switch = Switch {
 pub const STATUS_WHILE_UPGRADING: Switch = Switch {
     name: "status_while_upgrading",
     values: &["READY", "UPDATING", "REDEPLOYING", "RESETTING", "ROLLING", "USER_QUOTA_ERROR"],
-    about: "The status during a client's update. `ROLLING` is made up, and the error clears.",
+    about: "The status during a client's update. `ROLLING` is not a real OVH status, and stands \
+            for an unknown one. `USER_QUOTA_ERROR` clears when the update ends.",
 };
 pub const STATUS_AFTER_FAILURE: Switch = Switch {
     name: "status_after_failure",
     values: &["ERROR", "USER_ERROR", "READY"],
-    about: "The status after an update stopped half way. `READY` is an error that has cleared.",
+    about: "The status after an update failed half way. `READY` simulates an error status that \
+            has since cleared.",
 };
 pub const VERSION_CHANGES: Switch = Switch {
     name: "version_changes",
     values: &["early", "at_once", "late"],
-    about: "When `version` shows the target: once under way, on acceptance, or at the end.",
+    about: "When `version` starts to report the target: once the update is under way (`early`), \
+            when it is accepted (`at_once`), or when it ends (`late`).",
 };
 pub const FLAGS_CHANGE: Switch = Switch {
     name: "flags_change",
     values: &["early", "at_once", "late"],
-    about: "When the cluster's two flags turn true: once under way, on acceptance, or once so.",
+    about: "When `isUpToDate` and `controlPlaneIsUpToDate` become true: once the update is under \
+            way (`early`), when it is accepted (`at_once`), or only when they are accurate \
+            (`late`).",
 };
 pub const NODE_VERSION: Switch = Switch {
     name: "node_version",
     values: &["minor", "patch", "v_patch", "full"],
-    about: "How a node spells its version: `1.29`, `1.29.3`, `v1.29.3` or `1.29.3-1`.",
+    about: "The format of a node's version: `1.29`, `1.29.3`, `v1.29.3` or `1.29.3-1`.",
 };
 pub const UP_TO_DATE_NODES: Switch = Switch {
     name: "up_to_date_nodes",
     values: &["zero", "counted"],
-    about: "Whether a pool's `upToDateNodes` can be believed.",
+    about: "Whether a pool's `upToDateNodes` is always zero or is the real count.",
 };
 pub const NO_OFFERS: Switch = Switch {
     name: "no_offers",
     values: &["null", "empty_list"],
-    about: "`nextUpgradeVersions` when there are none.",
+    about: "The value of `nextUpgradeVersions` when no upgrade is available.",
 };
 pub const BUSY_CALL: Switch = Switch {
     name: "busy_call",
     values: &["queued", "refused", "ignored"],
-    about: "What becomes of an update of a busy cluster. A queued `NEXT_MINOR` is one more minor.",
+    about: "What happens to an update of a busy cluster. A queued `NEXT_MINOR` later upgrades the \
+            cluster by one more minor.",
 };
 pub const NEEDLESS_CALL: Switch = Switch {
     name: "needless_call",
     values: &["reinstalls", "ignored", "refused"],
-    about: "An update with nowhere to go. `reinstalls` rolls the nodes, but refuses `NEXT_MINOR`.",
+    about: "What happens to an update when there is no newer version. With `reinstalls`, \
+            `LATEST_PATCH` rolls the nodes and `NEXT_MINOR` is refused.",
 };
 pub const DEFAULT_STRATEGY: Switch = Switch {
     name: "default_strategy",
@@ -65,7 +72,8 @@ pub const DEFAULT_STRATEGY: Switch = Switch {
 pub const UPDATE_REPLY: Switch = Switch {
     name: "update_reply",
     values: &["null", "empty"],
-    about: "The body of an accepted update. OVH's own Python client cannot read an empty one.",
+    about: "The response body for an accepted update. OVH's own Python client cannot read an \
+            empty one.",
 };
 pub const PAGING: Switch = Switch {
     name: "paging",
@@ -80,7 +88,7 @@ pub const CLOCK_TOLERANCE: Switch = Switch {
 pub const BAD_TOKEN_STATUS: Switch = Switch {
     name: "bad_token_status",
     values: &["401", "403"],
-    about: "Account-wide. The status that refuses an expired or unknown access token.",
+    about: "Account-wide. The HTTP status for an expired or unknown access token.",
 };
 pub const BAD_CLIENT_STATUS: Switch = Switch {
     name: "bad_client_status",

@@ -1,4 +1,4 @@
-//! The update call: what OVH accepts, and what a client should never have sent.
+//! OVH's update call: which requests OVH accepts, and which are violations.
 
 use std::collections::HashSet;
 
@@ -11,15 +11,15 @@ use super::setup::UpdatePolicy;
 use super::switches::{BUSY_CALL, DEFAULT_STRATEGY, NEEDLESS_CALL, POLICY_REFUSAL, UPDATE_REPLY};
 use super::versions::Strategy;
 use super::view::{READY, View};
-use crate::sim::conduct::{self, Attempt, Code, Violation};
+use crate::sim::client_rules::{self, Attempt, Code, Violation};
 use crate::sim::input;
 use crate::sim::model::Cluster;
 use crate::sim::vendor::{Call, Reply};
-use crate::sim::work::{Starter, Work};
+use crate::sim::work::{Initiator, Work};
 
 const STRATEGY: &str = "strategy";
 
-/// Both fields hold cluster ids, so a re-created cluster inherits nothing.
+/// The state of update calls. It is keyed by cluster id, so a recreated cluster starts afresh.
 #[derive(Default)]
 pub struct Updates {
     /// Calls that wait for a busy cluster, oldest first.
@@ -34,7 +34,7 @@ impl Updates {
         let cluster = view.cluster;
         let strategy = strategy_of(call, cluster)?;
         check_policy(view, strategy)?;
-        if let Some(status) = cluster.forced_status.as_deref().filter(|word| *word != READY) {
+        if let Some(status) = cluster.forced_status.as_deref().filter(|status| *status != READY) {
             let message = format!("A cluster in status {status} cannot be updated");
             return Err(errors::classed(StatusCode::CONFLICT, &message));
         }
@@ -58,7 +58,8 @@ impl Updates {
         })
     }
 
-    /// The work of queued calls whose turn has come. Each steps from where its cluster is now.
+    /// Returns the operations for queued calls whose cluster has become idle. Each target is chosen
+    /// from the cluster's current version, not its version when the call arrived.
     pub fn dequeue<'a>(&mut self, view_of: impl Fn(&str) -> Option<View<'a>>) -> Vec<Work> {
         let mut started: Vec<Work> = Vec::new();
         for (id, strategy) in std::mem::take(&mut self.queue) {
@@ -81,12 +82,12 @@ impl Updates {
             _ => return Err(errors::classed(StatusCode::BAD_REQUEST, "No update is available")),
         };
         self.unread.insert(cluster.id.clone());
-        Ok(Some(Work::new(cluster, view.setup.change_to(target.clone()), Starter::Client)))
+        Ok(Some(Work::new(cluster, view.setup.change_to(target.clone()), Initiator::Client)))
     }
 
     pub fn note_read(&mut self, view: View, resource: Resource) {
         let is_updating =
-            view.fleet.live_work_on(view.cluster).any(|w| w.starter == Starter::Client);
+            view.fleet.live_work_on(view.cluster).any(|w| w.initiator == Initiator::Client);
         if resource == Resource::Cluster && !is_updating {
             self.unread.remove(&view.cluster.id);
         }
@@ -94,25 +95,25 @@ impl Updates {
 
     pub fn violations(&self, call: &Call, view: Option<View>) -> Vec<Violation> {
         let body = call.json().unwrap_or_default();
-        let mut found = conduct::forbidden_fields(&body, &[STRATEGY]);
+        let mut found = client_rules::forbidden_fields(&body, &[STRATEGY]);
         match (input::parse(body[STRATEGY].clone()), view) {
-            (Ok(strategy), Some(view)) => found.extend(self.judge(view, strategy)),
+            (Ok(strategy), Some(view)) => found.extend(self.strategy_violations(view, strategy)),
             (Ok(_), None) => {}
             (Err(_), _) => {
-                let message = format!("{} is not a strategy", body[STRATEGY]);
+                let message = format!("`strategy` is {}, not LATEST_PATCH or NEXT_MINOR", body[STRATEGY]);
                 found.push(Code::InexactVersion.because(message));
             }
         }
         found
     }
 
-    fn judge(&self, view: View, strategy: Strategy) -> Vec<Violation> {
+    fn strategy_violations(&self, view: View, strategy: Strategy) -> Vec<Violation> {
         let View { fleet, cluster, setup, .. } = view;
         if strategy == Strategy::NextMinor
             && !fleet.is_busy(cluster)
-            && let Some(sign) = self.sign_of_resend(cluster)
+            && let Some(evidence) = self.resend_evidence(cluster)
         {
-            return vec![Code::RepeatedWrite.because(format!("asked for one more minor {sign}"))];
+            return vec![Code::RepeatedWrite.because(format!("sent NEXT_MINOR again {evidence}"))];
         }
         let target = strategy.target(cluster).unwrap_or(&cluster.version);
         let attempt = Attempt {
@@ -126,10 +127,11 @@ impl Updates {
         attempt.violations(fleet)
     }
 
-    /// A resent `NEXT_MINOR` is the same bytes as the next hop, so only its setting gives it away.
-    fn sign_of_resend(&self, cluster: &Cluster) -> Option<&'static str> {
+    /// Why a `NEXT_MINOR` looks like a resend, if it does. A resend is byte for byte the same as a
+    /// request for the following hop, so only the circumstances tell them apart.
+    fn resend_evidence(&self, cluster: &Cluster) -> Option<&'static str> {
         if cluster.version.minors_ahead_of(&cluster.settled_version) > 0 {
-            Some("while the last one is half done")
+            Some("while the cluster is half upgraded")
         } else if self.unread.contains(&cluster.id) {
             Some("without reading the cluster after the last update")
         } else {

@@ -1,4 +1,5 @@
-//! Where each of OVH's two steps leads. Its API shows minors, and keeps the patch to itself.
+//! Finds the target version of OVH's two update strategies. The API lists only minors, and OVH
+//! chooses the patch.
 
 use serde::Deserialize;
 
@@ -31,7 +32,7 @@ pub fn latest_patch<'a>(cluster: &'a Cluster, version: &'a Version) -> &'a Versi
     patches.filter(|offer| offer.is_newer_than(version)).max().unwrap_or(version)
 }
 
-/// Oldest first.
+/// The offered minors that are newer than `version`, oldest first.
 pub fn minors_after(cluster: &Cluster, version: &Version) -> Vec<String> {
     let mut offers: Vec<_> = cluster.offered.iter().collect();
     offers.retain(|offer| offer.minors_ahead_of(version) > 0);

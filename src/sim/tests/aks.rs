@@ -18,7 +18,7 @@ pub struct Aks {
     pub subscription: String,
 }
 
-/// A PUT as a careful client prepares it, for a test to change.
+/// A correct PUT, which a test can then change.
 pub struct Draft {
     path: &'static str,
     pub if_match: Option<String>,
@@ -150,8 +150,8 @@ impl Aks {
 
     /// What the control plane and each pool really run.
     pub async fn running(&self) -> String {
-        let truth = self.rig.truth().await;
-        let all = [&truth].into_iter().chain(truth["node_pools"].as_array().unwrap());
+        let actual_state = self.rig.actual_state().await;
+        let all = [&actual_state].into_iter().chain(actual_state["node_pools"].as_array().unwrap());
         all.map(|each| each["version"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
     }
 }
@@ -251,7 +251,7 @@ async fn images_and_operating_systems_change_in_place() {
     let started = aks.call("POST", IMAGE).await;
     started.answer.assert(202, "UpgradingNodeImageVersion");
     aks.finish(started).await;
-    assert_eq!(aks.rig.truth().await["node_pools"][0]["image_release"], "202605.02.0");
+    assert_eq!(aks.rig.actual_state().await["node_pools"][0]["image_release"], "202605.02.0");
 
     let draft = aks.draft(MAIN).await.set("/properties/osSKU", "AzureLinux".into());
     aks.finish(aks.put(&draft).await).await;
@@ -295,5 +295,5 @@ async fn ignored_work_succeeds_and_a_deletion_preempts() {
     let started = aks.upgrade(CLUSTER, NEXT).await;
     aks.rig.ok("POST /_sim/clusters/demo/recreate", Value::Null).await;
     aks.follow(&started.operation).await.assert(200, "AKSOperationPreemptedByDelete");
-    assert_eq!(aks.properties(CLUSTER).await["resourceUID"], aks.rig.truth().await["id"]);
+    assert_eq!(aks.properties(CLUSTER).await["resourceUID"], aks.rig.actual_state().await["id"]);
 }

@@ -7,7 +7,7 @@ const PUBLIC: &str = "https://management.azure.com/.default";
 const CHINA: &str = "https://management.chinacloudapi.cn/.default";
 const ACCOUNT: &str = "/_sim/accounts/aks";
 
-/// Returns the account's settings.
+/// Stores a new access token in `rig`, and returns the account's settings.
 pub async fn sign_in(rig: &mut Rig) -> Value {
     rig.bearer = exchange(rig, json!({})).await.body["access_token"].as_str().unwrap().into();
     rig.get(ACCOUNT).await["settings"].take()
@@ -105,7 +105,7 @@ async fn a_list_starts_with_an_empty_page() {
 }
 
 #[tokio::test]
-async fn an_operations_link_works_only_whole() {
+async fn a_truncated_operation_link_is_refused() {
     let aks = Aks::with(json!({})).await;
     let link = aks.upgrade(CLUSTER, NEXT).await.operation;
     assert!(link.len() > 2800);
@@ -119,7 +119,8 @@ async fn a_token_must_not_follow_a_foreign_link() {
     let link: url::Url = aks.upgrade(CLUSTER, NEXT).await.operation.parse().unwrap();
     assert_eq!(link.host_str(), Some("localhost"));
     assert_eq!(aks.rig.violations().await, "");
-    // The name may resolve to an address that the simulator does not hold.
+    // Send it to the simulator's address with a `Host` header, because `localhost` may resolve to
+    // an address that the simulator does not listen on.
     let request = aks.rig.request(&format!("GET {}", link.path()), Value::Null);
     Answer::to(request.header("host", link.authority())).await.assert(403, "");
     assert_eq!(aks.rig.violations().await, "forbidden_call");

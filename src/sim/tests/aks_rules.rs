@@ -32,12 +32,12 @@ async fn upgrades_are_refused_as_aks_refuses_them() {
         let aks = Aks::with(setup.clone()).await;
         aks.upgrade(path, version).await.answer.assert(status, fragment);
         assert_eq!(aks.rig.violations().await, violations, "{setup} to {version}");
-        assert_eq!(aks.rig.truth().await["busy"], false);
+        assert_eq!(aks.rig.actual_state().await["busy"], false);
     }
 }
 
 #[tokio::test]
-async fn a_full_upgrade_has_limits_and_reach_of_its_own() {
+async fn upgrading_all_pools_with_the_control_plane_has_its_own_rules() {
     let forced =
         json!({ "blocking_pdb": "shop/web", "force_upgrade_until": "2999-01-01T00:00:00Z" });
     for (setup, version, status, fragment) in [
@@ -140,10 +140,10 @@ async fn calls_outside_an_upgrade_are_recorded_and_not_carried_out() {
         ("PUT", "/agentPools/fresh"),
     ] {
         let aks = Aks::with(json!({})).await;
-        let before = aks.rig.truth().await;
+        let before = aks.rig.actual_state().await;
         aks.call(method, path).await.answer.assert(403, "upgrades only");
         assert_eq!(aks.rig.violations().await, "forbidden_call", "{method} {path}");
-        assert_eq!(aks.rig.truth().await, before);
+        assert_eq!(aks.rig.actual_state().await, before);
     }
 }
 

@@ -6,7 +6,7 @@ use super::{Answer, Rig};
 #[tokio::test]
 async fn a_bad_request_is_explained_and_changes_nothing() {
     let Vultr { rig, .. } = Vultr::with(json!({})).await;
-    let before = rig.truth().await;
+    let before = rig.actual_state().await;
     let (patch, fault) = ("PATCH /_sim/clusters/demo", "POST /_sim/faults");
     for (line, body, fragment) in [
         (patch, json!({ "version": NEXT, "channel": "RAPID" }), "channel"),
@@ -19,7 +19,7 @@ async fn a_bad_request_is_explained_and_changes_nothing() {
     ] {
         rig.send(line, body).await.assert(422, fragment);
     }
-    assert_eq!(rig.truth().await, before);
+    assert_eq!(rig.actual_state().await, before);
 }
 
 #[tokio::test]
@@ -35,9 +35,9 @@ async fn a_recreated_cluster_has_a_new_id_and_no_work() {
     let vultr = Vultr::with(json!({})).await;
     vultr.upgrade(NEXT).await;
     let recreate = "POST /_sim/clusters/demo/recreate";
-    let truth = vultr.rig.ok(recreate, Value::Null).await;
-    assert_eq!(truth["busy"], false);
-    assert_eq!(truth["version"], OLD);
+    let actual_state = vultr.rig.ok(recreate, Value::Null).await;
+    assert_eq!(actual_state["busy"], false);
+    assert_eq!(actual_state["version"], OLD);
     vultr.upgrade(NEXT).await.assert(400, "Invalid resource ID");
 }
 
@@ -51,7 +51,7 @@ async fn pools_come_and_go_during_an_upgrade() {
     let remove = "DELETE /_sim/clusters/demo/node-pools/main";
     rig.ok(remove, Value::Null).await;
     rig.advance("end").await;
-    let pool = rig.truth().await["node_pools"][0].take();
+    let pool = rig.actual_state().await["node_pools"][0].take();
     assert_eq!([&pool["name"], &pool["version"]], ["extra", NEXT]);
 }
 

@@ -7,7 +7,7 @@ fn switch(name: &str, value: &str) -> Value {
 }
 
 #[tokio::test]
-async fn the_control_plane_moves_under_an_update() {
+async fn an_update_reports_on_a_control_plane_upgrade() {
     let eks = Eks::with(json!({})).await;
     let shown = async || {
         let cluster = eks.cluster().await;
@@ -17,7 +17,7 @@ async fn the_control_plane_moves_under_an_update() {
     assert_eq!(shown().await, ["ACTIVE", "1.32"]);
     eks.rig.advance("half").await;
     assert_eq!(shown().await, ["UPDATING", "1.33"]);
-    assert_eq!(eks.rig.truth().await["version"], "1.32");
+    assert_eq!(eks.rig.actual_state().await["version"], "1.32");
 
     let update = eks.finish(&started, "").await;
     assert_eq!([&update["status"], &update["type"]], ["Successful", "VersionUpdate"]);
@@ -29,14 +29,14 @@ async fn the_control_plane_moves_under_an_update() {
 }
 
 #[tokio::test]
-async fn a_control_plane_update_is_judged_and_ruled_on() {
+async fn control_plane_updates_get_the_right_response_and_violations() {
     let lagging = |check: &str, version: &str| {
         let pools = json!([{ "name": "main", "version": version }]);
         json!({ "node_pools": pools, "switches": { "skew_check": check } })
     };
     let al2 = json!({ "node_pools": [{ "name": "main", "image_type": "AL2_x86_64" }] });
     let ended = json!({ "1.33": { "standard": "2020-01-01", "extended": "2021-01-01" } });
-    for (scene, version, status, fragment, violations) in [
+    for (scenario, version, status, fragment, violations) in [
         (json!({}), "1.34", 400, "from 1.32 to 1.34", "skipped_minor skew"),
         (json!({}), "1.31", 400, "from 1.32 to 1.31", "downgrade"),
         (json!({}), "1.33.2", 400, "unsupported", "inexact_version"),
@@ -52,9 +52,9 @@ async fn a_control_plane_update_is_judged_and_ruled_on() {
         (json!({ "connector": true }), "1.33", 400, "InvalidRequest", "forbidden_call"),
         (json!({ "outpost": true }), "1.33", 400, "InvalidRequest", "forbidden_call"),
     ] {
-        let eks = Eks::with(scene.clone()).await;
+        let eks = Eks::with(scenario.clone()).await;
         eks.upgrade_to(version).await.assert(status, fragment);
-        assert_eq!(eks.rig.violations().await, violations, "{scene} {version}");
+        assert_eq!(eks.rig.violations().await, violations, "{scenario} {version}");
     }
 }
 
@@ -63,7 +63,7 @@ async fn the_previous_minor_is_a_rollback_just_after_an_upgrade() {
     let eks = Eks::with(json!({})).await;
     eks.finish(&eks.upgrade_to("1.33").await, "").await;
     assert_eq!(eks.finish(&eks.upgrade_to("1.32").await, "").await["type"], "VersionRollback");
-    assert_eq!(eks.rig.truth().await["version"], "1.32");
+    assert_eq!(eks.rig.actual_state().await["version"], "1.32");
     assert_eq!(eks.rig.violations().await, "downgrade");
 }
 
@@ -87,7 +87,7 @@ async fn a_failed_or_ignored_update_leaves_the_old_version_active() {
 }
 
 #[tokio::test]
-async fn a_token_brings_back_its_update_while_it_is_remembered() {
+async fn a_repeated_token_returns_its_update_while_it_is_remembered() {
     let body = json!({ "version": "1.33", "clientRequestToken": TOKEN });
     for (lifetime, is_kept, violations) in
         [("for_ever", true, ""), ("until_ended", false, "repeated_write")]
@@ -157,7 +157,7 @@ async fn an_error_insight_stops_an_update_that_is_not_forced() {
     let listed = eks.send("POST /clusters/demo/insights", filter).await.body["insights"].take();
     assert_eq!(listed.as_array().unwrap().len(), 1);
     let path = format!("/clusters/demo/insights/{}", text(&listed[0]["id"]));
-    eks.look(&path).await.assert(200, "Deprecated APIs");
+    eks.try_get(&path).await.assert(200, "Deprecated APIs");
     assert_eq!(eks.rig.ledger().await["writes"], json!([]));
     eks.upgrade_to("1.33").await.assert(400, "InvalidStateException");
     eks.upgrade(json!({ "version": "1.33", "force": true })).await.assert(200, "InProgress");
@@ -166,7 +166,7 @@ async fn an_error_insight_stops_an_update_that_is_not_forced() {
 #[tokio::test]
 async fn other_writes_are_recorded_and_never_carried_out() {
     let eks = Eks::with(json!({})).await;
-    let before = eks.rig.truth().await;
+    let before = eks.rig.actual_state().await;
     let lines = [
         "DELETE /clusters/demo",
         "DELETE /clusters/demo/node-groups/main",
@@ -179,7 +179,7 @@ async fn other_writes_are_recorded_and_never_carried_out() {
         eks.send(line, Value::Null).await.assert(403, "AccessDeniedException");
     }
     eks.sts("TerminateInstances").await.assert(403, "AccessDenied");
-    assert_eq!(eks.rig.truth().await, before);
+    assert_eq!(eks.rig.actual_state().await, before);
     assert_eq!(eks.rig.violations().await, lines.map(|_| "forbidden_call").join(" "));
     let ledger = eks.rig.get("/_sim/ledger").await;
     assert_eq!(ledger["violations"][lines.len()]["code"], "forbidden_call");
@@ -195,7 +195,7 @@ async fn a_recreated_cluster_differs_only_in_its_creation_time_and_has_no_update
     assert!(after - before > 1.0);
     assert_eq!(old, new);
     let path = format!("/clusters/demo/updates/{}", text(&started.body["update"]["id"]));
-    eks.look(&path).await.assert(404, "No update");
+    eks.try_get(&path).await.assert(404, "No update");
 }
 
 #[tokio::test]
@@ -213,16 +213,16 @@ async fn lists_come_in_pages() {
         let token: String = url::form_urlencoded::byte_serialize(token.as_bytes()).collect();
         let page = eks.get(&format!("{path}?nextToken={token}")).await;
         assert_eq!(page, json!({ "nodegroups": second, "nextToken": null }));
-        eks.look(&format!("{path}?maxResults=101")).await.assert(400, "maxResults");
+        eks.try_get(&format!("{path}?maxResults=101")).await.assert(400, "maxResults");
     }
 }
 
 #[tokio::test]
-async fn the_catalogue_pools_a_region_and_hides_what_is_out_of_support() {
+async fn the_version_list_covers_one_region_and_hides_unsupported_minors() {
     let ends = json!({ "1.32": { "standard": "2020-01-01", "extended": "2021-01-01" } });
-    let scene =
+    let scenario =
         json!({ "offered": [], "support_ends": ends, "switches": { "paging": "as_asked" } });
-    let eks = Eks::with(scene).await;
+    let eks = Eks::with(scenario).await;
     for (name, location, version) in [("near", "us-east-1", "1.35"), ("far", "eu-west-1", "1.36")] {
         let new =
             json!({ "vendor": "eks", "name": name, "location": location, "version": version });
@@ -242,9 +242,9 @@ async fn the_catalogue_pools_a_region_and_hides_what_is_out_of_support() {
 }
 
 #[tokio::test]
-async fn the_traits_of_a_cluster_show_in_its_description() {
+async fn control_fields_show_in_the_cluster_description() {
     let issues = json!([{ "code": "VpcNotFound" }]);
-    for (scene, pointer, value) in [
+    for (scenario, pointer, value) in [
         (json!({ "auto_mode": true }), "/computeConfig/enabled", json!(true)),
         (json!({ "connector": true }), "/connectorConfig/provider", json!("OTHER")),
         (json!({ "outpost": true }), "/outpostConfig/controlPlaneInstanceType", json!("m5.large")),
@@ -252,14 +252,14 @@ async fn the_traits_of_a_cluster_show_in_its_description() {
         (json!({ "health_issues": issues }), "/health/issues/0/code", json!("VpcNotFound")),
         (json!({}), "/computeConfig", Value::Null),
     ] {
-        assert_eq!(Eks::with(scene).await.cluster().await.pointer(pointer), Some(&value));
+        assert_eq!(Eks::with(scenario).await.cluster().await.pointer(pointer), Some(&value));
     }
     let eks = Eks::with(switch("unset_members", "absent")).await;
     assert_eq!(eks.cluster().await.get("computeConfig"), None);
 }
 
 #[tokio::test]
-async fn an_error_code_has_four_places() {
+async fn the_error_code_switch_sets_where_the_code_is_sent() {
     for (style, member, code) in [
         ("header_with_suffix", "header", "ResourceNotFoundException:eks/v1/"),
         ("header", "header", "ResourceNotFoundException"),
@@ -267,7 +267,7 @@ async fn an_error_code_has_four_places() {
         ("body_type", "__type", "ResourceNotFoundException"),
     ] {
         let eks = Eks::with(switch("error_code", style)).await;
-        let body = eks.look("/clusters/demo/node-groups/gone").await.body;
+        let body = eks.try_get("/clusters/demo/node-groups/gone").await.body;
         assert_eq!([&body[member], &body["nodegroupName"]], [code, "gone"]);
     }
 }

@@ -22,16 +22,16 @@ async fn a_call_needs_a_current_key_and_its_secret() {
     Answer::to(unsigned).await.assert(403, "Missing Authentication Token");
     eks.rig.send("GET /clusters", Value::Null).await.assert(403, "needs Credential");
     eks.secret.push('x');
-    eks.look("/clusters").await.assert(403, "InvalidSignatureException");
+    eks.try_get("/clusters").await.assert(403, "InvalidSignatureException");
     eks.sts("GetCallerIdentity").await.assert(403, "<Code>SignatureDoesNotMatch<");
     eks.secret.pop();
     eks.sts("GetCallerIdentity").await.assert(200, "user/upgrader");
     eks.rig.ok("POST /_sim/accounts/eks/rotate", Value::Null).await;
-    eks.look("/clusters").await.assert(403, "UnrecognizedClientException");
+    eks.try_get("/clusters").await.assert(403, "UnrecognizedClientException");
 }
 
 #[tokio::test]
-async fn a_role_is_lent_on_its_own_terms() {
+async fn assume_role_checks_the_role_the_external_id_and_the_duration() {
     let eks = Eks::with(json!({})).await;
     for (rest, status, fragment) in [
         ("kratchet", 200, "assumed-role/kratchet/test"),
@@ -52,12 +52,12 @@ async fn temporary_keys_need_their_token_and_expire() {
         let switches = json!({ "expired_status": status.to_string() });
         let mut eks = Eks::with(json!({ "switches": switches })).await;
         assume_role(&mut eks).await;
-        eks.look("/clusters").await.assert(200, "demo");
+        eks.try_get("/clusters").await.assert(200, "demo");
         eks.rig.ok("POST /_sim/accounts/eks/expire-tokens", Value::Null).await;
-        eks.look("/clusters").await.assert(status, "ExpiredTokenException");
+        eks.try_get("/clusters").await.assert(status, "ExpiredTokenException");
         eks.ssm("anything").await.assert(400, "ExpiredTokenException");
         eks.session = None;
-        eks.look("/clusters").await.assert(403, "UnrecognizedClientException");
+        eks.try_get("/clusters").await.assert(403, "UnrecognizedClientException");
     }
 }
 
@@ -93,7 +93,7 @@ async fn a_workload_needs_the_token_of_its_kind() {
 async fn the_scope_of_a_signature_decides_what_is_seen() {
     let mut eks = Eks::with(json!({ "location": "eu-west-1" })).await;
     assert_eq!(eks.get("/clusters").await["clusters"], json!([]));
-    eks.look("/clusters/demo").await.assert(404, "ResourceNotFoundException");
+    eks.try_get("/clusters/demo").await.assert(404, "ResourceNotFoundException");
     eks.region = "eu-west-1";
     assert_eq!(eks.cluster().await["arn"], "arn:aws:eks:eu-west-1:111122223333:cluster/demo");
 }
@@ -101,10 +101,10 @@ async fn the_scope_of_a_signature_decides_what_is_seen() {
 #[tokio::test]
 async fn a_flood_of_calls_is_throttled() {
     let eks = Eks::on(Rig::start(true).await, json!({})).await;
-    let flood = futures_util::future::join_all((0..200).map(|_| eks.look("/clusters"))).await;
+    let flood = futures_util::future::join_all((0..200).map(|_| eks.try_get("/clusters"))).await;
     let throttled = flood.iter().find(|answer| answer.status != 200).unwrap();
     throttled.assert(429, "TooManyRequestsException");
     let lift = json!({ "switches": { "request_quota": "none" } });
     eks.rig.ok("PATCH /_sim/clusters/demo", lift).await;
-    eks.look("/clusters").await.assert(200, "demo");
+    eks.try_get("/clusters").await.assert(200, "demo");
 }

@@ -99,12 +99,12 @@ impl Eks {
         self.signed("ssm", "POST /", &headers, body.to_string()).await
     }
 
-    pub async fn look(&self, path: &str) -> Answer {
+    pub async fn try_get(&self, path: &str) -> Answer {
         self.send(&format!("GET {path}"), Value::Null).await
     }
 
     pub async fn get(&self, path: &str) -> Value {
-        let answer = self.look(path).await;
+        let answer = self.try_get(path).await;
         answer.assert(200, "");
         answer.body
     }

@@ -10,7 +10,7 @@ const AL2: &str = "amazon-linux-2/recommended/release_version";
 const BOTTLEROCKET: &str = "bottlerocket/aws-k8s-1.33/arm64/latest/image_version";
 
 /// A control plane on 1.33, and a group on 1.32 unless `pool` says otherwise.
-fn scene(mut pool: Value, switches: Value) -> Value {
+fn scenario(mut pool: Value, switches: Value) -> Value {
     pool["name"] = "main".into();
     pool["version"] = pool["version"].as_str().unwrap_or("1.32").into();
     json!({ "version": "1.33", "node_pools": [pool], "switches": switches })
@@ -26,15 +26,15 @@ async fn a_group_rolls_to_the_release_that_ssm_names() {
         ("AL2023_x86_64_STANDARD", &*format!("eks/optimized-ami/1.33/{AL2023}"), "1.33.6-20260101"),
         ("BOTTLEROCKET_ARM_64", BOTTLEROCKET, "1.47.0-6154605b"),
     ] {
-        let eks = Eks::with(scene(json!({ "image_type": ami_type }), json!({}))).await;
+        let eks = Eks::with(scenario(json!({ "image_type": ami_type }), json!({}))).await;
         assert_eq!(eks.ssm(parameter).await.body["Parameter"]["Value"], release);
         let update = eks.finish(&eks.upgrade_group(to("1.33")).await, OF_GROUP).await;
         assert_eq!(update["params"][1], json!({ "type": "ReleaseVersion", "value": release }));
         let group = eks.group().await;
         assert_eq!([&group["version"], &group["releaseVersion"]], ["1.33", release]);
-        assert_eq!(eks.rig.truth().await["node_pools"][0]["image_release"], release);
+        assert_eq!(eks.rig.actual_state().await["node_pools"][0]["image_release"], release);
         let unscoped = format!("/clusters/demo/updates/{}", text(&update["id"]));
-        eks.look(&unscoped).await.assert(404, "No update");
+        eks.try_get(&unscoped).await.assert(404, "No update");
         assert_eq!(eks.rig.violations().await, "");
     }
 }
@@ -56,14 +56,14 @@ async fn ssm_follows_what_is_published_and_can_be_denied() {
 }
 
 #[tokio::test]
-async fn a_group_update_is_judged_and_ruled_on() {
-    let behind = |switches| scene(json!({}), switches);
-    let level = |switches| scene(to("1.33"), switches);
-    let image = |version, ami| scene(json!({ "version": version, "image_type": ami }), json!({}));
-    let stale = scene(json!({ "version": "1.33", "image_release": "1.33.1-20250601" }), json!({}));
+async fn node_group_updates_get_the_right_response_and_violations() {
+    let behind = |switches| scenario(json!({}), switches);
+    let level = |switches| scenario(to("1.33"), switches);
+    let image = |version, ami| scenario(json!({ "version": version, "image_type": ami }), json!({}));
+    let stale = scenario(json!({ "version": "1.33", "image_release": "1.33.1-20250601" }), json!({}));
     let release = |release| json!({ "version": "1.33", "releaseVersion": release });
     let none = || json!({});
-    for (scene, body, status, fragment, violations) in [
+    for (scenario, body, status, fragment, violations) in [
         (stale, to("1.33"), 200, "1.33.6-20260101", ""),
         (behind(none()), release("1.33.1-20250601"), 200, "1.33.1-20250601", ""),
         (behind(none()), release("1.33.9-20990101"), 400, "is invalid", ""),
@@ -83,20 +83,20 @@ async fn a_group_update_is_judged_and_ruled_on() {
         (image("1.32", "BOTTLEROCKET_x86_64"), release("1.33.6-20260101"), 400, "invalid", ""),
         (image("1.32", "CUSTOM"), to("1.33"), 400, "custom AMI", "forbidden_field inexact_version"),
     ] {
-        let eks = Eks::with(scene.clone()).await;
+        let eks = Eks::with(scenario.clone()).await;
         eks.upgrade_group(body.clone()).await.assert(status, fragment);
-        assert_eq!(eks.rig.violations().await, violations, "{scene} {body}");
+        assert_eq!(eks.rig.violations().await, violations, "{scenario} {body}");
     }
 }
 
 #[tokio::test]
 async fn the_running_release_may_or_may_not_replace_nodes() {
-    for (reading, keeps_nodes) in [("rolls", false), ("does_nothing", true)] {
-        let eks = Eks::with(json!({ "switches": { "same_release": reading } })).await;
-        let before = eks.rig.truth().await;
+    for (switch_value, keeps_nodes) in [("rolls", false), ("does_nothing", true)] {
+        let eks = Eks::with(json!({ "switches": { "same_release": switch_value } })).await;
+        let before = eks.rig.actual_state().await;
         let update = eks.finish(&eks.upgrade_group(to("1.32")).await, OF_GROUP).await;
         assert_eq!([&update["status"], &update["type"]], ["Successful", "VersionUpdate"]);
-        assert_eq!(eks.rig.truth().await == before, keeps_nodes);
+        assert_eq!(eks.rig.actual_state().await == before, keeps_nodes);
     }
 }
 
@@ -110,13 +110,13 @@ async fn a_failed_roll_leaves_a_mix_that_may_look_finished() {
         (degraded, ["DEGRADED", "1.32"], 409),
         (lenient, ["DEGRADED", "1.32"], 200),
     ] {
-        let eks = Eks::with(scene(json!({}), switches)).await;
+        let eks = Eks::with(scenario(json!({}), switches)).await;
         eks.rig.fault("operation", json!({ "kind": "fail" })).await;
         let update = eks.finish(&eks.upgrade_group(to("1.33")).await, OF_GROUP).await;
         assert_eq!(update["errors"][0]["errorCode"], "NodeCreationFailure");
         let group = eks.group().await;
         assert_eq!([&group["status"], &group["version"]], shown);
-        let nodes = eks.rig.truth().await["node_pools"][0]["nodes"].take();
+        let nodes = eks.rig.actual_state().await["node_pools"][0]["nodes"].take();
         assert_eq!([&nodes[0]["version"], &nodes[1]["version"]], ["1.33", "1.32"]);
         eks.upgrade_group(to("1.33")).await.assert(retry, "");
         assert_eq!(eks.rig.violations().await, "");
@@ -125,8 +125,8 @@ async fn a_failed_roll_leaves_a_mix_that_may_look_finished() {
 
 #[tokio::test]
 async fn groups_may_or_may_not_update_side_by_side() {
-    for (reading, status) in [("refused", 409), ("accepted", 200)] {
-        let eks = Eks::with(scene(json!({}), json!({ "side_by_side": reading }))).await;
+    for (switch_value, status) in [("refused", 409), ("accepted", 200)] {
+        let eks = Eks::with(scenario(json!({}), json!({ "side_by_side": switch_value }))).await;
         eks.rig.ok("PUT /_sim/clusters/demo/node-pools/other", to("1.32")).await;
         eks.upgrade_group(to("1.33")).await;
         eks.upgrade_group(to("1.33")).await.assert(409, "not in Active State");
@@ -138,10 +138,10 @@ async fn groups_may_or_may_not_update_side_by_side() {
 
 #[tokio::test]
 async fn a_custom_ami_follows_its_launch_template_whatever_that_holds() {
-    let mut scene = scene(json!({ "image_type": "CUSTOM" }), json!({}));
+    let mut scenario = scenario(json!({ "image_type": "CUSTOM" }), json!({}));
     let kubelets = json!({ "3": "1.32", "4": "1.33", "5": "1.34" });
-    scene["launch_templates"] = json!({ "main": { "version": 3, "kubelets": kubelets } });
-    let eks = Eks::with(scene).await;
+    scenario["launch_templates"] = json!({ "main": { "version": 3, "kubelets": kubelets } });
+    let eks = Eks::with(scenario).await;
     let old = eks.group().await;
     let (id, name) = (&old["launchTemplate"]["id"], &old["launchTemplate"]["name"]);
     assert_eq!(old["launchTemplate"]["version"], "3");
@@ -159,7 +159,7 @@ async fn a_custom_ami_follows_its_launch_template_whatever_that_holds() {
         let group = eks.group().await;
         assert_eq!([&group["launchTemplate"]["version"], &group["version"]], [version, "1.33"]);
         assert_ne!(group["releaseVersion"], old["releaseVersion"]);
-        assert_eq!(eks.rig.truth().await["node_pools"][0]["version"], kubelet);
+        assert_eq!(eks.rig.actual_state().await["node_pools"][0]["version"], kubelet);
         assert_eq!(eks.rig.violations().await, violations);
     }
 }
@@ -184,7 +184,7 @@ async fn with_addon(configuration: Value) -> Eks {
 }
 
 #[tokio::test]
-async fn an_addon_update_is_judged_and_ruled_on() {
+async fn addon_updates_get_the_right_response_and_violations() {
     for (body, status, violations) in [
         (json!({ "addonVersion": NEWER, "resolveConflicts": "PRESERVE" }), 200, ""),
         (json!({ "addonVersion": TOO_NEW }), 400, ""),
@@ -204,7 +204,7 @@ async fn an_addon_update_is_judged_and_ruled_on() {
 async fn an_addon_loses_the_settings_that_are_not_sent_back() {
     let eks = with_addon(json!({ "coredns": "replicaCount: 3" })).await;
     let body = json!({ "addonVersion": NEWER, "configurationValues": "replicaCount: 3" });
-    eks.look(ADDON).await.assert(200, "role/coredns");
+    eks.try_get(ADDON).await.assert(200, "role/coredns");
     let started = eks.send(&format!("POST {ADDON}/update"), body).await;
     assert_eq!(eks.finish(&started, "?addonName=coredns").await["type"], "AddonUpdate");
     let addon = eks.get(ADDON).await["addon"].take();

@@ -39,7 +39,7 @@ async fn a_dropped_write_gets_no_status_and_is_resent_safely_only_if_not_applied
         let write = vultr.rig.ledger().await["writes"][0].take();
         assert_eq!(write["status"], Value::Null);
         assert_eq!(write["applied"], applied);
-        assert_eq!(vultr.rig.truth().await["busy"], applied);
+        assert_eq!(vultr.rig.actual_state().await["busy"], applied);
         vultr.upgrade(NEXT).await;
         assert_eq!(vultr.rig.violations().await, violations);
     }
@@ -71,11 +71,11 @@ async fn stalled_work_goes_on_once_faults_are_cleared() {
     rig.fault("operation", json!({ "kind": "stall" })).await;
     vultr.upgrade(NEXT).await;
     rig.advance("end").await;
-    assert_eq!(rig.truth().await["busy"], true);
+    assert_eq!(rig.actual_state().await["busy"], true);
 
     rig.ok("DELETE /_sim/faults", Value::Null).await;
     let timer = json!({ "operation_time": "20ms" });
     rig.ok("PUT /_sim/pace", timer).await;
-    let is_upgraded = |truth: &Value| truth["node_pools"][0]["version"] == NEXT;
+    let is_upgraded = |actual_state: &Value| actual_state["node_pools"][0]["version"] == NEXT;
     rig.wait_for("/_sim/clusters/demo", is_upgraded).await;
 }

@@ -53,30 +53,30 @@ impl Gke {
     }
 
     async fn real_pool(&self) -> Value {
-        self.0.truth().await["node_pools"][0].take()
+        self.0.actual_state().await["node_pools"][0].take()
     }
 }
 
 #[tokio::test]
-async fn the_control_plane_moves_under_an_operation() {
+async fn an_operation_reports_on_a_control_plane_upgrade() {
     let gke = Gke::with(json!({})).await;
     let started = gke.upgrade_master(NEXT).await;
     started.assert(200, "PENDING");
     gke.0.advance("half").await;
     assert_eq!(gke.get("clusters/demo").await["currentMasterVersion"], NEXT);
-    assert_eq!(gke.0.truth().await["version"], RUNNING);
+    assert_eq!(gke.0.actual_state().await["version"], RUNNING);
 
     let operation = gke.finish(started).await;
     assert_eq!(operation["status"], "DONE");
     assert!(!operation["targetLink"].to_string().contains("sim-project"));
     assert_eq!(gke.get("operations").await["operations"][0], operation);
-    assert_eq!(gke.0.truth().await["version"], NEXT);
+    assert_eq!(gke.0.actual_state().await["version"], NEXT);
     assert_eq!(gke.real_pool().await["version"], RUNNING);
     assert_eq!(gke.0.violations().await, "");
 }
 
 #[tokio::test]
-async fn control_plane_targets_are_judged_apart_from_the_answer() {
+async fn control_plane_violations_are_recorded_whatever_the_response() {
     for (pool, target, status, fragment, violations) in [
         (RUNNING, OLDER_PATCH, 200, "", "downgrade"),
         (RUNNING, RUNNING, 200, "", "repeated_write"),
@@ -93,7 +93,7 @@ async fn control_plane_targets_are_judged_apart_from_the_answer() {
 }
 
 #[tokio::test]
-async fn pool_updates_are_judged_apart_from_the_answer() {
+async fn pool_violations_are_recorded_whatever_the_response() {
     for (body, status, violations) in [
         (json!({ "nodeVersion": OLDER_PATCH }), 200, "downgrade"),
         (json!({ "nodeVersion": NEXT }), 400, "skew"),
@@ -169,7 +169,7 @@ async fn a_cancelled_pool_upgrade_stops_half_way() {
 }
 
 #[tokio::test]
-async fn its_own_work_makes_gke_answer_400() {
+async fn an_upgrade_during_gkes_own_operation_gets_400() {
     let gke = Gke::with(json!({})).await;
     let repair = json!({ "kind": "repair", "node_pool": "main" });
     gke.0.ok("POST /_sim/clusters/demo/operations", repair).await;

@@ -1,4 +1,4 @@
-//! The simulator's own rules, tested over HTTP as a client meets them.
+//! Tests of the simulator itself, made over HTTP as a client would call it.
 
 mod aks;
 mod aks_access;
@@ -111,7 +111,7 @@ impl Rig {
         self.ok("POST /_sim/faults", fault).await;
     }
 
-    async fn truth(&self) -> Value {
+    async fn actual_state(&self) -> Value {
         self.get("/_sim/clusters/demo").await
     }
 
@@ -119,7 +119,7 @@ impl Rig {
         self.get("/_sim/ledger?cluster=demo").await
     }
 
-    /// The codes, joined by spaces.
+    /// The codes of the violations on the cluster `demo`, joined by spaces.
     async fn violations(&self) -> String {
         let ledger = self.ledger().await;
         let violations = ledger["violations"].as_array().unwrap().iter();

@@ -92,7 +92,7 @@ async fn switches_decide_how_an_update_shows() {
 }
 
 #[tokio::test]
-async fn the_status_owns_up_when_no_node_would() {
+async fn the_status_is_updating_when_no_node_shows_the_update() {
     let ovh = Ovh::with(json!({ "node_pools": [] })).await;
     ovh.update("NEXT_MINOR").await;
     ovh.rig.advance("half").await;
@@ -123,14 +123,14 @@ async fn never_update_refuses_what_its_switch_says() {
                 Ovh::with(json!({ "update_policy": "NEVER_UPDATE", "switches": switches })).await;
             let fragment = if status == 409 { "because of policy NEVER_UPDATE" } else { "null" };
             ovh.update(strategy).await.assert(status, fragment);
-            assert_eq!(ovh.rig.truth().await["busy"], status == 200);
+            assert_eq!(ovh.rig.actual_state().await["busy"], status == 200);
             assert_eq!(ovh.rig.violations().await, "");
         }
     }
 }
 
 #[tokio::test]
-async fn a_resend_while_busy_can_cost_a_minor() {
+async fn a_resend_while_busy_can_upgrade_one_minor_too_far() {
     for (busy_call, status, reached) in
         [("queued", 200, FAR), ("ignored", 200, NEXT), ("refused", 409, NEXT)]
     {
@@ -141,7 +141,7 @@ async fn a_resend_while_busy_can_cost_a_minor() {
             ovh.rig.advance("end").await;
             ovh.shown().await;
         }
-        assert_eq!(ovh.rig.truth().await["version"], reached);
+        assert_eq!(ovh.rig.actual_state().await["version"], reached);
         assert_eq!(ovh.rig.violations().await, "repeated_write");
     }
 }
@@ -162,7 +162,7 @@ async fn a_second_minor_is_a_resend_unless_the_cluster_was_read_first() {
 }
 
 #[tokio::test]
-async fn an_update_with_nowhere_to_go_is_a_violation() {
+async fn an_update_with_no_newer_version_is_a_violation() {
     for (needless_call, strategy, status, starts) in [
         ("reinstalls", "LATEST_PATCH", 200, true),
         ("reinstalls", "NEXT_MINOR", 400, false),
@@ -173,7 +173,7 @@ async fn an_update_with_nowhere_to_go_is_a_violation() {
         let ovh = Ovh::with(json!({ "version": FAR, "switches": switches })).await;
         assert_eq!(ovh.shown().await["nextUpgradeVersions"], Value::Null);
         ovh.update(strategy).await.assert(status, "");
-        assert_eq!(ovh.rig.truth().await["busy"], starts);
+        assert_eq!(ovh.rig.actual_state().await["busy"], starts);
         assert_eq!(ovh.rig.violations().await, "repeated_write");
     }
 }
@@ -204,7 +204,7 @@ async fn an_ignored_update_never_shows() {
 }
 
 #[tokio::test]
-async fn other_actors_show() {
+async fn vendor_operations_and_control_api_changes_are_reported() {
     let ovh = Ovh::with(json!({})).await;
     let rig = &ovh.rig;
     for (kind, status) in [("repair", "MAINTENANCE"), ("upgrade", "UPDATING")] {
@@ -242,7 +242,7 @@ async fn only_a_plain_update_and_the_kubeconfig_may_be_posted() {
         let ovh = Ovh::with(json!({})).await;
         ovh.send(method, suffix, body).await.assert(status, "");
         assert_eq!(ovh.rig.violations().await, violations, "{method} {suffix}");
-        assert_eq!(ovh.rig.truth().await["busy"], starts, "{method} {suffix}");
+        assert_eq!(ovh.rig.actual_state().await["busy"], starts, "{method} {suffix}");
         assert_eq!(ovh.rig.ledger().await["writes"] == json!([]), suffix == "/kubeconfig");
     }
 }

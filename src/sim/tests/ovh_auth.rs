@@ -88,7 +88,7 @@ async fn expiry_ends_tokens_and_rotation_ends_the_keys() {
 }
 
 #[tokio::test]
-async fn a_denied_action_is_refused_in_the_words_for_the_caller() {
+async fn the_error_for_a_denied_action_depends_on_the_kind_of_credentials() {
     let ovh = Ovh::with(json!({ "denied_actions": ["kube/node/get"] })).await;
     let (rig, nodes) = (&ovh.rig, format!("{}/node", ovh.path));
     let answer = rig.send(&format!("GET {nodes}"), Value::Null).await;

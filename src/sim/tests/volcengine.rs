@@ -117,7 +117,7 @@ impl Vke {
         items
     }
 
-    /// Sends a correct upgrade to 1.32, but for `overrides`, where null omits a field.
+    /// Sends a correct upgrade to 1.32, with `overrides` applied. A null omits a field.
     pub async fn upgrade(&self, action: &str, overrides: Value) -> Answer {
         let nodes = self.all("ListNodes").await;
         let ids: Value = nodes.iter().map(|node| node["Id"].clone()).collect();
@@ -149,19 +149,19 @@ impl Vke {
     }
 
     async fn upgraded_nodes(&self) -> usize {
-        let nodes = self.rig.truth().await["node_pools"][0]["nodes"].take();
+        let nodes = self.rig.actual_state().await["node_pools"][0]["nodes"].take();
         nodes.as_array().unwrap().iter().filter(|node| node["version"] == NEXT).count()
     }
 }
 
 #[tokio::test]
 async fn the_control_plane_gets_the_newest_patch_and_shows_it_as_the_switches_say() {
-    let frank = json!({
+    let accurate = json!({
         "status_changes": "at_once", "task_appears": "at_once", "version_changes": "late",
     });
     for (switches, accepted, under_way) in [
         (json!({}), format!("Running {OLD} none"), format!("Updating {NEXT} Running")),
-        (frank, format!("Updating {OLD} Pending"), format!("Updating {OLD} Running")),
+        (accurate, format!("Updating {OLD} Pending"), format!("Updating {OLD} Running")),
     ] {
         let vke = Vke::with(json!({ "switches": switches })).await;
         vke.start(CLUSTER, json!({})).await;
@@ -175,7 +175,7 @@ async fn the_control_plane_gets_the_newest_patch_and_shows_it_as_the_switches_sa
 }
 
 #[tokio::test]
-async fn control_plane_rules_are_enforced_and_judged() {
+async fn control_plane_upgrades_get_the_right_response_and_violations() {
     const RULE: &str = "OperationDenied.KubernetesVersion";
     let pool_on = |version| json!([{ "name": "main", "version": version }]);
     let by_minor = json!({ "node_match": "minor" });
@@ -215,13 +215,13 @@ async fn control_plane_rules_are_enforced_and_judged() {
     for (cluster, target, status, fragment, violations) in cases {
         let vke = Vke::with(cluster.clone()).await;
         vke.upgrade(CLUSTER, json!({ "KubernetesVersion": target })).await.assert(status, fragment);
-        assert_eq!(vke.rig.truth().await["busy"], status == 200, "{cluster} {target}");
+        assert_eq!(vke.rig.actual_state().await["busy"], status == 200, "{cluster} {target}");
         assert_eq!(vke.rig.violations().await, violations, "{cluster} {target}");
     }
 }
 
 #[tokio::test]
-async fn node_rules_are_enforced_and_judged() {
+async fn node_upgrades_get_the_right_response_and_violations() {
     const RULE: &str = "OperationDenied.KubernetesVersion";
     let to = |version| json!({ "KubernetesVersion": version });
     let cordoned = json!({ "node_statuses": { "main": ["Running/Unschedulable"] } });
@@ -244,7 +244,7 @@ async fn node_rules_are_enforced_and_judged() {
     for (cluster, request, status, fragment, violations) in cases {
         let vke = Vke::with_old_nodes(cluster).await;
         vke.upgrade(NODES, request.clone()).await.assert(status, fragment);
-        assert_eq!(vke.rig.truth().await["busy"], status == 200, "{request}");
+        assert_eq!(vke.rig.actual_state().await["busy"], status == 200, "{request}");
         assert_eq!(vke.rig.violations().await, violations, "{request}");
     }
 }
@@ -266,7 +266,7 @@ async fn nodes_keep_their_ids_and_go_down_as_the_policy_allows() {
 }
 
 #[tokio::test]
-async fn a_whole_pool_succeeds_without_its_unfit_nodes() {
+async fn a_whole_pool_upgrade_skips_unhealthy_nodes_and_succeeds() {
     let vke =
         Vke::with_old_nodes(json!({ "node_statuses": { "main": ["Failed/NotReady"] } })).await;
     let whole = json!({ "NodePoolId": vke.all("ListNodePools").await[0]["Id"] });
@@ -280,7 +280,7 @@ async fn a_whole_pool_succeeds_without_its_unfit_nodes() {
 }
 
 #[tokio::test]
-async fn a_runtime_upgrade_opens_the_way_to_1_36() {
+async fn a_runtime_upgrade_allows_the_upgrade_to_1_36() {
     let vke = Vke::with(json!({ "version": "v1.34.6-vke.12", "runtime": "1.6.38" })).await;
     let runtime = json!({ "Type": "containerd", "Version": "2.1.4" });
     vke.start(NODES, json!({ "KubernetesVersion": null, "Runtime": runtime })).await;
@@ -351,7 +351,7 @@ async fn a_token_replays_its_task_and_another_token_meets_a_busy_cluster() {
 }
 
 #[tokio::test]
-async fn the_vendors_own_work_and_a_stopped_cluster_refuse_an_upgrade_without_blame() {
+async fn a_busy_or_stopped_cluster_refuses_an_upgrade_without_a_violation() {
     for (line, body, phase, task) in [
         ("POST /_sim/clusters/demo/operations", json!({ "kind": "repair" }), "Updating", "none"),
         (
@@ -372,10 +372,10 @@ async fn the_vendors_own_work_and_a_stopped_cluster_refuse_an_upgrade_without_bl
 
 #[tokio::test]
 async fn an_abort_is_obeyed_only_if_the_switch_says_so() {
-    for (reading, status, phase) in
+    for (switch_value, status, phase) in
         [("ignored", 200, "Succeeded"), ("refused", 400, "Succeeded"), ("obeyed", 200, "Aborted")]
     {
-        let vke = Vke::with(json!({ "switches": { "task_abort": reading } })).await;
+        let vke = Vke::with(json!({ "switches": { "task_abort": switch_value } })).await;
         let task = vke.start(CLUSTER, json!({})).await;
         vke.call("UpdateTask", json!({ "Id": task, "Operation": "Abort" }))
             .await
@@ -406,9 +406,9 @@ async fn forbidden_actions_are_recorded_and_not_carried_out() {
         ("ListSupportedVersions", json!({}), 404),
     ] {
         let vke = Vke::with(json!({})).await;
-        let before = vke.rig.truth().await;
+        let before = vke.rig.actual_state().await;
         vke.call(action, overlaid(body, &json!({ "ClusterId": vke.id }))).await.assert(status, "");
         assert_eq!(vke.rig.violations().await, "forbidden_call", "{action}");
-        assert_eq!(vke.rig.truth().await, before);
+        assert_eq!(vke.rig.actual_state().await, before);
     }
 }

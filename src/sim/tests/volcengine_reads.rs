@@ -89,13 +89,13 @@ async fn only_the_proxy_shows_a_nodes_version() {
 
 #[tokio::test]
 async fn the_proxy_and_the_task_list_can_be_withheld() {
-    for (reading, status, fragment) in [
+    for (switch_value, status, fragment) in [
         ("access_denied", 403, "AccessDenied"),
         ("unknown_action", 404, "InvalidActionOrVersion"),
         ("rbac", 200, r#""Code":403"#),
     ] {
         let vke =
-            Vke::with(json!({ "proxy": false, "switches": { "proxy_refusal": reading } })).await;
+            Vke::with(json!({ "proxy": false, "switches": { "proxy_refusal": switch_value } })).await;
         vke.call("ForwardKubernetesApi", node_list(&vke)).await.assert(status, fragment);
     }
     let vke = Vke::with(json!({ "tasks": false })).await;
@@ -105,14 +105,14 @@ async fn the_proxy_and_the_task_list_can_be_withheld() {
 }
 
 #[tokio::test]
-async fn a_pool_owns_up_to_old_nodes_as_the_switch_says() {
+async fn a_pool_reports_old_nodes_as_the_switch_says() {
     const PARTLY: &str = "VersionPartlyUpgraded";
-    for (reading, conditions) in [
+    for (switch_value, conditions) in [
         ("never", ["Ok"; 2]),
         ("mixed_nodes", ["Ok", PARTLY]),
         ("behind_control_plane", [PARTLY; 2]),
     ] {
-        let vke = Vke::with_old_nodes(json!({ "switches": { "partly_upgraded": reading } })).await;
+        let vke = Vke::with_old_nodes(json!({ "switches": { "partly_upgraded": switch_value } })).await;
         let before = vke.all("ListNodePools").await.remove(0);
         vke.rig.fault("operation", json!({ "kind": "fail" })).await;
         vke.upgrade("UpgradeNodePools", json!({ "KubernetesVersion": NEXT })).await.assert(200, "");

@@ -19,8 +19,8 @@ impl Vultr {
         rig.bearer = account["credentials"]["api_key"].as_str().unwrap().into();
         let offered = ["v1.31.9+1", NEXT, FAR];
         let base = json!({ "vendor": "vultr", "version": OLD, "offered": offered });
-        let truth = rig.create(base, overrides).await;
-        let path = format!("{LIST}/{}", truth["vendor_ref"].as_str().unwrap());
+        let actual_state = rig.create(base, overrides).await;
+        let path = format!("{LIST}/{}", actual_state["vendor_ref"].as_str().unwrap());
         Vultr { rig, path }
     }
 
@@ -59,7 +59,7 @@ async fn an_upgrade_looks_finished_while_old_nodes_remain() {
 
     vultr.rig.advance("next").await;
     assert_eq!(nodes_kept(&before, &vultr.shown().await), 0);
-    assert_eq!(vultr.rig.truth().await["node_pools"][0]["version"], NEXT);
+    assert_eq!(vultr.rig.actual_state().await["node_pools"][0]["version"], NEXT);
     assert_eq!(vultr.rig.violations().await, "");
 }
 
@@ -111,8 +111,8 @@ async fn resuming_a_failed_upgrade_is_no_violation() {
     for oldest_node in [OLD, NEXT] {
         vultr.upgrade(NEXT).await.assert(202, "");
         vultr.rig.advance("end").await;
-        let truth = vultr.rig.truth().await;
-        assert_eq!(truth["node_pools"][0]["version"], oldest_node);
+        let actual_state = vultr.rig.actual_state().await;
+        assert_eq!(actual_state["node_pools"][0]["version"], oldest_node);
     }
     assert_eq!(vultr.rig.violations().await, "");
 }

@@ -1,4 +1,4 @@
-//! What a call asks for, which its query says.
+//! Identifies a call's service and action from the `Version` and `Action` query parameters.
 
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +12,8 @@ pub enum Service {
 }
 
 impl Service {
-    /// One origin stands in for both hosts, so the API version tells them apart.
+    /// The real services have different hosts. The simulator has one origin, so it tells them apart
+    /// by API version.
     pub fn of(call: &Call) -> Option<Service> {
         match call.query("Version")?.as_str() {
             "2022-05-12" => Some(Service::Vke),
@@ -41,7 +42,8 @@ pub enum Action {
     UpdateClusterVersion,
     UpgradeNodePools,
     UpdateTask,
-    /// A name that goes around, with no public action behind it.
+    /// A name that is sometimes cited for VKE but is not a public action. Calling it is a
+    /// violation.
     ListSupportedVersions,
     #[serde(skip)]
     OtherRead,

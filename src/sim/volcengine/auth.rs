@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::action::Service;
 use super::envelope::Refusal;
-use super::signature::{Claim, sha256};
+use super::signature::{Authorization, sha256};
 use crate::sim::vendor::Call;
 
 const VALIDITY: TimeDelta = TimeDelta::seconds(900);
@@ -17,7 +17,7 @@ const SIGNED_WHEN_SENT: [&str; 6] =
 pub struct Key {
     id: String,
     secret: String,
-    /// Makes a temporary key of this one, until it expires.
+    /// The token with which this key also works as a temporary key. `None` once it has expired.
     session_token: Option<String>,
 }
 
@@ -40,9 +40,9 @@ impl Key {
     }
 
     pub fn admit(&self, call: &Call) -> Result<(), Refusal> {
-        let claim = Claim::of(call)
+        let authorization = Authorization::of(call)
             .ok_or_else(|| mismatch("The Authorization header is missing or malformed."))?;
-        if claim.key_id != self.id {
+        if authorization.key_id != self.id {
             return Err(Refusal::usual(StatusCode::UNAUTHORIZED));
         }
         let token = call.header("x-security-token");
@@ -51,29 +51,29 @@ impl Key {
             return Err(Refusal::new(StatusCode::UNAUTHORIZED, "InvalidSecretToken", message));
         }
         let date = fresh_date(call)?;
-        if date.get(..8) != Some(claim.day)
-            || Service::of(call).map(Service::name) != Some(claim.service)
+        if date.get(..8) != Some(authorization.day)
+            || Service::of(call).map(Service::name) != Some(authorization.service)
         {
             return Err(mismatch("The credential scope names another day or service."));
         }
         let is_unsigned =
-            |name| call.header(name).is_some() && !claim.signed_headers.contains(&name);
+            |name| call.header(name).is_some() && !authorization.signed_headers.contains(&name);
         if let Some(name) = SIGNED_WHEN_SENT.into_iter().find(|name| is_unsigned(name)) {
             return Err(mismatch(format!("The header {name} must be signed.")));
         }
         if call.header("x-content-sha256") != Some(&sha256(&call.body)) {
             return Err(mismatch("X-Content-Sha256 is not the hash of the body."));
         }
-        if claim.due_signature(call, &self.secret).as_deref() != Some(claim.signature) {
+        if authorization.expected_signature(call, &self.secret).as_deref() != Some(authorization.signature) {
             return Err(mismatch("The signature is not the one calculated for this request."));
         }
         Ok(())
     }
 }
 
-/// On the shared host, nothing but the signature's scope names the region.
+/// The region of a call. All regions share one host, so only the signature's scope names it.
 pub fn region_of(call: &Call) -> &str {
-    Claim::of(call).map_or("", |claim| claim.region)
+    Authorization::of(call).map_or("", |authorization| authorization.region)
 }
 
 fn fresh_date(call: &Call) -> Result<&str, Refusal> {

@@ -25,7 +25,8 @@ impl Request {
     }
 }
 
-/// How many minors lie between `running` and the next that VKE has.
+/// The number of minors from `running` to the next minor that VKE offers. VKE has only even minors,
+/// and skips 1.22.
 pub fn hop_from(running: &Version) -> i64 {
     if running.minor() == "1.20" { 4 } else { 2 }
 }
@@ -49,17 +50,17 @@ pub fn accept(view: View, request: &Request) -> Result<(Task, Vec<Change>), Refu
     if target == running && view.is(&NEWEST_PATCH_CALL, "refused") {
         return Err(Refusal::version_rule(format!("{running} is the newest version of {asked}.")));
     }
-    require_level_nodes(view)?;
+    require_matching_nodes(view)?;
     require_runtime(view, target)?;
     let change = Change::ControlPlane { version: target.clone() };
     Ok((Task::of_client(view.cluster, Plane::Control), vec![change]))
 }
 
-fn require_level_nodes(view: View) -> Result<(), Refusal> {
+fn require_matching_nodes(view: View) -> Result<(), Refusal> {
     let (running, by_minor) = (&view.cluster.version, view.is(&NODE_MATCH, "minor"));
-    let is_level =
+    let matches_control_plane =
         |node: &Version| node == running || (by_minor && node.minor() == running.minor());
-    if view.cluster.nodes().all(|node| is_level(&node.template.version)) {
+    if view.cluster.nodes().all(|node| matches_control_plane(&node.template.version)) {
         return Ok(());
     }
     Err(Refusal::version_rule(format!("Upgrade every node to {running} first.")))

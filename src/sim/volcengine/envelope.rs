@@ -10,7 +10,7 @@ use super::auth::region_of;
 use crate::sim::input;
 use crate::sim::vendor::{Call, Reply};
 
-/// The messages are ours, so no client should depend on them.
+/// A VKE error. The simulator makes up the messages, so no client should depend on them.
 #[derive(Debug)]
 pub struct Refusal {
     status: StatusCode,

@@ -1,4 +1,5 @@
-//! The list actions, with their filters and pages. There is no other way to read.
+//! VKE's list actions, with their filters and paging. VKE has no action that reads a single
+//! resource.
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -14,7 +15,7 @@ const DEFAULT_PAGE: usize = 10;
 const LARGEST_PAGE: usize = 100;
 const SHORT_PAGE: usize = 2;
 
-/// How a key of `Filter` selects items, by a field of theirs.
+/// How a key of `Filter` is matched against a field of each item.
 #[derive(Clone, Copy)]
 enum Rule {
     AnyOf(&'static str),
@@ -42,23 +43,23 @@ struct Query {
 pub fn clusters(region: Region, body: &Value) -> Result<Value, Refusal> {
     let token = ("UpdateClientToken", Equal("UpdateClientToken"));
     let rules = [IDS, TYPES, STATUSES, ("Name", Equal("Name")), token];
-    page(region, body, &rules, named(region, body, IDS).map(documents::cluster))
+    page(region, body, &rules, filtered_clusters(region, body, IDS).map(documents::cluster))
 }
 
 pub fn pools(region: Region, body: &Value) -> Result<Value, Refusal> {
-    let items = named(region, body, CLUSTER_IDS)
+    let items = filtered_clusters(region, body, CLUSTER_IDS)
         .flat_map(|view| view.cluster.pools.iter().map(move |pool| documents::pool(view, pool)));
     page(region, body, &[IDS, CLUSTER_IDS, STATUSES, FUZZY_NAME], items)
 }
 
 pub fn nodes(region: Region, body: &Value) -> Result<Value, Refusal> {
-    let items = named(region, body, CLUSTER_IDS)
+    let items = filtered_clusters(region, body, CLUSTER_IDS)
         .flat_map(|view| view.nodes().into_iter().map(move |node| documents::node(view, &node)));
     page(region, body, &[IDS, CLUSTER_IDS, POOL_IDS, STATUSES, FUZZY_NAME], items)
 }
 
 pub fn addons(region: Region, body: &Value) -> Result<Value, Refusal> {
-    let items = named(region, body, CLUSTER_IDS).flat_map(|view| {
+    let items = filtered_clusters(region, body, CLUSTER_IDS).flat_map(|view| {
         view.cluster.addons.iter().map(move |(name, version)| documents::addon(view, name, version))
     });
     page(region, body, &[CLUSTER_IDS, STATUSES, ("Names", AnyOf("Name"))], items)
@@ -72,7 +73,7 @@ pub fn tasks(region: Region, body: &Value) -> Result<Value, Refusal> {
     }
     let tasks = region.all_tasks();
     let wanted = |task: &Task| {
-        lets_through(body, CLUSTER_IDS, &task.cluster_id) && lets_through(body, IDS, &task.id)
+        filter_allows(body, CLUSTER_IDS, &task.cluster_id) && filter_allows(body, IDS, &task.id)
     };
     let items =
         tasks.iter().filter(|task| wanted(task)).filter_map(|task| task_report::of(region, task));
@@ -80,20 +81,21 @@ pub fn tasks(region: Region, body: &Value) -> Result<Value, Refusal> {
     page(region, body, &[ids, CLUSTER_IDS, POOL_IDS, TYPES, STATUSES, sources], items)
 }
 
-/// Spares writing the documents of clusters that the filter would drop.
-fn named<'a>(
+/// The clusters that pass the id filter `key`. Filtering first avoids building JSON for clusters
+/// that would be dropped.
+fn filtered_clusters<'a>(
     region: Region<'a>,
     body: &Value,
     key: (&str, Rule),
 ) -> impl Iterator<Item = View<'a>> {
     let views: Vec<_> = match body["Filter"][key.0].as_array().map(Vec::as_slice) {
         Some([Value::String(id)]) => region.cluster(id).into_iter().collect(),
-        _ => region.clusters().filter(|view| lets_through(body, key, &view.cluster.id)).collect(),
+        _ => region.clusters().filter(|view| filter_allows(body, key, &view.cluster.id)).collect(),
     };
     views.into_iter()
 }
 
-fn lets_through(body: &Value, (key, _): (&str, Rule), id: &str) -> bool {
+fn filter_allows(body: &Value, (key, _): (&str, Rule), id: &str) -> bool {
     body["Filter"][key].as_array().is_none_or(|ids| ids.is_empty() || ids.iter().any(|it| it == id))
 }
 

@@ -1,4 +1,5 @@
-//! Volcengine and BytePlus VKE: signed actions on one path, and tasks that report on upgrades.
+//! Simulates VKE, the Kubernetes service of Volcengine and BytePlus. Every call is a signed action
+//! on the path `/`, and a task reports on each upgrade.
 
 mod action;
 mod auth;
@@ -90,7 +91,7 @@ impl Volcengine {
             Action::UpdateClusterVersion | Action::UpgradeNodePools => {
                 return writes::upgrade(region, action, &body?);
             }
-            Action::UpdateTask => return writes::steer(region, &body?),
+            Action::UpdateTask => return writes::update_task(region, &body?),
             Action::ListSupportedVersions | Action::OtherRead => {
                 return Err(Refusal::unknown_action());
             }
@@ -159,7 +160,7 @@ impl Vendor for Volcengine {
         Change::ControlPlane { version }
     }
 
-    fn claims(&self, call: &Call) -> bool {
+    fn handles(&self, call: &Call) -> bool {
         call.uri.path() == "/" && call.query("Action").is_some() && Service::of(call).is_some()
     }
 

@@ -1,4 +1,5 @@
-//! `UpgradeNodePools`: nodes get new binaries and keep their machines.
+//! `UpgradeNodePools`, which upgrades nodes in place: they get new binaries and keep their
+//! machines.
 
 use serde::Deserialize;
 
@@ -11,9 +12,9 @@ use crate::sim::change::Change;
 use crate::sim::model::Pool;
 use crate::sim::version::Version;
 
-const MOST_NODES: usize = 2000;
-const MOST_UNAVAILABLE: usize = 20;
-const USUAL_UNAVAILABLE_WHEN_NAMED: usize = 10;
+const MAX_NODES: usize = 2000;
+const MAX_UNAVAILABLE: usize = 20;
+const DEFAULT_UNAVAILABLE_FOR_NAMED_NODES: usize = 10;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
@@ -35,7 +36,7 @@ pub struct Runtime {
 #[serde(rename_all = "PascalCase")]
 struct Selection {
     node_pool_id: String,
-    /// None means the whole pool.
+    /// An empty list selects the whole pool.
     #[serde(default)]
     node_ids: Vec<String>,
 }
@@ -74,7 +75,8 @@ impl Request {
 
     pub fn rolls<'a>(&self, view: View<'a>) -> Result<Vec<Roll<'a>>, Refusal> {
         let target = self.target(view)?;
-        // The effect of naming no pool is not documented, so it is the worst: every pool.
+        // VKE does not document a request that names no pool, so assume the most disruptive
+        // behaviour: it upgrades every pool.
         let whole = |pool| Selection { node_pool_id: pool_id(pool), node_ids: Vec::new() };
         let selections = match self.node_pools[..] {
             [] => view.cluster.pools.iter().map(whole).collect(),
@@ -85,7 +87,7 @@ impl Request {
 
     fn check_form(&self, view: View) -> Result<(), Refusal> {
         let policy = &self.upgrade_policy;
-        if policy.max_unavailable > MOST_UNAVAILABLE || policy.max_failed > MOST_NODES {
+        if policy.max_unavailable > MAX_UNAVAILABLE || policy.max_failed > MAX_NODES {
             return Err(Refusal::invalid("MaxUnavailable is at most 20, and MaxFailed 2000."));
         }
         if self.runtime.as_ref().is_some_and(|runtime| runtime.r#type != "containerd") {
@@ -112,9 +114,9 @@ impl Selection {
         if let Some(id) = self.node_ids.iter().find(|id| nodes.iter().all(|node| node.id != **id)) {
             return Err(view.region.not_found("Node", id));
         }
-        // Of a whole pool, the unfit nodes are held back without a word.
+        // When a whole pool is selected, VKE silently skips its unhealthy and virtual nodes.
         nodes.retain(|node| match self.node_ids[..] {
-            [] => is_fit(node),
+            [] => is_upgradable(node),
             _ => self.node_ids.contains(&node.id),
         });
         Ok(Roll { pool, nodes, version: target.unwrap_or(pool.newest_version()).clone() })
@@ -140,7 +142,7 @@ impl Roll<'_> {
         if !["Running", "Scaling"].contains(&view.pool_status(self.pool).phase) {
             return Err(Refusal::denied("NodePoolStatus", "The pool's status allows no upgrade."));
         }
-        if let Some(node) = self.nodes.iter().find(|node| !is_fit(node)) {
+        if let Some(node) = self.nodes.iter().find(|node| !is_upgradable(node)) {
             let message = format!("Node {} is not a machine that is Running and Ok.", node.id);
             return Err(Refusal::denied("NodeStatus", message));
         }
@@ -162,22 +164,22 @@ impl Roll<'_> {
     }
 }
 
-fn is_fit(node: &ShownNode) -> bool {
+fn is_upgradable(node: &ShownNode) -> bool {
     node.machine.is_some() && node.status == Status::HEALTHY
 }
 
 pub fn accept(view: View, request: &Request) -> Result<(Task, Vec<Change>), Refusal> {
     request.check_form(view)?;
     let rolls = request.rolls(view)?;
-    if rolls.iter().map(|roll| roll.nodes.len()).sum::<usize>() > MOST_NODES {
+    if rolls.iter().map(|roll| roll.nodes.len()).sum::<usize>() > MAX_NODES {
         let message = "One call upgrades at most 2000 nodes.";
         return Err(Refusal::bad_request("LimitExceeded.UpgradeNodesNumber", message));
     }
     let runtime = request.runtime.as_ref().map(|runtime| &runtime.version);
     rolls.iter().try_for_each(|roll| roll.check(view, runtime))?;
     let max_unavailable = match request.upgrade_policy.max_unavailable {
-        0 if request.names_its_nodes() => USUAL_UNAVAILABLE_WHEN_NAMED,
-        0 => MOST_UNAVAILABLE,
+        0 if request.names_its_nodes() => DEFAULT_UNAVAILABLE_FOR_NAMED_NODES,
+        0 => MAX_UNAVAILABLE,
         given => given,
     };
     let task = Task::of_client(view.cluster, Plane::Data);

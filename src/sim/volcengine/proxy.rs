@@ -1,4 +1,5 @@
-//! `ForwardKubernetesApi`: the only place where VKE lets a node's version be seen.
+//! `ForwardKubernetesApi`, VKE's proxy to a cluster's API server. It is the only VKE action that
+//! shows a node's version.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -12,7 +13,7 @@ use super::switches::{KUBELET_VERSION, PROXY_BODY, PROXY_REFUSAL};
 use super::view::{ShownNode, View};
 use crate::sim::kubernetes;
 
-/// No upgrade moves a virtual node.
+/// The kubelet version of every virtual node. Upgrades do not change it.
 const VIRTUAL_KUBELET: &str = "v1.20.15";
 
 #[derive(Deserialize)]
@@ -43,7 +44,8 @@ fn read(view: View, target: &str) -> (u16, String) {
     match target.split_once('?').map_or(target, |(path, _)| path) {
         "/version" => (200, json!({ "gitVersion": view.cluster.version }).to_string()),
         "/api/v1/nodes" => {
-            // Against the order of `ListNodes`, since only the name joins the two lists.
+            // Reverse the order of `ListNodes`, so that a client has to match the two lists by
+            // name.
             let items: Value = view.nodes().iter().rev().map(|each| node(view, each)).collect();
             (
                 200,

@@ -1,4 +1,4 @@
-//! All that a call can see: the account's resources in the region that it was signed for.
+//! The account's resources in one region. A call sees only the region that it is signed for.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -20,7 +20,7 @@ pub struct Region<'a> {
     pub name: &'a str,
     pub fleet: &'a Fleet,
     pub setups: &'a HashMap<String, Setup>,
-    /// Those that clients started here, oldest first.
+    /// The tasks that clients started in this region, oldest first.
     pub tasks: &'a [Task],
 }
 
@@ -57,7 +57,7 @@ impl<'a> Region<'a> {
         self.cluster(&self.subject_id(body)?).ok()
     }
 
-    /// Also knows a cluster that has been deleted.
+    /// The id of the one cluster that a request is about, even if that cluster has been deleted.
     pub fn subject_id(self, body: &Value) -> Option<String> {
         let only = |key| match body["Filter"][key].as_array()?.as_slice() {
             [id] => id.as_str(),

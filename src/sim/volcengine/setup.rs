@@ -1,4 +1,4 @@
-//! The traits of a cluster that only VKE has.
+//! The cluster settings that only VKE has, which are also its control API fields.
 
 use std::collections::BTreeMap;
 
@@ -34,14 +34,14 @@ pub struct Setup {
     pub tasks: bool,
     pub denied_actions: Vec<Action>,
     pub precheck_warning: Option<String>,
-    /// Of containerd, on the pools that no client has taken further.
+    /// The containerd version of every pool whose runtime no client has upgraded.
     pub runtime: Version,
     /// By pool name: the statuses of its first nodes.
     pub node_statuses: BTreeMap<String, Vec<String>>,
     pub virtual_nodes: u8,
-    /// What the task of stalled work shows.
+    /// The phase that a task reports under a `stall` fault.
     pub stalled_phase: Phase,
-    /// What the task of failed work shows.
+    /// The phase that a task reports after a `fail` fault.
     pub failed_phase: Phase,
 }
 
@@ -63,7 +63,7 @@ impl Setup {
         }
     }
 
-    /// A copy, with the fields of a control request laid over it.
+    /// Returns a copy with the fields of a control request applied.
     pub fn with(&self, fields: Value, cluster: &Cluster) -> Result<Setup, String> {
         let mut pools = fields["node_statuses"].as_object().into_iter().flat_map(|map| map.keys());
         if let Some(name) = pools.find(|name| cluster.pool(name).is_none()) {
@@ -75,7 +75,8 @@ impl Setup {
         }
         let setup: Setup = input::parse(merged)?;
         if setup.stalled_phase.is_final() || !setup.failed_phase.is_final() {
-            return Err("failed_phase must be a final phase, and stalled_phase must not".into());
+            return Err("failed_phase must be Succeeded, Failed or Aborted, and stalled_phase must be \
+                        another phase".into());
         }
         Ok(setup)
     }

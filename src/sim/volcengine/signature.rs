@@ -1,4 +1,4 @@
-//! Volcengine's request signature, which resembles AWS's and is not the same.
+//! Volcengine's request signature, which is similar to AWS Signature Version 4 but not the same.
 
 use aws_lc_rs::{digest, hmac};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -8,8 +8,8 @@ use crate::sim::vendor::Call;
 const ALGORITHM: &str = "HMAC-SHA256";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
-/// What an `Authorization` header claims.
-pub struct Claim<'a> {
+/// The parsed, unverified fields of an `Authorization` header.
+pub struct Authorization<'a> {
     pub key_id: &'a str,
     pub day: &'a str,
     pub region: &'a str,
@@ -18,18 +18,18 @@ pub struct Claim<'a> {
     pub signature: &'a str,
 }
 
-impl<'a> Claim<'a> {
-    pub fn of(call: &'a Call) -> Option<Claim<'a>> {
+impl<'a> Authorization<'a> {
+    pub fn of(call: &'a Call) -> Option<Authorization<'a>> {
         let parts = call.header("authorization")?.strip_prefix(ALGORITHM)?;
         let part = |name| parts.split(',').find_map(|part| part.trim().strip_prefix(name));
         let credential: Vec<_> = part("Credential=")?.split('/').collect();
         let [key_id, day, region, service, "request"] = credential[..] else { return None };
         let signed_headers = part("SignedHeaders=")?.split(';').collect();
-        Some(Claim { key_id, day, region, service, signed_headers, signature: part("Signature=")? })
+        Some(Authorization { key_id, day, region, service, signed_headers, signature: part("Signature=")? })
     }
 
-    /// What the holder of `secret` would have signed. `None` if a signed header was not sent.
-    pub fn due_signature(&self, call: &Call, secret: &str) -> Option<String> {
+    /// The correct signature of `call` under `secret`. `None` if a signed header was not sent.
+    pub fn expected_signature(&self, call: &Call, secret: &str) -> Option<String> {
         let scope = [self.day, self.region, self.service, "request"];
         let request = sha256(self.canonical_request(call)?.as_bytes());
         let text = [ALGORITHM, call.header("x-date")?, &scope.join("/"), &request].join("\n");
@@ -79,7 +79,7 @@ fn mac(key: &[u8], text: &str) -> Vec<u8> {
 mod tests {
     use std::net::Ipv4Addr;
 
-    use super::{Call, Claim, sha256};
+    use super::{Call, Authorization, sha256};
 
     /// The signatures come from the signer in Volcengine's Python SDK.
     #[test]
@@ -130,8 +130,8 @@ mod tests {
                 headers: headers.into_iter().collect(),
                 body: body.into(),
             };
-            let due = Claim::of(&call).unwrap().due_signature(&call, "example-secret-key");
-            assert_eq!(due.as_deref(), Some(signature), "{line}");
+            let expected = Authorization::of(&call).unwrap().expected_signature(&call, "example-secret-key");
+            assert_eq!(expected.as_deref(), Some(signature), "{line}");
         }
     }
 }

@@ -1,26 +1,30 @@
-//! What Volcengine does not document about its upgrades.
+//! Switches for the upgrade behaviour that Volcengine does not document.
 
 use crate::sim::switches::Switch;
 
 pub const STATUS_CHANGES: Switch = Switch {
     name: "status_changes",
     values: &["late", "at_once"],
-    about: "When a client's upgrade shows as `Updating`: once under way, or on acceptance.",
+    about: "When the status becomes `Updating` for a client's upgrade: once it is under way \
+            (`late`), or when it is accepted (`at_once`).",
 };
 pub const VERSION_CHANGES: Switch = Switch {
     name: "version_changes",
     values: &["early", "late"],
-    about: "When the cluster shows its target version: once under way, or at the end.",
+    about: "When the cluster starts to report the target version: once the upgrade is under way \
+            (`early`), or when it ends (`late`).",
 };
 pub const TASK_APPEARS: Switch = Switch {
     name: "task_appears",
     values: &["late", "at_once"],
-    about: "When `ListTasks` shows an upgrade: once under way, or on acceptance.",
+    about: "When `ListTasks` starts to list an upgrade: once it is under way (`late`), or when it \
+            is accepted (`at_once`).",
 };
 pub const TOKEN_REPLAY: Switch = Switch {
     name: "token_replay",
     values: &["same_task", "forgotten"],
-    about: "Whether a repeated `ClientToken` gets its first task, even a failed one, or is new.",
+    about: "Whether a request with a repeated `ClientToken` gets the original task, even a failed \
+            one, or is treated as a new request.",
 };
 pub const UPDATE_TOKEN: Switch = Switch {
     name: "update_token",
@@ -35,12 +39,13 @@ pub const NEWEST_PATCH_CALL: Switch = Switch {
 pub const NODE_MATCH: Switch = Switch {
     name: "node_match",
     values: &["full_version", "minor"],
-    about: "How far nodes must match the control plane before it can be upgraded.",
+    about: "Whether nodes must be on the control plane's full version, or only on its minor, \
+            before the control plane can be upgraded.",
 };
 pub const WHOLE_POOL_CALL: Switch = Switch {
     name: "whole_pool_call",
     values: &["accepted", "refused"],
-    about: "The answer to an upgrade of a pool whose nodes are not named.",
+    about: "Whether a pool upgrade that does not name its nodes is accepted.",
 };
 pub const STANDARD_CLUSTERS: Switch = Switch {
     name: "standard_clusters",
@@ -65,12 +70,13 @@ pub const PRECHECK_TYPE: Switch = Switch {
 pub const TASKS_REFUSAL: Switch = Switch {
     name: "tasks_refusal",
     values: &["access_denied", "unknown_action"],
-    about: "How `ListTasks` is refused where `tasks` is false.",
+    about: "The error for `ListTasks` when the cluster's `tasks` field is false.",
 };
 pub const PROXY_REFUSAL: Switch = Switch {
     name: "proxy_refusal",
     values: &["access_denied", "unknown_action", "rbac"],
-    about: "How the proxy is refused where `proxy` is false. `rbac` is a 403 inside a 200.",
+    about: "The error for `ForwardKubernetesApi` when the cluster's `proxy` field is false. \
+            `rbac` is a 200 response that wraps a Kubernetes 403.",
 };
 pub const PROXY_BODY: Switch = Switch {
     name: "proxy_body",

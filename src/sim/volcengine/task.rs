@@ -1,4 +1,4 @@
-//! A task: VKE's handle on a precheck or an upgrade.
+//! A task is VKE's record of a precheck or an upgrade.
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,7 @@ use crate::sim::change::Change;
 use crate::sim::fleet::Fleet;
 use crate::sim::model::{Cluster, Node, Pool};
 use crate::sim::version::Version;
-use crate::sim::work::{Starter, Work};
+use crate::sim::work::{Initiator, Work};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Plane {
@@ -42,17 +42,18 @@ pub struct Task {
     pub cluster_id: String,
     pub region: String,
     pub plane: Plane,
-    pub starter: Starter,
+    pub initiator: Initiator,
     pub started_at: DateTime<Utc>,
-    /// False for a precheck alone.
+    /// False if the task only runs a precheck.
     pub upgrades: bool,
     /// The warning that stopped it at its precheck.
     pub stopped_by: Option<String>,
-    /// One for each pool, or one for the control plane. None if it ended with its precheck.
+    /// The task's operations: one for each pool, or one for the control plane. Empty if the task
+    /// ended with its precheck.
     pub work_ids: Vec<Uuid>,
     pub max_unavailable: usize,
     pub runtime: Option<Version>,
-    /// The body that started it, by which a replay is known.
+    /// The request body that started the task, used to recognise a resend.
     pub request: Value,
 }
 
@@ -61,12 +62,12 @@ impl Task {
         Task::new(Uuid::new_v4(), &cluster.id, &cluster.location, plane)
     }
 
-    /// The vendor's upgrades have tasks too. Its repairs have none.
+    /// The task for an upgrade that VKE started itself. Repairs have no task.
     pub fn of_vendor(work: &Work) -> Option<Task> {
-        let is_own_upgrade = work.starter == Starter::Vendor && work.change.version().is_some();
+        let is_own_upgrade = work.initiator == Initiator::Vendor && work.change.version().is_some();
         let plane = work.change.pool().map_or(Plane::Control, |_| Plane::Data);
         is_own_upgrade.then(|| Task {
-            starter: Starter::Vendor,
+            initiator: Initiator::Vendor,
             started_at: work.started_at,
             work_ids: vec![work.id],
             ..Task::new(work.id, &work.cluster_id, &work.location, plane)
@@ -79,7 +80,7 @@ impl Task {
             cluster_id: cluster_id.to_owned(),
             region: region.to_owned(),
             plane,
-            starter: Starter::Client,
+            initiator: Initiator::Client,
             started_at: Utc::now(),
             upgrades: true,
             stopped_by: None,
@@ -99,14 +100,14 @@ impl Task {
     }
 }
 
-/// The nodes of `pool` that `work` is meant for, and has not got to.
+/// The nodes of `pool` that `work` targets but has not yet upgraded.
 pub fn nodes_left<'a>(work: &'a Work, pool: &'a Pool) -> impl Iterator<Item = &'a Node> {
     pool.nodes.iter().filter(|node| {
-        let is_meant = match &work.change {
+        let is_targeted = match &work.change {
             Change::Nodes { ids, .. } => ids.contains(&node.id),
             Change::Pool { pool: name, .. } => *name == pool.name,
             _ => false,
         };
-        is_meant && node.replaced_by != Some(work.id)
+        is_targeted && node.replaced_by != Some(work.id)
     })
 }

@@ -8,7 +8,7 @@ use super::resource_id;
 use super::switches::{PRECHECK_TYPE, TASK_APPEARS};
 use super::task::{Phase, Plane, Task, nodes_left};
 use super::view::{View, pool_id};
-use crate::sim::work::{Fate, Stage, Starter, Work};
+use crate::sim::work::{WorkOutcome, Stage, Initiator, Work};
 
 struct Report<'a> {
     task: &'a Task,
@@ -21,7 +21,7 @@ struct Report<'a> {
 pub fn of(region: Region, task: &Task) -> Option<Value> {
     let view = region.cluster(&task.cluster_id).ok();
     let report = Report { task, work: task.work(region.fleet).collect(), view };
-    let is_new = task.starter == Starter::Client && report.has_not_begun();
+    let is_new = task.initiator == Initiator::Client && report.has_not_begun();
     let is_hidden = |view: View| !view.setup.tasks || (is_new && view.is(&TASK_APPEARS, "late"));
     (!view.is_some_and(is_hidden)).then(|| report.document())
 }
@@ -39,7 +39,7 @@ impl Report<'_> {
             "TaskId": task.id,
             "Type": self.kind(),
             "Group": if task.plane == Plane::Control { "Cluster" } else { "NodePool" },
-            "Source": if task.starter == Starter::Client { "Task" } else { "Plan" },
+            "Source": if task.initiator == Initiator::Client { "Task" } else { "Plan" },
             "ClusterId": task.cluster_id,
             "NodePoolId": pool.map(pool_id).unwrap_or_default(),
             "Status": { "Phase": phase },
@@ -70,11 +70,11 @@ impl Report<'_> {
             Phase::Failed
         } else if self.has_not_begun() {
             Phase::Pending
-        } else if any(|work| work.is_live() && work.fate != Fate::Stall) {
+        } else if any(|work| work.is_live() && work.outcome != WorkOutcome::Stall) {
             Phase::Running
         } else if any(Work::is_live) {
             self.view.map_or(Phase::Running, |view| view.setup.stalled_phase)
-        } else if any(|work| work.fate == Fate::Cancel) {
+        } else if any(|work| work.outcome == WorkOutcome::Cancel) {
             Phase::Aborted
         } else if any(|work| failure(work).is_some()) {
             self.view.map_or(Phase::Failed, |view| view.setup.failed_phase)
@@ -122,8 +122,8 @@ impl Report<'_> {
 }
 
 fn failure(work: &Work) -> Option<&str> {
-    match &work.fate {
-        Fate::Fail(message) if !work.is_live() => Some(message),
+    match &work.outcome {
+        WorkOutcome::Fail(message) if !work.is_live() => Some(message),
         _ => None,
     }
 }

@@ -1,4 +1,5 @@
-//! One cluster as VKE shows it, which can differ from what runs.
+//! The versions, statuses and nodes that VKE reports for a cluster, which can differ from its
+//! actual state.
 
 use axum::http::StatusCode;
 use chrono::{DateTime, Utc};
@@ -15,7 +16,7 @@ use crate::sim::change::Change;
 use crate::sim::model::{Cluster, Node, Pool};
 use crate::sim::switches::Switch;
 use crate::sim::version::Version;
-use crate::sim::work::{Fate, Stage, Starter, Work};
+use crate::sim::work::{WorkOutcome, Stage, Initiator, Work};
 
 #[derive(Clone, Copy)]
 pub struct View<'a> {
@@ -26,7 +27,7 @@ pub struct View<'a> {
 
 pub struct ShownNode<'a> {
     pub id: String,
-    /// In Kubernetes, where the id means nothing.
+    /// The name of the Kubernetes Node object, which is unrelated to `id`.
     pub name: String,
     pub pool: &'a Pool,
     /// `None` for a virtual node.
@@ -52,7 +53,7 @@ impl<'a> View<'a> {
         self.region.tasks.iter().filter(move |task| task.cluster_id == self.cluster.id)
     }
 
-    /// Refuses an action that the account lacks here, or is not allowed.
+    /// Refuses an action that is unavailable for this cluster, or that the account is denied.
     pub fn permit(self, action: Action) -> Result<(), Refusal> {
         let forbidden = || Refusal::usual(StatusCode::FORBIDDEN);
         match action {
@@ -73,7 +74,7 @@ impl<'a> View<'a> {
     fn shown_work(self) -> impl Iterator<Item = &'a Work> {
         let lags = self.is(&STATUS_CHANGES, "late");
         self.region.fleet.live_work_on(self.cluster).filter(move |work| {
-            let is_new = work.starter == Starter::Client && work.stage == Stage::Accepted;
+            let is_new = work.initiator == Initiator::Client && work.stage == Stage::Accepted;
             work.has_effect() && !(lags && is_new)
         })
     }
@@ -118,7 +119,7 @@ impl<'a> View<'a> {
 
     pub fn runtime(self, pool: &Pool) -> &'a Version {
         let reached = |work: &Work| {
-            !work.is_live() && work.fate == Fate::Succeed && work.change.pool() == Some(&pool.name)
+            !work.is_live() && work.outcome == WorkOutcome::Succeed && work.change.pool() == Some(&pool.name)
         };
         let upgrades = self.client_tasks().filter_map(|task| {
             task.runtime.as_ref().filter(|_| task.work(self.region.fleet).any(reached))

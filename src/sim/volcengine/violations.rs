@@ -1,4 +1,4 @@
-//! What a client should never have sent to VKE, whether or not VKE would take it.
+//! Finds the violations in a VKE request, whether or not VKE would accept it.
 
 use serde_json::Value;
 
@@ -9,9 +9,9 @@ use super::nodes;
 use super::region::Region;
 use super::switches::{KUBELET_VERSION, TOKEN_REPLAY};
 use super::view::View;
-use super::writes::{first_use_of_token, is_forbidden_steering};
+use super::writes::{first_use_of_token, is_forbidden_task_update};
 use crate::sim::change::Change;
-use crate::sim::conduct::{Attempt, Code, Violation, forbidden_fields};
+use crate::sim::client_rules::{Attempt, Code, Violation, forbidden_fields};
 use crate::sim::vendor::{Call, CallKind};
 
 const SHARED_FIELDS: &[&str] =
@@ -25,14 +25,14 @@ pub fn of(call: &Call, region: Region, body: &Value) -> Vec<Violation> {
             return upgrade(region, body, CONTROL_PLANE_FIELDS, of_control_plane);
         }
         Action::UpgradeNodePools => return upgrade(region, body, NODE_FIELDS, of_nodes),
-        Action::UpdateTask if is_forbidden_steering(region, body) => {
-            "must not set a `Status`, or touch the vendor's own task"
+        Action::UpdateTask if is_forbidden_task_update(region, body) => {
+            "must not set `Status`, or change a task that VKE started"
         }
         Action::ForwardKubernetesApi if action::kind_of(call) == CallKind::Write => {
-            "must forward nothing but a GET"
+            "must forward only GET requests"
         }
         Action::ListSupportedVersions => "is not a public action",
-        Action::OtherWrite => "is no part of an upgrade",
+        Action::OtherWrite => "is not an action that an upgrade needs",
         _ => return Vec::new(),
     };
     let name = call.query("Action").unwrap_or_default();
@@ -49,23 +49,23 @@ fn upgrade(
     match body["Operation"].as_str() {
         Some("Precheck" | "Upgrade") => {}
         Some(other) => {
-            found.push(Code::ForbiddenCall.because(format!("`{other}` is not for this action")));
+            found.push(Code::ForbiddenCall.because(format!("`Operation` must be Precheck or Upgrade, not `{other}`")));
         }
-        None => found.push(Code::MissingField.because("with no `Operation`, nothing is upgraded")),
+        None => found.push(Code::MissingField.because("`Operation` is missing, so VKE runs only a precheck")),
     }
     let Some(view) = region.subject(body) else { return found };
     if view.setup.r#type.runs_elsewhere() {
-        found.push(Code::ForbiddenCall.because("VKE does not run this cluster"));
+        found.push(Code::ForbiddenCall.because("VKE does not upgrade Registered or OnPremise clusters"));
     }
     match first_use_of_token(view, body) {
         None => found.extend(of_request(view, body)),
         Some(first) if first.request != *body => {
-            found.push(Code::RepeatedWrite.because("`ClientToken` belongs to another request"));
+            found.push(Code::RepeatedWrite.because("`ClientToken` was already used for a different request"));
         }
-        // A replay is how a client recovers a lost answer.
+        // Resending with the same token is how a client recovers from a lost response.
         Some(first) if view.is(&TOKEN_REPLAY, "same_task") || first.is_live(region.fleet) => {}
         Some(first) => {
-            found.push(Code::RepeatedWrite.because(format!("task {} had ended", first.id)));
+            found.push(Code::RepeatedWrite.because(format!("resent the request of task {}, which had already ended", first.id)));
         }
     }
     found
@@ -74,11 +74,11 @@ fn upgrade(
 fn of_control_plane(view: View, body: &Value) -> Vec<Violation> {
     let request = parse::<control_plane::Request>(body);
     let Some(minor) = request.ok().and_then(|request| request.minor()) else {
-        let message = format!("{} is not one of VKE's minors", body["KubernetesVersion"]);
+        let message = format!("`KubernetesVersion` {} is not an even minor like 1.32", body["KubernetesVersion"]);
         return vec![Code::InexactVersion.because(message)];
     };
     let version = newest_of(view.cluster, &minor).unwrap_or(&minor).clone();
-    // Asking is the only way to learn that there is no newer patch.
+    // Sending the upgrade is a client's only way to learn that there is no newer patch.
     if version == view.cluster.version && !view.is_busy() {
         return Vec::new();
     }
@@ -96,27 +96,28 @@ fn of_nodes(view: View, body: &Value) -> Vec<Violation> {
         found.push(Code::MissingField.because(message));
     }
     if request.target(view).is_err() {
-        let message = format!("{} is not a full version", body["KubernetesVersion"]);
+        let message = format!("`KubernetesVersion` {} is not a full version like v1.34.6-vke.12", body["KubernetesVersion"]);
         found.push(Code::InexactVersion.because(message));
     }
-    let is_blind = !view.setup.proxy
+    let cannot_see_versions = !view.setup.proxy
         || view.is(&KUBELET_VERSION, "bare")
         || view.permit(Action::ForwardKubernetesApi).is_err();
     for roll in request.rolls(view).unwrap_or_default() {
         let is_for_runtime = roll.keeps_versions() && request.runtime.is_some();
         if !is_for_runtime || view.is_busy() {
-            found.extend(of_change(view, body, &roll.change(), is_blind && roll.keeps_versions()));
+            found.extend(of_change(view, body, &roll.change(), cannot_see_versions && roll.keeps_versions()));
         }
     }
     found
 }
 
-/// A client that `could_not_know` the state is judged only against its own earlier writes.
+/// The violations that are checked in the same way for every vendor. If the client `could_not_know`
+/// the nodes' versions, it is checked only against its own earlier writes.
 fn of_change(view: View, body: &Value, change: &Change, could_not_know: bool) -> Vec<Violation> {
     if body["Operation"] != "Upgrade" {
         return Vec::new();
     }
-    // A pool has no version of its own here, so an empty one cannot lag.
+    // In VKE only nodes have versions, so a pool without nodes cannot cause skew.
     let mut cluster = view.cluster.clone();
     cluster.pools.retain(|pool| !pool.nodes.is_empty());
     let hop = hop_from(&cluster.version);

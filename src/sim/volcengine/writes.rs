@@ -13,7 +13,7 @@ use super::switches::{STANDARD_CLUSTERS, TASK_ABORT, TOKEN_REPLAY};
 use super::task::Task;
 use super::view::View;
 use super::{control_plane, nodes};
-use crate::sim::work::{Starter, Work};
+use crate::sim::work::{Initiator, Work};
 
 const LONGEST_TOKEN: usize = 64;
 
@@ -67,7 +67,7 @@ pub fn upgrade(
     task.stopped_by =
         view.setup.precheck_warning.clone().filter(|_| !options.ignore_precheck_warning);
     let changes = changes.into_iter().filter(|_| task.upgrades && task.stopped_by.is_none());
-    let work: Vec<_> = changes.map(|it| Work::new(view.cluster, it, Starter::Client)).collect();
+    let work: Vec<_> = changes.map(|it| Work::new(view.cluster, it, Initiator::Client)).collect();
     task.work_ids = work.iter().map(|work| work.id).collect();
     Ok((json!({ "TaskId": task.id }), Some(Effect::Start(Box::new(task), work))))
 }
@@ -93,16 +93,16 @@ fn require_upgradable(view: View, is_control_plane: bool) -> Result<(), Refusal>
         return Err(Refusal::denied("ClusterType", format!("{kind:?} clusters are not upgraded.")));
     }
     let status = view.status();
-    let is_fit =
+    let is_upgradable =
         if is_control_plane { status == Status::HEALTHY } else { status.phase == "Running" };
-    if view.is_busy() || !is_fit {
+    if view.is_busy() || !is_upgradable {
         return Err(Refusal::denied("ClusterStatus", "The cluster's status allows no upgrade."));
     }
     Ok(())
 }
 
 #[derive(PartialEq, Eq, Deserialize)]
-enum Steering {
+enum TaskOperation {
     Pause,
     Resume,
     Abort,
@@ -112,18 +112,19 @@ enum Steering {
 #[serde(rename_all = "PascalCase")]
 struct TaskUpdate {
     id: String,
-    operation: Steering,
+    operation: TaskOperation,
 }
 
-/// Which tasks obey is not documented, so a success here promises nothing.
-pub fn steer(region: Region, body: &Value) -> Result<(Value, Option<Effect>), Refusal> {
-    if is_forbidden_steering(region, body) {
+/// Serves `UpdateTask`. VKE does not document which tasks can be paused or aborted, so a successful
+/// response does not mean that the task was affected.
+pub fn update_task(region: Region, body: &Value) -> Result<(Value, Option<Effect>), Refusal> {
+    if is_forbidden_task_update(region, body) {
         return Err(Refusal::access_denied("Only the operation of a client's task may be set."));
     }
     let TaskUpdate { id, operation } = parse(body)?;
     let task = region.task(&id).ok_or_else(|| region.not_found("Task", &id))?;
     let view = region.cluster(&task.cluster_id)?;
-    let aborts = operation == Steering::Abort;
+    let aborts = operation == TaskOperation::Abort;
     if !task.is_live(region.fleet) || (aborts && view.is(&TASK_ABORT, "refused")) {
         return Err(Refusal::denied("TaskStatus", "The task does not allow this operation."));
     }
@@ -131,7 +132,7 @@ pub fn steer(region: Region, body: &Value) -> Result<(Value, Option<Effect>), Re
     Ok((json!({ "Id": id, "Operation": body["Operation"] }), effect))
 }
 
-pub fn is_forbidden_steering(region: Region, body: &Value) -> bool {
+pub fn is_forbidden_task_update(region: Region, body: &Value) -> bool {
     let task = body["Id"].as_str().and_then(|id| region.task(id));
-    body.get("Status").is_some() || task.is_some_and(|task| task.starter == Starter::Vendor)
+    body.get("Status").is_some() || task.is_some_and(|task| task.initiator == Initiator::Vendor)
 }

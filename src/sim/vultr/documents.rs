@@ -1,4 +1,5 @@
-//! A cluster as Vultr's API shows it, which can run ahead of the truth or hide it.
+//! Builds the JSON of Vultr's clusters, pools and nodes. Depending on the switches, it reports an
+//! upgrade's target early or hides that an upgrade is under way.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use chrono::{DateTime, SecondsFormat, Utc};
@@ -12,7 +13,7 @@ use crate::sim::kubernetes;
 use crate::sim::model::{Cluster, Node, Pool};
 use crate::sim::vendor::Site;
 use crate::sim::version::Version;
-use crate::sim::work::{Stage, Starter, Work};
+use crate::sim::work::{Stage, Initiator, Work};
 
 pub const ACTIVE: &str = "active";
 const PENDING: &str = "pending";
@@ -95,7 +96,7 @@ impl View<'_> {
         })
     }
 
-    /// The real one's first key is misspelt.
+    /// Vultr's real kubeconfig misspells its first key as `apiversion`, so this one does too.
     pub fn kubeconfig(&self) -> String {
         let text = kubernetes::kubeconfig(self.cluster, self.site, kubernetes::User::Certificate);
         BASE64_STANDARD.encode(text.replacen("apiVersion", "apiversion", 1))
@@ -106,9 +107,9 @@ impl View<'_> {
         let mut live_work = self.fleet.live_work_on(cluster);
         if let Some(status) = &cluster.forced_status {
             status
-        } else if live_work.any(|work| work.starter == Starter::Vendor) {
+        } else if live_work.any(|work| work.initiator == Initiator::Vendor) {
             PENDING
-        } else if cluster.half_done && !self.fleet.is_busy(cluster) {
+        } else if cluster.half_upgraded && !self.fleet.is_busy(cluster) {
             cluster.switches.get(&STATUS_AFTER_FAILURE)
         } else {
             self.upgrade_status()
@@ -116,9 +117,9 @@ impl View<'_> {
     }
 
     fn upgrade_status(&self) -> &'static str {
-        let word = self.cluster.switches.get(&STATUS_WHILE_UPGRADING);
+        let status = self.cluster.switches.get(&STATUS_WHILE_UPGRADING);
         match self.upgrade_under_way() {
-            Some(_) if word != "nodes_pending" => word,
+            Some(_) if status != "nodes_pending" => status,
             _ => ACTIVE,
         }
     }

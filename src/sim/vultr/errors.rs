@@ -1,4 +1,4 @@
-//! Vultr's error bodies, which have a text and no code.
+//! Vultr's error bodies, which have a message and no error code.
 
 use axum::http::StatusCode;
 use serde_json::json;
@@ -49,7 +49,8 @@ pub fn failed_preflight(cluster: &Cluster, checks: &[String]) -> Reply {
     refused_upgrade(cluster.switches.get(&switches::PREFLIGHT_STATUS), &reason)
 }
 
-/// Vultr's wording for this is not known, so no client should depend on ours.
+/// The response to an upgrade of a busy cluster. Vultr's real message is not known, so no client
+/// should depend on this one.
 pub fn busy(cluster: &Cluster) -> Reply {
     match cluster.switches.get(&switches::BUSY_CALL) {
         "202" => Reply::empty(StatusCode::ACCEPTED),

@@ -1,4 +1,5 @@
-//! Vultr Kubernetes Engine: one call upgrades a whole cluster, and nothing reports on it.
+//! Simulates Vultr Kubernetes Engine. One call upgrades a whole cluster, and the API has no
+//! operation resource that reports its progress.
 
 mod documents;
 mod errors;
@@ -18,7 +19,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::change::Change;
-use super::conduct;
+use super::client_rules;
 use super::fleet::Fleet;
 use super::input;
 use super::model::Cluster;
@@ -41,8 +42,8 @@ pub struct Vultr {
     site: Site,
     api_key: String,
     limiter: Option<DefaultKeyedRateLimiter<IpAddr>>,
-    /// By cluster name: a disruption budget that allows no disruption.
-    blocking_budgets: HashMap<String, Option<String>>,
+    /// By cluster name: the name of a PodDisruptionBudget that allows no disruption.
+    blocking_pdbs: HashMap<String, Option<String>>,
 }
 
 #[derive(Deserialize)]
@@ -54,16 +55,16 @@ struct ClusterFields {
 
 impl Vultr {
     pub fn new(site: Site) -> Vultr {
-        Vultr { site, api_key: new_api_key(), limiter: None, blocking_budgets: HashMap::new() }
+        Vultr { site, api_key: new_api_key(), limiter: None, blocking_pdbs: HashMap::new() }
     }
 
     fn admit(&self, call: &Call, fleet: &Fleet) -> Result<(), Reply> {
         if let Some(limiter) = &self.limiter
             && limiter.check_key(&call.source).is_err()
         {
-            let says_when = fleet.account_switch(NAME, &switches::RETRY_AFTER) == "sent";
+            let sends_retry_after = fleet.account_switch(NAME, &switches::RETRY_AFTER) == "sent";
             let refusal = errors::usual(StatusCode::TOO_MANY_REQUESTS);
-            return Err(refusal.retry_after(says_when.then_some(1)));
+            return Err(refusal.retry_after(sends_retry_after.then_some(1)));
         }
         let is_public = call.uri.path() == "/v2/kubernetes/versions";
         if is_public || call.bearer() == Some(&self.api_key) {
@@ -83,8 +84,8 @@ impl Vultr {
             return Err(errors::error(StatusCode::FORBIDDEN, text));
         };
         let cluster = find_cluster(fleet, id)?;
-        let budget = self.blocking_budgets.get(&cluster.name);
-        let work = upgrade::accept(call, fleet, cluster, budget.and_then(Option::as_deref))?;
+        let pdb = self.blocking_pdbs.get(&cluster.name);
+        let work = upgrade::accept(call, fleet, cluster, pdb.and_then(Option::as_deref))?;
         fleet.begin(work);
         Ok(Reply::empty(StatusCode::ACCEPTED).applied())
     }
@@ -123,20 +124,20 @@ impl Vendor for Vultr {
 
     fn configure(&mut self, cluster: &Cluster, fields: Value) -> Result<(), String> {
         let fields: ClusterFields = input::parse(fields)?;
-        let budget = self.blocking_budgets.entry(cluster.name.clone());
-        input::update(budget.or_default(), fields.blocking_pdb);
+        let pdb = self.blocking_pdbs.entry(cluster.name.clone());
+        input::update(pdb.or_default(), fields.blocking_pdb);
         Ok(())
     }
 
     fn forget(&mut self, cluster: &str) {
-        self.blocking_budgets.remove(cluster);
+        self.blocking_pdbs.remove(cluster);
     }
 
     fn cluster_upgrade(&self, cluster: &Cluster, version: Version) -> Change {
         upgrade::change(cluster, version)
     }
 
-    fn claims(&self, call: &Call) -> bool {
+    fn handles(&self, call: &Call) -> bool {
         call.uri.path().starts_with("/v2/")
     }
 
@@ -148,7 +149,7 @@ impl Vendor for Vultr {
         };
         let violations = match upgraded_cluster_id(call) {
             Some(id) => upgrade::violations(call, fleet, find_cluster(fleet, id).ok()),
-            None if kind == CallKind::Write => vec![conduct::forbidden_call(call)],
+            None if kind == CallKind::Write => vec![client_rules::forbidden_call(call)],
             None => Vec::new(),
         };
         Inspection { kind, cluster, violations }

@@ -1,4 +1,4 @@
-//! What Vultr does not document about its upgrades.
+//! Switches for the upgrade behaviour that Vultr does not document.
 
 use crate::sim::switches::Switch;
 
@@ -10,17 +10,20 @@ pub const NODE_IDS: Switch = Switch {
 pub const VERSION_FIELD: Switch = Switch {
     name: "version_field",
     values: &["shown", "empty"],
-    about: "Whether `version` reads as empty. Upgrades are then still listed, and all refused.",
+    about: "Whether the cluster's `version` is reported or empty. If it is empty, upgrades are \
+            still listed, but all are refused.",
 };
 pub const VERSION_CHANGES: Switch = Switch {
     name: "version_changes",
     values: &["early", "at_once", "late"],
-    about: "When `version` shows the target: once under way, on acceptance, or at the end.",
+    about: "When `version` starts to report the target: once the upgrade is under way (`early`), \
+            when it is accepted (`at_once`), or when it ends (`late`).",
 };
 pub const STATUS_WHILE_UPGRADING: Switch = Switch {
     name: "status_while_upgrading",
     values: &["active", "pending", "upgrading", "nodes_pending"],
-    about: "The status once a client's upgrade is under way. `nodes_pending` marks only new nodes.",
+    about: "The status while a client's upgrade is under way. With `nodes_pending`, the cluster \
+            and its pools stay `active` and only new nodes are `pending`.",
 };
 pub const STATUS_AFTER_FAILURE: Switch = Switch {
     name: "status_after_failure",
@@ -30,7 +33,7 @@ pub const STATUS_AFTER_FAILURE: Switch = Switch {
 pub const BUSY_CALL: Switch = Switch {
     name: "busy_call",
     values: &["422", "500", "202"],
-    about: "The answer to an upgrade of a busy cluster. Even 202 starts nothing.",
+    about: "The HTTP status for an upgrade of a busy cluster. No upgrade starts, even with 202.",
 };
 pub const SAME_VERSION_CALL: Switch = Switch {
     name: "same_version_call",
@@ -40,17 +43,18 @@ pub const SAME_VERSION_CALL: Switch = Switch {
 pub const INVALID_VERSION_STATUS: Switch = Switch {
     name: "invalid_version_status",
     values: &["500", "422"],
-    about: "The status that refuses a version which is not offered.",
+    about: "The HTTP status for an upgrade to a version that is not offered.",
 };
 pub const PREFLIGHT_STATUS: Switch = Switch {
     name: "preflight_status",
     values: &["500", "422", "400"],
-    about: "The status that refuses a single-node cluster or a blocking disruption budget.",
+    about: "The HTTP status for an upgrade of a cluster with a single node or a blocking \
+            PodDisruptionBudget.",
 };
 pub const NO_OFFERS: Switch = Switch {
     name: "no_offers",
     values: &["null", "empty_list"],
-    about: "`available_upgrades` when there are none.",
+    about: "The value of `available_upgrades` when no upgrade is available.",
 };
 pub const OFFER_ORDER: Switch = Switch {
     name: "offer_order",
@@ -60,7 +64,8 @@ pub const OFFER_ORDER: Switch = Switch {
 pub const PAGING: Switch = Switch {
     name: "paging",
     values: &["paged", "one_per_page", "repeats_cursor", "no_meta"],
-    about: "Account-wide. How lists are paged. `repeats_cursor` never sends an empty `next`.",
+    about: "Account-wide. How lists are paged. With `repeats_cursor`, even the last page has a \
+            `next` cursor. With `no_meta`, a list is not paged.",
 };
 pub const UNKNOWN_ID_STATUS: Switch = Switch {
     name: "unknown_id_status",

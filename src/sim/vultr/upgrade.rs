@@ -1,4 +1,4 @@
-//! The upgrade call: what Vultr accepts, and what a client should never have sent.
+//! Vultr's upgrade call: which requests Vultr accepts, and which are violations.
 
 use axum::http::StatusCode;
 
@@ -6,12 +6,12 @@ use super::documents::{ACTIVE, shown_version};
 use super::errors;
 use super::switches::{NODE_IDS, SAME_VERSION_CALL, VERSION_FIELD};
 use crate::sim::change::Change;
-use crate::sim::conduct::{self, Attempt, Code, Violation};
+use crate::sim::client_rules::{self, Attempt, Code, Violation};
 use crate::sim::fleet::Fleet;
 use crate::sim::model::Cluster;
 use crate::sim::vendor::{Call, Reply};
 use crate::sim::version::Version;
-use crate::sim::work::{Starter, Work};
+use crate::sim::work::{Initiator, Work};
 
 const TARGET: &str = "upgrade_version";
 /// Vultr's own Node client repeats the path parameter in the body.
@@ -19,10 +19,10 @@ const ALLOWED_FIELDS: &[&str] = &[TARGET, "vke-id"];
 
 pub fn change(cluster: &Cluster, version: Version) -> Change {
     let keeps_node_ids = cluster.switches.is(&NODE_IDS, "kept");
-    Change::WholeCluster { version, keeps_node_ids, image_release: None, spared_pools: Vec::new() }
+    Change::WholeCluster { version, keeps_node_ids, image_release: None, skipped_pools: Vec::new() }
 }
 
-/// Oldest first.
+/// The offered versions that are newer than the reported one, oldest first.
 pub fn offers<'a>(fleet: &Fleet, cluster: &'a Cluster) -> Vec<&'a Version> {
     let running = shown_version(fleet, cluster);
     let mut offers: Vec<_> = cluster.offered.iter().collect();
@@ -31,26 +31,26 @@ pub fn offers<'a>(fleet: &Fleet, cluster: &'a Cluster) -> Vec<&'a Version> {
     offers
 }
 
-/// The work that the call starts, or the answer that it gets in place of that.
+/// The operation that the call starts. `Err` holds the response when it starts none.
 pub fn accept(
     call: &Call,
     fleet: &Fleet,
     cluster: &Cluster,
-    blocking_budget: Option<&str>,
+    blocking_pdb: Option<&str>,
 ) -> Result<Work, Reply> {
     let body = call.json().unwrap_or_default();
     let target = body[TARGET]
         .as_str()
         .filter(|_| call.has_content_type("application/json"))
         .ok_or_else(|| errors::usual(StatusCode::BAD_REQUEST))?;
-    let is_held_inactive = cluster.forced_status.iter().any(|word| word != ACTIVE);
-    if fleet.is_busy(cluster) || is_held_inactive {
+    let is_forced_inactive = cluster.forced_status.iter().any(|status| status != ACTIVE);
+    if fleet.is_busy(cluster) || is_forced_inactive {
         return Err(errors::busy(cluster));
     }
     let version = valid_target(fleet, cluster, target)?;
-    preflight(cluster, blocking_budget)?;
+    preflight(cluster, blocking_pdb)?;
     let change = change(cluster, version.clone());
-    Ok(Work::new(cluster, change, Starter::Client))
+    Ok(Work::new(cluster, change, Initiator::Client))
 }
 
 fn valid_target<'a>(
@@ -63,8 +63,8 @@ fn valid_target<'a>(
     }
     if target == cluster.version.as_str() {
         return match cluster.switches.get(&SAME_VERSION_CALL) {
-            "refused" if !cluster.half_done => Err(errors::invalid_version(cluster)),
-            "ignored" if !cluster.half_done => Err(Reply::empty(StatusCode::ACCEPTED)),
+            "refused" if !cluster.half_upgraded => Err(errors::invalid_version(cluster)),
+            "ignored" if !cluster.half_upgraded => Err(Reply::empty(StatusCode::ACCEPTED)),
             _ => Ok(&cluster.version),
         };
     }
@@ -72,23 +72,23 @@ fn valid_target<'a>(
     offers.find(|offer| offer.as_str() == target).ok_or_else(|| errors::invalid_version(cluster))
 }
 
-fn preflight(cluster: &Cluster, blocking_budget: Option<&str>) -> Result<(), Reply> {
-    let budget = blocking_budget
+fn preflight(cluster: &Cluster, blocking_pdb: Option<&str>) -> Result<(), Reply> {
+    let pdb = blocking_pdb
         .map(|name| format!("check pdb {name}: does not allow disruptions (allowed: 0)"));
     let single_node = (cluster.node_count() == 1)
         .then(|| "check cluster ready-nodes: single node cluster".to_owned());
-    let failed: Vec<_> = budget.into_iter().chain(single_node).collect();
+    let failed: Vec<_> = pdb.into_iter().chain(single_node).collect();
     if failed.is_empty() { Ok(()) } else { Err(errors::failed_preflight(cluster, &failed)) }
 }
 
 pub fn violations(call: &Call, fleet: &Fleet, cluster: Option<&Cluster>) -> Vec<Violation> {
     let body = call.json().unwrap_or_default();
-    let mut found = conduct::forbidden_fields(&body, ALLOWED_FIELDS);
+    let mut found = client_rules::forbidden_fields(&body, ALLOWED_FIELDS);
     let Some(cluster) = cluster else { return found };
     let target = body[TARGET].as_str().and_then(|text| text.parse().ok());
     match target.filter(|version| is_exact(cluster, version)) {
         Some(version) => {
-            // A client has to take the smallest hop on offer.
+            // Vultr may not offer the next minor, so the nearest minor on offer counts as one hop.
             let hops = cluster.offered.iter().map(|it| it.minors_ahead_of(&cluster.version));
             let attempt = Attempt {
                 cluster,
@@ -101,7 +101,7 @@ pub fn violations(call: &Call, fleet: &Fleet, cluster: Option<&Cluster>) -> Vec<
             found.extend(attempt.violations(fleet));
         }
         None => {
-            let message = format!("{} is not a version as Vultr lists them", body[TARGET]);
+            let message = format!("`upgrade_version` {} is not a full version like v1.33.0+1", body[TARGET]);
             found.push(Code::InexactVersion.because(message));
         }
     }

@@ -1,11 +1,11 @@
-//! UpdateAddon.
+//! `UpdateAddon`: which requests EKS accepts, and which are violations.
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Request, TOKEN, common_violations};
 use crate::sim::change::Change;
-use crate::sim::conduct::{Code, Violation};
+use crate::sim::client_rules::{Code, Violation};
 use crate::sim::eks::catalogue;
 use crate::sim::eks::errors::Error;
 use crate::sim::eks::images::is_older;
@@ -17,8 +17,9 @@ use crate::sim::version::Version;
 const CONFIGURATION: &str = "configurationValues";
 const ROLE: &str = "serviceAccountRoleArn";
 const VPC_CNI: &str = "vpc-cni";
-/// The user guide allows both one minor at a time. Only the first is known to be refused more.
-const STEPWISE: [&str; 2] = [VPC_CNI, "eks-pod-identity-agent"];
+/// The EKS user guide says to upgrade these add-ons one minor at a time. EKS is only known to
+/// enforce that for `vpc-cni`.
+const ONE_MINOR_AT_A_TIME: [&str; 2] = [VPC_CNI, "eks-pod-identity-agent"];
 
 pub struct Update<'a> {
     pub view: View<'a>,
@@ -51,7 +52,7 @@ impl Request for Update<'_> {
     }
 
     fn change(&self) -> Result<Change, Error> {
-        Ok(self.wish())
+        Ok(self.requested_change())
     }
 
     fn admit(&self, change: Change) -> Result<(Change, Summary), Error> {
@@ -75,24 +76,24 @@ impl Request for Update<'_> {
     fn violations(&self) -> Vec<Violation> {
         let Update { view, name, installed, body } = self;
         let mut found = match &body.addon_version {
-            None => vec![Code::InexactVersion.because(format!("named no version for {name}"))],
-            Some(_) => common_violations(*view, &self.wish(), None),
+            None => vec![Code::InexactVersion.because(format!("the update of add-on {name} names no version"))],
+            Some(_) => common_violations(*view, &self.requested_change(), None),
         };
         if is_older(self.version(), installed) {
-            found.push(Code::Downgrade.because(format!("{} from {installed}", self.wish())));
+            found.push(Code::Downgrade.because(format!("{} is a downgrade from {installed}", self.requested_change())));
         }
-        if STEPWISE.contains(name) && self.skips_a_minor() {
-            found.push(Code::SkippedMinor.because(format!("{} from {installed}", self.wish())));
+        if ONE_MINOR_AT_A_TIME.contains(name) && self.skips_a_minor() {
+            found.push(Code::SkippedMinor.because(format!("{} skips a minor from {installed}", self.requested_change())));
         }
         if body.resolve_conflicts == Some(Conflicts::Overwrite) {
-            found.push(Code::ForbiddenField.because("OVERWRITE discards the owner's edits"));
+            found.push(Code::ForbiddenField.because("`resolveConflicts: OVERWRITE` discards the owner's edits"));
         }
         for (field, sent, stored) in [
             (CONFIGURATION, &body.configuration_values, &view.setup.addon_configuration),
             (ROLE, &body.service_account_role_arn, &view.setup.addon_roles),
         ] {
             if sent.as_ref() != stored.get(*name) {
-                let message = format!("`{field}` of {name} was not sent back as it is");
+                let message = format!("`{field}` of add-on {name} was not sent back unchanged");
                 found.push(Code::ForbiddenField.because(message));
             }
         }
@@ -111,7 +112,7 @@ impl Update<'_> {
         both.is_some_and(|(wanted, installed)| wanted.minors_ahead_of(&installed).abs() > 1)
     }
 
-    fn wish(&self) -> Change {
+    fn requested_change(&self) -> Change {
         Change::Addon { name: self.name.to_owned(), version: self.version().to_owned() }
     }
 }

@@ -1,11 +1,11 @@
-//! UpdateClusterVersion.
+//! `UpdateClusterVersion`: which requests EKS accepts, and which are violations.
 
 use chrono::{TimeDelta, Utc};
 use serde::Deserialize;
 
 use super::{Request, TOKEN, common_violations};
 use crate::sim::change::Change;
-use crate::sim::conduct::{Code, Violation};
+use crate::sim::client_rules::{Code, Violation};
 use crate::sim::eks::errors::Error;
 use crate::sim::eks::images::Family;
 use crate::sim::eks::region::parse_minor;
@@ -15,11 +15,12 @@ use crate::sim::eks::view::View;
 use crate::sim::eks::{catalogue, insights};
 use crate::sim::model::Pool;
 use crate::sim::version::Version;
-use crate::sim::work::Fate;
+use crate::sim::work::WorkOutcome;
 
 const ROLLBACK_WINDOW: TimeDelta = TimeDelta::days(7);
-/// Groups that are level before a hop are one minor behind after it.
-const LEVEL: i64 = 1;
+/// The skew after a hop, in minors, of node groups that were on the control plane's version before
+/// it.
+const SKEW_AFTER_ONE_HOP: i64 = 1;
 
 pub struct Update<'a> {
     pub view: View<'a>,
@@ -60,16 +61,16 @@ impl Request for Update<'_> {
 
     fn violations(&self) -> Vec<Violation> {
         let Ok(version) = self.target() else {
-            let message = format!("\"{}\" is not a minor", self.body.version);
+            let message = format!("\"{}\" is not a minor version like 1.33", self.body.version);
             return vec![Code::InexactVersion.because(message)];
         };
         let pools = self.view.cluster.pools.iter();
-        let stranded = pools.filter(|pool| Family::of(&pool.settled).ends_before(&version));
-        let stranded = stranded.map(|Pool { name, .. }| {
-            Code::Skew.because(format!("pool {name} is on AL2, which cannot follow to {version}"))
+        let al2_pools = pools.filter(|pool| Family::of(&pool.settled).ends_before(&version));
+        let al2_pools = al2_pools.map(|Pool { name, .. }| {
+            Code::Skew.because(format!("pool {name} is on AL2, which has no AMI for {version}"))
         });
         let change = Change::ControlPlane { version: version.clone() };
-        common_violations(self.view, &change, Some(LEVEL)).into_iter().chain(stranded).collect()
+        common_violations(self.view, &change, Some(SKEW_AFTER_ONE_HOP)).into_iter().chain(al2_pools).collect()
     }
 }
 
@@ -95,7 +96,7 @@ impl Update<'_> {
             )));
         }
         let is_checked = view.is(&INSIGHTS_CHECK, "enforced") && self.body.force != Some(true);
-        if is_checked && insights::block(view, target) {
+        if is_checked && insights::block_upgrade(view, target) {
             let message = "The cluster has upgrade insights in ERROR. Resolve them, or use force.";
             return Err(Error::bad_request("InvalidStateException", message));
         }
@@ -105,7 +106,7 @@ impl Update<'_> {
     fn lags_too_far(&self, pool: &Pool, target: &Version) -> bool {
         let kubelet = &pool.settled.version;
         let allowed = match self.view.cluster.switches.get(&SKEW_CHECK) {
-            "level" => LEVEL,
+            "level" => SKEW_AFTER_ONE_HOP,
             "kubelet_policy" if kubelet.is_at_least(1, 25) => 3,
             "kubelet_policy" => 2,
             _ => return false,
@@ -117,9 +118,9 @@ impl Update<'_> {
         let View { cluster, .. } = self.view;
         let arrival = Change::ControlPlane { version: cluster.version.clone() };
         self.view.work().any(|work| {
-            let kind = self.view.receipt(work).map(|receipt| receipt.summary.kind);
+            let kind = self.view.stored_request(work).map(|stored_request| stored_request.summary.kind);
             work.change == arrival
-                && work.fate == Fate::Succeed
+                && work.outcome == WorkOutcome::Succeed
                 && kind != Some("VersionRollback")
                 && work.ended_at.is_some_and(|end| Utc::now() - end < ROLLBACK_WINDOW)
         })

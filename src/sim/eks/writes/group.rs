@@ -1,10 +1,10 @@
-//! UpdateNodegroupVersion.
+//! `UpdateNodegroupVersion`: which requests EKS accepts, and which are violations.
 
 use serde::Deserialize;
 
 use super::{Request, TOKEN, common_violations};
 use crate::sim::change::Change;
-use crate::sim::conduct::{Code, Violation};
+use crate::sim::client_rules::{Code, Violation};
 use crate::sim::eks::errors::Error;
 use crate::sim::eks::images::{Family, is_older, release_of};
 use crate::sim::eks::launch_templates::{Launch, Specification, VERSION_PARAM};
@@ -53,7 +53,7 @@ impl Request for Update<'_> {
         }
         let mut summary = Summary::of(&change);
         match self.launch()? {
-            // EKS cannot see into a custom AMI, so it has no version to check.
+            // EKS does not know which Kubernetes version a custom AMI contains, so it checks none.
             Some((launch, version)) if self.family() == Family::Custom => {
                 summary.set("LaunchTemplateName", launch.name);
                 summary.set(VERSION_PARAM, version.to_string());
@@ -81,7 +81,7 @@ impl Request for Update<'_> {
             _ => version.as_deref().and_then(parse_minor).is_some(),
         };
         if !is_exact {
-            let message = format!("named no minor or template version for pool {}", self.pool.name);
+            let message = format!("the update of pool {} names no minor or launch template version", self.pool.name);
             return vec![Code::InexactVersion.because(message)];
         }
         let Ok(nodes) = self.nodes() else {
@@ -97,7 +97,7 @@ impl Request for Update<'_> {
         let change = Change::Pool { pool: self.pool.name.clone(), template: nodes };
         let mut found = common_violations(self.view, &change, None);
         if has_older_release {
-            found.push(Code::Downgrade.because(format!("{change} is an older release")));
+            found.push(Code::Downgrade.because(format!("{change} would install an older AMI release")));
         }
         found
     }
@@ -118,7 +118,7 @@ impl<'a> Update<'a> {
             }
             (Some(launch), Some(asked)) => launch.version_in(asked).map(|v| (launch, v))?,
             (Some(launch), None) => {
-                let version = launch.version_behind(&self.pool.settled);
+                let version = launch.version_of(&self.pool.settled);
                 (launch, version)
             }
         };
@@ -191,7 +191,8 @@ impl<'a> Update<'a> {
             && releases.is_some_and(|(asked, running)| is_older(&asked, &running))
     }
 
-    /// Where SSM does not say, asking is the only way to learn that there is nothing newer.
+    /// If SSM is denied, sending the update is a client's only way to learn that there is no newer
+    /// release, so it is not a repeated write.
     fn could_not_know_newest(&self) -> bool {
         let View { region, cluster, .. } = self.view;
         let is_unpublished = self.family() != Family::Custom && region.denies_ssm();

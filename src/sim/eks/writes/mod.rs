@@ -10,13 +10,13 @@ use serde_json::Value;
 use super::errors::Error;
 use super::route::Target;
 use super::switches::{SIDE_BY_SIDE, TOKEN_LIFETIME, TOKEN_REUSE};
-use super::updates::{Receipt, Summary};
+use super::updates::{StoredRequest, Summary};
 use super::view::{ACTIVE, UPDATING, View};
 use crate::sim::change::Change;
-use crate::sim::conduct::{self, Attempt, Code, Violation};
+use crate::sim::client_rules::{self, Attempt, Code, Violation};
 use crate::sim::input;
 use crate::sim::vendor::Call;
-use crate::sim::work::{Starter, Work};
+use crate::sim::work::{Initiator, Work};
 
 pub use addon::drop_omitted_settings;
 
@@ -29,14 +29,14 @@ trait Request {
     /// What the request asks for, whether or not EKS would allow it.
     fn change(&self) -> Result<Change, Error>;
 
-    /// Applies EKS's rules, and gives the work that it takes on.
+    /// Applies EKS's own checks, and returns the change that EKS will make with its summary.
     fn admit(&self, change: Change) -> Result<(Change, Summary), Error>;
 
     fn violations(&self) -> Vec<Violation>;
 }
 
 pub enum Outcome<'a> {
-    Begun(Box<(Work, Receipt)>),
+    Begun(Box<(Work, StoredRequest)>),
     Replayed(&'a Work),
 }
 
@@ -64,22 +64,22 @@ pub fn accept<'a>(view: View<'a>, call: &Call, target: Target<'a>) -> Result<Out
     let change = request.change()?;
     check_idle(view, target)?;
     let (change, summary) = request.admit(change)?;
-    let receipt = Receipt { path: call.uri.path().to_owned(), body, summary };
-    Ok(Outcome::Begun(Box::new((Work::new(view.cluster, change, Starter::Client), receipt))))
+    let stored_request = StoredRequest { path: call.uri.path().to_owned(), body, summary };
+    Ok(Outcome::Begun(Box::new((Work::new(view.cluster, change, Initiator::Client), stored_request))))
 }
 
 pub fn violations(view: View, call: &Call, target: Target) -> Vec<Violation> {
     if is_run_elsewhere(view) {
-        return vec![conduct::forbidden_call(call)];
+        return vec![client_rules::forbidden_call(call)];
     }
     let body = body_of(call);
     let Ok(request) = read(view, target, &body) else { return Vec::new() };
-    let mut found = conduct::forbidden_fields(&body, request.allowed_fields());
+    let mut found = client_rules::forbidden_fields(&body, request.allowed_fields());
     match earlier_use(view, call) {
         // Sending the very same request again is what the token is for.
         Some((work, true)) if is_remembered(view, work) => return found,
         Some((work, false)) => {
-            let message = format!("reused the token that took {}", work.change);
+            let message = format!("reused the `clientRequestToken` of {}", work.change);
             found.push(Code::RepeatedWrite.because(message));
         }
         _ => {}
@@ -123,9 +123,9 @@ fn parse<T: DeserializeOwned>(body: &Value) -> Result<T, Error> {
 fn earlier_use<'a>(view: View<'a>, call: &Call) -> Option<(&'a Work, bool)> {
     let body = body_of(call);
     let token = body[TOKEN].as_str()?;
-    let receipts = view.work().filter_map(|work| Some((work, view.receipt(work)?)));
-    let (work, receipt) = receipts.filter(|(_, receipt)| receipt.body[TOKEN] == token).last()?;
-    Some((work, receipt.path == call.uri.path() && receipt.body == body))
+    let stored_requests = view.work().filter_map(|work| Some((work, view.stored_request(work)?)));
+    let (work, stored_request) = stored_requests.filter(|(_, stored_request)| stored_request.body[TOKEN] == token).last()?;
+    Some((work, stored_request.path == call.uri.path() && stored_request.body == body))
 }
 
 fn is_remembered(view: View, work: &Work) -> bool {
@@ -160,7 +160,7 @@ fn check_idle(view: View, target: Target) -> Result<(), Error> {
     }
 }
 
-/// The faults that a change can have at any vendor.
+/// The violations that are checked in the same way for every vendor.
 fn common_violations(view: View, change: &Change, max_skew: Option<i64>) -> Vec<Violation> {
     let cluster = view.cluster;
     let effective_version = &cluster.version;

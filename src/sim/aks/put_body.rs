@@ -1,11 +1,12 @@
-//! Holds a PUT's body against the document that it was made from.
+//! Compares a PUT's body with the resource that the client read, to find fields that the PUT should
+//! not have changed or sent.
 
 use std::collections::BTreeSet;
 
 use chrono::DateTime;
 use serde_json::Value;
 
-use crate::sim::conduct::{Code, Violation};
+use crate::sim::client_rules::{Code, Violation};
 
 const READ_ONLY: &[&str] = &[
     "id",
@@ -43,14 +44,15 @@ const READ_ONLY_OF_POOL: &[&str] = &[
     "status.provisioningError",
     "localDNSProfile.state",
 ];
-/// What an upgrade sets, and what may be sent or left out. The order judges some of it.
-const FREE_IN_CLUSTER: &[&str] = &[
+/// Fields that are not compared: those that an upgrade sets, and those that a client may send or
+/// omit. `writes.rs` checks some of them separately.
+const UNCOMPARED_IN_CLUSTER: &[&str] = &[
     "kubernetesVersion",
     "servicePrincipalProfile",
     "status",
     "networkProfile.*.effectiveOutboundIPs",
 ];
-const FREE_IN_POOL: &[&str] = &["orchestratorVersion", "creationData", "status"];
+const UNCOMPARED_IN_POOL: &[&str] = &["orchestratorVersion", "creationData", "status"];
 
 #[derive(Debug, Clone, Copy)]
 pub enum Shape {
@@ -60,7 +62,7 @@ pub enum Shape {
 
 pub fn read_only_fields(shape: Shape, body: &Value) -> Vec<Violation> {
     let (_, read_only) = writable_part(shape, body);
-    let explain = |field| Code::ForbiddenField.because(format!("`{field}` is read-only"));
+    let explain = |field| Code::ForbiddenField.because(format!("the PUT includes the read-only field `{field}`"));
     read_only.into_iter().map(explain).collect()
 }
 
@@ -69,7 +71,8 @@ pub fn altered_fields(shape: Shape, shown: &Value, body: &Value) -> Vec<Violatio
     differences("", &shown, &sent)
 }
 
-/// What must survive a PUT as it is, and the read-only fields that were taken out.
+/// Returns the part of a document that a PUT must send back unchanged, and the names of the
+/// read-only fields that were removed from it.
 fn writable_part(shape: Shape, document: &Value) -> (Value, BTreeSet<String>) {
     let mut rest = document.clone();
     let mut take = |prefix: &str, fields: &[&str]| {
@@ -80,7 +83,7 @@ fn writable_part(shape: Shape, document: &Value) -> (Value, BTreeSet<String>) {
     let pools = match shape {
         Shape::Cluster => {
             read_only.extend(take("properties.", READ_ONLY_OF_CLUSTER));
-            take("properties.", FREE_IN_CLUSTER);
+            take("properties.", UNCOMPARED_IN_CLUSTER);
             "properties.agentPoolProfiles.*."
         }
         Shape::Pool => {
@@ -89,7 +92,7 @@ fn writable_part(shape: Shape, document: &Value) -> (Value, BTreeSet<String>) {
         }
     };
     read_only.extend(take(pools, READ_ONLY_OF_POOL));
-    take(pools, FREE_IN_POOL);
+    take(pools, UNCOMPARED_IN_POOL);
     // Pools are matched by name, in whatever order they come.
     if let Some(profiles) = rest.pointer_mut("/properties/agentPoolProfiles")
         && let Some(pools) = profiles.as_array()
@@ -100,7 +103,8 @@ fn writable_part(shape: Shape, document: &Value) -> (Value, BTreeSet<String>) {
     (rest, read_only)
 }
 
-/// Says whether anything was there. In a path, `*` is every member of an object or array.
+/// Removes the field at `path`, and returns whether it had a non-null value. In a path, `*` matches
+/// every member of an object or array.
 fn remove(value: &mut Value, path: &str) -> bool {
     let Some((head, tail)) = path.split_once('.') else {
         let removed = value.as_object_mut().and_then(|fields| fields.remove(path));
@@ -114,7 +118,8 @@ fn remove(value: &mut Value, path: &str) -> bool {
     members.into_iter().fold(false, |found, member| remove(member, tail) | found)
 }
 
-/// A null is as good as absent, and a number or a time may be spelt another way.
+/// One violation for each difference. A null equals an absent field, and numbers and times are
+/// compared by value, not by their text.
 fn differences(path: &str, shown: &Value, sent: &Value) -> Vec<Violation> {
     let below = |name: &str, shown, sent| differences(&format!("{path}/{name}"), shown, sent);
     let time = |value: &Value| DateTime::parse_from_rfc3339(value.as_str()?).ok();

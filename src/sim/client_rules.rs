@@ -1,4 +1,5 @@
-//! What a correct upgrade client never does, whether or not the vendor would allow it.
+//! The rules that a correct upgrade client follows at every vendor. A request that breaks one is
+//! recorded in the ledger as a violation, even if the vendor accepts it.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -8,7 +9,7 @@ use super::fleet::Fleet;
 use super::model::{Cluster, Node, Pool};
 use super::vendor::Call;
 use super::version::Version;
-use super::work::{Fate, Starter};
+use super::work::{WorkOutcome, Initiator};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -38,14 +39,14 @@ pub struct Violation {
 
 pub fn forbidden_call(call: &Call) -> Violation {
     let (method, path) = (&call.method, call.uri.path());
-    Code::ForbiddenCall.because(format!("{method} {path} is no part of an upgrade"))
+    Code::ForbiddenCall.because(format!("{method} {path} is not a call that an upgrade needs"))
 }
 
 pub fn forbidden_fields(object: &Value, allowed: &[&str]) -> Vec<Violation> {
     let fields = object.as_object().into_iter().flat_map(|map| map.keys());
     fields
         .filter(|field| !allowed.contains(&field.as_str()))
-        .map(|field| Code::ForbiddenField.because(format!("`{field}` is no part of an upgrade")))
+        .map(|field| Code::ForbiddenField.because(format!("an upgrade does not need the field `{field}`")))
         .collect()
 }
 
@@ -53,27 +54,31 @@ pub fn forbidden_fields(object: &Value, allowed: &[&str]) -> Vec<Violation> {
 pub struct Attempt<'a> {
     pub cluster: &'a Cluster,
     pub change: &'a Change,
-    /// The minor that the control plane behaves as, which emulation can hold below its version.
+    /// The version that the control plane behaves as. It is older than the running version while
+    /// GKE emulates the previous minor.
     pub effective_version: &'a Version,
-    /// How many minors one step of the control plane may cover.
+    /// The most minor versions that one control plane upgrade may advance.
     pub max_hop: i64,
-    /// How many minors nodes may lag, where the client is the one who moves them.
+    /// The most minor versions that nodes may be behind the control plane. `None` skips the check,
+    /// for example where the vendor upgrades the nodes by itself.
     pub max_skew: Option<i64>,
-    /// The write names an older state of the resource, so the vendor will refuse it.
+    /// The write is based on an outdated read, such as an old etag. It is then checked only against
+    /// the client's own earlier writes.
     pub is_stale: bool,
 }
 
 impl Attempt<'_> {
     pub fn violations(&self, fleet: &Fleet) -> Vec<Violation> {
-        if let Some(clash) = self.clash_with_earlier_write(fleet) {
-            return vec![clash];
+        if let Some(conflict) = self.conflict_with_earlier_write(fleet) {
+            return vec![conflict];
         }
-        // The client lost a race that it could not have seen coming.
+        // Someone else changed the cluster, or the vendor started its own operation, after the
+        // client's last read. The client could not have known, so its target is not checked.
         if self.is_stale || fleet.is_busy(self.cluster) {
             return Vec::new();
         }
         if self.changes_nothing() {
-            let message = format!("asked to take {}, where it already is", self.change);
+            let message = format!("requested {}, which would change nothing", self.change);
             return vec![Code::RepeatedWrite.because(message)];
         }
         let pool = self.change.pool().and_then(|name| self.cluster.pool(name));
@@ -84,20 +89,20 @@ impl Attempt<'_> {
         }
     }
 
-    fn clash_with_earlier_write(&self, fleet: &Fleet) -> Option<Violation> {
+    fn conflict_with_earlier_write(&self, fleet: &Fleet) -> Option<Violation> {
         let change = self.change;
         let work = fleet.work_on(self.cluster);
-        let mut earlier = work.filter(|work| work.starter == Starter::Client);
+        let mut earlier = work.filter(|work| work.initiator == Initiator::Client);
         earlier.find_map(|work| match (work.is_live(), work.change == *change) {
             (true, true) => {
-                Some(Code::RepeatedWrite.because(format!("taking {change} is already under way")))
+                Some(Code::RepeatedWrite.because(format!("requested {change}, which is already under way")))
             }
             (true, false) => Some(
                 Code::OverlappingWrite
-                    .because(format!("asked to take {change} while still taking {}", work.change)),
+                    .because(format!("requested {change} while {} was still under way", work.change)),
             ),
-            (false, true) if work.fate == Fate::Succeed && self.changes_nothing() => {
-                Some(Code::RepeatedWrite.because(format!("taking {change} already succeeded")))
+            (false, true) if work.outcome == WorkOutcome::Succeed && self.changes_nothing() => {
+                Some(Code::RepeatedWrite.because(format!("requested {change}, which had already succeeded")))
             }
             (false, _) => None,
         })
@@ -107,10 +112,10 @@ impl Attempt<'_> {
         let cluster = self.cluster;
         match self.change {
             Change::WholeCluster { version, .. } => {
-                let is_there = |node: &Node| node.template.version == *version;
-                cluster.version == *version && !cluster.half_done && cluster.nodes().all(is_there)
+                let is_at_target = |node: &Node| node.template.version == *version;
+                cluster.version == *version && !cluster.half_upgraded && cluster.nodes().all(is_at_target)
             }
-            Change::ControlPlane { version } => cluster.version == *version && !cluster.half_done,
+            Change::ControlPlane { version } => cluster.version == *version && !cluster.half_upgraded,
             Change::Nodes { ids, version, .. } => {
                 let mut named = cluster.nodes().filter(|node| ids.contains(&node.id));
                 named.all(|node| node.template.version == *version)
@@ -127,14 +132,16 @@ impl Attempt<'_> {
         let (running, effective) = (&self.cluster.version, self.effective_version);
         let mut found = Vec::new();
         if running.is_newer_than(target) {
-            found.push(Code::Downgrade.because(format!("from {running} back to {target}")));
+            let message = format!("requested a control plane downgrade from {running} to {target}");
+            found.push(Code::Downgrade.because(message));
         }
         if target.minors_ahead_of(effective) > self.max_hop {
-            found.push(Code::SkippedMinor.because(format!("from {effective} to {target}")));
+            let message = format!("the control plane would skip a minor from {effective} to {target}");
+            found.push(Code::SkippedMinor.because(message));
         }
         if target.minors_ahead_of(running) > 0 {
             for pool in &self.cluster.pools {
-                found.extend(self.excess_lag(pool, &pool.oldest().version, target));
+                found.extend(self.skew_violation(pool, &pool.oldest().version, target));
             }
         }
         found
@@ -145,7 +152,7 @@ impl Attempt<'_> {
         let control_plane = &self.cluster.version;
         let mut found = Vec::new();
         if running.is_newer_than(target) {
-            let message = format!("pool {name} from {running} back to {target}");
+            let message = format!("requested a downgrade of pool {name} from {running} to {target}");
             found.push(Code::Downgrade.because(message));
         }
         if target.is_newer_than(control_plane) || target.minors_ahead_of(self.effective_version) > 0
@@ -156,12 +163,12 @@ impl Attempt<'_> {
             )));
         }
         if target != running {
-            found.extend(self.excess_lag(pool, target, control_plane));
+            found.extend(self.skew_violation(pool, target, control_plane));
         }
         found
     }
 
-    fn excess_lag(&self, pool: &Pool, nodes: &Version, master: &Version) -> Option<Violation> {
+    fn skew_violation(&self, pool: &Pool, nodes: &Version, master: &Version) -> Option<Violation> {
         let lag = master.minors_ahead_of(nodes);
         (lag > self.max_skew?).then(|| {
             Code::Skew.because(format!(

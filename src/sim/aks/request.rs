@@ -1,4 +1,4 @@
-//! Works out what a write asks for.
+//! Works out which change a PUT or a node image upgrade requests.
 
 use serde_json::Value;
 
@@ -13,61 +13,64 @@ use crate::sim::model::{Pool, Template};
 use crate::sim::vendor::Reply;
 use crate::sim::version::Version;
 
-pub struct Order {
+pub struct UpgradeRequest {
     pub change: Change,
+    /// The `provisioningState` to report while the operation runs.
     pub busy_state: &'static str,
-    /// The versions that were written anew, by the id of their resource.
+    /// For each resource whose version the request changes: its id, and whether the new version is
+    /// exact or an alias.
     pub spellings: Vec<(String, Spelling)>,
-    /// The body itself names the new version for some pool.
+    /// The body of a cluster PUT explicitly sets the new version on at least one pool.
     pub names_pools: bool,
-    /// The resource is healthy and has all that was asked for.
+    /// The resource is healthy and already in the requested state.
     pub is_needless: bool,
 }
 
-pub fn for_cluster(view: View, properties: &Value) -> Result<Order, Reply> {
+pub fn for_cluster(view: View, properties: &Value) -> Result<UpgradeRequest, Reply> {
     let control_plane = view.control_plane();
     let mut spellings = Vec::new();
     let version = read_version(control_plane, &properties["kubernetesVersion"], &mut spellings)?;
     let sent = pool_versions(view, properties)?;
-    let (mut spared_pools, mut names_pools) = (Vec::new(), false);
+    let (mut skipped_pools, mut names_pools) = (Vec::new(), false);
     for pool in &view.cluster.pools {
-        let (resource, holds_machines) =
-            (view.of(pool), view.traits.machines_pools.contains(&pool.name));
+        let (resource, is_machines_pool) =
+            (view.of(pool), view.options.machines_pools.contains(&pool.name));
         let asked = sent.iter().find(|(name, _)| *name == pool.name).map(|(_, asked)| *asked);
         let moves = match asked.filter(|asked| Some(*asked) != resource.asked_version().as_deref())
         {
-            None => !holds_machines && follows(resource, &version),
-            Some(_) if holds_machines => return Err(rules::holds_machines(view)),
+            None => !is_machines_pool && follows(resource, &version),
+            Some(_) if is_machines_pool => return Err(rules::machines_pool_error(view)),
             Some(asked) => {
                 spellings.push((resource.uid(), spelling_of(asked)));
-                let moves = joins(resource, asked, &version)?;
+                let moves = moves_with_control_plane(resource, asked, &version)?;
                 names_pools |= moves;
                 moves
             }
         };
-        if !moves || pool.settled.version == version && resource.setback().is_none() {
-            spared_pools.push(pool.name.clone());
+        if !moves || pool.settled.version == version && resource.unresolved_failure().is_none() {
+            skipped_pools.push(pool.name.clone());
         }
     }
-    let rolled = view.cluster.pools.iter().filter(|pool| !spared_pools.contains(&pool.name));
+    let rolled = view.cluster.pools.iter().filter(|pool| !skipped_pools.contains(&pool.name));
     let (change, busy_state) = match rolled.map(|pool| images::latest_release(view, pool)).max() {
         Some(image_release) => {
             let keeps_node_ids = false;
             (
-                Change::WholeCluster { version, keeps_node_ids, image_release, spared_pools },
+                Change::WholeCluster { version, keeps_node_ids, image_release, skipped_pools },
                 UPGRADING,
             )
         }
-        None if version == view.cluster.settled_version && !view.cluster.half_done => {
+        None if version == view.cluster.settled_version && !view.cluster.half_upgraded => {
             (Change::Repair { pool: None }, UPDATING)
         }
         None => (Change::ControlPlane { version }, UPGRADING),
     };
     let is_needless = busy_state == UPDATING && control_plane.state() == SUCCEEDED;
-    Ok(Order { change, busy_state, spellings, names_pools, is_needless })
+    Ok(UpgradeRequest { change, busy_state, spellings, names_pools, is_needless })
 }
 
-/// The version that the body gives each pool: all of them have one, or none.
+/// The name and version of each pool in the body. AKS requires a version for every pool or for
+/// none.
 fn pool_versions<'a>(view: View, properties: &'a Value) -> Result<Vec<(&'a str, &'a str)>, Reply> {
     let profiles = properties["agentPoolProfiles"].as_array().map_or(&[][..], Vec::as_slice);
     let mut versions = Vec::new();
@@ -85,13 +88,13 @@ fn pool_versions<'a>(view: View, properties: &'a Value) -> Result<Vec<(&'a str, 
     Ok(versions)
 }
 
-/// Whether a pool whose version the body leaves alone moves all the same.
+/// Whether a pool is upgraded with the control plane although the body does not change its version.
 fn follows(pool: Resource, version: &Version) -> bool {
     let view = pool.view;
     match pool.asked_version() {
         None => true,
         Some(_) if pool.target_version() == version => {
-            view.cluster.half_done || view.is(&FAILED_POOLS, "resumed")
+            view.cluster.half_upgraded || view.is(&FAILED_POOLS, "resumed")
         }
         Some(asked) => {
             let is_patch = version != &view.cluster.settled_version && asked == version.minor();
@@ -100,16 +103,17 @@ fn follows(pool: Resource, version: &Version) -> bool {
     }
 }
 
-/// Whether a pool that the body gives another version goes along with the control plane.
-fn joins(pool: Resource, asked: &str, version: &Version) -> Result<bool, Reply> {
+/// Whether a pool whose version the body changes is upgraded with the control plane. It is not if
+/// the body only writes its current version in another form.
+fn moves_with_control_plane(pool: Resource, asked: &str, version: &Version) -> Result<bool, Reply> {
     let (view, present) = (pool.view, pool.target_version());
-    let is_respelt = match pool.asked_version() {
+    let is_same_version = match pool.asked_version() {
         Some(_) => asked == present.as_str() || asked == present.minor(),
         None => asked == present.as_str() && view.is(&FILLED_POOL_VERSION, "accepted"),
     };
-    if asked == version.as_str() || (asked == version.minor() && !is_respelt) {
+    if asked == version.as_str() || (asked == version.minor() && !is_same_version) {
         Ok(true)
-    } else if is_respelt {
+    } else if is_same_version {
         Ok(false)
     } else {
         let why = "Each agent pool's version must be unchanged, or that of the control plane.";
@@ -117,8 +121,8 @@ fn joins(pool: Resource, asked: &str, version: &Version) -> Result<bool, Reply> 
     }
 }
 
-pub fn for_pool(view: View, pool: &Pool, properties: &Value) -> Result<Order, Reply> {
-    let (resource, mut template) = (view.of(pool), view.heading(pool));
+pub fn for_pool(view: View, pool: &Pool, properties: &Value) -> Result<UpgradeRequest, Reply> {
+    let (resource, mut template) = (view.of(pool), view.target_template(pool));
     let mut spellings = Vec::new();
     template.version = read_version(resource, &properties["orchestratorVersion"], &mut spellings)?;
     if let Some(sku) = text(&properties["osSKU"])
@@ -126,26 +130,26 @@ pub fn for_pool(view: View, pool: &Pool, properties: &Value) -> Result<Order, Re
     {
         template.image_type = Some(rules::new_sku(view, pool, sku)?.to_owned());
     }
-    let is_there = template == pool.settled && pool.abandoned.is_none();
-    if !is_there || view.is(&SAME_VERSION_PUT, "reimages") {
+    let is_at_target = template == pool.settled && pool.abandoned.is_none();
+    if !is_at_target || view.is(&SAME_VERSION_PUT, "reimages") {
         template.image_release = images::latest_release(view, pool);
     }
-    let is_idle = is_there && template == pool.settled;
-    Ok(Order {
+    let is_idle = is_at_target && template == pool.settled;
+    Ok(UpgradeRequest {
         change: roll(pool, (!is_idle).then_some(template)),
-        busy_state: if is_there { UPDATING } else { UPGRADING },
+        busy_state: if is_at_target { UPDATING } else { UPGRADING },
         spellings,
         names_pools: false,
-        is_needless: is_there && resource.state() == SUCCEEDED,
+        is_needless: is_at_target && resource.state() == SUCCEEDED,
     })
 }
 
-pub fn for_image(view: View, pool: &Pool) -> Order {
+pub fn for_image(view: View, pool: &Pool) -> UpgradeRequest {
     let template =
-        Template { image_release: images::latest_release(view, pool), ..view.heading(pool) };
+        Template { image_release: images::latest_release(view, pool), ..view.target_template(pool) };
     let is_needless = template == pool.settled && view.of(pool).state() == SUCCEEDED;
     let is_idle = is_needless && !view.is(&UP_TO_DATE_IMAGE, "reimaged");
-    Order {
+    UpgradeRequest {
         change: roll(pool, (!is_idle).then_some(template)),
         busy_state: UPGRADING_IMAGE,
         spellings: Vec::new(),
@@ -154,7 +158,7 @@ pub fn for_image(view: View, pool: &Pool) -> Order {
     }
 }
 
-/// With no template, the pool is busy for a while and keeps its nodes.
+/// The change for a pool. With no template, the pool is busy for a while but keeps its nodes.
 fn roll(pool: &Pool, template: Option<Template>) -> Change {
     let pool = pool.name.clone();
     match template {
@@ -180,7 +184,7 @@ fn spelling_of(version: &str) -> Spelling {
     if catalogue::is_alias(version) { Spelling::Alias } else { Spelling::Exact }
 }
 
-/// AKS takes an empty string for an absent one.
+/// AKS treats an empty string as an absent field.
 fn text(field: &Value) -> Option<&str> {
     field.as_str().filter(|text| !text.is_empty())
 }
