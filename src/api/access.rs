@@ -1,4 +1,4 @@
-//! Who is asking.
+//! Authenticates a request's bearer token, and checks that it has a role that the route needs.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use axum::{
 use secrecy::SecretString;
 use utoipa_axum::routes;
 
-use super::{Answer, ApiError, AppState, Routes};
+use super::{ApiResult, ApiError, AppState, Routes};
 use crate::{
     app::App,
     contract::Identity,
@@ -21,19 +21,19 @@ pub fn routes() -> Routes {
     Routes::new().routes(routes!(get_identity))
 }
 
-/// A token that is yet to be checked.
+/// A bearer token that has not been authenticated yet.
 pub struct Bearer(SecretString);
 
 impl<S: Sync> FromRequestParts<S> for Bearer {
     type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> ApiResult<Self> {
         Self::of(&parts.headers)
     }
 }
 
 impl Bearer {
-    pub fn of(headers: &HeaderMap) -> Answer<Self> {
+    pub fn of(headers: &HeaderMap) -> ApiResult<Self> {
         let header = headers.get(header::AUTHORIZATION).and_then(|it| it.to_str().ok());
         match header.and_then(|it| it.split_once(' ')) {
             Some((scheme, secret)) if scheme.eq_ignore_ascii_case("bearer") => {
@@ -42,7 +42,7 @@ impl Bearer {
             _ => Err(ApiError::new(
                 StatusCode::UNAUTHORIZED,
                 "unauthorized",
-                "Send a token, as: Authorization: Bearer <token>",
+                "The request has no bearer token. Send the header Authorization: Bearer <token>",
             )),
         }
     }
@@ -51,9 +51,9 @@ impl Bearer {
         &self.0
     }
 
-    pub async fn caller<P: Permission>(&self, app: &App) -> Answer<Caller<P>> {
+    pub async fn caller<P: Permission>(&self, app: &App) -> ApiResult<Caller<P>> {
         Caller::admit(app.authenticate(&self.0).await?).ok_or_else(|| {
-            let detail = format!("This needs one of the roles: {}.", listed(P::ROLES));
+            let detail = format!("This request needs a token with one of these roles: {}.", listed(P::ROLES));
             ApiError::new(StatusCode::FORBIDDEN, "forbidden", detail)
         })
     }
@@ -62,14 +62,14 @@ impl Bearer {
 impl<P: Permission> FromRequestParts<Arc<App>> for Caller<P> {
     type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Answer<Self> {
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> ApiResult<Self> {
         Bearer::from_request_parts(parts, app).await?.caller(app).await
     }
 }
 
-/// See whom a token stands for
+/// Show the caller's identity
 #[utoipa::path(get, path = "/v1/whoami", tag = "Tokens",
-    responses((status = 200, description = "As the audit trail names the caller, and what it may do.", body = Identity)))]
-async fn get_identity(State(app): AppState, bearer: Bearer) -> Answer<Json<Identity>> {
+    responses((status = 200, description = "The caller's name as the event log records it, with its roles and selector.", body = Identity)))]
+async fn get_identity(State(app): AppState, bearer: Bearer) -> ApiResult<Json<Identity>> {
     Ok(Json(app.authenticate(&bearer.0).await?.into()))
 }

@@ -1,14 +1,16 @@
+//! Routes that list vendors, manage accounts and discover an account's clusters.
+
 use axum::{Extension, Json, extract::State, http::StatusCode};
 use utoipa_axum::routes;
 
 use super::{
-    Answer, AppState, Located, Routes, Tagged,
+    ApiResult, AppState, WithLocation, Routes, WithEtag,
     admission::Admitted,
-    body::{Body, Creating},
-    extract::{IfMatch, Named, Query},
-    located,
+    body::{Body, BodyWithKey},
+    extract::{IfMatch, PathId, Query},
+    with_location,
     paging::{ByName, list, paging},
-    tagged,
+    with_etag,
 };
 use crate::{
     app::{AccountEdit, Found, NewAccount},
@@ -54,7 +56,7 @@ async fn list_vendors(_: Caller<may::Read>) -> Json<List<Vendor>> {
 
 /// Add an account
 ///
-/// The credentials are tried at the vendor first.
+/// Kratchet first tests the credentials with a call to the vendor.
 #[utoipa::path(post, path = "/v1/accounts", tag = "Accounts", request_body = CreateAccount,
     params(("Idempotency-Key" = Option<String>, Header)),
     responses(
@@ -65,8 +67,8 @@ async fn list_vendors(_: Caller<may::Read>) -> Json<List<Vendor>> {
 async fn create_account(
     State(app): AppState,
     caller: Caller<may::Administer>,
-    Creating(body, key): Creating<CreateAccount>,
-) -> Answer<Located<Tagged<Account>>> {
+    BodyWithKey(body, key): BodyWithKey<CreateAccount>,
+) -> ApiResult<WithLocation<WithEtag<Account>>> {
     let new = NewAccount {
         name: body.name,
         vendor: body.vendor,
@@ -78,17 +80,17 @@ async fn create_account(
     };
     let account = app.create_account(&caller, new, key.as_ref()).await?;
     let path = format!("/v1/accounts/{}", account.name);
-    Ok(located(StatusCode::CREATED, path, tagged(account.revision, account.into())))
+    Ok(with_location(StatusCode::CREATED, path, with_etag(account.revision, account.into())))
 }
 
 /// List accounts
 #[utoipa::path(get, path = "/v1/accounts", tag = "Accounts", params(ByName),
-    responses((status = 200, description = "By name.", body = List<Account>)))]
+    responses((status = 200, description = "The accounts, sorted by name.", body = List<Account>)))]
 async fn list_accounts(
     State(app): AppState,
     caller: Caller<may::Administer>,
     Query(query): Query<ByName>,
-) -> Answer<Json<List<Account>>> {
+) -> ApiResult<Json<List<Account>>> {
     Ok(list(app.list_accounts(&caller, paging(query.limit, query.cursor)).await?))
 }
 
@@ -98,15 +100,15 @@ async fn list_accounts(
 async fn get_account(
     State(app): AppState,
     caller: Caller<may::Administer>,
-    Named(name): Named<Name>,
-) -> Answer<Tagged<Account>> {
+    PathId(name): PathId<Name>,
+) -> ApiResult<WithEtag<Account>> {
     let account = app.account(&caller, &name).await?;
-    Ok(tagged(account.revision, account.into()))
+    Ok(with_etag(account.revision, account.into()))
 }
 
 /// Edit an account, or rotate its credentials
 ///
-/// Upgrades that wait for this account are woken.
+/// Upgrades that are waiting on this account are reconciled again at once.
 #[utoipa::path(patch, path = "/v1/accounts/{name}", tag = "Accounts", request_body = EditAccount,
     params(("name" = String, Path), ("If-Match" = Option<String>, Header)),
     responses(
@@ -116,10 +118,10 @@ async fn get_account(
 async fn edit_account(
     State(app): AppState,
     caller: Caller<may::Administer>,
-    Named(name): Named<Name>,
+    PathId(name): PathId<Name>,
     IfMatch(revision): IfMatch,
     Body(body): Body<EditAccount>,
-) -> Answer<Tagged<Account>> {
+) -> ApiResult<WithEtag<Account>> {
     let edit = AccountEdit {
         credentials: body.credentials.map(Credentials),
         base_url: body.base_url,
@@ -127,7 +129,7 @@ async fn edit_account(
         in_cluster_checks: body.in_cluster_checks,
     };
     let account = app.edit_account(&caller, &name, edit, revision).await?;
-    Ok(tagged(account.revision, account.into()))
+    Ok(with_etag(account.revision, account.into()))
 }
 
 /// Delete an account
@@ -137,29 +139,30 @@ async fn edit_account(
 async fn delete_account(
     State(app): AppState,
     caller: Caller<may::Administer>,
-    Named(name): Named<Name>,
+    PathId(name): PathId<Name>,
     IfMatch(revision): IfMatch,
-) -> Answer<StatusCode> {
+) -> ApiResult<StatusCode> {
     app.delete_account(&caller, &name, revision).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// Register every cluster of an account
 ///
-/// Each is named `{account}.{name}`, lengthened if that is taken. What the account's quota does not
-/// allow within the request is `pending`, and is registered in the background. Repeating the call is safe.
+/// Each cluster is named `{account}.{name}`, with a longer name if that one is taken. Clusters that
+/// the account's rate limit does not allow reading within this request are returned as `pending`,
+/// and are registered in the background. It is safe to repeat the call.
 #[utoipa::path(post, path = "/v1/accounts/{name}/discover", tag = "Accounts", request_body = DiscoverClusters,
     params(("name" = String, Path, example = "gcp")),
-    responses((status = 200, description = "What became of each cluster.", body = Discovery)))]
+    responses((status = 200, description = "The result for each cluster.", body = Discovery)))]
 async fn discover_clusters(
     State(app): AppState,
     caller: Caller<may::Administer>,
-    Named(name): Named<Name>,
+    PathId(name): PathId<Name>,
     Extension(admitted): Extension<Admitted>,
     Body(DiscoverClusters { labels, dry_run }): Body<DiscoverClusters>,
-) -> Answer<Json<Discovery>> {
+) -> ApiResult<Json<Discovery>> {
     let found = app
-        .discover(&caller, &name, labels.unwrap_or_default(), dry_run, admitted.hand_over_at())
+        .discover(&caller, &name, labels.unwrap_or_default(), dry_run, admitted.handover_deadline())
         .await?;
     let views = |all: Vec<Found>| all.into_iter().map(|it| view(it, None)).collect();
     Ok(Json(Discovery {
@@ -176,12 +179,12 @@ async fn discover_clusters(
 /// This calls no vendor, so it is the cheap way to wait for a large discovery.
 #[utoipa::path(get, path = "/v1/accounts/{name}/discover", tag = "Accounts",
     params(("name" = String, Path, example = "gcp")),
-    responses((status = 200, description = "All of them, on one page.", body = List<Discovered>)))]
+    responses((status = 200, description = "Every pending cluster, on one page.", body = List<Discovered>)))]
 async fn list_pending_clusters(
     State(app): AppState,
     caller: Caller<may::Administer>,
-    Named(name): Named<Name>,
-) -> Answer<Json<List<Discovered>>> {
+    PathId(name): PathId<Name>,
+) -> ApiResult<Json<List<Discovered>>> {
     let pending = app.pending_clusters(&caller, &name).await?;
     Ok(Json(List {
         items: pending.into_iter().map(|it| view(it, None)).collect(),

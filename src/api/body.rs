@@ -1,4 +1,4 @@
-//! JSON request bodies, whatever their `Content-Type`.
+//! Extractors that parse a request's body as JSON, whatever its `Content-Type` says.
 
 use std::time::Duration;
 
@@ -16,17 +16,18 @@ use serde_path_to_error::Segment;
 use super::ApiError;
 use crate::app::IdempotencyKey;
 
-const LARGEST: usize = 1_000_000;
-const LONGEST_DISCARD: Duration = Duration::from_millis(500);
-const LONGEST_KEY: usize = 255;
-/// Serde quotes the input at fault, which may be as long as the body.
-const LONGEST_DETAIL: usize = 600;
+const MAX_BODY_BYTES: usize = 1_000_000;
+const DISCARD_TIMEOUT: Duration = Duration::from_millis(500);
+const MAX_KEY_LENGTH: usize = 255;
+/// The most characters of a parse error to return. Serde quotes the invalid input, which may be as
+/// long as the body.
+const MAX_DETAIL_LENGTH: usize = 600;
 
-/// An empty body reads as `{}`.
+/// A parsed JSON body. An empty body is read as `{}`.
 pub struct Body<T>(pub T);
 
 /// The body of a request that creates something, with its `Idempotency-Key` if it has one.
-pub struct Creating<T>(pub T, pub Option<IdempotencyKey>);
+pub struct BodyWithKey<T>(pub T, pub Option<IdempotencyKey>);
 
 impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     type Rejection = ApiError;
@@ -36,14 +37,14 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     }
 }
 
-impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Creating<T> {
+impl<S: Sync, T: DeserializeOwned> FromRequest<S> for BodyWithKey<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
         let key = request.headers().get("idempotency-key").map(|key| {
             let key =
-                key.to_str().ok().map(str::trim).filter(|it| (1..=LONGEST_KEY).contains(&it.len()));
-            let detail = format!("an Idempotency-Key has 1 to {LONGEST_KEY} ASCII characters");
+                key.to_str().ok().map(str::trim).filter(|it| (1..=MAX_KEY_LENGTH).contains(&it.len()));
+            let detail = format!("an Idempotency-Key must have 1 to {MAX_KEY_LENGTH} ASCII characters");
             key.map(str::to_owned).ok_or_else(|| ApiError::invalid("/Idempotency-Key", detail))
         });
         let (key, path) = (key.transpose()?, request.uri().path().to_ascii_lowercase());
@@ -61,17 +62,18 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Creating<T> {
 }
 
 async fn bytes(mut body: axum::body::Body) -> Result<Bytes, ApiError> {
-    if body.size_hint().lower() <= LARGEST as u64 {
-        match Limited::new(&mut body, LARGEST).collect().await {
+    if body.size_hint().lower() <= MAX_BODY_BYTES as u64 {
+        match Limited::new(&mut body, MAX_BODY_BYTES).collect().await {
             Ok(collected) => return Ok(collected.to_bytes()),
             Err(error) if error.is::<LengthLimitError>() => {}
-            Err(_) => return Err(ApiError::bare(StatusCode::BAD_REQUEST)),
+            Err(_) => return Err(ApiError::from_status(StatusCode::BAD_REQUEST)),
         }
     }
-    // Closing on a client that is still sending would reset the connection, and lose the answer.
+    // Read and discard the rest of the body for a moment. Closing the connection while the client
+    // is still sending would reset it, and the client would never see the 413.
     let discard = async { while let Some(Ok(_)) = body.frame().await {} };
-    let _ = tokio::time::timeout(LONGEST_DISCARD, discard).await;
-    let detail = format!("The body is over the limit of 1 MB ({LARGEST} bytes).");
+    let _ = tokio::time::timeout(DISCARD_TIMEOUT, discard).await;
+    let detail = format!("The body is over the limit of 1 MB ({MAX_BODY_BYTES} bytes).");
     Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_large", detail))
 }
 
@@ -93,37 +95,44 @@ async fn read<T: DeserializeOwned>(request: Request) -> Result<(T, Value), ApiEr
         return Err(ApiError::invalid("", "The body must be a JSON object."));
     }
     if let Some(pointer) = find_nul(&json) {
-        return Err(ApiError::invalid(pointer, "text cannot hold a NUL character"));
+        return Err(ApiError::invalid(pointer, "text must not contain a NUL character"));
     }
-    // Read from the text again, since a `Value` keeps only the last of two fields with one name.
+    // Parse the text again instead of converting `json`. A `Value` silently keeps the last of two
+    // fields with the same name, and duplicates must be refused.
     let body = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(text));
-    Ok((body.map_err(|error| at_fault(&error))?, json))
+    Ok((body.map_err(|error| field_error(&error))?, json))
 }
 
-fn escaped(name: &str) -> String {
-    let name: String = name.chars().take(LONGEST_KEY).collect();
+/// A field's name as one segment of a JSON pointer.
+fn pointer_segment(name: &str) -> String {
+    let name: String = name.chars().take(MAX_KEY_LENGTH).collect();
     format!("/{}", name.replace('~', "~0").replace('/', "~1"))
 }
 
+/// The JSON pointer to the first text with a NUL character, which Postgres cannot store.
 fn find_nul(json: &Value) -> Option<String> {
     match json {
         Value::String(text) => text.contains('\0').then(String::new),
         Value::Array(items) => (items.iter().enumerate())
             .find_map(|(index, item)| Some(format!("/{index}{}", find_nul(item)?))),
         Value::Object(fields) => {
-            fields.iter().find_map(|(name, value)| match name.contains('\0') {
-                true => Some(String::new()),
-                false => find_nul(value).map(|rest| escaped(name) + &rest),
+            fields.iter().find_map(|(name, value)| {
+                if name.contains('\0') {
+                    Some(String::new())
+                } else {
+                    find_nul(value).map(|rest| pointer_segment(name) + &rest)
+                }
             })
         }
         _ => None,
     }
 }
 
-fn at_fault(error: &serde_path_to_error::Error<serde_json::Error>) -> ApiError {
+/// Turns a parse error into a 422 that points to the invalid field.
+fn field_error(error: &serde_path_to_error::Error<serde_json::Error>) -> ApiError {
     let segments = error.path().iter().map(|segment| match segment {
         Segment::Seq { index } => format!("/{index}"),
-        Segment::Map { key } | Segment::Enum { variant: key } => escaped(key),
+        Segment::Map { key } | Segment::Enum { variant: key } => pointer_segment(key),
         Segment::Unknown => String::new(),
     });
     let mut pointer: String = segments.collect();
@@ -131,6 +140,6 @@ fn at_fault(error: &serde_path_to_error::Error<serde_json::Error>) -> ApiError {
     let detail = message.rsplit_once(" at line ").map_or(&*message, |(detail, _)| detail);
     let named =
         ["missing field `", "duplicate field `"].iter().find_map(|it| detail.strip_prefix(it));
-    pointer.extend(named.map(|name| escaped(name.trim_end_matches('`'))));
-    ApiError::invalid(pointer, detail.chars().take(LONGEST_DETAIL).collect::<String>())
+    pointer.extend(named.map(|name| pointer_segment(name.trim_end_matches('`'))));
+    ApiError::invalid(pointer, detail.chars().take(MAX_DETAIL_LENGTH).collect::<String>())
 }

@@ -1,15 +1,17 @@
+//! Routes that register, read, edit and forget clusters.
+
 use axum::{Json, extract::State, http::StatusCode};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
-    Answer, AppState, Located, Routes, Tagged,
-    body::{Body, Creating},
-    extract::{IfMatch, Named, Query},
-    located,
+    ApiResult, AppState, WithLocation, Routes, WithEtag,
+    body::{Body, BodyWithKey},
+    extract::{IfMatch, PathId, Query},
+    with_location,
     paging::{Limit, list, paging},
-    tagged,
+    with_etag,
 };
 use crate::{
     app::{ClusterEdit, ClusterFilter, NewCluster},
@@ -29,24 +31,24 @@ pub fn routes() -> Routes {
         .routes(routes!(list_versions))
 }
 
-fn view(cluster: domain::Cluster) -> Tagged<Cluster> {
-    tagged(cluster.revision, cluster.into())
+fn view(cluster: domain::Cluster) -> WithEtag<Cluster> {
+    with_etag(cluster.revision, cluster.into())
 }
 
 /// Register a cluster
 ///
-/// The cluster is read at the vendor first.
+/// Kratchet first reads the cluster from its vendor.
 #[utoipa::path(post, path = "/v1/clusters", tag = "Clusters", request_body = RegisterCluster,
     params(("Idempotency-Key" = Option<String>, Header)),
     responses(
-        (status = 201, description = "The cluster, as it was read.", body = Cluster),
-        (status = 409, description = "`name_taken`, or `already_registered` through any account."),
+        (status = 201, description = "The cluster, as just read from its vendor.", body = Cluster),
+        (status = 409, description = "`name_taken`, or `already_registered` if the cluster is registered under this or any other account."),
     ))]
 async fn register_cluster(
     State(app): AppState,
     caller: Caller<may::Administer>,
-    Creating(body, key): Creating<RegisterCluster>,
-) -> Answer<Located<Tagged<Cluster>>> {
+    BodyWithKey(body, key): BodyWithKey<RegisterCluster>,
+) -> ApiResult<WithLocation<WithEtag<Cluster>>> {
     let new = NewCluster {
         name: body.name,
         account: body.account,
@@ -55,7 +57,7 @@ async fn register_cluster(
         desired_version: body.desired_version,
     };
     let cluster = app.register_cluster(&caller, new, key.as_ref()).await?;
-    Ok(located(StatusCode::CREATED, format!("/v1/clusters/{}", cluster.name), view(cluster)))
+    Ok(with_location(StatusCode::CREATED, format!("/v1/clusters/{}", cluster.name), view(cluster)))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -65,18 +67,18 @@ struct ClusterQuery {
     #[param(value_type = Option<String>)]
     selector: Option<Selector>,
     drift: Option<Drift>,
-    /// As in `observed.status`.
+    /// Only clusters with this `observed.status`.
     #[param(value_type = Option<String>)]
     status: Option<Status>,
-    /// The code of one of its `conditions`, such as `half_upgraded`.
+    /// Only clusters that have a condition with this code, such as `half_upgraded`.
     #[param(value_type = Option<String>)]
     condition: Option<ConditionCode>,
-    /// Only those whose support ends before this day.
+    /// Only clusters whose version's support ends before this day.
     #[param(value_type = Option<String>, format = Date)]
     support_ends_before: Option<Date>,
     #[param(value_type = Option<bool>)]
     auto_upgrades: Option<Flag>,
-    /// Only the cluster that this names, in any form that registering takes.
+    /// Only the cluster with this reference at its vendor, in any form that registering accepts.
     vendor_ref: Option<String>,
     #[param(value_type = Option<u32>)]
     limit: Option<Limit>,
@@ -86,12 +88,12 @@ struct ClusterQuery {
 
 /// List clusters
 #[utoipa::path(get, path = "/v1/clusters", tag = "Clusters", params(ClusterQuery),
-    responses((status = 200, description = "By name.", body = List<Cluster>)))]
+    responses((status = 200, description = "The clusters, sorted by name.", body = List<Cluster>)))]
 async fn list_clusters(
     State(app): AppState,
     caller: Caller<may::Read>,
     Query(query): Query<ClusterQuery>,
-) -> Answer<Json<List<Cluster>>> {
+) -> ApiResult<Json<List<Cluster>>> {
     let filter = ClusterFilter {
         selector: query.selector,
         drift: query.drift,
@@ -106,12 +108,12 @@ async fn list_clusters(
 
 /// Read a cluster's record
 #[utoipa::path(get, path = "/v1/clusters/{name}", tag = "Clusters", params(("name" = String, Path, example = "shop")),
-    responses((status = 200, description = "The cluster, as it was last read.", body = Cluster)))]
+    responses((status = 200, description = "The cluster, as last read from its vendor.", body = Cluster)))]
 async fn get_cluster(
     State(app): AppState,
     caller: Caller<may::Read>,
-    Named(name): Named<Name>,
-) -> Answer<Tagged<Cluster>> {
+    PathId(name): PathId<Name>,
+) -> ApiResult<WithEtag<Cluster>> {
     Ok(view(app.cluster(&caller, &name).await?))
 }
 
@@ -122,10 +124,10 @@ async fn get_cluster(
 async fn edit_cluster(
     State(app): AppState,
     caller: Caller<may::Administer>,
-    Named(name): Named<Name>,
+    PathId(name): PathId<Name>,
     IfMatch(revision): IfMatch,
     Body(EditCluster { labels, desired_version }): Body<EditCluster>,
-) -> Answer<Tagged<Cluster>> {
+) -> ApiResult<WithEtag<Cluster>> {
     Ok(view(
         app.edit_cluster(&caller, &name, ClusterEdit { labels, desired_version }, revision).await?,
     ))
@@ -133,58 +135,61 @@ async fn edit_cluster(
 
 /// Forget a cluster
 ///
-/// Only the record goes. The cluster is untouched, and its upgrades and events stay.
+/// This removes only Kratchet's record. The cluster itself is untouched, and its upgrades and
+/// events are kept.
 #[utoipa::path(delete, path = "/v1/clusters/{name}", tag = "Clusters",
     params(("name" = String, Path, example = "shop"), ("If-Match" = Option<String>, Header)),
-    responses((status = 204, description = "Forgotten."), (status = 409, description = "`upgrade_in_progress`")))]
+    responses((status = 204, description = "The record was removed."), (status = 409, description = "`upgrade_in_progress`")))]
 async fn forget_cluster(
     State(app): AppState,
     caller: Caller<may::Administer>,
-    Named(name): Named<Name>,
+    PathId(name): PathId<Name>,
     IfMatch(revision): IfMatch,
-) -> Answer<StatusCode> {
+) -> ApiResult<StatusCode> {
     app.forget_cluster(&caller, &name, revision).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Read a cluster at the vendor now
+/// Refresh a cluster's record from its vendor
 ///
-/// If the cluster was deleted and made again, the record accepts the new one.
+/// If the cluster was deleted and recreated, the record switches to the new cluster.
 #[utoipa::path(post, path = "/v1/clusters/{name}/refresh", tag = "Clusters", params(("name" = String, Path, example = "shop")),
-    responses((status = 200, description = "The cluster, as it was read.", body = Cluster), (status = 409, description = "`cluster_gone`")))]
+    responses((status = 200, description = "The cluster, as just read from its vendor.", body = Cluster), (status = 409, description = "`cluster_gone`")))]
 async fn refresh_cluster(
     State(app): AppState,
     caller: Caller<may::Operate>,
-    Named(name): Named<Name>,
-) -> Answer<Tagged<Cluster>> {
+    PathId(name): PathId<Name>,
+) -> ApiResult<WithEtag<Cluster>> {
     Ok(view(app.refresh_cluster(&caller, &name).await?))
 }
 
-/// Vouch for what a cluster's vendor cannot show
+/// Vouch for a cluster's state
 ///
-/// With the condition `write_unconfirmed` or `awaiting_review`, this says that no write is pending
-/// at the vendor. Otherwise it says that a half-upgraded cluster's nodes really run the version that
-/// is shown, so that plans stop repeating the step. No upgrade's result changes.
+/// Use this to confirm something that the vendor's API cannot show. If the cluster has the
+/// condition `write_unconfirmed` or `awaiting_review`, you confirm that no write is pending at the
+/// vendor. Otherwise you confirm that the nodes of a half-upgraded cluster really run the version
+/// that the vendor reports, so that plans stop repeating that step. The results of past upgrades do
+/// not change.
 #[utoipa::path(post, path = "/v1/clusters/{name}/vouch", tag = "Clusters", request_body = VouchForCluster,
     params(("name" = String, Path, example = "shop")),
     responses((status = 200, description = "The record as it is now.", body = Cluster), (status = 409, description = "`upgrade_in_progress`")))]
 async fn vouch_for_cluster(
     State(app): AppState,
     caller: Caller<may::Operate>,
-    Named(name): Named<Name>,
+    PathId(name): PathId<Name>,
     Body(body): Body<VouchForCluster>,
-) -> Answer<Tagged<Cluster>> {
+) -> ApiResult<WithEtag<Cluster>> {
     Ok(view(app.vouch_for_cluster(&caller, &name, &body.reason).await?))
 }
 
-/// List what a cluster can move to
+/// List the versions that a cluster can upgrade to
 #[utoipa::path(get, path = "/v1/clusters/{name}/versions", tag = "Clusters", params(("name" = String, Path, example = "shop")),
-    responses((status = 200, description = "What the vendor offers it now.", body = Versions)))]
+    responses((status = 200, description = "The versions that the vendor currently offers for this cluster.", body = Versions)))]
 async fn list_versions(
     State(app): AppState,
     caller: Caller<may::Read>,
-    Named(name): Named<Name>,
-) -> Answer<Json<Versions>> {
+    PathId(name): PathId<Name>,
+) -> ApiResult<Json<Versions>> {
     let versions = app.versions(&caller, &name).await?;
     let text = |version: Option<domain::Version>| version.map(|it| it.to_string());
     let offered = versions

@@ -1,4 +1,5 @@
-//! Lets pages on chosen origins call the API. They send a token of their own: no cookie is used.
+//! CORS, which lets web pages on the configured origins call the API. They send their own bearer
+//! token, and no cookie is used.
 
 use std::time::Duration;
 

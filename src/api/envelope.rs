@@ -1,4 +1,5 @@
-//! What every request gets: an id, a span, and a problem document if it ends in an error.
+//! Middleware that gives every request an id, a tracing span, a log line and a metric, and writes
+//! the problem document if the request fails.
 
 use std::time::Instant;
 
@@ -29,13 +30,14 @@ pub async fn around_every_request(request: Request, next: Next) -> Response {
 
     let status = response.status();
     span.record("status", status.as_u16());
-    match method.is_safe() && !status.is_server_error() {
-        true => tracing::debug!(parent: &span, "answered"),
-        false => tracing::info!(parent: &span, "answered"),
+    if method.is_safe() && !status.is_server_error() {
+        tracing::debug!(parent: &span, "answered");
+    } else {
+        tracing::info!(parent: &span, "answered");
     }
     telemetry::metrics::request(route, status, began.elapsed());
     if status.is_client_error() || status.is_server_error() {
-        let error = response.extensions_mut().remove().unwrap_or_else(|| ApiError::bare(status));
+        let error = response.extensions_mut().remove().unwrap_or_else(|| ApiError::from_status(status));
         let problem = serde_json::to_vec(&error.into_problem(&request_id)).unwrap_or_default();
         *response.body_mut() = Body::from(problem);
         let headers = response.headers_mut();

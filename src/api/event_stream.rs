@@ -1,4 +1,4 @@
-//! The audit trail as server-sent events.
+//! Streams the event log as server-sent events.
 
 use std::{str::FromStr, sync::Arc, time::Duration};
 
@@ -17,7 +17,7 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
-    Answer, ApiError, AppState, Routes, access::Bearer, admission::StreamPlace, extract::Query,
+    ApiResult, ApiError, AppState, Routes, access::Bearer, admission::StreamSlot, extract::Query,
 };
 use crate::{
     app::{App, EventFilter, Follower},
@@ -39,28 +39,29 @@ struct StreamQuery {
     cluster: Option<Name>,
     #[param(value_type = Option<String>)]
     upgrade: Option<UpgradeId>,
-    /// Includes the events of its members' upgrades.
+    /// Only the events of this rollout, including those of its members' upgrades.
     #[param(value_type = Option<String>)]
     rollout: Option<RolloutId>,
-    /// The last event that you saw, or `now`. Without it, the stream starts at the oldest.
+    /// The `id` of the last event that you saw, or `now` for new events only. By default the stream
+    /// starts at the oldest event.
     cursor: Option<String>,
 }
 
 /// Stream events
 ///
 /// Each message has the event's `id`, and the event as its `data`. The stream ends when the replica
-/// stops or the token no longer works; connect again with `Last-Event-ID`, and nothing is missed.
+/// stops or the token is no longer valid. Reconnect with `Last-Event-ID`, and no event is missed.
 #[utoipa::path(get, path = "/v1/events/stream", tag = "Events",
-    params(StreamQuery, ("Last-Event-ID" = Option<String>, Header, description = "Wins over `cursor`.")),
-    responses((status = 200, description = "Oldest first, without end.", body = String, content_type = "text/event-stream")))]
+    params(StreamQuery, ("Last-Event-ID" = Option<String>, Header, description = "The `id` of the last event that you saw. It takes precedence over `cursor`.")),
+    responses((status = 200, description = "An open-ended stream of events, oldest first.", body = String, content_type = "text/event-stream")))]
 async fn stream_events(
     State(app): AppState,
     _: Caller<may::Read>,
     bearer: Bearer,
-    Extension(place): Extension<StreamPlace>,
+    Extension(slot): Extension<StreamSlot>,
     headers: HeaderMap,
     Query(StreamQuery { cluster, upgrade, rollout, cursor }): Query<StreamQuery>,
-) -> Answer<impl IntoResponse> {
+) -> ApiResult<impl IntoResponse> {
     let resumed = headers.get("last-event-id").map(|id| String::from_utf8_lossy(id.as_bytes()));
     let id = |pointer, id: &str| EventId::from_str(id).map_err(|it| ApiError::invalid(pointer, it));
     let after = match (resumed.filter(|id| !id.is_empty()), cursor) {
@@ -72,15 +73,16 @@ async fn stream_events(
     let follower = app.follow(EventFilter { cluster, upgrade, rollout }, after);
     let stopping = app.stopping.clone().cancelled_owned();
 
-    // The next batch is read only once the client has taken the last.
-    let batches = stream::unfold(Reader { app, bearer, follower, place }, Reader::next);
+    // The next batch is read only after the client has received the previous one.
+    let batches = stream::unfold(Reader { app, bearer, follower, slot }, Reader::next);
     let messages = batches
         .flat_map(stream::iter)
         .map(|event| sse::Event::default().id(event.id.to_string()).json_data(Event::from(event)));
-    // An id with no data is no message, but gives a client that started at `now` a place to resume from.
+    // Begin with an id that has no data. Clients do not treat that as a message, but it gives one
+    // that started at `now` a `Last-Event-ID` to resume from.
     let start = stream::iter([Ok(sse::Event::default().id(after.to_string()))]);
     let body = Sse::new(start.chain(messages).take_until(stopping));
-    // Or nginx would hold the messages back.
+    // Without this header, nginx would buffer the messages.
     Ok(([("x-accel-buffering", "no")], body.keep_alive(KeepAlive::new().interval(KEEP_ALIVE))))
 }
 
@@ -88,17 +90,18 @@ struct Reader {
     app: Arc<App>,
     bearer: Bearer,
     follower: Follower,
-    place: StreamPlace,
+    slot: StreamSlot,
 }
 
 impl Reader {
-    /// The token is checked for each batch, so one that is revoked sees nothing further.
+    /// Reads the next batch. The token is authenticated again each time, so revoking it ends the
+    /// stream.
     async fn next(mut self) -> Option<(Vec<domain::Event>, Self)> {
         let _ = tokio::time::timeout(KEEP_ALIVE, self.follower.until_behind()).await;
         let read = async {
-            let _turn = self.place.turn().await;
+            let _permit = self.slot.read_permit().await;
             let caller = self.bearer.caller(&self.app).await?;
-            Answer::Ok(self.app.catch_up(&caller, &mut self.follower).await?)
+            ApiResult::Ok(self.app.catch_up(&caller, &mut self.follower).await?)
         };
         Some((read.await.ok()?, self))
     }

@@ -1,10 +1,12 @@
+//! The route that lists the event log.
+
 use axum::{Json, extract::State};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
-    Answer, AppState, Routes,
+    ApiResult, AppState, Routes,
     extract::Query,
     paging::{Limit, list, paging},
 };
@@ -26,7 +28,7 @@ struct EventQuery {
     cluster: Option<Name>,
     #[param(value_type = Option<String>)]
     upgrade: Option<UpgradeId>,
-    /// Includes the events of its members' upgrades.
+    /// Only the events of this rollout, including those of its members' upgrades.
     #[param(value_type = Option<String>)]
     rollout: Option<RolloutId>,
     #[param(value_type = Option<u32>)]
@@ -37,15 +39,15 @@ struct EventQuery {
 
 /// List events
 ///
-/// Any event's `id` works as the cursor, and resuming from it misses nothing. Only admins see the
-/// events of accounts, tokens, calendars and policies.
+/// You can pass any event's `id` as `cursor`, and no later event is missed. Only admins see events
+/// about accounts, tokens, calendars and policies.
 #[utoipa::path(get, path = "/v1/events", tag = "Events", params(EventQuery),
-    responses((status = 200, description = "Oldest first.", body = List<Event>)))]
+    responses((status = 200, description = "The events, oldest first.", body = List<Event>)))]
 async fn list_events(
     State(app): AppState,
     caller: Caller<may::Read>,
     Query(query): Query<EventQuery>,
-) -> Answer<Json<List<Event>>> {
+) -> ApiResult<Json<List<Event>>> {
     let EventQuery { cluster, upgrade, rollout, limit, cursor } = query;
     Ok(list(
         app.list_events(&caller, &EventFilter { cluster, upgrade, rollout }, paging(limit, cursor))

@@ -1,4 +1,4 @@
-//! The parts of a request other than its body.
+//! Extractors for a request's path, query and headers.
 
 use std::{str::FromStr, time::Duration};
 
@@ -17,10 +17,10 @@ use crate::{
     domain::{Name, text},
 };
 
-/// The name or id in the path. One that could name nothing is simply not found.
-pub struct Named<T>(pub T);
+/// The name or id in the path. A malformed one gives 404, because no resource can have it.
+pub struct PathId<T>(pub T);
 
-impl<S: Send + Sync, T: FromStr<Err: ToString>> FromRequestParts<S> for Named<T> {
+impl<S: Send + Sync, T: FromStr<Err: ToString>> FromRequestParts<S> for PathId<T> {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
@@ -28,11 +28,11 @@ impl<S: Send + Sync, T: FromStr<Err: ToString>> FromRequestParts<S> for Named<T>
     }
 }
 
-/// A name or id in the path, and that of something within it.
-pub struct Within<T, Part = Name>(pub T, pub Part);
+/// Two names or ids in the path: a resource and a part of it, such as a rollout and a stage.
+pub struct PathIds<T, Part = Name>(pub T, pub Part);
 
 impl<S: Send + Sync, T: FromStr<Err: ToString>, Part: FromStr<Err: ToString>> FromRequestParts<S>
-    for Within<T, Part>
+    for PathIds<T, Part>
 {
     type Rejection = ApiError;
 
@@ -58,29 +58,31 @@ fn not_found(why: &str) -> ApiError {
     ApiError::new(StatusCode::NOT_FOUND, "not_found", format!("In the path, {why}."))
 }
 
-pub const LONGEST_WAIT: Duration = Duration::from_mins(5);
+pub const MAX_WAIT: Duration = Duration::from_mins(5);
 
 #[derive(Deserialize, utoipa::IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub struct Patience {
-    /// Hold the answer for up to this long (`5m` at most), until it is done or needs attention or approval. A plan is done once it is ready.
+pub struct WaitQuery {
+    /// Wait up to this long (at most `5m`) before responding. The response comes earlier if the
+    /// upgrade or rollout ends, needs attention or needs approval, or if the plan becomes ready.
     #[param(example = "30s")]
     wait: Option<String>,
 }
 
-impl Patience {
+impl WaitQuery {
     pub fn duration(&self) -> Result<Duration, ApiError> {
         let wait = self.wait.as_deref().map(text::duration).transpose();
         match wait.map_err(|why| ApiError::invalid("/wait", why))?.unwrap_or_default() {
-            wait if wait <= LONGEST_WAIT => Ok(wait),
-            _ => Err(ApiError::invalid("/wait", "the longest wait is 5m; ask again when it ends")),
+            wait if wait <= MAX_WAIT => Ok(wait),
+            _ => Err(ApiError::invalid("/wait", "the longest wait is 5m; to wait longer, repeat the request")),
         }
     }
 }
 
-/// Query parameters, all of them text. An empty `selector` or `cursor` counts as left out. Any
-/// other is refused, since an unset shell variable in `?cluster=` must not list the whole fleet.
+/// Query parameters, all parsed from text. An empty `selector` or `cursor` counts as absent. Any
+/// other empty value is refused, so that an unset shell variable in `?cluster=` does not list the
+/// whole fleet.
 pub struct Query<T>(pub T);
 
 impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
@@ -101,7 +103,8 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     }
 }
 
-/// No write takes query parameters, and ignoring one such as `?dry_run=true` would upgrade for real.
+/// Refuses query parameters on requests that change something. No such route takes any, and
+/// silently ignoring one like `?dry_run=true` would start a real upgrade.
 pub async fn refuse_query_on_writes(request: Request) -> Result<Request, ApiError> {
     let query = request.uri().query().filter(|_| !request.method().is_safe());
     match url::form_urlencoded::parse(query.unwrap_or_default().as_bytes()).next() {
@@ -113,7 +116,7 @@ pub async fn refuse_query_on_writes(request: Request) -> Result<Request, ApiErro
     }
 }
 
-/// The revision that an edit is conditional on.
+/// The revision from the `If-Match` header. An edit applies only if the resource is still at it.
 pub struct IfMatch(pub Option<i64>);
 
 impl<S: Sync> FromRequestParts<S> for IfMatch {
@@ -123,7 +126,7 @@ impl<S: Sync> FromRequestParts<S> for IfMatch {
         match parts.headers.get(header::IF_MATCH).map(|tag| tag.to_str().unwrap_or_default().trim())
         {
             None | Some("*") => Ok(Self(None)),
-            // A proxy that compresses answers makes their tags weak.
+            // A proxy that compresses responses turns their ETags into weak ones (`W/"7"`).
             Some(tag) => match tag.trim_start_matches("W/").trim_matches('"').parse() {
                 Ok(revision) => Ok(Self(Some(revision))),
                 Err(_) => Err(Error::Changed.into()),

@@ -1,9 +1,11 @@
+//! The routes that need no token: liveness, readiness and metrics.
+
 use axum::{Extension, Json, extract::State, http::header, response::IntoResponse};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{AppState, Routes, stock_cache::StockCache};
+use super::{AppState, Routes, gauge_cache::GaugeCache};
 use crate::telemetry::metrics::{self, DatabaseState};
 
 pub fn routes() -> Routes {
@@ -11,7 +13,7 @@ pub fn routes() -> Routes {
         .routes(routes!(get_liveness))
         .routes(routes!(get_readiness))
         .routes(routes!(get_metrics))
-        .layer(Extension(StockCache::default()))
+        .layer(Extension(GaugeCache::default()))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -21,35 +23,37 @@ struct Health {
 }
 
 /// Check that the process is alive
-#[utoipa::path(get, path = "/healthz", tag = "Health", security(()), responses((status = 200, description = "It is.", body = Health)))]
+#[utoipa::path(get, path = "/healthz", tag = "Health", security(()), responses((status = 200, description = "The process is alive.", body = Health)))]
 async fn get_liveness() -> Json<Health> {
     Json(Health { status: "ok" })
 }
 
 /// Check that this replica can write to the database
 #[utoipa::path(get, path = "/readyz", tag = "Health", security(()), responses(
-    (status = 200, description = "It can.", body = Health),
+    (status = 200, description = "This replica can write to the database.", body = Health),
     (status = 503, description = "`database_unavailable`"),
 ))]
 async fn get_readiness() -> Json<Health> {
-    // During an outage, `admission` answers instead. A query here would take a busy pool for one.
+    // During a database outage, the `admission` middleware answers 503 before this handler runs. No
+    // query is made here, because a busy connection pool would look like an outage.
     get_liveness().await
 }
 
 /// Read the metrics
 #[utoipa::path(get, path = "/metrics", tag = "Health", security(()), responses(
-    (status = 200, description = "Prometheus text. It names no cluster.", body = String, content_type = "text/plain"),
+    (status = 200, description = "The metrics in Prometheus's text format. No label names a cluster.", body = String, content_type = "text/plain"),
 ))]
 async fn get_metrics(
     State(app): AppState,
-    Extension(cache): Extension<StockCache>,
+    Extension(cache): Extension<GaugeCache>,
 ) -> impl IntoResponse {
-    // An outage is when the rest matters most.
-    let stock = tokio::select! {
+    // During a database outage, leave out the database gauges instead of waiting for them. That is
+    // when the other metrics are needed most.
+    let gauges = tokio::select! {
         biased;
         () = app.pulse.stopped() => None,
-        stock = cache.get(app.clone()) => stock,
+        gauges = cache.get(app.clone()) => gauges,
     };
-    let database = DatabaseState { can_write: app.pulse.can_write(), stock };
+    let database = DatabaseState { can_write: app.pulse.can_write(), gauges };
     ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], metrics::scrape(database))
 }

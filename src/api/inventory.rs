@@ -1,11 +1,13 @@
+//! Routes for the summary of the fleet and for a cluster's schedule.
+
 use axum::{Json, extract::State};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
-    Answer, AppState, Routes,
-    extract::{Named, Query},
+    ApiResult, AppState, Routes,
+    extract::{PathId, Query},
 };
 use crate::{
     contract::{Schedule, Summary, Timestamp},
@@ -26,12 +28,12 @@ struct SummaryQuery {
 
 /// Count clusters by version, vendor, drift and status
 #[utoipa::path(get, path = "/v1/summary", tag = "Clusters", params(SummaryQuery),
-    responses((status = 200, description = "From the records, with no call to a vendor.", body = Summary)))]
+    responses((status = 200, description = "The counts, from Kratchet's stored records. No vendor is called.", body = Summary)))]
 async fn get_summary(
     State(app): AppState,
     caller: Caller<may::Read>,
     Query(SummaryQuery { selector }): Query<SummaryQuery>,
-) -> Answer<Json<Summary>> {
+) -> ApiResult<Json<Summary>> {
     let mut summary = Summary::default();
     for group in app.summary(&caller, selector.as_ref()).await? {
         let count = group.clusters;
@@ -52,7 +54,8 @@ async fn get_summary(
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 struct ScheduleQuery {
-    /// By default now. In a URL, the `+` of an offset is written `%2B`.
+    /// The time at which the list starts. The default is now. In a URL, write the `+` of an offset
+    /// as `%2B`.
     #[param(value_type = Option<String>, format = DateTime)]
     from: Option<Timestamp>,
 }
@@ -60,12 +63,12 @@ struct ScheduleQuery {
 /// List the times at which a step may start on a cluster
 #[utoipa::path(get, path = "/v1/clusters/{name}/schedule", tag = "Calendars",
     params(("name" = String, Path, example = "shop"), ScheduleQuery),
-    responses((status = 200, description = "Its windows, less its freezes.", body = Schedule)))]
+    responses((status = 200, description = "The times at which a maintenance window is open and no freeze applies.", body = Schedule)))]
 async fn get_schedule(
     State(app): AppState,
     caller: Caller<may::Read>,
-    Named(name): Named<Name>,
+    PathId(name): PathId<Name>,
     Query(ScheduleQuery { from }): Query<ScheduleQuery>,
-) -> Answer<Json<Schedule>> {
+) -> ApiResult<Json<Schedule>> {
     Ok(Json(app.schedule(&caller, &name, from.map(|it| it.0)).await?.into()))
 }

@@ -1,7 +1,9 @@
+//! Routes that manage the kubeconfig that a user supplies for a cluster's in-cluster checks.
+
 use axum::{Json, extract::State, http::StatusCode};
 use utoipa_axum::routes;
 
-use super::{Answer, AppState, Routes, body::Body, extract::Named};
+use super::{ApiResult, AppState, Routes, body::Body, extract::PathId};
 use crate::{
     app::KubeconfigSummary,
     contract::{Kubeconfig, PutKubeconfig},
@@ -18,28 +20,29 @@ fn view(KubeconfigSummary { server, updated_at }: KubeconfigSummary) -> Json<Kub
 
 /// Give a cluster a kubeconfig
 ///
-/// Checks then use it in place of the vendor's way in, if the account has `in_cluster_checks`. It
-/// is tried first, stored encrypted and never returned. No command in it is run, and no file is read.
+/// If the account has `in_cluster_checks`, the checks use this kubeconfig instead of the cluster
+/// access that the vendor provides. Kratchet tests it against the API server, stores it encrypted
+/// and never returns it. Kratchet runs no command and reads no file that the kubeconfig names.
 #[utoipa::path(put, path = "/v1/clusters/{name}/kubeconfig", tag = "Clusters", request_body = PutKubeconfig,
     params(("name" = String, Path, example = "shop")),
     responses((status = 200, description = "Stored.", body = Kubeconfig)))]
 async fn put_kubeconfig(
     State(app): AppState,
     caller: Caller<may::Administer>,
-    Named(name): Named<Name>,
+    PathId(name): PathId<Name>,
     Body(body): Body<PutKubeconfig>,
-) -> Answer<Json<Kubeconfig>> {
+) -> ApiResult<Json<Kubeconfig>> {
     Ok(view(app.put_kubeconfig(&caller, &name, body.kubeconfig).await?))
 }
 
 /// See which server a cluster's kubeconfig names
 #[utoipa::path(get, path = "/v1/clusters/{name}/kubeconfig", tag = "Clusters", params(("name" = String, Path, example = "shop")),
-    responses((status = 200, description = "Without its credentials.", body = Kubeconfig)))]
+    responses((status = 200, description = "The API server's address, without the credentials.", body = Kubeconfig)))]
 async fn get_kubeconfig(
     State(app): AppState,
     caller: Caller<may::Administer>,
-    Named(name): Named<Name>,
-) -> Answer<Json<Kubeconfig>> {
+    PathId(name): PathId<Name>,
+) -> ApiResult<Json<Kubeconfig>> {
     Ok(view(app.kubeconfig(&caller, &name).await?))
 }
 
@@ -49,8 +52,8 @@ async fn get_kubeconfig(
 async fn delete_kubeconfig(
     State(app): AppState,
     caller: Caller<may::Administer>,
-    Named(name): Named<Name>,
-) -> Answer<StatusCode> {
+    PathId(name): PathId<Name>,
+) -> ApiResult<StatusCode> {
     app.delete_kubeconfig(&caller, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }

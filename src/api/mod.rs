@@ -1,4 +1,5 @@
-//! The HTTP API. A handler declares its route and its contract together, and stays thin.
+//! The HTTP API. Each handler declares its route and its OpenAPI description together, and leaves
+//! the work to `app`. A handler's doc comment is published in the OpenAPI document.
 
 mod access;
 mod accounts;
@@ -18,11 +19,11 @@ mod paging;
 mod problem;
 mod report;
 mod rollout_plans;
-mod rollout_steering;
+mod rollout_actions;
 mod rollouts;
 mod rules;
 mod slots;
-mod stock_cache;
+mod gauge_cache;
 mod terraform;
 mod tokens;
 mod upgrades;
@@ -45,11 +46,11 @@ use crate::{app::App, console, domain::Origin};
 
 type Routes = OpenApiRouter<Arc<App>>;
 type AppState = axum::extract::State<Arc<App>>;
-type Answer<T> = Result<T, ApiError>;
-/// A resource with the `ETag` that `If-Match` takes.
-type Tagged<T> = ([(HeaderName, String); 1], Json<T>);
+type ApiResult<T> = Result<T, ApiError>;
+/// A resource with its `ETag` header, which a client can send back in `If-Match`.
+type WithEtag<T> = ([(HeaderName, String); 1], Json<T>);
 /// A new resource with its `Location`.
-type Located<T> = (StatusCode, [(HeaderName, String); 1], T);
+type WithLocation<T> = (StatusCode, [(HeaderName, String); 1], T);
 
 fn routes() -> (Router<Arc<App>>, utoipa::openapi::OpenApi) {
     let (router, mut document) = OpenApiRouter::with_openapi(openapi::base())
@@ -57,7 +58,7 @@ fn routes() -> (Router<Arc<App>>, utoipa::openapi::OpenApi) {
         .merge(rollout_plans::routes())
         .merge(rollouts::routes())
         .merge(report::routes())
-        .merge(rollout_steering::routes())
+        .merge(rollout_actions::routes())
         .merge(rules::routes())
         .merge(clusters::routes())
         .merge(inventory::routes())
@@ -75,7 +76,7 @@ fn routes() -> (Router<Arc<App>>, utoipa::openapi::OpenApi) {
     (router, document)
 }
 
-/// The OpenAPI document, as it is committed.
+/// The OpenAPI document, formatted as in `openapi/kratchet.json`.
 pub fn openapi_json() -> serde_json::Result<String> {
     Ok(routes().1.to_pretty_json()? + "\n")
 }
@@ -87,7 +88,7 @@ pub fn router(app: Arc<App>, limits: Limits, cors_origins: &[Origin]) -> Router 
     let layers = ServiceBuilder::new()
         .layer(axum::middleware::from_fn(envelope::around_every_request))
         .layer(axum::middleware::from_fn_with_state(
-            admission::Gate::new(app.clone(), limits),
+            admission::Admission::new(app.clone(), limits),
             admission::admit,
         ))
         .layer(CatchPanicLayer::new());
@@ -103,10 +104,10 @@ pub fn router(app: Arc<App>, limits: Limits, cors_origins: &[Origin]) -> Router 
     }
 }
 
-fn tagged<T>(revision: i64, resource: T) -> Tagged<T> {
+fn with_etag<T>(revision: i64, resource: T) -> WithEtag<T> {
     ([(header::ETAG, format!("\"{revision}\""))], Json(resource))
 }
 
-fn located<T>(status: StatusCode, path: String, resource: T) -> Located<T> {
+fn with_location<T>(status: StatusCode, path: String, resource: T) -> WithLocation<T> {
     (status, [(header::LOCATION, path)], resource)
 }

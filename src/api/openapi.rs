@@ -1,4 +1,4 @@
-//! The parts of the OpenAPI document that no one handler owns.
+//! The parts of the OpenAPI document that are shared by all handlers.
 
 use utoipa::{
     OpenApi as _,
@@ -25,16 +25,16 @@ use crate::{
     components(schemas(Problem, CheckStatus, DeliveryState, Drift, MemberState, State)),
     security(("token" = [])),
     tags(
-        (name = "Upgrades", description = "Plan, start and steer upgrades."),
-        (name = "Rollouts", description = "One upgrade for many clusters, stage by stage."),
-        (name = "Calendars", description = "Rules that are checked before every step, of work that is already queued too."),
-        (name = "Policies", description = "Rollouts that start by the clock."),
+        (name = "Upgrades", description = "Plan, start, pause, resume, cancel and resolve the upgrade of one cluster."),
+        (name = "Rollouts", description = "Upgrade many clusters, stage by stage."),
+        (name = "Calendars", description = "Maintenance windows, freezes, protections and version blocks. They are checked before every step, so they also apply to upgrades that are already queued."),
+        (name = "Policies", description = "Start rollouts on a schedule."),
         (name = "Clusters", description = "Records of clusters. Nothing here changes a cluster at its vendor."),
-        (name = "Accounts", description = "Ways into vendors."),
-        (name = "Events", description = "The audit trail."),
-        (name = "Webhooks", description = "Events, posted to you."),
-        (name = "Tokens", description = "Access to this API."),
-        (name = "Health", description = "Open without a token."),
+        (name = "Accounts", description = "The credentials and settings with which Kratchet calls a vendor."),
+        (name = "Events", description = "The event log, which records what happened and who did it."),
+        (name = "Webhooks", description = "Have events posted to your own URL."),
+        (name = "Tokens", description = "Bearer tokens for this API."),
+        (name = "Health", description = "Liveness, readiness and metrics. These routes need no token."),
     )
 )]
 struct Base;
@@ -62,7 +62,8 @@ pub fn add_shared_parts(document: &mut OpenApi) {
     }
 }
 
-/// utoipa copies an item's schema into its list's, which gives generated clients two types for it.
+/// Makes a list's schema refer to its item's schema. utoipa inlines a copy instead, which gives
+/// generated clients two types for the same item.
 fn refer_to_items(name: &str, schema: &mut RefOr<Schema>) {
     if let (Some(item), RefOr::T(Schema::Object(list))) = (name.strip_prefix("List_"), schema) {
         list.properties.insert("items".to_owned(), Array::new(Ref::from_schema_name(item)).into());
@@ -75,12 +76,12 @@ fn describe_parameters(operation: &mut Operation) {
             continue;
         };
         let description = match parameter.name.as_str() {
-            "limit" => "Items on a page: 100 by default, and 1000 at most.",
-            "cursor" => "The `next_cursor` of the page before.",
+            "limit" => "The number of items on a page: 100 by default, and 1000 at most.",
+            "cursor" => "The `next_cursor` of the previous page.",
             "selector" => "A Kubernetes label selector, such as `env=prod,vendor in (gke)`.",
-            "If-Match" => "An `ETag` of the resource. If it has changed since, the answer is 412.",
+            "If-Match" => "An `ETag` of the resource. If the resource has changed since, the request fails with 412.",
             "Idempotency-Key" => {
-                "For 30 days, the same key and body answer with what the first request made."
+                "Makes the request safe to repeat. For 30 days, a request with the same key and body returns what the first one created."
             }
             _ => continue,
         };
@@ -90,7 +91,7 @@ fn describe_parameters(operation: &mut Operation) {
 
 fn describe_problems(operation: &mut Operation) {
     let responses = &mut operation.responses.responses;
-    let anything_else = ResponseBuilder::new().description("A problem; `code` says which.");
+    let anything_else = ResponseBuilder::new().description("An error. Its `code` says which.");
     responses.insert("default".to_owned(), anything_else.into());
     for (_, response) in responses.iter_mut().filter(|(status, _)| !status.starts_with('2')) {
         if let RefOr::T(response) = response {
@@ -119,14 +120,14 @@ fn describe_headers(operation: &mut Operation) {
         let is_tagged = editable.iter().any(|it| body.contains(&format!("schemas/{it}\"")));
         let is_any = |statuses: [&str; 2]| statuses.contains(&status.as_str());
         let headers = [
-            (true, "X-Request-Id", "Names this request in the logs."),
-            (is_tagged, "ETag", "For `If-Match`."),
-            (is_any(["201", "202"]), "Location", "Where to read what was made."),
-            (is_any(["401", "default"]), "WWW-Authenticate", "`Bearer`, with a 401."),
+            (true, "X-Request-Id", "Identifies this request in Kratchet's logs."),
+            (is_tagged, "ETag", "The resource's revision. Send it in `If-Match` to make a change conditional."),
+            (is_any(["201", "202"]), "Location", "The URL of the resource that was created."),
+            (is_any(["401", "default"]), "WWW-Authenticate", "`Bearer`, when the status is 401."),
             (
                 is_any(["502", "503"]) || status == "default",
                 "Retry-After",
-                "Seconds to wait, where that is known.",
+                "How many seconds to wait before retrying, if that is known.",
             ),
         ];
         for (_, name, about) in headers.into_iter().filter(|it| it.0) {

@@ -1,4 +1,4 @@
-//! `?limit=` and `?cursor=`, and the list that answers them.
+//! Pagination: the `?limit=` and `?cursor=` parameters, and the list response.
 
 use std::num::{IntErrorKind, NonZeroU16};
 
@@ -11,22 +11,22 @@ use crate::{
     domain::Name,
 };
 
-const USUAL: u16 = 100;
-const MOST: u16 = 1000;
+const DEFAULT_LIMIT: u16 = 100;
+const MAX_LIMIT: u16 = 1000;
 
 pub struct Limit(u16);
 
 impl<'de> Deserialize<'de> for Limit {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         match String::deserialize(from)?.trim().parse::<NonZeroU16>() {
-            Ok(limit) => Ok(Self(limit.get().min(MOST))),
-            Err(error) if *error.kind() == IntErrorKind::PosOverflow => Ok(Self(MOST)),
-            Err(_) => Err(D::Error::custom(format!("a limit is a whole number from 1 to {MOST}"))),
+            Ok(limit) => Ok(Self(limit.get().min(MAX_LIMIT))),
+            Err(error) if *error.kind() == IntErrorKind::PosOverflow => Ok(Self(MAX_LIMIT)),
+            Err(_) => Err(D::Error::custom(format!("limit must be a whole number from 1 to {MAX_LIMIT}"))),
         }
     }
 }
 
-/// For a list that is in order of name, and has no filter.
+/// The query parameters of a list that is sorted by name and has no filters.
 #[derive(Deserialize, utoipa::IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
@@ -38,7 +38,7 @@ pub struct ByName {
 }
 
 pub fn paging<Cursor>(limit: Option<Limit>, cursor: Option<Cursor>) -> Paging<Cursor> {
-    let limit = limit.map_or(USUAL, |limit| limit.0);
+    let limit = limit.map_or(DEFAULT_LIMIT, |limit| limit.0);
     Paging { cursor, limit }
 }
 

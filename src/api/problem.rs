@@ -1,4 +1,4 @@
-//! From every kind of error to a problem document.
+//! Converts every kind of error to an `application/problem+json` response.
 
 use std::time::Duration;
 
@@ -14,7 +14,8 @@ use crate::{
     oidc::Refusal,
 };
 
-/// A problem that still lacks its request id. `envelope` adds that, and writes the body.
+/// An error response without its request id. The `envelope` middleware adds the id and writes the
+/// body.
 #[derive(Debug, Clone)]
 pub struct ApiError {
     status: StatusCode,
@@ -43,7 +44,7 @@ impl ApiError {
         Self::from(FieldError { pointer, detail })
     }
 
-    /// For trouble of our own that passes.
+    /// A 503 with `Retry-After`, for a temporary failure on Kratchet's side.
     pub fn unavailable(code: &str, detail: impl Into<String>) -> Self {
         Self {
             retry_after: Some(Duration::from_secs(1)),
@@ -54,22 +55,23 @@ impl ApiError {
     pub fn database_unavailable() -> Self {
         Self::unavailable(
             "database_unavailable",
-            "The database cannot be reached or takes no writes, and nothing was changed. Try again shortly.",
+            "The database cannot be reached or is not accepting writes, and nothing was changed. Try again shortly.",
         )
     }
 
-    /// For a connection that broke in the middle of a request, and so perhaps of its commit.
+    /// For a database connection that broke during a request. The commit may or may not have
+    /// happened.
     pub fn database_lost() -> Self {
         Self::unavailable(
             "database_unavailable",
-            "The database went away during this request. If the request makes a change, read before you repeat it, or repeat it with an Idempotency-Key.",
+            "The connection to the database was lost during this request, so any change that it makes may or may not have been saved. Read the resource before you repeat the request, or repeat it with an Idempotency-Key.",
         )
     }
 
-    /// For an error status that came from the framework, with no problem of ours behind it.
-    pub fn bare(status: StatusCode) -> Self {
+    /// A generic error for a status that has no more specific one, such as axum's own 404 or 405.
+    pub fn from_status(status: StatusCode) -> Self {
         let (code, detail) = match status {
-            StatusCode::NOT_FOUND => ("not_found", "There is no such route. /docs lists them."),
+            StatusCode::NOT_FOUND => ("not_found", "There is no such route. See /docs for the list of routes."),
             StatusCode::METHOD_NOT_ALLOWED => (
                 "method_not_allowed",
                 "This route does not take that method. See the Allow header.",
@@ -77,7 +79,7 @@ impl ApiError {
             status if status.is_client_error() => ("bad_request", "The request cannot be read."),
             _ => (
                 "internal_error",
-                "Kratchet failed. Its logs have the cause, under this request_id.",
+                "Kratchet had an internal error. Search its logs for this request_id to find the cause.",
             ),
         };
         Self::new(status, code, detail)
@@ -121,9 +123,9 @@ impl From<Error> for ApiError {
         use StatusCode as Http;
         let (status, code) = match &error {
             Error::Invalid { pointer, detail } => return Self::invalid(pointer, detail),
-            Error::Database(cause) => return of_database(cause),
+            Error::Database(cause) => return from_database_error(cause),
             Error::CutShort(cause) if is_outage(cause) => return Self::database_lost(),
-            Error::CutShort(cause) => return of_database(cause),
+            Error::CutShort(cause) => return from_database_error(cause),
             Error::Oidc(Refusal::IssuerUnavailable(_)) => {
                 return Self::unavailable("issuer_unavailable", error.to_string());
             }
@@ -177,11 +179,11 @@ impl From<Error> for ApiError {
     }
 }
 
-fn of_database(error: &sqlx::Error) -> ApiError {
-    tracing::error!(%error, "the database failed");
+fn from_database_error(error: &sqlx::Error) -> ApiError {
+    tracing::error!(%error, "a database query failed");
     match error {
-        _ if !is_outage(error) => ApiError::bare(StatusCode::INTERNAL_SERVER_ERROR),
-        // No statement was sent.
+        _ if !is_outage(error) => ApiError::from_status(StatusCode::INTERNAL_SERVER_ERROR),
+        // The request got no connection, so this statement was never sent.
         sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => ApiError::database_unavailable(),
         _ => ApiError::database_lost(),
     }

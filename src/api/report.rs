@@ -1,5 +1,5 @@
-//! A rollout's report. It is sent a page of members at a time, so that a reader costs the same
-//! memory whatever the rollout's size.
+//! A rollout's report. It is streamed one page of members at a time, so that a request uses the
+//! same amount of memory however large the rollout is.
 
 use std::{sync::Arc, time::Duration};
 
@@ -16,15 +16,17 @@ use tokio::sync::mpsc;
 use tracing::Instrument;
 use utoipa_axum::routes;
 
-use super::{Answer, AppState, Routes, admission::Admitted, extract::Named};
+use super::{ApiResult, AppState, Routes, admission::Admitted, extract::PathId};
 use crate::{
     app::App,
     contract::{MemberReport, Rollout, RolloutReport},
     domain::{Caller, Name, RolloutId, Tally, may},
 };
 
-/// A reader that takes nothing for this long loses its report, so that it cannot keep its place.
-const STALLED_READER: Duration = Duration::from_secs(30);
+/// A client that reads nothing for this long is disconnected, so that it does not keep one of the
+/// limited report permits.
+const SEND_TIMEOUT: Duration = Duration::from_secs(30);
+/// The bytes that close the `members` array and the report.
 const END: &[u8] = b"]}";
 
 pub fn routes() -> Routes {
@@ -33,34 +35,35 @@ pub fn routes() -> Routes {
 
 /// Report on a rollout
 ///
-/// Who asked, approved, overrode, waived, skipped and raised a budget; versions before and after;
-/// and the vendors' operation ids.
+/// The report says who requested, approved, overrode, waived, skipped and raised a failure budget.
+/// For each member it gives the versions before and after, and the vendor's operation ids.
 #[utoipa::path(get, path = "/v1/rollouts/{id}/report", tag = "Rollouts", params(("id" = String, Path)),
     responses(
         (status = 200, description = "The whole report, as of now.", body = RolloutReport),
-        (status = 503, description = "`overloaded`: a replica sends 16 reports at once, and another waits 10 s for its turn."),
+        (status = 503, description = "`overloaded`: this replica is already sending 16 reports, and none finished within 10 seconds."),
     ))]
 async fn get_rollout_report(
     State(app): AppState,
     caller: Caller<may::Read>,
-    Named(id): Named<RolloutId>,
+    PathId(id): PathId<RolloutId>,
     Extension(admitted): Extension<Admitted>,
-) -> Answer<Response> {
-    let place = admitted.place_to_report().await?;
+) -> ApiResult<Response> {
+    let permit = admitted.report_permit().await?;
     let tally = app.await_rollout(&caller, id, Duration::ZERO).await?;
     let (sender, receiver) = mpsc::channel(1);
     let send = async move {
         if let Err(error) = send_report(app, caller, tally, sender).await {
-            tracing::warn!(error = format!("{error:#}"), "a report was broken off");
+            tracing::warn!(error = format!("{error:#}"), "could not finish sending a rollout report");
         }
-        drop(place);
+        drop(permit);
     };
     tokio::spawn(send.in_current_span());
 
-    // An error resets the connection, so that a report which was broken off never looks whole.
+    // An error in this stream resets the connection, so that a client cannot mistake a truncated
+    // report for a complete one.
     let parts = stream::try_unfold(Some(receiver), async |receiver| {
         let Some(mut receiver) = receiver else { return anyhow::Ok(None) };
-        let part: Vec<u8> = receiver.recv().await.context("the report was broken off")?;
+        let part: Vec<u8> = receiver.recv().await.context("the report ended before it was complete")?;
         let rest = (part != END).then_some(receiver);
         Ok(Some((part, rest)))
     });
@@ -75,15 +78,15 @@ async fn send_report(
 ) -> anyhow::Result<()> {
     let send = async |part| {
         sender
-            .send_timeout(part, STALLED_READER)
+            .send_timeout(part, SEND_TIMEOUT)
             .await
             .ok()
-            .context("its reader has stalled or left")
+            .context("the client stopped reading or disconnected")
     };
     let (id, stages) = (tally.rollout.id, tally.rollout.order().stages);
     let empty = RolloutReport { rollout: Rollout::from(tally), members: Vec::new() };
     let empty = serde_json::to_vec(&empty)?;
-    send(empty.strip_suffix(END).context("a report ends with its members")?.to_vec()).await?;
+    send(empty.strip_suffix(END).context("the report's JSON does not end with its members array")?.to_vec()).await?;
 
     let mut last: Option<Name> = None;
     loop {

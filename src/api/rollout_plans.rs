@@ -1,14 +1,16 @@
+//! Routes that plan rollouts.
+
 use axum::{Extension, Json, extract::State, http::StatusCode};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
-    Answer, ApiError, AppState, Located, Routes,
+    ApiResult, ApiError, AppState, WithLocation, Routes,
     admission::Admitted,
-    body::{Body, Creating},
-    extract::{Named, Patience, Query},
-    located,
+    body::{Body, BodyWithKey},
+    extract::{PathId, WaitQuery, Query},
+    with_location,
     paging::{Limit, list, paging},
 };
 use crate::{
@@ -25,53 +27,55 @@ pub fn routes() -> Routes {
         .routes(routes!(plan_rollout))
 }
 
-/// Make a rollout's plan
+/// Create a rollout plan
 ///
-/// It answers at once, and the members are read in the background, within each account's quota.
-/// Nothing is written to any vendor. Start the plan by its id once it is `ready`.
+/// This returns at once. The members are read in the background, within each account's rate limit.
+/// Nothing is written to any vendor. When the plan is `ready`, start it by sending its id as `plan`
+/// to `POST /v1/rollouts`.
 #[utoipa::path(post, path = "/v1/rollout-plans", tag = "Rollouts", request_body = RolloutRequest,
     params(("Idempotency-Key" = Option<String>, Header)),
     responses(
-        (status = 202, description = "Accepted. `Location` is where to follow it.", body = StoredRolloutPlan),
+        (status = 202, description = "Planning has begun. Poll the URL in `Location` to follow it.", body = StoredRolloutPlan),
         (status = 409, description = "`too_many_plans`"),
     ))]
 async fn create_rollout_plan(
     State(app): AppState,
     caller: Caller<may::Plan>,
-    Creating(body, key): Creating<RolloutRequest>,
-) -> Answer<Located<Json<StoredRolloutPlan>>> {
+    BodyWithKey(body, key): BodyWithKey<RolloutRequest>,
+) -> ApiResult<WithLocation<Json<StoredRolloutPlan>>> {
     if body.plan_hash.is_some() {
-        return Err(ApiError::invalid("/plan_hash", "send this when you start the plan"));
+        return Err(ApiError::invalid("/plan_hash", "plan_hash does not apply when creating a plan; send it to POST /v1/rollouts when you start the plan"));
     }
     let is_named = body.name.is_some();
     let order = body.into_order(Some(&Name::from_any("plan", "")))?;
     let progress = app.create_plan(&caller, order, is_named, key.as_ref()).await?;
     let path = format!("/v1/rollout-plans/{}", progress.plan.id);
-    Ok(located(StatusCode::ACCEPTED, path, Json(progress.into())))
+    Ok(with_location(StatusCode::ACCEPTED, path, Json(progress.into())))
 }
 
 /// Read a rollout's plan, or wait for it
-#[utoipa::path(get, path = "/v1/rollout-plans/{id}", tag = "Rollouts", params(("id" = String, Path), Patience),
+#[utoipa::path(get, path = "/v1/rollout-plans/{id}", tag = "Rollouts", params(("id" = String, Path), WaitQuery),
     responses((status = 200, description = "The plan as it is now.", body = StoredRolloutPlan)))]
 async fn get_rollout_plan(
     State(app): AppState,
     caller: Caller<may::Read>,
-    Named(id): Named<PlanId>,
-    Query(patience): Query<Patience>,
-) -> Answer<Json<StoredRolloutPlan>> {
-    Ok(Json(app.await_plan(&caller, id, patience.duration()?).await?.into()))
+    PathId(id): PathId<PlanId>,
+    Query(wait): Query<WaitQuery>,
+) -> ApiResult<Json<StoredRolloutPlan>> {
+    Ok(Json(app.await_plan(&caller, id, wait.duration()?).await?.into()))
 }
 
 /// Delete a rollout's plan
 ///
-/// This also stops one that is still being made. It is for whoever asked for the plan, or an admin.
+/// If planning is still in progress, this stops it. Only the plan's requester or an admin may
+/// delete a plan.
 #[utoipa::path(delete, path = "/v1/rollout-plans/{id}", tag = "Rollouts", params(("id" = String, Path)),
     responses((status = 204, description = "Deleted."), (status = 409, description = "`plan_started`")))]
 async fn delete_rollout_plan(
     State(app): AppState,
     caller: Caller<may::Plan>,
-    Named(id): Named<PlanId>,
-) -> Answer<StatusCode> {
+    PathId(id): PathId<PlanId>,
+) -> ApiResult<StatusCode> {
     app.delete_plan(&caller, id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -82,10 +86,11 @@ async fn delete_rollout_plan(
 struct MemberQuery {
     #[param(value_type = Option<String>)]
     stage: Option<Name>,
-    /// A member that has yet to be planned is neither.
+    /// Only members that are blocked (`true`) or not blocked (`false`). A member that has not been
+    /// planned yet matches neither.
     #[param(value_type = Option<bool>)]
     blocked: Option<Flag>,
-    /// Those with a check in this status.
+    /// Only members that have a check with this status.
     check_status: Option<CheckStatus>,
     /// Narrows `check_status` to the check with this code.
     #[param(value_type = Option<String>)]
@@ -98,23 +103,23 @@ struct MemberQuery {
 
 /// List the members of a rollout's plan
 #[utoipa::path(get, path = "/v1/rollout-plans/{id}/members", tag = "Rollouts", params(("id" = String, Path), MemberQuery),
-    responses((status = 200, description = "By the cluster's name.", body = List<PlannedMember>)))]
+    responses((status = 200, description = "The members, sorted by cluster name.", body = List<PlannedMember>)))]
 async fn list_rollout_plan_members(
     State(app): AppState,
     caller: Caller<may::Read>,
-    Named(id): Named<PlanId>,
+    PathId(id): PathId<PlanId>,
     Query(query): Query<MemberQuery>,
-) -> Answer<Json<List<PlannedMember>>> {
+) -> ApiResult<Json<List<PlannedMember>>> {
     let MemberQuery { stage, blocked, check_status, check, limit, cursor } = query;
     let filter = PlanMemberFilter { stage, blocked: blocked.map(|it| it.0), check, check_status };
     Ok(list(app.list_plan_members(&caller, id, filter, paging(limit, cursor)).await?))
 }
 
-/// Plan a small rollout within the request
+/// Plan a small rollout in one request
 ///
-/// A dry run, with each member's steps and blockers and a forecast. It reads every member at its
-/// vendor, and writes nothing anywhere. For more members than the quotas allow in one request, use
-/// `/v1/rollout-plans`.
+/// A dry run that returns each member's steps and blockers, and a forecast. It reads every member
+/// from its vendor, and changes nothing. If the rate limits do not allow reading all the members
+/// within one request, use `POST /v1/rollout-plans`.
 #[utoipa::path(post, path = "/v1/rollouts/plan", tag = "Rollouts", request_body = RolloutRequest,
     responses((status = 200, description = "The plan.", body = RolloutPlan)))]
 async fn plan_rollout(
@@ -122,7 +127,7 @@ async fn plan_rollout(
     caller: Caller<may::Plan>,
     Extension(admitted): Extension<Admitted>,
     Body(body): Body<RolloutRequest>,
-) -> Answer<Json<RolloutPlan>> {
+) -> ApiResult<Json<RolloutPlan>> {
     let order = body.into_order(Some(&Name::from_any("plan", "")))?;
-    Ok(Json(app.plan_rollout(&caller, order, admitted.give_up_at()).await?.into()))
+    Ok(Json(app.plan_rollout(&caller, order, admitted.final_deadline()).await?.into()))
 }

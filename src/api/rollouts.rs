@@ -1,14 +1,16 @@
+//! Routes that start and read rollouts.
+
 use axum::{Extension, Json, extract::State, http::StatusCode};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
-    Answer, AppState, Located, Routes,
+    ApiResult, AppState, WithLocation, Routes,
     admission::Admitted,
-    body::Creating,
-    extract::{Named, Patience, Query},
-    located,
+    body::BodyWithKey,
+    extract::{PathId, WaitQuery, Query},
+    with_location,
     paging::{Limit, list, paging},
 };
 use crate::{
@@ -24,30 +26,32 @@ pub fn routes() -> Routes {
         .routes(routes!(list_rollout_members))
 }
 
-pub fn accepted(tally: Tally) -> Located<Json<Rollout>> {
-    located(StatusCode::ACCEPTED, format!("/v1/rollouts/{}", tally.rollout.id), Json(tally.into()))
+pub fn accepted(tally: Tally) -> WithLocation<Json<Rollout>> {
+    with_location(StatusCode::ACCEPTED, format!("/v1/rollouts/{}", tally.rollout.id), Json(tally.into()))
 }
 
 /// Start a rollout
 ///
-/// With `plan`, it starts that stored plan at once. Otherwise it plans first. If that takes over
-/// three quarters of the request timeout, the rollout is accepted all the same, and waits with
-/// `planning` until every member is planned and any `plan_hash` holds. A member that is blocked is
-/// reported, and holds up no other. `next-minor` needs a guard, as it does for one cluster.
+/// With `plan`, this starts that stored plan at once. Otherwise it plans the members first. If
+/// planning takes more than three quarters of the request timeout, the rollout is still accepted.
+/// It then waits with the code `planning` until every member is planned and `plan_hash`, if you
+/// sent one, matches. A blocked member is reported, and does not delay the others. `next-minor`
+/// needs `plan_hash` or an `Idempotency-Key`, so that a repeated request cannot upgrade by two
+/// minor versions.
 #[utoipa::path(post, path = "/v1/rollouts", tag = "Rollouts", request_body = StartRollout,
     params(("Idempotency-Key" = Option<String>, Header)),
     responses(
-        (status = 202, description = "Accepted. `Location` is where to follow it.", body = Rollout),
-        (status = 403, description = "`forbidden`, also for a plan with members beyond the token's selector"),
-        (status = 409, description = "`name_taken` by a live rollout, `plan_not_ready`, `plan_expired` or `plan_started`"),
+        (status = 202, description = "The rollout was accepted. Poll the URL in `Location` to follow it.", body = Rollout),
+        (status = 403, description = "`forbidden`: the token lacks the role, or the plan has members outside the token's selector."),
+        (status = 409, description = "`name_taken` (a live rollout has that name), `plan_not_ready`, `plan_expired` or `plan_started`"),
         (status = 422, description = "`invalid_request`, `guard_required`, `stale_plan` or `idempotency_mismatch`"),
     ))]
 async fn start_rollout(
     State(app): AppState,
     caller: Caller<may::Operate>,
     Extension(admitted): Extension<Admitted>,
-    Creating(body, key): Creating<StartRollout>,
-) -> Answer<Located<Json<Rollout>>> {
+    BodyWithKey(body, key): BodyWithKey<StartRollout>,
+) -> ApiResult<WithLocation<Json<Rollout>>> {
     let (plan_hash, key) = (body.plan_hash.clone(), key.as_ref());
     Ok(accepted(match body.plan {
         Some(plan) => {
@@ -57,7 +61,7 @@ async fn start_rollout(
         }
         None => {
             let order = body.into_request()?.into_order(None)?;
-            app.start_rollout(&caller, order, plan_hash, admitted.hand_over_at(), key).await?
+            app.start_rollout(&caller, order, plan_hash, admitted.handover_deadline(), key).await?
         }
     }))
 }
@@ -79,27 +83,27 @@ struct RolloutQuery {
 
 /// List rollouts
 #[utoipa::path(get, path = "/v1/rollouts", tag = "Rollouts", params(RolloutQuery),
-    responses((status = 200, description = "Newest first.", body = List<Rollout>)))]
+    responses((status = 200, description = "The rollouts, newest first.", body = List<Rollout>)))]
 async fn list_rollouts(
     State(app): AppState,
     caller: Caller<may::Read>,
     Query(query): Query<RolloutQuery>,
-) -> Answer<Json<List<Rollout>>> {
+) -> ApiResult<Json<List<Rollout>>> {
     let RolloutQuery { name, state, policy, limit, cursor } = query;
     let filter = RolloutFilter { name, state, policy };
     Ok(list(app.list_rollouts(&caller, &filter, paging(limit, cursor)).await?))
 }
 
 /// Read a rollout, or wait for it
-#[utoipa::path(get, path = "/v1/rollouts/{id}", tag = "Rollouts", params(("id" = String, Path), Patience),
+#[utoipa::path(get, path = "/v1/rollouts/{id}", tag = "Rollouts", params(("id" = String, Path), WaitQuery),
     responses((status = 200, description = "The rollout as it is now.", body = Rollout)))]
 async fn get_rollout(
     State(app): AppState,
     caller: Caller<may::Read>,
-    Named(id): Named<RolloutId>,
-    Query(patience): Query<Patience>,
-) -> Answer<Json<Rollout>> {
-    Ok(Json(app.await_rollout(&caller, id, patience.duration()?).await?.into()))
+    PathId(id): PathId<RolloutId>,
+    Query(wait): Query<WaitQuery>,
+) -> ApiResult<Json<Rollout>> {
+    Ok(Json(app.await_rollout(&caller, id, wait.duration()?).await?.into()))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -117,13 +121,13 @@ struct MemberQuery {
 
 /// List a rollout's members
 #[utoipa::path(get, path = "/v1/rollouts/{id}/members", tag = "Rollouts", params(("id" = String, Path), MemberQuery),
-    responses((status = 200, description = "By the cluster's name.", body = List<Member>)))]
+    responses((status = 200, description = "The members, sorted by cluster name.", body = List<Member>)))]
 async fn list_rollout_members(
     State(app): AppState,
     caller: Caller<may::Read>,
-    Named(id): Named<RolloutId>,
+    PathId(id): PathId<RolloutId>,
     Query(query): Query<MemberQuery>,
-) -> Answer<Json<List<Member>>> {
+) -> ApiResult<Json<List<Member>>> {
     let MemberQuery { stage, state, limit, cursor } = query;
     Ok(list(app.list_members(&caller, id, (stage, state), paging(limit, cursor)).await?))
 }

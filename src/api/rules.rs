@@ -1,14 +1,15 @@
-//! Windows, freezes, protections, version blocks and policies, which all have the same four routes.
+//! Routes for windows, freezes, protections, version blocks and policies. Each has the same four:
+//! put, list, get and delete.
 
 use axum::{Json, extract::State, http::StatusCode};
 use utoipa_axum::routes;
 
 use super::{
-    Answer, AppState, Routes, Tagged,
+    ApiResult, AppState, Routes, WithEtag,
     body::Body,
-    extract::{IfMatch, Named, Query},
+    extract::{IfMatch, PathId, Query},
     paging::{ByName, list, paging},
-    tagged,
+    with_etag,
 };
 use crate::{
     contract::{
@@ -36,35 +37,35 @@ macro_rules! resources {
             async fn $put(
                 State(app): AppState,
                 caller: Caller<may::Administer>,
-                Named(name): Named<Name>,
+                PathId(name): PathId<Name>,
                 IfMatch(revision): IfMatch,
                 Body(body): Body<$body>,
-            ) -> Answer<Tagged<$rule>> {
+            ) -> ApiResult<WithEtag<$rule>> {
                 let rule = app.$store(&caller, &name, body.into_rule(&name)?, revision).await?;
-                Ok(tagged(rule.0.revision, rule.into()))
+                Ok(with_etag(rule.0.revision, rule.into()))
             }
 
             #[doc = $listing]
             #[utoipa::path(get, path = $all, tag = $tag, params(ByName),
-                responses((status = 200, description = "By name.", body = List<$rule>)))]
+                responses((status = 200, description = "One page, sorted by name.", body = List<$rule>)))]
             async fn $list(
                 State(app): AppState,
                 caller: Caller<may::Read>,
                 Query(ByName { limit, cursor }): Query<ByName>,
-            ) -> Answer<Json<List<$rule>>> {
+            ) -> ApiResult<Json<List<$rule>>> {
                 Ok(list(app.list_rules::<domain::$rule>(&caller, paging(limit, cursor)).await?))
             }
 
             #[doc = $reading]
             #[utoipa::path(get, path = $one, tag = $tag, params(("name" = String, Path)),
-                responses((status = 200, description = "As it is now.", body = $rule)))]
+                responses((status = 200, description = "The current definition.", body = $rule)))]
             async fn $get(
                 State(app): AppState,
                 caller: Caller<may::Read>,
-                Named(name): Named<Name>,
-            ) -> Answer<Tagged<$rule>> {
+                PathId(name): PathId<Name>,
+            ) -> ApiResult<WithEtag<$rule>> {
                 let rule = app.rule::<domain::$rule>(&caller, &name).await?;
-                Ok(tagged(rule.0.revision, rule.into()))
+                Ok(with_etag(rule.0.revision, rule.into()))
             }
 
             #[doc = $deleting]
@@ -74,9 +75,9 @@ macro_rules! resources {
             async fn $delete(
                 State(app): AppState,
                 caller: Caller<may::Administer>,
-                Named(name): Named<Name>,
+                PathId(name): PathId<Name>,
                 IfMatch(revision): IfMatch,
-            ) -> Answer<StatusCode> {
+            ) -> ApiResult<StatusCode> {
                 app.delete_rule::<domain::$rule>(&caller, &name, revision).await?;
                 Ok(StatusCode::NO_CONTENT)
             }
@@ -85,37 +86,41 @@ macro_rules! resources {
 }
 
 resources! {
-    /// Put a maintenance window
+    /// Create or replace a maintenance window
     ///
-    /// A cluster that no window matches is always open, and several add up. A step that has begun
-    /// runs on past the window's end.
+    /// Steps on a matching cluster start only while one of its windows is open. If no window
+    /// matches a cluster, its steps may start at any time. A step that has begun continues after
+    /// the window closes.
     Window from PutWindow by put_guard, in "Calendars" at "/v1/windows" and "/v1/windows/{name}":
     put_window, list_windows "List windows", get_window "Read a window", delete_window "Delete a window";
 
-    /// Put a freeze
+    /// Create or replace a freeze
     ///
-    /// It wins over any window. Once this is answered, no new step starts on a matching cluster.
+    /// A freeze takes precedence over any window. Once this request returns, no new step starts on
+    /// a matching cluster while the freeze is in effect.
     Freeze from PutFreeze by put_guard, in "Calendars" at "/v1/freezes" and "/v1/freezes/{name}":
     put_freeze, list_freezes "List freezes", get_freeze "Read a freeze", delete_freeze "Lift a freeze";
 
-    /// Put a protection
+    /// Create or replace a protection
     ///
-    /// An upgrade of a matching cluster, however it was started, waits for its own approval or its stage's.
+    /// An upgrade of a matching cluster, however it was started, waits until it or its rollout
+    /// stage is approved.
     Protection from PutProtection by put_guard, in "Calendars" at "/v1/protections" and "/v1/protections/{name}":
     put_protection, list_protections "List protections", get_protection "Read a protection",
     delete_protection "Delete a protection";
 
-    /// Put a version block
+    /// Create or replace a version block
     ///
-    /// A plan with a step to this version has the blocker `version_blocked`. So has one whose vendor
-    /// picks the patch itself, and might pick this one.
+    /// A plan with a step to this version gets the blocker `version_blocked`. So does a plan in
+    /// which the vendor picks the patch version itself and might pick this one.
     VersionBlock from PutVersionBlock by put_guard, in "Calendars" at "/v1/version-blocks" and "/v1/version-blocks/{name}":
     put_version_block, list_version_blocks "List version blocks", get_version_block "Read a version block",
     delete_version_block "Delete a version block";
 
-    /// Put a policy
+    /// Create or replace a policy
     ///
-    /// At each tick it starts a rollout in the name of its last editor, unless its last one is still live.
+    /// At each scheduled time, the policy starts a rollout on behalf of whoever last edited it,
+    /// unless its previous rollout is still live.
     Policy from PutPolicy by put_policy, in "Policies" at "/v1/policies" and "/v1/policies/{name}":
     put_policy, list_policies "List policies", get_policy "Read a policy",
     delete_policy "Delete a policy, and leave its rollouts as they are";

@@ -1,7 +1,7 @@
-//! A limit on requests at once that no caller can use up for the others.
+//! A limit on concurrent requests that one caller cannot exhaust for all the others.
 //!
-//! Slots go first come, first served, so one busy portal can use them all. Beyond them is a reserve
-//! for the callers that hold few.
+//! The ordinary slots go to whoever asks first, so one busy client can fill them. There is also a
+//! reserve, a quarter as large, for authenticated callers that hold fewer than 1/64 of the limit.
 
 use std::{
     collections::HashMap,
@@ -11,10 +11,11 @@ use std::{
 
 use crate::domain::{Identity, Role};
 
-/// A hash of the bearer token, which is all that is known of a caller before it is looked up.
+/// A hash of the bearer token. Before the token is authenticated, nothing else identifies a caller.
 pub type TokenKey = u64;
 
-/// An actor's kind and name. One person can have many tokens from single sign-on.
+/// An actor's kind and name. The reserve is also counted by actor, because single sign-on can give
+/// one person many tokens.
 type ActorKey = (String, String);
 
 pub struct Slots {
@@ -30,7 +31,7 @@ struct Taken {
     reserved_by_actor: HashMap<ActorKey, usize>,
 }
 
-/// Dropping it frees the slot.
+/// Permission to run one request. Dropping it frees the slot.
 pub struct Slot {
     slots: Arc<Slots>,
     token: TokenKey,
@@ -42,6 +43,7 @@ impl Slots {
         Arc::new(Self { limit, taken: Mutex::default() })
     }
 
+    /// Takes an ordinary slot, if one is free.
     pub fn take(self: &Arc<Self>, token: TokenKey) -> Option<Slot> {
         let mut taken = self.taken();
         (taken.ordinary < self.limit).then(|| {
@@ -51,18 +53,20 @@ impl Slots {
         })
     }
 
-    pub fn holds_few(&self, token: TokenKey) -> bool {
-        self.is_few(self.taken().by_token.get(&token))
+    /// Whether this token holds few enough slots to be allowed one from the reserve.
+    pub fn may_use_reserve(&self, token: TokenKey) -> bool {
+        self.is_below_share(self.taken().by_token.get(&token))
     }
 
-    /// Half of the reserve is for admins alone, since it is they who freeze a fleet and revoke tokens.
+    /// Takes a slot from the reserve. Half of the reserve is for admins only, because they must
+    /// still be able to freeze a fleet or revoke a token under overload.
     pub fn take_reserved(self: &Arc<Self>, token: TokenKey, caller: &Identity) -> Option<Slot> {
         let halves = if caller.roles.contains(&Role::Admin) { 2 } else { 1 };
         let actor = (caller.actor.kind.clone(), caller.actor.name.clone());
         let mut taken = self.taken();
         let may_take = taken.reserved < self.limit.div_ceil(8) * halves
-            && self.is_few(taken.by_token.get(&token))
-            && self.is_few(taken.reserved_by_actor.get(&actor));
+            && self.is_below_share(taken.by_token.get(&token))
+            && self.is_below_share(taken.reserved_by_actor.get(&actor));
         may_take.then(|| {
             taken.reserved += 1;
             *taken.by_token.entry(token).or_default() += 1;
@@ -71,7 +75,7 @@ impl Slots {
         })
     }
 
-    fn is_few(&self, held: Option<&usize>) -> bool {
+    fn is_below_share(&self, held: Option<&usize>) -> bool {
         held.is_none_or(|held| *held < self.limit.div_ceil(64))
     }
 
@@ -83,18 +87,18 @@ impl Slots {
 impl Drop for Slot {
     fn drop(&mut self) {
         let mut taken = self.slots.taken();
-        count_down(&mut taken.by_token, &self.token);
+        decrement(&mut taken.by_token, &self.token);
         match &self.reserved_for {
             None => taken.ordinary -= 1,
             Some(actor) => {
                 taken.reserved -= 1;
-                count_down(&mut taken.reserved_by_actor, actor);
+                decrement(&mut taken.reserved_by_actor, actor);
             }
         }
     }
 }
 
-fn count_down<K: Hash + Eq>(counts: &mut HashMap<K, usize>, key: &K) {
+fn decrement<K: Hash + Eq>(counts: &mut HashMap<K, usize>, key: &K) {
     match counts.get_mut(key) {
         Some(count) if *count > 1 => *count -= 1,
         _ => {

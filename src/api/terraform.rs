@@ -1,7 +1,9 @@
+//! The route that tells which values to pin in a cluster's Terraform configuration.
+
 use axum::{Json, extract::State};
 use utoipa_axum::routes;
 
-use super::{Answer, AppState, Routes, extract::Named};
+use super::{ApiResult, AppState, Routes, extract::PathId};
 use crate::{
     app::Error,
     contract::{Pin, TerraformPins},
@@ -15,19 +17,21 @@ pub fn routes() -> Routes {
 
 /// Read what Terraform should pin
 ///
-/// From the cluster's record. Refresh it first if someone else may just have changed the cluster.
+/// The values come from the cluster's stored record. Refresh the cluster first if someone else may
+/// have just changed it.
 #[utoipa::path(get, path = "/v1/clusters/{name}/terraform", tag = "Clusters", params(("name" = String, Path, example = "shop")),
-    responses((status = 200, description = "In the spelling of the vendor's provider.", body = TerraformPins)))]
+    responses((status = 200, description = "The attributes and values, as the vendor's Terraform provider spells them.", body = TerraformPins)))]
 async fn get_terraform_pins(
     State(app): AppState,
     caller: Caller<may::Read>,
-    Named(name): Named<Name>,
-) -> Answer<Json<TerraformPins>> {
+    PathId(name): PathId<Name>,
+) -> ApiResult<Json<TerraformPins>> {
     let cluster = app.cluster(&caller, &name).await?;
     let provider = vendors::profile(&cluster.vendor).ok_or(Error::NotFound("vendor"))?.terraform;
     let unsafe_because = match (cluster.live_upgrade, cluster.status()) {
         (Some(upgrade), _) => Some(format!("The upgrade {upgrade} is live.")),
-        // Pinning the version that a half-upgraded pool shows would hide its old nodes for good.
+        // A half-upgraded pool reports the new version. Pinning that would permanently hide the
+        // nodes that still run the old one.
         (None, _) if !cluster.conditions.is_empty() => Some(cluster.conditions[0].message.clone()),
         (None, Status::Ready | Status::Failed | Status::Stopped) => None,
         (None, status) => Some(format!(

@@ -1,12 +1,14 @@
+//! Routes that manage API tokens.
+
 use axum::{Json, extract::State, http::StatusCode};
 use secrecy::ExposeSecret;
 use utoipa_axum::routes;
 
 use super::{
-    Answer, AppState, Located, Routes,
-    body::Creating,
-    extract::{Named, Query},
-    located,
+    ApiResult, AppState, WithLocation, Routes,
+    body::BodyWithKey,
+    extract::{PathId, Query},
+    with_location,
     paging::{ByName, list, paging},
 };
 use crate::{
@@ -31,32 +33,32 @@ fn with_secret(issued: IssuedToken) -> Json<Token> {
 
 /// Create a token
 ///
-/// The secret is in this answer and nowhere else: only its hash is stored.
+/// The secret is returned only in this response. Kratchet stores only its hash.
 #[utoipa::path(post, path = "/v1/tokens", tag = "Tokens", request_body = CreateToken,
     params(("Idempotency-Key" = Option<String>, Header)),
     responses((status = 201, description = "The token, with its secret.", body = Token), (status = 409, description = "`name_taken`")))]
 async fn create_token(
     State(app): AppState,
     caller: Caller<may::Administer>,
-    Creating(body, key): Creating<CreateToken>,
-) -> Answer<Located<Json<Token>>> {
+    BodyWithKey(body, key): BodyWithKey<CreateToken>,
+) -> ApiResult<WithLocation<Json<Token>>> {
     let CreateToken { name, roles, selector, expires_at } = body;
     let expires_at = expires_at.map(|time| time.0);
     let path = format!("/v1/tokens/{name}");
     let issued = app
         .create_token(&caller, NewToken { name, roles, selector, expires_at }, key.as_ref())
         .await?;
-    Ok(located(StatusCode::CREATED, path, with_secret(issued)))
+    Ok(with_location(StatusCode::CREATED, path, with_secret(issued)))
 }
 
 /// List tokens
 #[utoipa::path(get, path = "/v1/tokens", tag = "Tokens", params(ByName),
-    responses((status = 200, description = "By name, without their secrets.", body = List<Token>)))]
+    responses((status = 200, description = "The tokens, sorted by name, without their secrets.", body = List<Token>)))]
 async fn list_tokens(
     State(app): AppState,
     caller: Caller<may::Administer>,
     Query(query): Query<ByName>,
-) -> Answer<Json<List<Token>>> {
+) -> ApiResult<Json<List<Token>>> {
     Ok(list(app.list_tokens(&caller, paging(query.limit, query.cursor)).await?))
 }
 
@@ -66,23 +68,24 @@ async fn list_tokens(
 async fn get_token(
     State(app): AppState,
     caller: Caller<may::Administer>,
-    Named(name): Named<Name>,
-) -> Answer<Json<Token>> {
+    PathId(name): PathId<Name>,
+) -> ApiResult<Json<Token>> {
     Ok(Json(app.token(&caller, &name).await?.into()))
 }
 
 /// Rotate a token
 ///
-/// The old secret stops working at once. The name, roles and selector stay.
+/// This issues a new secret, and the old one stops working at once. The token keeps its name, roles
+/// and selector.
 #[utoipa::path(post, path = "/v1/tokens/{name}/rotate", tag = "Tokens", request_body = Option<RotateToken>,
     params(("name" = String, Path), ("Idempotency-Key" = Option<String>, Header)),
     responses((status = 200, description = "The token, with its new secret.", body = Token)))]
 async fn rotate_token(
     State(app): AppState,
     caller: Caller<may::Administer>,
-    Named(name): Named<Name>,
-    Creating(body, key): Creating<RotateToken>,
-) -> Answer<Json<Token>> {
+    PathId(name): PathId<Name>,
+    BodyWithKey(body, key): BodyWithKey<RotateToken>,
+) -> ApiResult<Json<Token>> {
     Ok(with_secret(
         app.rotate_token(&caller, &name, body.expires_at.map(|time| time.0), key.as_ref()).await?,
     ))
@@ -90,14 +93,14 @@ async fn rotate_token(
 
 /// Revoke a token
 ///
-/// Upgrades that it started go on.
+/// Upgrades that were started with the token continue.
 #[utoipa::path(delete, path = "/v1/tokens/{name}", tag = "Tokens", params(("name" = String, Path)),
     responses((status = 204, description = "Revoked.")))]
 async fn revoke_token(
     State(app): AppState,
     caller: Caller<may::Administer>,
-    Named(name): Named<Name>,
-) -> Answer<StatusCode> {
+    PathId(name): PathId<Name>,
+) -> ApiResult<StatusCode> {
     app.revoke_token(&caller, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,3 +1,5 @@
+//! Routes that manage webhooks and their deliveries.
+
 use axum::{Json, extract::State, http::StatusCode};
 use secrecy::ExposeSecret;
 use serde::Deserialize;
@@ -5,11 +7,11 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
-    Answer, AppState, Routes, Tagged,
+    ApiResult, AppState, Routes, WithEtag,
     body::Body,
-    extract::{IfMatch, Named, Query, Within},
+    extract::{IfMatch, PathId, Query, PathIds},
     paging::{ByName, Limit, list, paging},
-    tagged,
+    with_etag,
 };
 use crate::{
     contract::{Delivery, List, PutWebhook, Webhook},
@@ -24,58 +26,61 @@ pub fn routes() -> Routes {
         .routes(routes!(redeliver_event))
 }
 
-/// Put a webhook
+/// Create or replace a webhook
 ///
-/// From now on, matching events are posted to it, signed as Standard Webhooks. The first answer has
-/// the `secret`, and a later `PUT` keeps it.
+/// Matching events from this moment on are posted to its URL, signed as the Standard Webhooks
+/// specification describes. The signing `secret` is in the response that creates the webhook.
+/// Replacing the webhook keeps that secret.
 #[utoipa::path(put, path = "/v1/webhooks/{name}", tag = "Webhooks", request_body = PutWebhook,
     params(("name" = String, Path, example = "portal"), ("If-Match" = Option<String>, Header)),
     responses((status = 200, description = "Created or replaced.", body = Webhook)))]
 async fn put_webhook(
     State(app): AppState,
     caller: Caller<may::Administer>,
-    Named(name): Named<Name>,
+    PathId(name): PathId<Name>,
     IfMatch(revision): IfMatch,
     Body(body): Body<PutWebhook>,
-) -> Answer<Tagged<Webhook>> {
+) -> ApiResult<WithEtag<Webhook>> {
     let (webhook, secret) = app.put_webhook(&caller, &name, body.into_parts()?, revision).await?;
     let secret = secret.map(|it| it.expose_secret().to_owned());
-    Ok(tagged(webhook.revision, Webhook { secret, ..webhook.into() }))
+    Ok(with_etag(webhook.revision, Webhook { secret, ..webhook.into() }))
 }
 
 /// List webhooks
 #[utoipa::path(get, path = "/v1/webhooks", tag = "Webhooks", params(ByName),
-    responses((status = 200, description = "By name, without their secrets.", body = List<Webhook>)))]
+    responses((status = 200, description = "The webhooks, sorted by name, without their secrets.", body = List<Webhook>)))]
 async fn list_webhooks(
     State(app): AppState,
     caller: Caller<may::Administer>,
     Query(ByName { limit, cursor }): Query<ByName>,
-) -> Answer<Json<List<Webhook>>> {
+) -> ApiResult<Json<List<Webhook>>> {
     Ok(list(app.list_webhooks(&caller, paging(limit, cursor)).await?))
 }
 
 /// Read a webhook
 #[utoipa::path(get, path = "/v1/webhooks/{name}", tag = "Webhooks", params(("name" = String, Path)),
-    responses((status = 200, description = "Without its secret.", body = Webhook)))]
+    responses((status = 200, description = "The webhook, without its secret.", body = Webhook)))]
 async fn get_webhook(
     State(app): AppState,
     caller: Caller<may::Administer>,
-    Named(name): Named<Name>,
-) -> Answer<Tagged<Webhook>> {
+    PathId(name): PathId<Name>,
+) -> ApiResult<WithEtag<Webhook>> {
     let webhook = app.webhook(&caller, &name).await?;
-    Ok(tagged(webhook.revision, webhook.into()))
+    Ok(with_etag(webhook.revision, webhook.into()))
 }
 
-/// Delete a webhook, with its log and whatever it has yet to be sent
+/// Delete a webhook
+///
+/// This also deletes its delivery log and its pending deliveries.
 #[utoipa::path(delete, path = "/v1/webhooks/{name}", tag = "Webhooks",
     params(("name" = String, Path), ("If-Match" = Option<String>, Header)),
     responses((status = 204, description = "Deleted.")))]
 async fn delete_webhook(
     State(app): AppState,
     caller: Caller<may::Administer>,
-    Named(name): Named<Name>,
+    PathId(name): PathId<Name>,
     IfMatch(revision): IfMatch,
-) -> Answer<StatusCode> {
+) -> ApiResult<StatusCode> {
     app.delete_webhook(&caller, &name, revision).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -94,27 +99,28 @@ struct DeliveryQuery {
 /// List a webhook's deliveries
 #[utoipa::path(get, path = "/v1/webhooks/{name}/deliveries", tag = "Webhooks",
     params(("name" = String, Path), DeliveryQuery),
-    responses((status = 200, description = "Newest first.", body = List<Delivery>)))]
+    responses((status = 200, description = "The deliveries, newest first.", body = List<Delivery>)))]
 async fn list_deliveries(
     State(app): AppState,
     caller: Caller<may::Administer>,
-    Named(name): Named<Name>,
+    PathId(name): PathId<Name>,
     Query(DeliveryQuery { state, limit, cursor }): Query<DeliveryQuery>,
-) -> Answer<Json<List<Delivery>>> {
+) -> ApiResult<Json<List<Delivery>>> {
     Ok(list(app.list_deliveries(&caller, &name, state, paging(limit, cursor)).await?))
 }
 
 /// Send an event again
 ///
-/// It goes at once, with the same `webhook-id`, and its retries start over.
+/// The event is queued at once with the same `webhook-id` header, and its retry schedule starts
+/// over.
 #[utoipa::path(post, path = "/v1/webhooks/{name}/deliveries/{event}/redeliver", tag = "Webhooks",
     params(("name" = String, Path), ("event" = String, Path)),
     responses((status = 204, description = "Queued.")))]
 async fn redeliver_event(
     State(app): AppState,
     caller: Caller<may::Administer>,
-    Within(name, event): Within<Name, EventId>,
-) -> Answer<StatusCode> {
+    PathIds(name, event): PathIds<Name, EventId>,
+) -> ApiResult<StatusCode> {
     app.redeliver(&caller, &name, event).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,11 +1,14 @@
+//! Routes for operator actions on a rollout: pause, resume, cancel, retry, skip, waive, approve,
+//! reject and gate verdicts.
+
 use axum::{Extension, Json, extract::State};
 use utoipa_axum::routes;
 
 use super::{
-    Answer, AppState, Located, Routes,
+    ApiResult, AppState, WithLocation, Routes,
     admission::Admitted,
-    body::{Body, Creating},
-    extract::{Named, Within},
+    body::{Body, BodyWithKey},
+    extract::{PathId, PathIds},
     rollouts::accepted,
     upgrades::decision,
 };
@@ -34,7 +37,7 @@ pub fn routes() -> Routes {
 
 /// Pause a rollout
 ///
-/// No member starts, and none that has started takes another step.
+/// No further member starts, and members that have started begin no new step.
 #[utoipa::path(post, path = "/v1/rollouts/{id}/pause", tag = "Rollouts", request_body = Option<Remark>,
     params(("id" = String, Path)),
     responses(
@@ -44,9 +47,9 @@ pub fn routes() -> Routes {
 async fn pause_rollout(
     State(app): AppState,
     caller: Caller<may::Operate>,
-    Named(id): Named<RolloutId>,
+    PathId(id): PathId<RolloutId>,
     Body(body): Body<Remark>,
-) -> Answer<Json<Rollout>> {
+) -> ApiResult<Json<Rollout>> {
     Ok(Json(app.steer_rollout(&caller, id, RolloutSteering::Pause, body.reason).await?.into()))
 }
 
@@ -60,9 +63,9 @@ async fn pause_rollout(
 async fn resume_rollout(
     State(app): AppState,
     caller: Caller<may::Operate>,
-    Named(id): Named<RolloutId>,
+    PathId(id): PathId<RolloutId>,
     Body(body): Body<ResumeRollout>,
-) -> Answer<Json<Rollout>> {
+) -> ApiResult<Json<Rollout>> {
     body.ensure_valid()?;
     let steering = RolloutSteering::Resume {
         max_failures: body.max_failures,
@@ -83,31 +86,31 @@ async fn resume_rollout(
 async fn cancel_rollout(
     State(app): AppState,
     caller: Caller<may::Operate>,
-    Named(id): Named<RolloutId>,
+    PathId(id): PathId<RolloutId>,
     Body(body): Body<Remark>,
-) -> Answer<Json<Rollout>> {
+) -> ApiResult<Json<Rollout>> {
     Ok(Json(app.steer_rollout(&caller, id, RolloutSteering::Cancel, body.reason).await?.into()))
 }
 
-/// Retry a rollout's leftovers
+/// Retry a rollout's failed, cancelled and blocked members
 ///
-/// The members that failed, were cancelled or are blocked get another try, at the same targets. A
-/// live rollout takes them back. One that has ended is followed by a new rollout, with `retry_of`.
+/// These members are tried again with the same targets. If the rollout is live, they are retried
+/// within it. If it has ended, a new rollout is created, whose `retry_of` names this one.
 #[utoipa::path(post, path = "/v1/rollouts/{id}/retry", tag = "Rollouts", request_body = Option<RetryRollout>,
     params(("id" = String, Path), ("Idempotency-Key" = Option<String>, Header)),
     responses(
-        (status = 202, description = "The rollout that has the work.", body = Rollout),
+        (status = 202, description = "The rollout in which the retry runs.", body = Rollout),
         (status = 409, description = "`invalid_state`"),
     ))]
 async fn retry_rollout(
     State(app): AppState,
     caller: Caller<may::Operate>,
-    Named(id): Named<RolloutId>,
+    PathId(id): PathId<RolloutId>,
     Extension(admitted): Extension<Admitted>,
-    Creating(body, key): Creating<RetryRollout>,
-) -> Answer<Located<Json<Rollout>>> {
+    BodyWithKey(body, key): BodyWithKey<RetryRollout>,
+) -> ApiResult<WithLocation<Json<Rollout>>> {
     body.ensure_valid()?;
-    let (waive, deadline) = (body.waive.into_iter().collect(), admitted.hand_over_at());
+    let (waive, deadline) = (body.waive.into_iter().collect(), admitted.handover_deadline());
     let retry = Retry { only: None, waive, reason: body.reason, deadline };
     Ok(accepted(app.retry_rollout(&caller, id, retry, key.as_ref()).await?))
 }
@@ -116,25 +119,26 @@ async fn retry_rollout(
 #[utoipa::path(post, path = "/v1/rollouts/{id}/members/{cluster}/retry", tag = "Rollouts", request_body = Option<Remark>,
     params(("id" = String, Path), ("cluster" = String, Path), ("Idempotency-Key" = Option<String>, Header)),
     responses(
-        (status = 202, description = "The rollout that has the work.", body = Rollout),
+        (status = 202, description = "The rollout in which the retry runs.", body = Rollout),
         (status = 409, description = "`invalid_state`"),
     ))]
 async fn retry_member(
     State(app): AppState,
     caller: Caller<may::Operate>,
-    Within(id, cluster): Within<RolloutId>,
+    PathIds(id, cluster): PathIds<RolloutId>,
     Extension(admitted): Extension<Admitted>,
-    Creating(body, key): Creating<Remark>,
-) -> Answer<Located<Json<Rollout>>> {
-    let deadline = admitted.hand_over_at();
+    BodyWithKey(body, key): BodyWithKey<Remark>,
+) -> ApiResult<WithLocation<Json<Rollout>>> {
+    let deadline = admitted.handover_deadline();
     let retry = Retry { only: Some(cluster), waive: Vec::new(), reason: body.reason, deadline };
     Ok(accepted(app.retry_rollout(&caller, id, retry, key.as_ref()).await?))
 }
 
 /// Waive checks for one member
 ///
-/// This works before or during its upgrade, and holds for every try. A member that is blocked is
-/// tried again. Where the member needs approval, it needs it again.
+/// You can do this before or during the member's upgrade, and the waiver also applies to its
+/// retries. A blocked member is tried again. If the member needs approval, it has to be approved
+/// again.
 #[utoipa::path(post, path = "/v1/rollouts/{id}/members/{cluster}/waive", tag = "Rollouts", request_body = WaiveChecks,
     params(("id" = String, Path), ("cluster" = String, Path)),
     responses(
@@ -144,12 +148,12 @@ async fn retry_member(
 async fn waive_member(
     State(app): AppState,
     caller: Caller<may::Operate>,
-    Within(id, cluster): Within<RolloutId>,
+    PathIds(id, cluster): PathIds<RolloutId>,
     Extension(admitted): Extension<Admitted>,
     Body(body): Body<WaiveChecks>,
-) -> Answer<Json<Rollout>> {
+) -> ApiResult<Json<Rollout>> {
     body.ensure_valid()?;
-    let deadline = admitted.hand_over_at();
+    let deadline = admitted.handover_deadline();
     Ok(Json(
         app.waive_member(&caller, (id, cluster), body.checks, body.reason, deadline).await?.into(),
     ))
@@ -157,7 +161,8 @@ async fn waive_member(
 
 /// Skip a member
 ///
-/// The rollout goes on without it, and can still succeed. An upgrade that it has is cancelled.
+/// The rollout continues without the member, and can still succeed. If the member has a live
+/// upgrade, that upgrade is cancelled.
 #[utoipa::path(post, path = "/v1/rollouts/{id}/members/{cluster}/skip", tag = "Rollouts", request_body = Option<Remark>,
     params(("id" = String, Path), ("cluster" = String, Path)),
     responses(
@@ -167,9 +172,9 @@ async fn waive_member(
 async fn skip_member(
     State(app): AppState,
     caller: Caller<may::Operate>,
-    Within(id, cluster): Within<RolloutId>,
+    PathIds(id, cluster): PathIds<RolloutId>,
     Body(body): Body<Remark>,
-) -> Answer<Json<Rollout>> {
+) -> ApiResult<Json<Rollout>> {
     Ok(Json(
         app.steer_rollout(&caller, id, RolloutSteering::Skip { cluster }, body.reason)
             .await?
@@ -179,21 +184,22 @@ async fn skip_member(
 
 /// Approve a stage
 ///
-/// This may come ahead of the stage's turn. It also covers protections and an override. It does not
-/// cover a waiver or a new target that a member gets afterwards; approve again for those.
+/// You can approve a stage before the rollout reaches it. The approval also satisfies any
+/// protection or override that needs one. If a member later gets a waiver or a new target, the
+/// approval does not cover that, and you have to approve again.
 #[utoipa::path(post, path = "/v1/rollouts/{id}/stages/{stage}/approve", tag = "Rollouts", request_body = Option<DecisionRequest>,
     params(("id" = String, Path), ("stage" = String, Path)),
     responses(
         (status = 200, description = "The rollout as it is now.", body = Rollout),
-        (status = 403, description = "`forbidden`, also for the requester"),
+        (status = 403, description = "`forbidden`: the token lacks the role, or the caller is a requester of this rollout."),
         (status = 409, description = "`invalid_state`"),
     ))]
 async fn approve_stage(
     State(app): AppState,
     caller: Caller<may::Approve>,
-    Within(id, stage): Within<RolloutId>,
+    PathIds(id, stage): PathIds<RolloutId>,
     Body(body): Body<DecisionRequest>,
-) -> Answer<Json<Rollout>> {
+) -> ApiResult<Json<Rollout>> {
     Ok(Json(app.decide_stage(&caller, id, &stage, decision(true, body)).await?.into()))
 }
 
@@ -204,21 +210,22 @@ async fn approve_stage(
     params(("id" = String, Path), ("stage" = String, Path)),
     responses(
         (status = 200, description = "The rollout as it is now.", body = Rollout),
-        (status = 403, description = "`forbidden`, also for the requester"),
+        (status = 403, description = "`forbidden`: the token lacks the role, or the caller is a requester of this rollout."),
         (status = 409, description = "`invalid_state`"),
     ))]
 async fn reject_stage(
     State(app): AppState,
     caller: Caller<may::Approve>,
-    Within(id, stage): Within<RolloutId>,
+    PathIds(id, stage): PathIds<RolloutId>,
     Body(body): Body<DecisionRequest>,
-) -> Answer<Json<Rollout>> {
+) -> ApiResult<Json<Rollout>> {
     Ok(Json(app.decide_stage(&caller, id, &stage, decision(false, body)).await?.into()))
 }
 
 /// Post a verdict to a stage's gate
 ///
-/// It is taken once the stage has finished. A later one replaces it, until the rollout has moved on.
+/// A verdict is accepted only after the stage has finished. A later verdict replaces an earlier
+/// one, until the rollout has moved past the gate.
 #[utoipa::path(post, path = "/v1/rollouts/{id}/stages/{stage}/verdict", tag = "Rollouts", request_body = VerdictRequest,
     params(("id" = String, Path), ("stage" = String, Path)),
     responses(
@@ -228,9 +235,9 @@ async fn reject_stage(
 async fn judge_stage(
     State(app): AppState,
     caller: Caller<may::Operate>,
-    Within(id, stage): Within<RolloutId>,
+    PathIds(id, stage): PathIds<RolloutId>,
     Body(body): Body<VerdictRequest>,
-) -> Answer<Json<Rollout>> {
+) -> ApiResult<Json<Rollout>> {
     let steering = RolloutSteering::Judge { stage, passes: body.result == GateResult::Pass };
     Ok(Json(app.steer_rollout(&caller, id, steering, body.reason).await?.into()))
 }
