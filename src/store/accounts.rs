@@ -1,3 +1,5 @@
+//! Accounts and their encrypted credentials.
+
 use std::num::NonZeroU32;
 
 use sqlx::PgExecutor;
@@ -5,7 +7,7 @@ use sqlx::PgExecutor;
 use super::{as_text, parse};
 use crate::domain::{Account, Name, Time};
 
-/// Encrypted bytes, and the key that opens them.
+/// An encrypted secret, with the id of the key that decrypts it.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Sealed {
     pub key_id: String,
@@ -83,7 +85,9 @@ pub async fn insert(
     Ok(())
 }
 
-/// False if the account is no longer at `account.revision`.
+/// Updates the account only if it is still at `account.revision`, and returns whether it was. No
+/// lock is held while new credentials are tested at the vendor, so this is what stops two
+/// concurrent edits from overwriting each other.
 pub async fn update(
     db: impl PgExecutor<'_>,
     account: &Account,
@@ -126,7 +130,8 @@ pub async fn sealed_by_other_keys(
     select!("where key_id <> $1 order by name", key_id).fetch_all(db).await
 }
 
-/// Does nothing if the credentials were replaced after `old` was read.
+/// Stores the credentials encrypted with a newer key. It does nothing if an admin replaced them
+/// after `old` was read, so that key rotation cannot bring back the old credentials.
 pub async fn reseal(
     db: impl PgExecutor<'_>,
     name: &Name,
@@ -145,7 +150,7 @@ pub async fn reseal(
     Ok(())
 }
 
-/// False if the account is no longer at `account.revision`.
+/// Deletes the account only if it is still at `account.revision`, and returns whether it was.
 pub async fn delete(db: impl PgExecutor<'_>, account: &Account) -> sqlx::Result<bool> {
     let deleted = sqlx::query!(
         "delete from accounts where name = $1 and revision = $2",

@@ -1,3 +1,6 @@
+//! The records of registered clusters. Forgetting a cluster keeps its row, which its upgrades and
+//! events refer to.
+
 use std::time::Duration;
 
 use chrono::NaiveDate;
@@ -97,7 +100,7 @@ pub async fn insert(db: impl PgExecutor<'_>, cluster: &Cluster) -> sqlx::Result<
     Ok(())
 }
 
-/// For a cluster that this transaction has locked.
+/// The transaction must have locked the cluster, or this could overwrite a concurrent change.
 pub async fn save(db: &mut PgConnection, cluster: &Cluster) -> sqlx::Result<()> {
     sqlx::query!(
         "update clusters
@@ -145,7 +148,7 @@ pub async fn by_id(db: impl PgExecutor<'_>, id: ClusterId) -> sqlx::Result<Optio
     select!("and id = $1", id.0).fetch_optional(db).await
 }
 
-/// Forgotten ones too, in order of name.
+/// The clusters with these ids, including forgotten ones, sorted by name.
 pub async fn on_record(db: impl PgExecutor<'_>, ids: &[ClusterId]) -> sqlx::Result<Vec<Cluster>> {
     sqlx::query_scalar!(
         r#"select to_json(it) as "cluster!: Json<Row>"
@@ -161,7 +164,7 @@ pub async fn on_record(db: impl PgExecutor<'_>, ids: &[ClusterId]) -> sqlx::Resu
     .collect()
 }
 
-/// The names of those that a selector lets through, in order.
+/// The sorted names of those of the clusters that match `within`.
 pub async fn names(
     db: impl PgExecutor<'_>,
     ids: &[ClusterId],
@@ -186,7 +189,8 @@ pub async fn by_identity(
     select!("and vendor = $1 and identity = $2", vendor, identity).fetch_optional(db).await
 }
 
-/// Takes over the review that a forgotten record of the same cluster was waiting for.
+/// Moves a pending post-restore review from a forgotten record of the same cluster to the caller,
+/// so that forgetting and registering a cluster again does not skip its review.
 pub async fn inherit_review(
     db: &mut PgConnection,
     cluster: &Cluster,
@@ -201,7 +205,12 @@ pub async fn inherit_review(
     Ok(inherited.fetch_optional(db).await?.map(|it| it.0))
 }
 
-/// Reads in a second statement, whose snapshot has the upgrade of whoever held the lock before.
+/// Locks a cluster until the transaction ends, and then reads it.
+///
+/// This takes two statements on purpose. Suppose that transaction A holds the lock and inserts an
+/// upgrade while B waits. B's locking statement took its snapshot before A committed, so its
+/// `live_upgrade` subquery would miss A's upgrade. The second statement takes a new snapshot, which
+/// includes it.
 pub async fn lock(db: &mut PgConnection, id: ClusterId) -> sqlx::Result<Option<Cluster>> {
     sqlx::query_scalar!("select id from clusters where id = $1 for no key update", id.0)
         .fetch_one(&mut *db)
@@ -209,8 +218,9 @@ pub async fn lock(db: &mut PgConnection, id: ClusterId) -> sqlx::Result<Option<C
     by_id(db, id).await
 }
 
-/// The account's clusters that have gone unread for longest, and for at least `interval`. One with a
-/// step under way is left to its upgrade, which times its own reads by the record's age.
+/// The account's clusters that have gone longest without a read, and for at least `interval`. A
+/// cluster with a step in progress is left out: its upgrade reads it, and uses the record's age to
+/// time those reads.
 pub async fn stalest(
     db: impl PgExecutor<'_>,
     account: &Name,
@@ -229,14 +239,15 @@ pub async fn stalest(
     .await
 }
 
-/// Forgotten ones too.
+/// The ids of all the clusters that have had this name, including forgotten ones.
 pub(super) async fn ever_named(db: impl PgExecutor<'_>, name: &Name) -> sqlx::Result<Vec<Uuid>> {
     sqlx::query_scalar!("select id from clusters where name = $1", name.as_str())
         .fetch_all(db)
         .await
 }
 
-/// Returns the time that was noted.
+/// Records that a background refresh is being attempted, and returns the time. A cluster whose
+/// reads keep failing thus goes to the back of `stalest`, and does not starve the others.
 pub async fn note_try(db: impl PgExecutor<'_>, id: ClusterId) -> sqlx::Result<Time> {
     let noted = sqlx::query_scalar!(
         r#"update clusters set tried_at = now() where id = $1 returning now() as "now!""#,
@@ -259,7 +270,8 @@ pub async fn being_upgraded(
     .await
 }
 
-/// The account's clusters with their references, and any others whose name begins with the account's.
+/// What a discovery needs in order to choose free names: the account's clusters with their
+/// `vendor_ref`, and other accounts' clusters whose name begins with this account's, with `None`.
 pub async fn references(
     db: impl PgExecutor<'_>,
     account: &Name,
@@ -282,7 +294,8 @@ pub struct Filter {
     pub condition: Option<ConditionCode>,
     pub support_ends_before: Option<NaiveDate>,
     pub auto_upgrades: Option<bool>,
-    /// In any form. This keeps only those that it could mean, and their adapters have the last word.
+    /// A reference in any form. The query returns every cluster that it might mean, and the caller
+    /// asks the vendor adapters which one it does.
     pub vendor_ref: Option<String>,
 }
 

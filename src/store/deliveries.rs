@@ -1,4 +1,5 @@
-//! The outbox. `events::record` fills it.
+//! Webhook deliveries (the outbox). `events::record` inserts them in the same transaction as their
+//! event, and `crate::webhooks` sends them.
 
 use std::time::Duration;
 
@@ -8,14 +9,16 @@ use uuid::Uuid;
 use super::{as_text, events::publish, parse};
 use crate::domain::{Delivery, DeliveryAttempt, DeliveryState, EventId, Time};
 
-/// The right to make one attempt.
+/// A lease on a delivery, which allows one attempt to send it.
 pub struct Claim {
     pub event: EventId,
-    /// This one included.
+    /// The number of attempts so far, including this one.
     pub tries: i32,
     webhook: Uuid,
     event_row: i64,
-    /// Also the fence: a later claim, or a redelivery, replaces it.
+    /// The `due_at` that this claim set. It is also the fencing token: a later claim or a
+    /// redelivery changes `due_at`, and `record_attempt` can then tell that this claim is out of
+    /// date.
     expires_at: Time,
 }
 
@@ -28,6 +31,9 @@ pub async fn webhooks_with_work(db: impl PgExecutor<'_>) -> sqlx::Result<Vec<Uui
     .await
 }
 
+/// Claims due deliveries by moving their `due_at` to the end of the lease. Other replicas skip the
+/// rows while they are locked here, and afterwards do not find them due. If this replica dies, they
+/// become due again when the lease ends.
 pub async fn claim(
     db: &PgPool,
     webhook: Uuid,
@@ -58,8 +64,13 @@ pub async fn claim(
     .await
 }
 
-/// Logs the attempt among the last twenty. Without `retry_in`, the delivery ends.
-pub async fn settle(
+/// Appends the attempt to the delivery's log, which keeps the last 20, and schedules the retry.
+/// Without `retry_in`, the delivery ends as delivered or failed.
+///
+/// While the attempt was in flight, its lease may have expired and been claimed again, or an admin
+/// may have asked for a redelivery. Setting the state would then cancel that newer work. So the
+/// state and due time change only if `due_at` is still the value that this claim set.
+pub async fn record_attempt(
     db: impl PgExecutor<'_>,
     claim: &Claim,
     attempt: &DeliveryAttempt,
@@ -86,7 +97,8 @@ pub async fn settle(
     settled.execute(db).await.map(drop)
 }
 
-/// False if the event was never queued for this webhook.
+/// Makes a delivery due at once and resets its retries. Returns false if the event was never queued
+/// for this webhook.
 pub async fn requeue(db: impl PgExecutor<'_>, webhook: Uuid, event: EventId) -> sqlx::Result<bool> {
     let requeued = sqlx::query!(
         "update deliveries set state = 'pending', due_at = now(), tries = 0

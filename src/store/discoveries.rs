@@ -1,4 +1,5 @@
-//! Clusters that a discovery has found, and has left for the account's job to register.
+//! Clusters that a discovery request found but had no time to register. The account's discovery job
+//! registers them in the background.
 
 use sqlx::{PgConnection, PgExecutor, types::Json};
 
@@ -7,14 +8,15 @@ use crate::domain::{Actor, Labels, Name};
 
 #[derive(Clone)]
 pub struct Pending {
-    /// `None` until the name that it has at the vendor is known.
+    /// `None` until the cluster's name at the vendor is known.
     pub name: Option<Name>,
     pub vendor_ref: String,
     pub labels: Labels,
     pub requested_by: Actor,
 }
 
-/// A cluster that is pending already takes the later request's name and labels.
+/// If a cluster is already pending, this request's name, labels and requester replace the earlier
+/// ones.
 pub async fn insert(db: &mut PgConnection, account: &Name, all: &[Pending]) -> sqlx::Result<()> {
     let row = |it: &Pending| {
         serde_json::json!({
@@ -35,8 +37,9 @@ pub async fn insert(db: &mut PgConnection, account: &Name, all: &[Pending]) -> s
     Ok(())
 }
 
-/// From the end of the list, since a discovery that is repeated meanwhile works from its start.
-/// With no `limit`, all of them.
+/// The next clusters to register, or all of them if there is no `limit`. They come in descending
+/// order because a repeated discovery request works in ascending order, and the two should not
+/// spend vendor calls on the same clusters.
 pub async fn next(
     db: impl PgExecutor<'_>,
     account: &Name,

@@ -1,3 +1,5 @@
+//! The event log.
+
 use std::time::Duration;
 
 use sqlx::{PgConnection, PgExecutor, PgPool, types::Json};
@@ -7,7 +9,7 @@ use crate::domain::{
     Actor, Event, EventId, Name, NewEvent, Rollout, RolloutId, Selector, UpgradeId,
 };
 
-/// Also queues the event for each webhook that wants it.
+/// Inserts an event, and queues a delivery for each webhook that subscribes to its type.
 pub async fn record(db: &mut PgConnection, event: NewEvent) -> sqlx::Result<()> {
     sqlx::query!(
         "with event as (
@@ -29,12 +31,17 @@ pub async fn record(db: &mut PgConnection, event: NewEvent) -> sqlx::Result<()> 
     Ok(())
 }
 
-/// Gives every committed event its place in the trail.
+/// Gives a `position` to every committed event that has none.
+///
+/// Readers cannot page by row id. Transaction A can take id 1 and commit after B has committed id
+/// 2, and a reader whose cursor had reached 2 would never see 1. So positions are assigned after
+/// the commit, by one transaction at a time under an advisory lock. A position thus never becomes
+/// visible after a higher one.
 pub async fn publish(db: impl PgExecutor<'_>) -> sqlx::Result<()> {
     sqlx::query!("select publish_events()").execute(db).await.map(drop)
 }
 
-/// Every event up to this one can be read.
+/// The newest event's position. Every event up to it can be read.
 pub async fn head(db: &PgPool) -> sqlx::Result<EventId> {
     publish(db).await?;
     let last = sqlx::query_scalar!("select max(position) from events").fetch_one(db).await?;
@@ -69,7 +76,8 @@ pub async fn page(
     limit: i64,
 ) -> sqlx::Result<Vec<Event>> {
     publish(db).await?;
-    // Looked up apart, since the planner takes a subquery for ten clusters and then scans a table.
+    // A separate query, because Postgres would estimate that a subquery returns ten clusters, and
+    // would then scan a whole table.
     let clusters = match &filter.cluster {
         Some(name) => Some(clusters::ever_named(db, name).await?),
         None => None,
@@ -100,6 +108,8 @@ pub async fn page(
         filter.rollout.map(|id| id.0),
     )
     .try_map(|row| {
+        // A rollout's error message can name members that the caller's selector hides. Such a
+        // caller gets a generic message for the error's code.
         let hidden_code = row.data["code"].as_str().filter(|_| row.tells_of_others);
         let message = hidden_code.and_then(Rollout::error_without_members).unwrap_or(row.message);
         Ok(Event {
@@ -118,9 +128,9 @@ pub async fn page(
     .await
 }
 
-/// Deletes some events that are older than `kept`, and says how many. A live upgrade or rollout
-/// keeps all of its own, and one that is still to be delivered stays.
-pub async fn prune(db: impl PgExecutor<'_>, kept: Duration) -> sqlx::Result<u64> {
+/// Deletes up to 5000 events that are older than `retention`, and returns how many. It keeps the
+/// events of live upgrades and rollouts, and events that a webhook has yet to be sent.
+pub async fn prune(db: impl PgExecutor<'_>, retention: Duration) -> sqlx::Result<u64> {
     let pruned = sqlx::query!(
         "delete from events where id in (
              select id from events
@@ -130,7 +140,7 @@ pub async fn prune(db: impl PgExecutor<'_>, kept: Duration) -> sqlx::Result<u64>
                and not exists (select from deliveries d join webhooks w on w.id = webhook_id
                                where event_id = events.id and due_at is not null)
              limit 5000 for update skip locked)",
-        kept.as_secs_f64(),
+        retention.as_secs_f64(),
     );
     Ok(pruned.execute(db).await?.rows_affected())
 }

@@ -1,4 +1,9 @@
-//! Whether this is still the database that the replicas last wrote to, and what is marked if not.
+//! Detects that the database was restored or has lost commits, and marks the clusters for review.
+//!
+//! Every replica rewrites one heartbeat row every few seconds. A *break* is a sign that the
+//! database may have gone back in time: the row is a copy, it is too old, or an intent that a
+//! replica committed is missing. Kratchet may then have sent writes that the database has no record
+//! of.
 
 use std::time::Duration;
 
@@ -9,11 +14,14 @@ use super::duration;
 use crate::domain::{Break, Condition, Time};
 
 pub struct Heartbeat {
-    /// Whether the row came from a dump, or by logical replication.
+    /// Whether the row came from a dump or from logical replication. Each heartbeat stores its own
+    /// transaction id in `written_by`, and in a copy that differs from the row's `xmin`.
     pub is_copy: bool,
     pub age: Duration,
+    /// When the private Postgres's data directory was created, as last recorded.
     pub files_since: Option<String>,
-    /// Whether the intent that was asked about is missing, and newer than the last break that was marked.
+    /// Whether the intent passed to `read` is missing, although it was created after the last break
+    /// that was marked.
     pub has_lost_intent: bool,
 }
 
@@ -38,7 +46,10 @@ pub async fn read(
     .await
 }
 
-/// A beat erases the signs of a break, so whoever beats must have read under this lock.
+/// Locks the heartbeat row. Take this lock, then `read`, then `beat`, all in one transaction.
+/// Writing a heartbeat erases the signs of a break, so a replica that wrote one without first
+/// reading the locked row could hide a restore from every replica. The lock also makes replicas
+/// check one at a time, so a later one sees that an earlier one has already marked the break.
 pub async fn lock(tx: &mut PgConnection) -> sqlx::Result<()> {
     let locked = sqlx::query!("select is_only_row from heartbeat where is_only_row for update");
     locked.fetch_one(tx).await.map(drop)
@@ -56,8 +67,10 @@ pub async fn beat(tx: &mut PgConnection, files_since: Option<&str>) -> sqlx::Res
     .map(drop)
 }
 
-/// Marks every cluster as unreviewed, and returns how many there are. The caller has locked the
-/// calendar, so no write is being committed.
+/// Marks every cluster as unreviewed, and returns how many there are.
+///
+/// The caller must hold the calendar lock exclusively. A worker holds it shared while it commits an
+/// intent, so no intent can commit while the clusters are being marked.
 pub async fn mark_break(tx: &mut PgConnection, cause: Break) -> sqlx::Result<u64> {
     let marked = sqlx::query!(
         r#"update clusters c
@@ -77,7 +90,8 @@ pub async fn mark_break(tx: &mut PgConnection, cause: Break) -> sqlx::Result<u64
                conditions = case when unreviewed is null then conditions || $3 else conditions end
            where forgotten_at is null"#,
         Json(cause) as _,
-        // After a mere gap, only work that was already asked for can have been lost.
+        // `may_hide_a_write` for every cluster. After only a long gap, the query sets it just for
+        // clusters with a live upgrade, a rollout yet to start them, or the flag already set.
         cause != Break::LongGap,
         Json(Condition::awaiting_review(cause)) as _,
     )
@@ -86,11 +100,13 @@ pub async fn mark_break(tx: &mut PgConnection, cause: Break) -> sqlx::Result<u64
     sqlx::query!("update heartbeat set marked_at = clock_timestamp() where is_only_row")
         .execute(&mut *tx)
         .await?;
-    // A pass that began before this must not commit what it decided.
+    // A worker may have read its cluster before it was marked, and decided to send a write. Raising
+    // the revisions makes that worker's commit fail, so it starts again and sees the mark.
     sqlx::query!("update upgrades set revision = revision + 1 where outcome is null")
         .execute(&mut *tx)
         .await?;
-    // Portals have seen the lost events, and would skip new ones that took their positions.
+    // Clients may hold cursors from events that the restore lost. If new events reused those
+    // positions, such clients would skip them, so jump far ahead.
     sqlx::query!("select setval('event_positions', last_value + 100000000) from event_positions")
         .fetch_one(tx)
         .await?;

@@ -1,5 +1,6 @@
-//! What the intents say of a cluster, across all of its upgrades. They go by the vendor's identity,
-//! so they outlive forgetting a cluster but not re-creating one.
+//! A cluster's history of writes, read from the intents of all its upgrades. Intents are matched by
+//! the cluster's identity at its vendor. So the history survives forgetting the cluster and
+//! registering it again, but a recreated cluster starts with none.
 
 use sqlx::{PgConnection, PgExecutor, types::Json};
 use uuid::Uuid;
@@ -9,7 +10,8 @@ use crate::domain::{
     RecentResult, Settlement, Step, Time, Unsettled,
 };
 
-/// For each part of a cluster, the last write that the vendor took or may have taken.
+/// For each resource (control plane, pool or add-on), the last write that the vendor accepted or
+/// may have accepted.
 pub async fn of(db: impl PgExecutor<'_>, cluster: &Cluster) -> sqlx::Result<History> {
     sqlx::query!(
         r#"select distinct on (step -> 'pool', step -> 'addon')
@@ -44,7 +46,7 @@ pub async fn of(db: impl PgExecutor<'_>, cluster: &Cluster) -> sqlx::Result<Hist
     .map(|attempts| History(attempts.into_iter().flatten().collect()))
 }
 
-/// The results that were confirmed after `since`, newest first.
+/// The latest result for each resource that was confirmed after `since`, newest first.
 pub async fn recent(
     db: impl PgExecutor<'_>,
     vendor: &str,
@@ -79,7 +81,7 @@ pub async fn recent(
     })
 }
 
-/// The vendor's ids for all the work on a cluster that is on record.
+/// The vendor's operation ids of all the recorded writes to a cluster.
 pub async fn operations(db: impl PgExecutor<'_>, cluster: &Cluster) -> sqlx::Result<Vec<String>> {
     sqlx::query_scalar!(
         r#"select operation as "operation!"
@@ -95,7 +97,8 @@ pub async fn operations(db: impl PgExecutor<'_>, cluster: &Cluster) -> sqlx::Res
     .await
 }
 
-/// Notes the read that showed a write's result.
+/// Stores the observation that showed a write's result, so that a later read without that result
+/// can be recognised as stale.
 pub async fn confirm(db: &mut PgConnection, intent: Uuid, after: &Observation) -> sqlx::Result<()> {
     let confirmed = sqlx::query!(
         "update intents set after = $2, after_at = clock_timestamp() where id = $1 and settlement is not null",
@@ -105,7 +108,7 @@ pub async fn confirm(db: &mut PgConnection, intent: Uuid, after: &Observation) -
     confirmed.execute(db).await.map(drop)
 }
 
-/// Takes a settled write out of the history.
+/// Marks a settled write as superseded, so that `of` returns nothing for its resource.
 pub async fn supersede(db: &mut PgConnection, attempt: &Attempt) -> sqlx::Result<()> {
     let superseded = sqlx::query!(
         "update intents set superseded = true where id = $1 and settlement is not null",
@@ -114,7 +117,7 @@ pub async fn supersede(db: &mut PgConnection, attempt: &Attempt) -> sqlx::Result
     superseded.execute(db).await.map(drop)
 }
 
-/// Settles a write that was given up, on a person's word that the vendor is done with it.
+/// Settles an abandoned write, after an operator has vouched that the vendor is done with it.
 pub async fn settle(
     db: &mut PgConnection,
     attempt: &Attempt,
@@ -128,7 +131,8 @@ pub async fn settle(
     settled.execute(db).await.map(drop)
 }
 
-/// Adds work whose own intent was lost. `before` is the cluster as it was last known.
+/// Records work that was found at the vendor after a restore lost its intent. `before` is the
+/// cluster as it was last known.
 pub async fn add_found(
     db: &mut PgConnection,
     vendor: &str,

@@ -1,10 +1,11 @@
-//! The minors that Kratchet has moved a cluster's control plane from.
+//! The minor versions from which Kratchet has upgraded a cluster's control plane.
 
 use sqlx::{PgExecutor, types::Json};
 
 use crate::domain::{CheckCode, Minor};
 
-/// Those of the last upgrade that waived `check` for a hop, and of every upgrade since.
+/// The versions that the control plane was upgraded from, starting with the last upgrade that made
+/// a hop with `check` waived. If none waived it, returns those of all upgrades.
 pub async fn since_waiver(
     db: impl PgExecutor<'_>,
     vendor: &str,

@@ -1,3 +1,5 @@
+//! `Idempotency-Key`s, which make a request that creates something safe to repeat.
+
 use sqlx::{PgConnection, PgExecutor};
 
 use crate::domain::Actor;
@@ -40,7 +42,12 @@ pub async fn earlier_use(
     .await
 }
 
-/// False if another request has the key. One that is still in its transaction is waited for.
+/// Records the key in the transaction that creates `resource`. Returns false if another request has
+/// already used it.
+///
+/// Two requests with the same key can both find no `earlier_use`. The primary key then makes the
+/// second insert wait for the first transaction. If that commits, the second gets false and must
+/// roll back, so only one resource is created.
 pub async fn take(
     db: &mut PgConnection,
     actor: &Actor,

@@ -1,3 +1,6 @@
+//! Intents: the write-ahead records of writes to vendors. An intent is committed before its write
+//! is sent, and stays *open* until its outcome is settled. An upgrade has at most one open intent.
+
 use serde::Deserialize;
 use sqlx::{PgConnection, PgExecutor, types::Json};
 use uuid::Uuid;
@@ -6,7 +9,7 @@ use crate::domain::{
     Answer, Generation, Intent, Observation, Receipt, Settlement, Step, Time, UpgradeId,
 };
 
-/// Of an open intent.
+/// The row of an open intent, which is why it has no `settlement`.
 #[derive(Debug, Deserialize)]
 pub(super) struct Row {
     id: Uuid,
@@ -39,7 +42,8 @@ pub(super) fn intent(row: Row) -> Intent {
     }
 }
 
-/// Inserts an intent, or stores what has been learned about it. Only `record_answer` sets answers.
+/// Inserts an intent, or updates what is known about it. This never writes `answer`, so a worker
+/// with an older copy of the intent cannot erase one that `record_answer` has stored.
 pub async fn save(db: &mut PgConnection, upgrade: UpgradeId, intent: &Intent) -> sqlx::Result<()> {
     sqlx::query!(
         "insert into intents (id, upgrade_id, token, step, before, memo) values ($1, $2, $3, $4, $5, $6)
@@ -60,7 +64,9 @@ pub async fn save(db: &mut PgConnection, upgrade: UpgradeId, intent: &Intent) ->
     Ok(())
 }
 
-/// Returns whether the intent had already been settled without this answer.
+/// Stores the vendor's answer to a write. No lease is checked, because the answer must be kept even
+/// if the worker that sent the write has lost its job. Returns true if the intent had already been
+/// settled without this answer.
 pub async fn record_answer(db: &mut PgConnection, id: Uuid, answer: &Answer) -> sqlx::Result<bool> {
     sqlx::query_scalar!(
         r#"update intents set answer = $2, answered_at = clock_timestamp() where id = $1
@@ -73,7 +79,11 @@ pub async fn record_answer(db: &mut PgConnection, id: Uuid, answer: &Answer) -> 
     .map(|is_late| is_late == Some(true))
 }
 
-/// Whether a write that was committed by `time`, and less than a second ago, has no answer yet.
+/// Whether an intent that was created before `time`, and within the last second, has no answer yet.
+///
+/// A worker sends its write just after committing the intent, so a pause or freeze can commit in
+/// between. Such a request polls this before responding, so that the write does not reach the
+/// vendor after the caller has been told that work has stopped.
 pub async fn is_leaving(db: impl PgExecutor<'_>, time: Time) -> sqlx::Result<bool> {
     let is_leaving = sqlx::query_scalar!(
         r#"select exists (select from intents where settlement is null and answer is null
@@ -83,7 +93,8 @@ pub async fn is_leaving(db: impl PgExecutor<'_>, time: Time) -> sqlx::Result<boo
     is_leaving.fetch_one(db).await
 }
 
-/// A write that `is_unsettled` goes on holding its cluster.
+/// Abandons the upgrade's open intent. Set `is_unsettled` if the vendor may still be acting on the
+/// write: it then goes on blocking new plans for the cluster.
 pub async fn abandon_open(
     db: &mut PgConnection,
     upgrade: UpgradeId,
@@ -113,7 +124,9 @@ pub async fn open(db: impl PgExecutor<'_>, upgrade: UpgradeId) -> sqlx::Result<O
     .await
 }
 
-/// The token of this upgrade's earlier try at `step`, if that try was never seen to take effect.
+/// The idempotency token of this upgrade's earlier attempt at `step`, if that attempt was never
+/// seen to take effect. Resending with the same token lets a vendor that supports tokens drop a
+/// duplicate.
 pub async fn token_to_reuse(
     db: impl PgExecutor<'_>,
     upgrade: UpgradeId,
@@ -131,6 +144,7 @@ pub async fn token_to_reuse(
     .await
 }
 
+/// When this upgrade first attempted `step`.
 pub async fn first_try(
     db: impl PgExecutor<'_>,
     upgrade: UpgradeId,

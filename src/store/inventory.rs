@@ -5,7 +5,7 @@ use sqlx::PgExecutor;
 use super::selector::predicate;
 use crate::domain::{Name, Selector};
 
-/// Clusters that are alike in all that a summary counts.
+/// A number of clusters that have the same value for every attribute that the summary counts by.
 pub struct Group {
     pub vendor: String,
     pub minor: Option<String>,

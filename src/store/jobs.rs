@@ -1,4 +1,17 @@
-//! The queue. A job has a due time, a lease and an epoch.
+//! The job queue.
+//!
+//! A worker claims a due job, which gives it a *lease* until `leased_until` and increments the
+//! job's *epoch*. The epoch is a fencing token. Suppose that worker A stalls, its lease expires,
+//! and worker B claims the job. When A continues, its epoch is out of date, so its `renew` fails
+//! and its `release` changes nothing.
+//!
+//! The `woken` flag prevents lost wake-ups. A request can change an upgrade and wake its job after
+//! a worker has read the upgrade, and the worker's `release` would then overwrite the due time with
+//! a later one. So a claim clears the flag, a wake-up sets it, and `release` makes the job due at
+//! once if it is set.
+//!
+//! A job's `lane` is the group within which its share of the workers is limited. For a job that
+//! calls a vendor, it is the account's name.
 
 use std::time::Duration;
 
@@ -9,26 +22,29 @@ use uuid::Uuid;
 use super::signals;
 use crate::domain::{ClusterId, Name, PlanId, RolloutId, Time, UpgradeId};
 
-/// A newer replica may queue kinds that this one has to leave alone.
+/// The kinds of job that this release can run. During a rolling update, a newer replica may queue
+/// other kinds, which this one must not claim.
 const KINDS: [&str; 7] = ["upgrade", "rollout", "policy", "refresh", "plan", "survey", "discovery"];
 
+/// What a job works on.
 #[derive(Debug, Clone, Copy)]
 pub enum Subject {
     Upgrade(UpgradeId),
     Rollout(RolloutId),
     Policy(Uuid),
-    /// Of the clusters of the account that is the job's lane.
+    /// Refreshes the records of one account's clusters.
     Refresh(Uuid),
-    /// Concludes a plan once all of its members are planned.
+    /// Finishes a plan once all of its members are planned.
     Plan(PlanId),
-    /// Plans the members, of whichever plans, that are in the account that is the job's lane.
+    /// Plans one account's unplanned members, across all plans.
     Survey(Uuid),
-    /// Registers the clusters that were discovered in the account that is the job's lane.
+    /// Registers the clusters that were discovered in one account.
     Discovery(Uuid),
 }
 
 impl Subject {
-    /// For the kinds of job that an account has one of.
+    /// The subject of a job of which each account has one. Its id is a hash of the account's name,
+    /// which `enqueue_refreshes` also computes in SQL.
     pub fn of_account(kind: fn(Uuid) -> Self, account: &Name) -> Self {
         let hash = digest::digest(&digest::SHA256, account.as_str().as_bytes());
         kind(Uuid::from_bytes(std::array::from_fn(|index| hash.as_ref()[index])))
@@ -60,7 +76,7 @@ impl Subject {
     }
 }
 
-/// The right to work on one subject, for as long as no later claim has raised the epoch.
+/// The right to work on one subject, until the lease expires or a later claim increments the epoch.
 #[derive(Debug, Clone, Copy)]
 pub struct Lease {
     pub subject: Subject,
@@ -75,7 +91,7 @@ pub struct Job {
     pub traceparent: Option<String>,
 }
 
-/// Queues a job that is due now, or wakes the one that is there.
+/// Queues a job that is due now. If the subject already has a job, wakes that one.
 pub async fn enqueue(
     db: &mut PgConnection,
     subject: Subject,
@@ -98,7 +114,8 @@ pub async fn enqueue(
     .map(drop)
 }
 
-/// Queues a refresh for each account that has none, and has a cluster unread for `interval`.
+/// Queues a refresh job for each account that has none and has a cluster that has not been read for
+/// `interval`.
 pub async fn enqueue_refreshes(db: impl PgExecutor<'_>, interval: Duration) -> sqlx::Result<()> {
     let queued = sqlx::query!(
         "insert into jobs (kind, subject, lane)
@@ -119,7 +136,11 @@ pub async fn remove(db: impl PgExecutor<'_>, subject: Subject) -> sqlx::Result<(
     removed.execute(db).await.map(drop)
 }
 
-/// Removes a job that has run out of work, unless more was queued for it during this pass.
+/// Deletes a job that has run out of work, unless more work was queued during this reconcile.
+///
+/// A request can add work after the worker last checked for any. Its `enqueue` finds the job still
+/// there and only sets `woken`, so deleting the job would leave that work undone. In that case the
+/// delete matches no row, and the release makes the job due again.
 pub async fn retire(db: &PgPool, held: Lease) -> sqlx::Result<()> {
     let (kind, id) = held.subject.key();
     sqlx::query!(
@@ -133,7 +154,8 @@ pub async fn retire(db: &PgPool, held: Lease) -> sqlx::Result<()> {
     release(db, held, None).await
 }
 
-/// Makes a job due now. A pass that is under way keeps its lease, and another follows it.
+/// Makes a job due now. If a worker is running it, that worker keeps its lease, and the job runs
+/// again straight afterwards.
 pub async fn wake(db: &mut PgConnection, subject: Subject) -> sqlx::Result<()> {
     let (kind, id) = subject.key();
     sqlx::query!(
@@ -148,9 +170,13 @@ pub async fn wake(db: &mut PgConnection, subject: Subject) -> sqlx::Result<()> {
     .map(drop)
 }
 
-/// Wakes the live rollouts that any of `clusters` is a member of, and those that wait for an outside
-/// upgrade, which may be of a cluster that only shares a label with theirs. All their members share
-/// these rows, so this should be a transaction's last statement.
+/// Wakes the live rollouts that any of `clusters` is a member of. It also wakes every rollout that
+/// waits with `upgrade_in_progress`, because under `one_at_a_time_by` a rollout can be waiting for
+/// a cluster that is not its member.
+///
+/// Make this the transaction's last statement. Every member's upgrade locks the same rollout job
+/// here, so they all queue behind whichever holds it. The rows are locked in order of id, so that
+/// two callers cannot deadlock.
 pub async fn wake_rollouts_of(db: &mut PgConnection, clusters: &[ClusterId]) -> sqlx::Result<()> {
     let woken = sqlx::query!(
         "update jobs set due_at = least(due_at, now()), woken = true
@@ -169,7 +195,12 @@ pub async fn wake_rollouts_of(db: &mut PgConnection, clusters: &[ClusterId]) -> 
     woken.fetch_all(db).await.map(drop)
 }
 
-/// Wakes the upgrades that are between steps: one rollout's, or with `None` all, and every rollout.
+/// Wakes upgrades that are between steps, so that they check again what is delaying them. With a
+/// rollout, it wakes only that rollout's upgrades. With `None`, it wakes all of them, and every
+/// rollout too.
+///
+/// `order by kind desc, subject` locks upgrades' jobs before rollouts' jobs, as other transactions
+/// do, so that this cannot deadlock with them.
 pub async fn wake_held(db: &mut PgConnection, rollout: Option<RolloutId>) -> sqlx::Result<()> {
     sqlx::query!(
         "update jobs set due_at = least(due_at, now()), woken = true
@@ -187,6 +218,7 @@ pub async fn wake_held(db: &mut PgConnection, rollout: Option<RolloutId>) -> sql
     signals::job_is_due(db).await
 }
 
+/// Wakes every job of an account. It locks the rows in the same order as `wake_held`.
 pub async fn wake_account(db: &mut PgConnection, account: &Name) -> sqlx::Result<()> {
     sqlx::query!(
         "update jobs set due_at = least(due_at, now()), woken = true
@@ -198,6 +230,9 @@ pub async fn wake_account(db: &mut PgConnection, account: &Name) -> sqlx::Result
     signals::job_is_due(db).await
 }
 
+/// Takes the lease on up to `at_most` due jobs, longest overdue first, and increments their epochs.
+/// With `skip locked`, replicas that claim at the same moment get different jobs and do not wait
+/// for each other.
 pub async fn claim(
     db: impl PgExecutor<'_>,
     at_most: usize,
@@ -205,7 +240,8 @@ pub async fn claim(
     lease: Duration,
 ) -> sqlx::Result<Vec<Job>> {
     sqlx::query!(
-        // By address, since a join might be planned as a walk through the whole table.
+        // The rows are matched by `ctid` (their physical address), because Postgres might plan a
+        // join as a scan of the whole table.
         "update jobs set leased_until = now() + make_interval(secs => $2), epoch = epoch + 1, woken = false
          where ctid = any (array(
              select ctid from jobs
@@ -230,8 +266,11 @@ pub async fn claim(
     .await
 }
 
-/// Extends a lease; false if it has run out, since its holder was frozen and what it read is old.
-/// In a transaction this is the fence: the row stays locked, so no one takes over before the commit.
+/// Extends a lease. Returns false if another worker has claimed the job, or if the lease has
+/// expired: the holder then stalled, and what it read may be out of date.
+///
+/// Called in a worker's transaction, this is the fence. The update locks the job's row and `claim`
+/// skips locked rows, so no other worker can take over between this check and the commit.
 pub async fn renew(db: impl PgExecutor<'_>, held: Lease, lease: Duration) -> sqlx::Result<bool> {
     let (kind, id) = held.subject.key();
     let renewed = sqlx::query!(
@@ -245,7 +284,8 @@ pub async fn renew(db: impl PgExecutor<'_>, held: Lease, lease: Duration) -> sql
     Ok(renewed.execute(db).await?.rows_affected() > 0)
 }
 
-/// Lets go of a job until `due_at`, or with `None` until it is woken.
+/// Releases the lease. The job is next due at `due_at`, or with `None` only when it is woken. If it
+/// was woken while leased, it is due at once.
 pub async fn release(
     db: impl PgExecutor<'_>,
     held: Lease,
@@ -265,8 +305,11 @@ pub async fn release(
     Ok(())
 }
 
-/// The same after a pass that stored nothing, without waiting for the disk or a standby. If Postgres
-/// loses it, the lease runs out. It takes the pool, so that no transaction's commit is weakened.
+/// Like `release`, for a reconcile that stored nothing. The commit does not wait for the disk or a
+/// standby, because losing it only means that the lease expires instead.
+///
+/// This takes the pool and not a transaction, because turning off `synchronous_commit` would apply
+/// to everything else in that transaction.
 pub async fn release_lightly(db: &PgPool, held: Lease, due_at: Time) -> sqlx::Result<()> {
     let (kind, id) = held.subject.key();
     let released = sqlx::query!(
@@ -281,8 +324,9 @@ pub async fn release_lightly(db: &PgPool, held: Lease, due_at: Time) -> sqlx::Re
     released.execute(db).await.map(drop)
 }
 
-/// Lets go of a job that has more to do at once. It keeps its due time, and so its place in the
-/// queue: when workers are short, the next step goes ahead of the polls.
+/// Releases the lease on a job that has more to do straight away. The job keeps its old due time,
+/// and so its place in the queue. When workers are scarce, its next step goes ahead of routine
+/// polls.
 pub async fn pass_on(db: impl PgExecutor<'_>, held: Lease) -> sqlx::Result<()> {
     let (kind, id) = held.subject.key();
     let released = sqlx::query!(
@@ -295,7 +339,7 @@ pub async fn pass_on(db: impl PgExecutor<'_>, held: Lease) -> sqlx::Result<()> {
     released.execute(db).await.map(drop)
 }
 
-/// How long until the next job that nobody holds is due.
+/// How long until the next job without a lease is due.
 pub async fn next_due_in(
     db: impl PgExecutor<'_>,
     skipped_lanes: &[String],
@@ -309,7 +353,7 @@ pub async fn next_due_in(
     Ok(seconds.fetch_one(db).await?.map(super::duration))
 }
 
-/// How long the job that has waited longest for a worker has done so.
+/// How long the most overdue job has been waiting for a worker.
 pub async fn longest_overdue(db: impl PgExecutor<'_>) -> sqlx::Result<Duration> {
     let seconds = sqlx::query_scalar!(
         "select extract(epoch from now() - min(due_at))::float8 from jobs

@@ -1,3 +1,5 @@
+//! The encrypted kubeconfigs that users have supplied for clusters.
+
 use sqlx::PgExecutor;
 
 use super::accounts::Sealed;
@@ -43,7 +45,8 @@ pub async fn delete(db: impl PgExecutor<'_>, cluster: ClusterId) -> sqlx::Result
     Ok(deleted.execute(db).await?.rows_affected() > 0)
 }
 
-/// `None` unless the cluster's account consents to looks inside; then its kubeconfig, if it has one.
+/// Returns `None` if the cluster's account has not enabled `in_cluster_checks`. Otherwise the inner
+/// option is the cluster's stored kubeconfig, if it has one.
 pub async fn if_consented(
     db: impl PgExecutor<'_>,
     cluster: ClusterId,
@@ -69,19 +72,20 @@ pub async fn sealed_by_other_keys(
         .await
 }
 
-/// Does nothing if the kubeconfig was replaced after `old` was read.
+/// Stores the kubeconfig encrypted with a newer key. It does nothing if an admin replaced it after
+/// `old` was read, so that key rotation cannot bring back the old kubeconfig.
 pub async fn reseal(
     db: impl PgExecutor<'_>,
     cluster: ClusterId,
     old: &Sealed,
     new: &Sealed,
 ) -> sqlx::Result<()> {
-    let resealed = sqlx::query!(
+    let updated = sqlx::query!(
         "update kubeconfigs set sealed = $3, key_id = $4 where cluster_id = $1 and sealed = $2",
         cluster.0,
         old.bytes,
         new.bytes,
         new.key_id,
     );
-    resealed.execute(db).await.map(drop)
+    updated.execute(db).await.map(drop)
 }

@@ -1,4 +1,5 @@
-//! A rollout's members. They change only under their rollout's lock.
+//! A rollout's members. Change them only while holding the rollout's lock (`rollouts::lock`), so
+//! that a worker choosing which members to start cannot race with an operator's skip or retry.
 
 use sqlx::{PgConnection, PgExecutor, types::Json};
 use uuid::Uuid;
@@ -77,7 +78,7 @@ pub async fn copy_from_plan(
     Ok(())
 }
 
-/// Fills in the members that have been waiting for this plan, and says which those were.
+/// Copies the plan's results to the members that are still unplanned, and returns those members.
 pub async fn take_from_plan(
     db: &mut PgConnection,
     rollout: RolloutId,
@@ -125,7 +126,8 @@ pub async fn cancel_pending(db: &mut PgConnection, rollout: RolloutId) -> sqlx::
     cancelled.execute(db).await.map(drop)
 }
 
-/// The stage has just been approved as it now stands.
+/// Clears `is_amended` for a stage that has just been approved, because the approval covers the
+/// waivers and targets that its members have at this moment.
 pub async fn cover_amendments(
     db: &mut PgConnection,
     rollout: RolloutId,
@@ -139,7 +141,8 @@ pub async fn cover_amendments(
     covered.execute(db).await.map(drop)
 }
 
-/// Keeps, for the report, each cluster as the upgrade that has just ended left it.
+/// For each member whose upgrade has just ended, stores the cluster's current observation as
+/// `after`, for the report.
 pub async fn note_results(db: &mut PgConnection, rollout: RolloutId) -> sqlx::Result<()> {
     sqlx::query!(
         "update members m set after = c.observed from upgrades u, clusters c
@@ -152,10 +155,12 @@ pub async fn note_results(db: &mut PgConnection, rollout: RolloutId) -> sqlx::Re
     Ok(())
 }
 
-/// In order of name.
+/// What the planner needs to know about each member to decide which start next, sorted by name.
 pub async fn standings(db: impl PgExecutor<'_>, rollout: RolloutId) -> sqlx::Result<Vec<Standing>> {
     sqlx::query!(
-        // A wait that a pause of the rollout caused is not the member's own pause.
+        // A started member whose upgrade is waiting keeps the state `waiting` here. If the
+        // rollout's own pause caused the wait, the member must not look as though it had been
+        // paused itself.
         r#"select m.cluster_id, c.name, stage, all_labels as "labels: Json<AllLabels>",
                   case when phase = 'blocked' then plan #> '{blockers,0}' else u.error - 'vendor' end as "cause: Json<Failure>",
                   phase = 'unplanned' as "is_unplanned!",
@@ -185,8 +190,9 @@ pub async fn standings(db: impl PgExecutor<'_>, rollout: RolloutId) -> sqlx::Res
     .await
 }
 
-/// These labels of every cluster with a live upgrade from outside this rollout. A retry that is
-/// parked does not move until its own rollout has asked this same question.
+/// The values of the labels `keys` on every cluster that has a live upgrade from outside this
+/// rollout, for `one_at_a_time_by`. Parked retries are left out, because one starts only after its
+/// own rollout has made this same check.
 pub async fn moving_outside(
     db: impl PgExecutor<'_>,
     rollout: RolloutId,
@@ -206,6 +212,8 @@ pub async fn moving_outside(
     .await
 }
 
+/// Whether an upgrade's rollout lets it proceed. `None` if the upgrade is not a member's current
+/// one.
 pub async fn turn(db: impl PgExecutor<'_>, upgrade: UpgradeId) -> sqlx::Result<Option<Turn>> {
     sqlx::query_as!(
         Turn,
@@ -227,7 +235,8 @@ pub async fn find(
     select!(rollout, "and m.cluster_id = $2", cluster.0).fetch_one(db).await
 }
 
-/// Those that were blocked when they were planned; with `None`, of all the members.
+/// The members among `clusters` that were blocked when they were planned. `None` means among all
+/// members.
 pub async fn blocked_among(
     db: impl PgExecutor<'_>,
     rollout: RolloutId,
@@ -250,7 +259,7 @@ pub struct Filter {
     pub states: Option<Vec<MemberState>>,
 }
 
-/// In order of name; with no `limit`, all of them.
+/// Sorted by name. With no `limit`, returns all of them.
 pub async fn page(
     db: impl PgExecutor<'_>,
     rollout: RolloutId,
@@ -295,7 +304,7 @@ pub async fn are_all_within(
     .await
 }
 
-/// By rollout, stage and state.
+/// Counts members by rollout, stage and state.
 pub async fn count(
     db: impl PgExecutor<'_>,
     rollouts: &[Uuid],

@@ -1,7 +1,13 @@
-//! All of the SQL, a file for each resource. Times come from the database's clock.
+//! All of the SQL, with one file for each resource. Times come from the database's clock, so that
+//! replicas agree on them.
 //!
-//! A transaction takes its locks in one order: calendar, rollout, plan, cluster, upgrade, an
-//! upgrade's job, a rollout's job, and the jobs that make a plan.
+//! Two transactions that take the same locks in opposite orders deadlock. So every transaction
+//! takes its locks in this order, skipping those that it does not need: the calendar, a rollout,
+//! the `one_at_a_time_by` lock, a plan, a cluster, an upgrade, the upgrade's job, a rollout's job,
+//! and the jobs that make a plan.
+//!
+//! A parameter named `within` is the selector of the caller's token. It restricts a query to the
+//! clusters that the caller may see, and `None` means all clusters.
 
 pub mod accounts;
 pub mod clusters;
@@ -49,20 +55,21 @@ pub async fn now(db: impl PgExecutor<'_>) -> sqlx::Result<Time> {
     sqlx::query_scalar!(r#"select clock_timestamp() as "now!""#).fetch_one(db).await
 }
 
-/// The name of the constraint that an error broke.
+/// The name of the constraint that was violated, if that is what the error is.
 pub fn broken_constraint(error: &sqlx::Error) -> Option<&str> {
     error.as_database_error()?.constraint()
 }
 
-/// Whether an error is the database being away, and so no fault of the query.
+/// Whether an error means that the database is unavailable, as opposed to a bug in the query.
 pub fn is_outage(error: &sqlx::Error) -> bool {
     match error {
         sqlx::Error::Io(_)
         | sqlx::Error::Tls(_)
         | sqlx::Error::PoolTimedOut
         | sqlx::Error::PoolClosed => true,
-        // A lost connection, a read-only or lost transaction, a refused login, a missing database,
-        // a deadlock, a lack of resources, a lock's timeout, a shutdown or a cancel, and a bad disk.
+        // These SQLSTATE classes are, in order: a lost connection, a read-only or lost transaction,
+        // a refused login, a missing database, a deadlock, a lack of resources, a lock timeout, a
+        // shutdown or cancelled query, and an I/O error.
         sqlx::Error::Database(error) => (error.code()).is_some_and(|code| {
             let classes = ["08", "25", "28", "3D", "40", "53", "55P03", "57", "58"];
             classes.iter().any(|class| code.starts_with(class))
@@ -81,7 +88,7 @@ fn parse<T: FromStr<Err: std::error::Error + Send + Sync + 'static>>(
     text.parse().map_err(sqlx::Error::decode)
 }
 
-/// Zero for a time that has passed.
+/// A negative number of seconds, such as the time until a moment in the past, becomes zero.
 fn duration(seconds: f64) -> Duration {
     Duration::try_from_secs_f64(seconds).unwrap_or_default()
 }

@@ -1,4 +1,5 @@
-//! All that a pass starts from, in one statement: most passes only poll, and this is most of their work.
+//! Loads everything that the reconcile of an upgrade needs, in one statement. Most reconciles only
+//! poll the vendor, so this query is most of their database work.
 
 use sqlx::{PgExecutor, types::Json};
 
@@ -21,7 +22,7 @@ pub struct AccountState {
 
 /// `None` unless the upgrade is live.
 pub async fn start(db: impl PgExecutor<'_>, id: UpgradeId) -> sqlx::Result<Option<Start>> {
-    // `offset 0` fixes the order of the joins, whatever the statistics say.
+    // `offset 0` stops Postgres from reordering the joins, whatever its statistics say.
     sqlx::query!(
         r#"select (select to_json(it) from (select u.*, c.name as cluster) it) as "upgrade!: Json<upgrades::Row>",
                   (select to_json(it) from (select c.*, u.id as live_upgrade) it) as "cluster!: Json<clusters::Row>",

@@ -9,7 +9,12 @@ use crate::domain::{Pins, PlanId, Release, RolloutId};
 /// By vendor.
 pub type SharedPins = BTreeMap<String, Pins>;
 
-/// What a plan's members have been given so far. Until one has, that is what its rollout has.
+/// Locks a plan and returns the pins that its members have chosen so far. If none has chosen yet,
+/// returns the pins of the plan's rollout.
+///
+/// Workers for different accounts plan members of one plan at the same time, and the first to need
+/// an image release pins it for all. Without the lock, two could each find no pin and choose
+/// different releases. With it, the second waits and then sees the first one's pin.
 pub async fn lock(db: &mut PgConnection, plan: PlanId) -> sqlx::Result<SharedPins> {
     let row = sqlx::query!(
         r#"select pins as "pins: Json<SharedPins>", rollout_id from rollout_plans where id = $1 for no key update"#,
@@ -31,8 +36,8 @@ pub async fn save(db: &mut PgConnection, plan: PlanId, pins: &SharedPins) -> sql
         .map(drop)
 }
 
-/// Of a rollout's members, and of the rollouts that it retries. Where they differ, the first try's
-/// earliest stage counts.
+/// The pins of a rollout's members, and of the earlier rollouts that it retries. Where they differ,
+/// the oldest rollout wins, and within it the earliest stage.
 pub async fn of_rollout(db: impl PgExecutor<'_>, rollout: RolloutId) -> sqlx::Result<SharedPins> {
     let rows = sqlx::query!(
         r#"with recursive tries as (
@@ -53,7 +58,8 @@ pub async fn of_rollout(db: impl PgExecutor<'_>, rollout: RolloutId) -> sqlx::Re
     Ok(shared)
 }
 
-/// The releases that members have succeeded on before `stage`, or in a rollout that this one retries.
+/// The image releases with which members have succeeded, either in a stage before `stage` or in an
+/// earlier rollout that this one retries.
 pub async fn proven(
     db: impl PgExecutor<'_>,
     rollout: RolloutId,

@@ -1,4 +1,5 @@
-//! The members of stored plans. Each is written once more, when it has been planned.
+//! The members of stored plans. A member may be inserted unplanned, and its result is then saved
+//! once.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -21,7 +22,7 @@ struct Row {
     before: Json<Observation>,
 }
 
-/// Its cluster has today's labels, and the observation that it was planned on.
+/// The candidate's cluster has its current labels, but the observation from when it was planned.
 fn candidate(row: Row) -> sqlx::Result<Candidate> {
     Ok(Candidate {
         cluster: Cluster { observed: row.before.0, ..clusters::cluster(row.cluster.0)? },
@@ -49,8 +50,11 @@ pub async fn insert(
     plan: PlanId,
     members: &[Candidate],
 ) -> sqlx::Result<()> {
+    // `place` numbers each account's unplanned members within this plan. `due` sorts by it, which
+    // interleaves plans, so that a small plan does not wait behind a large one.
     let mut places: HashMap<Name, u32> = HashMap::new();
-    // In parts, since a transaction that is idle for as long as one huge text takes is cut off.
+    // Insert in chunks. Building and sending one huge JSON value could leave the transaction idle
+    // for longer than `idle_in_transaction_session_timeout`.
     for part in members.chunks(200) {
         let row = |member: &Candidate| {
             let Candidate { cluster, stage, plan: own } = member;
@@ -75,7 +79,9 @@ pub async fn insert(
     Ok(())
 }
 
-/// The first result stands, so a worker that has lost its lease cannot change a plan that is ready.
+/// Saves a member's result, unless it already has one. A stalled worker can finish planning a
+/// member after another worker has taken over and completed the plan. Its late result must not
+/// change a plan whose hash someone may have reviewed.
 pub async fn save_planned(
     db: impl PgExecutor<'_>,
     plan: PlanId,
@@ -116,7 +122,7 @@ pub async fn postpone(
     Ok(())
 }
 
-/// The account's members that are next to be planned, of whichever plans.
+/// The account's members that should be planned next, across all plans.
 pub async fn due(
     db: impl PgExecutor<'_>,
     account: &Name,
@@ -133,7 +139,7 @@ pub async fn due(
     .await
 }
 
-/// When the first of the account's postponed members is due.
+/// When the account's next unplanned member is due, or `None` if it has none.
 pub async fn next_due(db: impl PgExecutor<'_>, account: &Name) -> sqlx::Result<Option<Time>> {
     sqlx::query_scalar!(
         "select min(coalesce(retry_at, now())) from plan_members where account = $1 and phase = 'unplanned'",
@@ -185,12 +191,12 @@ pub async fn progress(
 pub struct Filter {
     pub stage: Option<usize>,
     pub blocked: Option<bool>,
-    /// With `check_status`, both have to hold of one check.
+    /// If `check_status` is also set, one and the same check has to match both.
     pub check: Option<CheckCode>,
     pub check_status: Option<CheckStatus>,
 }
 
-/// In order of name; with no `limit`, all of them.
+/// Sorted by name. With no `limit`, returns all of them.
 pub async fn page(
     db: impl PgExecutor<'_>,
     plan: PlanId,

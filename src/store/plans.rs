@@ -1,4 +1,4 @@
-//! Stored plans of rollouts. Their members are in `plan_members`.
+//! Stored rollout plans. Their members are in `plan_members`.
 
 use sqlx::{PgConnection, PgExecutor, types::Json};
 use uuid::Uuid;
@@ -68,7 +68,7 @@ pub async fn insert(db: &mut PgConnection, plan: &StoredPlan) -> sqlx::Result<()
     Ok(())
 }
 
-/// For a plan that this transaction has locked.
+/// The transaction must have locked the plan, or this could overwrite a concurrent change.
 pub async fn save(db: &mut PgConnection, plan: &StoredPlan) -> sqlx::Result<()> {
     sqlx::query!(
         "update rollout_plans set rollout_id = $2, summary = $3, expires_at = $4 where id = $1",
@@ -82,7 +82,7 @@ pub async fn save(db: &mut PgConnection, plan: &StoredPlan) -> sqlx::Result<()> 
     Ok(())
 }
 
-/// A plan exists for a caller who can see at least one of its members.
+/// A plan is visible to a caller who can see at least one of its members.
 pub async fn find(
     db: impl PgExecutor<'_>,
     id: PlanId,
@@ -99,6 +99,8 @@ pub async fn find(
     .await
 }
 
+/// Locks a plan until the transaction ends, and reads it. Check its state after taking the lock,
+/// because another transaction may have just finished, started or deleted it.
 pub async fn lock(db: &mut PgConnection, id: PlanId) -> sqlx::Result<Option<StoredPlan>> {
     select!(id, "for no key update").fetch_optional(db).await
 }
@@ -117,7 +119,7 @@ pub async fn delete(db: &mut PgConnection, id: PlanId) -> sqlx::Result<()> {
     sqlx::query!("delete from rollout_plans where id = $1", id.0).execute(db).await.map(drop)
 }
 
-/// So that no more of a quota is spent on a rollout that has been cancelled.
+/// Deletes a cancelled rollout's unfinished plans, so that no more vendor calls are spent on them.
 pub async fn delete_unfinished(db: &mut PgConnection, rollout: RolloutId) -> sqlx::Result<()> {
     let deleted = sqlx::query!(
         "delete from rollout_plans where rollout_id = $1 and summary is null",
@@ -126,8 +128,9 @@ pub async fn delete_unfinished(db: &mut PgConnection, rollout: RolloutId) -> sql
     deleted.execute(db).await.map(drop)
 }
 
-/// Deletes a few plans that expired over a day ago, and says how many. That day is for telling a
-/// caller that a plan has expired. A live rollout keeps its plan, for its approvers.
+/// Deletes up to 10 plans that expired more than a day ago, and returns how many. During that day a
+/// caller gets `plan_expired` instead of `not_found`. A live rollout's plan is kept, because its
+/// approvers may need to read it.
 pub async fn prune(db: impl PgExecutor<'_>) -> sqlx::Result<u64> {
     let pruned = sqlx::query!(
         "delete from rollout_plans where id in (

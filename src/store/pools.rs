@@ -1,4 +1,4 @@
-//! The connections to Postgres.
+//! Opens the connection pools, after checking the database and migrating it.
 
 use std::{io, time::Duration};
 
@@ -19,22 +19,24 @@ use super::{
     wire,
 };
 
-/// With the health probe's own that makes 20, which is PgBouncer's `default_pool_size`.
+/// With `LIST_CONNECTIONS` and the health probe's connection, that makes 20, which is PgBouncer's
+/// `default_pool_size`.
 const MAIN_CONNECTIONS: u32 = 15;
 const LIST_CONNECTIONS: u32 = 4;
 
-const CONNECTION_WAIT: Duration = Duration::from_secs(5);
-/// A connection that answered this recently is not tested before its next use.
-const KNOWN_GOOD: Duration = Duration::from_millis(100);
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
+/// A connection that has been idle for less than this is not pinged before its next use.
+const PING_AFTER_IDLE: Duration = Duration::from_millis(100);
 const PING_TIMEOUT: Duration = Duration::from_secs(2);
 const ANSWER_TIMEOUT: Duration = STATEMENT_TIMEOUT.saturating_add(Duration::from_secs(3));
 const FIRST_CONNECTION_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub struct Pools {
     pub main: PgPool,
-    /// For lists and counts. They take no connection from the workers, nor the workers from them.
+    /// A separate pool for lists and counts, so that they and the workers cannot starve each other
+    /// of connections.
     pub lists: PgPool,
-    /// The pools work only for as long as this is kept.
+    /// The health probe. It owns the relay, so the pools stop working when it is dropped.
     pub pulse: Pulse,
 }
 
@@ -47,14 +49,14 @@ pub async fn open(database: PgConnectOptions, lease: Duration) -> anyhow::Result
     let main = options(session, last_use.clone())
         .max_connections(MAIN_CONNECTIONS)
         .connect_lazy_with(relay.options.clone());
-    let lists = options(Session { planning: Planning::Afresh, lease }, LastUse::default())
+    let lists = options(Session { planning: Planning::PerExecution, lease }, LastUse::default())
         .max_connections(LIST_CONNECTIONS)
         .connect_lazy_with(relay.options.clone());
     Ok(Pools { main, lists, pulse: Pulse::new(relay, session, last_use) })
 }
 
 async fn prepare(database: &PgConnectOptions, lease: Duration) -> anyhow::Result<()> {
-    // A migration may rightly take any time.
+    // This relay has no timeout, because a migration can legitimately take any length of time.
     let relay = Relay::start(database, Duration::MAX).context("cannot open a local socket")?;
     let connect = || async {
         let connected = timeout(FIRST_CONNECTION_TIMEOUT, first_connection(&relay.options, lease));
@@ -62,20 +64,22 @@ async fn prepare(database: &PgConnectOptions, lease: Duration) -> anyhow::Result
     };
     let for_five_seconds =
         ConstantBuilder::new().with_delay(Duration::from_millis(250)).with_max_times(20);
-    let connected = connect.retry(for_five_seconds).when(may_pass).await;
+    let connected = connect.retry(for_five_seconds).when(is_temporary).await;
     let mut connection = connected.context("cannot use the database")?.context(
-        "it leads to a pooler in transaction mode (or statement mode), such as PgBouncer with pool_mode = transaction. Kratchet needs a session of its own for LISTEN, settings and prepared statements: use pool_mode = session, or connect directly",
+        "DATABASE_URL points to a pooler in transaction mode (or statement mode), such as PgBouncer with pool_mode = transaction. Kratchet needs a session of its own for LISTEN, settings and prepared statements: use pool_mode = session, or connect directly",
     )?;
     let version = sqlx::query_scalar("select current_setting('server_version_num')::integer");
     let version: i32 = version.fetch_one(&mut connection).await?;
     ensure!(version >= 150_000, "Kratchet needs Postgres 15 or later");
     schema::migrate(&mut connection).await.context("cannot bring the database up to date")?;
-    // A pooler keeps the session, and might keep the migrations' lock with it.
+    // A pooler keeps the server session open after we disconnect, and the session would keep the
+    // migration lock.
     sqlx::query("select pg_advisory_unlock_all()").execute(&mut connection).await?;
     Ok(connection.close().await?)
 }
 
-/// `None` behind a pooler that gives no session, where our settings would reach its other clients.
+/// Returns `None` behind a pooler in transaction or statement mode, where our session settings
+/// would leak to its other clients.
 async fn first_connection(
     options: &PgConnectOptions,
     lease: Duration,
@@ -83,11 +87,11 @@ async fn first_connection(
     if session::is_pooled_by_transaction(options).await? {
         return Ok(None);
     }
-    Session { planning: Planning::Afresh, lease }.open(options).await.map(Some)
+    Session { planning: Planning::PerExecution, lease }.open(options).await.map(Some)
 }
 
-/// What a restart or a failover of Postgres looks like.
-fn may_pass(why: &Unavailable) -> bool {
+/// Whether the error looks like a restart or failover of Postgres, and so is worth retrying.
+fn is_temporary(why: &Unavailable) -> bool {
     match why {
         Unavailable::ReadOnly | Unavailable::Failed(sqlx::Error::Io(_)) => true,
         Unavailable::Failed(error) => {
@@ -100,15 +104,15 @@ fn may_pass(why: &Unavailable) -> bool {
 fn options(session: Session, last_use: LastUse) -> PgPoolOptions {
     let last_use_of_new = last_use.clone();
     PgPoolOptions::new()
-        .acquire_timeout(CONNECTION_WAIT)
+        .acquire_timeout(ACQUIRE_TIMEOUT)
         .test_before_acquire(false)
         .before_acquire(move |connection, about| {
             let last_use = last_use.clone();
             Box::pin(async move {
-                if about.idle_for > KNOWN_GOOD {
+                if about.idle_for > PING_AFTER_IDLE {
                     timeout(PING_TIMEOUT, connection.ping()).await.map_err(io::Error::from)??;
                 }
-                last_use.note();
+                last_use.record();
                 Ok(true)
             })
         })
@@ -116,7 +120,7 @@ fn options(session: Session, last_use: LastUse) -> PgPoolOptions {
             let last_use = last_use_of_new.clone();
             Box::pin(async move {
                 session.set_up(connection).await.map_err(io::Error::other)?;
-                last_use.note();
+                last_use.record();
                 Ok(())
             })
         })

@@ -1,5 +1,8 @@
-//! Whether this replica can write to Postgres. A probe commits a write on a connection of its own,
-//! so that a busy pool is not taken for an outage, and requests need not each wait to find out.
+//! The database health probe, which tracks whether this replica can write to Postgres.
+//!
+//! The probe commits a write every 500 ms on its own connection, so that a busy pool is not
+//! mistaken for an outage. During an outage, requests use its result to fail at once, instead of
+//! each waiting for a timeout.
 
 use std::{
     sync::{Arc, Mutex, PoisonError},
@@ -19,21 +22,21 @@ use super::{
 
 const INTERVAL: Duration = Duration::from_millis(500);
 const TIMEOUT: Duration = Duration::from_secs(4);
-/// A pool that has lent a connection within this time has one that works.
-const RECENTLY: Duration = Duration::from_secs(1);
+/// If the pool has handed out a connection within this time, it is known to have a working one.
+const RECENT_USE: Duration = Duration::from_secs(1);
 
-/// When a pool last lent a connection.
+/// When a pool last handed out a connection.
 #[derive(Clone, Default)]
 pub(super) struct LastUse(Arc<Mutex<Option<Instant>>>);
 
 impl LastUse {
-    pub fn note(&self) {
+    pub fn record(&self) {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
     }
 
     fn is_recent(&self) -> bool {
         let at = *self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        at.is_some_and(|at| at.elapsed() < RECENTLY)
+        at.is_some_and(|at| at.elapsed() < RECENT_USE)
     }
 }
 
@@ -58,62 +61,66 @@ impl Pulse {
         let _ = self.is_down.subscribe().wait_for(|is_down| *is_down).await;
     }
 
-    /// Runs until this future is dropped.
+    /// Probes in a loop, until this future is dropped.
     pub async fn take(&self, db: &PgPool) {
         let (mut connection, mut silent_since, mut last_cause) = (None, None, None);
         loop {
-            let mut verdict = in_time(self.probe(db, &mut connection)).await;
-            if verdict.is_ok() {
-                // A new connection works where the last one did not. After a stall, the others have
-                // had their answers by now. After a failover that sent no reset, they never will.
+            let mut result = with_timeout(self.probe(db, &mut connection)).await;
+            if result.is_ok() {
+                // If the previous probe timed out, the pool's connections may be dead too. After a
+                // mere stall, they have received their responses by now. After a failover that sent
+                // no TCP reset, they never will. So close those that have stayed silent.
                 if let Some(time) = silent_since.take() {
                     self.relay.close_connections_silent_since(time);
                 }
-                verdict = self.check_pool(db).await;
+                result = self.check_pool(db).await;
             }
-            match verdict {
+            match result {
                 Err(Unavailable::Timeout) => silent_since = Some(Instant::now() - TIMEOUT / 2),
-                // The others lead to the same server, which may stay a standby for good.
+                // The pool's connections go to the same server, which may remain a standby. Close
+                // them all, so that new ones can reach the new primary.
                 Err(Unavailable::ReadOnly) => {
                     self.relay.close_connections_silent_since(Instant::now());
                 }
                 _ => {}
             }
-            self.is_down.send_if_modified(|it| std::mem::replace(it, verdict.is_err()) != *it);
-            let cause = verdict.err().map(|it| it.to_string());
+            self.is_down.send_if_modified(|it| std::mem::replace(it, result.is_err()) != *it);
+            let cause = result.err().map(|it| it.to_string());
             match &cause {
                 _ if cause == last_cause => {}
                 Some(cause) => tracing::error!(cause, "cannot write to the database"),
-                None => tracing::info!("the database takes writes again"),
+                None => tracing::info!("the database accepts writes again"),
             }
             last_cause = cause;
             tokio::time::sleep(INTERVAL).await;
         }
     }
 
-    async fn probe(&self, db: &PgPool, kept: &mut Option<PgConnection>) -> Result<(), Unavailable> {
-        if let Some(mut connection) = kept.take() {
+    async fn probe(&self, db: &PgPool, cached: &mut Option<PgConnection>) -> Result<(), Unavailable> {
+        if let Some(mut connection) = cached.take() {
             match write(&mut connection).await {
-                // Perhaps only this connection was lost.
-                Err(Unavailable::Failed(error)) if is_lost(&error) => {}
+                // Perhaps only this connection was lost, so try a new one below.
+                Err(Unavailable::Failed(error)) if is_connection_lost(&error) => {}
                 Err(Unavailable::ReadOnly) => return Err(Unavailable::ReadOnly),
-                verdict => {
-                    *kept = Some(connection);
-                    return verdict;
+                result => {
+                    *cached = Some(connection);
+                    return result;
                 }
             }
         }
         match self.session.open(&self.relay.options).await {
             Ok(mut connection) => {
-                // When a synchronous standby is away, one commit waits for it and holds the row.
-                // The probes after it must fail, and not each leave a session waiting.
+                // When a synchronous standby is down, one probe's commit waits for it and keeps the
+                // row locked. With a lock timeout, later probes fail instead of each leaving
+                // another session waiting on that row.
                 sqlx::query("set lock_timeout = '3s'").execute(&mut connection).await?;
                 write(&mut connection).await?;
-                *kept = Some(connection);
+                *cached = Some(connection);
                 Ok(())
             }
-            // A server that admits no further connection still serves those in the pool.
-            Err(Unavailable::Failed(error)) if !is_lost(&error) => match db.try_acquire() {
+            // The server refused a new connection, for example at `max_connections`. It may still
+            // serve the pool's existing ones, so probe through one of those.
+            Err(Unavailable::Failed(error)) if !is_connection_lost(&error) => match db.try_acquire() {
                 Some(mut connection) => write(&mut connection).await,
                 None if self.last_use.is_recent() => Ok(()),
                 None => Err(Unavailable::Failed(error)),
@@ -122,30 +129,32 @@ impl Pulse {
         }
     }
 
-    /// The probe's own connection may be the last that works, as when the server is out of them.
+    /// Checks that the pool can get a connection too. The probe's own may be the only one that
+    /// works, as when the server has reached `max_connections`.
     async fn check_pool(&self, db: &PgPool) -> Result<(), Unavailable> {
         if !self.last_use.is_recent() {
-            let _ = timeout(RECENTLY, db.acquire()).await;
+            let _ = timeout(RECENT_USE, db.acquire()).await;
         }
         if self.last_use.is_recent() {
             return Ok(());
         }
-        // If one more can be opened, then the pool's are only busy.
-        in_time(async { Ok(self.session.open(&self.relay.options).await?.close().await?) }).await
+        // If a new connection can be opened, the pool's connections are merely busy.
+        with_timeout(async { Ok(self.session.open(&self.relay.options).await?.close().await?) }).await
     }
 }
 
-async fn in_time(check: impl Future<Output = Result<(), Unavailable>>) -> Result<(), Unavailable> {
+async fn with_timeout(check: impl Future<Output = Result<(), Unavailable>>) -> Result<(), Unavailable> {
     timeout(TIMEOUT, check).await.unwrap_or(Err(Unavailable::Timeout))
 }
 
-/// Whether the server has ended the connection, or is not there.
-fn is_lost(error: &sqlx::Error) -> bool {
+/// Whether the server has closed the connection or cannot be reached.
+fn is_connection_lost(error: &sqlx::Error) -> bool {
     let codes = ["57P01", "57P02", wire::CANNOT_CONNECT_NOW];
     error.as_database_error().is_none() || codes.iter().any(|code| has_code(error, code))
 }
 
-/// Only a commit shows a full disk, a right that was revoked, or a synchronous standby that is away.
+/// Commits a real write, because a read would not reveal a full disk, a revoked privilege or a
+/// synchronous standby that is down.
 async fn write(db: &mut PgConnection) -> Result<(), Unavailable> {
     let written = sqlx::query_scalar(
         "insert into write_probe default values on conflict (id) do update set id = excluded.id

@@ -1,4 +1,7 @@
-//! Calls to vendors, counted across replicas by the generic cell rate algorithm.
+//! Kratchet's rate limits on calls to vendors, shared by all replicas.
+//!
+//! This is the generic cell rate algorithm. Each limit has a time `free_at`, and each reservation
+//! moves it later by the calls' cost in time. The distance from now to `free_at` is the backlog.
 
 use std::time::Duration;
 
@@ -7,12 +10,15 @@ use sqlx::PgExecutor;
 use super::duration;
 
 pub struct Booking {
-    /// How long until everything booked is earned. `None` if nothing was booked.
+    /// The backlog, including this reservation. `None` if the reservation was refused.
     pub backlog: Option<Duration>,
+    /// How much longer calls are suspended by `hold`, or zero.
     pub held_for: Duration,
 }
 
-/// Adds `cost` to a quota's backlog, unless the quota is held or is further behind than `at_most`.
+/// Reserves rate-limit slots by adding `cost` to the backlog, unless calls are suspended or the
+/// backlog already exceeds `at_most`. The check and the update are one statement, so two replicas
+/// cannot reserve the same slot.
 pub async fn book(
     db: impl PgExecutor<'_>,
     name: &str,
@@ -36,6 +42,8 @@ pub async fn book(
     .await
 }
 
+/// Suspends calls on all replicas for `delay`, as a vendor's `Retry-After` asks. It never shortens
+/// an existing suspension.
 pub async fn hold(db: impl PgExecutor<'_>, name: &str, delay: Duration) -> sqlx::Result<()> {
     let held = sqlx::query!(
         "insert into quotas as old (name, free_at, held_until) values ($1, now(), now() + make_interval(secs => $2))
@@ -46,7 +54,7 @@ pub async fn hold(db: impl PgExecutor<'_>, name: &str, delay: Duration) -> sqlx:
     held.execute(db).await.map(drop)
 }
 
-/// Forgets quotas that nothing has used for a day.
+/// Deletes the rows of rate limits that have not been used for a day.
 pub async fn prune(db: impl PgExecutor<'_>) -> sqlx::Result<()> {
     let pruned = sqlx::query!(
         "delete from quotas where greatest(free_at, held_until) < now() - interval '1 day'"

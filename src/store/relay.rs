@@ -1,10 +1,12 @@
-//! Every connection to Postgres passes through this relay, inside the process.
+//! An in-process proxy through which every connection to Postgres passes, so that dead connections
+//! can be closed.
 //!
-//! sqlx keeps its sockets to itself and has no timeout for a query. After a failover that sends no
-//! reset, each query under way would wait for ever, and so would the pass or the loop that made it.
-//! A timeout around a pass is no answer, since it could drop a vendor's answer to a write. So sqlx
-//! talks to a private Unix socket, and the real connections are held here. When one is closed, its
-//! query fails with an ordinary I/O error, which every caller already handles.
+//! sqlx does not expose its sockets, and has no query timeout. After a failover that sends no TCP
+//! reset, each query in progress would wait forever, and so would the reconcile or loop that made
+//! it. A timeout around the whole reconcile would not do, because it could discard a vendor's
+//! answer to a write. So sqlx connects to a private Unix socket, and this relay holds the real
+//! connections. When the relay closes one, its query fails with an ordinary I/O error, which every
+//! caller already handles.
 
 use std::{
     io,
@@ -23,12 +25,12 @@ use uuid::Uuid;
 
 use super::{upstream::Upstream, wire};
 
-const BUFFER: usize = 32 * 1024;
+const BUFFER_BYTES: usize = 32 * 1024;
 const WATCHDOG_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Dropping it closes its connections.
 pub struct Relay {
-    /// What sqlx connects with.
+    /// The options with which sqlx connects to the relay.
     pub options: PgConnectOptions,
     /// A connection that has received nothing since this time is closed.
     cutoff: watch::Sender<Instant>,
@@ -38,7 +40,7 @@ pub struct Relay {
 impl Relay {
     /// A connection whose query gets no answer for `answer_timeout` is closed.
     pub fn start(database: &PgConnectOptions, answer_timeout: Duration) -> io::Result<Self> {
-        // The NUL makes it an abstract socket, which needs no folder that can be written to.
+        // The leading NUL makes this an abstract socket, which needs no writable folder.
         let name = format!("\0kratchet-{}", Uuid::new_v4().simple());
         let listener = UnixListener::bind(format!("{name}/.s.PGSQL.{}", database.get_port()))?;
         let (cutoff, cutoffs) = watch::channel(Instant::now());
@@ -64,7 +66,8 @@ async fn accept(
 ) {
     loop {
         match listener.accept().await {
-            // Any other process would be borrowing our client certificate, or our user's peer login.
+            // Only this process may connect. Any other would be authenticated to Postgres by our
+            // client certificate, or by our user's peer login.
             Ok((client, _)) if is_this_process(&client) => {
                 let (upstream, cutoffs) = (upstream.clone(), cutoffs.clone());
                 tokio::spawn(async move {
@@ -92,10 +95,11 @@ async fn serve(
     answer_timeout: Duration,
     cutoffs: watch::Receiver<Instant>,
 ) -> io::Result<()> {
-    let startup = wire::read_sized(&mut client).await?;
+    let startup = wire::read_length_prefixed(&mut client).await?;
     let connected = tokio::select! {
         connected = upstream.connect(&startup) => connected,
-        // The client sends nothing more before it has an answer, so it has given up.
+        // The client sends nothing more until it gets a response, so this read returns only if the
+        // client has closed the connection.
         _ = client.read_u8() => return Ok(()),
     };
     let (server, first_message) = match connected {
@@ -108,7 +112,8 @@ async fn serve(
     let (from_client, to_client) = client.split();
     let (from_server, to_server) = tokio::io::split(server);
     tokio::select! {
-        // After a stall of this process, an answer that has come meanwhile counts first.
+        // Check for data before the timeouts. If this process stalled, a response that arrived
+        // meanwhile must be forwarded instead of being treated as overdue.
         biased;
         ended = forward(from_server, to_client, |bytes| activity.received(bytes)) => ended,
         ended = forward(from_client, to_server, |_| activity.sent()) => ended,
@@ -123,15 +128,15 @@ async fn serve(
 async fn forward(
     mut from: impl AsyncRead + Unpin,
     mut to: impl AsyncWrite + Unpin,
-    note: impl Fn(&[u8]),
+    on_data: impl Fn(&[u8]),
 ) -> io::Result<()> {
-    let mut buffer = vec![0; BUFFER];
+    let mut buffer = vec![0; BUFFER_BYTES];
     loop {
         let length = from.read(&mut buffer).await?;
         if length == 0 {
             return Ok(());
         }
-        note(&buffer[..length]);
+        on_data(&buffer[..length]);
         to.write_all(&buffer[..length]).await?;
         to.flush().await?;
     }
@@ -141,7 +146,8 @@ struct Activity(Mutex<Times>);
 
 struct Times {
     received: Instant,
-    /// `None` while the server owes no answer.
+    /// Since when the client has been waiting for data from the server. `None` if no query is in
+    /// progress.
     waiting_since: Option<Instant>,
 }
 
@@ -156,8 +162,8 @@ impl Activity {
 
     fn received(&self, bytes: &[u8]) {
         let (mut times, now) = (self.times(), Instant::now());
-        let owes_more = times.waiting_since.is_some() && !wire::ends_an_answer(bytes);
-        *times = Times { received: now, waiting_since: owes_more.then_some(now) };
+        let expects_more = times.waiting_since.is_some() && !wire::ends_with_ready_for_query(bytes);
+        *times = Times { received: now, waiting_since: expects_more.then_some(now) };
     }
 
     async fn until_cut_off(&self, mut cutoffs: watch::Receiver<Instant>) {

@@ -1,3 +1,5 @@
+//! Rollouts. Their members are in `members`.
+
 use sqlx::{PgConnection, PgExecutor, types::Json};
 use uuid::Uuid;
 
@@ -53,7 +55,7 @@ fn rollout(row: Row) -> sqlx::Result<Rollout> {
     })
 }
 
-/// `$1` narrows the rows to rollouts with a member that it matches.
+/// `$1` is the caller's selector. A rollout is visible if the selector matches at least one member.
 macro_rules! select {
     ($within:expr, $rest:literal $(, $arg:expr)*) => {
         sqlx::query_as!(
@@ -96,7 +98,7 @@ pub async fn insert(db: &mut PgConnection, rollout: &Rollout) -> sqlx::Result<()
     Ok(())
 }
 
-/// For a rollout that this transaction has locked.
+/// The transaction must have locked the rollout, or this could overwrite a concurrent change.
 pub async fn save(db: &mut PgConnection, rollout: &Rollout) -> sqlx::Result<()> {
     sqlx::query!(
         "update rollouts
@@ -127,10 +129,16 @@ pub async fn find(
     select!(within, "and id = $2", id.0).fetch_optional(db).await
 }
 
+/// Locks a rollout until the transaction ends, and reads it. Workers and operator actions both take
+/// this lock, so each sees the other's changes to the rollout and its members.
 pub async fn lock(db: &mut PgConnection, id: RolloutId) -> sqlx::Result<Rollout> {
     let rollout =
         select!(None, "and id = $2 for no key update of r", id.0).fetch_one(&mut *db).await?;
-    // Two rollouts could otherwise each start one half of a pair, unseen by the other.
+    // `one_at_a_time_by` allows one live upgrade among the clusters that share a label's value,
+    // across all rollouts. Two rollouts could each check at the same moment, see no live upgrade,
+    // and start one of two such clusters. Their row locks do not conflict, so all rollouts that use
+    // the setting also take this one global lock. The second then sees the upgrade that the first
+    // committed.
     if rollout.stages.iter().any(|it| it.stage.one_at_a_time_by.is_some()) {
         sqlx::query!("select pg_advisory_xact_lock(hashtext('kratchet.pairs'))")
             .execute(db)
@@ -139,7 +147,7 @@ pub async fn lock(db: &mut PgConnection, id: RolloutId) -> sqlx::Result<Rollout>
     Ok(rollout)
 }
 
-/// Whoever asked for this rollout, or for one that it retries.
+/// The requesters of this rollout and of all the earlier rollouts that it retries.
 pub async fn requesters(db: impl PgExecutor<'_>, id: RolloutId) -> sqlx::Result<Vec<Actor>> {
     sqlx::query!(
         r#"with recursive runs as (
@@ -153,7 +161,7 @@ pub async fn requesters(db: impl PgExecutor<'_>, id: RolloutId) -> sqlx::Result<
     .await
 }
 
-/// A live rollout that has this name, or that this policy started.
+/// A live rollout that has this name or that this policy started, and so prevents a new one.
 pub async fn rival(
     db: impl PgExecutor<'_>,
     name: &Name,
@@ -220,7 +228,8 @@ pub async fn unmatched(
     .await
 }
 
-/// By state, and by what they wait for or need a person for.
+/// Counts rollouts by state, and by the wait code or error code of those that are waiting or need
+/// attention.
 pub async fn count(db: impl PgExecutor<'_>) -> sqlx::Result<Vec<(State, Option<String>, i64)>> {
     sqlx::query!(
         r#"select state, case state when 'waiting' then wait when 'needs_attention' then error end ->> 'code' as code,

@@ -1,3 +1,12 @@
+//! The calendar's rules (windows, freezes, protections and version blocks), policies, and the
+//! calendar lock.
+//!
+//! The calendar lock prevents this race: a worker sees no freeze, an admin's new freeze commits and
+//! is acknowledged, and then the worker commits its intent and sends the write. So a worker takes
+//! the lock shared, checks the calendar again and commits its intent, all in one transaction. A
+//! change to the calendar, or a rollout's pause, takes the lock exclusively. Either the intent
+//! commits before the change does, or the worker sees the change.
+
 use serde::Deserialize;
 use serde_json::Value;
 use sqlx::{PgConnection, PgExecutor, types::Json};
@@ -40,13 +49,15 @@ macro_rules! select {
     };
 }
 
-/// Keeps the calendar, and whether any rollout is paused, as they are until this transaction ends.
+/// Takes the calendar lock shared. Until this transaction ends, the calendar cannot change and no
+/// rollout can be paused.
 pub async fn hold_calendar(tx: &mut PgConnection) -> sqlx::Result<()> {
     let held = sqlx::query!("select pg_advisory_xact_lock_shared(hashtext('kratchet.calendar'))");
     held.execute(tx).await.map(drop)
 }
 
-/// Waits for those who hold the calendar. Whoever holds it next sees this transaction's change.
+/// Takes the calendar lock exclusively, which waits for every transaction that holds it. Any
+/// transaction that takes it afterwards sees this one's changes.
 pub async fn lock_calendar(tx: &mut PgConnection) -> sqlx::Result<()> {
     let locked = sqlx::query!("select pg_advisory_xact_lock(hashtext('kratchet.calendar'))");
     locked.execute(tx).await.map(drop)
@@ -99,7 +110,8 @@ pub async fn put<R: Rule>(
     .await
 }
 
-/// For a policy that this transaction has locked. A run is no edit, so the revision stays.
+/// Saves the record of a policy's run. The transaction must have locked the policy. A run is not an
+/// edit, so the revision stays the same.
 pub async fn save_run(tx: &mut PgConnection, policy: &Saved<Policy>) -> sqlx::Result<()> {
     let saved = sqlx::query!(
         "update rules set rule = $2 where id = $1",
@@ -124,6 +136,8 @@ pub async fn by_id<R: Rule>(db: impl PgExecutor<'_>, id: Uuid) -> sqlx::Result<O
     select!("where id = $1", id).try_map(saved).fetch_optional(db).await
 }
 
+/// Locks a rule until the transaction ends, and reads it, so that it cannot change between the
+/// check of `If-Match` and the write.
 pub async fn lock<R: Rule>(tx: &mut PgConnection, name: &Name) -> sqlx::Result<Option<Saved<R>>> {
     select!("where kind = $1 and name = $2 for update", R::KIND, name.as_str())
         .try_map(saved)

@@ -1,9 +1,10 @@
-//! Migrations, and which releases can work with the schema that they leave.
+//! Runs migrations, and checks that this release can work with the database's schema.
 //!
-//! A migration that only adds begins with the line `-- Only adds.`, and older releases go on
-//! working with it. Any other replaces the SQL function `required_migration()` with one that
-//! returns its own number. A release that lacks that migration then refuses to start. One that is
-//! running stops being ready, and the triggers of migration 8 refuse its changes at once.
+//! A backward-compatible migration begins with the line `-- Only adds.`, and older releases keep
+//! working after it. Any other migration replaces the SQL function `required_migration()` with one
+//! that returns its own number. A release that lacks that migration then refuses to start. If it is
+//! already running, it stops being ready, and the triggers from migration 8 reject its writes at
+//! once.
 
 use std::time::Duration;
 
@@ -32,11 +33,13 @@ pub fn ensure_compatible(required: i64) -> Result<(), Unavailable> {
     if required > newest() { Err(Unavailable::NewerSchema(required)) } else { Ok(()) }
 }
 
-/// Leaves a lock and settings in the session, so close it afterwards.
+/// Applies the missing migrations. This leaves an advisory lock and changed timeouts in the
+/// session, so close the connection afterwards.
 pub async fn migrate(db: &mut PgConnection) -> anyhow::Result<()> {
     sqlx::query("set statement_timeout = 0").execute(&mut *db).await?;
     sqlx::query("set lock_timeout = 0").execute(&mut *db).await?;
-    // Replicas that start together take turns.
+    // An advisory lock, so that replicas that start together migrate one at a time. The later ones
+    // then find nothing to do.
     db.lock().await?;
     if exists(db, "select to_regproc('required_migration') is not null").await? {
         let required = sqlx::query_scalar("select required_migration()").fetch_one(&mut *db);
@@ -46,12 +49,13 @@ pub async fn migrate(db: &mut PgConnection) -> anyhow::Result<()> {
         if is_up_to_date(db).await? {
             return Ok(());
         }
-        // While a migration waits for a table, such as one that `pg_dump` is reading, the running
-        // replicas' queries wait behind it.
+        // A migration may have to wait for a table lock, for example while `pg_dump` reads the
+        // table. The running replicas' queries would queue behind it, so give up after a second and
+        // retry.
         sqlx::query("set lock_timeout = '1s'").execute(&mut *db).await?;
     }
     loop {
-        // `run` would do, but a future that calls it is not `Send`.
+        // `run_direct` instead of `run`, because a future that calls `run` is not `Send`.
         let Err(error) = MIGRATIONS.run_direct(None, &mut *db, false).await else { return Ok(()) };
         let is = |code| match &error {
             MigrateError::Execute(cause) | MigrateError::ExecuteMigration(cause, _) => {
@@ -79,7 +83,7 @@ async fn exists(db: &mut PgConnection, question: &'static str) -> sqlx::Result<b
 /// Whether the database has exactly this release's migrations, and perhaps later ones.
 async fn is_up_to_date(db: &mut PgConnection) -> anyhow::Result<bool> {
     let applied = db.list_applied_migrations("_sqlx_migrations").await;
-    let applied = applied.context("cannot read which migrations it has")?;
+    let applied = applied.context("cannot read which migrations have been applied")?;
     let (known, later): (Vec<_>, Vec<_>) = applied.iter().partition(|it| it.version <= newest());
     if let Some(last) = later.last() {
         tracing::info!(migration = last.version, "a newer release has added to the schema");

@@ -1,8 +1,10 @@
-//! Selectors as SQL/JSON path predicates, so that one checked query serves any selector.
+//! Translates label selectors into SQL/JSON path predicates. A predicate is passed as a parameter,
+//! so one query that is checked at compile time works for any selector.
 
 use crate::domain::{Requirement, Selector};
 
-/// The predicate on `clusters.all_labels` that every one of `selectors` holds; `None` for always.
+/// A predicate on `clusters.all_labels` that is true if all of `selectors` match. `None` means that
+/// every cluster matches.
 pub fn predicate<'a>(selectors: impl IntoIterator<Item = Option<&'a Selector>>) -> Option<String> {
     let requirements = selectors.into_iter().flatten().flat_map(Selector::requirements);
     let clauses: Vec<_> = requirements.map(clause).collect();

@@ -1,6 +1,7 @@
-//! What Kratchet needs of a session, and sets in it.
+//! Configures each Postgres session, and checks that Kratchet can use it.
 //!
-//! These statements are not checked at build time: they name no table, and every start runs them.
+//! These statements are not checked at compile time. They name no table, and every start-up runs
+//! them.
 
 use std::time::Duration;
 
@@ -8,8 +9,8 @@ use sqlx::{ConnectOptions, Connection, Executor, PgConnection, Row, postgres::Pg
 
 use super::{has_code, schema, wire};
 
-/// Postgres answers every statement within this time, if only with an error, so a connection that
-/// is silent for longer is dead.
+/// Postgres answers every statement within this time, if only with an error. A connection that is
+/// silent for longer during a query is therefore dead.
 pub const STATEMENT_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Why this replica cannot write.
@@ -20,7 +21,7 @@ pub enum Unavailable {
     #[error("it does not answer")]
     Timeout,
     #[error(
-        "a newer release of Kratchet has migrated it in a way that this one cannot work with. It needs a release with migration {0}, and this one ends at {known}",
+        "a newer release of Kratchet has migrated it in a way that this one cannot work with. It needs a release with migration {0}, and this release's last migration is {known}. Run a newer release",
         known = schema::newest()
     )]
     NewerSchema(i64),
@@ -34,18 +35,22 @@ impl From<sqlx::Error> for Unavailable {
     }
 }
 
-/// Without sqlx's "error returned from database", since the relay's own errors come the same way.
+/// The error's message without sqlx's prefix "error returned from database". That prefix would be
+/// wrong for the relay's own errors, which arrive in the same form.
 fn message_of(error: &sqlx::Error) -> String {
     error.as_database_error().map_or_else(|| error.to_string(), |it| it.message().to_owned())
 }
 
+/// How Postgres plans a session's prepared statements.
 #[derive(Clone, Copy)]
 pub enum Planning {
-    /// A plan is kept for as long as its connection, so one that was made while a table was small
-    /// must not scan it once a rollout has filled it.
+    /// Plan once, and avoid sequential scans. A plan is cached for the life of its connection, so a
+    /// scan that was chosen while a table was small would still be used after a rollout had filled
+    /// it.
     ByIndex,
-    /// The best plan depends on which filters are given, and on how many rows each lets through.
-    Afresh,
+    /// Plan on every execution. For lists, the best plan depends on which filters are given and on
+    /// how many rows each one matches.
+    PerExecution,
 }
 
 #[derive(Clone, Copy)]
@@ -61,20 +66,22 @@ impl Session {
         Ok(connection)
     }
 
-    /// Refuses a read-only session. In a pool it would fail every write until it was replaced, long
-    /// after the address led to a primary again.
+    /// Applies the settings, and refuses a read-only session. In a pool, such a session would fail
+    /// every write until it was replaced, long after the address pointed to a primary again.
     pub async fn set_up(self, connection: &mut PgConnection) -> Result<(), Unavailable> {
         let (scans, plans) = match self.planning {
             Planning::ByIndex => ("off", "force_generic_plan"),
-            Planning::Afresh => ("on", "force_custom_plan"),
+            Planning::PerExecution => ("on", "force_custom_plan"),
         };
         let milliseconds = |time: Duration| time.as_millis().to_string();
         let settings = [
             ("kratchet.migration", schema::newest().to_string()),
-            // A worker frozen inside a transaction would keep its rows locked, and no one could take over.
+            // A worker that stalls inside a transaction would keep its rows locked, and no other
+            // worker could take over its job. This ends the transaction before the lease expires.
             ("idle_in_transaction_session_timeout", milliseconds(self.lease * 3 / 4)),
             ("statement_timeout", milliseconds(STATEMENT_TIMEOUT)),
-            // A transaction takes a lock, and then has to see what the lock's last holder committed.
+            // The locking in `store` relies on this level: after waiting for a lock, the next
+            // statement must see what the previous holder committed.
             ("default_transaction_isolation", "read committed".to_owned()),
             // Postgres would otherwise keep a dead replica's sessions, and their locks, for two hours.
             ("tcp_keepalives_idle", "30".to_owned()),
@@ -82,11 +89,12 @@ impl Session {
             ("tcp_keepalives_count", "3".to_owned()),
             ("enable_seqscan", scans.to_owned()),
             ("plan_cache_mode", plans.to_owned()),
-            // Compiling a query takes longer than any of ours runs.
+            // JIT compilation takes longer than any of Kratchet's queries.
             ("jit", "off".to_owned()),
         ];
         let (names, values): (Vec<_>, Vec<_>) = settings.into_iter().unzip();
-        // An intent has to be on disk before its write is sent, whatever the server's default is.
+        // This also turns `synchronous_commit` on if the server has it off. An intent has to be on
+        // disk before its write is sent, or a crash could erase the record of that write.
         let set_up = sqlx::query(
             "select current_setting('transaction_read_only')::boolean,
                     (select count(set_config(name, value, false)) from unnest($1::text[], $2::text[]) as it (name, value)),
@@ -98,17 +106,17 @@ impl Session {
     }
 }
 
-/// Whether a pooler lends its server connections for a transaction at a time. If so, two clients
-/// that take turns either share a server process, or one of them changes its own.
+/// Detects a pooler in transaction mode, by alternating queries between two clients. Behind such a
+/// pooler, either both clients get the same server process, or one client's process changes.
 pub async fn is_pooled_by_transaction(options: &PgConnectOptions) -> sqlx::Result<bool> {
     let mut clients = [options.connect().await?, options.connect().await?];
     let mut processes = [Vec::new(), Vec::new()];
-    for turn in [0, 0, 1, 1, 0, 1, 0, 0, 1, 1] {
-        // Not prepared, which such a pooler would break. The setting changes nothing for its other
-        // clients, and a pooler that gives a session to whoever sets something gives us one.
+    for index in [0, 0, 1, 1, 0, 1, 0, 0, 1, 1] {
+        // The statement is not prepared, because such a pooler would break that. The `set` is
+        // harmless to other clients, and makes a pooler that pins a session on `set` pin ours.
         let ask = "set kratchet.session = on; select pg_backend_pid()";
-        let process: i32 = clients[turn].fetch_one(ask).await?.try_get(0)?;
-        processes[turn].push(process);
+        let process: i32 = clients[index].fetch_one(ask).await?.try_get(0)?;
+        processes[index].push(process);
     }
     for client in clients {
         client.close().await?;

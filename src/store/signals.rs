@@ -1,4 +1,5 @@
-//! Hints that cross replicas through `NOTIFY`. One may be lost, so whoever waits also polls.
+//! Wake-up signals between replicas, sent with Postgres `NOTIFY`. A signal can be lost, so
+//! everything that waits for one also polls.
 
 use std::{io, time::Duration};
 
@@ -11,12 +12,14 @@ use uuid::Uuid;
 
 pub(super) const JOB_IS_DUE: &str = "kratchet_job_is_due";
 const IS_AT_REST: &str = "kratchet_is_at_rest";
-/// A connection that only listens would never learn that it is dead.
+/// After this long without a notification, test the connection. One that only listens would never
+/// find out that it is dead.
 const PING_AFTER: Duration = Duration::from_secs(5);
 
 pub struct Signals {
     pub job_is_due: Notify,
-    /// The id of an upgrade or a rollout that has ended or needs a person, or of a plan that is ready.
+    /// Wakes long polls (`?wait=`). It carries the id of an upgrade or rollout that has ended or
+    /// needs an operator, or of a plan that is ready.
     pub is_at_rest: broadcast::Sender<Uuid>,
 }
 
@@ -27,18 +30,20 @@ impl Default for Signals {
 }
 
 impl Signals {
-    /// Passes on what every replica announces, until this future is dropped.
+    /// Forwards the notifications from all replicas to this one's waiters, until the future is
+    /// dropped.
     pub async fn relay(&self, db: &PgPool) {
         loop {
             let Err(error) = self.listen(db).await;
-            tracing::warn!(%error, "lost the database's notifications; polling meanwhile");
+            tracing::warn!(%error, "lost the LISTEN connection to the database; polling until it reconnects");
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
     }
 
     async fn listen(&self, db: &PgPool) -> sqlx::Result<std::convert::Infallible> {
         let mut listener = PgListener::connect_with(db).await?;
-        // Or the timeout below could interrupt a reconnection half way.
+        // Otherwise `try_recv` would reconnect by itself, and the timeout below could interrupt it
+        // half way.
         listener.eager_reconnect(false);
         listener.listen_all([JOB_IS_DUE, IS_AT_REST]).await?;
         loop {

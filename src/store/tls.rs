@@ -1,7 +1,8 @@
-//! TLS to Postgres, which trusts what libpq would trust.
+//! TLS for connections to Postgres, trusting the same certificates as libpq.
 //!
-//! sqlx's own checks nothing under `require`, and adds the public certificate authorities to those
-//! in `sslrootcert`. Under `verify-ca` it would accept any web site's certificate.
+//! sqlx's own TLS is not used. It verifies nothing under `sslmode=require`, and it trusts the
+//! public certificate authorities (CAs) in addition to those in `sslrootcert`. Under `verify-ca`,
+//! it would therefore accept any web site's certificate.
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -30,7 +31,7 @@ pub struct Tls {
     /// With `None`, the server's certificate is not checked.
     roots: Option<Roots>,
     checks_name: bool,
-    /// A certificate and its key.
+    /// The client certificate and its private key.
     identity: Option<(Pem, Pem)>,
 }
 
@@ -48,7 +49,8 @@ enum Pem {
 }
 
 impl Pem {
-    /// From the way in which sqlx writes one into a URL.
+    /// Parses the form in which sqlx writes a certificate setting into a URL: `file: <path>`, or
+    /// the PEM text itself.
     fn parse(text: String) -> Option<Self> {
         match text.strip_prefix("file: ") {
             Some("") => None,
@@ -69,7 +71,7 @@ impl Pem {
     fn certificates(&self) -> anyhow::Result<Vec<CertificateDer<'static>>> {
         let pem = self.read()?;
         let found = CertificateDer::pem_slice_iter(&pem).collect::<Result<Vec<_>, _>>();
-        found.ok().filter(|it| !it.is_empty()).context("it holds no certificate in PEM")
+        found.ok().filter(|it| !it.is_empty()).context("it contains no certificate in PEM format")
     }
 }
 
@@ -88,7 +90,8 @@ impl Tls {
         };
         Self {
             server_name: server_name.to_owned(),
-            // Anyone can get a public authority to sign a certificate for some name.
+            // With the system's CAs, the host name must always be checked, because anyone can get a
+            // public CA to sign a certificate for a name of their own.
             checks_name: matches!(mode, PgSslMode::VerifyFull)
                 || matches!(roots, Some(Roots::System)),
             roots,
@@ -119,7 +122,7 @@ impl Tls {
         };
         // The parser's own error may quote a line of the key.
         let key = PrivateKeyDer::from_pem_slice(&key.read().context("sslkey")?).ok();
-        let key = key.context("sslkey holds no unencrypted private key in PEM")?;
+        let key = key.context("sslkey contains no unencrypted private key in PEM format")?;
         let chain = certificate.certificates().context("sslcert")?;
         config.with_client_auth_cert(chain, key).context("sslcert and sslkey")
     }
@@ -139,7 +142,7 @@ impl Trusted {
         };
         let mut anchors = RootCertStore::empty();
         anchors.add_parsable_certificates(certificates.iter().cloned());
-        ensure!(!anchors.is_empty(), "it holds no certificate that can be used");
+        ensure!(!anchors.is_empty(), "it contains no usable CA certificate");
         Ok(Self { certificates, anchors })
     }
 }
@@ -171,8 +174,9 @@ impl ServerCertVerifier for Verifier {
             now,
             algorithms,
         ) {
-            // `openssl req -x509` marks a self-signed certificate as an authority, which rustls
-            // refuses for a server. By then it has checked the certificate's dates.
+            // `openssl req -x509` marks a self-signed certificate as a CA, which rustls refuses for
+            // a server. Accept it if `sslrootcert` contains this exact certificate. rustls has
+            // already checked its dates when it gives this error.
             Err(rustls::Error::InvalidCertificate(CertificateError::Other(_))) if is_pinned => {}
             verdict => verdict?,
         }
@@ -206,8 +210,9 @@ impl ServerCertVerifier for Verifier {
 }
 
 impl Verifier {
-    /// A signature by a certificate that nobody vouches for proves nothing. Checking it would only
-    /// refuse the X.509 version 1 certificates that `openssl x509 -req` makes.
+    /// Checks a handshake signature only if the certificate is verified too. A signature by an
+    /// unverified certificate proves nothing, and checking it would only reject the X.509 version 1
+    /// certificates that `openssl x509 -req` makes.
     fn if_checked(
         &self,
         check: impl FnOnce(&WebPkiSupportedAlgorithms) -> Result<HandshakeSignatureValid, rustls::Error>,

@@ -1,3 +1,5 @@
+//! API tokens. Only the hash of each secret is stored.
+
 use sqlx::PgExecutor;
 
 use super::{as_text, parse};

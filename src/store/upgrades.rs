@@ -1,3 +1,10 @@
+//! Upgrades.
+//!
+//! An upgrade's `revision` provides optimistic concurrency. A worker reads the upgrade, calls the
+//! vendor without holding a lock, and commits only if the revision has not changed. A pause or
+//! cancel in between increments the revision, so the worker's commit fails and its write is never
+//! sent.
+
 use serde::Deserialize;
 use sqlx::{PgConnection, PgExecutor, types::Json};
 use uuid::Uuid;
@@ -127,7 +134,8 @@ pub async fn insert(db: impl PgExecutor<'_>, upgrade: &Upgrade) -> sqlx::Result<
     Ok(())
 }
 
-/// For an upgrade that this transaction has locked.
+/// Saves an upgrade and increments its revision. The transaction must have locked the upgrade, or
+/// this could overwrite a concurrent change.
 pub async fn save(db: &mut PgConnection, upgrade: &Upgrade) -> sqlx::Result<()> {
     sqlx::query!(
         "update upgrades
@@ -159,7 +167,9 @@ pub async fn save(db: &mut PgConnection, upgrade: &Upgrade) -> sqlx::Result<()> 
     Ok(())
 }
 
-/// Makes any decision that was based on an earlier reading fail to commit.
+/// Increments the revision, so that a worker that read the upgrade earlier cannot commit. This is
+/// used when a vendor's answer arrives: another worker may have taken over the job, and must not
+/// commit a decision that it made without that answer.
 pub async fn invalidate_readings(db: &mut PgConnection, id: UpgradeId) -> sqlx::Result<()> {
     let raised = sqlx::query!("update upgrades set revision = revision + 1 where id = $1", id.0);
     raised.execute(db).await.map(drop)
@@ -183,13 +193,16 @@ pub async fn lock(db: &mut PgConnection, id: UpgradeId) -> sqlx::Result<Upgrade>
     select!("where u.id = $1 for no key update of u", id.0).fetch_one(db).await
 }
 
-/// Locks an upgrade, and reads only its revision.
+/// Locks an upgrade and returns its revision, for a worker to compare with the one that it read.
+/// The lock stops a pause or cancel from committing between that comparison and the worker's
+/// commit.
 pub async fn lock_revision(db: &mut PgConnection, id: UpgradeId) -> sqlx::Result<i64> {
     sqlx::query_scalar!("select revision from upgrades where id = $1 for no key update", id.0)
         .fetch_one(db)
         .await
 }
 
+/// Locks a rollout's live upgrades. It does so in order of id, so that two callers cannot deadlock.
 pub async fn lock_live_members(
     db: &mut PgConnection,
     rollout: RolloutId,
@@ -202,8 +215,8 @@ pub async fn lock_live_members(
     .await
 }
 
-/// Whoever has asked for this upgrade or for a waiver in it, on this try or an earlier one, by
-/// itself or through a rollout.
+/// Everyone who requested this upgrade, an earlier upgrade that it retries, or a waiver in one of
+/// them, either directly or through a rollout.
 pub async fn requesters(db: impl PgExecutor<'_>, id: UpgradeId) -> sqlx::Result<Vec<Actor>> {
     sqlx::query!(
         r#"with recursive
@@ -223,8 +236,9 @@ pub async fn requesters(db: impl PgExecutor<'_>, id: UpgradeId) -> sqlx::Result<
     .await
 }
 
-/// For a rollout's report: its own upgrades of these members, and any other upgrade of them while
-/// it was live, or since the end of the rollout that it retries. Oldest first.
+/// The upgrades of these clusters that belong in a rollout's report, oldest first. They are the
+/// rollout's own, and any others that ran while it was live. For a retry, that period begins at the
+/// end of the rollout that it retries.
 pub async fn during(
     db: impl PgExecutor<'_>,
     rollout: RolloutId,
@@ -277,7 +291,8 @@ pub async fn page(
     .await
 }
 
-/// By state, and by what they wait for or need a person for.
+/// Counts upgrades by state, and by the wait code or error code of those that are waiting or need
+/// attention.
 pub async fn count(db: impl PgExecutor<'_>) -> sqlx::Result<Vec<(State, Option<String>, i64)>> {
     sqlx::query!(
         r#"select state, case state when 'waiting' then wait when 'needs_attention' then error end ->> 'code' as code,

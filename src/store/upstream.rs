@@ -1,4 +1,4 @@
-//! Opening a connection to the server: its address, and whether TLS is used under each `sslmode`.
+//! Opens the relay's connections to Postgres: resolves the address, and uses TLS as `sslmode` asks.
 
 use std::{io, path::PathBuf, time::Duration};
 
@@ -18,10 +18,11 @@ use super::{
     wire::{self, ConnectError},
 };
 
-/// For each address of a host name.
+/// The timeout for each address that a host name resolves to.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-/// It keeps a firewall from forgetting an idle connection, and draws a reset from a new primary
-/// that has taken over the address.
+/// The TCP keepalive interval. Keepalives stop a firewall from dropping an idle connection. They
+/// also make a new primary that has taken over the address send a reset, which ends the dead
+/// connection.
 const KEEPALIVE: Duration = Duration::from_secs(5);
 
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
@@ -51,7 +52,8 @@ enum Transport {
 
 impl Upstream {
     pub fn of(options: &PgConnectOptions) -> Self {
-        // sqlx gives these settings out only as a URL, and panics if the names make that invalid.
+        // sqlx exposes these settings only through a URL, and panics if the user, host or database
+        // name makes that URL invalid. So those three are replaced with placeholders.
         let url = options.clone().username("x").host("x").database("x").to_url_lossy();
         let setting = |name: &str| {
             url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
@@ -70,7 +72,7 @@ impl Upstream {
 
     pub async fn connect(&self, startup: &[u8]) -> Result<Connected, ConnectError> {
         match self {
-            // As in libpq, `sslmode` has no say over a Unix socket.
+            // As in libpq, `sslmode` is ignored for a Unix socket.
             Self::Unix(path) => match UnixStream::connect(path).await {
                 Ok(stream) => start_up(Box::new(stream), startup).await,
                 Err(error) => Err(unreachable(path.display(), &error)),
@@ -120,7 +122,8 @@ impl TcpUpstream {
         }
         let failed = |message: String| ConnectError::new(wire::CONNECTION_FAILED, message);
         stream.write_all(&wire::SSL_REQUEST).await.map_err(broken)?;
-        // Exactly one byte, so that nothing which was sent in the clear is taken as encrypted.
+        // Read exactly one byte. Buffering more would let bytes that were sent before the TLS
+        // handshake be treated as encrypted.
         match (stream.read_u8().await.map_err(broken)?, self.mode) {
             (b'S', _) => match self.tls.handshake(stream).await {
                 Ok(stream) => start_up(Box::new(stream), startup).await,
@@ -131,9 +134,9 @@ impl TcpUpstream {
         }
     }
 
-    /// The name is looked up each time, since a failover may move it.
+    /// Resolves the host name each time, because a failover may point it to another address.
     async fn open(&self) -> io::Result<TcpStream> {
-        let mut failure = io::Error::other("the name has no address");
+        let mut failure = io::Error::other("the host name resolves to no address");
         for address in lookup_host((&*self.host, self.port)).await? {
             match timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await {
                 Ok(Ok(stream)) => {
@@ -161,16 +164,18 @@ async fn start_up(mut stream: Box<dyn Stream>, startup: &[u8]) -> Result<Connect
     }
 }
 
-/// With the code that makes sqlx's pool try again, so that a short restart fails no request.
+/// Uses the error code on which sqlx's pool retries, so that a short restart of Postgres fails no
+/// request.
 fn unreachable(address: impl std::fmt::Display, error: &io::Error) -> ConnectError {
     ConnectError::new(wire::CANNOT_CONNECT_NOW, format!("cannot reach {address}: {error}"))
 }
 
-/// A load balancer with no server behind it accepts, and then hangs up. That passes too.
+/// A load balancer with no server behind it accepts a connection and then closes it. That is
+/// temporary too, so it gets the code on which sqlx's pool retries.
 fn broken(error: io::Error) -> ConnectError {
     let code = match error.kind() {
         io::ErrorKind::InvalidData | io::ErrorKind::Other => wire::CONNECTION_FAILED,
         _ => wire::CANNOT_CONNECT_NOW,
     };
-    ConnectError::new(code, format!("the connection broke at its start: {error}"))
+    ConnectError::new(code, format!("the connection broke during the Postgres handshake: {error}"))
 }

@@ -1,3 +1,5 @@
+//! Webhooks and their encrypted signing secrets. Their deliveries are in `deliveries`.
+
 use sqlx::{PgConnection, PgExecutor};
 use uuid::Uuid;
 
@@ -44,7 +46,11 @@ macro_rules! select {
     };
 }
 
-/// Locks the name, not the row, so that of two first `PUT`s only one makes a secret.
+/// Locks a webhook's name until the transaction ends, and reads the webhook if it exists.
+///
+/// A row lock would not do, because a new webhook has no row. Two concurrent `PUT`s would both find
+/// none, and each would generate and return a secret, of which only one would be stored. With this
+/// lock, the second waits and then finds the first one's webhook.
 pub async fn lock(tx: &mut PgConnection, name: &Name) -> sqlx::Result<Option<Stored>> {
     sqlx::query!(
         "select pg_advisory_xact_lock(hashtext('kratchet.webhook.' || $1))",
@@ -112,14 +118,15 @@ pub async fn sealed_by_other_keys(
     select!("where key_id <> $1", key_id).fetch_all(db).await
 }
 
-/// Does nothing if the secret was replaced after `old` was read.
+/// Stores the secret encrypted with a newer key. It does nothing if the secret was replaced after
+/// `old` was read, so that key rotation cannot bring back the old secret.
 pub async fn reseal(db: impl PgExecutor<'_>, old: &Stored, new: &Sealed) -> sqlx::Result<()> {
-    let resealed = sqlx::query!(
+    let updated = sqlx::query!(
         "update webhooks set sealed = $3, key_id = $4 where id = $1 and sealed = $2",
         old.id,
         old.secret.bytes,
         new.bytes,
         new.key_id,
     );
-    resealed.execute(db).await.map(drop)
+    updated.execute(db).await.map(drop)
 }

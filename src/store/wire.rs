@@ -1,4 +1,4 @@
-//! The little of Postgres's wire protocol that the relay has to understand.
+//! The few parts of Postgres's wire protocol that the relay has to understand.
 
 use std::io;
 
@@ -11,10 +11,11 @@ pub const READ_ONLY: &str = "25006";
 pub const TOO_MANY_CONNECTIONS: &str = "53300";
 pub const CANNOT_CONNECT_NOW: &str = "57P03";
 
-/// Postgres's own limit for a startup message. The first answer to one is no longer.
-const LONGEST_MESSAGE: u32 = 10_000;
+/// Postgres's own size limit for a startup message. The server's first response also fits within
+/// it.
+const MAX_MESSAGE_BYTES: u32 = 10_000;
 
-/// An `ErrorResponse`, from the server or in its place.
+/// An `ErrorResponse` message, either from the server or made up by the relay.
 #[derive(Debug, PartialEq)]
 pub struct ConnectError {
     pub code: String,
@@ -42,17 +43,17 @@ impl ConnectError {
         [&b"E"[..], &(fields.len() as u32 + 4).to_be_bytes(), fields.as_bytes()].concat()
     }
 
-    /// The codes for which sqlx's pool, too, tries again.
+    /// Whether this is one of the codes on which sqlx's pool also retries.
     pub fn is_temporary(&self) -> bool {
         [TOO_MANY_CONNECTIONS, CANNOT_CONNECT_NOW].contains(&&*self.code)
     }
 }
 
-/// A length and what it counts, which is all that a startup message is.
-pub async fn read_sized(from: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u8>> {
+/// Reads a 4-byte length and the bytes that it counts. That is the format of a startup message.
+pub async fn read_length_prefixed(from: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u8>> {
     let length = from.read_u32().await?;
-    if !(4..=LONGEST_MESSAGE).contains(&length) {
-        return Err(io::Error::other("what answers there is not Postgres"));
+    if !(4..=MAX_MESSAGE_BYTES).contains(&length) {
+        return Err(io::Error::other("the server at that address is not Postgres: its response has an invalid length"));
     }
     let mut bytes = length.to_be_bytes().to_vec();
     bytes.resize(length as usize, 0);
@@ -62,11 +63,12 @@ pub async fn read_sized(from: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u
 
 pub async fn read_message(from: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u8>> {
     let kind = from.read_u8().await?;
-    Ok([vec![kind], read_sized(from).await?].concat())
+    Ok([vec![kind], read_length_prefixed(from).await?].concat())
 }
 
-/// Whether these bytes end with `ReadyForQuery`. A wrong yes leaves one query without its timeout.
-/// A wrong no, where two reads split that message, may close a connection that is idle.
-pub fn ends_an_answer(bytes: &[u8]) -> bool {
+/// Whether these bytes end with `ReadyForQuery`, which ends the response to a query. This is a
+/// heuristic. A false positive leaves one query without its timeout. A false negative, when the
+/// message is split across two reads, may close an idle connection.
+pub fn ends_with_ready_for_query(bytes: &[u8]) -> bool {
     matches!(bytes, [.., b'Z', 0, 0, 0, 5, b'I' | b'T' | b'E'])
 }
