@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// Short enough that a write on its way can be recorded while the service drains.
+/// Short enough that the answer to a write in flight can still be recorded during a graceful
+/// shutdown.
 const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Debug, Clone)]
@@ -25,12 +26,13 @@ impl Clients {
         Ok(Self { proxied: builder().build()?, direct: builder().no_proxy().build()? })
     }
 
-    /// A proxy has no way to our own loopback.
+    /// Loopback addresses bypass the proxy, which could not reach this machine's loopback.
     pub fn for_url(&self, url: &url::Url) -> &reqwest::Client {
         if is_loopback(url) { &self.direct } else { &self.proxied }
     }
 
-    /// Platforms hand out identities over plain HTTP, at addresses that only this machine reaches.
+    /// The client for fetching a workload identity. Cloud platforms serve those over plain HTTP, at
+    /// addresses that only this machine can reach, so plain HTTP bypasses the proxy.
     pub fn for_identity(&self, url: &url::Url) -> &reqwest::Client {
         if url.scheme() == "http" { &self.direct } else { self.for_url(url) }
     }
@@ -44,7 +46,7 @@ pub fn is_loopback(url: &url::Url) -> bool {
     }
 }
 
-/// In words of our own, since the error's would quote the address.
+/// Describes a failed request without reqwest's own message, which would quote the URL.
 pub fn why_unanswered(error: &reqwest::Error) -> &'static str {
     match error {
         _ if error.is_timeout() => "no answer came in time",

@@ -18,7 +18,7 @@ impl DataDir {
             Some(directories::ProjectDirs::from("", "", "kratchet")?.data_local_dir().to_owned())
         };
         let path = chosen.map(PathBuf::from).or_else(of_platform);
-        let path = std::path::absolute(path.context("there is no home folder, so name a folder")?)?;
+        let path = std::path::absolute(path.context("there is no home folder to hold the default data folder; set this variable to a folder")?)?;
         (fs::DirBuilder::new().recursive(true).mode(0o700).create(&path))
             .with_context(|| format!("cannot create {}", path.display()))?;
         Ok(Self(path))
@@ -28,7 +28,7 @@ impl DataDir {
         self.0
     }
 
-    /// Reads a secret, making it the first time.
+    /// Reads a secret from its file, generating it first if the file does not exist.
     pub fn secret(
         &self,
         name: &str,
@@ -46,7 +46,9 @@ impl DataDir {
         Ok(secret.trim().into())
     }
 
-    /// Whole and on disk, or not there at all: a lost key loses every credential sealed with it.
+    /// Writes the file atomically and syncs it to disk, because losing the encryption key loses
+    /// every credential that was encrypted with it. If another process created the file first, that
+    /// one stays.
     fn create(&self, name: &str, secret: &SecretString) -> std::io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
         writeln!(file, "{}", secret.expose_secret())?;

@@ -1,7 +1,8 @@
-//! `DATABASE_URL` and the `PG*` variables, read as libpq reads them.
+//! Parses `DATABASE_URL` and the `PG*` variables as libpq does.
 //!
-//! sqlx reads most of them too. But it takes a misspelt `PGSSLMODE` for `prefer`, and passes over
-//! the safeguards that it lacks, so that a connection would be less safe than its owner believes.
+//! sqlx parses most of them too, but it treats a misspelt `PGSSLMODE` as `prefer`, and ignores the
+//! security settings that it does not support. A connection would then be less secure than the
+//! operator intended, so this module refuses such settings.
 
 use std::{
     collections::HashMap,
@@ -18,8 +19,8 @@ use url::Url;
 
 const MALFORMED: &str = "DATABASE_URL is not a Postgres URL with one host; write it like postgres://user:password@host/database";
 
-/// The parameters that are left to sqlx, beside `options[...]`.
-const PLAIN: [&str; 9] = [
+/// The parameters that are passed to sqlx unchanged, in addition to `options[...]`.
+const PASSED_TO_SQLX: [&str; 9] = [
     "application_name",
     "dbname",
     "host",
@@ -31,7 +32,7 @@ const PLAIN: [&str; 9] = [
     "user",
 ];
 
-/// Each with its variable.
+/// The TLS parameters, each with its environment variable.
 const TLS: [(&str, &str); 5] = [
     ("sslmode", "PGSSLMODE"),
     ("requiressl", "PGREQUIRESSL"),
@@ -40,8 +41,8 @@ const TLS: [(&str, &str); 5] = [
     ("sslkey", "PGSSLKEY"),
 ];
 
-/// What libpq has and Kratchet lacks: the parameter, its variable, and the values that ask for
-/// nothing beyond what Kratchet does anyway.
+/// libpq settings that Kratchet does not support: the parameter, its environment variable, and the
+/// values that are accepted because Kratchet behaves that way anyway.
 const UNSUPPORTED: [(&str, &str, &[&str]); 14] = [
     ("channel_binding", "PGCHANNELBINDING", &["disable", "prefer"]),
     ("gssencmode", "PGGSSENCMODE", &["disable", "prefer"]),
@@ -59,7 +60,7 @@ const UNSUPPORTED: [(&str, &str, &[&str]); 14] = [
     ("target_session_attrs", "PGTARGETSESSIONATTRS", &["any", "primary", "read-write"]),
 ];
 
-/// No error quotes the URL, which may hold a password.
+/// No error quotes the URL, which may contain a password.
 pub fn parse(url: &str, environment: &HashMap<String, String>) -> anyhow::Result<PgConnectOptions> {
     let url = Url::parse(url).ok().filter(|it| matches!(it.scheme(), "postgres" | "postgresql"));
     let mut url = url.filter(Url::has_authority).context(MALFORMED)?;
@@ -78,10 +79,10 @@ pub fn parse(url: &str, environment: &HashMap<String, String>) -> anyhow::Result
         let (name, value) = canonical(&name, value);
         if let Some((name, _)) = known().find(|(known, _)| *known == name) {
             given.insert(name, value);
-        } else if PLAIN.contains(&name) || name.starts_with("options[") {
+        } else if PASSED_TO_SQLX.contains(&name) || name.starts_with("options[") {
             plain.push((name.to_owned(), value));
         } else if ["ssl", "tls"].iter().any(|it| name.to_ascii_lowercase().contains(it)) {
-            bail!("DATABASE_URL: {name} is not a TLS setting that Kratchet has");
+            bail!("DATABASE_URL: {name} is not a TLS setting that Kratchet supports");
         } else {
             tracing::warn!(name, "ignoring a parameter of DATABASE_URL");
         }
@@ -90,7 +91,7 @@ pub fn parse(url: &str, environment: &HashMap<String, String>) -> anyhow::Result
     for (name, variable, harmless) in UNSUPPORTED {
         ensure!(
             given.get(name).is_none_or(|value| harmless.contains(&value.as_str())),
-            "{name} in DATABASE_URL, or {variable}, asks for something that Kratchet cannot do. Remove it to connect without"
+            "{name} in DATABASE_URL, or {variable}, has a value that Kratchet does not support. Remove the setting to connect without it"
         );
     }
 
@@ -101,7 +102,7 @@ pub fn parse(url: &str, environment: &HashMap<String, String>) -> anyhow::Result
     with_tls(options, &given, home.map(|it| it.join(".postgresql")).as_deref())
 }
 
-/// The other spellings that libpq or sqlx take.
+/// Translates the alternative spellings that libpq or sqlx accept into the standard one.
 fn canonical(name: &str, value: String) -> (&str, String) {
     match (name, value.as_str()) {
         ("ssl", "true") | ("requiressl", "1") => ("sslmode", "require".to_owned()),
@@ -113,7 +114,7 @@ fn canonical(name: &str, value: String) -> (&str, String) {
     }
 }
 
-/// `defaults` is the folder where libpq looks for the files that are not named.
+/// `defaults` is the folder in which libpq looks for certificate files that no setting names.
 fn with_tls(
     options: PgConnectOptions,
     given: &HashMap<&str, String>,
@@ -144,7 +145,7 @@ fn with_tls(
             None => default(file).map(Pem::File),
             Some(text) if text.contains("-----BEGIN") => Some(Pem::Inline(text.into())),
             Some("system") if name == "sslrootcert" => Some(Pem::File("system".into())),
-            // libpq goes on without a file that is missing, and then checks nothing.
+            // libpq ignores a missing file, and may then skip verification. Fail instead.
             Some(path) => {
                 std::fs::File::open(path).with_context(|| {
                     let variable = format!("PG{}", name.to_ascii_uppercase());
@@ -166,10 +167,11 @@ fn with_tls(
     ensure!(certificate.is_some() == key.is_some(), "DATABASE_URL: sslcert needs sslkey");
     ensure!(
         roots.is_none() || default("root.crl").is_none(),
-        "Kratchet cannot check the revocations in ~/.postgresql/root.crl. Remove it to connect without"
+        "Kratchet cannot check the certificate revocation list in ~/.postgresql/root.crl. Remove that file to connect without revocation checks"
     );
 
-    // An empty path stands for none, in place of what sqlx has read from the variables by itself.
+    // sqlx has already read the `PGSSL*` variables itself, and has no way to unset a path. So an
+    // empty path overwrites its value, and means "no file" to `store::tls`.
     let or_none = |pem: Option<Pem>| pem.unwrap_or(Pem::File(PathBuf::new()));
     let options = match or_none(roots) {
         Pem::File(path) => options.ssl_root_cert(path),

@@ -1,4 +1,4 @@
-//! What a server starts from, once its settings have been checked.
+//! The server's configuration, after its settings have been validated.
 
 mod data_dir;
 mod database_url;
@@ -28,13 +28,13 @@ pub struct Config {
     pub workers: usize,
     pub timing: Timing,
     pub limits: Limits,
-    /// `None` keeps events for good.
+    /// `None` keeps events forever.
     pub event_retention: Option<Duration>,
 }
 
 #[derive(Clone)]
 pub enum Database {
     External(Box<PgConnectOptions>),
-    /// In this data folder.
+    /// A private Postgres that Kratchet runs in this data folder.
     Private(PathBuf),
 }

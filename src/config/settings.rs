@@ -16,11 +16,12 @@ use crate::{
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 
-/// Values are taken as text and parsed in `resolve`: clap's own errors would quote a secret, and
-/// would name the flag where the variable was set.
+/// Values are taken as text and parsed in `resolve`, because clap's own errors would quote secrets,
+/// and would name the flag even when the value came from an environment variable.
 #[derive(clap::Parser)]
 pub struct Settings {
-    /// Postgres 15 or later. Without it, a private Postgres runs in the data folder
+    /// The URL of a Postgres database, version 15 or later. Without it, Kratchet runs a private
+    /// Postgres in the data folder
     #[arg(long, env = "DATABASE_URL", hide_env_values = true, value_name = "URL")]
     database_url: Option<String>,
 
@@ -32,24 +33,29 @@ pub struct Settings {
     #[arg(long, env = "KRATCHET_LISTEN", default_value = DEFAULT_LISTEN, value_name = "ADDRESS")]
     listen: String,
 
-    /// The first bearer token. Generated with the private Postgres, and required otherwise
+    /// The first bearer token, which has the admin role. Required with DATABASE_URL, and otherwise
+    /// generated in the data folder
     #[arg(long, env = "KRATCHET_ADMIN_TOKEN", hide_env_values = true, value_name = "TOKEN")]
     admin_token: Option<String>,
 
-    /// Base64 of 32 bytes, for stored credentials; for rotation a comma-separated list, newest
-    /// first. Generated with the private Postgres, and required otherwise
+    /// The key that encrypts stored credentials: 32 bytes in base64. To rotate it, give a
+    /// comma-separated list, newest first. Required with DATABASE_URL, and otherwise generated in
+    /// the data folder
     #[arg(long, env = "KRATCHET_ENCRYPTION_KEY", hide_env_values = true, value_name = "KEYS")]
     encryption_key: Option<String>,
 
-    /// Start although no key opens some accounts, so that their credentials can be entered again
+    /// Start even if no encryption key can decrypt some accounts' credentials, so that you can
+    /// enter them again
     #[arg(long, env = "KRATCHET_ALLOW_LOST_KEYS", value_parser = clap::builder::BoolishValueParser::new())]
     allow_lost_keys: bool,
 
-    /// Comma-separated origins that an account's base_url, a key file's token_uri, a kubeconfig or a webhook may name
+    /// Comma-separated origins that may be used in an account's base_url, a key file's token_uri, a
+    /// kubeconfig or a webhook
     #[arg(long, env = "KRATCHET_ALLOWED_ORIGINS", value_name = "ORIGINS")]
     allowed_origins: Option<String>,
 
-    /// A YAML or JSON file of OpenID Connect issuers whose tokens are accepted, and the roles that they grant
+    /// A YAML or JSON file that lists the OpenID Connect issuers whose tokens are accepted, and the
+    /// roles that they grant
     #[arg(long, env = "KRATCHET_OIDC_FILE", value_name = "FILE")]
     oidc_file: Option<String>,
 
@@ -61,48 +67,54 @@ pub struct Settings {
     #[arg(long, env = "KRATCHET_AMBIENT_CREDENTIALS", value_parser = clap::builder::BoolishValueParser::new())]
     ambient_credentials: bool,
 
-    /// Comma-separated origins, beside the vendors' own, that may be sent that identity
+    /// Comma-separated origins, besides the vendors' own, to which this process's workload identity
+    /// may be sent
     #[arg(long, env = "KRATCHET_AMBIENT_ORIGINS", value_name = "ORIGINS")]
     ambient_origins: Option<String>,
 
-    /// Passes at once; 0 serves only the API
+    /// How many jobs this replica reconciles at once. With 0, it only serves the API
     #[arg(long, env = "KRATCHET_WORKERS", default_value = "32", value_name = "COUNT")]
     workers: String,
 
-    /// The time between looks at running work, for every vendor [default: 10s to 30s, by vendor]
+    /// How often to poll the vendor while a step is running. It applies to every vendor [default:
+    /// 10s to 30s, by vendor]
     #[arg(long, env = "KRATCHET_POLL_INTERVAL", value_name = "DURATION")]
     poll_interval: Option<String>,
 
-    /// How long a dead worker's job stays claimed
+    /// How long a job's lease lasts unless it is renewed. If a worker dies, another takes over its
+    /// job after this time
     #[arg(long, env = "KRATCHET_LEASE", default_value = "8s", value_name = "DURATION")]
     lease: String,
 
-    /// How long an unanswered write is watched for before it can count as not applied
+    /// The settle time: how long to watch the vendor for the effect of an unanswered write before
+    /// concluding that it was not applied
     #[arg(long, env = "KRATCHET_SETTLE", default_value = "3m", value_name = "DURATION")]
     settle: String,
 
-    /// How often every cluster is read at its vendor in the background, or never
+    /// How often to refresh each cluster's record from its vendor in the background, or "never"
     #[arg(long, env = "KRATCHET_REFRESH_INTERVAL", default_value = "15m", value_name = "DURATION")]
     refresh_interval: String,
 
-    /// Requests at once on this replica, as many again that only wait, and as many event streams
+    /// The most concurrent requests on this replica. Long polls (?wait=) and event streams each
+    /// have a separate limit of the same size
     #[arg(long, env = "KRATCHET_MAX_REQUESTS", default_value = "512", value_name = "COUNT")]
     max_requests: String,
 
-    /// How long a request may take, beyond its own ?wait=
+    /// How long a request may take. A long poll (?wait=) gets 5 minutes more
     #[arg(long, env = "KRATCHET_REQUEST_TIMEOUT", default_value = "60s", value_name = "DURATION")]
     request_timeout: String,
 
-    /// How long events are kept, or forever
+    /// How long to keep events, or "forever"
     #[arg(long, env = "KRATCHET_EVENT_RETENTION", default_value = "400d", value_name = "DURATION")]
     event_retention: String,
 
-    /// text or json [default: text on a terminal, otherwise json]
+    /// The log format, "text" or "json" [default: text on a terminal, otherwise json]
     #[arg(long, env = "KRATCHET_LOG_FORMAT", value_name = "FORMAT")]
     log_format: Option<String>,
 }
 
-/// An optional setting that is empty counts as unset, which is how Compose passes one with no value.
+/// An empty optional setting counts as unset, because Docker Compose passes a variable that has no
+/// value as an empty string.
 fn given(value: &Option<String>) -> Option<&str> {
     value.as_deref().map(str::trim).filter(|value| !value.is_empty())
 }
@@ -193,12 +205,14 @@ impl Settings {
         })
     }
 
-    /// Needed before the rest, since resolving that already logs.
+    /// Separate from `resolve`, which writes log lines and so needs logging to be set up first.
     pub fn log_format(&self) -> anyhow::Result<LogFormat> {
         let format = given(&self.log_format).map(text::one_of).transpose();
         Ok(format.context("KRATCHET_LOG_FORMAT")?.unwrap_or_else(LogFormat::for_stderr))
     }
 
+    /// The settings for a private Postgres. A secret that was not given is read from the data
+    /// folder, or generated there.
     fn private(
         &self,
         token: Option<SecretString>,
@@ -229,7 +243,7 @@ fn retention(value: &str) -> anyhow::Result<Option<Duration>> {
     let kept = text::duration(value)?;
     ensure!(
         (Duration::from_secs(1)..=CENTURY).contains(&kept),
-        "it is from 1s to 36500d, or forever"
+        "the retention must be from 1s to 36500d, or forever"
     );
     Ok(Some(kept))
 }

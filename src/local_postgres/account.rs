@@ -1,4 +1,5 @@
-//! Who Postgres runs as. It refuses to run as root.
+//! The operating system user that Postgres runs as. Postgres refuses to run as root, so under root
+//! it runs as `nobody`.
 
 use std::{
     env,
@@ -13,6 +14,7 @@ use nix::unistd::{Uid, User};
 
 #[derive(Clone, Copy)]
 pub enum Account {
+    /// The user that this process runs as.
     Caller,
     Nobody { uid: u32, gid: u32 },
 }

@@ -15,7 +15,7 @@ use super::{account::Account, download::download};
 const OLDEST_MAJOR: u32 = 15;
 const DOWNLOADED_MAJOR: u32 = 17;
 
-/// Unit tests get a source that no repository serves, so that they stay off the network.
+/// Unit tests get a URL that cannot be downloaded from, so that they never use the network.
 const RELEASES_URL: &str = if cfg!(test) { "none" } else { theseus::URL };
 
 /// Where packages put one folder per version, as (parent, start of the folder's name).
@@ -29,7 +29,7 @@ const PLAIN_FOLDERS: [&str; 2] = ["/usr/bin", "/usr/local/pgsql/bin"];
 
 pub struct Sources {
     pub account: Account,
-    /// Best first.
+    /// The folders to search, in order of preference.
     pub installed: Vec<PathBuf>,
     pub cache: PathBuf,
     pub releases_url: String,
@@ -52,7 +52,8 @@ impl Sources {
         }
     }
 
-    /// `data_major` is the version of existing data, which no other version can open.
+    /// `data_major` is the major version of the existing data, if any. Only that version can open
+    /// it.
     pub async fn find_or_download(&self, data_major: Option<u32>) -> Result<PathBuf> {
         if let Some(bin) = self.find(data_major) {
             return Ok(bin);
@@ -76,7 +77,8 @@ impl Sources {
             .find(|bin: &PathBuf| self.major_of(bin).is_some_and(suits))
     }
 
-    /// Asks as the account that will run it, which passes over binaries out of its reach.
+    /// Runs `postgres --version` as the user who will run the server, so that binaries which that
+    /// user cannot execute are skipped.
     fn major_of(&self, bin: &Path) -> Option<u32> {
         let mut postgres = self.account.command(bin.join("postgres"));
         let output = postgres.arg("--version").output().ok()?;

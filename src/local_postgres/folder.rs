@@ -1,4 +1,5 @@
-//! The folder that holds one server's files, and the locks that keep it to one server.
+//! The folder that holds a server's files, and the locks that stop two servers from using it at
+//! once.
 
 use std::{
     fs::{self, File, Permissions, TryLockError},
@@ -22,9 +23,10 @@ pub const DATA: &str = "data";
 const OWNER_EXIT_WAIT: Duration = Duration::from_secs(1);
 const SERVER_EXIT_WAIT: Duration = Duration::from_secs(120);
 
-/// Removes the folder `$1` once we are gone and the server has stopped. It runs as the caller,
-/// since `nobody` may not be allowed to, and tries twice, since `initdb` may still be writing.
-const JANITOR: &str = r#"
+/// A shell script that removes the folder `$1` after this process has exited and the server has
+/// stopped. It runs as the current user, because `nobody` may not be allowed to remove the folder.
+/// It tries twice, because `initdb` may still be writing.
+const CLEANUP_SCRIPT: &str = r#"
 trap '' HUP INT TERM
 read -r _
 waited=0
@@ -35,19 +37,22 @@ rm -rf -- "$1" || { sleep 2; rm -rf -- "$1"; }
 pub struct Folder {
     pub path: PathBuf,
     pub account: Account,
-    /// Locked, and inherited by every Postgres process: the lock lasts until the last one exits.
+    /// The folder itself, opened and locked. Every Postgres process inherits this handle, so the
+    /// lock is held until the last of them exits.
     handle: File,
-    claim: Claim,
+    ownership: Ownership,
 }
 
-enum Claim {
-    /// The lock is held by this process alone, which tells a live owner from a stopping server.
+enum Ownership {
+    /// Holds the lock on `owner.lock`, which Postgres does not inherit. That lets a new process
+    /// tell a running Kratchet (an error) from a Postgres that is still shutting down (worth
+    /// waiting for).
     Durable {
         _lock: File,
     },
     Temporary {
         _dir: TempDir,
-        _janitor: Tethered,
+        _cleanup: Tethered,
     },
 }
 
@@ -61,28 +66,29 @@ impl Folder {
             "another kratchet process is using {}: stop it, or set KRATCHET_DATA_DIR to another folder",
             path.display()
         );
-        Self::open(path, account, Claim::Durable { _lock: lock })
+        Self::open(path, account, Ownership::Durable { _lock: lock })
     }
 
     pub fn temporary(account: Account) -> Result<Self> {
         let dir = TempDir::with_prefix("kratchet-postgres-")
             .context("cannot create a temporary folder")?;
         let path = dir.path().to_owned();
-        let janitor = Tethered::spawn(
+        let cleanup = Tethered::spawn(
             Command::new("/bin/sh")
-                .args(["-c", JANITOR, "kratchet-janitor"])
+                .args(["-c", CLEANUP_SCRIPT, "kratchet-janitor"])
                 .arg(&path)
                 .stdout(Stdio::null())
                 .stderr(Stdio::null()),
         )
         .context("cannot run /bin/sh")?;
-        let claim = Claim::Temporary { _dir: dir, _janitor: janitor };
-        Self::open(&path, account, claim)
+        let ownership = Ownership::Temporary { _dir: dir, _cleanup: cleanup };
+        Self::open(&path, account, ownership)
     }
 
-    fn open(path: &Path, account: Account, claim: Claim) -> Result<Self> {
+    fn open(path: &Path, account: Account, ownership: Ownership) -> Result<Self> {
         let handle = File::open(path)?;
-        // `nobody` may pass through but not write, so it cannot plant links for root to follow.
+        // `nobody` may traverse the folder but not write to it, so it cannot create symlinks that
+        // root would follow.
         handle.set_permissions(Permissions::from_mode(match account {
             Account::Caller => 0o700,
             Account::Nobody { .. } => 0o711,
@@ -92,11 +98,11 @@ impl Folder {
             "an earlier Postgres is still running in {}: stop the process named in {DATA}/postmaster.pid there",
             path.display()
         );
-        Ok(Self { path: path::absolute(path)?, account, handle, claim })
+        Ok(Self { path: path::absolute(path)?, account, handle, ownership })
     }
 
     pub fn is_durable(&self) -> bool {
-        matches!(self.claim, Claim::Durable { .. })
+        matches!(self.ownership, Ownership::Durable { .. })
     }
 
     pub fn handle(&self) -> io::Result<File> {
@@ -115,8 +121,8 @@ impl Folder {
     }
 }
 
-fn lock_within(file: &File, patience: Duration) -> Result<bool> {
-    let deadline = Instant::now() + patience;
+fn lock_within(file: &File, timeout: Duration) -> Result<bool> {
+    let deadline = Instant::now() + timeout;
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(true),

@@ -20,10 +20,11 @@ use super::{
 
 pub const SUPERUSER: &str = "postgres";
 const PASSWORD: &str = "password";
-/// `initdb` works here, so that an interrupted run is never mistaken for a database.
+/// `initdb` writes to this folder, which is renamed when it succeeds, so that an interrupted run is
+/// never mistaken for a database.
 const UNFINISHED: &str = "data.unfinished";
 
-/// Returns the superuser's password.
+/// Creates the data directory unless it exists, and returns the superuser's password.
 pub fn ensure_data(bin: &Path, folder: &Folder) -> Result<SecretString> {
     let data = folder.path.join(DATA);
     if data.exists() {
@@ -39,7 +40,8 @@ pub fn ensure_data(bin: &Path, folder: &Folder) -> Result<SecretString> {
     folder.account.take_ownership(&unfinished)?;
     run_initdb(bin, folder, &password)?;
     fs::rename(unfinished, data)?;
-    // The new names must survive a power cut before anything is stored under them.
+    // Sync the directory entries, so that a power cut cannot lose the folder after data has been
+    // stored in it.
     for directory in folder.path.ancestors().take(2).filter(|_| folder.is_durable()) {
         File::open(directory)?.sync_all()?;
     }
@@ -50,7 +52,8 @@ fn run_initdb(bin: &Path, folder: &Folder, password: &SecretString) -> Result<()
     let log = Log::start(folder.path.join("initdb.log"))?;
     let programs = Programs::new(bin, folder, &log)?;
     let mut initdb = programs.command("initdb")?;
-    // An unoptimised build spends longer on SCRAM than on everything else in a test.
+    // Temporary servers are for tests, where an unoptimised build would spend longer on SCRAM than
+    // on everything else.
     let method = if folder.is_durable() { "--auth=scram-sha-256" } else { "--auth=password" };
     initdb
         .args(["--username", SUPERUSER, method])
@@ -66,7 +69,7 @@ fn run_initdb(bin: &Path, folder: &Folder, password: &SecretString) -> Result<()
 
 fn write_password(folder: &Folder) -> Result<SecretString> {
     let mut random = [0; 24];
-    aws_lc_rs::rand::fill(&mut random).context("no random numbers")?;
+    aws_lc_rs::rand::fill(&mut random).context("cannot generate a random password")?;
     let password = SecretString::from(hex::encode(random));
     let mut file = NamedTempFile::new_in(&folder.path)?;
     file.write_all(password.expose_secret().as_bytes())?;

@@ -44,7 +44,8 @@ impl LocalPostgres {
         self.server.url()
     }
 
-    /// When its files were created, if the file system tells. A copy of them gets a later time.
+    /// When the data directory was created, if the file system records that. A copy has a later
+    /// time, which is how a restored data folder is detected.
     pub(crate) fn files_since(&self) -> Option<String> {
         let created =
             self.folder.path.join(folder::DATA).join("PG_VERSION").metadata().ok()?.created();

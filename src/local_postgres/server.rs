@@ -20,7 +20,7 @@ use super::{
 };
 
 /// Long enough to replay the write-ahead log after a crash.
-const START_WAIT: Duration = Duration::from_secs(300);
+const START_TIMEOUT: Duration = Duration::from_secs(300);
 const PORT_ATTEMPTS: u32 = 5;
 
 const SETTINGS: &[&str] = &[
@@ -86,18 +86,18 @@ fn spawn(programs: &Programs, folder: &Folder, port: u16) -> Result<Tethered> {
 }
 
 fn wait_until_ready(process: &mut Tethered, pid_file: &PidFile, port: u16) -> Result<()> {
-    let deadline = Instant::now() + START_WAIT;
+    let deadline = Instant::now() + START_TIMEOUT;
     while !(pid_file.port() == Some(port) && pid_file.says_ready()) {
         if let Some(status) = process.exit_status()? {
             bail!("postgres stopped while starting ({status})");
         }
-        ensure!(Instant::now() < deadline, "postgres was not ready after {START_WAIT:?}");
+        ensure!(Instant::now() < deadline, "postgres was not ready after {START_TIMEOUT:?}");
         thread::sleep(Duration::from_millis(10));
     }
     Ok(())
 }
 
-/// Where a server reports its port and state; `pg_ctl` waits on the same lines.
+/// `postmaster.pid`, in which a server reports its port and state. `pg_ctl` reads the same lines.
 struct PidFile(PathBuf);
 
 impl PidFile {
@@ -110,8 +110,9 @@ impl PidFile {
     }
 
     /// After a power cut the file may be empty or name a reused process id, and Postgres would
-    /// refuse to start. The folder's lock rules out a server of ours, and a free port rules out
-    /// one started by hand.
+    /// refuse to start. Removing it is safe if no server is running. Holding the folder's lock
+    /// proves that Kratchet started none, and the file's port being free proves that nobody started
+    /// one by hand.
     fn remove_if_stale(&self) -> Result<()> {
         let in_use = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_err();
         if self.0.exists() && !self.port().is_some_and(in_use) {

@@ -1,4 +1,5 @@
-//! Child processes that learn of our end through a pipe, which even `kill -9` closes.
+//! Child processes that exit when this process does. Each child's standard input is a pipe, which
+//! the kernel closes when this process ends, even by `kill -9`.
 
 use std::{
     io::{self, PipeWriter},
@@ -9,22 +10,23 @@ use std::{
 /// A child that must exit once its standard input closes. Dropping closes it and waits.
 pub struct Tethered {
     child: Child,
-    lifeline: Option<PipeWriter>,
+    stdin_writer: Option<PipeWriter>,
 }
 
 impl Tethered {
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
-        let (input, lifeline) = io::pipe()?;
-        // A process group of its own keeps the terminal's Ctrl-C away while the service drains.
+        let (input, stdin_writer) = io::pipe()?;
+        // In its own process group, the child does not get the terminal's Ctrl-C. Postgres has to
+        // keep running during Kratchet's graceful shutdown.
         let child = command.stdin(input).process_group(0).spawn()?;
-        Ok(Self { child, lifeline: Some(lifeline) })
+        Ok(Self { child, stdin_writer: Some(stdin_writer) })
     }
 
     pub fn exit_status(&mut self) -> io::Result<Option<ExitStatus>> {
         self.child.try_wait()
     }
 
-    /// Lets the child run to its own end.
+    /// Waits for the child to exit by itself, without closing its standard input.
     pub fn finish(mut self) -> io::Result<ExitStatus> {
         self.child.wait()
     }
@@ -32,7 +34,7 @@ impl Tethered {
 
 impl Drop for Tethered {
     fn drop(&mut self) {
-        drop(self.lifeline.take());
+        drop(self.stdin_writer.take());
         if let Err(error) = self.child.wait() {
             tracing::warn!(%error, "could not wait for a child process");
         }

@@ -1,4 +1,4 @@
-//! An issuer's signing keys, found by discovery and kept for a while.
+//! Fetches an issuer's signing keys through OpenID Connect discovery, and caches them.
 
 use std::{
     sync::{Arc, Mutex, PoisonError},
@@ -17,16 +17,18 @@ use url::Url;
 
 use crate::outbound::{Clients, is_loopback, why_unanswered};
 
-/// A withdrawn key works for this long.
-const FRESH: Duration = Duration::from_mins(5);
-/// Or for this long, while the issuer cannot be reached.
-const STALE: Duration = Duration::from_hours(1);
-/// Anyone can send a token with an unknown key, so that must not become a call each time.
-const BETWEEN_FETCHES: Duration = Duration::from_secs(2);
+/// How long cached keys are used without fetching again. A key that the issuer has withdrawn is
+/// accepted for up to this long.
+const MAX_AGE: Duration = Duration::from_mins(5);
+/// How long cached keys are still used while the issuer cannot be reached.
+const MAX_STALE_AGE: Duration = Duration::from_hours(1);
+/// Anyone can send a token with an unknown key id, and each such token must not cause a call to the
+/// issuer.
+const MIN_FETCH_INTERVAL: Duration = Duration::from_secs(2);
 const TIMEOUT: Duration = Duration::from_secs(5);
-const LARGEST: usize = 1 << 20;
+const MAX_RESPONSE_BYTES: usize = 1 << 20;
 
-/// The issuer's keys cannot be had.
+/// The issuer's keys cannot be fetched, and no usable cached key matches.
 pub struct Unavailable;
 
 struct KeySet {
@@ -39,8 +41,8 @@ type LastFetch = Option<(Instant, bool)>;
 
 #[derive(Clone, Default)]
 pub struct Keys {
-    known: Arc<Mutex<Option<Arc<KeySet>>>>,
-    /// Held during a fetch.
+    cached: Arc<Mutex<Option<Arc<KeySet>>>>,
+    /// Locked during a fetch, so that only one runs at a time.
     last_fetch: Arc<tokio::sync::Mutex<LastFetch>>,
 }
 
@@ -51,19 +53,21 @@ impl Keys {
         issuer: &str,
         id: Option<&str>,
     ) -> Result<Option<DecodingKey>, Unavailable> {
-        if let Some(key) = self.known(id, FRESH) {
+        if let Some(key) = self.cached(id, MAX_AGE) {
             return Ok(Some(key));
         }
-        let turn = match (self.last_fetch.clone().try_lock_owned(), self.known(id, STALE)) {
-            (Ok(turn), _) => turn,
+        // If another request is already fetching, use a stale key if there is one, or else wait.
+        let fetch_lock = match (self.last_fetch.clone().try_lock_owned(), self.cached(id, MAX_STALE_AGE)) {
+            (Ok(fetch_lock), _) => fetch_lock,
             (Err(_), Some(key)) => return Ok(Some(key)),
             (Err(_), None) => self.last_fetch.clone().lock_owned().await,
         };
-        // On a task of its own, so that a caller who hangs up spoils nothing for those who wait.
-        let refresh = self.clone().refresh(turn, clients.clone(), issuer.to_owned());
-        let has_worked = tokio::spawn(refresh).await.unwrap_or(false);
-        match self.known(id, STALE) {
-            None if !has_worked => Err(Unavailable),
+        // Fetch in a separate task, so that this caller disconnecting does not cancel a fetch that
+        // other requests are waiting for.
+        let refresh = self.clone().refresh(fetch_lock, clients.clone(), issuer.to_owned());
+        let succeeded = tokio::spawn(refresh).await.unwrap_or(false);
+        match self.cached(id, MAX_STALE_AGE) {
+            None if !succeeded => Err(Unavailable),
             key => Ok(key),
         }
     }
@@ -74,28 +78,28 @@ impl Keys {
         clients: Clients,
         issuer: String,
     ) -> bool {
-        if let Some((_, has_worked)) = last.filter(|(at, _)| at.elapsed() < BETWEEN_FETCHES) {
-            return has_worked;
+        if let Some((_, succeeded)) = last.filter(|(at, _)| at.elapsed() < MIN_FETCH_INTERVAL) {
+            return succeeded;
         }
         let fetched = (fetch(&clients, &issuer).await).inspect_err(|error| {
             tracing::warn!(issuer, error = format!("{error:#}"), "cannot fetch signing keys");
         });
-        let has_worked = fetched.map(|set| self.keep(set)).is_ok();
-        *last = Some((Instant::now(), has_worked));
-        has_worked
+        let succeeded = fetched.map(|set| self.cache(set)).is_ok();
+        *last = Some((Instant::now(), succeeded));
+        succeeded
     }
 
-    fn keep(&self, set: KeySet) {
-        *self.known.lock().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(set));
+    fn cache(&self, set: KeySet) {
+        *self.cached.lock().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(set));
     }
 
-    fn known(&self, id: Option<&str>, at_most: Duration) -> Option<DecodingKey> {
-        let set = self.known.lock().unwrap_or_else(PoisonError::into_inner).clone()?;
+    fn cached(&self, id: Option<&str>, max_age: Duration) -> Option<DecodingKey> {
+        let set = self.cached.lock().unwrap_or_else(PoisonError::into_inner).clone()?;
         let found = match (id, &set.keys[..]) {
             (None, [only]) => Some(only),
             (_, keys) => keys.iter().find(|(key_id, _)| key_id.as_deref() == id),
         };
-        found.filter(|_| set.fetched_at.elapsed() < at_most).map(|(_, key)| key.clone())
+        found.filter(|_| set.fetched_at.elapsed() < max_age).map(|(_, key)| key.clone())
     }
 }
 
@@ -113,11 +117,11 @@ async fn fetch(clients: &Clients, issuer: &str) -> anyhow::Result<KeySet> {
     let address: Url =
         format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/')).parse()?;
     let found: Discovery = get(clients, &address).await.context("discovery")?;
-    ensure!(found.issuer == issuer, "discovery names another issuer, {:?}", found.issuer);
+    ensure!(found.issuer == issuer, "the discovery document names another issuer, {:?}", found.issuer);
     let is_local = is_loopback(&address) && is_loopback(&found.jwks_uri);
     ensure!(found.jwks_uri.scheme() == "https" || is_local, "jwks_uri is not an https:// address");
     let published: Published = get(clients, &found.jwks_uri).await.context("jwks_uri")?;
-    // One key of a kind that we do not know must not spoil the rest.
+    // Skip keys of unsupported types, so that one of them does not make the others unusable.
     let keys = (published.keys.into_iter())
         .filter_map(|key| Jwk::deserialize(key).ok())
         .filter(|key| key.common.public_key_use != Some(PublicKeyUse::Encryption))
@@ -129,7 +133,7 @@ async fn get<T: DeserializeOwned>(clients: &Clients, url: &Url) -> anyhow::Resul
     let request = clients.for_url(url).get(url.clone()).timeout(TIMEOUT);
     let response = request.send().await.map_err(|error| anyhow!(why_unanswered(&error)))?;
     ensure!(response.status().is_success(), "the issuer answered {}", response.status());
-    let body = Limited::new(reqwest::Body::from(response), LARGEST).collect().await;
+    let body = Limited::new(reqwest::Body::from(response), MAX_RESPONSE_BYTES).collect().await;
     Ok(serde_json::from_slice(&body.map_err(|error| anyhow!(error))?.to_bytes())?)
 }
 
@@ -141,7 +145,7 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn a_withdrawn_key_lasts_five_minutes_or_an_hour_if_the_issuer_is_away() {
+    async fn a_withdrawn_key_is_accepted_for_five_minutes_or_an_hour_if_the_issuer_is_unreachable() {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let healthy = format!("http://{}", listener.local_addr().unwrap());
         let away = format!("{healthy}/away");
@@ -161,7 +165,7 @@ mod tests {
         ];
         for (issuer, minutes, is_found) in cases {
             let keys = Keys::default();
-            keys.keep(KeySet {
+            keys.cache(KeySet {
                 keys: vec![(None, DecodingKey::from_secret(&[7; 64]).unwrap())],
                 fetched_at: Instant::now() - Duration::from_mins(minutes),
             });

@@ -1,4 +1,4 @@
-//! Bearer tokens that an OpenID Connect issuer has signed.
+//! Verifies bearer tokens that an OpenID Connect issuer has signed, and maps their claims to roles.
 
 mod keys;
 mod settings;
@@ -17,9 +17,9 @@ use crate::{
     outbound::Clients,
 };
 
-const LONGEST_SUBJECT: usize = 255;
+const MAX_SUBJECT_LENGTH: usize = 255;
 
-/// No message quotes the token.
+/// Why a token was not accepted. No message quotes the token.
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
     #[error("The token is refused: {0}.")]
@@ -28,7 +28,8 @@ pub enum Refusal {
     IssuerUnavailable(Name),
 }
 
-/// An API token has no dots.
+/// Tells a JWT, which has three parts separated by dots, from a Kratchet API token, which has no
+/// dots.
 pub fn is_jwt(secret: &SecretString) -> bool {
     secret.expose_secret().split('.').count() == 3
 }
@@ -48,10 +49,11 @@ impl Issuers {
     pub async fn identify(&self, token: &SecretString) -> Result<Identity, Refusal> {
         let token = token.expose_secret();
         let header = jsonwebtoken::decode_header(token).map_err(refusal)?;
-        // Unverified, and only used to choose among the issuers that the operator has named.
-        let alleged: Value =
+        // These claims are not verified yet. They are used only to choose among the configured
+        // issuers.
+        let unverified: Value =
             jsonwebtoken::dangerous::insecure_decode_claims(token).map_err(refusal)?;
-        let (issuer, keys) = (self.issuers.iter().find(|(it, _)| alleged["iss"] == *it.issuer))
+        let (issuer, keys) = (self.issuers.iter().find(|(it, _)| unverified["iss"] == *it.issuer))
             .ok_or(Refusal::Token("its issuer is not in KRATCHET_OIDC_FILE"))?;
         if !issuer.algorithms.contains(&header.alg) {
             return Err(Refusal::Token("its algorithm is not allowed"));
@@ -60,21 +62,22 @@ impl Issuers {
             .map_err(|_| Refusal::IssuerUnavailable(issuer.name.clone()))?
             .ok_or(Refusal::Token("its issuer does not publish the key that signed it"))?;
 
-        let mut rules = Validation::new(header.alg);
-        rules.set_required_spec_claims(&["iss", "aud", "exp"]);
-        rules.set_issuer(&[&issuer.issuer]);
-        rules.set_audience(&[&issuer.audience]);
-        rules.validate_nbf = true;
-        identity(issuer, &jsonwebtoken::decode(token, &key, &rules).map_err(refusal)?.claims)
+        let mut validation = Validation::new(header.alg);
+        validation.set_required_spec_claims(&["iss", "aud", "exp"]);
+        validation.set_issuer(&[&issuer.issuer]);
+        validation.set_audience(&[&issuer.audience]);
+        validation.validate_nbf = true;
+        identity(issuer, &jsonwebtoken::decode(token, &key, &validation).map_err(refusal)?.claims)
     }
 }
 
-/// Only the first grant that applies counts: one grant's roles must not reach another's clusters.
+/// Only the first matching grant is used. Merging grants would give the roles of one on the
+/// clusters that another selects.
 fn identity(issuer: &Issuer, claims: &Value) -> Result<Identity, Refusal> {
     let is_name =
-        |it: &&str| (1..=LONGEST_SUBJECT).contains(&it.len()) && !it.contains(char::is_control);
+        |it: &&str| (1..=MAX_SUBJECT_LENGTH).contains(&it.len()) && !it.contains(char::is_control);
     let subject = (claim(claims, &issuer.name_claim).as_str().filter(is_name))
-        .ok_or(Refusal::Token("it has no name in the issuer's name_claim"))?;
+        .ok_or(Refusal::Token("the claim that the issuer's name_claim setting names is missing or is not a valid name"))?;
     let verified = &claims["email_verified"];
     if issuer.name_claim == "email" && (verified == false || verified == "false") {
         return Err(Refusal::Token("its email address is not verified"));
@@ -94,6 +97,6 @@ fn refusal(error: jsonwebtoken::errors::Error) -> Refusal {
         ErrorKind::InvalidAudience => "it is for another audience",
         ErrorKind::MissingRequiredClaim(_) => "it lacks iss, aud or exp",
         ErrorKind::InvalidSignature => "its signature is wrong",
-        _ => "it is not a JWT that its issuer's key can have signed",
+        _ => "it is not a valid JWT, or does not fit its issuer's key",
     })
 }

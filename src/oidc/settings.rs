@@ -1,4 +1,4 @@
-//! The file that `KRATCHET_OIDC_FILE` names.
+//! Parses and validates the file that `KRATCHET_OIDC_FILE` names.
 
 use std::collections::BTreeMap;
 
@@ -23,12 +23,12 @@ pub struct Settings {
 #[serde(deny_unknown_fields)]
 pub(super) struct Issuer {
     pub name: Name,
-    /// Kept as text, since a token's `iss` has to match it to the letter.
+    /// Text instead of a `Url`, because a token's `iss` has to match it exactly.
     pub issuer: String,
     pub audience: String,
-    #[serde(default = "usual_algorithms")]
+    #[serde(default = "default_algorithms")]
     pub algorithms: Vec<Algorithm>,
-    #[serde(default = "usual_name_claim")]
+    #[serde(default = "default_name_claim")]
     pub name_claim: String,
     pub grants: Vec<Grant>,
 }
@@ -42,23 +42,23 @@ pub(super) struct Grant {
     pub selector: Option<Selector>,
 }
 
-/// A selector that a template left empty must not mean the whole fleet.
+/// Refuses `selector:` with no value. A template that left it empty must not grant the whole fleet.
 fn not_null<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Selector>, D::Error> {
-    let empty = || D::Error::custom("the selector is empty; quote it, or leave it out for all");
+    let empty = || D::Error::custom("the selector is empty; put its value in quotes, or leave it out to select all clusters");
     Option::deserialize(from)?.map(Some).ok_or_else(empty)
 }
 
-fn usual_algorithms() -> Vec<Algorithm> {
+fn default_algorithms() -> Vec<Algorithm> {
     vec![Algorithm::RS256, Algorithm::ES256]
 }
 
-fn usual_name_claim() -> String {
+fn default_name_claim() -> String {
     "sub".to_owned()
 }
 
 impl Settings {
     pub fn parse(file: &[u8]) -> anyhow::Result<Self> {
-        // Or the selector `!prod` would be read as a tag.
+        // Without this, YAML would silently read the unquoted selector `!prod` as a tag.
         let options = serde_saphyr::options! { reject_unsupported_tags: true };
         let text = encoding_rs::UTF_8.decode(file).0;
         let settings: Self = serde_saphyr::from_str_with_options(&text, options)?;
@@ -66,7 +66,7 @@ impl Settings {
             let is_same = |other: &Issuer| other.name == it.name || other.issuer == it.issuer;
             ensure!(
                 !settings.issuers[..index].iter().any(is_same),
-                "the issuer {} has the name or the address of an earlier one",
+                "the issuer {} has the same `name` or `issuer` as an earlier one",
                 it.name
             );
             it.check().with_context(|| format!("the issuer {}", it.name))?;
@@ -85,14 +85,14 @@ impl Issuer {
         ensure!(!self.audience.trim().is_empty(), "`audience` is empty");
         ensure!(
             self.algorithms.iter().all(|it| it.family() != AlgorithmFamily::Hmac),
-            "`algorithms` takes only those with public keys, such as RS256"
+            "`algorithms` may list only algorithms that use public keys, such as RS256"
         );
         for grant in &self.grants {
             ensure!(!grant.when.is_empty(), "a grant with an empty `when` would admit anyone");
             ensure!(!grant.roles.is_empty(), "a grant needs at least one role");
             ensure!(
                 grant.selector.is_none() || !grant.roles.contains(&Role::Admin),
-                "an admin can relabel any cluster, so that role takes no selector"
+                "a grant with the admin role takes no selector, because an admin can relabel any cluster"
             );
         }
         Ok(())
@@ -101,20 +101,20 @@ impl Issuer {
 
 impl Grant {
     pub fn applies_to(&self, claims: &Value) -> bool {
-        self.when.iter().all(|(name, wanted)| holds(claim(claims, name), wanted))
+        self.when.iter().all(|(name, wanted)| claim_matches(claim(claims, name), wanted))
     }
 }
 
-/// A name that begins with a slash is a JSON pointer, for nested claims.
+/// Looks up a claim. A name that begins with a slash is a JSON pointer to a nested claim.
 pub(super) fn claim<'a>(claims: &'a Value, name: &str) -> &'a Value {
     let found = if name.starts_with('/') { claims.pointer(name) } else { claims.get(name) };
     found.unwrap_or(&Value::Null)
 }
 
-fn holds(claim: &Value, wanted: &str) -> bool {
+fn claim_matches(claim: &Value, wanted: &str) -> bool {
     match claim {
         Value::String(text) => text == wanted,
-        Value::Array(items) => items.iter().any(|item| holds(item, wanted)),
+        Value::Array(items) => items.iter().any(|item| claim_matches(item, wanted)),
         Value::Bool(flag) => wanted.parse() == Ok(*flag),
         Value::Number(number) => number.to_string() == wanted,
         Value::Null | Value::Object(_) => false,

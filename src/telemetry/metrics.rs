@@ -1,4 +1,5 @@
-//! What `/metrics` tells. It is open, so no label names a cluster or an account.
+//! The metrics that `/metrics` serves. That route needs no token, so no label names a cluster or an
+//! account.
 
 use std::{
     sync::{LazyLock, Mutex, PoisonError},
@@ -18,10 +19,10 @@ use crate::domain::{State, StepRecord};
 const CALL_SECONDS: [f64; 9] = [0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 20.0, 60.0];
 const STEP_SECONDS: [f64; 9] = [10.0, 60.0, 300.0, 600.0, 1200.0, 1800.0, 3600.0, 7200.0, 21600.0];
 
-/// What the database holds, which is the same from every replica.
+/// The gauges that are computed from the database, and so are the same on every replica.
 #[derive(Clone)]
 pub struct Stock {
-    /// By state and code.
+    /// Counts by state and by wait or error code.
     pub upgrades: Vec<(State, Option<String>, i64)>,
     pub rollouts: Vec<(State, Option<String>, i64)>,
     pub longest_overdue: Duration,
@@ -37,15 +38,15 @@ struct Metrics {
     _provider: SdkMeterProvider,
 }
 
-/// What one scrape tells of the database.
+/// The database's health and gauges, as one scrape reports them.
 pub struct DatabaseState {
     pub can_write: bool,
-    /// `None` if it could not be read.
-    pub stock: Option<Stock>,
+    /// `None` if the gauges could not be read.
+    pub gauges: Option<Stock>,
 }
 
-/// For the scrape under way.
-static DATABASE: Mutex<DatabaseState> = Mutex::new(DatabaseState { can_write: false, stock: None });
+/// The values for the scrape in progress. `scrape` sets them, and the gauges' callbacks read them.
+static DATABASE: Mutex<DatabaseState> = Mutex::new(DatabaseState { can_write: false, gauges: None });
 
 static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
     let registry = prometheus::Registry::new();
@@ -57,14 +58,14 @@ static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
     let provider =
         SdkMeterProvider::builder().with_reader(reader.expect("the registry is new")).build();
     let meter = provider.meter("kratchet");
-    observe_stock(&meter);
+    register_database_gauges(&meter);
     let counter =
         |name, about: &'static str| meter.u64_counter(name).with_description(about).build();
     let histogram = |name, about: &'static str, bounds: [f64; 9]| {
         meter.f64_histogram(name).with_description(about).with_boundaries(bounds.into()).build()
     };
-    // An alert on an increase would miss a series that begins at 1.
-    let passes = counter("kratchet_passes", "Passes that this replica's workers made");
+    // Start each series at 0. An alert on `increase()` would miss a series that first appears at 1.
+    let passes = counter("kratchet_passes", "Reconciles (passes) that this replica's workers ran");
     for outcome in ["ok", "error", "panic"] {
         passes.add(0, &[KeyValue::new("outcome", outcome)]);
     }
@@ -72,26 +73,26 @@ static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
         registry,
         requests: histogram(
             "kratchet_request_duration_seconds",
-            "Requests that this replica answered",
+            "How long this replica took to answer API requests",
             CALL_SECONDS,
         ),
         passes,
         steps: histogram(
             "kratchet_step_duration_seconds",
-            "Steps that this replica saw to their end",
+            "How long upgrade steps took, for the steps that ended on this replica",
             STEP_SECONDS,
         ),
         vendor_calls: counter("kratchet_vendor_calls", "Calls to vendors from this replica"),
         vendor_call_times: histogram(
             "kratchet_vendor_call_duration_seconds",
-            "How long those calls took",
+            "How long calls to vendors from this replica took",
             CALL_SECONDS,
         ),
         _provider: provider,
     }
 });
 
-fn observe_stock(meter: &Meter) {
+fn register_database_gauges(meter: &Meter) {
     let gauge = |name,
                  about: &'static str,
                  observe: fn(&DatabaseState, &dyn AsyncInstrument<f64>)| {
@@ -105,16 +106,16 @@ fn observe_stock(meter: &Meter) {
     });
     gauge(
         "kratchet_oldest_due_job_age_seconds",
-        "How long a due job has waited for a worker",
+        "How long the most overdue job has waited for a worker",
         |db, it| {
-            db.stock.as_ref().inspect(|stock| it.observe(stock.longest_overdue.as_secs_f64(), &[]));
+            db.gauges.as_ref().inspect(|gauges| it.observe(gauges.longest_overdue.as_secs_f64(), &[]));
         },
     );
     gauge("kratchet_upgrades", "Upgrades in the database", |db, it| {
-        db.stock.as_ref().inspect(|stock| by_state(&stock.upgrades, it));
+        db.gauges.as_ref().inspect(|gauges| by_state(&gauges.upgrades, it));
     });
     gauge("kratchet_rollouts", "Rollouts in the database", |db, it| {
-        db.stock.as_ref().inspect(|stock| by_state(&stock.rollouts, it));
+        db.gauges.as_ref().inspect(|gauges| by_state(&gauges.rollouts, it));
     });
 }
 
@@ -130,7 +131,7 @@ fn by_state(counts: &[(State, Option<String>, i64)], gauge: &dyn AsyncInstrument
     }
 }
 
-/// `route` is a pattern, and never a caller's own path.
+/// `route` is the route's pattern, never the actual path, which could name a cluster.
 pub fn request(route: String, status: StatusCode, took: Duration) {
     let labels =
         [KeyValue::new("route", route), KeyValue::new("status", i64::from(status.as_u16()))];
@@ -163,11 +164,11 @@ pub fn vendor_call(vendor: &'static str, status: Option<StatusCode>, took: Durat
     METRICS.vendor_call_times.record(took.as_secs_f64(), &labels[..1]);
 }
 
-/// In Prometheus's text format.
+/// Renders all metrics in Prometheus's text format.
 pub fn scrape(database: DatabaseState) -> String {
-    // Or one scrape could report another's reading.
+    // Scrapes share `DATABASE`, so without this lock one could report the values of another.
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    let _lock = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
     *DATABASE.lock().unwrap_or_else(PoisonError::into_inner) = database;
     prometheus::TextEncoder::new().encode_to_string(&METRICS.registry.gather()).unwrap_or_default()
 }

@@ -38,20 +38,23 @@ impl LogFormat {
 /// Sends the last spans when it is dropped.
 pub struct Telemetry(SdkTracerProvider);
 
-/// `level` holds where `RUST_LOG` is unset. Call this outside the async runtime: the exporter has
-/// its own thread and a blocking client.
+/// Sets up logging and tracing. `level` applies if `RUST_LOG` is unset. Call this outside the async
+/// runtime, because the exporter has its own thread and a blocking client.
 pub fn start(level: &str, format: LogFormat) -> anyhow::Result<Telemetry> {
     let directives =
         setting("RUST_LOG").unwrap_or(format!("warn,kube_client=off,kratchet={level}"));
     let wanted: Targets = directives.parse().context("RUST_LOG")?;
     let ours = Targets::new().with_target("kratchet", Level::INFO);
-    // Our spans carry the ids, so a quieter level must not take them from the lines that are left.
+    // Spans always pass this filter. They carry the request and upgrade ids, which the remaining
+    // log lines need even when the level is `warn`.
     let is_logged = {
         let wanted = wanted.clone();
         filter_fn(move |it| it.is_span() || wanted.would_enable(it.target(), it.level()))
     };
-    // With only a filter for each layer, sqlx's asking whether it is logged would lose the next line.
-    let is_of_use = {
+    // This global filter is needed besides the per-layer ones. sqlx asks whether its events are
+    // enabled without emitting one, and with per-layer filters alone that would drop the next log
+    // line.
+    let is_logged_or_traced = {
         let both = [wanted, ours.clone()];
         filter_fn(move |it| {
             both.iter().any(|targets| targets.would_enable(it.target(), it.level()))
@@ -76,7 +79,7 @@ pub fn start(level: &str, format: LogFormat) -> anyhow::Result<Telemetry> {
     tracing_subscriber::registry()
         .with(logs.with_filter(is_logged))
         .with(traces)
-        .with(is_of_use)
+        .with(is_logged_or_traced)
         .try_init()?;
     Ok(Telemetry(provider))
 }
@@ -85,8 +88,7 @@ fn setting(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// Traces leave the process only for an endpoint that the operator has named. Logs get their ids
-/// either way.
+/// Traces are exported only if an OTLP endpoint is configured. Log lines get trace ids either way.
 fn tracer_provider() -> anyhow::Result<SdkTracerProvider> {
     let name = setting("OTEL_SERVICE_NAME").unwrap_or("kratchet".to_owned());
     let provider = SdkTracerProvider::builder()
@@ -104,15 +106,16 @@ fn tracer_provider() -> anyhow::Result<SdkTracerProvider> {
 
 impl Drop for Telemetry {
     fn drop(&mut self) {
-        // With the drain, this stays within the 30 s that a stopping process has.
+        // Together with the graceful shutdown, this fits in the 30 seconds that a stopping process
+        // has.
         if let Err(error) = self.0.shutdown_with_timeout(std::time::Duration::from_secs(2)) {
             tracing::warn!(%error, "could not send the last spans");
         }
     }
 }
 
-/// Puts a new span in the trace that `traceparent` names, or in one of its own, and fills in its
-/// `trace_id` field.
+/// Makes a new span part of the trace that `traceparent` names, or of a new trace if there is none,
+/// and fills in its `trace_id` field.
 pub fn continue_trace(span: &Span, traceparent: Option<&str>) {
     if let Some(header) = traceparent {
         let carrier = HashMap::from([(TRACEPARENT.to_owned(), header.to_owned())]);
@@ -125,7 +128,7 @@ pub fn continue_trace(span: &Span, traceparent: Option<&str>) {
     );
 }
 
-/// Names the current span, for work that continues it later.
+/// The current span as a W3C `traceparent` value, so that a job can continue the trace later.
 pub fn traceparent() -> Option<String> {
     let mut carrier = HashMap::new();
     TraceContextPropagator::new().inject_context(&Span::current().context(), &mut carrier);

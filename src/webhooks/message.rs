@@ -1,4 +1,4 @@
-//! One request in the Standard Webhooks format.
+//! Builds, signs and sends one request in the Standard Webhooks format.
 
 use std::time::Duration;
 
@@ -17,7 +17,8 @@ use crate::{
 
 pub const TIMEOUT: Duration = Duration::from_secs(15);
 
-/// The receiver's body is never read, so it can neither fill memory nor reach the log.
+/// The response body is never read, so a receiver cannot use it to fill memory or to write into the
+/// delivery log.
 pub async fn send(clients: &Clients, to: &Destination, event: Event) -> DeliveryAttempt {
     let (id, at) = (event.id.to_string(), Utc::now());
     let body = body(event);
@@ -40,7 +41,7 @@ pub async fn send(clients: &Clients, to: &Destination, event: Event) -> Delivery
     DeliveryAttempt { at, status: answer.ok().map(|it| it.as_u16()), error }
 }
 
-/// The event as the API gives it, with its time also under the format's name.
+/// The event as the API returns it, plus `timestamp`, which is the Standard Webhooks name for `at`.
 fn body(event: Event) -> String {
     let mut body = json!(contract::Event::from(event));
     body["timestamp"] = body["at"].clone();

@@ -1,4 +1,5 @@
-//! Empties the outbox. Every event reaches its webhooks at least once, in no promised order.
+//! Sends the queued webhook deliveries (the outbox). Each event is sent at least once, and the
+//! order is not guaranteed.
 
 mod message;
 
@@ -15,12 +16,14 @@ use crate::{
     store::{self, deliveries::Claim},
 };
 
-const LOOK: Duration = Duration::from_millis(500);
-/// For each webhook on each replica, so that a receiver that hangs holds up only its own events.
-const AT_ONCE: usize = 8;
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// The limit applies to each webhook on each replica, so that a receiver that hangs delays only its
+/// own events.
+const MAX_IN_FLIGHT: usize = 8;
 const LEASE: Duration = message::TIMEOUT.saturating_mul(2);
 
-/// After this many tries; `None` once they are used up, which takes about a day.
+/// The delay before the next attempt, after `tries` failed ones. `None` when the retries are used
+/// up, which takes about a day.
 fn retry_in(tries: i32) -> Option<Duration> {
     let mut pauses = ExponentialBuilder::new()
         .with_min_delay(Duration::from_secs(5))
@@ -38,53 +41,55 @@ pub struct Courier {
 }
 
 impl Courier {
-    /// Runs until the app is stopping and the attempts under way are logged.
+    /// Runs until shutdown begins and the attempts in flight have been recorded.
     pub async fn run(self) {
-        let (mut rounds, mut busy) = (JoinSet::new(), HashMap::new());
-        let look = async || {
-            tokio::time::sleep(LOOK).await;
-            // An outage is reported elsewhere, and the next look may do better.
+        let (mut tasks, mut busy) = (JoinSet::new(), HashMap::new());
+        let poll = async || {
+            tokio::time::sleep(POLL_INTERVAL).await;
+            // Errors are ignored: the database health probe reports outages, and this polls again.
             store::deliveries::webhooks_with_work(&self.app.db).await.unwrap_or_default()
         };
-        while let Some(webhooks) = self.app.stopping.run_until_cancelled(look()).await {
-            while rounds.try_join_next().is_some() {}
-            busy.retain(|_, round: &mut tokio::task::AbortHandle| !round.is_finished());
+        while let Some(webhooks) = self.app.stopping.run_until_cancelled(poll()).await {
+            while tasks.try_join_next().is_some() {}
+            busy.retain(|_, task: &mut tokio::task::AbortHandle| !task.is_finished());
             for webhook in webhooks {
-                busy.entry(webhook).or_insert_with(|| rounds.spawn(self.clone().serve(webhook)));
+                busy.entry(webhook).or_insert_with(|| tasks.spawn(self.clone().send_due(webhook)));
             }
         }
-        while rounds.join_next().await.is_some() {}
+        while tasks.join_next().await.is_some() {}
     }
 
-    /// Fills each place as it comes free, so that one slow answer holds up no other event's retry.
-    async fn serve(self, webhook: Uuid) {
+    /// Sends one webhook's due deliveries until none is left. A new one starts as soon as any
+    /// attempt ends, so that one slow response does not delay other events.
+    async fn send_due(self, webhook: Uuid) {
         let mut sending = JoinSet::new();
         loop {
-            if let Err(error) = self.fill(webhook, &mut sending).await {
-                tracing::warn!(%error, "cannot read a webhook's outbox");
+            if let Err(error) = self.start_attempts(webhook, &mut sending).await {
+                tracing::warn!(%error, "cannot read a webhook's pending deliveries");
             }
-            match tokio::time::timeout(LOOK, sending.join_next()).await {
+            match tokio::time::timeout(POLL_INTERVAL, sending.join_next()).await {
                 Ok(None) => return,
-                Ok(Some(Ok(Err(error)))) => tracing::warn!(%error, "cannot log a delivery"),
+                Ok(Some(Ok(Err(error)))) => tracing::warn!(%error, "cannot record a webhook delivery attempt"),
                 _ => {}
             }
         }
     }
 
-    async fn fill(
+    /// Claims and starts as many due deliveries as `MAX_IN_FLIGHT` allows.
+    async fn start_attempts(
         &self,
         webhook: Uuid,
         sending: &mut JoinSet<sqlx::Result<()>>,
     ) -> sqlx::Result<()> {
-        let (db, free) = (&self.app.db, AT_ONCE - sending.len());
+        let (db, free) = (&self.app.db, MAX_IN_FLIGHT - sending.len());
         if free == 0 || self.app.stopping.is_cancelled() {
             return Ok(());
         }
         let Some(stored) = store::webhooks::by_id(db, webhook).await? else { return Ok(()) };
         let destination = Arc::new(self.app.destination(stored));
         for claim in store::deliveries::claim(db, webhook, free as i64, LEASE).await? {
-            let (courier, destination) = (self.clone(), destination.clone());
-            sending.spawn(async move { courier.attempt(&claim, &destination).await });
+            let (sender, destination) = (self.clone(), destination.clone());
+            sending.spawn(async move { sender.attempt(&claim, &destination).await });
         }
         Ok(())
     }
@@ -103,7 +108,7 @@ impl Courier {
             }
         };
         let retry_in = attempt.error.as_ref().and_then(|_| retry_in(claim.tries));
-        store::deliveries::settle(db, claim, &attempt, retry_in).await
+        store::deliveries::record_attempt(db, claim, &attempt, retry_in).await
     }
 }
 

@@ -1,4 +1,5 @@
-//! Each test runs a copy of itself as the owner of a server, and kills that copy.
+//! Each test runs itself again in a child process (the owner), which starts a server. The test then
+//! kills the owner.
 
 use std::{
     env, fs,
@@ -24,7 +25,8 @@ fn wait_to_be_killed() {
     io::stdin().read_to_end(&mut Vec::new()).unwrap();
 }
 
-/// The owner's environment would mislead Postgres, or its client, if it were obeyed.
+/// The owner gets environment variables that would break Postgres or its client unless they are
+/// ignored.
 fn run_owner_and_kill_it(folder: &Path) {
     let this_test = thread::current().name().unwrap().to_owned();
     let mut owner = Command::new(env::current_exe().unwrap())

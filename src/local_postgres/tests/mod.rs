@@ -6,7 +6,8 @@ use secrecy::{ExposeSecret, SecretString};
 use sqlx::{Connection, PgConnection};
 use tempfile::TempDir;
 
-/// A folder with a space in its name that only its owner can enter, as `nobody` finds root's home.
+/// A folder with a space in its name, which only its owner can enter. To `nobody`, it is like
+/// root's home.
 fn private_folder() -> TempDir {
     use std::{fs::Permissions, os::unix::fs::PermissionsExt};
     tempfile::Builder::new()
