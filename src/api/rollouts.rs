@@ -36,8 +36,8 @@ pub fn accepted(tally: Tally) -> WithLocation<Json<Rollout>> {
 /// planning takes more than three quarters of the request timeout, the rollout is still accepted.
 /// It then waits with the code `planning` until every member is planned and `plan_hash`, if you
 /// sent one, matches. A blocked member is reported, and does not delay the others. `next-minor`
-/// needs `plan_hash` or an `Idempotency-Key`, so that a repeated request cannot upgrade by two
-/// minor versions.
+/// needs `expect_version`, `plan_hash` or an `Idempotency-Key`, so that a repeated request cannot
+/// upgrade by two minor versions.
 #[utoipa::path(post, path = "/v1/rollouts", tag = "Rollouts", request_body = StartRollout,
     params(("Idempotency-Key" = Option<String>, Header)),
     responses(
