@@ -1,4 +1,4 @@
-//! JSON over HTTP, to Kratchet or to the simulator.
+//! An HTTP client for the JSON APIs of Kratchet and the simulator.
 
 use std::time::Duration;
 
@@ -13,8 +13,8 @@ use crate::{
     domain::text::printable,
 };
 
-/// Longer than the service gives a request by default.
-const PATIENCE: Duration = Duration::from_secs(90);
+/// Longer than the service's own default request timeout, so that its error arrives first.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(90);
 
 #[derive(Clone)]
 pub struct Client {
@@ -23,36 +23,36 @@ pub struct Client {
     token: Option<SecretString>,
 }
 
-/// The service's own refusal, which callers can look for in an error.
+/// An error response from Kratchet's API. Callers find it in an error chain with `ApiError::of`.
 #[derive(Debug, thiserror::Error)]
 #[error("{} ({})", printable(&.0.detail), printable(&.0.code))]
-pub struct Refusal(pub Problem);
+pub struct ApiError(pub Problem);
 
-impl Refusal {
+impl ApiError {
     pub fn of(error: &anyhow::Error) -> Option<&Problem> {
-        error.downcast_ref::<Self>().map(|refusal| &refusal.0)
+        error.downcast_ref::<Self>().map(|api_error| &api_error.0)
     }
 }
 
-/// An answer that is not Kratchet's, such as a proxy's.
+/// An error response that is not in Kratchet's format, such as one from a proxy.
 #[derive(Debug, thiserror::Error)]
-#[error("{origin} answered {status}")]
-struct ForeignAnswer {
+#[error("{origin} answered with HTTP status {status}")]
+struct NonApiError {
     origin: String,
     status: StatusCode,
 }
 
-/// Whether the service is away or unwell, so that the same request may work later.
+/// Whether the service is unreachable or temporarily failing, so that a retry may succeed.
 pub fn is_outage(error: &anyhow::Error) -> bool {
-    let is_passing = |it: &ForeignAnswer| {
+    let is_transient = |it: &NonApiError| {
         it.status.is_server_error() || it.status == StatusCode::TOO_MANY_REQUESTS
     };
-    let is_unwell = |it: &Problem| {
+    let is_unavailable = |it: &Problem| {
         matches!(&*it.code, "database_unavailable" | "overloaded" | "request_timeout")
     };
     error.is::<reqwest::Error>()
-        || error.downcast_ref().is_some_and(is_passing)
-        || Refusal::of(error).is_some_and(is_unwell)
+        || error.downcast_ref().is_some_and(is_transient)
+        || ApiError::of(error).is_some_and(is_unavailable)
 }
 
 /// A query string, without the parameters that have no value.
@@ -64,7 +64,7 @@ pub fn query(parameters: &[(&str, Option<&str>)]) -> String {
 impl Client {
     pub fn new(origin: String, token: Option<SecretString>) -> anyhow::Result<Self> {
         let mut http = reqwest::Client::builder()
-            .timeout(PATIENCE)
+            .timeout(REQUEST_TIMEOUT)
             .redirect(reqwest::redirect::Policy::none());
         if crate::outbound::is_loopback(&origin.parse()?) {
             http = http.no_proxy();
@@ -76,7 +76,7 @@ impl Client {
         self.send(self.request(Method::GET, path)).await
     }
 
-    /// Every page of a list.
+    /// Fetches every page of a list.
     pub async fn all<T: DeserializeOwned>(
         &self,
         path: &str,
@@ -119,7 +119,7 @@ impl Client {
         }
     }
 
-    /// An answer with no body reads as null.
+    /// A successful response with an empty body is parsed as JSON `null`.
     pub async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> anyhow::Result<T> {
         let origin = &self.origin;
         let exchange = async {
@@ -133,11 +133,11 @@ impl Client {
         if status.is_success() {
             let body = if body.is_empty() { b"null" } else { &body[..] };
             return serde_json::from_slice(body)
-                .with_context(|| format!("{origin} does not answer as Kratchet does"));
+                .with_context(|| format!("the response from {origin} is not the JSON that Kratchet's API returns"));
         }
         match serde_json::from_slice(&body) {
-            Ok(problem) => Err(Refusal(problem).into()),
-            Err(_) => Err(ForeignAnswer { origin: origin.clone(), status }.into()),
+            Ok(problem) => Err(ApiError(problem).into()),
+            Err(_) => Err(NonApiError { origin: origin.clone(), status }.into()),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Request bodies from YAML and JSON files.
+//! Reads request bodies from YAML and JSON files.
 
 use std::path::PathBuf;
 
@@ -19,9 +19,10 @@ pub struct Source {
 
 impl Source {
     pub fn name(&self) -> String {
-        match self.file == *"-" {
-            true => "standard input".to_owned(),
-            false => self.file.display().to_string(),
+        if self.file == *"-" {
+            "standard input".to_owned()
+        } else {
+            self.file.display().to_string()
         }
     }
 
@@ -33,40 +34,40 @@ impl Source {
     pub fn one(&self) -> anyhow::Result<Value> {
         let mut documents = self.all()?;
         let count = documents.len();
-        ensure!(count == 1, "{} holds {count} documents, and this takes one", self.name());
+        ensure!(count == 1, "{} contains {count} documents, but this command takes exactly one", self.name());
         Ok(documents.remove(0))
     }
 }
 
-/// Its errors quote values, so it is not for a document that holds secrets.
+/// Deserialises a document. Errors quote its values, so do not use this on one that holds secrets.
 pub fn typed<T: DeserializeOwned>(document: &Value) -> anyhow::Result<T> {
     serde_path_to_error::deserialize(document).map_err(|error| anyhow!("{error}"))
 }
 
-/// Errors name the place and never the text, which may be a secret.
+/// Errors give a position in the file and never quote the text there, which may be a secret.
 fn parse(text: &str) -> anyhow::Result<Vec<Value>> {
-    let unlisted = |document: Value| match document {
+    let flatten_list = |document: Value| match document {
         Value::Array(items) => items,
         Value::Null => Vec::new(),
         single => vec![single],
     };
-    let documents: Vec<_> = syntax(text)?.into_iter().flat_map(unlisted).collect();
-    ensure!(!documents.is_empty(), "this is empty");
+    let documents: Vec<_> = parse_yaml_or_json(text)?.into_iter().flat_map(flatten_list).collect();
+    ensure!(!documents.is_empty(), "the input is empty");
     for document in &documents {
-        ensure!(document.is_object(), "this is not a mapping of fields to values");
+        ensure!(document.is_object(), "each document must be a mapping of fields to values");
         if let Some(place) = decimal_in(document) {
             bail!(
-                "{place} is a number with a point. Put it in quotes, since as a number 1.30 is 1.3"
+                "{place} is a decimal number. Put it in quotes, because an unquoted 1.30 is read as 1.3"
             );
         }
     }
     Ok(documents)
 }
 
-fn syntax(text: &str) -> anyhow::Result<Vec<Value>> {
-    // A name such as `no` or `007` stays as it was written.
+fn parse_yaml_or_json(text: &str) -> anyhow::Result<Vec<Value>> {
+    // These options keep a name such as `no` or `007` as a string.
     let options = serde_saphyr::options! {
-        // Or the selector `!prod` would be read as a tag on nothing, and so as no selector.
+        // Otherwise the selector `!prod` would be read as a YAML tag on an empty value.
         reject_unsupported_tags: true,
         strict_booleans: true,
         leading_zero_numbers_as_strings: true,
@@ -81,16 +82,17 @@ fn syntax(text: &str) -> anyhow::Result<Vec<Value>> {
     if matches!(error.without_snippet(), serde_saphyr::Error::DuplicateMappingKey { .. }) {
         bail!("a field is given twice{place}");
     }
-    // What `jq` prints, one value after another, is not YAML.
+    // `jq` prints one JSON value after another, which is not valid YAML, so try that format too.
     let values: Result<_, _> = serde_json::Deserializer::from_str(text).into_iter().collect();
     values.map_err(|_| {
         anyhow!(
-            "this is neither YAML nor JSON{place}. Indent with spaces, and quote a value that begins with * or !"
+            "invalid YAML or JSON{place}. Indent with spaces, and quote a value that begins with * or !"
         )
     })
 }
 
-/// A pointer to the first number with a point. No field takes one, so it was meant as a version.
+/// The JSON pointer of the first decimal number. No field takes a decimal, so it must be a version
+/// that was not quoted.
 fn decimal_in(value: &Value) -> Option<String> {
     let under = |key: String, inner| Some(format!("/{key}{}", decimal_in(inner)?));
     match value {

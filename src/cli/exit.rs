@@ -1,20 +1,20 @@
-//! How a command ends.
+//! Exit codes, and the printing of the error that ends a command.
 
 use std::process::ExitCode;
 
-use super::{client::Refusal, output::Page};
+use super::{client::ApiError, output::Page};
 
 #[derive(Clone, Copy)]
 pub enum Exit {
     Done = 0,
     Error = 1,
     Usage = 2,
-    /// Nothing was started.
+    /// The plan is blocked, and nothing was started.
     Blocked = 3,
-    /// It failed, or was cancelled.
+    /// The upgrade or rollout failed, or was cancelled.
     Failed = 4,
     NeedsAttention = 5,
-    /// As shells report a Ctrl-C, so that no script takes it for a success.
+    /// The code that shells use for Ctrl-C, so that a script does not mistake it for success.
     Detached = 130,
 }
 
@@ -24,15 +24,15 @@ impl From<Exit> for ExitCode {
     }
 }
 
-/// A command line that parses, and still cannot be run.
+/// Wrong usage that clap cannot detect. It exits with `Exit::Usage`.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Misuse(pub &'static str);
+pub struct UsageError(pub &'static str);
 
-/// Prints an error, and says which exit it means.
+/// Prints an error, and returns the exit code for it.
 pub fn report(error: &anyhow::Error) -> Exit {
     let mut page = Page::of(format!("error: {error:#}").lines());
-    let exit = match Refusal::of(error) {
+    let exit = match ApiError::of(error) {
         Some(problem) => {
             if problem.blockers.len() > 1 {
                 page.findings("Blockers", &problem.blockers);
@@ -41,12 +41,12 @@ pub fn report(error: &anyhow::Error) -> Exit {
                 page.line(format!("Follow it with: kratchet upgrades watch {id}"));
             }
             if problem.status >= 500 {
-                page.line(format!("The service logged it as {}.", problem.request_id));
+                page.line(format!("The service logged this error with the request id {}.", problem.request_id));
             }
             let is_blocked = !problem.blockers.is_empty() || problem.upgrade_id.is_some();
             if is_blocked { Exit::Blocked } else { Exit::Error }
         }
-        None if error.is::<Misuse>() => Exit::Usage,
+        None if error.is::<UsageError>() => Exit::Usage,
         None => Exit::Error,
     };
     page.eprint();

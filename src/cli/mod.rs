@@ -1,4 +1,4 @@
-//! The command line.
+//! The `kratchet` command line: parses the arguments and runs the command.
 
 mod client;
 mod commands;
@@ -35,13 +35,13 @@ use crate::{
 enum Command {
     /// Run the service
     Serve(Box<Settings>),
-    /// Upgrade simulated clusters through a throwaway service, then keep it up to try
+    /// Upgrade simulated clusters with a temporary service, then leave it running for you to try
     Demo(demo::Options),
-    /// Serve simulated vendors, to rehearse on
+    /// Run simulated vendor APIs, to rehearse upgrades against
     Sim(SimOptions),
     #[command(flatten)]
     Remote(Box<commands::Command>),
-    /// Keep Terraform from destroying clusters, and register those that it manages
+    /// Check that a Terraform plan destroys no cluster, or register the clusters in a state
     Terraform(terraform::Options),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
@@ -63,7 +63,7 @@ struct SimOptions {
     /// How long each vendor operation takes
     #[arg(long, default_value = "5s", value_parser = text::duration, value_name = "DURATION")]
     operation_time: Duration,
-    /// Move operations on only through POST /_sim/advance
+    /// Advance operations only when POST /_sim/advance is called
     #[arg(long, conflicts_with = "operation_time")]
     manual: bool,
     /// Do not enforce the vendors' rate limits
@@ -75,7 +75,7 @@ pub fn main() -> ExitCode {
     let command = match Command::try_parse() {
         Ok(command) => command,
         Err(error) if error.use_stderr() => {
-            // It quotes the arguments, which a script may have taken from anywhere.
+            // The error quotes the arguments, which may be untrusted, so `Page` sanitises it.
             Page::of(error.render().to_string().lines()).eprint();
             return Exit::Usage.into();
         }
@@ -106,24 +106,26 @@ fn run(command: Command) -> anyhow::Result<Exit> {
 }
 
 async fn serve(settings: &Settings) -> anyhow::Result<()> {
-    let mut told_to_stop = std::pin::pin!(stop_signal()?);
-    // A migration may wait for a long time, and is rolled back if it is dropped.
+    let mut stop_requested = std::pin::pin!(stop_signal()?);
+    // A migration may block start-up for a long time, so a signal must be able to interrupt it.
+    // Dropping the future rolls the migration back.
     let server = tokio::select! {
         started = Server::start(settings.resolve()?) => started?,
-        _ = &mut told_to_stop => return Ok(()),
+        _ = &mut stop_requested => return Ok(()),
     };
     tracing::info!("listening on http://{0}; Swagger UI is at http://{0}/docs", server.address);
-    told_to_stop.await;
+    stop_requested.await;
     tracing::info!("stopping");
     server.stop().await;
     Ok(())
 }
 
 async fn simulate(options: &SimOptions) -> anyhow::Result<()> {
-    let told_to_stop = stop_signal()?;
-    let pace = match options.manual {
-        true => sim::Pace::Manual,
-        false => sim::Pace::Timer(options.operation_time),
+    let stop_requested = stop_signal()?;
+    let pace = if options.manual {
+        sim::Pace::Manual
+    } else {
+        sim::Pace::Timer(options.operation_time)
     };
     let listen = listen_address(&options.listen).context("--listen")?;
     let simulator =
@@ -132,7 +134,7 @@ async fn simulate(options: &SimOptions) -> anyhow::Result<()> {
         "listening on {0}; serve Kratchet with KRATCHET_ALLOWED_ORIGINS={0}",
         simulator.origin()
     );
-    told_to_stop.await;
+    stop_requested.await;
     Ok(())
 }
 
@@ -151,7 +153,8 @@ async fn check_health(listen: &str) -> anyhow::Result<()> {
     service.get::<serde_json::Value>("/readyz").await.map(drop)
 }
 
-/// Registered at once, so that a signal during start-up is not lost.
+/// Completes on SIGINT or SIGTERM. The handlers are registered before the future is first polled,
+/// so that a signal during start-up is not lost.
 fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);

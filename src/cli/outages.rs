@@ -1,4 +1,4 @@
-//! Asking again while the service is away or overloaded, and saying so.
+//! Retries requests while the service is unreachable or overloaded, and tells the user.
 
 use std::time::{Duration, Instant};
 
@@ -8,46 +8,48 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    client::{Client, Refusal, is_outage},
+    client::{Client, ApiError, is_outage},
     output::Page,
 };
 
-/// This outlasts a deployment or a database's failover.
-const LONGEST_OUTAGE: Duration = Duration::from_mins(10);
-const BETWEEN_TRIES: Duration = Duration::from_secs(1);
-const BETWEEN_REMINDERS: Duration = Duration::from_secs(30);
+/// Long enough for a redeployment of the service or a database failover.
+const OUTAGE_TIMEOUT: Duration = Duration::from_mins(10);
+const RETRY_INTERVAL: Duration = Duration::from_secs(1);
+const REMINDER_INTERVAL: Duration = Duration::from_secs(30);
 
-/// Gives notice when the trouble begins, whenever its cause changes, and now and then while it lasts.
+/// Calls `notify` when the outage begins, when its cause changes, and every `REMINDER_INTERVAL`.
 pub async fn through_outages<T, F: Future<Output = anyhow::Result<T>>>(
-    ask: impl FnMut() -> F,
-    mut give_notice: impl FnMut(String),
+    request: impl FnMut() -> F,
+    mut notify: impl FnMut(String),
 ) -> anyhow::Result<T> {
     let (began, mut timeouts) = (Instant::now(), 0);
     let mut last_notice: Option<(String, Instant)> = None;
-    ask.retry(ConstantBuilder::new().with_delay(BETWEEN_TRIES).without_max_times())
+    request.retry(ConstantBuilder::new().with_delay(RETRY_INTERVAL).without_max_times())
         .when(|error| {
-            // A request that took too long twice will do so again, at the same cost in quota.
+            // A request that has timed out twice will probably time out again, and each attempt
+            // uses up the vendor's quota.
             timeouts +=
-                u32::from(Refusal::of(error).is_some_and(|it| it.code == "request_timeout"));
-            is_outage(error) && timeouts < 2 && began.elapsed() < LONGEST_OUTAGE
+                u32::from(ApiError::of(error).is_some_and(|it| it.code == "request_timeout"));
+            is_outage(error) && timeouts < 2 && began.elapsed() < OUTAGE_TIMEOUT
         })
         .notify(|error, _| {
-            let notice = match Refusal::of(error) {
-                Some(_) => format!("The service refused, and is being asked again: {error}"),
+            let notice = match ApiError::of(error) {
+                Some(_) => format!("The service returned a temporary error. Retrying: {error}"),
                 None => format!("Waiting for the service to come back: {error}"),
             };
             let is_due = |(last, at): &(String, Instant)| {
-                *last != notice || at.elapsed() >= BETWEEN_REMINDERS
+                *last != notice || at.elapsed() >= REMINDER_INTERVAL
             };
             if last_notice.as_ref().is_none_or(is_due) {
                 last_notice = Some((notice.clone(), Instant::now()));
-                give_notice(notice);
+                notify(notice);
             }
         })
         .await
 }
 
-/// Under one `Idempotency-Key`, so that a request whose answer was lost can be sent again.
+/// Sends every attempt with the same `Idempotency-Key`, so that a retry after a lost response does
+/// not create a second resource.
 pub async fn create_through_outages<T: DeserializeOwned>(
     client: &Client,
     path: &str,

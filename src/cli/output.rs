@@ -1,4 +1,5 @@
-//! Everything that is printed passes through here, so that other people's text stays text.
+//! Prints text, tables and JSON. Control characters are removed or escaped, so that text from a
+//! vendor or another user cannot send escape sequences to the terminal.
 
 use std::{
     fmt::Display,
@@ -11,16 +12,16 @@ use serde::Serialize;
 
 use crate::contract::Finding;
 
-/// Control characters, and those that reorder the text around them.
-fn is_obeyed(c: char) -> bool {
+/// Control characters, and the Unicode bidirectional controls that reorder the text around them.
+fn is_terminal_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-pub fn plain(text: impl Display) -> String {
-    text.to_string().replace(is_obeyed, " ")
+pub fn sanitise(text: impl Display) -> String {
+    text.to_string().replace(is_terminal_control, " ")
 }
 
-/// A reader that has seen enough, such as `head`, is no error.
+/// A closed pipe, as with `| head`, is not an error.
 pub fn print(text: &str) -> anyhow::Result<()> {
     match stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
@@ -28,19 +29,21 @@ pub fn print(text: &str) -> anyhow::Result<()> {
     }
 }
 
-/// JSON need only escape the controls below a space, and terminals obey others too.
+/// serde_json escapes only the control characters below U+0020. Terminals act on others too, so
+/// those are escaped here.
 pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
     let mut escaped = String::new();
     for c in serde_json::to_string_pretty(value)?.chars() {
-        match c != '\n' && is_obeyed(c) {
-            true => escaped += &format!("\\u{:04x}", u32::from(c)),
-            false => escaped.push(c),
+        if c != '\n' && is_terminal_control(c) {
+            escaped += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            escaped.push(c);
         }
     }
     print(&(escaped + "\n"))
 }
 
-/// Lines for people.
+/// Human-readable output, built line by line. Every line is sanitised.
 #[derive(Default)]
 pub struct Page(String);
 
@@ -52,11 +55,11 @@ impl Page {
     }
 
     pub fn line(&mut self, text: impl Display) {
-        self.0 += plain(text).trim_end();
+        self.0 += sanitise(text).trim_end();
         self.0.push('\n');
     }
 
-    /// Sets what follows apart from what came before.
+    /// Adds a blank line, unless the page is empty.
     pub fn gap(&mut self) {
         if !self.0.is_empty() {
             self.0.push('\n');
@@ -87,7 +90,7 @@ impl Page {
 
     /// Left out if it has no rows. An empty cell shows `-`, so that `awk` counts the same columns.
     pub fn table(&mut self, header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
-        let cell = |text: String| if text.is_empty() { "-".to_owned() } else { plain(text) };
+        let cell = |text: String| if text.is_empty() { "-".to_owned() } else { sanitise(text) };
         let mut table = Table::new();
         table.load_style(NOTHING).set_header(header.to_vec());
         for row in rows {

@@ -1,4 +1,4 @@
-//! What the commands that call a service share: where it is, and how they answer.
+//! The options that all client commands share (URL, token and output format), and reading files.
 
 use std::{
     fs::File,
@@ -15,13 +15,13 @@ use crate::config::DEFAULT_LISTEN;
 #[derive(clap::Args)]
 #[command(next_display_order = 100)]
 pub struct Remote {
-    /// The service. Its token is read from KRATCHET_TOKEN [default: http://127.0.0.1:8080]
+    /// The service's URL. The token is read from KRATCHET_TOKEN [default: http://127.0.0.1:8080]
     #[arg(long, env = "KRATCHET_URL", hide_env_values = true, global = true, value_name = "URL")]
     url: Option<String>,
     /// A file that holds the token, in place of KRATCHET_TOKEN
     #[arg(long, env = "KRATCHET_TOKEN_FILE", global = true, value_name = "FILE")]
     token_file: Option<std::path::PathBuf>,
-    /// For people, or for scripts
+    /// The output format: text for people, json for scripts
     #[arg(short, long, global = true, default_value = "text", ignore_case = true)]
     pub output: Format,
 }
@@ -33,7 +33,7 @@ pub enum Format {
 }
 
 impl Remote {
-    pub fn is_named(&self) -> bool {
+    pub fn has_url(&self) -> bool {
         self.url.as_ref().is_some_and(|url| !url.trim().is_empty())
     }
 
@@ -41,9 +41,9 @@ impl Remote {
         let url = self
             .url
             .clone()
-            .filter(|_| self.is_named())
+            .filter(|_| self.has_url())
             .unwrap_or(format!("http://{DEFAULT_LISTEN}"));
-        let is_plain = |it: &url::Url| {
+        let is_valid = |it: &url::Url| {
             matches!(it.scheme(), "http" | "https")
                 && !it.authority().contains('@')
                 && it.query().is_none()
@@ -52,15 +52,15 @@ impl Remote {
             .trim()
             .parse()
             .ok()
-            .filter(is_plain)
-            .context("KRATCHET_URL is written like https://kratchet.example.com")?;
+            .filter(is_valid)
+            .context("--url or KRATCHET_URL must be an http or https URL with no credentials or query, such as https://kratchet.example.com")?;
         let token = match &self.token_file {
             Some(path) => read_text(path, 64 * 1024)?,
             None => std::env::var("KRATCHET_TOKEN").unwrap_or_default(),
         };
         ensure!(
             !token.trim().is_empty(),
-            "Put a token in KRATCHET_TOKEN, or name its file with --token-file"
+            "no API token was given. Set KRATCHET_TOKEN, or name a file that holds the token with --token-file"
         );
         Client::new(
             url.as_str().trim_end_matches('/').to_owned(),
@@ -69,24 +69,25 @@ impl Remote {
     }
 }
 
-/// A file, or with `-` standard input.
-pub fn read(path: &Path, largest: u64) -> anyhow::Result<Vec<u8>> {
+/// Reads a file, or standard input if the path is `-`.
+pub fn read(path: &Path, max_bytes: u64) -> anyhow::Result<Vec<u8>> {
     let (name, mut bytes) = (path.display(), Vec::new());
-    let source: Box<dyn Read> = match path == "-" {
-        true => Box::new(stdin()),
-        false => Box::new(File::open(path).with_context(|| format!("cannot open {name}"))?),
+    let source: Box<dyn Read> = if path == "-" {
+        Box::new(stdin())
+    } else {
+        Box::new(File::open(path).with_context(|| format!("cannot open {name}"))?)
     };
     source
-        .take(largest + 1)
+        .take(max_bytes + 1)
         .read_to_end(&mut bytes)
         .with_context(|| format!("cannot read {name}"))?;
-    ensure!(bytes.len() as u64 <= largest, "{name} is larger than {largest} bytes");
+    ensure!(bytes.len() as u64 <= max_bytes, "{name} is larger than {max_bytes} bytes");
     Ok(bytes)
 }
 
-/// UTF-8, or what a byte order mark says, since PowerShell redirects into UTF-16.
-pub fn read_text(path: &Path, largest: u64) -> anyhow::Result<String> {
-    let bytes = read(path, largest)?;
+/// Reads UTF-8, or the encoding that a byte order mark names: PowerShell's `>` writes UTF-16.
+pub fn read_text(path: &Path, max_bytes: u64) -> anyhow::Result<String> {
+    let bytes = read(path, max_bytes)?;
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(
         !is_malformed && !text.contains('\0'),

@@ -1,4 +1,4 @@
-//! Asking the service, and showing its answers in the chosen format.
+//! Calls the service, and prints its responses as text or JSON.
 
 use std::ops::Deref;
 
@@ -16,7 +16,8 @@ use super::{
     views::{Described, Listed},
 };
 
-/// Read as `T`, and written as it came, so that scripts get the fields of a newer service too.
+/// A response that is parsed as `T` but serialised as it was received, so that `-o json` also shows
+/// the fields that a newer service has added.
 pub struct Answer<T> {
     parsed: T,
     raw: Value,
@@ -53,8 +54,8 @@ impl Service {
         Ok(Self { client: remote.client()?, format: remote.output })
     }
 
-    /// The command's result, in whichever form was asked for.
-    pub fn conclude(&self, json: &impl Serialize, page: &Page) -> anyhow::Result<Exit> {
+    /// Prints `json` or `page`, whichever `--output` asks for.
+    pub fn print_result(&self, json: &impl Serialize, page: &Page) -> anyhow::Result<Exit> {
         match self.format {
             Format::Json => print_json(json)?,
             Format::Text => page.print()?,
@@ -62,8 +63,8 @@ impl Service {
         Ok(Exit::Done)
     }
 
-    /// What happens on the way. It stays off standard output when that is for JSON.
-    pub fn narrate(&self, page: &Page) -> anyhow::Result<()> {
+    /// With `-o json` this prints to standard error, so that standard output holds only the JSON.
+    pub fn print_progress(&self, page: &Page) -> anyhow::Result<()> {
         if self.format == Format::Text {
             return page.print();
         }
@@ -72,7 +73,7 @@ impl Service {
     }
 
     pub fn show<T: Described>(&self, answer: &Answer<T>) -> anyhow::Result<Exit> {
-        self.conclude(answer, &answer.page())
+        self.print_result(answer, &answer.page())
     }
 
     pub fn show_all<T: Listed>(&self, items: &[Answer<T>]) -> anyhow::Result<Exit> {
@@ -81,7 +82,7 @@ impl Service {
         }
         let mut page = Page::default();
         page.table(T::HEADER, items.iter().map(|it| it.row()));
-        self.conclude(&json!({"items": items}), &page)
+        self.print_result(&json!({"items": items}), &page)
     }
 
     pub async fn list<T: Listed>(
@@ -107,6 +108,6 @@ impl Service {
     pub async fn delete(&self, path: &str) -> anyhow::Result<Exit> {
         self.client.delete(path).await?;
         let subject = path.trim_start_matches("/v1/");
-        self.conclude(&json!({"deleted": subject}), &Page::of([format!("Deleted {subject}.")]))
+        self.print_result(&json!({"deleted": subject}), &Page::of([format!("Deleted {subject}.")]))
     }
 }

@@ -1,4 +1,5 @@
-//! The console's files. They hold no data: the pages call the API with the person's own token.
+//! Serves the web console's static files. They hold no data: the pages call the API with the
+//! user's own token.
 
 use axum::{
     Router,
@@ -11,7 +12,7 @@ use include_dir::{Dir, include_dir};
 
 static ASSETS: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/console/assets");
 
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+const CSP: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'";
 
@@ -26,10 +27,10 @@ fn asset(name: &str) -> Response {
         return StatusCode::NOT_FOUND.into_response();
     };
     let headers = [
-        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::CONTENT_SECURITY_POLICY, CSP),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::REFERRER_POLICY, "no-referrer"),
-        // Or a browser could mix the modules of two releases.
+        // Otherwise a browser could mix cached modules of an old release with those of a new one.
         (header::CACHE_CONTROL, "no-cache"),
     ];
     let media_type = mime_guess::from_path(name).first_or_octet_stream().to_string();

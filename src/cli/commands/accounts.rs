@@ -1,3 +1,5 @@
+//! `kratchet accounts`.
+
 use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, ensure};
@@ -38,7 +40,7 @@ pub enum Command {
         /// A label for each new cluster; may be repeated
         #[arg(long, value_name = "KEY=VALUE", value_parser = key_value)]
         label: Vec<(String, String)>,
-        /// Register nothing
+        /// Show what would be registered, and register nothing
         #[arg(long)]
         dry_run: bool,
     },
@@ -56,19 +58,19 @@ pub struct Fields {
 }
 
 impl Fields {
-    /// No error quotes `from_env`, where a slip of `$` puts the secret itself.
+    /// Errors never quote `from_env`: after a mistyped `api_key=$KEY`, it holds the secret.
     fn body(&self) -> anyhow::Result<Value> {
         let mut body = self.source.one()?;
         let credentials = &body["credentials"];
         ensure!(
             credentials.is_object() || credentials.is_null(),
-            "{}: credentials is a mapping, with the fields that `kratchet accounts vendors` lists",
+            "{}: credentials must be a mapping, with the fields that `kratchet accounts vendors` lists",
             self.source.name()
         );
         for pair in &self.from_env {
             let secret = |(field, variable)| Some((field, std::env::var(variable).ok()?));
             let (field, secret): (&str, _) = pair.split_once('=').and_then(secret).context(
-                "--from-env takes a field and the name of a variable that is set, as in api_key=VULTR_API_KEY",
+                "--from-env takes a credential field and the name of an environment variable that is set, as in api_key=VULTR_API_KEY",
             )?;
             body["credentials"][field] = secret.trim().into();
         }
@@ -108,33 +110,35 @@ async fn discover(
     path: &str,
     body: &Value,
 ) -> anyhow::Result<Answer<Discovery>> {
-    const BETWEEN_LOOKS: Duration = Duration::from_secs(5);
+    const POLL_INTERVAL: Duration = Duration::from_secs(5);
     let mut found: Answer<Discovery> = service.client.post(path, body).await?;
     if found.pending.is_empty() || body["dry_run"] == true {
         return Ok(found);
     }
     let known_before: Vec<_> = found.known.iter().map(|it| it.vendor_ref.clone()).collect();
-    let mut told = 0;
+    let mut last_reported = 0;
     while !found.pending.is_empty() {
         let left = service.client.get::<List<Discovered>>(path).await?.items.len();
         if left == 0 {
-            // This tries once more any that failed in the background, and says why they fail.
+            // Repeating the request retries the clusters that failed in the background, and returns
+            // their errors.
             found = service.client.post(path, body).await?;
             continue;
         }
-        if std::mem::replace(&mut told, left) != left {
+        if std::mem::replace(&mut last_reported, left) != left {
             Page::of([format!(
-                "Waiting for the account's quota, with {left} clusters left to read."
+                "Waiting for the account's rate limit, with {left} clusters left to read."
             )])
             .eprint();
         }
-        tokio::time::sleep(BETWEEN_LOOKS).await;
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
 
-    // The last answer calls those known that the earlier requests have registered.
-    let mut whole: Discovery = serde_json::from_value(json!(found))?;
-    whole
+    // The last response lists the clusters that this command registered earlier as `known`.
+    // Move them to `registered`.
+    let mut merged: Discovery = serde_json::from_value(json!(found))?;
+    merged
         .registered
-        .extend(whole.known.extract_if(.., |it| !known_before.contains(&it.vendor_ref)));
-    Ok(serde_json::from_value(json!(whole))?)
+        .extend(merged.known.extract_if(.., |it| !known_before.contains(&it.vendor_ref)));
+    Ok(serde_json::from_value(json!(merged))?)
 }

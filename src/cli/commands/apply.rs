@@ -1,4 +1,4 @@
-//! `kratchet apply`: calendars and policies from a file.
+//! `kratchet apply`: creates or replaces calendar rules and policies from a file.
 
 use anyhow::{Context, bail, ensure};
 use serde::Deserialize;
@@ -45,7 +45,7 @@ impl Put {
     fn checked(document: &Value) -> anyhow::Result<Self> {
         let Document { kind, name, fields } = typed(document)?;
         let body = Value::Object(fields);
-        let (collection, fault) = match &*kind.trim().to_lowercase().replace(['-', '_'], "") {
+        let (collection, invalid) = match &*kind.trim().to_lowercase().replace(['-', '_'], "") {
             "window" => (Window::PATH, typed::<PutWindow>(&body)?.into_rule(&name).err()),
             "freeze" => (Freeze::PATH, typed::<PutFreeze>(&body)?.into_rule(&name).err()),
             "protection" => {
@@ -60,8 +60,8 @@ impl Put {
                 quoted(&kind)
             ),
         };
-        if let Some(fault) = fault {
-            bail!("{}: {}", fault.pointer, fault.detail);
+        if let Some(invalid) = invalid {
+            bail!("{}: {}", invalid.pointer, invalid.detail);
         }
         Ok(Self { path: format!("{collection}/{name}"), body })
     }
@@ -72,7 +72,8 @@ impl Put {
 }
 
 pub async fn run(service: &Service, Options { source, dry_run }: Options) -> anyhow::Result<Exit> {
-    // All are checked before any is sent, so that a slip in form leaves no half of a calendar.
+    // Validate every document before sending any, so that a typo does not leave the file half
+    // applied.
     let mut puts: Vec<Put> = Vec::new();
     for (document, number) in source.all()?.iter().zip(1..) {
         let place = || format!("{}, document {number}", source.name());
@@ -85,14 +86,14 @@ pub async fn run(service: &Service, Options { source, dry_run }: Options) -> any
     for put in &puts {
         let subject = put.subject();
         if dry_run {
-            service.narrate(&Page::of([format!("Would apply {subject}.")]))?;
+            service.print_progress(&Page::of([format!("Would apply {subject}.")]))?;
             continue;
         }
         let answer = service.client.put(&put.path, &put.body).await;
         let rule: Answer<RuleRecord> = answer.with_context(|| format!("cannot apply {subject}"))?;
         let line = format!("Applied {subject}. Clusters that it matches: {}.", rule.matches);
-        service.narrate(&Page::of([line]))?;
+        service.print_progress(&Page::of([line]))?;
         applied.push(rule);
     }
-    service.conclude(&json!({"items": applied}), &Page::default())
+    service.print_result(&json!({"items": applied}), &Page::default())
 }

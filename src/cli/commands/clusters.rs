@@ -1,3 +1,5 @@
+//! `kratchet clusters`.
+
 use std::{collections::BTreeMap, path::PathBuf};
 
 use serde_json::json;
@@ -28,16 +30,16 @@ pub enum Command {
     #[command(alias = "create")]
     Register {
         name: Name,
-        /// The account that can see it
+        /// The vendor account that has access to the cluster
         #[arg(long, value_name = "NAME")]
         account: Name,
-        /// The vendor's own reference to it
+        /// The cluster's id or name at the vendor; `kratchet accounts vendors` shows the format
         #[arg(long, value_name = "REF")]
         vendor_ref: String,
         /// A label; may be repeated
         #[arg(long, value_name = "KEY=VALUE", value_parser = key_value)]
         label: Vec<(String, String)>,
-        /// The version to report drift from
+        /// The desired version, against which drift is reported
         #[arg(long, value_name = "VERSION")]
         desired_version: Option<Version>,
     },
@@ -47,38 +49,42 @@ pub enum Command {
         #[arg(required = true, value_name = "CHANGE", value_parser = label_change)]
         changes: Vec<(String, Option<String>)>,
     },
-    /// Set the version to report drift from. It starts nothing
+    /// Set the desired version, against which drift is reported. This starts no upgrade
     Desire {
         name: Name,
         #[arg(required_unless_present = "clear")]
         version: Option<Version>,
-        /// Desire no version
+        /// Remove the desired version
         #[arg(long, conflicts_with = "version")]
         clear: bool,
     },
-    /// Forget a cluster. Nothing changes at the vendor
+    /// Remove a cluster from Kratchet. Nothing changes at the vendor
     #[command(visible_alias = "forget")]
     Delete { name: Name },
     /// Read a cluster from its vendor now
     Refresh { name: Name },
-    /// Show what a cluster can move to
+    /// Show the versions and image types that a cluster can be upgraded to
     Versions { name: Name },
     /// Show when windows and freezes let a step start
     Schedule { name: Name },
-    /// Say that no write is pending or, if none may be, that a half-upgraded cluster is whole
+    /// Clear a cluster's condition after checking the cluster yourself
+    ///
+    /// With write-unconfirmed or awaiting-review, you confirm that no write is pending at the
+    /// vendor. Otherwise you confirm that the nodes of a half-upgraded cluster really run the
+    /// version that is shown.
     Vouch {
         name: Name,
-        /// What was checked, for the audit trail
+        /// What you checked, which is recorded in the event log
         #[arg(long, value_name = "TEXT")]
         reason: Reason,
     },
-    /// Show, set or delete the kubeconfig that checks use
+    /// Show, set or delete the kubeconfig that in-cluster checks use
     Kubeconfig {
         name: Name,
         /// The kubeconfig to store, or - for standard input
         #[arg(short, long)]
         file: Option<PathBuf>,
-        /// Delete the stored one
+        /// Delete the stored kubeconfig
         #[arg(long, conflicts_with = "file")]
         delete: bool,
     },
@@ -89,16 +95,16 @@ pub struct Filters {
     /// A label selector, such as env=prod,vendor=gke
     #[arg(short = 'l', long)]
     selector: Option<String>,
-    /// in-sync, behind, ahead or unknown
+    /// Only clusters with this drift: in-sync, behind, ahead or unknown
     #[arg(long)]
     drift: Option<String>,
-    /// Such as ready, busy, failed or unreachable
+    /// Only clusters with this status, such as ready, busy, failed or unreachable
     #[arg(long)]
     status: Option<String>,
-    /// half-upgraded, write-unconfirmed or awaiting-review
+    /// Only clusters with this condition: half-upgraded, write-unconfirmed or awaiting-review
     #[arg(long)]
     condition: Option<String>,
-    /// A day, such as 2030-01-31
+    /// Only clusters whose support ends before this date, such as 2030-01-31
     #[arg(long, value_name = "DATE")]
     support_ends_before: Option<String>,
 }

@@ -1,3 +1,5 @@
+//! `kratchet events`.
+
 use crate::{
     cli::{exit::Exit, service::Service},
     contract::Event,
@@ -5,13 +7,13 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Only those of this cluster
+    /// Only the events of this cluster
     #[arg(long, value_name = "NAME")]
     cluster: Option<String>,
-    /// Only those of this upgrade
+    /// Only the events of this upgrade
     #[arg(long, value_name = "ID")]
     upgrade: Option<String>,
-    /// Only those of this rollout
+    /// Only the events of this rollout
     #[arg(long, value_name = "ID")]
     rollout: Option<String>,
 }

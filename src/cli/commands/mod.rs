@@ -1,6 +1,7 @@
 //! The commands that are a client of a running service.
 //!
-//! Whatever goes into a path is parsed as a name or an id first, and those are safe in a URL.
+//! Every argument that goes into a URL path is first parsed as a name or an id, so it needs no
+//! escaping.
 
 mod accounts;
 mod apply;
@@ -24,13 +25,13 @@ use crate::{
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Show what an upgrade would do; exit with 3 if it is blocked
-    Plan(Single<upgrade::Wanted>),
-    /// Show a cluster's plan, ask, start it and follow it
+    Plan(Single<upgrade::RequestArgs>),
+    /// Upgrade a cluster: show the plan, ask for confirmation, start it and follow its progress
     #[command(after_help = upgrade::EXIT_CODES)]
     Upgrade(Single<upgrade::Options>),
-    /// List, follow and steer upgrades
+    /// List, follow, pause, resume, cancel and approve upgrades
     Upgrades(Group<upgrades::Command>),
-    /// Take many clusters through stages
+    /// Upgrade many clusters in stages
     #[command(alias = "rollout")]
     Rollouts(Group<rollouts::Command>),
     /// Read and delete the stored plans of rollouts
@@ -39,30 +40,30 @@ pub enum Command {
     /// Register, label and inspect clusters
     #[command(alias = "cluster")]
     Clusters(Group<clusters::Command>),
-    /// Manage the ways into vendors
+    /// Manage vendor accounts and their credentials
     #[command(alias = "account")]
     Accounts(Group<accounts::Command>),
     /// Create or replace windows, freezes, protections, version blocks and policies from a file
     Apply(Single<apply::Options>),
-    /// When steps may start
+    /// Show or delete maintenance windows, which say when steps may start
     #[command(alias = "window")]
     Windows(Group<rules::Command>),
-    /// When no step may start
+    /// Show or delete freezes, during which no step may start
     #[command(alias = "freeze")]
     Freezes(Group<rules::Command>),
-    /// Which clusters need an approval
+    /// Show or delete protections, which make upgrades of some clusters need approval
     #[command(alias = "protection")]
     Protections(Group<rules::Command>),
-    /// Which versions no step may land on
+    /// Show or delete version blocks, which forbid upgrades to a version
     #[command(alias = "version-block")]
     VersionBlocks(Group<rules::Command>),
-    /// Rollouts that start by the clock
+    /// Show or delete policies, which start rollouts on a schedule
     #[command(alias = "policy")]
     Policies(Group<rules::Command>),
-    /// Manage access to the service
+    /// Manage API tokens
     #[command(alias = "token")]
     Tokens(Group<tokens::Command>),
-    /// Show the audit trail, oldest first
+    /// Show the event log, oldest first
     Events(Single<events::Options>),
 }
 
@@ -84,37 +85,37 @@ pub struct Group<C: clap::Subcommand> {
 
 impl Command {
     pub async fn run(self) -> anyhow::Result<Exit> {
-        let at = |remote: Remote| Service::new(&remote);
+        let connect = |remote: Remote| Service::new(&remote);
         match self {
-            Self::Plan(it) => upgrade::plan(&at(it.remote)?, it.options).await,
-            Self::Upgrade(it) => upgrade::run(&at(it.remote)?, it.options).await,
-            Self::Upgrades(it) => upgrades::run(&at(it.remote)?, it.command).await,
-            Self::Rollouts(it) => rollouts::run(&at(it.remote)?, it.command).await,
-            Self::RolloutPlans(it) => rollout_plans::run(&at(it.remote)?, it.command).await,
-            Self::Clusters(it) => clusters::run(&at(it.remote)?, it.command).await,
-            Self::Accounts(it) => accounts::run(&at(it.remote)?, it.command).await,
-            Self::Apply(it) => apply::run(&at(it.remote)?, it.options).await,
-            Self::Windows(it) => rules::run::<Window>(&at(it.remote)?, it.command).await,
-            Self::Freezes(it) => rules::run::<Freeze>(&at(it.remote)?, it.command).await,
-            Self::Protections(it) => rules::run::<Protection>(&at(it.remote)?, it.command).await,
+            Self::Plan(it) => upgrade::plan(&connect(it.remote)?, it.options).await,
+            Self::Upgrade(it) => upgrade::run(&connect(it.remote)?, it.options).await,
+            Self::Upgrades(it) => upgrades::run(&connect(it.remote)?, it.command).await,
+            Self::Rollouts(it) => rollouts::run(&connect(it.remote)?, it.command).await,
+            Self::RolloutPlans(it) => rollout_plans::run(&connect(it.remote)?, it.command).await,
+            Self::Clusters(it) => clusters::run(&connect(it.remote)?, it.command).await,
+            Self::Accounts(it) => accounts::run(&connect(it.remote)?, it.command).await,
+            Self::Apply(it) => apply::run(&connect(it.remote)?, it.options).await,
+            Self::Windows(it) => rules::run::<Window>(&connect(it.remote)?, it.command).await,
+            Self::Freezes(it) => rules::run::<Freeze>(&connect(it.remote)?, it.command).await,
+            Self::Protections(it) => rules::run::<Protection>(&connect(it.remote)?, it.command).await,
             Self::VersionBlocks(it) => {
-                rules::run::<VersionBlock>(&at(it.remote)?, it.command).await
+                rules::run::<VersionBlock>(&connect(it.remote)?, it.command).await
             }
-            Self::Policies(it) => rules::run::<Policy>(&at(it.remote)?, it.command).await,
-            Self::Tokens(it) => tokens::run(&at(it.remote)?, it.command).await,
-            Self::Events(it) => events::run(&at(it.remote)?, it.options).await,
+            Self::Policies(it) => rules::run::<Policy>(&connect(it.remote)?, it.command).await,
+            Self::Tokens(it) => tokens::run(&connect(it.remote)?, it.command).await,
+            Self::Events(it) => events::run(&connect(it.remote)?, it.options).await,
         }
     }
 }
 
 #[derive(clap::Args)]
-pub struct Remark {
-    /// For the audit trail
+pub struct OptionalReason {
+    /// The reason, which is recorded in the event log
     #[arg(long, value_name = "TEXT")]
     reason: Option<Reason>,
 }
 
-impl Remark {
+impl OptionalReason {
     fn body(&self) -> Value {
         json!({"reason": self.reason})
     }
@@ -122,10 +123,10 @@ impl Remark {
 
 #[derive(clap::Args)]
 pub struct Decision {
-    /// Refuse unless this is the plan that was reviewed
+    /// Refuse unless the plan still has this hash, which is the one that you reviewed
     #[arg(long, value_name = "HASH")]
     plan_hash: Option<String>,
-    /// For the audit trail
+    /// The reason, which is recorded in the event log
     #[arg(long, value_name = "TEXT")]
     reason: Option<Reason>,
 }
@@ -138,10 +139,10 @@ impl Decision {
 
 #[derive(clap::Args)]
 pub struct Waiver {
-    /// The codes of the checks
+    /// The codes of the checks to waive, such as nodes_ready
     #[arg(required = true, value_name = "CHECK")]
     checks: Vec<CheckCode>,
-    /// For the audit trail
+    /// The reason, which is recorded in the event log
     #[arg(long, value_name = "TEXT")]
     reason: Reason,
 }
@@ -153,6 +154,6 @@ impl Waiver {
 }
 
 pub fn key_value(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) = text.split_once('=').ok_or("write it like env=prod")?;
+    let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE, such as env=prod")?;
     Ok((key.trim().to_owned(), value.trim().to_owned()))
 }

@@ -10,7 +10,7 @@ use crate::{
     cli::{
         exit::Exit,
         outages::{create_through_outages, through_outages},
-        output::{Page, plain},
+        output::{Page, sanitise},
         service::{Answer, Service},
         views::describe_plan,
     },
@@ -20,35 +20,35 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Wait for a plan and show it; exit with 3 if a member is blocked
+    /// Wait until a plan is ready and show it; exit with 3 if any of its clusters is blocked
     Get {
         /// The id that `rollouts plan` or `rollouts get` shows
         plan: PlanId,
     },
-    /// List a plan's clusters, as far as they are planned
+    /// List a plan's clusters, without waiting for planning to finish
     Members {
         plan: PlanId,
-        /// Only those of this stage
+        /// Only the clusters of this stage
         #[arg(long, value_name = "NAME")]
         stage: Option<String>,
-        /// Only those that are blocked
+        /// Only the clusters that are blocked
         #[arg(long)]
         blocked: bool,
-        /// Only those with a check that is pass, warn, fail or unknown
+        /// Only the clusters that have a check with this status: pass, warn, fail or unknown
         #[arg(long, value_name = "STATUS")]
         check_status: Option<String>,
         /// Narrow --check-status to this check
         #[arg(long, value_name = "CHECK")]
         check: Option<String>,
     },
-    /// Stop a plan that is being made, or withdraw one that is ready
+    /// Delete a plan. If it is not ready yet, planning stops
     #[command(alias = "rm")]
     Delete { plan: PlanId },
 }
 
 pub async fn run(service: &Service, command: Command) -> anyhow::Result<Exit> {
     match command {
-        Command::Get { plan } => WholePlan::once_ready(service, plan).await?.show(service),
+        Command::Get { plan } => PlanWithMembers::once_ready(service, plan).await?.show(service),
         Command::Members { plan, stage, blocked, check_status, check } => {
             let filters = [
                 ("stage", stage.as_deref()),
@@ -68,19 +68,19 @@ fn path(plan: PlanId) -> String {
 
 /// A plan that is ready, with all of its members.
 #[derive(Serialize)]
-pub struct WholePlan {
+pub struct PlanWithMembers {
     #[serde(flatten)]
     pub plan: Answer<StoredRolloutPlan>,
     members: Vec<Answer<PlannedMember>>,
 }
 
-impl WholePlan {
+impl PlanWithMembers {
     pub async fn make(service: &Service, request: &RolloutRequest) -> anyhow::Result<Self> {
         let plan: StoredRolloutPlan =
             create_through_outages(&service.client, "/v1/rollout-plans", &json!(request)).await?;
         let id: PlanId = plan.id.parse()?;
         let total = plan.total;
-        Page::of([format!("Planning {total} clusters as {id}. This writes to none of them.")])
+        Page::of([format!("Planning {total} clusters as {id}. Planning changes no cluster.")])
             .eprint();
         Self::once_ready(service, id).await
     }
@@ -89,8 +89,8 @@ impl WholePlan {
         let (client, mut progress) = (&service.client, Progress::new()?);
         let waiting = format!("{}?wait=1s", path(id));
         let plan = loop {
-            let look = || client.get::<Answer<StoredRolloutPlan>>(&waiting);
-            let plan = through_outages(look, |notice| progress.say(notice)).await?;
+            let poll = || client.get::<Answer<StoredRolloutPlan>>(&waiting);
+            let plan = through_outages(poll, |notice| progress.say(notice)).await?;
             if plan.ready {
                 break plan;
             }
@@ -108,13 +108,14 @@ impl WholePlan {
     }
 
     pub fn show(&self, service: &Service) -> anyhow::Result<Exit> {
-        service.conclude(self, &self.page())?;
+        service.print_result(self, &self.page())?;
         let is_blocked = self.members.iter().any(|it| !it.blockers.is_empty());
         Ok(if is_blocked { Exit::Blocked } else { Exit::Done })
     }
 }
 
-/// On standard error: a bar on a terminal, and anywhere else a line for each tenth and each new wait.
+/// Shows planning progress on standard error. A terminal gets a progress bar. Anything else gets a
+/// line for every 10% and for each new reason to wait.
 struct Progress {
     bar: ProgressBar,
     tenths: u32,
@@ -135,7 +136,7 @@ impl Progress {
         let wait = plan.wait.as_ref().map(|it| format!("Waiting: {} ({})", it.message, it.code));
         self.bar.set_length(total.into());
         self.bar.set_position(planned.into());
-        self.bar.set_message(plain(wait.as_deref().unwrap_or_default()));
+        self.bar.set_message(sanitise(wait.as_deref().unwrap_or_default()));
         if !self.bar.is_hidden() {
             return;
         }

@@ -1,4 +1,4 @@
-//! Reading and deleting the five kinds of rule.
+//! `list`, `get` and `delete` for windows, freezes, protections, version blocks and policies.
 
 use crate::{
     cli::{
@@ -16,9 +16,9 @@ pub enum Command {
     /// List them, with how many clusters each matches
     #[command(alias = "ls")]
     List,
-    /// Show one
+    /// Show one by name
     Get { name: Name },
-    /// Delete one
+    /// Delete one by name
     Delete { name: Name },
 }
 

@@ -1,3 +1,5 @@
+//! `kratchet tokens`.
+
 use anyhow::Context;
 use serde_json::{Value, json};
 
@@ -18,23 +20,23 @@ pub enum Command {
     List,
     /// Show a token, without its secret
     Get { name: Name },
-    /// Make a token, and print its secret
+    /// Create a token, and print its secret
     Create {
         name: Name,
         /// viewer, operator, approver or admin; may be repeated
         #[arg(long, required = true, value_delimiter = ',')]
         role: Vec<Role>,
-        /// The clusters that it can see [default: all]
+        /// A label selector for the clusters that the token can see [default: all]
         #[arg(short = 'l', long)]
         selector: Option<Selector>,
-        /// Such as 2030-01-31T22:00:00Z [default: never]
+        /// When the token expires, such as 2030-01-31T22:00:00Z [default: never]
         #[arg(long, value_name = "TIME")]
         expires_at: Option<Timestamp>,
     },
     /// Replace a token's secret, and print the new one
     Rotate {
         name: Name,
-        /// A new expiry [default: the old one]
+        /// A new expiry time [default: unchanged]
         #[arg(long, value_name = "TIME")]
         expires_at: Option<Timestamp>,
     },
@@ -59,10 +61,10 @@ pub async fn run(service: &Service, command: Command) -> anyhow::Result<Exit> {
     }
 }
 
-/// The secret stands alone on standard output, ready for a file or a variable.
+/// Prints only the secret on standard output, so that it can be captured in a file or a variable.
 async fn issue(service: &Service, path: &str, body: Value) -> anyhow::Result<Exit> {
     let token: Answer<Token> = service.client.post(path, &body).await?;
-    let secret = token.token.as_ref().context("the service gave no secret")?;
-    Page::of([format!("The secret of {} is shown only this once.", token.name)]).eprint();
-    service.conclude(&token, &Page::of([secret]))
+    let secret = token.token.as_ref().context("the service's response does not contain the token's secret")?;
+    Page::of([format!("Store the secret of token {} now. It is not shown again.", token.name)]).eprint();
+    service.print_result(&token, &Page::of([secret]))
 }

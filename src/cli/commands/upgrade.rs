@@ -14,57 +14,59 @@ use crate::{
     domain::{Addons, CheckCode, ImageRequest, Name, Reason, Scope, Target, Version},
 };
 
-pub const EXIT_CODES: &str = "Exits with 0 if it succeeds, 1 on an error, 2 on wrong usage, 3 if it \
-    is blocked, 4 if it fails or is cancelled, 5 if it needs attention, and 130 after Ctrl-C, which \
-    leaves it going. `kratchet upgrades` lists and steers upgrades.";
+pub const EXIT_CODES: &str = "Exits with 0 if the upgrade succeeds, 1 on an error, 2 on wrong usage, \
+    3 if the upgrade is blocked, 4 if it fails or is cancelled, 5 if it needs attention, and 130 \
+    after Ctrl-C, which leaves it running. Use `kratchet upgrades` to list, pause, resume or \
+    cancel upgrades.";
 
 #[derive(clap::Args)]
-pub struct Wanted {
+pub struct RequestArgs {
     /// The cluster's name
     cluster: Name,
-    /// 1.34, 1.34.2, the vendor's spelling, latest-patch, next-minor or latest
+    /// The target: 1.34, 1.34.2, the vendor's full version, latest-patch, next-minor or latest
     #[arg(long, value_name = "VERSION", required_unless_present = "image")]
     to: Option<Target>,
-    /// latest, or the vendor's name for a node image
+    /// The node image: latest, or the vendor's name for an image
     #[arg(long)]
     image: Option<ImageRequest>,
-    /// cluster, control-plane or node-pools [default: cluster]
+    /// What to upgrade: cluster, control-plane or node-pools [default: cluster]
     #[arg(long)]
     scope: Option<Scope>,
-    /// Touch only this pool; may be repeated
+    /// Upgrade only this node pool; may be repeated
     #[arg(long, alias = "pool", value_name = "NAME", value_delimiter = ',')]
     node_pool: Vec<String>,
-    /// required or none [default: required]
+    /// Which add-ons to upgrade: required (those that the new minor version does not support) or
+    /// none [default: required]
     #[arg(long)]
     addons: Option<Addons>,
-    /// Count versions in preview as offered
+    /// Allow versions that the vendor offers as a preview
     #[arg(long)]
     allow_preview: bool,
-    /// Take a hop of several minors, if the cluster is offered no smaller one
+    /// Allow skipping minor versions, if the vendor offers the cluster no smaller upgrade
     #[arg(long)]
     allow_jump: bool,
-    /// Refuse unless the control plane is within this version
+    /// Refuse unless the control plane is on this version; 1.33 matches any 1.33 patch
     #[arg(long, value_name = "VERSION")]
     expect_version: Option<Version>,
     /// Refuse unless the plan is still the one with this hash
     #[arg(long, value_name = "HASH")]
     plan_hash: Option<String>,
-    /// Start no step before this, such as 2030-01-31T22:00:00Z
+    /// Start no step before this time, such as 2030-01-31T22:00:00Z
     #[arg(long, value_name = "TIME")]
     not_before: Option<Timestamp>,
-    /// For the audit trail
+    /// The reason, which is recorded in the event log
     #[arg(long, value_name = "TEXT")]
     reason: Option<Reason>,
-    /// Accept that this check fails; may be repeated
+    /// Go ahead even if this check fails; may be repeated
     #[arg(long, value_name = "CHECK", value_delimiter = ',', requires = "reason")]
     waive: Vec<CheckCode>,
-    /// Treat a check that is unknown like one that fails
+    /// Treat a check whose result is unknown as failed
     #[arg(long)]
     require_checks: bool,
-    /// Pass this freeze, once a second person approves; may be repeated
+    /// Start steps during this freeze, once a second person approves; may be repeated
     #[arg(long, value_name = "NAME", requires = "reason")]
     override_freeze: Vec<Name>,
-    /// Start steps outside the windows, once a second person approves
+    /// Start steps outside the maintenance windows, once a second person approves
     #[arg(long, requires = "reason")]
     override_windows: bool,
 }
@@ -72,16 +74,16 @@ pub struct Wanted {
 #[derive(clap::Args)]
 pub struct Options {
     #[command(flatten)]
-    wanted: Wanted,
+    request_args: RequestArgs,
     #[command(flatten)]
     consent: Consent,
     #[command(flatten)]
     following: Following,
 }
 
-impl Wanted {
+impl RequestArgs {
     fn into_request(self) -> (Name, UpgradeRequest) {
-        let passes = Override { freezes: self.override_freeze, windows: self.override_windows };
+        let overrides = Override { freezes: self.override_freeze, windows: self.override_windows };
         let request = UpgradeRequest {
             version: self.to,
             image: self.image,
@@ -96,13 +98,13 @@ impl Wanted {
             reason: self.reason,
             waive: self.waive,
             require_checks: self.require_checks,
-            r#override: Some(passes).filter(|it| it.windows || !it.freezes.is_empty()),
+            r#override: Some(overrides).filter(|it| it.windows || !it.freezes.is_empty()),
         };
         (self.cluster, request)
     }
 }
 
-async fn propose(
+async fn fetch_plan(
     service: &Service,
     cluster: &Name,
     request: &UpgradeRequest,
@@ -110,29 +112,28 @@ async fn propose(
     service.client.post(&format!("/v1/clusters/{cluster}/plan"), &json!(request)).await
 }
 
-pub async fn plan(service: &Service, wanted: Wanted) -> anyhow::Result<Exit> {
-    let (cluster, request) = wanted.into_request();
-    let plan = propose(service, &cluster, &request).await?;
+pub async fn plan(service: &Service, request_args: RequestArgs) -> anyhow::Result<Exit> {
+    let (cluster, request) = request_args.into_request();
+    let plan = fetch_plan(service, &cluster, &request).await?;
     service.show(&plan)?;
     Ok(if plan.blockers.is_empty() { Exit::Done } else { Exit::Blocked })
 }
 
 pub async fn run(service: &Service, options: Options) -> anyhow::Result<Exit> {
-    let Options { wanted, consent, following } = options;
-    let (cluster, mut request) = wanted.into_request();
+    let Options { request_args, consent, following } = options;
+    let (cluster, mut request) = request_args.into_request();
     consent.ensure_repeatable(&request, request.plan_hash.is_some())?;
-    let plan = propose(service, &cluster, &request).await?;
+    let plan = fetch_plan(service, &cluster, &request).await?;
     if !plan.blockers.is_empty() {
         service.show(&plan)?;
         return Ok(Exit::Blocked);
     }
     let mut page = plan.page();
     page.gap();
-    match plan.steps.is_empty() {
-        true => service.narrate(&page)?,
-        false => {
-            consent.obtain(service, &page, &format!("Upgrade {cluster}? This cannot be undone."))?
-        }
+    if plan.steps.is_empty() {
+        service.print_progress(&page)?;
+    } else {
+        consent.obtain(service, &page, &format!("Upgrade {cluster}? This cannot be undone."))?;
     }
     request.plan_hash = Some(plan.hash.clone());
     let path = format!("/v1/clusters/{cluster}/upgrades");

@@ -1,9 +1,9 @@
-//! `kratchet upgrades`: those that have been started.
+//! `kratchet upgrades`: lists and acts on upgrades that have already been requested.
 
 use anyhow::Context;
 use serde_json::json;
 
-use super::{Decision, Remark, Waiver};
+use super::{Decision, OptionalReason, Waiver};
 use crate::{
     cli::{
         exit::Exit,
@@ -20,36 +20,36 @@ pub enum Command {
     #[command(alias = "ls")]
     List(Filters),
     /// Show an upgrade and its steps
-    Get(Which),
+    Get(UpgradeRef),
     /// Follow an upgrade, and exit as `kratchet upgrade` does
-    Watch(Which),
-    /// Start no new step
-    Pause(Steer<Remark>),
-    /// Go on after a pause
-    Resume(Steer<Remark>),
-    /// Start no new step, for good. One that has begun runs to its end
-    Cancel(Steer<Remark>),
-    /// Start a new upgrade for what a failed or cancelled one left
-    Retry(Steer<Remark>),
-    /// Let an upgrade that someone else requested go ahead
-    Approve(Steer<Decision>),
-    /// Refuse an approval, which cancels the upgrade
-    Reject(Steer<Decision>),
-    /// Take an upgrade out of needs_attention
-    Resolve(Steer<Resolve>),
-    /// Accept that checks fail
-    Waive(Steer<Waiver>),
+    Watch(UpgradeRef),
+    /// Pause an upgrade: no new step starts, and a running step continues
+    Pause(ActionArgs<OptionalReason>),
+    /// Resume a paused upgrade
+    Resume(ActionArgs<OptionalReason>),
+    /// Cancel an upgrade: no new step starts, and a running step runs to its end
+    Cancel(ActionArgs<OptionalReason>),
+    /// Start a new upgrade for the steps that a failed or cancelled one did not finish
+    Retry(ActionArgs<OptionalReason>),
+    /// Approve an upgrade that someone else requested
+    Approve(ActionArgs<Decision>),
+    /// Reject an upgrade that is waiting for approval, which cancels it
+    Reject(ActionArgs<Decision>),
+    /// Decide what happens to an upgrade that needs attention
+    Resolve(ActionArgs<Resolve>),
+    /// Let an upgrade go ahead even if these checks fail
+    Waive(ActionArgs<Waiver>),
 }
 
 #[derive(clap::Args)]
 pub struct Filters {
-    /// Only those of this cluster
+    /// Only the upgrades of this cluster
     #[arg(long, value_name = "NAME")]
     cluster: Option<String>,
-    /// Only those of this rollout
+    /// Only the upgrades of this rollout
     #[arg(long, value_name = "ID")]
     rollout: Option<String>,
-    /// Such as running, waiting, needs-attention or failed
+    /// Only upgrades in this state, such as running, waiting, needs-attention or failed
     #[arg(long)]
     state: Option<String>,
     /// A selector on the clusters' labels
@@ -58,29 +58,30 @@ pub struct Filters {
 }
 
 #[derive(clap::Args)]
-pub struct Which {
+pub struct UpgradeRef {
     /// An upgrade's id, or a cluster's name for its newest upgrade
     upgrade: Name,
 }
 
 #[derive(clap::Args)]
-pub struct Steer<A: clap::Args> {
+pub struct ActionArgs<A: clap::Args> {
     #[command(flatten)]
-    which: Which,
+    which: UpgradeRef,
     #[command(flatten)]
-    how: A,
+    args: A,
 }
 
 #[derive(clap::Args)]
 pub struct Resolve {
-    /// keep-watching, resend (which repeats the write if the vendor is at work unseen), fail or accept-images
+    /// keep-watching, resend, fail or accept-images. If the vendor is in fact still working on the
+    /// first request, resend repeats the write
     action: Resolution,
-    /// What was seen at the vendor, for the audit trail
+    /// What you saw at the vendor, which is recorded in the event log
     #[arg(long, value_name = "TEXT")]
     reason: Reason,
 }
 
-impl Which {
+impl UpgradeRef {
     async fn find(&self, service: &Service) -> anyhow::Result<Answer<Upgrade>> {
         let given = &self.upgrade;
         if let Ok(id) = given.as_str().parse::<UpgradeId>() {
@@ -107,16 +108,16 @@ pub async fn run(service: &Service, command: Command) -> anyhow::Result<Exit> {
         }
         Command::Get(which) => return service.show(&which.find(service).await?),
         Command::Watch(which) => return follow::watch(service, which.find(service).await?).await,
-        Command::Pause(it) => (it.which, "pause", it.how.body()),
-        Command::Resume(it) => (it.which, "resume", it.how.body()),
-        Command::Cancel(it) => (it.which, "cancel", it.how.body()),
-        Command::Retry(it) => (it.which, "retry", it.how.body()),
-        Command::Approve(it) => (it.which, "approve", it.how.body()),
-        Command::Reject(it) => (it.which, "reject", it.how.body()),
-        Command::Resolve(Steer { which, how }) => {
-            (which, "resolve", json!({"action": how.action, "reason": how.reason}))
+        Command::Pause(it) => (it.which, "pause", it.args.body()),
+        Command::Resume(it) => (it.which, "resume", it.args.body()),
+        Command::Cancel(it) => (it.which, "cancel", it.args.body()),
+        Command::Retry(it) => (it.which, "retry", it.args.body()),
+        Command::Approve(it) => (it.which, "approve", it.args.body()),
+        Command::Reject(it) => (it.which, "reject", it.args.body()),
+        Command::Resolve(ActionArgs { which, args }) => {
+            (which, "resolve", json!({"action": args.action, "reason": args.reason}))
         }
-        Command::Waive(Steer { which, how }) => (which, "waive", how.body()),
+        Command::Waive(ActionArgs { which, args }) => (which, "waive", args.body()),
     };
     let path = which.find(service).await?.path()?;
     service.post::<Upgrade>(&format!("{path}/{action}"), body).await

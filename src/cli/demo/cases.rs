@@ -10,11 +10,12 @@ pub struct Case {
     /// For the simulator's `POST /_sim/clusters`.
     pub cluster: Value,
     pub request: Value,
-    /// The checks that must fail, and so keep it from starting.
+    /// The checks that must fail, which keeps the upgrade from starting.
     pub blocked_by: &'static [&'static str],
+    /// How many writes the vendor must receive.
     pub writes: usize,
-    /// What must really run afterwards, as JSON pointers into the simulator's view of the cluster.
-    pub truth: &'static [(&'static str, &'static str)],
+    /// What the simulated cluster must show afterwards, as JSON pointers and their values.
+    pub expected_state: &'static [(&'static str, &'static str)],
 }
 
 pub fn all() -> Vec<Case> {
@@ -29,7 +30,7 @@ pub fn all() -> Vec<Case> {
             request: json!({"version": "v1.24.3+2"}),
             blocked_by: &[],
             writes: 1,
-            truth: &[("/version", "v1.24.3+2"), ("/node_pools/0/version", "v1.24.3+2")],
+            expected_state: &[("/version", "v1.24.3+2"), ("/node_pools/0/version", "v1.24.3+2")],
         },
         Case {
             title: "OVH: the latest patch, and not the next minor",
@@ -41,7 +42,7 @@ pub fn all() -> Vec<Case> {
             request: json!({"version": "latest-patch"}),
             blocked_by: &[],
             writes: 1,
-            truth: &[("/version", "1.28.9-2"), ("/node_pools/0/version", "1.28.9-2")],
+            expected_state: &[("/version", "1.28.9-2"), ("/node_pools/0/version", "1.28.9-2")],
         },
         Case {
             title: "GKE: another node image, without replacing the pool",
@@ -53,14 +54,14 @@ pub fn all() -> Vec<Case> {
             request: json!({"image": "Ubuntu"}),
             blocked_by: &[],
             writes: 1,
-            truth: &[
+            expected_state: &[
                 ("/version", "1.23.17-gke.300"),
                 ("/node_pools/0/version", "1.22.17-gke.800"),
                 ("/node_pools/0/image_type", "UBUNTU"),
             ],
         },
         Case {
-            title: "Volcengine: 1.24 is asked for, and v1.24.8-vke.4 runs",
+            title: "Volcengine: a request for 1.24 on a cluster that already runs v1.24.8-vke.4",
             result: "no drift, no steps and no write",
             cluster: json!({
                 "vendor": "volcengine", "name": "video", "version": "v1.24.8-vke.4", "offered": ["v1.26.10-vke.18"],
@@ -68,7 +69,7 @@ pub fn all() -> Vec<Case> {
             request: json!({"version": "1.24"}),
             blocked_by: &[],
             writes: 0,
-            truth: &[("/version", "v1.24.8-vke.4"), ("/node_pools/0/version", "v1.24.8-vke.4")],
+            expected_state: &[("/version", "v1.24.8-vke.4"), ("/node_pools/0/version", "v1.24.8-vke.4")],
         },
         Case {
             title: "AKS: a minor with no patch named",
@@ -80,7 +81,7 @@ pub fn all() -> Vec<Case> {
             request: json!({"version": "1.22"}),
             blocked_by: &[],
             writes: 3,
-            truth: &[
+            expected_state: &[
                 ("/version", "1.22.4"),
                 ("/node_pools/0/version", "1.22.4"),
                 ("/node_pools/1/version", "1.22.4"),
@@ -88,7 +89,7 @@ pub fn all() -> Vec<Case> {
         },
         Case {
             title: "EKS: two minors in one request",
-            result: "one hop at a time, with the nodes level before each",
+            result: "one minor at a time, with the nodes on the control plane's version before each",
             cluster: json!({
                 "vendor": "eks", "name": "search", "version": "1.32", "offered": ["1.33", "1.34"],
                 "node_pools": [{"name": "index", "nodes": 4}],
@@ -96,10 +97,10 @@ pub fn all() -> Vec<Case> {
             request: json!({"version": "1.34"}),
             blocked_by: &[],
             writes: 4,
-            truth: &[("/version", "1.34"), ("/node_pools/0/version", "1.34")],
+            expected_state: &[("/version", "1.34"), ("/node_pools/0/version", "1.34")],
         },
         Case {
-            title: "GKE: trouble that can be foreseen",
+            title: "GKE: a removed API and a PodDisruptionBudget that would block the drain",
             result: "the plan was blocked, and nothing was sent",
             cluster: json!({
                 "vendor": "gke", "name": "ledger", "location": "us-east1", "version": "1.31.9-gke.100",
@@ -114,7 +115,7 @@ pub fn all() -> Vec<Case> {
             request: json!({"version": "1.32"}),
             blocked_by: &["removed_api_calls", "disruption_budgets"],
             writes: 0,
-            truth: &[("/version", "1.31.9-gke.100")],
+            expected_state: &[("/version", "1.31.9-gke.100")],
         },
     ]
 }

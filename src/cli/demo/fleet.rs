@@ -1,13 +1,14 @@
-//! `kratchet demo --fleet`: a fleet at its vendors' real pace of calls. The README relies on its labels.
+//! `kratchet demo --fleet`: 120 simulated clusters, with the vendors' real quotas enforced. The
+//! README's example relies on their labels.
 
 use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{Stage, playground::VERSIONS, replica::Replica};
+use super::{Demo, playground::VERSIONS, replica::Replica};
 
 const VENDORS: [&str; 4] = ["aks", "eks", "gke", "ovh"];
-/// How many clusters each vendor has in each.
+/// Each environment, and how many clusters every vendor has in it.
 const ENVIRONMENTS: [(&str, usize); 3] = [("canary", 1), ("staging", 5), ("prod", 24)];
 const OPERATION_TIME: &str = "20s";
 
@@ -17,7 +18,8 @@ fn clusters() -> Vec<(Value, Value)> {
     for (vendor, version, offered) in VERSIONS.iter().filter(|it| VENDORS.contains(&it.0)) {
         for (env, count) in ENVIRONMENTS {
             for index in 1..=count {
-                // The vendors take turns in the order of names, which is the order of a stage.
+                // A stage starts its members in name order. With the vendor last in the name, the
+                // vendors alternate.
                 let mut cluster = json!({
                     "vendor": vendor, "name": format!("{env}-{index:02}-{vendor}"),
                     "version": version, "offered": offered, "node_pools": [{"name": "web"}, {"name": "jobs"}],
@@ -32,7 +34,7 @@ fn clusters() -> Vec<(Value, Value)> {
     clusters
 }
 
-impl Stage {
+impl Demo {
     /// Returns only if something fails.
     pub async fn host_fleet(
         &self,
@@ -40,7 +42,8 @@ impl Stage {
         replica: &Replica,
         pid_file: &Path,
     ) -> anyhow::Result<()> {
-        // Within OVH's quota, registering alone would take minutes. So the quotas come afterwards.
+        // Registering the clusters would take minutes under OVH's quota, so rate limits and quotas
+        // are switched on only afterwards.
         for vendor in VENDORS {
             self.add_account(vendor).await?;
         }

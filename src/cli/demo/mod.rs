@@ -34,10 +34,10 @@ const SETTLE: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// End after the cases, with a failure if one of them failed
+    /// Exit after the example upgrades, with an error if any of them went wrong
     #[arg(long)]
     exit: bool,
-    /// In place of the cases: 120 clusters within their vendors' quotas, on default settings
+    /// Skip the example upgrades, and host 120 clusters with vendor quotas and default settings
     #[arg(long, conflicts_with = "exit")]
     fleet: bool,
     /// The address to serve on [default: 127.0.0.1:8080, or a free port if that is taken]
@@ -48,25 +48,25 @@ pub struct Options {
     admin_token: Option<String>,
 }
 
-struct Stage {
+struct Demo {
     service: Client,
     simulator: Client,
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
-    let told_to_stop = stop_signal()?;
+    let stop_requested = stop_signal()?;
     println!(
         "Starting a private Postgres, the simulator and Kratchet. The demo reaches no real vendor."
     );
     let postgres = LocalPostgres::temporary().await?;
     let pace = sim::Pace::Timer(Duration::from_secs(2));
-    // At the demo's pace, a real vendor's quota would be spent in seconds.
+    // The demo polls so often that a real vendor's quota would be used up in seconds.
     let simulator = Simulator::start(ANY_PORT, sim::Options { pace, quotas: false }).await?;
     let given = options.admin_token.as_deref().map(str::trim).filter(|token| !token.is_empty());
     let token = given.map_or_else(IssuedToken::generate_secret, SecretString::from);
     let key = EncryptionKey::generate();
     let server = Server::start(config(&options, &postgres, &simulator, &token, &key)?).await?;
-    let stage = Stage {
+    let demo = Demo {
         service: Client::new(format!("http://{}", server.address), Some(token.clone()))?,
         simulator: Client::new(simulator.origin(), None)?,
     };
@@ -75,24 +75,24 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         let folder =
             tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
         let replica = Replica::new(&postgres, &simulator, &key);
-        // A token from the environment may be a real one, so only our own is printed.
+        // A token from the environment may be a real one, so only a generated one is printed.
         let token = given.map_or(token.expose_secret(), |_| "$KRATCHET_ADMIN_TOKEN");
         if options.fleet {
-            return stage.host_fleet(token, &replica, &folder.path().join("replica.pid")).await;
+            return demo.host_fleet(token, &replica, &folder.path().join("replica.pid")).await;
         }
-        let failed = stage.play_all().await?;
+        let failed = demo.play_all().await?;
         if options.exit {
             ensure!(failed == 0, "{failed} of the cases failed");
             return Ok(());
         }
         let script = folder.path().join("replica");
-        replica.at_the_demos_pace().write_script(&script)?;
-        stage.invite(token, &script).await?;
+        replica.with_demo_timing().write_script(&script)?;
+        demo.host_playground(token, &script).await?;
         std::future::pending().await
     };
     let result = tokio::select! {
         result = show => result,
-        () = told_to_stop => if options.exit { Err(anyhow!("stopped before the end")) } else { Ok(()) },
+        () = stop_requested => if options.exit { Err(anyhow!("the demo was interrupted before all cases had run")) } else { Ok(()) },
     };
     server.stop().await;
     postgres.stop().await;
@@ -123,7 +123,7 @@ fn config(
         oidc: Default::default(),
         cors_origins: Vec::new(),
         ambient: None,
-        // The fleet's work is all left to a process that can be killed.
+        // With --fleet, a separate replica does all the work, so that the user can kill it.
         workers: if options.fleet { 0 } else { 8 },
         limits: Limits { at_once: 512, time: Duration::from_mins(1) },
         event_retention: None,
@@ -136,8 +136,8 @@ fn config(
     })
 }
 
-impl Stage {
-    /// It is named `sim-` and its vendor, and is free of Kratchet's built-in quotas.
+impl Demo {
+    /// Adds the account `sim-<vendor>`, with a rate limit so high that it never applies.
     async fn add_account(&self, vendor: &str) -> anyhow::Result<()> {
         let mut account: Value = self.simulator.get(&format!("/_sim/accounts/{vendor}")).await?;
         account["rate_limit"] = 1000.into();
@@ -162,7 +162,7 @@ impl Stage {
                 }
             }
         }
-        println!("\n{} of {} cases came out right.", cases.len() - failed, cases.len());
+        println!("\n{} of {} cases passed.", cases.len() - failed, cases.len());
         Ok(failed)
     }
 }

@@ -1,19 +1,19 @@
-//! Playing one case through the HTTP API, and checking it against the simulator's truth.
+//! Runs one demo case through the HTTP API, and checks the result against the simulator's state.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use serde_json::{Value, json};
 
-use super::{Stage, cases::Case};
+use super::{Demo, cases::Case};
 use crate::{
     contract::{Cluster, Plan, Upgrade},
     domain::{CheckStatus, State, StepState},
 };
 
-const PATIENCE: Duration = Duration::from_secs(40);
+const UPGRADE_TIMEOUT: Duration = Duration::from_secs(40);
 
-impl Stage {
+impl Demo {
     /// Makes a simulated cluster and registers it. Returns its name, and the simulator's view.
     pub async fn register(
         &self,
@@ -24,13 +24,13 @@ impl Stage {
         if cluster["kubernetes"].is_null() {
             cluster["kubernetes"] = json!({});
         }
-        let truth: Value = self.simulator.post("/_sim/clusters", &cluster).await?;
-        let account = format!("sim-{}", truth["vendor"].as_str().unwrap_or_default());
+        let simulated: Value = self.simulator.post("/_sim/clusters", &cluster).await?;
+        let account = format!("sim-{}", simulated["vendor"].as_str().unwrap_or_default());
         let body = json!({
-            "name": truth["name"], "account": account, "vendor_ref": truth["vendor_ref"], "labels": labels,
+            "name": simulated["name"], "account": account, "vendor_ref": simulated["vendor_ref"], "labels": labels,
         });
         let registered: Cluster = self.service.post("/v1/clusters", &body).await?;
-        Ok((registered.name, truth))
+        Ok((registered.name, simulated))
     }
 
     pub async fn play(&self, case: &Case) -> anyhow::Result<()> {
@@ -51,9 +51,9 @@ impl Stage {
         failed.iter().for_each(|check| println!("  {}: {}", check.code, check.message));
         ensure!(
             failed.iter().map(|it| it.code.as_str()).eq(must_fail.iter().copied()),
-            "other checks should have failed"
+            "the checks that failed are not the expected ones"
         );
-        ensure!(plan.steps.is_empty(), "the plan has steps");
+        ensure!(plan.steps.is_empty(), "the plan has steps, but it should be blocked");
         Ok(())
     }
 
@@ -90,7 +90,7 @@ impl Stage {
             let id = before.pointer(pointer).context("the simulator gave no id")?;
             ensure!(after.pointer(pointer) == Some(id), "{pointer} changed");
         }
-        for (pointer, expected) in case.truth {
+        for (pointer, expected) in case.expected_state {
             let found = after.pointer(pointer).and_then(Value::as_str);
             ensure!(found == Some(expected), "{pointer} is {found:?}, and should be {expected}");
         }
@@ -109,7 +109,7 @@ impl Stage {
         Ok(())
     }
 
-    /// Prints a line whenever a step moves on.
+    /// Prints a line whenever a step's state or progress changes.
     async fn follow(&self, mut upgrade: Upgrade) -> anyhow::Result<Upgrade> {
         let (began, mut printed) = (Instant::now(), Vec::new());
         loop {
@@ -131,7 +131,7 @@ impl Stage {
                     printed.push(line);
                 }
             }
-            if upgrade.done || upgrade.state == State::NeedsAttention || began.elapsed() > PATIENCE
+            if upgrade.done || upgrade.state == State::NeedsAttention || began.elapsed() > UPGRADE_TIMEOUT
             {
                 return Ok(upgrade);
             }

@@ -1,11 +1,11 @@
-//! What the demo leaves for the person at the keyboard.
+//! The clusters and example commands that the demo leaves for the user to try.
 
 use std::path::Path;
 
 use futures_util::future::try_join_all;
 use serde_json::{Value, json};
 
-use super::Stage;
+use super::Demo;
 
 /// Each vendor's version, and what it offers.
 pub const VERSIONS: [(&str, &str, &[&str]); 6] = [
@@ -33,12 +33,12 @@ fn clusters() -> Vec<(Value, Value)> {
             }
             cluster
         };
-        let alone = match vendor {
+        let standalone = match vendor {
             "gke" => Some(cluster("shop", json!([{"name": "web", "nodes": 3}, {"name": "jobs"}]))),
             "vultr" => Some(cluster("wiki", json!([{"name": "main"}]))),
             _ => None,
         };
-        clusters.extend(alone.map(|it| (it, json!({}))));
+        clusters.extend(standalone.map(|it| (it, json!({}))));
         for (env, count) in [("dev", 2), ("staging", 3), ("prod", 5)] {
             for index in 1..=count {
                 let pair = format!("{vendor}-{}", (index + 1) / 2);
@@ -52,8 +52,8 @@ fn clusters() -> Vec<(Value, Value)> {
     clusters
 }
 
-impl Stage {
-    /// Each cluster comes with its labels.
+impl Demo {
+    /// Each pair is a cluster for the simulator and its labels.
     pub async fn register_all(&self, clusters: &[(Value, Value)]) -> anyhow::Result<()> {
         for batch in clusters.chunks(8) {
             try_join_all(batch.iter().map(|(it, labels)| self.register(it, labels))).await?;
@@ -61,7 +61,7 @@ impl Stage {
         Ok(())
     }
 
-    pub async fn invite(&self, token: &str, replica: &Path) -> anyhow::Result<()> {
+    pub async fn host_playground(&self, token: &str, replica: &Path) -> anyhow::Result<()> {
         self.register_all(&clusters()).await?;
         let (url, simulator) = (&self.service.origin, &self.simulator.origin);
         let replica = replica.to_string_lossy();
@@ -84,7 +84,7 @@ One cluster:
   curl -s -H "Authorization: Bearer $KRATCHET_TOKEN" "$KRATCHET_URL/v1/upgrades?cluster=wiki"
   curl -s "$SIM/_sim/ledger?cluster=wiki"
 
-The fleet, in stages (docs/campaign.md has a longer story):
+The fleet, in stages (docs/campaign.md has a longer example):
 
   curl -s -H "Authorization: Bearer $KRATCHET_TOKEN" $KRATCHET_URL/v1/rollouts -d '{{"name": "first", "selector": "team=shop", "upgrade": {{"version": "1.34"}}, "stages": [{{"name": "canary", "selector": "env=dev", "max_parallel": 12, "soak": "5s"}}, {{"name": "prod", "selector": "env=prod", "max_parallel": "50%"}}]}}'
   curl -s -H "Authorization: Bearer $KRATCHET_TOKEN" $KRATCHET_URL/v1/rollouts

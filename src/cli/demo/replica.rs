@@ -1,4 +1,4 @@
-//! One more replica on the demo's database, for people to kill.
+//! A second replica on the demo's database, which the user can kill to see its jobs taken over.
 
 use std::{
     fs::{self, Permissions},
@@ -15,7 +15,7 @@ use super::{ANY_PORT, POLL_INTERVAL, SETTLE};
 use crate::{app::IssuedToken, local_postgres::LocalPostgres, sim::Simulator};
 
 pub struct Replica {
-    /// Whatever is not here has its default.
+    /// Environment variables. Every other setting keeps its default.
     settings: Vec<(&'static str, String)>,
 }
 
@@ -31,7 +31,7 @@ impl Replica {
         Self { settings }
     }
 
-    pub fn at_the_demos_pace(mut self) -> Self {
+    pub fn with_demo_timing(mut self) -> Self {
         self.settings.extend([
             ("KRATCHET_POLL_INTERVAL", format_duration(POLL_INTERVAL).to_string()),
             ("KRATCHET_SETTLE", format_duration(SETTLE).to_string()),
@@ -59,7 +59,7 @@ impl Replica {
         }
         command.envs(self.settings.iter().cloned()).env("RUST_LOG", "warn");
         let child = command.arg("serve").kill_on_drop(true).spawn()?;
-        fs::write(pid_file, format!("{}\n", child.id().context("the replica ended at once")?))?;
+        fs::write(pid_file, format!("{}\n", child.id().context("the replica exited immediately")?))?;
         Ok(child)
     }
 
@@ -68,7 +68,7 @@ impl Replica {
         loop {
             let status = child.wait().await?;
             ensure!(status.success() || status.signal().is_some(), "the replica failed ({status})");
-            println!("The replica has ended ({status}). Another takes over its jobs.");
+            println!("The replica has exited ({status}). A new replica takes over its jobs.");
             child = self.start(pid_file)?;
         }
     }

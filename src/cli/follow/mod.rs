@@ -1,4 +1,4 @@
-//! Starting an upgrade or a rollout, and following it to its end.
+//! Starts an upgrade or a rollout, and shows its progress until it ends or needs attention.
 
 mod progress;
 mod subjects;
@@ -21,11 +21,11 @@ use super::{
 };
 use crate::domain::State;
 
-const INTERVAL: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct Following {
-    /// Return once it has been accepted
+    /// Exit as soon as the service has accepted the request, without following its progress
     #[arg(short, long)]
     detach: bool,
 }
@@ -37,26 +37,25 @@ impl Following {
         path: &str,
         body: &Value,
     ) -> anyhow::Result<Exit> {
-        let mut told_to_stop = pin!(stop_signal()?);
+        let mut stop_requested = pin!(stop_signal()?);
         let (accepted, noun) =
             (create_through_outages::<Answer<T>>(&service.client, path, body), T::NOUN);
-        let unsure = format!("The {noun} may have started. Look with: kratchet {noun}s list");
+        let may_have_started = format!("The {noun} may have started. Check with: kratchet {noun}s list");
         let started = tokio::select! {
             biased;
-            answer = accepted => answer.map_err(|error| match is_outage(&error) {
-                true => error.context(unsure),
-                false => error,
+            answer = accepted => answer.map_err(|error| {
+                if is_outage(&error) { error.context(may_have_started) } else { error }
             })?,
-            () = &mut told_to_stop => {
-                Page::of([unsure]).eprint();
+            () = &mut stop_requested => {
+                Page::of([may_have_started]).eprint();
                 return Ok(Exit::Detached);
             }
         };
-        service.narrate(&Page::of([format!("Started {noun} {}.", started.id())]))?;
+        service.print_progress(&Page::of([format!("Started {noun} {}.", started.id())]))?;
         if self.detach {
-            return service.conclude(&started, &Page::of([how_to_follow(&*started)]));
+            return service.print_result(&started, &Page::of([how_to_follow(&*started)]));
         }
-        follow(service, started, told_to_stop).await
+        follow(service, started, stop_requested).await
     }
 }
 
@@ -67,19 +66,19 @@ pub async fn watch<T: Followed>(service: &Service, subject: Answer<T>) -> anyhow
 async fn follow<T: Followed>(
     service: &Service,
     mut latest: Answer<T>,
-    told_to_stop: impl Future<Output = ()>,
+    stop_requested: impl Future<Output = ()>,
 ) -> anyhow::Result<Exit> {
-    let goes_on = format!("The {} goes on. {}", T::NOUN, how_to_follow(&*latest));
+    let still_running = format!("The {} continues in the background. {}", T::NOUN, how_to_follow(&*latest));
     let mut progress = Progress::new(service);
     let exit = tokio::select! {
-        exit = until_settled(service, &mut latest, &mut progress) => exit,
-        () = told_to_stop => Ok(Exit::Detached),
+        exit = poll_until_exit(service, &mut latest, &mut progress) => exit,
+        () = stop_requested => Ok(Exit::Detached),
     };
     progress.finish();
-    let exit = exit.with_context(|| format!("lost sight of it. {goes_on}\nThe cause"))?;
+    let exit = exit.with_context(|| format!("cannot follow the progress any longer. {still_running}\nThe cause"))?;
     match exit {
-        Exit::Detached => Page::of([format!("Detached. {goes_on}")]).eprint(),
-        _ => service.narrate(&latest.ending())?,
+        Exit::Detached => Page::of([format!("Detached. {still_running}")]).eprint(),
+        _ => service.print_progress(&latest.final_message())?,
     }
     if service.format == Format::Json {
         print_json(&latest)?;
@@ -87,23 +86,23 @@ async fn follow<T: Followed>(
     Ok(exit)
 }
 
-async fn until_settled<T: Followed>(
+async fn poll_until_exit<T: Followed>(
     service: &Service,
     latest: &mut Answer<T>,
     progress: &mut Progress<'_>,
 ) -> anyhow::Result<Exit> {
     let path = latest.path()?;
     loop {
-        progress.update(&latest.parts(), latest.hold())?;
+        progress.update(&latest.parts(), latest.wait_message())?;
         match latest.state() {
             State::Succeeded => return Ok(Exit::Done),
             State::Failed | State::Cancelled => return Ok(Exit::Failed),
             State::NeedsAttention => return Ok(Exit::NeedsAttention),
             State::Queued | State::Running | State::Waiting | State::Paused => {}
         }
-        tokio::time::sleep(INTERVAL).await;
-        let look = || service.client.get::<Answer<T>>(&path);
-        *latest = through_outages(look, |notice| progress.warn(&notice)).await?;
+        tokio::time::sleep(POLL_INTERVAL).await;
+        let poll = || service.client.get::<Answer<T>>(&path);
+        *latest = through_outages(poll, |notice| progress.warn(&notice)).await?;
     }
 }
 

@@ -1,11 +1,11 @@
-//! A bar for each step on a terminal, and a line for each change anywhere else.
+//! Shows a progress bar for each step or stage on a terminal, and otherwise a line for each change.
 
 use std::io::{IsTerminal, stdout};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::cli::{
-    output::{Page, plain},
+    output::{Page, sanitise},
     remote::Format,
     service::Service,
 };
@@ -15,7 +15,7 @@ pub struct Part {
     pub label: String,
     pub status: String,
     pub has_begun: bool,
-    pub is_moving: bool,
+    pub is_running: bool,
     pub done: u64,
     pub total: u64,
 }
@@ -23,20 +23,20 @@ pub struct Part {
 pub struct Progress<'a> {
     service: &'a Service,
     bars: Option<Bars>,
-    /// The lines that were true at the last look.
-    told: Vec<String>,
+    /// The status lines of the previous poll. Only lines that are not among them are printed.
+    previous_lines: Vec<String>,
 }
 
 impl<'a> Progress<'a> {
     pub fn new(service: &'a Service) -> Self {
         let screen = MultiProgress::new();
-        let is_watched =
+        let shows_bars =
             service.format == Format::Text && stdout().is_terminal() && !screen.is_hidden();
-        let bars = is_watched.then(|| Bars { screen, rows: Vec::new() });
-        Self { service, bars, told: Vec::new() }
+        let bars = shows_bars.then(|| Bars { screen, rows: Vec::new() });
+        Self { service, bars, previous_lines: Vec::new() }
     }
 
-    pub fn update(&mut self, parts: &[Part], hold: Option<String>) -> anyhow::Result<()> {
+    pub fn update(&mut self, parts: &[Part], wait_message: Option<String>) -> anyhow::Result<()> {
         let mut lines = Vec::new();
         match &mut self.bars {
             Some(bars) => bars.draw(parts)?,
@@ -47,10 +47,10 @@ impl<'a> Progress<'a> {
                 }));
             }
         }
-        lines.extend(hold);
-        let news = Page::of(lines.iter().filter(|line| !self.told.contains(line)));
-        self.told = lines;
-        self.above_the_bars(|| self.service.narrate(&news))
+        lines.extend(wait_message);
+        let changes = Page::of(lines.iter().filter(|line| !self.previous_lines.contains(line)));
+        self.previous_lines = lines;
+        self.above_the_bars(|| self.service.print_progress(&changes))
     }
 
     pub fn warn(&self, notice: &str) {
@@ -88,11 +88,11 @@ impl Bars {
         self.rows.resize_with(parts.len(), || self.screen.add(ProgressBar::new(1)));
         let width = parts.iter().map(|it| it.label.chars().count()).max().unwrap_or_default();
         for (row, part) in self.rows.iter().zip(parts) {
-            let mark = if part.is_moving { "{spinner}" } else { " " };
+            let mark = if part.is_running { "{spinner}" } else { " " };
             let template = format!("{mark} {{prefix}} [{{bar:16}}] {{wide_msg}}");
             row.set_style(ProgressStyle::with_template(&template)?.progress_chars("=> "));
-            row.set_prefix(plain(format!("{:<width$}", part.label)));
-            row.set_message(plain(&part.status));
+            row.set_prefix(sanitise(format!("{:<width$}", part.label)));
+            row.set_message(sanitise(&part.status));
             row.set_length(part.total);
             row.set_position(part.done);
             row.tick();

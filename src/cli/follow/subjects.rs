@@ -1,4 +1,4 @@
-//! What following needs to know of an upgrade and of a rollout.
+//! The `Followed` trait, which lets one polling loop follow both upgrades and rollouts.
 
 use super::progress::Part;
 use crate::{
@@ -14,14 +14,14 @@ pub trait Followed: Described {
     const NOUN: &str;
 
     fn id(&self) -> &str;
-    /// The id is parsed on the way, so that it cannot lead to another path.
+    /// The API path. The id is validated first, so that a malformed id cannot change the path.
     fn path(&self) -> anyhow::Result<String>;
     fn state(&self) -> State;
     fn parts(&self) -> Vec<Part>;
-    /// Why nothing is moving.
-    fn hold(&self) -> Option<String>;
+    /// Why it is waiting, paused or being cancelled, if it is.
+    fn wait_message(&self) -> Option<String>;
     /// How it ended, and what to do next.
-    fn ending(&self) -> Page;
+    fn final_message(&self) -> Page;
 }
 
 impl Followed for Upgrade {
@@ -43,18 +43,18 @@ impl Followed for Upgrade {
         self.steps.iter().map(step).collect()
     }
 
-    fn hold(&self) -> Option<String> {
-        hold(self.state, self.wait.as_ref(), self.cancel_requested && !self.done)
+    fn wait_message(&self) -> Option<String> {
+        wait_message(self.state, self.wait.as_ref(), self.cancel_requested && !self.done)
     }
 
-    fn ending(&self) -> Page {
+    fn final_message(&self) -> Page {
         let Self { id, cluster, state, .. } = self;
         let mut page = Page::of([format!("The upgrade of {cluster} {}.", outcome(*state))]);
         describe_error(&mut page, self.error.as_ref());
         match state {
             State::Failed => page.line(format!("Try again with: kratchet upgrades retry {id}")),
             State::NeedsAttention => page.line(format!(
-                "Look at the cluster at the vendor, then: kratchet upgrades resolve {id} keep-watching|resend|fail --reason TEXT"
+                "Check the cluster's state at the vendor, then run: kratchet upgrades resolve {id} keep-watching|resend|fail --reason TEXT"
             )),
             _ => {}
         }
@@ -81,15 +81,15 @@ impl Followed for Rollout {
         self.stages.iter().map(stage).collect()
     }
 
-    fn hold(&self) -> Option<String> {
-        hold(self.state, self.wait.as_ref(), self.cancel_requested && !self.done)
+    fn wait_message(&self) -> Option<String> {
+        wait_message(self.state, self.wait.as_ref(), self.cancel_requested && !self.done)
     }
 
-    fn ending(&self) -> Page {
+    fn final_message(&self) -> Page {
         let mut page = Page::of([format!("Rollout {} {}.", self.name, outcome(self.state))]);
         if let Some(error) = &self.error {
             page.field("Error", Some(format!("{}: {}", error.code, error.message)));
-            page.line(format!("See which with: kratchet rollouts members {}", self.id));
+            page.line(format!("See the state of each cluster with: kratchet rollouts members {}", self.id));
         }
         page
     }
@@ -102,25 +102,25 @@ fn outcome(state: State) -> String {
     }
 }
 
-fn hold(state: State, wait: Option<&Wait>, is_cancelling: bool) -> Option<String> {
+fn wait_message(state: State, wait: Option<&Wait>, is_cancelling: bool) -> Option<String> {
     match state {
-        _ if is_cancelling => Some("Cancelling: what the vendor has begun runs to its end".into()),
+        _ if is_cancelling => Some("Cancelling: waiting for work that the vendor has already started".into()),
         State::Paused => Some("Paused: no new step starts".into()),
         _ => wait.map(|wait| format!("Waiting: {}", waiting_for(wait))),
     }
 }
 
 fn step(step: &UpgradeStep) -> Part {
-    let told = step.progress.as_deref().filter(|_| step.state == StepState::Running);
+    let progress = step.progress.as_deref().filter(|_| step.state == StepState::Running);
     let (done, total) = match step.state {
         StepState::Succeeded | StepState::Skipped => (1, 1),
-        _ => told.and_then(fraction).unwrap_or((0, 1)),
+        _ => progress.and_then(fraction).unwrap_or((0, 1)),
     };
     Part {
         label: summarise_step(&step.step),
-        status: told.map_or(step.state.to_string(), |told| format!("running, {told}")),
+        status: progress.map_or(step.state.to_string(), |progress| format!("running, {progress}")),
         has_begun: step.state != StepState::Pending,
-        is_moving: step.state == StepState::Running,
+        is_running: step.state == StepState::Running,
         done,
         total,
     }
@@ -133,13 +133,13 @@ fn stage(stage: &Stage) -> Part {
         label: format!("stage {}", stage.name),
         status: counts(&stage.counts),
         has_begun: stage.started_at.is_some(),
-        is_moving: count("running") > 0,
+        is_running: count("running") > 0,
         done: ended.into_iter().map(count).sum(),
         total: stage.members.into(),
     }
 }
 
-/// How far a step is, if its progress begins like `2 of 5 nodes`.
+/// Parses `(2, 5)` from a progress message that begins like `2 of 5 nodes`.
 fn fraction(progress: &str) -> Option<(u64, u64)> {
     let (done, rest) = progress.split_once(" of ")?;
     let total = rest.split(' ').next()?.parse().ok().filter(|total| *total > 0)?;

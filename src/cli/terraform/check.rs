@@ -1,3 +1,5 @@
+//! `kratchet terraform check`: finds the changes in a Terraform plan that would harm a cluster.
+
 use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::Context;
@@ -15,12 +17,12 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// What `terraform show -json tfplan` prints, or - for standard input
+    /// A file with the output of `terraform show -json tfplan`, or - for standard input
     plan: PathBuf,
     /// A resource or a module that is meant to be destroyed or replaced; may be repeated
     #[arg(long, value_name = "ADDRESS")]
     allow_destroy: Vec<String>,
-    /// Ask no service, even if KRATCHET_URL is set
+    /// Do not call the service, even if KRATCHET_URL is set
     #[arg(long)]
     offline: bool,
 }
@@ -31,13 +33,13 @@ pub async fn run(remote: &Remote, options: Options) -> anyhow::Result<Exit> {
         terraform::read_plan(&bytes).with_context(|| options.plan.display().to_string())?;
     let mut live: BTreeMap<_, _> =
         changes.iter().filter_map(|it| it.cluster()).map(|it| (it, None)).collect();
-    let is_online = remote.is_named() && !options.offline;
+    let is_online = remote.has_url() && !options.offline;
     if is_online {
         let client = remote.client()?;
         for (cluster, known) in &mut live {
             *known = registered(&client, cluster)
                 .await
-                .context("cannot compare with live clusters; --offline does without")?;
+                .context("cannot compare the plan with live clusters (use --offline to skip the comparison)")?;
         }
     }
     let review = |change: &terraform::Change| {

@@ -1,3 +1,5 @@
+//! `kratchet terraform import`: registers the clusters in a Terraform state.
+
 use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
@@ -7,7 +9,7 @@ use serde_json::json;
 use super::registered;
 use crate::{
     cli::{
-        client::{Client, Refusal},
+        client::{Client, ApiError},
         commands::key_value,
         exit::Exit,
         remote::{self, Format, Remote},
@@ -19,15 +21,16 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A state file, or what `terraform show -json` prints, or - for standard input
+    /// A state file, a file with the output of `terraform show -json`, or - for standard input
     state: PathBuf,
-    /// The account to register through; may be repeated [default: each of the vendor's, until one sees the cluster]
+    /// The account to register clusters with; may be repeated [default: try each account of the
+    /// cluster's vendor]
     #[arg(long, value_name = "NAME")]
     account: Vec<Name>,
     /// A label for each new cluster; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_value)]
     label: Vec<(String, String)>,
-    /// Register nothing
+    /// Show what would be registered, and register nothing
     #[arg(long)]
     dry_run: bool,
 }
@@ -102,7 +105,8 @@ pub async fn run(remote: &Remote, options: Options) -> anyhow::Result<Exit> {
     Ok(if rows.iter().any(|row| row.error.is_some()) { Exit::Error } else { Exit::Done })
 }
 
-/// Named as discovery names it: `account.name`, lengthened on a clash.
+/// Registers the cluster under the name that discovery would give it: `account.name`, with a hash
+/// suffix if that name is taken.
 async fn register(
     client: &Client,
     accounts: &[Account],
@@ -111,7 +115,7 @@ async fn register(
     labels: &[(String, String)],
 ) -> anyhow::Result<String> {
     let labels: BTreeMap<_, _> = labels.iter().cloned().collect();
-    let mut failure = anyhow!("there is no account for {}", cluster.vendor);
+    let mut failure = anyhow!("there is no account for the vendor {}", cluster.vendor);
     for account in accounts.iter().filter(|it| it.vendor == cluster.vendor) {
         let short = format!("{}.{}", account.name, name.unwrap_or(&cluster.vendor_ref));
         for name in [Name::from_any(&short, ""), Name::told_apart(&short, &cluster.vendor_ref)] {
@@ -120,8 +124,8 @@ async fn register(
                 Ok(registered) => return Ok(registered.name),
                 Err(error) => error,
             };
-            let is_taken = Refusal::of(&error).is_some_and(|it| it.code == "name_taken");
-            failure = error.context(format!("through {}", account.name));
+            let is_taken = ApiError::of(&error).is_some_and(|it| it.code == "name_taken");
+            failure = error.context(format!("cannot register it with the account {}", account.name));
             if !is_taken {
                 break;
             }

@@ -18,9 +18,10 @@ pub struct Options {
 enum Command {
     /// Exit with 3 if a plan would destroy or replace a cluster or a pool, or lower a version
     ///
-    /// It needs no service. If KRATCHET_URL is set, it also compares with live versions and upgrades.
+    /// This works without a running service. If KRATCHET_URL is set, it also compares the plan with
+    /// the clusters' current versions and running upgrades.
     Check(check::Options),
-    /// Register the clusters in a state
+    /// Register the clusters in a Terraform state
     Import(import::Options),
 }
 

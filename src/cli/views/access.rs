@@ -1,4 +1,4 @@
-//! Vendors, accounts, tokens and the audit trail.
+//! Text output for vendors, accounts, tokens and events.
 
 use super::{Described, Listed, described_by_row, joined, or_blank, pairs, row, time};
 use crate::{

@@ -1,3 +1,5 @@
+//! Text output for clusters, their versions and schedules, and the fleet summary.
+
 use super::{Described, Listed, joined, or_blank, pairs, row, time};
 use crate::{
     cli::output::Page,

@@ -1,4 +1,4 @@
-//! How each answer of the service reads as text.
+//! Formats the service's responses as text.
 
 mod access;
 mod clusters;
@@ -18,7 +18,7 @@ pub use self::{
 use super::output::Page;
 use crate::domain::Time;
 
-/// A row in a table.
+/// A response that can be shown as a table row.
 pub trait Listed: DeserializeOwned {
     const HEADER: &[&str];
 
@@ -31,17 +31,17 @@ pub trait Listed: DeserializeOwned {
     }
 }
 
-/// A page of its own.
+/// A response that can be shown in detail, as `get` does.
 pub trait Described: DeserializeOwned {
     fn page(&self) -> Page;
 }
 
-/// Cells of mixed types.
+/// Builds a table row from values of any `Display` types.
 macro_rules! row {
     ($($cell:expr),* $(,)?) => { vec![$($cell.to_string()),*] };
 }
 
-/// For types whose row says all that there is to say.
+/// Implements `Described` as a one-row table, for types that have no further details.
 macro_rules! described_by_row {
     ($($type:ty),*) => {$(
         impl $crate::cli::views::Described for $type {

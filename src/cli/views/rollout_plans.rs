@@ -1,8 +1,10 @@
+//! Text output for stored rollout plans.
+
 use std::collections::BTreeMap;
 
 use super::{
     Listed, joined, or_blank,
-    rollouts::{describe_terms, goal},
+    rollouts::{describe_options, goal},
     row, time,
     upgrades::pinned,
 };
@@ -17,7 +19,7 @@ pub fn describe_plan(plan: &StoredRolloutPlan, members: &[&PlannedMember]) -> Pa
     page.field("Id", Some(&plan.id));
     page.field("Plan hash", plan.hash.as_ref());
     page.field("Target", Some(goal(&plan.request.upgrade)));
-    describe_terms(&mut page, &plan.request.upgrade);
+    describe_options(&mut page, &plan.request.upgrade);
     if let Some(counts) = &plan.counts {
         let (total, up_to_date, blocked) = (counts.members, counts.up_to_date, counts.blocked);
         page.field(
@@ -30,7 +32,7 @@ pub fn describe_plan(plan: &StoredRolloutPlan, members: &[&PlannedMember]) -> Pa
     }
     if let Some(forecast) = &plan.forecast {
         let finish = forecast.earliest_finish.map(time);
-        let never = "none, behind a freeze with no end";
+        let never = "none, because a freeze with no end date applies";
         page.field("Earliest end", Some(finish.as_deref().unwrap_or(never)));
     }
     page.field("Started as", plan.rollout.as_ref());
@@ -49,14 +51,14 @@ pub fn describe_plan(plan: &StoredRolloutPlan, members: &[&PlannedMember]) -> Pa
 
     page.section("In no stage, and not upgraded", &plan.unmatched);
     let past_support = plan.forecast.iter().flat_map(|it| &it.past_support);
-    page.section("Out of support first", past_support.map(|it| &it.cluster));
+    page.section("Support ends before these clusters would be upgraded", past_support.map(|it| &it.cluster));
     page.findings("Warnings", &plan.warnings);
-    page.section("Members' warnings", shared(members, |it| findings(&it.warnings)));
-    page.section("Checks that warn", shared(members, |it| checks(it, CheckStatus::Warn)));
-    page.section("Checks that fail", shared(members, |it| checks(it, CheckStatus::Fail)));
+    page.section("Members' warnings", grouped(members, |it| findings(&it.warnings)));
+    page.section("Checks that warn", grouped(members, |it| checks(it, CheckStatus::Warn)));
+    page.section("Checks that fail", grouped(members, |it| checks(it, CheckStatus::Fail)));
     page.section("Members with unknown checks", by_unknown_checks(members));
-    page.section("Why they are unknown", shared(members, |it| checks(it, CheckStatus::Unknown)));
-    page.section("Members' blockers", shared(members, |it| findings(&it.blockers)));
+    page.section("Why those checks are unknown", grouped(members, |it| checks(it, CheckStatus::Unknown)));
+    page.section("Members' blockers", grouped(members, |it| findings(&it.blockers)));
     page
 }
 
@@ -77,14 +79,13 @@ impl Listed for PlannedMember {
     }
 }
 
-/// A code and its message.
-type Said<'a> = (&'a str, &'a str);
+type CodeAndMessage<'a> = (&'a str, &'a str);
 
-fn findings(all: &[Finding]) -> Vec<Said<'_>> {
+fn findings(all: &[Finding]) -> Vec<CodeAndMessage<'_>> {
     all.iter().map(|it| (&*it.code, &*it.message)).collect()
 }
 
-fn checks(member: &PlannedMember, status: CheckStatus) -> Vec<Said<'_>> {
+fn checks(member: &PlannedMember, status: CheckStatus) -> Vec<CodeAndMessage<'_>> {
     let own = member.checks.iter().filter(|it| it.status == status);
     own.map(|Check { code, message, .. }| (&**code, &**message)).collect()
 }
@@ -93,7 +94,8 @@ fn unknown_codes(member: &PlannedMember) -> String {
     joined(checks(member, CheckStatus::Unknown).into_iter().map(|(code, _)| code))
 }
 
-/// Names every such member, since its row in the table would otherwise pass for a clean one.
+/// Groups members by their unknown checks. Every such member is named, because its table row looks
+/// the same as that of a member whose checks all passed.
 fn by_unknown_checks(members: &[&PlannedMember]) -> Vec<String> {
     let mut clusters = BTreeMap::<_, Vec<_>>::new();
     for member in members {
@@ -103,19 +105,20 @@ fn by_unknown_checks(members: &[&PlannedMember]) -> Vec<String> {
     clusters.into_iter().map(|(codes, names)| format!("{codes}: {}", listed(names))).collect()
 }
 
-/// Each finding once, with the members that share it: a fleet repeats the same few.
-fn shared(members: &[&PlannedMember], of: fn(&PlannedMember) -> Vec<Said>) -> Vec<String> {
-    const NAMED: usize = 3;
+/// Lists each finding once, with the members that have it, because many clusters of a fleet usually
+/// have the same findings.
+fn grouped(members: &[&PlannedMember], of: fn(&PlannedMember) -> Vec<CodeAndMessage>) -> Vec<String> {
+    const MAX_NAMES: usize = 3;
     let mut clusters = BTreeMap::<_, Vec<_>>::new();
     for member in members {
-        for said in of(member) {
-            clusters.entry(said).or_default().push(&member.cluster);
+        for finding in of(member) {
+            clusters.entry(finding).or_default().push(&member.cluster);
         }
     }
     let line = |((code, message), names): (_, Vec<_>)| {
         let more =
-            or_blank((names.len() > NAMED).then(|| format!(" and {} more", names.len() - NAMED)));
-        format!("{code} ({}{more}): {message}", listed(names.iter().take(NAMED)))
+            or_blank((names.len() > MAX_NAMES).then(|| format!(" and {} more", names.len() - MAX_NAMES)));
+        format!("{code} ({}{more}): {message}", listed(names.iter().take(MAX_NAMES)))
     };
     clusters.into_iter().map(line).collect()
 }

@@ -1,3 +1,5 @@
+//! Text output for rollouts, their members and their reports.
+
 use std::collections::BTreeSet;
 
 use super::{
@@ -18,13 +20,13 @@ pub(super) fn goal(request: &UpgradeRequest) -> String {
     joined(version.chain(request.image.iter().map(|image| format!("image={image}"))))
 }
 
-/// What is asked for beside the target. An approver answers for all of it.
-pub(super) fn describe_terms(page: &mut Page, request: &UpgradeRequest) {
+/// Shows the request's options other than the target, because an approval covers them too.
+pub(super) fn describe_options(page: &mut Page, request: &UpgradeRequest) {
     page.field("Reason", request.reason.as_ref());
     page.field("Overrides", request.r#override.as_ref().map(overridden));
     page.field("Waives", Some(joined(&request.waive)).filter(|it| !it.is_empty()));
-    page.field("Allows", request.allow_jump.then_some("a jump over minors that are not offered"));
-    page.field("Requires", request.require_checks.then_some("an answer from every check"));
+    page.field("Allows", request.allow_jump.then_some("skipping minor versions that are not offered"));
+    page.field("Requires", request.require_checks.then_some("a known result from every check"));
 }
 
 impl Listed for Rollout {
@@ -62,7 +64,7 @@ impl Described for Rollout {
             "Requested",
             Some(format!("by {} at {}", self.requested_by.name, time(self.created_at))),
         );
-        describe_terms(&mut page, &self.upgrade);
+        describe_options(&mut page, &self.upgrade);
         page.field("Policy", self.policy.as_ref());
         page.field("Retry of", self.retry_of.as_ref());
         page.field("Finished", self.finished_at.map(time));
@@ -118,8 +120,8 @@ impl Described for RolloutReport {
         let header = ["CLUSTER", "STAGE", "STATE", "BEFORE", "AFTER", "TRIES"];
         page.table(&header, self.members.iter().map(member));
         page.section("Images and add-ons", self.members.iter().flat_map(changed_releases));
-        let asked_of_all = &self.rollout.upgrade.waive;
-        let waivers = self.members.iter().flat_map(|it| own_waivers(it, asked_of_all));
+        let rollout_waivers = &self.rollout.upgrade.waive;
+        let waivers = self.members.iter().flat_map(|it| own_waivers(it, rollout_waivers));
         page.section("Waivers for single members", waivers);
         page
     }
@@ -140,9 +142,9 @@ fn changed_releases(MemberReport { member, before, after, .. }: &MemberReport) -
     lines.collect()
 }
 
-fn own_waivers(report: &MemberReport, asked_of_all: &[CheckCode]) -> BTreeSet<String> {
+fn own_waivers(report: &MemberReport, rollout_waivers: &[CheckCode]) -> BTreeSet<String> {
     let in_upgrades = report.upgrades.iter().flat_map(|it| &it.waivers);
-    let is_own = |waiver: &&Waiver| asked_of_all.iter().all(|it| it.to_string() != waiver.check);
+    let is_own = |waiver: &&Waiver| rollout_waivers.iter().all(|it| it.to_string() != waiver.check);
     let line = |Waiver { check, signature }: &Waiver| {
         let (cluster, reason) = (&report.member.cluster, or_blank(signature.reason.as_ref()));
         format!("{cluster}: {check}, by {} ({reason})", signature.by.name)

@@ -1,4 +1,4 @@
-//! Calendars and policies.
+//! Text output for calendar rules and policies.
 
 use super::{Described, Listed, described_by_row, joined, or_blank, rollouts::goal, row, time};
 use crate::{

@@ -1,4 +1,4 @@
-//! Plans and upgrades.
+//! Text output for plans and upgrades.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,7 @@ use crate::{
 
 const NEWEST: &str = "newest";
 
-/// What a step moves.
+/// What a step upgrades, such as `node pool web`.
 fn subject(step: &Step) -> String {
     let kind = step.kind.replace('_', " ");
     match step.node_pool.as_ref().or(step.addon.as_ref()) {

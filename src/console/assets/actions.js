@@ -1,4 +1,4 @@
-// A button for one of the API's steering calls.
+// Buttons for operator actions, such as pause or cancel. Each asks for confirmation, then posts.
 
 /** @import { Question } from "./dialog.js" */
 import { post } from "./api.js";
@@ -8,16 +8,16 @@ import { button } from "./widgets.js";
 
 /**
  * @typedef {object} Call
- * @property {string} to The last part of its path.
- * @property {() => object} [body] What it sends beside the reason.
+ * @property {string} to The last segment of the call's path, such as `pause`.
+ * @property {() => object} [body] The fields to send in addition to the reason.
  * @property {boolean} [isSuggested]
- * @property {"upgrades" | "rollouts"} [opens] For a call that may answer with a new resource.
+ * @property {"upgrades" | "rollouts"} [opens] Set if the call may return a new resource to open.
  */
 /** @typedef {Question & Call} Action */
 
 /**
- * @param {string} base The path of what is steered.
- * @param {string} subject Its name.
+ * @param {string} base The API path of the upgrade, rollout, stage or member.
+ * @param {string} subject Its name, for the title of the dialog.
  * @param {() => void} refresh
  * @param {(Action | false | null | undefined)[]} actions Those that do not apply now are falsy.
  */

@@ -7,17 +7,18 @@ import { currentToken, signOut } from "./session.js";
 /** @typedef {Record<string, string | number | null | undefined>} Query */
 
 const READ_TIMEOUT_MS = 30_000;
-// Longer than the server's own limit, so that its answer comes first.
+// Longer than the server's own request timeout, so that the server's error arrives first.
 const WRITE_TIMEOUT_MS = 90_000;
 
 export class ApiError extends Error {
   /** @param {number} status 0 if no answer came. @param {Partial<Problem>} problem */
   constructor(status, problem) {
-    super(problem.detail ?? `The answer had the status ${status}.`);
+    super(problem.detail ?? `The service answered with HTTP status ${status}.`);
     this.status = status;
     this.problem = problem;
   }
 
+  /** Whether the error is temporary, so that a retry may succeed. */
   get mayPass() {
     return this.status === 0 || this.status === 429 || this.status >= 500;
   }
@@ -59,7 +60,7 @@ export function post(address, body, idempotencyKey) {
   });
 }
 
-/** Not `crypto.randomUUID`, which is missing over plain HTTP. */
+/** `crypto.randomUUID` is not used, because browsers do not provide it over plain HTTP. */
 export const newIdempotencyKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 /** @param {string} address @param {string | null} token @param {RequestInit} request */
@@ -73,7 +74,7 @@ async function call(address, token, request) {
   if (response?.ok && answer) return answer;
   if (!response || response.ok) {
     const detail = request.method
-      ? "The request may have taken effect all the same."
+      ? "No answer arrived, but the request may have taken effect."
       : "Check your connection, and that the service is up.";
     throw new ApiError(0, { detail });
   }

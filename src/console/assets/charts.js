@@ -1,4 +1,5 @@
-// Charts. Sizes are SVG attributes, which the content security policy allows, and every figure is also text.
+// Charts. Sizes are SVG attributes, because the content security policy forbids inline styles.
+// Every figure is also given as text.
 
 import { h, svg } from "./dom.js";
 import { count, toneOf, words } from "./words.js";
@@ -11,7 +12,7 @@ export function versionChart(byVersion) {
   const entries = Object.entries(byVersion).sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
   const most = Math.max(...Object.values(byVersion));
   const columns = entries.map(([version, clusters]) => {
-    // One straggler among thousands must still show.
+    // A minimum height keeps a version with one cluster visible next to one with thousands.
     const height = Math.max(clusters, most / 50);
     const top = percent(most - height, most);
     return h(
@@ -29,7 +30,7 @@ export function versionChart(byVersion) {
   return h("ol", { class: "columns" }, columns);
 }
 
-/** One bar in parts, each in its keyword's colour. @param {[string, number][]} parts */
+/** A stacked bar, with each part in its keyword's colour. @param {[string, number][]} parts */
 export function shareBar(parts, whole = parts.reduce((sum, [, size]) => sum + size, 0)) {
   let before = 0;
   const pieces = parts.map(([keyword, size]) => {

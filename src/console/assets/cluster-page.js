@@ -1,4 +1,4 @@
-// One cluster: what it runs, how to move it on, and what was done to it.
+// The page of one cluster: its details, its pools, the form to plan an upgrade, and its history.
 
 /** @import { Cluster, Upgrade } from "contract" */
 /** @import { List } from "./api.js" */
@@ -29,25 +29,25 @@ import {
 } from "./widgets.js";
 import { toneOf, words } from "./words.js";
 
-const UPGRADES_A_PAGE = 10;
+const UPGRADES_PER_PAGE = 10;
 
 /** @type {Question} */
 const ACCEPT = {
   verb: "Accept the new cluster",
-  effect: "It was deleted and made again. This record will stand for the new one, with the same labels.",
+  effect: "The cluster was deleted and recreated. Kratchet will track the new one, with the same labels.",
   reason: "none",
   isDrastic: true,
 };
 
 /** @param {string} name @param {AbortSignal} left */
 export function clusterPage(name, left) {
-  const pager = new Pager(UPGRADES_A_PAGE);
+  const pager = new Pager(UPGRADES_PER_PAGE);
   const planner = planForm(name);
-  const [top, refusal, details, past] = [slot(), slot(), slot(), slot()];
+  const [top, errorSlot, details, past] = [slot(), slot(), slot(), slot()];
 
   async function readVendor() {
-    patch(refusal);
-    await post(path`/clusters/${name}/refresh`).catch((error) => patch(refusal, errorNotice(error)));
+    patch(errorSlot);
+    await post(path`/clusters/${name}/refresh`).catch((error) => patch(errorSlot, errorNotice(error)));
     page.refresh();
   }
 
@@ -57,7 +57,7 @@ export function clusterPage(name, left) {
 
   const page = live({
     left,
-    body: h("div", { class: "stack" }, top, refusal, details, planner.element, past),
+    body: h("div", { class: "stack" }, top, errorSlot, details, planner.element, past),
     /** @returns {Promise<[Cluster, List<Upgrade>]>} */
     load: () =>
       Promise.all([get(path`/clusters/${name}`), get("/upgrades", { cluster: name, ...pager.query })]),
@@ -78,7 +78,7 @@ export function clusterPage(name, left) {
         cluster.conditions
           .filter(({ message }) => message !== observed.status_detail)
           .map(({ code, message }) => notice(toneOf(code), words(code), message)),
-        upgrade && notice("busy", "An upgrade holds this cluster", link("upgrades", upgrade, "Follow it")),
+        upgrade && notice("busy", "This cluster has a live upgrade", link("upgrades", upgrade, "Follow it")),
       );
       patch(details, h("div", { class: "split reversed" }, detailsCard(cluster), poolsCard(cluster)));
       patch(past, historyCard(upgrades.items, pager.controls(upgrades, page.refresh)));

@@ -1,4 +1,4 @@
-// Asks before an action, and stays open with the reason if the action is refused.
+// The confirmation dialog. If the action fails, it stays open and shows the error.
 
 /** @import { Child } from "./dom.js" */
 import { newIdempotencyKey } from "./api.js";
@@ -8,25 +8,25 @@ import { button, field, form, slot } from "./widgets.js";
 
 /**
  * @typedef {object} Question
- * @property {string} verb The text of the button that does it.
- * @property {string} effect
+ * @property {string} verb The label of the confirm button.
+ * @property {string} effect Tells the user what the action will do.
  * @property {"optional" | "required" | "none"} [reason] Optional by default.
- * @property {boolean} [isDrastic]
- * @property {Child} [extra] More to read or fill in.
+ * @property {boolean} [isDrastic] Whether the action cannot be undone.
+ * @property {Child} [extra] Additional text or form fields.
  */
 
 /**
  * @template Answer
  * @param {Question & {subject: string}} question
  * @param {(reason: string | undefined, idempotencyKey: string) => Promise<Answer>} send
- * @param {(answer: Answer) => void} then Skipped if the person has left the page.
+ * @param {(answer: Answer) => void} then Called on success, unless the user has left the page.
  */
 export function ask({ verb, subject, effect, reason = "optional", isDrastic, extra }, send, then) {
-  // One key for every try, so that a lost answer cannot lead to a second upgrade.
+  // Every attempt sends the same key, so a retry after a lost response starts no second upgrade.
   const key = newIdempotencyKey();
   const input = h("input", { required: reason === "required", autocomplete: "off" });
   const submit = h("button", { class: isDrastic ? "drastic" : "primary" }, verb);
-  const refusal = slot();
+  const errorSlot = slot();
   let isSending = false;
 
   /** @param {boolean} value */
@@ -44,13 +44,13 @@ export function ask({ verb, subject, effect, reason = "optional", isDrastic, ext
       dialog.close();
       then(answer);
     } catch (error) {
-      refusal.replaceChildren(errorNotice(error));
+      errorSlot.replaceChildren(errorNotice(error));
     } finally {
       setSending(false);
     }
   }
 
-  /** Going back cannot call off a request that is on its way. @param {Event} event */
+  /** Keeps the dialog open while a request is in flight. @param {Event} event */
   function oncancel(event) {
     if (isSending) event.preventDefault();
   }
@@ -66,12 +66,12 @@ export function ask({ verb, subject, effect, reason = "optional", isDrastic, ext
       h("p", {}, effect),
       extra,
       reason !== "none" && field(reason === "required" ? "Reason" : "Reason (optional)", input),
-      refusal,
+      errorSlot,
       h("div", { class: "row end" }, back, submit),
     ),
   );
   document.body.append(dialog);
   dialog.showModal();
-  // A key that is held down must not confirm what cannot be undone.
+  // Focus "Go back", so that holding down Enter cannot confirm an action that cannot be undone.
   if (isDrastic && reason !== "required") back.focus();
 }

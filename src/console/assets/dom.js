@@ -5,7 +5,8 @@
 /** @typedef {Record<string, string | number | boolean | null | undefined | ((event: Event) => void)>} Props */
 
 /**
- * A function is a handler such as `onclick`. Anything else is an attribute, left out if false or null.
+ * Creates an element. A function in `props` is a handler such as `onclick`. Any other value is an
+ * attribute, which is left out if it is false or null.
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
  * @param {Props} props
@@ -29,8 +30,8 @@ export function toNodes(children) {
 }
 
 /**
- * @template {Element} Made
- * @param {Made} element @param {Props} props @param {Child[]} children
+ * @template {Element} Created
+ * @param {Created} element @param {Props} props @param {Child[]} children
  */
 function fill(element, props, children) {
   for (const [name, value] of Object.entries(props)) {

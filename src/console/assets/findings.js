@@ -5,12 +5,13 @@ import { h } from "./dom.js";
 import { badge } from "./widgets.js";
 import { words } from "./words.js";
 
-// These follow the vendor's own rules.
+// These checks reflect the vendor's own rules, so they cannot be waived.
 const UNWAIVABLE = ["vendor_health", "image_support"];
 const WORST_FIRST = ["fail", "warn", "unknown", "pass"];
 
 /**
- * Those that fail, and those that block by being unknown, which only the blocker's message tells.
+ * The checks that can be waived: those that fail, and those that block the plan by being unknown.
+ * The API shows the second kind only in the text of a blocker's message.
  * @param {Check[]} checks @param {Finding[]} blockers
  */
 export function waivableChecks(checks, blockers) {

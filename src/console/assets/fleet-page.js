@@ -1,4 +1,4 @@
-// The fleet. A refresh costs the same few requests however many clusters there are.
+// The fleet page. A refresh costs the same few requests however many clusters there are.
 
 /** @import { Cluster, Summary, Upgrade } from "contract" */
 /** @import { List, Query } from "./api.js" */
@@ -13,10 +13,10 @@ import { dateInDays } from "./time.js";
 import { card, code, empty, field, form, heading, option, slot } from "./widgets.js";
 import { words } from "./words.js";
 
-const CLUSTERS_A_PAGE = 25;
+const CLUSTERS_PER_PAGE = 25;
 const UPGRADES_SHOWN = 6;
 const MOST_URGENT_FIRST = ["needs_attention", "running", "waiting", "paused", "queued"];
-const TROUBLES = ["failed", "half_upgraded", "stopped", "unreachable", "gone", "replaced"];
+const PROBLEM_STATUSES = ["failed", "half_upgraded", "stopped", "unreachable", "gone", "replaced"];
 
 /** @returns {{name: string, text: string, query: Query}[]} */
 const views = () => [
@@ -28,7 +28,7 @@ const views = () => [
     text: `Out of support in ${SOON_DAYS} days`,
     query: { support_ends_before: dateInDays(SOON_DAYS) },
   },
-  ...TROUBLES.map((status) => ({ name: status, text: words(status), query: { status } })),
+  ...PROBLEM_STATUSES.map((status) => ({ name: status, text: words(status), query: { status } })),
 ];
 
 /** @param {string} selector */
@@ -37,7 +37,7 @@ async function liveUpgrades(selector) {
   const lists = await Promise.all(
     MOST_URGENT_FIRST.map((state) => get("/upgrades", { selector, state, limit: UPGRADES_SHOWN })),
   );
-  // One that changes state between two of the reads is in both.
+  // An upgrade that changes state between two of the requests is in both lists.
   const byId = new Map(lists.flatMap((list) => list.items).map((upgrade) => [upgrade.id, upgrade]));
   return [...byId.values()].slice(0, UPGRADES_SHOWN);
 }
@@ -70,7 +70,7 @@ function noClusters(selector) {
 /** @param {URLSearchParams} query @param {AbortSignal} left */
 export function fleetPage(query, left) {
   let selector = query.get("selector") ?? "";
-  const pager = new Pager(CLUSTERS_A_PAGE);
+  const pager = new Pager(CLUSTERS_PER_PAGE);
   const input = h("input", {
     type: "search",
     value: selector,
@@ -82,28 +82,28 @@ export function fleetPage(query, left) {
   const choices = views().map(({ name, text }) =>
     option(name, text, { selected: name === query.get("show") }),
   );
-  const view = h("select", { onchange: remember }, choices);
+  const view = h("select", { onchange: applyFilters }, choices);
   const [overview, rows] = [slot(), slot()];
   const clustersCard = card("Clusters", h("div", { class: "corner" }, field("Show", view)), rows);
 
   function filter() {
     selector = input.value.trim();
-    remember();
+    applyFilters();
   }
 
-  // `pushState` fires no `hashchange`, so the page stays, and the focus with it.
-  function remember() {
+  // `pushState` fires no `hashchange`, so the page is not rebuilt and the focus is kept.
+  function applyFilters() {
     history.pushState(null, "", `#/${queryString({ selector, show: view.value })}`);
     pager.rewind();
     page.refresh();
   }
 
   async function load() {
-    const narrowing = views().find(({ name }) => name === view.value)?.query;
+    const viewQuery = views().find(({ name }) => name === view.value)?.query;
     /** @type {[Summary, List<Cluster>]} */
     const [summary, clusters] = await Promise.all([
       get("/summary", { selector }),
-      get("/clusters", { selector, ...narrowing, ...pager.query }),
+      get("/clusters", { selector, ...viewQuery, ...pager.query }),
     ]);
     return { summary, clusters, upgrades: summary.upgrading ? await liveUpgrades(selector) : [] };
   }

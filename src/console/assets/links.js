@@ -1,4 +1,4 @@
-// The console's own addresses. They live in the hash, so the server has one page to serve.
+// The console's routes. They are in the URL's hash, so the server has only one page to serve.
 
 import { path } from "./api.js";
 import { h } from "./dom.js";
@@ -16,12 +16,12 @@ export function goTo(section, name) {
   location.hash = address(section, name);
 }
 
-/** Null if the address cannot name anything. */
+/** Parses the current route. Returns null if it is malformed. */
 export function currentPlace() {
   const [route = "", ...query] = location.hash.replace(/^#\/?/, "").split("?");
   try {
     const [section = "", name = "", ...rest] = route.split("/").map(decodeURIComponent);
-    // No escaping keeps a browser from reading these two as steps in a path.
+    // A browser resolves "." and ".." in an API path even when they are escaped, so refuse them.
     if (rest.length || name === "." || name === "..") return null;
     return { section, name, query: new URLSearchParams(query.join("?")) };
   } catch {

@@ -1,4 +1,4 @@
-// Every upgrade and every rollout, newest first.
+// The pages that list all upgrades and all rollouts, newest first.
 
 /** @import { List } from "./api.js" */
 import { get, queryString } from "./api.js";
@@ -20,7 +20,7 @@ const STATES = [
   "failed",
   "cancelled",
 ];
-const ROWS_A_PAGE = 25;
+const ROWS_PER_PAGE = 25;
 
 /** @param {URLSearchParams} query @param {AbortSignal} left */
 export function upgradesPage(query, left) {
@@ -41,7 +41,7 @@ export function rolloutsPage(query, left) {
  * @param {AbortSignal} left
  */
 function listPage(section, toTable, howToStart, query, left) {
-  const pager = new Pager(ROWS_A_PAGE);
+  const pager = new Pager(ROWS_PER_PAGE);
   const body = h("div", { class: "card" });
   const choices = STATES.map((it) => option(it, words(it), { selected: it === query.get("state") }));
   const state = h("select", { onchange: filter }, option("", "Any"), choices);

@@ -1,4 +1,4 @@
-// The frame around every page, and the choice of page.
+// The entry point: draws the banner, and shows the page that the route names.
 
 import { clusterPage } from "./cluster-page.js";
 import { h } from "./dom.js";
@@ -69,7 +69,7 @@ function show(whySignedOut) {
   banner.replaceChildren(...bannerContents(place?.section));
   main.replaceChildren(isSignedIn ? pageAt(place, visit.signal) : signInPage(whySignedOut));
   scrollTo(0, 0);
-  // The keyboard starts in the page, and not in the banner again.
+  // Move the focus into the page, so that keyboard users need not tab through the banner again.
   (isSignedIn ? main : main.querySelector("input"))?.focus({ preventScroll: true });
 }
 

@@ -1,4 +1,4 @@
-// Boxes that say what is wrong, or why nothing moves.
+// Notices that show an error, or the reason why an upgrade or a rollout is waiting.
 
 /** @import { Rollout, Upgrade, UpgradeError } from "contract" */
 /** @import { Child } from "./dom.js" */
@@ -42,10 +42,10 @@ export function errorNotice(error, advice) {
   );
 }
 
-/** Everything that stands in the way of an upgrade or a rollout. @param {Upgrade | Rollout} work */
+/** Notices for an error, a wait, a pause or a cancellation. @param {Upgrade | Rollout} work */
 export function holdUps({ state, done, wait, error, pause_requested, cancel_requested }) {
   return [
-    error && troubleNotice(error, state),
+    error && failureNotice(error, state),
     wait &&
       notice(
         "warn",
@@ -53,23 +53,23 @@ export function holdUps({ state, done, wait, error, pause_requested, cancel_requ
         wait.message,
         wait.until && ["Until ", moment(wait.until), ", in ", clock("countdown", wait.until)],
       ),
-    pause_requested && notice("warn", "Paused", "No new step starts. One that has begun goes on."),
+    pause_requested && notice("warn", "Paused", "No new step starts. A running step continues."),
     cancel_requested &&
       !done &&
-      notice("warn", "Cancelling", "A step that has begun is followed to its end."),
+      notice("warn", "Cancelling", "Kratchet is waiting for any running step to end."),
   ];
 }
 
 /** @param {UpgradeError} error @param {string} state */
-function troubleNotice(error, state) {
+function failureNotice(error, state) {
   const title = state === "needs_attention" ? `Needs attention: ${words(error.code)}` : words(error.code);
-  // The vendor's words get a box of their own, and need not be read twice.
+  // The vendor's message is shown in a box of its own, so remove the copy in Kratchet's message.
   const message = error.message.replace(`The vendor said: ${error.vendor_message}`, "");
-  return notice("bad", title, message, vendorWords(error));
+  return notice("bad", title, message, vendorMessage(error));
 }
 
 /** @param {UpgradeError} error */
-function vendorWords(error) {
+function vendorMessage(error) {
   if (!error.vendor_message) return null;
   return h(
     "figure",

@@ -1,10 +1,10 @@
-// One page of a list at a time, however long the list is.
+// Cursor-based paging for a list, with Previous and Next buttons.
 
 import { h } from "./dom.js";
 
 export class Pager {
-  /** The cursors that led here, since the API only pages forwards. @type {string[]} */
-  #trail = [];
+  /** The cursors of the pages so far: the API only pages forwards. @type {string[]} */
+  #cursors = [];
   #limit;
 
   /** @param {number} limit */
@@ -13,33 +13,33 @@ export class Pager {
   }
 
   get query() {
-    return { limit: this.#limit, cursor: this.#trail.at(-1) };
+    return { limit: this.#limit, cursor: this.#cursors.at(-1) };
   }
 
   rewind() {
-    this.#trail = [];
+    this.#cursors = [];
   }
 
   /** @param {{next_cursor?: string | null}} list @param {() => void} refresh */
   controls({ next_cursor: next }, refresh) {
-    const trail = this.#trail;
-    if (!next && !trail.length) return null;
+    const cursors = this.#cursors;
+    if (!next && !cursors.length) return null;
     /** @param {string} text @param {string[] | null} to */
-    const turn = (text, to) => {
+    const pageButton = (text, to) => {
       const onclick = () => {
         if (!to) return;
-        this.#trail = to;
+        this.#cursors = to;
         refresh();
       };
-      // Not `disabled`, which would drop the focus on the last page.
+      // A `disabled` button would lose the focus on the last page, so `aria-disabled` is used.
       return h("button", { type: "button", "data-key": text, "aria-disabled": String(!to), onclick }, text);
     };
     return h(
       "div",
       { class: "pager" },
-      h("span", { class: "muted" }, `Page ${trail.length + 1}`),
-      turn("Previous", trail.length ? trail.slice(0, -1) : null),
-      turn("Next", next ? [...trail, next] : null),
+      h("span", { class: "muted" }, `Page ${cursors.length + 1}`),
+      pageButton("Previous", cursors.length ? cursors.slice(0, -1) : null),
+      pageButton("Next", next ? [...cursors, next] : null),
     );
   }
 }

@@ -1,4 +1,4 @@
-// Brings a part of the page up to date in place, so that a refresh keeps focus, selection and input.
+// Updates the DOM in place, so that a refresh keeps the focus, the selection and typed input.
 
 /** @import { Child } from "./dom.js" */
 import { toNodes } from "./dom.js";
@@ -7,14 +7,15 @@ import { toNodes } from "./dom.js";
 export function patch(parent, ...children) {
   const focused = document.activeElement;
   patchChildren(parent, toNodes(children));
-  // A node that changes places loses focus on the way.
+  // Moving a node in the DOM takes its focus away, so restore it.
   if (focused instanceof HTMLElement && focused.isConnected && focused !== document.activeElement) {
     focused.focus({ preventScroll: true });
   }
 }
 
 /**
- * Keys and addresses count, so that a focused control never turns into another one.
+ * Decides which old node is reused for a new one. The `data-key` or `href` is part of it, so that
+ * a focused control never turns into a different control.
  * @param {Node} node
  */
 function identity(node) {

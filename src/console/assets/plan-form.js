@@ -1,4 +1,4 @@
-// Choosing a target. A plan stays on show only while the form is as it was when the plan was asked for.
+// The form that plans an upgrade. Any edit discards the plan, so the plan always matches the form.
 
 /** @import { Cluster, Plan, Scope, UpgradeRequest, Versions } from "contract" */
 import { get, path, post } from "./api.js";
@@ -51,14 +51,14 @@ export function planForm(name) {
   const version = h("select", {}, versionOptions());
   const image = h("select", {}, imageOptions());
   const scope = h("select");
-  const reason = h("input", { autocomplete: "off", placeholder: "For the audit trail" });
+  const reason = h("input", { autocomplete: "off", placeholder: "For the event log" });
   const waivers = h("div", { class: "row waivers" });
-  const [offerTrouble, review] = [slot(), slot()];
+  const [offerError, review] = [slot(), slot()];
   /** @type {Versions | undefined} */
   let offer;
   /** @type {string | undefined} */
   let offeredFor;
-  let edition = 0;
+  let revision = 0;
 
   /** @returns {UpgradeRequest} */
   function request() {
@@ -75,26 +75,29 @@ export function planForm(name) {
   }
 
   function discardPlan() {
-    edition++;
+    revision++;
     review.replaceChildren();
   }
 
   async function makePlan() {
     discardPlan();
-    const [asked, body] = [edition, request()];
+    const [asked, body] = [revision, request()];
     review.append(empty("Asking the vendor, and running the checks…"));
     try {
       /** @type {Plan} */
       const plan = await post(path`/clusters/${name}/plan`, body);
-      if (asked !== edition) return;
+      if (asked !== revision) return;
       patch(waivers, waivableChecks(plan.checks, plan.blockers).map(waiverBox));
       review.replaceChildren(planReview(name, body, plan));
     } catch (error) {
-      if (asked === edition) review.replaceChildren(errorNotice(error));
+      if (asked === revision) review.replaceChildren(errorNotice(error));
     }
   }
 
-  /** The offer costs a call to the vendor, so it is read only when the version has changed. @param {Cluster} cluster */
+  /**
+   * Listing versions costs a vendor call, so it is repeated only when the cluster's version changes.
+   * @param {Cluster} cluster
+   */
   async function follow(cluster) {
     patch(scope, scopeOptions(cluster));
     const current = cluster.observed.control_plane.version ?? "";
@@ -104,9 +107,9 @@ export function planForm(name) {
       offer = await get(path`/clusters/${name}/versions`);
       patch(version, versionOptions(offer));
       patch(image, imageOptions(offer));
-      patch(offerTrouble);
+      patch(offerError);
     } catch (error) {
-      patch(offerTrouble, errorNotice(error, "The versions on offer could not be listed."));
+      patch(offerError, errorNotice(error, "The available versions could not be listed."));
     }
   }
 
@@ -120,5 +123,5 @@ export function planForm(name) {
     waivers,
     h("button", { class: "primary" }, "Review plan"),
   );
-  return { element: card("Plan an upgrade", offerTrouble, fields, review), follow };
+  return { element: card("Plan an upgrade", offerError, fields, review), follow };
 }

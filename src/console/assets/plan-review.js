@@ -1,4 +1,4 @@
-// A plan, and the button that starts that plan and no other.
+// Shows a plan, with a button that starts it. The request carries the hash of the plan shown.
 
 /** @import { Plan, Upgrade, UpgradeRequest } from "contract" */
 import { path, post } from "./api.js";

@@ -1,4 +1,4 @@
-// What a person may do with a rollout, a stage or a member in its present state.
+// The actions that are available for a rollout, a stage or a member in its current state.
 
 /** @import { Member, Rollout, Stage } from "contract" */
 /** @import { Action } from "./actions.js" */
@@ -11,15 +11,15 @@ import { count } from "./words.js";
 const LEFT_OVER = ["failed", "cancelled", "blocked"];
 
 /** @param {Rollout} rollout */
-const isGoingOn = (rollout) => !rollout.done && !rollout.cancel_requested;
+const isActive = (rollout) => !rollout.done && !rollout.cancel_requested;
 
 /** @param {Rollout} rollout @param {() => void} refresh */
 export function rolloutActions(rollout, refresh) {
   const hasLeftovers = rollout.stages.some((stage) => LEFT_OVER.some((state) => stage.counts[state]));
-  const canRetry = rollout.done ? rollout.state !== "succeeded" : isGoingOn(rollout) && hasLeftovers;
+  const canRetry = rollout.done ? rollout.state !== "succeeded" : isActive(rollout) && hasLeftovers;
   return actionButtons(path`/rollouts/${rollout.id}`, rollout.name, refresh, [
-    isGoingOn(rollout) && rollout.error?.code === "failure_budget_exceeded" && raiseBudget(),
-    isGoingOn(rollout) && rollout.error?.code === "image_changed" && ACCEPT_IMAGES,
+    isActive(rollout) && rollout.error?.code === "failure_budget_exceeded" && raiseBudget(),
+    isActive(rollout) && rollout.error?.code === "image_changed" && ACCEPT_IMAGES,
     canRetry && {
       verb: "Retry leftovers",
       to: "retry",
@@ -27,15 +27,15 @@ export function rolloutActions(rollout, refresh) {
       opens: "rollouts",
       isDrastic: true,
     },
-    isGoingOn(rollout) &&
+    isActive(rollout) &&
       (rollout.pause_requested
         ? { verb: "Resume", to: "resume", effect: "Members may start new steps again.", isSuggested: true }
         : {
             verb: "Pause",
             to: "pause",
-            effect: "No member starts a new step. Those that have begun go on.",
+            effect: "No member starts a new step. Running steps continue.",
           }),
-    isGoingOn(rollout) && {
+    isActive(rollout) && {
       verb: "Cancel rollout",
       to: "cancel",
       effect: "Every member is cancelled. Steps under way run to their end, and nothing is rolled back.",
@@ -60,28 +60,32 @@ function raiseBudget() {
   return {
     verb: "Raise budget",
     to: "resume",
-    effect: "The rollout resumes, if the stage that halted it is within the new budget.",
+    effect: "The rollout resumes if the halted stage's failures are within the new failure budget.",
     extra: field("Failures allowed", budget),
     body: () => ({ max_failures: budget.valueAsNumber }),
   };
 }
 
-/** A protection shows only as the rollout's wait, at the stage in front. @param {Rollout} rollout @param {Stage} stage */
+/**
+ * The API does not mark the stages that a protection covers. That shows only when the rollout waits
+ * with `approval_required`, which concerns the first stage that has not passed.
+ * @param {Rollout} rollout @param {Stage} stage
+ */
 export function needsApproval(rollout, stage) {
-  const isInFront = stage === rollout.stages.find((it) => !it.passed_at);
-  const isHeld = isInFront && rollout.wait?.code === "approval_required";
-  const isGuarded = stage.approval || Boolean(rollout.upgrade.override) || isHeld;
-  // An approved stage is held again when one of its members gets a waiver or a new target.
-  const isOpen = isHeld || !stage.decision;
+  const isCurrent = stage === rollout.stages.find((it) => !it.passed_at);
+  const isWaiting = isCurrent && rollout.wait?.code === "approval_required";
+  const isRequired = stage.approval || Boolean(rollout.upgrade.override) || isWaiting;
+  // An approved stage needs approval again when one of its members gets a waiver or a new target.
+  const isUndecided = isWaiting || !stage.decision;
   const isPlanned = rollout.wait?.code !== "planning";
-  return isGoingOn(rollout) && isGuarded && isOpen && isPlanned && !stage.passed_at;
+  return isActive(rollout) && isRequired && isUndecided && isPlanned && !stage.passed_at;
 }
 
 /** @param {Rollout} rollout @param {Stage} stage @param {() => void} refresh */
 export function stageActions(rollout, stage, refresh) {
   const body = () => ({ plan_hash: rollout.plan_hash });
   const canDecide = needsApproval(rollout, stage);
-  const canJudge = isGoingOn(rollout) && Boolean(stage.gate && stage.finished_at && !stage.passed_at);
+  const canJudge = isActive(rollout) && Boolean(stage.gate && stage.finished_at && !stage.passed_at);
   return actionButtons(path`/rollouts/${rollout.id}/stages/${stage.name}`, `stage ${stage.name}`, refresh, [
     canDecide && {
       verb: "Approve",
@@ -109,19 +113,19 @@ export function stageActions(rollout, stage, refresh) {
 
 /** @param {Rollout} rollout @param {Member} member @param {() => void} refresh */
 export function memberActions(rollout, { cluster, state }, refresh) {
-  if (!isGoingOn(rollout)) return [];
+  if (!isActive(rollout)) return [];
   const isLeftOver = LEFT_OVER.includes(state);
   return actionButtons(path`/rollouts/${rollout.id}/members/${cluster}`, cluster, refresh, [
     isLeftOver && {
       verb: "Retry",
       to: "retry",
-      effect: "It gets another try, with the same target.",
+      effect: "The cluster's upgrade is tried again, with the same target.",
       isDrastic: true,
     },
     (isLeftOver || state === "needs_attention") && {
       verb: "Skip",
       to: "skip",
-      effect: "It is taken out of the rollout, and stays as it is.",
+      effect: "The cluster is taken out of the rollout, and stays as it is.",
       isDrastic: true,
     },
   ]);

@@ -63,14 +63,14 @@ export function rolloutPage(id, left) {
   return page.element;
 }
 
-/** An approver has to see this before the buttons. @param {Rollout} rollout */
+/** Overrides and waivers, shown where an approver sees them. @param {Rollout} rollout */
 function overrideNote({ upgrade: { override, waive = [] } }) {
-  const passed = [
+  const bypassed = [
     ...(override?.freezes ?? []).map((name) => `the freeze ${name}`),
     ...(override?.windows ? ["maintenance windows"] : []),
     ...waive.map((check) => `the check ${check}`),
   ];
-  return passed.length > 0 && h("strong", { class: "tinted warn" }, `, in spite of ${passed.join(", ")}`);
+  return bypassed.length > 0 && h("strong", { class: "tinted warn" }, `, in spite of ${bypassed.join(", ")}`);
 }
 
 /** @param {Rollout} rollout */

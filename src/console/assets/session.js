@@ -1,4 +1,5 @@
-// The token lives in this tab's sessionStorage. With no cookie, another site's request has no authority.
+// The token is kept in this tab's sessionStorage. There is no cookie, so a request that another
+// site forges (CSRF) carries no credentials.
 
 const KEY = "kratchet.token";
 

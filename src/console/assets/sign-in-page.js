@@ -13,7 +13,7 @@ export function signInPage(whySignedOut) {
   async function submit() {
     const token = input.value.trim();
     try {
-      // Anything else cannot go in a header, and would look like a failure of the network.
+      // Other characters can make `fetch` throw, which would look like a network failure.
       if (!/^[ -~]+$/.test(token)) throw new ApiError(401, {});
       await get("/clusters", { limit: 1 }, token);
       signIn(token);

@@ -41,7 +41,7 @@ export function stageColumn(rollout, { stage, reader, members }, refresh) {
     "section",
     { class: "card stage", "data-key": stage.name, "aria-label": `Stage ${stage.name}` },
     h("div", { class: "row apart" }, h("h2", {}, stage.name), badge(phaseOf(rollout, stage))),
-    h("p", { class: "muted small" }, termsOf(stage)),
+    h("p", { class: "muted small" }, settingsOf(stage)),
     shareBar(counts),
     h("div", { class: "chips" }, filters),
     soakEnd && h("p", { class: "soak" }, "Soak ends in ", clock("countdown", soakEnd)),
@@ -58,7 +58,10 @@ export function stageColumn(rollout, { stage, reader, members }, refresh) {
   );
 }
 
-/** Not from the rollout's `wait`, which a gate or a pause takes over. @param {Rollout} rollout @param {Stage} stage */
+/**
+ * Worked out from the stage, because the rollout's `wait` may show a gate or a pause instead.
+ * @param {Rollout} rollout @param {Stage} stage
+ */
 function soakEndOf(rollout, stage) {
   if (rollout.done || !stage.finished_at || stage.passed_at) return null;
   const end = Date.parse(stage.finished_at) + parseSpan(stage.soak);
@@ -77,23 +80,23 @@ function phaseOf(rollout, stage) {
 }
 
 /** @param {Stage} stage */
-function termsOf(stage) {
-  const terms = [
+function settingsOf(stage) {
+  const settings = [
     stage.selector !== "*" && stage.selector,
     `${stage.max_parallel} at a time`,
-    stage.one_at_a_time_by && `one for each ${stage.one_at_a_time_by}`,
+    stage.one_at_a_time_by && `one at a time per ${stage.one_at_a_time_by}`,
     stage.max_failures > 0 && `${stage.max_failures} may fail`,
     parseSpan(stage.soak) > 0 && `soak ${stage.soak}`,
     stage.gate && "gate",
   ];
-  return terms.filter(Boolean).join(" · ");
+  return settings.filter(Boolean).join(" · ");
 }
 
 /** @param {Rollout} rollout @param {Member} member @param {() => void} refresh */
 function memberItem(rollout, member, refresh) {
   const { cluster, upgrade, error, skipped } = member;
-  const trouble = error?.vendor_message ?? (error ?? member.blockers[0] ?? member.wait)?.message;
-  const note = skipped ? `Skipped ${signedBy(skipped)}` : trouble;
+  const problem = error?.vendor_message ?? (error ?? member.blockers[0] ?? member.wait)?.message;
+  const note = skipped ? `Skipped ${signedBy(skipped)}` : problem;
   return h(
     "li",
     { "data-key": cluster },

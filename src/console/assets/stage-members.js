@@ -5,13 +5,13 @@
 import { get, path } from "./api.js";
 import { Pager } from "./pager.js";
 
-const MEMBERS_A_PAGE = 12;
+const MEMBERS_PER_PAGE = 12;
 
 export class StageMembers {
-  pager = new Pager(MEMBERS_A_PAGE);
+  pager = new Pager(MEMBERS_PER_PAGE);
   /** The one state to show, or empty for all. */
   state = "";
-  /** @type {{of: string, list: List<Member>} | undefined} */
+  /** @type {{key: string, list: List<Member>} | undefined} */
   #last;
 
   /** @param {string} state */
@@ -21,18 +21,18 @@ export class StageMembers {
   }
 
   /**
-   * A rollout may have 50 stages, so one that is at rest is read only when something has changed.
+   * A rollout may have 50 stages, so an idle stage is fetched again only when something changes.
    * @param {Rollout} rollout @param {Stage} stage
    */
   async read(rollout, stage) {
     if (this.state && !stage.counts[this.state]) this.toggle(this.state);
     const query = { stage: stage.name, state: this.state, ...this.pager.query };
-    const of = JSON.stringify([query, stage, rollout.plan_hash, rollout.state, rollout.wait?.code]);
+    const key = JSON.stringify([query, stage, rollout.plan_hash, rollout.state, rollout.wait?.code]);
     const isMoving = !rollout.done && stage.started_at && !stage.finished_at;
-    if (!isMoving && this.#last?.of === of) return this.#last.list;
+    if (!isMoving && this.#last?.key === key) return this.#last.list;
     /** @type {List<Member>} */
     const list = await get(path`/rollouts/${rollout.id}/members`, query);
-    this.#last = { of, list };
+    this.#last = { key, list };
     return list;
   }
 }

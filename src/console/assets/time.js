@@ -1,4 +1,4 @@
-// Moments and spans, in the browser's zone and by its clock.
+// Formats times and durations, using the browser's time zone and clock.
 
 import { h } from "./dom.js";
 
@@ -6,7 +6,7 @@ const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeSty
 /** @type {Record<string, number>} */
 const UNIT_MS = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
 
-/** @param {string} span As the API writes one, such as `48h`. */
+/** @param {string} span A duration in the API's format, such as `48h`. */
 export function parseSpan(span) {
   const parts = [...span.matchAll(/(\d+)\s*(ms|[dhms])/g)];
   return parts.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (UNIT_MS[unit] ?? 0), 0);
@@ -28,7 +28,7 @@ const CLOCKS = {
   countdown: (since) => formatSpan(-since, 4),
 };
 
-/** A time that `tickClocks` keeps moving. @param {"ago" | "elapsed" | "countdown"} kind @param {string} at */
+/** A time that `tickClocks` keeps updating. @param {"ago" | "elapsed" | "countdown"} kind @param {string} at */
 export function clock(kind, at) {
   const props = { datetime: at, title: MOMENT.format(new Date(at)), "data-clock": kind };
   return tick(h("time", { ...props, role: kind === "countdown" && "timer" }));
@@ -48,5 +48,5 @@ function tick(element) {
   return element;
 }
 
-/** The date in UTC, as the API takes one. @param {number} days */
+/** The UTC date `days` from now, as YYYY-MM-DD. @param {number} days */
 export const dateInDays = (days) => new Date(Date.now() + days * 86_400_000).toISOString().slice(0, 10);

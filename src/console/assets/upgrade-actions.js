@@ -1,4 +1,4 @@
-// What a person may do with an upgrade in its present state.
+// The actions that are available for an upgrade in its current state.
 
 /** @import { Upgrade } from "contract" */
 /** @import { Action } from "./actions.js" */
@@ -9,26 +9,26 @@ import { words } from "./words.js";
 
 /** @param {Upgrade} upgrade @param {() => void} refresh */
 export function upgradeActions(upgrade, refresh) {
-  const isGoingOn = !upgrade.done && !upgrade.cancel_requested;
-  const isInTrouble = upgrade.state === "needs_attention" || upgrade.wait?.code === "watching";
+  const isActive = !upgrade.done && !upgrade.cancel_requested;
+  const canResolve = upgrade.state === "needs_attention" || upgrade.wait?.code === "watching";
   return actionButtons(path`/upgrades/${upgrade.id}`, upgrade.cluster, refresh, [
     ...(upgrade.wait?.code === "approval_required" ? decisions(upgrade) : []),
-    isGoingOn && waiver(upgrade),
-    ...(isInTrouble ? resolutions(upgrade) : []),
-    isGoingOn &&
+    isActive && waiver(upgrade),
+    ...(canResolve ? resolutions(upgrade) : []),
+    isActive &&
       (upgrade.pause_requested
         ? { verb: "Resume", to: "resume", effect: "The next step may start.", isSuggested: true }
-        : { verb: "Pause", to: "pause", effect: "No new step starts. One that has begun goes on." }),
-    isGoingOn && {
+        : { verb: "Pause", to: "pause", effect: "No new step starts. A running step continues." }),
+    isActive && {
       verb: "Cancel upgrade",
       to: "cancel",
-      effect: "No new step starts, for good. One that has begun runs to its end, and nothing is rolled back.",
+      effect: "No further step will start. A running step runs to its end, and nothing is rolled back.",
       isDrastic: true,
     },
     ["failed", "cancelled"].includes(upgrade.state) && {
       verb: "Retry",
       to: "retry",
-      effect: "A new upgrade takes what is left to the same target. A version change cannot be undone.",
+      effect: "A new upgrade runs the remaining steps to the same target. A version change cannot be undone.",
       opens: "upgrades",
       isSuggested: true,
       isDrastic: true,
@@ -73,13 +73,21 @@ function resolutions({ state, steps, cancel_requested, error, rollout }) {
   return [
     state === "needs_attention" &&
       !hasNewImage &&
-      resolve("keep_watching", "Keep watching", "Waits quietly for an hour."),
+      resolve(
+        "keep_watching",
+        "Keep watching",
+        "Keeps polling the vendor, and stops asking for attention for an hour.",
+      ),
     hasNewImage &&
       !rollout &&
       resolve("accept_images", "Accept images", "Goes on with the new node images, once approved again."),
     !cancel_requested &&
       steps.some((step) => step.state === "running") &&
-      resolve("resend", "Resend", "Plans again. If the vendor is at work unseen, this repeats the write."),
+      resolve(
+        "resend",
+        "Resend",
+        "Plans the step again. If the vendor is in fact still working on it, this repeats the write.",
+      ),
     resolve(
       "fail",
       "Give up",

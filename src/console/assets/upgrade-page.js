@@ -1,4 +1,4 @@
-// One upgrade, followed as it goes.
+// The page of one upgrade: its steps, checks and latest events.
 
 /** @import { Event, Upgrade } from "contract" */
 /** @import { List } from "./api.js" */
@@ -15,7 +15,7 @@ import { upgradeActions } from "./upgrade-actions.js";
 import { card, code, empty, facts, heading, liveBadge, muted } from "./widgets.js";
 import { signedBy, targetOf, words } from "./words.js";
 
-const EVENTS_A_READ = 200;
+const EVENTS_PER_REQUEST = 200;
 const EVENTS_SHOWN = 50;
 
 /** @param {string} id @param {AbortSignal} left */
@@ -29,8 +29,8 @@ export function upgradePage(id, left) {
     /** @type {Upgrade} */
     const upgrade = await get(path`/upgrades/${id}`);
     /** @type {List<Event>} */
-    const news = await get("/events", { upgrade: id, cursor: before.at(-1)?.id, limit: EVENTS_A_READ });
-    return { upgrade, events: [...before, ...news.items].slice(-EVENTS_SHOWN) };
+    const newer = await get("/events", { upgrade: id, cursor: before.at(-1)?.id, limit: EVENTS_PER_REQUEST });
+    return { upgrade, events: [...before, ...newer.items].slice(-EVENTS_SHOWN) };
   }
 
   const page = live({

@@ -4,7 +4,7 @@
 import { h } from "./dom.js";
 import { toneOf, words } from "./words.js";
 
-/** Also names the browser's tab. @param {string} title @param {{beside?: Child, below?: Child, actions?: Child}} parts */
+/** Also sets the tab's title. @param {string} title @param {{beside?: Child, below?: Child, actions?: Child}} parts */
 export function heading(title, { beside, below, actions } = {}) {
   document.title = `${title} · Kratchet`;
   return h(
@@ -48,9 +48,9 @@ export const muted = (...children) => h("span", { class: "muted" }, ...children)
 /** @param {...Child} children */
 export const empty = (...children) => h("p", { class: "empty" }, ...children);
 
-/** @param {string} text @param {() => void} onclick @param {string} [look] */
-export function button(text, onclick, look) {
-  return h("button", { type: "button", class: look, "data-key": text, onclick }, text);
+/** @param {string} text @param {() => void} onclick @param {string} [className] */
+export function button(text, onclick, className) {
+  return h("button", { type: "button", class: className, "data-key": text, onclick }, text);
 }
 
 /** @param {string} label @param {HTMLElement} control */

@@ -1,4 +1,5 @@
-// The API's keywords, as people read them. One that is new to the console still reads well.
+// Display text and colours for the API's keywords. An unknown keyword is capitalised and its
+// underscores become spaces, so a new one still reads well.
 
 /** @import { Upgrade, Verdict } from "contract" */
 

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use anyhow::Context;
 use serde_json::json;
 
-use super::{Decision, Remark, Waiver, key_value};
+use super::{Decision, OptionalReason, Waiver, key_value};
 use crate::{
     cli::{
         documents::Source,
@@ -21,86 +21,86 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Make a rollout's plan, store it and show it; exit with 3 if a member is blocked
+    /// Plan a rollout, then store and show the plan; exit with 3 if any of its clusters is blocked
     Plan(Source),
-    /// Show a rollout's plan, ask, start it and follow it
+    /// Start a rollout: show the plan, ask for confirmation, start it and follow its progress
     #[command(visible_alias = "start")]
     Create(start::Options),
     /// List the rollouts, newest first
     #[command(alias = "ls")]
     List {
-        /// Such as running, waiting, needs-attention or failed
+        /// Only rollouts in this state, such as running, waiting, needs-attention or failed
         #[arg(long)]
         state: Option<String>,
-        /// Only those that this policy started
+        /// Only the rollouts that this policy started
         #[arg(long, value_name = "NAME")]
         policy: Option<String>,
     },
     /// Show a rollout and its stages
-    Get(Which),
+    Get(RolloutRef),
     /// Follow a rollout, and exit as `kratchet upgrade` does
-    Watch(Which),
+    Watch(RolloutRef),
     /// List a rollout's clusters
     Members {
         #[command(flatten)]
-        which: Which,
-        /// Only those of this stage
+        which: RolloutRef,
+        /// Only the clusters of this stage
         #[arg(long, value_name = "NAME")]
         stage: Option<String>,
-        /// Such as pending, running, blocked or failed
+        /// Only clusters in this state, such as pending, running, blocked or failed
         #[arg(long)]
         state: Option<String>,
     },
-    /// Show the record for a change board; -o json has all of it
-    Report(Which),
-    /// Start no new step
-    Pause(Steer),
-    /// Go on after a pause, with a larger failure budget, or with new node images
+    /// Show a report of the rollout for change review; -o json gives every detail
+    Report(RolloutRef),
+    /// Pause a rollout: no new step starts, and running steps continue
+    Pause(ActionArgs),
+    /// Resume a rollout after a pause, with a larger failure budget, or with new node images
     Resume {
         #[command(flatten)]
-        steer: Steer,
-        /// A new budget for the stage that has halted
+        args: ActionArgs,
+        /// A new failure budget for the halted stage: how many of its clusters may fail
         #[arg(long, value_name = "COUNT")]
         max_failures: Option<u32>,
-        /// Let every member take the node images that have stopped the rollout. Stages that have
-        /// work left need approval again
+        /// Accept, for every cluster, the new node images that stopped the rollout. Stages that
+        /// have work left need approval again
         #[arg(long, requires = "reason")]
         accept_images: bool,
     },
-    /// Cancel every member. Steps that have begun run to their end
-    Cancel(Steer),
-    /// Try again the members that failed, were cancelled or are blocked
+    /// Cancel the upgrade of every cluster. Running steps run to their end
+    Cancel(ActionArgs),
+    /// Retry the clusters that failed, were cancelled or are blocked
     Retry {
         #[command(flatten)]
-        steer: Steer,
-        /// Only this member
+        args: ActionArgs,
+        /// Retry only this cluster
         cluster: Option<Name>,
-        /// Waive a check for one of the members; may be repeated
+        /// Waive a check for one of the clusters; may be repeated
         #[arg(long, value_name = "CLUSTER=CHECK", value_parser = key_value, requires = "reason", conflicts_with = "cluster")]
         waive: Vec<(String, String)>,
     },
-    /// Accept what checks find on one member, and try it again if it is blocked
+    /// Waive checks for one cluster, and retry it if it is blocked
     Waive {
         #[command(flatten)]
-        which: Which,
+        which: RolloutRef,
         cluster: Name,
         #[command(flatten)]
         waive: Waiver,
     },
-    /// Take a member out
+    /// Take a cluster out of the rollout
     Skip {
         #[command(flatten)]
-        steer: Steer,
+        args: ActionArgs,
         cluster: Name,
     },
-    /// Let a stage that someone else requested go ahead
-    Approve(Decide),
-    /// Refuse a stage's approval, which cancels the rollout
-    Reject(Decide),
-    /// Give a gate its verdict on a stage
+    /// Approve a stage of a rollout that someone else requested
+    Approve(StageDecision),
+    /// Reject a stage that needs approval, which cancels the rollout
+    Reject(StageDecision),
+    /// Pass or fail a stage's gate
     Verdict {
         #[command(flatten)]
-        steer: Steer,
+        args: ActionArgs,
         stage: Name,
         /// pass or fail
         result: GateResult,
@@ -108,29 +108,29 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct Which {
-    /// A rollout's id, or a name for the newest that has it
+pub struct RolloutRef {
+    /// A rollout's id, or a name, which means the newest rollout with that name
     rollout: Name,
 }
 
 #[derive(clap::Args)]
-pub struct Steer {
+pub struct ActionArgs {
     #[command(flatten)]
-    which: Which,
+    which: RolloutRef,
     #[command(flatten)]
-    remark: Remark,
+    remark: OptionalReason,
 }
 
 #[derive(clap::Args)]
-pub struct Decide {
+pub struct StageDecision {
     #[command(flatten)]
-    which: Which,
+    which: RolloutRef,
     stage: Name,
     #[command(flatten)]
     decision: Decision,
 }
 
-impl Which {
+impl RolloutRef {
     async fn find(&self, service: &Service) -> anyhow::Result<Answer<Rollout>> {
         let given = &self.rollout;
         if let Ok(id) = given.as_str().parse::<RolloutId>() {
@@ -147,8 +147,8 @@ impl Which {
 }
 
 pub async fn run(service: &Service, command: Command) -> anyhow::Result<Exit> {
-    let remarked = |it: Steer, action: &str| (it.which, action.to_owned(), it.remark.body());
-    let decided = |it: Decide, action: &str| {
+    let with_reason = |it: ActionArgs, action: &str| (it.which, action.to_owned(), it.remark.body());
+    let with_decision = |it: StageDecision, action: &str| {
         (it.which, format!("stages/{}/{action}", it.stage), it.decision.body())
     };
     let (which, action, body) = match command {
@@ -167,9 +167,9 @@ pub async fn run(service: &Service, command: Command) -> anyhow::Result<Exit> {
         Command::Report(which) => {
             return service.get::<RolloutReport>(&which.path(service, "report").await?).await;
         }
-        Command::Pause(steer) => remarked(steer, "pause"),
-        Command::Cancel(steer) => remarked(steer, "cancel"),
-        Command::Retry { steer: Steer { which, remark }, cluster: None, waive } => {
+        Command::Pause(args) => with_reason(args, "pause"),
+        Command::Cancel(args) => with_reason(args, "cancel"),
+        Command::Retry { args: ActionArgs { which, remark }, cluster: None, waive } => {
             let mut checks = BTreeMap::<_, Vec<_>>::new();
             for (cluster, check) in waive {
                 checks.entry(cluster).or_default().push(check);
@@ -179,13 +179,13 @@ pub async fn run(service: &Service, command: Command) -> anyhow::Result<Exit> {
         Command::Waive { which, cluster, waive } => {
             (which, format!("members/{cluster}/waive"), waive.body())
         }
-        Command::Retry { steer, cluster: Some(it), .. } => {
-            remarked(steer, &format!("members/{it}/retry"))
+        Command::Retry { args, cluster: Some(it), .. } => {
+            with_reason(args, &format!("members/{it}/retry"))
         }
-        Command::Skip { steer, cluster } => remarked(steer, &format!("members/{cluster}/skip")),
-        Command::Approve(it) => decided(it, "approve"),
-        Command::Reject(it) => decided(it, "reject"),
-        Command::Resume { steer: Steer { which, remark }, max_failures, accept_images } => {
+        Command::Skip { args, cluster } => with_reason(args, &format!("members/{cluster}/skip")),
+        Command::Approve(it) => with_decision(it, "approve"),
+        Command::Reject(it) => with_decision(it, "reject"),
+        Command::Resume { args: ActionArgs { which, remark }, max_failures, accept_images } => {
             let mut body = json!({"max_failures": max_failures, "reason": remark.reason});
             // An older service refuses a field that it does not know.
             if accept_images {
@@ -193,7 +193,7 @@ pub async fn run(service: &Service, command: Command) -> anyhow::Result<Exit> {
             }
             (which, "resume".to_owned(), body)
         }
-        Command::Verdict { steer: Steer { which, remark }, stage, result } => {
+        Command::Verdict { args: ActionArgs { which, remark }, stage, result } => {
             let body = json!({"result": result, "reason": remark.reason});
             (which, format!("stages/{stage}/verdict"), body)
         }

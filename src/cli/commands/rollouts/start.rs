@@ -1,14 +1,14 @@
-//! Planning a rollout once, and starting that plan.
+//! `kratchet rollouts plan` and `create`. `create` plans once, and starts that stored plan.
 
 use anyhow::Context;
 use serde_json::json;
 
 use crate::{
     cli::{
-        commands::rollout_plans::WholePlan,
+        commands::rollout_plans::PlanWithMembers,
         consent::Consent,
         documents::{Source, typed},
-        exit::{Exit, Misuse},
+        exit::{Exit, UsageError},
         follow::Following,
         service::Service,
     },
@@ -33,7 +33,7 @@ pub struct Options {
     following: Following,
 }
 
-/// The request, and apart from it the `plan_hash` that the file may have.
+/// Reads the request from the file. Its `plan_hash`, if any, is removed and returned separately.
 fn read(source: &Source) -> anyhow::Result<(RolloutRequest, Option<String>)> {
     let mut request: RolloutRequest = typed(&source.one()?).with_context(|| source.name())?;
     let reviewed = request.plan_hash.take();
@@ -41,30 +41,30 @@ fn read(source: &Source) -> anyhow::Result<(RolloutRequest, Option<String>)> {
 }
 
 pub async fn plan(service: &Service, source: &Source) -> anyhow::Result<Exit> {
-    WholePlan::make(service, &read(source)?.0).await?.show(service)
+    PlanWithMembers::make(service, &read(source)?.0).await?.show(service)
 }
 
 pub async fn create(service: &Service, options: Options) -> anyhow::Result<Exit> {
     let Options { source, plan, mut plan_hash, consent, following } = options;
-    let whole = match (source, plan) {
-        (_, Some(id)) => WholePlan::once_ready(service, id).await?,
+    let planned = match (source, plan) {
+        (_, Some(id)) => PlanWithMembers::once_ready(service, id).await?,
         (Some(source), None) => {
             let (request, in_file) = read(&source)?;
-            request.name.as_ref().ok_or(Misuse("give the rollout a name in its file"))?;
+            request.name.as_ref().ok_or(UsageError("the rollout's file has no name field. Add one"))?;
             plan_hash = plan_hash.or(in_file);
             consent.ensure_repeatable(&request.upgrade, plan_hash.is_some())?;
-            WholePlan::make(service, &request).await?
+            PlanWithMembers::make(service, &request).await?
         }
-        (None, None) => return Err(Misuse("give --file or --plan").into()),
+        (None, None) => return Err(UsageError("either --file or --plan is required").into()),
     };
 
-    let (plan, mut page) = (&whole.plan, whole.page());
+    let (plan, mut page) = (&planned.plan, planned.page());
     page.gap();
     if plan_hash.is_some_and(|reviewed| Some(reviewed.trim()) != plan.hash.as_deref()) {
         page.line(
-            "This is no longer the plan that was reviewed, so nothing was started (stale_plan).",
+            "The plan's hash differs from the one that was reviewed, so nothing was started (stale_plan).",
         );
-        service.conclude(&whole, &page)?;
+        service.print_result(&planned, &page)?;
         return Ok(Exit::Blocked);
     }
     let name = plan.request.name.as_ref().map_or(&*plan.id, |name| name.as_str());
