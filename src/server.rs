@@ -20,7 +20,7 @@ use crate::{
     outbound::Clients,
     store,
     vendors::Connector,
-    webhooks::Courier,
+    webhooks::WebhookSender,
 };
 
 /// How long shutdown waits for requests and passes. It is longer than a vendor call can take, so
@@ -63,7 +63,8 @@ impl Server {
         let connector =
             Connector::new(clients.clone(), config.allowed_origins, config.ambient, quotas);
         let issuers = Issuers::new(config.oidc, clients.clone());
-        let restore_detector = RestoreDetector::new(private_postgres.as_ref().and_then(|it| it.files_since()));
+        let restore_detector =
+            RestoreDetector::new(private_postgres.as_ref().and_then(|it| it.files_since()));
         let (token, settle) = (&config.admin_token, config.timing.settle);
         let app = App::new(db, config.keyring, connector, token, issuers, restore_detector, settle);
         let app = Arc::new(app);
@@ -106,14 +107,14 @@ impl Server {
         });
         if workers > 0 {
             self.draining.spawn(self.engine.clone().run(workers));
-            self.draining.spawn(Courier { app: app.clone(), clients }.run());
+            self.draining.spawn(WebhookSender { app: app.clone(), clients }.run());
         }
         self.background.spawn(self.engine.clone().publish_events());
         self.background.spawn(self.engine.clone().keep_queueing_refreshes());
         self.background.spawn(async move {
             tokio::join!(
                 app.signals.relay(&app.db),
-                app.pulse.take(&app.db),
+                app.db_health.run(&app.db),
                 app.keep_writing_heartbeats(),
                 app.watch_event_log()
             );
@@ -143,7 +144,9 @@ impl Server {
             tokio::join!(self.app.db.close(), self.app.lists.close());
         };
         if tokio::time::timeout(SHUTDOWN_TIMEOUT, drained).await.is_err() {
-            tracing::warn!("shutting down with work still running; its jobs resume when their leases expire");
+            tracing::warn!(
+                "shutting down with work still running; its jobs resume when their leases expire"
+            );
         }
         if let Some(postgres) = self.private_postgres.take() {
             postgres.stop().await;

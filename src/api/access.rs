@@ -10,7 +10,7 @@ use axum::{
 use secrecy::SecretString;
 use utoipa_axum::routes;
 
-use super::{ApiResult, ApiError, AppState, Routes};
+use super::{ApiError, ApiResult, AppState, Routes};
 use crate::{
     app::App,
     contract::Identity,
@@ -53,7 +53,10 @@ impl Bearer {
 
     pub async fn caller<P: Permission>(&self, app: &App) -> ApiResult<Caller<P>> {
         Caller::admit(app.authenticate(&self.0).await?).ok_or_else(|| {
-            let detail = format!("This request needs a token with one of these roles: {}.", listed(P::ROLES));
+            let detail = format!(
+                "This request needs a token with one of these roles: {}.",
+                listed(P::ROLES)
+            );
             ApiError::new(StatusCode::FORBIDDEN, "forbidden", detail)
         })
     }

@@ -4,13 +4,12 @@ use axum::{Extension, Json, extract::State, http::StatusCode};
 use utoipa_axum::routes;
 
 use super::{
-    ApiResult, AppState, WithLocation, Routes, WithEtag,
+    ApiResult, AppState, Routes, WithEtag, WithLocation,
     admission::Admitted,
     body::{Body, BodyWithKey},
     extract::{IfMatch, PathId, Query},
-    with_location,
     paging::{ByName, list, paging},
-    with_etag,
+    with_etag, with_location,
 };
 use crate::{
     app::{AccountEdit, Found, NewAccount},

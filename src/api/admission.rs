@@ -23,7 +23,7 @@ use tokio::{
 };
 
 use super::{
-    ApiResult, ApiError,
+    ApiError, ApiResult,
     access::Bearer,
     extract::MAX_WAIT,
     slots::{Slot, Slots},
@@ -123,7 +123,12 @@ impl Admission {
     }
 
     /// Takes an ordinary slot. If none is free, authenticates the caller and tries the reserve.
-    async fn slot(&self, slots: &Arc<Slots>, bearer: Option<&Bearer>, what: &str) -> ApiResult<Slot> {
+    async fn slot(
+        &self,
+        slots: &Arc<Slots>,
+        bearer: Option<&Bearer>,
+        what: &str,
+    ) -> ApiResult<Slot> {
         let token = self.hasher.hash_one(bearer.map(|it| it.secret().expose_secret()));
         if let Some(slot) = slots.take(token) {
             return Ok(slot);
@@ -152,7 +157,9 @@ pub async fn admit(
     let bearer = Bearer::of(request.headers()).ok();
     if request.uri().path() == "/v1/events/stream" {
         let slot = admission.slot(&admission.streaming, bearer.as_ref(), "streams").await?;
-        request.extensions_mut().insert(StreamSlot { admission: admission.clone(), _slot: slot.into() });
+        request
+            .extensions_mut()
+            .insert(StreamSlot { admission: admission.clone(), _slot: slot.into() });
     }
     let (path, query) = (request.uri().path(), request.uri().query().unwrap_or_default());
     let is_waiting =
@@ -166,7 +173,9 @@ pub async fn admit(
         // An overloaded replica still reports ready. Removing it from the load balancer would only
         // overload the others.
         "/readyz" => None,
-        _ if path.starts_with("/v1/") => Some(admission.slot(slots, bearer.as_ref(), "requests").await?),
+        _ if path.starts_with("/v1/") => {
+            Some(admission.slot(slots, bearer.as_ref(), "requests").await?)
+        }
         _ => return Ok(next.run(request).await),
     };
     request.extensions_mut().insert(Admitted { admission: admission.clone(), at: Instant::now() });
@@ -177,7 +186,7 @@ pub async fn admit(
     };
     tokio::select! {
         biased;
-        () = admission.app.pulse.stopped() => Err(if is_read || !has_begun.load(Ordering::Relaxed) {
+        () = admission.app.db_health.until_down() => Err(if is_read || !has_begun.load(Ordering::Relaxed) {
             ApiError::database_unavailable()
         } else {
             ApiError::database_lost()

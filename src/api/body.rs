@@ -42,9 +42,13 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for BodyWithKey<T> {
 
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
         let key = request.headers().get("idempotency-key").map(|key| {
-            let key =
-                key.to_str().ok().map(str::trim).filter(|it| (1..=MAX_KEY_LENGTH).contains(&it.len()));
-            let detail = format!("an Idempotency-Key must have 1 to {MAX_KEY_LENGTH} ASCII characters");
+            let key = key
+                .to_str()
+                .ok()
+                .map(str::trim)
+                .filter(|it| (1..=MAX_KEY_LENGTH).contains(&it.len()));
+            let detail =
+                format!("an Idempotency-Key must have 1 to {MAX_KEY_LENGTH} ASCII characters");
             key.map(str::to_owned).ok_or_else(|| ApiError::invalid("/Idempotency-Key", detail))
         });
         let (key, path) = (key.transpose()?, request.uri().path().to_ascii_lowercase());
@@ -115,15 +119,13 @@ fn find_nul(json: &Value) -> Option<String> {
         Value::String(text) => text.contains('\0').then(String::new),
         Value::Array(items) => (items.iter().enumerate())
             .find_map(|(index, item)| Some(format!("/{index}{}", find_nul(item)?))),
-        Value::Object(fields) => {
-            fields.iter().find_map(|(name, value)| {
-                if name.contains('\0') {
-                    Some(String::new())
-                } else {
-                    find_nul(value).map(|rest| pointer_segment(name) + &rest)
-                }
-            })
-        }
+        Value::Object(fields) => fields.iter().find_map(|(name, value)| {
+            if name.contains('\0') {
+                Some(String::new())
+            } else {
+                find_nul(value).map(|rest| pointer_segment(name) + &rest)
+            }
+        }),
         _ => None,
     }
 }

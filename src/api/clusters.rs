@@ -6,12 +6,11 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
-    ApiResult, AppState, WithLocation, Routes, WithEtag,
+    ApiResult, AppState, Routes, WithEtag, WithLocation,
     body::{Body, BodyWithKey},
     extract::{IfMatch, PathId, Query},
-    with_location,
     paging::{Limit, list, paging},
-    with_etag,
+    with_etag, with_location,
 };
 use crate::{
     app::{ClusterEdit, ClusterFilter, NewCluster},

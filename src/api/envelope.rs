@@ -37,7 +37,8 @@ pub async fn around_every_request(request: Request, next: Next) -> Response {
     }
     telemetry::metrics::request(route, status, began.elapsed());
     if status.is_client_error() || status.is_server_error() {
-        let error = response.extensions_mut().remove().unwrap_or_else(|| ApiError::from_status(status));
+        let error =
+            response.extensions_mut().remove().unwrap_or_else(|| ApiError::from_status(status));
         let problem = serde_json::to_vec(&error.into_problem(&request_id)).unwrap_or_default();
         *response.body_mut() = Body::from(problem);
         let headers = response.headers_mut();

@@ -17,7 +17,7 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
-    ApiResult, ApiError, AppState, Routes, access::Bearer, admission::StreamSlot, extract::Query,
+    ApiError, ApiResult, AppState, Routes, access::Bearer, admission::StreamSlot, extract::Query,
 };
 use crate::{
     app::{App, EventFilter, Follower},

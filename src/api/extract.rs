@@ -75,7 +75,10 @@ impl WaitQuery {
         let wait = self.wait.as_deref().map(text::duration).transpose();
         match wait.map_err(|why| ApiError::invalid("/wait", why))?.unwrap_or_default() {
             wait if wait <= MAX_WAIT => Ok(wait),
-            _ => Err(ApiError::invalid("/wait", "the longest wait is 5m; to wait longer, repeat the request")),
+            _ => Err(ApiError::invalid(
+                "/wait",
+                "the longest wait is 5m; to wait longer, repeat the request",
+            )),
         }
     }
 }

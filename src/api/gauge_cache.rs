@@ -8,7 +8,7 @@ use std::{
 
 use tokio::sync::Mutex;
 
-use crate::{app::App, telemetry::metrics::Stock};
+use crate::{app::App, telemetry::metrics::DatabaseGauges};
 
 /// A reading is cached for this many times as long as it took, so that computing the gauges keeps
 /// one connection busy for at most a twentieth of the time.
@@ -23,7 +23,7 @@ pub struct GaugeCache(Arc<Mutex<Option<Reading>>>);
 
 struct Reading {
     /// `None` if the queries failed.
-    gauges: Option<Stock>,
+    gauges: Option<DatabaseGauges>,
     ended_at: Instant,
     max_age: Duration,
 }
@@ -31,7 +31,7 @@ struct Reading {
 impl GaugeCache {
     /// Returns `None` if the gauges cannot be read in time. An expired reading is not returned
     /// instead, because the scraper would take it for a current one.
-    pub async fn get(&self, app: Arc<App>) -> Option<Stock> {
+    pub async fn get(&self, app: Arc<App>) -> Option<DatabaseGauges> {
         let shared = async {
             let mut last = self.0.clone().lock_owned().await;
             // Read in a separate task, so that the result is cached even if this scraper
@@ -51,8 +51,10 @@ impl GaugeCache {
 impl Reading {
     async fn take(app: &App) -> Self {
         let began = Instant::now();
-        let gauges = app.take_stock().await;
-        let gauges = gauges.inspect_err(|error| tracing::warn!(%error, "cannot read the database gauges for /metrics"));
+        let gauges = app.database_gauges().await;
+        let gauges = gauges.inspect_err(
+            |error| tracing::warn!(%error, "cannot read the database gauges for /metrics"),
+        );
         let max_age = match gauges {
             Ok(_) => (began.elapsed() * MAX_AGE_FACTOR).clamp(SHORTEST_MAX_AGE, LONGEST_MAX_AGE),
             Err(_) => SHORTEST_MAX_AGE,
@@ -62,7 +64,7 @@ impl Reading {
 
     /// The cached gauges, with the reading's age added to the wait of the most overdue job. As far
     /// as this reading can tell, that job is still waiting.
-    fn as_of_now(&self) -> Option<Stock> {
+    fn as_of_now(&self) -> Option<DatabaseGauges> {
         let mut gauges = self.gauges.clone()?;
         if !gauges.longest_overdue.is_zero() {
             gauges.longest_overdue += self.ended_at.elapsed();

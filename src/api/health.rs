@@ -51,9 +51,9 @@ async fn get_metrics(
     // when the other metrics are needed most.
     let gauges = tokio::select! {
         biased;
-        () = app.pulse.stopped() => None,
+        () = app.db_health.until_down() => None,
         gauges = cache.get(app.clone()) => gauges,
     };
-    let database = DatabaseState { can_write: app.pulse.can_write(), gauges };
+    let database = DatabaseState { can_write: app.db_health.can_write(), gauges };
     ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], metrics::scrape(database))
 }

@@ -79,7 +79,9 @@ fn describe_parameters(operation: &mut Operation) {
             "limit" => "The number of items on a page: 100 by default, and 1000 at most.",
             "cursor" => "The `next_cursor` of the previous page.",
             "selector" => "A Kubernetes label selector, such as `env=prod,vendor in (gke)`.",
-            "If-Match" => "An `ETag` of the resource. If the resource has changed since, the request fails with 412.",
+            "If-Match" => {
+                "An `ETag` of the resource. If the resource has changed since, the request fails with 412."
+            }
             "Idempotency-Key" => {
                 "Makes the request safe to repeat. For 30 days, a request with the same key and body returns what the first one created."
             }
@@ -121,7 +123,11 @@ fn describe_headers(operation: &mut Operation) {
         let is_any = |statuses: [&str; 2]| statuses.contains(&status.as_str());
         let headers = [
             (true, "X-Request-Id", "Identifies this request in Kratchet's logs."),
-            (is_tagged, "ETag", "The resource's revision. Send it in `If-Match` to make a change conditional."),
+            (
+                is_tagged,
+                "ETag",
+                "The resource's revision. Send it in `If-Match` to make a change conditional.",
+            ),
             (is_any(["201", "202"]), "Location", "The URL of the resource that was created."),
             (is_any(["401", "default"]), "WWW-Authenticate", "`Bearer`, when the status is 401."),
             (

@@ -21,7 +21,9 @@ impl<'de> Deserialize<'de> for Limit {
         match String::deserialize(from)?.trim().parse::<NonZeroU16>() {
             Ok(limit) => Ok(Self(limit.get().min(MAX_LIMIT))),
             Err(error) if *error.kind() == IntErrorKind::PosOverflow => Ok(Self(MAX_LIMIT)),
-            Err(_) => Err(D::Error::custom(format!("limit must be a whole number from 1 to {MAX_LIMIT}"))),
+            Err(_) => {
+                Err(D::Error::custom(format!("limit must be a whole number from 1 to {MAX_LIMIT}")))
+            }
         }
     }
 }

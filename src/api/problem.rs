@@ -71,7 +71,9 @@ impl ApiError {
     /// A generic error for a status that has no more specific one, such as axum's own 404 or 405.
     pub fn from_status(status: StatusCode) -> Self {
         let (code, detail) = match status {
-            StatusCode::NOT_FOUND => ("not_found", "There is no such route. See /docs for the list of routes."),
+            StatusCode::NOT_FOUND => {
+                ("not_found", "There is no such route. See /docs for the list of routes.")
+            }
             StatusCode::METHOD_NOT_ALLOWED => (
                 "method_not_allowed",
                 "This route does not take that method. See the Allow header.",
@@ -124,8 +126,8 @@ impl From<Error> for ApiError {
         let (status, code) = match &error {
             Error::Invalid { pointer, detail } => return Self::invalid(pointer, detail),
             Error::Database(cause) => return from_database_error(cause),
-            Error::CutShort(cause) if is_outage(cause) => return Self::database_lost(),
-            Error::CutShort(cause) => return from_database_error(cause),
+            Error::PartlyCommitted(cause) if is_outage(cause) => return Self::database_lost(),
+            Error::PartlyCommitted(cause) => return from_database_error(cause),
             Error::Oidc(Refusal::IssuerUnavailable(_)) => {
                 return Self::unavailable("issuer_unavailable", error.to_string());
             }

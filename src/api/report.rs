@@ -20,7 +20,7 @@ use super::{ApiResult, AppState, Routes, admission::Admitted, extract::PathId};
 use crate::{
     app::App,
     contract::{MemberReport, Rollout, RolloutReport},
-    domain::{Caller, Name, RolloutId, Tally, may},
+    domain::{Caller, Name, RolloutId, RolloutWithCounts, may},
 };
 
 /// A client that reads nothing for this long is disconnected, so that it does not keep one of the
@@ -53,7 +53,10 @@ async fn get_rollout_report(
     let (sender, receiver) = mpsc::channel(1);
     let send = async move {
         if let Err(error) = send_report(app, caller, tally, sender).await {
-            tracing::warn!(error = format!("{error:#}"), "could not finish sending a rollout report");
+            tracing::warn!(
+                error = format!("{error:#}"),
+                "could not finish sending a rollout report"
+            );
         }
         drop(permit);
     };
@@ -63,7 +66,8 @@ async fn get_rollout_report(
     // report for a complete one.
     let parts = stream::try_unfold(Some(receiver), async |receiver| {
         let Some(mut receiver) = receiver else { return anyhow::Ok(None) };
-        let part: Vec<u8> = receiver.recv().await.context("the report ended before it was complete")?;
+        let part: Vec<u8> =
+            receiver.recv().await.context("the report ended before it was complete")?;
         let rest = (part != END).then_some(receiver);
         Ok(Some((part, rest)))
     });
@@ -73,7 +77,7 @@ async fn get_rollout_report(
 async fn send_report(
     app: Arc<App>,
     caller: Caller<may::Read>,
-    tally: Tally,
+    tally: RolloutWithCounts,
     sender: mpsc::Sender<Vec<u8>>,
 ) -> anyhow::Result<()> {
     let send = async |part| {
@@ -86,7 +90,13 @@ async fn send_report(
     let (id, stages) = (tally.rollout.id, tally.rollout.order().stages);
     let empty = RolloutReport { rollout: Rollout::from(tally), members: Vec::new() };
     let empty = serde_json::to_vec(&empty)?;
-    send(empty.strip_suffix(END).context("the report's JSON does not end with its members array")?.to_vec()).await?;
+    send(
+        empty
+            .strip_suffix(END)
+            .context("the report's JSON does not end with its members array")?
+            .to_vec(),
+    )
+    .await?;
 
     let mut last: Option<Name> = None;
     loop {

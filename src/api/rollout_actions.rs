@@ -5,7 +5,7 @@ use axum::{Extension, Json, extract::State};
 use utoipa_axum::routes;
 
 use super::{
-    ApiResult, AppState, WithLocation, Routes,
+    ApiResult, AppState, Routes, WithLocation,
     admission::Admitted,
     body::{Body, BodyWithKey},
     extract::{PathId, PathIds},
@@ -13,7 +13,7 @@ use super::{
     upgrades::decision,
 };
 use crate::{
-    app::{Retry, RolloutSteering},
+    app::{Retry, RolloutAction},
     contract::{
         DecisionRequest, GateResult, Remark, ResumeRollout, RetryRollout, Rollout, VerdictRequest,
         WaiveChecks,
@@ -50,7 +50,7 @@ async fn pause_rollout(
     PathId(id): PathId<RolloutId>,
     Body(body): Body<Remark>,
 ) -> ApiResult<Json<Rollout>> {
-    Ok(Json(app.steer_rollout(&caller, id, RolloutSteering::Pause, body.reason).await?.into()))
+    Ok(Json(app.act_on_rollout(&caller, id, RolloutAction::Pause, body.reason).await?.into()))
 }
 
 /// Resume a rollout, raise its failure budget, or accept new images
@@ -67,11 +67,11 @@ async fn resume_rollout(
     Body(body): Body<ResumeRollout>,
 ) -> ApiResult<Json<Rollout>> {
     body.ensure_valid()?;
-    let steering = RolloutSteering::Resume {
+    let steering = RolloutAction::Resume {
         max_failures: body.max_failures,
         accept_images: body.accept_images,
     };
-    Ok(Json(app.steer_rollout(&caller, id, steering, body.reason).await?.into()))
+    Ok(Json(app.act_on_rollout(&caller, id, steering, body.reason).await?.into()))
 }
 
 /// Cancel a rollout
@@ -89,7 +89,7 @@ async fn cancel_rollout(
     PathId(id): PathId<RolloutId>,
     Body(body): Body<Remark>,
 ) -> ApiResult<Json<Rollout>> {
-    Ok(Json(app.steer_rollout(&caller, id, RolloutSteering::Cancel, body.reason).await?.into()))
+    Ok(Json(app.act_on_rollout(&caller, id, RolloutAction::Cancel, body.reason).await?.into()))
 }
 
 /// Retry a rollout's failed, cancelled and blocked members
@@ -176,9 +176,7 @@ async fn skip_member(
     Body(body): Body<Remark>,
 ) -> ApiResult<Json<Rollout>> {
     Ok(Json(
-        app.steer_rollout(&caller, id, RolloutSteering::Skip { cluster }, body.reason)
-            .await?
-            .into(),
+        app.act_on_rollout(&caller, id, RolloutAction::Skip { cluster }, body.reason).await?.into(),
     ))
 }
 
@@ -238,6 +236,6 @@ async fn judge_stage(
     PathIds(id, stage): PathIds<RolloutId>,
     Body(body): Body<VerdictRequest>,
 ) -> ApiResult<Json<Rollout>> {
-    let steering = RolloutSteering::Judge { stage, passes: body.result == GateResult::Pass };
-    Ok(Json(app.steer_rollout(&caller, id, steering, body.reason).await?.into()))
+    let steering = RolloutAction::Judge { stage, passes: body.result == GateResult::Pass };
+    Ok(Json(app.act_on_rollout(&caller, id, steering, body.reason).await?.into()))
 }

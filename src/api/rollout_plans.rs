@@ -6,12 +6,12 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
-    ApiResult, ApiError, AppState, WithLocation, Routes,
+    ApiError, ApiResult, AppState, Routes, WithLocation,
     admission::Admitted,
     body::{Body, BodyWithKey},
-    extract::{PathId, WaitQuery, Query},
-    with_location,
+    extract::{PathId, Query, WaitQuery},
     paging::{Limit, list, paging},
+    with_location,
 };
 use crate::{
     app::PlanMemberFilter,
@@ -44,7 +44,10 @@ async fn create_rollout_plan(
     BodyWithKey(body, key): BodyWithKey<RolloutRequest>,
 ) -> ApiResult<WithLocation<Json<StoredRolloutPlan>>> {
     if body.plan_hash.is_some() {
-        return Err(ApiError::invalid("/plan_hash", "plan_hash does not apply when creating a plan; send it to POST /v1/rollouts when you start the plan"));
+        return Err(ApiError::invalid(
+            "/plan_hash",
+            "plan_hash does not apply when creating a plan; send it to POST /v1/rollouts when you start the plan",
+        ));
     }
     let is_named = body.name.is_some();
     let order = body.into_order(Some(&Name::from_any("plan", "")))?;

@@ -6,17 +6,17 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
-    ApiResult, AppState, WithLocation, Routes,
+    ApiResult, AppState, Routes, WithLocation,
     admission::Admitted,
     body::BodyWithKey,
-    extract::{PathId, WaitQuery, Query},
-    with_location,
+    extract::{PathId, Query, WaitQuery},
     paging::{Limit, list, paging},
+    with_location,
 };
 use crate::{
     app::{PlanStart, RolloutFilter},
     contract::{List, Member, Rollout, StartRollout},
-    domain::{self, Caller, MemberState, Name, RolloutId, Tally, may},
+    domain::{self, Caller, MemberState, Name, RolloutId, RolloutWithCounts, may},
 };
 
 pub fn routes() -> Routes {
@@ -26,8 +26,12 @@ pub fn routes() -> Routes {
         .routes(routes!(list_rollout_members))
 }
 
-pub fn accepted(tally: Tally) -> WithLocation<Json<Rollout>> {
-    with_location(StatusCode::ACCEPTED, format!("/v1/rollouts/{}", tally.rollout.id), Json(tally.into()))
+pub fn accepted(tally: RolloutWithCounts) -> WithLocation<Json<Rollout>> {
+    with_location(
+        StatusCode::ACCEPTED,
+        format!("/v1/rollouts/{}", tally.rollout.id),
+        Json(tally.into()),
+    )
 }
 
 /// Start a rollout

@@ -91,21 +91,21 @@ resources! {
     /// Steps on a matching cluster start only while one of its windows is open. If no window
     /// matches a cluster, its steps may start at any time. A step that has begun continues after
     /// the window closes.
-    Window from PutWindow by put_guard, in "Calendars" at "/v1/windows" and "/v1/windows/{name}":
+    Window from PutWindow by put_calendar_rule, in "Calendars" at "/v1/windows" and "/v1/windows/{name}":
     put_window, list_windows "List windows", get_window "Read a window", delete_window "Delete a window";
 
     /// Create or replace a freeze
     ///
     /// A freeze takes precedence over any window. Once this request returns, no new step starts on
     /// a matching cluster while the freeze is in effect.
-    Freeze from PutFreeze by put_guard, in "Calendars" at "/v1/freezes" and "/v1/freezes/{name}":
+    Freeze from PutFreeze by put_calendar_rule, in "Calendars" at "/v1/freezes" and "/v1/freezes/{name}":
     put_freeze, list_freezes "List freezes", get_freeze "Read a freeze", delete_freeze "Lift a freeze";
 
     /// Create or replace a protection
     ///
     /// An upgrade of a matching cluster, however it was started, waits until it or its rollout
     /// stage is approved.
-    Protection from PutProtection by put_guard, in "Calendars" at "/v1/protections" and "/v1/protections/{name}":
+    Protection from PutProtection by put_calendar_rule, in "Calendars" at "/v1/protections" and "/v1/protections/{name}":
     put_protection, list_protections "List protections", get_protection "Read a protection",
     delete_protection "Delete a protection";
 
@@ -113,7 +113,7 @@ resources! {
     ///
     /// A plan with a step to this version gets the blocker `version_blocked`. So does a plan in
     /// which the vendor picks the patch version itself and might pick this one.
-    VersionBlock from PutVersionBlock by put_guard, in "Calendars" at "/v1/version-blocks" and "/v1/version-blocks/{name}":
+    VersionBlock from PutVersionBlock by put_calendar_rule, in "Calendars" at "/v1/version-blocks" and "/v1/version-blocks/{name}":
     put_version_block, list_version_blocks "List version blocks", get_version_block "Read a version block",
     delete_version_block "Delete a version block";
 

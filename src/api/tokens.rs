@@ -5,11 +5,11 @@ use secrecy::ExposeSecret;
 use utoipa_axum::routes;
 
 use super::{
-    ApiResult, AppState, WithLocation, Routes,
+    ApiResult, AppState, Routes, WithLocation,
     body::BodyWithKey,
     extract::{PathId, Query},
-    with_location,
     paging::{ByName, list, paging},
+    with_location,
 };
 use crate::{
     app::{IssuedToken, NewToken},

@@ -6,14 +6,14 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{
-    ApiResult, AppState, WithLocation, Routes,
+    ApiResult, AppState, Routes, WithLocation,
     body::{Body, BodyWithKey},
-    extract::{PathId, WaitQuery, Query},
-    with_location,
+    extract::{PathId, Query, WaitQuery},
     paging::{Limit, list, paging},
+    with_location,
 };
 use crate::{
-    app::{self, Expectations, Steering, UpgradeFilter, UpgradeOrder},
+    app::{self, Expectations, UpgradeAction, UpgradeFilter, UpgradeOrder},
     contract::{
         DecisionRequest, List, Plan, Remark, ResolveUpgrade, Upgrade, UpgradeRequest, WaiveChecks,
     },
@@ -53,7 +53,11 @@ pub fn decision(
 }
 
 fn accepted(upgrade: domain::Upgrade) -> WithLocation<Json<Upgrade>> {
-    with_location(StatusCode::ACCEPTED, format!("/v1/upgrades/{}", upgrade.id), Json(upgrade.into()))
+    with_location(
+        StatusCode::ACCEPTED,
+        format!("/v1/upgrades/{}", upgrade.id),
+        Json(upgrade.into()),
+    )
 }
 
 /// Plan an upgrade
@@ -149,7 +153,7 @@ async fn pause_upgrade(
     PathId(id): PathId<UpgradeId>,
     Body(body): Body<Remark>,
 ) -> ApiResult<Json<Upgrade>> {
-    Ok(Json(app.steer(&caller, id, Steering::Pause(body.reason)).await?.into()))
+    Ok(Json(app.act_on_upgrade(&caller, id, UpgradeAction::Pause(body.reason)).await?.into()))
 }
 
 /// Resume a paused upgrade
@@ -162,7 +166,7 @@ async fn resume_upgrade(
     PathId(id): PathId<UpgradeId>,
     Body(body): Body<Remark>,
 ) -> ApiResult<Json<Upgrade>> {
-    Ok(Json(app.steer(&caller, id, Steering::Resume(body.reason)).await?.into()))
+    Ok(Json(app.act_on_upgrade(&caller, id, UpgradeAction::Resume(body.reason)).await?.into()))
 }
 
 /// Cancel an upgrade
@@ -178,7 +182,7 @@ async fn cancel_upgrade(
     PathId(id): PathId<UpgradeId>,
     Body(body): Body<Remark>,
 ) -> ApiResult<Json<Upgrade>> {
-    Ok(Json(app.steer(&caller, id, Steering::Cancel(body.reason)).await?.into()))
+    Ok(Json(app.act_on_upgrade(&caller, id, UpgradeAction::Cancel(body.reason)).await?.into()))
 }
 
 /// Retry a failed or cancelled upgrade
@@ -216,7 +220,11 @@ async fn resolve_upgrade(
     PathId(id): PathId<UpgradeId>,
     Body(body): Body<ResolveUpgrade>,
 ) -> ApiResult<Json<Upgrade>> {
-    Ok(Json(app.steer(&caller, id, Steering::Resolve(body.action, body.reason)).await?.into()))
+    Ok(Json(
+        app.act_on_upgrade(&caller, id, UpgradeAction::Resolve(body.action, body.reason))
+            .await?
+            .into(),
+    ))
 }
 
 /// Waive checks of a live upgrade

@@ -9,7 +9,7 @@ use utoipa_axum::routes;
 use super::{
     ApiResult, AppState, Routes, WithEtag,
     body::Body,
-    extract::{IfMatch, PathId, Query, PathIds},
+    extract::{IfMatch, PathId, PathIds, Query},
     paging::{ByName, Limit, list, paging},
     with_etag,
 };

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     domain::{Account, Caller, Fault, Name, NewEvent, Origin, VendorError, may},
-    store::{self, accounts::Sealed},
+    store::{self, accounts::Encrypted},
     vendors::{Credentials, Vendor},
 };
 
@@ -145,14 +145,15 @@ impl App {
         self.reencrypt_webhook_secrets().await?;
         let mut unreadable = Vec::new();
         for stored in
-            store::accounts::sealed_by_other_keys(&self.db, &self.keyring.newest_id()).await?
+            store::accounts::encrypted_with_other_keys(&self.db, &self.keyring.newest_id()).await?
         {
             let name = &stored.account.name;
             let Some(encrypted) = self.keyring.reencrypt(name.as_str(), &stored.credentials) else {
                 unreadable.push(stored.account.name);
                 continue;
             };
-            store::accounts::reseal(&self.db, name, &stored.credentials, &encrypted).await?;
+            store::accounts::save_reencrypted(&self.db, name, &stored.credentials, &encrypted)
+                .await?;
             tracing::info!(account = %name, "re-encrypted the account's credentials with the newest key");
         }
         Ok(unreadable)
@@ -162,7 +163,7 @@ impl App {
         &self,
         account: &Account,
         credentials: &Credentials,
-    ) -> Result<(Arc<dyn Vendor>, Sealed)> {
+    ) -> Result<(Arc<dyn Vendor>, Encrypted)> {
         let vendor = self.connections.connector.connect(account, credentials)?;
         vendor.verify().await.map_err(rejection)?;
         Ok((
@@ -174,7 +175,11 @@ impl App {
     /// Checks that new credentials can read one of the clusters that are being upgraded. Valid
     /// credentials for the wrong tenant would make those clusters look deleted, and fail their
     /// upgrades.
-    async fn ensure_reads_upgrading_clusters(&self, account: &Name, vendor: &dyn Vendor) -> Result<()> {
+    async fn ensure_reads_upgrading_clusters(
+        &self,
+        account: &Name,
+        vendor: &dyn Vendor,
+    ) -> Result<()> {
         const SAMPLE: i64 = 3;
         let mut result = Ok(());
         for cluster in store::clusters::being_upgraded(&self.db, account, SAMPLE).await? {

@@ -19,7 +19,7 @@ use crate::{
     },
     planner,
     store::{self, jobs::Subject},
-    vendors::{Vendor, as_one_errand},
+    vendors::{Vendor, with_call_group},
 };
 
 const MOST_LABELS: usize = 64;
@@ -84,7 +84,7 @@ impl App {
                 _ => Error::Vendor(error),
             })?;
 
-        if !vendor.may_name(&new.vendor_ref, &reading.observed.identity) {
+        if !vendor.may_refer_to(&new.vendor_ref, &reading.observed.identity) {
             return Err(Error::invalid(
                 "/vendor_ref",
                 "the account sees another cluster of that name, not the one that this vendor_ref identifies",
@@ -98,7 +98,7 @@ impl App {
             vendor: vendor.profile().name.to_owned(),
             vendor_ref,
             labels: new.labels,
-            desired_version: new.desired_version.map(Version::tidied),
+            desired_version: new.desired_version.map(Version::normalised),
             drift: None,
             observed: reading.observed,
             observed_at: now,
@@ -119,7 +119,7 @@ impl App {
             cluster.observed = result.after;
         }
         cluster.unreviewed = store::clusters::inherit_review(&mut tx, &cluster).await?;
-        cluster.work_out_drift(&store::history::of(&mut *tx, &cluster).await?);
+        cluster.update_drift_and_conditions(&store::history::of(&mut *tx, &cluster).await?);
         if let Err(error) = store::clusters::insert(&mut *tx, &cluster).await {
             tx.rollback().await?;
             return Err(match store::broken_constraint(&error) {
@@ -158,7 +158,7 @@ impl App {
         }
         check_labels(&cluster.labels)?;
         if let Some(desired) = edit.desired_version {
-            cluster.desired_version = desired.map(Version::tidied);
+            cluster.desired_version = desired.map(Version::normalised);
         }
         cluster.revision += 1;
         record_observation(&mut tx, &mut cluster, None, self.settle).await?;
@@ -192,7 +192,7 @@ impl App {
     pub async fn versions(&self, caller: &Caller<may::Read>, name: &Name) -> Result<Versions> {
         let cluster = self.cluster(caller, name).await?;
         let (vendor, _permit) = self.vendor_for_request(&cluster.account).await?;
-        let survey = as_one_errand(self.survey(&*vendor, &cluster, &Request::default())).await?;
+        let survey = with_call_group(self.survey(&*vendor, &cluster, &Request::default())).await?;
         let current = survey.observed.control_plane.version.clone();
         let is_newer = |version: &Version| current.as_ref().is_none_or(|current| version > current);
         let mut offered = survey.offers.control_plane.clone();
@@ -225,7 +225,9 @@ impl App {
         if survey.observed.identity != cluster.observed.identity {
             return Err(Error::ClusterReplaced);
         }
-        match find_missing_result(&self.db, (&cluster.vendor, &survey.observed, at), self.settle).await? {
+        match find_missing_result(&self.db, (&cluster.vendor, &survey.observed, at), self.settle)
+            .await?
+        {
             Some(result) => Err(Error::StaleRead(result.describe_stale_read())),
             None => Ok(survey),
         }

@@ -107,7 +107,7 @@ impl App {
             let message = format!(
                 "{REQUESTS_AT_ONCE} requests are already waiting for this account's vendor"
             );
-            Error::Vendor(VendorError::own_limit(message))
+            Error::Vendor(VendorError::local_rate_limit(message))
         })?;
         Ok((vendor, permit))
     }

@@ -14,12 +14,12 @@ use super::{
     App, Error, NewCluster, Result,
     clusters::check_labels,
     idempotency::Creation,
-    waiting::{retry_while_throttled, before_deadline},
+    waiting::{before_deadline, retry_while_throttled},
 };
 use crate::{
     domain::{Actor, Caller, Cluster, Fault, Labels, Name, NewEvent, Time, VendorError, may},
     store::{self, discoveries::Pending, jobs::Subject},
-    vendors::{Listed, as_background_work, as_one_errand},
+    vendors::{Listed, as_background_work, with_call_group},
 };
 
 const CLUSTERS_AT_ONCE: usize = 8;
@@ -61,7 +61,7 @@ impl App {
     ) -> Result<Discovery> {
         check_labels(&labels)?;
         let vendor = self.vendor_of(account).await?;
-        let list = || as_one_errand(vendor.list()).map_err(Error::Vendor);
+        let list = || with_call_group(vendor.list()).map_err(Error::Vendor);
         let mut listed = before_deadline(deadline, retry_while_throttled(list)).await.ok_or_else(|| {
             let message =
                 "The account's clusters could not be listed in the time that a request may take";
@@ -92,7 +92,7 @@ impl App {
         let registrar = Registrar { app: self, account, taken: Mutex::new(taken), dry_run };
         match registrar.register_until(deadline, new, &mut discovery).await {
             Ok(()) => Ok(discovery),
-            Err(Error::Database(cause)) => Err(Error::CutShort(cause)),
+            Err(Error::Database(cause)) => Err(Error::PartlyCommitted(cause)),
             Err(error) => Err(error),
         }
     }
@@ -111,7 +111,8 @@ impl App {
     /// Runs one pass of the account's discovery job. Returns when the next is due, or `None` if
     /// nothing is left.
     pub async fn register_pending(&self, account: &Name) -> Result<Option<Time>> {
-        let batch = store::discoveries::next(&self.db, account, Some(CLUSTERS_AT_ONCE as i64)).await?;
+        let batch =
+            store::discoveries::next(&self.db, account, Some(CLUSTERS_AT_ONCE as i64)).await?;
         let mut taken = HashSet::new();
         if batch.iter().any(|it| it.name.is_none()) {
             let on_record = store::clusters::references(&self.db, account).await?;
@@ -189,7 +190,9 @@ impl Registrar<'_> {
             self.register(&pending).await
         };
         let failure = match both.await {
-            Err(error) if error.is_throttled() => return Ok(error.retry_after().unwrap_or(THROTTLED_PAUSE)),
+            Err(error) if error.is_throttled() => {
+                return Ok(error.retry_after().unwrap_or(THROTTLED_PAUSE));
+            }
             Err(error @ Error::Database(_)) => return Err(error),
             outcome => outcome.err(),
         };
@@ -211,7 +214,7 @@ impl Registrar<'_> {
             return Ok(name.clone());
         }
         let vendor = self.app.vendor_of(self.account).await?;
-        let own = as_background_work(as_one_errand(vendor.name(&pending.vendor_ref))).await;
+        let own = as_background_work(with_call_group(vendor.name(&pending.vendor_ref))).await;
         let mut taken = self.taken.lock().unwrap_or_else(PoisonError::into_inner);
         Ok(unique_name(self.account, &own.map_err(Error::Vendor)?, &pending.vendor_ref, &mut taken))
     }
@@ -241,7 +244,8 @@ impl Registrar<'_> {
             desired_version: None,
         };
         let creation = Creation { actor: &pending.requested_by, key: None };
-        match as_background_work(as_one_errand(Box::pin(self.app.add_cluster(creation, new)))).await
+        match as_background_work(with_call_group(Box::pin(self.app.add_cluster(creation, new))))
+            .await
         {
             Ok(_) => Ok(Registration::Registered),
             Err(Error::AlreadyRegistered(other)) => Ok(Registration::Known(other)),
@@ -262,7 +266,7 @@ fn unique_name(account: &Name, name: &str, vendor_ref: &str, taken: &mut HashSet
         [name, &long].into_iter().filter(|it| it.contains(|c: char| c.is_ascii_alphanumeric()));
     let readable = readable.map(|it| Name::from_any(&format!("{account}.{it}"), ""));
     let hashed = (0_u32..).map(|round| {
-        Name::told_apart(&format!("{account}.{name}"), &format!("{vendor_ref} {round}"))
+        Name::with_hash_suffix(&format!("{account}.{name}"), &format!("{vendor_ref} {round}"))
     });
     readable.chain(hashed).find(|it| taken.insert(it.clone())).expect("the hashes never run out")
 }

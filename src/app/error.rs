@@ -21,7 +21,9 @@ pub enum Error {
     Oidc(#[from] oidc::Refusal),
     #[error("There is no {0} by that name or id.")]
     NotFound(&'static str),
-    #[error("The token named admin comes from the setting KRATCHET_ADMIN_TOKEN, and can only be changed there.")]
+    #[error(
+        "The token named admin comes from the setting KRATCHET_ADMIN_TOKEN, and can only be changed there."
+    )]
     ReservedToken,
     #[error("The name is taken by another {0}. Choose a different one.")]
     NameTaken(&'static str),
@@ -37,7 +39,9 @@ pub enum Error {
         "The cluster was deleted and recreated at the vendor. Refresh its record to accept the new one, then start a new upgrade."
     )]
     ClusterReplaced,
-    #[error("{0}. The vendor's reads can lag for a few minutes. Nothing was changed; try again shortly.")]
+    #[error(
+        "{0}. The vendor's reads can lag for a few minutes. Nothing was changed; try again shortly."
+    )]
     StaleRead(String),
     #[error("The resource has changed since it was read. Read it again, and repeat the edit.")]
     Changed,
@@ -81,7 +85,7 @@ pub enum Error {
     Vendor(VendorError),
     /// A database failure in a request that commits more than once, so some of it may be stored.
     #[error("the database failed partway through the request")]
-    CutShort(#[source] sqlx::Error),
+    PartlyCommitted(#[source] sqlx::Error),
     #[error("the database failed")]
     Database(#[from] sqlx::Error),
 }

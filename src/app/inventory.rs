@@ -15,7 +15,7 @@ use crate::{
         VendorError, VendorSupport, may,
     },
     store,
-    vendors::{Vendor, as_background_work, as_one_errand},
+    vendors::{Vendor, as_background_work, with_call_group},
 };
 
 pub(super) struct Reading {
@@ -100,13 +100,14 @@ impl App {
     pub async fn refresh_in_background(&self, known: &Cluster) -> Result<()> {
         // Record the attempt first. Otherwise a cluster whose read always fails would stay the
         // stalest, and keep the others from being refreshed.
-        let at = store::clusters::note_try(&self.db, known.id).await?;
+        let at = store::clusters::record_refresh_attempt(&self.db, known.id).await?;
         let reading = match self.vendor_of(&known.account).await {
             Ok(vendor) => {
                 if as_background_work(self.review_if_idle(&*vendor, known)).await? {
                     return Ok(());
                 }
-                as_background_work(as_one_errand(Reading::take(&*vendor, &known.vendor_ref))).await
+                as_background_work(with_call_group(Reading::take(&*vendor, &known.vendor_ref)))
+                    .await
             }
             Err(Error::Vendor(error)) => Err(error),
             Err(error) => return Err(error),
@@ -146,7 +147,7 @@ impl App {
             return Ok(false);
         };
         let now = store::now(&self.db).await?;
-        match as_one_errand(self.review(vendor, cluster, pending, now)).await {
+        match with_call_group(self.review(vendor, cluster, pending, now)).await {
             // The cluster stays unreviewed, and the caller's own read reports the vendor's error.
             Err(Error::Vendor(_)) => Ok(false),
             reviewed => Ok(matches!(reviewed?, Reviewed::Finished { .. })),

@@ -9,7 +9,7 @@ use aws_lc_rs::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use secrecy::{ExposeSecret, SecretSlice, SecretString};
 
-use crate::store::accounts::Sealed;
+use crate::store::accounts::Encrypted;
 
 #[derive(Clone)]
 pub struct EncryptionKey(SecretSlice<u8>);
@@ -73,24 +73,25 @@ impl Keyring {
 
     /// `owner` is authenticated as associated data, so a ciphertext that is copied to another row
     /// does not decrypt.
-    pub(super) fn encrypt(&self, owner: &str, mut secret: Vec<u8>) -> Sealed {
+    pub(super) fn encrypt(&self, owner: &str, mut secret: Vec<u8>) -> Encrypted {
         let nonce = (self.newest.cipher())
             .seal_in_place_append_tag(Aad::from(owner), &mut secret)
             .expect("a request body is far below the size that AES-GCM can encrypt");
-        Sealed { key_id: self.newest_id(), bytes: [&nonce.as_ref()[..], &secret].concat() }
+        Encrypted { key_id: self.newest_id(), bytes: [&nonce.as_ref()[..], &secret].concat() }
     }
 
     /// The same secret, encrypted with the newest key. `None` if no key decrypts it.
-    pub(super) fn reencrypt(&self, owner: &str, encrypted: &Sealed) -> Option<Sealed> {
+    pub(super) fn reencrypt(&self, owner: &str, encrypted: &Encrypted) -> Option<Encrypted> {
         Some(self.encrypt(owner, self.decrypt(owner, encrypted)?.expose_secret().to_vec()))
     }
 
-    pub(super) fn decrypt(&self, owner: &str, encrypted: &Sealed) -> Option<SecretSlice<u8>> {
+    pub(super) fn decrypt(&self, owner: &str, encrypted: &Encrypted) -> Option<SecretSlice<u8>> {
         let mut keys = [&self.newest].into_iter().chain(&self.older);
         let key = keys.find(|key| encrypted.key_id == key.id())?;
         let (nonce, ciphertext) = encrypted.bytes.split_first_chunk::<NONCE_LEN>()?;
         let mut buffer = ciphertext.to_vec();
-        let decrypted = key.cipher().open_in_place(Nonce::from(nonce), Aad::from(owner), &mut buffer);
+        let decrypted =
+            key.cipher().open_in_place(Nonce::from(nonce), Aad::from(owner), &mut buffer);
         let length = decrypted.ok()?.len();
         buffer.truncate(length);
         Some(buffer.into())

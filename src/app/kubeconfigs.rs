@@ -4,7 +4,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::{App, Error, Result, clusters::lock};
 use crate::{
-    checks::Inside,
+    checks::ClusterClient,
     domain::{Caller, Name, NewEvent, may},
     store::{self, kubeconfigs::Summary},
     vendors::Kubeconfig,
@@ -26,7 +26,7 @@ impl App {
         let server = config.server.origin().ascii_serialization();
         let (vendor, _permit) = self.vendor_for_request(&cluster.account).await?;
         let tried = async {
-            Inside::enter(&*vendor, &cluster.vendor_ref, &cluster.observed, Some(config))
+            ClusterClient::connect(&*vendor, &cluster.vendor_ref, &cluster.observed, Some(config))
                 .await?
                 .verify()
                 .await
@@ -36,7 +36,8 @@ impl App {
             return Err(Error::invalid(FIELD, format!("the kubeconfig does not work. {why}")));
         }
 
-        let encrypted = self.keyring.encrypt(&cluster.id.0.to_string(), text.expose_secret().into());
+        let encrypted =
+            self.keyring.encrypt(&cluster.id.0.to_string(), text.expose_secret().into());
         let mut tx = self.db.begin().await?;
         // The cluster may have been forgotten, and its kubeconfig deleted, while this one was being
         // tried. The lock fails in that case, so no secret is stored for a forgotten cluster.
@@ -83,10 +84,11 @@ impl App {
     /// A kubeconfig that no key decrypts is left as it is, and its cluster's checks report that.
     pub(super) async fn reencrypt_kubeconfigs(&self) -> sqlx::Result<()> {
         for (cluster, old) in
-            store::kubeconfigs::sealed_by_other_keys(&self.db, &self.keyring.newest_id()).await?
+            store::kubeconfigs::encrypted_with_other_keys(&self.db, &self.keyring.newest_id())
+                .await?
         {
             if let Some(new) = self.keyring.reencrypt(&cluster.0.to_string(), &old) {
-                store::kubeconfigs::reseal(&self.db, cluster, &old, &new).await?;
+                store::kubeconfigs::save_reencrypted(&self.db, cluster, &old, &new).await?;
             }
         }
         Ok(())

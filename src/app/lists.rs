@@ -8,8 +8,8 @@ use super::{
 use crate::{
     domain::{
         Account, Caller, Candidate, CheckCode, CheckStatus, Cluster, Delivery, DeliveryState,
-        Event, EventId, Member, MemberState, Name, PlanId, RolloutId, Rule, Tally, Token, Upgrade,
-        UpgradeId, Webhook, may,
+        Event, EventId, Member, MemberState, Name, PlanId, RolloutId, RolloutWithCounts, Rule,
+        Token, Upgrade, UpgradeId, Webhook, may,
     },
     store::{self, events::Visibility},
 };
@@ -80,7 +80,7 @@ impl App {
             for cluster in std::mem::take(&mut page.items) {
                 let vendor = self.vendor_of(&cluster.account).await?;
                 let is_meant = vendor.locate(given).is_ok_and(|it| it == cluster.vendor_ref)
-                    && vendor.may_name(given, &cluster.observed.identity);
+                    && vendor.may_refer_to(given, &cluster.observed.identity);
                 page.items.extend(is_meant.then_some(cluster));
             }
         }
@@ -105,7 +105,7 @@ impl App {
         caller: &Caller<may::Read>,
         filter: &RolloutFilter,
         paging: Paging<RolloutId>,
-    ) -> Result<Page<Tally>> {
+    ) -> Result<Page<RolloutWithCounts>> {
         let within = caller.selector.as_ref();
         let db = &mut *self.lists.acquire().await?;
         let rollouts =

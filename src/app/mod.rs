@@ -4,28 +4,28 @@
 
 mod accounts;
 mod authentication;
+mod calendar;
 mod clusters;
 mod connections;
-mod continuity;
 mod discovery;
 mod error;
-mod guards;
+mod event_log;
 mod idempotency;
 mod inventory;
 mod keyring;
 mod kubeconfigs;
 mod lists;
+mod operator_actions;
 mod policies;
-mod quotas;
+mod rate_limits;
 mod readiness;
 mod record;
-mod review;
+mod restore_detector;
+mod restore_review;
 mod rollouts;
 mod rules;
-mod steering;
 mod support;
 mod tokens;
-mod trail;
 mod upgrades;
 mod vouching;
 mod waiting;
@@ -39,21 +39,24 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use accounts::{AccountEdit, NewAccount};
+pub use calendar::Restrictions;
 pub use clusters::{ClusterEdit, NewCluster};
-pub use continuity::RestoreDetector;
 pub use discovery::Found;
 pub use error::{Error, Result};
-pub use guards::Restrictions;
+pub use event_log::Follower;
 pub use keyring::{EncryptionKey, Keyring};
 pub use lists::{Page, Paging, PlanMemberFilter};
-pub use quotas::SharedQuotas;
-pub use record::{ClusterRead, find_missing_result, record_observation, record_upgrade_without_waking, wake_rollouts_if_changed};
-pub use review::Reviewed;
-pub use rollouts::{PlanStart, Retry, RolloutSteering, advance_rollout};
-pub use steering::{Decision, Steering};
+pub use operator_actions::{Decision, UpgradeAction};
+pub use rate_limits::SharedQuotas;
+pub use record::{
+    ClusterRead, find_missing_result, record_observation, record_upgrade_without_waking,
+    wake_rollouts_if_changed,
+};
+pub use restore_detector::RestoreDetector;
+pub use restore_review::Reviewed;
+pub use rollouts::{PlanStart, Retry, RolloutAction, advance_rollout};
 pub use support::support_after_hop;
 pub use tokens::IssuedToken;
-pub use trail::Follower;
 pub use upgrades::UpgradeOrder;
 pub use webhooks::Destination;
 
@@ -67,8 +70,8 @@ pub use crate::store::{
 use crate::{
     domain::EventId,
     oidc::Issuers,
-    store::{self, pulse::Pulse, signals::Signals},
-    telemetry::metrics::Stock,
+    store::{self, db_health::DbHealth, signals::Signals},
+    telemetry::metrics::DatabaseGauges,
     vendors::Connector,
 };
 
@@ -77,7 +80,7 @@ pub struct App {
     /// A separate small pool for lists and other large reads, so that they cannot starve `db`.
     pub lists: PgPool,
     pub signals: Signals,
-    pub pulse: Pulse,
+    pub db_health: DbHealth,
     /// Cancelled when the process begins to stop.
     pub stopping: CancellationToken,
     pub restore_detector: RestoreDetector,
@@ -106,7 +109,7 @@ impl App {
             db: db.main,
             lists: db.lists,
             signals: Signals::default(),
-            pulse: db.pulse,
+            db_health: db.db_health,
             stopping: CancellationToken::new(),
             restore_detector,
             settle,
@@ -119,8 +122,8 @@ impl App {
         }
     }
 
-    pub async fn take_stock(&self) -> Result<Stock> {
-        Ok(Stock {
+    pub async fn database_gauges(&self) -> Result<DatabaseGauges> {
+        Ok(DatabaseGauges {
             upgrades: store::upgrades::count(&self.lists).await?,
             rollouts: store::rollouts::count(&self.lists).await?,
             longest_overdue: store::jobs::longest_overdue(&self.db).await?,

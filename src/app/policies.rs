@@ -37,7 +37,7 @@ impl App {
         let mut tx = self.db.begin().await?;
         let old = rules::lock(&mut tx, name, revision).await?;
         let replaces = old.is_some();
-        policy.succeed(old, now);
+        policy.inherit_schedule(old, now);
         let saved = rules::save(&mut tx, name, &policy, replaces, &caller.actor).await?;
         store::jobs::enqueue(&mut tx, Subject::Policy(saved.id), PSEUDO_ACCOUNT, None).await?;
         let matched = rules::with_matches(&mut tx, caller, saved).await?;
@@ -50,7 +50,7 @@ impl App {
     pub async fn draft_run(&self, policy: &Saved<Policy>) -> Result<Draft> {
         let order = policy.rule.rollout.clone();
         if let Some(live) =
-            store::rollouts::rival(&self.db, &order.name, Some(&policy.name)).await?
+            store::rollouts::find_conflicting(&self.db, &order.name, Some(&policy.name)).await?
         {
             return Ok(Draft(Err(format!(
                 "The rollout {} ({}) is still live",
@@ -59,7 +59,8 @@ impl App {
         }
         match self.choose_members(order, None).await {
             Ok(selection) => {
-                let mut accepted = Accepted::of(self.new_plan(selection, &policy.updated_by).await?);
+                let mut accepted =
+                    Accepted::of(self.new_plan(selection, &policy.updated_by).await?);
                 accepted.rollout.policy = Some(policy.name.clone());
                 Ok(Draft(Ok(accepted)))
             }

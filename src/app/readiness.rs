@@ -5,8 +5,8 @@ use secrecy::ExposeSecret;
 
 use super::{App, Error, Result, support};
 use crate::{
-    checks::{self, Inside, Unseen},
-    domain::{Check, CheckCode, CheckStatus, Cluster, Goal, Outlook, Plan, Survey, Time},
+    checks::{self, ClusterClient, ReadError},
+    domain::{Check, CheckCode, CheckStatus, Cluster, Goal, Plan, PlanImpact, Survey, Time},
     planner, store,
     vendors::{Kubeconfig, Vendor},
 };
@@ -18,8 +18,10 @@ impl App {
         &self,
         vendor: &dyn Vendor,
         cluster: &Cluster,
-    ) -> sqlx::Result<Option<Result<Inside, Unseen>>> {
-        let Some(encrypted) = store::kubeconfigs::if_consented(&self.db, cluster.id).await? else {
+    ) -> sqlx::Result<Option<Result<ClusterClient, ReadError>>> {
+        let Some(encrypted) =
+            store::kubeconfigs::for_in_cluster_checks(&self.db, cluster.id).await?
+        else {
             return Ok(None);
         };
         let decrypt = |encrypted| {
@@ -28,10 +30,10 @@ impl App {
             self.connections.connector.ensure_allowed("", &config.server).ok().and(Some(config))
         };
         Ok(Some(match encrypted.map(decrypt) {
-            Some(None) => Err(Unseen::Because(
+            Some(None) => Err(ReadError::Other(
                 "The cluster's stored kubeconfig cannot be used: it is encrypted with a lost key, has a field that is not supported, or names a server that is no longer allowed. Upload it again to see which".into(),
             )),
-            supplied => Inside::enter(vendor, &cluster.vendor_ref, &cluster.observed, supplied.flatten()).await,
+            supplied => ClusterClient::connect(vendor, &cluster.vendor_ref, &cluster.observed, supplied.flatten()).await,
         }))
     }
 
@@ -46,15 +48,16 @@ impl App {
         needs_verdict: bool,
         now: Time,
     ) -> Result<Vec<Check>> {
-        let outlook = Outlook { needs_verdict, ..planner::checks::outlook(goal, plan, survey) };
+        let outlook = PlanImpact { needs_verdict, ..planner::checks::outlook(goal, plan, survey) };
         let dates = support::of_target(vendor, cluster, &outlook).await?;
         let mut all = planner::checks::of_survey(plan, survey, &outlook, dates.as_ref(), now);
         if outlook.is_idle() {
             return Ok(all);
         }
         let from_cluster = async {
-            let not_enabled =
-                || Err(Unseen::Because("The account does not have in_cluster_checks enabled".into()));
+            let not_enabled = || {
+                Err(ReadError::Other("The account does not have in_cluster_checks enabled".into()))
+            };
             let client = self.cluster_client(vendor, cluster).await?.unwrap_or_else(not_enabled);
             let checks = checks::run(client.as_ref(), &survey.observed, &outlook, now).await;
             checks.map_err(Error::Vendor)
@@ -74,7 +77,7 @@ impl App {
         checks: &mut [Check],
         cluster: &Cluster,
         survey: &Survey,
-        outlook: &Outlook,
+        outlook: &PlanImpact,
     ) -> sqlx::Result<()> {
         let code = CheckCode::KubeletSkew;
         let unknown =

@@ -67,13 +67,13 @@ pub async fn record_observation(
     for attempt in history.0.iter().filter(|it| !it.succeeded && it.is_superseded(observed)) {
         // If the write's outcome is unknown and its result does not show, the roll that was seen
         // was someone else's. The write may still be pending.
-        let unsettled = attempt.aftermath.unsettled.as_ref();
-        if unsettled.is_none_or(|it| attempt.step.is_shown(&it.before, observed)) {
+        let abandoned = attempt.write_status.abandoned.as_ref();
+        if abandoned.is_none_or(|it| attempt.step.is_shown(&it.before, observed)) {
             store::history::supersede(tx, attempt).await?;
             store::history::confirm(tx, attempt.intent, observed).await?;
         }
     }
-    cluster.work_out_drift(&history);
+    cluster.update_drift_and_conditions(&history);
     if let Some(drift) = cluster.drift.filter(|drift| is_new_read && Some(*drift) != old_drift) {
         let message = format!("The drift of {} is now {drift}", cluster.name);
         let event = NewEvent::new("cluster.drift_changed", &Actor::system(), message);
@@ -164,8 +164,8 @@ pub async fn record_upgrade_without_waking(
     if after.is_done() {
         store::jobs::remove(&mut *tx, Subject::Upgrade(after.id)).await?;
     }
-    if after.is_at_rest() {
-        store::signals::is_at_rest(tx, after.id.0).await?;
+    if after.is_done_or_needs_operator() {
+        store::signals::wait_is_over(tx, after.id.0).await?;
     }
     Ok(())
 }

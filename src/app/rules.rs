@@ -20,7 +20,7 @@ impl App {
     /// takes the calendar lock in shared mode and reads the rules again. This function takes the
     /// same lock exclusively, so either the worker sees the new rule, or its intent commits first.
     /// In that case its write still goes out, and the response waits up to a second for it.
-    pub async fn put_guard<R: Rule>(
+    pub async fn put_calendar_rule<R: Rule>(
         &self,
         caller: &Caller<may::Administer>,
         name: &Name,

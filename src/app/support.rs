@@ -2,7 +2,7 @@
 
 use super::{Error, Result};
 use crate::{
-    domain::{Cluster, Observation, Outlook, VendorSupport},
+    domain::{Cluster, Observation, PlanImpact, VendorSupport},
     vendors::Vendor,
 };
 
@@ -11,7 +11,7 @@ use crate::{
 pub(super) async fn of_target(
     vendor: &dyn Vendor,
     cluster: &Cluster,
-    outlook: &Outlook,
+    outlook: &PlanImpact,
 ) -> Result<Option<VendorSupport>> {
     let Some((_, target)) = outlook.minors else {
         return Ok(cluster.vendor_support.clone());

@@ -6,8 +6,8 @@ use uuid::Uuid;
 
 use super::{
     App, Error, IdempotencyKey, Result,
+    calendar::bind_override,
     clusters::{ensure_idle, lock},
-    guards::bind_override,
     idempotency::{Creation, Once},
     record::{ClusterRead, record_new_upgrade, record_observation},
     rollouts::MemberRetry,
@@ -19,7 +19,7 @@ use crate::{
     },
     planner::{self, Expectations, Facts, Proposal},
     store,
-    vendors::as_one_errand,
+    vendors::with_call_group,
 };
 
 pub struct UpgradeOrder {
@@ -89,8 +89,10 @@ impl App {
     ) -> Result<Proposal> {
         let cluster = self.cluster(caller, cluster).await?;
         let UpgradeOrder { request, expectations, mut terms, waive } = order;
-        let (plan_request, now) = (PlanRequest::New(request, expectations), store::now(&self.db).await?);
-        let (mut proposal, _) = self.propose(&cluster, plan_request, (&mut terms, &waive), now).await?;
+        let (plan_request, now) =
+            (PlanRequest::New(request, expectations), store::now(&self.db).await?);
+        let (mut proposal, _) =
+            self.propose(&cluster, plan_request, (&mut terms, &waive), now).await?;
         proposal.hash = planner::hash_with_terms(&proposal.hash, &terms, &waive);
         Ok(proposal)
     }
@@ -159,7 +161,13 @@ impl App {
         id: UpgradeId,
         timeout: Duration,
     ) -> Result<Upgrade> {
-        self.long_poll(id.0, timeout, || self.upgrade(caller, id), Upgrade::is_at_rest).await
+        self.long_poll(
+            id.0,
+            timeout,
+            || self.upgrade(caller, id),
+            Upgrade::is_done_or_needs_operator,
+        )
+        .await
     }
 
     async fn propose(
@@ -173,9 +181,11 @@ impl App {
         if matches!(plan_request, PlanRequest::New(..)) {
             bind_override(terms, &calendar)?;
         }
-        let (terms, (vendor, _permit)) = (&*terms, self.vendor_for_request(&cluster.account).await?);
-        as_one_errand(Box::pin(async {
-            let (PlanRequest::New(request, _) | PlanRequest::RemainderOf(Goal { request, .. })) = &plan_request;
+        let (terms, (vendor, _permit)) =
+            (&*terms, self.vendor_for_request(&cluster.account).await?);
+        with_call_group(Box::pin(async {
+            let (PlanRequest::New(request, _) | PlanRequest::RemainderOf(Goal { request, .. })) =
+                &plan_request;
             let survey = self.survey(&*vendor, cluster, request).await?;
             let history = store::history::of(&self.db, cluster).await?;
             let facts = Facts { survey: &survey, history: &history, done: &[] };
@@ -190,8 +200,16 @@ impl App {
                 }
                 PlanRequest::RemainderOf(goal) => planner::propose_again(goal, facts),
             };
-            let guards = calendar.guards(&cluster.all_labels(), terms);
-            self.apply_rules_and_checks(&*vendor, cluster, (&mut proposal, &survey), &guards, waived, now).await?;
+            let guards = calendar.applicable_rules(&cluster.all_labels(), terms);
+            self.apply_rules_and_checks(
+                &*vendor,
+                cluster,
+                (&mut proposal, &survey),
+                &guards,
+                waived,
+                now,
+            )
+            .await?;
             Ok((proposal, survey.observed))
         }))
         .await
@@ -204,7 +222,10 @@ impl App {
         cluster: Cluster,
         plan_request: PlanRequest,
     ) -> Result<Upgrade> {
-        match self.create_once(options.creation, self.accept(&cluster, options, plan_request)).await? {
+        match self
+            .create_once(options.creation, self.accept(&cluster, options, plan_request))
+            .await?
+        {
             Once::Created(upgrade) => Ok(upgrade),
             Once::Replayed(id) => {
                 // The key is tied to the request's path, and the cluster name in that path may

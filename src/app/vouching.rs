@@ -36,12 +36,15 @@ impl App {
             }
         }
         record_observation(&mut tx, &mut cluster, None, self.settle).await?;
-        let event =
-            NewEvent::new("cluster.vouched", &caller.actor, format!("An operator vouched for {name}"))
-                .on_cluster(id)
-                .with("steps", steps)
-                .with("nothing_pending", was_held)
-                .with("reason", reason);
+        let event = NewEvent::new(
+            "cluster.vouched",
+            &caller.actor,
+            format!("An operator vouched for {name}"),
+        )
+        .on_cluster(id)
+        .with("steps", steps)
+        .with("nothing_pending", was_held)
+        .with("reason", reason);
         store::events::record(&mut tx, event).await?;
         if let Some(upgrade) = cluster.live_upgrade {
             store::jobs::wake(&mut tx, Subject::Upgrade(upgrade)).await?;
@@ -60,9 +63,9 @@ pub(super) async fn settle_pending_writes(
 ) -> sqlx::Result<bool> {
     let (history, observed) = (store::history::of(&mut *tx, cluster).await?, &cluster.observed);
     let mut was_held = false;
-    for attempt in history.holding(observed) {
-        let unsettled = attempt.aftermath.unsettled.as_ref();
-        let has_begun = unsettled.is_some_and(|it| it.has_left_a_trace(&attempt.step, observed));
+    for attempt in history.blocking_writes(observed) {
+        let abandoned = attempt.write_status.abandoned.as_ref();
+        let has_begun = abandoned.is_some_and(|it| it.has_visible_effect(&attempt.step, observed));
         let settlement = if has_begun { Settlement::Failed } else { Settlement::NotApplied };
         store::history::settle(tx, attempt, settlement).await?;
         was_held = true;

@@ -25,14 +25,15 @@ impl App {
         is_at_rest: fn(&T) -> bool,
     ) -> Result<T> {
         let deadline = Instant::now() + timeout;
-        let mut notifications = self.signals.is_at_rest.subscribe();
+        let mut notifications = self.signals.wait_is_over.subscribe();
         loop {
             let subject = read().await?;
             let now = Instant::now();
             if is_at_rest(&subject) || now >= deadline || self.stopping.is_cancelled() {
                 return Ok(subject);
             }
-            let announced = async { while notifications.recv().await.is_ok_and(|other| other != id) {} };
+            let announced =
+                async { while notifications.recv().await.is_ok_and(|other| other != id) {} };
             let _ = timeout_at(deadline.min(now + POLL_INTERVAL), announced).await;
         }
     }
@@ -45,7 +46,8 @@ impl App {
     pub(super) async fn wait_for_writes_in_flight(&self, committed_by: Time) {
         let sent = async {
             // A query that fails does not show that the writes have left.
-            while store::intents::is_leaving(&self.db, committed_by).await.unwrap_or(true) {
+            while store::intents::has_write_in_flight(&self.db, committed_by).await.unwrap_or(true)
+            {
                 sleep(Duration::from_millis(10)).await;
             }
         };
@@ -67,7 +69,10 @@ pub(super) async fn retry_while_throttled<T, F: Future<Output = Result<T>>>(
 
 /// Runs `work`, or returns `None` if `deadline` comes first. After the deadline, `work` is not
 /// started.
-pub(super) async fn before_deadline<T>(deadline: Instant, work: impl Future<Output = T>) -> Option<T> {
+pub(super) async fn before_deadline<T>(
+    deadline: Instant,
+    work: impl Future<Output = T>,
+) -> Option<T> {
     if Instant::now() >= deadline {
         return None;
     }

@@ -45,7 +45,8 @@ impl App {
         let origin = url.origin().ascii_serialization();
         let event = event(verb, caller, name).with("origin", origin).with("types", &types);
         store::events::record(&mut tx, event).await?;
-        let stored = store::webhooks::put(&mut tx, name, &url, types.as_deref(), &encrypted).await?;
+        let stored =
+            store::webhooks::put(&mut tx, name, &url, types.as_deref(), &encrypted).await?;
         tx.commit().await?;
         Ok((stored.webhook, secret))
     }
@@ -95,9 +96,9 @@ impl App {
 
     pub(super) async fn reencrypt_webhook_secrets(&self) -> sqlx::Result<()> {
         let newest = self.keyring.newest_id();
-        for old in store::webhooks::sealed_by_other_keys(&self.db, &newest).await? {
+        for old in store::webhooks::encrypted_with_other_keys(&self.db, &newest).await? {
             if let Some(new) = self.keyring.reencrypt(&owner(&old.webhook.name), &old.secret) {
-                store::webhooks::reseal(&self.db, &old, &new).await?;
+                store::webhooks::save_reencrypted(&self.db, &old, &new).await?;
             }
         }
         Ok(())

@@ -34,26 +34,28 @@ const MAX_RETRY_AFTER: Duration = Duration::from_mins(1);
 
 /// Why a read from the cluster failed. It never quotes the response, which could contain secrets.
 #[derive(Debug, Clone, thiserror::Error)]
-pub enum Unseen {
+pub enum ReadError {
     #[error("The cluster's API server answered HTTP 404 for {0}")]
-    Missing(String),
+    NotFound(String),
     #[error("{0}")]
-    Because(String),
+    Other(String),
     /// This must never become a check's result, not even `unknown`. The read is retried later.
     #[error(transparent)]
     Throttled(VendorError),
 }
 
-impl From<VendorError> for Unseen {
+impl From<VendorError> for ReadError {
     fn from(error: VendorError) -> Self {
         match error.as_throttling() {
             Some(throttling) => Self::Throttled(throttling),
-            None => Self::Because(format!("Kratchet could not get cluster access from the vendor: {error}")),
+            None => Self::Other(format!(
+                "Kratchet could not get cluster access from the vendor: {error}"
+            )),
         }
     }
 }
 
-impl Unseen {
+impl ReadError {
     /// The error's message, or `Err` if the read was throttled and has to be retried.
     pub fn unless_throttled(self) -> Result<String, VendorError> {
         match self {
@@ -64,11 +66,11 @@ impl Unseen {
 
     fn unreachable(error: impl Into<anyhow::Error>) -> Self {
         let cause = printable(&error.into().root_cause().to_string());
-        Self::Because(format!("The cluster's API server cannot be reached ({cause})"))
+        Self::Other(format!("The cluster's API server cannot be reached ({cause})"))
     }
 
     fn timed_out() -> Self {
-        Self::Because(format!(
+        Self::Other(format!(
             "The cluster's API server did not answer within {} s. If its endpoint is private, give Kratchet a network route to it",
             TIMEOUT.as_secs()
         ))
@@ -115,9 +117,9 @@ impl Connection {
         vendor: &dyn Vendor,
         cluster: &str,
         known: &Observation,
-    ) -> Result<Self, Unseen> {
+    ) -> Result<Self, ReadError> {
         let mut access = vendor.access(cluster, known).await?;
-        if let Access::Kept(config) = access {
+        if let Access::Cached(config) = access {
             if let Some(connection) = Self::if_still_valid(config).await {
                 return Ok(connection);
             }
@@ -125,7 +127,7 @@ impl Connection {
             access = vendor.access(cluster, known).await?;
         }
         Ok(match access {
-            Access::Direct(config) | Access::Kept(config) => Self::Direct(build_client(config)?),
+            Access::Direct(config) | Access::Cached(config) => Self::Direct(build_client(config)?),
             Access::Proxy(proxy) => Self::Proxy(proxy),
         })
     }
@@ -136,45 +138,46 @@ impl Connection {
         let connection = Self::Direct(build_client(config).ok()?);
         let probe = connection.exchange(http::Request::get("/api").body(Vec::new()).ok()?);
         match tokio::time::timeout(TIMEOUT / 2, probe).await.ok()? {
-            Ok((401 | 403, _)) | Err(Unseen::Because(_)) => None,
+            Ok((401 | 403, _)) | Err(ReadError::Other(_)) => None,
             _ => Some(connection),
         }
     }
 
-    async fn exchange(&self, request: http::Request<Vec<u8>>) -> Result<(u16, Vec<u8>), Unseen> {
+    async fn exchange(&self, request: http::Request<Vec<u8>>) -> Result<(u16, Vec<u8>), ReadError> {
         let mut retry_after = None;
         let (status, body) = match self {
             Self::Proxy(proxy) => proxy.get(&request.uri().to_string()).await?,
             Self::Direct(client) => {
-                let answer = client.send(request.map(Into::into)).await.map_err(Unseen::unreachable)?;
+                let answer =
+                    client.send(request.map(Into::into)).await.map_err(ReadError::unreachable)?;
                 let status = answer.status().as_u16();
                 retry_after = (answer.headers().get(http::header::RETRY_AFTER))
                     .and_then(|seconds| seconds.to_str().ok()?.parse().ok())
                     .map(|seconds| Duration::from_secs(seconds).min(MAX_RETRY_AFTER));
                 let body = Limited::new(answer.into_body(), MAX_BODY_BYTES).collect().await;
                 let body =
-                    body.map_err(|error| Unseen::unreachable(anyhow::Error::from_boxed(error)))?;
+                    body.map_err(|error| ReadError::unreachable(anyhow::Error::from_boxed(error)))?;
                 (status, body.to_bytes().into())
             }
         };
         if status == 429 {
             let error = VendorError::new(Fault::Throttled, THROTTLED_MESSAGE);
-            return Err(Unseen::Throttled(VendorError { retry_after, ..error }));
+            return Err(ReadError::Throttled(VendorError { retry_after, ..error }));
         }
         Ok((status, body))
     }
 }
 
 /// A connection to one cluster, for one plan or reconcile. All its requests share one deadline.
-pub struct Inside {
+pub struct ClusterClient {
     connection: Connection,
     deadline: Deadline,
     /// Set by the first 429. Retries use up the shared deadline, so a later timeout is reported as
     /// throttling, and not as a cluster that does not answer.
-    first_throttling: OnceLock<Unseen>,
+    first_throttling: OnceLock<ReadError>,
     pub(super) membership: Membership,
     /// Cached, because several checks need the nodes.
-    pub(super) nodes: OnceCell<Result<Vec<Node>, Unseen>>,
+    pub(super) nodes: OnceCell<Result<Vec<Node>, ReadError>>,
 }
 
 /// One page of a list. Both fields are required, so that neither `{}` nor a `Status` object is
@@ -187,32 +190,39 @@ struct Page<T> {
     items: Option<Vec<T>>,
 }
 
-impl Inside {
+impl ClusterClient {
     /// Uses the kubeconfig that an operator has `supplied`, or else gets cluster access from the
     /// vendor.
-    pub async fn enter(
+    pub async fn connect(
         vendor: &dyn Vendor,
         cluster: &str,
         known: &Observation,
         supplied: Option<Kubeconfig>,
-    ) -> Result<Self, Unseen> {
+    ) -> Result<Self, ReadError> {
         let deadline = Deadline::after(TIMEOUT);
         let connect = async {
             let connection = match supplied {
                 Some(config) => Connection::Direct(build_client(config)?),
                 None => Connection::from_vendor(vendor, cluster, known).await?,
             };
-            Ok::<_, Unseen>((connection, vendor.membership(cluster).await?))
+            Ok::<_, ReadError>((connection, vendor.membership(cluster).await?))
         };
-        let (connection, membership) = deadline.bound(connect).await.ok_or_else(Unseen::timed_out)??;
-        Ok(Self { connection, deadline, first_throttling: OnceLock::new(), membership, nodes: OnceCell::new() })
+        let (connection, membership) =
+            deadline.bound(connect).await.ok_or_else(ReadError::timed_out)??;
+        Ok(Self {
+            connection,
+            deadline,
+            first_throttling: OnceLock::new(),
+            membership,
+            nodes: OnceCell::new(),
+        })
     }
 
-    pub(super) async fn text(&self, path: &str) -> Result<Vec<u8>, Unseen> {
-        self.send(http::Request::get(path).body(Vec::new()).map_err(Unseen::unreachable)?).await
+    pub(super) async fn text(&self, path: &str) -> Result<Vec<u8>, ReadError> {
+        self.send(http::Request::get(path).body(Vec::new()).map_err(ReadError::unreachable)?).await
     }
 
-    pub(super) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Unseen> {
+    pub(super) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, ReadError> {
         parse(&self.text(path).await?, path)
     }
 
@@ -221,10 +231,11 @@ impl Inside {
         &self,
         List { path, mut params, request }: List,
         mut visit: impl FnMut(T),
-    ) -> Result<(), Unseen> {
+    ) -> Result<(), ReadError> {
         params.limit.get_or_insert(PAGE_SIZE);
         loop {
-            let page_request = request(&Request::new(&path), &params).map_err(Unseen::unreachable)?;
+            let page_request =
+                request(&Request::new(&path), &params).map_err(ReadError::unreachable)?;
             let page: Page<T> = parse(&self.send(page_request).await?, &path)?;
             page.items.into_iter().flatten().for_each(&mut visit);
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
@@ -234,26 +245,29 @@ impl Inside {
         }
     }
 
-    async fn send(&self, request: http::Request<Vec<u8>>) -> Result<Vec<u8>, Unseen> {
+    async fn send(&self, request: http::Request<Vec<u8>>) -> Result<Vec<u8>, ReadError> {
         let path = request.uri().path().to_owned();
         let exchange = (|| self.connection.exchange(request.clone()))
             .retry(BACKOFF_AFTER_429)
-            .when(|why| matches!(why, Unseen::Throttled(it) if it.message == THROTTLED_MESSAGE))
+            .when(|why| matches!(why, ReadError::Throttled(it) if it.message == THROTTLED_MESSAGE))
             .adjust(|why, pause| match why {
-                Unseen::Throttled(error) => pause.map(|it| it.max(error.retry_after.unwrap_or(it))),
+                ReadError::Throttled(error) => {
+                    pause.map(|it| it.max(error.retry_after.unwrap_or(it)))
+                }
                 _ => pause,
             })
             .notify(|why, _| _ = self.first_throttling.set(why.clone()));
         let answer = self.deadline.bound(exchange).await;
-        let timed_out = || self.first_throttling.get().cloned().unwrap_or_else(Unseen::timed_out);
+        let timed_out =
+            || self.first_throttling.get().cloned().unwrap_or_else(ReadError::timed_out);
         let why = match answer.ok_or_else(timed_out)?? {
             (200, body) => return Ok(body),
-            (404, _) => return Err(Unseen::Missing(path)),
+            (404, _) => return Err(ReadError::NotFound(path)),
             (401, _) => "The cluster does not accept Kratchet's credentials (HTTP 401). Give Kratchet's identity access to the cluster".to_owned(),
             (403, _) => format!("Kratchet may not read {path} (HTTP 403). Bind its identity to the ClusterRoles in docs/cluster-role.yml"),
             (status, _) => format!("The cluster's API server answered HTTP {status} for {path}"),
         };
-        Err(Unseen::Because(why))
+        Err(ReadError::Other(why))
     }
 }
 
@@ -262,23 +276,26 @@ pub(super) fn segment(name: &str) -> String {
     name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }
 
-fn parse<T: DeserializeOwned>(body: &[u8], path: &str) -> Result<T, Unseen> {
+fn parse<T: DeserializeOwned>(body: &[u8], path: &str) -> Result<T, ReadError> {
     serde_json::from_slice(body).map_err(|_| {
-        Unseen::Because(format!("The cluster's answer for {path} is not a valid Kubernetes API response"))
+        ReadError::Other(format!(
+            "The cluster's answer for {path} is not a valid Kubernetes API response"
+        ))
     })
 }
 
-fn build_client(given: Kubeconfig) -> Result<kube::Client, Unseen> {
-    let unusable = |what: &str| Unseen::Because(format!("The kubeconfig's {what}"));
+fn build_client(given: Kubeconfig) -> Result<kube::Client, ReadError> {
+    let unusable = |what: &str| ReadError::Other(format!("The kubeconfig's {what}"));
     let server = given.server.as_str().parse().ok().filter(|_| given.server.scheme() == "https");
     let ca_certificates = |encoded: String| {
         let pem = BASE64_STANDARD.decode(encoded.trim()).ok()?;
         let all = CertificateDer::pem_slice_iter(&pem).map(|it| it.ok().map(|der| der.to_vec()));
         all.collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())
     };
-    let root_cert = given
-        .authority
-        .map(|it| ca_certificates(it).ok_or_else(|| unusable("certificate-authority-data is not a valid certificate")));
+    let root_cert = given.ca_certificate.map(|it| {
+        ca_certificates(it)
+            .ok_or_else(|| unusable("certificate-authority-data is not a valid certificate"))
+    });
     let mut config =
         kube::Config::new(server.ok_or_else(|| unusable("server is not an https URL"))?);
     config.root_cert = root_cert.transpose()?;

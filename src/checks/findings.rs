@@ -1,11 +1,11 @@
 //! Collects a check's findings across several reads, some of which may fail.
 
-use super::Unseen;
+use super::ReadError;
 
 /// What a check has found so far. A read that fails does not discard what other reads have found.
 pub(super) struct Findings<T> {
     found: Vec<T>,
-    error: Option<Unseen>,
+    error: Option<ReadError>,
 }
 
 impl<T> Findings<T> {
@@ -13,22 +13,22 @@ impl<T> Findings<T> {
         Self { found: Vec::new(), error: None }
     }
 
-    pub fn add(&mut self, read: Result<impl IntoIterator<Item = T>, Unseen>) {
+    pub fn add(&mut self, read: Result<impl IntoIterator<Item = T>, ReadError>) {
         match read {
             Ok(found) => self.found.extend(found),
             Err(why) => self.note_error(why),
         }
     }
 
-    pub fn note_error(&mut self, why: Unseen) {
-        if !matches!(self.error, Some(Unseen::Throttled(_))) {
+    pub fn note_error(&mut self, why: ReadError) {
+        if !matches!(self.error, Some(ReadError::Throttled(_))) {
             self.error = Some(why);
         }
     }
 
     /// The findings. With none, it fails if any read failed, so that a partial read cannot pass a
     /// check.
-    pub fn conclude(self) -> Result<Vec<T>, Unseen> {
+    pub fn conclude(self) -> Result<Vec<T>, ReadError> {
         self.error.filter(|_| self.found.is_empty()).map_or(Ok(self.found), Err)
     }
 }
@@ -42,7 +42,7 @@ mod tests {
         let after = |first: Option<u8>| {
             let mut findings = Findings::new();
             findings.add(Ok(first));
-            findings.add(Err::<Option<u8>, _>(Unseen::Because("Out of time".to_owned())));
+            findings.add(Err::<Option<u8>, _>(ReadError::Other("Out of time".to_owned())));
             findings.conclude().ok()
         };
         assert_eq!((after(Some(1)), after(None)), (Some(vec![1]), None));
@@ -51,10 +51,10 @@ mod tests {
     #[test]
     fn a_throttled_read_is_not_hidden_by_a_later_failure() {
         let mut findings = Findings::<u8>::new();
-        let throttled = Unseen::Throttled(crate::domain::VendorError::own_limit("Full"));
-        for why in [throttled, Unseen::Because("Forbidden".to_owned())] {
+        let throttled = ReadError::Throttled(crate::domain::VendorError::local_rate_limit("Full"));
+        for why in [throttled, ReadError::Other("Forbidden".to_owned())] {
             findings.add(Err::<Option<u8>, _>(why));
         }
-        assert!(matches!(findings.conclude(), Err(Unseen::Throttled(_))));
+        assert!(matches!(findings.conclude(), Err(ReadError::Throttled(_))));
     }
 }

@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1;
 use kube::ResourceExt;
 
 use super::{
-    Inside, Unseen,
+    ClusterClient, ReadError,
     client::List,
     findings::Findings,
     power::{self, ByPower},
@@ -58,20 +58,20 @@ impl std::fmt::Display for Node {
     }
 }
 
-impl Inside {
+impl ClusterClient {
     /// The cluster's nodes, except virtual kubelets and nodes that are being removed. They are read
     /// once and cached.
-    pub(super) async fn nodes(&self) -> Result<&[Node], Unseen> {
+    pub(super) async fn nodes(&self) -> Result<&[Node], ReadError> {
         let read = async || {
             let mut nodes = Vec::new();
             self.for_each(List::of::<v1::Node>(None), |node| nodes.extend(self.node(node))).await?;
             Ok(nodes)
         };
-        self.nodes.get_or_init(read).await.as_deref().map_err(Unseen::clone)
+        self.nodes.get_or_init(read).await.as_deref().map_err(ReadError::clone)
     }
 
     /// Verifies that Kratchet can reach the cluster and is allowed to list its nodes.
-    pub async fn verify(&self) -> Result<(), Unseen> {
+    pub async fn verify(&self) -> Result<(), ReadError> {
         self.nodes().await.map(drop)
     }
 
@@ -114,16 +114,16 @@ impl Inside {
 }
 
 pub(super) async fn ready(
-    client: &Inside,
+    client: &ClusterClient,
     observed: &Observation,
     now: Time,
-) -> Result<Check, Unseen> {
+) -> Result<Check, ReadError> {
     let nodes = client.nodes().await?;
     let has_nodes = |pool: &&Pool| {
         pool.nodes.is_some_and(|count| count > 0) && pool.stopped_nodes != StoppedNodes::All
     };
     if let Some(pool) = observed.pools.iter().find(has_nodes).filter(|_| nodes.is_empty()) {
-        return Err(Unseen::Because(format!(
+        return Err(ReadError::Other(format!(
             "The cluster's API server lists no node at all, although the vendor reports nodes in pool {}",
             pool.name
         )));
@@ -134,10 +134,12 @@ pub(super) async fn ready(
     let (shut_down, unready): (Vec<&Node>, Vec<&Node>) = (on.iter().copied())
         .filter(|it| !it.is_ready())
         .partition(|it| it.pool.is_none() && it.readiness == Readiness::ShutDown);
-    let quarantined = nodes
-        .iter()
-        .filter(|it| it.is_quarantined)
-        .map(|it| format!("The {it} is quarantined, and stays on its old version until its label {} is removed", QUARANTINE.0));
+    let quarantined = nodes.iter().filter(|it| it.is_quarantined).map(|it| {
+        format!(
+            "The {it} is quarantined, and stays on its old version until its label {} is removed",
+            QUARANTINE.0
+        )
+    });
     let unready: Vec<_> =
         quarantined.chain(unready.iter().map(|it| format!("The {it} is not ready"))).collect();
     if unready.is_empty() && !shut_down.is_empty() {
@@ -145,29 +147,31 @@ pub(super) async fn ready(
         let message = format!("{}. Every other node is ready.", first_few(&found));
         return Ok(CheckCode::NodesReady.is(CheckStatus::Warn, message, now));
     }
-    let advice =
-        "Repair or remove these nodes first, because an upgrade would wait for them or leave them on the old version.";
+    let advice = "Repair or remove these nodes first, because an upgrade would wait for them or leave them on the old version.";
     let pass_message = match off.len() {
         0 => format!("Every node is ready: {}.", on.len()),
         off => {
-            format!("Every node that is powered on is ready: {}. Powered off on purpose: {off}.", on.len())
+            format!(
+                "Every node that is powered on is ready: {}. Powered off on purpose: {off}.",
+                on.len()
+            )
         }
     };
     Ok(CheckCode::NodesReady.finds(&unready, advice, &pass_message, now))
 }
 
 pub(super) async fn skew(
-    client: &Inside,
+    client: &ClusterClient,
     observed: &Observation,
     rolled: &[String],
     (from, to): (Minor, Minor),
     now: Time,
-) -> Result<Check, Unseen> {
+) -> Result<Check, ReadError> {
     let finding = |node: &Node| {
         let version = node
             .version
             .as_ref()
-            .ok_or_else(|| Unseen::Because(format!("The {node} shows no kubelet version")))?;
+            .ok_or_else(|| ReadError::Other(format!("The {node} shows no kubelet version")))?;
         // The plan keeps the pools that it rolls within the skew limit. That covers this node only
         // if it is not on an older minor than the vendor shows for its pool.
         let pool =
@@ -198,7 +202,8 @@ pub(super) async fn skew(
         );
         return Ok(CheckCode::KubeletSkew.is(CheckStatus::Warn, message, now));
     }
-    let pass_message = format!("Every kubelet stays within the version skew that a control plane on {to} allows.");
+    let pass_message =
+        format!("Every kubelet stays within the version skew that a control plane on {to} allows.");
     Ok(CheckCode::KubeletSkew.finds(
         &findings,
         "Replace these nodes first, or choose a lower target version.",

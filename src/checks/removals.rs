@@ -17,7 +17,12 @@ pub(super) struct Removal {
 
 type Names = &'static [&'static str];
 
-const fn removal(minor: u64, api_versions: Names, group: &'static str, resources: Names) -> Removal {
+const fn removal(
+    minor: u64,
+    api_versions: Names,
+    group: &'static str,
+    resources: Names,
+) -> Removal {
     Removal { minor: Minor::v1(minor), api_versions, group, resources }
 }
 

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    Inside, Unseen,
+    ClusterClient, ReadError,
     client::{List, segment},
     findings::Findings,
     removals::{COMPLETE_UP_TO, REMOVALS, Removal},
@@ -16,13 +16,18 @@ use crate::domain::{Check, CheckCode, CheckStatus, Minor, Time, Version};
 const DEPRECATED_APIS_METRIC: &str = "apiserver_requested_deprecated_apis{";
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-pub(super) async fn calls(client: &Inside, target: Minor, now: Time) -> Result<Check, Unseen> {
+pub(super) async fn calls(
+    client: &ClusterClient,
+    target: Minor,
+    now: Time,
+) -> Result<Check, ReadError> {
     let page = client.text("/metrics").await?;
     let page = String::from_utf8_lossy(&page);
     if !page.contains("apiserver_") {
-        return Err(Unseen::Because("The cluster's /metrics has no apiserver_ metrics".into()));
+        return Err(ReadError::Other("The cluster's /metrics has no apiserver_ metrics".into()));
     }
-    let series = page.split(DEPRECATED_APIS_METRIC).skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+    let series =
+        page.split(DEPRECATED_APIS_METRIC).skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
     let mut findings = Findings::new();
     series.for_each(|labels| findings.add(removed_call(labels, target)));
     let mut findings = findings.conclude()?;
@@ -35,7 +40,7 @@ pub(super) async fn calls(client: &Inside, target: Minor, now: Time) -> Result<C
 }
 
 /// The finding for one series of the metric, if its API is removed in `target` or earlier.
-fn removed_call(labels: &str, target: Minor) -> Result<Option<String>, Unseen> {
+fn removed_call(labels: &str, target: Minor) -> Result<Option<String>, ReadError> {
     // Prometheus treats a missing label as empty, and the core API's group is empty too.
     let label = |name| {
         let mut labels = labels.split(',').map(str::trim);
@@ -50,7 +55,7 @@ fn removed_call(labels: &str, target: Minor) -> Result<Option<String>, Unseen> {
         // It is deprecated, and no removal is planned.
         "" => return Ok(None),
         release => release.parse::<Version>().map_err(|_| {
-            Unseen::Because(format!(
+            ReadError::Other(format!(
                 "{call:.200}, and the release that removes it (the metric's removed_release label) is not a valid version"
             ))
         })?,
@@ -59,10 +64,10 @@ fn removed_call(labels: &str, target: Minor) -> Result<Option<String>, Unseen> {
 }
 
 pub(super) async fn manifests(
-    client: &Inside,
+    client: &ClusterClient,
     (from, to): (Minor, Minor),
     now: Time,
-) -> Result<Check, Unseen> {
+) -> Result<Check, ReadError> {
     let mut findings = Findings::new();
     for removal in REMOVALS.iter().filter(|it| from < it.minor && it.minor <= to) {
         findings.add(applied_with(client, removal).await);
@@ -81,7 +86,7 @@ pub(super) async fn manifests(
     Ok(CheckCode::RemovedApiManifests.finds(&findings, advice, &pass_message, now))
 }
 
-async fn applied_with(client: &Inside, removal: &Removal) -> Result<Vec<String>, Unseen> {
+async fn applied_with(client: &ClusterClient, removal: &Removal) -> Result<Vec<String>, ReadError> {
     let versions = served_versions(client, removal.group).await?;
     let mut findings = Findings::new();
     for resource in removal.resources {
@@ -91,7 +96,7 @@ async fn applied_with(client: &Inside, removal: &Removal) -> Result<Vec<String>,
             let list = List::metadata_at(format!("/apis/{}/{version}/{resource}", removal.group));
             let note = |it: Object| findings.add(stale_manifest(it.metadata, resource, removal));
             match client.for_each(list, note).await {
-                Err(Unseen::Missing(_)) => continue,
+                Err(ReadError::NotFound(_)) => continue,
                 Err(why) => findings.note_error(why),
                 Ok(()) => {}
             }
@@ -104,11 +109,11 @@ async fn applied_with(client: &Inside, removal: &Removal) -> Result<Vec<String>,
 /// The versions that the API server serves for `group`. The preferred one comes first, because
 /// listing through a deprecated version would itself show up in `removed_api_calls`. If a kind is
 /// served only as a beta, that beta is not deprecated yet.
-async fn served_versions(client: &Inside, group: &str) -> Result<Vec<String>, Unseen> {
+async fn served_versions(client: &ClusterClient, group: &str) -> Result<Vec<String>, ReadError> {
     let path = format!("/apis/{group}");
     let served: APIGroup = match client.get(&path).await {
         // A 404 may come from a proxy, so confirm with `/apis` that the group is really disabled.
-        Err(missing @ Unseen::Missing(_)) => {
+        Err(missing @ ReadError::NotFound(_)) => {
             let groups = client.get::<APIGroupList>("/apis").await?.groups;
             let is_off = !groups.is_empty() && groups.iter().all(|it| it.name != group);
             return if is_off { Ok(Vec::new()) } else { Err(missing) };
@@ -119,7 +124,9 @@ async fn served_versions(client: &Inside, group: &str) -> Result<Vec<String>, Un
     let mut versions: Vec<_> = versions.map(|it| segment(&it.version)).collect();
     versions.dedup();
     if versions.is_empty() {
-        return Err(Unseen::Because(format!("The cluster's answer for {path} lists no API version")));
+        return Err(ReadError::Other(format!(
+            "The cluster's answer for {path} lists no API version"
+        )));
     }
     Ok(versions)
 }
@@ -133,7 +140,7 @@ fn stale_manifest(
     metadata: ObjectMeta,
     resource: &str,
     removal: &Removal,
-) -> Result<Option<String>, Unseen> {
+) -> Result<Option<String>, ReadError> {
     let applied = metadata.annotations.as_ref().and_then(|all| all.get(LAST_APPLIED));
     let Some(applied) = applied.filter(|it| !it.trim().is_empty()) else {
         return Ok(None);
@@ -141,7 +148,7 @@ fn stale_manifest(
     let name = [metadata.namespace, metadata.name].into_iter().flatten();
     let name = name.collect::<Vec<_>>().join("/");
     let manifest: Value = applied.parse().map_err(|_| {
-        Unseen::Because(format!("The last-applied manifest of {name}, in {resource}, is not JSON"))
+        ReadError::Other(format!("The last-applied manifest of {name}, in {resource}, is not JSON"))
     })?;
     let api = manifest["apiVersion"].as_str().filter(|it| removal.api_versions.contains(it));
     let kind = segment(manifest["kind"].as_str().unwrap_or("object"));

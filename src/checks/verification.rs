@@ -1,31 +1,31 @@
 //! Node verification: whether the kubelets confirm a roll that the vendor reports as done.
 
 use super::{
-    Inside, Unseen,
+    ClusterClient, ReadError,
     nodes::Node,
     power::{self, ByPower},
 };
 use crate::domain::{Observation, Step, Time, Version, first_few, text::printable};
 
-pub enum Testimony {
+pub enum NodeVerification {
     /// The nodes are ready and run the target version.
-    Confirms,
+    Verified,
     /// Some nodes run an older version or are not ready. The text names them.
-    Contradicts(String),
+    Mismatch(String),
     /// No node contradicts the vendor, but not all of them confirm the roll. The text says why.
-    AgreesInPart(String),
+    PartlyVerified(String),
     /// The nodes neither confirm nor contradict the roll. The text says why.
-    Silent(String),
+    Inconclusive(String),
 }
 
 /// Verifies the nodes of a step that the vendor has reported as done since `ended`.
-pub async fn testimony(
-    client: &Inside,
+pub async fn verify_nodes(
+    client: &ClusterClient,
     step: &Step,
     observed: &Observation,
     ended: Time,
     accepts_unready: bool,
-) -> Result<Testimony, Unseen> {
+) -> Result<NodeVerification, ReadError> {
     // Even a step for the whole cluster does not roll a pool that the vendor's adapter leaves out
     // of its observation, so that pool's nodes are ignored.
     let is_rolled = |pool: &String| step.rolls(pool) && observed.pool(pool).is_some();
@@ -42,7 +42,7 @@ fn evaluate(
     target: Option<&Version>,
     ended: Time,
     accepts_unready: bool,
-) -> Testimony {
+) -> NodeVerification {
     // A node that joined after the roll ended may still be starting, so it need not be ready. It
     // must still run the target version.
     let joined_after_roll = |node: &Node| node.created_at.is_some_and(|time| time > ended);
@@ -71,23 +71,29 @@ fn evaluate(
     });
     let mismatches: Vec<_> = nodes.iter().filter_map(mismatch).collect();
     match () {
-        () if !mismatches.is_empty() => Testimony::Contradicts(printable(&first_few(&mismatches))),
+        () if !mismatches.is_empty() => {
+            NodeVerification::Mismatch(printable(&first_few(&mismatches)))
+        }
         () if nodes.is_empty() && !off.is_empty() => {
-            Testimony::AgreesInPart("Every node of this pool is powered off".to_owned())
+            NodeVerification::PartlyVerified("Every node of this pool is powered off".to_owned())
         }
         () if nodes.iter().all(|it| joined_after_roll(it) && !it.is_ready()) => {
-            Testimony::Silent("The cluster shows no node of this pool that has finished starting".to_owned())
+            NodeVerification::Inconclusive(
+                "The cluster shows no node of this pool that has finished starting".to_owned(),
+            )
         }
         () if target.is_none() || nodes.iter().any(|it| it.version.is_none()) => {
-            Testimony::Silent("The version of the pool or of one of its kubelets cannot be read".to_owned())
+            NodeVerification::Inconclusive(
+                "The version of the pool or of one of its kubelets cannot be read".to_owned(),
+            )
         }
-        () if nodes.iter().any(|it| is_unready(it)) => {
-            Testimony::AgreesInPart("A node is not ready, and the nodes_ready check is waived".to_owned())
-        }
-        () if nodes.iter().any(has_older_build) => {
-            Testimony::AgreesInPart("A kubelet shows an older build than its pool".to_owned())
-        }
-        () => unproven.map_or(Testimony::Confirms, Testimony::AgreesInPart),
+        () if nodes.iter().any(|it| is_unready(it)) => NodeVerification::PartlyVerified(
+            "A node is not ready, and the nodes_ready check is waived".to_owned(),
+        ),
+        () if nodes.iter().any(has_older_build) => NodeVerification::PartlyVerified(
+            "A kubelet shows an older build than its pool".to_owned(),
+        ),
+        () => unproven.map_or(NodeVerification::Verified, NodeVerification::PartlyVerified),
     }
 }
 
@@ -113,9 +119,18 @@ mod tests {
         let with_second_node = |other| {
             evaluate(&ByPower { on: vec![&good, &other], off: vec![] }, Some(&target), ended, false)
         };
-        assert!(matches!(with_second_node(node("v1.34.2", false, 1)), Testimony::Confirms));
-        assert!(matches!(with_second_node(node("v1.34.2", false, 0)), Testimony::Contradicts(_)));
-        assert!(matches!(with_second_node(node("v1.33.4", true, 1)), Testimony::Contradicts(_)));
-        assert!(matches!(with_second_node(node("v1.34.2-build.90", true, 0)), Testimony::AgreesInPart(_)));
+        assert!(matches!(with_second_node(node("v1.34.2", false, 1)), NodeVerification::Verified));
+        assert!(matches!(
+            with_second_node(node("v1.34.2", false, 0)),
+            NodeVerification::Mismatch(_)
+        ));
+        assert!(matches!(
+            with_second_node(node("v1.33.4", true, 1)),
+            NodeVerification::Mismatch(_)
+        ));
+        assert!(matches!(
+            with_second_node(node("v1.34.2-build.90", true, 0)),
+            NodeVerification::PartlyVerified(_)
+        ));
     }
 }

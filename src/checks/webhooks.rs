@@ -19,7 +19,7 @@ use kube::{
 use serde::Deserialize;
 
 use super::{
-    Inside, Unseen,
+    ClusterClient, ReadError,
     client::{List, segment},
     findings::Findings,
 };
@@ -59,7 +59,7 @@ struct Configuration {
     webhooks: Option<Vec<ValidatingWebhook>>,
 }
 
-pub(super) async fn check(client: &Inside, now: Time) -> Result<Check, Unseen> {
+pub(super) async fn check(client: &ClusterClient, now: Time) -> Result<Check, ReadError> {
     let (mut backends, mut findings) = (Backends::default(), Findings::new());
     let kinds = [
         List::of::<ValidatingWebhookConfiguration>(None),
@@ -83,18 +83,20 @@ pub(super) async fn check(client: &Inside, now: Time) -> Result<Check, Unseen> {
     let all_are_up = "Every Service behind a webhook with failurePolicy Fail is up.";
     let pass_message = match backends.urls {
         0 => all_are_up.to_owned(),
-        urls => format!("{all_are_up} Webhooks with that policy that call a URL, and were not probed: {urls}."),
+        urls => format!(
+            "{all_are_up} Webhooks with that policy that call a URL, and were not probed: {urls}."
+        ),
     };
     Ok(CheckCode::AdmissionWebhooks.finds(&findings, advice, &pass_message, now))
 }
 
 /// A finding for each of a service's `callers`, if it is down.
 async fn findings_if_down(
-    client: &Inside,
+    client: &ClusterClient,
     namespace: &str,
     service: &str,
     callers: &BTreeSet<String>,
-) -> Result<Vec<String>, Unseen> {
+) -> Result<Vec<String>, ReadError> {
     if is_service_up(client, namespace, service).await? {
         return Ok(Vec::new());
     }
@@ -106,7 +108,11 @@ async fn findings_if_down(
     Ok(callers.iter().map(finding).collect())
 }
 
-async fn is_service_up(client: &Inside, namespace: &str, service: &str) -> Result<bool, Unseen> {
+async fn is_service_up(
+    client: &ClusterClient,
+    namespace: &str,
+    service: &str,
+) -> Result<bool, ReadError> {
     const OWNER: &str = "kubernetes.io/service-name";
     let params = ListParams::default().labels(&format!("{OWNER}={service}"));
     let mut has_ready_endpoint = false;
@@ -124,7 +130,7 @@ async fn is_service_up(client: &Inside, namespace: &str, service: &str) -> Resul
     // An ExternalName Service never has endpoints, so it counts as up.
     let path = format!("/api/v1/namespaces/{}/services/{}", segment(namespace), segment(service));
     match client.get::<Service>(&path).await {
-        Err(Unseen::Missing(_)) => Ok(false),
+        Err(ReadError::NotFound(_)) => Ok(false),
         service => Ok(service?.spec.is_some_and(|spec| spec.external_name.is_some())),
     }
 }

@@ -132,8 +132,9 @@ impl Client {
             .with_context(|| format!("cannot reach {origin}"))?;
         if status.is_success() {
             let body = if body.is_empty() { b"null" } else { &body[..] };
-            return serde_json::from_slice(body)
-                .with_context(|| format!("the response from {origin} is not the JSON that Kratchet's API returns"));
+            return serde_json::from_slice(body).with_context(|| {
+                format!("the response from {origin} is not the JSON that Kratchet's API returns")
+            });
         }
         match serde_json::from_slice(&body) {
             Ok(problem) => Err(ApiError(problem).into()),

@@ -55,7 +55,10 @@ impl Consent {
         // `Confirm` would leave the cursor hidden after a Ctrl-C.
         let prompt = dialoguer::Input::<String>::new().with_prompt(format!("{question} [y/N]"));
         let answer = prompt.allow_empty(true).interact()?;
-        ensure!(matches!(&*keyword(&answer), "y" | "yes"), "the plan was not confirmed, so nothing was started");
+        ensure!(
+            matches!(&*keyword(&answer), "y" | "yes"),
+            "the plan was not confirmed, so nothing was started"
+        );
         Ok(())
     }
 }

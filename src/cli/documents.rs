@@ -34,7 +34,11 @@ impl Source {
     pub fn one(&self) -> anyhow::Result<Value> {
         let mut documents = self.all()?;
         let count = documents.len();
-        ensure!(count == 1, "{} contains {count} documents, but this command takes exactly one", self.name());
+        ensure!(
+            count == 1,
+            "{} contains {count} documents, but this command takes exactly one",
+            self.name()
+        );
         Ok(documents.remove(0))
     }
 }

@@ -41,7 +41,10 @@ pub fn report(error: &anyhow::Error) -> Exit {
                 page.line(format!("Follow it with: kratchet upgrades watch {id}"));
             }
             if problem.status >= 500 {
-                page.line(format!("The service logged this error with the request id {}.", problem.request_id));
+                page.line(format!(
+                    "The service logged this error with the request id {}.",
+                    problem.request_id
+                ));
             }
             let is_blocked = !problem.blockers.is_empty() || problem.upgrade_id.is_some();
             if is_blocked { Exit::Blocked } else { Exit::Error }

@@ -125,11 +125,8 @@ async fn serve(settings: &Settings) -> anyhow::Result<()> {
 
 async fn simulate(options: &SimOptions) -> anyhow::Result<()> {
     let stop_requested = stop_signal()?;
-    let pace = if options.manual {
-        sim::Pace::Manual
-    } else {
-        sim::Pace::Timer(options.operation_time)
-    };
+    let pace =
+        if options.manual { sim::Pace::Manual } else { sim::Pace::Timer(options.operation_time) };
     let listen = listen_address(&options.listen).context("--listen")?;
     let simulator =
         Simulator::start(listen, sim::Options { pace, quotas: !options.no_quotas }).await?;

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    client::{Client, ApiError, is_outage},
+    client::{ApiError, Client, is_outage},
     output::Page,
 };
 
@@ -24,7 +24,8 @@ pub async fn through_outages<T, F: Future<Output = anyhow::Result<T>>>(
 ) -> anyhow::Result<T> {
     let (began, mut timeouts) = (Instant::now(), 0);
     let mut last_notice: Option<(String, Instant)> = None;
-    request.retry(ConstantBuilder::new().with_delay(RETRY_INTERVAL).without_max_times())
+    request
+        .retry(ConstantBuilder::new().with_delay(RETRY_INTERVAL).without_max_times())
         .when(|error| {
             // A request that has timed out twice will probably time out again, and each attempt
             // uses up the vendor's quota.

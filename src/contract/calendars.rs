@@ -51,7 +51,10 @@ impl PutWindow {
     pub fn into_rule(self, _: &Name) -> Result<domain::Window, FieldError> {
         let Self { selector, days, start, end, time_zone } = self;
         if start == TimeOfDay::END_OF_DAY {
-            return Err(FieldError::at("/start", "a window cannot start at 24:00; write 00:00, on the day that follows"));
+            return Err(FieldError::at(
+                "/start",
+                "a window cannot start at 24:00; write 00:00, on the day that follows",
+            ));
         }
         if start == end {
             let detail = "the window has no length; for a whole day write 00:00 to 24:00";
@@ -204,7 +207,11 @@ pub struct PutVersionBlock {
 impl PutVersionBlock {
     pub fn into_rule(self, _: &Name) -> Result<domain::VersionBlock, FieldError> {
         let selector = self.selector.unwrap_or_else(Selector::all);
-        Ok(domain::VersionBlock { version: self.version.tidied(), selector, reason: self.reason })
+        Ok(domain::VersionBlock {
+            version: self.version.normalised(),
+            selector,
+            reason: self.reason,
+        })
     }
 }
 

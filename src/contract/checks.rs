@@ -57,7 +57,10 @@ pub fn ensure_waivable(checks: &[CheckCode], pointer: &str) -> Result<(), FieldE
     match checks.iter().position(|check| !check.is_waivable()) {
         Some(index) => Err(FieldError::at(
             format!("{pointer}/{index}"),
-            format!("the check {} enforces the vendor's own rules, and cannot be waived", checks[index]),
+            format!(
+                "the check {} enforces the vendor's own rules, and cannot be waived",
+                checks[index]
+            ),
         )),
         None => Ok(()),
     }

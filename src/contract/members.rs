@@ -38,8 +38,11 @@ pub struct Member {
 impl From<(domain::Member, Name)> for Member {
     fn from((member, stage): (domain::Member, Name)) -> Self {
         let mut blockers: Vec<_> = member.plan.blockers.into_iter().map(Finding::from).collect();
-        let blocked_after_planning = member.error.clone().filter(|_| member.state == MemberState::Blocked);
-        blockers.extend(blocked_after_planning.map(|it| Finding { code: it.code, message: it.message }));
+        let blocked_after_planning =
+            member.error.clone().filter(|_| member.state == MemberState::Blocked);
+        blockers.extend(
+            blocked_after_planning.map(|it| Finding { code: it.code, message: it.message }),
+        );
         Self {
             cluster: member.cluster.to_string(),
             stage: stage.to_string(),

@@ -142,7 +142,7 @@ impl UpgradeRequest {
         {"kind": "node_pool", "node_pool": "web", "addon": null, "from": "1.33.4-gke.900", "to": "1.34.2-gke.700", "image": null}
     ],
     "blockers": [],
-    "warnings": [{"code": "blocked_drain", "message": "GKE honours disruption budgets for one hour on each node, and then evicts by force."}],
+    "warnings": [{"code": "blocked_drain", "message": "GKE honours PodDisruptionBudgets for one hour on each node, and then evicts by force."}],
     "checks": [{"code": "nodes_ready", "status": "pass", "message": "Every node is ready: 6."}]
 }))]
 pub struct Plan {

@@ -90,7 +90,9 @@ impl StartRollout {
             ("/stages", self.stages.is_some()),
         ];
         match covered.into_iter().find(|(_, is_given)| *is_given) {
-            Some((field, _)) => Err(FieldError::at(field, "the stored plan already sets this field; leave it out")),
+            Some((field, _)) => {
+                Err(FieldError::at(field, "the stored plan already sets this field; leave it out"))
+            }
             None => Ok(()),
         }
     }
@@ -180,7 +182,8 @@ impl RolloutRequest {
 
 fn stages(given: Vec<StageRequest>) -> Result<Vec<domain::Stage>, FieldError> {
     if !(1..=MAX_STAGES).contains(&given.len()) {
-        let detail = format!("give 1 to {MAX_STAGES} stages, or leave stages out to have a single stage");
+        let detail =
+            format!("give 1 to {MAX_STAGES} stages, or leave stages out to have a single stage");
         return Err(FieldError::at("/stages", detail));
     }
     let mut stages: Vec<domain::Stage> = Vec::new();

@@ -120,8 +120,10 @@ impl From<domain::ImageAcceptance> for AcceptedImages {
     }
 }
 
-impl From<domain::Tally> for Rollout {
-    fn from(domain::Tally { rollout, counts, unmatched }: domain::Tally) -> Self {
+impl From<domain::RolloutWithCounts> for Rollout {
+    fn from(
+        domain::RolloutWithCounts { rollout, counts, unmatched }: domain::RolloutWithCounts,
+    ) -> Self {
         let (state, done) = (rollout.state(), rollout.is_done());
         let stages = rollout.stages.into_iter().enumerate();
         Self {

@@ -37,7 +37,9 @@ impl PutWebhook {
             FieldError::at("/url", detail)
         })?;
         if self.types.as_ref().is_some_and(|types| !(1..=MAX_TYPES).contains(&types.len())) {
-            let detail = format!("give 1 to {MAX_TYPES} event types, or leave types out to receive all events");
+            let detail = format!(
+                "give 1 to {MAX_TYPES} event types, or leave types out to receive all events"
+            );
             return Err(FieldError::at("/types", detail));
         }
         Ok((url, self.types.map(|types| types.iter().map(ToString::to_string).collect())))

@@ -8,7 +8,7 @@
 use super::{Health, Observation, Resource, Step};
 
 #[derive(Debug, Clone)]
-pub struct Unsettled {
+pub struct AbandonedWrite {
     /// The cluster as it was read just before the write.
     pub before: Observation,
     /// Whether a partly visible roll may still be running. This is true if the vendor was never
@@ -16,10 +16,15 @@ pub struct Unsettled {
     pub may_still_run: bool,
 }
 
-impl Unsettled {
+impl AbandonedWrite {
     /// Whether this write still blocks new writes to the cluster. `is_rolled` means that all nodes
     /// of the step's resource have been replaced since.
-    pub(super) fn blocks_new_writes(&self, step: &Step, is_rolled: bool, observed: &Observation) -> bool {
+    pub(super) fn blocks_new_writes(
+        &self,
+        step: &Step,
+        is_rolled: bool,
+        observed: &Observation,
+    ) -> bool {
         // A busy resource needs no block, because upgrades wait for it anyway. A new failure means
         // that the write has ended.
         let is_quiet = match step.health_in(observed) {
@@ -35,12 +40,12 @@ impl Unsettled {
             return false;
         }
         let may_be_rolling = self.may_still_run && step.rolls_nodes();
-        may_be_rolling || !self.has_left_a_trace(step, observed)
+        may_be_rolling || !self.has_visible_effect(step, observed)
     }
 
     /// Whether the cluster has moved towards the target of `step`. Any other change, such as an
     /// automatic patch by the vendor, is not this write's effect.
-    pub fn has_left_a_trace(&self, step: &Step, observed: &Observation) -> bool {
+    pub fn has_visible_effect(&self, step: &Step, observed: &Observation) -> bool {
         let before = &self.before;
         let rolled = observed.pools.iter().filter(|pool| step.rolls(&pool.name));
         let mut resources = rolled.map(|it| Resource::Pool(&it.name)).chain([step.resource()]);
@@ -51,9 +56,9 @@ impl Unsettled {
             })
         };
         let has_some_new_nodes = |resource: Resource| {
-            let both = resource.generation_in(before).zip(resource.generation_in(observed));
+            let both = resource.roll_marker_in(before).zip(resource.roll_marker_in(observed));
             both.is_some_and(|(old, new)| {
-                (1..old.0.len().min(new.0.len())).contains(&new.left_of(old))
+                (1..old.0.len().min(new.0.len())).contains(&new.ids_remaining_from(old))
             })
         };
         let images = |observed: &Observation| {

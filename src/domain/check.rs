@@ -132,7 +132,7 @@ impl Waiver {
 
 /// A summary of what a plan will change, which decides the checks that apply.
 #[derive(Debug, Clone, Default)]
-pub struct Outlook {
+pub struct PlanImpact {
     pub moves_control_plane: bool,
     /// The control plane's current and final minor versions, if they differ.
     pub minors: Option<(Minor, Minor)>,
@@ -147,7 +147,7 @@ pub struct Outlook {
     pub needs_verdict: bool,
 }
 
-impl Outlook {
+impl PlanImpact {
     pub fn is_idle(&self) -> bool {
         !self.moves_control_plane && self.rolled.is_empty()
     }

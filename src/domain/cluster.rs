@@ -93,7 +93,7 @@ impl Cluster {
     }
 
     /// Recomputes `drift` and `conditions` together, because both come from the same facts.
-    pub fn work_out_drift(&mut self, history: &History) {
+    pub fn update_drift_and_conditions(&mut self, history: &History) {
         let (observed, unreviewed) = (&self.observed, self.unreviewed.as_deref());
         self.conditions = Condition::of(observed, history, unreviewed);
         // If the record of a write was lost, or a roll did not finish, the version that the vendor

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attempt, Break, History, Observation, Step, Unreviewed, text::as_keyword};
+use super::{Attempt, DataLossCause, History, Observation, Step, Unreviewed, text::as_keyword};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Condition {
@@ -55,25 +55,28 @@ impl Condition {
         }
     }
 
-    pub fn awaiting_review(cause: Break) -> Self {
-        let message = format!("{cause}, and this cluster has not been reviewed against its vendor's records since.");
+    pub fn awaiting_review(cause: DataLossCause) -> Self {
+        let message = format!(
+            "{cause}, and this cluster has not been reviewed against its vendor's records since."
+        );
         Self { code: ConditionCode::AwaitingReview, pool: None, message }
     }
 
     fn caused_by(attempt: &Attempt, observed: &Observation, history: &History) -> Option<Self> {
-        let (step, aftermath) = (&attempt.step, &attempt.aftermath);
-        if attempt.holds_the_cluster(observed) {
+        let (step, write_status) = (&attempt.step, &attempt.write_status);
+        if attempt.blocks_new_writes(observed) {
             return Some(Self::write_unconfirmed(step));
         }
         let resource = step.resource();
-        history.unfinished(resource, observed).filter(|_| !aftermath.is_open)?;
+        history.unfinished(resource, observed).filter(|_| !write_status.is_open)?;
         step.health_in(observed)?;
         // A roll can fail with some nodes replaced while the vendor still shows the old version.
         let versions = resource.version_in(observed).zip(step.new_version());
         let has_moved_on = versions.is_some_and(|(shown, to)| shown.against(to).is_gt());
         let has_effect =
-            aftermath.unsettled.as_ref().is_some_and(|it| it.has_left_a_trace(step, observed));
-        let has_begun = step.rolls_nodes() && (aftermath.was_taken || has_effect) && !has_moved_on;
+            write_status.abandoned.as_ref().is_some_and(|it| it.has_visible_effect(step, observed));
+        let has_begun =
+            step.rolls_nodes() && (write_status.was_taken || has_effect) && !has_moved_on;
         (has_begun || history.half_done(resource, observed).is_some()).then(|| Self {
             code: ConditionCode::HalfUpgraded,
             pool: step.pool().map(str::to_owned),

@@ -30,7 +30,7 @@ impl Drift {
             }
         };
         let pools = observed.pools.iter().filter(|_| observed.pools_have_versions);
-        let control_plane = match observed.control_plane.held_at() {
+        let control_plane = match observed.control_plane.emulated_minor() {
             Some(emulated) if emulated < desired.minor() => Self::Behind,
             _ => judge(Resource::ControlPlane, &observed.control_plane.health),
         };
@@ -109,7 +109,7 @@ mod tests {
             step,
             succeeded: false,
             generation: Default::default(),
-            aftermath: Default::default(),
+            write_status: Default::default(),
         }]);
         let desired = "1.34".parse().unwrap();
         let drift = |pool| Drift::of(&desired, &cluster("1.34.5", pool), &history);

@@ -29,24 +29,24 @@ pub enum Fault {
 pub struct VendorError {
     pub fault: Fault,
     pub message: String,
-    pub words: Option<Box<VendorWords>>,
+    pub words: Option<Box<VendorMessage>>,
     pub retry_after: Option<Duration>,
     /// Whether Kratchet's own rate limit stopped the call. That says nothing about the vendor's
     /// health.
     #[serde(skip)]
-    pub is_own_limit: bool,
+    pub is_local_rate_limit: bool,
 }
 
 /// The vendor's own message, with the details that identify it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct VendorWords {
+pub struct VendorMessage {
     pub message: String,
     pub code: Option<String>,
     pub http_status: Option<u16>,
     pub request_id: Option<String>,
 }
 
-impl VendorWords {
+impl VendorMessage {
     pub fn new(code: Option<String>, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), ..Self::default() }
     }
@@ -59,11 +59,17 @@ impl VendorWords {
 
 impl VendorError {
     pub fn new(fault: Fault, message: impl Into<String>) -> Self {
-        Self { fault, message: message.into(), words: None, retry_after: None, is_own_limit: false }
+        Self {
+            fault,
+            message: message.into(),
+            words: None,
+            retry_after: None,
+            is_local_rate_limit: false,
+        }
     }
 
-    pub fn own_limit(message: impl Into<String>) -> Self {
-        Self { is_own_limit: true, ..Self::new(Fault::Throttled, message) }
+    pub fn local_rate_limit(message: impl Into<String>) -> Self {
+        Self { is_local_rate_limit: true, ..Self::new(Fault::Throttled, message) }
     }
 
     /// Returns this error as a `Fault::Throttled` if it only asks the caller to wait. That includes
@@ -80,7 +86,7 @@ impl VendorError {
 
     /// For a read of anything other than the cluster itself. It turns `NotFound` into `Unanswered`,
     /// because the engine takes `NotFound` to mean that the cluster is gone.
-    pub fn beside_the_cluster(mut self) -> Self {
+    pub fn for_other_resource(mut self) -> Self {
         if self.fault == Fault::NotFound {
             self.fault = Fault::Unanswered;
         }
@@ -168,7 +174,7 @@ pub struct Wait {
 pub struct Failure {
     pub code: String,
     pub message: String,
-    pub vendor: Option<VendorWords>,
+    pub vendor: Option<VendorMessage>,
     /// With `image_changed`, the releases that an operator is asked to accept.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Release>,
@@ -187,7 +193,7 @@ impl Failure {
     }
 
     /// Attaches the vendor's message.
-    pub fn quoting(self, vendor: Option<VendorWords>) -> Self {
+    pub fn quoting(self, vendor: Option<VendorMessage>) -> Self {
         Self { vendor, ..self }
     }
 }

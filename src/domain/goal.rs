@@ -27,7 +27,7 @@ impl FromStr for Target {
             "next_minor" => Ok(Self::NextMinor),
             "latest" => Ok(Self::Latest),
             _ => match input.parse::<Version>() {
-                Ok(version) => Ok(Self::Version(version.tidied())),
+                Ok(version) => Ok(Self::Version(version.normalised())),
                 Err(error) => {
                     Err(Invalid(format!("{error}, or use latest-patch, next-minor or latest")))
                 }

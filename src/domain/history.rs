@@ -3,7 +3,7 @@
 
 use uuid::Uuid;
 
-use super::{Generation, Image, Observation, Resource, Step, Unsettled};
+use super::{AbandonedWrite, Image, Observation, Resource, RollMarker, Step};
 
 /// A write that the vendor accepted, or may have accepted.
 #[derive(Debug, Clone)]
@@ -14,33 +14,35 @@ pub struct Attempt {
     /// The resource's roll marker before the write. If the kubelets contradicted the vendor's
     /// report of success, it is the marker after the write, so that this bad roll is not mistaken
     /// for a later one that repaired the resource.
-    pub generation: Generation,
-    pub aftermath: Aftermath,
+    pub generation: RollMarker,
+    pub write_status: WriteStatus,
 }
 
 /// What is known about a write, other than whether it succeeded.
 #[derive(Debug, Clone, Default)]
-pub struct Aftermath {
+pub struct WriteStatus {
     /// Whether an unfinished upgrade is still waiting for the write's result.
     pub is_open: bool,
     /// Whether the vendor accepted the write, or was seen working on it.
     pub was_taken: bool,
     /// Set if the write was abandoned before the vendor reported its result.
-    pub unsettled: Option<Unsettled>,
+    pub abandoned: Option<AbandonedWrite>,
 }
 
 impl Attempt {
     /// Whether all of the resource's nodes have been replaced since, by this write or by someone
     /// else.
     pub fn is_superseded(&self, observed: &Observation) -> bool {
-        let now = self.step.resource().generation_in(observed);
+        let now = self.step.resource().roll_marker_in(observed);
         now.is_some_and(|now| now.has_replaced(&self.generation))
     }
 
     /// Whether this write was abandoned and the vendor may still act on it, or may be doing so now.
-    pub fn holds_the_cluster(&self, observed: &Observation) -> bool {
-        let unsettled = self.aftermath.unsettled.as_ref();
-        unsettled.is_some_and(|it| it.blocks_new_writes(&self.step, self.is_superseded(observed), observed))
+    pub fn blocks_new_writes(&self, observed: &Observation) -> bool {
+        let abandoned = self.write_status.abandoned.as_ref();
+        abandoned.is_some_and(|it| {
+            it.blocks_new_writes(&self.step, self.is_superseded(observed), observed)
+        })
     }
 }
 
@@ -53,8 +55,8 @@ impl History {
         self.0.iter().rfind(|it| it.step.resource() == resource)
     }
 
-    pub fn holding(&self, observed: &Observation) -> impl Iterator<Item = &Attempt> {
-        self.0.iter().filter(move |it| it.holds_the_cluster(observed))
+    pub fn blocking_writes(&self, observed: &Observation) -> impl Iterator<Item = &Attempt> {
+        self.0.iter().filter(move |it| it.blocks_new_writes(observed))
     }
 
     /// The last step on `resource`, if it did not succeed and the resource has not been fully

@@ -17,7 +17,7 @@ impl Name {
 
     /// Turns `text` into a valid name, with a suffix of 8 hex digits that is a hash of
     /// `hash_input`.
-    pub fn told_apart(text: &str, hash_input: &str) -> Self {
+    pub fn with_hash_suffix(text: &str, hash_input: &str) -> Self {
         let hash = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, hash_input.as_bytes());
         Self::from_any(text, &hex::encode(&hash.as_ref()[..4]))
     }

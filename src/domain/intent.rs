@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Generation, Observation, Step, Time, VendorError, VendorWords};
+use super::{Observation, RollMarker, Step, Time, VendorError, VendorMessage};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Intent {
@@ -26,7 +26,7 @@ pub struct Intent {
     pub finished_since: Option<Time>,
     /// Set while the kubelets contradict the vendor's report of success. It holds the resource's
     /// roll marker at that time.
-    pub disputed: Option<Generation>,
+    pub disputed: Option<RollMarker>,
     pub settlement: Option<Settlement>,
 }
 
@@ -64,9 +64,9 @@ impl Receipt {
 #[serde(rename_all = "snake_case")]
 pub enum Ending {
     /// The vendor found nothing to change.
-    NothingToDo(VendorWords),
+    NothingToDo(VendorMessage),
     /// The vendor did something other than what was requested.
-    Mishap(VendorWords),
+    Mishap(VendorMessage),
 }
 
 /// How an intent ended.

@@ -3,6 +3,7 @@
 //! Several of these types are stored as JSON, and later releases must be able to read what is
 //! stored. Give every new field a default, and never rename a field.
 
+mod abandoned_write;
 mod access;
 mod account;
 mod approval;
@@ -12,6 +13,7 @@ mod check;
 mod cluster;
 mod condition;
 mod drift;
+mod errors;
 mod event;
 mod goal;
 mod history;
@@ -25,6 +27,7 @@ mod plan;
 mod policy;
 mod recent;
 mod releases;
+mod renamed;
 mod restore;
 mod rollout;
 mod rule;
@@ -32,53 +35,53 @@ mod selector;
 mod step;
 mod support;
 pub(crate) mod text;
-mod errors;
-mod abandoned_write;
 mod upgrade;
 mod version;
 mod webhook;
 mod window;
 
+pub use abandoned_write::AbandonedWrite;
 pub use access::{Actor, Caller, Identity, Permission, Role, Token, may};
 pub use account::{Account, Origin};
 pub use approval::{FreezeIdentity, Override, Signature, Terms, Verdict};
-pub use calendar::{Calendar, Guards, Slot};
+pub use calendar::{ApplicableRules, Calendar, Slot};
 pub use changes::Change;
-pub use check::{Check, CheckCode, CheckStatus, Outlook, Waiver, first_few};
+pub use check::{Check, CheckCode, CheckStatus, PlanImpact, Waiver, first_few};
 pub use cluster::{Cluster, Lost, Status};
 pub use condition::{Condition, ConditionCode};
 pub use drift::Drift;
+pub use errors::{Failure, Fault, Hold, VendorError, VendorMessage, Wait, WaitCode};
 pub use event::{Event, NewEvent};
 pub use goal::{Addons, Goal, ImageRequest, Request, Scope, Target};
-pub use history::{Aftermath, Attempt, History};
+pub use history::{Attempt, History, WriteStatus};
 pub use id::{ClusterId, EventId, Name, PlanId, RolloutId, UpgradeId};
 pub use intent::{Answer, Ending, Intent, Receipt, Settlement};
 pub use labels::{AllLabels, LabelKey, LabelValue, Labels};
-pub use observation::{Addon, ControlPlane, Generation, Health, Observation, Pool, StoppedNodes};
+pub use observation::{Addon, ControlPlane, Health, Observation, Pool, RollMarker, StoppedNodes};
 pub use offers::{
     AddonNeed, Barrier, ImageOffer, Moves, NewestReleases, Notice, Occasion, Offer, Offers,
-    OutsideNodes, Patches, PoolMoves, ReleaseNames, Releases, Resumes, Rules, Skew, Succession,
-    Survey,
+    OutsideNodes, Patches, PoolMoves, ReleaseNames, Releases, Resumes, Skew, Succession, Survey,
+    VendorRules,
 };
 pub use pins::{AddonPin, ChangedImage, ImageAcceptance, Pins, Release};
 pub use plan::{Blocker, BlockerCode, Plan, Warning};
 pub use policy::{Policy, Run, Schedule};
 pub use recent::RecentResult;
-pub use restore::{Break, FoundWork, Judgement, Review, Ruling, Unreviewed};
+pub use renamed::*;
+pub use restore::{DataLossCause, FoundWork, Review, ReviewOutcome, Ruling, Unreviewed};
 pub use rollout::{
-    Assumptions, Candidate, Forecast, Member, MemberOrder, MemberPlan, MemberState, Parallelism,
-    PastSupport, Phase, PlanCounts, PlanProgress, PlanSummary, Rollout, RolloutOrder, RolloutPlan,
-    Stage, StageRecord, Standing, StoredPlan, Tally,
+    Assumptions, Candidate, Forecast, Member, MemberOrder, MemberPlan, MemberState, MemberSummary,
+    Parallelism, PastSupport, Phase, PlanCounts, PlanProgress, PlanSummary, Rollout, RolloutOrder,
+    RolloutPlan, RolloutWithCounts, Stage, StageRecord, StoredPlan,
 };
 pub use rule::{Freeze, Protection, Rule, Saved, VersionBlock};
 pub use selector::{Requirement, Selector};
 pub use step::{Image, ImageChange, ReleaseChange, Resource, Step};
 pub use support::{Support, VendorSupport, day};
 pub use text::Reason;
-pub use errors::{Failure, Fault, Hold, VendorError, VendorWords, Wait, WaitCode};
-pub use abandoned_write::Unsettled;
 pub use upgrade::{
-    Evidence, NotAllowed, Outcome, Resolution, State, StepRecord, StepState, Turn, Upgrade,
+    Evidence, NotAllowed, Outcome, Resolution, RolloutAdmission, State, StepRecord, StepState,
+    Upgrade,
 };
 pub use version::{Minor, Version};
 pub use webhook::{Delivery, DeliveryAttempt, DeliveryState, TypePattern, Webhook};

@@ -32,7 +32,7 @@ pub struct ControlPlane {
     pub patch_pending: Option<bool>,
     /// The roll marker of the whole cluster, at vendors that upgrade the control plane and the
     /// pools in one call.
-    pub generation: Generation,
+    pub generation: RollMarker,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -53,7 +53,7 @@ pub struct Pool {
     /// versions.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub roll_failed: bool,
-    pub generation: Generation,
+    pub generation: RollMarker,
 }
 
 /// Which of a pool's machines the vendor keeps powered off on purpose. Kubernetes still lists them
@@ -79,16 +79,16 @@ impl StoppedNodes {
 /// recreated. Comparing two markers shows whether a roll happened in between. It is empty if the
 /// vendor has no such ids, and is unrelated to Kubernetes' `metadata.generation`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Generation(pub Vec<String>);
+pub struct RollMarker(pub Vec<String>);
 
-impl Generation {
+impl RollMarker {
     /// How many of the ids in `older` are still present.
-    pub fn left_of(&self, older: &Self) -> usize {
+    pub fn ids_remaining_from(&self, older: &Self) -> usize {
         self.0.iter().filter(|id| older.0.contains(id)).count()
     }
 
     pub fn has_replaced(&self, older: &Self) -> bool {
-        !self.0.is_empty() && self.left_of(older) == 0
+        !self.0.is_empty() && self.ids_remaining_from(older) == 0
     }
 }
 
@@ -143,7 +143,7 @@ impl Health {
 
 impl ControlPlane {
     /// The minor version that the control plane emulates, if it is older than the binary's.
-    pub fn held_at(&self) -> Option<Minor> {
+    pub fn emulated_minor(&self) -> Option<Minor> {
         let emulated = self.emulating.as_ref()?.minor();
         (emulated < self.version.as_ref()?.minor()).then_some(emulated)
     }

@@ -10,7 +10,7 @@ use super::{Minor, Observation, Pool, Release, Version, Warning};
 pub struct Survey {
     pub observed: Observation,
     pub offers: Offers,
-    pub rules: Rules,
+    pub rules: VendorRules,
     /// Adapter-specific data from this read (etags, node ids). It is stored with an intent, so it
     /// must not contain secrets.
     pub memo: serde_json::Value,
@@ -219,7 +219,7 @@ pub enum Occasion {
 
 /// What a vendor's API allows in an upgrade.
 #[derive(Debug, Clone)]
-pub struct Rules {
+pub struct VendorRules {
     pub moves: Moves,
     pub pool_moves: PoolMoves,
     pub patches: Patches,
@@ -234,7 +234,7 @@ pub struct Rules {
     pub rolls_unread_pools: bool,
 }
 
-impl Rules {
+impl VendorRules {
     /// Whether upgrading a pool from `from` to `to` in one call would skip a minor that it must
     /// stop at.
     pub fn would_skip(&self, from: &Version, to: Minor) -> bool {

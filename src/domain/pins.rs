@@ -135,7 +135,7 @@ impl Pins {
     /// For vendors that only install their newest release: replaces a pin that is not in `proven`
     /// with the proven release of its family. The upgrade then stops with `image_changed`, and does
     /// not install an untested image. Returns whether any pin was replaced.
-    pub fn hold_to(&mut self, proven: &[Release]) -> bool {
+    pub fn restrict_to_proven(&mut self, proven: &[Release]) -> bool {
         let mut has_changed = false;
         for pin in self.images.iter_mut().filter(|it| it.minor.is_none() && !proven.contains(it)) {
             if let Some(other) = proven.iter().find(|it| it.is_alternative_to(pin)) {

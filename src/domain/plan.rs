@@ -21,7 +21,7 @@ pub struct Plan {
 
 impl Plan {
     /// Stores the checks, and adds a blocker for each one that failed and is not waived.
-    pub fn submit_to(&mut self, checks: Vec<Check>, waived: &[CheckCode]) {
+    pub fn apply_checks(&mut self, checks: Vec<Check>, waived: &[CheckCode]) {
         self.block(checks.iter().filter_map(|check| check.blocker(waived)).collect());
         self.checks = checks;
     }

@@ -47,7 +47,7 @@ impl Policy {
 
     /// Carries over `last_run` from the policy that this one replaces, and `next_run` too if the
     /// schedule is the same, so that editing a policy does not skip a run.
-    pub fn succeed(&mut self, old: Option<Self>, now: Time) {
+    pub fn inherit_schedule(&mut self, old: Option<Self>, now: Time) {
         let has_same_schedule = |old: &&Self| {
             (&old.schedule.line, old.time_zone) == (&self.schedule.line, self.time_zone)
         };

@@ -12,7 +12,7 @@ use super::{Observation, Step, Time, text::listed};
 /// Why the database may be missing the record of some writes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
-pub enum Break {
+pub enum DataLossCause {
     #[strum(to_string = "The database was restored from a backup")]
     Restored,
     #[strum(
@@ -29,7 +29,7 @@ pub enum Break {
 /// Marks a cluster that has not been reviewed since the possible data loss.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Unreviewed {
-    pub cause: Break,
+    pub cause: DataLossCause,
     /// When the possible data loss was noticed. Every lost write was sent before this time.
     pub since: Time,
     /// The last known state of the cluster, from before any step that was in progress.
@@ -74,15 +74,12 @@ pub struct FoundWork {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Judgement {
+pub enum ReviewOutcome {
     /// The vendor is working on the cluster, so the review has to wait.
     Busy(String),
     /// No write may be sent yet. If `is_fully_rolled`, no roll is known or suspected to be
     /// unfinished, so an upgrade with nothing left to do may still succeed.
-    Undecided {
-        why: String,
-        is_whole: bool,
-    },
+    Undecided { why: String, is_fully_rolled: bool },
     /// The review is complete. The work that it found must be added to the cluster's history.
     Decided(Vec<FoundWork>),
 }
@@ -103,10 +100,10 @@ impl FoundWork {
 impl Unreviewed {
     /// `deadline` is the time by which a step that was sent just before the data loss must have
     /// ended.
-    pub fn judge(&self, review: &Review, deadline: Time, now: Time) -> Judgement {
+    pub fn judge(&self, review: &Review, deadline: Time, now: Time) -> ReviewOutcome {
         let shown = review.observed.healths().find_map(|it| it.busy_with());
         if let Some(work) = review.running.as_deref().or(shown) {
-            return Judgement::Busy(work.to_owned());
+            return ReviewOutcome::Busy(work.to_owned());
         }
         let mut found = review.found.clone();
         match self.ruling {
@@ -120,24 +117,24 @@ impl Unreviewed {
                     self.cause,
                     listed(&review.unproven)
                 );
-                return Judgement::Undecided { why, is_whole: false };
+                return ReviewOutcome::Undecided { why, is_fully_rolled: false };
             }
             None => {
                 // If the vendor does not list accepted writes, a roll that is still running looks
                 // the same as one that has failed.
-                let is_whole = found.iter().all(|it| it.succeeded);
-                let is_in_doubt = self.may_hide_a_write || !is_whole;
+                let is_fully_rolled = found.iter().all(|it| it.succeeded);
+                let is_in_doubt = self.may_hide_a_write || !is_fully_rolled;
                 if is_in_doubt && !review.shows_accepted_writes && now < deadline {
                     let why = format!(
                         "{}, and this vendor does not show whether a write is pending. Nothing is sent before {}, by when any such write would have ended. To continue sooner, check the vendor's console and audit log, then vouch for the cluster or resolve the upgrade with resend.",
                         self.cause,
                         deadline.format("%Y-%m-%d %H:%M UTC")
                     );
-                    return Judgement::Undecided { why, is_whole };
+                    return ReviewOutcome::Undecided { why, is_fully_rolled };
                 }
             }
         }
-        Judgement::Decided(found)
+        ReviewOutcome::Decided(found)
     }
 
     /// Describes a failure that the vendor shows now, if the cluster's last known state had none.

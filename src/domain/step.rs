@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Generation, Health, Observation, Pool, Version};
+use super::{Health, Observation, Pool, RollMarker, Version};
 
 /// A `to` of `None` means the newest patch, at a vendor that does not name it in advance.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
@@ -107,7 +107,7 @@ impl Resource<'_> {
         }
     }
 
-    pub fn generation_in(self, observed: &Observation) -> Option<&Generation> {
+    pub fn roll_marker_in(self, observed: &Observation) -> Option<&RollMarker> {
         match self {
             Self::ControlPlane => Some(&observed.control_plane.generation),
             Self::Pool(name) => Some(&observed.pool(name)?.generation),
@@ -244,7 +244,7 @@ impl Step {
             (change, _) => change.is_none(),
         };
         let emulates =
-            resource == Resource::ControlPlane && after.control_plane.held_at().is_some();
+            resource == Resource::ControlPlane && after.control_plane.emulated_minor().is_some();
         let is_left_behind = |pool: &Pool| {
             let versions = pool.version.as_ref().zip(self.new_version());
             before.pool(&pool.name).is_some()

@@ -127,12 +127,12 @@ impl Version {
     /// For comparing with a kubelet, whose build suffix may differ from the one that the vendor
     /// reports.
     pub fn without_build(&self) -> Self {
-        Self { build: None, ..self.clone() }.tidied()
+        Self { build: None, ..self.clone() }.normalised()
     }
 
     /// The same version in a canonical spelling. A leading `v` is kept only if the version has a
     /// build suffix, because it is then part of the vendor's exact name.
-    pub fn tidied(mut self) -> Self {
+    pub fn normalised(mut self) -> Self {
         self.spelling = match (self.patch, &self.build) {
             (None, _) => self.minor.to_string(),
             (Some(patch), None) => format!("{}.{patch}", self.minor),

@@ -6,8 +6,9 @@ use std::time::Instant;
 use uuid::Uuid;
 
 use super::{
+    next_recheck,
     pass::{Decision, Interruption, Next, Pass},
-    next_recheck, review,
+    restore_review,
 };
 use crate::{
     app::{Restrictions, find_missing_result, support_after_hop},
@@ -51,16 +52,18 @@ impl Pass<'_> {
         }
         let vendor = self.vendor().await?;
         let undecided = match Box::pin(self.review(&*vendor)).await? {
-            review::Outcome::Continue => None,
-            review::Outcome::OnlySucceed { why, reviewed } => Some((why, reviewed)),
-            review::Outcome::Stop(next) => return Ok(next),
+            restore_review::Outcome::Continue => None,
+            restore_review::Outcome::OnlySucceed { why, reviewed } => Some((why, reviewed)),
+            restore_review::Outcome::Stop(next) => return Ok(next),
         };
         // If this worker has just read the cluster to confirm a step, that read is reused once for
         // the next plan. It has to be young enough to leave time for the checks, unless no step is
         // left to check.
         let is_last = !self.upgrade.has_step(StepState::Pending);
-        let confirming_read_at =
-            self.confirming_read_at.take().filter(|at| is_last || at.elapsed() < self.pace.survey_lasts / 2);
+        let confirming_read_at = self
+            .confirming_read_at
+            .take()
+            .filter(|at| is_last || at.elapsed() < self.pace.survey_max_age / 2);
         let (mut plan, mut survey) = self.plan_next(&*vendor, confirming_read_at.is_some()).await?;
         self.support = support_after_hop(&*vendor, &self.cluster, &survey.observed).await;
         let surveyed_at = confirming_read_at.unwrap_or_else(Instant::now);
@@ -69,7 +72,9 @@ impl Pass<'_> {
             // review and this read. The review then says nothing about the cluster as it is, so the
             // upgrade succeeds only if the two reads agree.
             if !plan.has_arrived() || !Change::between(&reviewed, &survey.observed).is_empty() {
-                return Ok(self.stop_if_held(&restrictions).unwrap_or_else(|| self.await_operator(why)));
+                return Ok(self
+                    .stop_if_held(&restrictions)
+                    .unwrap_or_else(|| self.await_operator(why)));
             }
         }
         if plan.has_arrived() {
@@ -97,13 +102,13 @@ impl Pass<'_> {
         if let Some(record) = repeated {
             return Ok(self.refuse_to_repeat(&record));
         }
-        restrictions.guards(&self.upgrade).screen(&mut plan, &survey.observed, self.now);
+        restrictions.guards(&self.upgrade).apply_to_plan(&mut plan, &survey.observed, self.now);
         let Some(step) = plan.steps.first().cloned() else {
             let failure = Failure::of_blockers(&plan.blockers);
             // An unconfirmed write may still show at the vendor, which removes this blocker, so the
             // upgrade does not fail for it.
             let may_clear = plan.is_blocked_by(&[BlockerCode::WriteUnconfirmed]);
-            return Ok(if self.upgrade.gives_way() && !may_clear {
+            return Ok(if self.upgrade.fails_when_blocked() && !may_clear {
                 self.fail(failure)
             } else {
                 self.raise(failure)
@@ -118,7 +123,7 @@ impl Pass<'_> {
             }
             // The checks can be slow, and the cluster can change while they run. If the survey has
             // become too old to base a write on, survey and plan again without the checks.
-            if surveyed_at.elapsed() > self.pace.survey_lasts {
+            if surveyed_at.elapsed() > self.pace.survey_max_age {
                 return Box::pin(self.advance(true)).await;
             }
         }
@@ -137,7 +142,7 @@ impl Pass<'_> {
     async fn plan_next(
         &mut self,
         vendor: &dyn Vendor,
-        follows_a_look: bool,
+        may_reuse_last_read: bool,
     ) -> Result<(Plan, Survey), Interruption> {
         if self.upgrade.error.is_none() {
             let pending: Vec<_> = self.upgrade.steps_in(StepState::Pending).cloned().collect();
@@ -145,13 +150,15 @@ impl Pass<'_> {
                 request: &self.upgrade.goal.request,
                 pending: &pending,
                 known: &self.cluster.observed,
-                follows_a_look,
+                may_reuse_last_read,
             };
             let survey = vendor.survey_for(&self.cluster.vendor_ref, focus);
             let survey = sharing_lists(self.since(self.upgrade.created_at), survey).await?;
             let plan = self.plan_on(&survey).await?;
             let (planned, expected) = (plan.steps.iter(), pending.iter());
-            if plan.blockers.is_empty() && planned.map(kind_and_resource).eq(expected.map(kind_and_resource)) {
+            if plan.blockers.is_empty()
+                && planned.map(kind_and_resource).eq(expected.map(kind_and_resource))
+            {
                 return Ok((plan, survey));
             }
         }

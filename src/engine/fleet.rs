@@ -35,7 +35,7 @@ impl Engine {
     /// worker, so its transaction is rolled back.
     pub(super) async fn reconcile_rollout(&self, lease: Lease, id: RolloutId) -> Result<()> {
         let (began, mut tx) = (Instant::now(), self.app.db.begin().await?);
-        store::rules::hold_calendar(&mut tx).await?;
+        store::rules::lock_calendar_shared(&mut tx).await?;
         let before = store::rollouts::lock(&mut tx, id).await?;
         if before.is_done() {
             return Ok(());
@@ -106,7 +106,7 @@ impl Engine {
     ///
     /// A request may add work after `batch` has found the backlog empty. Deleting the job then
     /// would leave that work with no job to do it. Adding work marks the job as woken, and
-    /// `store::jobs::retire` keeps a job with that mark.
+    /// `store::jobs::remove_unless_woken` keeps a job with that mark.
     async fn process_backlog(
         &self,
         lease: Lease,
@@ -119,7 +119,7 @@ impl Engine {
         };
         match due {
             Some(due) => Ok(store::jobs::release(db, lease, Some(due)).await?),
-            None => Ok(store::jobs::retire(db, lease).await?),
+            None => Ok(store::jobs::remove_unless_woken(db, lease).await?),
         }
     }
 

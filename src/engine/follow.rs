@@ -36,7 +36,7 @@ impl Pass<'_> {
             // A vendor that keeps answering "busy" for longer than a roll of every pool may take is
             // treated as having refused.
             if error.fault != Fault::Busy
-                || tried_for < self.pace.allowance(intent.before.pools.iter())
+                || tried_for < self.pace.step_timeout(intent.before.pools.iter())
             {
                 self.try_again_later(Settlement::Declined);
                 return Ok(self.back_off(error, tried_for));

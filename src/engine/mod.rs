@@ -5,16 +5,16 @@
 //! the job once (a *pass*), and releases the lease. Start reading at `pass.rs`.
 
 mod advance;
+mod backoff;
 mod fleet;
 mod follow;
 mod housekeeping;
 mod pass;
-mod policy;
 mod polling;
-mod pool;
 mod readiness;
-mod review;
+mod restore_review;
 mod watch;
+mod workers;
 mod write;
 
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
@@ -151,8 +151,11 @@ impl Engine {
             };
             metrics::pass(outcome);
             if let (true, Subject::Upgrade(id)) = (is_internal_error, lease.subject) {
-                let reported =
-                    tokio::time::timeout(PASS_TIMEOUT, pass::report_internal_error(self, lease, id)).await;
+                let reported = tokio::time::timeout(
+                    PASS_TIMEOUT,
+                    pass::report_internal_error(self, lease, id),
+                )
+                .await;
                 if !matches!(reported, Ok(Ok(()))) {
                     tracing::error!("cannot record the internal error on the upgrade");
                 }

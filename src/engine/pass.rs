@@ -13,7 +13,10 @@ use sqlx::PgConnection;
 
 use super::{Boundary, Engine, write};
 use crate::{
-    app::{self, Restrictions, ClusterRead, record_observation, record_upgrade_without_waking, wake_rollouts_if_changed},
+    app::{
+        self, ClusterRead, Restrictions, record_observation, record_upgrade_without_waking,
+        wake_rollouts_if_changed,
+    },
     domain::{
         Actor, Cluster, Failure, Intent, Observation, RecentResult, Settlement, State, StepState,
         Time, Upgrade, UpgradeId, VendorError, VendorSupport, WaitCode,
@@ -102,7 +105,7 @@ impl From<sqlx::Error> for Interruption {
 }
 
 pub(super) async fn run(engine: &Engine, lease: Lease, id: UpgradeId) -> app::Result<()> {
-    vendors::as_one_errand(async {
+    vendors::with_call_group(async {
         let mut confirming_read_at = None;
         while let Some(at) = run_once(engine, lease, id, confirming_read_at).await? {
             confirming_read_at = Some(at);
@@ -149,7 +152,7 @@ async fn run_once(
         // There is nothing to store, so the revision is not checked. An operator may have changed
         // the upgrade since it was loaded, but that change also marked the job as woken, and
         // releasing a woken job makes it due at once instead of at `due`.
-        store::jobs::release_lightly(&engine.app.db, lease, due).await?;
+        store::jobs::release_without_sync(&engine.app.db, lease, due).await?;
         return Ok(None);
     }
     if matches!(next, Next::Send(_)) {
@@ -160,19 +163,27 @@ async fn run_once(
     let permit = write::permit(engine.timing.settle);
     let committed = pass.commit(lease, &upgrade_as_read, intent_as_read.as_ref(), &next).await;
     match (committed, next, &pass.intent) {
-        (Ok(false), ..) => tracing::debug!("discarded a decision, because the upgrade, its rules or its lease changed during the reconcile"),
+        (Ok(false), ..) => tracing::debug!(
+            "discarded a decision, because the upgrade, its rules or its lease changed during the reconcile"
+        ),
         (Ok(true), Next::Send(vendor), Some(intent)) => {
             write::send(&pass, &*vendor, intent, permit).await?
         }
-        (Ok(true), Next::AfterConfirmation(confirming_read_at), _) => return Ok(Some(confirming_read_at)),
+        (Ok(true), Next::AfterConfirmation(confirming_read_at), _) => {
+            return Ok(Some(confirming_read_at));
+        }
         (Ok(true), ..) => return Ok(None),
         // The commit's outcome is unknown: Postgres may have committed the intent before the
         // connection broke. Sending the write could leave it with no intent on record. Saying
         // nothing could leave an intent with no answer, which may end up needing an operator. So
         // the write is not sent, and the intent, if it exists, is marked as not sent.
         (Err(error), Next::Send(_), Some(intent)) if store::is_outage(&error) => {
-            write::record_unsent(&pass, intent, "The database became unavailable before the write was sent")
-                .await?;
+            write::record_unsent(
+                &pass,
+                intent,
+                "The database became unavailable before the write was sent",
+            )
+            .await?;
             return Err(error.into());
         }
         (Err(error), ..) => return Err(error.into()),
@@ -183,7 +194,11 @@ async fn run_once(
 
 /// Marks the upgrade as needing attention after a bug made its pass fail, so that it does not stall
 /// without a reason. The job is still retried, and a pass that gets further clears the error.
-pub(super) async fn report_internal_error(engine: &Engine, lease: Lease, id: UpgradeId) -> app::Result<()> {
+pub(super) async fn report_internal_error(
+    engine: &Engine,
+    lease: Lease,
+    id: UpgradeId,
+) -> app::Result<()> {
     if let Some(mut pass) = Pass::load(engine, id).await? {
         let (upgrade, intent) = (pass.upgrade.clone(), pass.intent.clone());
         let message = "Kratchet failed while working on this upgrade, and keeps trying. Its logs have the cause; please report it.";
@@ -266,7 +281,7 @@ impl<'a> Pass<'a> {
         let mut tx = self.engine.app.db.begin().await?;
         let sends = matches!(next, Next::Send(_));
         if sends {
-            store::rules::hold_calendar(&mut tx).await?;
+            store::rules::lock_calendar_shared(&mut tx).await?;
         }
         let cluster = store::clusters::lock(&mut tx, self.cluster.id).await?;
         let is_current =
@@ -296,7 +311,8 @@ impl<'a> Pass<'a> {
             }
             store::intents::save(&mut tx, as_read.id, intent).await?;
         }
-        let confirmed = self.intent.as_ref().filter(|it| it.settlement == Some(Settlement::Succeeded));
+        let confirmed =
+            self.intent.as_ref().filter(|it| it.settlement == Some(Settlement::Succeeded));
         let confirmation = confirmed.zip(self.seen.as_ref());
         if let Some((intent, observed)) = confirmation {
             store::history::confirm(&mut tx, intent.id, observed).await?;
@@ -316,7 +332,7 @@ impl<'a> Pass<'a> {
             record_observation(&mut tx, &mut cluster, seen, self.engine.timing.settle).await?;
         }
         match *next {
-            Next::Now => store::jobs::pass_on(&mut *tx, lease).await?,
+            Next::Now => store::jobs::release_keeping_place(&mut *tx, lease).await?,
             Next::At(due) => store::jobs::release(&mut *tx, lease, Some(due)).await?,
             Next::WhenWoken => store::jobs::release(&mut *tx, lease, None).await?,
             Next::AfterConfirmation(_) | Next::Send(_) => {}

@@ -78,8 +78,9 @@ mod tests {
 
     #[test]
     fn polls_slow_down_to_a_tenth_of_the_time_that_work_has_run() {
-        let after =
-            |minutes| slowed_interval(Duration::from_secs(30), Duration::from_mins(minutes)).as_secs();
+        let after = |minutes| {
+            slowed_interval(Duration::from_secs(30), Duration::from_mins(minutes)).as_secs()
+        };
         assert_eq!([0, 5, 10, 30, 50, 600].map(after), [30, 30, 60, 180, 300, 300]);
     }
 }

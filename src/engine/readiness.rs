@@ -4,10 +4,10 @@
 use super::pass::{Interruption, Next, Pass};
 use crate::{
     app::Restrictions,
-    checks::{self, Inside, Testimony, Unseen},
+    checks::{self, ClusterClient, NodeVerification, ReadError},
     domain::{
         CheckCode, CheckStatus, Evidence, Failure, Intent, Observation, Plan, Settlement, Step,
-        Survey, Time, VendorWords, WaitCode,
+        Survey, Time, VendorMessage, WaitCode,
     },
     vendors::Vendor,
 };
@@ -46,7 +46,7 @@ impl Pass<'_> {
             return Ok(None);
         }
         let failure = Failure::of_blockers(&blockers);
-        if self.upgrade.gives_way() {
+        if self.upgrade.fails_when_blocked() {
             return Ok(Some(self.fail(failure)));
         }
         let last_step = self.upgrade.steps.iter().filter_map(|it| it.finished_at).max();
@@ -62,7 +62,7 @@ impl Pass<'_> {
         Ok(Some(Next::At(self.now + self.poll_interval() * POLLS_BETWEEN_CHECKS)))
     }
 
-    pub fn stopped_by_precheck(&mut self, step: &Step, words: VendorWords) -> Next {
+    pub fn stopped_by_precheck(&mut self, step: &Step, words: VendorMessage) -> Next {
         let check = CheckCode::VendorPrecheck.is(CheckStatus::Fail, &words.message, self.now);
         let message = format!(
             "The vendor's precheck stopped the step \"{step}\" before anything changed. Remove the cause and retry, or start again and waive {}. The vendor said: {}",
@@ -107,30 +107,35 @@ impl Pass<'_> {
         // turn a canary with broken nodes into a success.
         let is_unapproved = is_waived && {
             let db = &mut *self.engine.app.db.acquire().await?;
-            Restrictions::read(db, &self.cluster, &self.upgrade).await?.awaits_approval(&self.upgrade)
+            Restrictions::read(db, &self.cluster, &self.upgrade)
+                .await?
+                .awaits_approval(&self.upgrade)
         };
         let accepts_unready = is_waived && !is_unapproved;
         let verification = match self.cluster_client_for(step).await? {
             None => return Ok(KubeletVerdict::Accepted(Evidence::VendorReported, None)),
             Some(Ok(client)) => {
-                checks::testimony(&client, step, observed, ended, accepts_unready).await
+                checks::verify_nodes(&client, step, observed, ended, accepts_unready).await
             }
             Some(Err(why)) => Err(why),
         };
-        let verification = verification.or_else(|why| why.unless_throttled().map(Testimony::Silent))?;
+        let verification = verification
+            .or_else(|why| why.unless_throttled().map(NodeVerification::Inconclusive))?;
         let verdict = match verification {
-            Testimony::Confirms => KubeletVerdict::Accepted(Evidence::NodesVerified, None),
-            Testimony::Contradicts(objection) => KubeletVerdict::Disputed(objection),
-            Testimony::Silent(why) if intent.disputed.is_some() => {
-                KubeletVerdict::Disputed(format!("the nodes contradicted that when they were last read. {why}"))
+            NodeVerification::Verified => KubeletVerdict::Accepted(Evidence::NodesVerified, None),
+            NodeVerification::Mismatch(objection) => KubeletVerdict::Disputed(objection),
+            NodeVerification::Inconclusive(why) if intent.disputed.is_some() => {
+                KubeletVerdict::Disputed(format!(
+                    "the nodes contradicted that when they were last read. {why}"
+                ))
             }
-            Testimony::Silent(why) | Testimony::AgreesInPart(why) => {
+            NodeVerification::Inconclusive(why) | NodeVerification::PartlyVerified(why) => {
                 let remark = format!("The nodes were not verified. {why}");
                 KubeletVerdict::Accepted(Evidence::VendorReported, Some(remark))
             }
         };
         let is_disputed = matches!(verdict, KubeletVerdict::Disputed(_));
-        let roll_marker = step.resource().generation_in(observed).cloned().unwrap_or_default();
+        let roll_marker = step.resource().roll_marker_in(observed).cloned().unwrap_or_default();
         self.edit_intent(|intent| intent.disputed = is_disputed.then_some(roll_marker));
         let can_be_approved = is_unapproved && !self.upgrade.cancel_requested;
         Ok(if is_disputed && can_be_approved { KubeletVerdict::AwaitsApproval } else { verdict })
@@ -139,7 +144,7 @@ impl Pass<'_> {
     async fn cluster_client_for(
         &self,
         step: &Step,
-    ) -> Result<Option<Result<Inside, Unseen>>, Interruption> {
+    ) -> Result<Option<Result<ClusterClient, ReadError>>, Interruption> {
         if !step.rolls_nodes() || !self.account.in_cluster_checks {
             return Ok(None);
         }

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     domain::{
         Answer, Ending, Evidence, Failure, Health, Intent, Observation, Receipt, Resource,
-        Settlement, StepState, VendorWords, WaitCode,
+        Settlement, StepState, VendorMessage, WaitCode,
     },
     vendors::{Followed, Progress},
 };
@@ -25,7 +25,9 @@ impl Pass<'_> {
         let (progress, observed) = match receipt.ending.clone() {
             None => match self.poll_vendor(intent, receipt).await? {
                 Followed::Seen(progress, observed) => (progress, *observed),
-                Followed::StillRunning(detail) => return self.after_short_poll(intent, detail).await,
+                Followed::StillRunning(detail) => {
+                    return self.after_short_poll(intent, detail).await;
+                }
             },
             Some(Ending::NothingToDo(words)) => {
                 let observed = self.vendor().await?.observe(&self.cluster.vendor_ref).await?;
@@ -41,9 +43,14 @@ impl Pass<'_> {
         };
         self.note_observation(&observed)?;
         Ok(match (progress, intent.step.health_in(&observed)) {
-            (Progress::Running(detail), health) => self.still_running(intent, detail, health).await?,
+            (Progress::Running(detail), health) => {
+                self.still_running(intent, detail, health).await?
+            }
             (Progress::RunningFor(pause), health) => {
-                match (self.still_running(intent, None, health).await?, self.engine.timing.poll_interval) {
+                match (
+                    self.still_running(intent, None, health).await?,
+                    self.engine.timing.poll_interval,
+                ) {
                     (Next::At(due), None) => Next::At(due.max(self.now + pause)),
                     (next, _) => next,
                 }
@@ -56,23 +63,34 @@ impl Pass<'_> {
             (Progress::Unknown(why), _) => self.on_unknown_progress(intent, &why),
             (Progress::Held(why), _) => self.raise(Failure::new(
                 "held_at_vendor",
-                format!("{why}, for the step \"{}\". Fix that at the vendor; Kratchet keeps watching.", intent.step),
+                format!(
+                    "{why}, for the step \"{}\". Fix that at the vendor; Kratchet keeps watching.",
+                    intent.step
+                ),
             )),
             (Progress::Displaced, _) => {
                 self.try_again_later(Settlement::Abandoned);
                 self.poll()
             }
-            (Progress::StoppedByPrecheck(words), _) => self.stopped_by_precheck(&intent.step, words.shortened()),
+            (Progress::StoppedByPrecheck(words), _) => {
+                self.stopped_by_precheck(&intent.step, words.shortened())
+            }
             (Progress::Failed(words), _) => {
                 let words = words.shortened();
-                let stuck = self.stuck_drains(&intent.step, true).await?.map(|it| format!(" {it}.")).unwrap_or_default();
+                let stuck = self
+                    .stuck_drains(&intent.step, true)
+                    .await?
+                    .map(|it| format!(" {it}."))
+                    .unwrap_or_default();
                 let message = format!(
                     "The step \"{}\" failed at the vendor, and may be half done.{stuck} Remove the cause, then retry. The vendor said: {}",
                     intent.step, words.message
                 );
                 self.fail(Failure::new("operation_failed", message).quoting(Some(words)))
             }
-            (Progress::Finished, Some(health)) => self.verify_result(intent, health, &observed).await?,
+            (Progress::Finished, Some(health)) => {
+                self.verify_result(intent, health, &observed).await?
+            }
         })
     }
 
@@ -83,7 +101,7 @@ impl Pass<'_> {
         &self,
         intent: &Intent,
         observed: &Observation,
-        words: VendorWords,
+        words: VendorMessage,
     ) -> Progress {
         let can_be_read = intent.step.resource().version_in(observed).is_some();
         let mut later = self.upgrade.steps_in(StepState::Pending);

@@ -21,7 +21,7 @@ const RETRIES_TO_RECORD: usize = 30;
 /// the vendor would get both. The transport refuses a write whose permit has expired, and the
 /// permit starts before the intent's commit, so no delay after the commit can extend it.
 pub(super) fn permit(settle: Duration) -> Permit {
-    Permit::lasting(LONGEST_PERMIT.min(settle / 3))
+    Permit::valid_for(LONGEST_PERMIT.min(settle / 3))
 }
 
 pub(super) async fn send(
@@ -60,7 +60,11 @@ pub(super) async fn record_unsent(pass: &Pass<'_>, intent: &Intent, why: &str) -
 
 /// Records the answer, retrying for long enough to outlast a restart of Postgres. Losing an answer
 /// is safe, but the upgrade might then need attention.
-async fn record_with_retries(pass: &Pass<'_>, intent: &Intent, answer: &Answer) -> sqlx::Result<()> {
+async fn record_with_retries(
+    pass: &Pass<'_>,
+    intent: &Intent,
+    answer: &Answer,
+) -> sqlx::Result<()> {
     let backoff = backon::ConstantBuilder::new().with_max_times(RETRIES_TO_RECORD);
     backon::Retryable::retry(|| record(pass, intent, answer), backoff).await
 }
@@ -75,10 +79,12 @@ async fn record_with_retries(pass: &Pass<'_>, intent: &Intent, answer: &Answer) 
 async fn record(pass: &Pass<'_>, intent: &Intent, answer: &Answer) -> sqlx::Result<()> {
     let upgrade = pass.upgrade.id;
     let mut tx = pass.engine.app.db.begin().await?;
-    store::upgrades::invalidate_readings(&mut tx, upgrade).await?;
+    store::upgrades::increment_revision(&mut tx, upgrade).await?;
     if store::intents::record_answer(&mut tx, intent.id, answer).await? {
-        let message =
-            format!("The vendor's answer to the step \"{}\" arrived after Kratchet had stopped waiting for it", intent.step);
+        let message = format!(
+            "The vendor's answer to the step \"{}\" arrived after Kratchet had stopped waiting for it",
+            intent.step
+        );
         let event = NewEvent::new("step.answered_late", &Actor::system(), message)
             .with("accepted", matches!(answer, Answer::Accepted(_)));
         store::events::record(&mut tx, event.on_upgrade(&pass.upgrade)).await?;

@@ -16,7 +16,10 @@ use nix::unistd::{Uid, User};
 pub enum Account {
     /// The user that this process runs as.
     Caller,
-    Nobody { uid: u32, gid: u32 },
+    Nobody {
+        uid: u32,
+        gid: u32,
+    },
 }
 
 impl Account {

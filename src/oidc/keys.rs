@@ -57,11 +57,12 @@ impl Keys {
             return Ok(Some(key));
         }
         // If another request is already fetching, use a stale key if there is one, or else wait.
-        let fetch_lock = match (self.last_fetch.clone().try_lock_owned(), self.cached(id, MAX_STALE_AGE)) {
-            (Ok(fetch_lock), _) => fetch_lock,
-            (Err(_), Some(key)) => return Ok(Some(key)),
-            (Err(_), None) => self.last_fetch.clone().lock_owned().await,
-        };
+        let fetch_lock =
+            match (self.last_fetch.clone().try_lock_owned(), self.cached(id, MAX_STALE_AGE)) {
+                (Ok(fetch_lock), _) => fetch_lock,
+                (Err(_), Some(key)) => return Ok(Some(key)),
+                (Err(_), None) => self.last_fetch.clone().lock_owned().await,
+            };
         // Fetch in a separate task, so that this caller disconnecting does not cancel a fetch that
         // other requests are waiting for.
         let refresh = self.clone().refresh(fetch_lock, clients.clone(), issuer.to_owned());
@@ -117,7 +118,11 @@ async fn fetch(clients: &Clients, issuer: &str) -> anyhow::Result<KeySet> {
     let address: Url =
         format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/')).parse()?;
     let found: Discovery = get(clients, &address).await.context("discovery")?;
-    ensure!(found.issuer == issuer, "the discovery document names another issuer, {:?}", found.issuer);
+    ensure!(
+        found.issuer == issuer,
+        "the discovery document names another issuer, {:?}",
+        found.issuer
+    );
     let is_local = is_loopback(&address) && is_loopback(&found.jwks_uri);
     ensure!(found.jwks_uri.scheme() == "https" || is_local, "jwks_uri is not an https:// address");
     let published: Published = get(clients, &found.jwks_uri).await.context("jwks_uri")?;
@@ -145,7 +150,8 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn a_withdrawn_key_is_accepted_for_five_minutes_or_an_hour_if_the_issuer_is_unreachable() {
+    async fn a_withdrawn_key_is_accepted_for_five_minutes_or_an_hour_if_the_issuer_is_unreachable()
+    {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let healthy = format!("http://{}", listener.local_addr().unwrap());
         let away = format!("{healthy}/away");

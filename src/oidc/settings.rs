@@ -44,7 +44,11 @@ pub(super) struct Grant {
 
 /// Refuses `selector:` with no value. A template that left it empty must not grant the whole fleet.
 fn not_null<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Selector>, D::Error> {
-    let empty = || D::Error::custom("the selector is empty; put its value in quotes, or leave it out to select all clusters");
+    let empty = || {
+        D::Error::custom(
+            "the selector is empty; put its value in quotes, or leave it out to select all clusters",
+        )
+    };
     Option::deserialize(from)?.map(Some).ok_or_else(empty)
 }
 

@@ -48,13 +48,19 @@ impl<'a> Requirement<'a> {
     /// that only the previous Kubernetes minor supports has to be installed before the hop.
     fn stops(&self, from: &Version) -> Result<Vec<Version>, Blocker> {
         let (mut stops, mut addon_minor) = (Vec::new(), from.minor().next());
-        while self.offers.stepwise_addons.contains(self.addon) && addon_minor < self.target.minor() {
+        while self.offers.stepwise_addons.contains(self.addon) && addon_minor < self.target.minor()
+        {
             let newest_on = |is_minor: &dyn Fn(Minor) -> bool| {
                 let needs = self.offers.addons.iter();
                 let needs = needs.filter(|it| it.addon == self.addon && is_minor(it.minor));
-                needs.flat_map(|it| &it.offered).filter(|it| it.minor() == addon_minor).max().cloned()
+                needs
+                    .flat_map(|it| &it.offered)
+                    .filter(|it| it.minor() == addon_minor)
+                    .max()
+                    .cloned()
             };
-            let pinned = self.pins.stops(self.addon, self.minor).find(|it| it.minor() == addon_minor);
+            let pinned =
+                self.pins.stops(self.addon, self.minor).find(|it| it.minor() == addon_minor);
             let stop = (pinned.cloned())
                 .or_else(|| newest_on(&|it| it == self.minor))
                 .or_else(|| newest_on(&|it| it.next() == self.minor));
@@ -102,13 +108,16 @@ pub fn outdated(cluster: &Projection) -> Next {
         if *is_unfinished && offers.stepwise_addons.contains(name) {
             return Ok(Some(step(name, version, version)));
         }
-        let Some(requirement) = Requirement::of(name, cluster.control_plane.minor(), pins, offers) else {
+        let Some(requirement) = Requirement::of(name, cluster.control_plane.minor(), pins, offers)
+        else {
             return Ok(None);
         };
         if !requirement.must_move(version) {
             return Ok(is_unfinished.then(|| step(name, version, requirement.target.max(version))));
         }
-        requirement.step(version, requirement.stops(version)?.first().unwrap_or(requirement.target)).map(Some)
+        requirement
+            .step(version, requirement.stops(version)?.first().unwrap_or(requirement.target))
+            .map(Some)
     })
 }
 
@@ -122,7 +131,8 @@ pub fn before_hop(cluster: &Projection, minor: Minor) -> Next {
             return Ok(None);
         };
         let stops = after_hop.stops(version)?;
-        let Some(stop) = stops.first().filter(|_| !stops.iter().all(|it| after_hop.supports(it))) else {
+        let Some(stop) = stops.first().filter(|_| !stops.iter().all(|it| after_hop.supports(it)))
+        else {
             return Ok(None);
         };
         match Requirement::of(name, cluster.control_plane.minor(), pins, offers) {

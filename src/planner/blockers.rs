@@ -23,9 +23,10 @@ pub fn of_cluster(request: &Request, survey: &Survey) -> Vec<Blocker> {
     let mut block = |code: BlockerCode, message: &str| blockers.push(code.because(message));
 
     match &control_plane.health {
-        Health::Stopped(detail) => {
-            block(ClusterStopped, &format!("{detail}. Kratchet never starts a cluster, so start it at the vendor first."))
-        }
+        Health::Stopped(detail) => block(
+            ClusterStopped,
+            &format!("{detail}. Kratchet never starts a cluster, so start it at the vendor first."),
+        ),
         Health::Failed(detail) if rules.resumes != Resumes::HalfDoneOrFailed => {
             block(ClusterUnhealthy, &format!("{detail}. Repair the cluster at the vendor first."));
         }
@@ -56,7 +57,10 @@ pub fn of_cluster(request: &Request, survey: &Survey) -> Vec<Blocker> {
             );
         }
         if request.image.is_some() {
-            block(Unsupported, "The vendor has no API call that changes this cluster's node images. Remove image from the request.");
+            block(
+                Unsupported,
+                "The vendor has no API call that changes this cluster's node images. Remove image from the request.",
+            );
         }
     } else if request.image == Some(ImageRequest::Latest)
         && rules.releases == Releases::Never
@@ -196,7 +200,9 @@ fn pool_skew(
         return None;
     }
     let remedy = match rules.pool_moves {
-        PoolMoves::Never => "Choose a lower target version, and let the vendor upgrade the nodes before you go further",
+        PoolMoves::Never => {
+            "Choose a lower target version, and let the vendor upgrade the nodes before you go further"
+        }
         _ => "Upgrade the pool first, or set scope to cluster",
     };
     match pool.oldest() {

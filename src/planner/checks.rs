@@ -1,15 +1,15 @@
-//! The readiness checks that need only a survey, and the `Outlook` that tells the vendor's checks
+//! The readiness checks that need only a survey, and the `PlanImpact` that tells the vendor's checks
 //! and the in-cluster checks what a plan will change.
 
 use super::image_support;
 use crate::domain::{
-    BlockerCode, Check, CheckCode, CheckStatus::*, Goal, Outlook, Plan, Resource, Support, Survey,
-    Time, VendorSupport,
+    BlockerCode, Check, CheckCode, CheckStatus::*, Goal, Plan, PlanImpact, Resource, Support,
+    Survey, Time, VendorSupport,
 };
 
 /// What `plan` will change. A blocked plan has no steps, so its goal is used instead. The checks
 /// then still run, and the user sees their findings together with the blockers.
-pub fn outlook(goal: &Goal, plan: &Plan, survey: &Survey) -> Outlook {
+pub fn outlook(goal: &Goal, plan: &Plan, survey: &Survey) -> PlanImpact {
     let (request, observed, steps) = (&goal.request, &survey.observed, &plan.steps);
     let is_blocked = !plan.blockers.is_empty();
     let hops: Vec<_> = steps.iter().filter(|it| it.resource() == Resource::ControlPlane).collect();
@@ -19,7 +19,7 @@ pub fn outlook(goal: &Goal, plan: &Plan, survey: &Survey) -> Outlook {
     let is_rolled = |name: &&String| {
         steps.iter().any(|step| step.rolls(name)) || (is_blocked && request.covers_pool(name))
     };
-    Outlook {
+    PlanImpact {
         moves_control_plane,
         minors: ends.map(|(from, to)| (from.minor(), to.minor())).filter(|(from, to)| from < to),
         rolled: observed.pools.iter().map(|pool| &pool.name).filter(is_rolled).cloned().collect(),
@@ -32,14 +32,18 @@ pub fn outlook(goal: &Goal, plan: &Plan, survey: &Survey) -> Outlook {
 pub fn of_survey(
     plan: &Plan,
     survey: &Survey,
-    outlook: &Outlook,
+    outlook: &PlanImpact,
     dates: Option<&VendorSupport>,
     now: Time,
 ) -> Vec<Check> {
     let auto_upgrade = if survey.observed.auto_upgrades {
         CheckCode::AutoUpgrade.is(Warn, "The vendor also upgrades this cluster by itself, and ignores Kratchet's windows and freezes. To control when it does so, narrow the vendor's own maintenance settings.", now)
     } else {
-        CheckCode::AutoUpgrade.is(Pass, "The vendor is not set to upgrade this cluster by itself.", now)
+        CheckCode::AutoUpgrade.is(
+            Pass,
+            "The vendor is not set to upgrade this cluster by itself.",
+            now,
+        )
     };
     let checks = [
         Some(health(plan, survey, now)),
@@ -54,8 +58,12 @@ fn health(plan: &Plan, survey: &Survey, now: Time) -> Check {
     let problems: Vec<_> =
         survey.observed.healths().filter_map(|it| it.detail().map(str::to_owned)).collect();
     let pass_message = "The vendor shows the cluster and all its parts as healthy.";
-    let mut check =
-        CheckCode::VendorHealth.finds(&problems, "Check the cluster at the vendor.", pass_message, now);
+    let mut check = CheckCode::VendorHealth.finds(
+        &problems,
+        "Check the cluster at the vendor.",
+        pass_message,
+        now,
+    );
     // If nothing blocks the plan, it waits for a busy resource or repairs a failed one by upgrading
     // it again, so a warning is enough.
     if check.status == Fail
@@ -66,7 +74,12 @@ fn health(plan: &Plan, survey: &Survey, now: Time) -> Check {
     check
 }
 
-fn support(survey: &Survey, outlook: &Outlook, dates: Option<&VendorSupport>, now: Time) -> Check {
+fn support(
+    survey: &Survey,
+    outlook: &PlanImpact,
+    dates: Option<&VendorSupport>,
+    now: Time,
+) -> Check {
     let current = survey.observed.control_plane.version.as_ref().map(|it| it.minor());
     let minor = outlook.minors.map(|(_, to)| to).or(current);
     let Some((minor, support)) = minor.and_then(|minor| Some((minor, Support::of(minor, dates)?)))

@@ -62,7 +62,8 @@ pub fn unproven_images(stages: usize, members: &[Candidate]) -> Option<Warning> 
         tested.extend(own().flat_map(new_releases));
         for Candidate { cluster, .. } in own().filter(|it| it.plan.has_arrived) {
             idle_vendors.insert(&cluster.vendor);
-            tested.extend(cluster.observed.pools.iter().filter_map(|it| it.image_release.as_deref()));
+            tested
+                .extend(cluster.observed.pools.iter().filter_map(|it| it.image_release.as_deref()));
         }
     }
     let message = format!(

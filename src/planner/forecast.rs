@@ -10,8 +10,8 @@ use std::{
 use chrono::Datelike;
 
 use crate::domain::{
-    Assumptions, Calendar, Candidate, Forecast, Guards, Observation, PastSupport, RolloutOrder,
-    Stage, Step, Time,
+    ApplicableRules, Assumptions, Calendar, Candidate, Forecast, Observation, PastSupport,
+    RolloutOrder, Stage, Step, Time,
 };
 
 /// Round figures, not measurements.
@@ -38,10 +38,12 @@ pub fn forecast(
     let mut start = Some(now);
     for (index, stage) in order.stages.iter().enumerate() {
         let moving = members.iter().filter(|it| it.stage == index && !it.plan.steps.is_empty());
-        let guards =
-            |it: &Candidate| calendar.guards(&it.cluster.all_labels(), &order.upgrade.terms);
+        let guards = |it: &Candidate| {
+            calendar.applicable_rules(&it.cluster.all_labels(), &order.upgrade.terms)
+        };
         let limit = stage.max_parallel.of(members.iter().filter(|it| it.stage == index).count());
-        let finishes = simulate_stage(stage, limit, moving.map(|it| (it, guards(it))).collect(), start);
+        let finishes =
+            simulate_stage(stage, limit, moving.map(|it| (it, guards(it))).collect(), start);
         for (member, finish) in finishes {
             start = start.zip(finish).map(|(last, finish)| last.max(finish));
             forecast.past_support.extend(past_support(member, finish));
@@ -60,7 +62,7 @@ pub fn forecast(
 fn simulate_stage<'a>(
     stage: &Stage,
     limit: usize,
-    members: Vec<(&'a Candidate, Guards)>,
+    members: Vec<(&'a Candidate, ApplicableRules)>,
     start: Option<Time>,
 ) -> Vec<(&'a Candidate, Option<Time>)> {
     let Some(start) = start else {

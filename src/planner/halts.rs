@@ -2,7 +2,7 @@
 //! their causes.
 
 use crate::domain::{
-    ChangedImage, Failure, MemberState, Rollout, StageRecord, Standing, Time, Verdict,
+    ChangedImage, Failure, MemberState, MemberSummary, Rollout, StageRecord, Time, Verdict,
 };
 
 /// How many members a message names. The rest are only counted.
@@ -10,7 +10,7 @@ const MAX_NAMED_MEMBERS: usize = 3;
 
 /// Halts the rollout when a member would get an image release that is not pinned. The failure
 /// budget does not apply, because every later member would get the same release.
-pub fn changed_image(members: &[Standing]) -> Option<Failure> {
+pub fn changed_image(members: &[MemberSummary]) -> Option<Failure> {
     let mut stopped = members.iter().filter_map(|it| {
         let cause = it.cause.as_ref().filter(|cause| cause.code == ChangedImage::CODE)?;
         (it.state == MemberState::NeedsAttention).then_some((&it.name, &cause.message))
@@ -20,18 +20,20 @@ pub fn changed_image(members: &[Standing]) -> Option<Failure> {
         0 => String::new(),
         more => format!(" and {more} more"),
     };
-    let message = format!("No more members start, because the vendor has a new image release for {name}{others}. {why}");
+    let message = format!(
+        "No more members start, because the vendor has a new image release for {name}{others}. {why}"
+    );
     Some(Failure::new(ChangedImage::CODE, message))
 }
 
-pub fn failure_budget_exceeded(rollout: &Rollout, members: &[Standing]) -> Option<Failure> {
+pub fn failure_budget_exceeded(rollout: &Rollout, members: &[MemberSummary]) -> Option<Failure> {
     let (stage, failures) = rollout.over_budget(members)?;
     let record = &rollout.stages[stage];
     let message = format!(
         "Stage {} has exceeded its failure budget: max_failures is {}, and the count of failures is {failures}. {} Retry or skip these members, or resume with a higher max_failures.",
         record.stage.name,
         record.max_failures(),
-        causes(members.iter().filter(|it| it.stage == stage && it.state.spends_budget()))
+        causes(members.iter().filter(|it| it.stage == stage && it.state.counts_as_failure()))
     );
     Some(Failure::new("failure_budget_exceeded", message))
 }
@@ -39,7 +41,7 @@ pub fn failure_budget_exceeded(rollout: &Rollout, members: &[Standing]) -> Optio
 /// The first stage that ended without a successful member, while a later stage has work and has not
 /// started. Earlier stages can still run. A stage whose members were all skipped does not count,
 /// because an operator chose to do without it.
-pub fn unproven_stage(rollout: &Rollout, members: &[Standing]) -> Option<usize> {
+pub fn unproven_stage(rollout: &Rollout, members: &[MemberSummary]) -> Option<usize> {
     let last_with_work =
         members.iter().filter(|it| !it.state.is_settled()).map(|it| it.stage).max()?;
     let last_begun = rollout.stages.iter().rposition(|it| it.started_at.is_some()).unwrap_or(0);
@@ -51,7 +53,11 @@ pub fn unproven_stage(rollout: &Rollout, members: &[Standing]) -> Option<usize> 
     })
 }
 
-pub fn unproven_stage_failure(stage: usize, rollout: &Rollout, members: &[Standing]) -> Failure {
+pub fn unproven_stage_failure(
+    stage: usize,
+    rollout: &Rollout,
+    members: &[MemberSummary],
+) -> Failure {
     let message = format!(
         "No member of stage {} succeeded, so the upgrade is untested and the later stages are held. {} Retry these members, or skip them to continue.",
         rollout.stages[stage].stage.name,
@@ -66,7 +72,9 @@ pub fn gate_failure(record: &StageRecord, now: Time) -> Option<Failure> {
             let why = signature.reason.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
             ("gate_failed", format!("failed its gate{why}"))
         }
-        None if record.verdict_due()? <= now => ("gate_timed_out", "got no verdict before its gate timed out".into()),
+        None if record.verdict_due()? <= now => {
+            ("gate_timed_out", "got no verdict before its gate timed out".into())
+        }
         _ => return None,
     };
     let name = &record.stage.name;
@@ -76,14 +84,14 @@ pub fn gate_failure(record: &StageRecord, now: Time) -> Option<Failure> {
     ))
 }
 
-pub fn members_needing_attention(members: &[Standing], advice: &str) -> Option<Failure> {
+pub fn members_needing_attention(members: &[MemberSummary], advice: &str) -> Option<Failure> {
     let mut needing_attention =
         members.iter().filter(|it| it.state == MemberState::NeedsAttention).peekable();
     needing_attention.peek()?;
     Some(Failure::new("member_needs_attention", format!("{} {advice}", causes(needing_attention))))
 }
 
-pub fn members_left_over(members: &[Standing]) -> Option<Failure> {
+pub fn members_left_over(members: &[MemberSummary]) -> Option<Failure> {
     let left: Vec<_> = members.iter().filter(|it| it.state.is_left_over()).collect();
     let message = format!(
         "{} of {} members failed, were cancelled or are blocked. {} Remove the causes, then retry the rollout.",
@@ -94,8 +102,8 @@ pub fn members_left_over(members: &[Standing]) -> Option<Failure> {
     (!left.is_empty()).then(|| Failure::new("members_left_over", message))
 }
 
-fn causes<'a>(mut members: impl Iterator<Item = &'a Standing>) -> String {
-    let sentence = |Standing { name, state, cause, .. }: &Standing| {
+fn causes<'a>(mut members: impl Iterator<Item = &'a MemberSummary>) -> String {
+    let sentence = |MemberSummary { name, state, cause, .. }: &MemberSummary| {
         let state = match state {
             MemberState::Failed => "failed",
             MemberState::Cancelled => "was cancelled",

@@ -3,12 +3,12 @@
 
 use super::images;
 use crate::domain::{
-    BlockerCode, Check, CheckCode, CheckStatus::*, Image, Minor, Outlook, Plan, Pool, Step, Survey,
-    Time, text::listed,
+    BlockerCode, Check, CheckCode, CheckStatus::*, Image, Minor, Plan, PlanImpact, Pool, Step,
+    Survey, Time, text::listed,
 };
 
 /// `None` if no minor changes, or if the vendor reports nothing about images.
-pub fn check(plan: &Plan, survey: &Survey, outlook: &Outlook, now: Time) -> Option<Check> {
+pub fn check(plan: &Plan, survey: &Survey, outlook: &PlanImpact, now: Time) -> Option<Check> {
     let (offers, pools) = (&survey.offers, &survey.observed.pools);
     if offers.images.is_empty() && pools.iter().all(|pool| pool.image_type.is_none()) {
         return None;
@@ -43,7 +43,8 @@ pub fn check(plan: &Plan, survey: &Survey, outlook: &Outlook, now: Time) -> Opti
         ));
     }
     if findings.is_empty() {
-        let pass_message = format!("No pool is left on an image whose support is known to end before {minor}.");
+        let pass_message =
+            format!("No pool is left on an image whose support is known to end before {minor}.");
         return Some(CheckCode::ImageSupport.is(Pass, pass_message, now));
     }
     let fails = !unsupported.is_empty() && plan.is_blocked_by(&[BlockerCode::Unsupported]);

@@ -7,13 +7,13 @@ use super::{
 };
 use crate::domain::{
     Blocker, BlockerCode, Goal, Image, ImageOffer, ImageRequest, Minor, Offers, Patches, Pool,
-    Releases, Rules, Survey,
+    Releases, Survey, VendorRules,
     text::{keyword, listed},
 };
 
 /// Whether the goal only refreshes node images. If the vendor patches the control plane itself,
 /// `latest-patch` means giving each pool the newest image release for the minor that it is on.
-pub fn only_images_change(goal: &Goal, rules: &Rules) -> bool {
+pub fn only_images_change(goal: &Goal, rules: &VendorRules) -> bool {
     goal.unnamed_patch && rules.patches == Patches::VendorManaged
 }
 
@@ -23,7 +23,9 @@ pub fn wanted(pool: &Pool, goal: &Goal, survey: &Survey) -> Result<Option<Image>
     let only_refreshes = only_images_change(goal, &survey.rules);
     if let Some(why) = goal.request.image.as_ref().and(survey.offers.fixed_images.get(&pool.name)) {
         let name = &pool.name;
-        return Err(BlockerCode::Unsupported.because(format!("Pool {name} cannot change its image: {why}")));
+        return Err(
+            BlockerCode::Unsupported.because(format!("Pool {name} cannot change its image: {why}"))
+        );
     }
     match (&goal.request.image, survey.offers.fixed_pools.get(&pool.name)) {
         (None, None) if only_refreshes => Ok(Some(Image::NewestRelease)),
@@ -92,7 +94,12 @@ pub fn unsupported_on<'a>(
     known.find(|image| image.ends_before(minor))
 }
 
-pub fn unsupported_blocker(pool: &PoolState, image: &ImageOffer, minor: Minor, offers: &Offers) -> Blocker {
+pub fn unsupported_blocker(
+    pool: &PoolState,
+    image: &ImageOffer,
+    minor: Minor,
+    offers: &Offers,
+) -> Blocker {
     let is_successor =
         |it: &ImageOffer| it.selectable && it.family == image.family && it.fits(minor);
     let remedy = if offers.images.iter().any(is_successor) {

@@ -9,7 +9,6 @@ mod blockers;
 pub mod checks;
 mod differences;
 mod forecast;
-mod pre_write_check;
 mod halts;
 mod hashes;
 mod image_support;
@@ -19,26 +18,27 @@ mod offered_versions;
 pub mod outside_nodes;
 mod pins;
 mod pool_health;
+mod pre_write_check;
 mod projection;
 mod releases;
 mod resolve;
 mod roll;
 mod rollout_plan;
+mod step_order;
 #[cfg(test)]
 mod tests;
-mod step_order;
 mod warnings;
 mod waves;
 
 use aws_lc_rs::digest;
 use serde_json::{Value, json};
 
-pub use pre_write_check::check_step;
 pub use hashes::{amended_hash, hash_with_terms};
+pub use pre_write_check::check_step;
 use projection::Projection;
 pub use resolve::resolve_for_cluster;
 pub use rollout_plan::{propose_for_member, stage_of, summarize};
-pub use waves::{Surroundings, next_wave};
+pub use waves::{WaveContext, next_wave};
 
 use crate::domain::{
     Blocker, BlockerCode, ChangedImage, Condition, Goal, History, Pins, Plan, Request, Step,
@@ -83,7 +83,8 @@ fn propose_with_shared_pins(
 ) -> Proposal {
     let observed = &facts.survey.observed;
     let (goal, unresolved) = resolve::pin(request, facts.survey);
-    let mut request_blockers = Vec::from_iter(blockers::unexpected_version(expected.version.as_ref(), observed));
+    let mut request_blockers =
+        Vec::from_iter(blockers::unexpected_version(expected.version.as_ref(), observed));
     request_blockers.extend(blockers::unknown_pools(&goal.request, observed));
     request_blockers.extend(unresolved);
 
@@ -95,8 +96,7 @@ fn propose_with_shared_pins(
 
 /// The `stale_plan` blocker, if the hash that the caller `reviewed` is not the plan's `hash`.
 pub fn stale_plan(reviewed: &str, hash: &str) -> Option<Blocker> {
-    let message =
-        "The plan has changed since it was reviewed, so plan_hash does not match. Plan again, and send the new hash.";
+    let message = "The plan has changed since it was reviewed, so plan_hash does not match. Plan again, and send the new hash.";
     (!reviewed.trim().eq_ignore_ascii_case(hash)).then(|| BlockerCode::StalePlan.because(message))
 }
 
@@ -138,7 +138,7 @@ fn plan_with_blockers(request_blockers: Vec<Blocker>, goal: &Goal, facts: Facts)
     let is_stopped = blockers.iter().any(|it| it.code == BlockerCode::ClusterStopped);
     let is_reliable = |it: &Blocker| !is_stopped || it.code != BlockerCode::VersionNotOffered;
     blockers.extend(request_blockers.into_iter().filter(is_reliable));
-    blockers.extend(facts.history.holding(&facts.survey.observed).map(|attempt| {
+    blockers.extend(facts.history.blocking_writes(&facts.survey.observed).map(|attempt| {
         BlockerCode::WriteUnconfirmed.because(Condition::write_unconfirmed(&attempt.step).message)
     }));
     let Some(start) = Projection::new(goal, facts) else {

@@ -58,7 +58,9 @@ pub fn needed(existing: &Pins, start: &Projection, plan: &Plan) -> Pins {
     pins.images.retain(|pin| {
         let serves = |pool: &PoolState| {
             let offered = start.survey.offers.releases_by_minor.get(&pool.shown.name);
-            offered.is_some_and(|it| minors_to_pin(pool, steps).any(|minor| pin.serves(&it.family, minor)))
+            offered.is_some_and(|it| {
+                minors_to_pin(pool, steps).any(|minor| pin.serves(&it.family, minor))
+            })
         };
         existing.images.contains(pin) || start.pools.iter().any(serves)
     });
@@ -81,7 +83,8 @@ fn minors_to_pin<'a>(pool: &'a PoolState, steps: &'a [Step]) -> impl Iterator<It
     let rolls = || steps.iter().filter(|step| step.rolls(&pool.shown.name));
     let has_no_named_release = |step: &&Step| !matches!(named_image(step), Some(Image::Release(_)));
     let stays = pool.wanted_image == Ok(Some(Image::NewestRelease)) && rolls().next().is_none();
-    let versions = rolls().filter(has_no_named_release).filter_map(move |step| step.new_version().or(own));
+    let versions =
+        rolls().filter(has_no_named_release).filter_map(move |step| step.new_version().or(own));
     versions.chain(own.filter(|_| stays)).map(|version| version.minor())
 }
 

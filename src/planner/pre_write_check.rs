@@ -55,7 +55,7 @@ fn why_unsafe(step: &Step, goal: &Goal, survey: &Survey) -> Option<&'static str>
         _ if is_beyond_goal => Some("it goes beyond the minor that was asked for"),
         Resource::Pool(_) => {
             let passes_emulated =
-                observed.control_plane.held_at().is_some_and(|it| to.minor() > it);
+                observed.control_plane.emulated_minor().is_some_and(|it| to.minor() > it);
             (passes_emulated || to.against(control_plane).is_gt())
                 .then_some("the pool would be newer than the control plane")
         }

@@ -3,8 +3,8 @@
 
 use super::{Facts, images, offered_versions::OfferedVersions};
 use crate::domain::{
-    Addon, Blocker, Goal, Image, ImageOffer, Moves, Offers, Pool, PoolMoves, Resource, Rules, Step,
-    Survey, Version,
+    Addon, Blocker, Goal, Image, ImageOffer, Moves, Offers, Pool, PoolMoves, Resource, Step,
+    Survey, VendorRules, Version,
 };
 
 #[derive(Clone)]
@@ -109,10 +109,8 @@ impl PoolState {
             partly_on.filter(|to| pool.version.as_ref().is_some_and(|it| !it.reaches(to)));
         let mut shown = pool.clone();
         if facts.survey.rules.rolls_unread_pools {
-            let from_history = facts.history.last(resource).and_then(|last| if last.succeeded {
-                last.step.new_version()
-            } else {
-                last.step.old_version()
+            let from_history = facts.history.last(resource).and_then(|last| {
+                if last.succeeded { last.step.new_version() } else { last.step.old_version() }
             });
             let fits = |version: &&Version| pool.version.iter().all(|read| read.contains(version));
             shown.version = from_history.filter(fits).cloned().or(shown.version);
@@ -187,7 +185,11 @@ impl<'a> Projection<'a> {
         Some(Self {
             goal,
             survey: facts.survey,
-            unfinished_from: half_done.and_then(Step::old_version).or(failed).or(lagging_pool).cloned(),
+            unfinished_from: half_done
+                .and_then(Step::old_version)
+                .or(failed)
+                .or(lagging_pool)
+                .cloned(),
             control_plane,
             unnamed_patch: if has_moved || observed.control_plane.patch_pending == Some(false) {
                 UnnamedPatch::Taken
@@ -199,7 +201,7 @@ impl<'a> Projection<'a> {
         })
     }
 
-    pub fn rules(&self) -> &'a Rules {
+    pub fn rules(&self) -> &'a VendorRules {
         &self.survey.rules
     }
 
@@ -220,7 +222,7 @@ impl<'a> Projection<'a> {
     pub fn busy(&self, has_steps: bool) -> Option<String> {
         let (observed, request) = (&self.survey.observed, &self.goal.request);
         if let (Some(minor), true) =
-            (observed.control_plane.held_at(), request.covers_control_plane())
+            (observed.control_plane.emulated_minor(), request.covers_control_plane())
         {
             return Some(format!(
                 "The control plane still emulates {minor}, during the soak period of a two-step upgrade"

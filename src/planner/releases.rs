@@ -13,7 +13,10 @@ pub fn named(name: &str, pool: &Pool, minor: Minor, offers: &Offers) -> Result<I
     };
     if let Some(names) = names.filter(|it| !it.fits(&name, minor)) {
         let example = names.example(minor);
-        return refuse(BlockerCode::Unsupported, format!("its image releases have names like {example}"));
+        return refuse(
+            BlockerCode::Unsupported,
+            format!("its image releases have names like {example}"),
+        );
     }
     let is_for_a_later_minor = (names.and_then(|it| it.minor_of(&name)).zip(pool.version.as_ref()))
         .is_some_and(|(named, version)| named > version.minor());

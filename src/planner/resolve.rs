@@ -50,7 +50,11 @@ pub fn resolve_for_cluster(target: Target, survey: &Survey) -> Option<Version> {
     pin(request, survey).0.resolved.filter(|resolved| on_offer.hops(current, resolved).is_ok())
 }
 
-fn for_control_plane(target: &Target, current: &Version, on_offer: OfferedVersions) -> Result<Version, Blocker> {
+fn for_control_plane(
+    target: &Target,
+    current: &Version,
+    on_offer: OfferedVersions,
+) -> Result<Version, Blocker> {
     let offered = |alias: &Version| match on_offer.newest_in(alias) {
         Some(version) => Ok(version.clone()),
         None => Err(on_offer.not_offered(alias, current)),
@@ -84,7 +88,8 @@ fn for_pools(
     on_offer: OfferedVersions,
 ) -> Result<Version, Blocker> {
     let observed = &on_offer.survey.observed;
-    let ceiling = (observed.control_plane.held_at()).map_or(control_plane.clone(), Version::from);
+    let ceiling =
+        (observed.control_plane.emulated_minor()).map_or(control_plane.clone(), Version::from);
     let chosen = || observed.pools.iter().filter(|pool| request.covers_pool(&pool.name));
     let minors = || chosen().filter_map(|pool| pool.version.as_ref()).map(Version::minor);
 
@@ -103,7 +108,8 @@ fn for_pools(
             "Pools cannot be upgraded to {alias} while the control plane is on {ceiling}. Upgrade the control plane first, or set scope to cluster."
         )));
     }
-    let is_newer = |pool: &&Pool| pool.version.as_ref().is_some_and(|it| it.against(&alias).is_gt());
+    let is_newer =
+        |pool: &&Pool| pool.version.as_ref().is_some_and(|it| it.against(&alias).is_gt());
     if let (Target::Version(_), Some(Pool { name, version: Some(version), .. })) =
         (target, chosen().find(is_newer))
     {
@@ -114,7 +120,8 @@ fn for_pools(
     }
     ensure_patch_can_be_named(&alias, on_offer.survey)?;
 
-    let up_to_ceiling = || on_offer.survey.offers.pools.iter().filter(|it| it.against(&ceiling).is_le());
+    let up_to_ceiling =
+        || on_offer.survey.offers.pools.iter().filter(|it| it.against(&ceiling).is_le());
     let running = chosen().filter_map(|pool| pool.version.as_ref());
     let newest = up_to_ceiling().chain(running).filter(|it| alias.contains(it)).max();
     let of_minor = || on_offer.for_pool(alias.minor(), &ceiling).filter(|it| alias.contains(it));

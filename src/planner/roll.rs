@@ -19,13 +19,14 @@ pub fn roll(
     let to = to.map(|to| not_below_any_node(cluster, pool, to)).transpose()?;
     // A half-upgraded pool may already show the new version, so start from its oldest nodes.
     let from_and_to = pool.oldest().zip(to.as_ref());
-    let (to, is_last) = match from_and_to.and_then(|(from, to)| rules.stop_between(from, to.minor())) {
-        Some(next) => {
-            let begun = shown.filter(|it| it.minor() >= next).cloned();
-            (Some(begun.map_or_else(|| pool_version(cluster, next), Ok)?), false)
-        }
-        None => (to.map(|to| shown.filter(|it| it.reaches(&to)).cloned().unwrap_or(to)), true),
-    };
+    let (to, is_last) =
+        match from_and_to.and_then(|(from, to)| rules.stop_between(from, to.minor())) {
+            Some(next) => {
+                let begun = shown.filter(|it| it.minor() >= next).cloned();
+                (Some(begun.map_or_else(|| pool_version(cluster, next), Ok)?), false)
+            }
+            None => (to.map(|to| shown.filter(|it| it.reaches(&to)).cloned().unwrap_or(to)), true),
+        };
     if let Some(Step::NodeImage { image: half_done, .. }) = &pool.half_done
         && to.as_ref() == shown
     {
@@ -41,13 +42,14 @@ pub fn roll(
         Image::NewestRelease => false,
     });
     let unsupported = images::unsupported_on(pool, minor, offers);
-    if let Some(unsupported) =
-        unsupported.filter(|it| pool.is_on(it) && !matches!(image_in_same_step, Some(Image::Type(_))))
+    if let Some(unsupported) = unsupported
+        .filter(|it| pool.is_on(it) && !matches!(image_in_same_step, Some(Image::Type(_))))
     {
         let fits_now =
             |image: &&Image| matches!(image, Image::Type(_)) && pool.can_take(image, offers);
-        let image =
-            image.filter(fits_now).ok_or_else(|| images::unsupported_blocker(pool, unsupported, minor, offers))?;
+        let image = image
+            .filter(fits_now)
+            .ok_or_else(|| images::unsupported_blocker(pool, unsupported, minor, offers))?;
         return change_image(pool, image);
     }
     ensure_not_fixed(cluster, pool, image_in_same_step)?;

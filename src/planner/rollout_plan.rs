@@ -91,7 +91,8 @@ fn warnings(stages: &[Stage], members: &[Candidate], unmatched: usize) -> Vec<Wa
     let mut warn = |count: usize, code, message: String| {
         warnings.extend((count > 0).then(|| Warning::new(code, format!("{message}: {count}."))));
     };
-    let count = |predicate: &dyn Fn(&Candidate) -> bool| members.iter().filter(|it| predicate(it)).count();
+    let count =
+        |predicate: &dyn Fn(&Candidate) -> bool| members.iter().filter(|it| predicate(it)).count();
     warn(
         unmatched,
         "unmatched_clusters",
@@ -113,7 +114,8 @@ fn warnings(stages: &[Stage], members: &[Candidate], unmatched: usize) -> Vec<Wa
         "Members with a pool whose image release is not pinned, so that it may differ from an earlier stage's".into(),
     );
     for (index, Stage { name, one_at_a_time_by, .. }) in stages.iter().enumerate() {
-        let is_all_blocked = count(&|it| it.stage == index && it.plan.phase() != Phase::Blocked) == 0;
+        let is_all_blocked =
+            count(&|it| it.stage == index && it.plan.phase() != Phase::Blocked) == 0;
         warn(
             count(&|it| it.stage == index && is_all_blocked),
             "stage_proves_nothing",

@@ -155,7 +155,11 @@ fn finish_pool(cluster: &Projection, pool: &PoolState) -> Next {
 
 /// The version that a pool on `shown` still has to reach, if any. A target such as `1.32` is
 /// satisfied by any of its patches.
-fn remaining_target(cluster: &Projection, shown: &Version, goal: &Version) -> Result<Option<Version>, Blocker> {
+fn remaining_target(
+    cluster: &Projection,
+    shown: &Version,
+    goal: &Version,
+) -> Result<Option<Version>, Blocker> {
     if matches!(&cluster.goal.request.version, Some(Target::Version(alias)) if shown.reaches(alias))
     {
         return Ok(None);

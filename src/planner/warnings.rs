@@ -87,7 +87,8 @@ fn newer_patch(start: &Projection) -> Option<Warning> {
     if !alias.contains(current) {
         return None;
     }
-    let named = start.offered_versions().newest_in(&current.minor().into()).filter(|it| *it > current);
+    let named =
+        start.offered_versions().newest_in(&current.minor().into()).filter(|it| *it > current);
     let patch = match (named, start.survey.observed.control_plane.patch_pending) {
         (Some(version), _) => version.to_string(),
         (None, Some(true)) => "A newer patch".to_owned(),

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 
 use super::halts;
 use crate::domain::{
-    AllLabels, Calendar, ClusterId, Hold, MemberState, Outcome, Rollout, StageRecord, Standing,
-    Time, Verdict, WaitCode,
+    AllLabels, Calendar, ClusterId, Hold, MemberState, MemberSummary, Outcome, Rollout,
+    StageRecord, Time, Verdict, WaitCode,
 };
 
 /// The members to start now.
@@ -14,12 +14,12 @@ use crate::domain::{
 pub struct Wave {
     pub start: Vec<ClusterId>,
     /// The next time at which the answer can change by itself, such as the end of a soak.
-    pub look_again: Option<Time>,
+    pub recheck_at: Option<Time>,
 }
 
 /// The inputs to `next_wave` other than the rollout and its members.
 #[derive(Clone, Copy)]
-pub struct Surroundings<'a> {
+pub struct WaveContext<'a> {
     pub calendar: &'a Calendar,
     /// The labels of each cluster that is being upgraded from outside this rollout, whether or not
     /// it is a member. Only the keys that a stage names in `one_at_a_time_by` have to be present.
@@ -29,7 +29,7 @@ pub struct Surroundings<'a> {
 
 /// Returns the members to start, in the order given, and updates the state of the rollout and its
 /// stages.
-pub fn next_wave(rollout: &mut Rollout, members: &[Standing], context: Surroundings) -> Wave {
+pub fn next_wave(rollout: &mut Rollout, members: &[MemberSummary], context: WaveContext) -> Wave {
     let now = context.now;
     if rollout.is_done() {
         return Wave::default();
@@ -46,7 +46,7 @@ pub fn next_wave(rollout: &mut Rollout, members: &[Standing], context: Surroundi
 
     let unproven = halts::unproven_stage(rollout, members);
     pass_stages(rollout, members, unproven, now);
-    let front = rollout.stages.get(rollout.front());
+    let front = rollout.stages.get(rollout.current_stage());
     let halt = halts::changed_image(members)
         .or_else(|| halts::failure_budget_exceeded(rollout, members))
         .or_else(|| halts::gate_failure(front?, now));
@@ -62,13 +62,14 @@ pub fn next_wave(rollout: &mut Rollout, members: &[Standing], context: Surroundi
     // A retry can add work to a stage that has already passed. The earliest stage with work runs
     // first.
     let unsettled = members.iter().filter(|it| !it.state.is_settled());
-    let stage = unsettled.map(|it| it.stage).min().filter(|stage| *stage <= rollout.front());
+    let stage =
+        unsettled.map(|it| it.stage).min().filter(|stage| *stage <= rollout.current_stage());
     let deadlines = front.map(|it| [it.soak_ends(), it.verdict_due()]).unwrap_or_default();
     let mut wave = Wave::default();
     match (stage, front) {
         (Some(stage), _) => wave = run_stage(stage, rollout, members, context),
-        (None, Some(_)) if unproven == Some(rollout.front()) => {
-            rollout.raise(halts::unproven_stage_failure(rollout.front(), rollout, members));
+        (None, Some(_)) if unproven == Some(rollout.current_stage()) => {
+            rollout.raise(halts::unproven_stage_failure(rollout.current_stage(), rollout, members));
         }
         (None, Some(front)) => rollout.wait_for(hold_after_stage(front), now),
         (None, None) => match halts::members_left_over(members) {
@@ -76,12 +77,17 @@ pub fn next_wave(rollout: &mut Rollout, members: &[Standing], context: Surroundi
             None => rollout.finish(Outcome::Succeeded, None, now),
         },
     }
-    let times = deadlines.into_iter().chain([wave.look_again]).flatten();
-    Wave { look_again: times.filter(|time| now < *time).min(), ..wave }
+    let times = deadlines.into_iter().chain([wave.recheck_at]).flatten();
+    Wave { recheck_at: times.filter(|time| now < *time).min(), ..wave }
 }
 
 /// Marks stages as finished and passed, in order, up to the first one that cannot pass yet.
-fn pass_stages(rollout: &mut Rollout, members: &[Standing], unproven: Option<usize>, now: Time) {
+fn pass_stages(
+    rollout: &mut Rollout,
+    members: &[MemberSummary],
+    unproven: Option<usize>,
+    now: Time,
+) {
     // Retrying a member reopens its stage, with its soak and gate, unless a later stage has
     // started.
     let last_begun = rollout.stages.iter().rposition(|it| it.started_at.is_some()).unwrap_or(0);
@@ -108,7 +114,8 @@ fn pass_stages(rollout: &mut Rollout, members: &[Standing], unproven: Option<usi
         }
         record.finished_at.get_or_insert(now);
         let has_passed_gate = record.stage.gate.is_none() || Verdict::allows(&record.verdict);
-        if !has_passed_gate || record.soak_ends().is_some_and(|end| now < end) || halted_at < index {
+        if !has_passed_gate || record.soak_ends().is_some_and(|end| now < end) || halted_at < index
+        {
             return;
         }
         record.passed_at = Some(now);
@@ -134,17 +141,17 @@ fn hold_after_stage(record: &StageRecord) -> Hold {
 fn run_stage(
     index: usize,
     rollout: &mut Rollout,
-    members: &[Standing],
-    Surroundings { calendar, moving_outside, now }: Surroundings,
+    members: &[MemberSummary],
+    WaveContext { calendar, moving_outside, now }: WaveContext,
 ) -> Wave {
     if rollout.pause_requested {
         rollout.proceed();
         return Wave::default();
     }
-    let hold_of = |member: &Standing| hold(member, rollout, calendar, now);
+    let hold_of = |member: &MemberSummary| hold(member, rollout, calendar, now);
     let (start, mut holds) =
         choose_members(&rollout.stages[index], index, members, moving_outside, hold_of);
-    let look_again = holds.iter().filter_map(|hold| hold.until).min();
+    let recheck_at = holds.iter().filter_map(|hold| hold.until).min();
 
     let live: Vec<_> = members.iter().filter(|it| it.state.is_live()).collect();
     let mut is_moving = !start.is_empty();
@@ -163,7 +170,10 @@ fn run_stage(
     let shown_hold = holds
         .into_iter()
         .min_by_key(|it| (it.code != WaitCode::ApprovalRequired, it.until.is_none(), it.until));
-    let needing_attention = halts::members_needing_attention(members, "No other member can make progress. Resolve or skip these members.");
+    let needing_attention = halts::members_needing_attention(
+        members,
+        "No other member can make progress. Resolve or skip these members.",
+    );
     match (needing_attention, shown_hold) {
         _ if is_moving => rollout.proceed(),
         (Some(failure), _) => rollout.raise(failure),
@@ -174,7 +184,7 @@ fn run_stage(
         rollout.started_at.get_or_insert(now);
         rollout.stages[index].started_at.get_or_insert(now);
     }
-    Wave { start, look_again }
+    Wave { start, recheck_at }
 }
 
 fn member_paused() -> Hold {
@@ -185,12 +195,13 @@ fn member_paused() -> Hold {
 fn choose_members(
     StageRecord { stage, .. }: &StageRecord,
     index: usize,
-    members: &[Standing],
+    members: &[MemberSummary],
     moving_outside: &[AllLabels],
-    hold_of: impl Fn(&Standing) -> Option<Hold>,
+    hold_of: impl Fn(&MemberSummary) -> Option<Hold>,
 ) -> (Vec<ClusterId>, Vec<Hold>) {
     let (mut start, mut holds) = (Vec::new(), Vec::new());
-    let (own, live) = (|it: &&Standing| it.stage == index, |it: &&Standing| it.state.is_live());
+    let (own, live) =
+        (|it: &&MemberSummary| it.stage == index, |it: &&MemberSummary| it.state.is_live());
     if members.iter().filter(live).any(|it| !own(&it)) {
         return (start, holds);
     }
@@ -198,7 +209,7 @@ fn choose_members(
     let free_slots = limit.saturating_sub(members.iter().filter(live).count());
     let group_in =
         |labels: &AllLabels| labels.get(stage.one_at_a_time_by.as_ref()?.as_str()).cloned();
-    let group = |it: &Standing| group_in(&it.labels);
+    let group = |it: &MemberSummary| group_in(&it.labels);
     let mut moving: HashSet<_> = members.iter().filter(live).filter_map(group).collect();
     let groups_busy_outside: HashSet<_> = moving_outside.iter().filter_map(group_in).collect();
 
@@ -208,7 +219,9 @@ fn choose_members(
         }
         if let Some(hold) = hold_of(member) {
             holds.push(hold);
-        } else if member.is_taken || group(member).is_some_and(|it| groups_busy_outside.contains(&it)) {
+        } else if member.is_taken
+            || group(member).is_some_and(|it| groups_busy_outside.contains(&it))
+        {
             let message = "A member is waiting for an upgrade from outside this rollout, either of its own cluster or of a cluster with the same value of the one_at_a_time_by label";
             holds.push(Hold::open_ended(WaitCode::UpgradeInProgress, message));
         } else if group(member).is_none_or(|it| moving.insert(it)) {
@@ -219,9 +232,9 @@ fn choose_members(
 }
 
 /// The approval, freeze or window that keeps `member` from starting, if any.
-fn hold(member: &Standing, rollout: &Rollout, calendar: &Calendar, now: Time) -> Option<Hold> {
+fn hold(member: &MemberSummary, rollout: &Rollout, calendar: &Calendar, now: Time) -> Option<Hold> {
     let StageRecord { stage, approval, .. } = &rollout.stages[member.stage];
-    let guards = calendar.guards(&member.labels, &rollout.upgrade.terms);
+    let guards = calendar.applicable_rules(&member.labels, &rollout.upgrade.terms);
     let is_approved = Verdict::allows(approval) && !member.is_amended;
     if (stage.approval || guards.needs_approval()) && !is_approved {
         let name = &stage.name;

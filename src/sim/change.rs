@@ -163,8 +163,12 @@ impl Change {
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Change::WholeCluster { version, .. } => write!(f, "the upgrade of the cluster to {version}"),
-            Change::ControlPlane { version } => write!(f, "the upgrade of the control plane to {version}"),
+            Change::WholeCluster { version, .. } => {
+                write!(f, "the upgrade of the cluster to {version}")
+            }
+            Change::ControlPlane { version } => {
+                write!(f, "the upgrade of the control plane to {version}")
+            }
             Change::Pool { pool, template } => {
                 write!(f, "the upgrade of pool {pool} to {}", template.version)?;
                 let mut image = template.image_type.iter().chain(&template.image_release);
@@ -173,7 +177,9 @@ impl fmt::Display for Change {
             Change::Nodes { pool, ids, version } => {
                 write!(f, "the upgrade of {} nodes of pool {pool} to {version}", ids.len())
             }
-            Change::Addon { name, version } => write!(f, "the upgrade of add-on {name} to {version}"),
+            Change::Addon { name, version } => {
+                write!(f, "the upgrade of add-on {name} to {version}")
+            }
             Change::Repair { .. } => f.write_str("a repair"),
         }
     }

@@ -9,7 +9,7 @@ use super::fleet::Fleet;
 use super::model::{Cluster, Node, Pool};
 use super::vendor::Call;
 use super::version::Version;
-use super::work::{WorkOutcome, Initiator};
+use super::work::{Initiator, WorkOutcome};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -46,7 +46,9 @@ pub fn forbidden_fields(object: &Value, allowed: &[&str]) -> Vec<Violation> {
     let fields = object.as_object().into_iter().flat_map(|map| map.keys());
     fields
         .filter(|field| !allowed.contains(&field.as_str()))
-        .map(|field| Code::ForbiddenField.because(format!("an upgrade does not need the field `{field}`")))
+        .map(|field| {
+            Code::ForbiddenField.because(format!("an upgrade does not need the field `{field}`"))
+        })
         .collect()
 }
 
@@ -94,15 +96,21 @@ impl Attempt<'_> {
         let work = fleet.work_on(self.cluster);
         let mut earlier = work.filter(|work| work.initiator == Initiator::Client);
         earlier.find_map(|work| match (work.is_live(), work.change == *change) {
-            (true, true) => {
-                Some(Code::RepeatedWrite.because(format!("requested {change}, which is already under way")))
-            }
-            (true, false) => Some(
-                Code::OverlappingWrite
-                    .because(format!("requested {change} while {} was still under way", work.change)),
+            (true, true) => Some(
+                Code::RepeatedWrite
+                    .because(format!("requested {change}, which is already under way")),
             ),
+            (true, false) => {
+                Some(Code::OverlappingWrite.because(format!(
+                    "requested {change} while {} was still under way",
+                    work.change
+                )))
+            }
             (false, true) if work.outcome == WorkOutcome::Succeed && self.changes_nothing() => {
-                Some(Code::RepeatedWrite.because(format!("requested {change}, which had already succeeded")))
+                Some(
+                    Code::RepeatedWrite
+                        .because(format!("requested {change}, which had already succeeded")),
+                )
             }
             (false, _) => None,
         })
@@ -113,9 +121,13 @@ impl Attempt<'_> {
         match self.change {
             Change::WholeCluster { version, .. } => {
                 let is_at_target = |node: &Node| node.template.version == *version;
-                cluster.version == *version && !cluster.half_upgraded && cluster.nodes().all(is_at_target)
+                cluster.version == *version
+                    && !cluster.half_upgraded
+                    && cluster.nodes().all(is_at_target)
             }
-            Change::ControlPlane { version } => cluster.version == *version && !cluster.half_upgraded,
+            Change::ControlPlane { version } => {
+                cluster.version == *version && !cluster.half_upgraded
+            }
             Change::Nodes { ids, version, .. } => {
                 let mut named = cluster.nodes().filter(|node| ids.contains(&node.id));
                 named.all(|node| node.template.version == *version)
@@ -136,7 +148,8 @@ impl Attempt<'_> {
             found.push(Code::Downgrade.because(message));
         }
         if target.minors_ahead_of(effective) > self.max_hop {
-            let message = format!("the control plane would skip a minor from {effective} to {target}");
+            let message =
+                format!("the control plane would skip a minor from {effective} to {target}");
             found.push(Code::SkippedMinor.because(message));
         }
         if target.minors_ahead_of(running) > 0 {
@@ -152,7 +165,8 @@ impl Attempt<'_> {
         let control_plane = &self.cluster.version;
         let mut found = Vec::new();
         if running.is_newer_than(target) {
-            let message = format!("requested a downgrade of pool {name} from {running} to {target}");
+            let message =
+                format!("requested a downgrade of pool {name} from {running} to {target}");
             found.push(Code::Downgrade.because(message));
         }
         if target.is_newer_than(control_plane) || target.minors_ahead_of(self.effective_version) > 0

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
 use super::vendor::{CallKind, Inspection, Reply};
-use super::work::{WorkOutcome, Work};
+use super::work::{Work, WorkOutcome};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -161,7 +161,9 @@ impl WorkFaults {
             self.0.remove(index);
         }
         match effect {
-            WorkEffect::Fail { message } => WorkOutcome::Fail(message.unwrap_or(DEFAULT_FAILURE_MESSAGE.into())),
+            WorkEffect::Fail { message } => {
+                WorkOutcome::Fail(message.unwrap_or(DEFAULT_FAILURE_MESSAGE.into()))
+            }
             WorkEffect::Stall {} => WorkOutcome::Stall,
             WorkEffect::Ignore {} => WorkOutcome::Ignore,
         }

@@ -9,7 +9,7 @@ use super::Pace;
 use super::faults::{WorkFault, WorkFaults};
 use super::model::{Cluster, LocationKey};
 use super::switches::{Switch, Switches};
-use super::work::{WorkOutcome, Stage, Work};
+use super::work::{Stage, Work, WorkOutcome};
 use super::worklog::Worklog;
 
 pub struct Fleet {

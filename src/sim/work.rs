@@ -85,7 +85,9 @@ impl Work {
             (_, WorkOutcome::Ignore) => {}
             (Stage::Accepted, _) => self.change.apply_half(cluster, self.id),
             (Stage::UnderWay, WorkOutcome::Succeed) => self.change.apply_fully(cluster, self.id),
-            (Stage::UnderWay, WorkOutcome::Fail(_) | WorkOutcome::Cancel) => self.change.abandon(cluster),
+            (Stage::UnderWay, WorkOutcome::Fail(_) | WorkOutcome::Cancel) => {
+                self.change.abandon(cluster)
+            }
         }
         match self.stage {
             Stage::Accepted => self.stage = Stage::UnderWay,

@@ -24,7 +24,10 @@ impl Worklog {
         let index = self.all.len();
         self.by_id.insert(work.id, index);
         self.by_cluster.entry(work.cluster_id.clone()).or_default().push(index);
-        self.by_location.entry(LocationKey::new(work.vendor, &work.location)).or_default().push(index);
+        self.by_location
+            .entry(LocationKey::new(work.vendor, &work.location))
+            .or_default()
+            .push(index);
         self.live.push(index);
         self.all.push(work);
     }
@@ -44,7 +47,10 @@ impl Worklog {
         self.pick(self.by_cluster.get(cluster_id))
     }
 
-    pub fn at<'a>(&'a self, place: &LocationKey) -> impl DoubleEndedIterator<Item = &'a Work> + use<'a> {
+    pub fn at<'a>(
+        &'a self,
+        place: &LocationKey,
+    ) -> impl DoubleEndedIterator<Item = &'a Work> + use<'a> {
         self.pick(self.by_location.get(place))
     }
 

@@ -9,7 +9,7 @@ use crate::domain::{Account, Name, Time};
 
 /// An encrypted secret, with the id of the key that decrypts it.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Sealed {
+pub struct Encrypted {
     pub key_id: String,
     pub bytes: Vec<u8>,
 }
@@ -17,7 +17,7 @@ pub struct Sealed {
 #[derive(Clone)]
 pub struct StoredAccount {
     pub account: Account,
-    pub credentials: Sealed,
+    pub credentials: Encrypted,
 }
 
 struct Row {
@@ -46,7 +46,7 @@ fn stored(row: Row) -> sqlx::Result<StoredAccount> {
         created_at: row.created_at,
         updated_at: row.updated_at,
     };
-    let credentials = Sealed { key_id: row.key_id, bytes: row.credentials };
+    let credentials = Encrypted { key_id: row.key_id, bytes: row.credentials };
     Ok(StoredAccount { account, credentials })
 }
 
@@ -66,7 +66,7 @@ macro_rules! select {
 pub async fn insert(
     db: impl PgExecutor<'_>,
     account: &Account,
-    credentials: &Sealed,
+    credentials: &Encrypted,
 ) -> sqlx::Result<()> {
     sqlx::query!(
         "insert into accounts (name, vendor, settings, credentials, key_id, base_url, rate_limit, in_cluster_checks)
@@ -91,7 +91,7 @@ pub async fn insert(
 pub async fn update(
     db: impl PgExecutor<'_>,
     account: &Account,
-    credentials: &Sealed,
+    credentials: &Encrypted,
 ) -> sqlx::Result<bool> {
     let updated = sqlx::query!(
         "update accounts
@@ -123,7 +123,7 @@ pub async fn page(
         .await
 }
 
-pub async fn sealed_by_other_keys(
+pub async fn encrypted_with_other_keys(
     db: impl PgExecutor<'_>,
     key_id: &str,
 ) -> sqlx::Result<Vec<StoredAccount>> {
@@ -132,11 +132,11 @@ pub async fn sealed_by_other_keys(
 
 /// Stores the credentials encrypted with a newer key. It does nothing if an admin replaced them
 /// after `old` was read, so that key rotation cannot bring back the old credentials.
-pub async fn reseal(
+pub async fn save_reencrypted(
     db: impl PgExecutor<'_>,
     name: &Name,
-    old: &Sealed,
-    new: &Sealed,
+    old: &Encrypted,
+    new: &Encrypted,
 ) -> sqlx::Result<()> {
     sqlx::query!(
         "update accounts set credentials = $3, key_id = $4 where name = $1 and credentials = $2",

@@ -149,7 +149,10 @@ pub async fn by_id(db: impl PgExecutor<'_>, id: ClusterId) -> sqlx::Result<Optio
 }
 
 /// The clusters with these ids, including forgotten ones, sorted by name.
-pub async fn on_record(db: impl PgExecutor<'_>, ids: &[ClusterId]) -> sqlx::Result<Vec<Cluster>> {
+pub async fn by_ids_including_forgotten(
+    db: impl PgExecutor<'_>,
+    ids: &[ClusterId],
+) -> sqlx::Result<Vec<Cluster>> {
     sqlx::query_scalar!(
         r#"select to_json(it) as "cluster!: Json<Row>"
            from (select c.*, (select id from upgrades where cluster_id = c.id and outcome is null) as live_upgrade
@@ -248,7 +251,7 @@ pub(super) async fn ever_named(db: impl PgExecutor<'_>, name: &Name) -> sqlx::Re
 
 /// Records that a background refresh is being attempted, and returns the time. A cluster whose
 /// reads keep failing thus goes to the back of `stalest`, and does not starve the others.
-pub async fn note_try(db: impl PgExecutor<'_>, id: ClusterId) -> sqlx::Result<Time> {
+pub async fn record_refresh_attempt(db: impl PgExecutor<'_>, id: ClusterId) -> sqlx::Result<Time> {
     let noted = sqlx::query_scalar!(
         r#"update clusters set tried_at = now() where id = $1 returning now() as "now!""#,
         id.0

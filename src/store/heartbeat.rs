@@ -11,7 +11,7 @@ use sqlx::{PgConnection, PgExecutor, types::Json};
 use uuid::Uuid;
 
 use super::duration;
-use crate::domain::{Break, Condition, Time};
+use crate::domain::{Condition, DataLossCause, Time};
 
 pub struct Heartbeat {
     /// Whether the row came from a dump or from logical replication. Each heartbeat stores its own
@@ -71,7 +71,7 @@ pub async fn beat(tx: &mut PgConnection, files_since: Option<&str>) -> sqlx::Res
 ///
 /// The caller must hold the calendar lock exclusively. A worker holds it shared while it commits an
 /// intent, so no intent can commit while the clusters are being marked.
-pub async fn mark_break(tx: &mut PgConnection, cause: Break) -> sqlx::Result<u64> {
+pub async fn mark_break(tx: &mut PgConnection, cause: DataLossCause) -> sqlx::Result<u64> {
     let marked = sqlx::query!(
         r#"update clusters c
            set unreviewed = jsonb_build_object(
@@ -92,7 +92,7 @@ pub async fn mark_break(tx: &mut PgConnection, cause: Break) -> sqlx::Result<u64
         Json(cause) as _,
         // `may_hide_a_write` for every cluster. After only a long gap, the query sets it just for
         // clusters with a live upgrade, a rollout yet to start them, or the flag already set.
-        cause != Break::LongGap,
+        cause != DataLossCause::LongGap,
         Json(Condition::awaiting_review(cause)) as _,
     )
     .execute(&mut *tx)

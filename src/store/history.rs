@@ -6,8 +6,8 @@ use sqlx::{PgConnection, PgExecutor, types::Json};
 use uuid::Uuid;
 
 use crate::domain::{
-    Aftermath, Attempt, Cluster, FoundWork, Generation, History, Observation, Receipt,
-    RecentResult, Settlement, Step, Time, Unsettled,
+    AbandonedWrite, Attempt, Cluster, FoundWork, History, Observation, Receipt, RecentResult,
+    RollMarker as Generation, Settlement, Step, Time, WriteStatus,
 };
 
 /// For each resource (control plane, pool or add-on), the last write that the vendor accepted or
@@ -33,13 +33,13 @@ pub async fn of(db: impl PgExecutor<'_>, cluster: &Cluster) -> sqlx::Result<Hist
     )
     .map(|row| {
         let (step, before) = (row.step.0, row.before.0);
-        let at_the_start = || step.resource().generation_in(&before).cloned();
+        let at_the_start = || step.resource().roll_marker_in(&before).cloned();
         let generation = row.disputed.map(|it| it.0).or_else(at_the_start).unwrap_or_default();
         let was_taken = row.was_taken == Some(true);
-        let unsettled = row.is_unsettled.then_some(Unsettled { before, may_still_run: !was_taken });
-        let aftermath = Aftermath { is_open: row.is_open, was_taken, unsettled };
+        let abandoned = row.is_unsettled.then_some(AbandonedWrite { before, may_still_run: !was_taken });
+        let write_status = WriteStatus { is_open: row.is_open, was_taken, abandoned };
         let succeeded = row.succeeded == Some(true);
-        (!row.superseded).then_some(Attempt { intent: row.id, step, succeeded, generation, aftermath })
+        (!row.superseded).then_some(Attempt { intent: row.id, step, succeeded, generation, write_status })
     })
     .fetch_all(db)
     .await

@@ -6,7 +6,7 @@ use sqlx::{PgConnection, PgExecutor, types::Json};
 use uuid::Uuid;
 
 use crate::domain::{
-    Answer, Generation, Intent, Observation, Receipt, Settlement, Step, Time, UpgradeId,
+    Answer, Intent, Observation, Receipt, RollMarker, Settlement, Step, Time, UpgradeId,
 };
 
 /// The row of an open intent, which is why it has no `settlement`.
@@ -22,7 +22,7 @@ pub(super) struct Row {
     answered_at: Option<Time>,
     adopted: Option<Json<Receipt>>,
     finished_since: Option<Time>,
-    disputed: Option<Json<Generation>>,
+    disputed: Option<Json<RollMarker>>,
 }
 
 pub(super) fn intent(row: Row) -> Intent {
@@ -84,7 +84,7 @@ pub async fn record_answer(db: &mut PgConnection, id: Uuid, answer: &Answer) -> 
 /// A worker sends its write just after committing the intent, so a pause or freeze can commit in
 /// between. Such a request polls this before responding, so that the write does not reach the
 /// vendor after the caller has been told that work has stopped.
-pub async fn is_leaving(db: impl PgExecutor<'_>, time: Time) -> sqlx::Result<bool> {
+pub async fn has_write_in_flight(db: impl PgExecutor<'_>, time: Time) -> sqlx::Result<bool> {
     let is_leaving = sqlx::query_scalar!(
         r#"select exists (select from intents where settlement is null and answer is null
                           and created_at between now() - interval '1 second' and $1) as "is_leaving!""#,

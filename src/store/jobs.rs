@@ -141,7 +141,7 @@ pub async fn remove(db: impl PgExecutor<'_>, subject: Subject) -> sqlx::Result<(
 /// A request can add work after the worker last checked for any. Its `enqueue` finds the job still
 /// there and only sets `woken`, so deleting the job would leave that work undone. In that case the
 /// delete matches no row, and the release makes the job due again.
-pub async fn retire(db: &PgPool, held: Lease) -> sqlx::Result<()> {
+pub async fn remove_unless_woken(db: &PgPool, held: Lease) -> sqlx::Result<()> {
     let (kind, id) = held.subject.key();
     sqlx::query!(
         "delete from jobs where kind = $1 and subject = $2 and epoch = $3 and not woken",
@@ -310,7 +310,7 @@ pub async fn release(
 ///
 /// This takes the pool and not a transaction, because turning off `synchronous_commit` would apply
 /// to everything else in that transaction.
-pub async fn release_lightly(db: &PgPool, held: Lease, due_at: Time) -> sqlx::Result<()> {
+pub async fn release_without_sync(db: &PgPool, held: Lease, due_at: Time) -> sqlx::Result<()> {
     let (kind, id) = held.subject.key();
     let released = sqlx::query!(
         "update jobs set leased_until = null, due_at = case when woken then now() else $3 end
@@ -327,7 +327,7 @@ pub async fn release_lightly(db: &PgPool, held: Lease, due_at: Time) -> sqlx::Re
 /// Releases the lease on a job that has more to do straight away. The job keeps its old due time,
 /// and so its place in the queue. When workers are scarce, its next step goes ahead of routine
 /// polls.
-pub async fn pass_on(db: impl PgExecutor<'_>, held: Lease) -> sqlx::Result<()> {
+pub async fn release_keeping_place(db: impl PgExecutor<'_>, held: Lease) -> sqlx::Result<()> {
     let (kind, id) = held.subject.key();
     let released = sqlx::query!(
         "update jobs set leased_until = null, due_at = least(due_at, now())

@@ -2,7 +2,7 @@
 
 use sqlx::PgExecutor;
 
-use super::accounts::Sealed;
+use super::accounts::Encrypted;
 use crate::domain::{ClusterId, Time};
 
 pub struct Summary {
@@ -14,7 +14,7 @@ pub async fn put(
     db: impl PgExecutor<'_>,
     cluster: ClusterId,
     server: &str,
-    sealed: &Sealed,
+    sealed: &Encrypted,
 ) -> sqlx::Result<Summary> {
     sqlx::query_as!(
         Summary,
@@ -47,38 +47,38 @@ pub async fn delete(db: impl PgExecutor<'_>, cluster: ClusterId) -> sqlx::Result
 
 /// Returns `None` if the cluster's account has not enabled `in_cluster_checks`. Otherwise the inner
 /// option is the cluster's stored kubeconfig, if it has one.
-pub async fn if_consented(
+pub async fn for_in_cluster_checks(
     db: impl PgExecutor<'_>,
     cluster: ClusterId,
-) -> sqlx::Result<Option<Option<Sealed>>> {
+) -> sqlx::Result<Option<Option<Encrypted>>> {
     sqlx::query!(
         r#"select sealed as "sealed?", k.key_id as "key_id?"
            from clusters c join accounts a on a.name = c.account_in_use left join kubeconfigs k on k.cluster_id = c.id
            where c.id = $1 and in_cluster_checks"#,
         cluster.0
     )
-    .map(|row| row.key_id.zip(row.sealed).map(|(key_id, bytes)| Sealed { key_id, bytes }))
+    .map(|row| row.key_id.zip(row.sealed).map(|(key_id, bytes)| Encrypted { key_id, bytes }))
     .fetch_optional(db)
     .await
 }
 
-pub async fn sealed_by_other_keys(
+pub async fn encrypted_with_other_keys(
     db: impl PgExecutor<'_>,
     key_id: &str,
-) -> sqlx::Result<Vec<(ClusterId, Sealed)>> {
+) -> sqlx::Result<Vec<(ClusterId, Encrypted)>> {
     sqlx::query!("select cluster_id, sealed, key_id from kubeconfigs where key_id <> $1", key_id)
-        .map(|row| (ClusterId(row.cluster_id), Sealed { key_id: row.key_id, bytes: row.sealed }))
+        .map(|row| (ClusterId(row.cluster_id), Encrypted { key_id: row.key_id, bytes: row.sealed }))
         .fetch_all(db)
         .await
 }
 
 /// Stores the kubeconfig encrypted with a newer key. It does nothing if an admin replaced it after
 /// `old` was read, so that key rotation cannot bring back the old kubeconfig.
-pub async fn reseal(
+pub async fn save_reencrypted(
     db: impl PgExecutor<'_>,
     cluster: ClusterId,
-    old: &Sealed,
-    new: &Sealed,
+    old: &Encrypted,
+    new: &Encrypted,
 ) -> sqlx::Result<()> {
     let updated = sqlx::query!(
         "update kubeconfigs set sealed = $3, key_id = $4 where cluster_id = $1 and sealed = $2",

@@ -6,8 +6,8 @@ use uuid::Uuid;
 
 use super::{as_text, parse, selector::predicate};
 use crate::domain::{
-    AllLabels, ClusterId, Failure, LabelKey, Member, MemberPlan, MemberState, Name, Observation,
-    PlanId, RolloutId, Selector, Signature, Standing, Turn, UpgradeId, Wait,
+    AllLabels, ClusterId, Failure, LabelKey, Member, MemberPlan, MemberState, MemberSummary, Name,
+    Observation, PlanId, RolloutAdmission, RolloutId, Selector, Signature, UpgradeId, Wait,
 };
 
 struct Row {
@@ -128,7 +128,7 @@ pub async fn cancel_pending(db: &mut PgConnection, rollout: RolloutId) -> sqlx::
 
 /// Clears `is_amended` for a stage that has just been approved, because the approval covers the
 /// waivers and targets that its members have at this moment.
-pub async fn cover_amendments(
+pub async fn clear_amended(
     db: &mut PgConnection,
     rollout: RolloutId,
     stage: usize,
@@ -143,7 +143,7 @@ pub async fn cover_amendments(
 
 /// For each member whose upgrade has just ended, stores the cluster's current observation as
 /// `after`, for the report.
-pub async fn note_results(db: &mut PgConnection, rollout: RolloutId) -> sqlx::Result<()> {
+pub async fn record_results(db: &mut PgConnection, rollout: RolloutId) -> sqlx::Result<()> {
     sqlx::query!(
         "update members m set after = c.observed from upgrades u, clusters c
          where m.rollout_id = $1 and after is null and upgrade_id is not null
@@ -156,7 +156,10 @@ pub async fn note_results(db: &mut PgConnection, rollout: RolloutId) -> sqlx::Re
 }
 
 /// What the planner needs to know about each member to decide which start next, sorted by name.
-pub async fn standings(db: impl PgExecutor<'_>, rollout: RolloutId) -> sqlx::Result<Vec<Standing>> {
+pub async fn standings(
+    db: impl PgExecutor<'_>,
+    rollout: RolloutId,
+) -> sqlx::Result<Vec<MemberSummary>> {
     sqlx::query!(
         // A started member whose upgrade is waiting keeps the state `waiting` here. If the
         // rollout's own pause caused the wait, the member must not look as though it had been
@@ -174,7 +177,7 @@ pub async fn standings(db: impl PgExecutor<'_>, rollout: RolloutId) -> sqlx::Res
         rollout.0,
     )
     .try_map(|row| {
-        Ok(Standing {
+        Ok(MemberSummary {
             cluster: ClusterId(row.cluster_id),
             name: parse(row.name)?,
             stage: row.stage as usize,
@@ -214,9 +217,12 @@ pub async fn moving_outside(
 
 /// Whether an upgrade's rollout lets it proceed. `None` if the upgrade is not a member's current
 /// one.
-pub async fn turn(db: impl PgExecutor<'_>, upgrade: UpgradeId) -> sqlx::Result<Option<Turn>> {
+pub async fn turn(
+    db: impl PgExecutor<'_>,
+    upgrade: UpgradeId,
+) -> sqlx::Result<Option<RolloutAdmission>> {
     sqlx::query_as!(
-        Turn,
+        RolloutAdmission,
         r#"select phase <> 'parked' as "has_come!", pause_requested as is_paused,
                   stages -> stage @> '{"stage": {"approval": true}}' as "needs_approval!",
                   stages -> stage @> '{"approval": {"is_favourable": true}}' and not is_amended as "is_approved!"

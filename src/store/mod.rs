@@ -11,6 +11,7 @@
 
 pub mod accounts;
 pub mod clusters;
+pub mod db_health;
 pub mod deliveries;
 pub mod discoveries;
 pub mod events;
@@ -28,7 +29,6 @@ pub mod pins;
 pub mod plan_members;
 pub mod plans;
 mod pools;
-pub mod pulse;
 pub mod quotas;
 mod relay;
 pub mod rollouts;

@@ -11,8 +11,8 @@ use sqlx::{
 use tokio::time::timeout;
 
 use super::{
+    db_health::{DbHealth, LastUse},
     has_code,
-    pulse::{LastUse, Pulse},
     relay::Relay,
     schema,
     session::{self, Planning, STATEMENT_TIMEOUT, Session, Unavailable},
@@ -37,7 +37,7 @@ pub struct Pools {
     /// of connections.
     pub lists: PgPool,
     /// The health probe. It owns the relay, so the pools stop working when it is dropped.
-    pub pulse: Pulse,
+    pub db_health: DbHealth,
 }
 
 /// Connects, and brings the schema up to date.
@@ -52,7 +52,7 @@ pub async fn open(database: PgConnectOptions, lease: Duration) -> anyhow::Result
     let lists = options(Session { planning: Planning::PerExecution, lease }, LastUse::default())
         .max_connections(LIST_CONNECTIONS)
         .connect_lazy_with(relay.options.clone());
-    Ok(Pools { main, lists, pulse: Pulse::new(relay, session, last_use) })
+    Ok(Pools { main, lists, db_health: DbHealth::new(relay, session, last_use) })
 }
 
 async fn prepare(database: &PgConnectOptions, lease: Duration) -> anyhow::Result<()> {

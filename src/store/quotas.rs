@@ -9,7 +9,7 @@ use sqlx::PgExecutor;
 
 use super::duration;
 
-pub struct Booking {
+pub struct Reservation {
     /// The backlog, including this reservation. `None` if the reservation was refused.
     pub backlog: Option<Duration>,
     /// How much longer calls are suspended by `hold`, or zero.
@@ -19,12 +19,12 @@ pub struct Booking {
 /// Reserves rate-limit slots by adding `cost` to the backlog, unless calls are suspended or the
 /// backlog already exceeds `at_most`. The check and the update are one statement, so two replicas
 /// cannot reserve the same slot.
-pub async fn book(
+pub async fn reserve(
     db: impl PgExecutor<'_>,
     name: &str,
     cost: Duration,
     at_most: Duration,
-) -> sqlx::Result<Booking> {
+) -> sqlx::Result<Reservation> {
     sqlx::query!(
         "with booked as (
              insert into quotas as old (name, free_at) values ($1, now() + make_interval(secs => $2))
@@ -37,7 +37,7 @@ pub async fn book(
         cost.as_secs_f64(),
         at_most.as_secs_f64(),
     )
-    .map(|row| Booking { backlog: row.backlog.map(duration), held_for: row.held.map(duration).unwrap_or_default() })
+    .map(|row| Reservation { backlog: row.backlog.map(duration), held_for: row.held.map(duration).unwrap_or_default() })
     .fetch_one(db)
     .await
 }

@@ -162,7 +162,7 @@ pub async fn requesters(db: impl PgExecutor<'_>, id: RolloutId) -> sqlx::Result<
 }
 
 /// A live rollout that has this name or that this policy started, and so prevents a new one.
-pub async fn rival(
+pub async fn find_conflicting(
     db: impl PgExecutor<'_>,
     name: &Name,
     policy: Option<&Name>,

@@ -51,7 +51,7 @@ macro_rules! select {
 
 /// Takes the calendar lock shared. Until this transaction ends, the calendar cannot change and no
 /// rollout can be paused.
-pub async fn hold_calendar(tx: &mut PgConnection) -> sqlx::Result<()> {
+pub async fn lock_calendar_shared(tx: &mut PgConnection) -> sqlx::Result<()> {
     let held = sqlx::query!("select pg_advisory_xact_lock_shared(hashtext('kratchet.calendar'))");
     held.execute(tx).await.map(drop)
 }

@@ -11,7 +11,7 @@ use tokio::{
 use uuid::Uuid;
 
 pub(super) const JOB_IS_DUE: &str = "kratchet_job_is_due";
-const IS_AT_REST: &str = "kratchet_is_at_rest";
+const WAIT_IS_OVER: &str = "kratchet_is_at_rest";
 /// After this long without a notification, test the connection. One that only listens would never
 /// find out that it is dead.
 const PING_AFTER: Duration = Duration::from_secs(5);
@@ -20,12 +20,12 @@ pub struct Signals {
     pub job_is_due: Notify,
     /// Wakes long polls (`?wait=`). It carries the id of an upgrade or rollout that has ended or
     /// needs an operator, or of a plan that is ready.
-    pub is_at_rest: broadcast::Sender<Uuid>,
+    pub wait_is_over: broadcast::Sender<Uuid>,
 }
 
 impl Default for Signals {
     fn default() -> Self {
-        Self { job_is_due: Notify::new(), is_at_rest: broadcast::Sender::new(256) }
+        Self { job_is_due: Notify::new(), wait_is_over: broadcast::Sender::new(256) }
     }
 }
 
@@ -45,7 +45,7 @@ impl Signals {
         // Otherwise `try_recv` would reconnect by itself, and the timeout below could interrupt it
         // half way.
         listener.eager_reconnect(false);
-        listener.listen_all([JOB_IS_DUE, IS_AT_REST]).await?;
+        listener.listen_all([JOB_IS_DUE, WAIT_IS_OVER]).await?;
         loop {
             let Ok(received) = timeout(PING_AFTER, listener.try_recv()).await else {
                 listener.execute("select 1").await?;
@@ -56,7 +56,7 @@ impl Signals {
                 self.job_is_due.notify_one();
             } else if let Ok(id) = notification.payload().parse() {
                 // An error only means that nobody is waiting.
-                let _ = self.is_at_rest.send(id);
+                let _ = self.wait_is_over.send(id);
             }
         }
     }
@@ -66,8 +66,8 @@ pub(super) async fn job_is_due(db: &mut PgConnection) -> sqlx::Result<()> {
     notify(db, JOB_IS_DUE, "").await
 }
 
-pub async fn is_at_rest(db: &mut PgConnection, id: Uuid) -> sqlx::Result<()> {
-    notify(db, IS_AT_REST, &id.to_string()).await
+pub async fn wait_is_over(db: &mut PgConnection, id: Uuid) -> sqlx::Result<()> {
+    notify(db, WAIT_IS_OVER, &id.to_string()).await
 }
 
 async fn notify(db: &mut PgConnection, channel: &str, payload: &str) -> sqlx::Result<()> {

@@ -170,7 +170,7 @@ pub async fn save(db: &mut PgConnection, upgrade: &Upgrade) -> sqlx::Result<()> 
 /// Increments the revision, so that a worker that read the upgrade earlier cannot commit. This is
 /// used when a vendor's answer arrives: another worker may have taken over the job, and must not
 /// commit a decision that it made without that answer.
-pub async fn invalidate_readings(db: &mut PgConnection, id: UpgradeId) -> sqlx::Result<()> {
+pub async fn increment_revision(db: &mut PgConnection, id: UpgradeId) -> sqlx::Result<()> {
     let raised = sqlx::query!("update upgrades set revision = revision + 1 where id = $1", id.0);
     raised.execute(db).await.map(drop)
 }

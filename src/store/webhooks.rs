@@ -3,13 +3,13 @@
 use sqlx::{PgConnection, PgExecutor};
 use uuid::Uuid;
 
-use super::{accounts::Sealed, parse};
+use super::{accounts::Encrypted, parse};
 use crate::domain::{Name, Time, Webhook};
 
 pub struct Stored {
     pub id: Uuid,
     pub webhook: Webhook,
-    pub secret: Sealed,
+    pub secret: Encrypted,
 }
 
 struct Row {
@@ -30,7 +30,7 @@ fn stored(row: Row) -> sqlx::Result<Stored> {
     Ok(Stored {
         id,
         webhook: Webhook { name, url, types, revision, created_at, updated_at },
-        secret: Sealed { key_id, bytes: sealed },
+        secret: Encrypted { key_id, bytes: sealed },
     })
 }
 
@@ -66,7 +66,7 @@ pub async fn put(
     name: &Name,
     url: &url::Url,
     types: Option<&[String]>,
-    secret: &Sealed,
+    secret: &Encrypted,
 ) -> sqlx::Result<Stored> {
     sqlx::query_as!(
         Row,
@@ -111,7 +111,7 @@ pub async fn page(
         .await
 }
 
-pub async fn sealed_by_other_keys(
+pub async fn encrypted_with_other_keys(
     db: impl PgExecutor<'_>,
     key_id: &str,
 ) -> sqlx::Result<Vec<Stored>> {
@@ -120,7 +120,11 @@ pub async fn sealed_by_other_keys(
 
 /// Stores the secret encrypted with a newer key. It does nothing if the secret was replaced after
 /// `old` was read, so that key rotation cannot bring back the old secret.
-pub async fn reseal(db: impl PgExecutor<'_>, old: &Stored, new: &Sealed) -> sqlx::Result<()> {
+pub async fn save_reencrypted(
+    db: impl PgExecutor<'_>,
+    old: &Stored,
+    new: &Encrypted,
+) -> sqlx::Result<()> {
     let updated = sqlx::query!(
         "update webhooks set sealed = $3, key_id = $4 where id = $1 and sealed = $2",
         old.id,

@@ -53,7 +53,9 @@ impl ConnectError {
 pub async fn read_length_prefixed(from: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u8>> {
     let length = from.read_u32().await?;
     if !(4..=MAX_MESSAGE_BYTES).contains(&length) {
-        return Err(io::Error::other("the server at that address is not Postgres: its response has an invalid length"));
+        return Err(io::Error::other(
+            "the server at that address is not Postgres: its response has an invalid length",
+        ));
     }
     let mut bytes = length.to_be_bytes().to_vec();
     bytes.resize(length as usize, 0);

@@ -21,7 +21,7 @@ const STEP_SECONDS: [f64; 9] = [10.0, 60.0, 300.0, 600.0, 1200.0, 1800.0, 3600.0
 
 /// The gauges that are computed from the database, and so are the same on every replica.
 #[derive(Clone)]
-pub struct Stock {
+pub struct DatabaseGauges {
     /// Counts by state and by wait or error code.
     pub upgrades: Vec<(State, Option<String>, i64)>,
     pub rollouts: Vec<(State, Option<String>, i64)>,
@@ -42,11 +42,12 @@ struct Metrics {
 pub struct DatabaseState {
     pub can_write: bool,
     /// `None` if the gauges could not be read.
-    pub gauges: Option<Stock>,
+    pub gauges: Option<DatabaseGauges>,
 }
 
 /// The values for the scrape in progress. `scrape` sets them, and the gauges' callbacks read them.
-static DATABASE: Mutex<DatabaseState> = Mutex::new(DatabaseState { can_write: false, gauges: None });
+static DATABASE: Mutex<DatabaseState> =
+    Mutex::new(DatabaseState { can_write: false, gauges: None });
 
 static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
     let registry = prometheus::Registry::new();
@@ -108,7 +109,9 @@ fn register_database_gauges(meter: &Meter) {
         "kratchet_oldest_due_job_age_seconds",
         "How long the most overdue job has waited for a worker",
         |db, it| {
-            db.gauges.as_ref().inspect(|gauges| it.observe(gauges.longest_overdue.as_secs_f64(), &[]));
+            db.gauges
+                .as_ref()
+                .inspect(|gauges| it.observe(gauges.longest_overdue.as_secs_f64(), &[]));
         },
     );
     gauge("kratchet_upgrades", "Upgrades in the database", |db, it| {

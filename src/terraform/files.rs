@@ -105,7 +105,10 @@ pub fn read_plan(bytes: &[u8]) -> Result<Vec<Change>, Invalid> {
         serde_path_to_error::deserialize::<_, Option<Vec<Change>>>(plan["resource_changes"].take());
     let mut changes = changes
         .map_err(|it| {
-            Invalid(format!("This plan has an unexpected structure at resource_changes{}", it.path()))
+            Invalid(format!(
+                "This plan has an unexpected structure at resource_changes{}",
+                it.path()
+            ))
         })?
         .unwrap_or_default();
     // Only data sources are dropped, so that a resource with an unknown mode is still checked.

@@ -8,5 +8,5 @@ mod resources;
 mod review;
 
 pub use files::{Change, LARGEST_FILE, read_plan, read_state};
-pub use resources::{ClusterRef, Described};
+pub use resources::{ClusterRef, ManagedResource};
 pub use review::{Finding, Level, review};

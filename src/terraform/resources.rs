@@ -9,7 +9,7 @@ use crate::vendors::{
 
 /// A cluster or pool resource, with its values either before or after a change.
 #[derive(Clone, Copy)]
-pub struct Described<'a> {
+pub struct ManagedResource<'a> {
     pub(super) profile: &'static Profile,
     pub is_cluster: bool,
     pub(super) values: &'a Value,
@@ -32,7 +32,7 @@ pub(super) struct Pool<'a> {
     pub prefix: String,
 }
 
-impl<'a> Described<'a> {
+impl<'a> ManagedResource<'a> {
     /// `None` for a resource type that is neither a cluster nor a pool.
     pub fn of(kind: &str, values: &'a Value) -> Option<Self> {
         PROFILES.into_iter().find_map(|profile| {

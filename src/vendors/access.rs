@@ -18,7 +18,7 @@ use crate::domain::{Fault, VendorError, text::Invalid};
 pub enum Access {
     Direct(Kubeconfig),
     /// A kubeconfig from the cache. It may have expired since the vendor issued it.
-    Kept(Kubeconfig),
+    Cached(Kubeconfig),
     Proxy(Arc<dyn Proxy>),
 }
 
@@ -45,7 +45,7 @@ pub struct Kubeconfig {
     pub tls_server_name: Option<String>,
     /// The CA certificate, as PEM in base64 like `certificate` and `key`. With `None`, the public
     /// certificate authorities are trusted.
-    pub authority: Option<String>,
+    pub ca_certificate: Option<String>,
     pub certificate: Option<String>,
     pub key: Option<SecretString>,
     pub token: Option<SecretString>,
@@ -152,7 +152,10 @@ fn current_context(text: &str) -> Result<(Kubeconfig, Vec<String>), Invalid> {
         Some((cluster, take(file.users, &context.it.user)?, context))
     });
     let (cluster, user, context) = found.ok_or_else(|| {
-        Invalid("the kubeconfig's current-context must name one context, with one cluster and one user".into())
+        Invalid(
+            "the kubeconfig's current-context must name one context, with one cluster and one user"
+                .into(),
+        )
     })?;
     let sections = [
         &user.it.other,
@@ -227,14 +230,14 @@ impl Kubeconfig {
 
     pub(super) fn with_token(
         server: &str,
-        authority: Option<String>,
+        ca_certificate: Option<String>,
         token: SecretString,
     ) -> Result<Self, VendorError> {
         let server = server.parse().map_err(|_| unusable())?;
         Ok(Self {
             server,
             tls_server_name: None,
-            authority,
+            ca_certificate,
             certificate: None,
             key: None,
             token: Some(token),
@@ -253,7 +256,7 @@ impl Kubeconfig {
         Self {
             server: cluster.server,
             tls_server_name: text(cluster.tls_server_name),
-            authority: text(cluster.certificate_authority_data),
+            ca_certificate: text(cluster.certificate_authority_data),
             certificate: text(user.client_certificate_data),
             key: secret(user.client_key_data),
             token: secret(user.token),
@@ -268,5 +271,8 @@ impl Kubeconfig {
 }
 
 pub(super) fn unusable() -> VendorError {
-    VendorError::new(Fault::Refused, "The vendor gave no usable kubeconfig or API server address for the cluster")
+    VendorError::new(
+        Fault::Refused,
+        "The vendor gave no usable kubeconfig or API server address for the cluster",
+    )
 }

@@ -97,7 +97,10 @@ impl FileRead for Files {
     async fn file_read(&self, path: &str) -> reqsign_core::Result<Vec<u8>> {
         let read = tokio::fs::read(path).await;
         read.map_err(|error| {
-            Error::config_invalid(format!("its token or credentials file cannot be read, {}", error.kind()))
+            Error::config_invalid(format!(
+                "its token or credentials file cannot be read, {}",
+                error.kind()
+            ))
         })
     }
 }
@@ -107,7 +110,8 @@ impl HttpSend for Clients {
         &self,
         request: http::Request<Bytes>,
     ) -> reqsign_core::Result<http::Response<Bytes>> {
-        let unreachable = |_| Error::unexpected("its token issuer cannot be reached").set_retryable(true);
+        let unreachable =
+            |_| Error::unexpected("its token issuer cannot be reached").set_retryable(true);
         let request = reqwest::Request::try_from(request).map_err(unreachable)?;
         let response =
             self.for_identity(request.url()).execute(request).await.map_err(unreachable)?;
@@ -116,8 +120,11 @@ impl HttpSend for Clients {
             return Err(Error::rate_limited("its token issuer answered HTTP 429"));
         }
         if status.is_server_error() {
-            return Err(Error::unexpected(format!("its token issuer answered HTTP {}", status.as_u16()))
-                .set_retryable(true));
+            return Err(Error::unexpected(format!(
+                "its token issuer answered HTTP {}",
+                status.as_u16()
+            ))
+            .set_retryable(true));
         }
         let mut answer = http::Response::new(response.bytes().await.map_err(unreachable)?);
         *answer.status_mut() = status;

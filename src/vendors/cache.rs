@@ -9,7 +9,7 @@ use moka::{future::Cache, policy::EvictionPolicy};
 
 use super::{
     Access, Kubeconfig,
-    transport::{SHARED_LIST_MAX_AGE, Queued, fresh_since},
+    transport::{Queued, SHARED_LIST_MAX_AGE, fresh_since},
 };
 use crate::domain::VendorError;
 
@@ -67,7 +67,7 @@ impl<T: Send + Sync + 'static> SharedCache<T> {
         let (asked, queued) = (Instant::now(), Queued::begin());
         let is_reusable = move |last: &Arc<Read<T>>| match &last.answer {
             Ok(_) => Some(last.began) >= since,
-            Err(error) => last.ended >= asked && !error.is_own_limit,
+            Err(error) => last.ended >= asked && !error.is_local_rate_limit,
         };
         let entry = self.0.entry(key.to_owned()).and_upsert_with(move |last| {
             drop(queued);
@@ -141,7 +141,7 @@ impl KubeconfigCache {
         fetch: impl Future<Output = Result<Kubeconfig, VendorError>>,
     ) -> Result<Access, VendorError> {
         if let Some(cached) = self.0.get(identity).await {
-            return Ok(Access::Kept(cached));
+            return Ok(Access::Cached(cached));
         }
         let issued = fetch.await?;
         self.0.insert(identity.to_owned(), issued.clone()).await;

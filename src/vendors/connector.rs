@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::{
     PROFILES, Profile, Vendor,
     ambient::{Ambient, Workload},
-    transport::{Buckets, Endpoint, Limits, Quota, QuotaBook, Transport, is_plain_segment},
+    transport::{Buckets, Endpoint, Limits, Quota, QuotaStore, Transport, is_plain_segment},
 };
 use crate::{
     domain::{
@@ -56,7 +56,7 @@ impl Connector {
         clients: Clients,
         allowed_origins: Vec<Origin>,
         workload: Option<Workload>,
-        quotas: impl QuotaBook + 'static,
+        quotas: impl QuotaStore + 'static,
     ) -> Self {
         let ambient = workload.map(|it| Ambient::new(it, clients.clone()));
         Self { clients, allowed_origins, ambient, buckets: Arc::new(Buckets::new(quotas)) }
@@ -203,7 +203,9 @@ impl Setup<'_> {
         } else {
             Err(BadAccount::at(
                 format!("/credentials/{name}"),
-                format!("{name} contains a space or a character that is not printable ASCII; paste it again"),
+                format!(
+                    "{name} contains a space or a character that is not printable ASCII; paste it again"
+                ),
             ))
         }
     }
@@ -254,6 +256,9 @@ pub(super) fn required_text<'a>(
 ) -> Result<&'a str, BadAccount> {
     let text = fields.get(name).and_then(Value::as_str).map(str::trim);
     text.filter(|text| !text.is_empty()).ok_or_else(|| {
-        BadAccount::at(format!("{parent}/{name}"), format!("{name} is required, and must be a string"))
+        BadAccount::at(
+            format!("{parent}/{name}"),
+            format!("{name} is required, and must be a string"),
+        )
     })
 }

@@ -31,13 +31,13 @@ pub use ambient::Workload;
 pub use connector::{BadAccount, Connector, Credentials};
 use transport::Quota;
 pub use transport::{
-    Deadline, NoTurn, Permit, QuotaBook, ahead_of_the_queue, as_a_poll, as_background_work,
-    as_one_errand, sharing_lists,
+    Deadline, NoSlot, Permit, QuotaStore, ahead_of_the_queue, as_a_poll, as_background_work,
+    sharing_lists, with_call_group,
 };
 
 use crate::domain::{
-    Check, CheckCode, Fault, Intent, Minor, Observation, Outlook, Pool, Receipt, Request, Resource,
-    Review, Step, Survey, VendorError, VendorSupport, VendorWords,
+    Check, CheckCode, Fault, Intent, Minor, Observation, PlanImpact, Pool, Receipt, Request,
+    Resource, Review, Step, Survey, VendorError, VendorMessage, VendorSupport,
     text::{Invalid, quoted},
 };
 
@@ -65,7 +65,7 @@ pub trait Vendor: Send + Sync {
 
     /// Whether a reference that `locate` accepts can refer to the cluster with this identity. A
     /// reference can be more specific than the account's settings: an EKS ARN names an AWS account.
-    fn may_name(&self, _vendor_ref: &str, _identity: &str) -> bool {
+    fn may_refer_to(&self, _vendor_ref: &str, _identity: &str) -> bool {
         true
     }
 
@@ -105,7 +105,7 @@ pub trait Vendor: Send + Sync {
 
     /// The vendor's own readiness checks, called just after a survey. A check that cannot be read
     /// has the status `unknown`. The only error is `Fault::Throttled`.
-    async fn checks(&self, _cluster: &str, _: &Outlook) -> Result<Vec<Check>, VendorError> {
+    async fn checks(&self, _cluster: &str, _: &PlanImpact) -> Result<Vec<Check>, VendorError> {
         Ok(Vec::new())
     }
 
@@ -172,7 +172,7 @@ pub struct Focus<'a> {
     pub known: &'a Observation,
     /// Whether the next step may reuse the read that has just confirmed the previous step, in the
     /// same call group.
-    pub follows_a_look: bool,
+    pub may_reuse_last_read: bool,
 }
 
 impl Focus<'_> {
@@ -205,7 +205,7 @@ impl Focus<'_> {
         states: &cache::StateCache<T>,
         cluster: &str,
     ) -> Option<Arc<T>> {
-        states.fresh(cluster).await.filter(|_| self.follows_a_look)
+        states.fresh(cluster).await.filter(|_| self.may_reuse_last_read)
     }
 }
 
@@ -266,9 +266,9 @@ pub enum Progress {
     Displaced,
     /// Ended without error. The engine still checks the result against the observation.
     Finished,
-    Failed(VendorWords),
+    Failed(VendorMessage),
     /// The vendor's own precheck stopped the work before it changed anything.
-    StoppedByPrecheck(VendorWords),
+    StoppedByPrecheck(VendorMessage),
     /// The vendor does not report the outcome. Carries the reason. If this persists, the upgrade
     /// needs attention.
     Unknown(String),
@@ -309,7 +309,7 @@ pub struct Pace {
     pub has_short_polls: bool,
     /// The max age of a survey once the checks have run. An older one is repeated. It is longer for
     /// vendors whose write is protected by a last read or an etag.
-    pub survey_lasts: Duration,
+    pub survey_max_age: Duration,
     /// Whether the end of work is inferred from the cluster's state, and so must show in two polls
     /// in a row.
     pub confirms_twice: bool,
@@ -320,7 +320,7 @@ pub struct Pace {
 
 impl Pace {
     /// How long a step that rolls these pools may take before the upgrade needs attention.
-    pub fn allowance<'a>(&self, rolled: impl Iterator<Item = &'a Pool>) -> Duration {
+    pub fn step_timeout<'a>(&self, rolled: impl Iterator<Item = &'a Pool>) -> Duration {
         /// Used for a pool whose size the vendor does not report.
         const ASSUMED_NODES: u32 = 10;
         /// Node counts and soak times come from the vendor and can be huge. The cap keeps the
@@ -362,7 +362,10 @@ fn parse_memo<T: DeserializeOwned>(intent: &Intent) -> Result<T, VendorError> {
 
 /// The error for a step that the vendor's rules should have kept out of the plan.
 fn unsupported(profile: &Profile, step: &Step) -> VendorError {
-    VendorError::new(Fault::Refused, format!("{} has no API call for this step: {step}", profile.title))
+    VendorError::new(
+        Fault::Refused,
+        format!("{} has no API call for this step: {step}", profile.title),
+    )
 }
 
 /// The error for when the last read before a write shows that the cluster has changed since the

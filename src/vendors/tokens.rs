@@ -14,7 +14,7 @@ use super::{
     session::Keys,
     transport::{Bearer, Call, Queued, Sign, Transport},
 };
-use crate::domain::{Fault, VendorError, VendorWords};
+use crate::domain::{Fault, VendorError, VendorMessage};
 
 const RENEW_EARLY: Duration = Duration::from_secs(225);
 
@@ -36,7 +36,8 @@ impl<T: Clone> Renewable<T> {
         let queued = Queued::begin();
         let mut cached = self.0.lock().await;
         drop(queued);
-        if let Some((value, _)) = cached.as_ref().filter(|(_, renew_at)| Instant::now() < *renew_at) {
+        if let Some((value, _)) = cached.as_ref().filter(|(_, renew_at)| Instant::now() < *renew_at)
+        {
             return Ok(value.clone());
         }
         let (value, lifetime) = renew.await?;
@@ -108,7 +109,7 @@ pub async fn exchange(transport: &Transport, call: Call<'_>) -> Issued<SecretStr
             if matches!(reply.status.as_u16(), 400 | 401 | 403) =>
         {
             let message = error_description.unwrap_or_else(|| error.clone());
-            reply.error(Fault::Credentials, VendorWords::new(Some(error), message))
+            reply.error(Fault::Credentials, VendorMessage::new(Some(error), message))
         }
         _ => reply.unexplained(),
     })
@@ -121,7 +122,8 @@ mod tests {
     #[tokio::test]
     async fn a_value_is_cached_until_it_expires_or_is_forgotten() {
         let cached = Renewable::default();
-        let get = async |value, lifetime| cached.get(async { Ok((value, lifetime)) }).await.unwrap();
+        let get =
+            async |value, lifetime| cached.get(async { Ok((value, lifetime)) }).await.unwrap();
         assert_eq!(get(1, Duration::ZERO).await, 1);
         assert_eq!(get(2, Duration::MAX).await, 2);
         assert_eq!(get(3, Duration::MAX).await, 2);

@@ -35,12 +35,12 @@ fn retry_in(tries: i32) -> Option<Duration> {
 }
 
 #[derive(Clone)]
-pub struct Courier {
+pub struct WebhookSender {
     pub app: Arc<App>,
     pub clients: Clients,
 }
 
-impl Courier {
+impl WebhookSender {
     /// Runs until shutdown begins and the attempts in flight have been recorded.
     pub async fn run(self) {
         let (mut tasks, mut busy) = (JoinSet::new(), HashMap::new());
@@ -69,7 +69,9 @@ impl Courier {
             }
             match tokio::time::timeout(POLL_INTERVAL, sending.join_next()).await {
                 Ok(None) => return,
-                Ok(Some(Ok(Err(error)))) => tracing::warn!(%error, "cannot record a webhook delivery attempt"),
+                Ok(Some(Ok(Err(error)))) => {
+                    tracing::warn!(%error, "cannot record a webhook delivery attempt")
+                }
                 _ => {}
             }
         }

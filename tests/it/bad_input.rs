@@ -85,7 +85,7 @@ async fn in_a_cluster() {
         (json!({"vendor_ref": "../operations"}), "/vendor_ref", "not a GKE cluster"),
         (json!({"vendor_ref": "europe-west1/shop/../../x"}), "/vendor_ref", "not a GKE cluster"),
         (json!({"vendor_ref": "europe-west1/shop?alt=json"}), "/vendor_ref", "not a GKE cluster"),
-        (json!({"vendor_ref": "europe-west1/nowhere"}), "/vendor_ref", "does not know"),
+        (json!({"vendor_ref": "europe-west1/nowhere"}), "/vendor_ref", "cannot find"),
         (json!({"account": "nobody"}), "/account", "no account"),
         (json!({"name": "a/b"}), "/name", "not a name"),
         (json!({"desired_version": "latest"}), "/desired_version", "not a version"),

@@ -15,7 +15,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, code: skew}
             exp_annotations:
-              summary: Upgrades need a person (skew). See GET /v1/upgrades?state=needs_attention.
+              summary: Upgrades need attention (skew). See GET /v1/upgrades?state=needs_attention.
 
   - name: a rollout that soaks is no alert, and one that has halted is
     interval: 1m
@@ -29,7 +29,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, code: gate_failed}
             exp_annotations:
-              summary: Rollouts need a person (gate_failed). See GET /v1/rollouts?state=needs_attention.
+              summary: Rollouts need attention (gate_failed). See GET /v1/rollouts?state=needs_attention.
 
   - name: only rejected credentials are a wait to worry about, and only after a while
     interval: 1m
@@ -43,7 +43,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
-              summary: Upgrades wait because a vendor rejects an account. PATCH its credentials.
+              summary: Upgrades are waiting because a vendor rejects an account's credentials. Replace them with PATCH /v1/accounts/NAME.
 
   - name: a short queue is no alert, and a growing one is
     interval: 1m
@@ -56,7 +56,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: Due jobs wait over a minute for a worker. Add replicas, or raise KRATCHET_WORKERS.
+              summary: Jobs that are due have waited over a minute for a worker. Add replicas, or raise KRATCHET_WORKERS.
 
   - name: a blip of the database is no alert, and an outage is
     interval: 1m
@@ -83,7 +83,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: b}
             exp_annotations:
-              summary: b cannot count upgrades, so the alerts on them may be silent. Its log has the cause.
+              summary: b cannot read the upgrade counts from Postgres, so alerts on upgrades may not fire. Its log has the cause.
 
   - name: errors are a share of each vendor's calls, and throttling is not one
     interval: 1m
@@ -113,6 +113,6 @@ tests:
         exp_alerts: &panicked
           - exp_labels: {severity: warning, instance: a, outcome: panic}
             exp_annotations:
-              summary: A pass panicked on a. Its log has the cause; please report it.
+              summary: A reconcile panicked on a. Its log has the cause; please report it.
       - {alertname: KratchetPanicked, eval_time: 45m}
       - {alertname: KratchetPanicked, eval_time: 55m, exp_alerts: *panicked}

@@ -5,7 +5,7 @@ use sqlx::PgConnection;
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::{plans::lock_unstarted, record_if_blocked, roster::NewPlan, tally_of};
+use super::{plans::lock_unstarted, record_if_blocked, selection::NewPlan, tally_of};
 use crate::{
     app::{
         App, Error, Expectations, IdempotencyKey, Result,
@@ -14,7 +14,7 @@ use crate::{
     },
     domain::{
         Actor, Caller, Hold, Name, NewEvent, NotAllowed, PlanId, Reason, Rollout, RolloutId,
-        RolloutOrder, Selector, StoredPlan, Tally, Time, may,
+        RolloutOrder, RolloutWithCounts, Selector, StoredPlan, Time, may,
     },
     store::{self, jobs::Subject},
     telemetry,
@@ -62,12 +62,12 @@ impl App {
         plan_hash: Option<String>,
         deadline: Instant,
         key: Option<&IdempotencyKey>,
-    ) -> Result<Tally> {
+    ) -> Result<RolloutWithCounts> {
         let expected = Expectations { version: order.upgrade.expect_version.clone(), plan_hash };
         ensure_safe_to_repeat(&order.upgrade.request, &expected, key)?;
         let (creation, within) = (Creation { actor: &caller.actor, key }, caller.selector.as_ref());
         let accept = async {
-            if store::rollouts::rival(&self.db, &order.name, None).await?.is_some() {
+            if store::rollouts::find_conflicting(&self.db, &order.name, None).await?.is_some() {
                 return Err(Error::NameTaken("live rollout"));
             }
             let mut selection = self.choose_members(order, within).await?;
@@ -95,7 +95,7 @@ impl App {
         caller: &Caller<may::Operate>,
         start: PlanStart,
         key: Option<&IdempotencyKey>,
-    ) -> Result<Tally> {
+    ) -> Result<RolloutWithCounts> {
         let (creation, within) = (Creation { actor: &caller.actor, key }, caller.selector.as_ref());
         let accept = async {
             let mut plan = self.stored_plan(caller, start.plan).await?;
@@ -137,7 +137,7 @@ impl App {
         mut accepted: Accepted,
         creation: Creation<'_>,
         within: Option<&Selector>,
-    ) -> Result<Tally> {
+    ) -> Result<RolloutWithCounts> {
         let mut tx = self.begin_creating(creation, &accepted.rollout.id.to_string()).await?;
         accepted.store(&mut tx).await?;
         let tally = tally_of(&mut tx, accepted.rollout, within).await?;
@@ -148,8 +148,8 @@ impl App {
     pub(super) async fn tally_of_creation<P>(
         &self,
         caller: &Caller<P>,
-        once: Once<Tally, RolloutId>,
-    ) -> Result<Tally> {
+        once: Once<RolloutWithCounts, RolloutId>,
+    ) -> Result<RolloutWithCounts> {
         match once {
             Once::Created(tally) => Ok(tally),
             Once::Replayed(id) => self.tally(self.rollout(caller, id).await?, caller).await,
@@ -190,7 +190,8 @@ async fn insert(tx: &mut PgConnection, rollout: &Rollout) -> Result<()> {
             Error::NameTaken("live rollout")
         }
         Some("one_retry_per_rollout") => {
-            let refusal = "This rollout has been retried already. Retry the rollout that the retry created.";
+            let refusal =
+                "This rollout has been retried already. Retry the rollout that the retry created.";
             NotAllowed::InRollout(refusal.to_owned()).into()
         }
         _ => Error::Database(error),
@@ -216,5 +217,6 @@ async fn launch(tx: &mut PgConnection, rollout: &Rollout, plan: PlanId) -> sqlx:
         record_if_blocked(tx, rollout.id, &member).await?;
     }
     tracing::info!(rollout_id = %rollout.id, plan_id = %plan, "accepted a rollout");
-    store::jobs::enqueue(tx, Subject::Rollout(rollout.id), PSEUDO_ACCOUNT, telemetry::traceparent()).await
+    store::jobs::enqueue(tx, Subject::Rollout(rollout.id), PSEUDO_ACCOUNT, telemetry::traceparent())
+        .await
 }

@@ -7,7 +7,7 @@ use super::{pins::EarlierImages, record_if_blocked};
 use crate::{
     app::{Error, record::record_new_upgrade, upgrades::NewUpgrade},
     domain::{Actor, BlockerCode, ClusterId, NewEvent, Phase, Plan, Rollout, Time},
-    planner::{self, Proposal, Surroundings},
+    planner::{self, Proposal, WaveContext},
     store::{self, jobs::Subject},
 };
 
@@ -28,7 +28,7 @@ pub async fn advance_rollout(
     actor: &Actor,
 ) -> sqlx::Result<Option<Time>> {
     let members = store::members::standings(&mut *tx, rollout.id).await?;
-    store::members::note_results(tx, rollout.id).await?;
+    store::members::record_results(tx, rollout.id).await?;
     let (calendar, now) = (store::rules::calendar(&mut *tx).await?, store::now(&mut *tx).await?);
     let keys: Vec<_> =
         rollout.stages.iter().filter_map(|it| it.stage.one_at_a_time_by.as_ref()).collect();
@@ -36,7 +36,7 @@ pub async fn advance_rollout(
         [] => Vec::new(),
         _ => store::members::moving_outside(&mut *tx, rollout.id, &keys).await?,
     };
-    let around = Surroundings { calendar: &calendar, moving_outside: &moving_outside, now };
+    let around = WaveContext { calendar: &calendar, moving_outside: &moving_outside, now };
     let mut wave = planner::next_wave(rollout, &members, around);
 
     if before != rollout {
@@ -44,8 +44,8 @@ pub async fn advance_rollout(
         for event in NewEvent::between_rollouts(before, rollout, actor) {
             store::events::record(tx, event).await?;
         }
-        if rollout.is_at_rest() {
-            store::signals::is_at_rest(tx, rollout.id.0).await?;
+        if rollout.is_done_or_needs_operator() {
+            store::signals::wait_is_over(tx, rollout.id.0).await?;
         }
     }
     let mut has_started_all = wave.start.len() <= STARTS_AT_ONCE;
@@ -57,7 +57,7 @@ pub async fn advance_rollout(
     for cluster in wave.start {
         has_started_all &= start(tx, rollout, cluster, &earlier, now).await?;
     }
-    Ok(if has_started_all { wave.look_again } else { Some(now) })
+    Ok(if has_started_all { wave.recheck_at } else { Some(now) })
 }
 
 /// Advances the rollout inside the transaction that changed it, and wakes the jobs that the change

@@ -5,14 +5,14 @@ use sqlx::{PgConnection, Postgres, Transaction};
 
 use super::{
     advance::advance_for,
-    roster::{NewPlan, MemberSelection},
+    selection::{MemberSelection, NewPlan},
     tally_of,
 };
 use crate::{
     app::{Error, Result, record::record_upgrade_without_waking},
     domain::{
-        Actor, Candidate, ClusterId, Member, Name, NewEvent, Reason, Rollout, RolloutId, Selector,
-        Signature, Tally, Time, Upgrade,
+        Actor, Candidate, ClusterId, Member, Name, NewEvent, Reason, Rollout, RolloutId,
+        RolloutWithCounts, Selector, Signature, Time, Upgrade,
     },
     store::{self, jobs::Subject},
 };
@@ -38,7 +38,7 @@ impl<'a> Edit<'a> {
         actor: &'a Actor,
     ) -> Result<Self> {
         // The calendar comes before the rollout in the lock order.
-        store::rules::hold_calendar(&mut tx).await?;
+        store::rules::lock_calendar_shared(&mut tx).await?;
         let (rollout, now) =
             (store::rollouts::lock(&mut tx, id).await?, store::now(&mut *tx).await?);
         Ok(Self {
@@ -71,7 +71,7 @@ impl<'a> Edit<'a> {
     }
 
     /// Applies and commits the edit, and returns the rollout as the edit leaves it.
-    pub async fn commit(mut self, within: Option<&Selector>) -> Result<Tally> {
+    pub async fn commit(mut self, within: Option<&Selector>) -> Result<RolloutWithCounts> {
         self.apply().await?;
         let tally = tally_of(&mut self.tx, self.rollout, within).await?;
         self.tx.commit().await?;
@@ -98,7 +98,8 @@ impl<'a> Edit<'a> {
 
         if !self.to_plan.is_empty() {
             let members = std::mem::take(&mut self.to_plan);
-            let selection = MemberSelection { order: self.rollout.order(), members, unmatched: Vec::new() };
+            let selection =
+                MemberSelection { order: self.rollout.order(), members, unmatched: Vec::new() };
             let mut new = NewPlan::unfinished(selection, self.actor, self.now);
             new.plan.rollout = Some(id);
             new.store(&mut self.tx).await?;

@@ -3,13 +3,13 @@
 mod accept;
 mod advance;
 mod edit;
+mod member_retry;
+mod operator_actions;
 mod pins;
 mod planning;
 mod plans;
-mod rejoining;
 mod retry;
-mod roster;
-mod steering;
+mod selection;
 mod surveying;
 mod waivers;
 
@@ -18,16 +18,16 @@ use std::{collections::BTreeMap, time::Duration};
 pub(super) use accept::Accepted;
 pub use accept::PlanStart;
 pub use advance::advance_rollout;
-pub(super) use rejoining::MemberRetry;
+pub(super) use member_retry::MemberRetry;
+pub use operator_actions::RolloutAction;
 pub use retry::Retry;
 use sqlx::PgConnection;
-pub use steering::RolloutSteering;
 
 use super::{App, Error, Result};
 use crate::{
     domain::{
-        Actor, Caller, ClusterId, Failure, Member, Name, NewEvent, Rollout, RolloutId, Selector,
-        Tally, Upgrade, may,
+        Actor, Caller, ClusterId, Failure, Member, Name, NewEvent, Rollout, RolloutId,
+        RolloutWithCounts, Selector, Upgrade, may,
     },
     store,
 };
@@ -48,9 +48,14 @@ impl App {
         caller: &Caller<may::Read>,
         id: RolloutId,
         timeout: Duration,
-    ) -> Result<Tally> {
+    ) -> Result<RolloutWithCounts> {
         let rollout = self
-            .long_poll(id.0, timeout, || self.rollout(caller, id), Rollout::is_at_rest)
+            .long_poll(
+                id.0,
+                timeout,
+                || self.rollout(caller, id),
+                Rollout::is_done_or_needs_operator,
+            )
             .await?;
         self.tally(rollout, caller).await
     }
@@ -78,7 +83,7 @@ impl App {
         Ok(members.into_iter().map(with_upgrades).collect())
     }
 
-    async fn tally<P>(&self, rollout: Rollout, caller: &Caller<P>) -> Result<Tally> {
+    async fn tally<P>(&self, rollout: Rollout, caller: &Caller<P>) -> Result<RolloutWithCounts> {
         tally_of(&mut *self.lists.acquire().await?, rollout, caller.selector.as_ref()).await
     }
 }
@@ -89,7 +94,7 @@ async fn tally_of(
     db: &mut PgConnection,
     rollout: Rollout,
     within: Option<&Selector>,
-) -> Result<Tally> {
+) -> Result<RolloutWithCounts> {
     tallies(db, vec![rollout], within).await?.pop().ok_or(Error::NotFound("rollout"))
 }
 
@@ -97,7 +102,7 @@ pub(super) async fn tallies(
     db: &mut PgConnection,
     rollouts: Vec<Rollout>,
     within: Option<&Selector>,
-) -> Result<Vec<Tally>> {
+) -> Result<Vec<RolloutWithCounts>> {
     fn of<T>(rollout: &Rollout, rows: &mut Vec<(RolloutId, T)>) -> Vec<T> {
         rows.extract_if(.., |(id, _)| *id == rollout.id).map(|(_, row)| row).collect()
     }
@@ -114,7 +119,7 @@ pub(super) async fn tallies(
             error.message = message;
         }
         let (counts, unmatched) = (of(&rollout, &mut counts), of(&rollout, &mut unmatched));
-        tallies.push(Tally { rollout, counts, unmatched });
+        tallies.push(RolloutWithCounts { rollout, counts, unmatched });
     }
     Ok(tallies)
 }

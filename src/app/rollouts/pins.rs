@@ -87,7 +87,7 @@ impl EarlierImages {
         }
         let proven = self.0.get_or_try_init(|| store::pins::proven(tx, rollout.id, stage)).await?;
         let accepted = rollout.stages[stage].accepted_images.iter().flat_map(|it| &it.releases);
-        let (is_held, has_accepted) = (pins.hold_to(proven), pins.accept(accepted));
+        let (is_held, has_accepted) = (pins.restrict_to_proven(proven), pins.accept(accepted));
         if is_held || has_accepted {
             proposal.hash = planner::amended_hash(&proposal.hash, &*pins);
         }
@@ -99,7 +99,8 @@ impl Edit<'_> {
     /// Accepts, for every member, the changed image releases that some members have stopped for.
     pub(super) async fn accept_images(&mut self, signature: Signature) -> Result<()> {
         let live = store::upgrades::lock_live_members(&mut self.tx, self.rollout.id).await?;
-        let releases: BTreeSet<_> = live.iter().flat_map(|it| it.images_in_question()).collect();
+        let releases: BTreeSet<_> =
+            live.iter().flat_map(|it| it.images_awaiting_acceptance()).collect();
         let releases: Vec<Release> = releases.into_iter().cloned().collect();
         let members = store::members::standings(&mut *self.tx, self.rollout.id).await?;
         let acceptance = ImageAcceptance { releases: releases.clone(), signature };

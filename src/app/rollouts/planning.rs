@@ -18,7 +18,7 @@ use super::{
     advance::advance_for,
     pins::Pinning,
     record_if_blocked,
-    surveying::{PlanningContext, CLUSTERS_AT_ONCE, is_unreachable},
+    surveying::{CLUSTERS_AT_ONCE, PlanningContext, is_unreachable},
 };
 use crate::{
     app::{App, Error, Result},
@@ -134,7 +134,7 @@ impl App {
         let mut tx = self.db.begin().await?;
         let mut waiting = None;
         if let Some(rollout) = plan.rollout {
-            store::rules::hold_calendar(&mut tx).await?;
+            store::rules::lock_calendar_shared(&mut tx).await?;
             waiting = Some(store::rollouts::lock(&mut tx, rollout).await?);
         }
         // The summary was computed without a lock. Meanwhile another worker may have finished the
@@ -144,9 +144,9 @@ impl App {
             return Ok(true);
         };
         let now = store::now(&mut *tx).await?;
-        plan.conclude(summary, now);
+        plan.mark_ready(summary, now);
         store::plans::save(&mut tx, &plan).await?;
-        store::signals::is_at_rest(&mut tx, id.0).await?;
+        store::signals::wait_is_over(&mut tx, id.0).await?;
         // The rollout is still live, since cancelling it would have deleted the plan.
         if let Some(rollout) = waiting {
             give_plan_to_rollout(&mut tx, &plan, hash, &rollout, now).await?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use sqlx::PgConnection;
 use tokio::time::Instant;
 
-use super::roster::MemberSelection;
+use super::selection::MemberSelection;
 use crate::{
     app::{
         App, Error, IdempotencyKey, Result,
@@ -76,7 +76,9 @@ impl App {
         };
         match self.create_once(creation, create).await? {
             Once::Created(progress) => Ok(progress),
-            Once::Replayed(id) => self.progress_of(self.stored_plan(caller, id).await?, caller).await,
+            Once::Replayed(id) => {
+                self.progress_of(self.stored_plan(caller, id).await?, caller).await
+            }
         }
     }
 

@@ -11,13 +11,13 @@ use super::{
     edit::{Edit, member_named},
     pins::Pinning,
     record_if_blocked,
-    roster::MemberSelection,
+    selection::MemberSelection,
 };
 use crate::{
     app::{App, Error, IdempotencyKey, Result, idempotency::Creation},
     domain::{
         Caller, Candidate, CheckCode, ClusterId, Member, MemberState, Name, NewEvent, NotAllowed,
-        Reason, Rollout, RolloutId, Selector, Signature, Tally, Waiver, may,
+        Reason, Rollout, RolloutId, RolloutWithCounts, Selector, Signature, Waiver, may,
     },
     store,
 };
@@ -47,13 +47,13 @@ impl App {
         id: RolloutId,
         retry: Retry,
         key: Option<&IdempotencyKey>,
-    ) -> Result<Tally> {
+    ) -> Result<RolloutWithCounts> {
         let rollout = self.rollout_to_change(caller, id).await?;
         let (creation, within) = (Creation { actor: &caller.actor, key }, caller.selector.as_ref());
         let accept = async {
             let needs_new_rollout = rollout.is_done() && retry.only.is_none();
             if !needs_new_rollout {
-                rollout.ensure_going_on()?;
+                rollout.ensure_active()?;
             }
             // The plan was never finished, so it was never compared with a `plan_hash` that the
             // requester gave. A retry would bypass that comparison.
@@ -66,7 +66,14 @@ impl App {
                 Signature { by: caller.actor.clone(), at, reason: retry.reason.clone() };
             let members_to_retry = self.members_to_retry(&rollout, &retry, &signature).await?;
             if needs_new_rollout {
-                self.retry_as_new_rollout(rollout, members_to_retry.again, retry.reason, creation, within).await
+                self.retry_as_new_rollout(
+                    rollout,
+                    members_to_retry.again,
+                    retry.reason,
+                    creation,
+                    within,
+                )
+                .await
             } else {
                 self.retry_in_place(id, members_to_retry, signature, creation, within).await
             }
@@ -98,7 +105,7 @@ impl App {
         let as_read: BTreeMap<_, _> = members.into_iter().map(|it| (it.cluster_id, it)).collect();
 
         let mut again = Vec::new();
-        for mut cluster in store::clusters::on_record(&self.db, &clusters).await? {
+        for mut cluster in store::clusters::by_ids_including_forgotten(&self.db, &clusters).await? {
             let old = &as_read[&cluster.id];
             let last = match old.upgrade {
                 Some(id) => store::upgrades::find(&self.db, id, None).await?,
@@ -110,12 +117,15 @@ impl App {
             again.push(Candidate {
                 cluster,
                 stage: old.stage,
-                plan: old.plan.again(last.as_ref()).unwrap_or_else(|| old.plan.unplanned()),
+                plan: old.plan.for_retry(last.as_ref()).unwrap_or_else(|| old.plan.unplanned()),
             });
         }
         for (name, checks) in &retry.waive {
             let member = again.iter_mut().find(|it| it.cluster.name == *name).ok_or_else(|| {
-                Error::invalid(&format!("/waive/{name}"), "this cluster is not among the members to retry")
+                Error::invalid(
+                    &format!("/waive/{name}"),
+                    "this cluster is not among the members to retry",
+                )
             })?;
             Waiver::merge(&mut member.plan.waivers, Waiver::of_each(checks, signature));
         }
@@ -131,10 +141,10 @@ impl App {
         signature: Signature,
         creation: Creation<'_>,
         within: Option<&Selector>,
-    ) -> Result<Tally> {
+    ) -> Result<RolloutWithCounts> {
         let tx = self.begin_creating(creation, &id.to_string()).await?;
         let mut edit = Edit::begin(tx, id, creation.actor).await?;
-        edit.rollout.ensure_going_on()?;
+        edit.rollout.ensure_active()?;
         let mut left_out = None;
         for candidate in again {
             // The members were read and planned before the rollout was locked. Another request may
@@ -186,9 +196,10 @@ impl App {
         reason: Option<Reason>,
         creation: Creation<'_>,
         within: Option<&Selector>,
-    ) -> Result<Tally> {
-        let is_kept =
-            |index: &usize| *index >= old.front() || members.iter().any(|it| it.stage == *index);
+    ) -> Result<RolloutWithCounts> {
+        let is_kept = |index: &usize| {
+            *index >= old.current_stage() || members.iter().any(|it| it.stage == *index)
+        };
         let kept: Vec<_> = (0..old.stages.len()).filter(is_kept).collect();
         members.iter_mut().for_each(|it| it.stage = kept.partition_point(|kept| *kept < it.stage));
         let mut order = old.order();

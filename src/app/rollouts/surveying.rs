@@ -11,12 +11,12 @@ use super::pins::Pinning;
 use crate::{
     app::{
         App, Error, Result,
-        waiting::{retry_while_throttled, before_deadline},
+        waiting::{before_deadline, retry_while_throttled},
     },
     domain::{BlockerCode, Calendar, Candidate, Fault, MemberOrder, MemberPlan, Time},
     planner::{self, Facts},
     store,
-    vendors::{as_background_work, as_one_errand, sharing_lists},
+    vendors::{as_background_work, sharing_lists, with_call_group},
 };
 
 const ACCOUNTS_AT_ONCE: usize = 8;
@@ -47,34 +47,47 @@ impl App {
     ) -> Result<()> {
         let (calendar, now) =
             (store::rules::calendar(&self.db).await?, store::now(&self.db).await?);
-        let context = PlanningContext { order, calendar: &calendar, pinning, now, asked_at: Instant::now() };
+        let context =
+            PlanningContext { order, calendar: &calendar, pinning, now, asked_at: Instant::now() };
         let mut unplanned: Vec<_> = members.iter_mut().filter(|it| it.is_unplanned()).collect();
         unplanned.sort_by(|a, b| a.cluster.account.as_str().cmp(b.cluster.account.as_str()));
         let accounts = unplanned.chunk_by_mut(|a, b| a.cluster.account == b.cluster.account);
         let plans: Vec<_> = accounts.map(|own| self.plan_account(own, context)).collect();
         let all = stream::iter(plans).buffer_unordered(ACCOUNTS_AT_ONCE).try_collect::<()>();
-        self.stopping.run_until_cancelled(before_deadline(deadline, all)).await.flatten().unwrap_or(Ok(()))
+        self.stopping
+            .run_until_cancelled(before_deadline(deadline, all))
+            .await
+            .flatten()
+            .unwrap_or(Ok(()))
     }
 
-    async fn plan_account(&self, members: &mut [&mut Candidate], context: PlanningContext<'_>) -> Result<()> {
+    async fn plan_account(
+        &self,
+        members: &mut [&mut Candidate],
+        context: PlanningContext<'_>,
+    ) -> Result<()> {
         let mut is_down = false;
         for batch in members.chunks_mut(CLUSTERS_AT_ONCE) {
             if is_down {
-                let message =
-                    "The cluster was not read, because the vendor did not answer for other clusters in its account.";
+                let message = "The cluster was not read, because the vendor did not answer for other clusters in its account.";
                 for member in batch {
                     member.plan.blockers = vec![BlockerCode::VendorUnreachable.because(message)];
                 }
                 continue;
             }
-            let plans: Vec<_> = batch.iter_mut().map(|it| self.plan_with_permit(it, context)).collect();
+            let plans: Vec<_> =
+                batch.iter_mut().map(|it| self.plan_with_permit(it, context)).collect();
             try_join_all(plans).await?;
             is_down = batch.iter().all(|it| is_unreachable(it));
         }
         Ok(())
     }
 
-    async fn plan_with_permit(&self, member: &mut Candidate, context: PlanningContext<'_>) -> Result<()> {
+    async fn plan_with_permit(
+        &self,
+        member: &mut Candidate,
+        context: PlanningContext<'_>,
+    ) -> Result<()> {
         let _permit = self.connections.planning_permit(&member.cluster.account).await;
         *member = retry_while_throttled(|| self.planned(member, context)).await?;
         Ok(())
@@ -82,7 +95,11 @@ impl App {
 
     /// Returns the member with its plan. A cluster that cannot be read gets a blocker, so the only
     /// errors are throttling, a stale read and a database failure.
-    pub(super) async fn planned(&self, member: &Candidate, context: PlanningContext<'_>) -> Result<Candidate> {
+    pub(super) async fn planned(
+        &self,
+        member: &Candidate,
+        context: PlanningContext<'_>,
+    ) -> Result<Candidate> {
         let began = Instant::now();
         let is_transient = |error: &Error| {
             let Error::Vendor(cause) = error else { return false };
@@ -93,7 +110,7 @@ impl App {
         let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(200));
         // Boxed, or each layer of retries would keep copies of this large future on the stack.
         let read =
-            || as_background_work(as_one_errand(Box::pin(self.read_and_plan(member, context))));
+            || as_background_work(with_call_group(Box::pin(self.read_and_plan(member, context))));
         let blocker = match read.retry(backoff).when(is_transient).await {
             Ok(planned) => return Ok(planned),
             Err(error) if error.is_throttled() => return Err(error),
@@ -132,9 +149,17 @@ impl App {
         let propose = |shared: &_| planner::propose_for_member(order, shared, facts);
         let mut proposal = pinning.propose(&self.db, &cluster.vendor, propose).await?;
 
-        let guards = calendar.guards(&cluster.all_labels(), &order.terms);
+        let guards = calendar.applicable_rules(&cluster.all_labels(), &order.terms);
         let waived: Vec<_> = order.waive.iter().copied().chain(member.plan.waived()).collect();
-        self.apply_rules_and_checks(&*vendor, &cluster, (&mut proposal, &survey), &guards, &waived, now).await?;
+        self.apply_rules_and_checks(
+            &*vendor,
+            &cluster,
+            (&mut proposal, &survey),
+            &guards,
+            &waived,
+            now,
+        )
+        .await?;
         let mut plan = MemberPlan { waivers: member.plan.waivers.clone(), ..proposal.into() };
         plan.steps.shrink_to_fit();
         cluster.observed = survey.observed;

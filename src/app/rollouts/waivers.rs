@@ -9,7 +9,7 @@ use crate::{
     app::{App, Result, record::record_upgrade_without_waking},
     domain::{
         Caller, CheckCode, Member, MemberState, Name, NewEvent, NotAllowed, Phase, Reason,
-        RolloutId, Signature, Tally, Upgrade, UpgradeId, Waiver, may,
+        RolloutId, RolloutWithCounts, Signature, Upgrade, UpgradeId, Waiver, may,
     },
     planner,
     store::{self, jobs::Subject},
@@ -55,14 +55,14 @@ impl App {
         checks: Vec<CheckCode>,
         reason: Reason,
         deadline: Instant,
-    ) -> Result<Tally> {
+    ) -> Result<RolloutWithCounts> {
         self.rollout_to_change(caller, id).await?;
         let mut edit = Edit::begin(self.db.begin().await?, id, &caller.actor).await?;
         let refuse = |why: &str| Err(NotAllowed::InRollout(why.to_owned()).into());
         if edit.rollout.is_done() {
             return refuse("The rollout has ended. Retry it, and give the waiver in that request.");
         }
-        edit.rollout.ensure_going_on()?;
+        edit.rollout.ensure_active()?;
         let (mut member, live) = edit.lock_member(cluster.clone()).await?;
         // The plan that the workers are making would not include the waiver, and nor would its
         // hash.
@@ -128,7 +128,7 @@ async fn waive_upgrade(
     checks: &[CheckCode],
     signature: &Signature,
 ) -> Result<Upgrade> {
-    before.ensure_going_on()?;
+    before.ensure_active()?;
     let mut upgrade = before.clone();
     if !upgrade.add_waivers(Waiver::of_each(checks, signature)) {
         return Ok(upgrade);

@@ -11,7 +11,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, OwnerReferen
 use kube::core::{Expression, Selector, SelectorExt};
 use serde::{Deserialize, de::IgnoredAny};
 
-use crate::checks::Unseen;
+use crate::checks::ReadError;
 
 /// The API server refuses every eviction while a PDB's `disruptedPods` has more entries than this.
 const MAX_DISRUPTED_PODS: usize = 2000;
@@ -163,14 +163,14 @@ pub enum RefusalReason {
 impl Pdb {
     /// `None` for a PDB that selects no pod: its selector is null, or has an invalid label value,
     /// which old API servers accepted. An empty selector selects the whole namespace.
-    pub fn new(stored: PodDisruptionBudget) -> Result<Option<Self>, Unseen> {
+    pub fn new(stored: PodDisruptionBudget) -> Result<Option<Self>, ReadError> {
         let PodDisruptionBudget { metadata, spec, status } = stored;
         let Metadata { name, namespace, generation, .. } = metadata;
         let Some(selector) = spec.selector.filter(has_valid_values) else {
             return Ok(None);
         };
         let selector = Selector::try_from(selector).map_err(|_| {
-            Unseen::Because(format!(
+            ReadError::Other(format!(
                 "The selector of the PodDisruptionBudget {namespace}/{name} cannot be parsed"
             ))
         })?;
@@ -239,13 +239,20 @@ pub enum Refusal<'a> {
 impl fmt::Display for Refusal<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Overlap(one, other) => write!(f, "PodDisruptionBudgets {one} and {other} overlap, which")?,
-            Self::By(pdb, RefusalReason::NoDisruptionsAllowed) => write!(f, "PodDisruptionBudget {pdb}")?,
+            Self::Overlap(one, other) => {
+                write!(f, "PodDisruptionBudgets {one} and {other} overlap, which")?
+            }
+            Self::By(pdb, RefusalReason::NoDisruptionsAllowed) => {
+                write!(f, "PodDisruptionBudget {pdb}")?
+            }
             Self::By(pdb, RefusalReason::StaleStatus) => {
                 write!(f, "PodDisruptionBudget {pdb} has a status older than its spec, and so")?;
             }
             Self::By(pdb, RefusalReason::TooManyDisruptedPods) => {
-                write!(f, "PodDisruptionBudget {pdb} has over {MAX_DISRUPTED_PODS} disruptedPods, and so")?;
+                write!(
+                    f,
+                    "PodDisruptionBudget {pdb} has over {MAX_DISRUPTED_PODS} disruptedPods, and so"
+                )?;
             }
         }
         f.write_str(" allows no eviction of")

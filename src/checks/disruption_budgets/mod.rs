@@ -10,7 +10,7 @@ use k8s_openapi::api::{core, policy};
 use kube::core::params::ListParams;
 
 use self::eviction::{Pdb, Pdbs, Pod, PodDisruptionBudget, Refusal};
-use super::{Inside, Unseen, client::List, findings::Findings, nodes::Node};
+use super::{ClusterClient, ReadError, client::List, findings::Findings, nodes::Node};
 use crate::domain::{Check, CheckCode, Observation, Pool, Step, Time, first_few, text::printable};
 
 /// PDBs are small, so one request is enough for nearly any cluster.
@@ -19,11 +19,11 @@ const PDB_PAGE_SIZE: u32 = 5000;
 const MAX_FINDINGS: usize = 1000;
 
 pub(super) async fn check(
-    client: &Inside,
+    client: &ClusterClient,
     observed: &Observation,
     rolled: &[String],
     now: Time,
-) -> Result<Check, Unseen> {
+) -> Result<Check, ReadError> {
     let mut found = BTreeSet::new();
     let note = |refusal: Refusal, pod: &Pod, node: &Node| {
         let place = node.pool.as_ref().map_or(node.to_string(), |pool| format!("pool {pool}"));
@@ -52,11 +52,11 @@ pub(super) async fn check(
 /// cordoned nodes count. After it has failed, the vendor may have uncordoned the node, so pods on
 /// the pool's other nodes count if no cordoned node has any.
 pub async fn stuck_drains(
-    client: &Inside,
+    client: &ClusterClient,
     step: &Step,
     observed: &Observation,
     has_failed: bool,
-) -> Result<Option<String>, Unseen> {
+) -> Result<Option<String>, ReadError> {
     let (mut cordoned, mut others) = (BTreeSet::new(), BTreeSet::new());
     let note = |refusal: Refusal, pod: &Pod, node: &Node| {
         let finding =
@@ -81,11 +81,11 @@ fn add_finding(findings: &mut BTreeSet<String>, finding: String) {
 /// once for the same pod. An error means that the search was incomplete. Only one page of pods is
 /// in memory at a time.
 async fn find_refusals(
-    client: &Inside,
+    client: &ClusterClient,
     pools: &[Pool],
     is_rolled: impl Fn(&str) -> bool,
     mut note: impl FnMut(Refusal, &Pod, &Node),
-) -> Result<(), Unseen> {
+) -> Result<(), ReadError> {
     let (mut pdbs, mut errors) = (Pdbs::default(), Findings::<()>::new());
     let list = List::of::<policy::v1::PodDisruptionBudget>(None)
         .with(ListParams::default().limit(PDB_PAGE_SIZE));
@@ -108,7 +108,7 @@ async fn find_refusals(
             match (pdbs.refusal(&pod).filter(|_| !pod.is_skipped_by_drain()), drain) {
                 (None, _) => {}
                 (Some(refusal), Drain::Expected) => note(refusal, &pod, node),
-                (Some(refusal), Drain::IfInPool(pool)) => errors.note_error(Unseen::Because(format!(
+                (Some(refusal), Drain::IfInPool(pool)) => errors.note_error(ReadError::Other(format!(
                     "The {refusal} {}, on the {node}. That node may belong to pool {pool}, whose nodes cannot be identified",
                     pod.workload()
                 ))),

@@ -97,7 +97,9 @@ impl Command {
             Self::Apply(it) => apply::run(&connect(it.remote)?, it.options).await,
             Self::Windows(it) => rules::run::<Window>(&connect(it.remote)?, it.command).await,
             Self::Freezes(it) => rules::run::<Freeze>(&connect(it.remote)?, it.command).await,
-            Self::Protections(it) => rules::run::<Protection>(&connect(it.remote)?, it.command).await,
+            Self::Protections(it) => {
+                rules::run::<Protection>(&connect(it.remote)?, it.command).await
+            }
             Self::VersionBlocks(it) => {
                 rules::run::<VersionBlock>(&connect(it.remote)?, it.command).await
             }

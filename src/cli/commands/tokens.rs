@@ -64,7 +64,11 @@ pub async fn run(service: &Service, command: Command) -> anyhow::Result<Exit> {
 /// Prints only the secret on standard output, so that it can be captured in a file or a variable.
 async fn issue(service: &Service, path: &str, body: Value) -> anyhow::Result<Exit> {
     let token: Answer<Token> = service.client.post(path, &body).await?;
-    let secret = token.token.as_ref().context("the service's response does not contain the token's secret")?;
-    Page::of([format!("Store the secret of token {} now. It is not shown again.", token.name)]).eprint();
+    let secret = token
+        .token
+        .as_ref()
+        .context("the service's response does not contain the token's secret")?;
+    Page::of([format!("Store the secret of token {} now. It is not shown again.", token.name)])
+        .eprint();
     service.print_result(&token, &Page::of([secret]))
 }

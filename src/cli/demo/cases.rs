@@ -69,7 +69,10 @@ pub fn all() -> Vec<Case> {
             request: json!({"version": "1.24"}),
             blocked_by: &[],
             writes: 0,
-            expected_state: &[("/version", "v1.24.8-vke.4"), ("/node_pools/0/version", "v1.24.8-vke.4")],
+            expected_state: &[
+                ("/version", "v1.24.8-vke.4"),
+                ("/node_pools/0/version", "v1.24.8-vke.4"),
+            ],
         },
         Case {
             title: "AKS: a minor with no patch named",

@@ -131,7 +131,9 @@ impl Demo {
                     printed.push(line);
                 }
             }
-            if upgrade.done || upgrade.state == State::NeedsAttention || began.elapsed() > UPGRADE_TIMEOUT
+            if upgrade.done
+                || upgrade.state == State::NeedsAttention
+                || began.elapsed() > UPGRADE_TIMEOUT
             {
                 return Ok(upgrade);
             }

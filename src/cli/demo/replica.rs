@@ -59,7 +59,10 @@ impl Replica {
         }
         command.envs(self.settings.iter().cloned()).env("RUST_LOG", "warn");
         let child = command.arg("serve").kill_on_drop(true).spawn()?;
-        fs::write(pid_file, format!("{}\n", child.id().context("the replica exited immediately")?))?;
+        fs::write(
+            pid_file,
+            format!("{}\n", child.id().context("the replica exited immediately")?),
+        )?;
         Ok(child)
     }
 

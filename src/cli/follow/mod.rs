@@ -40,7 +40,8 @@ impl Following {
         let mut stop_requested = pin!(stop_signal()?);
         let (accepted, noun) =
             (create_through_outages::<Answer<T>>(&service.client, path, body), T::NOUN);
-        let may_have_started = format!("The {noun} may have started. Check with: kratchet {noun}s list");
+        let may_have_started =
+            format!("The {noun} may have started. Check with: kratchet {noun}s list");
         let started = tokio::select! {
             biased;
             answer = accepted => answer.map_err(|error| {
@@ -68,14 +69,17 @@ async fn follow<T: Followed>(
     mut latest: Answer<T>,
     stop_requested: impl Future<Output = ()>,
 ) -> anyhow::Result<Exit> {
-    let still_running = format!("The {} continues in the background. {}", T::NOUN, how_to_follow(&*latest));
+    let still_running =
+        format!("The {} continues in the background. {}", T::NOUN, how_to_follow(&*latest));
     let mut progress = Progress::new(service);
     let exit = tokio::select! {
         exit = poll_until_exit(service, &mut latest, &mut progress) => exit,
         () = stop_requested => Ok(Exit::Detached),
     };
     progress.finish();
-    let exit = exit.with_context(|| format!("cannot follow the progress any longer. {still_running}\nThe cause"))?;
+    let exit = exit.with_context(|| {
+        format!("cannot follow the progress any longer. {still_running}\nThe cause")
+    })?;
     match exit {
         Exit::Detached => Page::of([format!("Detached. {still_running}")]).eprint(),
         _ => service.print_progress(&latest.final_message())?,

@@ -89,7 +89,10 @@ impl Followed for Rollout {
         let mut page = Page::of([format!("Rollout {} {}.", self.name, outcome(self.state))]);
         if let Some(error) = &self.error {
             page.field("Error", Some(format!("{}: {}", error.code, error.message)));
-            page.line(format!("See the state of each cluster with: kratchet rollouts members {}", self.id));
+            page.line(format!(
+                "See the state of each cluster with: kratchet rollouts members {}",
+                self.id
+            ));
         }
         page
     }
@@ -104,7 +107,9 @@ fn outcome(state: State) -> String {
 
 fn wait_message(state: State, wait: Option<&Wait>, is_cancelling: bool) -> Option<String> {
     match state {
-        _ if is_cancelling => Some("Cancelling: waiting for work that the vendor has already started".into()),
+        _ if is_cancelling => {
+            Some("Cancelling: waiting for work that the vendor has already started".into())
+        }
         State::Paused => Some("Paused: no new step starts".into()),
         _ => wait.map(|wait| format!("Waiting: {}", waiting_for(wait))),
     }

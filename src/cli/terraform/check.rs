@@ -37,9 +37,9 @@ pub async fn run(remote: &Remote, options: Options) -> anyhow::Result<Exit> {
     if is_online {
         let client = remote.client()?;
         for (cluster, known) in &mut live {
-            *known = registered(&client, cluster)
-                .await
-                .context("cannot compare the plan with live clusters (use --offline to skip the comparison)")?;
+            *known = registered(&client, cluster).await.context(
+                "cannot compare the plan with live clusters (use --offline to skip the comparison)",
+            )?;
         }
     }
     let review = |change: &terraform::Change| {

@@ -9,14 +9,14 @@ use serde_json::json;
 use super::registered;
 use crate::{
     cli::{
-        client::{Client, ApiError},
+        client::{ApiError, Client},
         commands::key_value,
         exit::Exit,
         remote::{self, Format, Remote},
     },
     contract::{Account, Cluster},
     domain::{Name, text::printable},
-    terraform::{self, ClusterRef, Described},
+    terraform::{self, ClusterRef, ManagedResource},
 };
 
 #[derive(clap::Args)]
@@ -64,7 +64,7 @@ pub async fn run(remote: &Remote, options: Options) -> anyhow::Result<Exit> {
     let mut rows = Vec::new();
     for instance in &instances {
         let Some(resource) =
-            Described::of(&instance.kind, &instance.values).filter(|it| it.is_cluster)
+            ManagedResource::of(&instance.kind, &instance.values).filter(|it| it.is_cluster)
         else {
             continue;
         };
@@ -118,14 +118,17 @@ async fn register(
     let mut failure = anyhow!("there is no account for the vendor {}", cluster.vendor);
     for account in accounts.iter().filter(|it| it.vendor == cluster.vendor) {
         let short = format!("{}.{}", account.name, name.unwrap_or(&cluster.vendor_ref));
-        for name in [Name::from_any(&short, ""), Name::told_apart(&short, &cluster.vendor_ref)] {
+        for name in
+            [Name::from_any(&short, ""), Name::with_hash_suffix(&short, &cluster.vendor_ref)]
+        {
             let body = json!({"name": name, "account": account.name, "vendor_ref": cluster.vendor_ref, "labels": labels});
             let error = match client.post::<Cluster>("/v1/clusters", &body).await {
                 Ok(registered) => return Ok(registered.name),
                 Err(error) => error,
             };
             let is_taken = ApiError::of(&error).is_some_and(|it| it.code == "name_taken");
-            failure = error.context(format!("cannot register it with the account {}", account.name));
+            failure =
+                error.context(format!("cannot register it with the account {}", account.name));
             if !is_taken {
                 break;
             }

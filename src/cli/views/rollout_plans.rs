@@ -51,13 +51,19 @@ pub fn describe_plan(plan: &StoredRolloutPlan, members: &[&PlannedMember]) -> Pa
 
     page.section("In no stage, and not upgraded", &plan.unmatched);
     let past_support = plan.forecast.iter().flat_map(|it| &it.past_support);
-    page.section("Support ends before these clusters would be upgraded", past_support.map(|it| &it.cluster));
+    page.section(
+        "Support ends before these clusters would be upgraded",
+        past_support.map(|it| &it.cluster),
+    );
     page.findings("Warnings", &plan.warnings);
     page.section("Members' warnings", grouped(members, |it| findings(&it.warnings)));
     page.section("Checks that warn", grouped(members, |it| checks(it, CheckStatus::Warn)));
     page.section("Checks that fail", grouped(members, |it| checks(it, CheckStatus::Fail)));
     page.section("Members with unknown checks", by_unknown_checks(members));
-    page.section("Why those checks are unknown", grouped(members, |it| checks(it, CheckStatus::Unknown)));
+    page.section(
+        "Why those checks are unknown",
+        grouped(members, |it| checks(it, CheckStatus::Unknown)),
+    );
     page.section("Members' blockers", grouped(members, |it| findings(&it.blockers)));
     page
 }
@@ -107,7 +113,10 @@ fn by_unknown_checks(members: &[&PlannedMember]) -> Vec<String> {
 
 /// Lists each finding once, with the members that have it, because many clusters of a fleet usually
 /// have the same findings.
-fn grouped(members: &[&PlannedMember], of: fn(&PlannedMember) -> Vec<CodeAndMessage>) -> Vec<String> {
+fn grouped(
+    members: &[&PlannedMember],
+    of: fn(&PlannedMember) -> Vec<CodeAndMessage>,
+) -> Vec<String> {
     const MAX_NAMES: usize = 3;
     let mut clusters = BTreeMap::<_, Vec<_>>::new();
     for member in members {
@@ -116,8 +125,9 @@ fn grouped(members: &[&PlannedMember], of: fn(&PlannedMember) -> Vec<CodeAndMess
         }
     }
     let line = |((code, message), names): (_, Vec<_>)| {
-        let more =
-            or_blank((names.len() > MAX_NAMES).then(|| format!(" and {} more", names.len() - MAX_NAMES)));
+        let more = or_blank(
+            (names.len() > MAX_NAMES).then(|| format!(" and {} more", names.len() - MAX_NAMES)),
+        );
         format!("{code} ({}{more}): {message}", listed(names.iter().take(MAX_NAMES)))
     };
     clusters.into_iter().map(line).collect()

@@ -25,7 +25,10 @@ pub(super) fn describe_options(page: &mut Page, request: &UpgradeRequest) {
     page.field("Reason", request.reason.as_ref());
     page.field("Overrides", request.r#override.as_ref().map(overridden));
     page.field("Waives", Some(joined(&request.waive)).filter(|it| !it.is_empty()));
-    page.field("Allows", request.allow_jump.then_some("skipping minor versions that are not offered"));
+    page.field(
+        "Allows",
+        request.allow_jump.then_some("skipping minor versions that are not offered"),
+    );
     page.field("Requires", request.require_checks.then_some("a known result from every check"));
 }
 

@@ -26,7 +26,7 @@ pub struct Calendar {
 }
 
 /// The rules whose selectors match one cluster, except those that the request overrides.
-pub struct Guards<'a> {
+pub struct ApplicableRules<'a> {
     terms: &'a Terms,
     windows: Vec<&'a (Name, Window)>,
     freezes: Vec<&'a (Name, Freeze)>,
@@ -42,11 +42,15 @@ pub struct Slot {
 }
 
 impl Calendar {
-    pub fn guards<'a>(&'a self, labels: &AllLabels, terms: &'a Terms) -> Guards<'a> {
+    pub fn applicable_rules<'a>(
+        &'a self,
+        labels: &AllLabels,
+        terms: &'a Terms,
+    ) -> ApplicableRules<'a> {
         fn matching<'a, R: Rule>(rules: &'a [(Name, R)], labels: &AllLabels) -> Vec<&'a (Name, R)> {
             rules.iter().filter(|(_, rule)| rule.selector().matches(labels)).collect()
         }
-        let mut rules = Guards {
+        let mut rules = ApplicableRules {
             terms,
             windows: matching(&self.windows, labels),
             freezes: matching(&self.freezes, labels),
@@ -67,7 +71,7 @@ impl Calendar {
     }
 }
 
-impl Guards<'_> {
+impl ApplicableRules<'_> {
     /// What prevents a step from starting at `now`, if anything. A missing approval is reported
     /// first, so that someone can approve while the upgrade still has to wait for other reasons.
     pub fn hold(&self, is_approved: bool, now: Time) -> Option<Hold> {
@@ -89,7 +93,7 @@ impl Guards<'_> {
 
     /// Adds a blocker to `plan` for each version block that forbids it, and a warning for each
     /// approval, freeze or window that would delay it.
-    pub fn screen(&self, plan: &mut Plan, observed: &Observation, now: Time) {
+    pub fn apply_to_plan(&self, plan: &mut Plan, observed: &Observation, now: Time) {
         let holds = [self.approval(), self.frozen(now), self.closed(now)].into_iter().flatten();
         let holds = holds.filter(|_| !plan.steps.is_empty());
         plan.warnings.extend(holds.map(|it| Warning::new(&it.code.to_string(), it.message + ".")));

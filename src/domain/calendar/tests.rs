@@ -46,7 +46,7 @@ fn slots(calendar: &Calendar, from: &str) -> Vec<String> {
     let show =
         |slot: Slot| format!("{} to {}", show(slot.start), slot.end.map_or("ever".into(), show));
     calendar
-        .guards(&AllLabels::new(), &Terms::default())
+        .applicable_rules(&AllLabels::new(), &Terms::default())
         .slots(at(from))
         .take(2)
         .map(show)
@@ -67,7 +67,8 @@ fn a_window_across_midnight_belongs_to_the_day_on_which_it_opens() {
         ("Monday, in what would be Sunday's", "2026-11-09T00:49:00-08:00", false),
     ];
     for (why, time, is_open) in cases {
-        let hold = calendar.guards(&AllLabels::new(), &Terms::default()).hold(false, at(time));
+        let hold =
+            calendar.applicable_rules(&AllLabels::new(), &Terms::default()).hold(false, at(time));
         assert_eq!(hold.is_none(), is_open, "{why}");
     }
 }
@@ -127,7 +128,7 @@ fn an_override_passes_only_what_it_names_and_only_once_approved() {
         let overrides = Some(Override { freezes, windows, bound_to });
         let terms = Terms { overrides, ..Terms::default() };
         calendar
-            .guards(&AllLabels::new(), &terms)
+            .applicable_rules(&AllLabels::new(), &terms)
             .hold(is_approved, at("2026-11-02T00:00:00Z"))
             .map(|it| it.code)
     };
@@ -187,7 +188,7 @@ fn slots_and_holds_agree_with_the_wall_clock() {
                 calendar(&rules.collect::<Vec<_>>(), &frozen.collect::<Vec<_>>()),
                 Terms::default(),
             );
-            let rules = calendar.guards(&AllLabels::new(), &terms);
+            let rules = calendar.applicable_rules(&AllLabels::new(), &terms);
             let slots: Vec<_> = rules.slots(hour(0)).take(20).collect();
             for hours in 0..14 * 24 {
                 let time = hour(hours);

@@ -57,7 +57,7 @@ impl MemberState {
 
     /// Whether this state counts against the stage's failure budget. An upgrade that is stuck or
     /// was cancelled counts, because it says no more for the new version than one that failed.
-    pub fn spends_budget(self) -> bool {
+    pub fn counts_as_failure(self) -> bool {
         matches!(self, Self::Failed | Self::Cancelled | Self::NeedsAttention)
     }
 
@@ -112,13 +112,13 @@ impl MemberPlan {
 
     /// The plan for a retry: the same goal and waivers, with the steps that the member's `last`
     /// upgrade did not finish. `None` if the member has no goal yet.
-    pub fn again(&self, last: Option<&Upgrade>) -> Option<Self> {
+    pub fn for_retry(&self, last: Option<&Upgrade>) -> Option<Self> {
         self.goal.as_ref()?;
         let mut plan = Self { blockers: Vec::new(), ..self.clone() };
         if let Some(last) = last {
             Waiver::merge(&mut plan.waivers, last.waivers.iter().cloned());
         }
-        if let Some(last) = last.filter(|last| !last.gives_way()) {
+        if let Some(last) = last.filter(|last| !last.fails_when_blocked()) {
             let left = last.steps_in(StepState::Failed).chain(last.steps_in(StepState::Cancelled));
             (plan.steps, plan.resumes) = (left.cloned().collect(), Some(last.id));
         }
@@ -178,7 +178,7 @@ impl Member {
 
 /// The facts about a member that are needed to decide which members start next.
 #[derive(Debug, Clone)]
-pub struct Standing {
+pub struct MemberSummary {
     pub cluster: ClusterId,
     pub name: Name,
     pub stage: usize,

@@ -1,11 +1,11 @@
 //! A rollout: one upgrade request, applied to many clusters stage by stage.
 
 mod member;
+mod operator_actions;
 mod order;
 mod plan;
-mod operator_actions;
 
-pub use member::{Member, MemberPlan, MemberState, Phase, Standing};
+pub use member::{Member, MemberPlan, MemberState, MemberSummary, Phase};
 pub use order::{MemberOrder, Parallelism, RolloutOrder, Stage};
 pub use plan::{
     Assumptions, Candidate, Forecast, PastSupport, PlanCounts, PlanProgress, PlanSummary,
@@ -73,7 +73,7 @@ pub struct StageRecord {
 }
 
 /// A rollout with counts of the members that one caller is allowed to see.
-pub struct Tally {
+pub struct RolloutWithCounts {
     pub rollout: Rollout,
     /// `(stage index, state, number of members)`.
     pub counts: Vec<(usize, MemberState, u32)>,
@@ -170,12 +170,12 @@ impl Rollout {
         self.outcome.is_some()
     }
 
-    pub fn is_at_rest(&self) -> bool {
-        self.state().is_at_rest(&self.wait)
+    pub fn is_done_or_needs_operator(&self) -> bool {
+        self.state().is_done_or_needs_operator(&self.wait)
     }
 
     /// The index of the first stage that has not been passed, or the number of stages if all have.
-    pub fn front(&self) -> usize {
+    pub fn current_stage(&self) -> usize {
         self.stages.iter().take_while(|record| record.passed_at.is_some()).count()
     }
 

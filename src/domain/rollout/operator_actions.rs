@@ -3,22 +3,22 @@
 
 use std::collections::BTreeSet;
 
-use super::{Member, Rollout, Standing};
+use super::{Member, MemberSummary, Rollout};
 use crate::domain::{Calendar, ImageAcceptance, NotAllowed, Signature, State, Target, Verdict};
 
-fn failures_in(stage: usize, members: &[Standing]) -> usize {
-    members.iter().filter(|it| it.stage == stage && it.state.spends_budget()).count()
+fn failures_in(stage: usize, members: &[MemberSummary]) -> usize {
+    members.iter().filter(|it| it.stage == stage && it.state.counts_as_failure()).count()
 }
 
 impl Rollout {
     pub fn pause(&mut self) -> Result<(), NotAllowed> {
-        self.ensure_going_on()?;
+        self.ensure_active()?;
         self.pause_requested = true;
         Ok(())
     }
 
     pub fn resume(&mut self) -> Result<(), NotAllowed> {
-        self.ensure_going_on()?;
+        self.ensure_active()?;
         self.pause_requested = false;
         Ok(())
     }
@@ -29,10 +29,11 @@ impl Rollout {
     pub fn set_budget(
         &mut self,
         budget: u32,
-        members: &[Standing],
+        members: &[MemberSummary],
         signature: Signature,
     ) -> Result<(), NotAllowed> {
-        let paused_in = self.pause_requested.then(|| self.front().min(self.stages.len() - 1));
+        let paused_in =
+            self.pause_requested.then(|| self.current_stage().min(self.stages.len() - 1));
         match self.over_budget(members).map(|(stage, _)| stage).or(paused_in) {
             // With too small a budget, resuming would end the pause but leave the rollout halted.
             Some(stage) if failures_in(stage, members) > budget as usize => {
@@ -73,14 +74,15 @@ impl Rollout {
     pub fn accept_images(
         &mut self,
         acceptance: &ImageAcceptance,
-        members: &[Standing],
+        members: &[MemberSummary],
     ) -> Result<bool, NotAllowed> {
         if acceptance.releases.is_empty() {
-            let refusal = "There is no image to accept, because no member has stopped with image_changed.";
+            let refusal =
+                "There is no image to accept, because no member has stopped with image_changed.";
             let is_repeat = self.stages.iter().any(|it| !it.accepted_images.is_empty());
             return is_repeat.then_some(false).ok_or(NotAllowed::InRollout(refusal.to_owned()));
         }
-        let has_work = |it: &&Standing| !it.state.is_settled() || it.state.is_left_over();
+        let has_work = |it: &&MemberSummary| !it.state.is_settled() || it.state.is_left_over();
         let stages: BTreeSet<_> = members.iter().filter(has_work).map(|it| it.stage).collect();
         for stage in stages {
             let record = &mut self.stages[stage];
@@ -92,7 +94,7 @@ impl Rollout {
     }
 
     /// The first stage that has exceeded its failure budget, and its number of failures.
-    pub fn over_budget(&self, members: &[Standing]) -> Option<(usize, usize)> {
+    pub fn over_budget(&self, members: &[MemberSummary]) -> Option<(usize, usize)> {
         self.stages.iter().enumerate().find_map(|(index, record)| {
             Some((index, failures_in(index, members)))
                 .filter(|(_, spent)| *spent > record.max_failures() as usize)
@@ -113,7 +115,7 @@ impl Rollout {
         &mut self,
         stage: usize,
         verdict: Verdict,
-        members: &[Standing],
+        members: &[MemberSummary],
         calendar: &Calendar,
     ) -> Result<(), NotAllowed> {
         let is_amended = members.iter().any(|it| it.stage == stage && it.is_amended);
@@ -121,14 +123,15 @@ impl Rollout {
         match (existing.filter(|it| !it.is_favourable || !is_amended), verdict.is_favourable) {
             (Some(given), repeated) if given.is_favourable == repeated => return Ok(()),
             (Some(given), _) if given.is_favourable => return Err(NotAllowed::AlreadyApproved),
-            _ => self.ensure_going_on()?,
+            _ => self.ensure_active()?,
         }
         if verdict.is_favourable && members.iter().any(|it| it.is_unplanned) {
             let refusal = "The rollout is still being planned. Approve it once its plan is ready.";
             return Err(NotAllowed::InRollout(refusal.to_owned()));
         }
-        let rules_need_approval = |it: &Standing| {
-            it.stage == stage && calendar.guards(&it.labels, &self.upgrade.terms).needs_approval()
+        let rules_need_approval = |it: &MemberSummary| {
+            it.stage == stage
+                && calendar.applicable_rules(&it.labels, &self.upgrade.terms).needs_approval()
         };
         if !self.stages[stage].stage.approval && !members.iter().any(rules_need_approval) {
             return Err(NotAllowed::NeedsNoApproval);
@@ -148,13 +151,17 @@ impl Rollout {
         let name = &record.stage.name;
         let refusal = match (record.stage.gate, record.finished_at, record.passed_at) {
             (None, ..) => format!("Stage {name} has no gate."),
-            (_, None, _) => format!("Stage {name} has not finished, so its gate cannot take a verdict yet."),
+            (_, None, _) => {
+                format!("Stage {name} has not finished, so its gate cannot take a verdict yet.")
+            }
             (_, _, Some(_)) if verdict.is_favourable => return Ok(()),
             (_, _, Some(_)) => {
-                format!("The rollout has moved on from stage {name}, so its gate cannot fail any more. To stop the rollout, pause or cancel it.")
+                format!(
+                    "The rollout has moved on from stage {name}, so its gate cannot fail any more. To stop the rollout, pause or cancel it."
+                )
             }
             (_, _, None) => {
-                self.ensure_going_on()?;
+                self.ensure_active()?;
                 self.stages[stage].verdict = Some(verdict);
                 return Ok(());
             }
@@ -162,7 +169,7 @@ impl Rollout {
         Err(NotAllowed::InRollout(refusal))
     }
 
-    pub fn ensure_going_on(&self) -> Result<(), NotAllowed> {
+    pub fn ensure_active(&self) -> Result<(), NotAllowed> {
         self.ensure_live()?;
         if self.cancel_requested {
             Err(NotAllowed::InRollout("The rollout is being cancelled.".to_owned()))

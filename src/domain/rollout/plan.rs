@@ -118,7 +118,7 @@ impl StoredPlan {
     /// Stores the summary, and makes the plan expire in 24 hours. Steps are planned again before
     /// each write, so the expiry only limits the age of the targets and of the findings that
     /// someone reviewed.
-    pub fn conclude(&mut self, summary: PlanSummary, now: Time) {
+    pub fn mark_ready(&mut self, summary: PlanSummary, now: Time) {
         (self.summary, self.expires_at) = (Some(summary), Some(now + Duration::from_hours(24)));
     }
 }

@@ -1,7 +1,7 @@
 //! An upgrade's readiness checks and waivers.
 
 use super::Upgrade;
-use crate::domain::{Blocker, Check, CheckCode, CheckStatus, Guards, Signature, Waiver};
+use crate::domain::{ApplicableRules, Blocker, Check, CheckCode, CheckStatus, Signature, Waiver};
 
 impl Upgrade {
     pub fn waived(&self) -> Vec<CheckCode> {
@@ -22,12 +22,13 @@ impl Upgrade {
     /// it did not cover the new waiver.
     pub fn add_waivers(&mut self, waivers: Vec<Waiver>) -> bool {
         let has_new_waiver = Waiver::merge(&mut self.waivers, waivers);
-        self.earlier_approvals.extend(self.approval.take_if(|it| has_new_waiver && it.is_favourable));
+        self.earlier_approvals
+            .extend(self.approval.take_if(|it| has_new_waiver && it.is_favourable));
         has_new_waiver
     }
 
     /// The blockers for the next step, from the latest results of the checks.
-    pub fn check_blockers(&self, rules: &Guards) -> Vec<Blocker> {
+    pub fn check_blockers(&self, rules: &ApplicableRules) -> Vec<Blocker> {
         let waived = self.waived();
         let failed = self.checks.iter().filter_map(|check| check.blocker(&waived));
         let required = self.checks.iter().filter(|_| rules.require_checks());

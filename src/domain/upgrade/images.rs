@@ -18,7 +18,9 @@ impl Upgrade {
     pub fn stop_for_images(&mut self, changed: &[ChangedImage]) {
         let advice = match self.rollout {
             Some(_) => "Resume the rollout with accept_images, or cancel it and plan again.",
-            None => "Resolve the upgrade with accept_images, which needs a new approval, or cancel it.",
+            None => {
+                "Resolve the upgrade with accept_images, which needs a new approval, or cancel it."
+            }
         };
         let found = ChangedImage::describe(changed);
         let mut images: Vec<_> = changed.iter().map(|it| it.newest.clone()).collect();
@@ -49,7 +51,7 @@ impl Upgrade {
     }
 
     /// The new releases that the upgrade has stopped for, until an operator accepts them.
-    pub fn images_in_question(&self) -> &[Release] {
+    pub fn images_awaiting_acceptance(&self) -> &[Release] {
         self.error.as_ref().filter(|_| !self.is_done()).map_or(&[], |it| &it.images)
     }
 }

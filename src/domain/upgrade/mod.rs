@@ -10,8 +10,8 @@ pub use operator_actions::{NotAllowed, Resolution};
 pub use steps::{Evidence, StepRecord, StepState};
 
 use super::{
-    Actor, Check, Cluster, ClusterId, Failure, Goal, Guards, Hold, Name, RolloutId, Step, Terms,
-    Time, UpgradeId, Verdict, Wait, WaitCode, Waiver, Warning, text::as_keyword,
+    Actor, ApplicableRules, Check, Cluster, ClusterId, Failure, Goal, Hold, Name, RolloutId, Step,
+    Terms, Time, UpgradeId, Verdict, Wait, WaitCode, Waiver, Warning, text::as_keyword,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
@@ -78,7 +78,7 @@ pub struct Upgrade {
 
 /// Whether a rollout lets one of its members' upgrades proceed.
 #[derive(Debug, Clone, Copy)]
-pub struct Turn {
+pub struct RolloutAdmission {
     /// False for a retry that the rollout's limits do not let start yet.
     pub has_come: bool,
     pub is_paused: bool,
@@ -89,7 +89,7 @@ pub struct Turn {
     pub is_approved: bool,
 }
 
-impl Turn {
+impl RolloutAdmission {
     pub fn lacks_approval(self) -> bool {
         self.needs_approval && !self.is_approved
     }
@@ -126,7 +126,7 @@ impl State {
 
     /// Whether the work has ended, needs attention or waits for an approval. A request that waits
     /// for an upgrade or a rollout returns at that point.
-    pub(super) fn is_at_rest(self, wait: &Option<Wait>) -> bool {
+    pub(super) fn is_done_or_needs_operator(self, wait: &Option<Wait>) -> bool {
         match self {
             Self::Queued | Self::Running | Self::Paused => false,
             Self::Waiting => wait.as_ref().is_some_and(|it| it.code == WaitCode::ApprovalRequired),
@@ -183,8 +183,8 @@ impl Upgrade {
         self.outcome.is_some()
     }
 
-    pub fn is_at_rest(&self) -> bool {
-        self.state().is_at_rest(&self.wait)
+    pub fn is_done_or_needs_operator(&self) -> bool {
+        self.state().is_done_or_needs_operator(&self.wait)
     }
 
     pub fn code(&self) -> Option<String> {
@@ -193,12 +193,18 @@ impl Upgrade {
 
     /// The rollout limit, approval, start time, freeze or window that prevents the next step from
     /// starting at `now`, if there is one.
-    pub fn hold(&self, rules: &Guards, turn: Option<Turn>, now: Time) -> Option<Hold> {
+    pub fn hold(
+        &self,
+        rules: &ApplicableRules,
+        turn: Option<RolloutAdmission>,
+        now: Time,
+    ) -> Option<Hold> {
         match turn {
-            Some(Turn { is_paused: true, .. }) => {
-                Some(Hold::open_ended(WaitCode::RolloutPaused, "The rollout that this upgrade belongs to is paused"))
-            }
-            Some(Turn { has_come: false, .. }) => Some(Hold::open_ended(
+            Some(RolloutAdmission { is_paused: true, .. }) => Some(Hold::open_ended(
+                WaitCode::RolloutPaused,
+                "The rollout that this upgrade belongs to is paused",
+            )),
+            Some(RolloutAdmission { has_come: false, .. }) => Some(Hold::open_ended(
                 WaitCode::AwaitingTurn,
                 "This retry starts when its rollout's limits allow another upgrade",
             )),
@@ -219,7 +225,7 @@ impl Upgrade {
     /// rollout member that has not written to its cluster, so that it does not hold up the rest. A
     /// retry is excluded, because it may have half-done work to finish. The SQL function
     /// `member_state` has the same rule.
-    pub fn gives_way(&self) -> bool {
+    pub fn fails_when_blocked(&self) -> bool {
         self.rollout.is_some() && self.started_at.is_none() && self.retry_of.is_none()
     }
 
@@ -233,12 +239,18 @@ impl Upgrade {
     /// successfully and nothing else is wrong.
     pub fn wait_for(&mut self, code: WaitCode, message: String, until: Option<Time>, now: Time) {
         self.error = None;
-        self.hold_on(code, message, until, now);
+        self.wait_keeping_error(code, message, until, now);
     }
 
     /// Starts or continues a wait, and keeps any error. Use this when nothing new was learned, for
     /// example after a failed read.
-    pub fn hold_on(&mut self, code: WaitCode, message: String, until: Option<Time>, now: Time) {
+    pub fn wait_keeping_error(
+        &mut self,
+        code: WaitCode,
+        message: String,
+        until: Option<Time>,
+        now: Time,
+    ) {
         // The three vendor waits share one `since`, so that a single failed read does not restart a
         // long wait for a busy vendor.
         let is_on_vendor = |it| {

@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 
 use super::{State, StepState, Upgrade};
-use crate::domain::{Failure, Guards, Reason, Time, Verdict, WaitCode, text::as_keyword};
+use crate::domain::{ApplicableRules, Failure, Reason, Time, Verdict, WaitCode, text::as_keyword};
 
 /// How long `keep_watching` keeps an upgrade out of `needs_attention`.
 const KEEP_WATCHING_PERIOD: TimeDelta = TimeDelta::hours(1);
@@ -34,13 +34,19 @@ pub enum NotAllowed {
     NothingToResend,
     #[error("Only a failed or cancelled upgrade can be retried, and this one is {0}.")]
     NotRetryable(State),
-    #[error("This upgrade or stage needs no approval: it has no override, and no protection matches it.")]
+    #[error(
+        "This upgrade or stage needs no approval: it has no override, and no protection matches it."
+    )]
     NeedsNoApproval,
-    #[error("This upgrade or stage has already been approved, so it cannot be rejected. To stop it, cancel the upgrade or rollout.")]
+    #[error(
+        "This upgrade or stage has already been approved, so it cannot be rejected. To stop it, cancel the upgrade or rollout."
+    )]
     AlreadyApproved,
     #[error("The upgrade has not stopped with image_changed, so there is no image to accept.")]
     NoImageToAccept,
-    #[error("keep_watching cannot help, because the vendor no longer installs the planned image. Use accept_images to take the new image, or cancel.")]
+    #[error(
+        "keep_watching cannot help, because the vendor no longer installs the planned image. Use accept_images to take the new image, or cancel."
+    )]
     ImageNeedsDecision,
     #[error("{0}")]
     InRollout(String),
@@ -48,13 +54,13 @@ pub enum NotAllowed {
 
 impl Upgrade {
     pub fn pause(&mut self) -> Result<(), NotAllowed> {
-        self.ensure_going_on()?;
+        self.ensure_active()?;
         self.pause_requested = true;
         Ok(())
     }
 
     pub fn resume(&mut self) -> Result<(), NotAllowed> {
-        self.ensure_going_on()?;
+        self.ensure_active()?;
         self.pause_requested = false;
         Ok(())
     }
@@ -106,7 +112,7 @@ impl Upgrade {
                 self.raise(failure, now);
             }
             Resolution::Resend => {
-                self.ensure_going_on()?;
+                self.ensure_active()?;
                 if !self.has_step(StepState::Running) {
                     return Err(NotAllowed::NothingToResend);
                 }
@@ -115,7 +121,10 @@ impl Upgrade {
                 self.proceed();
             }
             Resolution::Fail => {
-                let message = format!("An operator gave up on the upgrade ({reason}) after this error: {}", failure.message);
+                let message = format!(
+                    "An operator gave up on the upgrade ({reason}) after this error: {}",
+                    failure.message
+                );
                 self.fail(Failure::new("given_up", message).quoting(failure.vendor), now);
             }
         }
@@ -124,12 +133,12 @@ impl Upgrade {
 
     /// Approves or rejects an upgrade that can only need approval because of a protection or an
     /// override, and not because of a rollout's stage.
-    pub fn decide(&mut self, verdict: Verdict, rules: &Guards) -> Result<(), NotAllowed> {
-        self.take_verdict(verdict, rules.needs_approval())
+    pub fn decide(&mut self, verdict: Verdict, rules: &ApplicableRules) -> Result<(), NotAllowed> {
+        self.record_approval_decision(verdict, rules.needs_approval())
     }
 
     /// Records an approval or a rejection. A rejection cancels the upgrade.
-    pub fn take_verdict(
+    pub fn record_approval_decision(
         &mut self,
         verdict: Verdict,
         needs_approval: bool,
@@ -137,7 +146,7 @@ impl Upgrade {
         match (&self.approval, verdict.is_favourable) {
             (Some(given), repeated) if given.is_favourable == repeated => return Ok(()),
             (Some(given), _) if given.is_favourable => return Err(NotAllowed::AlreadyApproved),
-            _ => self.ensure_going_on()?,
+            _ => self.ensure_active()?,
         }
         if !needs_approval {
             return Err(NotAllowed::NeedsNoApproval);
@@ -161,7 +170,7 @@ impl Upgrade {
         if self.is_done() { Err(NotAllowed::Ended(self.state())) } else { Ok(()) }
     }
 
-    pub fn ensure_going_on(&self) -> Result<(), NotAllowed> {
+    pub fn ensure_active(&self) -> Result<(), NotAllowed> {
         self.ensure_live()?;
         if self.cancel_requested { Err(NotAllowed::Cancelling) } else { Ok(()) }
     }

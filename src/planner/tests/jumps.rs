@@ -8,7 +8,8 @@ fn jumping(target: &str) -> Request {
 /// A cluster on 1.30. It can reach the versions in `direct` in one call, and those in `later` only
 /// in later hops.
 fn offered(direct: &str, later: &str) -> World {
-    let world = World::new("1.30.2", &["1.30.2"], &format!("{direct} {later}")).with_whole_cluster_steps();
+    let world =
+        World::new("1.30.2", &["1.30.2"], &format!("{direct} {later}")).with_whole_cluster_steps();
     let direct = direct.split_whitespace().map(|it| v(it.trim_end_matches('?')));
     world.with(|it| it.offers.direct = direct.collect())
 }

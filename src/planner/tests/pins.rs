@@ -106,10 +106,15 @@ fn a_goal_without_pins_takes_the_newest() {
 #[test]
 fn a_pool_at_or_past_its_pin_is_left_there() {
     for request in [to("latest-patch"), Request::default().onto("latest")] {
-        let goal = with_named_releases(&["1.32.1-100", "1.32.5-200", "1.32.1-100"]).propose(request).goal;
-        let later = publish(with_named_releases(&["1.32.1-100", "1.32.5-200", "1.32.5-250"]), NEWER);
+        let goal =
+            with_named_releases(&["1.32.1-100", "1.32.5-200", "1.32.1-100"]).propose(request).goal;
+        let later =
+            publish(with_named_releases(&["1.32.1-100", "1.32.5-200", "1.32.5-250"]), NEWER);
         let plan = planner::plan(&goal, later.facts());
-        assert_eq!((outline(&plan).as_str(), releases_of_steps(&plan)), ("a [newest]", vec!["1.32.5-200"]));
+        assert_eq!(
+            (outline(&plan).as_str(), releases_of_steps(&plan)),
+            ("a [newest]", vec!["1.32.5-200"])
+        );
     }
 }
 
@@ -151,7 +156,8 @@ fn a_release_that_cannot_be_read_is_a_warning_unless_it_is_pinned_already() {
     let unknown = "newest_release_unknown".to_owned();
     assert!(!world.warnings(to("1.33")).contains(&unknown));
 
-    let newest_unknown = offer(world, &NewestReleases { family: "linux".into(), ..Default::default() });
+    let newest_unknown =
+        offer(world, &NewestReleases { family: "linux".into(), ..Default::default() });
     assert!(newest_unknown.warnings(to("1.33")).contains(&unknown));
     assert!(!newest_unknown.warnings(to("1.33").onto("1.33.3-200")).contains(&unknown));
     assert_eq!(releases_of_steps(&planner::plan(&goal, newest_unknown.facts())), ["1.33.3-200"]);
@@ -162,7 +168,10 @@ fn an_add_on_keeps_its_pinned_version_and_is_never_downgraded() {
     let planned = with_dns(with_named_releases(&[]), "1.9.0", &["1.10.0", "1.11.0"], "1.11.0");
     let goal = planned.propose(to("1.33")).goal;
     let later = |installed, offered: &[&str]| {
-        outline(&planner::plan(&goal, with_dns(with_named_releases(&[]), installed, offered, "1.12.0").facts()))
+        outline(&planner::plan(
+            &goal,
+            with_dns(with_named_releases(&[]), installed, offered, "1.12.0").facts(),
+        ))
     };
     assert_eq!(later("1.9.0", &["1.11.0", "1.12.0"]), "cp 1.33, dns 1.11.0");
     assert_eq!(later("1.12.0", &["1.11.0", "1.12.0"]), "cp 1.33");

@@ -33,7 +33,7 @@ fn numbers(version: &Version) -> (u64, Option<u64>) {
     (parts.next().unwrap(), parts.next())
 }
 
-fn rules() -> impl Strategy<Value = (Rules, u64)> {
+fn rules() -> impl Strategy<Value = (VendorRules, u64)> {
     let kinds = (
         prop_oneof![3 => Just(Moves::ControlPlane), 1 => Just(Moves::WholeCluster)],
         prop_oneof![4 => Just(PoolMoves::AnyMinors), 2 => Just(PoolMoves::OneMinor), 1 => Just(PoolMoves::Never)],
@@ -45,7 +45,7 @@ fn rules() -> impl Strategy<Value = (Rules, u64)> {
         |(kinds, image_with_version, is_even)| {
             let (moves, pool_moves, patches, skew, releases) = kinds;
             let even = Succession::Table((8..20).map(|half| Minor::v1(half * 2)).collect());
-            let rules = Rules {
+            let rules = VendorRules {
                 moves,
                 pool_moves,
                 patches,

@@ -21,7 +21,8 @@ fn even_minors(survey: &mut Survey) {
 
 #[test]
 fn a_whole_cluster_upgrade_takes_a_hop_for_each_minor_and_no_partial_scope() {
-    let world = World::new("v1.33.0+1", &["?"], "v1.35.5+1 v1.34.8+1 v1.33.0+3").with_whole_cluster_steps();
+    let world =
+        World::new("v1.33.0+1", &["?"], "v1.35.5+1 v1.34.8+1 v1.33.0+3").with_whole_cluster_steps();
     assert_eq!(world.outline(to("1.35")), "all v1.34.8+1, all v1.35.5+1");
     assert_eq!(world.outline(to("latest-patch")), "all v1.33.0+3");
     for partial in
@@ -46,7 +47,8 @@ fn nodes_that_the_vendor_upgrades_later_stay_within_skew() {
 
 #[test]
 fn an_unnamed_patch_is_installed_once_and_cannot_be_requested_exactly() {
-    let mut world = World::new("1.28.3-1", &["?"], "1.29 1.30").with_whole_cluster_steps().with(unnamed);
+    let mut world =
+        World::new("1.28.3-1", &["?"], "1.29 1.30").with_whole_cluster_steps().with(unnamed);
     assert_eq!(world.outline(to("1.30")), "all 1.29, all 1.30");
     assert_eq!(world.outline(to("1.28.4")), "blocked: unsupported");
     assert_eq!(world.outline(to("latest-patch")), "all newest");
@@ -55,7 +57,11 @@ fn an_unnamed_patch_is_installed_once_and_cannot_be_requested_exactly() {
 
     let patch = world.propose(to("latest-patch")).plan.steps.remove(0);
     world.complete(&patch);
-    assert_eq!(world.outline(to("latest-patch")), "", "the step counts although the version is the same");
+    assert_eq!(
+        world.outline(to("latest-patch")),
+        "",
+        "the step counts although the version is the same"
+    );
 }
 
 #[test]
@@ -161,7 +167,7 @@ fn a_half_done_hop_is_finished_before_the_next_or_blocks_it() {
     let world = world.with(|it| it.rules.resumes = Resumes::Never);
     assert_eq!(world.outline(to("1.30")), "blocked: cluster_unhealthy");
     let finished =
-        world.with(|it| it.observed.control_plane.generation = Generation(vec!["new".into()]));
+        world.with(|it| it.observed.control_plane.generation = RollMarker(vec!["new".into()]));
     assert_eq!(finished.outline(to("1.30")), "all 1.30.1");
 }
 

@@ -13,7 +13,7 @@ use uuid::Uuid;
 
 use crate::{
     domain::{MemberState::*, *},
-    planner::{Surroundings, next_wave},
+    planner::{WaveContext, next_wave},
 };
 
 #[derive(Debug, Clone)]
@@ -64,7 +64,7 @@ fn input() -> impl Strategy<Value = Input> {
 
 struct World {
     rollout: Rollout,
-    members: Vec<Standing>,
+    members: Vec<MemberSummary>,
     calendar: Calendar,
     now: Time,
     /// For each stage, when it first had no pending or live member and was within its failure
@@ -79,7 +79,7 @@ struct World {
 impl World {
     fn new(stages: Vec<Stage>, members: &[(Index, Option<u8>, bool)]) -> Self {
         let standing =
-            |(index, (stage, pair, is_prod)): (usize, &(Index, Option<u8>, bool))| Standing {
+            |(index, (stage, pair, is_prod)): (usize, &(Index, Option<u8>, bool))| MemberSummary {
                 cluster: ClusterId(Uuid::from_u128(index as u128)),
                 name: format!("cluster-{index}").parse().unwrap(),
                 stage: stage.index(stages.len()),
@@ -164,7 +164,7 @@ impl World {
                 self.rollout.stages[stage].approval = Some(self.verdict(true));
             }
             Input::Judged(passes) => {
-                let stage = self.rollout.front().min(self.rollout.stages.len() - 1);
+                let stage = self.rollout.current_stage().min(self.rollout.stages.len() - 1);
                 if self.rollout.judge(stage, self.verdict(*passes)).is_ok() {
                     self.has_passed_gate[stage] = *passes;
                 }
@@ -194,9 +194,9 @@ impl World {
         let taken = self.members.iter().filter(|it| it.is_taken);
         let moving_outside: &Vec<_> = &taken.map(|it| it.labels.clone()).collect();
         let context =
-            Surroundings { calendar: &self.calendar.clone(), moving_outside, now: self.now };
+            WaveContext { calendar: &self.calendar.clone(), moving_outside, now: self.now };
         let wave = next_wave(&mut self.rollout, &self.members, context);
-        prop_assert!(wave.look_again.is_none_or(|time| self.now < time));
+        prop_assert!(wave.recheck_at.is_none_or(|time| self.now < time));
         for cluster in &wave.start {
             let index = cluster.0.as_u128() as usize;
             self.check_start(&self.members[index])?;
@@ -211,7 +211,7 @@ impl World {
         Ok(())
     }
 
-    fn check_start(&self, member: &Standing) -> TestCaseResult {
+    fn check_start(&self, member: &MemberSummary) -> TestCaseResult {
         let (index, record) = (member.stage, &self.rollout.stages[member.stage]);
         prop_assert!(member.state == Pending && !member.is_taken && !self.rollout.pause_requested);
         prop_assert!(

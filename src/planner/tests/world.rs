@@ -76,7 +76,7 @@ impl World {
             control_plane: offered.split_whitespace().map(offer).collect(),
             ..Offers::default()
         };
-        let rules = Rules {
+        let rules = VendorRules {
             moves: Moves::ControlPlane,
             pool_moves: PoolMoves::AnyMinors,
             patches: Patches::Named,
@@ -188,8 +188,8 @@ impl World {
             intent: Default::default(),
             step,
             succeeded,
-            generation: Generation::default(),
-            aftermath: Default::default(),
+            generation: RollMarker::default(),
+            write_status: Default::default(),
         });
     }
 }

@@ -34,7 +34,8 @@ fn cluster(view: View) -> Value {
     });
     properties["agentPoolProfiles"] = profiles.collect();
     let tier = if options.support_plan == SupportPlan::LongTerm { "Premium" } else { "Standard" };
-    let identity = sibling_resource_id(view, "Microsoft.ManagedIdentity/userAssignedIdentities/control");
+    let identity =
+        sibling_resource_id(view, "Microsoft.ManagedIdentity/userAssignedIdentities/control");
     without_nulls(json!({
         "id": view.control_plane().path(),
         "name": cluster.name,
@@ -131,8 +132,10 @@ fn owners_settings(view: View) -> Value {
 }
 
 fn pool_properties(view: View, pool: &Pool) -> Value {
-    let (options, resource, target_template) = (view.options, view.of(pool), view.target_template(pool));
-    let image_template = if view.is(&IMAGE_CHANGES, "at_once") { &target_template } else { &pool.settled };
+    let (options, resource, target_template) =
+        (view.options, view.of(pool), view.target_template(pool));
+    let image_template =
+        if view.is(&IMAGE_CHANGES, "at_once") { &target_template } else { &pool.settled };
     let is_system = view.cluster.pools[0].id == pool.id;
     let is_spot = options.spot_pools.contains(&pool.name);
     let is_legacy = options.availability_set_pools.contains(&pool.name);

@@ -4,15 +4,15 @@
 mod auth;
 mod catalogue;
 mod documents;
-mod put_body;
 mod errors;
 mod images;
 mod kubeconfig;
 mod operations;
-mod request;
 mod profiles;
+mod put_body;
 mod quotas;
 mod reads;
+mod request;
 mod route;
 mod rules;
 mod setup;
@@ -37,10 +37,10 @@ use super::vendor::{
 use super::version::Version;
 use super::work::{Initiator, Work};
 use auth::Application;
-use request::UpgradeRequest;
 use quotas::Quotas;
+use request::UpgradeRequest;
 use route::{Action, Read, Route, Target};
-use setup::{Setup, ClusterOptions};
+use setup::{ClusterOptions, Setup};
 use subscription::Subscription;
 
 const NAME: &str = "aks";
@@ -76,7 +76,8 @@ impl Aks {
     fn admit<'a>(&mut self, call: &'a Call, fleet: &Fleet) -> Result<Route<'a>, Reply> {
         self.application.authorize(call)?;
         let is_foreign_origin = self.subscription(fleet).token_leak(call).is_some();
-        let route = Route::of(call).filter(|_| !is_foreign_origin).ok_or_else(errors::not_an_upgrade)?;
+        let route =
+            Route::of(call).filter(|_| !is_foreign_origin).ok_or_else(errors::not_an_upgrade)?;
         route.check(call)?;
         let subscription = self.subscription(fleet);
         // Look the cluster up only if the path names one. A failed lookup scans the whole fleet,
@@ -98,7 +99,8 @@ impl Aks {
             Action::Read(read) => self.read(call, fleet, target, read),
             Action::Write(write) => {
                 let subscription = self.subscription(fleet);
-                let Some((name, request)) = writes::accept(subscription, call, target, write)? else {
+                let Some((name, request)) = writes::accept(subscription, call, target, write)?
+                else {
                     return Ok(Reply::empty(StatusCode::OK));
                 };
                 self.begin(&name, request, fleet);
@@ -227,14 +229,18 @@ impl Vendor for Aks {
                 Action::Write(write) => {
                     (CallKind::Write, writes::violations(subscription, call, target, write))
                 }
-                Action::Abort => {
-                    (CallKind::Write, Vec::from_iter(operations::abort_violation(subscription, target)))
-                }
+                Action::Abort => (
+                    CallKind::Write,
+                    Vec::from_iter(operations::abort_violation(subscription, target)),
+                ),
             },
         };
         if let Some(view) = subscription.token_leak(call) {
             cluster.get_or_insert_with(|| view.cluster.name.clone());
-            violations.push(Code::ForbiddenCall.because("the client followed a link and sent its token to another origin"));
+            violations.push(
+                Code::ForbiddenCall
+                    .because("the client followed a link and sent its token to another origin"),
+            );
         }
         Inspection { kind, cluster, violations }
     }

@@ -17,7 +17,7 @@ use crate::sim::client_rules::{Code, Violation};
 use crate::sim::fleet::Fleet;
 use crate::sim::switches::Switch;
 use crate::sim::vendor::{Call, Reply};
-use crate::sim::work::{WorkOutcome, Stage, Initiator, Work};
+use crate::sim::work::{Initiator, Stage, Work, WorkOutcome};
 
 /// Whether an operation id refers to the work itself or to its abort. In Azure, an abort is a
 /// separate operation with its own id.

@@ -62,7 +62,9 @@ pub enum Shape {
 
 pub fn read_only_fields(shape: Shape, body: &Value) -> Vec<Violation> {
     let (_, read_only) = writable_part(shape, body);
-    let explain = |field| Code::ForbiddenField.because(format!("the PUT includes the read-only field `{field}`"));
+    let explain = |field| {
+        Code::ForbiddenField.because(format!("the PUT includes the read-only field `{field}`"))
+    };
     read_only.into_iter().map(explain).collect()
 }
 

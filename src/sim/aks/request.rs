@@ -145,8 +145,10 @@ pub fn for_pool(view: View, pool: &Pool, properties: &Value) -> Result<UpgradeRe
 }
 
 pub fn for_image(view: View, pool: &Pool) -> UpgradeRequest {
-    let template =
-        Template { image_release: images::latest_release(view, pool), ..view.target_template(pool) };
+    let template = Template {
+        image_release: images::latest_release(view, pool),
+        ..view.target_template(pool)
+    };
     let is_needless = template == pool.settled && view.of(pool).state() == SUCCEEDED;
     let is_idle = is_needless && !view.is(&UP_TO_DATE_IMAGE, "reimaged");
     UpgradeRequest {

@@ -84,7 +84,11 @@ pub fn check_request(resource: Resource, request: &UpgradeRequest) -> Result<(),
 
 /// Checks which pools are upgraded with the control plane. Some clusters must upgrade all their
 /// pools with it, and a cluster with a Spot pool must upgrade them separately.
-fn check_pool_coupling(view: View, request: &UpgradeRequest, version: &Version) -> Result<(), Reply> {
+fn check_pool_coupling(
+    view: View,
+    request: &UpgradeRequest,
+    version: &Version,
+) -> Result<(), Reply> {
     let View { cluster, options, .. } = view;
     if request.names_pools && cluster.pools.iter().any(|p| options.spot_pools.contains(&p.name)) {
         let why = "A cluster with a Spot pool upgrades its control plane and pools separately.";

@@ -6,7 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use axum::http::StatusCode;
 use uuid::Uuid;
 
-use super::setup::{Setup, Spelling, ClusterOptions};
+use super::setup::{ClusterOptions, Setup, Spelling};
 use super::subscription::Subscription;
 use super::switches::{CLUSTER_STATE, CURRENT_AFTER_FAILURE, ETAGS};
 use super::{SUBSCRIPTION, errors, operations};
@@ -15,7 +15,7 @@ use crate::sim::model::{Cluster, Pool, Template};
 use crate::sim::switches::Switch;
 use crate::sim::vendor::Reply;
 use crate::sim::version::Version;
-use crate::sim::work::{WorkOutcome, Work};
+use crate::sim::work::{Work, WorkOutcome};
 
 pub const SUCCEEDED: &str = "Succeeded";
 pub const UPDATING: &str = "Updating";
@@ -116,7 +116,8 @@ impl<'a> Resource<'a> {
     }
 
     pub fn current_version(self) -> &'a Version {
-        let reports_old_version = self.live_upgrade().is_none() && self.view.is(&CURRENT_AFTER_FAILURE, "old");
+        let reports_old_version =
+            self.live_upgrade().is_none() && self.view.is(&CURRENT_AFTER_FAILURE, "old");
         if reports_old_version { self.settled_version() } else { self.target_version() }
     }
 
@@ -125,7 +126,10 @@ impl<'a> Resource<'a> {
         let options = self.view.options;
         let is_alias = match self.view.setup.spellings.get(&self.uid()) {
             Some(spelling) => *spelling == Spelling::Alias,
-            None if self.pool.is_some_and(|pool| options.versionless_pools.contains(&pool.name)) => {
+            None if self
+                .pool
+                .is_some_and(|pool| options.versionless_pools.contains(&pool.name)) =>
+            {
                 return None;
             }
             None => options.alias,
@@ -138,7 +142,8 @@ impl<'a> Resource<'a> {
         let own = self.own_state();
         if own == SUCCEEDED && self.pool.is_none() && self.view.is(&CLUSTER_STATE, "mirrors_pools")
         {
-            let other_states = self.view.pools().map(Resource::own_state).filter(|state| *state != own);
+            let other_states =
+                self.view.pools().map(Resource::own_state).filter(|state| *state != own);
             return other_states.min_by_key(|state| is_terminal(state)).unwrap_or(own);
         }
         own

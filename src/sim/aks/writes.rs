@@ -3,8 +3,8 @@
 use axum::http::StatusCode;
 use serde_json::Value;
 
-use super::put_body::{self, Shape};
 use super::operations::{self, Role};
+use super::put_body::{self, Shape};
 use super::request::{self, UpgradeRequest};
 use super::route::{Target, Write};
 use super::setup::{Permission, Spelling};
@@ -48,7 +48,11 @@ pub fn accept(
 }
 
 /// The response to a write whose operation has just started.
-pub fn accepted_reply(subscription: Subscription, target: Target, write: Write) -> Result<Reply, Reply> {
+pub fn accepted_reply(
+    subscription: Subscription,
+    target: Target,
+    write: Write,
+) -> Result<Reply, Reply> {
     let resource = find(subscription, target)?;
     let work = resource.view.work().last();
     let work = work.ok_or_else(|| errors::usual(StatusCode::INTERNAL_SERVER_ERROR))?;
@@ -133,10 +137,14 @@ fn put_violations(resource: Option<Resource>, call: &Call, target: Target) -> Ve
     let precondition_problem = match if_match(call) {
         _ if call.header("if-none-match").is_some() => Some("has an If-None-Match header"),
         None => Some("has no If-Match header"),
-        Some("*") if resource.and_then(Resource::etag).is_some() => Some("has `If-Match: *` instead of the resource's eTag"),
+        Some("*") if resource.and_then(Resource::etag).is_some() => {
+            Some("has `If-Match: *` instead of the resource's eTag")
+        }
         Some(_) => None,
     };
-    found.extend(precondition_problem.map(|how| Code::ForbiddenCall.because(format!("the PUT {how}"))));
+    found.extend(
+        precondition_problem.map(|how| Code::ForbiddenCall.because(format!("the PUT {how}"))),
+    );
     // A body with an outdated eTag was built from an earlier state, and AKS refuses it. Comparing
     // it with the current state would report false violations.
     let Some(resource) = resource.filter(|resource| !is_stale(*resource, call)) else {
@@ -161,7 +169,9 @@ fn version_violations(resource: Resource, properties: &Value) -> Vec<Violation> 
         found.push(Code::InexactVersion.because(format!("the PUT leaves `{field}` empty")));
     }
     if sent != stored.as_deref() && !properties["creationData"].is_null() {
-        found.push(Code::ForbiddenField.because("the PUT changes the version but keeps `creationData`, which pins the old image"));
+        found.push(Code::ForbiddenField.because(
+            "the PUT changes the version but keeps `creationData`, which pins the old image",
+        ));
     }
     if resource.pool.is_none() {
         for profile in properties["agentPoolProfiles"].as_array().into_iter().flatten() {
@@ -173,15 +183,24 @@ fn version_violations(resource: Resource, properties: &Value) -> Vec<Violation> 
     found
 }
 
-fn request_violations(resource: Resource, request: &UpgradeRequest, is_stale: bool) -> Vec<Violation> {
+fn request_violations(
+    resource: Resource,
+    request: &UpgradeRequest,
+    is_stale: bool,
+) -> Vec<Violation> {
     let view = resource.view;
     let (cluster, fleet) = (view.cluster, view.subscription.fleet);
     if !is_stale && request.spellings.iter().any(|(_, spelling)| *spelling == Spelling::Alias) {
-        return vec![Code::InexactVersion.because("the version is an x.y alias, so AKS would choose the patch")];
+        return vec![
+            Code::InexactVersion
+                .because("the version is an x.y alias, so AKS would choose the patch"),
+        ];
     }
     if !is_stale && !fleet.is_busy(cluster) {
         if request.is_needless {
-            return vec![Code::RepeatedWrite.because("the resource is already in the requested state")];
+            return vec![
+                Code::RepeatedWrite.because("the resource is already in the requested state"),
+            ];
         }
         // Resending the current version is how a client recovers a failed resource.
         let is_same = request.change.version() == Some(resource.settled_version());

@@ -136,7 +136,8 @@ fn check(patch: &PoolPatch, profile: &Profile) -> Result<(), Refusal> {
         return Err(Refusal::invalid(message));
     }
     if patch.image_release.is_some() && profile.default_image_release.is_none() {
-        let message = format!("image_release: {} has no image releases; omit this field", profile.name);
+        let message =
+            format!("image_release: {} has no image releases; omit this field", profile.name);
         return Err(Refusal::invalid(message));
     }
     Ok(())

@@ -14,7 +14,7 @@ use crate::sim::input::nullable;
 use crate::sim::model::{Cluster, Template};
 use crate::sim::vendor::Vendor;
 use crate::sim::version::Version;
-use crate::sim::work::{Stage, Initiator, Work};
+use crate::sim::work::{Initiator, Stage, Work};
 use crate::sim::world::SharedWorld;
 
 #[derive(Deserialize)]
@@ -40,7 +40,8 @@ pub async fn start(
             Change::Repair { pool }
         }
         VendorWork::Upgrade { .. } if world.fleet.is_busy(cluster) => {
-            let message = format!("cluster `{name}` has an operation under way, so only a repair can start");
+            let message =
+                format!("cluster `{name}` has an operation under way, so only a repair can start");
             return Err(Refusal::conflict(message));
         }
         VendorWork::Upgrade { node_pool, version } => match node_pool {
@@ -60,9 +61,9 @@ fn cluster_upgrade(
 ) -> Result<Change, Refusal> {
     let offers = cluster.offered.iter();
     let next_offer = offers.filter(|v| v.is_newer_than(&cluster.version)).min();
-    let version = version
-        .or(next_offer.cloned())
-        .ok_or_else(|| Refusal::invalid("version: required, because the cluster is offered no newer version"))?;
+    let version = version.or(next_offer.cloned()).ok_or_else(|| {
+        Refusal::invalid("version: required, because the cluster is offered no newer version")
+    })?;
     Ok(vendor.cluster_upgrade(cluster, version))
 }
 
@@ -73,7 +74,8 @@ fn pool_upgrade(
     version: Option<Version>,
 ) -> Result<Change, Refusal> {
     if !vendor.profile().upgrades_pools_separately {
-        let message = format!("node_pool: {} upgrades only whole clusters; omit this field", cluster.vendor);
+        let message =
+            format!("node_pool: {} upgrades only whole clusters; omit this field", cluster.vendor);
         return Err(Refusal::invalid(message));
     }
     let version = version.unwrap_or_else(|| cluster.version.clone());

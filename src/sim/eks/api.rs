@@ -89,8 +89,9 @@ impl Eks {
         fleet: &mut Fleet,
     ) -> Result<Reply, Error> {
         let view = self.region(region, fleet).cluster(cluster)?;
-        let reply =
-            |work, stored_request| Reply::ok(json!({ "update": updates::document(work, stored_request) }));
+        let reply = |work, stored_request| {
+            Reply::ok(json!({ "update": updates::document(work, stored_request) }))
+        };
         let (work, stored_request) = match writes::accept(view, call, target)? {
             Outcome::Replayed(work) => return Ok(reply(work, view.stored_request(work))),
             Outcome::Begun(begun) => *begun,

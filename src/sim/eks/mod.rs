@@ -88,7 +88,13 @@ impl Eks {
     }
 
     fn region<'a>(&'a self, name: &'a str, fleet: &'a Fleet) -> Region<'a> {
-        Region { name, site: self.site, fleet, setups: &self.setups, stored_requests: &self.stored_requests }
+        Region {
+            name,
+            site: self.site,
+            fleet,
+            setups: &self.setups,
+            stored_requests: &self.stored_requests,
+        }
     }
 
     fn setup_mut(&mut self, cluster: &str) -> &mut Setup {
@@ -173,7 +179,9 @@ impl Vendor for Eks {
             Some(Service::Eks) => return self.inspect_api(call, fleet),
             Some(Service::Sts(_) | Service::PodIdentityAgent) => (CallKind::Token, Vec::new()),
             Some(Service::Ssm) => (CallKind::Read, Vec::new()),
-            Some(Service::Other) | None => (CallKind::Write, vec![client_rules::forbidden_call(call)]),
+            Some(Service::Other) | None => {
+                (CallKind::Write, vec![client_rules::forbidden_call(call)])
+            }
         };
         Inspection { kind, cluster: None, violations }
     }

@@ -13,7 +13,7 @@ use super::view::{FIRST_PLATFORM, PLATFORM_WORK, View};
 use crate::sim::change::Change;
 use crate::sim::model::{Pool, Template};
 use crate::sim::vendor::Call;
-use crate::sim::work::{WorkOutcome, Stage, Initiator, Work};
+use crate::sim::work::{Initiator, Stage, Work, WorkOutcome};
 
 /// How long a new update can stay hidden. This is real time, so that the update appears even if a
 /// manual pace never advances it.

@@ -11,7 +11,7 @@ use crate::sim::change::Change;
 use crate::sim::model::{Cluster, Pool, Template};
 use crate::sim::switches::Switch;
 use crate::sim::version::Version;
-use crate::sim::work::{WorkOutcome, Stage, Work};
+use crate::sim::work::{Stage, Work, WorkOutcome};
 
 pub const ACTIVE: &str = "ACTIVE";
 pub const UPDATING: &str = "UPDATING";

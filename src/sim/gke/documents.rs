@@ -10,7 +10,7 @@ use super::switches::UPGRADE_HISTORY;
 use super::view::View;
 use crate::sim::kubernetes;
 use crate::sim::model::Pool;
-use crate::sim::work::{WorkOutcome, Initiator, Work};
+use crate::sim::work::{Initiator, Work, WorkOutcome};
 
 /// Google leaves out fields that are unset, false, zero or an empty list.
 pub fn without_defaults(mut object: Value) -> Value {

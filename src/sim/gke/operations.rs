@@ -14,7 +14,7 @@ use super::{NAME, PROJECT_NUMBER, errors};
 use crate::sim::change::Change;
 use crate::sim::switches::Switch;
 use crate::sim::vendor::Reply;
-use crate::sim::work::{WorkOutcome, Stage, Initiator, Work};
+use crate::sim::work::{Initiator, Stage, Work, WorkOutcome};
 
 /// How long a new operation can stay hidden. This is real time, so that the operation appears even
 /// if a manual pace never advances it.

@@ -44,7 +44,8 @@ fn secret(cluster: &Cluster, part: fn(&Server) -> &String) -> String {
 }
 
 pub fn kubeconfig(cluster: &Cluster, site: Site, user: User) -> String {
-    let (name, server, certificate_authority) = (&cluster.name, address(cluster, site), certificate_authority(cluster));
+    let (name, server, certificate_authority) =
+        (&cluster.name, address(cluster, site), certificate_authority(cluster));
     let user = match user {
         User::Certificate => format!(
             "client-certificate-data: {}\n    client-key-data: {}",

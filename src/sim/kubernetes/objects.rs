@@ -102,13 +102,16 @@ impl View<'_> {
         let workloads = self.contents.pinned_workloads.iter();
         let generated: Vec<_> = match resource {
             "nodes" => self.nodes(),
-            "poddisruptionbudgets" => workloads.map(|(name, _)| pod_disruption_budget(name)).collect(),
+            "poddisruptionbudgets" => {
+                workloads.map(|(name, _)| pod_disruption_budget(name)).collect()
+            }
             "pods" => {
                 workloads.filter_map(|(name, pool)| pod(name, self.cluster.pool(pool)?)).collect()
             }
             _ => Vec::new(),
         };
-        generated.into_iter()
+        generated
+            .into_iter()
             .chain(self.contents.objects.get(resource).into_iter().flatten().cloned())
             .collect()
     }
@@ -124,8 +127,9 @@ impl View<'_> {
                 // Nodes are replaced from the front, so the last is where a roll gets stuck.
                 let is_last = index + 1 == pool.nodes.len();
                 let forced_version = self.contents.kubelets.get(&pool.name).filter(|_| is_last);
-                let kubelet =
-                    forced_version.cloned().unwrap_or_else(|| kubelet_of(machine.template.version.as_str()));
+                let kubelet = forced_version
+                    .cloned()
+                    .unwrap_or_else(|| kubelet_of(machine.template.version.as_str()));
                 let mut node = node(
                     &machine.name_in(pool),
                     &kubelet,

@@ -96,8 +96,9 @@ async fn serve(
         let cluster = world.fleet.cluster(&cluster)?;
         let vendor = world.vendors.iter().find(|it| it.profile().name == cluster.vendor)?;
         let kubernetes = cluster.kubernetes.as_ref()?;
-        let is_known = token
-            .is_some_and(|it| it == kubernetes.server.token || vendor.accepts_cluster_token(it, cluster));
+        let is_known = token.is_some_and(|it| {
+            it == kubernetes.server.token || vendor.accepts_cluster_token(it, cluster)
+        });
         let answer = if has_certificate || is_known {
             answer(&world.fleet, cluster, vendor.profile().pool_label, &uri.to_string())?
         } else {

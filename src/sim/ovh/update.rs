@@ -100,7 +100,8 @@ impl Updates {
             (Ok(strategy), Some(view)) => found.extend(self.strategy_violations(view, strategy)),
             (Ok(_), None) => {}
             (Err(_), _) => {
-                let message = format!("`strategy` is {}, not LATEST_PATCH or NEXT_MINOR", body[STRATEGY]);
+                let message =
+                    format!("`strategy` is {}, not LATEST_PATCH or NEXT_MINOR", body[STRATEGY]);
                 found.push(Code::InexactVersion.because(message));
             }
         }

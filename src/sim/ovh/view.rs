@@ -12,7 +12,7 @@ use crate::sim::fleet::Fleet;
 use crate::sim::model::{Cluster, Node, Pool};
 use crate::sim::vendor::Site;
 use crate::sim::version::Version;
-use crate::sim::work::{Stage, Initiator, Work};
+use crate::sim::work::{Initiator, Stage, Work};
 
 pub const READY: &str = "READY";
 const UPDATING: &str = "UPDATING";

@@ -59,8 +59,10 @@ async fn ssm_follows_what_is_published_and_can_be_denied() {
 async fn node_group_updates_get_the_right_response_and_violations() {
     let behind = |switches| scenario(json!({}), switches);
     let level = |switches| scenario(to("1.33"), switches);
-    let image = |version, ami| scenario(json!({ "version": version, "image_type": ami }), json!({}));
-    let stale = scenario(json!({ "version": "1.33", "image_release": "1.33.1-20250601" }), json!({}));
+    let image =
+        |version, ami| scenario(json!({ "version": version, "image_type": ami }), json!({}));
+    let stale =
+        scenario(json!({ "version": "1.33", "image_release": "1.33.1-20250601" }), json!({}));
     let release = |release| json!({ "version": "1.33", "releaseVersion": release });
     let none = || json!({});
     for (scenario, body, status, fragment, violations) in [

@@ -95,7 +95,8 @@ async fn the_proxy_and_the_task_list_can_be_withheld() {
         ("rbac", 200, r#""Code":403"#),
     ] {
         let vke =
-            Vke::with(json!({ "proxy": false, "switches": { "proxy_refusal": switch_value } })).await;
+            Vke::with(json!({ "proxy": false, "switches": { "proxy_refusal": switch_value } }))
+                .await;
         vke.call("ForwardKubernetesApi", node_list(&vke)).await.assert(status, fragment);
     }
     let vke = Vke::with(json!({ "tasks": false })).await;
@@ -112,7 +113,8 @@ async fn a_pool_reports_old_nodes_as_the_switch_says() {
         ("mixed_nodes", ["Ok", PARTLY]),
         ("behind_control_plane", [PARTLY; 2]),
     ] {
-        let vke = Vke::with_old_nodes(json!({ "switches": { "partly_upgraded": switch_value } })).await;
+        let vke =
+            Vke::with_old_nodes(json!({ "switches": { "partly_upgraded": switch_value } })).await;
         let before = vke.all("ListNodePools").await.remove(0);
         vke.rig.fault("operation", json!({ "kind": "fail" })).await;
         vke.upgrade("UpgradeNodePools", json!({ "KubernetesVersion": NEXT })).await.assert(200, "");

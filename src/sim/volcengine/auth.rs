@@ -64,7 +64,9 @@ impl Key {
         if call.header("x-content-sha256") != Some(&sha256(&call.body)) {
             return Err(mismatch("X-Content-Sha256 is not the hash of the body."));
         }
-        if authorization.expected_signature(call, &self.secret).as_deref() != Some(authorization.signature) {
+        if authorization.expected_signature(call, &self.secret).as_deref()
+            != Some(authorization.signature)
+        {
             return Err(mismatch("The signature is not the one calculated for this request."));
         }
         Ok(())

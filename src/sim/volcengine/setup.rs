@@ -75,8 +75,11 @@ impl Setup {
         }
         let setup: Setup = input::parse(merged)?;
         if setup.stalled_phase.is_final() || !setup.failed_phase.is_final() {
-            return Err("failed_phase must be Succeeded, Failed or Aborted, and stalled_phase must be \
-                        another phase".into());
+            return Err(
+                "failed_phase must be Succeeded, Failed or Aborted, and stalled_phase must be \
+                        another phase"
+                    .into(),
+            );
         }
         Ok(setup)
     }

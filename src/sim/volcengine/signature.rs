@@ -25,7 +25,14 @@ impl<'a> Authorization<'a> {
         let credential: Vec<_> = part("Credential=")?.split('/').collect();
         let [key_id, day, region, service, "request"] = credential[..] else { return None };
         let signed_headers = part("SignedHeaders=")?.split(';').collect();
-        Some(Authorization { key_id, day, region, service, signed_headers, signature: part("Signature=")? })
+        Some(Authorization {
+            key_id,
+            day,
+            region,
+            service,
+            signed_headers,
+            signature: part("Signature=")?,
+        })
     }
 
     /// The correct signature of `call` under `secret`. `None` if a signed header was not sent.
@@ -79,7 +86,7 @@ fn mac(key: &[u8], text: &str) -> Vec<u8> {
 mod tests {
     use std::net::Ipv4Addr;
 
-    use super::{Call, Authorization, sha256};
+    use super::{Authorization, Call, sha256};
 
     /// The signatures come from the signer in Volcengine's Python SDK.
     #[test]
@@ -130,7 +137,8 @@ mod tests {
                 headers: headers.into_iter().collect(),
                 body: body.into(),
             };
-            let expected = Authorization::of(&call).unwrap().expected_signature(&call, "example-secret-key");
+            let expected =
+                Authorization::of(&call).unwrap().expected_signature(&call, "example-secret-key");
             assert_eq!(expected.as_deref(), Some(signature), "{line}");
         }
     }

@@ -8,7 +8,7 @@ use super::resource_id;
 use super::switches::{PRECHECK_TYPE, TASK_APPEARS};
 use super::task::{Phase, Plane, Task, nodes_left};
 use super::view::{View, pool_id};
-use crate::sim::work::{WorkOutcome, Stage, Initiator, Work};
+use crate::sim::work::{Initiator, Stage, Work, WorkOutcome};
 
 struct Report<'a> {
     task: &'a Task,

@@ -16,7 +16,7 @@ use crate::sim::change::Change;
 use crate::sim::model::{Cluster, Node, Pool};
 use crate::sim::switches::Switch;
 use crate::sim::version::Version;
-use crate::sim::work::{WorkOutcome, Stage, Initiator, Work};
+use crate::sim::work::{Initiator, Stage, Work, WorkOutcome};
 
 #[derive(Clone, Copy)]
 pub struct View<'a> {
@@ -119,7 +119,9 @@ impl<'a> View<'a> {
 
     pub fn runtime(self, pool: &Pool) -> &'a Version {
         let reached = |work: &Work| {
-            !work.is_live() && work.outcome == WorkOutcome::Succeed && work.change.pool() == Some(&pool.name)
+            !work.is_live()
+                && work.outcome == WorkOutcome::Succeed
+                && work.change.pool() == Some(&pool.name)
         };
         let upgrades = self.client_tasks().filter_map(|task| {
             task.runtime.as_ref().filter(|_| task.work(self.region.fleet).any(reached))

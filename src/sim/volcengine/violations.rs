@@ -49,23 +49,36 @@ fn upgrade(
     match body["Operation"].as_str() {
         Some("Precheck" | "Upgrade") => {}
         Some(other) => {
-            found.push(Code::ForbiddenCall.because(format!("`Operation` must be Precheck or Upgrade, not `{other}`")));
+            found.push(
+                Code::ForbiddenCall
+                    .because(format!("`Operation` must be Precheck or Upgrade, not `{other}`")),
+            );
         }
-        None => found.push(Code::MissingField.because("`Operation` is missing, so VKE runs only a precheck")),
+        None => found.push(
+            Code::MissingField.because("`Operation` is missing, so VKE runs only a precheck"),
+        ),
     }
     let Some(view) = region.subject(body) else { return found };
     if view.setup.r#type.runs_elsewhere() {
-        found.push(Code::ForbiddenCall.because("VKE does not upgrade Registered or OnPremise clusters"));
+        found.push(
+            Code::ForbiddenCall.because("VKE does not upgrade Registered or OnPremise clusters"),
+        );
     }
     match first_use_of_token(view, body) {
         None => found.extend(of_request(view, body)),
         Some(first) if first.request != *body => {
-            found.push(Code::RepeatedWrite.because("`ClientToken` was already used for a different request"));
+            found.push(
+                Code::RepeatedWrite
+                    .because("`ClientToken` was already used for a different request"),
+            );
         }
         // Resending with the same token is how a client recovers from a lost response.
         Some(first) if view.is(&TOKEN_REPLAY, "same_task") || first.is_live(region.fleet) => {}
         Some(first) => {
-            found.push(Code::RepeatedWrite.because(format!("resent the request of task {}, which had already ended", first.id)));
+            found.push(Code::RepeatedWrite.because(format!(
+                "resent the request of task {}, which had already ended",
+                first.id
+            )));
         }
     }
     found
@@ -74,7 +87,10 @@ fn upgrade(
 fn of_control_plane(view: View, body: &Value) -> Vec<Violation> {
     let request = parse::<control_plane::Request>(body);
     let Some(minor) = request.ok().and_then(|request| request.minor()) else {
-        let message = format!("`KubernetesVersion` {} is not an even minor like 1.32", body["KubernetesVersion"]);
+        let message = format!(
+            "`KubernetesVersion` {} is not an even minor like 1.32",
+            body["KubernetesVersion"]
+        );
         return vec![Code::InexactVersion.because(message)];
     };
     let version = newest_of(view.cluster, &minor).unwrap_or(&minor).clone();
@@ -96,7 +112,10 @@ fn of_nodes(view: View, body: &Value) -> Vec<Violation> {
         found.push(Code::MissingField.because(message));
     }
     if request.target(view).is_err() {
-        let message = format!("`KubernetesVersion` {} is not a full version like v1.34.6-vke.12", body["KubernetesVersion"]);
+        let message = format!(
+            "`KubernetesVersion` {} is not a full version like v1.34.6-vke.12",
+            body["KubernetesVersion"]
+        );
         found.push(Code::InexactVersion.because(message));
     }
     let cannot_see_versions = !view.setup.proxy
@@ -105,7 +124,12 @@ fn of_nodes(view: View, body: &Value) -> Vec<Violation> {
     for roll in request.rolls(view).unwrap_or_default() {
         let is_for_runtime = roll.keeps_versions() && request.runtime.is_some();
         if !is_for_runtime || view.is_busy() {
-            found.extend(of_change(view, body, &roll.change(), cannot_see_versions && roll.keeps_versions()));
+            found.extend(of_change(
+                view,
+                body,
+                &roll.change(),
+                cannot_see_versions && roll.keeps_versions(),
+            ));
         }
     }
     found

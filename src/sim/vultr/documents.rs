@@ -13,7 +13,7 @@ use crate::sim::kubernetes;
 use crate::sim::model::{Cluster, Node, Pool};
 use crate::sim::vendor::Site;
 use crate::sim::version::Version;
-use crate::sim::work::{Stage, Initiator, Work};
+use crate::sim::work::{Initiator, Stage, Work};
 
 pub const ACTIVE: &str = "active";
 const PENDING: &str = "pending";

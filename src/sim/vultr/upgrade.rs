@@ -101,7 +101,8 @@ pub fn violations(call: &Call, fleet: &Fleet, cluster: Option<&Cluster>) -> Vec<
             found.extend(attempt.violations(fleet));
         }
         None => {
-            let message = format!("`upgrade_version` {} is not a full version like v1.33.0+1", body[TARGET]);
+            let message =
+                format!("`upgrade_version` {} is not a full version like v1.33.0+1", body[TARGET]);
             found.push(Code::InexactVersion.because(message));
         }
     }

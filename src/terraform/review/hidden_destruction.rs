@@ -27,8 +27,9 @@ impl Review<'_> {
             let name = old.name;
             match new {
                 None if self.after.values[old.block].is_array() => {
-                    let message =
-                        format!("The plan destroys the pool {name}, although it shows an in-place update.");
+                    let message = format!(
+                        "The plan destroys the pool {name}, although it shows an in-place update."
+                    );
                     findings.push(self.danger("destroy", message, vec![old.block.to_owned()]));
                 }
                 Some(new) => {

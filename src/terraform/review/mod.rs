@@ -8,7 +8,7 @@ mod versions;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Change, ClusterRef, Described, resources::Pool};
+use super::{Change, ClusterRef, ManagedResource, resources::Pool};
 use crate::{contract, vendors::terraform::attribute};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -37,15 +37,15 @@ pub struct Finding {
 
 struct Review<'a> {
     change: &'a Change,
-    before: Described<'a>,
-    after: Described<'a>,
+    before: ManagedResource<'a>,
+    after: ManagedResource<'a>,
     live: Option<&'a contract::Cluster>,
 }
 
 impl Change {
     /// The existing cluster that this change affects, either directly or through one of its pools.
     pub fn cluster(&self) -> Option<ClusterRef> {
-        Described::of(&self.kind, &self.change.before)?.cluster()
+        ManagedResource::of(&self.kind, &self.change.before)?.cluster()
     }
 
     fn does(&self, action: &str) -> bool {
@@ -60,13 +60,13 @@ pub fn review(
     live: Option<&contract::Cluster>,
     allowed: &[String],
 ) -> Vec<Finding> {
-    let Some(before) = Described::of(&change.kind, &change.change.before) else {
+    let Some(before) = ManagedResource::of(&change.kind, &change.change.before) else {
         return Vec::new();
     };
     let review = Review {
         change,
         before,
-        after: Described { values: &change.change.after, ..before },
+        after: ManagedResource { values: &change.change.after, ..before },
         live,
     };
     let mut findings = match (change.does("delete"), change.does("create")) {
@@ -135,7 +135,7 @@ impl<'a> Review<'a> {
     /// even when its name changes.
     fn pools(&self) -> Vec<(Pool<'a>, Option<Pool<'a>>)> {
         let successor = |old: &Pool| {
-            let alike = |it: &Described<'a>| {
+            let alike = |it: &ManagedResource<'a>| {
                 it.pools().into_iter().filter(|it| it.block == old.block).collect::<Vec<_>>()
             };
             let is_only = alike(&self.before).len() == 1 && alike(&self.after).len() == 1;

@@ -55,8 +55,12 @@ impl<'a> Review<'a> {
                 "The resource is tainted. To keep it, run terraform untaint.".to_owned()
             }
             Some("replace_by_request") => "The replacement was requested with -replace.".to_owned(),
-            Some("replace_by_triggers") => "The replacement is triggered by its replace_triggered_by.".to_owned(),
-            _ if !attributes.is_empty() => format!("The replacement is forced by {}.", listed(&attributes)),
+            Some("replace_by_triggers") => {
+                "The replacement is triggered by its replace_triggered_by.".to_owned()
+            }
+            _ if !attributes.is_empty() => {
+                format!("The replacement is forced by {}.", listed(&attributes))
+            }
             // Plans from before Terraform 1.0 do not say why.
             _ => {
                 attributes.extend(

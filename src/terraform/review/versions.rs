@@ -127,10 +127,12 @@ impl<'a> Review<'a> {
                 format!("The plan lowers a version. {advice}"),
                 attributes.clone(),
             )),
-            (false, false) => {
-                Some(note("The cluster was upgraded after this plan was made, and the next plan may try to undo that."))
-            }
-            (true, true) => Some(note("This attribute is only a minimum version, so lowering it changes nothing.")),
+            (false, false) => Some(note(
+                "The cluster was upgraded after this plan was made, and the next plan may try to undo that.",
+            )),
+            (true, true) => Some(note(
+                "This attribute is only a minimum version, so lowering it changes nothing.",
+            )),
             (true, false) => None,
         }
     }

@@ -35,9 +35,10 @@ pub const CLUSTER: Endpoint = Endpoint::get(cluster!("")).query(API_VERSION);
 pub const CLUSTER_UPGRADES: Endpoint = get(cluster!("/upgradeProfiles/default"), &OTHER);
 pub const POOL: Endpoint = get(cluster!("/agentPools/{}"), &OTHER);
 pub const POOL_UPGRADES: Endpoint = get(cluster!("/agentPools/{}/upgradeProfiles/default"), &OTHER);
-pub const USER_CREDENTIAL: Endpoint = Endpoint::read_only_post(cluster!("/listClusterUserCredential"), &[])
-    .query(API_VERSION)
-    .counted_in(&OTHER);
+pub const USER_CREDENTIAL: Endpoint =
+    Endpoint::read_only_post(cluster!("/listClusterUserCredential"), &[])
+        .query(API_VERSION)
+        .counted_in(&OTHER);
 
 pub const PUT_CLUSTER: Endpoint = Endpoint::replace(
     CLUSTER.path,

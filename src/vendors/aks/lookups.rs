@@ -36,7 +36,7 @@ impl Aks {
 
     /// Reads something other than the cluster, so a 404 does not mean that the cluster is gone.
     async fn read_related<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<T, VendorError> {
-        self.api.read(call).await.map_err(VendorError::beside_the_cluster)
+        self.api.read(call).await.map_err(VendorError::for_other_resource)
     }
 
     pub(super) async fn survey_of(
@@ -69,7 +69,8 @@ impl Aks {
     ) -> Result<Catalogue, VendorError> {
         let region = cluster.region();
         let own = if focus.is_none_or(|it| it.moves_control_plane()) {
-            self.read_related(self.call_to(&CLUSTER_UPGRADES, name, None).in_region(&*region)).await?
+            self.read_related(self.call_to(&CLUSTER_UPGRADES, name, None).in_region(&*region))
+                .await?
         } else {
             wire::Wrapped::default()
         };
@@ -122,8 +123,9 @@ impl Aks {
         let (region, image) = (cluster.region(), &pool.node_image_version);
         let within = (needs_own_versions || image.is_none()).then(|| (name, cluster.version()));
         let key = json!([region, image, pool.os_sku, pool.version(), within]).to_string();
-        let read =
-            || self.api.read(self.call_to(&POOL_UPGRADES, name, Some(&pool.name)).in_region(&*region));
+        let read = || {
+            self.api.read(self.call_to(&POOL_UPGRADES, name, Some(&pool.name)).in_region(&*region))
+        };
         match self.pool_profiles.get(&key, since, read()).await {
             // The shared read may have failed on another cluster's pool, which was deleted or
             // forbidden. Read this pool's own profile.

@@ -24,7 +24,7 @@ use self::endpoints::{ALLOWED, CLUSTERS, NEWEST_IMAGE, POOL, USER_CREDENTIAL};
 use super::{
     Access, BadAccount, Capabilities, Focus, Followed, Kubeconfig, Listed, Membership, Pace,
     Permit, Profile, Progress, Recovery, Vendor, Work,
-    cache::{KubeconfigCache, StateCache, SharedCache},
+    cache::{KubeconfigCache, SharedCache, StateCache},
     connector::Setup,
     parse_memo,
     session::{Session, all_pages},
@@ -54,7 +54,7 @@ pub static PROFILE: Profile = Profile {
     pace: Pace {
         poll_interval: Duration::from_secs(30),
         has_short_polls: true,
-        survey_lasts: Duration::from_secs(30),
+        survey_max_age: Duration::from_secs(30),
         confirms_twice: false,
         per_step: Duration::from_hours(1),
         // The default drain timeout is 30 minutes.
@@ -187,14 +187,15 @@ impl Vendor for Aks {
     /// Kratchet gets an Entra token itself.
     async fn access(&self, cluster: &str, known: &Observation) -> Result<Access, VendorError> {
         let fetch = async {
-            let call = self.call_to(&USER_CREDENTIAL, cluster, None).in_region(known.region.as_deref());
+            let call =
+                self.call_to(&USER_CREDENTIAL, cluster, None).in_region(known.region.as_deref());
             let answer = self.api.call(call).await?.verbatim()?;
             Kubeconfig::issued_in_base64(
                 answer["kubeconfigs"][0]["value"].as_str().unwrap_or_default(),
             )
         };
         let mut access = self.kubeconfigs.get(&known.identity, fetch).await?;
-        if let Access::Direct(config) | Access::Kept(config) = &mut access
+        if let Access::Direct(config) | Access::Cached(config) = &mut access
             && !config.has_credentials()
         {
             config.token = Some(self.kubernetes.current().await?);

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     domain::{
         Barrier, Minor, Moves, NewestReleases, Notice, Occasion, Offer, Offers, Patches, PoolMoves,
-        Releases, Resumes, Rules, Skew, Succession, Version,
+        Releases, Resumes, Skew, Succession, VendorRules, Version,
     },
     vendors::gaps,
 };
@@ -63,7 +63,7 @@ impl RegionalMinor {
 }
 
 impl Catalogue {
-    pub fn offers_and_rules(&self, cluster: &Cluster) -> (Offers, Rules) {
+    pub fn offers_and_rules(&self, cluster: &Cluster) -> (Offers, VendorRules) {
         let control_plane = self.for_control_plane(cluster);
         let listed = self.pools.values().flat_map(|it| it.properties.offers());
         let for_pools = listed.chain(control_plane.iter().cloned()).map(|offer| offer.version);
@@ -107,7 +107,7 @@ impl Catalogue {
         };
         let releases = cluster.pools().iter().filter_map(|it| self.newest_release(it)).collect();
         let offers = offers.with_releases(releases, cluster.pools().iter().map(Pool::observed));
-        let rules = Rules {
+        let rules = VendorRules {
             moves,
             pool_moves: self.pool_moves(cluster, moves),
             patches: Patches::Named,
@@ -223,11 +223,7 @@ impl Catalogue {
             Moves::WholeCluster => self.is_out_of_support(cluster),
             Moves::ControlPlane => !far_behind.is_empty() && far_behind.into_iter().all(can_skip),
         };
-        if may_skip {
-            PoolMoves::AnyMinors
-        } else {
-            PoolMoves::OneMinor
-        }
+        if may_skip { PoolMoves::AnyMinors } else { PoolMoves::OneMinor }
     }
 
     /// The reason why the control plane cannot be upgraded without the pools, if there is one.
@@ -240,7 +236,9 @@ impl Catalogue {
         } else if pools.iter().any(Pool::is_legacy)
             || cluster.properties.max_agent_pools.is_some_and(|it| it < 8)
         {
-            Some("it is a legacy cluster (an AvailabilitySet pool, or maxAgentPools below 8)".into())
+            Some(
+                "it is a legacy cluster (an AvailabilitySet pool, or maxAgentPools below 8)".into(),
+            )
         } else {
             self.is_out_of_support(cluster).then(|| "its version is out of support".into())
         }

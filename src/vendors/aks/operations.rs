@@ -10,7 +10,7 @@ use super::{
     wire::{Cluster, Operation},
 };
 use crate::{
-    domain::{Health, Image, Intent, Offers, Receipt, Step, VendorWords},
+    domain::{Health, Image, Intent, Offers, Receipt, Step, VendorMessage},
     vendors::{Progress, Recovery},
 };
 
@@ -42,7 +42,7 @@ impl Memo {
 impl Operation {
     /// A running operation may carry an `error` that means nothing, so only `status` decides.
     pub fn progress(self, retry_after: Option<Duration>) -> Progress {
-        let words = self.error.map_or(VendorWords::new(None, &self.status), VendorWords::from);
+        let words = self.error.map_or(VendorMessage::new(None, &self.status), VendorMessage::from);
         let is_preempted =
             words.code.as_ref().is_some_and(|it| it.starts_with("AKSOperationPreempted"));
         match self.status.to_ascii_lowercase().as_str() {
@@ -60,7 +60,7 @@ struct ResourceState {
     shows_result: bool,
     /// Whether the etag has changed. `None` if there are no etags to compare.
     has_new_etag: Option<bool>,
-    last_error: Option<VendorWords>,
+    last_error: Option<VendorMessage>,
     is_reimaging: bool,
     /// The image is unchanged and AKS did not name the newest one, so it may or may not be up to
     /// date.
@@ -122,13 +122,18 @@ pub fn progress(
         // The note goes first, because a long message is truncated at its end.
         Progress::Failed(words) if may_have_quarantined => {
             let message = format!("[Kratchet's note: {CLEAR_QUARANTINE}] {}", words.message);
-            Progress::Failed(VendorWords { message, ..words })
+            Progress::Failed(VendorMessage { message, ..words })
         }
         progress => progress,
     }
 }
 
-fn infer_progress(intent: &Intent, memo: &Memo, cluster: &Cluster, reported: Option<Progress>) -> Progress {
+fn infer_progress(
+    intent: &Intent,
+    memo: &Memo,
+    cluster: &Cluster,
+    reported: Option<Progress>,
+) -> Progress {
     let Some(resource) = ResourceState::of(intent, memo, cluster) else {
         return reported.unwrap_or(Progress::Finished);
     };
@@ -147,7 +152,7 @@ fn infer_progress(intent: &Intent, memo: &Memo, cluster: &Cluster, reported: Opt
             Progress::Unknown("AKS still shows the failure from before the write".into())
         }
         (None, Health::Failed(detail) | Health::Stopped(detail)) => {
-            Progress::Failed(resource.last_error.unwrap_or(VendorWords::new(None, detail)))
+            Progress::Failed(resource.last_error.unwrap_or(VendorMessage::new(None, detail)))
         }
     }
 }
@@ -174,9 +179,5 @@ pub fn recovery(intent: &Intent, memo: &Memo, cluster: &Cluster) -> Recovery {
                 && (is_new_failure || resource.has_new_etag != Some(false))
         }
     };
-    if is_applied {
-        Recovery::Applied(Receipt::default())
-    } else {
-        Recovery::NotApplied
-    }
+    if is_applied { Recovery::Applied(Receipt::default()) } else { Recovery::NotApplied }
 }

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use super::wire::{Cluster, Pool, State, is};
-use crate::domain::{self, ControlPlane, Generation, Health, Observation, VendorWords, Version};
+use crate::domain::{self, ControlPlane, Health, Observation, RollMarker, VendorMessage, Version};
 
 /// Picks a resource's version from its `current...` field and its requested one. Older resources
 /// lack the first, and the second may be only a minor. While work has not succeeded, `current` may
@@ -32,14 +32,14 @@ impl State {
         self.provisioning_state.eq_ignore_ascii_case("succeeded")
     }
 
-    pub fn last_error(&self) -> Option<VendorWords> {
+    pub fn last_error(&self) -> Option<VendorMessage> {
         Some(self.status.as_ref()?.provisioning_error.clone()?.into())
     }
 
     /// Whether the last error came from an upgrade. A failed resize leaves the same state, and
     /// codes such as `QuotaExceeded` occur in both, so the text is searched.
     fn failed_in_an_upgrade(&self) -> bool {
-        self.last_error().is_some_and(|VendorWords { code, message, .. }| {
+        self.last_error().is_some_and(|VendorMessage { code, message, .. }| {
             let words = format!("{} {message}", code.unwrap_or_default()).to_ascii_lowercase();
             ["upgrad", "poddrainfailure", "surge"].iter().any(|it| words.contains(it))
         })
@@ -60,9 +60,9 @@ impl State {
 
 /// AKS reconciles a whole resource at once, so any `Succeeded` state is fully upgraded and can
 /// serve as the roll marker. A resource in any other state has none.
-fn generation(health: &Health, marks: [&Option<String>; 3]) -> Generation {
+fn generation(health: &Health, marks: [&Option<String>; 3]) -> RollMarker {
     let mark = marks.map(|it| it.as_deref().unwrap_or_default()).join(" ");
-    Generation((*health == Health::Ready).then_some(mark).into_iter().collect())
+    RollMarker((*health == Health::Ready).then_some(mark).into_iter().collect())
 }
 
 impl Cluster {

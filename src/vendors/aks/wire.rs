@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    domain::{Fault, VendorError, VendorWords},
+    domain::{Fault, VendorError, VendorMessage},
     vendors::transport::{Effect, Reply},
 };
 
@@ -176,7 +176,7 @@ pub struct Error {
     pub message: Option<String>,
 }
 
-impl From<Error> for VendorWords {
+impl From<Error> for VendorMessage {
     fn from(Error { code, message }: Error) -> Self {
         let message = message.or(code.clone()).unwrap_or_default();
         Self::new(code, message)
@@ -193,10 +193,10 @@ struct Envelope {
 
 pub fn error(reply: &Reply, effect: Effect) -> VendorError {
     let reported = reply.parse::<Envelope>().map(|it| it.error.unwrap_or(it.flat));
-    let Some(words) = reported.ok().filter(|it| it.code.is_some()).map(VendorWords::from) else {
+    let Some(words) = reported.ok().filter(|it| it.code.is_some()).map(VendorMessage::from) else {
         // Only Kratchet's `If-Match` header can cause a 412, which means that nothing was written.
         return match reply.status.as_u16() {
-            412 => reply.error(Fault::Busy, VendorWords::new(None, "Precondition failed")),
+            412 => reply.error(Fault::Busy, VendorMessage::new(None, "Precondition failed")),
             _ => reply.unexplained(),
         };
     };
@@ -209,5 +209,5 @@ pub fn error(reply: &Reply, effect: Effect) -> VendorError {
     };
     let request_id =
         reply.header("x-ms-request-id").or_else(|| reply.header("x-ms-correlation-request-id"));
-    reply.error(fault, VendorWords { request_id, ..words })
+    reply.error(fault, VendorMessage { request_id, ..words })
 }

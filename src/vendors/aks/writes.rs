@@ -12,7 +12,7 @@ use super::{
     wire,
 };
 use crate::{
-    domain::{Ending, Health, Image, Intent, Receipt, Step, VendorError, VendorWords},
+    domain::{Ending, Health, Image, Intent, Receipt, Step, VendorError, VendorMessage},
     vendors::{
         Permit, changed_since_survey, parse_memo,
         transport::{Call, Endpoint, Reply, without},
@@ -133,9 +133,9 @@ fn edited(read: &Value, step: &Step, endpoint: &Endpoint) -> Option<Value> {
 fn receipt(reply: &Reply) -> Receipt {
     if reply.status == 201 {
         let message = "AKS answered 201: it created the resource instead of changing it. Inspect that resource in Azure before doing anything else; Kratchet deletes nothing.";
-        return Receipt::ended(Ending::Mishap(VendorWords {
+        return Receipt::ended(Ending::Mishap(VendorMessage {
             http_status: Some(201),
-            ..VendorWords::new(None, message)
+            ..VendorMessage::new(None, message)
         }));
     }
     let address = reply.header("azure-asyncoperation");

@@ -82,7 +82,10 @@ impl Identity {
                 && !name.contains(|c: char| c.is_ascii_digit())
         });
         if !is_region {
-            return Err(BadAccount::at("/settings/region", "region must be an id such as eu-west-1"));
+            return Err(BadAccount::at(
+                "/settings/region",
+                "region must be an id such as eu-west-1",
+            ));
         }
         let from = |source| Self {
             region: region.clone(),

@@ -15,8 +15,10 @@ pub const UPDATE: Endpoint = Endpoint::get("/clusters/{}/updates/{}");
 /// AWS does not document which versions are left out without `includeAll`.
 pub const VERSIONS: Endpoint = Endpoint::get("/cluster-versions").query("includeAll=true");
 pub const ADDON_VERSIONS: Endpoint = Endpoint::get("/addons/supported-versions");
-pub const INSIGHTS: Endpoint =
-    Endpoint::read_only_post("/clusters/{}/insights", &["filter.categories", "maxResults", "nextToken"]);
+pub const INSIGHTS: Endpoint = Endpoint::read_only_post(
+    "/clusters/{}/insights",
+    &["filter.categories", "maxResults", "nextToken"],
+);
 pub const INSIGHT: Endpoint = Endpoint::get("/clusters/{}/insights/{}");
 pub const INSIGHTS_REFRESH: Endpoint = Endpoint::get("/clusters/{}/insights-refresh");
 /// Makes EKS evaluate the cluster's insights again. It changes nothing in the cluster.

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    domain::{Fault, VendorError, VendorWords},
+    domain::{Fault, VendorError, VendorMessage},
     vendors::transport::{Effect, Reply},
 };
 
@@ -63,5 +63,5 @@ fn explained(reply: &Reply, effect: Effect, code: String, message: Option<String
     };
     let message = message.unwrap_or_else(|| code.clone());
     let request_id = reply.header("x-amzn-requestid");
-    reply.error(fault, VendorWords { request_id, ..VendorWords::new(Some(code), message) })
+    reply.error(fault, VendorMessage { request_id, ..VendorMessage::new(Some(code), message) })
 }

@@ -10,7 +10,7 @@ use super::{
     wire::{self, Insight},
 };
 use crate::{
-    domain::{Check, CheckCode, CheckStatus, Fault, Minor, Outlook, VendorError, first_few},
+    domain::{Check, CheckCode, CheckStatus, Fault, Minor, PlanImpact, VendorError, first_few},
     vendors::{session::all_pages, transport::Call},
 };
 
@@ -27,7 +27,7 @@ impl Eks {
     pub(super) async fn upgrade_insights(
         &self,
         cluster: &str,
-        outlook: &Outlook,
+        outlook: &PlanImpact,
         minors: (Minor, Minor),
     ) -> Result<Check, VendorError> {
         // The insights are refreshed just before the hop anyway, so earlier steps skip the refresh
@@ -44,7 +44,10 @@ impl Eks {
         let check = grade(&findings, minors, &refresh);
         // A stale failure may have been fixed since, so wait for the refresh before reporting it.
         let must_wait = outlook.needs_verdict || check.status == CheckStatus::Fail;
-        if must_wait && matches!(refresh, Refresh::Running) && why_stale(&findings, minors).is_some() {
+        if must_wait
+            && matches!(refresh, Refresh::Running)
+            && why_stale(&findings, minors).is_some()
+        {
             let message = "EKS is refreshing this cluster's upgrade insights";
             return Err(VendorError::new(Fault::Throttled, message));
         }
@@ -55,7 +58,7 @@ impl Eks {
     async fn findings(
         &self,
         cluster: &str,
-        outlook: &Outlook,
+        outlook: &PlanImpact,
         (from, to): (Minor, Minor),
     ) -> Result<Vec<Finding>, VendorError> {
         let listed = all_pages(|token| async move {
@@ -150,12 +153,15 @@ fn grade(findings: &[Finding], minors @ (from, to): (Minor, Minor), refresh: &Re
             findings.iter().filter(|it| holds(it)).map(|it| it.insight.describe()).collect();
         (!found.is_empty()).then(|| format!("{}. {advice}", first_few(&found)))
     };
-    let counts_as = |it: &Finding, status: &str| !it.is_planned_for && it.insight.status() == status;
+    let counts_as =
+        |it: &Finding, status: &str| !it.is_planned_for && it.insight.status() == status;
     let advice = "Follow the insight's recommendation in the EKS console. EKS reports a deprecated API for 30 days after its last use, so waive the check if that is already fixed.";
     let planned = "The plan upgrades the add-ons that this is about.";
     let why_stale = why_stale(findings, minors).map(|why_stale| match refresh {
         Refresh::Completed => why_stale,
-        Refresh::Running => format!("{why_stale} EKS is refreshing them, and the hop waits for that."),
+        Refresh::Running => {
+            format!("{why_stale} EKS is refreshing them, and the hop waits for that.")
+        }
         Refresh::Unavailable(why) => format!("{why_stale} {why}"),
     });
     let is_unevaluated = |it: &Finding| {

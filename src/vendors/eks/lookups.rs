@@ -7,10 +7,10 @@ use super::{
     Eks,
     endpoints::*,
     errors,
-    groups::{PartialRead, GROUPS_READ_PER_STEP},
+    groups::{GROUPS_READ_PER_STEP, PartialRead},
     offers::{Catalogue, RULES},
     reading::ClusterState,
-    releases::{Parameters, Published, MinorsByGroup},
+    releases::{MinorsByGroup, Parameters, Published},
     rolls::OLD_UPDATES_PER_READ,
     updates::for_resource,
     wire,
@@ -44,7 +44,7 @@ impl Eks {
                 Ok((page.items.unwrap_or_default(), page.next_token))
             }
         });
-        pages.await.map_err(VendorError::beside_the_cluster)
+        pages.await.map_err(VendorError::for_other_resource)
     }
 
     async fn names(
@@ -72,7 +72,7 @@ impl Eks {
             {
                 Ok(None)
             }
-            read => read.map(Some).map_err(VendorError::beside_the_cluster),
+            read => read.map(Some).map_err(VendorError::for_other_resource),
         }
     }
 
@@ -97,8 +97,9 @@ impl Eks {
         // Reads around a step are frequent, so only the other reads describe the groups' old
         // updates.
         let mut reads_left = if partial.is_some() { 0 } else { OLD_UPDATES_PER_READ };
-        let partial = partial
-            .filter(|it| it.known.identity == identity && self.read_in_full.contains_key(&identity));
+        let partial = partial.filter(|it| {
+            it.known.identity == identity && self.read_in_full.contains_key(&identity)
+        });
         let mut not_reread = partial.map(PartialRead::not_reread).unwrap_or_default();
         // A group that has been added meanwhile is found by the next full read.
         let listed = match partial.filter(|_| !not_reread.is_empty()) {
@@ -107,12 +108,15 @@ impl Eks {
         };
         state.not_reread = not_reread.iter().map(|it| it.nodegroup_name.clone()).collect();
         for group in &listed {
-            state.groups.extend(match not_reread.iter().position(|it| it.nodegroup_name == *group) {
-                Some(at) => Some(not_reread.swap_remove(at)),
-                None => self.describe_part(name, group, &GROUPS, &GROUP).await?,
-            });
+            state.groups.extend(
+                match not_reread.iter().position(|it| it.nodegroup_name == *group) {
+                    Some(at) => Some(not_reread.swap_remove(at)),
+                    None => self.describe_part(name, group, &GROUPS, &GROUP).await?,
+                },
+            );
         }
-        for group in state.groups.iter_mut().filter(|it| !state.not_reread.contains(&it.nodegroup_name))
+        for group in
+            state.groups.iter_mut().filter(|it| !state.not_reread.contains(&it.nodegroup_name))
         {
             group.last_roll = self.last_roll(name, group, &mut reads_left).await?;
         }
@@ -120,7 +124,9 @@ impl Eks {
             self.read_in_full.insert(identity, ()).await;
         }
         for addon in &self.names(name, &ADDONS).await? {
-            state.addons.extend(self.describe_part::<wire::Addon>(name, addon, &ADDONS, &ADDON).await?);
+            state
+                .addons
+                .extend(self.describe_part::<wire::Addon>(name, addon, &ADDONS, &ADDON).await?);
         }
         Ok(state)
     }
@@ -229,6 +235,8 @@ impl Eks {
         step: &Step,
         id: &str,
     ) -> Result<Option<wire::Update>, VendorError> {
-        unless_not_found(self.describe(for_resource(Call::new(&UPDATE, &[cluster, id]), step)).await)
+        unless_not_found(
+            self.describe(for_resource(Call::new(&UPDATE, &[cluster, id]), step)).await,
+        )
     }
 }

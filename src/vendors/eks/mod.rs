@@ -30,14 +30,14 @@ use self::{endpoints::*, groups::PartialRead, reading::ClusterState};
 use super::{
     Access, BadAccount, Capabilities, Focus, Followed, Kubeconfig, Listed, Membership, Pace,
     Permit, Profile, Progress, Recovery, SUPPORT_DATES_MAX_AGE, Vendor, Work,
-    cache::{StateCache, SharedCache},
+    cache::{SharedCache, StateCache},
     connector::Setup,
     parse_memo,
     session::Session,
     transport::{Call, Quota, shared_since},
 };
 use crate::domain::{
-    Check, Intent, Minor, Observation, Origin, Outlook, Receipt, Request, Review, Step, Survey,
+    Check, Intent, Minor, Observation, Origin, PlanImpact, Receipt, Request, Review, Step, Survey,
     VendorError, VendorSupport,
     text::{Invalid, quoted},
 };
@@ -60,7 +60,7 @@ pub static PROFILE: Profile = Profile {
     pace: Pace {
         poll_interval: Duration::from_secs(30),
         has_short_polls: true,
-        survey_lasts: Duration::from_secs(30),
+        survey_max_age: Duration::from_secs(30),
         confirms_twice: false,
         per_step: Duration::from_mins(90),
         // EKS allows each node 15 minutes to drain.
@@ -98,7 +98,9 @@ fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
         sts: setup.origin(&auth::host("sts", &identity.region)),
         identity,
         states: StateCache::default(),
-        read_in_full: moka::future::Cache::builder().time_to_live(groups::FULL_READ_INTERVAL).build(),
+        read_in_full: moka::future::Cache::builder()
+            .time_to_live(groups::FULL_READ_INTERVAL)
+            .build(),
         rolls: rolls::Rolls::default(),
         versions: SharedCache::default(),
         addon_versions: SharedCache::default(),
@@ -139,7 +141,7 @@ impl Vendor for Eks {
     }
 
     /// An ARN names an AWS account too, and another account may have a cluster of the same name.
-    fn may_name(&self, vendor_ref: &str, identity: &str) -> bool {
+    fn may_refer_to(&self, vendor_ref: &str, identity: &str) -> bool {
         let arn = vendor_ref.trim();
         !arn.starts_with("arn:") || identity.starts_with(&format!("{arn}/"))
     }
@@ -198,7 +200,7 @@ impl Vendor for Eks {
         self.survey_of(cluster, &state, focus.request, Some(focus)).await
     }
 
-    async fn checks(&self, cluster: &str, outlook: &Outlook) -> Result<Vec<Check>, VendorError> {
+    async fn checks(&self, cluster: &str, outlook: &PlanImpact) -> Result<Vec<Check>, VendorError> {
         self.readiness(cluster, outlook).await
     }
 
@@ -287,7 +289,11 @@ impl Vendor for Eks {
             self.rolls.record_update(arn, update).await;
         }
         let partial = step.pool().map(|pool| PartialRead { pool, known: work.known });
-        let observed = self.states.read_and_cache(cluster, self.read_state(cluster, partial)).await?.observation();
+        let observed = self
+            .states
+            .read_and_cache(cluster, self.read_state(cluster, partial))
+            .await?
+            .observation();
         let progress = match update {
             Some(update) => update.progress(step, &observed),
             None => Progress::Unknown(format!("EKS does not show the update {id}")),

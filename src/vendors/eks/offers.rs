@@ -13,10 +13,10 @@ use super::{
 };
 use crate::domain::{
     AddonNeed, ImageOffer, Minor, Moves, NewestReleases, Offer, Offers, OutsideNodes, Patches,
-    PoolMoves, Releases, Resumes, Rules, Skew, Succession, Version,
+    PoolMoves, Releases, Resumes, Skew, Succession, VendorRules, Version,
 };
 
-pub const RULES: Rules = Rules {
+pub const RULES: VendorRules = VendorRules {
     moves: Moves::ControlPlane,
     pool_moves: PoolMoves::AnyMinors,
     patches: Patches::VendorManaged,
@@ -76,9 +76,9 @@ impl Catalogue {
             (group.nodegroup_name.clone(), why)
         };
         let refusal = match (&state.cluster.connector_config, &state.cluster.outpost_config) {
-            (connector, _) if !connector.is_null() => {
-                Some("This cluster is only registered through the EKS Connector, so EKS cannot upgrade it.")
-            }
+            (connector, _) if !connector.is_null() => Some(
+                "This cluster is only registered through the EKS Connector, so EKS cannot upgrade it.",
+            ),
             (_, outpost) if !outpost.is_null() => {
                 Some("Clusters on AWS Outposts are not supported.")
             }

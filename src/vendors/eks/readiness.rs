@@ -7,7 +7,7 @@ use chrono::Utc;
 
 use super::{Eks, reading};
 use crate::{
-    domain::{Check, CheckCode, CheckStatus, Outlook, VendorError},
+    domain::{Check, CheckCode, CheckStatus, PlanImpact, VendorError},
     vendors::Deadline,
 };
 
@@ -17,7 +17,7 @@ impl Eks {
     pub(super) async fn readiness(
         &self,
         cluster: &str,
-        outlook: &Outlook,
+        outlook: &PlanImpact,
     ) -> Result<Vec<Check>, VendorError> {
         let Some(minors) = outlook.minors else { return Ok(Vec::new()) };
         let insights = self.upgrade_insights(cluster, outlook, minors);

@@ -7,7 +7,7 @@ use super::{
     wire::{Addon, Cluster, Group},
 };
 use crate::domain::{
-    self, ControlPlane, Generation, Health, Observation, Pool, ReleaseNames, Version,
+    self, ControlPlane, Health, Observation, Pool, ReleaseNames, RollMarker, Version,
 };
 
 pub struct ClusterState {
@@ -96,7 +96,7 @@ impl Group {
             roll_failed: self.last_roll == LastRoll::Failed,
             // A group may be ACTIVE on the new version after a failed roll. So the roll marker is
             // its ARN, and only a recreated group is known to be fully upgraded.
-            generation: Generation(self.nodegroup_arn.iter().cloned().collect()),
+            generation: RollMarker(self.nodegroup_arn.iter().cloned().collect()),
         }
     }
 }
@@ -127,7 +127,7 @@ impl ClusterState {
             region: Some(self.region.clone()),
             control_plane: ControlPlane {
                 version: cluster.version(),
-                generation: Generation(settled.cloned().collect()),
+                generation: RollMarker(settled.cloned().collect()),
                 health: own_health,
                 ..ControlPlane::default()
             },

@@ -3,7 +3,7 @@
 
 use super::wire::Update;
 use crate::{
-    domain::{Image, Intent, Observation, Resource, Step, VendorWords, Version, text::listed},
+    domain::{Image, Intent, Observation, Resource, Step, VendorMessage, Version, text::listed},
     vendors::{Progress, transport::Call},
 };
 
@@ -86,7 +86,7 @@ impl Update {
         both.is_some_and(|(chosen, shown)| chosen != shown)
     }
 
-    fn failure_message(&self) -> VendorWords {
+    fn failure_message(&self) -> VendorMessage {
         let errors = self.errors.as_deref().unwrap_or_default();
         let reported = errors.iter().map(|error| {
             let message =
@@ -99,7 +99,7 @@ impl Update {
         let message = reported
             .reduce(|all, next| format!("{all}; {next}"))
             .unwrap_or_else(|| self.status.clone());
-        VendorWords::new(errors.first().and_then(|it| it.error_code.clone()), message)
+        VendorMessage::new(errors.first().and_then(|it| it.error_code.clone()), message)
     }
 }
 

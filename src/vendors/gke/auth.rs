@@ -69,7 +69,10 @@ struct ServiceAccount {
 impl Issuer for ServiceAccount {
     async fn issue(&self) -> Issued<SecretString> {
         let assertion = (self.assertion()).map_err(|_| {
-            VendorError::new(Fault::Credentials, "The service account's private_key cannot sign a token request")
+            VendorError::new(
+                Fault::Credentials,
+                "The service account's private_key cannot sign a token request",
+            )
         })?;
         let grant = [("grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer")];
         let call = Call::new(&EXCHANGE, &[]).secret_form(&grant, ("assertion", &assertion));
@@ -125,7 +128,10 @@ fn key_file(setup: &Setup) -> Result<Map<String, Value>, BadAccount> {
         Some(Value::Object(file)) => Ok(file.clone()),
         Some(Value::String(text)) => serde_json::from_str(text.trim_start_matches('\u{feff}'))
             .map_err(|_| {
-                BadAccount::at(KEY_FILE, "this text is not a complete JSON key file; paste it again")
+                BadAccount::at(
+                    KEY_FILE,
+                    "this text is not a complete JSON key file; paste it again",
+                )
             }),
         _ => Err(BadAccount::at(
             KEY_FILE,

@@ -4,7 +4,7 @@ use reqwest::StatusCode;
 
 use super::wire;
 use crate::{
-    domain::{Fault, VendorError, VendorWords},
+    domain::{Fault, VendorError, VendorMessage},
     vendors::transport::{Effect, Reply},
 };
 
@@ -28,7 +28,7 @@ pub fn of_api(reply: &Reply, effect: Effect) -> VendorError {
         StatusCode::FORBIDDEN if says("quota exceeded") => Fault::Throttled,
         _ => reply.usual_fault(effect),
     };
-    let words = VendorWords {
+    let words = VendorMessage {
         request_id: error.details.into_iter().find_map(|detail| detail.request_id),
         message: error.message,
         code: error.status,

@@ -62,7 +62,10 @@ impl Gke {
         Ok(ClusterState {
             observed: reading::observation(address, &cluster, &list.operations),
             operations: own.map(|it| it.name.clone()).collect(),
-            has_full_history: cluster.create_time.parse().is_ok_and(|it| list.is_complete_since(it)),
+            has_full_history: cluster
+                .create_time
+                .parse()
+                .is_ok_and(|it| list.is_complete_since(it)),
             is_settled,
             cluster,
         })
@@ -76,7 +79,7 @@ impl Gke {
     ) -> Result<Arc<wire::OperationList>, VendorError> {
         let read = async { self.read(&OPERATIONS, &[address.location]).await };
         let list = self.operations.get(address.location, Instant::now(), read).await;
-        list.map_err(VendorError::beside_the_cluster)
+        list.map_err(VendorError::for_other_resource)
     }
 
     pub(super) async fn versions(
@@ -89,7 +92,7 @@ impl Gke {
             if config.is_empty() { Err(incomplete("versions")) } else { Ok(config) }
         };
         let config = self.versions.get(address.location, since, read).await;
-        config.map_err(VendorError::beside_the_cluster)
+        config.map_err(VendorError::for_other_resource)
     }
 
     /// Polls an operation. Every read of a cluster lists its location's operations, so in a fleet

@@ -31,7 +31,7 @@ use self::{
 use super::{
     Access, BadAccount, Capabilities, Focus, Followed, Kubeconfig, Listed, Membership, Pace,
     Permit, Profile, Progress, Recovery, SUPPORT_DATES_MAX_AGE, Vendor, Work,
-    cache::{StateCache, SharedCache},
+    cache::{SharedCache, StateCache},
     changed_since_survey,
     connector::Setup,
     parse_memo,
@@ -63,7 +63,7 @@ pub static PROFILE: Profile = Profile {
     pace: Pace {
         poll_interval: Duration::from_secs(20),
         has_short_polls: true,
-        survey_lasts: Duration::from_secs(5),
+        survey_max_age: Duration::from_secs(5),
         confirms_twice: false,
         per_step: Duration::from_hours(2),
         // A blocked drain alone may delay a node for an hour.
@@ -163,7 +163,10 @@ impl Vendor for Gke {
     }
 
     async fn observe(&self, cluster: &str) -> Result<Observation, VendorError> {
-        let state = self.states.read_and_cache(cluster, self.read_state(Address::of(cluster), None)).await?;
+        let state = self
+            .states
+            .read_and_cache(cluster, self.read_state(Address::of(cluster), None))
+            .await?;
         Ok(state.observed.clone())
     }
 

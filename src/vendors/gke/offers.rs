@@ -4,7 +4,7 @@ use super::{address::Address, lookups::ClusterState, wire};
 use crate::{
     domain::{
         ImageOffer, Minor, Moves, Notice, Occasion, Offer, Offers, Patches, PoolMoves, Releases,
-        Resumes, Rules, Skew, Succession, Version,
+        Resumes, Skew, Succession, VendorRules, Version,
     },
     vendors::gaps,
 };
@@ -13,14 +13,10 @@ const DOCKER_IMAGES: [&str; 4] = ["COS", "UBUNTU", "WINDOWS_LTSC", "WINDOWS_SAC"
 const LAST_MINOR_WITH_DOCKER: Minor = Minor::v1(23);
 const SHORT_HISTORY: &str = "GKE lists operations for only 12 days, and none of those replaced all their nodes. A roll that failed before then may have left older nodes, which only kubectl get nodes shows.";
 
-pub fn rules(cluster: &wire::Cluster) -> Rules {
-    Rules {
+pub fn rules(cluster: &wire::Cluster) -> VendorRules {
+    VendorRules {
         moves: Moves::ControlPlane,
-        pool_moves: if cluster.autopilot.enabled {
-            PoolMoves::Never
-        } else {
-            PoolMoves::AnyMinors
-        },
+        pool_moves: if cluster.autopilot.enabled { PoolMoves::Never } else { PoolMoves::AnyMinors },
         patches: Patches::Named,
         succession: Succession::EveryMinor,
         skew: Skew::Minors(2),

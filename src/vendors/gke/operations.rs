@@ -5,7 +5,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 
 use super::{address::Address, wire};
 use crate::{
-    domain::{Health, Intent, Observation, Receipt, VendorWords},
+    domain::{Health, Intent, Observation, Receipt, VendorMessage},
     vendors::{Progress, Recovery},
 };
 
@@ -93,10 +93,10 @@ impl wire::Operation {
         let message = messages.into_iter().find(|it| !it.is_empty()).cloned();
         match (error, message.or(counts.map(|counts| format!("DONE, with {counts}")))) {
             (None, None) => Progress::Finished,
-            (error, message) => Progress::Failed(VendorWords {
+            (error, message) => Progress::Failed(VendorMessage {
                 message: message.unwrap_or_default(),
                 code: error.map(|it| it.code.to_string()),
-                ..VendorWords::default()
+                ..VendorMessage::default()
             }),
         }
     }

@@ -4,7 +4,7 @@
 
 use super::{address::Address, wire};
 use crate::{
-    domain::{Generation, Health, Observation, Pool},
+    domain::{Health, Observation, Pool, RollMarker},
     vendors::Progress,
 };
 
@@ -36,7 +36,7 @@ pub fn mark(
     ended.sort_by_key(|it| (it.start_time.is_none() && !has_succeeded(it), it.start_time));
     let last_success = ended.iter().rfind(|it| it.upgrades(None, address) && has_succeeded(it));
     observed.control_plane.generation =
-        Generation(last_success.iter().map(|it| it.name.clone()).collect());
+        RollMarker(last_success.iter().map(|it| it.name.clone()).collect());
 
     for (pool, shown) in observed.pools.iter_mut().zip(&cluster.node_pools) {
         let failure = replay(pool, address, &ended).or_else(|| {
@@ -87,7 +87,7 @@ fn replay(pool: &mut Pool, address: Address, ended: &[&wire::Operation]) -> Opti
             (_, nodes) => nodes.is_some(),
         };
         if is_fully_upgraded {
-            (failure, pool.generation) = (None, Generation(vec![operation.name.clone()]));
+            (failure, pool.generation) = (None, RollMarker(vec![operation.name.clone()]));
         }
     }
     failure

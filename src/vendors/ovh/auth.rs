@@ -20,8 +20,10 @@ use crate::{
 };
 
 const TIME: Endpoint = Endpoint::get("/1.0/auth/time");
-const TOKEN: Endpoint =
-    Endpoint::read_only_post("/auth/oauth2/token", &["grant_type", "scope", "client_id", "client_secret"]);
+const TOKEN: Endpoint = Endpoint::read_only_post(
+    "/auth/oauth2/token",
+    &["grant_type", "scope", "client_id", "client_secret"],
+);
 
 pub struct Hosts {
     pub api: &'static str,

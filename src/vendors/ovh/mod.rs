@@ -28,7 +28,7 @@ use super::{
 };
 use crate::domain::{
     Health, Intent, Moves, Observation, Offers, Patches, PoolMoves, Receipt, Releases, Request,
-    Resumes, Rules, Skew, Step, Succession, Survey, VendorError, text::Invalid,
+    Resumes, Skew, Step, Succession, Survey, VendorError, VendorRules, text::Invalid,
 };
 
 pub static PROFILE: Profile = Profile {
@@ -55,7 +55,7 @@ pub static PROFILE: Profile = Profile {
     pace: Pace {
         poll_interval: Duration::from_secs(30),
         has_short_polls: true,
-        survey_lasts: Duration::from_secs(30),
+        survey_max_age: Duration::from_secs(30),
         confirms_twice: true,
         per_step: Duration::from_mins(90),
         // A node takes about five minutes, and ten more if its drain is blocked.
@@ -68,7 +68,7 @@ pub static PROFILE: Profile = Profile {
     connect,
 };
 
-const RULES: Rules = Rules {
+const RULES: VendorRules = VendorRules {
     moves: Moves::WholeCluster,
     pool_moves: PoolMoves::Never,
     patches: Patches::Unnamed,
@@ -84,7 +84,8 @@ const CLUSTERS: Endpoint = Endpoint::get("/1.0/cloud/project/{}/kube");
 const CLUSTER: Endpoint = Endpoint::get("/1.0/cloud/project/{}/kube/{}");
 const POOLS: Endpoint = Endpoint::get("/1.0/cloud/project/{}/kube/{}/nodepool");
 const NODES: Endpoint = Endpoint::get("/1.0/cloud/project/{}/kube/{}/node");
-const KUBECONFIG: Endpoint = Endpoint::read_only_post("/1.0/cloud/project/{}/kube/{}/kubeconfig", &[]);
+const KUBECONFIG: Endpoint =
+    Endpoint::read_only_post("/1.0/cloud/project/{}/kube/{}/kubeconfig", &[]);
 const UPDATE: Endpoint =
     Endpoint::write(Verb::Post, "/1.0/cloud/project/{}/kube/{}/update", &["strategy"]);
 
@@ -113,7 +114,12 @@ fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
         keys: auth::keys(&setup, &hosts)?,
         error: wire::error,
     };
-    Ok(Arc::new(Ovh { api, project, states: StateCache::default(), kubeconfigs: KubeconfigCache::default() }))
+    Ok(Arc::new(Ovh {
+        api,
+        project,
+        states: StateCache::default(),
+        kubeconfigs: KubeconfigCache::default(),
+    }))
 }
 
 impl Ovh {
@@ -153,21 +159,27 @@ impl Ovh {
     ) -> Result<wire::ClusterState, VendorError> {
         self.reserve(CALLS_IN_A_READ - 1).await?;
         let pools = self.all(&POOLS, &[&self.project, id]).await;
-        let pools = pools.map_err(VendorError::beside_the_cluster)?;
-        Ok(wire::ClusterState { cluster, pools, nodes: self.nodes(id).await?, ended: Instant::now() })
+        let pools = pools.map_err(VendorError::for_other_resource)?;
+        Ok(wire::ClusterState {
+            cluster,
+            pools,
+            nodes: self.nodes(id).await?,
+            ended: Instant::now(),
+        })
     }
 
     async fn nodes(&self, id: &str) -> Result<Vec<wire::Node>, VendorError> {
-        self.all(&NODES, &[&self.project, id]).await.map_err(VendorError::beside_the_cluster)
+        self.all(&NODES, &[&self.project, id]).await.map_err(VendorError::for_other_resource)
     }
 
     /// The last read before a write. It skips the pools, because the write does not depend on them.
     async fn read_before_write(&self, id: &str) -> Result<wire::ClusterState, VendorError> {
         let cluster = self.cluster(id).await?;
-        let nodes = match self.states.fresh(id).await.filter(|it| it.ended.elapsed() < NODES_MAX_AGE) {
-            Some(state) => state.nodes.clone(),
-            None => self.nodes(id).await?,
-        };
+        let nodes =
+            match self.states.fresh(id).await.filter(|it| it.ended.elapsed() < NODES_MAX_AGE) {
+                Some(state) => state.nodes.clone(),
+                None => self.nodes(id).await?,
+            };
         Ok(wire::ClusterState { cluster, pools: Vec::new(), nodes, ended: Instant::now() })
     }
 }

@@ -4,8 +4,8 @@
 use super::wire::{Cluster, ClusterState, Node, NodePool};
 use crate::{
     domain::{
-        ControlPlane, Generation, Health, Intent, Notice, Observation, Occasion, Offer, Offers,
-        Pool, Receipt, Step, Version,
+        ControlPlane, Health, Intent, Notice, Observation, Occasion, Offer, Offers, Pool, Receipt,
+        RollMarker, Step, Version,
     },
     vendors::{Progress, Recovery, gaps},
 };
@@ -119,7 +119,9 @@ impl ClusterState {
                 version: cluster.version(),
                 health,
                 patch_pending: Some(!cluster.is_patched()),
-                generation: Generation(self.fully_upgraded_version().iter().map(Version::to_string).collect()),
+                generation: RollMarker(
+                    self.fully_upgraded_version().iter().map(Version::to_string).collect(),
+                ),
                 ..ControlPlane::default()
             },
             pools: self.pools.iter().map(|pool| self.pool(pool)).collect(),
@@ -197,7 +199,10 @@ impl ClusterState {
     fn pool(&self, pool: &NodePool) -> Pool {
         let nodes = || self.nodes_of(pool);
         let unlisted = self.misses_nodes_of(pool).then(|| {
-            Health::Busy(format!("OVH lists fewer nodes of pool {} than the pool's currentNodes", pool.name))
+            Health::Busy(format!(
+                "OVH lists fewer nodes of pool {} than the pool's currentNodes",
+                pool.name
+            ))
         });
         // An empty pool has the cluster's version, which its first node will get.
         let version = nodes().map(Node::version).min().unwrap_or_else(|| self.cluster.version());

@@ -5,7 +5,7 @@ use std::time::Instant;
 use serde::Deserialize;
 
 use crate::{
-    domain::{Fault, VendorError, VendorWords},
+    domain::{Fault, VendorError, VendorMessage},
     vendors::transport::{Effect, Reply},
 };
 
@@ -79,9 +79,9 @@ pub fn error(reply: &Reply, effect: Effect) -> VendorError {
         // retried in a loop. The engine reads the cluster to find out.
         _ => reply.usual_fault(effect),
     };
-    let words = VendorWords {
+    let words = VendorMessage {
         request_id: reply.header("x-ovh-queryid"),
-        ..VendorWords::new(error_code.or(class), message)
+        ..VendorMessage::new(error_code.or(class), message)
     };
     let mut error = reply.error(fault, words);
     if is_policy {

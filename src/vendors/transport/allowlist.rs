@@ -12,7 +12,11 @@ use super::{
 use crate::domain::Origin;
 
 /// Checks a call against the allowlist, and returns its URL if it passes.
-pub(super) fn checked_url(call: &Call, origin: &Origin, allowed: &[&Endpoint]) -> Result<Url, String> {
+pub(super) fn checked_url(
+    call: &Call,
+    origin: &Origin,
+    allowed: &[&Endpoint],
+) -> Result<Url, String> {
     let endpoint = call.endpoint;
     if !allowed.contains(&endpoint) {
         return Err(format!("{} is not on the allowlist", endpoint.path));
@@ -44,13 +48,18 @@ fn check_body(call: &Call) -> Result<(), String> {
             {
                 return Err("without If-Match, a PUT could create the resource".into());
             }
-            let forbidden_change =
-                AllowedEdits { changeable: fields, omissible }.forbidden_change(&[], Some(read), Some(edited));
-            return forbidden_change.map_or(Ok(()), |field| Err(format!("the body would change the field {field:?}")));
+            let forbidden_change = AllowedEdits { changeable: fields, omissible }.forbidden_change(
+                &[],
+                Some(read),
+                Some(edited),
+            );
+            return forbidden_change
+                .map_or(Ok(()), |field| Err(format!("the body would change the field {field:?}")));
         }
         _ => {
             return Err(
-                "the body must be a whole resource if, and only if, the endpoint replaces one".into()
+                "the body must be a whole resource if, and only if, the endpoint replaces one"
+                    .into(),
             );
         }
     };
@@ -69,7 +78,11 @@ fn check_body(call: &Call) -> Result<(), String> {
     }
 }
 
-fn url_from_segments(endpoint: &Endpoint, segments: &[&str], origin: &Origin) -> Result<Url, String> {
+fn url_from_segments(
+    endpoint: &Endpoint,
+    segments: &[&str],
+    origin: &Origin,
+) -> Result<Url, String> {
     let mut given = segments.iter().copied();
     let path = endpoint.path.split('/').map(|segment| match segment.strip_prefix("{}") {
         Some(verb) => {
@@ -91,7 +104,8 @@ fn url_from_link(endpoint: &Endpoint, link: &str, origin: &Origin) -> Result<Url
     let url = Url::parse(link)
         .ok()
         .filter(|url| origin.serves(url) && url.authority() == origin.url().authority());
-    let url = url.ok_or("the vendor gave a link to another origin, and credentials are not sent there")?;
+    let url =
+        url.ok_or("the vendor gave a link to another origin, and credentials are not sent there")?;
     let (wanted, given) = (endpoint.path.split('/'), url.path().split('/'));
     let fits = wanted.clone().count() == given.clone().count()
         && wanted
@@ -120,10 +134,8 @@ pub fn is_plain_segment(name: &str) -> bool {
 /// Flattens a body into dotted names and values. Null, `{}` and `[]` get the value `None`, which
 /// the allowlist always refuses, because some vendors read them as "everything" or "remove it".
 fn leaves(value: &Value) -> Vec<(String, Option<String>)> {
-    let within = |name: &str, (leaf, value): (String, _)| if leaf.is_empty() {
-        (name.to_owned(), value)
-    } else {
-        (format!("{name}.{leaf}"), value)
+    let within = |name: &str, (leaf, value): (String, _)| {
+        if leaf.is_empty() { (name.to_owned(), value) } else { (format!("{name}.{leaf}"), value) }
     };
     match value {
         Value::Object(fields) if !fields.is_empty() => (fields.iter())
@@ -147,7 +159,8 @@ mod tests {
 
     const READ: Endpoint = Endpoint::get("/clusters/{}");
     const UPDATE: Endpoint = Endpoint::write(Verb::Put, "/clusters/{}", &["update.version"]);
-    const PROXY: Endpoint = Endpoint::read_only_post("/", &["Id", "Method=GET"]).query("Action=Forward");
+    const PROXY: Endpoint =
+        Endpoint::read_only_post("/", &["Id", "Method=GET"]).query("Action=Forward");
     const REPLACE: Endpoint = Endpoint::replace("/clusters/{}", &["version"], &[]);
 
     fn checked(call: Call) -> Result<String, String> {
@@ -156,7 +169,7 @@ mod tests {
     }
 
     fn write(endpoint: &'static Endpoint) -> Call<'static> {
-        Call::new(endpoint, &["shop"]).permitted(Permit::lasting(Duration::ZERO))
+        Call::new(endpoint, &["shop"]).permitted(Permit::valid_for(Duration::ZERO))
     }
 
     #[test]

@@ -41,7 +41,7 @@ const MIN_BATCH: Duration = Duration::from_millis(1);
 
 /// Why a call got no rate-limit slot.
 #[derive(Debug)]
-pub enum NoTurn {
+pub enum NoSlot {
     QueueIsFull,
     /// The vendor sent a `Retry-After`, of which this much is left.
     Held(Duration),
@@ -51,19 +51,23 @@ pub enum NoTurn {
 
 /// The store in which all replicas count their vendor calls.
 #[async_trait]
-pub trait QuotaBook: Send + Sync {
+pub trait QuotaStore: Send + Sync {
     /// Adds `cost` to a bucket's backlog, and returns the new backlog. Fails if the backlog is
     /// already over `at_most`. The backlog is the time that the bucket needs to earn all reserved
     /// slots.
-    async fn book(&self, name: &str, cost: Duration, at_most: Duration)
-    -> Result<Duration, NoTurn>;
+    async fn reserve(
+        &self,
+        name: &str,
+        cost: Duration,
+        at_most: Duration,
+    ) -> Result<Duration, NoSlot>;
 
     /// Refuses all reservations in a bucket for `delay`, to honour a vendor's `Retry-After`.
     async fn hold(&self, name: &str, delay: Duration);
 }
 
 pub struct Buckets {
-    store: Box<dyn QuotaBook>,
+    store: Box<dyn QuotaStore>,
     batches: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Option<Batch>>>>>,
 }
 
@@ -90,13 +94,13 @@ impl Slots<'_> {
 }
 
 impl Buckets {
-    pub fn new(store: impl QuotaBook + 'static) -> Self {
+    pub fn new(store: impl QuotaStore + 'static) -> Self {
         Self { store: Box::new(store), batches: Mutex::default() }
     }
 
     /// Waits for one slot, or uses one that the call group has reserved. Returns whether time has
     /// passed since the slot was reserved.
-    pub(super) async fn take(&self, name: &str, quota: &Quota) -> Result<bool, NoTurn> {
+    pub(super) async fn take(&self, name: &str, quota: &Quota) -> Result<bool, NoSlot> {
         let spend = |left: &mut u32| left.checked_sub(1).map(|rest| *left = rest);
         if call_group::with_slots(|slots| spend(slots.get_mut(name)?)).flatten().is_some() {
             return Ok(true);
@@ -111,7 +115,7 @@ impl Buckets {
         name: &str,
         quota: &Quota,
         count: u32,
-    ) -> Result<(), NoTurn> {
+    ) -> Result<(), NoSlot> {
         let held = call_group::with_slots(|slots| slots.get(name).copied().unwrap_or(0));
         let count = held.map_or(0, |held| count.min(quota.burst).saturating_sub(held));
         if count > 0 {
@@ -121,12 +125,12 @@ impl Buckets {
         Ok(())
     }
 
-    async fn wait_for(&self, wanted: Slots<'_>) -> Result<bool, NoTurn> {
+    async fn wait_for(&self, wanted: Slots<'_>) -> Result<bool, NoSlot> {
         let (_queued, name) = (Queued::begin(), wanted.name);
         let has_begun_here = call_group::with_slots(|slots| slots.contains_key(name)) == Some(true);
         let slot = match call_group::priority() {
             Priority::Urgent => {
-                return self.store.book(name, wanted.cost(), ANY_BACKLOG).await.map(|_| false);
+                return self.store.reserve(name, wanted.cost(), ANY_BACKLOG).await.map(|_| false);
             }
             Priority::Live | Priority::Poll if has_begun_here => {
                 self.next_slot(wanted, QUEUE_ONCE_BEGUN).await
@@ -139,7 +143,7 @@ impl Buckets {
                     if has_begun_here { BACKGROUND_QUEUE_ONCE_BEGUN } else { BACKGROUND_QUEUE };
                 (|| self.slot_or_share(wanted, queue, "background"))
                     .retry(BACKGROUND_RETRIES)
-                    .when(|why| has_begun && matches!(why, NoTurn::QueueIsFull))
+                    .when(|why| has_begun && matches!(why, NoSlot::QueueIsFull))
                     .await
             }
         }?;
@@ -151,8 +155,8 @@ impl Buckets {
         Ok(has_to_queue)
     }
 
-    pub(super) async fn ensure_not_held(&self, name: &str) -> Result<(), NoTurn> {
-        self.store.book(name, Duration::ZERO, ANY_BACKLOG).await.map(drop)
+    pub(super) async fn ensure_not_held(&self, name: &str) -> Result<(), NoSlot> {
+        self.store.reserve(name, Duration::ZERO, ANY_BACKLOG).await.map(drop)
     }
 
     pub(super) async fn hold(&self, name: &str, delay: Duration) {
@@ -167,20 +171,24 @@ impl Buckets {
         wanted: Slots<'_>,
         longest_queue: Duration,
         kind_of_work: &str,
-    ) -> Result<Instant, NoTurn> {
+    ) -> Result<Instant, NoSlot> {
         match self.next_slot(wanted, longest_queue).await {
-            Err(NoTurn::QueueIsFull) => {
+            Err(NoSlot::QueueIsFull) => {
                 let share = format!("{} for {kind_of_work}", wanted.name);
-                self.store.book(&share, wanted.cost() * SHARE_ONE_IN, BACKGROUND_QUEUE).await?;
+                self.store.reserve(&share, wanted.cost() * SHARE_ONE_IN, BACKGROUND_QUEUE).await?;
                 self.next_slot(wanted, QUEUE_ONCE_BEGUN).await
             }
             slot => slot,
         }
     }
 
-    async fn reserve_in_store(&self, slots: Slots<'_>, longest_queue: Duration) -> Result<Instant, NoTurn> {
+    async fn reserve_in_store(
+        &self,
+        slots: Slots<'_>,
+        longest_queue: Duration,
+    ) -> Result<Instant, NoSlot> {
         let burst = slots.quota.interval * slots.quota.burst;
-        let backlog = self.store.book(slots.name, slots.cost(), burst + longest_queue).await?;
+        let backlog = self.store.reserve(slots.name, slots.cost(), burst + longest_queue).await?;
         Ok(Instant::now() + backlog.saturating_sub(burst))
     }
 
@@ -188,7 +196,7 @@ impl Buckets {
         &self,
         slots: Slots<'_>,
         longest_queue: Duration,
-    ) -> Result<Instant, NoTurn> {
+    ) -> Result<Instant, NoSlot> {
         let Slots { name, quota, count: 1 } = slots else {
             return self.reserve_in_store(slots, longest_queue).await;
         };

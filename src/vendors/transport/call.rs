@@ -26,7 +26,7 @@ pub struct Permit {
 }
 
 impl Permit {
-    pub fn lasting(lifetime: Duration) -> Self {
+    pub fn valid_for(lifetime: Duration) -> Self {
         Self {
             expires_at: (Instant::now() + lifetime, SystemTime::now() + lifetime),
             is_spent: Arc::default(),

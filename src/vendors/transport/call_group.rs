@@ -37,7 +37,7 @@ pub const SHARED_LIST_MAX_AGE: Duration = Duration::from_mins(5);
 /// Runs `work` as one call group, for calls that are useful only together. Once one call has had a
 /// slot, the rest may join a queue that is too long for new work. Otherwise an overloaded rate
 /// limit would be spent on the first calls of many tasks, and none of them would finish.
-pub async fn as_one_errand<T>(work: impl Future<Output = T>) -> T {
+pub async fn with_call_group<T>(work: impl Future<Output = T>) -> T {
     CALL_GROUP.scope(CallGroup { began: Instant::now(), slots: RefCell::default() }, work).await
 }
 

@@ -49,9 +49,10 @@ impl AllowedEdits {
                     self.forbidden_change(&[path, &[key]].concat(), old.get(key), new.get(key))
                 })
             }
-            (Some(Value::Array(old)), Some(Value::Array(new))) if old.len() == new.len() => {
-                old.iter().zip(new).find_map(|(old, new)| self.forbidden_change(path, Some(old), Some(new)))
-            }
+            (Some(Value::Array(old)), Some(Value::Array(new))) if old.len() == new.len() => old
+                .iter()
+                .zip(new)
+                .find_map(|(old, new)| self.forbidden_change(path, Some(old), Some(new))),
             _ if read == edited => None,
             (_, None) if is_listed(path, self.omissible) => None,
             (_, Some(Value::String(text)))

@@ -2,13 +2,13 @@
 //! adapter's allowlist has its method, whole path and body fields. It applies the rate limits, and
 //! never retries.
 
+mod allowlist;
 mod buckets;
 mod call;
+mod call_group;
 mod deadline;
 mod document;
 mod endpoint;
-mod call_group;
-mod allowlist;
 mod quota;
 mod reply;
 #[cfg(test)]
@@ -16,17 +16,17 @@ mod tests;
 
 use std::time::Instant;
 
-pub use buckets::{Buckets, NoTurn, QuotaBook};
+pub use allowlist::is_plain_segment;
+pub use buckets::{Buckets, NoSlot, QuotaStore};
 use call::Body;
 pub use call::{Bearer, Call, Permit, Sign, body_of, set_header};
+pub use call_group::{
+    SHARED_LIST_MAX_AGE, ahead_of_the_queue, as_a_poll, as_background_work, fresh_since,
+    shared_since, sharing_lists, with_call_group,
+};
 pub use deadline::{Deadline, Queued};
 pub use document::without;
 pub use endpoint::{Effect, Endpoint, Verb};
-pub use call_group::{
-    SHARED_LIST_MAX_AGE, ahead_of_the_queue, as_a_poll, as_background_work, as_one_errand, fresh_since,
-    shared_since, sharing_lists,
-};
-pub use allowlist::is_plain_segment;
 use quota::Quotas;
 pub use quota::{Limits, Quota};
 pub use reply::Reply;
@@ -73,20 +73,20 @@ impl Transport {
         Quotas { own: call.endpoint.quota, of_all_calls: &self.profile.quota, region: call.region }
     }
 
-    fn throttled(&self, why: NoTurn) -> VendorError {
+    fn throttled(&self, why: NoSlot) -> VendorError {
         let title = self.profile.title;
         match why {
-            NoTurn::QueueIsFull => VendorError::own_limit(format!(
+            NoSlot::QueueIsFull => VendorError::local_rate_limit(format!(
                 "This account's calls to {title} have reached Kratchet's rate limit"
             )),
-            NoTurn::Held(delay) => VendorError {
+            NoSlot::Held(delay) => VendorError {
                 retry_after: Some(delay),
                 ..VendorError::new(
                     Fault::Throttled,
                     format!("{title} has asked this account to wait"),
                 )
             },
-            NoTurn::Unavailable => VendorError::own_limit(format!(
+            NoSlot::Unavailable => VendorError::local_rate_limit(format!(
                 "Calls to {title} cannot be counted against the rate limit while the database is unreachable"
             )),
         }
@@ -117,7 +117,8 @@ impl Transport {
             )
         })?;
         if call.permit.as_ref().is_some_and(|permit| !permit.spend()) {
-            let message = format!("The write to {title} was delayed too long to be safe, so it was not sent");
+            let message =
+                format!("The write to {title} was delayed too long to be safe, so it was not sent");
             return Err(VendorError::new(Fault::NotSent, message));
         }
 

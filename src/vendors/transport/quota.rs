@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroU32, sync::Arc, time::Duration};
 
-use super::buckets::{Buckets, NoTurn};
+use super::buckets::{Buckets, NoSlot};
 
 /// A token bucket. Its rate and burst together stay below what the vendor allows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -85,14 +85,14 @@ impl Limits {
     }
 
     /// Reserves slots only in the most specific bucket, because that is the scarce one.
-    pub(super) async fn reserve(&self, built_in: Quotas<'_>, slots: u32) -> Result<(), NoTurn> {
+    pub(super) async fn reserve(&self, built_in: Quotas<'_>, slots: u32) -> Result<(), NoSlot> {
         match self.buckets_for(built_in).first() {
             Some((name, quota)) => self.buckets.reserve(name, quota, slots).await,
             None => Ok(()),
         }
     }
 
-    pub(super) async fn take(&self, built_in: Quotas<'_>) -> Result<(), NoTurn> {
+    pub(super) async fn take(&self, built_in: Quotas<'_>) -> Result<(), NoSlot> {
         let (buckets, mut has_queued) = (self.buckets_for(built_in), false);
         for (name, quota) in &buckets {
             has_queued |= self.buckets.take(name, quota).await?;

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Effect;
-use crate::domain::{Fault, VendorError, VendorWords};
+use crate::domain::{Fault, VendorError, VendorMessage};
 
 const MAX_BODY_BYTES: usize = 16 * 1024 * 1024;
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
@@ -32,7 +32,9 @@ impl Reply {
         secrets: Vec<SecretString>,
     ) -> Result<Self, VendorError> {
         let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|error| network_error(vendor, error))? {
+        while let Some(chunk) =
+            response.chunk().await.map_err(|error| network_error(vendor, error))?
+        {
             body.extend_from_slice(&chunk);
             if body.len() > MAX_BODY_BYTES {
                 let message = format!("{vendor}'s response is larger than {MAX_BODY_BYTES} bytes");
@@ -110,7 +112,7 @@ impl Reply {
         }
     }
 
-    pub fn error(&self, fault: Fault, words: VendorWords) -> VendorError {
+    pub fn error(&self, fault: Fault, words: VendorMessage) -> VendorError {
         let what = match fault {
             Fault::NotSent | Fault::Unanswered => "failed to handle the request",
             Fault::Throttled => "is throttling calls",
@@ -119,7 +121,7 @@ impl Reply {
             Fault::NotFound => "cannot find the resource",
             Fault::Refused => "refused the request",
         };
-        let words = VendorWords { http_status: Some(self.status.as_u16()), ..words.shortened() };
+        let words = VendorMessage { http_status: Some(self.status.as_u16()), ..words.shortened() };
         VendorError {
             words: Some(Box::new(words)),
             retry_after: self.retry_after(),

@@ -20,8 +20,8 @@ const WRITE: Endpoint = Endpoint::write(Verb::Post, "/cluster", &["version"]);
 struct Unlimited;
 
 #[async_trait::async_trait]
-impl QuotaBook for Unlimited {
-    async fn book(&self, _: &str, _: Duration, _: Duration) -> Result<Duration, NoTurn> {
+impl QuotaStore for Unlimited {
+    async fn reserve(&self, _: &str, _: Duration, _: Duration) -> Result<Duration, NoSlot> {
         Ok(Duration::ZERO)
     }
 
@@ -54,7 +54,7 @@ async fn serving(answer: fn() -> Response) -> (Transport, Arc<AtomicUsize>) {
 }
 
 fn write(body: Value, permitted_for: Duration) -> Call<'static> {
-    Call::new(&WRITE, &[]).json(body).permitted(Permit::lasting(permitted_for))
+    Call::new(&WRITE, &[]).json(body).permitted(Permit::valid_for(permitted_for))
 }
 
 #[tokio::test]
@@ -112,9 +112,9 @@ async fn slots_left_from_a_higher_rate_limit_are_not_used_under_a_lower_one() {
     struct FullForSlowCalls;
 
     #[async_trait::async_trait]
-    impl QuotaBook for FullForSlowCalls {
-        async fn book(&self, _: &str, cost: Duration, _: Duration) -> Result<Duration, NoTurn> {
-            (cost < Duration::from_secs(1)).then_some(Duration::ZERO).ok_or(NoTurn::QueueIsFull)
+    impl QuotaStore for FullForSlowCalls {
+        async fn reserve(&self, _: &str, cost: Duration, _: Duration) -> Result<Duration, NoSlot> {
+            (cost < Duration::from_secs(1)).then_some(Duration::ZERO).ok_or(NoSlot::QueueIsFull)
         }
 
         async fn hold(&self, _: &str, _: Duration) {}
@@ -123,7 +123,7 @@ async fn slots_left_from_a_higher_rate_limit_are_not_used_under_a_lower_one() {
     let buckets = Buckets::new(FullForSlowCalls);
     let take = async |rate| buckets.take("any", &Quota::per_second("any", rate, rate)).await;
     assert!(take(10_000).await.is_ok());
-    assert!(matches!(take(1).await, Err(NoTurn::QueueIsFull)));
+    assert!(matches!(take(1).await, Err(NoSlot::QueueIsFull)));
 }
 
 #[tokio::test]
@@ -132,11 +132,16 @@ async fn a_call_group_that_has_begun_joins_a_queue_that_is_too_long_for_new_ones
     struct Filling(AtomicUsize);
 
     #[async_trait::async_trait]
-    impl QuotaBook for Filling {
-        async fn book(&self, _: &str, _: Duration, at_most: Duration) -> Result<Duration, NoTurn> {
+    impl QuotaStore for Filling {
+        async fn reserve(
+            &self,
+            _: &str,
+            _: Duration,
+            at_most: Duration,
+        ) -> Result<Duration, NoSlot> {
             let is_first = self.0.fetch_add(1, Ordering::SeqCst) == 0;
             let has_room = is_first || at_most >= Duration::from_secs(15);
-            has_room.then_some(Duration::ZERO).ok_or(NoTurn::QueueIsFull)
+            has_room.then_some(Duration::ZERO).ok_or(NoSlot::QueueIsFull)
         }
 
         async fn hold(&self, _: &str, _: Duration) {}
@@ -145,8 +150,8 @@ async fn a_call_group_that_has_begun_joins_a_queue_that_is_too_long_for_new_ones
     let buckets = Buckets::new(Filling(AtomicUsize::new(0)));
     let has_slot = async |name| buckets.take(name, &Quota::per_second("any", 1, 1)).await.is_ok();
     let slots = async { [has_slot("a").await, has_slot("a").await, has_slot("b").await] };
-    assert_eq!(as_one_errand(slots).await, [true, true, false]);
-    assert!(!as_one_errand(has_slot("a")).await);
+    assert_eq!(with_call_group(slots).await, [true, true, false]);
+    assert!(!with_call_group(has_slot("a")).await);
 }
 
 /// A store whose bucket `calls` always has a queue of this length. The shares of polls and of
@@ -154,15 +159,20 @@ async fn a_call_group_that_has_begun_joins_a_queue_that_is_too_long_for_new_ones
 struct FixedQueue(Duration, std::sync::Mutex<Vec<(String, Duration)>>);
 
 #[async_trait::async_trait]
-impl QuotaBook for Arc<FixedQueue> {
-    async fn book(&self, name: &str, cost: Duration, at_most: Duration) -> Result<Duration, NoTurn> {
+impl QuotaStore for Arc<FixedQueue> {
+    async fn reserve(
+        &self,
+        name: &str,
+        cost: Duration,
+        at_most: Duration,
+    ) -> Result<Duration, NoSlot> {
         let mut reserved = self.1.lock().unwrap();
         let has_room = match name {
             "calls" => self.0 + Duration::from_secs(3) <= at_most,
             share => reserved.iter().all(|(name, _)| name != share),
         };
         reserved.extend(has_room.then(|| (name.to_owned(), cost)));
-        has_room.then_some(Duration::ZERO).ok_or(NoTurn::QueueIsFull)
+        has_room.then_some(Duration::ZERO).ok_or(NoSlot::QueueIsFull)
     }
 
     async fn hold(&self, _: &str, _: Duration) {}
@@ -181,7 +191,7 @@ async fn background_work_and_then_polls_give_way_but_each_keeps_a_share() {
             let mut slots = 0;
             for _ in 0..3 {
                 slots +=
-                    u8::from(as_one_errand(buckets.take("calls", &ONE_A_SECOND)).await.is_ok());
+                    u8::from(with_call_group(buckets.take("calls", &ONE_A_SECOND)).await.is_ok());
             }
             slots
         };
@@ -198,7 +208,7 @@ async fn background_work_and_then_polls_give_way_but_each_keeps_a_share() {
 async fn reserved_slots_are_not_counted_twice() {
     let store = Arc::new(FixedQueue(Duration::ZERO, Default::default()));
     let buckets = Buckets::new(store.clone());
-    as_one_errand(async {
+    with_call_group(async {
         for _ in 0..2 {
             buckets.reserve("calls", &ONE_A_SECOND, 2).await.unwrap();
         }

@@ -12,13 +12,16 @@ pub const CALLER: Endpoint =
     Endpoint::read_only_post("/", &[]).query("Action=GetCallerIdentity&Version=2018-01-01");
 
 pub const CLUSTERS: Endpoint =
-    Endpoint::read_only_post("/", &["Filter.Ids", "PageNumber", "PageSize"]).query(vke!("ListClusters"));
+    Endpoint::read_only_post("/", &["Filter.Ids", "PageNumber", "PageSize"])
+        .query(vke!("ListClusters"));
 pub const POOLS: Endpoint =
     Endpoint::read_only_post("/", &["Filter.ClusterIds", "Filter.Ids", "PageNumber", "PageSize"])
         .query(vke!("ListNodePools"));
-pub const NODES: Endpoint =
-    Endpoint::read_only_post("/", &["Filter.ClusterIds", "Filter.NodePoolIds", "PageNumber", "PageSize"])
-        .query(vke!("ListNodes"));
+pub const NODES: Endpoint = Endpoint::read_only_post(
+    "/",
+    &["Filter.ClusterIds", "Filter.NodePoolIds", "PageNumber", "PageSize"],
+)
+.query(vke!("ListNodes"));
 pub const TASKS: Endpoint = Endpoint::read_only_post(
     "/",
     &["AccountId", "Filter.Ids", "Filter.ClusterIds", "Filter.Types", "PageNumber", "PageSize"],
@@ -26,8 +29,8 @@ pub const TASKS: Endpoint = Endpoint::read_only_post(
 .query(vke!("ListTasks"));
 /// `Method` is fixed to GET, because the proxy would forward any request to Kubernetes, even a
 /// DELETE.
-pub const FORWARD: Endpoint =
-    Endpoint::read_only_post("/", &["ClusterId", "Method=GET", "Path"]).query(vke!("ForwardKubernetesApi"));
+pub const FORWARD: Endpoint = Endpoint::read_only_post("/", &["ClusterId", "Method=GET", "Path"])
+    .query(vke!("ForwardKubernetesApi"));
 
 // `Operation=Upgrade` is required in both upgrades, because without it they only run a precheck.
 pub const UPGRADE_CONTROL_PLANE: Endpoint = Endpoint::write(

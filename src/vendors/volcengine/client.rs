@@ -116,7 +116,7 @@ impl Client {
             let body = json!({"AccountId": self.account_id().await?, "Filter": filter});
             self.all(&actions::TASKS, body).await
         };
-        unless_denied(listed.await.map_err(VendorError::beside_the_cluster))
+        unless_denied(listed.await.map_err(VendorError::for_other_resource))
     }
 
     async fn account_id(&self) -> Result<u64, VendorError> {

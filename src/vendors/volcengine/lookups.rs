@@ -52,7 +52,11 @@ impl Volcengine {
         })
     }
 
-    pub(super) async fn read_state(&self, id: &str, proxy: Proxy) -> Result<ClusterState, VendorError> {
+    pub(super) async fn read_state(
+        &self,
+        id: &str,
+        proxy: Proxy,
+    ) -> Result<ClusterState, VendorError> {
         self.read_pools(id, proxy, None).await
     }
 
@@ -70,17 +74,19 @@ impl Volcengine {
         };
         let is_wanted = |pool: &str| only.is_none_or(|only| only.contains(&pool));
         let pools = self.client.all(&POOLS, filter("Ids")).await;
-        let mut pools: Vec<wire::NodePool> = pools.map_err(VendorError::beside_the_cluster)?;
+        let mut pools: Vec<wire::NodePool> = pools.map_err(VendorError::for_other_resource)?;
         pools.retain(|pool| pool.cluster_id == id && is_wanted(&pool.id));
         let nodes = self.client.all(&NODES, filter("NodePoolIds")).await;
-        let mut nodes: Vec<wire::Node> = nodes.map_err(VendorError::beside_the_cluster)?;
+        let mut nodes: Vec<wire::Node> = nodes.map_err(VendorError::for_other_resource)?;
         nodes.retain(|node| is_about(node.cluster_id.as_deref(), id));
         let virtual_nodes = nodes.extract_if(.., |node| node.is_virtual == Some(true)).collect();
         nodes.retain(|node| is_wanted(&node.node_pool_id));
         // While the cluster is busy its API server may be down. That is tolerated, because no plan
         // is made then.
         let kubelets = match cluster.status.phase.as_str() {
-            "Running" if proxy == Proxy::Required && cluster.is_ready() => self.kubelets(id).await?,
+            "Running" if proxy == Proxy::Required && cluster.is_ready() => {
+                self.kubelets(id).await?
+            }
             "Running" | "Updating" => match self.kubelets(id).await {
                 Ok(kubelets) => kubelets,
                 Err(error) => error.as_throttling().map_or(Ok(Vec::new()), Err)?,
@@ -101,7 +107,8 @@ impl Volcengine {
         };
         // Listing tasks costs a call, so it is skipped if the kubelets show that no pool is half
         // upgraded.
-        let in_doubt: Vec<_> = state.pools.iter().filter(|it| state.may_be_half_upgraded(it)).collect();
+        let in_doubt: Vec<_> =
+            state.pools.iter().filter(|it| state.may_be_half_upgraded(it)).collect();
         if !in_doubt.is_empty()
             && let Some(rolls) = self.tasks_of_type(id, tasks::NODE_UPGRADE).await?
         {
@@ -137,7 +144,11 @@ impl Volcengine {
     /// Lists the pools near `pool`, and copies the rest from the earlier full read `full`. Every
     /// kubelet version is fresh, because one call returns them all. Returns `None` if the set of
     /// nodes has changed since `full`, or a nearby pool is gone.
-    async fn read_nearby_pools(&self, pool: &str, full: &ClusterState) -> Result<Option<ClusterState>, VendorError> {
+    async fn read_nearby_pools(
+        &self,
+        pool: &str,
+        full: &ClusterState,
+    ) -> Result<Option<ClusterState>, VendorError> {
         let near = full.pools.iter().skip_while(|it| it.name != pool).take(POOLS_READ_PER_STEP);
         let near: Vec<_> = near.map(|it| it.id.as_str()).collect();
         // An empty filter would select everything.

@@ -36,8 +36,8 @@ use super::{
     unsupported,
 };
 use crate::domain::{
-    Check, CheckCode, CheckStatus, Ending, Intent, Minor, Observation, Outlook, Receipt, Request,
-    Review, Step, Survey, VendorError, VendorSupport, text::Invalid,
+    Check, CheckCode, CheckStatus, Ending, Intent, Minor, Observation, PlanImpact, Receipt,
+    Request, Review, Step, Survey, VendorError, VendorSupport, text::Invalid,
 };
 
 pub static PROFILE: Profile = Profile {
@@ -58,7 +58,7 @@ pub static PROFILE: Profile = Profile {
     pace: Pace {
         poll_interval: Duration::from_secs(15),
         has_short_polls: true,
-        survey_lasts: Duration::from_secs(1),
+        survey_max_age: Duration::from_secs(1),
         confirms_twice: false,
         per_step: Duration::from_mins(45),
         per_node: Duration::from_mins(10),
@@ -92,7 +92,8 @@ fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
 impl Volcengine {
     fn survey_of(&self, state: &ClusterState) -> Survey {
         let pool = |pool: &wire::NodePool| {
-            let nodes = state.nodes_of(pool).map(|it| (it.id.clone(), state.version_of(it).cloned()));
+            let nodes =
+                state.nodes_of(pool).map(|it| (it.id.clone(), state.version_of(it).cloned()));
             (pool.name.clone(), PoolMemo { id: pool.id.clone(), nodes: nodes.collect() })
         };
         Survey {
@@ -149,7 +150,10 @@ impl Vendor for Volcengine {
     }
 
     async fn survey_for(&self, id: &str, focus: Focus<'_>) -> Result<Survey, VendorError> {
-        let state = match focus.reusable_state(&self.states, id).await.filter(|it| focus.can_plan_without(&it.not_reread))
+        let state = match focus
+            .reusable_state(&self.states, id)
+            .await
+            .filter(|it| focus.can_plan_without(&it.not_reread))
         {
             Some(state) => state,
             None => self.read_for_step(id, focus.pool()).await?,
@@ -159,7 +163,7 @@ impl Vendor for Volcengine {
 
     /// The precheck runs as a task, and starting one is a write. Planning makes no writes, so the
     /// result is always `unknown`.
-    async fn checks(&self, _: &str, _: &Outlook) -> Result<Vec<Check>, VendorError> {
+    async fn checks(&self, _: &str, _: &PlanImpact) -> Result<Vec<Check>, VendorError> {
         let message = "Volcengine runs its precheck as each step starts, and a finding stops the step before anything changes.";
         Ok(vec![CheckCode::VendorPrecheck.is(CheckStatus::Unknown, message, chrono::Utc::now())])
     }
@@ -224,8 +228,10 @@ impl Vendor for Volcengine {
         id: &str,
         intent: &Intent,
     ) -> Result<(Recovery, Observation), VendorError> {
-        let (tasks, state) =
-            (self.tasks_for_step(id, &intent.step).await?, self.read_state(id, Proxy::Required).await?);
+        let (tasks, state) = (
+            self.tasks_for_step(id, &intent.step).await?,
+            self.read_state(id, Proxy::Required).await?,
+        );
         let new_tasks = tasks.zip(parse_memo::<Memo>(intent)?.tasks).map(|(tasks, known)| {
             tasks.into_iter().filter(|it| !known.contains(&it.task_id)).collect()
         });

@@ -11,7 +11,8 @@ use super::{
 use crate::{
     domain::{
         Barrier, Minor, Moves, Notice, Occasion, Offer, Offers, Patches, PoolMoves, Releases,
-        Resumes, Rules, Skew, Succession, VendorSupport, Version, day, first_few, text::quoted,
+        Resumes, Skew, Succession, VendorRules, VendorSupport, Version, day, first_few,
+        text::quoted,
     },
     vendors::{BadAccount, connector::Setup},
 };
@@ -57,8 +58,8 @@ pub fn support_at_byteplus(minor: Minor) -> Option<VendorSupport> {
     Some(VendorSupport { minor: minor.into(), ends, extended_until: None })
 }
 
-pub fn rules(minors: &[Minor]) -> Rules {
-    Rules {
+pub fn rules(minors: &[Minor]) -> VendorRules {
+    VendorRules {
         moves: Moves::ControlPlane,
         pool_moves: PoolMoves::AnyMinors,
         patches: Patches::Unnamed,
@@ -74,7 +75,8 @@ pub fn rules(minors: &[Minor]) -> Rules {
 pub fn offers(state: &ClusterState, minors: &[Minor]) -> Offers {
     let kind = state.cluster.kind.as_deref().filter(|it| RUN_ELSEWHERE.contains(it));
     let no_reimage = "Volcengine cannot re-image existing nodes. It can only give nodes that are added later another image.";
-    let not_upgradable = |pool: &NodePool| Some((pool.name.clone(), why_not_upgradable(state, pool)?));
+    let not_upgradable =
+        |pool: &NodePool| Some((pool.name.clone(), why_not_upgradable(state, pool)?));
     Offers {
         control_plane: minors.iter().map(|minor| Offer::stable((*minor).into())).collect(),
         refusal: kind.map(|kind| {
@@ -175,18 +177,14 @@ fn runtime(pool: &NodePool) -> Option<(u64, &str)> {
 /// The reason why a pool cannot be upgraded, if any. The planner puts the pool's name before it.
 fn why_not_upgradable(state: &ClusterState, pool: &NodePool) -> Option<String> {
     if state.nodes_of(pool).count() > MAX_NODES_PER_CALL {
-        return Some(format!(
-            "Volcengine upgrades at most {MAX_NODES_PER_CALL} nodes in a call."
-        ));
+        return Some(format!("Volcengine upgrades at most {MAX_NODES_PER_CALL} nodes in a call."));
     }
     if pool.status.phase == "Failed" {
         return Some(format!("it is {}. Repair it first.", pool.status.words()));
     }
     let is_idle = |phase: &str| matches!(phase, "Running" | "Failed");
     let node = state.nodes_of(pool).find(|it| {
-        is_idle(&it.status.phase)
-            && !it.status.is_ok()
-            && !it.status.has("ClusterVersionUpgrading")
+        is_idle(&it.status.phase) && !it.status.is_ok() && !it.status.has("ClusterVersionUpgrading")
     })?;
     Some(format!(
         "node {} is {}, and Volcengine upgrades only healthy nodes. Uncordon, repair or remove it.",

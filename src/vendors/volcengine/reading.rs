@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::wire::{Cluster, Node, NodePool, Status};
-use crate::domain::{ControlPlane, Generation, Health, Observation, Pool, Version};
+use crate::domain::{ControlPlane, Health, Observation, Pool, RollMarker, Version};
 
 pub struct ClusterState {
     pub region: String,
@@ -47,7 +47,9 @@ impl Status {
         let detail = format!("Volcengine shows {subject} as {}", self.words());
         let mut conditions = self.conditions.iter().flatten();
         match self.phase.as_str() {
-            "Running" if conditions.all(|it| IDLE_CONDITIONS.contains(&it.kind.as_str())) => Health::Ready,
+            "Running" if conditions.all(|it| IDLE_CONDITIONS.contains(&it.kind.as_str())) => {
+                Health::Ready
+            }
             "Failed" => Health::Failed(detail),
             _ => Health::Busy(detail),
         }
@@ -70,8 +72,8 @@ impl Node {
     }
 }
 
-fn generation(version: &Option<Version>, health: &Health) -> Generation {
-    Generation(
+fn generation(version: &Option<Version>, health: &Health) -> RollMarker {
+    RollMarker(
         version.iter().filter(|_| *health == Health::Ready).map(Version::to_string).collect(),
     )
 }
@@ -162,7 +164,7 @@ impl ClusterState {
         );
         // A pool with no nodes cannot be half upgraded, so it gets a roll marker of its own.
         let generation = match self.nodes_of(pool).next() {
-            None if health == Health::Ready => Generation(vec!["no nodes".to_owned()]),
+            None if health == Health::Ready => RollMarker(vec!["no nodes".to_owned()]),
             _ => generation(&version, &health),
         };
         Pool {

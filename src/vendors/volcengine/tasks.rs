@@ -8,7 +8,7 @@ use super::{
     wire::{Exception, NodePool, Task, TaskStep},
 };
 use crate::{
-    domain::{Answer, Intent, Observation, Receipt, Review, Step, VendorWords, text::listed},
+    domain::{Answer, Intent, Observation, Receipt, Review, Step, VendorMessage, text::listed},
     vendors::{Progress, Recovery},
 };
 
@@ -46,19 +46,17 @@ impl Task {
         let exceptions = self.exceptions.iter().flatten().map(Exception::words);
         let errors: Vec<_> = failed.chain(exceptions).collect();
         let (id, phase) = (&self.task_id, &self.status.phase);
-        let failure = |message| Progress::Failed(VendorWords::new(Some(phase.clone()), message));
+        let failure = |message| Progress::Failed(VendorMessage::new(Some(phase.clone()), message));
         let has_begun = |it: &TaskStep| it.status.as_deref() != Some("Waiting");
         let is_precheck = |it: &TaskStep| it.kind.starts_with("Preche");
         let only_checked = steps_in("Failed").any(is_precheck)
             && self.steps.iter().flatten().filter(|it| has_begun(it)).all(is_precheck);
         match phase.as_str() {
-            "Failed" if only_checked => Progress::StoppedByPrecheck(VendorWords::new(
+            "Failed" if only_checked => Progress::StoppedByPrecheck(VendorMessage::new(
                 Some(phase.clone()),
                 errors.join("; "),
             )),
-            "Succeeded" | "Failed" | "Aborted" if !errors.is_empty() => {
-                failure(errors.join("; "))
-            }
+            "Succeeded" | "Failed" | "Aborted" if !errors.is_empty() => failure(errors.join("; ")),
             "Failed" | "Aborted" => failure(format!("Task {id} is {phase}")),
             "Succeeded" if self.kind != wanted_kind => {
                 failure(format!("Task {id} was a {}, and upgraded nothing", self.kind))

@@ -8,7 +8,7 @@ use serde::{
 use serde_json::Value;
 
 use crate::{
-    domain::{Fault, VendorError, VendorWords},
+    domain::{Fault, VendorError, VendorMessage},
     vendors::transport::{Effect, Reply},
 };
 
@@ -211,7 +211,7 @@ pub fn error(reply: &Reply, effect: Effect) -> VendorError {
     };
     let message = message.unwrap_or_else(|| code.clone());
     let mut error =
-        reply.error(fault, VendorWords { request_id, ..VendorWords::new(Some(code), message) });
+        reply.error(fault, VendorMessage { request_id, ..VendorMessage::new(Some(code), message) });
     if is_unknown_action {
         error.message =
             "Volcengine does not support this action on this account or in this region".into();

@@ -22,8 +22,8 @@ use super::{
 };
 use crate::domain::{
     Fault, Intent, Moves, Notice, Observation, Occasion, Offer, Offers, Patches, PoolMoves,
-    Receipt, Releases, Request, Resumes, Review, Rules, Skew, Step, Succession, Survey,
-    VendorError, text::Invalid,
+    Receipt, Releases, Request, Resumes, Review, Skew, Step, Succession, Survey, VendorError,
+    VendorRules, text::Invalid,
 };
 
 pub static PROFILE: Profile = Profile {
@@ -44,7 +44,7 @@ pub static PROFILE: Profile = Profile {
     pace: Pace {
         poll_interval: Duration::from_secs(10),
         has_short_polls: false,
-        survey_lasts: Duration::from_secs(1),
+        survey_max_age: Duration::from_secs(1),
         confirms_twice: true,
         per_step: Duration::from_mins(30),
         per_node: Duration::from_mins(10),
@@ -56,7 +56,7 @@ pub static PROFILE: Profile = Profile {
     connect,
 };
 
-const RULES: Rules = Rules {
+const RULES: VendorRules = VendorRules {
     moves: Moves::WholeCluster,
     pool_moves: PoolMoves::Never,
     patches: Patches::Named,
@@ -129,7 +129,7 @@ impl Vendor for Vultr {
                 available => available,
             };
         let observed = self.observe(id).await?;
-        let available = available.map_err(VendorError::beside_the_cluster)?;
+        let available = available.map_err(VendorError::for_other_resource)?;
         let (versions, not_understood) =
             gaps::parse_offers(available.available_upgrades.as_deref());
         // An offer that cannot be parsed may be a smaller hop, so in that case no jump is allowed.

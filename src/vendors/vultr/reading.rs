@@ -4,7 +4,7 @@
 use super::wire;
 use crate::{
     domain::{
-        ControlPlane, FoundWork, Generation, Health, Intent, Observation, Pool, Receipt, Review,
+        ControlPlane, FoundWork, Health, Intent, Observation, Pool, Receipt, Review, RollMarker,
         Step,
     },
     vendors::{Progress, Recovery},
@@ -37,7 +37,7 @@ pub fn observation(cluster: &wire::Cluster) -> Observation {
                 .unwrap_or_default(),
             // An upgrade replaces every machine, so it is over when none of the old node ids is
             // left.
-            generation: Generation(cluster.node_ids().cloned().collect()),
+            generation: RollMarker(cluster.node_ids().cloned().collect()),
             ..ControlPlane::default()
         },
         pools: cluster.pools().iter().map(pool).collect(),
@@ -69,7 +69,7 @@ fn pool(pool: &wire::NodePool) -> Pool {
 /// may show from its start. The old nodes must be gone too.
 pub fn progress(intent: &Intent, observed: &Observation) -> Progress {
     let old = &intent.before.control_plane.generation;
-    let (left, total) = (observed.control_plane.generation.left_of(old), old.0.len());
+    let (left, total) = (observed.control_plane.generation.ids_remaining_from(old), old.0.len());
     let replaced = format!("{} of {total} nodes replaced", total.saturating_sub(left));
     // A response with no nodes at all lacks the old ones too, so `has_replaced` also requires new
     // ones.
@@ -91,13 +91,9 @@ pub fn recovery(intent: &Intent, observed: &Observation) -> Recovery {
     let signs = [
         is_shown(observed) && !is_shown(&intent.before),
         observed.control_plane.health != Health::Ready,
-        new.left_of(old) < old.0.len().min(new.0.len()),
+        new.ids_remaining_from(old) < old.0.len().min(new.0.len()),
     ];
-    if signs.contains(&true) {
-        Recovery::Applied(Receipt::default())
-    } else {
-        Recovery::Unclear
-    }
+    if signs.contains(&true) { Recovery::Applied(Receipt::default()) } else { Recovery::Unclear }
 }
 
 /// Reviews a cluster after a database restore. Vultr keeps no record of upgrades, so the node ids
@@ -109,7 +105,7 @@ pub fn review(known: &Observation, observed: Observation) -> Review {
     if let Some((from, to)) = old.version.zip(new.version).filter(|(from, to)| from < to) {
         let hops = from.minor().behind(to.minor());
         let step = Step::Cluster { from, to: Some(to), releases: Default::default() };
-        if new.generation.left_of(&old.generation) > 0 {
+        if new.generation.ids_remaining_from(&old.generation) > 0 {
             review.found.push(FoundWork::unfinished(step));
         } else if hops > 1
             || !(old.generation.0.is_empty() || new.generation.has_replaced(&old.generation))

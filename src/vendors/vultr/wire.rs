@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::{
-    domain::{Fault, VendorError, VendorWords},
+    domain::{Fault, VendorError, VendorMessage},
     vendors::{
         Listed,
         session::Page,
@@ -105,7 +105,7 @@ pub fn error(reply: &Reply, effect: Effect) -> VendorError {
         fault => fault,
     };
     let is_about_address = says("unauthorized ip");
-    let mut error = reply.error(fault, VendorWords::new(None, message));
+    let mut error = reply.error(fault, VendorMessage::new(None, message));
     if is_about_address {
         error.message = "Kratchet's address is not on the IP allow-list of this Vultr key".into();
     }

@@ -44,10 +44,9 @@ fn in_web() -> Value {
 async fn two_budgets_on_one_pod_block_its_eviction_although_each_allows_one() {
     let budgets = [budget("api", by_app("api"), 1), budget("all", json!({}), 1)];
     let rig = open(gke(), cluster_with(in_web(), 1, &budgets[..1])).await;
-    is(&rig.check(CHECK).await, "pass", "No budget");
+    is(&rig.check(CHECK).await, "pass", "No PodDisruptionBudget");
     rig.fill(cluster_with(in_web(), 1, &budgets)).await;
-    let finding =
-        "budgets default/api and default/all overlap, which allows no eviction of the Pod api-0";
+    let finding = "PodDisruptionBudgets default/api and default/all overlap, which allows no eviction of the Pod api-0";
     is(&rig.check(CHECK).await, "fail", finding);
 }
 
@@ -57,7 +56,7 @@ async fn one_blocking_budget_among_many_idle_ones_is_found_on_a_distant_api_serv
     let budgets: Vec<_> = idle.chain([budget("zebra", by_app("api"), 0)]).collect();
     let contents = with(cluster_with(in_web(), 1, &budgets), json!({"latency_ms": 80}));
     let rig = open(gke(), contents).await;
-    is(&rig.check(CHECK).await, "fail", "budget default/zebra allows no eviction");
+    is(&rig.check(CHECK).await, "fail", "PodDisruptionBudget default/zebra allows no eviction");
 }
 
 #[tokio::test]
@@ -80,17 +79,17 @@ async fn a_selector_that_is_not_understood_gives_no_pass() {
     let selector = |operator, value| json!({"matchExpressions": [{"key": "app", "operator": operator, "values": [value]}]});
     let contents = |selector| cluster_with(in_web(), 1, &[budget("api", selector, 0)]);
     let rig = open(gke(), contents(selector("Like", "api"))).await;
-    is(&rig.check(CHECK).await, "unknown", "selector of the budget default/api");
+    is(&rig.check(CHECK).await, "unknown", "selector of the PodDisruptionBudget default/api");
     // The API server skips a budget with such a value.
     rig.fill(contents(selector("NotIn", "not a label value"))).await;
-    is(&rig.check(CHECK).await, "pass", "No budget");
+    is(&rig.check(CHECK).await, "pass", "No PodDisruptionBudget");
 }
 
 #[tokio::test]
 async fn a_held_pod_on_a_node_that_may_be_in_a_rolled_pool_gives_no_pass() {
     let contents = cluster_with(json!({}), 1, &[budget("api", by_app("api"), 0)]);
     let rig = open(vultr(), contents).await;
-    is(&rig.check(CHECK).await, "pass", "No budget");
+    is(&rig.check(CHECK).await, "pass", "No PodDisruptionBudget");
 
     // The vendor goes on counting nodes in a pool, and none in the cluster has its label.
     let pool = |name| json!({"id": name, "label": name, "status": "active", "nodes": [{"id": name, "status": "active"}]});

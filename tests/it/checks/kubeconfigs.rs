@@ -44,7 +44,7 @@ fn field<'a>(file: &'a str, name: &str) -> &'a str {
 #[tokio::test]
 async fn a_supplied_kubeconfig_is_used_kept_secret_and_moved_to_a_new_key() {
     let (rig, file) = private().await;
-    is(&rig.check("disruption_budgets").await, "unknown", "no way into the cluster");
+    is(&rig.check("disruption_budgets").await, "unknown", "could not get cluster access");
     let saved_on_windows = format!("\u{feff}{}", file.replace('\n', "\r\n"));
     let stored = rig.api.put(PATH, json!({"kubeconfig": saved_on_windows})).await.is(200);
     assert_eq!(
@@ -65,7 +65,7 @@ async fn a_supplied_kubeconfig_is_used_kept_secret_and_moved_to_a_new_key() {
     };
     is(&budgets().await, "fail", "postgres");
     api.delete(PATH).await.is(204);
-    is(&budgets().await, "unknown", "no way into the cluster");
+    is(&budgets().await, "unknown", "could not get cluster access");
     api.get(PATH).await.problem(404, "not_found");
 }
 
@@ -77,12 +77,12 @@ async fn a_kubeconfig_never_runs_a_command_reads_a_file_or_is_quoted() {
     let user = |line: &str| file.replace(&format!("token: {token}"), line);
     let beside_token = |line: &str| user(&format!("token: {token}\n    {line}"));
     let cases = [
-        (beside_token("as-groups: [viewers]"), "need a user's name in as"),
+        (beside_token("as-groups: [viewers]"), "need a user's name in the field"),
         (beside_token("password: hunter2"), "password"),
         (beside_token("client-certificate-data: AAAA"), "both"),
         (beside_token("act-as: viewer"), "field act-as"),
         (beside_token(&format!("{token}: x")), "does not know"),
-        (format!("{file}  as: viewer\n"), "field as where that stands"),
+        (format!("{file}  as: viewer\n"), "field as is unknown or in the wrong section"),
         (file.replace("    user: admin", "    user: admin\n    as: viewer"), "field as"),
         (format!("{file}- name: admin\n  user: {{as: viewer}}\n"), "one cluster and one user"),
         (file.replace("https://", "https://admin:hunter2@"), "in the server's URL"),
@@ -90,7 +90,7 @@ async fn a_kubeconfig_never_runs_a_command_reads_a_file_or_is_quoted() {
         (user(&format!("tokenFile: {}", mark.display())), "tokenFile"),
         (user(&format!("client-key: {}", mark.display())), "--flatten"),
         (user("auth-provider: {name: gcp}"), "auth-provider"),
-        (user("username: admin"), "no token"),
+        (user("username: admin"), "basic authentication"),
         (user("token: wrong-token"), "does not accept"),
         (user(&format!("token: [{token}")), "not a kubeconfig"),
         (
@@ -103,7 +103,7 @@ async fn a_kubeconfig_never_runs_a_command_reads_a_file_or_is_quoted() {
         ),
         (file.replace("current-context: admin", "current-context: other"), "current-context"),
         (file.replace(field(&file, "server"), "https://127.0.0.1:1"), "KRATCHET_ALLOWED_ORIGINS"),
-        (file.replace(field(&file, "server"), &rig.sim.http.origin), "not https"),
+        (file.replace(field(&file, "server"), &rig.sim.http.origin), "not an https URL"),
     ];
     for (file, cause) in cases {
         let problem =

@@ -6,8 +6,7 @@ async fn every_vendor_gives_a_way_in_and_its_nodes_bear_out_each_roll() {
     for cluster in [aks(), without_entra, eks(), gke(), ovh(), volcengine(), vultr()] {
         let rig = open(cluster.clone(), pinned("jobs")).await;
         let plan = rig.plan(to_1_34()).await;
-        let finding =
-            "budget default/postgres allows no eviction of the Deployment postgres, on pool jobs";
+        let finding = "PodDisruptionBudget default/postgres allows no eviction of the Deployment postgres, on pool jobs";
         is(&check_in(&plan, "disruption_budgets"), "fail", finding);
         is(&check_in(&plan, "nodes_ready"), "pass", "Every node");
         is(&check_in(&plan, "removed_api_calls"), "pass", "no call");
@@ -116,7 +115,7 @@ async fn what_cannot_be_seen_is_unknown_says_why_and_blocks_nothing() {
     assert_eq!(plan["blockers"], json!([]));
 
     let rig = open(vultr(), json!(null)).await;
-    is(&rig.check("nodes_ready").await, "unknown", "no certificate");
+    is(&rig.check("nodes_ready").await, "unknown", "not a valid certificate");
     let step = rig.start(to_1_34()).await.ends("succeeded").await["steps"][0].take();
     assert_eq!(step["evidence"], "vendor_reported");
     mentions(&step["progress"], "The nodes were not verified");
@@ -252,5 +251,5 @@ async fn an_answer_without_items_or_without_nodes_is_not_a_clean_cluster() {
             forwarded(json!({"kind": "Status", "metadata": {}})),
         )
         .await;
-    is(&rig.check("disruption_budgets").await, "unknown", "not what Kubernetes gives");
+    is(&rig.check("disruption_budgets").await, "unknown", "not a valid Kubernetes API response");
 }

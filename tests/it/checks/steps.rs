@@ -98,7 +98,9 @@ async fn nodes_that_object_are_not_overruled_by_falling_silent() {
     rig.fill(json!({"forbidden": ["nodes"]})).await;
     rig.sim.clear_faults().await;
     upgrade
-        .until(|it| it["wait"]["message"].as_str().is_some_and(|it| it.contains("when last seen")))
+        .until(|it| {
+            it["wait"]["message"].as_str().is_some_and(|it| it.contains("when they were last read"))
+        })
         .await;
     rig.fill(json!({})).await;
     assert_eq!(upgrade.ends("succeeded").await["steps"][0]["evidence"], "nodes_verified");
@@ -112,14 +114,15 @@ async fn a_stuck_drain_is_named_by_node_pod_and_budget() {
         mentions(message, "The node web-");
         mentions(
             message,
-            "the budget default/postgres allows no eviction of the pod default/postgres-6d4cf56db6-x7k2p",
+            "the PodDisruptionBudget default/postgres allows no eviction of the pod default/postgres-6d4cf56db6-x7k2p",
         );
     };
     let fault = |kind| json!({"on": "operation", "node_pool": "web", "effect": {"kind": kind}});
     let rig = quick_to_settle(gke(), pinned("web")).await;
     rig.sim.act("/faults", fault("stall")).await;
-    let is_named =
-        |it: &Value| it["steps"][1]["progress"].as_str().is_some_and(|it| it.contains("budget"));
+    let is_named = |it: &Value| {
+        it["steps"][1]["progress"].as_str().is_some_and(|it| it.contains("PodDisruptionBudget"))
+    };
     names_all(&rig.start(request.clone()).await.until(is_named).await["steps"][1]["progress"]);
 
     let rig = open(eks(), pinned("web")).await;

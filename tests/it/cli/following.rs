@@ -28,7 +28,7 @@ async fn ctrl_c_detaches_and_names_the_command_that_follows_again() {
     let running = Running::start(rig.kratchet("upgrade shop --to 1.34 --yes"));
     running.until_it_says("[1/3]").await;
     running.interrupt();
-    let ran = running.ended().await.exits(130).says("The upgrade goes on.");
+    let ran = running.ended().await.exits(130).says("The upgrade continues in the background.");
 
     rig.sim.let_run().await;
     let (_, again) = ran.err.split_once("Follow it with: kratchet ").unwrap();
@@ -44,6 +44,11 @@ async fn a_revoked_token_ends_the_following_and_not_the_upgrade() {
     let running = Running::start(watch);
     running.until_it_says("(not_before, until 2999-01-01T00:00:00Z)").await;
     rig.cli("tokens delete ci").await.exits(0);
-    running.ended().await.exits(1).says("unauthorized").says("The upgrade goes on.");
+    running
+        .ended()
+        .await
+        .exits(1)
+        .says("unauthorized")
+        .says("The upgrade continues in the background.");
     assert_eq!(upgrade.now().await["done"], false);
 }

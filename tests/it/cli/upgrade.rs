@@ -42,8 +42,11 @@ async fn wrong_usage_exits_with_2_and_starts_nothing() {
         ("upgrade shop --to 1.34", "Add --yes"),
         ("upgrade shop --yes", "--to"),
         ("upgrade shop --to 1,34 --yes", "is not a version"),
-        ("upgrade shop --to next-minor --yes", "climb again"),
-        ("upgrade shop --to next-minor --pool web --expect-version 1.33 --yes", "climb again"),
+        ("upgrade shop --to next-minor --yes", "one more minor version on every run"),
+        (
+            "upgrade shop --to next-minor --pool web --expect-version 1.33 --yes",
+            "one more minor version on every run",
+        ),
         ("upgrade shop --to 1.34 --override-windows --yes", "--reason"),
     ] {
         run(rig.kratchet(arguments), "y\n").await.exits(2).says(message);

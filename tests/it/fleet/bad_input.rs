@@ -16,7 +16,7 @@ async fn a_bad_rollout_is_refused_at_its_field_in_a_plan_a_start_and_a_policy() 
         (
             json!({"stages": [{"name": "all"}, {"name": "dev", "selector": "env=dev"}]}),
             "/stages/1/selector",
-            "stages before it",
+            "earlier stage",
         ),
         (stage(json!({"selector": ""})), "/stages/0/selector", "write *"),
         (stage(json!({"selector": "env=qa"})), "/stages/0/selector", "matches none"),
@@ -34,10 +34,10 @@ async fn a_bad_rollout_is_refused_at_its_field_in_a_plan_a_start_and_a_policy() 
             "has the label regoin",
         ),
         (stage(json!({"gate": {}})), "/stages/0/gate/timeout", "missing"),
-        (stage(json!({"gate": {"timeout": "0s"}})), "/stages/0/gate/timeout", "no time"),
+        (stage(json!({"gate": {"timeout": "0s"}})), "/stages/0/gate/timeout", "at least 1ms"),
         (json!({"upgrade": {}}), "/upgrade/version", "give a version"),
         (upgrade(json!({"version": 1.3})), "/upgrade/version", "quote"),
-        (upgrade(json!({"plan_hash": "abc"})), "/upgrade/plan_hash", "beside its name"),
+        (upgrade(json!({"plan_hash": "abc"})), "/upgrade/plan_hash", "at the top level"),
     ];
     let before = rig.dump().await;
     for (change, pointer, cause) in cases {
@@ -85,14 +85,20 @@ async fn a_bad_rule_override_or_filter_is_refused_at_its_field() {
         ("policies", &policy, json!({"schedule": "every Tuesday"}), "/schedule", "cron line"),
         ("policies", &policy, json!({"schedule": "0 3 ? * TUE *"}), "/schedule", "cron line"),
         ("policies", &policy, json!({"schedule": "0 25 * * *"}), "/schedule", "cron line"),
-        ("policies", &policy, json!({"schedule": "0 3 30 2 *"}), "/schedule", "no time"),
+        (
+            "policies",
+            &policy,
+            json!({"schedule": "0 3 30 2 *"}),
+            "/schedule",
+            "no run in the future",
+        ),
         ("policies", &policy, json!({"time_zone": "Paris"}), "/time_zone", "IANA"),
         (
             "policies",
             &policy,
             json!({"rollout": urgent}),
             "/rollout/upgrade/override",
-            "not a policy",
+            "a policy cannot set it",
         ),
     ];
     let before = rig.dump().await;

@@ -113,7 +113,9 @@ async fn a_plan_that_is_expired_changed_or_beyond_the_selector_starts_nothing() 
     start(&qa, json!({})).await.problem(404, "not_found");
     start(&rig.approver().await, json!({})).await.problem(403, "forbidden");
     start(&rig.api, json!({"plan_hash": "0123"})).await.problem(422, "stale_plan");
-    start(&rig.api, json!({"selector": "*"})).await.invalid("/selector", "the plan has its own");
+    start(&rig.api, json!({"selector": "*"}))
+        .await
+        .invalid("/selector", "the stored plan already sets");
     dev.delete(&plan).await.problem(403, "forbidden");
 
     let part = dev.get(&plan).await.is(200);

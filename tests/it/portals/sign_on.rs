@@ -141,13 +141,13 @@ async fn a_token_that_fails_any_check_is_refused_with_the_cause() {
         (corp.token(json!({"aud": "other"})), "another audience"),
         (corp.token(json!({"aud": null})), "lacks"),
         (corp.token(json!({"iss": corp.address.trim_end_matches('/')})), "its issuer is not"),
-        (corp.token(json!({"email": null})), "no name"),
-        (corp.token(json!({"email": "a\nb"})), "no name"),
+        (corp.token(json!({"email": null})), "not a valid name"),
+        (corp.token(json!({"email": "a\nb"})), "not a valid name"),
         (corp.token(json!({"email_verified": false})), "not verified"),
         (ci.token(json!({"iss": corp.address})), "signature"),
         (symmetric.unwrap(), "algorithm"),
         // The header is {"alg":"none"}.
-        (format!("eyJhbGciOiJub25lIn0.{payload}."), "not a JWT"),
+        (format!("eyJhbGciOiJub25lIn0.{payload}."), "not a valid JWT"),
     ];
     for (token, cause) in cases {
         mentions(&whoami(&rig, &token).await.problem(401, "unauthorized")["detail"], cause);

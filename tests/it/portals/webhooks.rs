@@ -144,7 +144,7 @@ async fn only_an_admin_names_a_receiver_and_only_on_an_allowed_origin() {
     let cases = [
         (json!({"url": "http://127.0.0.1:1/"}), "/url", "KRATCHET_ALLOWED_ORIGINS"),
         (json!({"url": url.replace("//", "//me:pw@")}), "/url", "no user"),
-        (json!({"url": url, "types": []}), "/types", "leave it out"),
+        (json!({"url": url, "types": []}), "/types", "leave types out"),
         (json!({"url": url, "types": ["upgrade"]}), "/types/0", "upgrade.*"),
     ];
     for (body, pointer, cause) in cases {

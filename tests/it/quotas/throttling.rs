@@ -139,7 +139,10 @@ async fn a_budget_that_appears_after_acceptance_blocks_the_write_on_a_saturated_
     }
     rig.release_held().await;
     for (upgrade, name) in &late {
-        mentions(&upgrade.needs_attention("check_failed").await["error"]["message"], "budget");
+        mentions(
+            &upgrade.needs_attention("check_failed").await["error"]["message"],
+            "PodDisruptionBudget",
+        );
         assert!(rig.sim.writes(name).await.is_empty());
     }
 }

@@ -298,7 +298,7 @@ async fn a_file_is_read_however_it_was_saved_and_a_wrong_one_gets_the_right_comm
         (json!({"version": 4, "resources": []}).to_string(), "a state"),
         (json!({"format_version": "1.0", "values": {}}).to_string(), "a state"),
         ("{\"@level\":\"info\"}\n{\"@level\":\"info\"}".into(), "log of plan -json"),
-        (good[..good.len() - 9].into(), "cut short"),
+        (good[..good.len() - 9].into(), "truncated"),
         (format!("{SECRET}\n{good}"), "not JSON, at line 1"),
         (format!("{}{good}", plan(&[])), "follows the JSON"),
         (

@@ -252,7 +252,7 @@ async fn a_link_to_another_origin_never_gets_the_token() {
     let rig = rig(json!({"foreign_links": true})).await;
     rig.start_to("1.34").await.ends("succeeded").await;
     let refused = rig.api.post("/v1/accounts/sim-aks/discover", json!({})).await;
-    mentions(&refused.is(502)["detail"], "guard");
+    mentions(&refused.is(502)["detail"], "allowlist");
     assert_eq!(rig.sim.writes("shop").await.len(), 3, "and no violation");
 }
 

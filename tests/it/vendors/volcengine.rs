@@ -237,10 +237,10 @@ async fn someone_elses_failed_roll_shows_until_a_later_one_finishes() {
 async fn an_answer_that_is_incomplete_holds_up_a_plan() {
     let rig = rig(json!({})).await;
     let cases = [
-        ("ListClusters", json!({}), "no page"),
+        ("ListClusters", json!({}), "no Items"),
         ("ListNodePools", json!({"Items": [], "TotalCount": u64::MAX}), "ends after 0"),
         ("ListNodes", json!({"Items": [], "TotalCount": -1}), "unexpected shape"),
-        ("ForwardKubernetesApi", json!({"Code": 200, "Body": "<html>"}), "no list of nodes"),
+        ("ForwardKubernetesApi", json!({"Code": 200, "Body": "<html>"}), "not a list of nodes"),
     ];
     for (action, result, cause) in cases {
         rig.sim.keep_answering(action, Some(json!({"Result": result}))).await;

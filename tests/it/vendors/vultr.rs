@@ -215,5 +215,5 @@ async fn a_list_that_goes_round_in_a_circle_is_not_taken_for_the_whole() {
     let page = json!({"vke_clusters": [{"id": "a"}], "meta": {"links": {"next": "again"}}});
     rig.sim.keep_answering("/clusters", Some(page)).await;
     let found = rig.api.post("/v1/accounts/sim-vultr/discover", json!({})).await;
-    mentions(&found.problem(502, "vendor_unreachable")["detail"], "leads back");
+    mentions(&found.problem(502, "vendor_unreachable")["detail"], "repeats a pagination cursor");
 }

@@ -147,7 +147,8 @@ impl RolloutRef {
 }
 
 pub async fn run(service: &Service, command: Command) -> anyhow::Result<Exit> {
-    let with_reason = |it: ActionArgs, action: &str| (it.which, action.to_owned(), it.remark.body());
+    let with_reason =
+        |it: ActionArgs, action: &str| (it.which, action.to_owned(), it.remark.body());
     let with_decision = |it: StageDecision, action: &str| {
         (it.which, format!("stages/{}/{action}", it.stage), it.decision.body())
     };

@@ -50,7 +50,10 @@ pub async fn create(service: &Service, options: Options) -> anyhow::Result<Exit>
         (_, Some(id)) => PlanWithMembers::once_ready(service, id).await?,
         (Some(source), None) => {
             let (request, in_file) = read(&source)?;
-            request.name.as_ref().ok_or(UsageError("the rollout's file has no name field. Add one"))?;
+            request
+                .name
+                .as_ref()
+                .ok_or(UsageError("the rollout's file has no name field. Add one"))?;
             plan_hash = plan_hash.or(in_file);
             consent.ensure_repeatable(&request.upgrade, plan_hash.is_some())?;
             PlanWithMembers::make(service, &request).await?

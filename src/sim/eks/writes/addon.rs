@@ -76,17 +76,31 @@ impl Request for Update<'_> {
     fn violations(&self) -> Vec<Violation> {
         let Update { view, name, installed, body } = self;
         let mut found = match &body.addon_version {
-            None => vec![Code::InexactVersion.because(format!("the update of add-on {name} names no version"))],
+            None => vec![
+                Code::InexactVersion
+                    .because(format!("the update of add-on {name} names no version")),
+            ],
             Some(_) => common_violations(*view, &self.requested_change(), None),
         };
         if is_older(self.version(), installed) {
-            found.push(Code::Downgrade.because(format!("{} is a downgrade from {installed}", self.requested_change())));
+            found.push(
+                Code::Downgrade.because(format!(
+                    "{} is a downgrade from {installed}",
+                    self.requested_change()
+                )),
+            );
         }
         if ONE_MINOR_AT_A_TIME.contains(name) && self.skips_a_minor() {
-            found.push(Code::SkippedMinor.because(format!("{} skips a minor from {installed}", self.requested_change())));
+            found.push(
+                Code::SkippedMinor
+                    .because(format!("{} skips a minor from {installed}", self.requested_change())),
+            );
         }
         if body.resolve_conflicts == Some(Conflicts::Overwrite) {
-            found.push(Code::ForbiddenField.because("`resolveConflicts: OVERWRITE` discards the owner's edits"));
+            found.push(
+                Code::ForbiddenField
+                    .because("`resolveConflicts: OVERWRITE` discards the owner's edits"),
+            );
         }
         for (field, sent, stored) in [
             (CONFIGURATION, &body.configuration_values, &view.setup.addon_configuration),

@@ -70,7 +70,10 @@ impl Request for Update<'_> {
             Code::Skew.because(format!("pool {name} is on AL2, which has no AMI for {version}"))
         });
         let change = Change::ControlPlane { version: version.clone() };
-        common_violations(self.view, &change, Some(SKEW_AFTER_ONE_HOP)).into_iter().chain(al2_pools).collect()
+        common_violations(self.view, &change, Some(SKEW_AFTER_ONE_HOP))
+            .into_iter()
+            .chain(al2_pools)
+            .collect()
     }
 }
 
@@ -118,7 +121,8 @@ impl Update<'_> {
         let View { cluster, .. } = self.view;
         let arrival = Change::ControlPlane { version: cluster.version.clone() };
         self.view.work().any(|work| {
-            let kind = self.view.stored_request(work).map(|stored_request| stored_request.summary.kind);
+            let kind =
+                self.view.stored_request(work).map(|stored_request| stored_request.summary.kind);
             work.change == arrival
                 && work.outcome == WorkOutcome::Succeed
                 && kind != Some("VersionRollback")

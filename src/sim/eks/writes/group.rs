@@ -81,7 +81,10 @@ impl Request for Update<'_> {
             _ => version.as_deref().and_then(parse_minor).is_some(),
         };
         if !is_exact {
-            let message = format!("the update of pool {} names no minor or launch template version", self.pool.name);
+            let message = format!(
+                "the update of pool {} names no minor or launch template version",
+                self.pool.name
+            );
             return vec![Code::InexactVersion.because(message)];
         }
         let Ok(nodes) = self.nodes() else {
@@ -97,7 +100,9 @@ impl Request for Update<'_> {
         let change = Change::Pool { pool: self.pool.name.clone(), template: nodes };
         let mut found = common_violations(self.view, &change, None);
         if has_older_release {
-            found.push(Code::Downgrade.because(format!("{change} would install an older AMI release")));
+            found.push(
+                Code::Downgrade.because(format!("{change} would install an older AMI release")),
+            );
         }
         found
     }

@@ -65,7 +65,10 @@ pub fn accept<'a>(view: View<'a>, call: &Call, target: Target<'a>) -> Result<Out
     check_idle(view, target)?;
     let (change, summary) = request.admit(change)?;
     let stored_request = StoredRequest { path: call.uri.path().to_owned(), body, summary };
-    Ok(Outcome::Begun(Box::new((Work::new(view.cluster, change, Initiator::Client), stored_request))))
+    Ok(Outcome::Begun(Box::new((
+        Work::new(view.cluster, change, Initiator::Client),
+        stored_request,
+    ))))
 }
 
 pub fn violations(view: View, call: &Call, target: Target) -> Vec<Violation> {
@@ -124,7 +127,8 @@ fn earlier_use<'a>(view: View<'a>, call: &Call) -> Option<(&'a Work, bool)> {
     let body = body_of(call);
     let token = body[TOKEN].as_str()?;
     let stored_requests = view.work().filter_map(|work| Some((work, view.stored_request(work)?)));
-    let (work, stored_request) = stored_requests.filter(|(_, stored_request)| stored_request.body[TOKEN] == token).last()?;
+    let (work, stored_request) =
+        stored_requests.filter(|(_, stored_request)| stored_request.body[TOKEN] == token).last()?;
     Some((work, stored_request.path == call.uri.path() && stored_request.body == body))
 }
 

@@ -6,12 +6,12 @@ use crate::{
     app::{App, Decision, Error, Result},
     domain::{
         Caller, MemberState, Name, NewEvent, NotAllowed, Phase, Reason, Rollout, RolloutId,
-        Signature, StepState, Tally, Verdict, may,
+        RolloutWithCounts, Signature, StepState, Verdict, may,
     },
     store,
 };
 
-pub enum RolloutSteering {
+pub enum RolloutAction {
     Pause,
     Resume { max_failures: Option<u32>, accept_images: bool },
     Cancel,
@@ -21,7 +21,7 @@ pub enum RolloutSteering {
 
 impl Edit<'_> {
     async fn skip(&mut self, cluster: Name, signature: Signature) -> Result<()> {
-        self.rollout.ensure_going_on()?;
+        self.rollout.ensure_active()?;
         let (mut member, live) = self.lock_member(cluster).await?;
         let refuse = |why: &str| Err(NotAllowed::InRollout(why.to_owned()).into());
         match (member.state, live) {
@@ -55,16 +55,16 @@ impl Edit<'_> {
 }
 
 impl App {
-    pub async fn steer_rollout(
+    pub async fn act_on_rollout(
         &self,
         caller: &Caller<may::Operate>,
         id: RolloutId,
-        steering: RolloutSteering,
+        operator_action: RolloutAction,
         reason: Option<Reason>,
-    ) -> Result<Tally> {
+    ) -> Result<RolloutWithCounts> {
         self.rollout_to_change(caller, id).await?;
         let (mut tx, is_pause) =
-            (self.db.begin().await?, matches!(steering, RolloutSteering::Pause));
+            (self.db.begin().await?, matches!(operator_action, RolloutAction::Pause));
         if is_pause {
             // A member's worker may have read the rollout as running, and be about to commit an
             // intent. This pause does not change the member's revision, so that check would not
@@ -78,13 +78,16 @@ impl App {
         let event = |kind: &str, message: &str| {
             NewEvent::new(kind, &caller.actor, message).with("reason", &reason)
         };
-        match steering {
-            RolloutSteering::Pause => {
+        match operator_action {
+            RolloutAction::Pause => {
                 edit.rollout.pause()?;
-                edit.add_event_if_changed(event("rollout.pause_requested", "No new step will start"));
+                edit.add_event_if_changed(event(
+                    "rollout.pause_requested",
+                    "No new step will start",
+                ));
             }
-            RolloutSteering::Resume { max_failures, accept_images } => {
-                edit.rollout.ensure_going_on()?;
+            RolloutAction::Resume { max_failures, accept_images } => {
+                edit.rollout.ensure_active()?;
                 if accept_images {
                     edit.accept_images(signature.clone()).await?;
                 }
@@ -98,12 +101,15 @@ impl App {
                         .with("max_failures", max_failures),
                 );
             }
-            RolloutSteering::Cancel => {
+            RolloutAction::Cancel => {
                 edit.rollout.cancel()?;
-                edit.add_event_if_changed(event("rollout.cancel_requested", "No new step will start"));
+                edit.add_event_if_changed(event(
+                    "rollout.cancel_requested",
+                    "No new step will start",
+                ));
             }
-            RolloutSteering::Skip { cluster } => edit.skip(cluster, signature).await?,
-            RolloutSteering::Judge { stage, passes } => {
+            RolloutAction::Skip { cluster } => edit.skip(cluster, signature).await?,
+            RolloutAction::Judge { stage, passes } => {
                 let index = edit.rollout.stage_named(&stage).ok_or(Error::NotFound("stage"))?;
                 edit.rollout.judge(index, Verdict { is_favourable: passes, signature })?;
                 let result = if passes { "pass" } else { "fail" };
@@ -126,9 +132,12 @@ impl App {
         id: RolloutId,
         stage: &Name,
         decision: Decision,
-    ) -> Result<Tally> {
-        let index =
-            self.rollout_to_change(caller, id).await?.stage_named(stage).ok_or(Error::NotFound("stage"))?;
+    ) -> Result<RolloutWithCounts> {
+        let index = self
+            .rollout_to_change(caller, id)
+            .await?
+            .stage_named(stage)
+            .ok_or(Error::NotFound("stage"))?;
         let mut edit = Edit::begin(self.db.begin().await?, id, &caller.actor).await?;
         let verb = decision.verb();
         let event = NewEvent::new(
@@ -147,14 +156,18 @@ impl App {
         edit.rollout.decide(index, verdict, &members, &calendar)?;
         edit.add_event_if_changed(event);
         if !edit.is_empty() {
-            store::members::cover_amendments(&mut edit.tx, id, index).await?;
+            store::members::clear_amended(&mut edit.tx, id, index).await?;
         }
         edit.commit(caller.selector.as_ref()).await
     }
 
     /// Finds a rollout that the caller wants to change. Their selector has to cover all its
     /// members.
-    pub(super) async fn rollout_to_change<P>(&self, caller: &Caller<P>, id: RolloutId) -> Result<Rollout> {
+    pub(super) async fn rollout_to_change<P>(
+        &self,
+        caller: &Caller<P>,
+        id: RolloutId,
+    ) -> Result<Rollout> {
         let rollout = self.rollout(caller, id).await?;
         match &caller.selector {
             Some(within) if !store::members::are_all_within(&self.db, id, within).await? => {

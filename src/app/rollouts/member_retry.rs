@@ -33,11 +33,11 @@ impl MemberRetry {
         {
             return Ok(None);
         }
-        store::rules::hold_calendar(tx).await?;
+        store::rules::lock_calendar_shared(tx).await?;
         let rollout = store::rollouts::lock(tx, id).await?;
         let member = store::members::find(tx, id, old.cluster_id).await?;
         let is_counted = member.state.is_left_over() || member.phase == Phase::Pending;
-        Ok((is_counted && rollout.ensure_going_on().is_ok()).then_some(Self { rollout, member }))
+        Ok((is_counted && rollout.ensure_active().is_ok()).then_some(Self { rollout, member }))
     }
 
     /// The member's waivers, some of which may have been given after its last upgrade ended.

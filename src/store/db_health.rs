@@ -40,14 +40,14 @@ impl LastUse {
     }
 }
 
-pub struct Pulse {
+pub struct DbHealth {
     is_down: watch::Sender<bool>,
     relay: Relay,
     session: Session,
     last_use: LastUse,
 }
 
-impl Pulse {
+impl DbHealth {
     pub(super) fn new(relay: Relay, session: Session, last_use: LastUse) -> Self {
         Self { is_down: watch::Sender::new(false), relay, session, last_use }
     }
@@ -57,12 +57,12 @@ impl Pulse {
     }
 
     /// Returns at once during an outage, and otherwise when the next one begins.
-    pub async fn stopped(&self) {
+    pub async fn until_down(&self) {
         let _ = self.is_down.subscribe().wait_for(|is_down| *is_down).await;
     }
 
     /// Probes in a loop, until this future is dropped.
-    pub async fn take(&self, db: &PgPool) {
+    pub async fn run(&self, db: &PgPool) {
         let (mut connection, mut silent_since, mut last_cause) = (None, None, None);
         loop {
             let mut result = with_timeout(self.probe(db, &mut connection)).await;
@@ -96,7 +96,11 @@ impl Pulse {
         }
     }
 
-    async fn probe(&self, db: &PgPool, cached: &mut Option<PgConnection>) -> Result<(), Unavailable> {
+    async fn probe(
+        &self,
+        db: &PgPool,
+        cached: &mut Option<PgConnection>,
+    ) -> Result<(), Unavailable> {
         if let Some(mut connection) = cached.take() {
             match write(&mut connection).await {
                 // Perhaps only this connection was lost, so try a new one below.
@@ -120,11 +124,13 @@ impl Pulse {
             }
             // The server refused a new connection, for example at `max_connections`. It may still
             // serve the pool's existing ones, so probe through one of those.
-            Err(Unavailable::Failed(error)) if !is_connection_lost(&error) => match db.try_acquire() {
-                Some(mut connection) => write(&mut connection).await,
-                None if self.last_use.is_recent() => Ok(()),
-                None => Err(Unavailable::Failed(error)),
-            },
+            Err(Unavailable::Failed(error)) if !is_connection_lost(&error) => {
+                match db.try_acquire() {
+                    Some(mut connection) => write(&mut connection).await,
+                    None if self.last_use.is_recent() => Ok(()),
+                    None => Err(Unavailable::Failed(error)),
+                }
+            }
             Err(why) => Err(why),
         }
     }
@@ -139,11 +145,14 @@ impl Pulse {
             return Ok(());
         }
         // If a new connection can be opened, the pool's connections are merely busy.
-        with_timeout(async { Ok(self.session.open(&self.relay.options).await?.close().await?) }).await
+        with_timeout(async { Ok(self.session.open(&self.relay.options).await?.close().await?) })
+            .await
     }
 }
 
-async fn with_timeout(check: impl Future<Output = Result<(), Unavailable>>) -> Result<(), Unavailable> {
+async fn with_timeout(
+    check: impl Future<Output = Result<(), Unavailable>>,
+) -> Result<(), Unavailable> {
     timeout(TIMEOUT, check).await.unwrap_or(Err(Unavailable::Timeout))
 }
 

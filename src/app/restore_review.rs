@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     domain::{
-        Actor, Cluster, FoundWork, Judgement, NewEvent, Observation, Review, Time, Unreviewed,
+        Actor, Cluster, FoundWork, NewEvent, Observation, Review, ReviewOutcome, Time, Unreviewed,
     },
     store,
     vendors::Vendor,
@@ -19,14 +19,9 @@ pub enum Reviewed {
     /// The vendor is doing the work that the text describes.
     Busy(String, Observation),
     /// No write may be sent. `intact` has the read, if it showed no unfinished or unproven work.
-    Undecided {
-        why: String,
-        intact: Option<Observation>,
-    },
+    Undecided { why: String, intact: Option<Observation> },
     /// The cluster's history is complete again. `failure` describes lost work that failed.
-    Finished {
-        failure: Option<String>,
-    },
+    Finished { failure: Option<String> },
 }
 
 impl App {
@@ -47,19 +42,20 @@ impl App {
             .review(&cluster.vendor_ref, &pending.known, &on_record)
             .await
             .map_err(Error::Vendor)?;
-        let deadline = pending.since + vendor.profile().pace.allowance(pending.known.pools.iter());
+        let deadline =
+            pending.since + vendor.profile().pace.step_timeout(pending.known.pools.iter());
         let judgement = if review.observed.identity == pending.known.identity {
             pending.judge(&review, deadline, now)
         } else {
             // The cluster was recreated, so any lost write went to one that no longer exists.
-            Judgement::Decided(Vec::new())
+            ReviewOutcome::Decided(Vec::new())
         };
         match judgement {
-            Judgement::Busy(work) => Ok(Reviewed::Busy(work, review.observed)),
-            Judgement::Undecided { why, is_whole } => {
-                Ok(Reviewed::Undecided { why, intact: is_whole.then_some(review.observed) })
+            ReviewOutcome::Busy(work) => Ok(Reviewed::Busy(work, review.observed)),
+            ReviewOutcome::Undecided { why, is_fully_rolled } => {
+                Ok(Reviewed::Undecided { why, intact: is_fully_rolled.then_some(review.observed) })
             }
-            Judgement::Decided(found) => {
+            ReviewOutcome::Decided(found) => {
                 self.end_review(cluster, pending, review, &found, now).await
             }
         }

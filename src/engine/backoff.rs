@@ -24,7 +24,12 @@ impl Pass<'_> {
         if error.fault == Fault::NotFound {
             // A vendor can answer 404 once by mistake. Failing the upgrade at once would let
             // another upgrade start on a cluster that the vendor is still working on.
-            self.upgrade.hold_on(WaitCode::ClusterMissing, error.to_string(), None, self.now);
+            self.upgrade.wait_keeping_error(
+                WaitCode::ClusterMissing,
+                error.to_string(),
+                None,
+                self.now,
+            );
             if self.waited() < self.poll_interval() * POLLS_UNTIL_GONE {
                 return self.poll();
             }
@@ -43,7 +48,7 @@ impl Pass<'_> {
         }
         // If Kratchet's own rate limit stopped the call, the vendor was never asked. The step may
         // have finished long ago, so it is not reported as overdue.
-        let may_be_overdue = !error.is_own_limit && !self.upgrade.is_being_watched(self.now);
+        let may_be_overdue = !error.is_local_rate_limit && !self.upgrade.is_being_watched(self.now);
         if self.upgrade.error.is_none() && may_be_overdue {
             self.raise_if_overdue();
         }
@@ -53,7 +58,7 @@ impl Pass<'_> {
     pub fn await_fresh_read(&mut self, result: &RecentResult) -> Next {
         let until = Some(result.confirmed_at + self.engine.timing.settle);
         let message = result.describe_stale_read();
-        self.upgrade.hold_on(WaitCode::AwaitingResult, message, until, self.now);
+        self.upgrade.wait_keeping_error(WaitCode::AwaitingResult, message, until, self.now);
         self.poll()
     }
 
@@ -71,12 +76,13 @@ impl Pass<'_> {
             _ => (WaitCode::VendorUnreachable, ""),
         };
         let until = error.retry_after.map(|delay| self.now + self.began.elapsed() + delay);
-        self.upgrade.hold_on(code, format!("{error}{advice}"), until, self.now);
+        self.upgrade.wait_keeping_error(code, format!("{error}{advice}"), until, self.now);
 
         let lasted = self.waited().max(tried_for);
         // Asking Kratchet's own rate limiter again costs the vendor nothing, and a long back-off
         // would leave slots unused.
-        let slowest = self.poll_interval() * if error.is_own_limit { 2 } else { MAX_BACKOFF_POLLS };
+        let slowest =
+            self.poll_interval() * if error.is_local_rate_limit { 2 } else { MAX_BACKOFF_POLLS };
         let delay = (lasted / 4).clamp(self.poll_interval(), slowest);
         // Add jitter, so that upgrades which met the same outage do not all retry together.
         let due = self.now + delay.mul_f64(1.0 + fastrand::f64() / 4.0);
@@ -106,7 +112,7 @@ impl Pass<'_> {
         let intent = self.intent.as_ref()?;
         let timeout = self
             .pace
-            .allowance(intent.before.pools.iter().filter(|it| intent.step.rolls(&it.name)));
+            .step_timeout(intent.before.pools.iter().filter(|it| intent.step.rolls(&it.name)));
         if self.now < intent.sent_at() + timeout {
             return None;
         }
@@ -122,8 +128,8 @@ impl Pass<'_> {
     /// once that work has taken longer than a roll of every pool may, because some vendors show a
     /// failure as work that never ends.
     pub fn wait_while_busy(&mut self, mut work: String, observed: &Observation) -> Next {
-        let mut timeout = self.pace.allowance(observed.pools.iter());
-        if observed.control_plane.held_at().is_some() {
+        let mut timeout = self.pace.step_timeout(observed.pools.iter());
+        if observed.control_plane.emulated_minor().is_some() {
             timeout += LONGEST_EMULATION;
             work += EMULATING;
         } else {

@@ -43,7 +43,8 @@ struct ClaimBackoff {
 
 impl ClaimBackoff {
     fn left(&self, full_accounts: &[String]) -> Option<Duration> {
-        let still_applies = self.skipped_accounts.iter().all(|account| full_accounts.contains(account));
+        let still_applies =
+            self.skipped_accounts.iter().all(|account| full_accounts.contains(account));
         self.until.checked_duration_since(Instant::now()).filter(|_| still_applies)
     }
 }
@@ -88,7 +89,7 @@ impl Engine {
             let sleep = tokio::select! {
                 biased;
                 // Nothing is claimed while this replica cannot write to the database.
-                () = self.app.pulse.stopped() => MAX_SLEEP,
+                () = self.app.db_health.until_down() => MAX_SLEEP,
                 claimed = self.claim_and_start(&mut pool) => claimed.unwrap_or_else(|error| {
                     tracing::warn!(%error, "cannot claim jobs");
                     MAX_SLEEP
@@ -137,7 +138,8 @@ impl Engine {
         }
         let due_in = store::jobs::next_due_in(db, &full_accounts).await?;
         let backoff = (pool.claimed_at.elapsed() * BACKOFF_FACTOR).clamp(MIN_BACKOFF, MAX_BACKOFF);
-        pool.backoff = ClaimBackoff { until: Instant::now() + backoff, skipped_accounts: full_accounts };
+        pool.backoff =
+            ClaimBackoff { until: Instant::now() + backoff, skipped_accounts: full_accounts };
         Ok(due_in.unwrap_or(MAX_SLEEP).clamp(backoff, MAX_SLEEP))
     }
 }

@@ -6,7 +6,7 @@
 //! commit.
 
 use super::{
-    App, Restrictions, Error, Result,
+    App, Error, Restrictions, Result,
     record::{record_observation, record_upgrade},
     vouching::settle_pending_writes,
 };
@@ -49,14 +49,14 @@ impl Decision {
     }
 }
 
-pub enum Steering {
+pub enum UpgradeAction {
     Pause(Option<Reason>),
     Resume(Option<Reason>),
     Cancel(Option<Reason>),
     Resolve(Resolution, Reason),
 }
 
-impl Steering {
+impl UpgradeAction {
     fn event(&self, actor: &Actor) -> NewEvent {
         let (kind, message, reason) = match self {
             Self::Pause(reason) => {
@@ -79,29 +79,29 @@ impl Steering {
 }
 
 impl App {
-    pub async fn steer(
+    pub async fn act_on_upgrade(
         &self,
         caller: &Caller<may::Operate>,
         id: UpgradeId,
-        steering: Steering,
+        operator_action: UpgradeAction,
     ) -> Result<Upgrade> {
         let cluster_id = self.upgrade(caller, id).await?.cluster_id;
         let mut tx = self.db.begin().await?;
         // Resolving can change the cluster's record. The cluster comes before the upgrade in the
         // lock order, so it has to be locked first.
-        let mut cluster = match steering {
-            Steering::Resolve(..) => store::clusters::lock(&mut tx, cluster_id).await?,
+        let mut cluster = match operator_action {
+            UpgradeAction::Resolve(..) => store::clusters::lock(&mut tx, cluster_id).await?,
             _ => None,
         };
         let before = store::upgrades::lock(&mut tx, id).await?;
         let now = store::now(&mut *tx).await?;
 
         let mut upgrade = before.clone();
-        match &steering {
-            Steering::Pause(_) => upgrade.pause()?,
-            Steering::Resume(_) => upgrade.resume()?,
-            Steering::Cancel(_) => upgrade.cancel(now)?,
-            Steering::Resolve(action, reason) => {
+        match &operator_action {
+            UpgradeAction::Pause(_) => upgrade.pause()?,
+            UpgradeAction::Resume(_) => upgrade.resume()?,
+            UpgradeAction::Cancel(_) => upgrade.cancel(now)?,
+            UpgradeAction::Resolve(action, reason) => {
                 match (upgrade.resolve(*action, reason, now), &mut cluster) {
                     // This upgrade has no running step. The write in doubt may be an earlier
                     // upgrade's, or one that the database lost in a restore.
@@ -123,7 +123,8 @@ impl App {
             upgrade.plan_hash = planner::amended_hash(&upgrade.plan_hash, &upgrade.goal.pins);
         }
 
-        store::events::record(&mut tx, steering.event(&caller.actor).on_upgrade(&upgrade)).await?;
+        store::events::record(&mut tx, operator_action.event(&caller.actor).on_upgrade(&upgrade))
+            .await?;
         if before.has_step(StepState::Running) && !upgrade.has_step(StepState::Running) {
             // With `resend`, the operator states that the write is not pending. With `fail` they do
             // not, so its outcome stays unknown and it keeps blocking plans for the cluster.
@@ -136,7 +137,9 @@ impl App {
         record_upgrade(&mut tx, &before, &upgrade, &caller.actor).await?;
         tx.commit().await?;
         tracing::info!(upgrade_id = %id, state = %upgrade.state(), "applied an operator action to an upgrade");
-        if matches!(steering, Steering::Pause(_)) && upgrade.has_step(StepState::Running) {
+        if matches!(operator_action, UpgradeAction::Pause(_))
+            && upgrade.has_step(StepState::Running)
+        {
             self.wait_for_writes_in_flight(now).await;
         }
         Ok(upgrade)
@@ -166,7 +169,7 @@ impl App {
         let requesters = store::upgrades::requesters(&mut *tx, id).await?;
         let verdict = decision.signed(&caller.actor, &requesters, &before.plan_hash, now)?;
         let mut upgrade = before.clone();
-        upgrade.take_verdict(verdict, restrictions.needs_approval(&before))?;
+        upgrade.record_approval_decision(verdict, restrictions.needs_approval(&before))?;
         if upgrade != before {
             store::events::record(&mut tx, event.on_upgrade(&upgrade)).await?;
             store::jobs::wake(&mut tx, Subject::Upgrade(id)).await?;

@@ -1,5 +1,5 @@
 //! Detects that the database may have lost its record of vendor writes, as after a restore from a
-//! backup or a failover to a lagging standby. Such an event is a `Break`.
+//! backup or a failover to a lagging standby. Such an event is a `DataLossCause`.
 //!
 //! An ordinary restart, or a failover that kept every commit, leaves none of the signs that are
 //! checked here, and so delays nothing.
@@ -14,7 +14,7 @@ use uuid::Uuid;
 
 use super::App;
 use crate::{
-    domain::{Actor, Break, Intent, NewEvent, Time},
+    domain::{Actor, DataLossCause, Intent, NewEvent, Time},
     store,
 };
 
@@ -43,7 +43,7 @@ impl RestoreDetector {
     }
 
     /// Looks for signs of a break that no replica has handled yet.
-    pub async fn find_break(&self, db: &mut PgConnection) -> sqlx::Result<Option<Break>> {
+    pub async fn find_break(&self, db: &mut PgConnection) -> sqlx::Result<Option<DataLossCause>> {
         let last_intent = *self.last_intent.lock().unwrap();
         let heartbeat = store::heartbeat::read(db, last_intent).await?;
         let files = heartbeat.files_since.as_ref().zip(self.files_since.as_ref());
@@ -51,11 +51,11 @@ impl RestoreDetector {
         // this process has written a heartbeat recently by its own clock.
         let was_away = self.last_heartbeat.lock().unwrap().is_none_or(|it| it.elapsed() > LONG_GAP);
         Ok(if heartbeat.is_copy || files.is_some_and(|(stored, own)| stored != own) {
-            Some(Break::Restored)
+            Some(DataLossCause::Restored)
         } else if heartbeat.has_lost_intent {
-            Some(Break::LostCommits)
+            Some(DataLossCause::LostCommits)
         } else {
-            (was_away && heartbeat.age > LONG_GAP).then_some(Break::LongGap)
+            (was_away && heartbeat.age > LONG_GAP).then_some(DataLossCause::LongGap)
         })
     }
 }

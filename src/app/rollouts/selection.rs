@@ -6,7 +6,7 @@ use sqlx::PgConnection;
 use uuid::Uuid;
 
 use crate::{
-    app::{App, ClusterFilter, Error, Result, guards::bind_override},
+    app::{App, ClusterFilter, Error, Result, calendar::bind_override},
     domain::{
         Actor, Candidate, Cluster, MemberPlan, Name, PlanId, PlanSummary, RolloutOrder, Selector,
         StoredPlan, Time,
@@ -64,8 +64,7 @@ impl App {
         for (index, stage) in order.stages.iter().enumerate() {
             let mut own = members.iter().filter(|it| it.stage == index).peekable();
             if own.peek().is_none() {
-                let detail =
-                    "this matches none of the rollout's clusters that are not already in an earlier stage";
+                let detail = "this matches none of the rollout's clusters that are not already in an earlier stage";
                 return Err(Error::invalid(&format!("/stages/{index}/selector"), detail));
             }
             if let Some(key) = &stage.one_at_a_time_by
@@ -94,13 +93,17 @@ impl App {
     }
 
     /// Builds a plan without storing it. It is ready at once if every member has been planned.
-    pub(in crate::app) async fn new_plan(&self, selection: MemberSelection, actor: &Actor) -> Result<NewPlan> {
+    pub(in crate::app) async fn new_plan(
+        &self,
+        selection: MemberSelection,
+        actor: &Actor,
+    ) -> Result<NewPlan> {
         let now = store::now(&self.db).await?;
         let summary =
             self.summarize(&selection.order, &selection.members, selection.unmatched.len()).await?;
         let mut new = NewPlan::unfinished(selection, actor, now);
         if let Some(summary) = summary {
-            new.plan.conclude(summary, now);
+            new.plan.mark_ready(summary, now);
         }
         Ok(new)
     }
@@ -134,8 +137,13 @@ impl NewPlan {
         if self.plan.is_ready() {
             return Ok(());
         }
-        store::jobs::enqueue(tx, Subject::Plan(self.plan.id), PSEUDO_ACCOUNT, telemetry::traceparent())
-            .await?;
+        store::jobs::enqueue(
+            tx,
+            Subject::Plan(self.plan.id),
+            PSEUDO_ACCOUNT,
+            telemetry::traceparent(),
+        )
+        .await?;
         let unplanned = self.members.iter().filter(|it| it.is_unplanned());
         // Two plans that locked the same accounts' jobs in opposite orders would deadlock, so they
         // are locked in order of name.

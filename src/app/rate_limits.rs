@@ -8,28 +8,28 @@ use sqlx::PgPool;
 
 use crate::{
     store,
-    vendors::{NoTurn, QuotaBook},
+    vendors::{NoSlot, QuotaStore},
 };
 
 pub struct SharedQuotas(pub PgPool);
 
 #[async_trait]
-impl QuotaBook for SharedQuotas {
-    async fn book(
+impl QuotaStore for SharedQuotas {
+    async fn reserve(
         &self,
         name: &str,
         cost: Duration,
         at_most: Duration,
-    ) -> Result<Duration, NoTurn> {
+    ) -> Result<Duration, NoSlot> {
         let reservation =
-            with_timeout(store::quotas::book(&self.0, name, cost, at_most)).await.map_err(|error| {
+            with_timeout(store::quotas::reserve(&self.0, name, cost, at_most)).await.map_err(|error| {
                 tracing::warn!(%error, "cannot reserve a rate-limit slot in the database for a vendor call");
-                NoTurn::Unavailable
+                NoSlot::Unavailable
             })?;
         reservation.backlog.ok_or(if reservation.held_for.is_zero() {
-            NoTurn::QueueIsFull
+            NoSlot::QueueIsFull
         } else {
-            NoTurn::Held(reservation.held_for)
+            NoSlot::Held(reservation.held_for)
         })
     }
 

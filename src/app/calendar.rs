@@ -6,8 +6,8 @@ use sqlx::PgConnection;
 use super::{App, Error, Result};
 use crate::{
     domain::{
-        AllLabels, Calendar, Caller, CheckCode, Cluster, Condition, ConditionCode, Guards, Hold,
-        Name, Slot, Survey, Terms, Time, Turn, Upgrade, Verdict, Warning, may,
+        AllLabels, ApplicableRules, Calendar, Caller, CheckCode, Cluster, Condition, ConditionCode,
+        Hold, Name, RolloutAdmission, Slot, Survey, Terms, Time, Upgrade, Verdict, Warning, may,
     },
     planner::Proposal,
     store,
@@ -21,7 +21,7 @@ const SLOTS_SHOWN: usize = 20;
 pub struct Restrictions {
     calendar: Calendar,
     labels: AllLabels,
-    turn: Option<Turn>,
+    turn: Option<RolloutAdmission>,
 }
 
 impl Restrictions {
@@ -37,12 +37,13 @@ impl Restrictions {
         Ok(Self { calendar: store::rules::calendar(db).await?, labels: cluster.all_labels(), turn })
     }
 
-    pub fn guards<'a>(&'a self, upgrade: &'a Upgrade) -> Guards<'a> {
-        self.calendar.guards(&self.labels, &upgrade.terms)
+    pub fn guards<'a>(&'a self, upgrade: &'a Upgrade) -> ApplicableRules<'a> {
+        self.calendar.applicable_rules(&self.labels, &upgrade.terms)
     }
 
     pub fn needs_approval(&self, upgrade: &Upgrade) -> bool {
-        self.guards(upgrade).needs_approval() || self.turn.is_some_and(Turn::lacks_approval)
+        self.guards(upgrade).needs_approval()
+            || self.turn.is_some_and(RolloutAdmission::lacks_approval)
     }
 
     /// Whether the upgrade needs an approval and has none, or has one that a later waiver set
@@ -66,7 +67,7 @@ impl App {
         vendor: &dyn Vendor,
         cluster: &Cluster,
         (proposal, survey): (&mut Proposal, &Survey),
-        guards: &Guards<'_>,
+        guards: &ApplicableRules<'_>,
         waived: &[CheckCode],
         now: Time,
     ) -> Result<()> {
@@ -80,8 +81,8 @@ impl App {
             proposal.plan.busy.get_or_insert_with(|| message.clone());
             proposal.plan.warnings.push(Warning::new(&code.to_string(), message));
         }
-        guards.screen(&mut proposal.plan, &survey.observed, now);
-        proposal.plan.submit_to(checks, waived);
+        guards.apply_to_plan(&mut proposal.plan, &survey.observed, now);
+        proposal.plan.apply_checks(checks, waived);
         if guards.require_checks() {
             proposal.plan.require_checks(waived);
         }
@@ -99,7 +100,7 @@ impl App {
         let labels = self.cluster(caller, name).await?.all_labels();
         let (calendar, terms) = (store::rules::calendar(&self.db).await?, Terms::default());
         let from = from.unwrap_or(store::now(&self.db).await?);
-        let guards = calendar.guards(&labels, &terms);
+        let guards = calendar.applicable_rules(&labels, &terms);
         Ok((guards.hold(true, from), guards.slots(from).take(SLOTS_SHOWN).collect()))
     }
 }
