@@ -68,8 +68,10 @@ impl Server {
         let (token, settle) = (&config.admin_token, config.timing.settle);
         let app = App::new(db, config.keyring, connector, token, issuers, restore_detector, settle);
         let app = Arc::new(app);
-        app.write_heartbeat().await.context("cannot write to the database")?;
-        let unreadable = app.reencrypt_secrets().await?;
+        app::restore_detector::write_heartbeat(&app)
+            .await
+            .context("cannot write to the database")?;
+        let unreadable = app::accounts::reencrypt_secrets(&app).await?;
         ensure!(
             unreadable.is_empty() || config.allow_lost_keys,
             "KRATCHET_ENCRYPTION_KEY (by default the data folder's encryption-key file) lacks the key that encrypted these accounts: {}. List that key after the new one or, if it is lost, start with --allow-lost-keys",
@@ -115,8 +117,8 @@ impl Server {
             tokio::join!(
                 app.signals.relay(&app.db),
                 app.db_health.run(&app.db),
-                app.keep_writing_heartbeats(),
-                app.watch_event_log()
+                app::restore_detector::keep_writing_heartbeats(&app),
+                app::event_log::watch_event_log(&app)
             );
         });
     }

@@ -12,7 +12,7 @@ use utoipa_axum::routes;
 
 use super::{ApiError, ApiResult, AppState, Routes};
 use crate::{
-    app::App,
+    app::{self, App},
     contract::Identity,
     domain::{Caller, Permission, text::listed},
 };
@@ -52,7 +52,7 @@ impl Bearer {
     }
 
     pub async fn caller<P: Permission>(&self, app: &App) -> ApiResult<Caller<P>> {
-        Caller::admit(app.authenticate(&self.0).await?).ok_or_else(|| {
+        Caller::admit(app::authentication::authenticate(&app, &self.0).await?).ok_or_else(|| {
             let detail = format!(
                 "This request needs a token with one of these roles: {}.",
                 listed(P::ROLES)
@@ -74,5 +74,5 @@ impl<P: Permission> FromRequestParts<Arc<App>> for Caller<P> {
 #[utoipa::path(get, path = "/v1/whoami", tag = "Tokens",
     responses((status = 200, description = "The caller's name as the event log records it, with its roles and selector.", body = Identity)))]
 async fn get_identity(State(app): AppState, bearer: Bearer) -> ApiResult<Json<Identity>> {
-    Ok(Json(app.authenticate(&bearer.0).await?.into()))
+    Ok(Json(app::authentication::authenticate(&app, &bearer.0).await?.into()))
 }

@@ -12,12 +12,12 @@ use super::{
     with_etag, with_location,
 };
 use crate::{
-    app::{AccountEdit, Found, NewAccount},
+    app::{self, AccountEdit, Found, NewAccount},
     contract::{
         Account, Capabilities, CreateAccount, DiscoverClusters, Discovered, Discovery, EditAccount,
         List, Vendor,
     },
-    domain::{Caller, Name, may},
+    domain::{Caller, Moves, Name, Patches, PoolMoves, Releases, may},
     vendors::{self, Credentials},
 };
 
@@ -41,13 +41,13 @@ async fn list_vendors(_: Caller<may::Read>) -> Json<List<Vendor>> {
         credentials: owned(profile.credentials),
         vendor_ref: profile.vendor_ref.to_owned(),
         capabilities: Capabilities {
-            exact_patches: profile.capabilities.exact_patches,
-            control_plane_alone: profile.capabilities.control_plane_alone,
-            node_pools_alone: profile.capabilities.node_pools_alone,
-            image_types: profile.capabilities.image_types,
-            image_releases: profile.capabilities.image_releases,
-            addons: profile.capabilities.addons,
-            workload_identity: profile.capabilities.workload_identity,
+            exact_patches: profile.rules.patches == Patches::Named,
+            control_plane_alone: profile.rules.moves == Moves::ControlPlane,
+            node_pools_alone: profile.rules.pool_moves != PoolMoves::Never,
+            image_types: profile.features.image_types,
+            image_releases: profile.rules.releases != Releases::Never,
+            addons: profile.features.addons,
+            workload_identity: profile.features.workload_identity,
         },
     };
     Json(List { items: vendors::PROFILES.map(vendor).into(), next_cursor: None })
@@ -77,7 +77,7 @@ async fn create_account(
         rate_limit: body.rate_limit.map(|limit| limit.0),
         in_cluster_checks: body.in_cluster_checks,
     };
-    let account = app.create_account(&caller, new, key.as_ref()).await?;
+    let account = app::accounts::create(&app, &caller, new, key.as_ref()).await?;
     let path = format!("/v1/accounts/{}", account.name);
     Ok(with_location(StatusCode::CREATED, path, with_etag(account.revision, account.into())))
 }
@@ -90,7 +90,7 @@ async fn list_accounts(
     caller: Caller<may::Administer>,
     Query(query): Query<ByName>,
 ) -> ApiResult<Json<List<Account>>> {
-    Ok(list(app.list_accounts(&caller, paging(query.limit, query.cursor)).await?))
+    Ok(list(app::lists::accounts(&app, &caller, paging(query.limit, query.cursor)).await?))
 }
 
 /// Read an account
@@ -101,7 +101,7 @@ async fn get_account(
     caller: Caller<may::Administer>,
     PathId(name): PathId<Name>,
 ) -> ApiResult<WithEtag<Account>> {
-    let account = app.account(&caller, &name).await?;
+    let account = app::accounts::find(&app, &caller, &name).await?;
     Ok(with_etag(account.revision, account.into()))
 }
 
@@ -127,7 +127,7 @@ async fn edit_account(
         rate_limit: body.rate_limit.map(|limit| limit.map(|limit| limit.0)),
         in_cluster_checks: body.in_cluster_checks,
     };
-    let account = app.edit_account(&caller, &name, edit, revision).await?;
+    let account = app::accounts::edit(&app, &caller, &name, edit, revision).await?;
     Ok(with_etag(account.revision, account.into()))
 }
 
@@ -141,7 +141,7 @@ async fn delete_account(
     PathId(name): PathId<Name>,
     IfMatch(revision): IfMatch,
 ) -> ApiResult<StatusCode> {
-    app.delete_account(&caller, &name, revision).await?;
+    app::accounts::delete(&app, &caller, &name, revision).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -160,9 +160,15 @@ async fn discover_clusters(
     Extension(admitted): Extension<Admitted>,
     Body(DiscoverClusters { labels, dry_run }): Body<DiscoverClusters>,
 ) -> ApiResult<Json<Discovery>> {
-    let found = app
-        .discover(&caller, &name, labels.unwrap_or_default(), dry_run, admitted.handover_deadline())
-        .await?;
+    let found = app::discovery::discover(
+        &app,
+        &caller,
+        &name,
+        labels.unwrap_or_default(),
+        dry_run,
+        admitted.handover_deadline(),
+    )
+    .await?;
     let views = |all: Vec<Found>| all.into_iter().map(|it| view(it, None)).collect();
     Ok(Json(Discovery {
         registered: views(found.registered),
@@ -184,7 +190,7 @@ async fn list_pending_clusters(
     caller: Caller<may::Administer>,
     PathId(name): PathId<Name>,
 ) -> ApiResult<Json<List<Discovered>>> {
-    let pending = app.pending_clusters(&caller, &name).await?;
+    let pending = app::discovery::pending_clusters(&app, &caller, &name).await?;
     Ok(Json(List {
         items: pending.into_iter().map(|it| view(it, None)).collect(),
         next_cursor: None,

@@ -136,7 +136,10 @@ impl Admission {
         let reserved = async {
             let bearer = bearer.filter(|_| slots.may_use_reserve(token))?;
             let _permit = self.lookups.acquire().await.ok()?;
-            slots.take_reserved(token, &self.app.authenticate(bearer.secret()).await.ok()?)
+            slots.take_reserved(
+                token,
+                &app::authentication::authenticate(&self.app, bearer.secret()).await.ok()?,
+            )
         };
         let slot = timeout(TOKEN_LOOKUP_TIMEOUT, reserved).await.ok().flatten();
         slot.ok_or_else(|| overloaded(self.limits.at_once, what))

@@ -13,7 +13,7 @@ use super::{
     with_etag, with_location,
 };
 use crate::{
-    app::{ClusterEdit, ClusterFilter, NewCluster},
+    app::{self, ClusterEdit, ClusterFilter, NewCluster},
     contract::{
         Cluster, Date, EditCluster, Flag, List, OfferedVersion, RegisterCluster, Versions,
         VouchForCluster,
@@ -55,7 +55,7 @@ async fn register_cluster(
         labels: body.labels.unwrap_or_default(),
         desired_version: body.desired_version,
     };
-    let cluster = app.register_cluster(&caller, new, key.as_ref()).await?;
+    let cluster = app::clusters::register(&app, &caller, new, key.as_ref()).await?;
     Ok(with_location(StatusCode::CREATED, format!("/v1/clusters/{}", cluster.name), view(cluster)))
 }
 
@@ -102,7 +102,7 @@ async fn list_clusters(
         auto_upgrades: query.auto_upgrades.map(|it| it.0),
         vendor_ref: query.vendor_ref.map(|it| printable(&it)),
     };
-    Ok(list(app.list_clusters(&caller, &filter, paging(query.limit, query.cursor)).await?))
+    Ok(list(app::lists::clusters(&app, &caller, &filter, paging(query.limit, query.cursor)).await?))
 }
 
 /// Read a cluster's record
@@ -113,7 +113,7 @@ async fn get_cluster(
     caller: Caller<may::Read>,
     PathId(name): PathId<Name>,
 ) -> ApiResult<WithEtag<Cluster>> {
-    Ok(view(app.cluster(&caller, &name).await?))
+    Ok(view(app::clusters::find(&app, &caller, &name).await?))
 }
 
 /// Edit a cluster's labels or desired version
@@ -128,7 +128,14 @@ async fn edit_cluster(
     Body(EditCluster { labels, desired_version }): Body<EditCluster>,
 ) -> ApiResult<WithEtag<Cluster>> {
     Ok(view(
-        app.edit_cluster(&caller, &name, ClusterEdit { labels, desired_version }, revision).await?,
+        app::clusters::edit(
+            &app,
+            &caller,
+            &name,
+            ClusterEdit { labels, desired_version },
+            revision,
+        )
+        .await?,
     ))
 }
 
@@ -145,7 +152,7 @@ async fn forget_cluster(
     PathId(name): PathId<Name>,
     IfMatch(revision): IfMatch,
 ) -> ApiResult<StatusCode> {
-    app.forget_cluster(&caller, &name, revision).await?;
+    app::clusters::forget(&app, &caller, &name, revision).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -159,7 +166,7 @@ async fn refresh_cluster(
     caller: Caller<may::Operate>,
     PathId(name): PathId<Name>,
 ) -> ApiResult<WithEtag<Cluster>> {
-    Ok(view(app.refresh_cluster(&caller, &name).await?))
+    Ok(view(app::inventory::refresh_cluster(&app, &caller, &name).await?))
 }
 
 /// Vouch for a cluster's state
@@ -178,7 +185,7 @@ async fn vouch_for_cluster(
     PathId(name): PathId<Name>,
     Body(body): Body<VouchForCluster>,
 ) -> ApiResult<WithEtag<Cluster>> {
-    Ok(view(app.vouch_for_cluster(&caller, &name, &body.reason).await?))
+    Ok(view(app::vouching::vouch(&app, &caller, &name, &body.reason).await?))
 }
 
 /// List the versions that a cluster can upgrade to
@@ -189,7 +196,7 @@ async fn list_versions(
     caller: Caller<may::Read>,
     PathId(name): PathId<Name>,
 ) -> ApiResult<Json<Versions>> {
-    let versions = app.versions(&caller, &name).await?;
+    let versions = app::clusters::versions(&app, &caller, &name).await?;
     let text = |version: Option<domain::Version>| version.map(|it| it.to_string());
     let offered = versions
         .offered

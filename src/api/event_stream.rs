@@ -20,7 +20,7 @@ use super::{
     ApiError, ApiResult, AppState, Routes, access::Bearer, admission::StreamSlot, extract::Query,
 };
 use crate::{
-    app::{App, EventFilter, Follower},
+    app::{self, App, EventFilter, Follower},
     contract::Event,
     domain::{self, Caller, EventId, Name, RolloutId, UpgradeId, may, text},
 };
@@ -66,11 +66,13 @@ async fn stream_events(
     let id = |pointer, id: &str| EventId::from_str(id).map_err(|it| ApiError::invalid(pointer, it));
     let after = match (resumed.filter(|id| !id.is_empty()), cursor) {
         (Some(resumed), _) => id("/Last-Event-ID", &resumed)?,
-        (None, Some(cursor)) if text::keyword(&cursor) == "now" => app.newest_event().await?,
+        (None, Some(cursor)) if text::keyword(&cursor) == "now" => {
+            app::event_log::newest_event(&app).await?
+        }
         (None, Some(cursor)) => id("/cursor", &cursor)?,
         (None, None) => EventId(0),
     };
-    let follower = app.follow(EventFilter { cluster, upgrade, rollout }, after);
+    let follower = app::event_log::follow(&app, EventFilter { cluster, upgrade, rollout }, after);
     let stopping = app.stopping.clone().cancelled_owned();
 
     // The next batch is read only after the client has received the previous one.
@@ -101,7 +103,7 @@ impl Reader {
         let read = async {
             let _permit = self.slot.read_permit().await;
             let caller = self.bearer.caller(&self.app).await?;
-            ApiResult::Ok(self.app.catch_up(&caller, &mut self.follower).await?)
+            ApiResult::Ok(app::event_log::catch_up(&self.app, &caller, &mut self.follower).await?)
         };
         Some((read.await.ok()?, self))
     }

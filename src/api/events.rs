@@ -11,7 +11,7 @@ use super::{
     paging::{Limit, list, paging},
 };
 use crate::{
-    app::EventFilter,
+    app::{self, EventFilter},
     contract::{Event, List},
     domain::{Caller, EventId, Name, RolloutId, UpgradeId, may},
 };
@@ -50,7 +50,12 @@ async fn list_events(
 ) -> ApiResult<Json<List<Event>>> {
     let EventQuery { cluster, upgrade, rollout, limit, cursor } = query;
     Ok(list(
-        app.list_events(&caller, &EventFilter { cluster, upgrade, rollout }, paging(limit, cursor))
-            .await?,
+        app::lists::events(
+            &app,
+            &caller,
+            &EventFilter { cluster, upgrade, rollout },
+            paging(limit, cursor),
+        )
+        .await?,
     ))
 }

@@ -8,7 +8,10 @@ use std::{
 
 use tokio::sync::Mutex;
 
-use crate::{app::App, telemetry::metrics::DatabaseGauges};
+use crate::{
+    app::{self, App},
+    telemetry::metrics::DatabaseGauges,
+};
 
 /// A reading is cached for this many times as long as it took, so that computing the gauges keeps
 /// one connection busy for at most a twentieth of the time.
@@ -51,7 +54,7 @@ impl GaugeCache {
 impl Reading {
     async fn take(app: &App) -> Self {
         let began = Instant::now();
-        let gauges = app.database_gauges().await;
+        let gauges = app::inventory::database_gauges(&app).await;
         let gauges = gauges.inspect_err(
             |error| tracing::warn!(%error, "cannot read the database gauges for /metrics"),
         );

@@ -10,6 +10,7 @@ use super::{
     extract::{PathId, Query},
 };
 use crate::{
+    app,
     contract::{Schedule, Summary, Timestamp},
     domain::{Caller, Name, Selector, may},
 };
@@ -35,7 +36,7 @@ async fn get_summary(
     Query(SummaryQuery { selector }): Query<SummaryQuery>,
 ) -> ApiResult<Json<Summary>> {
     let mut summary = Summary::default();
-    for group in app.summary(&caller, selector.as_ref()).await? {
+    for group in app::inventory::summary(&app, &caller, selector.as_ref()).await? {
         let count = group.clusters;
         *summary.by_version.entry(group.minor.unwrap_or("unknown".into())).or_default() += count;
         *summary.by_vendor.entry(group.vendor).or_default() += count;
@@ -70,5 +71,5 @@ async fn get_schedule(
     PathId(name): PathId<Name>,
     Query(ScheduleQuery { from }): Query<ScheduleQuery>,
 ) -> ApiResult<Json<Schedule>> {
-    Ok(Json(app.schedule(&caller, &name, from.map(|it| it.0)).await?.into()))
+    Ok(Json(app::calendar::schedule(&app, &caller, &name, from.map(|it| it.0)).await?.into()))
 }

@@ -5,7 +5,7 @@ use utoipa_axum::routes;
 
 use super::{ApiResult, AppState, Routes, body::Body, extract::PathId};
 use crate::{
-    app::KubeconfigSummary,
+    app::{self, KubeconfigSummary},
     contract::{Kubeconfig, PutKubeconfig},
     domain::{Caller, Name, may},
 };
@@ -32,7 +32,7 @@ async fn put_kubeconfig(
     PathId(name): PathId<Name>,
     Body(body): Body<PutKubeconfig>,
 ) -> ApiResult<Json<Kubeconfig>> {
-    Ok(view(app.put_kubeconfig(&caller, &name, body.kubeconfig).await?))
+    Ok(view(app::kubeconfigs::put(&app, &caller, &name, body.kubeconfig).await?))
 }
 
 /// See which server a cluster's kubeconfig names
@@ -43,7 +43,7 @@ async fn get_kubeconfig(
     caller: Caller<may::Administer>,
     PathId(name): PathId<Name>,
 ) -> ApiResult<Json<Kubeconfig>> {
-    Ok(view(app.kubeconfig(&caller, &name).await?))
+    Ok(view(app::kubeconfigs::find(&app, &caller, &name).await?))
 }
 
 /// Delete a cluster's kubeconfig
@@ -54,6 +54,6 @@ async fn delete_kubeconfig(
     caller: Caller<may::Administer>,
     PathId(name): PathId<Name>,
 ) -> ApiResult<StatusCode> {
-    app.delete_kubeconfig(&caller, &name).await?;
+    app::kubeconfigs::delete(&app, &caller, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }

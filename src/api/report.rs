@@ -18,7 +18,7 @@ use utoipa_axum::routes;
 
 use super::{ApiResult, AppState, Routes, admission::Admitted, extract::PathId};
 use crate::{
-    app::App,
+    app::{self, App},
     contract::{MemberReport, Rollout, RolloutReport},
     domain::{Caller, Name, RolloutId, RolloutWithCounts, may},
 };
@@ -49,7 +49,7 @@ async fn get_rollout_report(
     Extension(admitted): Extension<Admitted>,
 ) -> ApiResult<Response> {
     let permit = admitted.report_permit().await?;
-    let tally = app.await_rollout(&caller, id, Duration::ZERO).await?;
+    let tally = app::rollouts::await_rollout(&app, &caller, id, Duration::ZERO).await?;
     let (sender, receiver) = mpsc::channel(1);
     let send = async move {
         if let Err(error) = send_report(app, caller, tally, sender).await {
@@ -101,7 +101,9 @@ async fn send_report(
     let mut last: Option<Name> = None;
     loop {
         let mut part = Vec::new();
-        for (member, upgrades) in app.report_page(&caller, id, last.as_ref()).await? {
+        for (member, upgrades) in
+            app::rollouts::report_page(&app, &caller, id, last.as_ref()).await?
+        {
             part.extend(last.replace(member.cluster.clone()).map(|_| b','));
             let stage = stages[member.stage].name.clone();
             serde_json::to_writer(&mut part, &MemberReport::new(member, stage, upgrades))?;

@@ -13,7 +13,7 @@ use super::{
     upgrades::decision,
 };
 use crate::{
-    app::{Retry, RolloutAction},
+    app::{self, Retry, RolloutAction},
     contract::{
         DecisionRequest, GateResult, Remark, ResumeRollout, RetryRollout, Rollout, VerdictRequest,
         WaiveChecks,
@@ -50,7 +50,11 @@ async fn pause_rollout(
     PathId(id): PathId<RolloutId>,
     Body(body): Body<Remark>,
 ) -> ApiResult<Json<Rollout>> {
-    Ok(Json(app.act_on_rollout(&caller, id, RolloutAction::Pause, body.reason).await?.into()))
+    Ok(Json(
+        app::rollouts::act_on_rollout(&app, &caller, id, RolloutAction::Pause, body.reason)
+            .await?
+            .into(),
+    ))
 }
 
 /// Resume a rollout, raise its failure budget, or accept new images
@@ -71,7 +75,7 @@ async fn resume_rollout(
         max_failures: body.max_failures,
         accept_images: body.accept_images,
     };
-    Ok(Json(app.act_on_rollout(&caller, id, steering, body.reason).await?.into()))
+    Ok(Json(app::rollouts::act_on_rollout(&app, &caller, id, steering, body.reason).await?.into()))
 }
 
 /// Cancel a rollout
@@ -89,7 +93,11 @@ async fn cancel_rollout(
     PathId(id): PathId<RolloutId>,
     Body(body): Body<Remark>,
 ) -> ApiResult<Json<Rollout>> {
-    Ok(Json(app.act_on_rollout(&caller, id, RolloutAction::Cancel, body.reason).await?.into()))
+    Ok(Json(
+        app::rollouts::act_on_rollout(&app, &caller, id, RolloutAction::Cancel, body.reason)
+            .await?
+            .into(),
+    ))
 }
 
 /// Retry a rollout's failed, cancelled and blocked members
@@ -112,7 +120,7 @@ async fn retry_rollout(
     body.ensure_valid()?;
     let (waive, deadline) = (body.waive.into_iter().collect(), admitted.handover_deadline());
     let retry = Retry { only: None, waive, reason: body.reason, deadline };
-    Ok(accepted(app.retry_rollout(&caller, id, retry, key.as_ref()).await?))
+    Ok(accepted(app::rollouts::retry_rollout(&app, &caller, id, retry, key.as_ref()).await?))
 }
 
 /// Retry one member of a live rollout
@@ -131,7 +139,7 @@ async fn retry_member(
 ) -> ApiResult<WithLocation<Json<Rollout>>> {
     let deadline = admitted.handover_deadline();
     let retry = Retry { only: Some(cluster), waive: Vec::new(), reason: body.reason, deadline };
-    Ok(accepted(app.retry_rollout(&caller, id, retry, key.as_ref()).await?))
+    Ok(accepted(app::rollouts::retry_rollout(&app, &caller, id, retry, key.as_ref()).await?))
 }
 
 /// Waive checks for one member
@@ -155,7 +163,16 @@ async fn waive_member(
     body.ensure_valid()?;
     let deadline = admitted.handover_deadline();
     Ok(Json(
-        app.waive_member(&caller, (id, cluster), body.checks, body.reason, deadline).await?.into(),
+        app::rollouts::waive_member(
+            &app,
+            &caller,
+            (id, cluster),
+            body.checks,
+            body.reason,
+            deadline,
+        )
+        .await?
+        .into(),
     ))
 }
 
@@ -176,7 +193,15 @@ async fn skip_member(
     Body(body): Body<Remark>,
 ) -> ApiResult<Json<Rollout>> {
     Ok(Json(
-        app.act_on_rollout(&caller, id, RolloutAction::Skip { cluster }, body.reason).await?.into(),
+        app::rollouts::act_on_rollout(
+            &app,
+            &caller,
+            id,
+            RolloutAction::Skip { cluster },
+            body.reason,
+        )
+        .await?
+        .into(),
     ))
 }
 
@@ -198,7 +223,9 @@ async fn approve_stage(
     PathIds(id, stage): PathIds<RolloutId>,
     Body(body): Body<DecisionRequest>,
 ) -> ApiResult<Json<Rollout>> {
-    Ok(Json(app.decide_stage(&caller, id, &stage, decision(true, body)).await?.into()))
+    Ok(Json(
+        app::rollouts::decide_stage(&app, &caller, id, &stage, decision(true, body)).await?.into(),
+    ))
 }
 
 /// Reject a stage
@@ -217,7 +244,9 @@ async fn reject_stage(
     PathIds(id, stage): PathIds<RolloutId>,
     Body(body): Body<DecisionRequest>,
 ) -> ApiResult<Json<Rollout>> {
-    Ok(Json(app.decide_stage(&caller, id, &stage, decision(false, body)).await?.into()))
+    Ok(Json(
+        app::rollouts::decide_stage(&app, &caller, id, &stage, decision(false, body)).await?.into(),
+    ))
 }
 
 /// Post a verdict to a stage's gate
@@ -237,5 +266,5 @@ async fn judge_stage(
     Body(body): Body<VerdictRequest>,
 ) -> ApiResult<Json<Rollout>> {
     let steering = RolloutAction::Judge { stage, passes: body.result == GateResult::Pass };
-    Ok(Json(app.act_on_rollout(&caller, id, steering, body.reason).await?.into()))
+    Ok(Json(app::rollouts::act_on_rollout(&app, &caller, id, steering, body.reason).await?.into()))
 }

@@ -14,7 +14,7 @@ use super::{
     with_location,
 };
 use crate::{
-    app::PlanMemberFilter,
+    app::{self, PlanMemberFilter},
     contract::{Flag, List, PlannedMember, RolloutPlan, RolloutRequest, StoredRolloutPlan},
     domain::{Caller, CheckCode, CheckStatus, Name, PlanId, may},
 };
@@ -51,7 +51,7 @@ async fn create_rollout_plan(
     }
     let is_named = body.name.is_some();
     let order = body.into_order(Some(&Name::from_any("plan", "")))?;
-    let progress = app.create_plan(&caller, order, is_named, key.as_ref()).await?;
+    let progress = app::rollouts::create_plan(&app, &caller, order, is_named, key.as_ref()).await?;
     let path = format!("/v1/rollout-plans/{}", progress.plan.id);
     Ok(with_location(StatusCode::ACCEPTED, path, Json(progress.into())))
 }
@@ -65,7 +65,7 @@ async fn get_rollout_plan(
     PathId(id): PathId<PlanId>,
     Query(wait): Query<WaitQuery>,
 ) -> ApiResult<Json<StoredRolloutPlan>> {
-    Ok(Json(app.await_plan(&caller, id, wait.duration()?).await?.into()))
+    Ok(Json(app::rollouts::await_plan(&app, &caller, id, wait.duration()?).await?.into()))
 }
 
 /// Delete a rollout's plan
@@ -79,7 +79,7 @@ async fn delete_rollout_plan(
     caller: Caller<may::Plan>,
     PathId(id): PathId<PlanId>,
 ) -> ApiResult<StatusCode> {
-    app.delete_plan(&caller, id).await?;
+    app::rollouts::delete_plan(&app, &caller, id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -115,7 +115,7 @@ async fn list_rollout_plan_members(
 ) -> ApiResult<Json<List<PlannedMember>>> {
     let MemberQuery { stage, blocked, check_status, check, limit, cursor } = query;
     let filter = PlanMemberFilter { stage, blocked: blocked.map(|it| it.0), check, check_status };
-    Ok(list(app.list_plan_members(&caller, id, filter, paging(limit, cursor)).await?))
+    Ok(list(app::lists::plan_members(&app, &caller, id, filter, paging(limit, cursor)).await?))
 }
 
 /// Plan a small rollout in one request
@@ -132,5 +132,7 @@ async fn plan_rollout(
     Body(body): Body<RolloutRequest>,
 ) -> ApiResult<Json<RolloutPlan>> {
     let order = body.into_order(Some(&Name::from_any("plan", "")))?;
-    Ok(Json(app.plan_rollout(&caller, order, admitted.final_deadline()).await?.into()))
+    Ok(Json(
+        app::rollouts::plan_rollout(&app, &caller, order, admitted.final_deadline()).await?.into(),
+    ))
 }

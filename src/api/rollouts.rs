@@ -14,7 +14,7 @@ use super::{
     with_location,
 };
 use crate::{
-    app::{PlanStart, RolloutFilter},
+    app::{self, PlanStart, RolloutFilter},
     contract::{List, Member, Rollout, StartRollout},
     domain::{self, Caller, MemberState, Name, RolloutId, RolloutWithCounts, may},
 };
@@ -61,11 +61,19 @@ async fn start_rollout(
         Some(plan) => {
             body.ensure_only_plan()?;
             let start = PlanStart { plan, name: body.name, reason: body.reason, plan_hash };
-            app.start_plan(&caller, start, key).await?
+            app::rollouts::start_plan(&app, &caller, start, key).await?
         }
         None => {
             let order = body.into_request()?.into_order(None)?;
-            app.start_rollout(&caller, order, plan_hash, admitted.handover_deadline(), key).await?
+            app::rollouts::start_rollout(
+                &app,
+                &caller,
+                order,
+                plan_hash,
+                admitted.handover_deadline(),
+                key,
+            )
+            .await?
         }
     }))
 }
@@ -95,7 +103,7 @@ async fn list_rollouts(
 ) -> ApiResult<Json<List<Rollout>>> {
     let RolloutQuery { name, state, policy, limit, cursor } = query;
     let filter = RolloutFilter { name, state, policy };
-    Ok(list(app.list_rollouts(&caller, &filter, paging(limit, cursor)).await?))
+    Ok(list(app::lists::rollouts(&app, &caller, &filter, paging(limit, cursor)).await?))
 }
 
 /// Read a rollout, or wait for it
@@ -107,7 +115,7 @@ async fn get_rollout(
     PathId(id): PathId<RolloutId>,
     Query(wait): Query<WaitQuery>,
 ) -> ApiResult<Json<Rollout>> {
-    Ok(Json(app.await_rollout(&caller, id, wait.duration()?).await?.into()))
+    Ok(Json(app::rollouts::await_rollout(&app, &caller, id, wait.duration()?).await?.into()))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -133,5 +141,5 @@ async fn list_rollout_members(
     Query(query): Query<MemberQuery>,
 ) -> ApiResult<Json<List<Member>>> {
     let MemberQuery { stage, state, limit, cursor } = query;
-    Ok(list(app.list_members(&caller, id, (stage, state), paging(limit, cursor)).await?))
+    Ok(list(app::lists::members(&app, &caller, id, (stage, state), paging(limit, cursor)).await?))
 }

@@ -5,7 +5,7 @@ use utoipa_axum::routes;
 
 use super::{ApiResult, AppState, Routes, extract::PathId};
 use crate::{
-    app::Error,
+    app::{self, Error},
     contract::{Pin, TerraformPins},
     domain::{Caller, Name, Status, may},
     vendors::{self, terraform::Pinned},
@@ -26,7 +26,7 @@ async fn get_terraform_pins(
     caller: Caller<may::Read>,
     PathId(name): PathId<Name>,
 ) -> ApiResult<Json<TerraformPins>> {
-    let cluster = app.cluster(&caller, &name).await?;
+    let cluster = app::clusters::find(&app, &caller, &name).await?;
     let provider = vendors::profile(&cluster.vendor).ok_or(Error::NotFound("vendor"))?.terraform;
     let unsafe_because = match (cluster.live_upgrade, cluster.status()) {
         (Some(upgrade), _) => Some(format!("The upgrade {upgrade} is live.")),

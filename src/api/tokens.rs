@@ -12,7 +12,7 @@ use super::{
     with_location,
 };
 use crate::{
-    app::{IssuedToken, NewToken},
+    app::{self, IssuedToken, NewToken},
     contract::{CreateToken, List, RotateToken, Token},
     domain::{Caller, Name, may},
 };
@@ -45,9 +45,13 @@ async fn create_token(
     let CreateToken { name, roles, selector, expires_at } = body;
     let expires_at = expires_at.map(|time| time.0);
     let path = format!("/v1/tokens/{name}");
-    let issued = app
-        .create_token(&caller, NewToken { name, roles, selector, expires_at }, key.as_ref())
-        .await?;
+    let issued = app::tokens::create(
+        &app,
+        &caller,
+        NewToken { name, roles, selector, expires_at },
+        key.as_ref(),
+    )
+    .await?;
     Ok(with_location(StatusCode::CREATED, path, with_secret(issued)))
 }
 
@@ -59,7 +63,7 @@ async fn list_tokens(
     caller: Caller<may::Administer>,
     Query(query): Query<ByName>,
 ) -> ApiResult<Json<List<Token>>> {
-    Ok(list(app.list_tokens(&caller, paging(query.limit, query.cursor)).await?))
+    Ok(list(app::lists::tokens(&app, &caller, paging(query.limit, query.cursor)).await?))
 }
 
 /// Read a token
@@ -70,7 +74,7 @@ async fn get_token(
     caller: Caller<may::Administer>,
     PathId(name): PathId<Name>,
 ) -> ApiResult<Json<Token>> {
-    Ok(Json(app.token(&caller, &name).await?.into()))
+    Ok(Json(app::tokens::find(&app, &caller, &name).await?.into()))
 }
 
 /// Rotate a token
@@ -87,7 +91,8 @@ async fn rotate_token(
     BodyWithKey(body, key): BodyWithKey<RotateToken>,
 ) -> ApiResult<Json<Token>> {
     Ok(with_secret(
-        app.rotate_token(&caller, &name, body.expires_at.map(|time| time.0), key.as_ref()).await?,
+        app::tokens::rotate(&app, &caller, &name, body.expires_at.map(|time| time.0), key.as_ref())
+            .await?,
     ))
 }
 
@@ -101,6 +106,6 @@ async fn revoke_token(
     caller: Caller<may::Administer>,
     PathId(name): PathId<Name>,
 ) -> ApiResult<StatusCode> {
-    app.revoke_token(&caller, &name).await?;
+    app::tokens::revoke(&app, &caller, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }

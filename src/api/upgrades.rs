@@ -72,7 +72,7 @@ async fn plan_upgrade(
     PathId(cluster): PathId<Name>,
     Body(body): Body<UpgradeRequest>,
 ) -> ApiResult<Json<Plan>> {
-    let proposal = app.plan(&caller, &cluster, order(body)?).await?;
+    let proposal = app::upgrades::plan(&app, &caller, &cluster, order(body)?).await?;
     Ok(Json(Plan::new(proposal.hash, &proposal.goal, proposal.plan)))
 }
 
@@ -95,7 +95,7 @@ async fn start_upgrade(
     PathId(cluster): PathId<Name>,
     BodyWithKey(body, key): BodyWithKey<UpgradeRequest>,
 ) -> ApiResult<WithLocation<Json<Upgrade>>> {
-    Ok(accepted(app.start_upgrade(&caller, &cluster, order(body)?, key.as_ref()).await?))
+    Ok(accepted(app::upgrades::start(&app, &caller, &cluster, order(body)?, key.as_ref()).await?))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -125,7 +125,7 @@ async fn list_upgrades(
 ) -> ApiResult<Json<List<Upgrade>>> {
     let UpgradeQuery { cluster, rollout, state, selector, limit, cursor } = query;
     let filter = UpgradeFilter { cluster, rollout, state, selector };
-    Ok(list(app.list_upgrades(&caller, &filter, paging(limit, cursor)).await?))
+    Ok(list(app::lists::upgrades(&app, &caller, &filter, paging(limit, cursor)).await?))
 }
 
 /// Read an upgrade, or wait for it
@@ -137,7 +137,7 @@ async fn get_upgrade(
     PathId(id): PathId<UpgradeId>,
     Query(wait): Query<WaitQuery>,
 ) -> ApiResult<Json<Upgrade>> {
-    Ok(Json(app.await_upgrade(&caller, id, wait.duration()?).await?.into()))
+    Ok(Json(app::upgrade_reads::wait_for(&app, &caller, id, wait.duration()?).await?.into()))
 }
 
 /// Pause an upgrade
@@ -153,7 +153,11 @@ async fn pause_upgrade(
     PathId(id): PathId<UpgradeId>,
     Body(body): Body<Remark>,
 ) -> ApiResult<Json<Upgrade>> {
-    Ok(Json(app.act_on_upgrade(&caller, id, UpgradeAction::Pause(body.reason)).await?.into()))
+    Ok(Json(
+        app::operator_actions::act_on_upgrade(&app, &caller, id, UpgradeAction::Pause(body.reason))
+            .await?
+            .into(),
+    ))
 }
 
 /// Resume a paused upgrade
@@ -166,7 +170,16 @@ async fn resume_upgrade(
     PathId(id): PathId<UpgradeId>,
     Body(body): Body<Remark>,
 ) -> ApiResult<Json<Upgrade>> {
-    Ok(Json(app.act_on_upgrade(&caller, id, UpgradeAction::Resume(body.reason)).await?.into()))
+    Ok(Json(
+        app::operator_actions::act_on_upgrade(
+            &app,
+            &caller,
+            id,
+            UpgradeAction::Resume(body.reason),
+        )
+        .await?
+        .into(),
+    ))
 }
 
 /// Cancel an upgrade
@@ -182,7 +195,16 @@ async fn cancel_upgrade(
     PathId(id): PathId<UpgradeId>,
     Body(body): Body<Remark>,
 ) -> ApiResult<Json<Upgrade>> {
-    Ok(Json(app.act_on_upgrade(&caller, id, UpgradeAction::Cancel(body.reason)).await?.into()))
+    Ok(Json(
+        app::operator_actions::act_on_upgrade(
+            &app,
+            &caller,
+            id,
+            UpgradeAction::Cancel(body.reason),
+        )
+        .await?
+        .into(),
+    ))
 }
 
 /// Retry a failed or cancelled upgrade
@@ -202,7 +224,7 @@ async fn retry_upgrade(
     PathId(id): PathId<UpgradeId>,
     BodyWithKey(body, key): BodyWithKey<Remark>,
 ) -> ApiResult<WithLocation<Json<Upgrade>>> {
-    Ok(accepted(app.retry_upgrade(&caller, id, body.reason, key.as_ref()).await?))
+    Ok(accepted(app::upgrades::retry(&app, &caller, id, body.reason, key.as_ref()).await?))
 }
 
 /// Resolve an upgrade that needs attention
@@ -221,9 +243,14 @@ async fn resolve_upgrade(
     Body(body): Body<ResolveUpgrade>,
 ) -> ApiResult<Json<Upgrade>> {
     Ok(Json(
-        app.act_on_upgrade(&caller, id, UpgradeAction::Resolve(body.action, body.reason))
-            .await?
-            .into(),
+        app::operator_actions::act_on_upgrade(
+            &app,
+            &caller,
+            id,
+            UpgradeAction::Resolve(body.action, body.reason),
+        )
+        .await?
+        .into(),
     ))
 }
 
@@ -241,7 +268,9 @@ async fn waive_checks(
     Body(body): Body<WaiveChecks>,
 ) -> ApiResult<Json<Upgrade>> {
     body.ensure_valid()?;
-    Ok(Json(app.waive_checks(&caller, id, &body.checks, body.reason).await?.into()))
+    Ok(Json(
+        app::rollouts::waive_checks(&app, &caller, id, &body.checks, body.reason).await?.into(),
+    ))
 }
 
 /// Approve an upgrade
@@ -260,7 +289,11 @@ async fn approve_upgrade(
     PathId(id): PathId<UpgradeId>,
     Body(body): Body<DecisionRequest>,
 ) -> ApiResult<Json<Upgrade>> {
-    Ok(Json(app.decide_upgrade(&caller, id, decision(true, body)).await?.into()))
+    Ok(Json(
+        app::operator_actions::decide_upgrade(&app, &caller, id, decision(true, body))
+            .await?
+            .into(),
+    ))
 }
 
 /// Reject an upgrade
@@ -279,5 +312,9 @@ async fn reject_upgrade(
     PathId(id): PathId<UpgradeId>,
     Body(body): Body<DecisionRequest>,
 ) -> ApiResult<Json<Upgrade>> {
-    Ok(Json(app.decide_upgrade(&caller, id, decision(false, body)).await?.into()))
+    Ok(Json(
+        app::operator_actions::decide_upgrade(&app, &caller, id, decision(false, body))
+            .await?
+            .into(),
+    ))
 }

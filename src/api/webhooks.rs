@@ -14,6 +14,7 @@ use super::{
     with_etag,
 };
 use crate::{
+    app,
     contract::{Delivery, List, PutWebhook, Webhook},
     domain::{Caller, DeliveryState, EventId, Name, may},
 };
@@ -41,7 +42,8 @@ async fn put_webhook(
     IfMatch(revision): IfMatch,
     Body(body): Body<PutWebhook>,
 ) -> ApiResult<WithEtag<Webhook>> {
-    let (webhook, secret) = app.put_webhook(&caller, &name, body.into_parts()?, revision).await?;
+    let (webhook, secret) =
+        app::webhooks::put(&app, &caller, &name, body.into_parts()?, revision).await?;
     let secret = secret.map(|it| it.expose_secret().to_owned());
     Ok(with_etag(webhook.revision, Webhook { secret, ..webhook.into() }))
 }
@@ -54,7 +56,7 @@ async fn list_webhooks(
     caller: Caller<may::Administer>,
     Query(ByName { limit, cursor }): Query<ByName>,
 ) -> ApiResult<Json<List<Webhook>>> {
-    Ok(list(app.list_webhooks(&caller, paging(limit, cursor)).await?))
+    Ok(list(app::lists::webhooks(&app, &caller, paging(limit, cursor)).await?))
 }
 
 /// Read a webhook
@@ -65,7 +67,7 @@ async fn get_webhook(
     caller: Caller<may::Administer>,
     PathId(name): PathId<Name>,
 ) -> ApiResult<WithEtag<Webhook>> {
-    let webhook = app.webhook(&caller, &name).await?;
+    let webhook = app::webhooks::find(&app, &caller, &name).await?;
     Ok(with_etag(webhook.revision, webhook.into()))
 }
 
@@ -81,7 +83,7 @@ async fn delete_webhook(
     PathId(name): PathId<Name>,
     IfMatch(revision): IfMatch,
 ) -> ApiResult<StatusCode> {
-    app.delete_webhook(&caller, &name, revision).await?;
+    app::webhooks::delete(&app, &caller, &name, revision).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -106,7 +108,7 @@ async fn list_deliveries(
     PathId(name): PathId<Name>,
     Query(DeliveryQuery { state, limit, cursor }): Query<DeliveryQuery>,
 ) -> ApiResult<Json<List<Delivery>>> {
-    Ok(list(app.list_deliveries(&caller, &name, state, paging(limit, cursor)).await?))
+    Ok(list(app::lists::deliveries(&app, &caller, &name, state, paging(limit, cursor)).await?))
 }
 
 /// Send an event again
@@ -121,6 +123,6 @@ async fn redeliver_event(
     caller: Caller<may::Administer>,
     PathIds(name, event): PathIds<Name, EventId>,
 ) -> ApiResult<StatusCode> {
-    app.redeliver(&caller, &name, event).await?;
+    app::webhooks::redeliver(&app, &caller, &name, event).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -3,7 +3,7 @@
 
 use sqlx::PgConnection;
 
-use super::{App, Error, Result};
+use super::{App, Error, Result, clusters, readiness};
 use crate::{
     domain::{
         AllLabels, ApplicableRules, Calendar, Caller, CheckCode, Cluster, Condition, ConditionCode,
@@ -59,50 +59,48 @@ impl Restrictions {
     }
 }
 
-impl App {
-    /// Adds the blockers and warnings from the calendar and the checks to a proposal, so that the
-    /// caller sees all of them at once.
-    pub(super) async fn apply_rules_and_checks(
-        &self,
-        vendor: &dyn Vendor,
-        cluster: &Cluster,
-        (proposal, survey): (&mut Proposal, &Survey),
-        guards: &ApplicableRules<'_>,
-        waived: &[CheckCode],
-        now: Time,
-    ) -> Result<()> {
-        let facts = (&proposal.goal, &proposal.plan, survey);
-        let checks = self.run_checks(vendor, cluster, facts, guards.require_checks(), now).await?;
-        // A cluster that awaits a restore review must not be reported as having nothing to do.
-        // Marking the plan as busy makes its upgrade run the review, which may find work.
-        if let Some(Condition { code, message, .. }) =
-            cluster.condition(ConditionCode::AwaitingReview)
-        {
-            proposal.plan.busy.get_or_insert_with(|| message.clone());
-            proposal.plan.warnings.push(Warning::new(&code.to_string(), message));
-        }
-        guards.apply_to_plan(&mut proposal.plan, &survey.observed, now);
-        proposal.plan.apply_checks(checks, waived);
-        if guards.require_checks() {
-            proposal.plan.require_checks(waived);
-        }
-        Ok(())
+/// Adds the blockers and warnings from the calendar and the checks to a proposal, so that the
+/// caller sees all of them at once.
+pub(super) async fn apply_rules_and_checks(
+    app: &App,
+    vendor: &dyn Vendor,
+    cluster: &Cluster,
+    (proposal, survey): (&mut Proposal, &Survey),
+    guards: &ApplicableRules<'_>,
+    waived: &[CheckCode],
+    now: Time,
+) -> Result<()> {
+    let facts = (&proposal.goal, &proposal.plan, survey);
+    let checks =
+        readiness::run_checks(app, vendor, cluster, facts, guards.require_checks(), now).await?;
+    // A cluster that awaits a restore review must not be reported as having nothing to do.
+    // Marking the plan as busy makes its upgrade run the review, which may find work.
+    if let Some(Condition { code, message, .. }) = cluster.condition(ConditionCode::AwaitingReview)
+    {
+        proposal.plan.busy.get_or_insert_with(|| message.clone());
+        proposal.plan.warnings.push(Warning::new(&code.to_string(), message));
     }
+    guards.apply_to_plan(&mut proposal.plan, &survey.observed, now);
+    proposal.plan.apply_checks(checks, waived);
+    if guards.require_checks() {
+        proposal.plan.require_checks(waived);
+    }
+    Ok(())
+}
 
-    /// The hold that keeps a step from starting at `from`, if any, and the next 20 periods in which
-    /// one may start.
-    pub async fn schedule(
-        &self,
-        caller: &Caller<may::Read>,
-        name: &Name,
-        from: Option<Time>,
-    ) -> Result<(Option<Hold>, Vec<Slot>)> {
-        let labels = self.cluster(caller, name).await?.all_labels();
-        let (calendar, terms) = (store::rules::calendar(&self.db).await?, Terms::default());
-        let from = from.unwrap_or(store::now(&self.db).await?);
-        let guards = calendar.applicable_rules(&labels, &terms);
-        Ok((guards.hold(true, from), guards.slots(from).take(SLOTS_SHOWN).collect()))
-    }
+/// The hold that keeps a step from starting at `from`, if any, and the next 20 periods in which
+/// one may start.
+pub async fn schedule(
+    app: &App,
+    caller: &Caller<may::Read>,
+    name: &Name,
+    from: Option<Time>,
+) -> Result<(Option<Hold>, Vec<Slot>)> {
+    let labels = clusters::find(app, caller, name).await?.all_labels();
+    let (calendar, terms) = (store::rules::calendar(&app.db).await?, Terms::default());
+    let from = from.unwrap_or(store::now(&app.db).await?);
+    let guards = calendar.applicable_rules(&labels, &terms);
+    Ok((guards.hold(true, from), guards.slots(from).take(SLOTS_SHOWN).collect()))
 }
 
 /// Binds an override to the freezes that currently have the names it lists. An unknown name is

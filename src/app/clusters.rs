@@ -7,9 +7,10 @@ use sqlx::PgConnection;
 use uuid::Uuid;
 
 use super::{
-    App, Error, IdempotencyKey, Result, ensure_revision,
-    idempotency::{Creation, Once},
-    inventory::Reading,
+    App, Error, IdempotencyKey, Result,
+    cluster_reads::{self, Reading},
+    connections, ensure_revision,
+    idempotency::{self, Creation, Once},
     record::{find_missing_result, record_observation},
 };
 use crate::{
@@ -49,206 +50,182 @@ pub struct Versions {
     pub images: Vec<String>,
 }
 
-impl App {
-    pub async fn register_cluster(
-        &self,
-        caller: &Caller<may::Administer>,
-        new: NewCluster,
-        key: Option<&IdempotencyKey>,
-    ) -> Result<Cluster> {
-        let creation = Creation { actor: &caller.actor, key };
-        match self.create_once(creation, self.add_cluster(creation, new)).await? {
-            Once::Created(cluster) => Ok(cluster),
-            Once::Replayed(name) => self.cluster(caller, &name).await,
-        }
+pub async fn register(
+    app: &App,
+    caller: &Caller<may::Administer>,
+    new: NewCluster,
+    key: Option<&IdempotencyKey>,
+) -> Result<Cluster> {
+    let creation = Creation { actor: &caller.actor, key };
+    match idempotency::create_once(app, creation, add(app, creation, new)).await? {
+        Once::Created(cluster) => Ok(cluster),
+        Once::Replayed(name) => find(app, caller, &name).await,
+    }
+}
+
+pub(super) async fn add(app: &App, creation: Creation<'_>, new: NewCluster) -> Result<Cluster> {
+    check_labels(&new.labels)?;
+    let no_account =
+        || Error::invalid("/account", format!("there is no account named {}", new.account));
+    let (vendor, _permit) = match connections::vendor_for_request(app, &new.account).await {
+        Err(Error::NotFound(_)) => return Err(no_account()),
+        vendor => vendor?,
+    };
+    let vendor_ref =
+        vendor.locate(&new.vendor_ref).map_err(|why| Error::invalid("/vendor_ref", why))?;
+    let now = store::now(&app.db).await?;
+    let reading =
+        Reading::take(&*vendor, &vendor_ref).await.map_err(|error| match error.fault {
+            Fault::NotFound => Error::invalid("/vendor_ref", error),
+            _ => Error::Vendor(error),
+        })?;
+
+    if !vendor.may_refer_to(&new.vendor_ref, &reading.observed.identity) {
+        return Err(Error::invalid(
+            "/vendor_ref",
+            "the account sees another cluster of that name, not the one that this vendor_ref identifies",
+        ));
     }
 
-    pub(super) async fn add_cluster(
-        &self,
-        creation: Creation<'_>,
-        new: NewCluster,
-    ) -> Result<Cluster> {
-        check_labels(&new.labels)?;
-        let no_account =
-            || Error::invalid("/account", format!("there is no account named {}", new.account));
-        let (vendor, _permit) = match self.vendor_for_request(&new.account).await {
-            Err(Error::NotFound(_)) => return Err(no_account()),
-            vendor => vendor?,
-        };
-        let vendor_ref =
-            vendor.locate(&new.vendor_ref).map_err(|why| Error::invalid("/vendor_ref", why))?;
-        let now = store::now(&self.db).await?;
-        let reading =
-            Reading::take(&*vendor, &vendor_ref).await.map_err(|error| match error.fault {
-                Fault::NotFound => Error::invalid("/vendor_ref", error),
-                _ => Error::Vendor(error),
-            })?;
-
-        if !vendor.may_refer_to(&new.vendor_ref, &reading.observed.identity) {
-            return Err(Error::invalid(
-                "/vendor_ref",
-                "the account sees another cluster of that name, not the one that this vendor_ref identifies",
-            ));
-        }
-
-        let mut cluster = Cluster {
-            id: ClusterId(Uuid::now_v7()),
-            name: new.name,
-            account: new.account.clone(),
-            vendor: vendor.profile().name.to_owned(),
-            vendor_ref,
-            labels: new.labels,
-            desired_version: new.desired_version.map(Version::normalised),
-            drift: None,
-            observed: reading.observed,
-            observed_at: now,
-            lost: None,
-            vendor_support: reading.support,
-            conditions: Vec::new(),
-            unreviewed: None,
-            live_upgrade: None,
-            revision: 1,
-            created_at: now,
-        };
-        let mut tx = self.begin_creating(creation, cluster.name.as_str()).await?;
-        // The cluster may have been upgraded, forgotten and registered again within the settle
-        // time. If this read lacks a result that was just confirmed, it is stale, so store the
-        // confirming read instead.
-        let read = (cluster.vendor.as_str(), &cluster.observed, now);
-        if let Some(result) = find_missing_result(&mut *tx, read, self.settle).await? {
-            cluster.observed = result.after;
-        }
-        cluster.unreviewed = store::clusters::inherit_review(&mut tx, &cluster).await?;
-        cluster.update_drift_and_conditions(&store::history::of(&mut *tx, &cluster).await?);
-        if let Err(error) = store::clusters::insert(&mut *tx, &cluster).await {
-            tx.rollback().await?;
-            return Err(match store::broken_constraint(&error) {
-                Some("one_cluster_per_name") => Error::NameTaken("cluster"),
-                Some("clusters_need_their_account") => no_account(),
-                _ => self.duplicate_or(error, &cluster.vendor, &cluster.observed).await,
-            });
-        }
-        store::events::record(&mut tx, event("registered", creation.actor, &cluster)).await?;
-        tx.commit().await?;
-        Ok(cluster)
+    let mut cluster = Cluster {
+        id: ClusterId(Uuid::now_v7()),
+        name: new.name,
+        account: new.account.clone(),
+        vendor: vendor.profile().name.to_owned(),
+        vendor_ref,
+        labels: new.labels,
+        desired_version: new.desired_version.map(Version::normalised),
+        drift: None,
+        observed: reading.observed,
+        observed_at: now,
+        lost: None,
+        vendor_support: reading.support,
+        conditions: Vec::new(),
+        unreviewed: None,
+        live_upgrade: None,
+        revision: 1,
+        created_at: now,
+    };
+    let mut tx = idempotency::begin_creating(app, creation, cluster.name.as_str()).await?;
+    // The cluster may have been upgraded, forgotten and registered again within the settle
+    // time. If this read lacks a result that was just confirmed, it is stale, so store the
+    // confirming read instead.
+    let read = (cluster.vendor.as_str(), &cluster.observed, now);
+    if let Some(result) = find_missing_result(&mut *tx, read, app.settle).await? {
+        cluster.observed = result.after;
     }
-
-    /// Finds a cluster by name. One outside the caller's selector is reported as not found.
-    pub async fn cluster<P>(&self, caller: &Caller<P>, name: &Name) -> Result<Cluster> {
-        let cluster = store::clusters::find(&self.db, name, caller.selector.as_ref()).await?;
-        cluster.ok_or(Error::NotFound("cluster"))
-    }
-
-    pub async fn edit_cluster(
-        &self,
-        caller: &Caller<may::Administer>,
-        name: &Name,
-        edit: ClusterEdit,
-        revision: Option<i64>,
-    ) -> Result<Cluster> {
-        let id = self.cluster(caller, name).await?.id;
-        let mut tx = self.db.begin().await?;
-        let mut cluster = lock(&mut tx, id).await?;
-        ensure_revision(revision, cluster.revision)?;
-        for (key, value) in edit.labels {
-            match value {
-                Some(value) => cluster.labels.insert(key, value),
-                None => cluster.labels.remove(&key),
-            };
-        }
-        check_labels(&cluster.labels)?;
-        if let Some(desired) = edit.desired_version {
-            cluster.desired_version = desired.map(Version::normalised);
-        }
-        cluster.revision += 1;
-        record_observation(&mut tx, &mut cluster, None, self.settle).await?;
-        store::events::record(&mut tx, event("updated", &caller.actor, &cluster)).await?;
-        // Labels decide which calendar rules apply, so this edit may have ended a hold.
-        if let Some(upgrade) = cluster.live_upgrade {
-            store::jobs::wake(&mut tx, Subject::Upgrade(upgrade)).await?;
-        }
-        store::jobs::wake_rollouts_of(&mut tx, &[id]).await?;
-        tx.commit().await?;
-        Ok(cluster)
-    }
-
-    pub async fn forget_cluster(
-        &self,
-        caller: &Caller<may::Administer>,
-        name: &Name,
-        revision: Option<i64>,
-    ) -> Result<()> {
-        let id = self.cluster(caller, name).await?.id;
-        let mut tx = self.db.begin().await?;
-        let cluster = lock(&mut tx, id).await?;
-        ensure_revision(revision, cluster.revision)?;
-        ensure_idle(&cluster)?;
-        store::clusters::forget(&mut tx, id).await?;
-        store::kubeconfigs::delete(&mut *tx, id).await?;
-        store::events::record(&mut tx, event("forgotten", &caller.actor, &cluster)).await?;
-        Ok(tx.commit().await?)
-    }
-
-    pub async fn versions(&self, caller: &Caller<may::Read>, name: &Name) -> Result<Versions> {
-        let cluster = self.cluster(caller, name).await?;
-        let (vendor, _permit) = self.vendor_for_request(&cluster.account).await?;
-        let survey = with_call_group(self.survey(&*vendor, &cluster, &Request::default())).await?;
-        let current = survey.observed.control_plane.version.clone();
-        let is_newer = |version: &Version| current.as_ref().is_none_or(|current| version > current);
-        let mut offered = survey.offers.control_plane.clone();
-        offered.retain(|offer| is_newer(&offer.version));
-        offered.sort_by(|a, b| a.version.cmp(&b.version));
-        offered.dedup();
-        let resolve = |target| planner::resolve_for_cluster(target, &survey);
-        let images = survey.offers.images.iter().filter(|image| {
-            image.selectable && current.as_ref().is_none_or(|it| !image.ends_before(it.minor()))
+    cluster.unreviewed = store::clusters::inherit_review(&mut tx, &cluster).await?;
+    cluster.update_drift_and_conditions(&store::history::of(&mut *tx, &cluster).await?);
+    if let Err(error) = store::clusters::insert(&mut *tx, &cluster).await {
+        tx.rollback().await?;
+        return Err(match store::broken_constraint(&error) {
+            Some("one_cluster_per_name") => Error::NameTaken("cluster"),
+            Some("clusters_need_their_account") => no_account(),
+            _ => duplicate_or(app, error, &cluster.vendor, &cluster.observed).await,
         });
-        Ok(Versions {
-            offered,
-            latest_patch: resolve(Target::LatestPatch),
-            next_minor: resolve(Target::NextMinor),
-            latest: resolve(Target::Latest),
-            images: images.map(|image| image.name.clone()).collect(),
-            current,
-        })
     }
+    store::events::record(&mut tx, event("registered", creation.actor, &cluster)).await?;
+    tx.commit().await?;
+    Ok(cluster)
+}
 
-    /// Surveys the cluster. Fails if it has been recreated, or if the read is stale.
-    pub(super) async fn survey(
-        &self,
-        vendor: &dyn Vendor,
-        cluster: &Cluster,
-        request: &Request,
-    ) -> Result<Survey> {
-        let at = store::now(&self.db).await?;
-        let survey = vendor.survey(&cluster.vendor_ref, request).await.map_err(read_error)?;
-        if survey.observed.identity != cluster.observed.identity {
-            return Err(Error::ClusterReplaced);
-        }
-        match find_missing_result(&self.db, (&cluster.vendor, &survey.observed, at), self.settle)
-            .await?
-        {
-            Some(result) => Err(Error::StaleRead(result.describe_stale_read())),
-            None => Ok(survey),
-        }
-    }
+/// Finds a cluster by name. One outside the caller's selector is reported as not found.
+pub async fn find<P>(app: &App, caller: &Caller<P>, name: &Name) -> Result<Cluster> {
+    let cluster = store::clusters::find(&app.db, name, caller.selector.as_ref()).await?;
+    cluster.ok_or(Error::NotFound("cluster"))
+}
 
-    /// Turns the error for a duplicate vendor identity into `AlreadyRegistered`, with the name of
-    /// the existing record. Any other stays a database error.
-    pub(super) async fn duplicate_or(
-        &self,
-        error: sqlx::Error,
-        vendor: &str,
-        observed: &Observation,
-    ) -> Error {
-        if store::broken_constraint(&error) == Some("one_cluster_per_identity")
-            && let Ok(Some(other)) =
-                store::clusters::by_identity(&self.db, vendor, &observed.identity).await
-        {
-            return Error::AlreadyRegistered(other.name);
-        }
-        Error::Database(error)
+pub async fn edit(
+    app: &App,
+    caller: &Caller<may::Administer>,
+    name: &Name,
+    edit: ClusterEdit,
+    revision: Option<i64>,
+) -> Result<Cluster> {
+    let id = find(app, caller, name).await?.id;
+    let mut tx = app.db.begin().await?;
+    let mut cluster = lock(&mut tx, id).await?;
+    ensure_revision(revision, cluster.revision)?;
+    for (key, value) in edit.labels {
+        match value {
+            Some(value) => cluster.labels.insert(key, value),
+            None => cluster.labels.remove(&key),
+        };
     }
+    check_labels(&cluster.labels)?;
+    if let Some(desired) = edit.desired_version {
+        cluster.desired_version = desired.map(Version::normalised);
+    }
+    cluster.revision += 1;
+    record_observation(&mut tx, &mut cluster, None, app.settle).await?;
+    store::events::record(&mut tx, event("updated", &caller.actor, &cluster)).await?;
+    // Labels decide which calendar rules apply, so this edit may have ended a hold.
+    if let Some(upgrade) = cluster.live_upgrade {
+        store::jobs::wake(&mut tx, Subject::Upgrade(upgrade)).await?;
+    }
+    store::jobs::wake_rollouts_of(&mut tx, &[id]).await?;
+    tx.commit().await?;
+    Ok(cluster)
+}
+
+pub async fn forget(
+    app: &App,
+    caller: &Caller<may::Administer>,
+    name: &Name,
+    revision: Option<i64>,
+) -> Result<()> {
+    let id = find(app, caller, name).await?.id;
+    let mut tx = app.db.begin().await?;
+    let cluster = lock(&mut tx, id).await?;
+    ensure_revision(revision, cluster.revision)?;
+    ensure_idle(&cluster)?;
+    store::clusters::forget(&mut tx, id).await?;
+    store::kubeconfigs::delete(&mut *tx, id).await?;
+    store::events::record(&mut tx, event("forgotten", &caller.actor, &cluster)).await?;
+    Ok(tx.commit().await?)
+}
+
+pub async fn versions(app: &App, caller: &Caller<may::Read>, name: &Name) -> Result<Versions> {
+    let cluster = find(app, caller, name).await?;
+    let (vendor, _permit) = connections::vendor_for_request(app, &cluster.account).await?;
+    let survey =
+        with_call_group(cluster_reads::survey(app, &*vendor, &cluster, &Request::default()))
+            .await?;
+    let current = survey.observed.control_plane.version.clone();
+    let is_newer = |version: &Version| current.as_ref().is_none_or(|current| version > current);
+    let mut offered = survey.offers.control_plane.clone();
+    offered.retain(|offer| is_newer(&offer.version));
+    offered.sort_by(|a, b| a.version.cmp(&b.version));
+    offered.dedup();
+    let resolve = |target| planner::resolve_for_cluster(target, &survey);
+    let images = survey.offers.images.iter().filter(|image| {
+        image.selectable && current.as_ref().is_none_or(|it| !image.ends_before(it.minor()))
+    });
+    Ok(Versions {
+        offered,
+        latest_patch: resolve(Target::LatestPatch),
+        next_minor: resolve(Target::NextMinor),
+        latest: resolve(Target::Latest),
+        images: images.map(|image| image.name.clone()).collect(),
+        current,
+    })
+}
+
+/// Turns the error for a duplicate vendor identity into `AlreadyRegistered`, with the name of
+/// the existing record. Any other stays a database error.
+pub(super) async fn duplicate_or(
+    app: &App,
+    error: sqlx::Error,
+    vendor: &str,
+    observed: &Observation,
+) -> Error {
+    if store::broken_constraint(&error) == Some("one_cluster_per_identity")
+        && let Ok(Some(other)) =
+            store::clusters::by_identity(&app.db, vendor, &observed.identity).await
+    {
+        return Error::AlreadyRegistered(other.name);
+    }
+    Error::Database(error)
 }
 
 pub(super) async fn lock(tx: &mut PgConnection, id: ClusterId) -> Result<Cluster> {
@@ -257,13 +234,6 @@ pub(super) async fn lock(tx: &mut PgConnection, id: ClusterId) -> Result<Cluster
 
 pub(super) fn ensure_idle(cluster: &Cluster) -> Result<()> {
     cluster.live_upgrade.map_or(Ok(()), |live| Err(Error::UpgradeInProgress(live)))
-}
-
-pub(super) fn read_error(error: VendorError) -> Error {
-    match error.fault {
-        Fault::NotFound => Error::ClusterGone,
-        _ => Error::Vendor(error),
-    }
 }
 
 pub(super) fn check_labels(labels: &Labels) -> Result<()> {

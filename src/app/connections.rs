@@ -71,54 +71,51 @@ impl Connections {
     }
 }
 
-impl App {
-    pub async fn vendor_of(&self, account: &Name) -> Result<Arc<dyn Vendor>> {
-        let stored =
-            store::accounts::find(&self.db, account).await?.ok_or(Error::NotFound("account"))?;
-        let updated_at = stored.account.updated_at;
-        if let Some(vendor) = self.connections.cached(account, updated_at) {
-            return Ok(vendor);
-        }
-        let credentials = self.decrypt_credentials(&stored)?;
-        let vendor = self.connections.connector.connect(&stored.account, &credentials);
-        let vendor = vendor.map_err(|why| unusable(account, &why.detail))?;
-        self.connections.cache().insert(account.clone(), (updated_at, vendor.clone()));
-        Ok(vendor)
+pub async fn vendor_of(app: &App, account: &Name) -> Result<Arc<dyn Vendor>> {
+    let stored =
+        store::accounts::find(&app.db, account).await?.ok_or(Error::NotFound("account"))?;
+    let updated_at = stored.account.updated_at;
+    if let Some(vendor) = app.connections.cached(account, updated_at) {
+        return Ok(vendor);
     }
+    let credentials = decrypt_credentials(app, &stored)?;
+    let vendor = app.connections.connector.connect(&stored.account, &credentials);
+    let vendor = vendor.map_err(|why| unusable(account, &why.detail))?;
+    app.connections.cache().insert(account.clone(), (updated_at, vendor.clone()));
+    Ok(vendor)
+}
 
-    /// Like `vendor_of`, but saves a query for a caller that has just read the account's
-    /// `updated_at`.
-    pub async fn vendor_as_of(&self, account: &Name, updated_at: Time) -> Result<Arc<dyn Vendor>> {
-        match self.connections.cached(account, updated_at) {
-            Some(vendor) => Ok(vendor),
-            None => self.vendor_of(account).await,
-        }
+/// Like `vendor_of`, but saves a query for a caller that has just read the account's
+/// `updated_at`.
+pub async fn vendor_as_of(app: &App, account: &Name, updated_at: Time) -> Result<Arc<dyn Vendor>> {
+    match app.connections.cached(account, updated_at) {
+        Some(vendor) => Ok(vendor),
+        None => vendor_of(app, account).await,
     }
+}
 
-    /// The adapter for an API request, with a permit that the request holds while it calls the
-    /// vendor.
-    pub(super) async fn vendor_for_request(
-        &self,
-        account: &Name,
-    ) -> Result<(Arc<dyn Vendor>, OwnedSemaphorePermit)> {
-        let vendor = self.vendor_of(account).await?;
-        let semaphore = semaphore_of(&self.connections.request_permits, account, REQUESTS_AT_ONCE);
-        let permit = semaphore.try_acquire_owned().map_err(|_| {
-            let message = format!(
-                "{REQUESTS_AT_ONCE} requests are already waiting for this account's vendor"
-            );
-            Error::Vendor(VendorError::local_rate_limit(message))
-        })?;
-        Ok((vendor, permit))
-    }
+/// The adapter for an API request, with a permit that the request holds while it calls the
+/// vendor.
+pub(super) async fn vendor_for_request(
+    app: &App,
+    account: &Name,
+) -> Result<(Arc<dyn Vendor>, OwnedSemaphorePermit)> {
+    let vendor = vendor_of(app, account).await?;
+    let semaphore = semaphore_of(&app.connections.request_permits, account, REQUESTS_AT_ONCE);
+    let permit = semaphore.try_acquire_owned().map_err(|_| {
+        let message =
+            format!("{REQUESTS_AT_ONCE} requests are already waiting for this account's vendor");
+        Error::Vendor(VendorError::local_rate_limit(message))
+    })?;
+    Ok((vendor, permit))
+}
 
-    fn decrypt_credentials(&self, stored: &StoredAccount) -> Result<Credentials> {
-        let name = &stored.account.name;
-        let decrypted = self.keyring.decrypt(name.as_str(), &stored.credentials);
-        let parsed = decrypted.and_then(|bytes| serde_json::from_slice(bytes.expose_secret()).ok());
-        let why = "no key in KRATCHET_ENCRYPTION_KEY decrypts its credentials; add the key that encrypted them, or enter them again";
-        parsed.map(Credentials).ok_or_else(|| unusable(name, why))
-    }
+fn decrypt_credentials(app: &App, stored: &StoredAccount) -> Result<Credentials> {
+    let name = &stored.account.name;
+    let decrypted = app.keyring.decrypt(name.as_str(), &stored.credentials);
+    let parsed = decrypted.and_then(|bytes| serde_json::from_slice(bytes.expose_secret()).ok());
+    let why = "no key in KRATCHET_ENCRYPTION_KEY decrypts its credentials; add the key that encrypted them, or enter them again";
+    parsed.map(Credentials).ok_or_else(|| unusable(name, why))
 }
 
 fn unusable(account: &Name, why: &str) -> Error {

@@ -11,8 +11,9 @@ use futures_util::{StreamExt, TryFutureExt, future::try_join_all, stream};
 use tokio::time::Instant;
 
 use super::{
-    App, Error, NewCluster, Result,
-    clusters::check_labels,
+    App, Error, NewCluster, Result, accounts,
+    clusters::{self, check_labels},
+    connections,
     idempotency::Creation,
     waiting::{before_deadline, retry_while_throttled},
 };
@@ -50,80 +51,78 @@ enum Registration {
     Known(Name),
 }
 
-impl App {
-    pub async fn discover(
-        &self,
-        caller: &Caller<may::Administer>,
-        account: &Name,
-        labels: Labels,
-        dry_run: bool,
-        deadline: Instant,
-    ) -> Result<Discovery> {
-        check_labels(&labels)?;
-        let vendor = self.vendor_of(account).await?;
-        let list = || with_call_group(vendor.list()).map_err(Error::Vendor);
-        let mut listed = before_deadline(deadline, retry_while_throttled(list)).await.ok_or_else(|| {
+pub async fn discover(
+    app: &App,
+    caller: &Caller<may::Administer>,
+    account: &Name,
+    labels: Labels,
+    dry_run: bool,
+    deadline: Instant,
+) -> Result<Discovery> {
+    check_labels(&labels)?;
+    let vendor = connections::vendor_of(app, account).await?;
+    let list = || with_call_group(vendor.list()).map_err(Error::Vendor);
+    let mut listed =
+        before_deadline(deadline, retry_while_throttled(list)).await.ok_or_else(|| {
             let message =
                 "The account's clusters could not be listed in the time that a request may take";
             Error::Vendor(VendorError::new(Fault::Throttled, message))
         })??;
-        listed.sort_by(|a, b| a.vendor_ref.cmp(&b.vendor_ref));
-        listed.dedup_by(|a, b| a.vendor_ref == b.vendor_ref);
-        let on_record = store::clusters::references(&self.db, account).await?;
-        let mut discovery = Discovery::default();
-        let mut taken = HashSet::new();
-        for (name, vendor_ref) in on_record {
-            taken.insert(name.clone());
-            let Some(vendor_ref) = vendor_ref else { continue };
-            match listed.binary_search_by(|it| it.vendor_ref.cmp(&vendor_ref)) {
-                Ok(index) => discovery
-                    .known
-                    .push(Found { name: Some(name), vendor_ref: listed.remove(index).vendor_ref }),
-                Err(_) => discovery.missing.push(Found { name: Some(name), vendor_ref }),
-            }
-        }
-        let pending = |Listed { name, vendor_ref }| Pending {
-            name: name.map(|name| unique_name(account, &name, &vendor_ref, &mut taken)),
-            vendor_ref,
-            labels: labels.clone(),
-            requested_by: caller.actor.clone(),
-        };
-        let new = listed.into_iter().map(pending).collect();
-        let registrar = Registrar { app: self, account, taken: Mutex::new(taken), dry_run };
-        match registrar.register_until(deadline, new, &mut discovery).await {
-            Ok(()) => Ok(discovery),
-            Err(Error::Database(cause)) => Err(Error::PartlyCommitted(cause)),
-            Err(error) => Err(error),
+    listed.sort_by(|a, b| a.vendor_ref.cmp(&b.vendor_ref));
+    listed.dedup_by(|a, b| a.vendor_ref == b.vendor_ref);
+    let on_record = store::clusters::references(&app.db, account).await?;
+    let mut discovery = Discovery::default();
+    let mut taken = HashSet::new();
+    for (name, vendor_ref) in on_record {
+        taken.insert(name.clone());
+        let Some(vendor_ref) = vendor_ref else { continue };
+        match listed.binary_search_by(|it| it.vendor_ref.cmp(&vendor_ref)) {
+            Ok(index) => discovery
+                .known
+                .push(Found { name: Some(name), vendor_ref: listed.remove(index).vendor_ref }),
+            Err(_) => discovery.missing.push(Found { name: Some(name), vendor_ref }),
         }
     }
-
-    /// The clusters that the account's discovery job has yet to register.
-    pub async fn pending_clusters(
-        &self,
-        caller: &Caller<may::Administer>,
-        account: &Name,
-    ) -> Result<Vec<Found>> {
-        self.account(caller, account).await?;
-        let pending = store::discoveries::next(&self.lists, account, None).await?;
-        Ok(pending.iter().rev().map(Found::from).collect())
+    let pending = |Listed { name, vendor_ref }| Pending {
+        name: name.map(|name| unique_name(account, &name, &vendor_ref, &mut taken)),
+        vendor_ref,
+        labels: labels.clone(),
+        requested_by: caller.actor.clone(),
+    };
+    let new = listed.into_iter().map(pending).collect();
+    let registrar = Registrar { app: app, account, taken: Mutex::new(taken), dry_run };
+    match registrar.register_until(deadline, new, &mut discovery).await {
+        Ok(()) => Ok(discovery),
+        Err(Error::Database(cause)) => Err(Error::PartlyCommitted(cause)),
+        Err(error) => Err(error),
     }
+}
 
-    /// Runs one pass of the account's discovery job. Returns when the next is due, or `None` if
-    /// nothing is left.
-    pub async fn register_pending(&self, account: &Name) -> Result<Option<Time>> {
-        let batch =
-            store::discoveries::next(&self.db, account, Some(CLUSTERS_AT_ONCE as i64)).await?;
-        let mut taken = HashSet::new();
-        if batch.iter().any(|it| it.name.is_none()) {
-            let on_record = store::clusters::references(&self.db, account).await?;
-            taken.extend(on_record.into_iter().map(|(name, _)| name));
-        }
-        let registrar = Registrar { app: self, account, taken: Mutex::new(taken), dry_run: false };
-        let pauses: Vec<_> = batch.into_iter().map(|it| registrar.register_or_pause(it)).collect();
-        match try_join_all(pauses).await?.into_iter().max() {
-            Some(pause) => Ok(Some(store::now(&self.db).await? + pause)),
-            None => Ok(None),
-        }
+/// The clusters that the account's discovery job has yet to register.
+pub async fn pending_clusters(
+    app: &App,
+    caller: &Caller<may::Administer>,
+    account: &Name,
+) -> Result<Vec<Found>> {
+    accounts::find(app, caller, account).await?;
+    let pending = store::discoveries::next(&app.lists, account, None).await?;
+    Ok(pending.iter().rev().map(Found::from).collect())
+}
+
+/// Runs one pass of the account's discovery job. Returns when the next is due, or `None` if
+/// nothing is left.
+pub async fn register_pending(app: &App, account: &Name) -> Result<Option<Time>> {
+    let batch = store::discoveries::next(&app.db, account, Some(CLUSTERS_AT_ONCE as i64)).await?;
+    let mut taken = HashSet::new();
+    if batch.iter().any(|it| it.name.is_none()) {
+        let on_record = store::clusters::references(&app.db, account).await?;
+        taken.extend(on_record.into_iter().map(|(name, _)| name));
+    }
+    let registrar = Registrar { app: app, account, taken: Mutex::new(taken), dry_run: false };
+    let pauses: Vec<_> = batch.into_iter().map(|it| registrar.register_or_pause(it)).collect();
+    match try_join_all(pauses).await?.into_iter().max() {
+        Some(pause) => Ok(Some(store::now(&app.db).await? + pause)),
+        None => Ok(None),
     }
 }
 
@@ -213,7 +212,7 @@ impl Registrar<'_> {
         if let Some(name) = &pending.name {
             return Ok(name.clone());
         }
-        let vendor = self.app.vendor_of(self.account).await?;
+        let vendor = connections::vendor_of(&self.app, self.account).await?;
         let own = as_background_work(with_call_group(vendor.name(&pending.vendor_ref))).await;
         let mut taken = self.taken.lock().unwrap_or_else(PoisonError::into_inner);
         Ok(unique_name(self.account, &own.map_err(Error::Vendor)?, &pending.vendor_ref, &mut taken))
@@ -244,7 +243,7 @@ impl Registrar<'_> {
             desired_version: None,
         };
         let creation = Creation { actor: &pending.requested_by, key: None };
-        match as_background_work(with_call_group(Box::pin(self.app.add_cluster(creation, new))))
+        match as_background_work(with_call_group(Box::pin(clusters::add(&self.app, creation, new))))
             .await
         {
             Ok(_) => Ok(Registration::Registered),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::{App, EventFilter, Paging, Result};
+use super::{App, EventFilter, Paging, Result, lists};
 use crate::{
     domain::{Caller, Event, EventId, may},
     store,
@@ -28,42 +28,40 @@ impl Follower {
     }
 }
 
-impl App {
-    pub async fn newest_event(&self) -> Result<EventId> {
-        Ok(store::events::head(&self.db).await?)
-    }
+pub async fn newest_event(app: &App) -> Result<EventId> {
+    Ok(store::events::head(&app.db).await?)
+}
 
-    pub fn follow(&self, filter: EventFilter, after: EventId) -> Follower {
-        Follower { filter, seen: after, head: self.head.subscribe() }
-    }
+pub fn follow(app: &App, filter: EventFilter, after: EventId) -> Follower {
+    Follower { filter, seen: after, head: app.head.subscribe() }
+}
 
-    /// Returns the next batch of events that the follower has not seen.
-    pub async fn catch_up(
-        &self,
-        caller: &Caller<may::Read>,
-        follower: &mut Follower,
-    ) -> Result<Vec<Event>> {
-        let head = *follower.head.borrow();
-        let paging = Paging { cursor: Some(follower.seen), limit: BATCH };
-        let page = self.list_events(caller, &follower.filter, paging).await?;
-        let last = page.items.last().map_or(follower.seen, |event| event.id);
-        // On the last page, the filter has skipped every other event up to `head`, so move past
-        // those too. `head` was read before the page. Read afterwards, it could include an event
-        // that was published in between, and the follower would skip that event.
-        follower.seen = if page.next_cursor.is_some() { last } else { EventId(last.0.max(head.0)) };
-        Ok(page.items)
-    }
+/// Returns the next batch of events that the follower has not seen.
+pub async fn catch_up(
+    app: &App,
+    caller: &Caller<may::Read>,
+    follower: &mut Follower,
+) -> Result<Vec<Event>> {
+    let head = *follower.head.borrow();
+    let paging = Paging { cursor: Some(follower.seen), limit: BATCH };
+    let page = lists::events(app, caller, &follower.filter, paging).await?;
+    let last = page.items.last().map_or(follower.seen, |event| event.id);
+    // On the last page, the filter has skipped every other event up to `head`, so move past
+    // those too. `head` was read before the page. Read afterwards, it could include an event
+    // that was published in between, and the follower would skip that event.
+    follower.seen = if page.next_cursor.is_some() { last } else { EventId(last.0.max(head.0)) };
+    Ok(page.items)
+}
 
-    /// Polls for the newest event and wakes the followers that are behind, so that one query serves
-    /// all of a replica's streams. Runs until this future is dropped.
-    pub async fn watch_event_log(&self) {
-        loop {
-            tokio::time::sleep(POLL_INTERVAL).await;
-            if self.head.receiver_count() > 0
-                && let Ok(newest) = self.newest_event().await
-            {
-                self.head.send_if_modified(|head| std::mem::replace(head, newest) != newest);
-            }
+/// Polls for the newest event and wakes the followers that are behind, so that one query serves
+/// all of a replica's streams. Runs until this future is dropped.
+pub async fn watch_event_log(app: &App) {
+    loop {
+        tokio::time::sleep(POLL_INTERVAL).await;
+        if app.head.receiver_count() > 0
+            && let Ok(newest) = newest_event(app).await
+        {
+            app.head.send_if_modified(|head| std::mem::replace(head, newest) != newest);
         }
     }
 }

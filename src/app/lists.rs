@@ -1,9 +1,10 @@
 //! The paginated lists of every resource.
 
 use super::{
-    App, ClusterFilter, Error, EventFilter, Result, RolloutFilter, UpgradeFilter,
-    rollouts::tallies,
+    App, ClusterFilter, Error, EventFilter, Result, RolloutFilter, UpgradeFilter, connections,
+    rollouts::{self, tallies},
     rules::{Matched, hide_foreign_run},
+    webhooks,
 };
 use crate::{
     domain::{
@@ -46,174 +47,166 @@ impl<Cursor: ToString> Paging<Cursor> {
     }
 }
 
-impl App {
-    pub async fn list_tokens(
-        &self,
-        _: &Caller<may::Administer>,
-        paging: Paging<Name>,
-    ) -> Result<Page<Token>> {
-        let tokens = store::tokens::page(&self.db, paging.cursor.as_ref(), paging.rows()).await?;
-        Ok(paging.page(tokens, |token| &token.name))
-    }
+pub async fn tokens(
+    app: &App,
+    _: &Caller<may::Administer>,
+    paging: Paging<Name>,
+) -> Result<Page<Token>> {
+    let tokens = store::tokens::page(&app.db, paging.cursor.as_ref(), paging.rows()).await?;
+    Ok(paging.page(tokens, |token| &token.name))
+}
 
-    pub async fn list_accounts(
-        &self,
-        _: &Caller<may::Administer>,
-        paging: Paging<Name>,
-    ) -> Result<Page<Account>> {
-        let stored = store::accounts::page(&self.db, paging.cursor.as_ref(), paging.rows()).await?;
-        let accounts = stored.into_iter().map(|it| it.account).collect();
-        Ok(paging.page(accounts, |account| &account.name))
-    }
+pub async fn accounts(
+    app: &App,
+    _: &Caller<may::Administer>,
+    paging: Paging<Name>,
+) -> Result<Page<Account>> {
+    let stored = store::accounts::page(&app.db, paging.cursor.as_ref(), paging.rows()).await?;
+    let accounts = stored.into_iter().map(|it| it.account).collect();
+    Ok(paging.page(accounts, |account| &account.name))
+}
 
-    pub async fn list_clusters(
-        &self,
-        caller: &Caller<may::Read>,
-        filter: &ClusterFilter,
-        paging: Paging<Name>,
-    ) -> Result<Page<Cluster>> {
-        let (within, after) = (caller.selector.as_ref(), paging.cursor.as_ref());
-        let clusters =
-            store::clusters::page(&self.lists, filter, within, after, paging.rows()).await?;
-        let mut page = paging.page(clusters, |cluster| &cluster.name);
-        if let Some(given) = &filter.vendor_ref {
-            for cluster in std::mem::take(&mut page.items) {
-                let vendor = self.vendor_of(&cluster.account).await?;
-                let is_meant = vendor.locate(given).is_ok_and(|it| it == cluster.vendor_ref)
-                    && vendor.may_refer_to(given, &cluster.observed.identity);
-                page.items.extend(is_meant.then_some(cluster));
-            }
+pub async fn clusters(
+    app: &App,
+    caller: &Caller<may::Read>,
+    filter: &ClusterFilter,
+    paging: Paging<Name>,
+) -> Result<Page<Cluster>> {
+    let (within, after) = (caller.selector.as_ref(), paging.cursor.as_ref());
+    let clusters = store::clusters::page(&app.lists, filter, within, after, paging.rows()).await?;
+    let mut page = paging.page(clusters, |cluster| &cluster.name);
+    if let Some(given) = &filter.vendor_ref {
+        for cluster in std::mem::take(&mut page.items) {
+            let vendor = connections::vendor_of(app, &cluster.account).await?;
+            let is_meant = vendor.locate(given).is_ok_and(|it| it == cluster.vendor_ref)
+                && vendor.may_refer_to(given, &cluster.observed.identity);
+            page.items.extend(is_meant.then_some(cluster));
         }
-        Ok(page)
     }
+    Ok(page)
+}
 
-    pub async fn list_upgrades(
-        &self,
-        caller: &Caller<may::Read>,
-        filter: &UpgradeFilter,
-        paging: Paging<UpgradeId>,
-    ) -> Result<Page<Upgrade>> {
-        let within = caller.selector.as_ref();
-        let upgrades =
-            store::upgrades::page(&self.lists, filter, within, paging.cursor, paging.rows())
-                .await?;
-        Ok(paging.page(upgrades, |upgrade| &upgrade.id))
-    }
+pub async fn upgrades(
+    app: &App,
+    caller: &Caller<may::Read>,
+    filter: &UpgradeFilter,
+    paging: Paging<UpgradeId>,
+) -> Result<Page<Upgrade>> {
+    let within = caller.selector.as_ref();
+    let upgrades =
+        store::upgrades::page(&app.lists, filter, within, paging.cursor, paging.rows()).await?;
+    Ok(paging.page(upgrades, |upgrade| &upgrade.id))
+}
 
-    pub async fn list_rollouts(
-        &self,
-        caller: &Caller<may::Read>,
-        filter: &RolloutFilter,
-        paging: Paging<RolloutId>,
-    ) -> Result<Page<RolloutWithCounts>> {
-        let within = caller.selector.as_ref();
-        let db = &mut *self.lists.acquire().await?;
-        let rollouts =
-            store::rollouts::page(&mut *db, filter, within, paging.cursor, paging.rows()).await?;
-        Ok(paging.page(tallies(db, rollouts, within).await?, |tally| &tally.rollout.id))
-    }
+pub async fn rollouts(
+    app: &App,
+    caller: &Caller<may::Read>,
+    filter: &RolloutFilter,
+    paging: Paging<RolloutId>,
+) -> Result<Page<RolloutWithCounts>> {
+    let within = caller.selector.as_ref();
+    let db = &mut *app.lists.acquire().await?;
+    let rollouts =
+        store::rollouts::page(&mut *db, filter, within, paging.cursor, paging.rows()).await?;
+    Ok(paging.page(tallies(db, rollouts, within).await?, |tally| &tally.rollout.id))
+}
 
-    /// Lists a rollout's members, each with the name of its stage.
-    pub async fn list_members(
-        &self,
-        caller: &Caller<may::Read>,
-        id: RolloutId,
-        (stage, state): (Option<Name>, Option<MemberState>),
-        paging: Paging<Name>,
-    ) -> Result<Page<(Member, Name)>> {
-        let rollout = self.rollout(caller, id).await?;
-        let unknown = || Error::invalid("/stage", "the rollout has no stage of this name");
-        let stage = stage.map(|name| rollout.stage_named(&name).ok_or_else(unknown)).transpose()?;
-        let filter =
-            store::members::Filter { cluster: None, stage, states: state.map(|it| vec![it]) };
-        let (within, after) = (caller.selector.as_ref(), paging.cursor.as_ref());
-        let members =
-            store::members::page(&self.lists, id, &filter, within, after, Some(paging.rows()))
-                .await?;
-        let named = members.into_iter().map(|it| {
-            let stage = rollout.stages[it.stage].stage.name.clone();
-            (it, stage)
-        });
-        Ok(paging.page(named.collect(), |(member, _)| &member.cluster))
-    }
+/// Lists a rollout's members, each with the name of its stage.
+pub async fn members(
+    app: &App,
+    caller: &Caller<may::Read>,
+    id: RolloutId,
+    (stage, state): (Option<Name>, Option<MemberState>),
+    paging: Paging<Name>,
+) -> Result<Page<(Member, Name)>> {
+    let rollout = rollouts::find(app, caller, id).await?;
+    let unknown = || Error::invalid("/stage", "the rollout has no stage of this name");
+    let stage = stage.map(|name| rollout.stage_named(&name).ok_or_else(unknown)).transpose()?;
+    let filter = store::members::Filter { cluster: None, stage, states: state.map(|it| vec![it]) };
+    let (within, after) = (caller.selector.as_ref(), paging.cursor.as_ref());
+    let members =
+        store::members::page(&app.lists, id, &filter, within, after, Some(paging.rows())).await?;
+    let named = members.into_iter().map(|it| {
+        let stage = rollout.stages[it.stage].stage.name.clone();
+        (it, stage)
+    });
+    Ok(paging.page(named.collect(), |(member, _)| &member.cluster))
+}
 
-    /// Lists a stored plan's members, each with the name of its stage.
-    pub async fn list_plan_members(
-        &self,
-        caller: &Caller<may::Read>,
-        id: PlanId,
-        PlanMemberFilter { stage, blocked, check, check_status }: PlanMemberFilter,
-        paging: Paging<Name>,
-    ) -> Result<Page<(Candidate, Name)>> {
-        let stages = self.stored_plan(caller, id).await?.order.stages;
-        let index = |name: Name| {
-            let index = stages.iter().position(|stage| stage.name == name);
-            index.ok_or_else(|| Error::invalid("/stage", "the plan has no stage of this name"))
-        };
-        let stage = stage.map(index).transpose()?;
-        let filter = store::plan_members::Filter { stage, blocked, check, check_status };
-        let (within, after) = (caller.selector.as_ref(), paging.cursor.as_ref());
-        let members =
-            store::plan_members::page(&self.lists, id, &filter, within, after, Some(paging.rows()))
-                .await?;
-        let named = members.into_iter().map(|it| {
-            let stage = stages[it.stage].name.clone();
-            (it, stage)
-        });
-        Ok(paging.page(named.collect(), |(member, _)| &member.cluster.name))
-    }
+/// Lists a stored plan's members, each with the name of its stage.
+pub async fn plan_members(
+    app: &App,
+    caller: &Caller<may::Read>,
+    id: PlanId,
+    PlanMemberFilter { stage, blocked, check, check_status }: PlanMemberFilter,
+    paging: Paging<Name>,
+) -> Result<Page<(Candidate, Name)>> {
+    let stages = rollouts::stored_plan(app, caller, id).await?.order.stages;
+    let index = |name: Name| {
+        let index = stages.iter().position(|stage| stage.name == name);
+        index.ok_or_else(|| Error::invalid("/stage", "the plan has no stage of this name"))
+    };
+    let stage = stage.map(index).transpose()?;
+    let filter = store::plan_members::Filter { stage, blocked, check, check_status };
+    let (within, after) = (caller.selector.as_ref(), paging.cursor.as_ref());
+    let members =
+        store::plan_members::page(&app.lists, id, &filter, within, after, Some(paging.rows()))
+            .await?;
+    let named = members.into_iter().map(|it| {
+        let stage = stages[it.stage].name.clone();
+        (it, stage)
+    });
+    Ok(paging.page(named.collect(), |(member, _)| &member.cluster.name))
+}
 
-    pub async fn list_rules<R: Rule>(
-        &self,
-        caller: &Caller<may::Read>,
-        paging: Paging<Name>,
-    ) -> Result<Page<Matched<R>>> {
-        let db = &mut *self.lists.acquire().await?;
-        let mut rules =
-            store::rules::page::<R>(&mut *db, paging.cursor.as_ref(), paging.rows()).await?;
-        for saved in &mut rules {
-            hide_foreign_run(db, caller, &mut saved.rule).await?;
-        }
-        let selectors: Vec<_> = rules.iter().map(|saved| saved.rule.selector()).collect();
-        let counts = store::inventory::matching(db, &selectors, caller.selector.as_ref()).await?;
-        Ok(paging.page(rules.into_iter().zip(counts).collect(), |(saved, _)| &saved.name))
+pub async fn rules<R: Rule>(
+    app: &App,
+    caller: &Caller<may::Read>,
+    paging: Paging<Name>,
+) -> Result<Page<Matched<R>>> {
+    let db = &mut *app.lists.acquire().await?;
+    let mut rules =
+        store::rules::page::<R>(&mut *db, paging.cursor.as_ref(), paging.rows()).await?;
+    for saved in &mut rules {
+        hide_foreign_run(db, caller, &mut saved.rule).await?;
     }
+    let selectors: Vec<_> = rules.iter().map(|saved| saved.rule.selector()).collect();
+    let counts = store::inventory::matching(db, &selectors, caller.selector.as_ref()).await?;
+    Ok(paging.page(rules.into_iter().zip(counts).collect(), |(saved, _)| &saved.name))
+}
 
-    pub async fn list_webhooks(
-        &self,
-        _: &Caller<may::Administer>,
-        paging: Paging<Name>,
-    ) -> Result<Page<Webhook>> {
-        let stored = store::webhooks::page(&self.db, paging.cursor.as_ref(), paging.rows()).await?;
-        let webhooks = stored.into_iter().map(|it| it.webhook).collect();
-        Ok(paging.page(webhooks, |webhook| &webhook.name))
-    }
+pub async fn webhooks(
+    app: &App,
+    _: &Caller<may::Administer>,
+    paging: Paging<Name>,
+) -> Result<Page<Webhook>> {
+    let stored = store::webhooks::page(&app.db, paging.cursor.as_ref(), paging.rows()).await?;
+    let webhooks = stored.into_iter().map(|it| it.webhook).collect();
+    Ok(paging.page(webhooks, |webhook| &webhook.name))
+}
 
-    pub async fn list_deliveries(
-        &self,
-        _: &Caller<may::Administer>,
-        name: &Name,
-        state: Option<DeliveryState>,
-        paging: Paging<EventId>,
-    ) -> Result<Page<Delivery>> {
-        let webhook = self.stored_webhook(name).await?.id;
-        let deliveries =
-            store::deliveries::page(&self.lists, webhook, state, paging.cursor, paging.rows())
-                .await?;
-        Ok(paging.page(deliveries, |delivery| &delivery.event))
-    }
+pub async fn deliveries(
+    app: &App,
+    _: &Caller<may::Administer>,
+    name: &Name,
+    state: Option<DeliveryState>,
+    paging: Paging<EventId>,
+) -> Result<Page<Delivery>> {
+    let webhook = webhooks::stored(app, name).await?.id;
+    let deliveries =
+        store::deliveries::page(&app.lists, webhook, state, paging.cursor, paging.rows()).await?;
+    Ok(paging.page(deliveries, |delivery| &delivery.event))
+}
 
-    pub async fn list_events(
-        &self,
-        caller: &Caller<may::Read>,
-        filter: &EventFilter,
-        paging: Paging<EventId>,
-    ) -> Result<Page<Event>> {
-        let visibility =
-            Visibility { within: caller.selector.as_ref(), beyond_clusters: caller.is_admin };
-        let events =
-            store::events::page(&self.lists, filter, visibility, paging.cursor, paging.rows())
-                .await?;
-        Ok(paging.page(events, |event| &event.id))
-    }
+pub async fn events(
+    app: &App,
+    caller: &Caller<may::Read>,
+    filter: &EventFilter,
+    paging: Paging<EventId>,
+) -> Result<Page<Event>> {
+    let visibility =
+        Visibility { within: caller.selector.as_ref(), beyond_clusters: caller.is_admin };
+    let events =
+        store::events::page(&app.lists, filter, visibility, paging.cursor, paging.rows()).await?;
+    Ok(paging.page(events, |event| &event.id))
 }

@@ -2,34 +2,37 @@
 //! `Caller`, whose type proves that permission. A change commits in one transaction with its
 //! events.
 
-mod accounts;
-mod authentication;
-mod calendar;
-mod clusters;
-mod connections;
-mod discovery;
+pub mod accounts;
+pub mod authentication;
+pub mod calendar;
+mod cluster_reads;
+pub mod clusters;
+pub mod connections;
+pub mod discovery;
 mod error;
-mod event_log;
+pub mod event_log;
 mod idempotency;
-mod inventory;
+pub mod inventory;
 mod keyring;
-mod kubeconfigs;
-mod lists;
-mod operator_actions;
-mod policies;
+pub mod kubeconfigs;
+pub mod lists;
+mod new_upgrade;
+pub mod operator_actions;
+pub mod policies;
 mod rate_limits;
-mod readiness;
+pub mod readiness;
 mod record;
-mod restore_detector;
-mod restore_review;
-mod rollouts;
-mod rules;
+pub mod restore_detector;
+pub mod restore_review;
+pub mod rollouts;
+pub mod rules;
 mod support;
-mod tokens;
-mod upgrades;
-mod vouching;
+pub mod tokens;
+pub mod upgrade_reads;
+pub mod upgrades;
+pub mod vouching;
 mod waiting;
-mod webhooks;
+pub mod webhooks;
 
 use std::time::Duration;
 
@@ -54,25 +57,27 @@ pub use record::{
 };
 pub use restore_detector::RestoreDetector;
 pub use restore_review::Reviewed;
-pub use rollouts::{PlanStart, Retry, RolloutAction, advance_rollout};
+pub use rollouts::{PlanStart, Retry, RolloutAction};
 pub use support::support_after_hop;
 pub use tokens::IssuedToken;
 pub use upgrades::UpgradeOrder;
 pub use webhooks::Destination;
 
-pub use crate::planner::Expectations;
-pub use crate::store::{
-    clusters::Filter as ClusterFilter, events::Filter as EventFilter,
-    idempotency::Key as IdempotencyKey, inventory::Group, is_outage,
-    kubeconfigs::Summary as KubeconfigSummary, rollouts::Filter as RolloutFilter, tokens::NewToken,
-    upgrades::Filter as UpgradeFilter,
-};
 use crate::{
     domain::EventId,
     oidc::Issuers,
     store::{self, db_health::DbHealth, signals::Signals},
     telemetry::metrics::DatabaseGauges,
     vendors::Connector,
+};
+pub use crate::{
+    planner::Expectations,
+    store::{
+        clusters::Filter as ClusterFilter, events::Filter as EventFilter,
+        idempotency::Key as IdempotencyKey, inventory::Group, is_outage,
+        kubeconfigs::Summary as KubeconfigSummary, rollouts::Filter as RolloutFilter,
+        tokens::NewToken, upgrades::Filter as UpgradeFilter,
+    },
 };
 
 pub struct App {
@@ -120,14 +125,6 @@ impl App {
             lookups: authentication::TokenLookups::default(),
             head: watch::Sender::new(EventId(0)),
         }
-    }
-
-    pub async fn database_gauges(&self) -> Result<DatabaseGauges> {
-        Ok(DatabaseGauges {
-            upgrades: store::upgrades::count(&self.lists).await?,
-            rollouts: store::rollouts::count(&self.lists).await?,
-            longest_overdue: store::jobs::longest_overdue(&self.db).await?,
-        })
     }
 }
 

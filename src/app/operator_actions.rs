@@ -8,7 +8,9 @@
 use super::{
     App, Error, Restrictions, Result,
     record::{record_observation, record_upgrade},
+    upgrade_reads,
     vouching::settle_pending_writes,
+    waiting,
 };
 use crate::{
     domain::{
@@ -78,104 +80,98 @@ impl UpgradeAction {
     }
 }
 
-impl App {
-    pub async fn act_on_upgrade(
-        &self,
-        caller: &Caller<may::Operate>,
-        id: UpgradeId,
-        operator_action: UpgradeAction,
-    ) -> Result<Upgrade> {
-        let cluster_id = self.upgrade(caller, id).await?.cluster_id;
-        let mut tx = self.db.begin().await?;
-        // Resolving can change the cluster's record. The cluster comes before the upgrade in the
-        // lock order, so it has to be locked first.
-        let mut cluster = match operator_action {
-            UpgradeAction::Resolve(..) => store::clusters::lock(&mut tx, cluster_id).await?,
-            _ => None,
-        };
-        let before = store::upgrades::lock(&mut tx, id).await?;
-        let now = store::now(&mut *tx).await?;
+pub async fn act_on_upgrade(
+    app: &App,
+    caller: &Caller<may::Operate>,
+    id: UpgradeId,
+    operator_action: UpgradeAction,
+) -> Result<Upgrade> {
+    let cluster_id = upgrade_reads::find(app, caller, id).await?.cluster_id;
+    let mut tx = app.db.begin().await?;
+    // Resolving can change the cluster's record. The cluster comes before the upgrade in the
+    // lock order, so it has to be locked first.
+    let mut cluster = match operator_action {
+        UpgradeAction::Resolve(..) => store::clusters::lock(&mut tx, cluster_id).await?,
+        _ => None,
+    };
+    let before = store::upgrades::lock(&mut tx, id).await?;
+    let now = store::now(&mut *tx).await?;
 
-        let mut upgrade = before.clone();
-        match &operator_action {
-            UpgradeAction::Pause(_) => upgrade.pause()?,
-            UpgradeAction::Resume(_) => upgrade.resume()?,
-            UpgradeAction::Cancel(_) => upgrade.cancel(now)?,
-            UpgradeAction::Resolve(action, reason) => {
-                match (upgrade.resolve(*action, reason, now), &mut cluster) {
-                    // This upgrade has no running step. The write in doubt may be an earlier
-                    // upgrade's, or one that the database lost in a restore.
-                    (Err(NotAllowed::NothingToResend), Some(cluster)) => {
-                        if !settle_pending_writes(&mut tx, cluster, Ruling::Resend).await? {
-                            return Err(NotAllowed::NothingToResend.into());
-                        }
-                        upgrade.watch_until = None;
-                        upgrade.proceed();
+    let mut upgrade = before.clone();
+    match &operator_action {
+        UpgradeAction::Pause(_) => upgrade.pause()?,
+        UpgradeAction::Resume(_) => upgrade.resume()?,
+        UpgradeAction::Cancel(_) => upgrade.cancel(now)?,
+        UpgradeAction::Resolve(action, reason) => {
+            match (upgrade.resolve(*action, reason, now), &mut cluster) {
+                // This upgrade has no running step. The write in doubt may be an earlier
+                // upgrade's, or one that the database lost in a restore.
+                (Err(NotAllowed::NothingToResend), Some(cluster)) => {
+                    if !settle_pending_writes(&mut tx, cluster, Ruling::Resend).await? {
+                        return Err(NotAllowed::NothingToResend.into());
                     }
-                    (resolved, _) => resolved?,
+                    upgrade.watch_until = None;
+                    upgrade.proceed();
                 }
+                (resolved, _) => resolved?,
             }
         }
-        if upgrade == before {
-            return Ok(upgrade);
-        }
-        if upgrade.goal != before.goal {
-            upgrade.plan_hash = planner::amended_hash(&upgrade.plan_hash, &upgrade.goal.pins);
-        }
+    }
+    if upgrade == before {
+        return Ok(upgrade);
+    }
+    if upgrade.goal != before.goal {
+        upgrade.plan_hash = planner::amended_hash(&upgrade.plan_hash, &upgrade.goal.pins);
+    }
 
-        store::events::record(&mut tx, operator_action.event(&caller.actor).on_upgrade(&upgrade))
+    store::events::record(&mut tx, operator_action.event(&caller.actor).on_upgrade(&upgrade))
+        .await?;
+    if before.has_step(StepState::Running) && !upgrade.has_step(StepState::Running) {
+        // With `resend`, the operator states that the write is not pending. With `fail` they do
+        // not, so its outcome stays unknown and it keeps blocking plans for the cluster.
+        store::intents::abandon_open(&mut tx, id, upgrade.is_done()).await?;
+    }
+    if let Some(cluster) = &mut cluster {
+        record_observation(&mut tx, cluster, None, app.settle).await?;
+    }
+    store::jobs::wake(&mut tx, Subject::Upgrade(id)).await?;
+    record_upgrade(&mut tx, &before, &upgrade, &caller.actor).await?;
+    tx.commit().await?;
+    tracing::info!(upgrade_id = %id, state = %upgrade.state(), "applied an operator action to an upgrade");
+    if matches!(operator_action, UpgradeAction::Pause(_)) && upgrade.has_step(StepState::Running) {
+        waiting::wait_for_writes_in_flight(app, now).await;
+    }
+    Ok(upgrade)
+}
+
+pub async fn decide_upgrade(
+    app: &App,
+    caller: &Caller<may::Approve>,
+    id: UpgradeId,
+    decision: Decision,
+) -> Result<Upgrade> {
+    let cluster =
+        store::clusters::by_id(&app.db, upgrade_reads::find(app, caller, id).await?.cluster_id)
             .await?;
-        if before.has_step(StepState::Running) && !upgrade.has_step(StepState::Running) {
-            // With `resend`, the operator states that the write is not pending. With `fail` they do
-            // not, so its outcome stays unknown and it keeps blocking plans for the cluster.
-            store::intents::abandon_open(&mut tx, id, upgrade.is_done()).await?;
-        }
-        if let Some(cluster) = &mut cluster {
-            record_observation(&mut tx, cluster, None, self.settle).await?;
-        }
+    let cluster = cluster.ok_or(Error::NotFound("cluster"))?;
+    let mut tx = app.db.begin().await?;
+    let before = store::upgrades::lock(&mut tx, id).await?;
+    let (restrictions, now) =
+        (Restrictions::read(&mut tx, &cluster, &before).await?, store::now(&mut *tx).await?);
+
+    let verb = decision.verb();
+    let event =
+        NewEvent::new(format!("upgrade.{verb}"), &caller.actor, format!("The upgrade was {verb}"))
+            .with("reason", &decision.reason);
+    let requesters = store::upgrades::requesters(&mut *tx, id).await?;
+    let verdict = decision.signed(&caller.actor, &requesters, &before.plan_hash, now)?;
+    let mut upgrade = before.clone();
+    upgrade.record_approval_decision(verdict, restrictions.needs_approval(&before))?;
+    if upgrade != before {
+        store::events::record(&mut tx, event.on_upgrade(&upgrade)).await?;
         store::jobs::wake(&mut tx, Subject::Upgrade(id)).await?;
         record_upgrade(&mut tx, &before, &upgrade, &caller.actor).await?;
-        tx.commit().await?;
-        tracing::info!(upgrade_id = %id, state = %upgrade.state(), "applied an operator action to an upgrade");
-        if matches!(operator_action, UpgradeAction::Pause(_))
-            && upgrade.has_step(StepState::Running)
-        {
-            self.wait_for_writes_in_flight(now).await;
-        }
-        Ok(upgrade)
     }
-
-    pub async fn decide_upgrade(
-        &self,
-        caller: &Caller<may::Approve>,
-        id: UpgradeId,
-        decision: Decision,
-    ) -> Result<Upgrade> {
-        let cluster =
-            store::clusters::by_id(&self.db, self.upgrade(caller, id).await?.cluster_id).await?;
-        let cluster = cluster.ok_or(Error::NotFound("cluster"))?;
-        let mut tx = self.db.begin().await?;
-        let before = store::upgrades::lock(&mut tx, id).await?;
-        let (restrictions, now) =
-            (Restrictions::read(&mut tx, &cluster, &before).await?, store::now(&mut *tx).await?);
-
-        let verb = decision.verb();
-        let event = NewEvent::new(
-            format!("upgrade.{verb}"),
-            &caller.actor,
-            format!("The upgrade was {verb}"),
-        )
-        .with("reason", &decision.reason);
-        let requesters = store::upgrades::requesters(&mut *tx, id).await?;
-        let verdict = decision.signed(&caller.actor, &requesters, &before.plan_hash, now)?;
-        let mut upgrade = before.clone();
-        upgrade.record_approval_decision(verdict, restrictions.needs_approval(&before))?;
-        if upgrade != before {
-            store::events::record(&mut tx, event.on_upgrade(&upgrade)).await?;
-            store::jobs::wake(&mut tx, Subject::Upgrade(id)).await?;
-            record_upgrade(&mut tx, &before, &upgrade, &caller.actor).await?;
-        }
-        tx.commit().await?;
-        Ok(upgrade)
-    }
+    tx.commit().await?;
+    Ok(upgrade)
 }

@@ -4,7 +4,7 @@ use sqlx::PgConnection;
 
 use super::{
     App, Error, Result,
-    rollouts::Accepted,
+    rollouts::{self, Accepted},
     rules::{self, Matched},
 };
 use crate::{
@@ -18,57 +18,52 @@ const PSEUDO_ACCOUNT: &str = "/policies";
 /// The rollout that a policy's scheduled run would start, or the reason why it starts none.
 pub struct Draft(Result<Accepted, String>);
 
-impl App {
-    pub async fn put_policy(
-        &self,
-        caller: &Caller<may::Administer>,
-        name: &Name,
-        mut policy: Policy,
-        revision: Option<i64>,
-    ) -> Result<Matched<Policy>> {
-        let now = store::now(&self.db).await?;
-        if policy.tick_after(now).is_none() {
-            return Err(Error::invalid("/schedule", "this schedule has no run in the future"));
-        }
-        self.choose_members(policy.rollout.clone(), None)
-            .await
-            .map_err(|it| it.under("/rollout"))?;
-
-        let mut tx = self.db.begin().await?;
-        let old = rules::lock(&mut tx, name, revision).await?;
-        let replaces = old.is_some();
-        policy.inherit_schedule(old, now);
-        let saved = rules::save(&mut tx, name, &policy, replaces, &caller.actor).await?;
-        store::jobs::enqueue(&mut tx, Subject::Policy(saved.id), PSEUDO_ACCOUNT, None).await?;
-        let matched = rules::with_matches(&mut tx, caller, saved).await?;
-        tx.commit().await?;
-        Ok(matched)
+pub async fn put(
+    app: &App,
+    caller: &Caller<may::Administer>,
+    name: &Name,
+    mut policy: Policy,
+    revision: Option<i64>,
+) -> Result<Matched<Policy>> {
+    let now = store::now(&app.db).await?;
+    if policy.tick_after(now).is_none() {
+        return Err(Error::invalid("/schedule", "this schedule has no run in the future"));
     }
+    rollouts::choose_members(app, policy.rollout.clone(), None)
+        .await
+        .map_err(|it| it.under("/rollout"))?;
 
-    /// Chooses the members for a policy's run, and stores nothing. Once the draft is committed, its
-    /// rollout waits while the workers plan those members.
-    pub async fn draft_run(&self, policy: &Saved<Policy>) -> Result<Draft> {
-        let order = policy.rule.rollout.clone();
-        if let Some(live) =
-            store::rollouts::find_conflicting(&self.db, &order.name, Some(&policy.name)).await?
-        {
-            return Ok(Draft(Err(format!(
-                "The rollout {} ({}) is still live",
-                live.name, live.id
-            ))));
+    let mut tx = app.db.begin().await?;
+    let old = rules::lock(&mut tx, name, revision).await?;
+    let replaces = old.is_some();
+    policy.inherit_schedule(old, now);
+    let saved = rules::save(&mut tx, name, &policy, replaces, &caller.actor).await?;
+    store::jobs::enqueue(&mut tx, Subject::Policy(saved.id), PSEUDO_ACCOUNT, None).await?;
+    let matched = rules::with_matches(&mut tx, caller, saved).await?;
+    tx.commit().await?;
+    Ok(matched)
+}
+
+/// Chooses the members for a policy's run, and stores nothing. Once the draft is committed, its
+/// rollout waits while the workers plan those members.
+pub async fn draft_run(app: &App, policy: &Saved<Policy>) -> Result<Draft> {
+    let order = policy.rule.rollout.clone();
+    if let Some(live) =
+        store::rollouts::find_conflicting(&app.db, &order.name, Some(&policy.name)).await?
+    {
+        return Ok(Draft(Err(format!("The rollout {} ({}) is still live", live.name, live.id))));
+    }
+    match rollouts::choose_members(app, order, None).await {
+        Ok(selection) => {
+            let mut accepted =
+                Accepted::of(rollouts::new_plan(app, selection, &policy.updated_by).await?);
+            accepted.rollout.policy = Some(policy.name.clone());
+            Ok(Draft(Ok(accepted)))
         }
-        match self.choose_members(order, None).await {
-            Ok(selection) => {
-                let mut accepted =
-                    Accepted::of(self.new_plan(selection, &policy.updated_by).await?);
-                accepted.rollout.policy = Some(policy.name.clone());
-                Ok(Draft(Ok(accepted)))
-            }
-            Err(Error::Invalid { pointer, detail }) => {
-                Ok(Draft(Err(format!("/rollout{pointer}: {detail}"))))
-            }
-            Err(error) => Err(error),
+        Err(Error::Invalid { pointer, detail }) => {
+            Ok(Draft(Err(format!("/rollout{pointer}: {detail}"))))
         }
+        Err(error) => Err(error),
     }
 }
 

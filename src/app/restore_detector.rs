@@ -60,49 +60,47 @@ impl RestoreDetector {
     }
 }
 
-impl App {
-    /// Writes the heartbeat. If there has been a break, it first marks every cluster for review.
-    ///
-    /// Writing the heartbeat erases the signs of a break. If the database were restored between the
-    /// check and the write, no replica would ever notice. So both happen in one transaction, with
-    /// the heartbeat's row locked.
-    pub async fn write_heartbeat(&self) -> sqlx::Result<()> {
-        let (detector, mut tx) = (&self.restore_detector, self.db.begin().await?);
+/// Writes the heartbeat. If there has been a break, it first marks every cluster for review.
+///
+/// Writing the heartbeat erases the signs of a break. If the database were restored between the
+/// check and the write, no replica would ever notice. So both happen in one transaction, with
+/// the heartbeat's row locked.
+pub async fn write_heartbeat(app: &App) -> sqlx::Result<()> {
+    let (detector, mut tx) = (&app.restore_detector, app.db.begin().await?);
+    store::heartbeat::lock(&mut tx).await?;
+    let mut cause = detector.find_break(&mut tx).await?;
+    if cause.is_some() {
+        // Marking needs the calendar lock, so that no intent commits meanwhile. That lock comes
+        // first in the lock order, so start again and take it before the heartbeat's. Another
+        // replica may handle the break while no lock is held, so check for it again.
+        tx.rollback().await?;
+        tx = app.db.begin().await?;
+        store::rules::lock_calendar(&mut tx).await?;
         store::heartbeat::lock(&mut tx).await?;
-        let mut cause = detector.find_break(&mut tx).await?;
-        if cause.is_some() {
-            // Marking needs the calendar lock, so that no intent commits meanwhile. That lock comes
-            // first in the lock order, so start again and take it before the heartbeat's. Another
-            // replica may handle the break while no lock is held, so check for it again.
-            tx.rollback().await?;
-            tx = self.db.begin().await?;
-            store::rules::lock_calendar(&mut tx).await?;
-            store::heartbeat::lock(&mut tx).await?;
-            cause = detector.find_break(&mut tx).await?;
-        }
-        if let Some(cause) = cause {
-            let clusters = store::heartbeat::mark_break(&mut tx, cause).await?;
-            let message = format!(
-                "{cause}. Each cluster is reviewed at its vendor before anything is sent to it. Recent pauses, freezes and token revocations may have been lost."
-            );
-            tracing::warn!(clusters, "{message}");
-            let event = NewEvent::new("database.interrupted", &Actor::system(), message);
-            store::events::record(&mut tx, event.with("cause", cause).with("clusters", clusters))
-                .await?;
-        }
-        store::heartbeat::beat(&mut tx, detector.files_since.as_deref()).await?;
-        tx.commit().await?;
-        *detector.last_heartbeat.lock().unwrap() = Some(Instant::now());
-        Ok(())
+        cause = detector.find_break(&mut tx).await?;
     }
+    if let Some(cause) = cause {
+        let clusters = store::heartbeat::mark_break(&mut tx, cause).await?;
+        let message = format!(
+            "{cause}. Each cluster is reviewed at its vendor before anything is sent to it. Recent pauses, freezes and token revocations may have been lost."
+        );
+        tracing::warn!(clusters, "{message}");
+        let event = NewEvent::new("database.interrupted", &Actor::system(), message);
+        store::events::record(&mut tx, event.with("cause", cause).with("clusters", clusters))
+            .await?;
+    }
+    store::heartbeat::beat(&mut tx, detector.files_since.as_deref()).await?;
+    tx.commit().await?;
+    *detector.last_heartbeat.lock().unwrap() = Some(Instant::now());
+    Ok(())
+}
 
-    /// Runs until this future is dropped.
-    pub async fn keep_writing_heartbeats(&self) {
-        loop {
-            tokio::time::sleep(HEARTBEAT_INTERVAL).await;
-            if let Err(error) = self.write_heartbeat().await {
-                tracing::debug!(%error, "cannot write the heartbeat");
-            }
+/// Runs until this future is dropped.
+pub async fn keep_writing_heartbeats(app: &App) {
+    loop {
+        tokio::time::sleep(HEARTBEAT_INTERVAL).await;
+        if let Err(error) = write_heartbeat(app).await {
+            tracing::debug!(%error, "cannot write the heartbeat");
         }
     }
 }

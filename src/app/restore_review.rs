@@ -24,85 +24,81 @@ pub enum Reviewed {
     Finished { failure: Option<String> },
 }
 
-impl App {
-    /// Reviews the cluster. `now` must have been read before this call, so that the vendor is known
-    /// to have been read after the settle time.
-    pub async fn review(
-        &self,
-        vendor: &dyn Vendor,
-        cluster: &Cluster,
-        pending: &Unreviewed,
-        now: Time,
-    ) -> Result<Reviewed> {
-        if now < pending.since + self.settle {
-            return Ok(Reviewed::TooEarly(pending.since + self.settle));
+/// Reviews the cluster. `now` must have been read before this call, so that the vendor is known
+/// to have been read after the settle time.
+pub async fn review(
+    app: &App,
+    vendor: &dyn Vendor,
+    cluster: &Cluster,
+    pending: &Unreviewed,
+    now: Time,
+) -> Result<Reviewed> {
+    if now < pending.since + app.settle {
+        return Ok(Reviewed::TooEarly(pending.since + app.settle));
+    }
+    let on_record = store::history::operations(&app.db, cluster).await?;
+    let review = vendor
+        .review(&cluster.vendor_ref, &pending.known, &on_record)
+        .await
+        .map_err(Error::Vendor)?;
+    let deadline = pending.since + vendor.profile().pace.step_timeout(pending.known.pools.iter());
+    let judgement = if review.observed.identity == pending.known.identity {
+        pending.judge(&review, deadline, now)
+    } else {
+        // The cluster was recreated, so any lost write went to one that no longer exists.
+        ReviewOutcome::Decided(Vec::new())
+    };
+    match judgement {
+        ReviewOutcome::Busy(work) => Ok(Reviewed::Busy(work, review.observed)),
+        ReviewOutcome::Undecided { why, is_fully_rolled } => {
+            Ok(Reviewed::Undecided { why, intact: is_fully_rolled.then_some(review.observed) })
         }
-        let on_record = store::history::operations(&self.db, cluster).await?;
-        let review = vendor
-            .review(&cluster.vendor_ref, &pending.known, &on_record)
-            .await
-            .map_err(Error::Vendor)?;
-        let deadline =
-            pending.since + vendor.profile().pace.step_timeout(pending.known.pools.iter());
-        let judgement = if review.observed.identity == pending.known.identity {
-            pending.judge(&review, deadline, now)
-        } else {
-            // The cluster was recreated, so any lost write went to one that no longer exists.
-            ReviewOutcome::Decided(Vec::new())
-        };
-        match judgement {
-            ReviewOutcome::Busy(work) => Ok(Reviewed::Busy(work, review.observed)),
-            ReviewOutcome::Undecided { why, is_fully_rolled } => {
-                Ok(Reviewed::Undecided { why, intact: is_fully_rolled.then_some(review.observed) })
-            }
-            ReviewOutcome::Decided(found) => {
-                self.end_review(cluster, pending, review, &found, now).await
-            }
+        ReviewOutcome::Decided(found) => {
+            end_review(app, cluster, pending, review, &found, now).await
         }
     }
+}
 
-    async fn end_review(
-        &self,
-        cluster: &Cluster,
-        pending: &Unreviewed,
-        Review { observed, unproven, .. }: Review,
-        found: &[FoundWork],
-        at: Time,
-    ) -> Result<Reviewed> {
-        let mut tx = self.db.begin().await?;
-        let locked = store::clusters::lock(&mut tx, cluster.id).await?;
-        let Some(mut cluster) = locked.filter(|it| it.unreviewed.as_deref() == Some(pending))
-        else {
-            // The vendor was read without a lock. Meanwhile someone else has finished the review,
-            // an operator has ruled on it, or another restore has been detected. Storing this
-            // result could clear a mark that it does not cover, so the caller has to start again.
-            return Ok(Reviewed::TooEarly(at));
-        };
-        let history = store::history::of(&mut *tx, &cluster).await?;
-        let was_known = history.0.iter().any(|it| !it.succeeded && !it.is_superseded(&observed));
-        let unfinished = found.iter().find(|it| !it.succeeded && !unproven.contains(&it.step));
-        let failure = unfinished
-            .map(|it| format!("The step \"{}\" did not finish", it.step))
-            .or_else(|| pending.new_failure(&observed))
-            .filter(|_| !was_known);
+async fn end_review(
+    app: &App,
+    cluster: &Cluster,
+    pending: &Unreviewed,
+    Review { observed, unproven, .. }: Review,
+    found: &[FoundWork],
+    at: Time,
+) -> Result<Reviewed> {
+    let mut tx = app.db.begin().await?;
+    let locked = store::clusters::lock(&mut tx, cluster.id).await?;
+    let Some(mut cluster) = locked.filter(|it| it.unreviewed.as_deref() == Some(pending)) else {
+        // The vendor was read without a lock. Meanwhile someone else has finished the review,
+        // an operator has ruled on it, or another restore has been detected. Storing this
+        // result could clear a mark that it does not cover, so the caller has to start again.
+        return Ok(Reviewed::TooEarly(at));
+    };
+    let history = store::history::of(&mut *tx, &cluster).await?;
+    let was_known = history.0.iter().any(|it| !it.succeeded && !it.is_superseded(&observed));
+    let unfinished = found.iter().find(|it| !it.succeeded && !unproven.contains(&it.step));
+    let failure = unfinished
+        .map(|it| format!("The step \"{}\" did not finish", it.step))
+        .or_else(|| pending.new_failure(&observed))
+        .filter(|_| !was_known);
 
-        for work in found {
-            store::history::add_found(&mut tx, &cluster.vendor, &pending.known, work).await?;
-        }
-        cluster.unreviewed = None;
-        let seen = (observed.identity == cluster.observed.identity).then_some(ClusterRead {
-            observed,
-            at,
-            is_our_work: false,
-        });
-        record_observation(&mut tx, &mut cluster, seen, self.settle).await?;
-        if let Some(failure) = &failure {
-            let message =
-                format!("The restore review of {} found work that failed. {failure}", cluster.name);
-            let event = NewEvent::new("cluster.reviewed", &Actor::system(), message);
-            store::events::record(&mut tx, event.on_cluster(cluster.id)).await?;
-        }
-        tx.commit().await?;
-        Ok(Reviewed::Finished { failure })
+    for work in found {
+        store::history::add_found(&mut tx, &cluster.vendor, &pending.known, work).await?;
     }
+    cluster.unreviewed = None;
+    let seen = (observed.identity == cluster.observed.identity).then_some(ClusterRead {
+        observed,
+        at,
+        is_our_work: false,
+    });
+    record_observation(&mut tx, &mut cluster, seen, app.settle).await?;
+    if let Some(failure) = &failure {
+        let message =
+            format!("The restore review of {} found work that failed. {failure}", cluster.name);
+        let event = NewEvent::new("cluster.reviewed", &Actor::system(), message);
+        store::events::record(&mut tx, event.on_cluster(cluster.id)).await?;
+    }
+    tx.commit().await?;
+    Ok(Reviewed::Finished { failure })
 }

@@ -4,7 +4,7 @@
 
 use sqlx::PgConnection;
 
-use super::{App, Error, Result, ensure_revision};
+use super::{App, Error, Result, ensure_revision, waiting};
 use crate::{
     domain::{Actor, Caller, Name, NewEvent, Rule, Run, Saved, may},
     store,
@@ -13,61 +13,59 @@ use crate::{
 /// A rule, and how many of the caller's clusters it matches now.
 pub type Matched<R> = (Saved<R>, i64);
 
-impl App {
-    /// Creates or replaces a calendar rule. Once this returns, no step that it forbids is started.
-    ///
-    /// A worker may have read the old rules and be about to commit an intent. Before that commit it
-    /// takes the calendar lock in shared mode and reads the rules again. This function takes the
-    /// same lock exclusively, so either the worker sees the new rule, or its intent commits first.
-    /// In that case its write still goes out, and the response waits up to a second for it.
-    pub async fn put_calendar_rule<R: Rule>(
-        &self,
-        caller: &Caller<may::Administer>,
-        name: &Name,
-        rule: R,
-        revision: Option<i64>,
-    ) -> Result<Matched<R>> {
-        let mut tx = self.db.begin().await?;
-        store::rules::lock_calendar(&mut tx).await?;
-        let old = lock::<R>(&mut tx, name, revision).await?;
-        let saved = save(&mut tx, name, &rule, old.is_some(), &caller.actor).await?;
-        store::jobs::wake_held(&mut tx, None).await?;
-        let now = store::now(&mut *tx).await?;
-        let matched = with_matches(&mut tx, caller, saved).await?;
-        tx.commit().await?;
-        self.wait_for_writes_in_flight(now).await;
-        Ok(matched)
-    }
+/// Creates or replaces a calendar rule. Once this returns, no step that it forbids is started.
+///
+/// A worker may have read the old rules and be about to commit an intent. Before that commit it
+/// takes the calendar lock in shared mode and reads the rules again. This function takes the
+/// same lock exclusively, so either the worker sees the new rule, or its intent commits first.
+/// In that case its write still goes out, and the response waits up to a second for it.
+pub async fn put<R: Rule>(
+    app: &App,
+    caller: &Caller<may::Administer>,
+    name: &Name,
+    rule: R,
+    revision: Option<i64>,
+) -> Result<Matched<R>> {
+    let mut tx = app.db.begin().await?;
+    store::rules::lock_calendar(&mut tx).await?;
+    let old = lock::<R>(&mut tx, name, revision).await?;
+    let saved = save(&mut tx, name, &rule, old.is_some(), &caller.actor).await?;
+    store::jobs::wake_held(&mut tx, None).await?;
+    let now = store::now(&mut *tx).await?;
+    let matched = with_matches(&mut tx, caller, saved).await?;
+    tx.commit().await?;
+    waiting::wait_for_writes_in_flight(app, now).await;
+    Ok(matched)
+}
 
-    pub async fn rule<R: Rule>(
-        &self,
-        caller: &Caller<may::Read>,
-        name: &Name,
-    ) -> Result<Matched<R>> {
-        let saved = store::rules::find(&self.db, name).await?.ok_or(Error::NotFound(R::KIND))?;
-        with_matches(&mut *self.db.acquire().await?, caller, saved).await
-    }
+pub async fn find<R: Rule>(
+    app: &App,
+    caller: &Caller<may::Read>,
+    name: &Name,
+) -> Result<Matched<R>> {
+    let saved = store::rules::find(&app.db, name).await?.ok_or(Error::NotFound(R::KIND))?;
+    with_matches(&mut *app.db.acquire().await?, caller, saved).await
+}
 
-    pub async fn delete_rule<R: Rule>(
-        &self,
-        caller: &Caller<may::Administer>,
-        name: &Name,
-        revision: Option<i64>,
-    ) -> Result<()> {
-        let mut tx = self.db.begin().await?;
-        // Deleting a rule can forbid a step too: without this window, the cluster's other windows
-        // may all be closed. So it takes the same lock as creating one.
-        store::rules::lock_calendar(&mut tx).await?;
-        let old = store::rules::lock::<R>(&mut tx, name).await?.ok_or(Error::NotFound(R::KIND))?;
-        ensure_revision(revision, old.revision)?;
-        store::rules::delete(&mut tx, old.id).await?;
-        store::events::record(&mut tx, event("deleted", name, &old.rule, &caller.actor)).await?;
-        store::jobs::wake_held(&mut tx, None).await?;
-        let now = store::now(&mut *tx).await?;
-        tx.commit().await?;
-        self.wait_for_writes_in_flight(now).await;
-        Ok(())
-    }
+pub async fn delete<R: Rule>(
+    app: &App,
+    caller: &Caller<may::Administer>,
+    name: &Name,
+    revision: Option<i64>,
+) -> Result<()> {
+    let mut tx = app.db.begin().await?;
+    // Deleting a rule can forbid a step too: without this window, the cluster's other windows
+    // may all be closed. So it takes the same lock as creating one.
+    store::rules::lock_calendar(&mut tx).await?;
+    let old = store::rules::lock::<R>(&mut tx, name).await?.ok_or(Error::NotFound(R::KIND))?;
+    ensure_revision(revision, old.revision)?;
+    store::rules::delete(&mut tx, old.id).await?;
+    store::events::record(&mut tx, event("deleted", name, &old.rule, &caller.actor)).await?;
+    store::jobs::wake_held(&mut tx, None).await?;
+    let now = store::now(&mut *tx).await?;
+    tx.commit().await?;
+    waiting::wait_for_writes_in_flight(app, now).await;
+    Ok(())
 }
 
 pub(super) async fn with_matches<R: Rule, P>(

@@ -4,7 +4,7 @@ use sqlx::PgConnection;
 
 use super::{
     App, Result,
-    clusters::{ensure_idle, lock},
+    clusters::{self, ensure_idle, lock},
     record::record_observation,
 };
 use crate::{
@@ -12,46 +12,41 @@ use crate::{
     store::{self, jobs::Subject},
 };
 
-impl App {
-    /// If a write may be pending, this records that none is. Otherwise it records that what was
-    /// half upgraded is fully upgraded. One call never does both, because an operator who has
-    /// checked the vendor's audit log has not necessarily checked the nodes.
-    pub async fn vouch_for_cluster(
-        &self,
-        caller: &Caller<may::Operate>,
-        name: &Name,
-        reason: &Reason,
-    ) -> Result<Cluster> {
-        let id = self.cluster(caller, name).await?.id;
-        let mut tx = self.db.begin().await?;
-        let mut cluster = lock(&mut tx, id).await?;
-        let mut steps = Vec::new();
-        let was_held = settle_pending_writes(&mut tx, &mut cluster, Ruling::Vouched).await?;
-        if !was_held {
-            ensure_idle(&cluster)?;
-            let history = store::history::of(&mut *tx, &cluster).await?;
-            for attempt in history.0.iter().filter(|it| !it.succeeded) {
-                store::history::supersede(&mut tx, attempt).await?;
-                steps.push(attempt.step.to_string());
-            }
+/// If a write may be pending, this records that none is. Otherwise it records that what was
+/// half upgraded is fully upgraded. One call never does both, because an operator who has
+/// checked the vendor's audit log has not necessarily checked the nodes.
+pub async fn vouch(
+    app: &App,
+    caller: &Caller<may::Operate>,
+    name: &Name,
+    reason: &Reason,
+) -> Result<Cluster> {
+    let id = clusters::find(app, caller, name).await?.id;
+    let mut tx = app.db.begin().await?;
+    let mut cluster = lock(&mut tx, id).await?;
+    let mut steps = Vec::new();
+    let was_held = settle_pending_writes(&mut tx, &mut cluster, Ruling::Vouched).await?;
+    if !was_held {
+        ensure_idle(&cluster)?;
+        let history = store::history::of(&mut *tx, &cluster).await?;
+        for attempt in history.0.iter().filter(|it| !it.succeeded) {
+            store::history::supersede(&mut tx, attempt).await?;
+            steps.push(attempt.step.to_string());
         }
-        record_observation(&mut tx, &mut cluster, None, self.settle).await?;
-        let event = NewEvent::new(
-            "cluster.vouched",
-            &caller.actor,
-            format!("An operator vouched for {name}"),
-        )
-        .on_cluster(id)
-        .with("steps", steps)
-        .with("nothing_pending", was_held)
-        .with("reason", reason);
-        store::events::record(&mut tx, event).await?;
-        if let Some(upgrade) = cluster.live_upgrade {
-            store::jobs::wake(&mut tx, Subject::Upgrade(upgrade)).await?;
-        }
-        tx.commit().await?;
-        Ok(cluster)
     }
+    record_observation(&mut tx, &mut cluster, None, app.settle).await?;
+    let event =
+        NewEvent::new("cluster.vouched", &caller.actor, format!("An operator vouched for {name}"))
+            .on_cluster(id)
+            .with("steps", steps)
+            .with("nothing_pending", was_held)
+            .with("reason", reason);
+    store::events::record(&mut tx, event).await?;
+    if let Some(upgrade) = cluster.live_upgrade {
+        store::jobs::wake(&mut tx, Subject::Upgrade(upgrade)).await?;
+    }
+    tx.commit().await?;
+    Ok(cluster)
 }
 
 /// Records an operator's statement that no write is pending on a locked cluster. The caller has to

@@ -12,47 +12,44 @@ use crate::{domain::Time, store};
 /// How often a long poll reads again, in case a notification was lost.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
-impl App {
-    /// Reads the subject until `is_at_rest` is true of it, or until `timeout` has passed.
-    ///
-    /// The subject may change just after a read. A subscription made after that read would miss the
-    /// notification, so it is made before the first.
-    pub(super) async fn long_poll<T, F: Future<Output = Result<T>>>(
-        &self,
-        id: Uuid,
-        timeout: Duration,
-        read: impl Fn() -> F,
-        is_at_rest: fn(&T) -> bool,
-    ) -> Result<T> {
-        let deadline = Instant::now() + timeout;
-        let mut notifications = self.signals.wait_is_over.subscribe();
-        loop {
-            let subject = read().await?;
-            let now = Instant::now();
-            if is_at_rest(&subject) || now >= deadline || self.stopping.is_cancelled() {
-                return Ok(subject);
-            }
-            let announced =
-                async { while notifications.recv().await.is_ok_and(|other| other != id) {} };
-            let _ = timeout_at(deadline.min(now + POLL_INTERVAL), announced).await;
+/// Reads the subject until `is_at_rest` is true of it, or until `timeout` has passed.
+///
+/// The subject may change just after a read. A subscription made after that read would miss the
+/// notification, so it is made before the first.
+pub(super) async fn long_poll<T, F: Future<Output = Result<T>>>(
+    app: &App,
+    id: Uuid,
+    timeout: Duration,
+    read: impl Fn() -> F,
+    is_at_rest: fn(&T) -> bool,
+) -> Result<T> {
+    let deadline = Instant::now() + timeout;
+    let mut notifications = app.signals.wait_is_over.subscribe();
+    loop {
+        let subject = read().await?;
+        let now = Instant::now();
+        if is_at_rest(&subject) || now >= deadline || app.stopping.is_cancelled() {
+            return Ok(subject);
         }
+        let announced =
+            async { while notifications.recv().await.is_ok_and(|other| other != id) {} };
+        let _ = timeout_at(deadline.min(now + POLL_INTERVAL), announced).await;
     }
+}
 
-    /// Waits, for a second at most, until the writes committed by `committed_by` have an answer.
-    ///
-    /// A worker can commit an intent just before a pause or a freeze commits, and send its write a
-    /// moment later. The operator would see the acknowledgement, and then a step starting at the
-    /// vendor. The write cannot be recalled, so the acknowledgement is delayed until it has left.
-    pub(super) async fn wait_for_writes_in_flight(&self, committed_by: Time) {
-        let sent = async {
-            // A query that fails does not show that the writes have left.
-            while store::intents::has_write_in_flight(&self.db, committed_by).await.unwrap_or(true)
-            {
-                sleep(Duration::from_millis(10)).await;
-            }
-        };
-        until(Instant::now() + Duration::from_secs(1), sent).await;
-    }
+/// Waits, for a second at most, until the writes committed by `committed_by` have an answer.
+///
+/// A worker can commit an intent just before a pause or a freeze commits, and send its write a
+/// moment later. The operator would see the acknowledgement, and then a step starting at the
+/// vendor. The write cannot be recalled, so the acknowledgement is delayed until it has left.
+pub(super) async fn wait_for_writes_in_flight(app: &App, committed_by: Time) {
+    let sent = async {
+        // A query that fails does not show that the writes have left.
+        while store::intents::has_write_in_flight(&app.db, committed_by).await.unwrap_or(true) {
+            sleep(Duration::from_millis(10)).await;
+        }
+    };
+    before_deadline(Instant::now() + Duration::from_secs(1), sent).await;
 }
 
 /// Retries `work` for as long as it fails only because of throttling or a stale read.

@@ -167,11 +167,62 @@ pub struct Wait {
     pub message: String,
     pub since: Time,
     pub until: Option<Time>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<WaitCause>,
+}
+
+/// What a later pass has to know about a wait, beyond its code.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WaitCause {
+    /// The vendor is busy because its control plane is emulating the previous minor.
+    ControlPlaneSoak,
+    /// An operator chose `keep_watching` for the error `busy_too_long`.
+    BusyTooLong,
+}
+
+/// The codes of failures. A failure that comes from a blocker has that blocker's code instead.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum FailureCode {
+    BusyTooLong,
+    CheckFailed,
+    ClusterGone,
+    ClusterReplaced,
+    ClusterUnhealthy,
+    DeadlineExceeded,
+    FailureBudgetExceeded,
+    GateFailed,
+    GateTimedOut,
+    GivenUp,
+    HeldAtVendor,
+    ImageChanged,
+    InternalError,
+    MemberNeedsAttention,
+    MembersLeftOver,
+    OperationFailed,
+    ProgressUnknown,
+    ResultNotConfirmed,
+    StageUnproven,
+    StalePlan,
+    StepUndone,
+    VendorMishap,
+    VendorRefused,
+    Watching,
+    WriteUnconfirmed,
+}
+
+impl FailureCode {
+    pub fn because(self, message: impl Into<String>) -> Failure {
+        Failure::new(self.into(), message)
+    }
 }
 
 /// Why an upgrade or a rollout failed, or why it needs attention.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
+    /// A `FailureCode` or a `BlockerCode`. It is kept as text, so that a code which a newer release
+    /// has stored can still be read and shown.
     pub code: String,
     pub message: String,
     pub vendor: Option<VendorMessage>,
@@ -183,6 +234,10 @@ pub struct Failure {
 impl Failure {
     pub fn new(code: &str, message: impl Into<String>) -> Self {
         Self { code: code.to_owned(), message: message.into(), vendor: None, images: Vec::new() }
+    }
+
+    pub fn is(&self, code: FailureCode) -> bool {
+        self.code == <&str>::from(code)
     }
 
     /// Uses the first blocker's code, and joins the messages of all the blockers.

@@ -50,7 +50,9 @@ pub use check::{Check, CheckCode, CheckStatus, PlanImpact, Waiver, first_few};
 pub use cluster::{Cluster, Lost, Status};
 pub use condition::{Condition, ConditionCode};
 pub use drift::Drift;
-pub use errors::{Failure, Fault, Hold, VendorError, VendorMessage, Wait, WaitCode};
+pub use errors::{
+    Failure, FailureCode, Fault, Hold, VendorError, VendorMessage, Wait, WaitCause, WaitCode,
+};
 pub use event::{Event, NewEvent};
 pub use goal::{Addons, Goal, ImageRequest, Request, Scope, Target};
 pub use history::{Attempt, History, WriteStatus};

@@ -7,14 +7,11 @@ use super::{
     RollMarker, Rollout, Terms, Time, Upgrade, VendorError, Version, WaitCode,
 };
 
-pub use super::ApplicableRules as Guards;
-pub use super::MemberSummary as Standing;
-pub use super::PlanImpact as Outlook;
-pub use super::RollMarker as Generation;
-pub use super::RolloutAdmission as Turn;
-pub use super::RolloutWithCounts as Tally;
-pub use super::VendorMessage as VendorWords;
-pub use super::VendorRules as Rules;
+pub use super::{
+    ApplicableRules as Guards, MemberSummary as Standing, PlanImpact as Outlook,
+    RollMarker as Generation, RolloutAdmission as Turn, RolloutWithCounts as Tally,
+    VendorMessage as VendorWords, VendorRules as Rules,
+};
 
 impl ApplicableRules<'_> {
     #[deprecated(note = "use `apply_to_plan`")]

@@ -110,7 +110,8 @@ macro_rules! as_keyword {
     };
 }
 
-pub(crate) use {as_keyword, as_text};
+pub(crate) use as_keyword;
+pub(crate) use as_text;
 
 /// A user's explanation for an action, which is recorded in the event log.
 #[derive(Debug, Clone, PartialEq, Eq)]

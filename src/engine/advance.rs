@@ -13,8 +13,8 @@ use super::{
 use crate::{
     app::{Restrictions, find_missing_result, support_after_hop},
     domain::{
-        BlockerCode, Change, Failure, Hold, Intent, Plan, Resource, Step, StepRecord, StepState,
-        Survey, WaitCode,
+        BlockerCode, Change, Failure, FailureCode, Hold, Intent, Plan, Resource, Step, StepRecord,
+        StepState, Survey, WaitCode,
     },
     planner::{self, Facts},
     store,
@@ -228,7 +228,7 @@ impl Pass<'_> {
             return self.poll();
         }
         let advice = "Kratchet does not repeat it by itself. To send it again, cancel this upgrade and retry it.";
-        self.raise(Failure::new("step_undone", format!("{message}. {advice}")))
+        self.raise(FailureCode::StepUndone.because(format!("{message}. {advice}")))
     }
 
     async fn create_intent(&mut self, step: Step, survey: Survey) -> sqlx::Result<()> {

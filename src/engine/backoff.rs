@@ -5,7 +5,9 @@
 use std::time::Duration;
 
 use super::pass::{Next, Pass};
-use crate::domain::{Failure, Fault, Observation, RecentResult, Time, VendorError, WaitCode};
+use crate::domain::{
+    FailureCode, Fault, Observation, RecentResult, Time, VendorError, WaitCause, WaitCode,
+};
 
 /// The longest back-off after failed vendor calls, in poll intervals.
 const MAX_BACKOFF_POLLS: u32 = 12;
@@ -14,9 +16,6 @@ const POLLS_UNTIL_GONE: u32 = 3;
 /// A control plane emulates its old minor on purpose: for a day in the vendor's own upgrades, and for
 /// up to a week if its owner asks.
 const LONGEST_EMULATION: Duration = Duration::from_hours(7 * 24);
-const EMULATING: &str = ". The control plane's soak can last up to 7 days";
-const BUSY_TOO_LONG: &str = "busy_too_long";
-const OUTLASTS: &str = "for longer than such work should take. The upgrade goes on when it ends. Look at the cluster at the vendor.";
 
 impl Pass<'_> {
     pub fn on_read_error(&mut self, error: &VendorError) -> Next {
@@ -36,7 +35,7 @@ impl Pass<'_> {
             // The open write's outcome stays unknown, so it blocks plans if the cluster reappears.
             self.gives_up = true;
             let message = "The vendor no longer has this cluster. Delete its record.";
-            return self.fail(Failure::new("cluster_gone", message).quoting(words));
+            return self.fail(FailureCode::ClusterGone.because(message).quoting(words));
         }
         if self.intent.is_none() && self.upgrade.cancel_requested {
             self.upgrade.finish_cancelled(self.now);
@@ -44,7 +43,7 @@ impl Pass<'_> {
         }
         if error.fault == Fault::Refused {
             let message = format!("The cluster cannot be read. {error}");
-            return self.raise(Failure::new("vendor_refused", message).quoting(words));
+            return self.raise(FailureCode::VendorRefused.because(message).quoting(words));
         }
         // If Kratchet's own rate limit stopped the call, the vendor was never asked. The step may
         // have finished long ago, so it is not reported as overdue.
@@ -93,10 +92,6 @@ impl Pass<'_> {
         self.upgrade.wait.as_ref().map_or(Duration::ZERO, |wait| self.since(wait.since))
     }
 
-    pub fn since(&self, time: Time) -> Duration {
-        (self.now - time).to_std().unwrap_or_default()
-    }
-
     /// The end of the vendor's `Retry-After`, if it is still running. A job that is woken earlier
     /// makes no call until then, except to finish a cancel between steps.
     pub fn throttled_until(&self) -> Option<Time> {
@@ -121,7 +116,7 @@ impl Pass<'_> {
             intent.step,
             humantime::format_duration(timeout)
         );
-        Some(self.raise(Failure::new("deadline_exceeded", message)))
+        Some(self.raise(FailureCode::DeadlineExceeded.because(message)))
     }
 
     /// Waits for work at the vendor that this upgrade did not start. The upgrade needs attention
@@ -129,25 +124,27 @@ impl Pass<'_> {
     /// failure as work that never ends.
     pub fn wait_while_busy(&mut self, mut work: String, observed: &Observation) -> Next {
         let mut timeout = self.pace.step_timeout(observed.pools.iter());
-        if observed.control_plane.emulated_minor().is_some() {
+        let is_soaking = observed.control_plane.emulated_minor().is_some();
+        if is_soaking {
             timeout += LONGEST_EMULATION;
-            work += EMULATING;
+            work += ". The control plane's soak can last up to 7 days";
         } else {
             // The vendor rolls the pools once the soak has ended, and their time begins only then.
-            self.upgrade.wait.take_if(|wait| wait.message.ends_with(EMULATING));
+            self.upgrade.wait.take_if(|wait| wait.cause == Some(WaitCause::ControlPlaneSoak));
         }
         let is_overdue = match (&self.upgrade.error, &self.upgrade.wait) {
-            (Some(error), _) => error.code == BUSY_TOO_LONG,
+            (Some(error), _) => error.is(FailureCode::BusyTooLong),
             (None, Some(wait)) if wait.code == WaitCode::Watching => {
-                wait.message.ends_with(OUTLASTS)
+                wait.cause == Some(WaitCause::BusyTooLong)
             }
             (None, Some(wait)) => wait.code == WaitCode::VendorBusy && self.waited() > timeout,
             (None, None) => false,
         };
         if !is_overdue {
             self.upgrade.wait_for(WaitCode::VendorBusy, work, None, self.now);
+            self.upgrade.set_wait_cause(is_soaking.then_some(WaitCause::ControlPlaneSoak));
             return self.poll();
         }
-        self.raise(Failure::new(BUSY_TOO_LONG, format!("{work}, {OUTLASTS}")))
+        self.raise(FailureCode::BusyTooLong.because(format!("{work}, for longer than such work should take. The upgrade continues when it ends. Check the cluster at the vendor.")))
     }
 }

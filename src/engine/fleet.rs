@@ -7,8 +7,8 @@ use uuid::Uuid;
 
 use super::{Engine, next_recheck};
 use crate::{
-    app::{Result, advance_rollout},
-    domain::{Actor, Name, PlanId, Policy, RolloutId, Time},
+    app::{self, Result, rollouts::Reconciled},
+    domain::{Name, PlanId, Policy, RolloutId, Time},
     store::{self, jobs::Lease},
 };
 
@@ -28,31 +28,10 @@ const LONGEST_REFRESH: Duration = Duration::from_secs(1);
 const PLAN_RECHECK: Duration = Duration::from_secs(5);
 
 impl Engine {
-    /// Starts the members that the rollout's limits allow, in one transaction.
-    ///
-    /// A worker may freeze during this pass, lose its lease, and wake after another worker has
-    /// claimed the job. The lease is renewed just before the commit, which fails for the frozen
-    /// worker, so its transaction is rolled back.
     pub(super) async fn reconcile_rollout(&self, lease: Lease, id: RolloutId) -> Result<()> {
-        let (began, mut tx) = (Instant::now(), self.app.db.begin().await?);
-        store::rules::lock_calendar_shared(&mut tx).await?;
-        let before = store::rollouts::lock(&mut tx, id).await?;
-        if before.is_done() {
-            return Ok(());
-        }
-        let mut rollout = before.clone();
-        let next_due = advance_rollout(&mut tx, &before, &mut rollout, &Actor::system()).await?;
-        let now = store::now(&mut *tx).await?;
-        if !store::jobs::renew(&mut *tx, lease, self.timing.lease).await? {
-            return Ok(());
-        }
-        if rollout.is_done() {
-            store::jobs::remove(&mut *tx, lease.subject).await?;
-        }
-        tx.commit().await?;
-        if (before.state(), before.code()) != (rollout.state(), rollout.code()) {
-            tracing::info!(state = %rollout.state(), code = rollout.code(), "the rollout changed state");
-        }
+        let began = Instant::now();
+        let reconciled = app::rollouts::reconcile(&self.app, id, lease, self.timing.lease).await?;
+        let Some(Reconciled { next_due, now }) = reconciled else { return Ok(()) };
 
         // Every change of a member wakes the rollout, and every pass reads all members. After a
         // slow pass, keep the lease a little longer, so that the next one handles several changes.
@@ -74,7 +53,8 @@ impl Engine {
         if tick.is_none_or(|tick| now < tick) {
             return Ok(store::jobs::release(db, lease, tick).await?);
         }
-        let (draft, mut tx) = (self.app.draft_run(&policy).await?, db.begin().await?);
+        let (draft, mut tx) =
+            (app::policies::draft_run(&self.app, &policy).await?, db.begin().await?);
         let next = draft.commit(&mut tx, &policy).await?;
         // A worker that has lost its lease must not commit. Renewing the lease checks that, and
         // comes last because it locks the job's row, which is last in the lock order.
@@ -87,18 +67,23 @@ impl Engine {
 
     pub(super) async fn conclude_plan(&self, lease: Lease, id: PlanId) -> Result<()> {
         let db = &self.app.db;
-        if self.app.conclude_plan(id).await? {
+        if app::rollouts::conclude_plan(&self.app, id).await? {
             return Ok(store::jobs::remove(db, lease.subject).await?);
         }
         Ok(store::jobs::release(db, lease, Some(store::now(db).await? + PLAN_RECHECK)).await?)
     }
 
     pub(super) async fn survey_account(&self, lease: Lease, account: String) -> Result<()> {
-        self.process_backlog(lease, self.app.survey_batch(&account_of(&account)?)).await
+        self.process_backlog(lease, app::rollouts::survey_batch(&self.app, &account_of(&account)?))
+            .await
     }
 
     pub(super) async fn register_discovered(&self, lease: Lease, account: String) -> Result<()> {
-        self.process_backlog(lease, self.app.register_pending(&account_of(&account)?)).await
+        self.process_backlog(
+            lease,
+            app::discovery::register_pending(&self.app, &account_of(&account)?),
+        )
+        .await
     }
 
     /// Runs one batch of a job that works through an account's backlog. `batch` returns when the
@@ -139,7 +124,7 @@ impl Engine {
         }
         let (began, mut read) = (Instant::now(), 0);
         for cluster in stalest.iter().take_while(|_| began.elapsed() < LONGEST_REFRESH) {
-            let refresh = self.app.refresh_in_background(cluster);
+            let refresh = app::inventory::refresh_in_background(&self.app, cluster);
             self.app.stopping.run_until_cancelled(refresh).await.transpose()?;
             read += 1;
         }

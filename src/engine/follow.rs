@@ -3,12 +3,10 @@
 
 use super::pass::{Decision, Next, Pass};
 use crate::{
-    domain::{Answer, Failure, Fault, Intent, Settlement, VendorError, WaitCode},
+    domain::{Answer, FailureCode, Fault, Intent, Settlement, VendorError, WaitCode},
     store,
     vendors::Recovery,
 };
-
-const UNCONFIRMED: &str = "write_unconfirmed";
 
 impl Pass<'_> {
     pub async fn follow(&mut self, intent: &Intent) -> Decision {
@@ -19,7 +17,7 @@ impl Pass<'_> {
             (Some(Answer::Accepted(receipt)), _) | (_, Some(receipt)) => {
                 // The write is known to have arrived. Clear the error before the next read, which
                 // may fail, so that no operator is told to consider a resend.
-                self.upgrade.error.take_if(|error| error.code == UNCONFIRMED);
+                self.upgrade.error.take_if(|error| error.is(FailureCode::WriteUnconfirmed));
                 self.watch(intent, receipt).await
             }
             _ => self.unanswered(intent).await,
@@ -58,8 +56,9 @@ impl Pass<'_> {
         }
         self.settle_intent(Settlement::Declined);
         let message = format!("The step \"{}\" was not started. {error}", intent.step);
-        Ok(self
-            .fail(Failure::new("vendor_refused", message).quoting(error.words.as_deref().cloned())))
+        Ok(self.fail(
+            FailureCode::VendorRefused.because(message).quoting(error.words.as_deref().cloned()),
+        ))
     }
 
     /// Handles a write with no usable answer: the call timed out, or the worker died or froze.
@@ -100,18 +99,12 @@ impl Pass<'_> {
             }
             Recovery::Unclear => {
                 let advice = "Check the cluster at the vendor, then resolve the upgrade with keep_watching, resend or fail.";
-                self.raise(Failure::new(UNCONFIRMED, format!("{message}. {advice}")).quoting(words))
+                self.raise(
+                    FailureCode::WriteUnconfirmed
+                        .because(format!("{message}. {advice}"))
+                        .quoting(words),
+                )
             }
         })
-    }
-
-    /// Closes the intent, and leaves it to the next plan whether the step is still needed.
-    pub fn try_again_later(&mut self, settlement: Settlement) {
-        self.settle_intent(settlement);
-        self.upgrade.postpone_step();
-    }
-
-    pub fn edit_intent(&mut self, edit: impl FnOnce(&mut Intent)) {
-        self.intent.as_mut().map(edit);
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Postgres is both the queue and the coordinator. There is no leader, and all state is stored, so
 //! any replica can continue the work of one that dies. A worker claims a job's lease, reconciles
-//! the job once (a *pass*), and releases the lease. Start reading at `pass.rs`.
+//! the job once (a *pass*), and releases the lease. Start reading at `reconcile.rs`.
 
 mod advance;
 mod backoff;
@@ -12,6 +12,7 @@ mod housekeeping;
 mod pass;
 mod polling;
 mod readiness;
+mod reconcile;
 mod restore_review;
 mod watch;
 mod workers;
@@ -114,7 +115,7 @@ impl Engine {
         let run = match lease.subject {
             Subject::Upgrade(id) => {
                 span.record("upgrade_id", display(id));
-                pass::run(self, lease, id).boxed()
+                reconcile::run(self, lease, id).boxed()
             }
             Subject::Rollout(id) => {
                 span.record("rollout_id", display(id));
@@ -153,7 +154,7 @@ impl Engine {
             if let (true, Subject::Upgrade(id)) = (is_internal_error, lease.subject) {
                 let reported = tokio::time::timeout(
                     PASS_TIMEOUT,
-                    pass::report_internal_error(self, lease, id),
+                    reconcile::report_internal_error(self, lease, id),
                 )
                 .await;
                 if !matches!(reported, Ok(Ok(()))) {

@@ -1,5 +1,4 @@
-//! One pass (reconcile) of an upgrade: load it, read the vendor, commit the decision, send at most
-//! one write, and release the lease.
+//! The working copy of an upgrade during one pass, and the commit that stores it.
 //!
 //! No database connection or lock is held while the vendor is called, so anything that was loaded
 //! can change during a pass. `Pass::commit` detects that, and describes each such race.
@@ -11,7 +10,7 @@ use std::{
 
 use sqlx::PgConnection;
 
-use super::{Boundary, Engine, write};
+use super::Engine;
 use crate::{
     app::{
         self, ClusterRead, Restrictions, record_observation, record_upgrade_without_waking,
@@ -104,114 +103,10 @@ impl From<sqlx::Error> for Interruption {
     }
 }
 
-pub(super) async fn run(engine: &Engine, lease: Lease, id: UpgradeId) -> app::Result<()> {
-    vendors::with_call_group(async {
-        let mut confirming_read_at = None;
-        while let Some(at) = run_once(engine, lease, id, confirming_read_at).await? {
-            confirming_read_at = Some(at);
-        }
-        Ok(())
-    })
-    .await
-}
-
-/// Runs one pass. If it confirmed a step, the lease is still held, and this returns the time of the
-/// confirming read.
-async fn run_once(
-    engine: &Engine,
-    lease: Lease,
-    id: UpgradeId,
-    confirming_read_at: Option<Instant>,
-) -> app::Result<Option<Instant>> {
-    let Some(mut pass) = Pass::load(engine, id).await? else {
-        return Ok(None);
-    };
-    pass.confirming_read_at = confirming_read_at;
-    let (upgrade_as_read, intent_as_read) = (pass.upgrade.clone(), pass.intent.clone());
-    // Nothing is committed or sent for the upgrade yet, so at shutdown the pass can be dropped and
-    // the job left to another replica.
-    let Some(decision) = engine.app.stopping.run_until_cancelled(pass.decide()).await else {
-        store::jobs::release(&engine.app.db, lease, Some(pass.now)).await?;
-        return Ok(None);
-    };
-    let next = match decision {
-        Ok(next) => next,
-        Err(Interruption::Vendor(error)) => pass.on_read_error(&error),
-        Err(Interruption::ClusterReplaced) => pass.fail(Failure::new(
-            "cluster_replaced",
-            "The cluster was deleted and recreated at the vendor. Refresh its record, and start a new upgrade.",
-        )),
-        Err(Interruption::StaleRead(result)) => pass.await_fresh_read(&result),
-        Err(Interruption::Store(error)) => return Err(error),
-    };
-
-    if let Next::At(due) = next
-        && (&pass.upgrade, &pass.intent) == (&upgrade_as_read, &intent_as_read)
-        && !pass.must_store_observation()
-    {
-        // There is nothing to store, so the revision is not checked. An operator may have changed
-        // the upgrade since it was loaded, but that change also marked the job as woken, and
-        // releasing a woken job makes it due at once instead of at `due`.
-        store::jobs::release_without_sync(&engine.app.db, lease, due).await?;
-        return Ok(None);
-    }
-    if matches!(next, Next::Send(_)) {
-        engine.run_hook(id, Boundary::BeforeIntent).await;
-    } else if pass.intent.as_ref().is_some_and(|it| it.settlement == Some(Settlement::Succeeded)) {
-        engine.run_hook(id, Boundary::BeforeClosing).await;
-    }
-    let permit = write::permit(engine.timing.settle);
-    let committed = pass.commit(lease, &upgrade_as_read, intent_as_read.as_ref(), &next).await;
-    match (committed, next, &pass.intent) {
-        (Ok(false), ..) => tracing::debug!(
-            "discarded a decision, because the upgrade, its rules or its lease changed during the reconcile"
-        ),
-        (Ok(true), Next::Send(vendor), Some(intent)) => {
-            write::send(&pass, &*vendor, intent, permit).await?
-        }
-        (Ok(true), Next::AfterConfirmation(confirming_read_at), _) => {
-            return Ok(Some(confirming_read_at));
-        }
-        (Ok(true), ..) => return Ok(None),
-        // The commit's outcome is unknown: Postgres may have committed the intent before the
-        // connection broke. Sending the write could leave it with no intent on record. Saying
-        // nothing could leave an intent with no answer, which may end up needing an operator. So
-        // the write is not sent, and the intent, if it exists, is marked as not sent.
-        (Err(error), Next::Send(_), Some(intent)) if store::is_outage(&error) => {
-            write::record_unsent(
-                &pass,
-                intent,
-                "The database became unavailable before the write was sent",
-            )
-            .await?;
-            return Err(error.into());
-        }
-        (Err(error), ..) => return Err(error.into()),
-    }
-    store::jobs::release(&engine.app.db, lease, Some(pass.now)).await?;
-    Ok(None)
-}
-
-/// Marks the upgrade as needing attention after a bug made its pass fail, so that it does not stall
-/// without a reason. The job is still retried, and a pass that gets further clears the error.
-pub(super) async fn report_internal_error(
-    engine: &Engine,
-    lease: Lease,
-    id: UpgradeId,
-) -> app::Result<()> {
-    if let Some(mut pass) = Pass::load(engine, id).await? {
-        let (upgrade, intent) = (pass.upgrade.clone(), pass.intent.clone());
-        let message = "Kratchet failed while working on this upgrade, and keeps trying. Its logs have the cause; please report it.";
-        let next = pass.raise(Failure::new("internal_error", message));
-        pass.commit(lease, &upgrade, intent.as_ref(), &next).await?;
-    }
-    Ok(())
-}
-
 impl<'a> Pass<'a> {
     /// `None` if the upgrade has ended since the claim, or is for a vendor that only a newer
     /// replica knows.
-    async fn load(engine: &'a Engine, id: UpgradeId) -> sqlx::Result<Option<Self>> {
+    pub async fn load(engine: &'a Engine, id: UpgradeId) -> sqlx::Result<Option<Self>> {
         let Some(Start { upgrade, cluster, intent, account, now }) =
             store::passes::start(&engine.app.db, id).await?
         else {
@@ -234,16 +129,8 @@ impl<'a> Pass<'a> {
         }))
     }
 
-    async fn decide(&mut self) -> Decision {
-        match (self.throttled_until(), self.intent.clone()) {
-            (Some(until), _) => Ok(Next::At(until)),
-            (None, Some(intent)) => self.follow(&intent).await,
-            (None, None) => self.advance(false).await,
-        }
-    }
-
     /// Whether this pass read something that the cluster's record needs.
-    fn must_store_observation(&self) -> bool {
+    pub fn must_store_observation(&self) -> bool {
         let Cluster { observed, observed_at, lost, .. } = &self.cluster;
         self.seen.as_ref().is_some_and(|seen| {
             seen != observed
@@ -271,7 +158,7 @@ impl<'a> Pass<'a> {
     ///
     /// Locks are taken in the order that all transactions share, so that two cannot deadlock: the
     /// calendar, the cluster, the upgrade, the upgrade's job, and last the jobs of rollouts.
-    async fn commit(
+    pub async fn commit(
         &mut self,
         lease: Lease,
         as_read: &Upgrade,
@@ -302,7 +189,7 @@ impl<'a> Pass<'a> {
             && app.restore_detector.find_break(&mut tx).await?.is_some()
         {
             tx.rollback().await?;
-            return app.write_heartbeat().await.map(|()| false);
+            return app::restore_detector::write_heartbeat(&app).await.map(|()| false);
         }
 
         if let Some(intent) = self.intent.as_ref().filter(|it| Some(*it) != intent_as_read) {
@@ -387,7 +274,12 @@ impl<'a> Pass<'a> {
     }
 
     pub async fn vendor(&self) -> app::Result<Arc<dyn Vendor>> {
-        self.engine.app.vendor_as_of(&self.cluster.account, self.account.updated_at).await
+        app::connections::vendor_as_of(
+            &self.engine.app,
+            &self.cluster.account,
+            self.account.updated_at,
+        )
+        .await
     }
 
     /// Keeps an observation for `commit` to store. Fails if the cluster has been recreated since
@@ -413,6 +305,20 @@ impl<'a> Pass<'a> {
         if let Some(intent) = &mut self.intent {
             intent.settlement.get_or_insert(settlement);
         }
+    }
+
+    /// Closes the intent, and leaves it to the next plan whether the step is still needed.
+    pub fn try_again_later(&mut self, settlement: Settlement) {
+        self.settle_intent(settlement);
+        self.upgrade.postpone_step();
+    }
+
+    pub fn edit_intent(&mut self, edit: impl FnOnce(&mut Intent)) {
+        self.intent.as_mut().map(edit);
+    }
+
+    pub fn since(&self, time: Time) -> Duration {
+        (self.now - time).to_std().unwrap_or_default()
     }
 
     pub fn fail(&mut self, failure: Failure) -> Next {

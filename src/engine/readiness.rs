@@ -3,11 +3,11 @@
 
 use super::pass::{Interruption, Next, Pass};
 use crate::{
-    app::Restrictions,
+    app::{self, Restrictions},
     checks::{self, ClusterClient, NodeVerification, ReadError},
     domain::{
-        CheckCode, CheckStatus, Evidence, Failure, Intent, Observation, Plan, Settlement, Step,
-        Survey, Time, VendorMessage, WaitCode,
+        CheckCode, CheckStatus, Evidence, Failure, FailureCode, Intent, Observation, Plan,
+        Settlement, Step, Survey, Time, VendorMessage, WaitCode,
     },
     vendors::Vendor,
 };
@@ -38,8 +38,15 @@ impl Pass<'_> {
         restrictions: &Restrictions,
     ) -> Result<Option<Next>, Interruption> {
         let facts = (&self.upgrade.goal, plan, survey);
-        let checks =
-            self.engine.app.run_checks(vendor, &self.cluster, facts, true, self.now).await?;
+        let checks = app::readiness::run_checks(
+            &self.engine.app,
+            vendor,
+            &self.cluster,
+            facts,
+            true,
+            self.now,
+        )
+        .await?;
         self.upgrade.note_checks(checks);
         let blockers = self.upgrade.check_blockers(&restrictions.guards(&self.upgrade));
         if blockers.is_empty() {
@@ -71,7 +78,7 @@ impl Pass<'_> {
         self.upgrade.checks.retain(|it| it.code != check.code);
         self.upgrade.checks.push(check);
         self.settle_intent(Settlement::Declined);
-        self.fail(Failure::new("check_failed", message).quoting(Some(words)))
+        self.fail(FailureCode::CheckFailed.because(message).quoting(Some(words)))
     }
 
     /// Describes the pods that keep `step` from draining a node, if the cluster's API server shows
@@ -148,6 +155,7 @@ impl Pass<'_> {
         if !step.rolls_nodes() || !self.account.in_cluster_checks {
             return Ok(None);
         }
-        Ok(self.engine.app.cluster_client(&*self.vendor().await?, &self.cluster).await?)
+        Ok(app::readiness::cluster_client(&self.engine.app, &*self.vendor().await?, &self.cluster)
+            .await?)
     }
 }

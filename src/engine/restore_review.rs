@@ -1,10 +1,10 @@
 //! Holds an upgrade between steps until its cluster has been reviewed, after a restore or another
-//! event that may have lost the database's record of writes. `App::review` does the review.
+//! event that may have lost the database's record of writes. `app::restore_review` does the review.
 
 use super::pass::{Interruption, Next, Pass};
 use crate::{
-    app::Reviewed,
-    domain::{BlockerCode, Failure, Observation, WaitCode},
+    app::{self, Reviewed},
+    domain::{BlockerCode, Failure, FailureCode, Observation, WaitCode},
     vendors::Vendor,
 };
 
@@ -28,7 +28,7 @@ impl Pass<'_> {
             return Ok(Outcome::Continue);
         };
         let (cause, app) = (pending.cause, &self.engine.app);
-        Ok(Outcome::Stop(match app.review(vendor, &self.cluster, pending, self.now).await? {
+        Ok(Outcome::Stop(match app::restore_review::review(&app, vendor, &self.cluster, pending, self.now).await? {
             Reviewed::TooEarly(until) => {
                 let message = format!("{cause}. Kratchet is waiting for any write that the database lost to show at the vendor");
                 self.upgrade.wait_for(WaitCode::AwaitingReview, message, Some(until), self.now);
@@ -44,9 +44,7 @@ impl Pass<'_> {
             Reviewed::Undecided { why, intact: None } => self.await_operator(why),
             // The upgrade that sent the lost write would have failed on this. Only an operator
             // retries a failure, so this upgrade fails too instead of sending the step again.
-            Reviewed::Finished { failure: Some(failure) } => self.fail(Failure::new(
-                "operation_failed",
-                format!("{cause}, and work on the cluster has failed since it was last read. {failure}. Remove the cause, then retry."),
+            Reviewed::Finished { failure: Some(failure) } => self.fail(FailureCode::OperationFailed.because(format!("{cause}, and work on the cluster has failed since it was last read. {failure}. Remove the cause, then retry."),
             )),
             Reviewed::Finished { failure: None } => {
                 self.cluster.unreviewed = None;

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     domain::{
-        Answer, Ending, Evidence, Failure, Health, Intent, Observation, Receipt, Resource,
+        Answer, Ending, Evidence, FailureCode, Health, Intent, Observation, Receipt, Resource,
         Settlement, StepState, VendorMessage, WaitCode,
     },
     vendors::{Followed, Progress},
@@ -36,9 +36,8 @@ impl Pass<'_> {
             // Fail without reading the cluster. A read would find a different cluster, and report
             // `cluster_replaced`, whose advice is to carry on with the new one.
             Some(Ending::Mishap(words)) => {
-                return Ok(
-                    self.fail(Failure::new("vendor_mishap", &words.message).quoting(Some(words)))
-                );
+                return Ok(self
+                    .fail(FailureCode::VendorMishap.because(&words.message).quoting(Some(words))));
             }
         };
         self.note_observation(&observed)?;
@@ -61,13 +60,10 @@ impl Pass<'_> {
                 Next::Now
             }
             (Progress::Unknown(why), _) => self.on_unknown_progress(intent, &why),
-            (Progress::Held(why), _) => self.raise(Failure::new(
-                "held_at_vendor",
-                format!(
-                    "{why}, for the step \"{}\". Fix that at the vendor; Kratchet keeps watching.",
-                    intent.step
-                ),
-            )),
+            (Progress::Held(why), _) => self.raise(FailureCode::HeldAtVendor.because(format!(
+                "{why}, for the step \"{}\". Fix that at the vendor; Kratchet keeps watching.",
+                intent.step
+            ))),
             (Progress::Displaced, _) => {
                 self.try_again_later(Settlement::Abandoned);
                 self.poll()
@@ -86,7 +82,7 @@ impl Pass<'_> {
                     "The step \"{}\" failed at the vendor, and may be half done.{stuck} Remove the cause, then retry. The vendor said: {}",
                     intent.step, words.message
                 );
-                self.fail(Failure::new("operation_failed", message).quoting(Some(words)))
+                self.fail(FailureCode::OperationFailed.because(message).quoting(Some(words)))
             }
             (Progress::Finished, Some(health)) => {
                 self.verify_result(intent, health, &observed).await?
@@ -128,7 +124,7 @@ impl Pass<'_> {
                 "{problem}, while the step \"{}\" is running. Kratchet keeps watching.",
                 intent.step
             );
-            return Ok(self.raise(Failure::new("cluster_unhealthy", message)));
+            return Ok(self.raise(FailureCode::ClusterUnhealthy.because(message)));
         }
         Ok(self.keep_watching(intent))
     }
@@ -176,10 +172,10 @@ impl Pass<'_> {
             return self.poll();
         }
         let advice = "Kratchet keeps watching. Check the cluster at the vendor, then resolve the upgrade with keep_watching, resend or fail.";
-        self.raise(Failure::new(
-            "progress_unknown",
-            format!("{why}, for the step \"{}\". {advice}", intent.step),
-        ))
+        self.raise(
+            FailureCode::ProgressUnknown
+                .because(format!("{why}, for the step \"{}\". {advice}", intent.step)),
+        )
     }
 
     /// Verifies a step that the vendor reports as finished. It succeeds only if a fresh read shows
@@ -253,10 +249,10 @@ impl Pass<'_> {
             self.try_again_later(Settlement::NotApplied);
             return Ok(Next::Now);
         }
-        Ok(self.fail(Failure::new(
-            "result_not_confirmed",
-            format!("{message}. Check the cluster, then retry the upgrade."),
-        )))
+        Ok(self.fail(
+            FailureCode::ResultNotConfirmed
+                .because(format!("{message}. Check the cluster, then retry the upgrade.")),
+        ))
     }
 
     fn confirm(

@@ -4,8 +4,8 @@
 //! add-on passes through on the way to its target are called its stops.
 
 use super::{
-    pins,
     projection::{AddonState, Projection},
+    releases::PLAN_AGAIN,
 };
 use crate::domain::{
     Addon, AddonNeed, AddonPin, Addons, Blocker, BlockerCode, Goal, Minor, Offers, Pins, Resource,
@@ -82,7 +82,7 @@ impl<'a> Requirement<'a> {
         if self.supports(to) {
             Ok(step(self.addon, from, to.max(from)))
         } else if to == self.target || self.pins.stops(self.addon, self.minor).any(|it| it == to) {
-            Err(pins::addon_withdrawn(self.addon, to, self.minor))
+            Err(addon_withdrawn(self.addon, to, self.minor))
         } else {
             Err(self.missing_stop(from, to.minor()))
         }
@@ -137,7 +137,7 @@ pub fn before_hop(cluster: &Projection, minor: Minor) -> Next {
         };
         match Requirement::of(name, cluster.control_plane.minor(), pins, offers) {
             Some(requirement) if requirement.supports(stop) => Ok(Some(step(name, version, stop))),
-            _ => Err(pins::addon_withdrawn(name, stop, minor)),
+            _ => Err(addon_withdrawn(name, stop, minor)),
         }
     })
 }
@@ -211,4 +211,10 @@ pub fn left_unlisted(start: &Projection, steps: &[Step]) -> Option<Warning> {
         listed(&unlisted)
     );
     (!unlisted.is_empty()).then(|| Warning::new("addon_not_offered", message))
+}
+
+fn addon_withdrawn(addon: &str, pin: &Version, minor: Minor) -> Blocker {
+    BlockerCode::VersionNotOffered.because(format!(
+        "The plan pins the add-on {addon} to {pin}, which the vendor no longer offers for Kubernetes {minor}. {PLAN_AGAIN}"
+    ))
 }

@@ -184,7 +184,7 @@ fn unsupported_image(start: &Projection, pool: &PoolState) -> Option<Blocker> {
         Ok(_) => pool.is_movable && !pool.is_on(image),
     };
     ((is_in_the_way || pool.is_movable) && !is_replaced)
-        .then(|| images::unsupported_blocker(pool, image, minor, &start.survey.offers))
+        .then(|| images::unsupported_blocker(&pool.shown, image, minor, &start.survey.offers))
 }
 
 /// Blocks on a pool that this request cannot roll, if the control plane's last hop (`from` to `to`)

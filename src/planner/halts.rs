@@ -2,7 +2,8 @@
 //! their causes.
 
 use crate::domain::{
-    ChangedImage, Failure, MemberState, MemberSummary, Rollout, StageRecord, Time, Verdict,
+    ChangedImage, Failure, FailureCode, MemberState, MemberSummary, Rollout, StageRecord, Time,
+    Verdict,
 };
 
 /// How many members a message names. The rest are only counted.
@@ -12,7 +13,7 @@ const MAX_NAMED_MEMBERS: usize = 3;
 /// budget does not apply, because every later member would get the same release.
 pub fn changed_image(members: &[MemberSummary]) -> Option<Failure> {
     let mut stopped = members.iter().filter_map(|it| {
-        let cause = it.cause.as_ref().filter(|cause| cause.code == ChangedImage::CODE)?;
+        let cause = it.cause.as_ref().filter(|cause| cause.is(FailureCode::ImageChanged))?;
         (it.state == MemberState::NeedsAttention).then_some((&it.name, &cause.message))
     });
     let (name, why) = stopped.next()?;
@@ -23,7 +24,7 @@ pub fn changed_image(members: &[MemberSummary]) -> Option<Failure> {
     let message = format!(
         "No more members start, because the vendor has a new image release for {name}{others}. {why}"
     );
-    Some(Failure::new(ChangedImage::CODE, message))
+    Some(FailureCode::ImageChanged.because(message))
 }
 
 pub fn failure_budget_exceeded(rollout: &Rollout, members: &[MemberSummary]) -> Option<Failure> {
@@ -35,7 +36,7 @@ pub fn failure_budget_exceeded(rollout: &Rollout, members: &[MemberSummary]) -> 
         record.max_failures(),
         causes(members.iter().filter(|it| it.stage == stage && it.state.counts_as_failure()))
     );
-    Some(Failure::new("failure_budget_exceeded", message))
+    Some(FailureCode::FailureBudgetExceeded.because(message))
 }
 
 /// The first stage that ended without a successful member, while a later stage has work and has not
@@ -63,32 +64,34 @@ pub fn unproven_stage_failure(
         rollout.stages[stage].stage.name,
         causes(members.iter().filter(|it| it.stage == stage && it.state.is_left_over()))
     );
-    Failure::new("stage_unproven", message)
+    FailureCode::StageUnproven.because(message)
 }
 
 pub fn gate_failure(record: &StageRecord, now: Time) -> Option<Failure> {
     let (code, what) = match &record.verdict {
         Some(Verdict { is_favourable: false, signature }) => {
             let why = signature.reason.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
-            ("gate_failed", format!("failed its gate{why}"))
+            (FailureCode::GateFailed, format!("failed its gate{why}"))
         }
         None if record.verdict_due()? <= now => {
-            ("gate_timed_out", "got no verdict before its gate timed out".into())
+            (FailureCode::GateTimedOut, "got no verdict before its gate timed out".into())
         }
         _ => return None,
     };
     let name = &record.stage.name;
-    Some(Failure::new(
-        code,
-        format!("Stage {name} {what}. Post a passing verdict to continue, or cancel the rollout."),
-    ))
+    Some(code.because(format!(
+        "Stage {name} {what}. Post a passing verdict to continue, or cancel the rollout."
+    )))
 }
 
 pub fn members_needing_attention(members: &[MemberSummary], advice: &str) -> Option<Failure> {
     let mut needing_attention =
         members.iter().filter(|it| it.state == MemberState::NeedsAttention).peekable();
     needing_attention.peek()?;
-    Some(Failure::new("member_needs_attention", format!("{} {advice}", causes(needing_attention))))
+    Some(
+        FailureCode::MemberNeedsAttention
+            .because(format!("{} {advice}", causes(needing_attention))),
+    )
 }
 
 pub fn members_left_over(members: &[MemberSummary]) -> Option<Failure> {
@@ -99,7 +102,7 @@ pub fn members_left_over(members: &[MemberSummary]) -> Option<Failure> {
         members.len(),
         causes(left.iter().copied())
     );
-    (!left.is_empty()).then(|| Failure::new("members_left_over", message))
+    (!left.is_empty()).then(|| FailureCode::MembersLeftOver.because(message))
 }
 
 fn causes<'a>(mut members: impl Iterator<Item = &'a MemberSummary>) -> String {

@@ -3,10 +3,10 @@
 //! An option that a request does not use adds nothing to the hash, so adding a new option to
 //! Kratchet does not change the hashes of existing requests.
 
+use aws_lc_rs::digest;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::hash_of;
 use crate::domain::{Candidate, CheckCode, RolloutOrder, Terms};
 
 /// Extends the hash of one cluster's target and steps with any calendar override, waivers and
@@ -47,4 +47,8 @@ pub(super) fn rollout_hash(order: &RolloutOrder, members: &[Candidate]) -> Strin
 
 fn in_order(checks: impl Iterator<Item = CheckCode>) -> std::collections::BTreeSet<String> {
     checks.map(|check| check.to_string()).collect()
+}
+
+pub(super) fn hash_of(covered: &Value) -> String {
+    hex::encode(&digest::digest(&digest::SHA256, covered.to_string().as_bytes()).as_ref()[..16])
 }

@@ -1,10 +1,6 @@
 //! Decides which node image a pool should end on, and finds images that a minor does not support.
 
-use super::{
-    pins,
-    projection::{PoolState, Projection},
-    releases,
-};
+use super::releases;
 use crate::domain::{
     Blocker, BlockerCode, Goal, Image, ImageOffer, ImageRequest, Minor, Offers, Patches, Pool,
     Releases, Survey, VendorRules,
@@ -95,7 +91,7 @@ pub fn unsupported_on<'a>(
 }
 
 pub fn unsupported_blocker(
-    pool: &PoolState,
+    pool: &Pool,
     image: &ImageOffer,
     minor: Minor,
     offers: &Offers,
@@ -109,7 +105,7 @@ pub fn unsupported_blocker(
     };
     BlockerCode::Unsupported.because(format!(
         "Pool {} is on the image {}, which {minor} does not support. {remedy}.",
-        pool.shown.name, image.name
+        pool.name, image.name
     ))
 }
 
@@ -119,14 +115,4 @@ pub fn fits(image: &Image, minor: Minor, offers: &Offers) -> bool {
         Image::Type(name) => find(offers, name).is_some_and(|offer| offer.fits(minor)),
         Image::Release(_) | Image::NewestRelease => true,
     }
-}
-
-/// The image that the pool still has to be moved to, if any.
-pub fn outstanding<'a>(cluster: &Projection, pool: &'a PoolState) -> Option<&'a Image> {
-    let image = pool.wanted_image.as_ref().ok()?.as_ref()?;
-    let is_there = match image {
-        Image::NewestRelease => pool.is_rolled || pins::has_newest(cluster, pool),
-        named => named.is_on(&pool.shown),
-    };
-    (pool.is_unfinished || !is_there).then_some(image)
 }

@@ -30,9 +30,9 @@ mod tests;
 mod warnings;
 mod waves;
 
-use aws_lc_rs::digest;
-use serde_json::{Value, json};
+use serde_json::json;
 
+use hashes::hash_of;
 pub use hashes::{amended_hash, hash_with_terms};
 pub use pre_write_check::check_step;
 use projection::Projection;
@@ -125,10 +125,6 @@ fn proposal(goal: Goal, shared: &Pins, request_blockers: Vec<Blocker>, facts: Fa
     covered.extend((!goal.pins.is_empty()).then(|| json!(goal.pins)));
     covered.extend(goal.request.allow_jump.then(|| json!("allow_jump")));
     Proposal { goal, plan, hash: hash_of(&covered.into()) }
-}
-
-fn hash_of(covered: &Value) -> String {
-    hex::encode(&digest::digest(&digest::SHA256, covered.to_string().as_bytes()).as_ref()[..16])
 }
 
 /// Plans the steps to `goal`. A plan with any blocker, including `request_blockers`, has no steps.

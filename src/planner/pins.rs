@@ -7,6 +7,7 @@ use super::{
     addons,
     projection::{PoolState, Projection},
     releases,
+    releases::PLAN_AGAIN,
 };
 use crate::domain::{
     AddonPin, Blocker, BlockerCode, ChangedImage, Image, Minor, Pins, Plan, Release, ReleaseChange,
@@ -172,14 +173,6 @@ fn release_after_roll<'a>(
         ))),
         None => Ok(Some(pin)),
     }
-}
-
-const PLAN_AGAIN: &str = "Start a new upgrade or rollout to use what the vendor offers now.";
-
-pub fn addon_withdrawn(addon: &str, pin: &Version, minor: Minor) -> Blocker {
-    BlockerCode::VersionNotOffered.because(format!(
-        "The plan pins the add-on {addon} to {pin}, which the vendor no longer offers for Kubernetes {minor}. {PLAN_AGAIN}"
-    ))
 }
 
 /// For a vendor that always installs its newest release: the pools that `steps` would put on a

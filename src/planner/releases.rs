@@ -5,6 +5,9 @@ use std::cmp::Ordering;
 
 use crate::domain::{Blocker, BlockerCode, Image, Minor, Offers, Pool};
 
+/// The advice for a pinned release that the vendor no longer offers.
+pub const PLAN_AGAIN: &str = "Start a new upgrade or rollout to use what the vendor offers now.";
+
 /// The release `name`, if `pool` can take it on `minor`.
 pub fn named(name: &str, pool: &Pool, minor: Minor, offers: &Offers) -> Result<Image, Blocker> {
     let (name, names) = (name.to_ascii_lowercase(), offers.release_names.get(&pool.name));

@@ -49,7 +49,7 @@ pub fn roll(
             |image: &&Image| matches!(image, Image::Type(_)) && pool.can_take(image, offers);
         let image = image
             .filter(fits_now)
-            .ok_or_else(|| images::unsupported_blocker(pool, unsupported, minor, offers))?;
+            .ok_or_else(|| images::unsupported_blocker(&pool.shown, unsupported, minor, offers))?;
         return change_image(pool, image);
     }
     ensure_not_fixed(cluster, pool, image_in_same_step)?;

@@ -96,7 +96,7 @@ fn prepare_pool(cluster: &Projection, pool: &PoolState, minor: Minor) -> Next {
         Moves::WholeCluster => pool.oldest().is_some_and(|it| rules.would_skip(it, minor)),
     };
     let image_ends = images::unsupported_on(pool, minor, offers).is_some();
-    let new_type = images::outstanding(cluster, pool).filter(|it| matches!(it, Image::Type(_)));
+    let new_type = outstanding_image(cluster, pool).filter(|it| matches!(it, Image::Type(_)));
 
     // If a roll failed and Kratchet's history does not show which version the nodes were on, they
     // could be too old. Finish that roll first.
@@ -118,7 +118,7 @@ fn prepare_pool(cluster: &Projection, pool: &PoolState, minor: Minor) -> Next {
 
 /// The next step for a pool once the control plane has reached its final version.
 fn finish_pool(cluster: &Projection, pool: &PoolState) -> Next {
-    let image = images::outstanding(cluster, pool);
+    let image = outstanding_image(cluster, pool);
     let only_image = || image.map(|image| change_image(pool, image)).transpose();
     let Some(goal) = &cluster.goal.resolved else {
         return only_image();
@@ -179,4 +179,14 @@ fn final_pool_version(cluster: &Projection, goal: &Version) -> Result<Version, B
     let same_as_control_plane =
         (control_plane.minor() == goal.minor()).then(|| control_plane.clone());
     (best.or(same_as_control_plane.filter(is_enough))).ok_or_else(|| no_pool_version(cluster, goal))
+}
+
+/// The image that the pool still has to be moved to, if any.
+fn outstanding_image<'a>(cluster: &Projection, pool: &'a PoolState) -> Option<&'a Image> {
+    let image = pool.wanted_image.as_ref().ok()?.as_ref()?;
+    let is_there = match image {
+        Image::NewestRelease => pool.is_rolled || pins::has_newest(cluster, pool),
+        named => named.is_on(&pool.shown),
+    };
+    (pool.is_unfinished || !is_there).then_some(image)
 }

@@ -5,8 +5,10 @@ use std::fmt;
 use chrono::Utc;
 use uuid::Uuid;
 
-use super::model::{Cluster, Node, Template};
-use super::version::Version;
+use super::{
+    model::{Cluster, Node, Template},
+    version::Version,
+};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Change {

@@ -4,12 +4,14 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::change::Change;
-use super::fleet::Fleet;
-use super::model::{Cluster, Node, Pool};
-use super::vendor::Call;
-use super::version::Version;
-use super::work::{Initiator, WorkOutcome};
+use super::{
+    change::Change,
+    fleet::Fleet,
+    model::{Cluster, Node, Pool},
+    vendor::Call,
+    version::Version,
+    work::{Initiator, WorkOutcome},
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]

@@ -1,12 +1,16 @@
 //! A TCP listener whose connections a handler can close without answering. The `drop` and `hold`
 //! faults need this, and axum has no way to do it.
 
-use std::io;
-use std::net::{IpAddr, Shutdown, SocketAddr};
-use std::sync::Arc;
+use std::{
+    io,
+    net::{IpAddr, Shutdown, SocketAddr},
+    sync::Arc,
+};
 
-use axum::extract::connect_info::Connected;
-use axum::serve::{IncomingStream, Listener};
+use axum::{
+    extract::connect_info::Connected,
+    serve::{IncomingStream, Listener},
+};
 use tokio::net::{TcpListener, TcpStream};
 
 pub struct CuttableListener(pub TcpListener);

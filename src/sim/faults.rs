@@ -1,15 +1,19 @@
 //! Injected faults. Each is stored until a matching request arrives or a matching operation starts.
 
-use std::collections::HashMap;
-use std::num::NonZeroU32;
-use std::sync::{Arc, Mutex};
+use std::{
+    collections::HashMap,
+    num::NonZeroU32,
+    sync::{Arc, Mutex},
+};
 
 use axum::http::StatusCode;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
-use super::vendor::{CallKind, Inspection, Reply};
-use super::work::{Work, WorkOutcome};
+use super::{
+    vendor::{CallKind, Inspection, Reply},
+    work::{Work, WorkOutcome},
+};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -1,16 +1,20 @@
 //! Stores every simulated cluster and the vendor operations (`Work`) on them.
 
-use std::collections::{BTreeSet, HashMap};
-use std::time::Instant;
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::Instant,
+};
 
 use uuid::Uuid;
 
-use super::Pace;
-use super::faults::{WorkFault, WorkFaults};
-use super::model::{Cluster, LocationKey};
-use super::switches::{Switch, Switches};
-use super::work::{Stage, Work, WorkOutcome};
-use super::worklog::Worklog;
+use super::{
+    Pace,
+    faults::{WorkFault, WorkFaults},
+    model::{Cluster, LocationKey},
+    switches::{Switch, Switches},
+    work::{Stage, Work, WorkOutcome},
+    worklog::Worklog,
+};
 
 pub struct Fleet {
     clusters: HashMap<String, Cluster>,

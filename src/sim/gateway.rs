@@ -1,19 +1,22 @@
 //! Handles every call to a simulated vendor: checks it for violations, applies any matching fault,
 //! lets the vendor serve it, and records it in the ledger.
 
-use axum::body::Bytes;
-use axum::extract::{ConnectInfo, State};
-use axum::http::header::Entry;
-use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header};
-use axum::response::{Html, IntoResponse, Response};
+use axum::{
+    body::Bytes,
+    extract::{ConnectInfo, State},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header, header::Entry},
+    response::{Html, IntoResponse, Response},
+};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::connection::Peer;
-use super::faults::RequestEffect;
-use super::ledger::WriteId;
-use super::vendor::{Call, CallKind, Reply, Vendor};
-use super::world::{SharedWorld, World};
+use super::{
+    connection::Peer,
+    faults::RequestEffect,
+    ledger::WriteId,
+    vendor::{Call, CallKind, Reply, Vendor},
+    world::{SharedWorld, World},
+};
 
 struct Outcome {
     /// `None` closes the connection without a response.

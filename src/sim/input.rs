@@ -1,7 +1,6 @@
 //! JSON parsing helpers, shared by the control API and the simulated vendors.
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::Value;
 
 /// Deserialises `json`. An error message starts with the path of the bad field.

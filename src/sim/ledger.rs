@@ -7,8 +7,10 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::client_rules::Violation;
-use super::vendor::{Call, CallKind, Inspection};
+use super::{
+    client_rules::Violation,
+    vendor::{Call, CallKind, Inspection},
+};
 
 const READS_KEPT: usize = 1000;
 

@@ -5,9 +5,7 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use uuid::Uuid;
 
-use super::kubernetes::Kubernetes;
-use super::switches::Switches;
-use super::version::Version;
+use super::{kubernetes::Kubernetes, switches::Switches, version::Version};
 
 #[derive(Debug, Clone)]
 pub struct Cluster {

@@ -1,20 +1,22 @@
 //! The `Vendor` trait that each simulated vendor implements, and the request and response types
 //! that it uses.
 
-use std::collections::BTreeMap;
-use std::net::{IpAddr, SocketAddr};
+use std::{
+    collections::BTreeMap,
+    net::{IpAddr, SocketAddr},
+};
 
-use axum::body::Bytes;
-use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Uri, header};
+use axum::{
+    body::Bytes,
+    http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Uri, header},
+};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::change::Change;
-use super::client_rules::Violation;
-use super::fleet::Fleet;
-use super::model::Cluster;
-use super::switches::Switch;
-use super::version::Version;
+use super::{
+    change::Change, client_rules::Violation, fleet::Fleet, model::Cluster, switches::Switch,
+    version::Version,
+};
 
 pub trait Vendor: Send {
     fn profile(&self) -> &'static Profile;

@@ -1,7 +1,6 @@
 //! Parses and compares Kubernetes versions in any vendor's format.
 
-use std::fmt;
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 

@@ -5,8 +5,7 @@ use std::collections::HashMap;
 
 use uuid::Uuid;
 
-use super::model::LocationKey;
-use super::work::Work;
+use super::{model::LocationKey, work::Work};
 
 #[derive(Default)]
 pub struct Worklog {

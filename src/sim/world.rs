@@ -4,11 +4,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio_util::sync::CancellationToken;
 
-use super::Pace;
-use super::faults::RequestFaults;
-use super::fleet::Fleet;
-use super::ledger::Ledger;
-use super::vendor::{Site, Vendor};
+use super::{
+    Pace,
+    faults::RequestFaults,
+    fleet::Fleet,
+    ledger::Ledger,
+    vendor::{Site, Vendor},
+};
 
 pub struct World {
     pub site: Site,

@@ -37,7 +37,7 @@ pub use transport::{
 
 use crate::domain::{
     Check, CheckCode, Fault, Intent, Minor, Observation, PlanImpact, Pool, Receipt, Request,
-    Resource, Review, Step, Survey, VendorError, VendorMessage, VendorSupport,
+    Resource, Review, Step, Survey, VendorError, VendorMessage, VendorRules, VendorSupport,
     text::{Invalid, quoted},
 };
 
@@ -281,7 +281,9 @@ pub struct Profile {
     pub settings: &'static [&'static str],
     pub credentials: &'static [&'static str],
     pub vendor_ref: &'static str,
-    pub capabilities: Capabilities,
+    /// The rules for an ordinary cluster. A survey gives those for the cluster that it has read.
+    pub rules: &'static VendorRules,
+    pub features: Features,
     pub pace: Pace,
     pub terraform: &'static terraform::Provider,
     /// The rate limit for all calls together.
@@ -292,12 +294,9 @@ pub struct Profile {
     connect: fn(connector::Setup) -> Result<Arc<dyn Vendor>, BadAccount>,
 }
 
-pub struct Capabilities {
-    pub exact_patches: bool,
-    pub control_plane_alone: bool,
-    pub node_pools_alone: bool,
+/// What an adapter can do beyond what its vendor's rules imply.
+pub struct Features {
     pub image_types: bool,
-    pub image_releases: bool,
     pub addons: bool,
     pub workload_identity: bool,
 }

@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 use uuid::Uuid;
 
 use crate::{
-    app::{App, Destination},
+    app::{self, App, Destination},
     domain::DeliveryAttempt,
     outbound::Clients,
     store::{self, deliveries::Claim},
@@ -88,7 +88,7 @@ impl WebhookSender {
             return Ok(());
         }
         let Some(stored) = store::webhooks::by_id(db, webhook).await? else { return Ok(()) };
-        let destination = Arc::new(self.app.destination(stored));
+        let destination = Arc::new(app::webhooks::destination(&self.app, stored));
         for claim in store::deliveries::claim(db, webhook, free as i64, LEASE).await? {
             let (sender, destination) = (self.clone(), destination.clone());
             sending.spawn(async move { sender.attempt(&claim, &destination).await });

@@ -1,6 +1,6 @@
 //! Imports point one way, and the core knows no vendor by name.
 
-use std::{fs, path::Path};
+use std::{collections::BTreeMap, fs, path::Path};
 
 /// Each layer, and the others that it may import.
 const LAYERS: [(&str, &[&str]); 14] = [
@@ -67,6 +67,31 @@ fn imports_point_one_way() {
     }
 }
 
+/// For each file directly in `folder`, what it names in a `use super::`.
+fn sibling_imports(folder: &str) -> BTreeMap<String, Vec<String>> {
+    let imports_of = |(path, source): (String, String)| {
+        let module = path.split_once(&format!("src/{folder}/"))?.1.strip_suffix(".rs")?;
+        let uses = source.replace("crate::", "").replace("use super::", "crate::");
+        (module != "mod" && !module.contains('/')).then(|| (module.to_owned(), imports(&uses)))
+    };
+    layer(folder).into_iter().filter_map(imports_of).collect()
+}
+
+#[test]
+fn the_modules_of_the_core_have_no_import_cycles() {
+    for folder in ["app", "app/rollouts", "engine", "planner"] {
+        let mut left = sibling_imports(folder);
+        assert!(left.values().flatten().any(|it| left.contains_key(it)), "{folder} was misread");
+        // Take away the modules that import none of the others, until only a cycle could be left.
+        while let Some((leaf, _)) =
+            left.iter().find(|(_, uses)| uses.iter().all(|it| !left.contains_key(it)))
+        {
+            left.remove(&leaf.clone());
+        }
+        assert!(left.is_empty(), "there is a cycle among these modules of {folder}: {left:#?}");
+    }
+}
+
 #[test]
 fn domain_and_planner_use_no_clock_database_network_or_async() {
     for (path, source) in [layer("domain"), layer("planner")].concat() {
@@ -82,7 +107,7 @@ fn the_core_knows_no_vendor_by_name() {
     for (path, source) in
         [layer("planner"), layer("engine"), layer("app"), layer("checks")].concat()
     {
-        for vendor in ["vultr", "ovh", "gke", "aks", "volcengine", "eks"] {
+        for vendor in crate::contract::ALL.map(|it| it.vendor()) {
             assert!(
                 path.contains("/tests/")
                     || words(&source.to_lowercase()).all(|word| word != vendor),

@@ -5,12 +5,17 @@ use sqlx::PgConnection;
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::{plans::lock_unstarted, record_if_blocked, selection::NewPlan, tally_of};
+use super::{
+    advance::record_if_blocked,
+    plans::{self, lock_unstarted},
+    reads::{self, tally_of},
+    selection::{self, NewPlan},
+    surveying,
+};
 use crate::{
     app::{
         App, Error, Expectations, IdempotencyKey, Result,
-        idempotency::{Creation, Once},
-        upgrades::ensure_safe_to_repeat,
+        idempotency::{self, Creation, Once, ensure_safe_to_repeat},
     },
     domain::{
         Actor, Caller, Hold, Name, NewEvent, NotAllowed, PlanId, Reason, Rollout, RolloutId,
@@ -52,107 +57,106 @@ impl Accepted {
     }
 }
 
-impl App {
-    /// Plans the members until `deadline`. If some are left, the rollout is still accepted, and
-    /// waits while the workers plan them.
-    pub async fn start_rollout(
-        &self,
-        caller: &Caller<may::Operate>,
-        order: RolloutOrder,
-        plan_hash: Option<String>,
-        deadline: Instant,
-        key: Option<&IdempotencyKey>,
-    ) -> Result<RolloutWithCounts> {
-        let expected = Expectations { version: order.upgrade.expect_version.clone(), plan_hash };
-        ensure_safe_to_repeat(&order.upgrade.request, &expected, key)?;
-        let (creation, within) = (Creation { actor: &caller.actor, key }, caller.selector.as_ref());
-        let accept = async {
-            if store::rollouts::find_conflicting(&self.db, &order.name, None).await?.is_some() {
-                return Err(Error::NameTaken("live rollout"));
-            }
-            let mut selection = self.choose_members(order, within).await?;
-            self.plan_members_until(
-                deadline,
-                &selection.order.upgrade,
-                &Default::default(),
-                &mut selection.members,
-            )
-            .await?;
-            let mut new = self.new_plan(selection, &caller.actor).await?;
-            match &new.plan.summary {
-                Some(summary) => Error::if_stale(expected.plan_hash.as_deref(), &summary.hash)?,
-                None => new.plan.expected_hash = expected.plan_hash,
-            }
-            self.store_rollout(Accepted::of(new), creation, within).await
-        };
-        self.tally_of_creation(caller, self.create_once(creation, accept).await?).await
-    }
+/// Plans the members until `deadline`. If some are left, the rollout is still accepted, and
+/// waits while the workers plan them.
+pub async fn start_rollout(
+    app: &App,
+    caller: &Caller<may::Operate>,
+    order: RolloutOrder,
+    plan_hash: Option<String>,
+    deadline: Instant,
+    key: Option<&IdempotencyKey>,
+) -> Result<RolloutWithCounts> {
+    let expected = Expectations { version: order.upgrade.expect_version.clone(), plan_hash };
+    ensure_safe_to_repeat(&order.upgrade.request, &expected, key)?;
+    let (creation, within) = (Creation { actor: &caller.actor, key }, caller.selector.as_ref());
+    let accept = async {
+        if store::rollouts::find_conflicting(&app.db, &order.name, None).await?.is_some() {
+            return Err(Error::NameTaken("live rollout"));
+        }
+        let mut selection = selection::choose_members(app, order, within).await?;
+        surveying::plan_members_until(
+            app,
+            deadline,
+            &selection.order.upgrade,
+            &Default::default(),
+            &mut selection.members,
+        )
+        .await?;
+        let mut new = selection::new_plan(app, selection, &caller.actor).await?;
+        match &new.plan.summary {
+            Some(summary) => Error::if_stale(expected.plan_hash.as_deref(), &summary.hash)?,
+            None => new.plan.expected_hash = expected.plan_hash,
+        }
+        store_rollout(app, Accepted::of(new), creation, within).await
+    };
+    tally_of_creation(app, caller, idempotency::create_once(app, creation, accept).await?).await
+}
 
-    /// Starts a rollout from a stored plan. It reads no vendor, since each step is planned again
-    /// from a fresh read anyway.
-    pub async fn start_plan(
-        &self,
-        caller: &Caller<may::Operate>,
-        start: PlanStart,
-        key: Option<&IdempotencyKey>,
-    ) -> Result<RolloutWithCounts> {
-        let (creation, within) = (Creation { actor: &caller.actor, key }, caller.selector.as_ref());
-        let accept = async {
-            let mut plan = self.stored_plan(caller, start.plan).await?;
-            if within.is_some()
-                && store::plan_members::progress(&self.db, plan.id, within).await?.is_partial
-            {
-                return Err(Error::BeyondSelector("Starting a plan"));
-            }
-            let now = store::now(&self.db).await?;
-            match (plan.rollout, &plan.summary, plan.expires_at) {
-                (Some(rollout), ..) => return Err(Error::PlanStarted(rollout)),
-                (_, None, _) => return Err(Error::PlanNotReady(plan.id)),
-                (.., Some(end)) if end <= now => return Err(Error::PlanExpired),
-                (_, Some(summary), _) => {
-                    Error::if_stale(start.plan_hash.as_deref(), &summary.hash)?
-                }
-            }
-            plan.order.name = start.name.unwrap_or(plan.order.name);
-            plan.order.upgrade.terms.reason = start.reason.or(plan.order.upgrade.terms.reason);
-            let rollout = rollout_of(&plan, &caller.actor, now);
+/// Starts a rollout from a stored plan. It reads no vendor, since each step is planned again
+/// from a fresh read anyway.
+pub async fn start_plan(
+    app: &App,
+    caller: &Caller<may::Operate>,
+    start: PlanStart,
+    key: Option<&IdempotencyKey>,
+) -> Result<RolloutWithCounts> {
+    let (creation, within) = (Creation { actor: &caller.actor, key }, caller.selector.as_ref());
+    let accept = async {
+        let mut plan = plans::stored_plan(app, caller, start.plan).await?;
+        if within.is_some()
+            && store::plan_members::progress(&app.db, plan.id, within).await?.is_partial
+        {
+            return Err(Error::BeyondSelector("Starting a plan"));
+        }
+        let now = store::now(&app.db).await?;
+        match (plan.rollout, &plan.summary, plan.expires_at) {
+            (Some(rollout), ..) => return Err(Error::PlanStarted(rollout)),
+            (_, None, _) => return Err(Error::PlanNotReady(plan.id)),
+            (.., Some(end)) if end <= now => return Err(Error::PlanExpired),
+            (_, Some(summary), _) => Error::if_stale(start.plan_hash.as_deref(), &summary.hash)?,
+        }
+        plan.order.name = start.name.unwrap_or(plan.order.name);
+        plan.order.upgrade.terms.reason = start.reason.or(plan.order.upgrade.terms.reason);
+        let rollout = rollout_of(&plan, &caller.actor, now);
 
-            let mut tx = self.begin_creating(creation, &rollout.id.to_string()).await?;
-            // Another request may have started or deleted the plan since it was read above.
-            // Checking again under its lock keeps one plan from becoming two rollouts.
-            let locked = lock_unstarted(&mut tx, plan.id).await?;
-            insert(&mut tx, &rollout).await?;
-            store::plans::save(&mut tx, &StoredPlan { rollout: Some(rollout.id), ..locked })
-                .await?;
-            launch(&mut tx, &rollout, plan.id).await?;
-            let tally = tally_of(&mut tx, rollout, within).await?;
-            tx.commit().await?;
-            Ok(tally)
-        };
-        self.tally_of_creation(caller, self.create_once(creation, accept).await?).await
-    }
-
-    pub(super) async fn store_rollout(
-        &self,
-        mut accepted: Accepted,
-        creation: Creation<'_>,
-        within: Option<&Selector>,
-    ) -> Result<RolloutWithCounts> {
-        let mut tx = self.begin_creating(creation, &accepted.rollout.id.to_string()).await?;
-        accepted.store(&mut tx).await?;
-        let tally = tally_of(&mut tx, accepted.rollout, within).await?;
+        let mut tx = idempotency::begin_creating(app, creation, &rollout.id.to_string()).await?;
+        // Another request may have started or deleted the plan since it was read above.
+        // Checking again under its lock keeps one plan from becoming two rollouts.
+        let locked = lock_unstarted(&mut tx, plan.id).await?;
+        insert(&mut tx, &rollout).await?;
+        store::plans::save(&mut tx, &StoredPlan { rollout: Some(rollout.id), ..locked }).await?;
+        launch(&mut tx, &rollout, plan.id).await?;
+        let tally = tally_of(&mut tx, rollout, within).await?;
         tx.commit().await?;
         Ok(tally)
-    }
+    };
+    tally_of_creation(app, caller, idempotency::create_once(app, creation, accept).await?).await
+}
 
-    pub(super) async fn tally_of_creation<P>(
-        &self,
-        caller: &Caller<P>,
-        once: Once<RolloutWithCounts, RolloutId>,
-    ) -> Result<RolloutWithCounts> {
-        match once {
-            Once::Created(tally) => Ok(tally),
-            Once::Replayed(id) => self.tally(self.rollout(caller, id).await?, caller).await,
+pub(super) async fn store_rollout(
+    app: &App,
+    mut accepted: Accepted,
+    creation: Creation<'_>,
+    within: Option<&Selector>,
+) -> Result<RolloutWithCounts> {
+    let mut tx =
+        idempotency::begin_creating(app, creation, &accepted.rollout.id.to_string()).await?;
+    accepted.store(&mut tx).await?;
+    let tally = tally_of(&mut tx, accepted.rollout, within).await?;
+    tx.commit().await?;
+    Ok(tally)
+}
+
+pub(super) async fn tally_of_creation<P>(
+    app: &App,
+    caller: &Caller<P>,
+    once: Once<RolloutWithCounts, RolloutId>,
+) -> Result<RolloutWithCounts> {
+    match once {
+        Once::Created(tally) => Ok(tally),
+        Once::Replayed(id) => {
+            reads::with_counts(app, reads::find(app, caller, id).await?, caller).await
         }
     }
 }

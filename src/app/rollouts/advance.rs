@@ -1,18 +1,67 @@
 //! Starts a rollout's next wave by creating its members' upgrades. It calls no vendor: those
 //! upgrades do that.
 
+use std::time::Duration;
+
 use sqlx::PgConnection;
 
-use super::{pins::EarlierImages, record_if_blocked};
+use super::pins::EarlierImages;
 use crate::{
-    app::{Error, record::record_new_upgrade, upgrades::NewUpgrade},
-    domain::{Actor, BlockerCode, ClusterId, NewEvent, Phase, Plan, Rollout, Time},
+    app::{App, Error, new_upgrade::NewUpgrade, record::record_new_upgrade},
+    domain::{
+        Actor, BlockerCode, ClusterId, Failure, Member, NewEvent, Phase, Plan, Rollout, RolloutId,
+        Time,
+    },
     planner::{self, Proposal, WaveContext},
-    store::{self, jobs::Subject},
+    store::{
+        self,
+        jobs::{Lease, Subject},
+    },
 };
 
 /// The most members that one transaction starts, to keep it short. The next pass starts the rest.
 const STARTS_AT_ONCE: usize = 100;
+
+/// What a worker needs in order to schedule the rollout's next pass.
+pub struct Reconciled {
+    /// When the rollout has more to do, if nothing wakes it earlier.
+    pub next_due: Option<Time>,
+    pub now: Time,
+}
+
+/// A worker's pass, in one transaction. Returns `None` if the rollout had already ended, or if the
+/// worker has lost its lease.
+///
+/// A worker may freeze during this pass, lose its lease, and wake after another worker has claimed
+/// the job. The lease is renewed just before the commit, which fails for the frozen worker, so its
+/// transaction is rolled back.
+pub async fn reconcile(
+    app: &App,
+    id: RolloutId,
+    lease: Lease,
+    lease_time: Duration,
+) -> sqlx::Result<Option<Reconciled>> {
+    let mut tx = app.db.begin().await?;
+    store::rules::lock_calendar_shared(&mut tx).await?;
+    let before = store::rollouts::lock(&mut tx, id).await?;
+    if before.is_done() {
+        return Ok(None);
+    }
+    let mut rollout = before.clone();
+    let next_due = advance_rollout(&mut tx, &before, &mut rollout, &Actor::system()).await?;
+    let now = store::now(&mut *tx).await?;
+    if !store::jobs::renew(&mut *tx, lease, lease_time).await? {
+        return Ok(None);
+    }
+    if rollout.is_done() {
+        store::jobs::remove(&mut *tx, lease.subject).await?;
+    }
+    tx.commit().await?;
+    if (before.state(), before.code()) != (rollout.state(), rollout.code()) {
+        tracing::info!(state = %rollout.state(), code = rollout.code(), "the rollout changed state");
+    }
+    Ok(Some(Reconciled { next_due, now }))
+}
 
 /// Starts the members that may start, and stores the rollout. The transaction has locked it as
 /// `before`, and may have changed it into `rollout`. Returns when it is next due if nothing wakes
@@ -21,7 +70,7 @@ const STARTS_AT_ONCE: usize = 100;
 /// A worker and an operator's request can both advance a rollout. If both counted its running
 /// members at once, each would fill the same free places and exceed the limits. The rollout's lock
 /// prevents that, since the members are counted and their upgrades created while it is held.
-pub async fn advance_rollout(
+async fn advance_rollout(
     tx: &mut PgConnection,
     before: &Rollout,
     rollout: &mut Rollout,
@@ -130,4 +179,17 @@ async fn start(
     record_if_blocked(tx, rollout.id, &member).await?;
     store::members::save(tx, rollout.id, &member).await?;
     Ok(has_started)
+}
+
+pub(super) async fn record_if_blocked(
+    tx: &mut PgConnection,
+    rollout: RolloutId,
+    member: &Member,
+) -> sqlx::Result<()> {
+    if member.plan.blockers.is_empty() {
+        return Ok(());
+    }
+    let Failure { code, message, .. } = Failure::of_blockers(&member.plan.blockers);
+    let event = NewEvent::new("member.blocked", &Actor::system(), message).with("code", code);
+    store::events::record(tx, event.on_rollout(rollout).on_cluster(member.cluster_id)).await
 }

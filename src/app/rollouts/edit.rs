@@ -5,15 +5,16 @@ use sqlx::{PgConnection, Postgres, Transaction};
 
 use super::{
     advance::advance_for,
+    reads::tally_of,
     selection::{MemberSelection, NewPlan},
-    tally_of,
 };
 use crate::{
     app::{Error, Result, record::record_upgrade_without_waking},
     domain::{
-        Actor, Candidate, ClusterId, Member, Name, NewEvent, Reason, Rollout, RolloutId,
-        RolloutWithCounts, Selector, Signature, Time, Upgrade,
+        Actor, Candidate, CheckCode, ClusterId, Member, Name, NewEvent, Reason, Rollout, RolloutId,
+        RolloutWithCounts, Selector, Signature, Time, Upgrade, Waiver,
     },
+    planner,
     store::{self, jobs::Subject},
 };
 
@@ -119,6 +120,29 @@ impl<'a> Edit<'a> {
         let member =
             store::members::find(&mut *self.tx, self.rollout.id, member.cluster_id).await?;
         Ok((member, Some(upgrade).filter(|it| !it.is_done())))
+    }
+
+    /// Adds waivers to the member, which the caller has to store.
+    pub fn waive(&mut self, member: &mut Member, checks: &[CheckCode], signature: &Signature) {
+        let mut waivers = Waiver::of_each(checks, signature);
+        waivers.retain(|it| !self.rollout.upgrade.waive.contains(&it.check));
+        if !Waiver::merge(&mut member.plan.waivers, waivers) {
+            return;
+        }
+        self.amend(member, checks);
+        let message = format!("An operator waived checks for {}", member.cluster);
+        let event =
+            NewEvent::new("member.waived", self.actor, message).on_cluster(member.cluster_id);
+        self.add_event(event.with("checks", checks).with("reason", &signature.reason));
+    }
+
+    /// Records a change to a member that its stage's approval does not cover. The rollout's
+    /// `plan_hash` changes, and the actor becomes a requester, who cannot approve that stage.
+    pub fn amend(&mut self, member: &mut Member, change: impl serde::Serialize) {
+        member.is_amended = true;
+        self.rollout.stages[member.stage].note_requester(self.actor);
+        self.rollout.plan_hash =
+            planner::amended_hash(&self.rollout.plan_hash, (&member.cluster, change));
     }
 
     pub async fn cancel(&mut self, before: Upgrade) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Rollouts and their plans. This file reads rollouts, and the submodules create and change them.
+//! Rollouts and their plans.
 
 mod accept;
 mod advance;
@@ -8,131 +8,26 @@ mod operator_actions;
 mod pins;
 mod planning;
 mod plans;
+mod reads;
 mod retry;
 mod selection;
 mod surveying;
 mod waivers;
 
-use std::{collections::BTreeMap, time::Duration};
-
 pub(super) use accept::Accepted;
 pub use accept::PlanStart;
-pub use advance::advance_rollout;
+pub use advance::{Reconciled, reconcile};
 pub(super) use member_retry::MemberRetry;
 pub use operator_actions::RolloutAction;
 pub use retry::Retry;
-use sqlx::PgConnection;
 
-use super::{App, Error, Result};
-use crate::{
-    domain::{
-        Actor, Caller, ClusterId, Failure, Member, Name, NewEvent, Rollout, RolloutId,
-        RolloutWithCounts, Selector, Upgrade, may,
-    },
-    store,
-};
-
-/// How many members a report holds in memory at once, however large the rollout.
-const REPORTED_AT_ONCE: i64 = 100;
-
-impl App {
-    /// Finds a rollout. It is reported as not found unless the caller can see one of its members.
-    pub(super) async fn rollout<P>(&self, caller: &Caller<P>, id: RolloutId) -> Result<Rollout> {
-        let rollout = store::rollouts::find(&self.db, id, caller.selector.as_ref()).await?;
-        rollout.ok_or(Error::NotFound("rollout"))
-    }
-
-    /// Returns as soon as the rollout has ended or needs an operator, or else after `timeout`.
-    pub async fn await_rollout(
-        &self,
-        caller: &Caller<may::Read>,
-        id: RolloutId,
-        timeout: Duration,
-    ) -> Result<RolloutWithCounts> {
-        let rollout = self
-            .long_poll(
-                id.0,
-                timeout,
-                || self.rollout(caller, id),
-                Rollout::is_done_or_needs_operator,
-            )
-            .await?;
-        self.tally(rollout, caller).await
-    }
-
-    /// The next members of a report, each with its upgrades, oldest first. Empty after the last.
-    pub async fn report_page(
-        &self,
-        caller: &Caller<may::Read>,
-        id: RolloutId,
-        after: Option<&Name>,
-    ) -> Result<Vec<(Member, Vec<Upgrade>)>> {
-        let (all, within) = (Default::default(), caller.selector.as_ref());
-        let db = &mut *self.lists.acquire().await?;
-        let members =
-            store::members::page(&mut *db, id, &all, within, after, Some(REPORTED_AT_ONCE)).await?;
-        let clusters: Vec<_> = members.iter().map(|it| it.cluster_id).collect();
-        let mut upgrades: BTreeMap<ClusterId, Vec<_>> = BTreeMap::new();
-        for upgrade in store::upgrades::during(db, id, &clusters).await? {
-            upgrades.entry(upgrade.cluster_id).or_default().push(upgrade);
-        }
-        let with_upgrades = |member: Member| {
-            let own = upgrades.remove(&member.cluster_id).unwrap_or_default();
-            (member, own)
-        };
-        Ok(members.into_iter().map(with_upgrades).collect())
-    }
-
-    async fn tally<P>(&self, rollout: Rollout, caller: &Caller<P>) -> Result<RolloutWithCounts> {
-        tally_of(&mut *self.lists.acquire().await?, rollout, caller.selector.as_ref()).await
-    }
-}
-
-/// The rollout with its counts of members. A request that changes a rollout reads this before it
-/// commits, because a read that failed afterwards would report an error for a change that was made.
-async fn tally_of(
-    db: &mut PgConnection,
-    rollout: Rollout,
-    within: Option<&Selector>,
-) -> Result<RolloutWithCounts> {
-    tallies(db, vec![rollout], within).await?.pop().ok_or(Error::NotFound("rollout"))
-}
-
-pub(super) async fn tallies(
-    db: &mut PgConnection,
-    rollouts: Vec<Rollout>,
-    within: Option<&Selector>,
-) -> Result<Vec<RolloutWithCounts>> {
-    fn of<T>(rollout: &Rollout, rows: &mut Vec<(RolloutId, T)>) -> Vec<T> {
-        rows.extract_if(.., |(id, _)| *id == rollout.id).map(|(_, row)| row).collect()
-    }
-    let ids: Vec<_> = rollouts.iter().map(|rollout| rollout.id.0).collect();
-    let mut counts = store::members::count(&mut *db, &ids, within).await?;
-    let mut unmatched = store::rollouts::unmatched(&mut *db, &ids, within).await?;
-
-    let mut tallies = Vec::new();
-    for mut rollout in rollouts {
-        if let (Some(error), Some(within)) = (&mut rollout.error, within)
-            && let Some(message) = Rollout::error_without_members(&error.code)
-            && !store::members::are_all_within(&mut *db, rollout.id, within).await?
-        {
-            error.message = message;
-        }
-        let (counts, unmatched) = (of(&rollout, &mut counts), of(&rollout, &mut unmatched));
-        tallies.push(RolloutWithCounts { rollout, counts, unmatched });
-    }
-    Ok(tallies)
-}
-
-async fn record_if_blocked(
-    tx: &mut PgConnection,
-    rollout: RolloutId,
-    member: &Member,
-) -> sqlx::Result<()> {
-    if member.plan.blockers.is_empty() {
-        return Ok(());
-    }
-    let Failure { code, message, .. } = Failure::of_blockers(&member.plan.blockers);
-    let event = NewEvent::new("member.blocked", &Actor::system(), message).with("code", code);
-    store::events::record(tx, event.on_rollout(rollout).on_cluster(member.cluster_id)).await
-}
+pub use accept::{start_plan, start_rollout};
+pub use operator_actions::{act_on_rollout, decide_stage};
+pub use planning::{conclude_plan, survey_batch};
+pub(super) use plans::stored_plan;
+pub use plans::{await_plan, create_plan, delete_plan, plan_rollout};
+pub use reads::{await_rollout, report_page};
+pub(super) use reads::{find, tallies};
+pub use retry::retry_rollout;
+pub(super) use selection::{choose_members, new_plan};
+pub use waivers::{waive_checks, waive_member};

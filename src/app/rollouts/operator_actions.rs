@@ -1,14 +1,17 @@
 //! Operator actions on a live rollout: pause, resume, cancel, skip a member, and judge, approve or
 //! reject a stage.
 
-use super::edit::Edit;
+use std::collections::BTreeSet;
+
+use super::{edit::Edit, reads};
 use crate::{
-    app::{App, Decision, Error, Result},
+    app::{App, Decision, Error, Result, record::record_upgrade_without_waking, waiting},
     domain::{
-        Caller, MemberState, Name, NewEvent, NotAllowed, Phase, Reason, Rollout, RolloutId,
-        RolloutWithCounts, Signature, StepState, Verdict, may,
+        Caller, ImageAcceptance, MemberState, Name, NewEvent, NotAllowed, Phase, Reason, Release,
+        Rollout, RolloutId, RolloutWithCounts, Signature, StepState, Verdict, may, text::listed,
     },
-    store,
+    planner,
+    store::{self, jobs::Subject},
 };
 
 pub enum RolloutAction {
@@ -54,126 +57,146 @@ impl Edit<'_> {
     }
 }
 
-impl App {
-    pub async fn act_on_rollout(
-        &self,
-        caller: &Caller<may::Operate>,
-        id: RolloutId,
-        operator_action: RolloutAction,
-        reason: Option<Reason>,
-    ) -> Result<RolloutWithCounts> {
-        self.rollout_to_change(caller, id).await?;
-        let (mut tx, is_pause) =
-            (self.db.begin().await?, matches!(operator_action, RolloutAction::Pause));
-        if is_pause {
-            // A member's worker may have read the rollout as running, and be about to commit an
-            // intent. This pause does not change the member's revision, so that check would not
-            // stop it. But the worker reads the pause again under the shared calendar lock, as it
-            // does a freeze. With that lock held exclusively here, no intent commits after the
-            // pause.
-            store::rules::lock_calendar(&mut tx).await?;
-        }
-        let mut edit = Edit::begin(tx, id, &caller.actor).await?;
-        let signature = edit.signature(reason.clone());
-        let event = |kind: &str, message: &str| {
-            NewEvent::new(kind, &caller.actor, message).with("reason", &reason)
-        };
-        match operator_action {
-            RolloutAction::Pause => {
-                edit.rollout.pause()?;
-                edit.add_event_if_changed(event(
-                    "rollout.pause_requested",
-                    "No new step will start",
-                ));
-            }
-            RolloutAction::Resume { max_failures, accept_images } => {
-                edit.rollout.ensure_active()?;
-                if accept_images {
-                    edit.accept_images(signature.clone()).await?;
-                }
-                if let Some(failure_budget) = max_failures {
-                    let members = store::members::standings(&mut *edit.tx, id).await?;
-                    edit.rollout.set_budget(failure_budget, &members, signature)?;
-                }
-                edit.rollout.resume()?;
-                edit.add_event_if_changed(
-                    event("rollout.resumed", "Steps may start again")
-                        .with("max_failures", max_failures),
-                );
-            }
-            RolloutAction::Cancel => {
-                edit.rollout.cancel()?;
-                edit.add_event_if_changed(event(
-                    "rollout.cancel_requested",
-                    "No new step will start",
-                ));
-            }
-            RolloutAction::Skip { cluster } => edit.skip(cluster, signature).await?,
-            RolloutAction::Judge { stage, passes } => {
-                let index = edit.rollout.stage_named(&stage).ok_or(Error::NotFound("stage"))?;
-                edit.rollout.judge(index, Verdict { is_favourable: passes, signature })?;
-                let result = if passes { "pass" } else { "fail" };
-                let judged =
-                    event("stage.judged", &format!("The verdict on stage {stage} is {result}"));
-                edit.add_event_if_changed(judged.with("stage", stage).with("result", result));
-            }
-        }
-        let now = edit.now;
-        let tally = edit.commit(caller.selector.as_ref()).await?;
-        if is_pause {
-            self.wait_for_writes_in_flight(now).await;
-        }
-        Ok(tally)
+pub async fn act_on_rollout(
+    app: &App,
+    caller: &Caller<may::Operate>,
+    id: RolloutId,
+    operator_action: RolloutAction,
+    reason: Option<Reason>,
+) -> Result<RolloutWithCounts> {
+    rollout_to_change(app, caller, id).await?;
+    let (mut tx, is_pause) =
+        (app.db.begin().await?, matches!(operator_action, RolloutAction::Pause));
+    if is_pause {
+        // A member's worker may have read the rollout as running, and be about to commit an
+        // intent. This pause does not change the member's revision, so that check would not
+        // stop it. But the worker reads the pause again under the shared calendar lock, as it
+        // does a freeze. With that lock held exclusively here, no intent commits after the
+        // pause.
+        store::rules::lock_calendar(&mut tx).await?;
     }
-
-    pub async fn decide_stage(
-        &self,
-        caller: &Caller<may::Approve>,
-        id: RolloutId,
-        stage: &Name,
-        decision: Decision,
-    ) -> Result<RolloutWithCounts> {
-        let index = self
-            .rollout_to_change(caller, id)
-            .await?
-            .stage_named(stage)
-            .ok_or(Error::NotFound("stage"))?;
-        let mut edit = Edit::begin(self.db.begin().await?, id, &caller.actor).await?;
-        let verb = decision.verb();
-        let event = NewEvent::new(
-            format!("stage.{verb}"),
-            &caller.actor,
-            format!("Stage {stage} was {verb}"),
-        );
-        let event = event.with("stage", stage).with("reason", &decision.reason);
-
-        let mut requesters = store::rollouts::requesters(&mut *edit.tx, id).await?;
-        requesters.extend_from_slice(&edit.rollout.stages[index].requesters);
-        let verdict =
-            decision.signed(&caller.actor, &requesters, &edit.rollout.plan_hash, edit.now)?;
-        let members = store::members::standings(&mut *edit.tx, id).await?;
-        let calendar = store::rules::calendar(&mut *edit.tx).await?;
-        edit.rollout.decide(index, verdict, &members, &calendar)?;
-        edit.add_event_if_changed(event);
-        if !edit.is_empty() {
-            store::members::clear_amended(&mut edit.tx, id, index).await?;
+    let mut edit = Edit::begin(tx, id, &caller.actor).await?;
+    let signature = edit.signature(reason.clone());
+    let event = |kind: &str, message: &str| {
+        NewEvent::new(kind, &caller.actor, message).with("reason", &reason)
+    };
+    match operator_action {
+        RolloutAction::Pause => {
+            edit.rollout.pause()?;
+            edit.add_event_if_changed(event("rollout.pause_requested", "No new step will start"));
         }
-        edit.commit(caller.selector.as_ref()).await
-    }
-
-    /// Finds a rollout that the caller wants to change. Their selector has to cover all its
-    /// members.
-    pub(super) async fn rollout_to_change<P>(
-        &self,
-        caller: &Caller<P>,
-        id: RolloutId,
-    ) -> Result<Rollout> {
-        let rollout = self.rollout(caller, id).await?;
-        match &caller.selector {
-            Some(within) if !store::members::are_all_within(&self.db, id, within).await? => {
-                Err(Error::BeyondSelector("Changing a rollout"))
+        RolloutAction::Resume { max_failures, accept_images } => {
+            edit.rollout.ensure_active()?;
+            if accept_images {
+                edit.accept_images(signature.clone()).await?;
             }
-            _ => Ok(rollout),
+            if let Some(failure_budget) = max_failures {
+                let members = store::members::standings(&mut *edit.tx, id).await?;
+                edit.rollout.set_budget(failure_budget, &members, signature)?;
+            }
+            edit.rollout.resume()?;
+            edit.add_event_if_changed(
+                event("rollout.resumed", "Steps may start again")
+                    .with("max_failures", max_failures),
+            );
         }
+        RolloutAction::Cancel => {
+            edit.rollout.cancel()?;
+            edit.add_event_if_changed(event("rollout.cancel_requested", "No new step will start"));
+        }
+        RolloutAction::Skip { cluster } => edit.skip(cluster, signature).await?,
+        RolloutAction::Judge { stage, passes } => {
+            let index = edit.rollout.stage_named(&stage).ok_or(Error::NotFound("stage"))?;
+            edit.rollout.judge(index, Verdict { is_favourable: passes, signature })?;
+            let result = if passes { "pass" } else { "fail" };
+            let judged =
+                event("stage.judged", &format!("The verdict on stage {stage} is {result}"));
+            edit.add_event_if_changed(judged.with("stage", stage).with("result", result));
+        }
+    }
+    let now = edit.now;
+    let tally = edit.commit(caller.selector.as_ref()).await?;
+    if is_pause {
+        waiting::wait_for_writes_in_flight(app, now).await;
+    }
+    Ok(tally)
+}
+
+pub async fn decide_stage(
+    app: &App,
+    caller: &Caller<may::Approve>,
+    id: RolloutId,
+    stage: &Name,
+    decision: Decision,
+) -> Result<RolloutWithCounts> {
+    let index = rollout_to_change(app, caller, id)
+        .await?
+        .stage_named(stage)
+        .ok_or(Error::NotFound("stage"))?;
+    let mut edit = Edit::begin(app.db.begin().await?, id, &caller.actor).await?;
+    let verb = decision.verb();
+    let event =
+        NewEvent::new(format!("stage.{verb}"), &caller.actor, format!("Stage {stage} was {verb}"));
+    let event = event.with("stage", stage).with("reason", &decision.reason);
+
+    let mut requesters = store::rollouts::requesters(&mut *edit.tx, id).await?;
+    requesters.extend_from_slice(&edit.rollout.stages[index].requesters);
+    let verdict = decision.signed(&caller.actor, &requesters, &edit.rollout.plan_hash, edit.now)?;
+    let members = store::members::standings(&mut *edit.tx, id).await?;
+    let calendar = store::rules::calendar(&mut *edit.tx).await?;
+    edit.rollout.decide(index, verdict, &members, &calendar)?;
+    edit.add_event_if_changed(event);
+    if !edit.is_empty() {
+        store::members::clear_amended(&mut edit.tx, id, index).await?;
+    }
+    edit.commit(caller.selector.as_ref()).await
+}
+
+/// Finds a rollout that the caller wants to change. Their selector has to cover all its
+/// members.
+pub(super) async fn rollout_to_change<P>(
+    app: &App,
+    caller: &Caller<P>,
+    id: RolloutId,
+) -> Result<Rollout> {
+    let rollout = reads::find(app, caller, id).await?;
+    match &caller.selector {
+        Some(within) if !store::members::are_all_within(&app.db, id, within).await? => {
+            Err(Error::BeyondSelector("Changing a rollout"))
+        }
+        _ => Ok(rollout),
+    }
+}
+
+impl Edit<'_> {
+    /// Accepts, for every member, the changed image releases that some members have stopped for.
+    async fn accept_images(&mut self, signature: Signature) -> Result<()> {
+        let live = store::upgrades::lock_live_members(&mut self.tx, self.rollout.id).await?;
+        let releases: BTreeSet<_> =
+            live.iter().flat_map(|it| it.images_awaiting_acceptance()).collect();
+        let releases: Vec<Release> = releases.into_iter().cloned().collect();
+        let members = store::members::standings(&mut *self.tx, self.rollout.id).await?;
+        let acceptance = ImageAcceptance { releases: releases.clone(), signature };
+        if !self.rollout.accept_images(&acceptance, &members)? {
+            return Ok(());
+        }
+        self.rollout.plan_hash = planner::amended_hash(&self.rollout.plan_hash, &releases);
+
+        for before in live {
+            let mut upgrade = before.clone();
+            if upgrade.accept_images(&releases) {
+                upgrade.plan_hash = planner::amended_hash(&upgrade.plan_hash, &releases);
+                record_upgrade_without_waking(&mut self.tx, &before, &upgrade, self.actor).await?;
+                store::jobs::wake(&mut self.tx, Subject::Upgrade(upgrade.id)).await?;
+            }
+        }
+        let names: Vec<_> = releases.iter().map(|it| &it.name).collect();
+        let message = format!("An operator accepted these image releases: {}", listed(&names));
+        let event = (NewEvent::new("rollout.images_accepted", self.actor, message))
+            .with("releases", names)
+            .with("plan_hash", &self.rollout.plan_hash)
+            .with("reason", &acceptance.signature.reason);
+        self.add_event(event);
+        Ok(())
     }
 }

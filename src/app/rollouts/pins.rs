@@ -94,36 +94,3 @@ impl EarlierImages {
         Ok(())
     }
 }
-
-impl Edit<'_> {
-    /// Accepts, for every member, the changed image releases that some members have stopped for.
-    pub(super) async fn accept_images(&mut self, signature: Signature) -> Result<()> {
-        let live = store::upgrades::lock_live_members(&mut self.tx, self.rollout.id).await?;
-        let releases: BTreeSet<_> =
-            live.iter().flat_map(|it| it.images_awaiting_acceptance()).collect();
-        let releases: Vec<Release> = releases.into_iter().cloned().collect();
-        let members = store::members::standings(&mut *self.tx, self.rollout.id).await?;
-        let acceptance = ImageAcceptance { releases: releases.clone(), signature };
-        if !self.rollout.accept_images(&acceptance, &members)? {
-            return Ok(());
-        }
-        self.rollout.plan_hash = planner::amended_hash(&self.rollout.plan_hash, &releases);
-
-        for before in live {
-            let mut upgrade = before.clone();
-            if upgrade.accept_images(&releases) {
-                upgrade.plan_hash = planner::amended_hash(&upgrade.plan_hash, &releases);
-                record_upgrade_without_waking(&mut self.tx, &before, &upgrade, self.actor).await?;
-                store::jobs::wake(&mut self.tx, Subject::Upgrade(upgrade.id)).await?;
-            }
-        }
-        let names: Vec<_> = releases.iter().map(|it| &it.name).collect();
-        let message = format!("An operator accepted these image releases: {}", listed(&names));
-        let event = (NewEvent::new("rollout.images_accepted", self.actor, message))
-            .with("releases", names)
-            .with("plan_hash", &self.rollout.plan_hash)
-            .with("reason", &acceptance.signature.reason);
-        self.add_event(event);
-        Ok(())
-    }
-}

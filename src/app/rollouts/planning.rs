@@ -15,10 +15,10 @@ use futures_util::{StreamExt, stream::FuturesUnordered};
 use sqlx::PgConnection;
 
 use super::{
-    advance::advance_for,
+    advance::{advance_for, record_if_blocked},
     pins::Pinning,
-    record_if_blocked,
-    surveying::{CLUSTERS_AT_ONCE, PlanningContext, is_unreachable},
+    plans,
+    surveying::{self, CLUSTERS_AT_ONCE, PlanningContext, is_unreachable},
 };
 use crate::{
     app::{App, Error, Result},
@@ -45,115 +45,111 @@ enum Surveyed {
     Throttled,
 }
 
-impl App {
-    /// Returns when the account's next batch is due, or `None` if it has no member left to plan.
-    pub async fn survey_batch(&self, account: &Name) -> Result<Option<Time>> {
-        let db = &self.db;
-        let batch = store::plan_members::due(db, account, BATCH).await?;
-        if batch.is_empty() {
-            return Ok(store::plan_members::next_due(db, account).await?);
-        }
-        let mut plans = HashMap::new();
-        for (id, _) in &batch {
-            if let Entry::Vacant(entry) = plans.entry(*id) {
-                entry.insert(store::plans::find(db, *id, None).await?);
-            }
-        }
-        let pinnings: HashMap<_, _> =
-            plans.keys().map(|id| (*id, Pinning::of_stored(*id))).collect();
-        let (calendar, now) = (store::rules::calendar(db).await?, store::now(db).await?);
-
-        let mut waiting =
-            batch.iter().filter_map(|(id, member)| Some((plans[id].as_ref()?, member)));
-        let (began, mut running) = (Instant::now(), FuturesUnordered::new());
-        let (mut is_throttled, mut unreachable) = (false, 0);
-        let must_pause = loop {
-            let must_pause = is_throttled || unreachable >= CLUSTERS_AT_ONCE;
-            if !must_pause && began.elapsed() < LONGEST_BATCH {
-                for (plan, member) in waiting.by_ref().take(CLUSTERS_AT_ONCE - running.len()) {
-                    let age = (now - plan.created_at).to_std().unwrap_or_default();
-                    let asked_at = began.checked_sub(age).unwrap_or(began).into();
-                    let context = PlanningContext {
-                        order: &plan.order.upgrade,
-                        calendar: &calendar,
-                        pinning: &pinnings[&plan.id],
-                        now,
-                        asked_at,
-                    };
-                    running.push(self.survey_member(plan.id, member, context));
-                }
-            }
-            match running.next().await.transpose()? {
-                Some(Surveyed::Planned) => {}
-                Some(Surveyed::Unreachable) => unreachable += 1,
-                Some(Surveyed::Throttled) => is_throttled = true,
-                None => break must_pause,
-            }
-        };
-
-        for id in plans.keys() {
-            store::jobs::wake(&mut *db.acquire().await?, Subject::Plan(*id)).await?;
-        }
-        let pause = if must_pause { ACCOUNT_PAUSE } else { Duration::ZERO };
-        Ok(Some(store::now(db).await? + pause))
+/// Returns when the account's next batch is due, or `None` if it has no member left to plan.
+pub async fn survey_batch(app: &App, account: &Name) -> Result<Option<Time>> {
+    let db = &app.db;
+    let batch = store::plan_members::due(db, account, BATCH).await?;
+    if batch.is_empty() {
+        return Ok(store::plan_members::next_due(db, account).await?);
     }
-
-    async fn survey_member(
-        &self,
-        plan: PlanId,
-        member: &Candidate,
-        context: PlanningContext<'_>,
-    ) -> Result<Surveyed> {
-        match self.planned(member, context).await {
-            Ok(member) => {
-                store::plan_members::save_planned(&self.db, plan, &member).await?;
-                Ok(if is_unreachable(&member) { Surveyed::Unreachable } else { Surveyed::Planned })
-            }
-            Err(Error::Vendor(throttled)) => {
-                let delay = throttled.retry_after.unwrap_or(MEMBER_PAUSE);
-                let why = format!("Account {}: {throttled}", member.cluster.account);
-                store::plan_members::postpone(&self.db, plan, member, delay, &why).await?;
-                Ok(Surveyed::Throttled)
-            }
-            Err(error) => Err(error),
+    let mut plans = HashMap::new();
+    for (id, _) in &batch {
+        if let Entry::Vacant(entry) = plans.entry(*id) {
+            entry.insert(store::plans::find(db, *id, None).await?);
         }
     }
+    let pinnings: HashMap<_, _> = plans.keys().map(|id| (*id, Pinning::of_stored(*id))).collect();
+    let (calendar, now) = (store::rules::calendar(db).await?, store::now(db).await?);
 
-    /// Finishes the plan if all of its members are planned. Returns whether its job can be removed.
-    pub async fn conclude_plan(&self, id: PlanId) -> Result<bool> {
-        let unfinished = |plan: &StoredPlan| !plan.is_ready();
-        let Some(plan) = store::plans::find(&self.db, id, None).await?.filter(unfinished) else {
-            return Ok(true);
-        };
-        if !store::plan_members::are_all_planned(&self.db, id).await? {
-            return Ok(false);
+    let mut waiting = batch.iter().filter_map(|(id, member)| Some((plans[id].as_ref()?, member)));
+    let (began, mut running) = (Instant::now(), FuturesUnordered::new());
+    let (mut is_throttled, mut unreachable) = (false, 0);
+    let must_pause = loop {
+        let must_pause = is_throttled || unreachable >= CLUSTERS_AT_ONCE;
+        if !must_pause && began.elapsed() < LONGEST_BATCH {
+            for (plan, member) in waiting.by_ref().take(CLUSTERS_AT_ONCE - running.len()) {
+                let age = (now - plan.created_at).to_std().unwrap_or_default();
+                let asked_at = began.checked_sub(age).unwrap_or(began).into();
+                let context = PlanningContext {
+                    order: &plan.order.upgrade,
+                    calendar: &calendar,
+                    pinning: &pinnings[&plan.id],
+                    now,
+                    asked_at,
+                };
+                running.push(survey_member(app, plan.id, member, context));
+            }
         }
-        let summary = self.summarize_stored(&plan, None, plan.unmatched.len()).await?;
-        let hash = summary.hash.clone();
+        match running.next().await.transpose()? {
+            Some(Surveyed::Planned) => {}
+            Some(Surveyed::Unreachable) => unreachable += 1,
+            Some(Surveyed::Throttled) => is_throttled = true,
+            None => break must_pause,
+        }
+    };
 
-        let mut tx = self.db.begin().await?;
-        let mut waiting = None;
-        if let Some(rollout) = plan.rollout {
-            store::rules::lock_calendar_shared(&mut tx).await?;
-            waiting = Some(store::rollouts::lock(&mut tx, rollout).await?);
-        }
-        // The summary was computed without a lock. Meanwhile another worker may have finished the
-        // plan, or a request deleted it, so check again. The rollout was locked first because it
-        // comes before the plan in the lock order.
-        let Some(mut plan) = store::plans::lock(&mut tx, id).await?.filter(unfinished) else {
-            return Ok(true);
-        };
-        let now = store::now(&mut *tx).await?;
-        plan.mark_ready(summary, now);
-        store::plans::save(&mut tx, &plan).await?;
-        store::signals::wait_is_over(&mut tx, id.0).await?;
-        // The rollout is still live, since cancelling it would have deleted the plan.
-        if let Some(rollout) = waiting {
-            give_plan_to_rollout(&mut tx, &plan, hash, &rollout, now).await?;
-        }
-        tx.commit().await?;
-        Ok(true)
+    for id in plans.keys() {
+        store::jobs::wake(&mut *db.acquire().await?, Subject::Plan(*id)).await?;
     }
+    let pause = if must_pause { ACCOUNT_PAUSE } else { Duration::ZERO };
+    Ok(Some(store::now(db).await? + pause))
+}
+
+async fn survey_member(
+    app: &App,
+    plan: PlanId,
+    member: &Candidate,
+    context: PlanningContext<'_>,
+) -> Result<Surveyed> {
+    match surveying::plan_member(app, member, context).await {
+        Ok(member) => {
+            store::plan_members::save_planned(&app.db, plan, &member).await?;
+            Ok(if is_unreachable(&member) { Surveyed::Unreachable } else { Surveyed::Planned })
+        }
+        Err(Error::Vendor(throttled)) => {
+            let delay = throttled.retry_after.unwrap_or(MEMBER_PAUSE);
+            let why = format!("Account {}: {throttled}", member.cluster.account);
+            store::plan_members::postpone(&app.db, plan, member, delay, &why).await?;
+            Ok(Surveyed::Throttled)
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// Finishes the plan if all of its members are planned. Returns whether its job can be removed.
+pub async fn conclude_plan(app: &App, id: PlanId) -> Result<bool> {
+    let unfinished = |plan: &StoredPlan| !plan.is_ready();
+    let Some(plan) = store::plans::find(&app.db, id, None).await?.filter(unfinished) else {
+        return Ok(true);
+    };
+    if !store::plan_members::are_all_planned(&app.db, id).await? {
+        return Ok(false);
+    }
+    let summary = plans::summarize_stored(app, &plan, None, plan.unmatched.len()).await?;
+    let hash = summary.hash.clone();
+
+    let mut tx = app.db.begin().await?;
+    let mut waiting = None;
+    if let Some(rollout) = plan.rollout {
+        store::rules::lock_calendar_shared(&mut tx).await?;
+        waiting = Some(store::rollouts::lock(&mut tx, rollout).await?);
+    }
+    // The summary was computed without a lock. Meanwhile another worker may have finished the
+    // plan, or a request deleted it, so check again. The rollout was locked first because it
+    // comes before the plan in the lock order.
+    let Some(mut plan) = store::plans::lock(&mut tx, id).await?.filter(unfinished) else {
+        return Ok(true);
+    };
+    let now = store::now(&mut *tx).await?;
+    plan.mark_ready(summary, now);
+    store::plans::save(&mut tx, &plan).await?;
+    store::signals::wait_is_over(&mut tx, id.0).await?;
+    // The rollout is still live, since cancelling it would have deleted the plan.
+    if let Some(rollout) = waiting {
+        give_plan_to_rollout(&mut tx, &plan, hash, &rollout, now).await?;
+    }
+    tx.commit().await?;
+    Ok(true)
 }
 
 async fn give_plan_to_rollout(

@@ -5,11 +5,15 @@ use std::time::Duration;
 use sqlx::PgConnection;
 use tokio::time::Instant;
 
-use super::selection::MemberSelection;
+use super::{
+    selection::{self, MemberSelection},
+    surveying,
+};
 use crate::{
     app::{
         App, Error, IdempotencyKey, Result,
-        idempotency::{Creation, Once},
+        idempotency::{self, Creation, Once},
+        waiting,
     },
     domain::{
         Caller, Name, PlanId, PlanProgress, PlanSummary, RolloutOrder, RolloutPlan, Selector,
@@ -22,139 +26,133 @@ use crate::{
 /// vendors' quotas.
 const MOST_UNFINISHED: i64 = 200;
 
-impl App {
-    /// A dry run that has to end by `deadline`. It stores nothing and sends no write to any vendor.
-    pub async fn plan_rollout(
-        &self,
-        caller: &Caller<may::Plan>,
-        order: RolloutOrder,
-        deadline: Instant,
-    ) -> Result<RolloutPlan> {
-        let MemberSelection { order, mut members, unmatched } =
-            self.choose_members(order, caller.selector.as_ref()).await?;
-        self.plan_members_until(deadline, &order.upgrade, &Default::default(), &mut members)
-            .await?;
-        match self.summarize(&order, &members, unmatched.len()).await? {
-            Some(PlanSummary { hash, stages, warnings, forecast }) => {
-                Ok(RolloutPlan { order, hash, members, unmatched, stages, warnings, forecast })
-            }
-            None => Err(Error::PlanOutlastsRequest {
-                planned: members.iter().filter(|it| !it.is_unplanned()).count(),
-                total: members.len(),
-            }),
+/// A dry run that has to end by `deadline`. It stores nothing and sends no write to any vendor.
+pub async fn plan_rollout(
+    app: &App,
+    caller: &Caller<may::Plan>,
+    order: RolloutOrder,
+    deadline: Instant,
+) -> Result<RolloutPlan> {
+    let MemberSelection { order, mut members, unmatched } =
+        selection::choose_members(app, order, caller.selector.as_ref()).await?;
+    surveying::plan_members_until(app, deadline, &order.upgrade, &Default::default(), &mut members)
+        .await?;
+    match selection::summarize(app, &order, &members, unmatched.len()).await? {
+        Some(PlanSummary { hash, stages, warnings, forecast }) => {
+            Ok(RolloutPlan { order, hash, members, unmatched, stages, warnings, forecast })
         }
+        None => Err(Error::PlanOutlastsRequest {
+            planned: members.iter().filter(|it| !it.is_unplanned()).count(),
+            total: members.len(),
+        }),
     }
+}
 
-    /// Stores a plan with its members, and leaves planning them to the workers. Unless `is_named`,
-    /// the rollout's name is the plan's id, which the request that starts it can replace.
-    pub async fn create_plan(
-        &self,
-        caller: &Caller<may::Plan>,
-        order: RolloutOrder,
-        is_named: bool,
-        key: Option<&IdempotencyKey>,
-    ) -> Result<PlanProgress> {
-        let creation = Creation { actor: &caller.actor, key };
-        let create = async {
-            if store::plans::count_unfinished(&self.db, &caller.actor).await? >= MOST_UNFINISHED {
-                return Err(Error::TooManyPlans(MOST_UNFINISHED));
-            }
-            let selection = self.choose_members(order, caller.selector.as_ref()).await?;
-            let unmatched = selection.unmatched.iter().map(|it| it.name.clone()).collect();
-            let mut new = self.new_plan(selection, &caller.actor).await?;
-            let id = new.plan.id.to_string();
-            if !is_named {
-                new.plan.order.name = Name::from_any(&id, "");
-            }
-
-            let mut tx = self.begin_creating(creation, &id).await?;
-            new.store(&mut tx).await?;
-            new.queue(&mut tx).await?;
-            tx.commit().await?;
-            let total = new.members.len() as u32;
-            Ok(PlanProgress { plan: new.plan, planned: 0, total, wait: None, unmatched })
-        };
-        match self.create_once(creation, create).await? {
-            Once::Created(progress) => Ok(progress),
-            Once::Replayed(id) => {
-                self.progress_of(self.stored_plan(caller, id).await?, caller).await
-            }
+/// Stores a plan with its members, and leaves planning them to the workers. Unless `is_named`,
+/// the rollout's name is the plan's id, which the request that starts it can replace.
+pub async fn create_plan(
+    app: &App,
+    caller: &Caller<may::Plan>,
+    order: RolloutOrder,
+    is_named: bool,
+    key: Option<&IdempotencyKey>,
+) -> Result<PlanProgress> {
+    let creation = Creation { actor: &caller.actor, key };
+    let create = async {
+        if store::plans::count_unfinished(&app.db, &caller.actor).await? >= MOST_UNFINISHED {
+            return Err(Error::TooManyPlans(MOST_UNFINISHED));
         }
-    }
-
-    /// Returns as soon as the plan is ready, or else after `timeout`.
-    pub async fn await_plan(
-        &self,
-        caller: &Caller<may::Read>,
-        id: PlanId,
-        timeout: Duration,
-    ) -> Result<PlanProgress> {
-        let read = || self.stored_plan(caller, id);
-        let plan = self.long_poll(id.0, timeout, read, StoredPlan::is_ready).await?;
-        self.progress_of(plan, caller).await
-    }
-
-    /// Stops a plan that is being made, or withdraws one that is ready.
-    pub async fn delete_plan(&self, caller: &Caller<may::Plan>, id: PlanId) -> Result<()> {
-        let plan = self.stored_plan(caller, id).await?;
-        if plan.requested_by != caller.actor && !caller.is_admin {
-            return Err(Error::PlanOfAnother);
+        let selection = selection::choose_members(app, order, caller.selector.as_ref()).await?;
+        let unmatched = selection.unmatched.iter().map(|it| it.name.clone()).collect();
+        let mut new = selection::new_plan(app, selection, &caller.actor).await?;
+        let id = new.plan.id.to_string();
+        if !is_named {
+            new.plan.order.name = Name::from_any(&id, "");
         }
-        let mut tx = self.db.begin().await?;
-        lock_unstarted(&mut tx, id).await?;
-        store::plans::delete(&mut tx, id).await?;
-        Ok(tx.commit().await?)
-    }
 
-    pub(in crate::app) async fn stored_plan<P>(
-        &self,
-        caller: &Caller<P>,
-        id: PlanId,
-    ) -> Result<StoredPlan> {
-        let plan = store::plans::find(&self.db, id, caller.selector.as_ref()).await?;
-        plan.ok_or(Error::NotFound("rollout plan"))
+        let mut tx = idempotency::begin_creating(app, creation, &id).await?;
+        new.store(&mut tx).await?;
+        new.queue(&mut tx).await?;
+        tx.commit().await?;
+        let total = new.members.len() as u32;
+        Ok(PlanProgress { plan: new.plan, planned: 0, total, wait: None, unmatched })
+    };
+    match idempotency::create_once(app, creation, create).await? {
+        Once::Created(progress) => Ok(progress),
+        Once::Replayed(id) => progress_of(app, stored_plan(app, caller, id).await?, caller).await,
     }
+}
 
-    async fn progress_of<P>(
-        &self,
-        mut plan: StoredPlan,
-        caller: &Caller<P>,
-    ) -> Result<PlanProgress> {
-        let within = caller.selector.as_ref();
-        let progress = store::plan_members::progress(&self.lists, plan.id, within).await?;
-        let unmatched = store::clusters::names(&self.db, &plan.unmatched, within).await?;
-        // The stored summary counts and names clusters outside this caller's selector, so compute
-        // one from those that the caller may see.
-        let is_partial = progress.is_partial || unmatched.len() < plan.unmatched.len();
-        if let Some(whole) = plan.summary.take_if(|_| is_partial) {
-            let part = self.summarize_stored(&plan, within, unmatched.len()).await?;
-            plan.summary = Some(PlanSummary { hash: whole.hash, ..part });
-        }
-        Ok(PlanProgress {
-            plan,
-            planned: progress.planned as u32,
-            total: progress.total as u32,
-            wait: progress.wait,
-            unmatched,
-        })
-    }
+/// Returns as soon as the plan is ready, or else after `timeout`.
+pub async fn await_plan(
+    app: &App,
+    caller: &Caller<may::Read>,
+    id: PlanId,
+    timeout: Duration,
+) -> Result<PlanProgress> {
+    let read = || stored_plan(app, caller, id);
+    let plan = waiting::long_poll(app, id.0, timeout, read, StoredPlan::is_ready).await?;
+    progress_of(app, plan, caller).await
+}
 
-    /// Computes the summary of a stored plan whose members have all been planned.
-    pub(super) async fn summarize_stored(
-        &self,
-        plan: &StoredPlan,
-        within: Option<&Selector>,
-        unmatched: usize,
-    ) -> Result<PlanSummary> {
-        let (calendar, now) =
-            (store::rules::calendar(&self.db).await?, store::now(&self.db).await?);
-        // Nothing is awaited once the members are loaded, so the small `lists` pool also limits how
-        // many plans' members are in memory at once.
-        let all = Default::default();
-        let members =
-            store::plan_members::page(&self.lists, plan.id, &all, within, None, None).await?;
-        Ok(planner::summarize(&plan.order, &members, unmatched, &calendar, now))
+/// Stops a plan that is being made, or withdraws one that is ready.
+pub async fn delete_plan(app: &App, caller: &Caller<may::Plan>, id: PlanId) -> Result<()> {
+    let plan = stored_plan(app, caller, id).await?;
+    if plan.requested_by != caller.actor && !caller.is_admin {
+        return Err(Error::PlanOfAnother);
     }
+    let mut tx = app.db.begin().await?;
+    lock_unstarted(&mut tx, id).await?;
+    store::plans::delete(&mut tx, id).await?;
+    Ok(tx.commit().await?)
+}
+
+pub(in crate::app) async fn stored_plan<P>(
+    app: &App,
+    caller: &Caller<P>,
+    id: PlanId,
+) -> Result<StoredPlan> {
+    let plan = store::plans::find(&app.db, id, caller.selector.as_ref()).await?;
+    plan.ok_or(Error::NotFound("rollout plan"))
+}
+
+async fn progress_of<P>(
+    app: &App,
+    mut plan: StoredPlan,
+    caller: &Caller<P>,
+) -> Result<PlanProgress> {
+    let within = caller.selector.as_ref();
+    let progress = store::plan_members::progress(&app.lists, plan.id, within).await?;
+    let unmatched = store::clusters::names(&app.db, &plan.unmatched, within).await?;
+    // The stored summary counts and names clusters outside this caller's selector, so compute
+    // one from those that the caller may see.
+    let is_partial = progress.is_partial || unmatched.len() < plan.unmatched.len();
+    if let Some(whole) = plan.summary.take_if(|_| is_partial) {
+        let part = summarize_stored(app, &plan, within, unmatched.len()).await?;
+        plan.summary = Some(PlanSummary { hash: whole.hash, ..part });
+    }
+    Ok(PlanProgress {
+        plan,
+        planned: progress.planned as u32,
+        total: progress.total as u32,
+        wait: progress.wait,
+        unmatched,
+    })
+}
+
+/// Computes the summary of a stored plan whose members have all been planned.
+pub(super) async fn summarize_stored(
+    app: &App,
+    plan: &StoredPlan,
+    within: Option<&Selector>,
+    unmatched: usize,
+) -> Result<PlanSummary> {
+    let (calendar, now) = (store::rules::calendar(&app.db).await?, store::now(&app.db).await?);
+    // Nothing is awaited once the members are loaded, so the small `lists` pool also limits how
+    // many plans' members are in memory at once.
+    let all = Default::default();
+    let members = store::plan_members::page(&app.lists, plan.id, &all, within, None, None).await?;
+    Ok(planner::summarize(&plan.order, &members, unmatched, &calendar, now))
 }
 
 pub(super) async fn lock_unstarted(tx: &mut PgConnection, id: PlanId) -> Result<StoredPlan> {

@@ -7,14 +7,19 @@ use strum::VariantArray;
 use tokio::time::Instant;
 
 use super::{
-    Accepted,
+    accept::{self, Accepted},
+    advance::record_if_blocked,
     edit::{Edit, member_named},
+    operator_actions,
     pins::Pinning,
-    record_if_blocked,
-    selection::MemberSelection,
+    selection::{self, MemberSelection},
+    surveying,
 };
 use crate::{
-    app::{App, Error, IdempotencyKey, Result, idempotency::Creation},
+    app::{
+        App, Error, IdempotencyKey, Result,
+        idempotency::{self, Creation},
+    },
     domain::{
         Caller, Candidate, CheckCode, ClusterId, Member, MemberState, Name, NewEvent, NotAllowed,
         Reason, Rollout, RolloutId, RolloutWithCounts, Selector, Signature, Waiver, may,
@@ -39,187 +44,180 @@ struct MembersToRetry {
     again: Vec<Candidate>,
 }
 
-impl App {
-    /// A live rollout retries the members itself. For one that has ended, a new rollout is created.
-    pub async fn retry_rollout(
-        &self,
-        caller: &Caller<may::Operate>,
-        id: RolloutId,
-        retry: Retry,
-        key: Option<&IdempotencyKey>,
-    ) -> Result<RolloutWithCounts> {
-        let rollout = self.rollout_to_change(caller, id).await?;
-        let (creation, within) = (Creation { actor: &caller.actor, key }, caller.selector.as_ref());
-        let accept = async {
-            let needs_new_rollout = rollout.is_done() && retry.only.is_none();
-            if !needs_new_rollout {
-                rollout.ensure_active()?;
-            }
-            // The plan was never finished, so it was never compared with a `plan_hash` that the
-            // requester gave. A retry would bypass that comparison.
-            if rollout.plan_hash.is_empty() {
-                let refusal = "This rollout has no finished plan, so there are no targets to retry. Wait for its plan or, if it has ended, start a new rollout.";
-                return Err(NotAllowed::InRollout(refusal.to_owned()).into());
-            }
-            let at = store::now(&self.db).await?;
-            let signature =
-                Signature { by: caller.actor.clone(), at, reason: retry.reason.clone() };
-            let members_to_retry = self.members_to_retry(&rollout, &retry, &signature).await?;
-            if needs_new_rollout {
-                self.retry_as_new_rollout(
-                    rollout,
-                    members_to_retry.again,
-                    retry.reason,
-                    creation,
-                    within,
-                )
-                .await
-            } else {
-                self.retry_in_place(id, members_to_retry, signature, creation, within).await
-            }
-        };
-        self.tally_of_creation(caller, self.create_once(creation, accept).await?).await
-    }
-
-    async fn members_to_retry(
-        &self,
-        rollout: &Rollout,
-        retry: &Retry,
-        signature: &Signature,
-    ) -> Result<MembersToRetry> {
-        if let Some(cluster) = &retry.only {
-            member_named(&mut *self.db.acquire().await?, rollout.id, cluster.clone()).await?;
+/// A live rollout retries the members itself. For one that has ended, a new rollout is created.
+pub async fn retry_rollout(
+    app: &App,
+    caller: &Caller<may::Operate>,
+    id: RolloutId,
+    retry: Retry,
+    key: Option<&IdempotencyKey>,
+) -> Result<RolloutWithCounts> {
+    let rollout = operator_actions::rollout_to_change(app, caller, id).await?;
+    let (creation, within) = (Creation { actor: &caller.actor, key }, caller.selector.as_ref());
+    let accept = async {
+        let needs_new_rollout = rollout.is_done() && retry.only.is_none();
+        if !needs_new_rollout {
+            rollout.ensure_active()?;
         }
-        let states = MemberState::VARIANTS.iter().copied().filter(|it| it.is_left_over()).collect();
-        let filter = store::members::Filter {
-            cluster: retry.only.clone(),
-            stage: None,
-            states: Some(states),
-        };
-        let members = store::members::page(&self.db, rollout.id, &filter, None, None, None).await?;
-        if members.is_empty() {
-            let refusal = "No member can be retried. Only members that failed, were cancelled or are blocked can be.";
+        // The plan was never finished, so it was never compared with a `plan_hash` that the
+        // requester gave. A retry would bypass that comparison.
+        if rollout.plan_hash.is_empty() {
+            let refusal = "This rollout has no finished plan, so there are no targets to retry. Wait for its plan or, if it has ended, start a new rollout.";
             return Err(NotAllowed::InRollout(refusal.to_owned()).into());
         }
-        let clusters: Vec<_> = members.iter().map(|it| it.cluster_id).collect();
-        let as_read: BTreeMap<_, _> = members.into_iter().map(|it| (it.cluster_id, it)).collect();
+        let at = store::now(&app.db).await?;
+        let signature = Signature { by: caller.actor.clone(), at, reason: retry.reason.clone() };
+        let members_to_retry = members_to_retry(app, &rollout, &retry, &signature).await?;
+        if needs_new_rollout {
+            retry_as_new_rollout(
+                app,
+                rollout,
+                members_to_retry.again,
+                retry.reason,
+                creation,
+                within,
+            )
+            .await
+        } else {
+            retry_in_place(app, id, members_to_retry, signature, creation, within).await
+        }
+    };
+    accept::tally_of_creation(app, caller, idempotency::create_once(app, creation, accept).await?)
+        .await
+}
 
-        let mut again = Vec::new();
-        for mut cluster in store::clusters::by_ids_including_forgotten(&self.db, &clusters).await? {
-            let old = &as_read[&cluster.id];
-            let last = match old.upgrade {
-                Some(id) => store::upgrades::find(&self.db, id, None).await?,
-                None => None,
-            };
-            // Keep the observation that the target was pinned for. If the cluster has been
-            // recreated since, the identities differ, and the member is blocked instead of started.
-            cluster.observed = old.before.clone();
-            again.push(Candidate {
-                cluster,
-                stage: old.stage,
-                plan: old.plan.for_retry(last.as_ref()).unwrap_or_else(|| old.plan.unplanned()),
-            });
-        }
-        for (name, checks) in &retry.waive {
-            let member = again.iter_mut().find(|it| it.cluster.name == *name).ok_or_else(|| {
-                Error::invalid(
-                    &format!("/waive/{name}"),
-                    "this cluster is not among the members to retry",
-                )
-            })?;
-            Waiver::merge(&mut member.plan.waivers, Waiver::of_each(checks, signature));
-        }
-        let pinning = Pinning::starting_with(store::pins::of_rollout(&self.db, rollout.id).await?);
-        self.plan_members_until(retry.deadline, &rollout.upgrade, &pinning, &mut again).await?;
-        Ok(MembersToRetry { as_read, again })
+async fn members_to_retry(
+    app: &App,
+    rollout: &Rollout,
+    retry: &Retry,
+    signature: &Signature,
+) -> Result<MembersToRetry> {
+    if let Some(cluster) = &retry.only {
+        member_named(&mut *app.db.acquire().await?, rollout.id, cluster.clone()).await?;
     }
+    let states = MemberState::VARIANTS.iter().copied().filter(|it| it.is_left_over()).collect();
+    let filter =
+        store::members::Filter { cluster: retry.only.clone(), stage: None, states: Some(states) };
+    let members = store::members::page(&app.db, rollout.id, &filter, None, None, None).await?;
+    if members.is_empty() {
+        let refusal = "No member can be retried. Only members that failed, were cancelled or are blocked can be.";
+        return Err(NotAllowed::InRollout(refusal.to_owned()).into());
+    }
+    let clusters: Vec<_> = members.iter().map(|it| it.cluster_id).collect();
+    let as_read: BTreeMap<_, _> = members.into_iter().map(|it| (it.cluster_id, it)).collect();
 
-    async fn retry_in_place(
-        &self,
-        id: RolloutId,
-        MembersToRetry { as_read, again }: MembersToRetry,
-        signature: Signature,
-        creation: Creation<'_>,
-        within: Option<&Selector>,
-    ) -> Result<RolloutWithCounts> {
-        let tx = self.begin_creating(creation, &id.to_string()).await?;
-        let mut edit = Edit::begin(tx, id, creation.actor).await?;
-        edit.rollout.ensure_active()?;
-        let mut left_out = None;
-        for candidate in again {
-            // The members were read and planned before the rollout was locked. Another request may
-            // have retried, skipped or waived this one meanwhile, and saving the copy from before
-            // would undo that. So a member that has changed is left as it is.
-            let current = store::members::find(&mut *edit.tx, id, candidate.cluster.id).await?;
-            let old = &as_read[&current.cluster_id];
-            if (old.phase, old.upgrade, &old.plan)
-                != (current.phase, current.upgrade, &current.plan)
-            {
+    let mut again = Vec::new();
+    for mut cluster in store::clusters::by_ids_including_forgotten(&app.db, &clusters).await? {
+        let old = &as_read[&cluster.id];
+        let last = match old.upgrade {
+            Some(id) => store::upgrades::find(&app.db, id, None).await?,
+            None => None,
+        };
+        // Keep the observation that the target was pinned for. If the cluster has been
+        // recreated since, the identities differ, and the member is blocked instead of started.
+        cluster.observed = old.before.clone();
+        again.push(Candidate {
+            cluster,
+            stage: old.stage,
+            plan: old.plan.for_retry(last.as_ref()).unwrap_or_else(|| old.plan.unplanned()),
+        });
+    }
+    for (name, checks) in &retry.waive {
+        let member = again.iter_mut().find(|it| it.cluster.name == *name).ok_or_else(|| {
+            Error::invalid(
+                &format!("/waive/{name}"),
+                "this cluster is not among the members to retry",
+            )
+        })?;
+        Waiver::merge(&mut member.plan.waivers, Waiver::of_each(checks, signature));
+    }
+    let pinning = Pinning::starting_with(store::pins::of_rollout(&app.db, rollout.id).await?);
+    surveying::plan_members_until(app, retry.deadline, &rollout.upgrade, &pinning, &mut again)
+        .await?;
+    Ok(MembersToRetry { as_read, again })
+}
+
+async fn retry_in_place(
+    app: &App,
+    id: RolloutId,
+    MembersToRetry { as_read, again }: MembersToRetry,
+    signature: Signature,
+    creation: Creation<'_>,
+    within: Option<&Selector>,
+) -> Result<RolloutWithCounts> {
+    let tx = idempotency::begin_creating(app, creation, &id.to_string()).await?;
+    let mut edit = Edit::begin(tx, id, creation.actor).await?;
+    edit.rollout.ensure_active()?;
+    let mut left_out = None;
+    for candidate in again {
+        // The members were read and planned before the rollout was locked. Another request may
+        // have retried, skipped or waived this one meanwhile, and saving the copy from before
+        // would undo that. So a member that has changed is left as it is.
+        let current = store::members::find(&mut *edit.tx, id, candidate.cluster.id).await?;
+        let old = &as_read[&current.cluster_id];
+        if (old.phase, old.upgrade, &old.plan) != (current.phase, current.upgrade, &current.plan) {
+            continue;
+        }
+        let mut member =
+            Member { is_amended: current.is_amended, ..Member::from(candidate.clone()) };
+        if current.plan.goal.is_none() && (member.plan.goal.is_some() || candidate.is_unplanned()) {
+            if let Err(refusal) = edit.rollout.admit_new_target(&member) {
+                left_out = Some(refusal);
                 continue;
             }
-            let mut member =
-                Member { is_amended: current.is_amended, ..Member::from(candidate.clone()) };
-            if current.plan.goal.is_none()
-                && (member.plan.goal.is_some() || candidate.is_unplanned())
-            {
-                if let Err(refusal) = edit.rollout.admit_new_target(&member) {
-                    left_out = Some(refusal);
-                    continue;
-                }
-                edit.amend(&mut member, &candidate.plan.hash);
-            }
-            let added = member.plan.waivers.extract_if(.., |it| it.signature == signature);
-            let added: Vec<_> = added.map(|waiver| waiver.check).collect();
-            edit.waive(&mut member, &added, &signature);
+            edit.amend(&mut member, &candidate.plan.hash);
+        }
+        let added = member.plan.waivers.extract_if(.., |it| it.signature == signature);
+        let added: Vec<_> = added.map(|waiver| waiver.check).collect();
+        edit.waive(&mut member, &added, &signature);
 
-            edit.rollout.stages[member.stage].note_requester(creation.actor);
-            let message = format!("{} will be retried", member.cluster);
-            let event = NewEvent::new("member.retried", creation.actor, message);
-            edit.add_event(event.with("reason", &signature.reason).on_cluster(member.cluster_id));
-            record_if_blocked(&mut edit.tx, id, &member).await?;
-            store::members::save(&mut edit.tx, id, &member).await?;
-            edit.to_plan.extend(Some(candidate).filter(Candidate::is_unplanned));
-        }
-        match left_out.filter(|_| edit.is_empty()) {
-            Some(refusal) => Err(refusal.into()),
-            None => edit.commit(within).await,
-        }
+        edit.rollout.stages[member.stage].note_requester(creation.actor);
+        let message = format!("{} will be retried", member.cluster);
+        let event = NewEvent::new("member.retried", creation.actor, message);
+        edit.add_event(event.with("reason", &signature.reason).on_cluster(member.cluster_id));
+        record_if_blocked(&mut edit.tx, id, &member).await?;
+        store::members::save(&mut edit.tx, id, &member).await?;
+        edit.to_plan.extend(Some(candidate).filter(Candidate::is_unplanned));
     }
-
-    /// Creates a new rollout for the members to retry. A stage that was never passed is kept even
-    /// if it has none of them, so that its soak and its gate still come before the next stage.
-    /// Approvals are not carried over.
-    async fn retry_as_new_rollout(
-        &self,
-        old: Rollout,
-        mut members: Vec<Candidate>,
-        reason: Option<Reason>,
-        creation: Creation<'_>,
-        within: Option<&Selector>,
-    ) -> Result<RolloutWithCounts> {
-        let is_kept = |index: &usize| {
-            *index >= old.current_stage() || members.iter().any(|it| it.stage == *index)
-        };
-        let kept: Vec<_> = (0..old.stages.len()).filter(is_kept).collect();
-        members.iter_mut().for_each(|it| it.stage = kept.partition_point(|kept| *kept < it.stage));
-        let mut order = old.order();
-        order.stages = kept.iter().map(|index| old.stages[*index].stage.clone()).collect();
-        order.upgrade.terms.reason = reason.or(order.upgrade.terms.reason);
-
-        let counts = store::members::count(&self.db, &[old.id.0], None).await?;
-        let has_success = |stage| {
-            counts
-                .iter()
-                .any(|(_, (index, state, _))| (*index, *state) == (stage, MemberState::Succeeded))
-        };
-        let selection = MemberSelection { order, members, unmatched: Vec::new() };
-        let mut accepted = Accepted::of(self.new_plan(selection, creation.actor).await?);
-        (accepted.rollout.policy, accepted.rollout.retry_of) = (old.policy, Some(old.id));
-        for (record, index) in accepted.rollout.stages.iter_mut().zip(kept) {
-            record.requesters.clone_from(&old.stages[index].requesters);
-            record.accepted_images.clone_from(&old.stages[index].accepted_images);
-            record.was_proven = old.stages[index].was_proven || has_success(index);
-        }
-        self.store_rollout(accepted, creation, within).await
+    match left_out.filter(|_| edit.is_empty()) {
+        Some(refusal) => Err(refusal.into()),
+        None => edit.commit(within).await,
     }
+}
+
+/// Creates a new rollout for the members to retry. A stage that was never passed is kept even
+/// if it has none of them, so that its soak and its gate still come before the next stage.
+/// Approvals are not carried over.
+async fn retry_as_new_rollout(
+    app: &App,
+    old: Rollout,
+    mut members: Vec<Candidate>,
+    reason: Option<Reason>,
+    creation: Creation<'_>,
+    within: Option<&Selector>,
+) -> Result<RolloutWithCounts> {
+    let is_kept = |index: &usize| {
+        *index >= old.current_stage() || members.iter().any(|it| it.stage == *index)
+    };
+    let kept: Vec<_> = (0..old.stages.len()).filter(is_kept).collect();
+    members.iter_mut().for_each(|it| it.stage = kept.partition_point(|kept| *kept < it.stage));
+    let mut order = old.order();
+    order.stages = kept.iter().map(|index| old.stages[*index].stage.clone()).collect();
+    order.upgrade.terms.reason = reason.or(order.upgrade.terms.reason);
+
+    let counts = store::members::count(&app.db, &[old.id.0], None).await?;
+    let has_success = |stage| {
+        counts
+            .iter()
+            .any(|(_, (index, state, _))| (*index, *state) == (stage, MemberState::Succeeded))
+    };
+    let selection = MemberSelection { order, members, unmatched: Vec::new() };
+    let mut accepted = Accepted::of(selection::new_plan(app, selection, creation.actor).await?);
+    (accepted.rollout.policy, accepted.rollout.retry_of) = (old.policy, Some(old.id));
+    for (record, index) in accepted.rollout.stages.iter_mut().zip(kept) {
+        record.requesters.clone_from(&old.stages[index].requesters);
+        record.accepted_images.clone_from(&old.stages[index].accepted_images);
+        record.was_proven = old.stages[index].was_proven || has_success(index);
+    }
+    accept::store_rollout(app, accepted, creation, within).await
 }

@@ -33,80 +33,75 @@ pub(in crate::app) struct NewPlan {
     pub members: Vec<Candidate>,
 }
 
-impl App {
-    /// Finds the clusters that the selector matches, and assigns each to its stage. It reads no
-    /// vendor, so every member is still unplanned.
-    pub(in crate::app) async fn choose_members(
-        &self,
-        mut order: RolloutOrder,
-        within: Option<&Selector>,
-    ) -> Result<MemberSelection> {
-        let calendar = store::rules::calendar(&self.db).await?;
-        bind_override(&mut order.upgrade.terms, &calendar).map_err(|it| it.under("/upgrade"))?;
-        let filter = ClusterFilter { selector: Some(order.selector.clone()), ..Default::default() };
-        let clusters = store::clusters::page(&self.lists, &filter, within, None, i64::MAX).await?;
-        if clusters.is_empty() {
-            return Err(Error::invalid("/selector", "this matches no cluster"));
+/// Finds the clusters that the selector matches, and assigns each to its stage. It reads no
+/// vendor, so every member is still unplanned.
+pub(in crate::app) async fn choose_members(
+    app: &App,
+    mut order: RolloutOrder,
+    within: Option<&Selector>,
+) -> Result<MemberSelection> {
+    let calendar = store::rules::calendar(&app.db).await?;
+    bind_override(&mut order.upgrade.terms, &calendar).map_err(|it| it.under("/upgrade"))?;
+    let filter = ClusterFilter { selector: Some(order.selector.clone()), ..Default::default() };
+    let clusters = store::clusters::page(&app.lists, &filter, within, None, i64::MAX).await?;
+    if clusters.is_empty() {
+        return Err(Error::invalid("/selector", "this matches no cluster"));
+    }
+    let (mut members, mut unmatched) = (Vec::new(), Vec::new());
+    for cluster in clusters {
+        match planner::stage_of(&cluster, &order.stages) {
+            Some(stage) => members.push(Candidate { cluster, stage, plan: MemberPlan::default() }),
+            None => unmatched.push(cluster),
         }
-        let (mut members, mut unmatched) = (Vec::new(), Vec::new());
-        for cluster in clusters {
-            match planner::stage_of(&cluster, &order.stages) {
-                Some(stage) => {
-                    members.push(Candidate { cluster, stage, plan: MemberPlan::default() })
-                }
-                None => unmatched.push(cluster),
-            }
-        }
-
-        // Refuse what is probably a typo. An empty stage could let production upgrade with no
-        // canary, and a misspelt `one_at_a_time_by` label could upgrade both clusters of a pair at
-        // once.
-        for (index, stage) in order.stages.iter().enumerate() {
-            let mut own = members.iter().filter(|it| it.stage == index).peekable();
-            if own.peek().is_none() {
-                let detail = "this matches none of the rollout's clusters that are not already in an earlier stage";
-                return Err(Error::invalid(&format!("/stages/{index}/selector"), detail));
-            }
-            if let Some(key) = &stage.one_at_a_time_by
-                && own.all(|it| !it.cluster.all_labels().contains_key(key.as_str()))
-            {
-                let detail = format!("no cluster of this stage has the label {key}");
-                return Err(Error::invalid(&format!("/stages/{index}/one_at_a_time_by"), detail));
-            }
-        }
-        Ok(MemberSelection { order, members, unmatched })
     }
 
-    /// `None` while any member is unplanned.
-    pub(super) async fn summarize(
-        &self,
-        order: &RolloutOrder,
-        members: &[Candidate],
-        unmatched: usize,
-    ) -> Result<Option<PlanSummary>> {
-        if members.iter().any(Candidate::is_unplanned) {
-            return Ok(None);
+    // Refuse what is probably a typo. An empty stage could let production upgrade with no
+    // canary, and a misspelt `one_at_a_time_by` label could upgrade both clusters of a pair at
+    // once.
+    for (index, stage) in order.stages.iter().enumerate() {
+        let mut own = members.iter().filter(|it| it.stage == index).peekable();
+        if own.peek().is_none() {
+            let detail = "this matches none of the rollout's clusters that are not already in an earlier stage";
+            return Err(Error::invalid(&format!("/stages/{index}/selector"), detail));
         }
-        let (calendar, now) =
-            (store::rules::calendar(&self.db).await?, store::now(&self.db).await?);
-        Ok(Some(planner::summarize(order, members, unmatched, &calendar, now)))
+        if let Some(key) = &stage.one_at_a_time_by
+            && own.all(|it| !it.cluster.all_labels().contains_key(key.as_str()))
+        {
+            let detail = format!("no cluster of this stage has the label {key}");
+            return Err(Error::invalid(&format!("/stages/{index}/one_at_a_time_by"), detail));
+        }
     }
+    Ok(MemberSelection { order, members, unmatched })
+}
 
-    /// Builds a plan without storing it. It is ready at once if every member has been planned.
-    pub(in crate::app) async fn new_plan(
-        &self,
-        selection: MemberSelection,
-        actor: &Actor,
-    ) -> Result<NewPlan> {
-        let now = store::now(&self.db).await?;
-        let summary =
-            self.summarize(&selection.order, &selection.members, selection.unmatched.len()).await?;
-        let mut new = NewPlan::unfinished(selection, actor, now);
-        if let Some(summary) = summary {
-            new.plan.mark_ready(summary, now);
-        }
-        Ok(new)
+/// `None` while any member is unplanned.
+pub(super) async fn summarize(
+    app: &App,
+    order: &RolloutOrder,
+    members: &[Candidate],
+    unmatched: usize,
+) -> Result<Option<PlanSummary>> {
+    if members.iter().any(Candidate::is_unplanned) {
+        return Ok(None);
     }
+    let (calendar, now) = (store::rules::calendar(&app.db).await?, store::now(&app.db).await?);
+    Ok(Some(planner::summarize(order, members, unmatched, &calendar, now)))
+}
+
+/// Builds a plan without storing it. It is ready at once if every member has been planned.
+pub(in crate::app) async fn new_plan(
+    app: &App,
+    selection: MemberSelection,
+    actor: &Actor,
+) -> Result<NewPlan> {
+    let now = store::now(&app.db).await?;
+    let summary =
+        summarize(app, &selection.order, &selection.members, selection.unmatched.len()).await?;
+    let mut new = NewPlan::unfinished(selection, actor, now);
+    if let Some(summary) = summary {
+        new.plan.mark_ready(summary, now);
+    }
+    Ok(new)
 }
 
 impl NewPlan {

@@ -4,9 +4,13 @@
 use sqlx::PgConnection;
 use tokio::time::Instant;
 
-use super::{edit::Edit, retry::Retry};
+use super::{
+    edit::Edit,
+    operator_actions,
+    retry::{self, Retry},
+};
 use crate::{
-    app::{App, Result, record::record_upgrade_without_waking},
+    app::{App, Result, record::record_upgrade_without_waking, upgrade_reads},
     domain::{
         Caller, CheckCode, Member, MemberState, Name, NewEvent, NotAllowed, Phase, Reason,
         RolloutId, RolloutWithCounts, Signature, Upgrade, UpgradeId, Waiver, may,
@@ -15,110 +19,78 @@ use crate::{
     store::{self, jobs::Subject},
 };
 
-impl App {
-    /// Waives checks for an upgrade. In a rollout, the waiver is also stored on the member, so that
-    /// it applies to a retry.
-    pub async fn waive_checks(
-        &self,
-        caller: &Caller<may::Operate>,
-        id: UpgradeId,
-        checks: &[CheckCode],
-        reason: Reason,
-    ) -> Result<Upgrade> {
-        let (known, mut tx) = (self.upgrade(caller, id).await?, self.db.begin().await?);
-        let Some(rollout) = known.rollout else {
-            let (by, at) = (caller.actor.clone(), store::now(&mut *tx).await?);
-            let upgrade = store::upgrades::lock(&mut tx, id).await?;
-            let signature = Signature { by, at, reason: Some(reason) };
-            let upgrade = waive_upgrade(&mut tx, upgrade, checks, &signature).await?;
-            tx.commit().await?;
-            return Ok(upgrade);
-        };
+/// Waives checks for an upgrade. In a rollout, the waiver is also stored on the member, so that
+/// it applies to a retry.
+pub async fn waive_checks(
+    app: &App,
+    caller: &Caller<may::Operate>,
+    id: UpgradeId,
+    checks: &[CheckCode],
+    reason: Reason,
+) -> Result<Upgrade> {
+    let (known, mut tx) = (upgrade_reads::find(app, caller, id).await?, app.db.begin().await?);
+    let Some(rollout) = known.rollout else {
+        let (by, at) = (caller.actor.clone(), store::now(&mut *tx).await?);
+        let upgrade = store::upgrades::lock(&mut tx, id).await?;
+        let signature = Signature { by, at, reason: Some(reason) };
+        let upgrade = waive_upgrade(&mut tx, upgrade, checks, &signature).await?;
+        tx.commit().await?;
+        return Ok(upgrade);
+    };
 
-        let mut edit = Edit::begin(tx, rollout, &caller.actor).await?;
-        let signature = edit.signature(Some(reason));
-        let upgrade = store::upgrades::lock(&mut edit.tx, id).await?;
-        let upgrade = waive_upgrade(&mut edit.tx, upgrade, checks, &signature).await?;
-        let mut member = store::members::find(&mut *edit.tx, rollout, upgrade.cluster_id).await?;
-        edit.waive(&mut member, checks, &signature);
-        store::members::save(&mut edit.tx, rollout, &member).await?;
-        edit.apply().await?;
-        edit.tx.commit().await?;
-        Ok(upgrade)
-    }
-
-    /// Waives checks for one member of a rollout. A member that is blocked is also retried.
-    pub async fn waive_member(
-        &self,
-        caller: &Caller<may::Operate>,
-        (id, cluster): (RolloutId, Name),
-        checks: Vec<CheckCode>,
-        reason: Reason,
-        deadline: Instant,
-    ) -> Result<RolloutWithCounts> {
-        self.rollout_to_change(caller, id).await?;
-        let mut edit = Edit::begin(self.db.begin().await?, id, &caller.actor).await?;
-        let refuse = |why: &str| Err(NotAllowed::InRollout(why.to_owned()).into());
-        if edit.rollout.is_done() {
-            return refuse("The rollout has ended. Retry it, and give the waiver in that request.");
-        }
-        edit.rollout.ensure_active()?;
-        let (mut member, live) = edit.lock_member(cluster.clone()).await?;
-        // The plan that the workers are making would not include the waiver, and nor would its
-        // hash.
-        if edit.rollout.plan_hash.is_empty() || member.phase == Phase::Unplanned {
-            return refuse("The rollout is still being planned. Waive checks once that is done.");
-        }
-        match member.state {
-            MemberState::Succeeded => return refuse("This member has already succeeded."),
-            MemberState::Skipped => return refuse("This member has been skipped."),
-            MemberState::Blocked => {
-                edit.tx.rollback().await?;
-                let waive = vec![(cluster.clone(), checks)];
-                let retry = Retry { only: Some(cluster), waive, reason: Some(reason), deadline };
-                return self.retry_rollout(caller, id, retry, None).await;
-            }
-            _ => {}
-        }
-
-        let signature = edit.signature(Some(reason));
-        if let Some(upgrade) = live {
-            waive_upgrade(&mut edit.tx, upgrade, &checks, &signature).await?;
-        }
-        edit.waive(&mut member, &checks, &signature);
-        store::members::save(&mut edit.tx, id, &member).await?;
-        edit.commit(caller.selector.as_ref()).await
-    }
+    let mut edit = Edit::begin(tx, rollout, &caller.actor).await?;
+    let signature = edit.signature(Some(reason));
+    let upgrade = store::upgrades::lock(&mut edit.tx, id).await?;
+    let upgrade = waive_upgrade(&mut edit.tx, upgrade, checks, &signature).await?;
+    let mut member = store::members::find(&mut *edit.tx, rollout, upgrade.cluster_id).await?;
+    edit.waive(&mut member, checks, &signature);
+    store::members::save(&mut edit.tx, rollout, &member).await?;
+    edit.apply().await?;
+    edit.tx.commit().await?;
+    Ok(upgrade)
 }
 
-impl Edit<'_> {
-    /// Adds waivers to the member, which the caller has to store.
-    pub(super) fn waive(
-        &mut self,
-        member: &mut Member,
-        checks: &[CheckCode],
-        signature: &Signature,
-    ) {
-        let mut waivers = Waiver::of_each(checks, signature);
-        waivers.retain(|it| !self.rollout.upgrade.waive.contains(&it.check));
-        if !Waiver::merge(&mut member.plan.waivers, waivers) {
-            return;
+/// Waives checks for one member of a rollout. A member that is blocked is also retried.
+pub async fn waive_member(
+    app: &App,
+    caller: &Caller<may::Operate>,
+    (id, cluster): (RolloutId, Name),
+    checks: Vec<CheckCode>,
+    reason: Reason,
+    deadline: Instant,
+) -> Result<RolloutWithCounts> {
+    operator_actions::rollout_to_change(app, caller, id).await?;
+    let mut edit = Edit::begin(app.db.begin().await?, id, &caller.actor).await?;
+    let refuse = |why: &str| Err(NotAllowed::InRollout(why.to_owned()).into());
+    if edit.rollout.is_done() {
+        return refuse("The rollout has ended. Retry it, and give the waiver in that request.");
+    }
+    edit.rollout.ensure_active()?;
+    let (mut member, live) = edit.lock_member(cluster.clone()).await?;
+    // The plan that the workers are making would not include the waiver, and nor would its
+    // hash.
+    if edit.rollout.plan_hash.is_empty() || member.phase == Phase::Unplanned {
+        return refuse("The rollout is still being planned. Waive checks once that is done.");
+    }
+    match member.state {
+        MemberState::Succeeded => return refuse("This member has already succeeded."),
+        MemberState::Skipped => return refuse("This member has been skipped."),
+        MemberState::Blocked => {
+            edit.tx.rollback().await?;
+            let waive = vec![(cluster.clone(), checks)];
+            let retry = Retry { only: Some(cluster), waive, reason: Some(reason), deadline };
+            return retry::retry_rollout(app, caller, id, retry, None).await;
         }
-        self.amend(member, checks);
-        let message = format!("An operator waived checks for {}", member.cluster);
-        let event =
-            NewEvent::new("member.waived", self.actor, message).on_cluster(member.cluster_id);
-        self.add_event(event.with("checks", checks).with("reason", &signature.reason));
+        _ => {}
     }
 
-    /// Records a change to a member that its stage's approval does not cover. The rollout's
-    /// `plan_hash` changes, and the actor becomes a requester, who cannot approve that stage.
-    pub(super) fn amend(&mut self, member: &mut Member, change: impl serde::Serialize) {
-        member.is_amended = true;
-        self.rollout.stages[member.stage].note_requester(self.actor);
-        self.rollout.plan_hash =
-            planner::amended_hash(&self.rollout.plan_hash, (&member.cluster, change));
+    let signature = edit.signature(Some(reason));
+    if let Some(upgrade) = live {
+        waive_upgrade(&mut edit.tx, upgrade, &checks, &signature).await?;
     }
+    edit.waive(&mut member, &checks, &signature);
+    store::members::save(&mut edit.tx, id, &member).await?;
+    edit.commit(caller.selector.as_ref()).await
 }
 
 /// Adds waivers to an upgrade that this transaction has locked.

@@ -52,7 +52,8 @@ macro_rules! described_by_row {
     )*};
 }
 
-use {described_by_row, row};
+use described_by_row;
+use row;
 
 fn or_blank(value: Option<impl Display>) -> String {
     value.map(|it| it.to_string()).unwrap_or_default()

@@ -14,8 +14,8 @@ pub use plan::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Actor, ClusterId, Failure, Hold, ImageAcceptance, Name, Outcome, PlanId, RolloutId, Selector,
-    Signature, State, Time, Verdict, Wait,
+    Actor, ClusterId, Failure, FailureCode, Hold, ImageAcceptance, Name, Outcome, PlanId,
+    RolloutId, Selector, Signature, State, Time, Verdict, Wait,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -182,12 +182,22 @@ impl Rollout {
     /// A replacement message for the error `code` that neither names nor counts members, for a
     /// caller who may see only some of them. `None` if the original message is safe to show.
     pub fn error_without_members(code: &str) -> Option<String> {
-        let what = match code {
-            "gate_failed" | "gate_timed_out" | "stale_plan" => return None,
-            "failure_budget_exceeded" => "A stage has more failures than its max_failures allows",
-            "stage_unproven" => "No member of a stage succeeded, so the later stages are held",
-            "image_changed" => "The vendor has published a node image that was not planned",
-            "members_left_over" => "Some members failed, were cancelled or are blocked",
+        let what = match code.parse() {
+            Ok(FailureCode::GateFailed | FailureCode::GateTimedOut | FailureCode::StalePlan) => {
+                return None;
+            }
+            Ok(FailureCode::FailureBudgetExceeded) => {
+                "A stage has more failures than its max_failures allows"
+            }
+            Ok(FailureCode::StageUnproven) => {
+                "No member of a stage succeeded, so the later stages are held"
+            }
+            Ok(FailureCode::ImageChanged) => {
+                "The vendor has published a node image that was not planned"
+            }
+            Ok(FailureCode::MembersLeftOver) => {
+                "Some members failed, were cancelled or are blocked"
+            }
             _ => "Some members need attention",
         };
         Some(format!(
@@ -205,7 +215,7 @@ impl Rollout {
 
     pub fn wait_for(&mut self, Hold { code, message, until }: Hold, now: Time) {
         let since = self.wait.take().filter(|wait| wait.code == code).map_or(now, |it| it.since);
-        (self.wait, self.error) = (Some(Wait { code, message, since, until }), None);
+        (self.wait, self.error) = (Some(Wait { code, message, since, until, cause: None }), None);
     }
 
     /// Puts the rollout in the state `needs_attention`.

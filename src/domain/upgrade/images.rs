@@ -2,7 +2,7 @@
 //! one than was planned.
 
 use super::Upgrade;
-use crate::domain::{ChangedImage, Failure, Release};
+use crate::domain::{ChangedImage, Failure, FailureCode, Release};
 
 impl Upgrade {
     /// Whether the upgrade must stop if the image changes. A rollout's member must get the same
@@ -27,7 +27,7 @@ impl Upgrade {
         images.sort();
         images.dedup();
         let message = format!("{found} The upgrade has stopped before its next step. {advice}");
-        self.error = Some(Failure { images, ..Failure::new(ChangedImage::CODE, message) });
+        self.error = Some(Failure { images, ..FailureCode::ImageChanged.because(message) });
         (self.wait, self.watch_until) = (None, None);
     }
 
@@ -46,7 +46,7 @@ impl Upgrade {
             return false;
         }
         self.earlier_approvals.extend(self.approval.take_if(|it| it.is_favourable));
-        self.error.take_if(|it| it.code == ChangedImage::CODE);
+        self.error.take_if(|it| it.is(FailureCode::ImageChanged));
         true
     }
 

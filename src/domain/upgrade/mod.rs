@@ -10,8 +10,9 @@ pub use operator_actions::{NotAllowed, Resolution};
 pub use steps::{Evidence, StepRecord, StepState};
 
 use super::{
-    Actor, ApplicableRules, Check, Cluster, ClusterId, Failure, Goal, Hold, Name, RolloutId, Step,
-    Terms, Time, UpgradeId, Verdict, Wait, WaitCode, Waiver, Warning, text::as_keyword,
+    Actor, ApplicableRules, Check, Cluster, ClusterId, Failure, FailureCode, Goal, Hold, Name,
+    RolloutId, Step, Terms, Time, UpgradeId, Verdict, Wait, WaitCause, WaitCode, Waiver, Warning,
+    text::as_keyword,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
@@ -264,7 +265,13 @@ impl Upgrade {
             .as_ref()
             .filter(|wait| wait.code == code || is_on_vendor(wait.code) && is_on_vendor(code));
         let since = ongoing.map_or(now, |wait| wait.since);
-        self.wait = Some(Wait { code, message, since, until });
+        self.wait = Some(Wait { code, message, since, until, cause: None });
+    }
+
+    pub(crate) fn set_wait_cause(&mut self, cause: Option<WaitCause>) {
+        if let Some(wait) = &mut self.wait {
+            wait.cause = cause;
+        }
     }
 
     pub fn is_being_watched(&self, now: Time) -> bool {
@@ -274,7 +281,11 @@ impl Upgrade {
     /// Puts the upgrade in `needs_attention`, or makes it wait if `keep_watching` is in effect.
     pub fn raise(&mut self, failure: Failure, now: Time) {
         match self.watch_until.filter(|until| now < *until) {
-            Some(until) => self.wait_for(WaitCode::Watching, failure.message, Some(until), now),
+            Some(until) => {
+                let cause = failure.is(FailureCode::BusyTooLong).then_some(WaitCause::BusyTooLong);
+                self.wait_for(WaitCode::Watching, failure.message, Some(until), now);
+                self.set_wait_cause(cause);
+            }
             None => (self.wait, self.error) = (None, Some(failure)),
         }
     }

@@ -3,7 +3,9 @@
 use chrono::TimeDelta;
 
 use super::{State, StepState, Upgrade};
-use crate::domain::{ApplicableRules, Failure, Reason, Time, Verdict, WaitCode, text::as_keyword};
+use crate::domain::{
+    ApplicableRules, FailureCode, Reason, Time, Verdict, WaitCause, WaitCode, text::as_keyword,
+};
 
 /// How long `keep_watching` keeps an upgrade out of `needs_attention`.
 const KEEP_WATCHING_PERIOD: TimeDelta = TimeDelta::hours(1);
@@ -89,7 +91,10 @@ impl Upgrade {
         self.ensure_live()?;
         // An operator who chose `keep_watching` can still choose another resolution.
         let watched = self.wait.as_ref().filter(|_| self.is_being_watched(now));
-        let watched = watched.map(|wait| Failure::new("watching", &wait.message));
+        let watched = watched.map(|wait| match wait.cause {
+            Some(WaitCause::BusyTooLong) => FailureCode::BusyTooLong.because(&wait.message),
+            _ => FailureCode::Watching.because(&wait.message),
+        });
         let Some(failure) = self.error.clone().or(watched) else {
             return Err(NotAllowed::NotInNeed(self.state()));
         };
@@ -125,7 +130,7 @@ impl Upgrade {
                     "An operator gave up on the upgrade ({reason}) after this error: {}",
                     failure.message
                 );
-                self.fail(Failure::new("given_up", message).quoting(failure.vendor), now);
+                self.fail(FailureCode::GivenUp.because(message).quoting(failure.vendor), now);
             }
         }
         Ok(())

@@ -1,7 +1,9 @@
 //! The Entra application: its secret and federated credential, the token exchange, bearer checks.
 
-use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 use axum::http::{Method, StatusCode};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
@@ -9,10 +11,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::switches::WRONG_SECRET_STATUS;
-use super::{NAME, TENANT, errors};
-use crate::sim::fleet::Fleet;
-use crate::sim::vendor::{Call, Reply, Site, WorkloadIdentity};
+use super::{NAME, TENANT, errors, switches::WRONG_SECRET_STATUS};
+use crate::sim::{
+    fleet::Fleet,
+    vendor::{Call, Reply, Site, WorkloadIdentity},
+};
 
 /// The Entra application id that is the token audience for every AKS cluster's Kubernetes API.
 pub const KUBERNETES_APPLICATION: &str = "6dae42f8-4368-4678-94ff-3960e28e3630";

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::setup::SupportPlan;
-use super::switches::POOL_MINOR_SKIP;
-use super::view::{Resource, View};
+use super::{
+    setup::SupportPlan,
+    switches::POOL_MINOR_SKIP,
+    view::{Resource, View},
+};
 use crate::sim::version::Version;
 
 pub const LTS_HOP: i64 = 3;

@@ -3,10 +3,12 @@
 
 use serde_json::{Value, json};
 
-use super::setup::SupportPlan;
-use super::switches::IMAGE_CHANGES;
-use super::view::{Resource, View};
-use super::{SUBSCRIPTION, TENANT, images, operations};
+use super::{
+    SUBSCRIPTION, TENANT, images, operations,
+    setup::SupportPlan,
+    switches::IMAGE_CHANGES,
+    view::{Resource, View},
+};
 use crate::sim::model::Pool;
 
 const PRINCIPAL: &str = "9a1d0c3e-6f42-4b7d-b0e8-52c7a4f19d04";

@@ -4,8 +4,7 @@ use axum::http::StatusCode;
 use serde_json::json;
 
 use super::switches::{BUSY_ERROR, ERROR_CODES, ERROR_ENVELOPE};
-use crate::sim::model::Cluster;
-use crate::sim::vendor::Reply;
+use crate::sim::{model::Cluster, vendor::Reply};
 
 pub fn arm(status: StatusCode, code: &str, message: &str) -> Reply {
     Reply::json(status, json!({ "error": { "code": code, "message": message } }))

@@ -3,8 +3,10 @@
 use std::ops::RangeInclusive;
 
 use super::view::View;
-use crate::sim::model::{Pool, Template};
-use crate::sim::version::Version;
+use crate::sim::{
+    model::{Pool, Template},
+    version::Version,
+};
 
 pub const DEFAULT_SKU: &str = "Ubuntu";
 pub const DEFAULT_RELEASE: &str = "202604.13.0";

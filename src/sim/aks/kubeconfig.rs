@@ -3,9 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::auth::KUBERNETES_APPLICATION;
-use super::documents;
-use super::view::View;
+use super::{auth::KUBERNETES_APPLICATION, documents, view::View};
 use crate::sim::kubernetes;
 
 /// The response to `listClusterUserCredential`. With Entra integration, the kubeconfig runs

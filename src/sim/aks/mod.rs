@@ -27,15 +27,15 @@ use axum::http::StatusCode;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::change::Change;
-use super::client_rules::{self, Code};
-use super::fleet::Fleet;
-use super::model::Cluster;
-use super::vendor::{
-    Account, Call, CallKind, Inspection, Profile, Reply, Site, Vendor, WorkloadIdentity,
+use super::{
+    change::Change,
+    client_rules::{self, Code},
+    fleet::Fleet,
+    model::Cluster,
+    vendor::{Account, Call, CallKind, Inspection, Profile, Reply, Site, Vendor, WorkloadIdentity},
+    version::Version,
+    work::{Initiator, Work},
 };
-use super::version::Version;
-use super::work::{Initiator, Work};
 use auth::Application;
 use quotas::Quotas;
 use request::UpgradeRequest;

@@ -6,18 +6,24 @@ use chrono::{DateTime, Utc};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::documents::{self, without_nulls};
-use super::route::Target;
-use super::setup::Permission;
-use super::subscription::Subscription;
-use super::switches::{OPERATION_LINKS, RETRY_AFTER, RUNNING_STATUS};
-use super::view::{SUCCEEDED, View};
-use super::{NAME, SUBSCRIPTION, errors, rules};
-use crate::sim::client_rules::{Code, Violation};
-use crate::sim::fleet::Fleet;
-use crate::sim::switches::Switch;
-use crate::sim::vendor::{Call, Reply};
-use crate::sim::work::{Initiator, Stage, Work, WorkOutcome};
+use super::{
+    NAME, SUBSCRIPTION,
+    documents::{self, without_nulls},
+    errors,
+    route::Target,
+    rules,
+    setup::Permission,
+    subscription::Subscription,
+    switches::{OPERATION_LINKS, RETRY_AFTER, RUNNING_STATUS},
+    view::{SUCCEEDED, View},
+};
+use crate::sim::{
+    client_rules::{Code, Violation},
+    fleet::Fleet,
+    switches::Switch,
+    vendor::{Call, Reply},
+    work::{Initiator, Stage, Work, WorkOutcome},
+};
 
 /// Whether an operation id refers to the work itself or to its abort. In Azure, an abort is a
 /// separate operation with its own id.

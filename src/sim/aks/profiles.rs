@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::catalogue::{self, LTS_HOP};
-use super::documents::without_nulls;
-use super::images;
-use super::setup::SupportPlan;
-use super::subscription::Subscription;
-use super::switches::FAILED_VERSION;
-use super::view::{Resource, View};
-use crate::sim::model::Template;
-use crate::sim::version::Version;
+use super::{
+    catalogue::{self, LTS_HOP},
+    documents::without_nulls,
+    images,
+    setup::SupportPlan,
+    subscription::Subscription,
+    switches::FAILED_VERSION,
+    view::{Resource, View},
+};
+use crate::sim::{model::Template, version::Version};
 
 pub fn upgrade_profile(resource: Resource) -> Value {
     let view = resource.view;

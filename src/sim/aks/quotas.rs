@@ -1,14 +1,14 @@
 //! The token buckets of ARM and of AKS.
 
-use std::collections::HashMap;
-use std::num::NonZeroU32;
+use std::{collections::HashMap, num::NonZeroU32};
 
 use axum::http::StatusCode;
-use governor::clock::Clock;
-use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter, clock::Clock};
 
-use super::errors;
-use super::route::{Action, Read, Route, Target, Write};
+use super::{
+    errors,
+    route::{Action, Read, Route, Target, Write},
+};
 use crate::sim::vendor::Reply;
 
 const ARM_READS: Quota = Quota::per_second(count(25)).allow_burst(count(250));

@@ -4,12 +4,15 @@ use axum::http::StatusCode;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
 
-use super::route::{Read, Target};
-use super::setup::Permission;
-use super::subscription::Subscription;
-use super::switches::PAGING;
-use super::view::{Resource, View};
-use super::{API_VERSION, NAME, documents, errors, kubeconfig, operations, profiles, rules};
+use super::{
+    API_VERSION, NAME, documents, errors, kubeconfig, operations, profiles,
+    route::{Read, Target},
+    rules,
+    setup::Permission,
+    subscription::Subscription,
+    switches::PAGING,
+    view::{Resource, View},
+};
 use crate::sim::vendor::{Call, Reply};
 
 const PAGE_SIZE: usize = 2;

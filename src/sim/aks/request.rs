@@ -2,16 +2,20 @@
 
 use serde_json::Value;
 
-use super::setup::Spelling;
-use super::switches::{
-    ALIAS_POOLS, FAILED_POOLS, FILLED_POOL_VERSION, SAME_VERSION_PUT, UP_TO_DATE_IMAGE,
+use super::{
+    catalogue, errors, images, rules,
+    setup::Spelling,
+    switches::{
+        ALIAS_POOLS, FAILED_POOLS, FILLED_POOL_VERSION, SAME_VERSION_PUT, UP_TO_DATE_IMAGE,
+    },
+    view::{Resource, SUCCEEDED, UPDATING, UPGRADING, UPGRADING_IMAGE, View},
 };
-use super::view::{Resource, SUCCEEDED, UPDATING, UPGRADING, UPGRADING_IMAGE, View};
-use super::{catalogue, errors, images, rules};
-use crate::sim::change::Change;
-use crate::sim::model::{Pool, Template};
-use crate::sim::vendor::Reply;
-use crate::sim::version::Version;
+use crate::sim::{
+    change::Change,
+    model::{Pool, Template},
+    vendor::Reply,
+    version::Version,
+};
 
 pub struct UpgradeRequest {
     pub change: Change,

@@ -2,15 +2,19 @@
 
 use axum::http::StatusCode;
 
-use super::request::UpgradeRequest;
-use super::setup::{Channel, Permission};
-use super::switches::{MAX_SKEW, NODE_IMAGE_CHANNEL, OS_WITH_VERSION};
-use super::view::{Resource, UPGRADING_IMAGE, View, is_terminal};
-use super::{catalogue, documents, errors, images};
-use crate::sim::change::Change;
-use crate::sim::model::{Pool, Template};
-use crate::sim::vendor::Reply;
-use crate::sim::version::Version;
+use super::{
+    catalogue, documents, errors, images,
+    request::UpgradeRequest,
+    setup::{Channel, Permission},
+    switches::{MAX_SKEW, NODE_IMAGE_CHANNEL, OS_WITH_VERSION},
+    view::{Resource, UPGRADING_IMAGE, View, is_terminal},
+};
+use crate::sim::{
+    change::Change,
+    model::{Pool, Template},
+    vendor::Reply,
+    version::Version,
+};
 
 const INCOMPATIBLE: &str = "NodePoolMcVersionIncompatible";
 

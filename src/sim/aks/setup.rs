@@ -8,9 +8,11 @@ use serde_json::{Map, Value};
 use uuid::Uuid;
 
 use super::auth::Cloud;
-use crate::sim::input::{self, Name};
-use crate::sim::model::Cluster;
-use crate::sim::version::Version;
+use crate::sim::{
+    input::{self, Name},
+    model::Cluster,
+    version::Version,
+};
 
 pub const DEFAULT_GROUP: &str = "sim-group";
 

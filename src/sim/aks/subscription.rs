@@ -4,13 +4,12 @@ use std::collections::HashMap;
 
 use axum::http::StatusCode;
 
-use super::route::Target;
-use super::setup::Setup;
-use super::view::View;
-use super::{NAME, errors};
-use crate::sim::fleet::Fleet;
-use crate::sim::model::Cluster;
-use crate::sim::vendor::{Call, Reply, Site};
+use super::{NAME, errors, route::Target, setup::Setup, view::View};
+use crate::sim::{
+    fleet::Fleet,
+    model::Cluster,
+    vendor::{Call, Reply, Site},
+};
 
 #[derive(Clone, Copy)]
 pub struct Subscription<'a> {

@@ -6,16 +6,20 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use axum::http::StatusCode;
 use uuid::Uuid;
 
-use super::setup::{ClusterOptions, Setup, Spelling};
-use super::subscription::Subscription;
-use super::switches::{CLUSTER_STATE, CURRENT_AFTER_FAILURE, ETAGS};
-use super::{SUBSCRIPTION, errors, operations};
-use crate::sim::change::Change;
-use crate::sim::model::{Cluster, Pool, Template};
-use crate::sim::switches::Switch;
-use crate::sim::vendor::Reply;
-use crate::sim::version::Version;
-use crate::sim::work::{Work, WorkOutcome};
+use super::{
+    SUBSCRIPTION, errors, operations,
+    setup::{ClusterOptions, Setup, Spelling},
+    subscription::Subscription,
+    switches::{CLUSTER_STATE, CURRENT_AFTER_FAILURE, ETAGS},
+};
+use crate::sim::{
+    change::Change,
+    model::{Cluster, Pool, Template},
+    switches::Switch,
+    vendor::Reply,
+    version::Version,
+    work::{Work, WorkOutcome},
+};
 
 pub const SUCCEEDED: &str = "Succeeded";
 pub const UPDATING: &str = "Updating";

@@ -3,18 +3,23 @@
 use axum::http::StatusCode;
 use serde_json::Value;
 
-use super::operations::{self, Role};
-use super::put_body::{self, Shape};
-use super::request::{self, UpgradeRequest};
-use super::route::{Target, Write};
-use super::setup::{Permission, Spelling};
-use super::subscription::Subscription;
-use super::switches::UP_TO_DATE_IMAGE;
-use super::view::{Resource, SUCCEEDED};
-use super::{catalogue, documents, errors, rules};
-use crate::sim::change::Change;
-use crate::sim::client_rules::{Attempt, Code, Violation};
-use crate::sim::vendor::{Call, Reply};
+use super::{
+    catalogue, documents, errors,
+    operations::{self, Role},
+    put_body::{self, Shape},
+    request::{self, UpgradeRequest},
+    route::{Target, Write},
+    rules,
+    setup::{Permission, Spelling},
+    subscription::Subscription,
+    switches::UP_TO_DATE_IMAGE,
+    view::{Resource, SUCCEEDED},
+};
+use crate::sim::{
+    change::Change,
+    client_rules::{Attempt, Code, Violation},
+    vendor::{Call, Reply},
+};
 
 /// Validates a write, and returns the cluster's name and the requested upgrade. `None` if AKS
 /// answers 200 and does nothing.

@@ -1,14 +1,18 @@
 //! Control routes for each vendor's single account: its credentials and quotas. An account is
 //! returned as a request body for Kratchet's `POST /v1/accounts`.
 
-use axum::Json;
-use axum::extract::{Path, State};
-use axum::http::StatusCode;
+use axum::{
+    Json,
+    extract::{Path, State},
+    http::StatusCode,
+};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::find_vendor;
-use super::request::{Answer, Body, Refusal, done};
+use super::{
+    find_vendor,
+    request::{Answer, Body, Refusal, done},
+};
 use crate::sim::world::SharedWorld;
 
 pub async fn show(State(world): State<SharedWorld>, Path(vendor): Path<String>) -> Answer {

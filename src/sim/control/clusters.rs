@@ -2,24 +2,30 @@
 
 use std::collections::BTreeMap;
 
-use axum::Json;
-use axum::extract::{Path, State};
-use axum::http::StatusCode;
+use axum::{
+    Json,
+    extract::{Path, State},
+    http::StatusCode,
+};
 use chrono::Utc;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
-use super::pools::{self, NewPool};
-use super::reports::actual_state;
-use super::request::{Answer, Body, Created, Refusal, done};
-use super::{find_cluster, find_vendor};
-use crate::sim::input::{Name, nullable, update};
-use crate::sim::kubernetes::{self, Contents, Kubernetes, Server, User};
-use crate::sim::model::{Cluster, Pool};
-use crate::sim::switches::Switches;
-use crate::sim::version::Version;
-use crate::sim::world::{SharedWorld, World};
+use super::{
+    find_cluster, find_vendor,
+    pools::{self, NewPool},
+    reports::actual_state,
+    request::{Answer, Body, Created, Refusal, done},
+};
+use crate::sim::{
+    input::{Name, nullable, update},
+    kubernetes::{self, Contents, Kubernetes, Server, User},
+    model::{Cluster, Pool},
+    switches::Switches,
+    version::Version,
+    world::{SharedWorld, World},
+};
 
 #[derive(Deserialize)]
 pub struct NewCluster {

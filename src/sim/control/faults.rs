@@ -1,14 +1,17 @@
 //! Control routes that add and clear faults.
 
-use axum::extract::State;
-use axum::http::StatusCode;
+use axum::{extract::State, http::StatusCode};
 use serde::Deserialize;
 
-use super::find_cluster;
-use super::request::{Answer, Body, Created, done};
-use crate::sim::faults::{RequestFault, WorkFault};
-use crate::sim::vendor::CallKind;
-use crate::sim::world::SharedWorld;
+use super::{
+    find_cluster,
+    request::{Answer, Body, Created, done},
+};
+use crate::sim::{
+    faults::{RequestFault, WorkFault},
+    vendor::CallKind,
+    world::SharedWorld,
+};
 
 #[derive(Deserialize)]
 #[serde(tag = "on", rename_all = "snake_case")]

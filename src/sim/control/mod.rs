@@ -9,13 +9,12 @@ mod reports;
 mod request;
 mod work;
 
-use axum::Router;
-use axum::routing::{get, post, put};
+use axum::{
+    Router,
+    routing::{get, post, put},
+};
 
-use super::fleet::Fleet;
-use super::model::Cluster;
-use super::vendor::Vendor;
-use super::world::SharedWorld;
+use super::{fleet::Fleet, model::Cluster, vendor::Vendor, world::SharedWorld};
 use request::Refusal;
 
 pub fn router() -> Router<SharedWorld> {

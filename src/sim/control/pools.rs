@@ -5,15 +5,19 @@ use axum::extract::{Path, State};
 use serde::Deserialize;
 use uuid::Uuid;
 
-use super::reports::actual_state;
-use super::request::{Answer, Body, Refusal};
-use super::{find_cluster, find_vendor};
-use crate::sim::change::Change;
-use crate::sim::input::{Name, nullable, update};
-use crate::sim::model::{Cluster, Pool, Template};
-use crate::sim::vendor::Profile;
-use crate::sim::version::Version;
-use crate::sim::world::SharedWorld;
+use super::{
+    find_cluster, find_vendor,
+    reports::actual_state,
+    request::{Answer, Body, Refusal},
+};
+use crate::sim::{
+    change::Change,
+    input::{Name, nullable, update},
+    model::{Cluster, Pool, Template},
+    vendor::Profile,
+    version::Version,
+    world::SharedWorld,
+};
 
 const DEFAULT_POOL: &str = "main";
 const DEFAULT_NODES: usize = 2;

@@ -1,16 +1,21 @@
 //! Read-only control routes: the actual state of clusters, the ledger, and the list of switches.
 
-use axum::Json;
-use axum::extract::rejection::QueryRejection;
-use axum::extract::{Path, Query, State};
+use axum::{
+    Json,
+    extract::{Path, Query, State, rejection::QueryRejection},
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::request::{Answer, Refusal};
-use super::{find_cluster, find_vendor};
-use crate::sim::model::{Node, Pool};
-use crate::sim::switches::Switch;
-use crate::sim::world::{SharedWorld, World};
+use super::{
+    find_cluster, find_vendor,
+    request::{Answer, Refusal},
+};
+use crate::sim::{
+    model::{Node, Pool},
+    switches::Switch,
+    world::{SharedWorld, World},
+};
 
 pub async fn clusters(State(world): State<SharedWorld>) -> Answer {
     let world = &mut *world.lock();

@@ -1,10 +1,12 @@
 //! Request body parsing and error responses for the control API.
 
-use axum::Json;
-use axum::body::Bytes;
-use axum::extract::{FromRequest, Request};
-use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
+use axum::{
+    Json,
+    body::Bytes,
+    extract::{FromRequest, Request},
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 

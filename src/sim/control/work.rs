@@ -1,21 +1,27 @@
 //! Control routes that start a vendor's own operations, advance operations, and set their pace.
 
-use axum::extract::{Path, State};
-use axum::http::StatusCode;
+use axum::{
+    extract::{Path, State},
+    http::StatusCode,
+};
 use serde::Deserialize;
 
-use super::pools::find_pool;
-use super::reports::actual_state;
-use super::request::{Answer, Body, Created, Refusal, done};
-use super::{find_cluster, find_vendor};
-use crate::sim::Pace;
-use crate::sim::change::Change;
-use crate::sim::input::nullable;
-use crate::sim::model::{Cluster, Template};
-use crate::sim::vendor::Vendor;
-use crate::sim::version::Version;
-use crate::sim::work::{Initiator, Stage, Work};
-use crate::sim::world::SharedWorld;
+use super::{
+    find_cluster, find_vendor,
+    pools::find_pool,
+    reports::actual_state,
+    request::{Answer, Body, Created, Refusal, done},
+};
+use crate::sim::{
+    Pace,
+    change::Change,
+    input::nullable,
+    model::{Cluster, Template},
+    vendor::Vendor,
+    version::Version,
+    work::{Initiator, Stage, Work},
+    world::SharedWorld,
+};
 
 #[derive(Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]

@@ -4,17 +4,21 @@
 use axum::http::StatusCode;
 use serde_json::json;
 
-use super::errors::Error;
-use super::route::{Resource, Route, Target};
-use super::sigv4::Signature;
-use super::switches::{
-    ERROR_CODE, EXPIRED_STATUS, OMITTED_ADDON_SETTINGS, REQUEST_QUOTA, UNSET_MEMBERS,
+use super::{
+    Eks, NAME, documents,
+    errors::Error,
+    iam, reads,
+    route::{Resource, Route, Target},
+    sigv4::Signature,
+    switches::{ERROR_CODE, EXPIRED_STATUS, OMITTED_ADDON_SETTINGS, REQUEST_QUOTA, UNSET_MEMBERS},
+    updates,
+    writes::{self, Outcome},
 };
-use super::writes::{self, Outcome};
-use super::{Eks, NAME, documents, iam, reads, updates};
-use crate::sim::client_rules;
-use crate::sim::fleet::Fleet;
-use crate::sim::vendor::{Call, CallKind, Inspection, Reply};
+use crate::sim::{
+    client_rules,
+    fleet::Fleet,
+    vendor::{Call, CallKind, Inspection, Reply},
+};
 
 pub const UPGRADES_ONLY: &str = "The simulator carries out upgrades only.";
 

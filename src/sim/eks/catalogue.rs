@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use chrono::{Months, NaiveDate, NaiveTime, Utc};
 use serde_json::{Value, json};
 
-use super::documents::epoch;
-use super::errors::Error;
-use super::images::newest_patch;
-use super::paging::page;
-use super::region::Region;
-use super::setup::{AddonVersion, SupportEnds};
-use super::view::FIRST_PLATFORM;
-use crate::sim::vendor::Call;
-use crate::sim::version::Version;
+use super::{
+    documents::epoch,
+    errors::Error,
+    images::newest_patch,
+    paging::page,
+    region::Region,
+    setup::{AddonVersion, SupportEnds},
+    view::FIRST_PLATFORM,
+};
+use crate::sim::{vendor::Call, version::Version};
 
 const UNSUPPORTED: &str = "UNSUPPORTED";
 const STANDARD_SUPPORT: Months = Months::new(14);

@@ -3,16 +3,17 @@
 use chrono::{DateTime, Utc};
 use serde_json::{Value, json};
 
-use super::ACCOUNT;
-use super::errors::Error;
-use super::images::{custom_ami, release_of};
-use super::launch_templates::Launch;
-use super::route::Target;
-use super::setup::HealthIssue;
-use super::updates::group_param;
-use super::view::{ACTIVE, View};
-use crate::sim::kubernetes;
-use crate::sim::model::Pool;
+use super::{
+    ACCOUNT,
+    errors::Error,
+    images::{custom_ami, release_of},
+    launch_templates::Launch,
+    route::Target,
+    setup::HealthIssue,
+    updates::group_param,
+    view::{ACTIVE, View},
+};
+use crate::sim::{kubernetes, model::Pool};
 
 const SUBNETS: [&str; 2] = ["subnet-0000000000000000a", "subnet-0000000000000000b"];
 

@@ -6,9 +6,11 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
 use uuid::Uuid;
 
-use super::ACCOUNT;
-use super::errors::Error;
-use super::sigv4::{self, SESSION_HEADER, Signature};
+use super::{
+    ACCOUNT,
+    errors::Error,
+    sigv4::{self, SESSION_HEADER, Signature},
+};
 use crate::sim::vendor::Call;
 
 pub const EXPIRED: &str = "ExpiredTokenException";

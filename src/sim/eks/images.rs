@@ -1,8 +1,7 @@
 //! The families of AMI, and how each one names its releases.
 
 use super::region::Region;
-use crate::sim::model::Template;
-use crate::sim::version::Version;
+use crate::sim::{model::Template, version::Version};
 
 pub const DEFAULT_AMI_TYPE: &str = "AL2023_x86_64_STANDARD";
 /// A Bottlerocket release is an OS version and a commit, and is the same for every Kubernetes

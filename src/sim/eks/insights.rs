@@ -4,15 +4,16 @@
 use chrono::{DateTime, TimeDelta, Utc};
 use serde_json::{Value, json};
 
-use super::catalogue;
-use super::documents::{addon_arn, created_at, epoch};
-use super::errors::Error;
-use super::paging::page;
-use super::setup::{Insight, InsightStatus, RefreshOutcome};
-use super::sigv4::sha256;
-use super::view::View;
-use crate::sim::vendor::Call;
-use crate::sim::version::Version;
+use super::{
+    catalogue,
+    documents::{addon_arn, created_at, epoch},
+    errors::Error,
+    paging::page,
+    setup::{Insight, InsightStatus, RefreshOutcome},
+    sigv4::sha256,
+    view::View,
+};
+use crate::sim::{vendor::Call, version::Version};
 
 const READINESS: &str = "UPGRADE_READINESS";
 /// EKS refreshes them once a day by itself, so a new cluster's are taken to be half a day old.

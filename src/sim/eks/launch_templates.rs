@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::errors::Error;
-use super::images::{Family, custom_ami};
-use super::setup::LaunchTemplate;
-use super::sigv4::sha256;
-use super::updates::group_param;
-use super::view::View;
+use super::{
+    errors::Error,
+    images::{Family, custom_ami},
+    setup::LaunchTemplate,
+    sigv4::sha256,
+    updates::group_param,
+    view::View,
+};
 use crate::sim::model::{Pool, Template};
 
 pub const VERSION_PARAM: &str = "LaunchTemplateVersion";

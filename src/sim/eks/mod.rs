@@ -26,9 +26,7 @@ mod view;
 mod workload;
 mod writes;
 
-use std::cell::Cell;
-use std::collections::HashMap;
-use std::num::NonZeroU32;
+use std::{cell::Cell, collections::HashMap, num::NonZeroU32};
 
 use axum::http::StatusCode;
 use chrono::{DateTime, TimeDelta, Utc};
@@ -36,14 +34,15 @@ use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::change::Change;
-use super::fleet::Fleet;
-use super::model::Cluster;
-use super::vendor::{
-    Account, Call, CallKind, Inspection, Profile, Reply, Site, Vendor, WorkloadIdentity,
+use super::{
+    change::Change,
+    client_rules,
+    fleet::Fleet,
+    input,
+    model::Cluster,
+    vendor::{Account, Call, CallKind, Inspection, Profile, Reply, Site, Vendor, WorkloadIdentity},
+    version::Version,
 };
-use super::version::Version;
-use super::{client_rules, input};
 use errors::Error;
 use iam::Iam;
 use region::Region;

@@ -5,9 +5,7 @@ use std::collections::BTreeMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::errors::Error;
-use super::region::Region;
-use super::switches::PAGING;
+use super::{errors::Error, region::Region, switches::PAGING};
 use crate::sim::vendor::Call;
 
 const LARGEST_PAGE: usize = 100;

@@ -3,12 +3,16 @@
 use axum::http::StatusCode;
 use serde_json::{Value, json};
 
-use super::errors::Error;
-use super::paging::page_of_names;
-use super::region::Region;
-use super::route::{Resource, Route, Target};
-use super::view::View;
-use super::{catalogue, documents, insights, updates};
+use super::{
+    catalogue, documents,
+    errors::Error,
+    insights,
+    paging::page_of_names,
+    region::Region,
+    route::{Resource, Route, Target},
+    updates,
+    view::View,
+};
 use crate::sim::vendor::Call;
 
 pub fn serve(region: Region, call: &Call, route: Route) -> Result<Value, Error> {

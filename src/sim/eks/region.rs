@@ -4,15 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use uuid::Uuid;
 
-use super::NAME;
-use super::errors::Error;
-use super::setup::Setup;
-use super::updates::StoredRequest;
-use super::view::View;
-use crate::sim::fleet::Fleet;
-use crate::sim::switches::Switch;
-use crate::sim::vendor::Site;
-use crate::sim::version::Version;
+use super::{NAME, errors::Error, setup::Setup, updates::StoredRequest, view::View};
+use crate::sim::{fleet::Fleet, switches::Switch, vendor::Site, version::Version};
 
 #[derive(Clone, Copy)]
 pub struct Region<'a> {

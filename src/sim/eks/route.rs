@@ -1,7 +1,9 @@
 //! The calls of EKS that an upgrade needs. Any other has no route.
 
-use crate::sim::change::Change;
-use crate::sim::vendor::{Call, CallKind};
+use crate::sim::{
+    change::Change,
+    vendor::{Call, CallKind},
+};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Route<'a> {

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
-use super::ACCOUNT;
-use super::insights::Insights;
-use super::route::Target;
-use crate::sim::input::{Name, update};
-use crate::sim::version::Version;
+use super::{ACCOUNT, insights::Insights, route::Target};
+use crate::sim::{
+    input::{Name, update},
+    version::Version,
+};
 
 #[derive(Debug, Default)]
 pub struct Setup {

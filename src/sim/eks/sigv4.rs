@@ -1,7 +1,9 @@
 //! Checks an AWS Signature Version 4, in the `Authorization` header or in a presigned URL.
 
-use aws_lc_rs::digest::{SHA256, digest};
-use aws_lc_rs::hmac::{self, HMAC_SHA256, Key};
+use aws_lc_rs::{
+    digest::{SHA256, digest},
+    hmac::{self, HMAC_SHA256, Key},
+};
 use axum::http::{HeaderMap, HeaderName, Method, Uri};
 use chrono::{DateTime, NaiveDateTime, TimeDelta, Utc};
 

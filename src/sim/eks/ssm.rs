@@ -3,10 +3,12 @@
 use chrono::Utc;
 use serde_json::json;
 
-use super::documents::epoch;
-use super::errors::Error;
-use super::images::Family;
-use super::region::{Region, parse_minor};
+use super::{
+    documents::epoch,
+    errors::Error,
+    images::Family,
+    region::{Region, parse_minor},
+};
 use crate::sim::vendor::{Call, Reply};
 
 pub const MEDIA_TYPE: &str = "application/x-amz-json-1.1";

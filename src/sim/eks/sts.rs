@@ -4,9 +4,11 @@ use axum::http::StatusCode;
 use chrono::TimeDelta;
 use uuid::Uuid;
 
-use super::ACCOUNT;
-use super::errors::Error;
-use super::iam::{Iam, Principal, ROLES};
+use super::{
+    ACCOUNT,
+    errors::Error,
+    iam::{Iam, Principal, ROLES},
+};
 use crate::sim::vendor::{Call, Reply};
 
 const API_VERSION: &str = "2011-06-15";

@@ -3,17 +3,21 @@
 use chrono::{TimeDelta, Utc};
 use serde_json::{Value, json};
 
-use super::documents::epoch;
-use super::errors::Error;
-use super::images::release_of;
-use super::paging::page_of_names;
-use super::route::Target;
-use super::switches::{PLATFORM_PATCH, UPDATE_APPEARS};
-use super::view::{FIRST_PLATFORM, PLATFORM_WORK, View};
-use crate::sim::change::Change;
-use crate::sim::model::{Pool, Template};
-use crate::sim::vendor::Call;
-use crate::sim::work::{Initiator, Stage, Work, WorkOutcome};
+use super::{
+    documents::epoch,
+    errors::Error,
+    images::release_of,
+    paging::page_of_names,
+    route::Target,
+    switches::{PLATFORM_PATCH, UPDATE_APPEARS},
+    view::{FIRST_PLATFORM, PLATFORM_WORK, View},
+};
+use crate::sim::{
+    change::Change,
+    model::{Pool, Template},
+    vendor::Call,
+    work::{Initiator, Stage, Work, WorkOutcome},
+};
 
 /// How long a new update can stay hidden. This is real time, so that the update appears even if a
 /// manual pace never advances it.

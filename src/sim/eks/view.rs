@@ -1,17 +1,21 @@
 //! The versions and statuses that EKS reports for a cluster. Depending on the switches, they show
 //! an update's target early or hide that an update is under way.
 
-use super::errors::Error;
-use super::region::Region;
-use super::route::Target;
-use super::setup::Setup;
-use super::switches::{GROUP_AFTER_FAILURE, STATUS_AFTER_FAILURE, STATUS_CHANGES, VERSION_CHANGES};
-use super::updates::StoredRequest;
-use crate::sim::change::Change;
-use crate::sim::model::{Cluster, Pool, Template};
-use crate::sim::switches::Switch;
-use crate::sim::version::Version;
-use crate::sim::work::{Stage, Work, WorkOutcome};
+use super::{
+    errors::Error,
+    region::Region,
+    route::Target,
+    setup::Setup,
+    switches::{GROUP_AFTER_FAILURE, STATUS_AFTER_FAILURE, STATUS_CHANGES, VERSION_CHANGES},
+    updates::StoredRequest,
+};
+use crate::sim::{
+    change::Change,
+    model::{Cluster, Pool, Template},
+    switches::Switch,
+    version::Version,
+    work::{Stage, Work, WorkOutcome},
+};
 
 pub const ACTIVE: &str = "ACTIVE";
 pub const UPDATING: &str = "UPDATING";

@@ -5,8 +5,10 @@ use axum::http::StatusCode;
 use chrono::TimeDelta;
 use serde_json::json;
 
-use super::ACCOUNT;
-use super::iam::{Iam, OWN_ROLE};
+use super::{
+    ACCOUNT,
+    iam::{Iam, OWN_ROLE},
+};
 use crate::sim::vendor::{Call, Reply, Site, WorkloadIdentity};
 
 pub const AGENT_PATH: &str = "/eks-pod-identity/v1/credentials";

@@ -9,8 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::key::Key;
-use super::{PROJECT, errors};
+use super::{PROJECT, errors, key::Key};
 use crate::sim::vendor::{Call, CallKind, Reply};
 
 pub const EMAIL: &str = "upgrader@sim-project.iam.gserviceaccount.com";

@@ -4,11 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::DEFAULT_IMAGE_TYPE;
-use super::documents::without_defaults;
-use super::project::Project;
-use super::setup::Channel;
-use super::view::View;
+use super::{
+    DEFAULT_IMAGE_TYPE, documents::without_defaults, project::Project, setup::Channel, view::View,
+};
 use crate::sim::version::Version;
 
 pub const CONTAINERD_IMAGE_TYPES: [&str; 4] =

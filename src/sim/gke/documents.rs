@@ -3,14 +3,18 @@
 use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
 use serde_json::{Map, Value, json};
 
-use super::PROJECT;
-use super::catalogue::Catalogue;
-use super::route::{is_zone, location_path};
-use super::switches::UPGRADE_HISTORY;
-use super::view::View;
-use crate::sim::kubernetes;
-use crate::sim::model::Pool;
-use crate::sim::work::{Initiator, Work, WorkOutcome};
+use super::{
+    PROJECT,
+    catalogue::Catalogue,
+    route::{is_zone, location_path},
+    switches::UPGRADE_HISTORY,
+    view::View,
+};
+use crate::sim::{
+    kubernetes,
+    model::Pool,
+    work::{Initiator, Work, WorkOutcome},
+};
 
 /// Google leaves out fields that are unset, false, zero or an empty list.
 pub fn without_defaults(mut object: Value) -> Value {

@@ -3,11 +3,8 @@
 use axum::http::StatusCode;
 use serde_json::json;
 
-use super::operations::name_of;
-use super::switches::BUSY_ERROR;
-use crate::sim::model::Cluster;
-use crate::sim::vendor::Reply;
-use crate::sim::work::Work;
+use super::{operations::name_of, switches::BUSY_ERROR};
+use crate::sim::{model::Cluster, vendor::Reply, work::Work};
 
 const DOMAIN: &str = "container.googleapis.com";
 

@@ -3,9 +3,11 @@
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use anyhow::Context;
-use aws_lc_rs::encoding::AsDer;
-use aws_lc_rs::rsa::{KeyPair, KeySize};
-use aws_lc_rs::signature::KeyPair as _;
+use aws_lc_rs::{
+    encoding::AsDer,
+    rsa::{KeyPair, KeySize},
+    signature::KeyPair as _,
+};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jsonwebtoken::DecodingKey;
 

@@ -19,22 +19,22 @@ mod view;
 mod workload;
 mod writes;
 
-use std::collections::HashMap;
-use std::num::NonZeroU32;
+use std::{collections::HashMap, num::NonZeroU32};
 
 use axum::http::{Method, StatusCode};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::change::Change;
-use super::fleet::Fleet;
-use super::model::Cluster;
-use super::vendor::{
-    Account, Call, CallKind, Inspection, Profile, Reply, Site, Vendor, WorkloadIdentity,
+use super::{
+    change::Change,
+    client_rules,
+    fleet::Fleet,
+    input,
+    model::Cluster,
+    vendor::{Account, Call, CallKind, Inspection, Profile, Reply, Site, Vendor, WorkloadIdentity},
+    version::Version,
 };
-use super::version::Version;
-use super::{client_rules, input};
 use auth::ServiceAccount;
 use project::Project;
 use route::{Resource, Route};

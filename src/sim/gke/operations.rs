@@ -3,18 +3,23 @@
 use chrono::{TimeDelta, Utc};
 use serde_json::{Value, json};
 
-use super::documents::{timestamp, without_defaults};
-use super::project::Project;
-use super::route::{Route, is_zone, location_path};
-use super::switches::{
-    CANCEL_REPORT, CONTROL_PLANE_PROGRESS, FAILURE_REPORT, FIRST_STATUS, OPERATION_APPEARS,
+use super::{
+    NAME, PROJECT_NUMBER,
+    documents::{timestamp, without_defaults},
+    errors,
+    project::Project,
+    route::{Route, is_zone, location_path},
+    switches::{
+        CANCEL_REPORT, CONTROL_PLANE_PROGRESS, FAILURE_REPORT, FIRST_STATUS, OPERATION_APPEARS,
+    },
+    view::View,
 };
-use super::view::View;
-use super::{NAME, PROJECT_NUMBER, errors};
-use crate::sim::change::Change;
-use crate::sim::switches::Switch;
-use crate::sim::vendor::Reply;
-use crate::sim::work::{Initiator, Stage, Work, WorkOutcome};
+use crate::sim::{
+    change::Change,
+    switches::Switch,
+    vendor::Reply,
+    work::{Initiator, Stage, Work, WorkOutcome},
+};
 
 /// How long a new operation can stay hidden. This is real time, so that the operation appears even
 /// if a manual pace never advances it.

@@ -2,13 +2,17 @@
 
 use std::collections::HashMap;
 
-use super::route::{Route, location_path};
-use super::setup::Setup;
-use super::view::View;
-use super::{NAME, PROJECT, errors};
-use crate::sim::fleet::Fleet;
-use crate::sim::model::Cluster;
-use crate::sim::vendor::{Reply, Site};
+use super::{
+    NAME, PROJECT, errors,
+    route::{Route, location_path},
+    setup::Setup,
+    view::View,
+};
+use crate::sim::{
+    fleet::Fleet,
+    model::Cluster,
+    vendor::{Reply, Site},
+};
 
 #[derive(Clone, Copy)]
 pub struct Project<'a> {

@@ -5,11 +5,13 @@ use std::collections::BTreeSet;
 use axum::http::StatusCode;
 use serde_json::{Value, json};
 
-use super::catalogue::Catalogue;
-use super::documents::{self, without_defaults};
-use super::project::Project;
-use super::route::{Resource, Route};
-use super::{errors, operations};
+use super::{
+    catalogue::Catalogue,
+    documents::{self, without_defaults},
+    errors, operations,
+    project::Project,
+    route::{Resource, Route},
+};
 use crate::sim::vendor::Reply;
 
 pub fn serve(project: Project, route: &Route) -> Result<Value, Reply> {

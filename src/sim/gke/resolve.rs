@@ -1,15 +1,14 @@
 //! Turns an update request into a `Change`. It resolves version aliases and fills in omitted fields
 //! as GKE would.
 
-use super::catalogue::{Catalogue, Versions};
-use super::errors;
-use super::switches::{ALIAS_SCOPE, OMITTED_VERSION};
-use super::update::UpdateTarget;
-use super::view::View;
-use crate::sim::change::Change;
-use crate::sim::model::Template;
-use crate::sim::vendor::Reply;
-use crate::sim::version::Version;
+use super::{
+    catalogue::{Catalogue, Versions},
+    errors,
+    switches::{ALIAS_SCOPE, OMITTED_VERSION},
+    update::UpdateTarget,
+    view::View,
+};
+use crate::sim::{change::Change, model::Template, vendor::Reply, version::Version};
 
 pub fn change(view: View, catalogue: &Catalogue, target: &UpdateTarget) -> Result<Change, Reply> {
     match target {

@@ -3,16 +3,20 @@
 
 use serde_json::json;
 
-use super::catalogue::{CONTAINERD_IMAGE_TYPES, Catalogue, DOCKER_IMAGE_TYPES, newest_first};
-use super::errors::{self, invalid, precondition};
-use super::resolve::unsupported;
-use super::switches::{OS_CHANGE, SKEW_CHECK};
-use super::view::View;
-use crate::sim::change::Change;
-use crate::sim::model::{Pool, Template};
-use crate::sim::vendor::Reply;
-use crate::sim::version::Version;
-use crate::sim::work::{Initiator, Work};
+use super::{
+    catalogue::{CONTAINERD_IMAGE_TYPES, Catalogue, DOCKER_IMAGE_TYPES, newest_first},
+    errors::{self, invalid, precondition},
+    resolve::unsupported,
+    switches::{OS_CHANGE, SKEW_CHECK},
+    view::View,
+};
+use crate::sim::{
+    change::Change,
+    model::{Pool, Template},
+    vendor::Reply,
+    version::Version,
+    work::{Initiator, Work},
+};
 
 pub const MAX_SKEW: i64 = 2;
 

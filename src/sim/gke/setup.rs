@@ -6,9 +6,11 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::sim::input::{nullable, update};
-use crate::sim::model::Cluster;
-use crate::sim::version::Version;
+use crate::sim::{
+    input::{nullable, update},
+    model::Cluster,
+    version::Version,
+};
 
 /// Release channels, ordered from the slowest to the fastest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -1,14 +1,14 @@
 //! Parses the three calls that request a version or an image type into one `Update`.
 
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::errors;
-use super::view::View;
-use crate::sim::client_rules::{Violation, forbidden_fields};
-use crate::sim::input;
-use crate::sim::vendor::Reply;
+use super::{errors, view::View};
+use crate::sim::{
+    client_rules::{Violation, forbidden_fields},
+    input,
+    vendor::Reply,
+};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Form<'a> {

@@ -3,18 +3,22 @@
 
 use aws_lc_rs::digest::{SHA256, digest};
 
-use super::errors;
-use super::project::Project;
-use super::setup::Setup;
-use super::switches::{
-    ETAG_CHANGES, POOL_AFTER_FAILURE, STATUS_AFTER_FAILURE, STATUS_CHANGES, VERSION_CHANGES,
+use super::{
+    errors,
+    project::Project,
+    setup::Setup,
+    switches::{
+        ETAG_CHANGES, POOL_AFTER_FAILURE, STATUS_AFTER_FAILURE, STATUS_CHANGES, VERSION_CHANGES,
+    },
 };
-use crate::sim::change::Change;
-use crate::sim::model::{Cluster, Pool, Template};
-use crate::sim::switches::Switch;
-use crate::sim::vendor::Reply;
-use crate::sim::version::Version;
-use crate::sim::work::{Stage, Work};
+use crate::sim::{
+    change::Change,
+    model::{Cluster, Pool, Template},
+    switches::Switch,
+    vendor::Reply,
+    version::Version,
+    work::{Stage, Work},
+};
 
 const RUNNING: &str = "RUNNING";
 const RECONCILING: &str = "RECONCILING";

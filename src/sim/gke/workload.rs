@@ -8,8 +8,11 @@ use chrono::Utc;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::auth::{EMAIL, ServiceAccount};
-use super::{PROJECT_NUMBER, errors};
+use super::{
+    PROJECT_NUMBER,
+    auth::{EMAIL, ServiceAccount},
+    errors,
+};
 use crate::sim::vendor::{Call, Reply, Site, WorkloadIdentity};
 
 const SUBJECT_TOKEN_PATH: &str = "/identity-provider/gke/token";

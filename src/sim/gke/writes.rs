@@ -3,17 +3,23 @@
 use axum::http::{Method, StatusCode};
 use uuid::Uuid;
 
-use super::catalogue::Catalogue;
-use super::project::Project;
-use super::route::{Resource, Route};
-use super::switches::CANCEL_OTHER;
-use super::update::{Form, UpdateTarget};
-use super::view::View;
-use super::{errors, operations, resolve, rules};
-use crate::sim::change::Change;
-use crate::sim::client_rules::{self, Attempt, Code, Violation};
-use crate::sim::vendor::{Call, Reply};
-use crate::sim::work::{Initiator, Work};
+use super::{
+    catalogue::Catalogue,
+    errors, operations,
+    project::Project,
+    resolve,
+    route::{Resource, Route},
+    rules,
+    switches::CANCEL_OTHER,
+    update::{Form, UpdateTarget},
+    view::View,
+};
+use crate::sim::{
+    change::Change,
+    client_rules::{self, Attempt, Code, Violation},
+    vendor::{Call, Reply},
+    work::{Initiator, Work},
+};
 
 enum Write<'a> {
     Update(Form<'a>),

@@ -1,9 +1,13 @@
 //! The control API's `kubernetes` field: what a cluster's API server serves in addition to the
 //! nodes of its pools, and how it misbehaves.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
 
 use serde::Deserialize;
 use serde_json::Value;

@@ -4,16 +4,14 @@ mod contents;
 mod objects;
 mod server;
 
-use std::net::SocketAddr;
-use std::sync::Arc;
+use std::{net::SocketAddr, sync::Arc};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 pub use contents::Contents;
 pub use objects::answer;
 pub use server::Server;
 
-use super::model::Cluster;
-use super::vendor::Site;
+use super::{model::Cluster, vendor::Site};
 
 #[derive(Debug, Clone)]
 pub struct Kubernetes {

@@ -7,9 +7,11 @@ use chrono::SecondsFormat;
 use serde_json::{Value, json};
 
 use super::Contents;
-use crate::sim::fleet::Fleet;
-use crate::sim::model::{Cluster, Pool};
-use crate::sim::work::Stage;
+use crate::sim::{
+    fleet::Fleet,
+    model::{Cluster, Pool},
+    work::Stage,
+};
 
 const NAMESPACE: &str = "default";
 const FIRST_PAGE: usize = 2;

@@ -8,12 +8,16 @@ use chrono::Utc;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::signature::Signed;
-use super::switches::{BAD_CLIENT_STATUS, BAD_TOKEN_STATUS, CLOCK_TOLERANCE};
-use super::{NAME, errors};
-use crate::sim::fleet::Fleet;
-use crate::sim::switches::Switch;
-use crate::sim::vendor::{Call, Reply};
+use super::{
+    NAME, errors,
+    signature::Signed,
+    switches::{BAD_CLIENT_STATUS, BAD_TOKEN_STATUS, CLOCK_TOLERANCE},
+};
+use crate::sim::{
+    fleet::Fleet,
+    switches::Switch,
+    vendor::{Call, Reply},
+};
 
 const TOKEN_LIFETIME_SECONDS: i64 = 3599;
 

@@ -4,11 +4,16 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::switches::{NO_OFFERS, NODE_VERSION, UP_TO_DATE_NODES};
-use super::view::{READY, View};
-use super::{PROJECT, versions};
-use crate::sim::kubernetes;
-use crate::sim::model::{Node, Pool};
+use super::{
+    PROJECT,
+    switches::{NO_OFFERS, NODE_VERSION, UP_TO_DATE_NODES},
+    versions,
+    view::{READY, View},
+};
+use crate::sim::{
+    kubernetes,
+    model::{Node, Pool},
+};
 
 const FLAVOR: &str = "b3-8";
 

@@ -4,12 +4,8 @@ use axum::http::StatusCode;
 use serde_json::json;
 use uuid::Uuid;
 
-use super::NAME;
-use super::auth::Caller;
-use super::setup::Permission;
-use super::switches::NOT_FOUND_BODY;
-use crate::sim::fleet::Fleet;
-use crate::sim::vendor::Reply;
+use super::{NAME, auth::Caller, setup::Permission, switches::NOT_FOUND_BODY};
+use crate::sim::{fleet::Fleet, vendor::Reply};
 
 const NOT_GRANTED: &str = "User not granted for this request";
 const EXPIRED: &str = "This service is expired";

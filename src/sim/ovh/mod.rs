@@ -14,20 +14,22 @@ mod update;
 mod versions;
 mod view;
 
-use std::collections::HashMap;
-use std::num::NonZeroU32;
+use std::{collections::HashMap, num::NonZeroU32};
 
 use axum::http::StatusCode;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::change::Change;
-use super::fleet::Fleet;
-use super::model::Cluster;
-use super::vendor::{Account, Call, CallKind, Inspection, Profile, Reply, Site, Vendor};
-use super::version::Version;
-use super::{client_rules, input};
+use super::{
+    change::Change,
+    client_rules,
+    fleet::Fleet,
+    input,
+    model::Cluster,
+    vendor::{Account, Call, CallKind, Inspection, Profile, Reply, Site, Vendor},
+    version::Version,
+};
 use auth::{Caller, Credentials};
 use route::{Action, Route};
 use setup::{Setup, SetupFields};

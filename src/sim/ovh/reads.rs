@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::route::Resource;
-use super::view::View;
-use super::{documents, errors, paging};
-use crate::sim::model::Pool;
-use crate::sim::vendor::{Call, Reply};
+use super::{documents, errors, paging, route::Resource, view::View};
+use crate::sim::{
+    model::Pool,
+    vendor::{Call, Reply},
+};
 
 pub fn serve(call: &Call, view: View, resource: Resource) -> Result<Reply, Reply> {
     let View { fleet, cluster, setup, .. } = view;

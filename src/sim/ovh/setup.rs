@@ -2,13 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::auth::Caller;
-use super::errors;
-use super::route::{Action, Resource};
-use crate::sim::change::Change;
-use crate::sim::input::{nullable, update};
-use crate::sim::vendor::Reply;
-use crate::sim::version::Version;
+use super::{
+    auth::Caller,
+    errors,
+    route::{Action, Resource},
+};
+use crate::sim::{
+    change::Change,
+    input::{nullable, update},
+    vendor::Reply,
+    version::Version,
+};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]

@@ -5,17 +5,21 @@ use std::collections::HashSet;
 use axum::http::StatusCode;
 use serde_json::Value;
 
-use super::errors;
-use super::route::Resource;
-use super::setup::UpdatePolicy;
-use super::switches::{BUSY_CALL, DEFAULT_STRATEGY, NEEDLESS_CALL, POLICY_REFUSAL, UPDATE_REPLY};
-use super::versions::Strategy;
-use super::view::{READY, View};
-use crate::sim::client_rules::{self, Attempt, Code, Violation};
-use crate::sim::input;
-use crate::sim::model::Cluster;
-use crate::sim::vendor::{Call, Reply};
-use crate::sim::work::{Initiator, Work};
+use super::{
+    errors,
+    route::Resource,
+    setup::UpdatePolicy,
+    switches::{BUSY_CALL, DEFAULT_STRATEGY, NEEDLESS_CALL, POLICY_REFUSAL, UPDATE_REPLY},
+    versions::Strategy,
+    view::{READY, View},
+};
+use crate::sim::{
+    client_rules::{self, Attempt, Code, Violation},
+    input,
+    model::Cluster,
+    vendor::{Call, Reply},
+    work::{Initiator, Work},
+};
 
 const STRATEGY: &str = "strategy";
 

@@ -3,8 +3,7 @@
 
 use serde::Deserialize;
 
-use crate::sim::model::Cluster;
-use crate::sim::version::Version;
+use crate::sim::{model::Cluster, version::Version};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]

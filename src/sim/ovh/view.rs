@@ -3,16 +3,21 @@
 
 use std::collections::HashMap;
 
-use super::setup::Setup;
-use super::switches::{
-    FLAGS_CHANGE, READY_LINGERS, STATUS_AFTER_FAILURE, STATUS_WHILE_UPGRADING, VERSION_CHANGES,
+use super::{
+    NAME,
+    setup::Setup,
+    switches::{
+        FLAGS_CHANGE, READY_LINGERS, STATUS_AFTER_FAILURE, STATUS_WHILE_UPGRADING, VERSION_CHANGES,
+    },
+    versions,
 };
-use super::{NAME, versions};
-use crate::sim::fleet::Fleet;
-use crate::sim::model::{Cluster, Node, Pool};
-use crate::sim::vendor::Site;
-use crate::sim::version::Version;
-use crate::sim::work::{Initiator, Stage, Work};
+use crate::sim::{
+    fleet::Fleet,
+    model::{Cluster, Node, Pool},
+    vendor::Site,
+    version::Version,
+    work::{Initiator, Stage, Work},
+};
 
 pub const READY: &str = "READY";
 const UPDATING: &str = "UPDATING";

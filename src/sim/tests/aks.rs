@@ -1,7 +1,6 @@
 use serde_json::{Value, json};
 
-use super::aks_access::sign_in;
-use super::{Answer, Rig};
+use super::{Answer, Rig, aks_access::sign_in};
 
 pub const OLD: &str = "1.32.4";
 pub const PATCH: &str = "1.32.10";

@@ -1,7 +1,9 @@
 use serde_json::{Value, json};
 
-use super::aks::{Aks, CLUSTER, MAIN, NEXT, PROVIDER};
-use super::{Answer, Rig};
+use super::{
+    Answer, Rig,
+    aks::{Aks, CLUSTER, MAIN, NEXT, PROVIDER},
+};
 
 const PUBLIC: &str = "https://management.azure.com/.default";
 const CHINA: &str = "https://management.chinacloudapi.cn/.default";

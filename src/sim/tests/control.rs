@@ -1,7 +1,9 @@
 use serde_json::{Value, json};
 
-use super::vultr::{NEXT, OLD, Vultr};
-use super::{Answer, Rig};
+use super::{
+    Answer, Rig,
+    vultr::{NEXT, OLD, Vultr},
+};
 
 #[tokio::test]
 async fn a_bad_request_is_explained_and_changes_nothing() {

@@ -1,7 +1,9 @@
 use serde_json::{Value, json};
 
-use super::eks_client::{Eks, text};
-use super::{Answer, Rig};
+use super::{
+    Answer, Rig,
+    eks_client::{Eks, text},
+};
 
 const ASSUME: &str = "AssumeRole&RoleSessionName=test&RoleArn=arn:aws:iam::111122223333:role";
 

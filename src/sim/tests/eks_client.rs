@@ -1,7 +1,9 @@
 //! A small AWS client, with a signer of its own, for the tests of EKS.
 
-use aws_lc_rs::digest::{SHA256, digest};
-use aws_lc_rs::hmac::{self, HMAC_SHA256, Key};
+use aws_lc_rs::{
+    digest::{SHA256, digest},
+    hmac::{self, HMAC_SHA256, Key},
+};
 use chrono::Utc;
 use serde_json::{Value, json};
 

@@ -1,7 +1,6 @@
 use serde_json::{Value, json};
 
-use super::gke_auth::sign_in;
-use super::{Answer, Rig};
+use super::{Answer, Rig, gke_auth::sign_in};
 
 const LOCATION: &str = "/v1/projects/sim-project/locations/europe-west1";
 const ANCIENT: &str = "1.30.9-gke.100";

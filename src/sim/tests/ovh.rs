@@ -1,7 +1,6 @@
 use serde_json::{Value, json};
 
-use super::ovh_auth::sign_in;
-use super::{Answer, Rig};
+use super::{Answer, Rig, ovh_auth::sign_in};
 
 const OLD: &str = "1.28.3-1";
 const PATCHED: &str = "1.28.10-2";

@@ -2,8 +2,7 @@ use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use chrono::Utc;
 use serde_json::{Value, json};
 
-use super::ovh::Ovh;
-use super::{Answer, Rig};
+use super::{Answer, Rig, ovh::Ovh};
 
 const PROJECTS: &str = "/1.0/cloud/project";
 

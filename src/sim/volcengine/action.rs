@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::sim::input;
-use crate::sim::vendor::{Call, CallKind};
+use crate::sim::{
+    input,
+    vendor::{Call, CallKind},
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Service {

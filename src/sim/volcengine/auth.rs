@@ -5,9 +5,11 @@ use chrono::{NaiveDateTime, TimeDelta, Utc};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::action::Service;
-use super::envelope::Refusal;
-use super::signature::{Authorization, sha256};
+use super::{
+    action::Service,
+    envelope::Refusal,
+    signature::{Authorization, sha256},
+};
 use crate::sim::vendor::Call;
 
 const VALIDITY: TimeDelta = TimeDelta::seconds(900);

@@ -2,13 +2,13 @@
 
 use serde::Deserialize;
 
-use super::envelope::Refusal;
-use super::switches::{NEWEST_PATCH_CALL, NODE_MATCH};
-use super::task::{Plane, Task};
-use super::view::View;
-use crate::sim::change::Change;
-use crate::sim::model::Cluster;
-use crate::sim::version::Version;
+use super::{
+    envelope::Refusal,
+    switches::{NEWEST_PATCH_CALL, NODE_MATCH},
+    task::{Plane, Task},
+    view::View,
+};
+use crate::sim::{change::Change, model::Cluster, version::Version};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]

@@ -3,10 +3,12 @@
 use chrono::{DateTime, SecondsFormat, Utc};
 use serde_json::{Value, json};
 
-use super::status::Status;
-use super::switches::UPDATE_TOKEN;
-use super::task::Plane;
-use super::view::{ShownNode, View, pool_id};
+use super::{
+    status::Status,
+    switches::UPDATE_TOKEN,
+    task::Plane,
+    view::{ShownNode, View, pool_id},
+};
 use crate::sim::model::Pool;
 
 const SUBNET: &str = "subnet-sim";

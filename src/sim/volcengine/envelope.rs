@@ -5,10 +5,11 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::action::Service;
-use super::auth::region_of;
-use crate::sim::input;
-use crate::sim::vendor::{Call, Reply};
+use super::{action::Service, auth::region_of};
+use crate::sim::{
+    input,
+    vendor::{Call, Reply},
+};
 
 /// A VKE error. The simulator makes up the messages, so no client should depend on them.
 #[derive(Debug)]

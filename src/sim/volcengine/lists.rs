@@ -4,12 +4,15 @@
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::envelope::{Refusal, parse};
-use super::region::Region;
-use super::switches::PAGES;
-use super::task::Task;
-use super::view::View;
-use super::{ACCOUNT_ID, NAME, documents, task_report};
+use super::{
+    ACCOUNT_ID, NAME, documents,
+    envelope::{Refusal, parse},
+    region::Region,
+    switches::PAGES,
+    task::Task,
+    task_report,
+    view::View,
+};
 
 const DEFAULT_PAGE: usize = 10;
 const LARGEST_PAGE: usize = 100;

@@ -26,11 +26,13 @@ use axum::http::{Method, StatusCode};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::change::Change;
-use super::fleet::Fleet;
-use super::model::Cluster;
-use super::vendor::{Account, Call, CallKind, Inspection, Profile, Reply, Site, Vendor};
-use super::version::Version;
+use super::{
+    change::Change,
+    fleet::Fleet,
+    model::Cluster,
+    vendor::{Account, Call, CallKind, Inspection, Profile, Reply, Site, Vendor},
+    version::Version,
+};
 use action::{Action, Service};
 use auth::Key;
 use envelope::Refusal;

@@ -3,14 +3,14 @@
 
 use serde::Deserialize;
 
-use super::envelope::Refusal;
-use super::status::Status;
-use super::switches::WHOLE_POOL_CALL;
-use super::task::{Plane, Task};
-use super::view::{ShownNode, View, pool_id};
-use crate::sim::change::Change;
-use crate::sim::model::Pool;
-use crate::sim::version::Version;
+use super::{
+    envelope::Refusal,
+    status::Status,
+    switches::WHOLE_POOL_CALL,
+    task::{Plane, Task},
+    view::{ShownNode, View, pool_id},
+};
+use crate::sim::{change::Change, model::Pool, version::Version};
 
 const MAX_NODES: usize = 2000;
 const MAX_UNAVAILABLE: usize = 20;

@@ -1,16 +1,17 @@
 //! `ForwardKubernetesApi`, VKE's proxy to a cluster's API server. It is the only VKE action that
 //! shows a node's version.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::PROFILE;
-use super::envelope::{Refusal, parse};
-use super::region::Region;
-use super::switches::{KUBELET_VERSION, PROXY_BODY, PROXY_REFUSAL};
-use super::view::{ShownNode, View};
+use super::{
+    PROFILE,
+    envelope::{Refusal, parse},
+    region::Region,
+    switches::{KUBELET_VERSION, PROXY_BODY, PROXY_REFUSAL},
+    view::{ShownNode, View},
+};
 use crate::sim::kubernetes;
 
 /// The kubelet version of every virtual node. Upgrades do not change it.

@@ -1,19 +1,19 @@
 //! The account's resources in one region. A call sees only the region that it is signed for.
 
-use std::borrow::Cow;
-use std::collections::HashMap;
+use std::{borrow::Cow, collections::HashMap};
 
 use axum::http::StatusCode;
 use serde_json::Value;
 
-use super::NAME;
-use super::envelope::Refusal;
-use super::setup::Setup;
-use super::switches::NOT_FOUND_STATUS;
-use super::task::Task;
-use super::view::{View, pool_id};
-use crate::sim::fleet::Fleet;
-use crate::sim::model::Cluster;
+use super::{
+    NAME,
+    envelope::Refusal,
+    setup::Setup,
+    switches::NOT_FOUND_STATUS,
+    task::Task,
+    view::{View, pool_id},
+};
+use crate::sim::{fleet::Fleet, model::Cluster};
 
 #[derive(Clone, Copy)]
 pub struct Region<'a> {

@@ -5,11 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::action::Action;
-use super::task::Phase;
-use crate::sim::input;
-use crate::sim::model::Cluster;
-use crate::sim::version::Version;
+use super::{action::Action, task::Phase};
+use crate::sim::{input, model::Cluster, version::Version};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ClusterType {

@@ -6,11 +6,13 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::resource_id;
-use crate::sim::change::Change;
-use crate::sim::fleet::Fleet;
-use crate::sim::model::{Cluster, Node, Pool};
-use crate::sim::version::Version;
-use crate::sim::work::{Initiator, Work};
+use crate::sim::{
+    change::Change,
+    fleet::Fleet,
+    model::{Cluster, Node, Pool},
+    version::Version,
+    work::{Initiator, Work},
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Plane {

@@ -2,12 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::documents::time;
-use super::region::Region;
-use super::resource_id;
-use super::switches::{PRECHECK_TYPE, TASK_APPEARS};
-use super::task::{Phase, Plane, Task, nodes_left};
-use super::view::{View, pool_id};
+use super::{
+    documents::time,
+    region::Region,
+    resource_id,
+    switches::{PRECHECK_TYPE, TASK_APPEARS},
+    task::{Phase, Plane, Task, nodes_left},
+    view::{View, pool_id},
+};
 use crate::sim::work::{Initiator, Stage, Work, WorkOutcome};
 
 struct Report<'a> {

@@ -4,19 +4,23 @@
 use axum::http::StatusCode;
 use chrono::{DateTime, Utc};
 
-use super::action::Action;
-use super::envelope::Refusal;
-use super::region::Region;
-use super::resource_id;
-use super::setup::Setup;
-use super::status::Status;
-use super::switches::{PARTLY_UPGRADED, STATUS_CHANGES, TASKS_REFUSAL, VERSION_CHANGES};
-use super::task::{Task, nodes_left};
-use crate::sim::change::Change;
-use crate::sim::model::{Cluster, Node, Pool};
-use crate::sim::switches::Switch;
-use crate::sim::version::Version;
-use crate::sim::work::{Initiator, Stage, Work, WorkOutcome};
+use super::{
+    action::Action,
+    envelope::Refusal,
+    region::Region,
+    resource_id,
+    setup::Setup,
+    status::Status,
+    switches::{PARTLY_UPGRADED, STATUS_CHANGES, TASKS_REFUSAL, VERSION_CHANGES},
+    task::{Task, nodes_left},
+};
+use crate::sim::{
+    change::Change,
+    model::{Cluster, Node, Pool},
+    switches::Switch,
+    version::Version,
+    work::{Initiator, Stage, Work, WorkOutcome},
+};
 
 #[derive(Clone, Copy)]
 pub struct View<'a> {

@@ -2,17 +2,21 @@
 
 use serde_json::Value;
 
-use super::action::{self, Action};
-use super::control_plane::{self, hop_from, newest_of};
-use super::envelope::parse;
-use super::nodes;
-use super::region::Region;
-use super::switches::{KUBELET_VERSION, TOKEN_REPLAY};
-use super::view::View;
-use super::writes::{first_use_of_token, is_forbidden_task_update};
-use crate::sim::change::Change;
-use crate::sim::client_rules::{Attempt, Code, Violation, forbidden_fields};
-use crate::sim::vendor::{Call, CallKind};
+use super::{
+    action::{self, Action},
+    control_plane::{self, hop_from, newest_of},
+    envelope::parse,
+    nodes,
+    region::Region,
+    switches::{KUBELET_VERSION, TOKEN_REPLAY},
+    view::View,
+    writes::{first_use_of_token, is_forbidden_task_update},
+};
+use crate::sim::{
+    change::Change,
+    client_rules::{Attempt, Code, Violation, forbidden_fields},
+    vendor::{Call, CallKind},
+};
 
 const SHARED_FIELDS: &[&str] =
     &["KubernetesVersion", "Operation", "IgnorePrecheckWarning", "ClientToken"];

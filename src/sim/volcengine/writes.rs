@@ -4,15 +4,18 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::action::Action;
-use super::envelope::{Refusal, parse};
-use super::region::Region;
-use super::setup::ClusterType;
-use super::status::Status;
-use super::switches::{STANDARD_CLUSTERS, TASK_ABORT, TOKEN_REPLAY};
-use super::task::Task;
-use super::view::View;
-use super::{control_plane, nodes};
+use super::{
+    action::Action,
+    control_plane,
+    envelope::{Refusal, parse},
+    nodes,
+    region::Region,
+    setup::ClusterType,
+    status::Status,
+    switches::{STANDARD_CLUSTERS, TASK_ABORT, TOKEN_REPLAY},
+    task::Task,
+    view::View,
+};
 use crate::sim::work::{Initiator, Work};
 
 const LONGEST_TOKEN: usize = 64;

@@ -8,12 +8,14 @@ use serde_json::{Value, json};
 use super::switches::{
     STATUS_AFTER_FAILURE, STATUS_WHILE_UPGRADING, VERSION_CHANGES, VERSION_FIELD,
 };
-use crate::sim::fleet::Fleet;
-use crate::sim::kubernetes;
-use crate::sim::model::{Cluster, Node, Pool};
-use crate::sim::vendor::Site;
-use crate::sim::version::Version;
-use crate::sim::work::{Initiator, Stage, Work};
+use crate::sim::{
+    fleet::Fleet,
+    kubernetes,
+    model::{Cluster, Node, Pool},
+    vendor::Site,
+    version::Version,
+    work::{Initiator, Stage, Work},
+};
 
 pub const ACTIVE: &str = "active";
 const PENDING: &str = "pending";

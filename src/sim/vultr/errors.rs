@@ -3,11 +3,8 @@
 use axum::http::StatusCode;
 use serde_json::json;
 
-use super::switches::UNKNOWN_ID_STATUS;
-use super::{NAME, switches};
-use crate::sim::fleet::Fleet;
-use crate::sim::model::Cluster;
-use crate::sim::vendor::Reply;
+use super::{NAME, switches, switches::UNKNOWN_ID_STATUS};
+use crate::sim::{fleet::Fleet, model::Cluster, vendor::Reply};
 
 const UNKNOWN_ID: &str = "Invalid resource ID";
 

@@ -8,9 +8,7 @@ mod reads;
 mod switches;
 mod upgrade;
 
-use std::collections::HashMap;
-use std::net::IpAddr;
-use std::num::NonZeroU32;
+use std::{collections::HashMap, net::IpAddr, num::NonZeroU32};
 
 use axum::http::{Method, StatusCode};
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
@@ -18,13 +16,15 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::change::Change;
-use super::client_rules;
-use super::fleet::Fleet;
-use super::input;
-use super::model::Cluster;
-use super::vendor::{Account, Call, CallKind, Inspection, Profile, Reply, Site, Vendor};
-use super::version::Version;
+use super::{
+    change::Change,
+    client_rules,
+    fleet::Fleet,
+    input,
+    model::Cluster,
+    vendor::{Account, Call, CallKind, Inspection, Profile, Reply, Site, Vendor},
+    version::Version,
+};
 
 const NAME: &str = "vultr";
 const PROFILE: Profile = Profile {

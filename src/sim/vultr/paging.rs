@@ -4,10 +4,11 @@ use axum::http::StatusCode;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::switches::PAGING;
-use super::{NAME, errors};
-use crate::sim::fleet::Fleet;
-use crate::sim::vendor::{Call, Reply};
+use super::{NAME, errors, switches::PAGING};
+use crate::sim::{
+    fleet::Fleet,
+    vendor::{Call, Reply},
+};
 
 const DEFAULT_PAGE: usize = 100;
 const LARGEST_PAGE: usize = 500;

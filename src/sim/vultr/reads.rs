@@ -5,13 +5,19 @@ use std::collections::BTreeSet;
 use axum::http::StatusCode;
 use serde_json::{Value, json};
 
-use super::documents::View;
-use super::paging::page;
-use super::switches::{NO_OFFERS, OFFER_ORDER};
-use super::{NAME, errors, find_cluster, upgrade};
-use crate::sim::fleet::Fleet;
-use crate::sim::model::Cluster;
-use crate::sim::vendor::{Call, Reply, Site};
+use super::{
+    NAME,
+    documents::View,
+    errors, find_cluster,
+    paging::page,
+    switches::{NO_OFFERS, OFFER_ORDER},
+    upgrade,
+};
+use crate::sim::{
+    fleet::Fleet,
+    model::Cluster,
+    vendor::{Call, Reply, Site},
+};
 
 pub fn serve(site: Site, call: &Call, fleet: &Fleet) -> Result<Value, Reply> {
     let view = |cluster| View { site, fleet, cluster };

@@ -2,16 +2,20 @@
 
 use axum::http::StatusCode;
 
-use super::documents::{ACTIVE, shown_version};
-use super::errors;
-use super::switches::{NODE_IDS, SAME_VERSION_CALL, VERSION_FIELD};
-use crate::sim::change::Change;
-use crate::sim::client_rules::{self, Attempt, Code, Violation};
-use crate::sim::fleet::Fleet;
-use crate::sim::model::Cluster;
-use crate::sim::vendor::{Call, Reply};
-use crate::sim::version::Version;
-use crate::sim::work::{Initiator, Work};
+use super::{
+    documents::{ACTIVE, shown_version},
+    errors,
+    switches::{NODE_IDS, SAME_VERSION_CALL, VERSION_FIELD},
+};
+use crate::sim::{
+    change::Change,
+    client_rules::{self, Attempt, Code, Violation},
+    fleet::Fleet,
+    model::Cluster,
+    vendor::{Call, Reply},
+    version::Version,
+    work::{Initiator, Work},
+};
 
 const TARGET: &str = "upgrade_version";
 /// Vultr's own Node client repeats the path parameter in the body.

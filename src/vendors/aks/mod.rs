@@ -22,8 +22,8 @@ use async_trait::async_trait;
 
 use self::endpoints::{ALLOWED, CLUSTERS, NEWEST_IMAGE, POOL, USER_CREDENTIAL};
 use super::{
-    Access, BadAccount, Capabilities, Focus, Followed, Kubeconfig, Listed, Membership, Pace,
-    Permit, Profile, Progress, Recovery, Vendor, Work,
+    Access, BadAccount, Features, Focus, Followed, Kubeconfig, Listed, Membership, Pace, Permit,
+    Profile, Progress, Recovery, Vendor, Work,
     cache::{KubeconfigCache, SharedCache, StateCache},
     connector::Setup,
     parse_memo,
@@ -42,15 +42,8 @@ pub static PROFILE: Profile = Profile {
     settings: &["tenant_id", "subscription_id", "cloud"],
     credentials: &["client_id", "client_secret", "ambient"],
     vendor_ref: "resource-group/name",
-    capabilities: Capabilities {
-        exact_patches: true,
-        control_plane_alone: true,
-        node_pools_alone: true,
-        image_types: true,
-        image_releases: true,
-        addons: false,
-        workload_identity: true,
-    },
+    rules: &offers::RULES,
+    features: Features { image_types: true, addons: false, workload_identity: true },
     pace: Pace {
         poll_interval: Duration::from_secs(30),
         has_short_polls: true,

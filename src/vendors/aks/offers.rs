@@ -15,6 +15,20 @@ use crate::{
     vendors::gaps,
 };
 
+pub const RULES: VendorRules = VendorRules {
+    moves: Moves::ControlPlane,
+    pool_moves: PoolMoves::OneMinor,
+    patches: Patches::Named,
+    succession: Succession::EveryMinor,
+    // AKS allows three minors from 1.28 on. Before that, Kubernetes's own limit of two
+    // applies.
+    skew: Skew::Minors(3),
+    releases: Releases::NewestOnly,
+    image_with_version: false,
+    resumes: Resumes::HalfDoneOrFailed,
+    rolls_unread_pools: false,
+};
+
 const STANDARD_PLAN: &str = "KubernetesOfficial";
 
 /// What a survey has read about the versions and images on offer.
@@ -107,19 +121,7 @@ impl Catalogue {
         };
         let releases = cluster.pools().iter().filter_map(|it| self.newest_release(it)).collect();
         let offers = offers.with_releases(releases, cluster.pools().iter().map(Pool::observed));
-        let rules = VendorRules {
-            moves,
-            pool_moves: self.pool_moves(cluster, moves),
-            patches: Patches::Named,
-            succession: Succession::EveryMinor,
-            // AKS allows three minors from 1.28 on. Before that, Kubernetes's own limit of two
-            // applies.
-            skew: Skew::Minors(3),
-            releases: Releases::NewestOnly,
-            image_with_version: false,
-            resumes: Resumes::HalfDoneOrFailed,
-            rolls_unread_pools: false,
-        };
+        let rules = VendorRules { moves, pool_moves: self.pool_moves(cluster, moves), ..RULES };
         (offers, rules)
     }
 

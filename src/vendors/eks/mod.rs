@@ -28,8 +28,8 @@ use serde_json::json;
 
 use self::{endpoints::*, groups::PartialRead, reading::ClusterState};
 use super::{
-    Access, BadAccount, Capabilities, Focus, Followed, Kubeconfig, Listed, Membership, Pace,
-    Permit, Profile, Progress, Recovery, SUPPORT_DATES_MAX_AGE, Vendor, Work,
+    Access, BadAccount, Features, Focus, Followed, Kubeconfig, Listed, Membership, Pace, Permit,
+    Profile, Progress, Recovery, SUPPORT_DATES_MAX_AGE, Vendor, Work,
     cache::{SharedCache, StateCache},
     connector::Setup,
     parse_memo,
@@ -48,15 +48,8 @@ pub static PROFILE: Profile = Profile {
     settings: &["region", "role_arn", "external_id"],
     credentials: &["access_key_id", "secret_access_key", "session_token", "ambient"],
     vendor_ref: "the cluster's name",
-    capabilities: Capabilities {
-        exact_patches: false,
-        control_plane_alone: true,
-        node_pools_alone: true,
-        image_types: false,
-        image_releases: true,
-        addons: true,
-        workload_identity: true,
-    },
+    rules: &offers::RULES,
+    features: Features { image_types: false, addons: true, workload_identity: true },
     pace: Pace {
         poll_interval: Duration::from_secs(30),
         has_short_polls: true,

@@ -29,8 +29,8 @@ use self::{
     writes::{Memo, request},
 };
 use super::{
-    Access, BadAccount, Capabilities, Focus, Followed, Kubeconfig, Listed, Membership, Pace,
-    Permit, Profile, Progress, Recovery, SUPPORT_DATES_MAX_AGE, Vendor, Work,
+    Access, BadAccount, Features, Focus, Followed, Kubeconfig, Listed, Membership, Pace, Permit,
+    Profile, Progress, Recovery, SUPPORT_DATES_MAX_AGE, Vendor, Work,
     cache::{SharedCache, StateCache},
     changed_since_survey,
     connector::Setup,
@@ -51,15 +51,8 @@ pub static PROFILE: Profile = Profile {
     settings: &["project"],
     credentials: &["service_account_key", "ambient"],
     vendor_ref: "location/name",
-    capabilities: Capabilities {
-        exact_patches: true,
-        control_plane_alone: true,
-        node_pools_alone: true,
-        image_types: true,
-        image_releases: false,
-        addons: false,
-        workload_identity: true,
-    },
+    rules: &offers::RULES,
+    features: Features { image_types: true, addons: false, workload_identity: true },
     pace: Pace {
         poll_interval: Duration::from_secs(20),
         has_short_polls: true,

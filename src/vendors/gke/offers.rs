@@ -9,21 +9,26 @@ use crate::{
     vendors::gaps,
 };
 
+pub const RULES: VendorRules = VendorRules {
+    moves: Moves::ControlPlane,
+    pool_moves: PoolMoves::AnyMinors,
+    patches: Patches::Named,
+    succession: Succession::EveryMinor,
+    skew: Skew::Minors(2),
+    releases: Releases::Never,
+    image_with_version: true,
+    resumes: Resumes::HalfDone,
+    rolls_unread_pools: false,
+};
+
 const DOCKER_IMAGES: [&str; 4] = ["COS", "UBUNTU", "WINDOWS_LTSC", "WINDOWS_SAC"];
 const LAST_MINOR_WITH_DOCKER: Minor = Minor::v1(23);
 const SHORT_HISTORY: &str = "GKE lists operations for only 12 days, and none of those replaced all their nodes. A roll that failed before then may have left older nodes, which only kubectl get nodes shows.";
 
 pub fn rules(cluster: &wire::Cluster) -> VendorRules {
     VendorRules {
-        moves: Moves::ControlPlane,
         pool_moves: if cluster.autopilot.enabled { PoolMoves::Never } else { PoolMoves::AnyMinors },
-        patches: Patches::Named,
-        succession: Succession::EveryMinor,
-        skew: Skew::Minors(2),
-        releases: Releases::Never,
-        image_with_version: true,
-        resumes: Resumes::HalfDone,
-        rolls_unread_pools: false,
+        ..RULES
     }
 }
 

@@ -17,8 +17,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{
-    Access, BadAccount, Capabilities, Focus, Followed, Kubeconfig, Listed, Membership, Pace,
-    Permit, Profile, Recovery, Vendor, Work,
+    Access, BadAccount, Features, Focus, Followed, Kubeconfig, Listed, Membership, Pace, Permit,
+    Profile, Recovery, Vendor, Work,
     cache::{KubeconfigCache, StateCache},
     changed_since_survey,
     connector::Setup,
@@ -43,15 +43,8 @@ pub static PROFILE: Profile = Profile {
         "client_secret",
     ],
     vendor_ref: "the cluster's id",
-    capabilities: Capabilities {
-        exact_patches: false,
-        control_plane_alone: false,
-        node_pools_alone: false,
-        image_types: false,
-        image_releases: false,
-        addons: false,
-        workload_identity: false,
-    },
+    rules: &RULES,
+    features: Features { image_types: false, addons: false, workload_identity: false },
     pace: Pace {
         poll_interval: Duration::from_secs(30),
         has_short_polls: true,

@@ -27,7 +27,7 @@ use self::{
     writes::{Memo, PoolMemo, may_be_on_target, request},
 };
 use super::{
-    Access, BadAccount, Capabilities, Focus, Followed, Listed, Membership, Pace, Permit, Profile,
+    Access, BadAccount, Features, Focus, Followed, Listed, Membership, Pace, Permit, Profile,
     Progress, Recovery, Vendor, Work,
     cache::StateCache,
     connector::Setup,
@@ -46,15 +46,8 @@ pub static PROFILE: Profile = Profile {
     settings: &["region", "brand", "minors"],
     credentials: &["access_key_id", "secret_access_key", "session_token"],
     vendor_ref: "the cluster's id",
-    capabilities: Capabilities {
-        exact_patches: false,
-        control_plane_alone: true,
-        node_pools_alone: true,
-        image_types: false,
-        image_releases: false,
-        addons: false,
-        workload_identity: false,
-    },
+    rules: &offers::RULES,
+    features: Features { image_types: false, addons: false, workload_identity: false },
     pace: Pace {
         poll_interval: Duration::from_secs(15),
         has_short_polls: true,

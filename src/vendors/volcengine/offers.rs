@@ -17,6 +17,19 @@ use crate::{
     vendors::{BadAccount, connector::Setup},
 };
 
+pub const RULES: VendorRules = VendorRules {
+    moves: Moves::ControlPlane,
+    pool_moves: PoolMoves::AnyMinors,
+    patches: Patches::Unnamed,
+    // Each region publishes its own table.
+    succession: Succession::Table(Vec::new()),
+    skew: Skew::Level,
+    releases: Releases::Never,
+    image_with_version: false,
+    resumes: Resumes::Never,
+    rolls_unread_pools: true,
+};
+
 const MINORS: [u64; 8] = [20, 24, 26, 28, 30, 32, 34, 36];
 /// BytePlus's end-of-service dates. Where it gives only a month, the first day of that month is
 /// used.
@@ -59,17 +72,7 @@ pub fn support_at_byteplus(minor: Minor) -> Option<VendorSupport> {
 }
 
 pub fn rules(minors: &[Minor]) -> VendorRules {
-    VendorRules {
-        moves: Moves::ControlPlane,
-        pool_moves: PoolMoves::AnyMinors,
-        patches: Patches::Unnamed,
-        succession: Succession::Table(minors.to_vec()),
-        skew: Skew::Level,
-        releases: Releases::Never,
-        image_with_version: false,
-        resumes: Resumes::Never,
-        rolls_unread_pools: true,
-    }
+    VendorRules { succession: Succession::Table(minors.to_vec()), ..RULES }
 }
 
 pub fn offers(state: &ClusterState, minors: &[Minor]) -> Offers {

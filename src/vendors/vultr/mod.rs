@@ -11,8 +11,8 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::{
-    Access, BadAccount, Capabilities, Followed, Kubeconfig, Listed, Membership, Pace, Permit,
-    Profile, Recovery, Vendor, Work,
+    Access, BadAccount, Features, Followed, Kubeconfig, Listed, Membership, Pace, Permit, Profile,
+    Recovery, Vendor, Work,
     cache::KubeconfigCache,
     connector::Setup,
     gaps,
@@ -32,15 +32,8 @@ pub static PROFILE: Profile = Profile {
     settings: &[],
     credentials: &["api_key"],
     vendor_ref: "the cluster's id",
-    capabilities: Capabilities {
-        exact_patches: true,
-        control_plane_alone: false,
-        node_pools_alone: false,
-        image_types: false,
-        image_releases: false,
-        addons: false,
-        workload_identity: false,
-    },
+    rules: &RULES,
+    features: Features { image_types: false, addons: false, workload_identity: false },
     pace: Pace {
         poll_interval: Duration::from_secs(10),
         has_short_polls: false,

@@ -4,15 +4,12 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Request, TOKEN, common_violations};
-use crate::sim::change::Change;
-use crate::sim::client_rules::{Code, Violation};
-use crate::sim::eks::catalogue;
-use crate::sim::eks::errors::Error;
-use crate::sim::eks::images::is_older;
-use crate::sim::eks::setup::Setup;
-use crate::sim::eks::updates::Summary;
-use crate::sim::eks::view::View;
-use crate::sim::version::Version;
+use crate::sim::{
+    change::Change,
+    client_rules::{Code, Violation},
+    eks::{catalogue, errors::Error, images::is_older, setup::Setup, updates::Summary, view::View},
+    version::Version,
+};
 
 const CONFIGURATION: &str = "configurationValues";
 const ROLE: &str = "serviceAccountRoleArn";

@@ -4,18 +4,23 @@ use chrono::{TimeDelta, Utc};
 use serde::Deserialize;
 
 use super::{Request, TOKEN, common_violations};
-use crate::sim::change::Change;
-use crate::sim::client_rules::{Code, Violation};
-use crate::sim::eks::errors::Error;
-use crate::sim::eks::images::Family;
-use crate::sim::eks::region::parse_minor;
-use crate::sim::eks::switches::{INSIGHTS_CHECK, SAME_VERSION, SKEW_CHECK};
-use crate::sim::eks::updates::Summary;
-use crate::sim::eks::view::View;
-use crate::sim::eks::{catalogue, insights};
-use crate::sim::model::Pool;
-use crate::sim::version::Version;
-use crate::sim::work::WorkOutcome;
+use crate::sim::{
+    change::Change,
+    client_rules::{Code, Violation},
+    eks::{
+        catalogue,
+        errors::Error,
+        images::Family,
+        insights,
+        region::parse_minor,
+        switches::{INSIGHTS_CHECK, SAME_VERSION, SKEW_CHECK},
+        updates::Summary,
+        view::View,
+    },
+    model::Pool,
+    version::Version,
+    work::WorkOutcome,
+};
 
 const ROLLBACK_WINDOW: TimeDelta = TimeDelta::days(7);
 /// The skew after a hop, in minors, of node groups that were on the control plane's version before

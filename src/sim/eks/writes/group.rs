@@ -3,20 +3,24 @@
 use serde::Deserialize;
 
 use super::{Request, TOKEN, common_violations};
-use crate::sim::change::Change;
-use crate::sim::client_rules::{Code, Violation};
-use crate::sim::eks::errors::Error;
-use crate::sim::eks::images::{Family, is_older, release_of};
-use crate::sim::eks::launch_templates::{Launch, Specification, VERSION_PARAM};
-use crate::sim::eks::region::parse_minor;
-use crate::sim::eks::switches::{
-    CUSTOM_AMI_VERSION, DEGRADED_GROUP, GROUP_DOWNGRADE, LAGGING_TARGET, OMITTED_VERSION,
-    SAME_RELEASE,
+use crate::sim::{
+    change::Change,
+    client_rules::{Code, Violation},
+    eks::{
+        errors::Error,
+        images::{Family, is_older, release_of},
+        launch_templates::{Launch, Specification, VERSION_PARAM},
+        region::parse_minor,
+        switches::{
+            CUSTOM_AMI_VERSION, DEGRADED_GROUP, GROUP_DOWNGRADE, LAGGING_TARGET, OMITTED_VERSION,
+            SAME_RELEASE,
+        },
+        updates::Summary,
+        view::{ACTIVE, DEGRADED, View},
+    },
+    model::{Pool, Template},
+    version::Version,
 };
-use crate::sim::eks::updates::Summary;
-use crate::sim::eks::view::{ACTIVE, DEGRADED, View};
-use crate::sim::model::{Pool, Template};
-use crate::sim::version::Version;
 
 pub struct Update<'a> {
     pub view: View<'a>,

@@ -7,16 +7,20 @@ mod group;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::errors::Error;
-use super::route::Target;
-use super::switches::{SIDE_BY_SIDE, TOKEN_LIFETIME, TOKEN_REUSE};
-use super::updates::{StoredRequest, Summary};
-use super::view::{ACTIVE, UPDATING, View};
-use crate::sim::change::Change;
-use crate::sim::client_rules::{self, Attempt, Code, Violation};
-use crate::sim::input;
-use crate::sim::vendor::Call;
-use crate::sim::work::{Initiator, Work};
+use super::{
+    errors::Error,
+    route::Target,
+    switches::{SIDE_BY_SIDE, TOKEN_LIFETIME, TOKEN_REUSE},
+    updates::{StoredRequest, Summary},
+    view::{ACTIVE, UPDATING, View},
+};
+use crate::sim::{
+    change::Change,
+    client_rules::{self, Attempt, Code, Violation},
+    input,
+    vendor::Call,
+    work::{Initiator, Work},
+};
 
 pub use addon::drop_omitted_settings;
 

@@ -1,0 +1,82 @@
+//! Reads a registered cluster from its vendor, for a request or a refresh.
+
+use std::time::Duration;
+
+use sqlx::PgConnection;
+
+use super::{
+    App, Error, Result,
+    record::{ClusterRead, find_missing_result, record_observation},
+};
+use crate::{
+    domain::{Cluster, Fault, Observation, Request, Survey, Time, VendorError, VendorSupport},
+    store,
+    vendors::Vendor,
+};
+
+/// A cluster's state, with its vendor's support dates.
+pub(super) struct Reading {
+    pub observed: Observation,
+    pub support: Option<VendorSupport>,
+    /// False if the support dates could not be read, in which case the stored ones are kept.
+    is_support_known: bool,
+}
+
+impl Reading {
+    pub async fn take(vendor: &dyn Vendor, vendor_ref: &str) -> Result<Self, VendorError> {
+        let observed = vendor.observe(vendor_ref).await?;
+        // Upstream Kubernetes's support dates can stand in for the vendor's, so this call may fail.
+        // Throttling is passed on, because a retry will get the dates.
+        let support = match &observed.control_plane.version {
+            Some(version) => match vendor.support(vendor_ref, version.minor()).await {
+                Err(error) if error.fault == Fault::Throttled => return Err(error),
+                dates => dates.ok(),
+            },
+            None => None,
+        };
+        Ok(Self { observed, is_support_known: support.is_some(), support: support.flatten() })
+    }
+
+    pub async fn record(
+        self,
+        tx: &mut PgConnection,
+        cluster: &mut Cluster,
+        at: Time,
+        settle: Duration,
+    ) -> sqlx::Result<()> {
+        let is_our_work = match cluster.live_upgrade {
+            Some(upgrade) => store::intents::open(&mut *tx, upgrade).await?.is_some(),
+            None => false,
+        };
+        if self.is_support_known {
+            cluster.vendor_support = self.support;
+        }
+        let seen = ClusterRead { observed: self.observed, at, is_our_work };
+        record_observation(tx, cluster, Some(seen), settle).await
+    }
+}
+
+/// Surveys the cluster. Fails if it has been recreated, or if the read is stale.
+pub(super) async fn survey(
+    app: &App,
+    vendor: &dyn Vendor,
+    cluster: &Cluster,
+    request: &Request,
+) -> Result<Survey> {
+    let at = store::now(&app.db).await?;
+    let survey = vendor.survey(&cluster.vendor_ref, request).await.map_err(read_error)?;
+    if survey.observed.identity != cluster.observed.identity {
+        return Err(Error::ClusterReplaced);
+    }
+    match find_missing_result(&app.db, (&cluster.vendor, &survey.observed, at), app.settle).await? {
+        Some(result) => Err(Error::StaleRead(result.describe_stale_read())),
+        None => Ok(survey),
+    }
+}
+
+pub(super) fn read_error(error: VendorError) -> Error {
+    match error.fault {
+        Fault::NotFound => Error::ClusterGone,
+        _ => Error::Vendor(error),
+    }
+}

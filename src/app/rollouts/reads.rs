@@ -1,0 +1,112 @@
+//! Reads stored rollouts, with their counts of members.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use sqlx::PgConnection;
+
+use crate::{
+    app::{App, Error, Result, waiting},
+    domain::{
+        Actor, Caller, ClusterId, Failure, Member, Name, NewEvent, Rollout, RolloutId,
+        RolloutWithCounts, Selector, Upgrade, may,
+    },
+    store,
+};
+
+/// How many members a report holds in memory at once, however large the rollout.
+const REPORTED_AT_ONCE: i64 = 100;
+
+/// Finds a rollout. It is reported as not found unless the caller can see one of its members.
+pub(in crate::app) async fn find<P>(
+    app: &App,
+    caller: &Caller<P>,
+    id: RolloutId,
+) -> Result<Rollout> {
+    let rollout = store::rollouts::find(&app.db, id, caller.selector.as_ref()).await?;
+    rollout.ok_or(Error::NotFound("rollout"))
+}
+
+/// Returns as soon as the rollout has ended or needs an operator, or else after `timeout`.
+pub async fn await_rollout(
+    app: &App,
+    caller: &Caller<may::Read>,
+    id: RolloutId,
+    timeout: Duration,
+) -> Result<RolloutWithCounts> {
+    let rollout = waiting::long_poll(
+        app,
+        id.0,
+        timeout,
+        || find(app, caller, id),
+        Rollout::is_done_or_needs_operator,
+    )
+    .await?;
+    with_counts(app, rollout, caller).await
+}
+
+/// The next members of a report, each with its upgrades, oldest first. Empty after the last.
+pub async fn report_page(
+    app: &App,
+    caller: &Caller<may::Read>,
+    id: RolloutId,
+    after: Option<&Name>,
+) -> Result<Vec<(Member, Vec<Upgrade>)>> {
+    let (all, within) = (Default::default(), caller.selector.as_ref());
+    let db = &mut *app.lists.acquire().await?;
+    let members =
+        store::members::page(&mut *db, id, &all, within, after, Some(REPORTED_AT_ONCE)).await?;
+    let clusters: Vec<_> = members.iter().map(|it| it.cluster_id).collect();
+    let mut upgrades: BTreeMap<ClusterId, Vec<_>> = BTreeMap::new();
+    for upgrade in store::upgrades::during(db, id, &clusters).await? {
+        upgrades.entry(upgrade.cluster_id).or_default().push(upgrade);
+    }
+    let with_upgrades = |member: Member| {
+        let own = upgrades.remove(&member.cluster_id).unwrap_or_default();
+        (member, own)
+    };
+    Ok(members.into_iter().map(with_upgrades).collect())
+}
+
+pub(super) async fn with_counts<P>(
+    app: &App,
+    rollout: Rollout,
+    caller: &Caller<P>,
+) -> Result<RolloutWithCounts> {
+    tally_of(&mut *app.lists.acquire().await?, rollout, caller.selector.as_ref()).await
+}
+
+/// The rollout with its counts of members. A request that changes a rollout reads this before it
+/// commits, because a read that failed afterwards would report an error for a change that was made.
+pub(super) async fn tally_of(
+    db: &mut PgConnection,
+    rollout: Rollout,
+    within: Option<&Selector>,
+) -> Result<RolloutWithCounts> {
+    tallies(db, vec![rollout], within).await?.pop().ok_or(Error::NotFound("rollout"))
+}
+
+pub(in crate::app) async fn tallies(
+    db: &mut PgConnection,
+    rollouts: Vec<Rollout>,
+    within: Option<&Selector>,
+) -> Result<Vec<RolloutWithCounts>> {
+    fn of<T>(rollout: &Rollout, rows: &mut Vec<(RolloutId, T)>) -> Vec<T> {
+        rows.extract_if(.., |(id, _)| *id == rollout.id).map(|(_, row)| row).collect()
+    }
+    let ids: Vec<_> = rollouts.iter().map(|rollout| rollout.id.0).collect();
+    let mut counts = store::members::count(&mut *db, &ids, within).await?;
+    let mut unmatched = store::rollouts::unmatched(&mut *db, &ids, within).await?;
+
+    let mut tallies = Vec::new();
+    for mut rollout in rollouts {
+        if let (Some(error), Some(within)) = (&mut rollout.error, within)
+            && let Some(message) = Rollout::error_without_members(&error.code)
+            && !store::members::are_all_within(&mut *db, rollout.id, within).await?
+        {
+            error.message = message;
+        }
+        let (counts, unmatched) = (of(&rollout, &mut counts), of(&rollout, &mut unmatched));
+        tallies.push(RolloutWithCounts { rollout, counts, unmatched });
+    }
+    Ok(tallies)
+}
