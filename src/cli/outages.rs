@@ -17,6 +17,7 @@ const OUTAGE_TIMEOUT: Duration = Duration::from_mins(10);
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 const REMINDER_INTERVAL: Duration = Duration::from_secs(30);
 
+/// Retries `request` while it fails with a temporary error, for up to `OUTAGE_TIMEOUT`.
 /// Calls `notify` when the outage begins, when its cause changes, and every `REMINDER_INTERVAL`.
 pub async fn through_outages<T, F: Future<Output = anyhow::Result<T>>>(
     request: impl FnMut() -> F,

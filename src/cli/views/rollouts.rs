@@ -15,6 +15,7 @@ use crate::{
     domain::CheckCode,
 };
 
+/// The requested version and image as one cell, such as `1.34,image=latest`.
 pub(super) fn goal(request: &UpgradeRequest) -> String {
     let version = request.version.iter().map(ToString::to_string);
     joined(version.chain(request.image.iter().map(|image| format!("image={image}"))))

@@ -67,7 +67,7 @@ function noClusters(selector) {
   return h("div", { class: "card" }, empty(advice));
 }
 
-/** @param {URLSearchParams} query @param {AbortSignal} left */
+/** @param {URLSearchParams} query @param {AbortSignal} left Fires when the user leaves the page. */
 export function fleetPage(query, left) {
   let selector = query.get("selector") ?? "";
   const pager = new Pager(CLUSTERS_PER_PAGE);
