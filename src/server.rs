@@ -10,7 +10,7 @@ use tokio::{
 };
 
 use crate::{
-    api,
+    api, app,
     app::{App, RestoreDetector, SharedQuotas},
     config::{Config, Database},
     domain::text::listed,

@@ -16,11 +16,11 @@ use super::{
 use crate::{
     domain::{
         Actor, Caller, Cluster, ClusterId, Fault, LabelKey, LabelValue, Labels, Name, NewEvent,
-        Observation, Offer, Request, Survey, Target, VendorError, Version, may,
+        Observation, Offer, Request, Target, Version, may,
     },
     planner,
     store::{self, jobs::Subject},
-    vendors::{Vendor, with_call_group},
+    vendors::with_call_group,
 };
 
 const MOST_LABELS: usize = 64;

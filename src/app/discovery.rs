@@ -90,7 +90,7 @@ pub async fn discover(
         requested_by: caller.actor.clone(),
     };
     let new = listed.into_iter().map(pending).collect();
-    let registrar = Registrar { app: app, account, taken: Mutex::new(taken), dry_run };
+    let registrar = Registrar { app, account, taken: Mutex::new(taken), dry_run };
     match registrar.register_until(deadline, new, &mut discovery).await {
         Ok(()) => Ok(discovery),
         Err(Error::Database(cause)) => Err(Error::PartlyCommitted(cause)),
@@ -118,7 +118,7 @@ pub async fn register_pending(app: &App, account: &Name) -> Result<Option<Time>>
         let on_record = store::clusters::references(&app.db, account).await?;
         taken.extend(on_record.into_iter().map(|(name, _)| name));
     }
-    let registrar = Registrar { app: app, account, taken: Mutex::new(taken), dry_run: false };
+    let registrar = Registrar { app, account, taken: Mutex::new(taken), dry_run: false };
     let pauses: Vec<_> = batch.into_iter().map(|it| registrar.register_or_pause(it)).collect();
     match try_join_all(pauses).await?.into_iter().max() {
         Some(pause) => Ok(Some(store::now(&app.db).await? + pause)),

@@ -1,21 +1,17 @@
 //! Refreshes the records of clusters from their vendors, and counts them for the fleet summary.
 
-use std::time::Duration;
-
 use sqlx::PgConnection;
 
 use super::{
-    App, Error, Group, Result, Reviewed,
+    self, App, Error, Group, Result, Reviewed,
     cluster_reads::{Reading, read_error},
     clusters::{self, event, lock},
-    connections,
-    record::{ClusterRead, record_observation},
-    restore_review,
+    connections, restore_review,
 };
 use crate::{
     domain::{
-        Actor, Caller, Cluster, Fault, Lost, Name, NewEvent, Observation, Selector, Status, Time,
-        VendorError, VendorSupport, may,
+        Actor, Caller, Cluster, Fault, Lost, Name, NewEvent, Selector, Status, Time, VendorError,
+        may,
     },
     store,
     telemetry::metrics::DatabaseGauges,

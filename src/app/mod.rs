@@ -67,7 +67,6 @@ use crate::{
     domain::EventId,
     oidc::Issuers,
     store::{self, db_health::DbHealth, signals::Signals},
-    telemetry::metrics::DatabaseGauges,
     vendors::Connector,
 };
 pub use crate::{

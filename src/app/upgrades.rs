@@ -1,9 +1,5 @@
 //! Plans, starts and retries upgrades.
 
-use std::time::Duration;
-
-use uuid::Uuid;
-
 use super::{
     App, Error, IdempotencyKey, Result,
     calendar::{self, bind_override},
@@ -18,8 +14,8 @@ use super::{
 };
 use crate::{
     domain::{
-        Actor, Blocker, Caller, CheckCode, Cluster, Goal, Name, NotAllowed, Observation, Reason,
-        Request, RolloutId, Selector, Target, Terms, Time, Upgrade, UpgradeId, Waiver, may,
+        Blocker, Caller, CheckCode, Cluster, Goal, Name, NotAllowed, Observation, Reason, Request,
+        Selector, Terms, Time, Upgrade, UpgradeId, Waiver, may,
     },
     planner::{self, Expectations, Facts, Proposal},
     store,

@@ -176,7 +176,7 @@ fn unsupported_image(start: &Projection, pool: &PoolState) -> Option<Blocker> {
     let minor = start.goal.resolved.as_ref()?.minor();
     let is_in_the_way = start.control_plane_goal().is_some()
         && (start.control_plane.minor() < minor || start.rules().moves == Moves::WholeCluster);
-    let image = images::unsupported_on(pool, minor, &start.survey.offers)?;
+    let image = pool.image_unsupported_on(minor, &start.survey.offers)?;
     let is_replaced = match &pool.wanted_image {
         Ok(Some(Image::Type(_))) | Err(_) => true,
         // The pool shows another image, so this one is left over from a change of image that failed

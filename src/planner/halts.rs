@@ -2,8 +2,7 @@
 //! their causes.
 
 use crate::domain::{
-    ChangedImage, Failure, FailureCode, MemberState, MemberSummary, Rollout, StageRecord, Time,
-    Verdict,
+    Failure, FailureCode, MemberState, MemberSummary, Rollout, StageRecord, Time, Verdict,
 };
 
 /// How many members a message names. The rest are only counted.

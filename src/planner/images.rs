@@ -80,16 +80,6 @@ pub fn find<'a>(offers: &'a Offers, name: &str) -> Option<&'a ImageOffer> {
     offers.images.iter().find(|it| it.name.eq_ignore_ascii_case(name))
 }
 
-/// An image type that the pool's nodes may run, and whose support ends before `minor`.
-pub fn unsupported_on<'a>(
-    pool: &PoolState,
-    minor: Minor,
-    offers: &'a Offers,
-) -> Option<&'a ImageOffer> {
-    let mut known = pool.image_types().filter_map(|name| find(offers, name));
-    known.find(|image| image.ends_before(minor))
-}
-
 pub fn unsupported_blocker(
     pool: &Pool,
     image: &ImageOffer,

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::domain::{
     AddonPin, Blocker, BlockerCode, ChangedImage, Image, Minor, Pins, Plan, Release, ReleaseChange,
-    Releases, Step, Survey, Version,
+    Releases, Step, Survey,
 };
 
 pub const NEWEST_RELEASE_UNKNOWN: &str = "newest_release_unknown";

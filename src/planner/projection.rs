@@ -3,7 +3,7 @@
 
 use super::{Facts, images, offered_versions::OfferedVersions};
 use crate::domain::{
-    Addon, Blocker, Goal, Image, ImageOffer, Moves, Offers, Pool, PoolMoves, Resource, Step,
+    Addon, Blocker, Goal, Image, ImageOffer, Minor, Moves, Offers, Pool, PoolMoves, Resource, Step,
     Survey, VendorRules, Version,
 };
 
@@ -83,6 +83,16 @@ impl PoolState {
     pub fn image_types(&self) -> impl Iterator<Item = &str> {
         let before = self.half_done.as_ref().and_then(|step| step.image()?.from.as_deref());
         self.shown.image_type.as_deref().into_iter().chain(before)
+    }
+
+    /// An image type that the pool's nodes may run, and whose support ends before `minor`.
+    pub fn image_unsupported_on<'a>(
+        &self,
+        minor: Minor,
+        offers: &'a Offers,
+    ) -> Option<&'a ImageOffer> {
+        let mut known = self.image_types().filter_map(|name| images::find(offers, name));
+        known.find(|image| image.ends_before(minor))
     }
 
     pub fn is_on(&self, image: &ImageOffer) -> bool {

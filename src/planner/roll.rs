@@ -41,7 +41,7 @@ pub fn roll(
         // New nodes have the newest release anyway.
         Image::NewestRelease => false,
     });
-    let unsupported = images::unsupported_on(pool, minor, offers);
+    let unsupported = pool.image_unsupported_on(minor, offers);
     if let Some(unsupported) = unsupported
         .filter(|it| pool.is_on(it) && !matches!(image_in_same_step, Some(Image::Type(_))))
     {

@@ -95,7 +95,7 @@ fn prepare_pool(cluster: &Projection, pool: &PoolState, minor: Minor) -> Next {
         Moves::ControlPlane => !pool.oldest().is_some_and(within_skew),
         Moves::WholeCluster => pool.oldest().is_some_and(|it| rules.would_skip(it, minor)),
     };
-    let image_ends = images::unsupported_on(pool, minor, offers).is_some();
+    let image_ends = pool.image_unsupported_on(minor, offers).is_some();
     let new_type = outstanding_image(cluster, pool).filter(|it| matches!(it, Image::Type(_)));
 
     // If a roll failed and Kratchet's history does not show which version the nodes were on, they

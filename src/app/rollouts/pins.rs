@@ -1,17 +1,14 @@
 //! Pins the same image releases and add-on versions for every member of a rollout. Where a vendor
 //! offers only its newest image release, an operator can accept that one instead.
 
-use std::collections::BTreeSet;
-
 use sqlx::{PgConnection, PgPool};
 use tokio::sync::{Mutex, OnceCell};
 
-use super::edit::Edit;
 use crate::{
-    app::{Result, record::record_upgrade_without_waking},
-    domain::{ImageAcceptance, NewEvent, Pins, PlanId, Release, Rollout, Signature, text::listed},
+    self,
+    domain::{Pins, PlanId, Release, Rollout},
     planner::{self, Proposal},
-    store::{self, jobs::Subject, pins::SharedPins},
+    store::{self, pins::SharedPins},
 };
 
 /// The pins that a plan's members share. The first member to need an image release or an add-on

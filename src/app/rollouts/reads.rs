@@ -7,8 +7,8 @@ use sqlx::PgConnection;
 use crate::{
     app::{App, Error, Result, waiting},
     domain::{
-        Actor, Caller, ClusterId, Failure, Member, Name, NewEvent, Rollout, RolloutId,
-        RolloutWithCounts, Selector, Upgrade, may,
+        Caller, ClusterId, Member, Name, Rollout, RolloutId, RolloutWithCounts, Selector, Upgrade,
+        may,
     },
     store,
 };

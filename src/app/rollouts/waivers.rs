@@ -12,8 +12,8 @@ use super::{
 use crate::{
     app::{App, Result, record::record_upgrade_without_waking, upgrade_reads},
     domain::{
-        Caller, CheckCode, Member, MemberState, Name, NewEvent, NotAllowed, Phase, Reason,
-        RolloutId, RolloutWithCounts, Signature, Upgrade, UpgradeId, Waiver, may,
+        Caller, CheckCode, MemberState, Name, NewEvent, NotAllowed, Phase, Reason, RolloutId,
+        RolloutWithCounts, Signature, Upgrade, UpgradeId, Waiver, may,
     },
     planner,
     store::{self, jobs::Subject},

@@ -7,7 +7,7 @@ use crate::{
         views::{Described, counts, describe_error, summarise_step, waiting_for},
     },
     contract::{Rollout, Stage, Upgrade, UpgradeStep, Wait},
-    domain::{RolloutId, State, StepState, UpgradeId},
+    domain::{ChangedImage, RolloutId, State, StepState, UpgradeId},
 };
 
 pub trait Followed: Described {
@@ -53,6 +53,9 @@ impl Followed for Upgrade {
         describe_error(&mut page, self.error.as_ref());
         match state {
             State::Failed => page.line(format!("Try again with: kratchet upgrades retry {id}")),
+            State::NeedsAttention if self.error.as_ref().is_some_and(|it| it.code == ChangedImage::CODE) => page.line(format!(
+                "Read the new image's release notes, then run: kratchet upgrades resolve {id} accept-images|fail --reason TEXT"
+            )),
             State::NeedsAttention => page.line(format!(
                 "Check the cluster's state at the vendor, then run: kratchet upgrades resolve {id} keep-watching|resend|fail --reason TEXT"
             )),

@@ -9,6 +9,7 @@ use super::registered;
 use crate::{
     cli::{
         exit::Exit,
+        output,
         remote::{self, Format, Remote},
     },
     domain::text::printable,
@@ -51,10 +52,9 @@ pub async fn run(remote: &Remote, options: Options) -> anyhow::Result<Exit> {
     let (clusters, compared) = (live.len(), live.values().flatten().count());
 
     if remote.output == Format::Json {
-        println!(
-            "{:#}",
-            json!({"safe_to_apply": dangers == 0, "clusters": clusters, "compared": compared, "findings": findings})
-        );
+        output::print_json(
+            &json!({"safe_to_apply": dangers == 0, "clusters": clusters, "compared": compared, "findings": findings}),
+        )?;
     } else {
         findings.iter().for_each(print);
         let verdict = if dangers == 0 {

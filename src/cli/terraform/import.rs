@@ -12,6 +12,7 @@ use crate::{
         client::{ApiError, Client},
         commands::key_value,
         exit::Exit,
+        output,
         remote::{self, Format, Remote},
     },
     contract::{Account, Cluster},
@@ -91,7 +92,7 @@ pub async fn run(remote: &Remote, options: Options) -> anyhow::Result<Exit> {
         rows.push(Row { address: instance.address.clone(), result, cluster, vendor_ref, error });
     }
     if remote.output == Format::Json {
-        println!("{:#}", json!({"items": rows}));
+        output::print_json(&json!({"items": rows}))?;
     } else {
         for Row { address, result, cluster, vendor_ref, error } in &rows {
             let detail = error.as_ref().or(cluster.as_ref()).or(vendor_ref.as_ref());
