@@ -3,7 +3,7 @@
 use sqlx::PgConnection;
 
 use super::{
-    self, App, Error, Group, Result, Reviewed,
+    App, Error, Group, Result, Reviewed,
     cluster_reads::{Reading, read_error},
     clusters::{self, event, lock},
     connections, restore_review,

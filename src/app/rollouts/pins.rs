@@ -5,7 +5,6 @@ use sqlx::{PgConnection, PgPool};
 use tokio::sync::{Mutex, OnceCell};
 
 use crate::{
-    self,
     domain::{Pins, PlanId, Release, Rollout},
     planner::{self, Proposal},
     store::{self, pins::SharedPins},
