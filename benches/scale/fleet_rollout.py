@@ -13,8 +13,12 @@ from one_account import LIMIT_SECONDS, account
 from planning import plan_and_start
 from population import clusters_on, writes_of
 from service import Json
+from vendors import assert_covers_every_vendor
 
 VENDORS = tuple(BUCKETS)
+# floors.py has no quota buckets for these, so there is no baseline to compare them with.
+NOT_MEASURED = ("volcengine", "vultr")
+assert_covers_every_vendor("floors.BUCKETS", VENDORS + NOT_MEASURED)
 # Of the clusters that the others have: 60 of 500.
 OVH_SHARE = 0.12
 MOST_CALLS = {"aks": 30, "gke": 25}

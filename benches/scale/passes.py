@@ -33,7 +33,7 @@ commit;
 def measure(sizes: Sizes) -> Iterator[Figure]:
     baseline = pgbench(sizes.in_flight)
     yield from engine("Passes on Vultr, with one read each", sizes, baseline, "vultr")
-    yield from engine("Passes on all six vendors", sizes, baseline)
+    yield from engine("Passes on all vendors", sizes, baseline)
 
 
 def engine(what: str, sizes: Sizes, baseline: float, *vendors: str) -> Iterator[Figure]:

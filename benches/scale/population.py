@@ -6,14 +6,19 @@ from client import Client, each
 from fleet import VENDORS, Cluster
 from service import Json
 from simulator import Simulator
+from vendors import assert_covers_every_vendor, assert_matches_the_service
 
-# Some calls list all that a location has, so clusters are spread over about as many as exist.
+# Some calls list everything in a location, so clusters are spread over about as many locations as
+# the vendor has. With an empty list, they all stay in the simulator's default location.
 LOCATIONS = {
     "aks": [f"region{n}" for n in range(60)],
     "eks": [f"eu-west-{n}" for n in range(1, 31)],
     "gke": [f"europe-west{n}" for n in range(1, 121)],
+    "ovh": [],
     "volcengine": [f"cn-region{n}" for n in range(10)],
+    "vultr": [],
 }
+assert_covers_every_vendor("LOCATIONS", LOCATIONS)
 ACCOUNT_FOR_EACH_REGION = ("eks", "volcengine")
 CLUSTERS_IN_A_TEAM = 10
 
@@ -24,7 +29,8 @@ def clusters_on(vendors: Sequence[str], count: int) -> list[Cluster]:
 
 
 def register(sim: Simulator, api: Client, count: int, *vendors: str) -> list[Cluster]:
-    """Without `vendors`, on all six. The accounts' quotas are raised out of reach."""
+    """Without `vendors`, on all vendors. The accounts' rate limits are too high to apply."""
+    assert_matches_the_service(api.call("GET", "/v1/vendors"))
     vendors = vendors or tuple(VENDORS)
     for vendor in vendors:
         account = sim.account(vendor) | {"name": vendor, "rate_limit": 1_000_000}
@@ -47,7 +53,7 @@ def register(sim: Simulator, api: Client, count: int, *vendors: str) -> list[Clu
 
 def create(sim: Simulator, cluster: Cluster, turn: int) -> Json:
     """Gives the body that registers it."""
-    if not (locations := LOCATIONS.get(cluster.vendor)):
+    if not (locations := LOCATIONS[cluster.vendor]):
         return cluster.create(sim)
     location = locations[turn % len(locations)]
     body = cluster.create(sim, location=location)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from service import Json, Kratchet, Upgrade
 from simulator import Simulator
+from vendors import assert_covers_every_vendor
 
 POOLS = ("web", "jobs")
 
@@ -30,6 +31,7 @@ VENDORS = {
     ),
     "vultr": Vendor(("v1.33.0+1", "v1.34.8+1", "v1.35.5+1"), (1, 2)),
 }
+assert_covers_every_vendor("fleet.VENDORS", VENDORS)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from fleet import VENDORS, Cluster, add_accounts
 from service import Json, Kratchet
 from simulator import Simulator, poll
 from storm import Storm
+from vendors import assert_covers_every_vendor
 
 UPGRADES = 200
 LEASE, FREEZE, OPERATION = 3, 5, 3
@@ -36,6 +37,7 @@ STRIKES = [
     (Storm.kill_before_the_answer, "volcengine"),
     (Storm.freeze, "vultr"),
 ]
+assert_covers_every_vendor("STRIKES", (vendor for _, vendor in STRIKES))
 
 
 def test_every_accepted_upgrade_ends_once(

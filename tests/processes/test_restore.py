@@ -29,13 +29,13 @@ def test_a_dump_from_mid_rollout_repeats_no_write_and_hides_no_failure(
     for cluster in clusters:
         labels = {"wave": str(int(cluster.name[-1]) // 2)}
         first.api.call("POST", "/clusters", cluster.create(sim) | {"labels": labels}, expect=201)
-    stages = [
-        {"name": f"wave-{n}", "selector": f"wave={n}", "max_parallel": "100%", "max_failures": 12}
-        for n in range(3)
-    ]
+    wave_size = 2 * len(VENDORS)
+    early, last_wave = clusters[:-wave_size], clusters[-wave_size:]
+    limits = {"max_parallel": "100%", "max_failures": wave_size}
+    stages = [{"name": f"wave-{n}", "selector": f"wave={n}", **limits} for n in range(3)]
     order = {"name": "q1", "selector": "*", "upgrade": {"version": "1.34"}, "stages": stages}
     rollout = "/rollouts/" + first.api.call("POST", "/rollouts", order, expect=202)["id"]
-    poll(lambda: len(sim.ledger()["writes"]) == 12)
+    poll(lambda: len(sim.ledger()["writes"]) == wave_size)
 
     dump = tmp_path / "dump.sql"
     subprocess.run([find_program("pg_dump"), "-f", dump, deployed.postgres.url], check=True)
@@ -43,9 +43,9 @@ def test_a_dump_from_mid_rollout_repeats_no_write_and_hides_no_failure(
     sim.fault("operation", "vultr-4", kind="fail")
 
     def advance_early_waves() -> bool:
-        for cluster in clusters[:24]:
+        for cluster in early:
             sim.call("POST", "/advance", {"cluster": cluster.name})
-        return all(sim.ledger(it.name)["writes"] for it in clusters[24:])
+        return all(sim.ledger(it.name)["writes"] for it in last_wave)
 
     poll(advance_early_waves, limit=180)
     sim.call("POST", "/advance", {"cluster": "vultr-4"})
@@ -72,7 +72,7 @@ def test_a_dump_from_mid_rollout_repeats_no_write_and_hides_no_failure(
     sim.call("POST", "/advance", {"cluster": "volcengine-4", "to": "half"})
     sim.call("POST", "/advance", {"cluster": "volcengine-5", "to": "half"})
     poll(in_need, lambda it: it == {"ovh-4", "ovh-5", "vultr-4", "vultr-5"}, limit=180)
-    assert all(len(sim.ledger(it.name)["writes"]) == 1 for it in clusters[24:])
+    assert all(len(sim.ledger(it.name)["writes"]) == 1 for it in last_wave)
 
     sim.pace("300ms")
     unfinished = poll(

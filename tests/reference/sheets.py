@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-VENDORS = ("aks", "eks", "gke", "ovh", "volcengine", "vultr")
-
 
 @dataclass
 class Sheets:

@@ -2,8 +2,6 @@
 
 use serde_json::{Value, json};
 
-pub const VENDORS: [&str; 6] = ["vultr", "ovh", "gke", "volcengine", "aks", "eks"];
-
 pub struct Case {
     pub title: &'static str,
     pub result: &'static str,

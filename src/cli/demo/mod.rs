@@ -26,6 +26,7 @@ use crate::{
     local_postgres::LocalPostgres,
     server::Server,
     sim::{self, Simulator},
+    vendors::PROFILES,
 };
 
 const ANY_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
@@ -147,8 +148,8 @@ impl Demo {
 
     /// Returns how many cases failed.
     async fn play_all(&self) -> anyhow::Result<usize> {
-        for vendor in cases::VENDORS {
-            self.add_account(vendor).await?;
+        for profile in PROFILES {
+            self.add_account(profile.name).await?;
         }
         let cases = cases::all();
         let mut failed = 0;
@@ -164,5 +165,19 @@ impl Demo {
         }
         println!("\n{} of {} cases passed.", cases.len() - failed, cases.len());
         Ok(failed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{PROFILES, cases, playground::VERSIONS};
+
+    #[test]
+    fn every_vendor_has_a_case_and_playground_versions() {
+        let cases = cases::all();
+        for name in PROFILES.map(|it| it.name) {
+            assert!(cases.iter().any(|it| it.cluster["vendor"] == name), "{name} has no case");
+            assert!(VERSIONS.iter().any(|it| it.0 == name), "{name} has no row in VERSIONS");
+        }
     }
 }

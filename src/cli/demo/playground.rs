@@ -62,14 +62,16 @@ impl Demo {
     }
 
     pub async fn host_playground(&self, token: &str, replica: &Path) -> anyhow::Result<()> {
-        self.register_all(&clusters()).await?;
+        let clusters = clusters();
+        self.register_all(&clusters).await?;
+        let fleet_size = clusters.iter().filter(|it| it.1["team"] == "shop").count();
         let (url, simulator) = (&self.service.origin, &self.simulator.origin);
         let replica = replica.to_string_lossy();
         let replica = shlex::try_quote(&replica)?;
         println!(
             r#"
-Kratchet is still up, with clusters for you to upgrade: shop on GKE, wiki on Vultr, and a fleet of 60
-on all six vendors, labelled team=shop. Ctrl-C removes everything.
+Kratchet is still up, with clusters for you to upgrade: shop on GKE, wiki on Vultr, and a fleet of {fleet_size}
+across all vendors, labelled team=shop. Ctrl-C removes everything.
 
 Console:    {url}/
 Swagger UI: {url}/docs

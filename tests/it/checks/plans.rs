@@ -1,9 +1,10 @@
 use super::*;
+use crate::contract::one_cluster_per_vendor;
 
 #[tokio::test]
 async fn every_vendor_gives_a_way_in_and_its_nodes_bear_out_each_roll() {
     let without_entra = with(aks(), json!({"extra_properties": {"aadProfile": null}}));
-    for cluster in [aks(), without_entra, eks(), gke(), ovh(), volcengine(), vultr()] {
+    for cluster in one_cluster_per_vendor().into_iter().chain([without_entra]) {
         let rig = open(cluster.clone(), pinned("jobs")).await;
         let plan = rig.plan(to_1_34()).await;
         let finding = "PodDisruptionBudget default/postgres allows no eviction of the Deployment postgres, on pool jobs";

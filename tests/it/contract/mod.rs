@@ -99,7 +99,21 @@ pub const VULTR: Subject = Subject {
     set_apart: &[("node_ids", "kept"), ("version_field", "empty")],
 };
 
+/// The tests' only list of vendors. `every_vendor_is_in_the_suite` compares it with the service's.
 pub const ALL: [Subject; 6] = [AKS, EKS, GKE, OVH, VOLCENGINE, VULTR];
+
+pub fn one_cluster_per_vendor() -> Vec<Value> {
+    ALL.iter().map(|it| (it.cluster)()).collect()
+}
+
+/// For a table in which each vendor needs a row of its own. `names` are the vendors of its rows.
+#[track_caller]
+pub fn assert_covers_every_vendor<S: AsRef<str>>(names: impl IntoIterator<Item = S>) {
+    let names: Vec<String> = names.into_iter().map(|it| it.as_ref().to_owned()).collect();
+    let missing: Vec<String> =
+        ALL.iter().map(Subject::vendor).filter(|it| !names.contains(it)).collect();
+    assert!(missing.is_empty(), "this table has no row for {}", missing.join(", "));
+}
 
 /// `1.34`, from any spelling of it.
 pub fn minor(version: &str) -> &str {
@@ -129,15 +143,11 @@ impl Subject {
 }
 
 macro_rules! suite {
-    ($($module:ident::$test:ident,)*) => {
-        suite!(@for vultr, VULTR: $($module::$test)*);
-        suite!(@for gke, GKE: $($module::$test)*);
-        suite!(@for ovh, OVH: $($module::$test)*);
-        suite!(@for aks, AKS: $($module::$test)*);
-        suite!(@for volcengine, VOLCENGINE: $($module::$test)*);
-        suite!(@for eks, EKS: $($module::$test)*);
+    ([$($vendor:ident: $subject:ident),*] $tests:tt) => {
+        const IN_SUITE: &[Subject] = &[$($subject),*];
+        $(suite!(@for $vendor, $subject: $tests);)*
     };
-    (@for $vendor:ident, $subject:ident: $($module:ident::$test:ident)*) => {
+    (@for $vendor:ident, $subject:ident: [$($module:ident::$test:ident,)*]) => {
         mod $vendor {
             $(
                 #[tokio::test]
@@ -150,39 +160,44 @@ macro_rules! suite {
 }
 
 suite! {
-    targets::a_minor_is_reached_in_place_with_evidence,
-    targets::several_minors_are_single_hops,
-    targets::latest_patch_stays_in_the_minor,
-    targets::latest_a_second_time_has_nothing_to_do,
-    targets::a_stale_request_is_refused_without_a_call,
-    targets::a_patch_matches_on_whole_components_only,
-    targets::every_cluster_is_discovered_through_all_pages,
-    targets::success_waits_for_the_last_node,
-    faults::a_lost_answer_is_adopted_and_not_resent,
-    faults::a_lost_write_is_resent_only_on_evidence_or_by_a_person,
-    faults::throttling_is_a_wait,
-    faults::an_outage_is_a_wait,
-    faults::a_proxys_not_found_is_not_a_deleted_cluster,
-    faults::rejected_credentials_wait_for_their_rotation,
-    faults::expired_tokens_are_renewed_and_the_same_work_is_followed,
-    faults::a_refusal_is_final_after_one_call,
-    faults::failed_work_is_never_a_success_and_a_retry_finishes_it,
-    faults::work_that_changes_nothing_is_never_a_success,
-    faults::overdue_work_is_watched_to_its_end,
-    faults::work_that_ends_well_after_a_person_gave_up_is_not_done_again,
-    outsiders::the_vendors_own_work_is_waited_out,
-    outsiders::a_cluster_that_others_upgraded_needs_no_write,
-    outsiders::a_withdrawn_offer_needs_attention_until_it_returns,
-    outsiders::a_deleted_cluster_fails_its_upgrade,
-    outsiders::a_recreated_cluster_fails_its_upgrade_and_is_not_written_to,
-    switches::an_upgrade_arrives_under_every_reading_of_the_vendor,
-    switches::a_failure_is_no_success_under_any_reading_of_the_vendor,
+    [aks: AKS, eks: EKS, gke: GKE, ovh: OVH, volcengine: VOLCENGINE, vultr: VULTR]
+    [
+        targets::a_minor_is_reached_in_place_with_evidence,
+        targets::several_minors_are_single_hops,
+        targets::latest_patch_stays_in_the_minor,
+        targets::latest_a_second_time_has_nothing_to_do,
+        targets::a_stale_request_is_refused_without_a_call,
+        targets::a_patch_matches_on_whole_components_only,
+        targets::every_cluster_is_discovered_through_all_pages,
+        targets::success_waits_for_the_last_node,
+        faults::a_lost_answer_is_adopted_and_not_resent,
+        faults::a_lost_write_is_resent_only_on_evidence_or_by_a_person,
+        faults::throttling_is_a_wait,
+        faults::an_outage_is_a_wait,
+        faults::a_proxys_not_found_is_not_a_deleted_cluster,
+        faults::rejected_credentials_wait_for_their_rotation,
+        faults::expired_tokens_are_renewed_and_the_same_work_is_followed,
+        faults::a_refusal_is_final_after_one_call,
+        faults::failed_work_is_never_a_success_and_a_retry_finishes_it,
+        faults::work_that_changes_nothing_is_never_a_success,
+        faults::overdue_work_is_watched_to_its_end,
+        faults::work_that_ends_well_after_a_person_gave_up_is_not_done_again,
+        outsiders::the_vendors_own_work_is_waited_out,
+        outsiders::a_cluster_that_others_upgraded_needs_no_write,
+        outsiders::a_withdrawn_offer_needs_attention_until_it_returns,
+        outsiders::a_deleted_cluster_fails_its_upgrade,
+        outsiders::a_recreated_cluster_fails_its_upgrade_and_is_not_written_to,
+        switches::an_upgrade_arrives_under_every_reading_of_the_vendor,
+        switches::a_failure_is_no_success_under_any_reading_of_the_vendor,
+    ]
 }
 
 #[tokio::test]
 async fn every_vendor_is_in_the_suite() {
     let vendors = Rig::new().await.api.get("/v1/vendors").await.is(200);
-    assert_eq!(column(&vendors["items"], "name"), ALL.map(|it| it.vendor()));
+    let served = column(&vendors["items"], "name");
+    assert_eq!(served, ALL.map(|it| it.vendor()), "contract::ALL differs from GET /v1/vendors");
+    assert_covers_every_vendor(IN_SUITE.iter().map(Subject::vendor));
 }
 
 #[tokio::test]
@@ -196,6 +211,7 @@ async fn one_request_takes_every_vendor_two_hops_and_a_second_writes_nothing() {
         (VOLCENGINE, "v1.30.4-vke.7", "v1.32.9-vke.4"),
         (VULTR, "v1.32.4+1", "v1.33.0+3"),
     ];
+    assert_covers_every_vendor(behind.iter().map(|it| it.0.vendor()));
     for (vendor, version, between) in behind {
         let (name, offered) = (vendor.vendor(), [between, vendor.next_minor, vendor.latest]);
         rig.add(with(

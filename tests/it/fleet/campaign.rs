@@ -1,6 +1,8 @@
-//! Sixty clusters on six vendors, with real workers on two replicas. docs/campaign.md is the same story.
+//! A rollout over ten clusters on each vendor, with real workers on several replicas.
+//! docs/campaign.md goes through the same events.
 
 use super::*;
+use crate::contract::{ALL, one_cluster_per_vendor};
 
 /// The most upgrades of one stage that were ever live at once, in all or among those alike in `label`.
 async fn most_at_once(rig: &Rig, env: &str, label: &str) -> i64 {
@@ -16,11 +18,11 @@ async fn until_counted(rollout: &Rollout, stage: usize, state: &str, at_least: u
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn a_campaign_over_sixty_clusters_survives_all_that_a_quarter_brings() {
+async fn a_rollout_on_every_vendor_survives_a_stuck_drain_a_freeze_and_a_crash() {
     let rig = Rig::configured(|config| config.workers = 0).await;
     let doomed = rig.replica(|config| config.workers = 8).await.unwrap();
     let mut names = Vec::new();
-    for base in [aks(), eks(), gke(), ovh(), volcengine(), vultr()] {
+    for base in one_cluster_per_vendor() {
         for (env, count) in [("dev", 2), ("staging", 3), ("prod", 5)] {
             for index in 1..=count {
                 let name = format!("{env}-{}-{index}", text(&base["vendor"]));
@@ -50,7 +52,7 @@ async fn a_campaign_over_sixty_clusters_survives_all_that_a_quarter_brings() {
     let plan = operator.post("/v1/rollouts/plan", order.clone()).await.is(200);
     assert_eq!(
         (plan["members"].as_array().unwrap().len(), &plan["stages"][1]["blocked"]),
-        (60, &json!(1))
+        (names.len(), &json!(1))
     );
     let rollout = Rollout::accepted(
         &operator,
@@ -137,14 +139,15 @@ async fn a_campaign_over_sixty_clusters_survives_all_that_a_quarter_brings() {
             ("staging-gke-2", _) => 0,
             ("staging-eks-1", _) => 3,
             ("prod-gke-1", _) => 4,
-            (_, "ovh" | "vultr") => 1,
+            (_, vendor) if ALL.iter().any(|it| it.vendor() == vendor && it.pool_writes == 0) => 1,
             _ => 2,
         };
         assert_eq!(applied, want, "{name}");
     }
+    let half_of_staging = i64::try_from(ALL.len() * 3 / 2).unwrap();
     for (env, label, limit) in [
         ("dev", "team", 6),
-        ("staging", "team", 9),
+        ("staging", "team", half_of_staging),
         ("prod", "team", 5),
         ("prod", "region_pair", 1),
     ] {

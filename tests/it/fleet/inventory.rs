@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use super::*;
+use crate::contract::assert_covers_every_vendor;
 
 async fn refreshing() -> Rig {
     let rig =
@@ -128,6 +129,7 @@ async fn clusters_are_shown_filtered_and_counted_by_support_and_auto_upgrade() {
         with(volcengine(), json!({"name": "volcengine"})),
         with(vultr(), json!({"name": "vultr", "version": "v1.24.3+2", "labels": {"env": "lab"}})),
     ];
+    assert_covers_every_vendor(fleet.iter().map(|it| text(&it["vendor"])));
     let mut shown = Vec::new();
     for cluster in fleet {
         let Value::Object(it) = rig.add(cluster).await else { panic!() };

@@ -1,10 +1,12 @@
 //! A write that a person gave up on, and that the vendor may still act on.
 
 use super::*;
-use crate::contract::{OVH, VULTR};
+use crate::contract::OVH;
 
-/// The two vendors that cannot show whether a write has arrived.
-const SILENT: [Subject; 2] = [OVH, VULTR];
+/// The vendors that cannot show whether a write has arrived.
+fn silent_vendors() -> Vec<Subject> {
+    ALL.into_iter().filter(|it| !it.proves_absence).collect()
+}
 
 impl Stepper {
     /// Starts an upgrade whose write gets no answer, and shows nothing.
@@ -34,7 +36,7 @@ impl Stepper {
 
 #[tokio::test]
 async fn it_holds_the_cluster_against_every_request_until_its_work_shows() {
-    on_each(&SILENT, async |vendor, rig| {
+    on_each(&silent_vendors(), async |vendor, rig| {
         let upgrade = rig.unconfirmed(vendor, true).await;
         upgrade.resolve("fail").await.is(200);
         assert_eq!(rig.listed("condition=write-unconfirmed").await, ["shop"]);
@@ -55,7 +57,7 @@ async fn it_holds_the_cluster_against_every_request_until_its_work_shows() {
 
 #[tokio::test]
 async fn a_rollout_that_was_waiting_sends_nothing_and_ends_once_the_work_has() {
-    on_each(&SILENT, async |vendor, rig| {
+    on_each(&silent_vendors(), async |vendor, rig| {
         let upgrade = rig.unconfirmed(vendor, true).await;
         let rollout = rig.roll_out(rollout()).await;
         rig.catch_up().await;
@@ -83,7 +85,7 @@ async fn rollout_member(rig: &Stepper, rollout: &Rollout) -> Upgrade {
 
 #[tokio::test]
 async fn a_person_who_has_seen_that_it_never_arrived_vouches_and_retries() {
-    on_each(&SILENT, async |vendor, rig| {
+    on_each(&silent_vendors(), async |vendor, rig| {
         let upgrade = rig.unconfirmed(vendor, false).await;
         upgrade.resolve("fail").await.is(200);
         upgrade.act("retry").await.problem(422, "write_unconfirmed");
@@ -97,7 +99,7 @@ async fn a_person_who_has_seen_that_it_never_arrived_vouches_and_retries() {
 
 #[tokio::test]
 async fn a_write_that_was_accepted_and_shows_nothing_by_its_deadline_holds_too() {
-    on_each(&SILENT, async |vendor, rig| {
+    on_each(&silent_vendors(), async |vendor, rig| {
         rig.hide_accepted_work(vendor).await;
         let upgrade = rig.start_to("1.34").await;
         rig.catch_up().await;

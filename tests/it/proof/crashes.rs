@@ -119,12 +119,19 @@ async fn finish_despite_crashes(
 const APART: &[&str] = &["control_plane", "node_pool"];
 
 macro_rules! matrix {
-    ($($name:ident: $case:expr,)*) => {$(
-        #[tokio::test]
-        async fn $name() {
-            $case.survives_every_crash().await;
+    ($($name:ident: $case:expr,)*) => {
+        $(
+            #[tokio::test]
+            async fn $name() {
+                $case.survives_every_crash().await;
+            }
+        )*
+
+        #[test]
+        fn every_vendor_has_a_case() {
+            assert_covers_every_vendor([$($case.vendor.vendor()),*]);
         }
-    )*};
+    };
 }
 
 matrix! {

@@ -1,6 +1,7 @@
 //! A plan, checked with no service to ask.
 
 use super::*;
+use crate::contract::assert_covers_every_vendor;
 
 async fn check(changes: &[Value], flags: &str) -> Ran {
     let ran = run(kratchet(&format!("terraform check - {flags}")), plan(changes)).await;
@@ -238,6 +239,16 @@ async fn every_providers_dangers_are_found_and_nothing_else() {
         (change("aws_s3_bucket", "delete", json!({}), json!({}), ""), ""),
         (with(change(GKE, "delete", json!({}), json!({}), ""), json!({"mode": "data"})), ""),
     ];
+    let providers = [
+        ("aks", "azurerm_"),
+        ("eks", "aws_"),
+        ("gke", "google_"),
+        ("ovh", "ovh_"),
+        ("volcengine", "byteplus_"),
+        ("vultr", "vultr_"),
+    ];
+    let has_case = |prefix: &str| cases.iter().any(|it| text(&it.0["type"]).starts_with(prefix));
+    assert_covers_every_vendor(providers.iter().filter(|it| has_case(it.1)).map(|it| it.0));
     for (change, want) in cases {
         let ran = check(std::slice::from_ref(&change), "-o JSON")
             .await

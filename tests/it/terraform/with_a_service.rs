@@ -1,7 +1,10 @@
 //! States, plans and pins, beside the clusters that a service knows.
 
 use super::*;
-use crate::proof::stepper::Stepper;
+use crate::{
+    contract::{ALL, assert_covers_every_vendor, one_cluster_per_vendor},
+    proof::stepper::Stepper,
+};
 
 /// The resource of a simulated cluster, as its provider would have it.
 async fn resource(rig: &Rig, cluster: Value) -> (&'static str, Value) {
@@ -22,13 +25,14 @@ async fn resource(rig: &Rig, cluster: Value) -> (&'static str, Value) {
             "aws_eks_cluster",
             json!({"arn": format!("arn:aws:eks:{}:111122223333:cluster/eks", text(&settings["region"])), "name": "eks"}),
         ),
-        _ => {
+        "aks" => {
             let subscription = text(&settings["subscription_id"]);
             (
                 AKS,
                 json!({"name": "aks", "id": format!("/subscriptions/{subscription}/resourceGroups/Sim-Group/providers/Microsoft.ContainerService/managedClusters/aks")}),
             )
         }
+        other => panic!("add the Terraform resource of a cluster on {other} here"),
     };
     (kind, with(values, json!({"kube_config": SECRET})))
 }
@@ -37,13 +41,14 @@ async fn resource(rig: &Rig, cluster: Value) -> (&'static str, Value) {
 async fn a_state_is_imported_once_from_either_form() {
     let rig = Rig::new().await;
     let (mut raw, mut shown) = (Vec::new(), Vec::new());
-    for cluster in [aks(), eks(), gke(), ovh(), volcengine(), vultr()] {
+    for cluster in one_cluster_per_vendor() {
         let (kind, values) = resource(&rig, cluster).await;
         let instances = json!([{"index_key": "eu", "attributes": values}, {"deposed": "00000001", "attributes": {"id": "old"}}]);
         raw.push(json!({"module": "module.a.module.b[0]", "mode": "managed", "type": kind, "name": "main", "instances": instances}));
         shown.push(json!({"address": format!("module.a.module.b[0].{kind}.main[\"eu\"]"), "mode": "managed", "type": kind, "values": values}));
     }
-    let elsewhere = shown[1].to_string().replace("111122223333", "999999999999").parse().unwrap();
+    let on_eks = shown.iter().find(|it| it["type"] == "aws_eks_cluster").unwrap();
+    let elsewhere = on_eks.to_string().replace("111122223333", "999999999999").parse().unwrap();
     let state = |resources| json!({"format_version": "1.0", "values": {"root_module": {"child_modules": [{"child_modules": [{"resources": resources}]}]}}});
     let import = async |flags: &str, state: Value| {
         run(rig.kratchet(&format!("terraform import - {flags}")), state.to_string()).await
@@ -53,7 +58,7 @@ async fn a_state_is_imported_once_from_either_form() {
     import("", state(vec![elsewhere])).await.exits(1).says("another cluster of that name");
     assert_eq!(
         column(&import("--dry-run -o json", raw.clone()).await.exits(0).json()["items"], "result"),
-        ["new"; 6]
+        ["new"; ALL.len()]
     );
     let first = import("--label team=shop -o json", raw).await.exits(0).json()["items"].take();
     assert_eq!(
@@ -70,9 +75,9 @@ async fn a_state_is_imported_once_from_either_form() {
     let second = import("-o json", state(shown)).await.exits(0).json()["items"].take();
     assert_eq!(
         (column(&second, "result"), column(&second, "address")),
-        (vec!["known".into(); 6], column(&first, "address"))
+        (vec!["known".into(); ALL.len()], column(&first, "address"))
     );
-    assert_eq!(rig.api.get("/v1/summary?selector=team=shop").await.is(200)["clusters"], 6);
+    assert_eq!(rig.api.get("/v1/summary?selector=team=shop").await.is(200)["clusters"], ALL.len());
     assert!(!rig.dump().await.contains(SECRET));
 }
 
@@ -149,6 +154,7 @@ async fn pins_are_in_each_providers_spelling() {
         (volcengine(), "kubernetes_version=1.32"),
         (vultr(), "version=v1.33.0+1"),
     ];
+    assert_covers_every_vendor(cases.iter().map(|it| text(&it.0["vendor"])));
     for (cluster, want) in cases {
         let name = rig
             .add(with(

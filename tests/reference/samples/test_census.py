@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from sheets import VENDORS, Sheets
+from sheets import Sheets
+from vendors import VENDORS
 
 
 def is_partial(request: pytest.FixtureRequest) -> bool:

@@ -3,12 +3,13 @@
 import pytest
 
 from service import service
-from sheets import VENDORS, Sheets
+from sheets import Sheets
 from simulator import simulator
 from specs.checker import Checker
 from specs.formats import checker
 from specs.scenes import SCENES, Stage
 from specs.traffic import Traffic
+from vendors import VENDORS
 
 
 @pytest.fixture(scope="session", params=VENDORS)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from service import Json, Kratchet
 from simulator import Simulator
+from vendors import assert_covers_every_vendor
 
 
 class Stage:
@@ -102,3 +103,4 @@ def vultr(stage: Stage) -> None:
 SCENES: dict[str, Callable[[Stage], None]] = {
     scene.__name__: scene for scene in (aks, eks, gke, ovh, volcengine, vultr)
 }
+assert_covers_every_vendor("SCENES", SCENES)

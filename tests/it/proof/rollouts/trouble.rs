@@ -59,7 +59,8 @@ impl Member {
             "gke" => "STOPPING",
             "ovh" => "SUSPENDED",
             "volcengine" => "Stopped",
-            _ => "suspended",
+            "vultr" => "suspended",
+            other => panic!("add the status of a stopped cluster on {other} here"),
         };
         json!({"status": is_stopped.then_some(status)})
     }
@@ -80,7 +81,8 @@ impl Member {
                 "gke" => "/clusters/",
                 "ovh" => "/kubeconfig",
                 "volcengine" => "ForwardKubernetesApi",
-                _ => "/config",
+                "vultr" => "/config",
+                other => panic!("add the path that a check reads on {other} here"),
             });
         }
         fault
