@@ -52,7 +52,7 @@ impl Bearer {
     }
 
     pub async fn caller<P: Permission>(&self, app: &App) -> ApiResult<Caller<P>> {
-        Caller::admit(app::authentication::authenticate(&app, &self.0).await?).ok_or_else(|| {
+        Caller::admit(app::authentication::authenticate(app, &self.0).await?).ok_or_else(|| {
             let detail = format!(
                 "This request needs a token with one of these roles: {}.",
                 listed(P::ROLES)

@@ -54,7 +54,7 @@ impl GaugeCache {
 impl Reading {
     async fn take(app: &App) -> Self {
         let began = Instant::now();
-        let gauges = app::inventory::database_gauges(&app).await;
+        let gauges = app::inventory::database_gauges(app).await;
         let gauges = gauges.inspect_err(
             |error| tracing::warn!(%error, "cannot read the database gauges for /metrics"),
         );

@@ -212,7 +212,7 @@ impl Registrar<'_> {
         if let Some(name) = &pending.name {
             return Ok(name.clone());
         }
-        let vendor = connections::vendor_of(&self.app, self.account).await?;
+        let vendor = connections::vendor_of(self.app, self.account).await?;
         let own = as_background_work(with_call_group(vendor.name(&pending.vendor_ref))).await;
         let mut taken = self.taken.lock().unwrap_or_else(PoisonError::into_inner);
         Ok(unique_name(self.account, &own.map_err(Error::Vendor)?, &pending.vendor_ref, &mut taken))
@@ -243,7 +243,7 @@ impl Registrar<'_> {
             desired_version: None,
         };
         let creation = Creation { actor: &pending.requested_by, key: None };
-        match as_background_work(with_call_group(Box::pin(clusters::add(&self.app, creation, new))))
+        match as_background_work(with_call_group(Box::pin(clusters::add(self.app, creation, new))))
             .await
         {
             Ok(_) => Ok(Registration::Registered),

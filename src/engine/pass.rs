@@ -189,7 +189,7 @@ impl<'a> Pass<'a> {
             && app.restore_detector.find_break(&mut tx).await?.is_some()
         {
             tx.rollback().await?;
-            return app::restore_detector::write_heartbeat(&app).await.map(|()| false);
+            return app::restore_detector::write_heartbeat(app).await.map(|()| false);
         }
 
         if let Some(intent) = self.intent.as_ref().filter(|it| Some(*it) != intent_as_read) {

@@ -28,7 +28,7 @@ impl Pass<'_> {
             return Ok(Outcome::Continue);
         };
         let (cause, app) = (pending.cause, &self.engine.app);
-        Ok(Outcome::Stop(match app::restore_review::review(&app, vendor, &self.cluster, pending, self.now).await? {
+        Ok(Outcome::Stop(match app::restore_review::review(app, vendor, &self.cluster, pending, self.now).await? {
             Reviewed::TooEarly(until) => {
                 let message = format!("{cause}. Kratchet is waiting for any write that the database lost to show at the vendor");
                 self.upgrade.wait_for(WaitCode::AwaitingReview, message, Some(until), self.now);
