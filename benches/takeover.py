@@ -28,7 +28,7 @@ SPREAD_SECONDS = 3
 
 
 def takeovers(strike: signal.Signals) -> Iterator[float]:
-    """Each successor gets stuck in the same read, and is the next to be struck."""
+    """Each successor gets stuck in the same read, and is killed or frozen next."""
     with deployment() as deployed, deployed.postgres.connect() as connection:
 
         def job() -> tuple[int, bool]:

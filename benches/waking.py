@@ -25,7 +25,7 @@ from fleet import Cluster, add_accounts
 from service import Json, Kratchet
 
 TARGET_SECONDS = 2
-# Long enough for the work to be asked for, and to come to rest.
+# Long enough for the work to be requested and to begin waiting.
 LEAD = timedelta(seconds=3)
 
 # Ends the hold on the work at the given path, and gives the moment at which it ended.

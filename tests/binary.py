@@ -14,7 +14,7 @@ BINARY = os.environ.get("KRATCHET_BIN", Path(__file__).parents[1] / "target/debu
 
 
 class Process:
-    """It inherits no credentials, proxies or settings."""
+    """A running kratchet process, which inherits no credentials, proxies or settings."""
 
     def __init__(self, *arguments: str, settings: Mapping[str, str], echo: bool = True) -> None:
         self.log: list[str] = []

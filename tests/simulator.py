@@ -60,7 +60,7 @@ def simulator(*options: str) -> Iterator[Simulator]:
 
 
 def poll(look: Callable[[], T], until: Callable[[T], object] = bool, limit: float = 60) -> T:
-    """Looks until the state is reached. The limit only keeps a broken test from hanging."""
+    """Polls until the state is reached. The limit only keeps a broken test from hanging."""
     end = time.monotonic() + limit
     while not until(seen := look()):
         assert time.monotonic() < end, f"still {seen}"

@@ -1,4 +1,4 @@
-"""Kratchet at 10,000 clusters, each work beside its baseline. Run it with scripts/benchmark."""
+"""Benchmarks Kratchet at 10,000 clusters, against baselines. Run it with scripts/benchmark."""
 
 import argparse
 import sys

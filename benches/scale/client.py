@@ -1,4 +1,4 @@
-"""HTTP on kept connections, light enough to leave the cores to what is measured."""
+"""An HTTP client with persistent connections, which leaves the CPU to what is measured."""
 
 import json
 import threading
@@ -23,7 +23,7 @@ class Client:
 
     @classmethod
     def of(cls, replica: Replica) -> "Client":
-        """With a stored token, which costs a look-up that the first admin token is spared."""
+        """Uses a stored token, which costs a database lookup. The first admin token does not."""
         token = {"name": f"bench-{time.monotonic_ns()}", "roles": ["admin"]}
         return cls(replica.origin, replica.api.call("POST", "/tokens", token, expect=201)["token"])
 

@@ -1,4 +1,4 @@
-"""What a work is given, and what it reports."""
+"""A benchmark's sizes, and the figures that it reports."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ class Sizes:
     clusters: int
     in_flight: int
     operation_seconds: int
-    # For the works within quotas.
+    # For the benchmarks that run with vendor quotas enforced.
     in_account: int
     vendors: tuple[str, ...]
 

@@ -19,7 +19,7 @@ VENDORS = tuple(BUCKETS)
 # floors.py has no quota buckets for these, so there is no baseline to compare them with.
 NOT_MEASURED = ("volcengine", "vultr")
 assert_covers_every_vendor("floors.BUCKETS", VENDORS + NOT_MEASURED)
-# Of the clusters that the others have: 60 of 500.
+# OVH gets this share of the number of clusters that the other vendors get: 60 for 500.
 OVH_SHARE = 0.12
 MOST_CALLS = {"aks": 30, "gke": 25}
 
@@ -31,7 +31,7 @@ def measure(sizes: Sizes) -> Iterator[Figure | str]:
     with ThreadPoolExecutor(len(sizes.vendors)) as pool:
         runs = {pool.submit(on_one_vendor, vendor, sizes): vendor for vendor in sizes.vendors}
         for run in as_completed(runs):
-            # The others may have most of an hour to go.
+            # Report a failure at once, since the other vendors may run for most of an hour.
             if error := run.exception():
                 yield f"  {runs[run]} FAILED: {error!r}"
             else:
@@ -50,8 +50,8 @@ def on_one_vendor(vendor: str, sizes: Sizes) -> list[Figure | str]:
         api = Client.of(own.deployed.replica(echo=False))
         began = time.monotonic()
         started = plan_and_start(api, order, LIMIT_SECONDS)
-        unseen = follow(api, started.rollout)
-        lasted = unseen.ended - began
+        missed = follow(api, started.rollout)
+        lasted = missed.ended - began
         spending = own.spending(MOST_CALLS.get(vendor))
         members = api.all(f"/v1/rollout-plans/{started.plan}/members")
         assert len(members) == count and all(it["checks"] for it in members), members[:3]
@@ -72,14 +72,14 @@ def on_one_vendor(vendor: str, sizes: Sizes) -> list[Figure | str]:
         Figure("  of which planning", started.planning, "s"),
         *spending,
         Figure("Checks unknown in the plan", in_plan, "", at_most=0),
-        Figure("Checks unknown on the upgrades", len(unseen.checks), "", at_most=0),
-        Figure("Rolls whose kubelets were not verified", unseen.rolls, "", at_most=0),
+        Figure("Checks unknown on the upgrades", len(missed.checks), "", at_most=0),
+        Figure("Rolls whose kubelets were not verified", missed.rolls, "", at_most=0),
     ]
 
 
 @dataclass
-class Unseen:
-    """What the upgrades went without."""
+class MissedChecks:
+    """The checks that could not be made during the upgrades."""
 
     # Each as its upgrade and its code.
     checks: set[tuple[str, str]] = field(default_factory=set)
@@ -87,21 +87,21 @@ class Unseen:
     ended: float = 0
 
 
-def follow(api: Client, rollout: str) -> Unseen:
+def follow(api: Client, rollout: str) -> MissedChecks:
     """An upgrade shows only the checks of its latest step, so they are read as it goes."""
-    unseen, end = Unseen(), time.monotonic() + LIMIT_SECONDS
+    missed, end = MissedChecks(), time.monotonic() + LIMIT_SECONDS
     while True:
         now = api.call("GET", f"/v1/rollouts/{rollout}?wait=15s")
-        unseen.ended = time.monotonic()
-        assert not now["error"] and unseen.ended < end, now
+        missed.ended = time.monotonic()
+        assert not now["error"] and missed.ended < end, now
         upgrades = api.all("/v1/upgrades")
-        unseen.checks |= {(it["id"], code) for it in upgrades for code in unknown_checks(it)}
+        missed.checks |= {(it["id"], code) for it in upgrades for code in unknown_checks(it)}
         if now["done"]:
             break
     assert now["state"] == "succeeded" and all(it["checks"] for it in upgrades), now
     rolls = [step for it in upgrades for step in it["steps"] if step["kind"] != "control_plane"]
-    unseen.rolls = sum(step["evidence"] != "nodes_verified" for step in rolls)
-    return unseen
+    missed.rolls = sum(step["evidence"] != "nodes_verified" for step in rolls)
+    return missed
 
 
 def unknown_checks(subject: Json) -> list[str]:

@@ -38,7 +38,7 @@ BUCKETS = {
         Bucket("Resource Manager's reads", 250, 25, {"cluster reads": 5, "of the calls above": 4}),
         Bucket("Resource Manager's writes", 200, 10, {"PUTs": 3}),
     ],
-    # The cluster's document has the way in. Only an operation tells that it has failed.
+    # The cluster resource includes cluster access. Only the operation shows a failure.
     "gke": [
         Bucket("Reads", 600_000, 10_000, {"cluster reads": 5, "operation reads": 3}),
         Bucket("Writes", 600, 10, {"PUTs": 3}),
@@ -53,8 +53,9 @@ BUCKETS = {
             {"in five cluster reads": 25, "insight lists": 2, "writes": 3, "update reads": 3},
         )
     ],
-    # One write moves the whole cluster. Only the nodes show whether it is at rest, and the
-    # simulator gives four in two pages. With no operation to read, done takes two looks in a row.
+    # One write moves the whole cluster. Only the nodes show whether it is idle, and the simulator
+    # lists four in two pages. There is no operation to read, so it takes two polls in a row to
+    # confirm the end.
     "ovh": [
         Bucket(
             "Kratchet's own default, as OVH publishes no quota",

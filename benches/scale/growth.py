@@ -30,7 +30,7 @@ def measure(sizes: Sizes) -> Iterator[Figure]:
     with grown(sizes.clusters // 10) as (small, _), grown(sizes.clusters) as (large, postgres):
         before = scanned_so_far(postgres)
         for what in large:
-            # In turns, so that both meet the same noise.
+            # Alternate between the two, so that both see the same noise.
             trials = [(large[what](), small[what]()) for _ in range(TRIALS)]
             ours, baseline = map(statistics.median, zip(*trials, strict=True))
             yield Figure(what, ours, "ms", baseline, at_most=1.5)

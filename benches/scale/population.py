@@ -82,7 +82,7 @@ def writes_of(cluster: Cluster) -> int:
 
 
 def ensure_upgraded_once(sim: Simulator, clusters: Sequence[Cluster]) -> None:
-    """A figure counts only if the promises held."""
+    """Checks that each cluster was upgraded exactly once. A figure is valid only then."""
     ledger = sim.ledger()
     assert ledger["violations"] == [], ledger["violations"][:3]
     applied = sum(write["applied"] for write in ledger["writes"])

@@ -11,7 +11,7 @@ from service import service
 from simulator import simulator
 
 # Only keeps a broken test from hanging.
-PATIENCE_MS = 60_000
+TIMEOUT_MS = 60_000
 
 
 @pytest.fixture(scope="session")
@@ -26,7 +26,7 @@ def stage() -> Iterator[Stage]:
 def chromium() -> Iterator[Browser]:
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     assert program, "put chromium on PATH: apt-get install chromium"
-    expect.set_options(timeout=PATIENCE_MS)
+    expect.set_options(timeout=TIMEOUT_MS)
     # No name resolves, so nothing can leave this machine, whatever a page asks for.
     flags = ["--disable-gpu", "--disable-quic", "--no-proxy-server"]
     flags.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost")
@@ -39,7 +39,7 @@ def chromium() -> Iterator[Browser]:
 @pytest.fixture
 def profile(chromium: Browser) -> Iterator[BrowserContext]:
     with chromium.new_context(locale="en-GB", reduced_motion="reduce") as context:
-        context.set_default_timeout(PATIENCE_MS)
+        context.set_default_timeout(TIMEOUT_MS)
         yield context
 
 
@@ -48,4 +48,4 @@ def console(profile: BrowserContext, stage: Stage) -> Iterator[Console]:
     """Fails any test that meets a script error, a CSP violation or a request to another origin."""
     console = Console(profile.new_page(), stage.api)
     yield console
-    assert console.misdeeds() == []
+    assert console.errors_and_foreign_requests() == []

@@ -1,4 +1,4 @@
-"""The service behind the console, and a tab that notes whatever the console must never do."""
+"""The service behind the console, and a tab that records errors and requests to other origins."""
 
 import itertools
 from dataclasses import dataclass
@@ -84,7 +84,7 @@ class Console:
         if message.type == "error" and not is_expected:
             self._errors.append(f"{message.text} ({message.location['url']})")
 
-    def misdeeds(self) -> list[str]:
+    def errors_and_foreign_requests(self) -> list[str]:
         own = (f"{self.api.origin}/", "data:")
         return self._errors + [url for url in self.requests if not url.startswith(own)]
 

@@ -1,4 +1,4 @@
-"""Following and steering a rollout."""
+"""Following a rollout, and the operator's actions on it."""
 
 import re
 
@@ -21,7 +21,7 @@ def roll_out(stage: Stage, canary: Json, prod: Json) -> tuple[Json, str, str]:
     return stage.api.call("POST", "/rollouts", request, expect=202), first, second
 
 
-def test_a_second_person_approves_a_stage(console: Console, stage: Stage) -> None:
+def test_a_second_user_approves_a_stage(console: Console, stage: Stage) -> None:
     console.expected_failures = ["403"]
     rollout, first, second = roll_out(stage, {}, {"approval": True})
     stage.finish(first)
@@ -95,7 +95,7 @@ def test_a_failed_member_is_skipped_after_a_gate(console: Console, stage: Stage)
     expect(member).to_contain_text("Skipped by admin: It is being retired")
 
 
-def test_a_halted_rollout_goes_on_with_a_higher_budget(console: Console, stage: Stage) -> None:
+def test_a_higher_failure_budget_resumes_a_halted_rollout(console: Console, stage: Stage) -> None:
     rollout, first, _ = roll_out(stage, {}, {})
     stage.sim.fault("operation", first, kind="fail", message="Quota CPUS exceeded.")
     stage.finish(first)

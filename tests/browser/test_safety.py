@@ -1,4 +1,4 @@
-"""Text from others stays text, and other sites get nothing."""
+"""Markup from users and vendors is shown as text, and other sites cannot use the session."""
 
 import threading
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from browser.stage import Console, Stage
 MARKUP = '<img src="/planted" onerror="alert(1)"><b id="planted">bold</b>'
 
 
-def test_markup_from_a_vendor_or_a_person_stays_text(console: Console, stage: Stage) -> None:
+def test_markup_from_a_vendor_or_an_operator_stays_text(console: Console, stage: Stage) -> None:
     console.expected_failures = ["422"]
     name = stage.cluster()
     stage.sim.fault("operation", name, kind="fail", message=MARKUP)

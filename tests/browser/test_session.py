@@ -43,7 +43,7 @@ def test_a_revoked_token_signs_the_tab_out(console: Console, stage: Stage) -> No
     assert console.page.evaluate("sessionStorage.length") == 0
 
 
-def test_a_viewer_is_told_that_it_may_not_steer(console: Console, stage: Stage) -> None:
+def test_a_viewer_is_told_that_it_may_not_take_actions(console: Console, stage: Stage) -> None:
     console.expected_failures = ["403"]
     upgrade = stage.api.start(stage.cluster(), version="1.34")
     console.open(f"upgrades/{upgrade.id}", stage.token("viewer")["token"])
@@ -64,7 +64,7 @@ def test_what_does_not_exist_is_not_found(console: Console) -> None:
         expect(console.page.get_by_role("note")).to_contain_text("no such page")
 
 
-def test_a_page_outlasts_the_server_being_away(console: Console, stage: Stage) -> None:
+def test_a_page_survives_the_server_being_away(console: Console, stage: Stage) -> None:
     console.expected_failures = ["ERR_INTERNET_DISCONNECTED"]
     name = stage.cluster()
     console.open(f"upgrades/{stage.api.start(name, version='1.34').id}")

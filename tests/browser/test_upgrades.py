@@ -106,7 +106,9 @@ def test_unknown_checks_are_counted_and_can_be_waived_where_they_block(
     expect(console.page.get_by_label("Waive: Nodes ready")).to_be_visible()
 
 
-def test_a_failure_has_the_vendors_words_and_can_be_retried(console: Console, stage: Stage) -> None:
+def test_a_failure_has_the_vendors_message_and_can_be_retried(
+    console: Console, stage: Stage
+) -> None:
     name = stage.cluster()
     stage.sim.fault("operation", name, kind="fail", message="Quota CPUS exceeded.")
     failed = stage.api.start(name, version="1.34")
@@ -146,7 +148,9 @@ def test_an_upgrade_says_why_it_waits_and_offers_what_is_allowed(
     assert upgrade.now()["decision"]["reason"] == "CHG-1042"
 
 
-def test_an_upgrade_in_trouble_is_given_up_with_a_reason(console: Console, stage: Stage) -> None:
+def test_an_upgrade_that_needs_attention_is_given_up_with_a_reason(
+    console: Console, stage: Stage
+) -> None:
     team = unique("team")
     name = stage.cluster({"team": team})
     upgrade = stage.api.start(name, version="1.34")

@@ -10,7 +10,7 @@ from simulator import Simulator, poll
 
 @pytest.fixture(autouse=True)
 def only_the_simulator(sim: Simulator, monkeypatch: pytest.MonkeyPatch) -> None:
-    """The client takes an endpoint's name, so its tables are left with no real host."""
+    """The client takes an endpoint name and no URL, so its real hosts are replaced."""
     monkeypatch.setattr(ovh.client, "ENDPOINTS", {"sim": f"{sim.origin}/1.0"})
     monkeypatch.setattr(ovh.client, "OAUTH2_TOKEN_URLS", {"sim": f"{sim.origin}/auth/oauth2/token"})
     monkeypatch.setattr(ovh.config, "CONFIG_PATH", [])
@@ -45,7 +45,7 @@ def nodes(client: ovh.Client, path: str) -> list[dict[str, Any]]:
 
 
 def wait_for_nodes(client: ovh.Client, path: str, minor: str) -> list[dict[str, Any]]:
-    """The cluster's own status and flags look finished too early to go by."""
+    """The cluster's own status and flags report the end too early to be relied on."""
     return poll(
         lambda: nodes(client, path),
         lambda seen: all(node["isUpToDate"] and node["version"] == minor for node in seen),

@@ -81,7 +81,7 @@ async fn an_origin_that_is_no_longer_allowed_is_no_longer_called() {
 }
 
 #[tokio::test]
-async fn rotating_the_encryption_key_reseals_so_that_the_old_one_can_go() {
+async fn rotating_the_encryption_key_re_encrypts_so_that_the_old_one_can_go() {
     let rig = Rig::with_cluster(vultr()).await;
     let with_keys =
         async |keys: &str| rig.replica(|config| config.keyring = keys.parse().unwrap()).await;

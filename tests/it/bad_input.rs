@@ -1,4 +1,5 @@
-//! Each gets a problem that names the cause. Nothing is stored, and no vendor is written to.
+//! Each bad request gets a problem response that names the cause. Nothing is stored, and no write
+//! reaches a vendor.
 
 use reqwest::Method;
 
@@ -121,7 +122,7 @@ async fn a_vultr_reference_that_would_leave_its_path_reaches_no_vendor() {
 #[tokio::test]
 async fn in_an_account() {
     changes_nothing(async |rig| {
-        // Another simulator, so that a broken guard would show as a call to it.
+        // A second simulator, which would receive a call if the origin allowlist were broken.
         let stranger = Sim::start().await;
         let origin = &rig.sim.http.origin;
         let cases = [

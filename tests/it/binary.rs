@@ -14,7 +14,7 @@ use tokio::{
 
 use crate::rig::*;
 
-/// With none of this shell's settings, which could name a real database or collector.
+/// The binary without this shell's settings, which could name a real database or collector.
 fn kratchet(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_kratchet"));
     let kept =

@@ -35,7 +35,7 @@ async fn a_cluster_is_its_identity_at_the_vendor_across_accounts_and_spellings()
 }
 
 #[tokio::test]
-async fn forgetting_a_cluster_touches_no_vendor_and_keeps_its_trail() {
+async fn forgetting_a_cluster_touches_no_vendor_and_keeps_its_events() {
     let rig = Rig::with_cluster(vultr()).await;
     let upgrade = rig.start_to("1.33").await;
     rig.api.delete("/v1/clusters/shop").await.is(204);
@@ -95,7 +95,7 @@ async fn labels_are_merged_and_edits_honour_if_match() {
 }
 
 #[tokio::test]
-async fn selectors_mean_what_they_mean_in_kubernetes_and_pages_join_up() {
+async fn selectors_mean_what_they_mean_in_kubernetes_across_pages() {
     let rig = Rig::new().await;
     rig.add(with(gke(), json!({"name": "a", "labels": {"env": "prod", "x.io/pci": ""}}))).await;
     rig.add(with(vultr(), json!({"name": "b", "labels": {"env": "dev"}}))).await;

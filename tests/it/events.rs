@@ -1,7 +1,7 @@
 use crate::rig::*;
 
 #[tokio::test]
-async fn the_trail_tells_an_upgrades_story_in_order_and_pages_join_up() {
+async fn an_upgrades_events_are_in_order_across_pages() {
     let rig = Rig::with_cluster(gke()).await;
     rig.sim.hold_work().await;
     let upgrade = rig.start(json!({"version": "1.34", "scope": "control_plane"})).await;

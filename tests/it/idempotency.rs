@@ -19,7 +19,7 @@ async fn a_repeat_gets_the_same_upgrade_as_it_is_now() {
 }
 
 #[tokio::test]
-async fn twins_that_race_make_one_upgrade() {
+async fn concurrent_identical_requests_make_one_upgrade() {
     let rig = Rig::with_cluster(gke()).await;
     let keyed = rig.api.with("idempotency-key", "run-7");
     let replies =
@@ -80,7 +80,7 @@ async fn every_creating_post_honours_a_key_and_a_secret_is_not_replayed() {
 }
 
 #[tokio::test]
-async fn an_empty_key_is_no_guard() {
+async fn an_empty_key_does_not_make_a_request_idempotent() {
     let rig = Rig::with_cluster(vultr()).await;
     let unset = rig.api.with("idempotency-key", "");
     unset

@@ -6,7 +6,7 @@ use tokio::task::JoinHandle;
 
 use crate::rig::*;
 
-async fn by_hand(cluster: Value) -> (Rig, Upgrade) {
+async fn without_workers(cluster: Value) -> (Rig, Upgrade) {
     let rig = Rig::configured(|config| config.workers = 0).await;
     rig.add(cluster).await;
     let upgrade = rig.start_to("1.34").await;
@@ -50,7 +50,7 @@ impl Rig {
 
 #[tokio::test]
 async fn a_job_has_one_holder_until_its_lease_runs_out() {
-    let (rig, upgrade) = by_hand(gke()).await;
+    let (rig, upgrade) = without_workers(gke()).await;
     let claim = async || rig.server.engine.claim(10).await.unwrap().len();
     let (first, second) = tokio::join!(claim(), claim());
     assert_eq!(first + second, 1);
@@ -62,7 +62,7 @@ async fn a_job_has_one_holder_until_its_lease_runs_out() {
 
 #[tokio::test]
 async fn a_poll_stores_the_cluster_only_if_it_has_changed_or_its_reading_is_old() {
-    let (rig, _) = by_hand(vultr()).await;
+    let (rig, _) = without_workers(vultr()).await;
     rig.sim.hold_work().await;
     let read_at = async || {
         rig.pass().await;
@@ -81,8 +81,8 @@ async fn a_poll_stores_the_cluster_only_if_it_has_changed_or_its_reading_is_old(
 }
 
 #[tokio::test]
-async fn only_letting_go_after_a_quiet_poll_does_not_wait_for_the_disk() {
-    let (rig, upgrade) = by_hand(vultr()).await;
+async fn only_a_lease_release_after_an_unchanged_poll_commits_asynchronously() {
+    let (rig, upgrade) = without_workers(vultr()).await;
     rig.sql("create table hasty (target text, written jsonb)").await;
     rig.sql(
         "create function note() returns trigger language plpgsql
@@ -110,7 +110,7 @@ async fn only_letting_go_after_a_quiet_poll_does_not_wait_for_the_disk() {
 
 #[tokio::test]
 async fn a_worker_that_lost_its_lease_sends_nothing() {
-    let (rig, upgrade) = by_hand(vultr()).await;
+    let (rig, upgrade) = without_workers(vultr()).await;
     let frozen = rig.frozen_pass().await;
     rig.sql("update jobs set leased_until = now()").await;
     assert_eq!(rig.server.engine.claim(1).await.unwrap().len(), 1);
@@ -125,7 +125,7 @@ async fn a_worker_that_lost_its_lease_sends_nothing() {
 #[tokio::test]
 async fn nothing_is_sent_after_a_pause_or_a_cancel_is_acknowledged() {
     for (action, state) in [("pause", "paused"), ("cancel", "cancelled")] {
-        let (rig, upgrade) = by_hand(vultr()).await;
+        let (rig, upgrade) = without_workers(vultr()).await;
         let frozen = rig.frozen_pass().await;
         upgrade.act(action).await.is(200);
         rig.sim.clear_faults().await;
@@ -140,7 +140,7 @@ async fn nothing_is_sent_after_a_pause_or_a_cancel_is_acknowledged() {
 #[tokio::test]
 async fn a_worker_that_dies_with_its_write_on_the_way_is_not_repeated() {
     for (cluster, writes) in [(vultr(), 1), (gke(), 3)] {
-        let (rig, upgrade) = by_hand(cluster).await;
+        let (rig, upgrade) = without_workers(cluster).await;
         rig.sim.fault("write", json!({"kind": "hold", "applied": true})).await;
         let dying = rig.begin_pass().await;
         rig.sim.until_writes("shop", 1).await;
@@ -153,7 +153,7 @@ async fn a_worker_that_dies_with_its_write_on_the_way_is_not_repeated() {
 
 #[tokio::test]
 async fn a_write_that_never_arrived_is_watched_for_the_whole_settle_time() {
-    let (rig, upgrade) = by_hand(gke()).await;
+    let (rig, upgrade) = without_workers(gke()).await;
     rig.sim.fault("write", json!({"kind": "hold"})).await;
     let dying = rig.begin_pass().await;
     rig.sim.until_writes("shop", 1).await;
@@ -171,7 +171,7 @@ async fn a_write_that_never_arrived_is_watched_for_the_whole_settle_time() {
 
 #[tokio::test]
 async fn an_answer_is_recorded_although_its_worker_has_lost_the_lease() {
-    let (rig, upgrade) = by_hand(vultr()).await;
+    let (rig, upgrade) = without_workers(vultr()).await;
     rig.sim.hold_work().await;
     rig.sim.fault("write", json!({"kind": "hold", "applied": true})).await;
     let slow = rig.begin_pass().await;
@@ -188,7 +188,7 @@ async fn an_answer_is_recorded_although_its_worker_has_lost_the_lease() {
 }
 
 #[tokio::test]
-async fn an_end_that_is_only_inferred_takes_two_looks_a_poll_apart() {
+async fn an_end_that_is_only_inferred_takes_two_reads_a_poll_apart() {
     let rig = Rig::configured(|config| {
         (config.workers, config.timing.poll_interval) = (0, Some(Duration::from_hours(1)))
     })
@@ -207,7 +207,7 @@ async fn an_end_that_is_only_inferred_takes_two_looks_a_poll_apart() {
 
 #[tokio::test]
 async fn a_worker_that_thaws_after_its_lease_sends_nothing_although_nobody_took_over() {
-    let (rig, _upgrade) = by_hand(vultr()).await;
+    let (rig, _upgrade) = without_workers(vultr()).await;
     let frozen = rig.frozen_pass().await;
     rig.sql("update jobs set leased_until = now()").await;
     rig.sim.clear_faults().await;
@@ -217,7 +217,7 @@ async fn a_worker_that_thaws_after_its_lease_sends_nothing_although_nobody_took_
 
 #[tokio::test]
 async fn one_stray_not_found_does_not_free_the_cluster() {
-    let (rig, upgrade) = by_hand(vultr()).await;
+    let (rig, upgrade) = without_workers(vultr()).await;
     rig.pass().await;
     rig.sim.fault("read", json!({"kind": "status", "status": 404})).await;
     rig.pass().await;
@@ -226,8 +226,8 @@ async fn one_stray_not_found_does_not_free_the_cluster() {
 }
 
 #[tokio::test]
-async fn a_write_that_keeps_bouncing_is_tried_less_and_less_often() {
-    let (rig, _upgrade) = by_hand(vultr()).await;
+async fn a_write_that_keeps_being_rejected_backs_off() {
+    let (rig, _upgrade) = without_workers(vultr()).await;
     rig.sim.fault("write", json!({"kind": "status", "status": 429})).await;
     rig.pass().await;
     rig.sql("update intents set created_at = now() - interval '1 hour'").await;
@@ -290,7 +290,7 @@ async fn replicas_accept_one_upgrade_for_a_cluster_and_make_each_write_once() {
 
 #[tokio::test]
 async fn a_process_that_is_stopping_begins_no_write() {
-    let (rig, _upgrade) = by_hand(vultr()).await;
+    let (rig, _upgrade) = without_workers(vultr()).await;
     let slow = rig.frozen_pass().await;
     let Rig { server, sim, db, .. } = rig;
     server.begin_to_stop();

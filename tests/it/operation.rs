@@ -1,4 +1,5 @@
-//! Running for real: quotas across replicas, fairness, limits, pruning, panics and stopping.
+//! Production behaviour: rate limits across replicas, fairness between accounts, request limits,
+//! pruning, panics and shutdown.
 
 use std::time::Duration;
 
@@ -85,7 +86,7 @@ async fn an_account_whose_calls_hang_leaves_workers_for_the_others() {
 }
 
 #[tokio::test]
-async fn a_panic_in_one_pass_is_told_and_harms_no_other_job() {
+async fn a_panic_in_one_pass_is_reported_and_harms_no_other_job() {
     let rig = Rig::configured(|config| config.workers = 0).await;
     rig.add(vultr()).await;
     rig.add(with(vultr(), json!({"name": "blog"}))).await;
@@ -198,7 +199,7 @@ async fn old_events_and_keys_are_pruned_and_a_live_upgrade_keeps_its_own() {
 }
 
 #[tokio::test]
-async fn other_work_that_never_ends_calls_a_person_and_is_still_waited_for() {
+async fn other_work_that_never_ends_needs_attention_and_is_still_waited_for() {
     let rig = Stepper::new().await;
     rig.add(gke()).await;
     rig.sim.act("/clusters/shop/operations", json!({"kind": "repair"})).await;
@@ -220,7 +221,7 @@ async fn other_work_that_never_ends_calls_a_person_and_is_still_waited_for() {
 }
 
 #[tokio::test]
-async fn a_write_that_is_declined_as_busy_for_ever_fails_in_the_vendors_words() {
+async fn a_write_that_is_declined_as_busy_for_ever_fails_with_the_vendors_message() {
     let rig = Stepper::new().await;
     rig.add(aks()).await;
     let body = json!({"code": "EtagMismatch", "message": "Another operation won"});

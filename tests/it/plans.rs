@@ -65,7 +65,7 @@ async fn a_plan_hash_starts_only_the_plan_that_was_reviewed() {
 }
 
 #[tokio::test]
-async fn next_minor_needs_a_guard_so_that_a_rerun_cannot_climb_twice() {
+async fn next_minor_needs_a_precondition_so_that_a_rerun_cannot_climb_twice() {
     let rig = Rig::with_cluster(vultr()).await;
     rig.ask(json!({"version": "next-minor"})).await.problem(422, "guard_required");
     let guarded = json!({"version": "next-minor", "expect_version": "1.33"});
@@ -126,7 +126,7 @@ async fn upgrades_list_newest_first_by_cluster_state_and_selector() {
 }
 
 #[tokio::test]
-async fn the_control_planes_version_is_no_guard_for_next_minor_on_pools() {
+async fn the_control_planes_version_is_no_precondition_for_next_minor_on_pools() {
     let rig = Rig::with_cluster(gke()).await;
     let request = json!({"version": "next-minor", "node_pools": ["web"], "expect_version": "1.33"});
     rig.ask(request).await.problem(422, "guard_required");

@@ -24,7 +24,7 @@ def confine(case: Case, sim_origin: str) -> None:
 
 
 class Gate(HTTPAdapter):
-    """Judges the bytes that are about to leave, however they were made."""
+    """Checks each request as it is about to be sent, however it was generated."""
 
     def __init__(self, sim_origin: str) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Each test has its own Postgres, simulator and replicas, since most do harm to them."""
+"""Each test has its own Postgres, simulator and replicas, since most tests kill or break them."""
 
 from collections.abc import Iterator
 

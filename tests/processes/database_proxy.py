@@ -1,4 +1,4 @@
-"""The database's address, as a load balancer gives it: it can lead elsewhere, or go silent."""
+"""A TCP proxy for the database. Like a load balancer, it can switch servers or go silent."""
 
 import socket
 import socketserver

@@ -27,7 +27,7 @@ class Replica(Process):
     def request(
         self, method: str, path: str, body: Any = None, headers: Mapping[str, str] | None = None
     ) -> requests.Response:
-        """For when the status is in question."""
+        """Returns the raw response, for tests that check the status."""
         headers = {"Authorization": f"Bearer {self.token}", **(headers or {})}
         return requests.request(method, self.origin + path, json=body, headers=headers, timeout=90)
 
@@ -35,7 +35,7 @@ class Replica(Process):
         return self.request("GET", "/readyz").status_code == 200
 
     def refusal(self) -> str:
-        """What it says when it does not start."""
+        """Returns the log of a replica that must fail to start."""
         assert self.wait() != 0
         return "".join(self.log)
 

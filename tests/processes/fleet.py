@@ -79,14 +79,14 @@ class Cluster:
 
 
 def add_accounts(sim: Simulator, api: Kratchet, *vendors: str) -> None:
-    """Each is named after its vendor, and is free of the built-in quotas."""
+    """Each account is named after its vendor, and has a rate limit that tests do not reach."""
     for vendor in vendors:
         account = sim.account(vendor) | {"name": vendor, "rate_limit": 1000}
         api.call("POST", "/accounts", account, expect=201)
 
 
 def assert_a_rollout_succeeds(sim: Simulator, api: Kratchet, cluster: Cluster) -> None:
-    """From the account on, and by way of a stored plan, so that it writes to most tables."""
+    """Adds an account and runs a rollout from a stored plan, which writes to most tables."""
     add_accounts(sim, api, cluster.vendor)
     cluster.register(sim, api)
     sim.pace("100ms")

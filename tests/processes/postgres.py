@@ -135,7 +135,7 @@ class Postgres:
     def _signal_all(self, number: signal.Signals) -> list[psutil.Process]:
         """Each child has a process group of its own, so they are signalled one by one."""
         postmaster = psutil.Process(self._postmaster.pid)
-        # Held still, it forks no child that the list would miss.
+        # While the postmaster is stopped, it cannot fork a child that the list would miss.
         postmaster.suspend()
         poll(lambda: postmaster.status() == psutil.STATUS_STOPPED)
         family = [*postmaster.children(), postmaster]

@@ -1,4 +1,4 @@
-"""Real things of every kind, so that generated requests get past 404."""
+"""Creates a resource of every kind, so that generated requests get past 404."""
 
 import random
 from itertools import count
@@ -32,7 +32,7 @@ def cluster_with_an_api(sim: Simulator) -> Json:
 
 
 class Scene:
-    """What an operation may use up is its own, so that the others still find theirs."""
+    """An operation that consumes a resource gets its own, so that others still find theirs."""
 
     def __init__(self, sim: Simulator, api: Kratchet, inside: Json, portal: str) -> None:
         """`inside` is what `cluster_with_an_api` gave, and `portal` receives webhooks."""

@@ -1,4 +1,4 @@
-"""Ways to strike replicas and their Postgres, each aimed at a cluster's first write."""
+"""Kills and freezes replicas and crashes Postgres, each timed to a cluster's first write."""
 
 import json
 import random
@@ -16,7 +16,7 @@ from simulator import poll
 
 SENDING = "sending a write"
 
-# Starts the upgrades that the strike is to fall on.
+# Starts the upgrades that the fault is to interrupt.
 Begin = Callable[[], None]
 
 
@@ -30,7 +30,7 @@ class Storm:
         self._freeze_seconds = freeze_seconds
 
     def start_upgrade(self, cluster: Cluster) -> str:
-        """Asks as a careful client would: until some replica accepts, and with the same key."""
+        """Retries with the same idempotency key until a replica accepts the upgrade."""
 
         def ask() -> str | None:
             path, key = f"/v1/clusters/{cluster.name}/upgrades", {"Idempotency-Key": cluster.name}
@@ -76,7 +76,7 @@ class Storm:
         replica.send(signal.SIGCONT)
 
     def crash_postgres(self, mark: Cluster, begin: Begin) -> None:
-        """An answer comes while there is nowhere to record it."""
+        """The vendor's response arrives while Postgres is down."""
         self._hold_write(mark, begin)
         self._note("crashes of Postgres")
         self.deployed.postgres.crash()

@@ -1,4 +1,4 @@
-"""The gate is all that stands between some generated requests and a vendor. Nothing is sent."""
+"""Only `Gate` keeps some generated requests from a real vendor. These tests send nothing."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ SIM = "http://127.0.0.1:9090"
 
 
 @pytest.fixture(autouse=True)
-def unplugged(monkeypatch: pytest.MonkeyPatch) -> None:
+def no_network(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(HTTPAdapter, "send", lambda *_: None)
 
 

@@ -84,7 +84,7 @@ def test_every_accepted_upgrade_ends_once(
     assert sim.violations() == []
     for cluster in marks + others:
         cluster.assert_upgraded_once(sim)
-    # A call that cleared by itself, between two looks, counts too.
+    # An upgrade that needed attention and recovered by itself between two polls counts too.
     calls = deployed.postgres.rows(
         "select name from events join clusters on clusters.id = cluster_id"
         " where type = 'upgrade.needs_attention'"
@@ -114,8 +114,8 @@ def upgrades(api: Kratchet) -> list[Json]:
 
 
 def attend_to_live_upgrades(api: Kratchet, sim: Simulator, resent: list[str]) -> list[Json]:
-    """Plays the person on call, who resends only a write that the vendor never got."""
-    # Listing them all is no small load.
+    """Acts as the operator on call, who resends only a write that the vendor never got."""
+    # Listing all upgrades is expensive, so do it at most once a second.
     time.sleep(1)
     live = [it for it in upgrades(api) if not it["done"]]
     for upgrade in (it for it in live if it["state"] == "needs_attention"):
@@ -131,7 +131,7 @@ def attend_to_live_upgrades(api: Kratchet, sim: Simulator, resent: list[str]) ->
 
 
 def adoptions(deployed: Deployment) -> list[str]:
-    """The cluster of each write that was found at the vendor, for want of its answer."""
+    """The cluster of each write that lost its response and was then found at the vendor."""
     rows = deployed.postgres.rows(
         "select name from intents join upgrades on upgrades.id = upgrade_id"
         " join clusters on clusters.id = cluster_id where adopted is not null"

@@ -29,7 +29,7 @@ def assert_unavailable(answer: requests.Response) -> None:
     [(Postgres.stop, Postgres.start), (Postgres.freeze, Postgres.thaw)],
     ids=["stopped", "frozen"],
 )
-def test_an_outage_is_told_and_outlived(
+def test_an_outage_is_reported_and_survived(
     deployed: Deployment, sim: Simulator, take_away: Action, bring_back: Action
 ) -> None:
     replica = deployed.replica()

@@ -103,7 +103,7 @@ class Bench:
         return ours
 
     @property
-    def last_said(self) -> str:
+    def last_log(self) -> str:
         return "".join(self.deployed.started[-1].log)
 
 
@@ -145,7 +145,7 @@ def test_each_mode_trusts_what_psql_trusts(bench: Bench, more: str, outcomes: st
 def test_only_verify_full_checks_the_name(bench: Bench) -> None:
     seen = [bench.both(f"sslmode={it}&sslrootcert=@right.crt", host="x.test") for it in MODES[3:]]
     assert seen == ["encrypted", "encrypted", "refused"]
-    assert "not valid for name" in bench.last_said
+    assert "not valid for name" in bench.last_log
 
 
 @pytest.mark.parametrize(
@@ -217,7 +217,7 @@ def test_a_client_certificate_logs_in(bench: Bench) -> None:
     assert bench.both("", "client") == "refused"
 
 
-def test_the_systems_authorities_count_only_for_a_whole_check_with_no_other(bench: Bench) -> None:
+def test_system_cas_count_only_for_verify_full_with_no_other_ca(bench: Bench) -> None:
     def outcome(query: str) -> str:
         return bench.kratchet(query, SSL_CERT_FILE="@right.crt")
 
@@ -240,4 +240,4 @@ def test_the_systems_authorities_count_only_for_a_whole_check_with_no_other(benc
 )
 def test_a_safeguard_that_cannot_be_given_stops_start_up(bench: Bench, query: str) -> None:
     assert bench.kratchet(f"sslmode=require&{query}") == "refused"
-    assert query.partition("=")[0] in bench.last_said and "hunter2" not in bench.last_said
+    assert query.partition("=")[0] in bench.last_log and "hunter2" not in bench.last_log

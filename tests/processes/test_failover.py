@@ -1,4 +1,4 @@
-"""A Postgres that is there but takes no writes, and one that goes without a word."""
+"""A Postgres that is up but accepts no writes, and one that vanishes with connections open."""
 
 import time
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""This release beside a newer one, whose migration is played by hand, and beside 0.1.0."""
+"""This release beside 0.1.0, and beside a newer one whose migration the test applies itself."""
 
 from pathlib import Path
 
@@ -62,7 +62,7 @@ def test_an_older_replica_runs_and_restarts_after_a_migration_that_only_adds(
     assert running.is_ready()
 
 
-def test_an_older_replica_stands_back_after_a_migration_that_it_cannot_work_with(
+def test_an_older_replica_stops_working_after_an_incompatible_migration(
     deployed: Deployment, sim: Simulator
 ) -> None:
     running = deployed.replica()
@@ -110,9 +110,9 @@ def test_a_migration_that_waits_for_a_table_lets_other_queries_by(deployed: Depl
     )
     with database.connect() as slow, slow.transaction():
         slow.execute("lock table members in row exclusive mode")
-        newer, impatient = deployed.api_only(), deployed.api_only()
-        poll(lambda: any("a migration waits" in line for line in newer.log + impatient.log))
+        newer, stopped_early = deployed.api_only(), deployed.api_only()
+        poll(lambda: any("a migration waits" in line for line in newer.log + stopped_early.log))
         # The migration locks this table before it gets to the one that is held.
         database.execute("set lock_timeout = '10s'; update jobs set woken = true")
-        assert impatient.stop() == 0
+        assert stopped_early.stop() == 0
     assert newer.is_ready()

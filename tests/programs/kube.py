@@ -160,7 +160,7 @@ class Controller:
 
 @contextmanager
 def disruption_controller(programs: Path, server: ApiServer) -> Iterator[Controller]:
-    """kube-controller-manager, with only the controller that writes the status of budgets."""
+    """kube-controller-manager, with only the controller that writes the status of PDBs."""
     with TemporaryDirectory(prefix="kratchet-kube-") as name:
         folder = Path(name)
         (folder / "kubeconfig").write_text(server.kubeconfig("admin"))

@@ -1,4 +1,4 @@
-"""Kratchet, looking into a real API server on 1.31 under the published ClusterRoles."""
+"""Kratchet's in-cluster checks on a real 1.31 API server, with the published ClusterRoles."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +15,7 @@ from simulator import Simulator
 ROLES = list(yaml.safe_load_all((Path(__file__).parents[2] / "docs/cluster-role.yml").read_text()))
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
 OLD, NEW = "1.31.9-gke.100", "1.32.4-gke.200"
-INSIDE = {
+IN_CLUSTER_CHECKS = {
     "removed_api_calls",
     "removed_api_manifests",
     "kubelet_skew",
@@ -33,7 +33,7 @@ class Scene:
 
     def checks(self) -> dict[str, Json]:
         checks = self.api.plan(version="1.32")["checks"]
-        return {it["code"]: it for it in checks if it["code"] in INSIDE}
+        return {it["code"]: it for it in checks if it["code"] in IN_CLUSTER_CHECKS}
 
     def statuses(self) -> set[str]:
         return {it["status"] for it in self.checks().values()}

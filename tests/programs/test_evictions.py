@@ -23,7 +23,7 @@ from workloads import (
 
 # As many as a check's message names.
 PODS = 10
-# Each verdict, by the words of the API server's refusal and of Kratchet's finding.
+# Each verdict, by the text of the API server's refusal and of Kratchet's finding.
 VERDICTS = {
     "overlap": ("more than one PodDisruptionBudget", "overlap"),
     "stale": ("still being processed", "older than its spec"),
@@ -110,7 +110,7 @@ def test_each_pod_is_judged_as_a_dry_run_eviction_judges_it(scene: Scene, progra
     assert seen.keys() == {"evicted", *VERDICTS}
 
 
-def test_more_budgets_take_no_more_requests(scene: Scene) -> None:
+def test_more_pdbs_take_no_more_requests(scene: Scene) -> None:
     def lists_so_far() -> int:
         series = r'apiserver_request_total{.*resource="pod(?:s|disruptionbudgets)".*"LIST".*} (\d+)'
         return sum(map(int, re.findall(series, scene.kube.request("GET", "/metrics").text)))

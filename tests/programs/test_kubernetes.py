@@ -2,7 +2,7 @@
 
 import json
 
-from kube_scene import INSIDE, NEW, OLD, RBAC, ROLES, Scene
+from kube_scene import IN_CLUSTER_CHECKS, NEW, OLD, RBAC, ROLES, Scene
 from service import Json
 from simulator import poll
 
@@ -57,11 +57,13 @@ def add_trouble(scene: Scene) -> None:
     kube.create(HOOKS, "gatekeeper", webhooks=[hook])
 
 
-def test_a_clean_cluster_passes_and_each_kind_of_trouble_is_named(scene: Scene) -> None:
+def test_a_clean_cluster_passes_and_each_kind_of_problem_is_named(scene: Scene) -> None:
     # Twice, since the checks' own reads must not count as calls to a removed API.
     for _ in range(2):
         checks = scene.checks()
-        assert {code: it["status"] for code, it in checks.items()} == dict.fromkeys(INSIDE, "pass")
+        assert {code: it["status"] for code, it in checks.items()} == dict.fromkeys(
+            IN_CLUSTER_CHECKS, "pass"
+        )
 
     add_trouble(scene)
     named = {
@@ -76,7 +78,7 @@ def test_a_clean_cluster_passes_and_each_kind_of_trouble_is_named(scene: Scene) 
         assert (check["status"], named[code] in check["message"]) == ("fail", True), check
 
 
-def test_the_role_has_nothing_to_spare(scene: Scene) -> None:
+def test_the_role_has_no_unneeded_permission(scene: Scene) -> None:
     add_trouble(scene)
     # A finding would stand whatever else cannot be read. This service takes every read, and is up.
     elsewhere = {"type": "ExternalName", "externalName": "policy.example.com"}

@@ -37,7 +37,7 @@ def _labels(random: Random, share: float) -> dict[str, str]:
 
 
 def _stateful_set(kube: ApiServer, namespace: str, name: str) -> str:
-    """The controller reads an owner's scale for a budget that is relative. Returns the UID."""
+    """The controller reads an owner's scale for a PDB that is relative to it. Returns the UID."""
     labels = {"set": name}
     template = {"metadata": {"labels": labels}, "spec": {"containers": CONTAINERS}}
     spec = {"replicas": 1, "selector": {"matchLabels": labels}, "template": template}
@@ -50,7 +50,7 @@ def add_pod(
 ) -> Pod:
     """Any owner has the pod's own name, so that a finding about a workload names one pod."""
     metadata: Json = {"labels": _labels(random, 0.75)}
-    # The controller cannot work out a relative budget over pods whose owner has no scale.
+    # The controller cannot work out a relative PDB for pods whose owner has no scale.
     odd_origins = ["daemon", "foreign daemon", "daemon's ward", "mirror"] * has_odd_owners
     origin = random.choice(["set"] * 7 + ["bare"] * 2 + odd_origins)
     owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": name, "uid": name}
@@ -108,7 +108,7 @@ def add_budget(kube: ApiServer, random: Random, namespace: str, name: str) -> st
 
 
 def outrun_the_controller(kube: ApiServer, random: Random, budget: str) -> None:
-    """Leaves a budget as it is when its controller is behind, which must be paused meanwhile."""
+    """Makes a PDB's status out of date. The controller must be paused meanwhile."""
     change = random.choice(["spec", "evictions", "evictions", "none"])
     if change == "spec":
         limits = {"minAvailable": None, "maxUnavailable": 99}

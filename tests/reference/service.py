@@ -61,7 +61,7 @@ class Upgrade:
         return self.kratchet.call("GET", f"/upgrades/{self.id}")
 
     def until(self, reached: Callable[[Json], Any]) -> Json:
-        """Also returns once it stops, so that a wrong turn fails at once."""
+        """Also returns if the upgrade ends or has an error, so that the test fails at once."""
         return poll(self.now, lambda it: bool(it["done"] or it["error"] or reached(it)))
 
     def ends(self, state: str) -> Json:
@@ -101,6 +101,6 @@ def outline(plan: Json) -> list[tuple[str, str | None, str | None]]:
     ]
 
 
-def vendor_words(upgrade: Json) -> tuple[int | None, str | None, str | None]:
+def vendor_error(upgrade: Json) -> tuple[int | None, str | None, str | None]:
     error = upgrade["error"]
     return error["vendor_status"], error["vendor_code"], error["vendor_message"]

@@ -1,4 +1,5 @@
-//! tests/programs compares each pod's verdict with a real API server's.
+//! The PodDisruptionBudget (PDB) check. tests/programs compares its result for each pod with a real
+//! API server's.
 
 use std::time::{Duration, Instant};
 
@@ -41,7 +42,7 @@ fn in_web() -> Value {
 }
 
 #[tokio::test]
-async fn two_budgets_on_one_pod_block_its_eviction_although_each_allows_one() {
+async fn two_pdbs_on_one_pod_block_its_eviction_although_each_allows_one() {
     let budgets = [budget("api", by_app("api"), 1), budget("all", json!({}), 1)];
     let rig = open(gke(), cluster_with(in_web(), 1, &budgets[..1])).await;
     is(&rig.check(CHECK).await, "pass", "No PodDisruptionBudget");
@@ -51,7 +52,7 @@ async fn two_budgets_on_one_pod_block_its_eviction_although_each_allows_one() {
 }
 
 #[tokio::test]
-async fn one_blocking_budget_among_many_idle_ones_is_found_on_a_distant_api_server() {
+async fn one_blocking_pdb_among_many_idle_ones_is_found_on_a_distant_api_server() {
     let idle = (0..150).map(|it| budget(&format!("idle-{it}"), by_app(&format!("gone-{it}")), 0));
     let budgets: Vec<_> = idle.chain([budget("zebra", by_app("api"), 0)]).collect();
     let contents = with(cluster_with(in_web(), 1, &budgets), json!({"latency_ms": 80}));
@@ -69,7 +70,7 @@ async fn a_429_from_the_api_server_is_retried_after_the_time_that_it_asks_for() 
 }
 
 #[tokio::test]
-async fn only_so_many_findings_are_kept() {
+async fn the_number_of_findings_is_capped() {
     let rig = open(gke(), cluster_with(in_web(), 1200, &[budget("api", by_app("api"), 0)])).await;
     is(&rig.check(CHECK).await, "fail", "and 990 more. Counting stopped at 1000.");
 }
@@ -80,7 +81,7 @@ async fn a_selector_that_is_not_understood_gives_no_pass() {
     let contents = |selector| cluster_with(in_web(), 1, &[budget("api", selector, 0)]);
     let rig = open(gke(), contents(selector("Like", "api"))).await;
     is(&rig.check(CHECK).await, "unknown", "selector of the PodDisruptionBudget default/api");
-    // The API server skips a budget with such a value.
+    // The API server skips a PDB that has such a value.
     rig.fill(contents(selector("NotIn", "not a label value"))).await;
     is(&rig.check(CHECK).await, "pass", "No PodDisruptionBudget");
 }
@@ -91,7 +92,7 @@ async fn a_held_pod_on_a_node_that_may_be_in_a_rolled_pool_gives_no_pass() {
     let rig = open(vultr(), contents).await;
     is(&rig.check(CHECK).await, "pass", "No PodDisruptionBudget");
 
-    // The vendor goes on counting nodes in a pool, and none in the cluster has its label.
+    // The vendor still reports nodes in the pool, but no node in the cluster has the pool's label.
     let pool = |name| json!({"id": name, "label": name, "status": "active", "nodes": [{"id": name, "status": "active"}]});
     let id = rig.sim.truth("shop").await["id"].take();
     for (pools, status, finding) in [

@@ -3,8 +3,8 @@ use super::*;
 const PATH: &str = "/v1/clusters/shop/kubeconfig";
 const NEW_KEY: &str = "Hx4dHBsaGRgXFhUUExIREA8ODQwLCgkIBwYFBAMCAQA=";
 
-/// A cluster whose vendor refuses a way in, and a kubeconfig for it.
-async fn private() -> (Rig, String) {
+/// A cluster whose vendor refuses cluster access, and a kubeconfig for it.
+async fn private_cluster() -> (Rig, String) {
     let sim = Sim::start().await;
     let truth = sim
         .act(
@@ -43,7 +43,7 @@ fn field<'a>(file: &'a str, name: &str) -> &'a str {
 
 #[tokio::test]
 async fn a_supplied_kubeconfig_is_used_kept_secret_and_moved_to_a_new_key() {
-    let (rig, file) = private().await;
+    let (rig, file) = private_cluster().await;
     is(&rig.check("disruption_budgets").await, "unknown", "could not get cluster access");
     let saved_on_windows = format!("\u{feff}{}", file.replace('\n', "\r\n"));
     let stored = rig.api.put(PATH, json!({"kubeconfig": saved_on_windows})).await.is(200);
@@ -71,7 +71,7 @@ async fn a_supplied_kubeconfig_is_used_kept_secret_and_moved_to_a_new_key() {
 
 #[tokio::test]
 async fn a_kubeconfig_never_runs_a_command_reads_a_file_or_is_quoted() {
-    let (rig, file) = private().await;
+    let (rig, file) = private_cluster().await;
     let (folder, token) = (tempfile::tempdir().unwrap(), field(&file, "token"));
     let mark = folder.path().join("ran");
     let user = |line: &str| file.replace(&format!("token: {token}"), line);
@@ -116,7 +116,7 @@ async fn a_kubeconfig_never_runs_a_command_reads_a_file_or_is_quoted() {
 
 #[tokio::test]
 async fn fields_that_are_empty_or_change_nothing_are_accepted() {
-    let (rig, file) = private().await;
+    let (rig, file) = private_cluster().await;
     let file =
         format!("{file}    as: ''\n    as-user-extra: {{}}\n    exec: null\n    username: ''\n")
             .replace("    user: admin", "    user: admin\n    namespace: shop")

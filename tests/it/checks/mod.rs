@@ -10,8 +10,8 @@ mod steps;
 use crate::rig::*;
 
 impl Rig {
-    /// As shop, through an account that consents to looks inside.
-    async fn add_open(&self, cluster: Value, contents: Value) {
+    /// Registers the cluster as shop, through an account that has `in_cluster_checks` on.
+    async fn add_with_cluster_access(&self, cluster: Value, contents: Value) {
         let account = self.sim.account_with_tokens(text(&cluster["vendor"])).await;
         let account = with(account, json!({"in_cluster_checks": true}));
         self.add_through(account, with(cluster, json!({"kubernetes": contents}))).await;
@@ -28,7 +28,7 @@ impl Rig {
 
 async fn open(cluster: Value, contents: Value) -> Rig {
     let rig = Rig::new().await;
-    rig.add_open(cluster, contents).await;
+    rig.add_with_cluster_access(cluster, contents).await;
     rig
 }
 

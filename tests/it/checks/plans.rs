@@ -2,7 +2,7 @@ use super::*;
 use crate::contract::one_cluster_per_vendor;
 
 #[tokio::test]
-async fn every_vendor_gives_a_way_in_and_its_nodes_bear_out_each_roll() {
+async fn every_vendor_gives_cluster_access_and_its_kubelets_confirm_each_roll() {
     let without_entra = with(aks(), json!({"extra_properties": {"aadProfile": null}}));
     for cluster in one_cluster_per_vendor().into_iter().chain([without_entra]) {
         let rig = open(cluster.clone(), pinned("jobs")).await;
@@ -25,7 +25,7 @@ async fn every_vendor_gives_a_way_in_and_its_nodes_bear_out_each_roll() {
 }
 
 #[tokio::test]
-async fn without_consent_nothing_asks_for_a_way_in() {
+async fn with_in_cluster_checks_off_no_cluster_access_is_requested() {
     let rig = Rig::with_cluster(with(vultr(), json!({"kubernetes": pinned("web")}))).await;
     is(&rig.check("disruption_budgets").await, "unknown", "in_cluster_checks");
     let ended = rig.start(to_1_34()).await.ends("succeeded").await;
@@ -241,7 +241,7 @@ async fn an_answer_without_items_or_without_nodes_is_not_a_clean_cluster() {
         .await;
     is(&rig.check("nodes_ready").await, "unknown", "no node at all");
 
-    // The first read is the adapter's own, of the kubelets.
+    // The first read is not a check's. The adapter makes it, to get the kubelets' versions.
     rig.sim.clear_faults().await;
     let once =
         json!({"on": "read", "path_contains": "ForwardKubernetesApi", "effect": {"kind": "stale"}});

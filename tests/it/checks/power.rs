@@ -32,7 +32,7 @@ async fn deallocated_nodes_block_no_step_and_fail_no_roll() {
 }
 
 #[tokio::test]
-async fn a_node_is_off_on_purpose_only_on_two_signs() {
+async fn a_node_counts_as_powered_off_only_if_two_signals_agree() {
     let rig = open(aks(), json!({})).await;
     for signs in 0..8 {
         let [is_tainted, deallocates, is_spare] = [1, 2, 4].map(|bit| signs & bit != 0);
@@ -46,7 +46,7 @@ async fn a_node_is_off_on_purpose_only_on_two_signs() {
         let check = rig.check("nodes_ready").await;
         let is_blamed = text(&check["message"]).contains("node spare of pool web is not ready");
         assert_eq!(is_blamed, u8::count_ones(signs) < 2, "{signs:03b}: {check}");
-        // The pool's own node that has died is never excused.
+        // A node of the pool that has died, and was not powered off, still counts as not ready.
         assert_eq!(text(&check["message"]).contains("The node web-"), !is_spare, "{check}");
     }
 }

@@ -4,12 +4,12 @@ use super::*;
 
 async fn quick_to_settle(cluster: Value, contents: Value) -> Rig {
     let rig = Rig::configured(|config| config.timing.settle = Duration::from_secs(3)).await;
-    rig.add_open(cluster, contents).await;
+    rig.add_with_cluster_access(cluster, contents).await;
     rig
 }
 
 #[tokio::test]
-async fn a_check_that_fails_between_steps_stands_until_it_is_seen_mended_or_is_waived() {
+async fn a_check_that_fails_between_steps_blocks_until_it_passes_or_is_waived() {
     for is_waived in [false, true] {
         let rig = quick_to_settle(gke(), json!({})).await;
         rig.sim.hold_work().await;
@@ -48,7 +48,7 @@ async fn a_check_that_fails_between_steps_stands_until_it_is_seen_mended_or_is_w
 }
 
 #[tokio::test]
-async fn a_cluster_gets_time_to_recover_from_a_step_before_a_person_is_called() {
+async fn a_cluster_gets_time_to_recover_from_a_step_before_the_upgrade_needs_attention() {
     let rig = open(gke(), json!({})).await;
     rig.sim.hold_work().await;
     let upgrade = rig.start(to_1_34()).await;
@@ -71,7 +71,7 @@ async fn a_kubelet_that_contradicts_the_vendor_makes_the_step_a_failure() {
 }
 
 #[tokio::test]
-async fn a_roll_that_the_kubelets_denied_stays_unfinished() {
+async fn a_roll_that_the_kubelets_contradicted_stays_unfinished() {
     let contents = json!({"kubelets": {"web": "v1.33.4"}});
     let only_web = json!({"node_pools": [{"name": "web"}]});
     let rig = quick_to_settle(with(gke(), only_web), contents.clone()).await;
@@ -89,7 +89,7 @@ async fn a_roll_that_the_kubelets_denied_stays_unfinished() {
 }
 
 #[tokio::test]
-async fn nodes_that_object_are_not_overruled_by_falling_silent() {
+async fn a_failed_node_verification_stands_when_the_nodes_become_unreadable() {
     let rig = open(vultr(), json!({"kubelets": {"web": "v1.33.0"}})).await;
     let upgrade = rig.start(to_1_34()).await;
     upgrade.waits_for("awaiting_nodes").await;
@@ -107,7 +107,7 @@ async fn nodes_that_object_are_not_overruled_by_falling_silent() {
 }
 
 #[tokio::test]
-async fn a_stuck_drain_is_named_by_node_pod_and_budget() {
+async fn a_stuck_drain_is_named_by_node_pod_and_pdb() {
     let request =
         with(to_1_34(), json!({"waive": ["disruption_budgets"], "reason": "We shall see"}));
     let names_all = |message: &Value| {
@@ -131,7 +131,7 @@ async fn a_stuck_drain_is_named_by_node_pod_and_budget() {
 }
 
 #[tokio::test]
-async fn a_pool_that_its_kubelets_denied_and_that_was_then_emptied_is_not_rolled_again() {
+async fn a_pool_that_its_kubelets_contradicted_and_that_was_then_emptied_is_not_rolled_again() {
     let behind = json!({"version": "v1.34.6-vke.12", "node_pools": [{"name": "web", "version": "v1.32.4-vke.1"}]});
     let rig = quick_to_settle(with(volcengine(), behind), json!({})).await;
     rig.sim.hold_work().await;

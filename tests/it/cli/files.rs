@@ -98,7 +98,7 @@ async fn an_unquoted_version_is_never_read_as_a_number() {
 }
 
 #[tokio::test]
-async fn a_slip_anywhere_in_a_file_applies_none_of_it() {
+async fn a_mistake_anywhere_in_a_file_applies_none_of_it() {
     let rig = Rig::new().await;
     let good = "kind: protection\nname: prod\nselector: env=prod\n---\n";
     for (slip, message) in [

@@ -1,9 +1,10 @@
-//! Following, when the service or the person goes away.
+//! Following an upgrade while the service restarts, the user presses Ctrl-C or the token is
+//! revoked.
 
 use super::{running::Running, *};
 
 #[tokio::test]
-async fn following_outlasts_a_restart_of_the_service() {
+async fn following_survives_a_restart_of_the_service() {
     let rig = Rig::with_cluster(gke()).await;
     rig.sim.hold_work().await;
     let first = rig.replica_apart().await;

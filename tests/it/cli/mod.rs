@@ -18,17 +18,18 @@ impl Rig {
         run(self.kratchet(arguments), "").await
     }
 
-    /// With `file` on standard input.
+    /// Runs a command with `file` on standard input.
     async fn cli_with(&self, arguments: &str, file: impl AsRef<[u8]>) -> Ran {
         run(self.kratchet(&format!("{arguments} -f -")), file).await
     }
 
-    /// On a loopback address that the rigs do not use, so that none takes its port while it is down.
+    /// A replica on a loopback address that the rigs do not use, so that no other test takes its
+    /// port while it is down.
     async fn replica_apart(&self) -> Server {
         self.replica(|it| it.listen = "127.0.0.77:0".parse().unwrap()).await.unwrap()
     }
 
-    /// What a command that succeeds gives a script.
+    /// The JSON output of a command that must succeed.
     async fn cli_json(&self, arguments: &str) -> Value {
         self.cli(&format!("{arguments} -o json")).await.exits(0).json()
     }

@@ -43,7 +43,7 @@ impl Running {
     }
 
     pub async fn ended(mut self) -> Ran {
-        // Waiting would close it, which a terminal passes on as a key.
+        // Waiting would close standard input, which a terminal passes on as a key press.
         let _keyboard = self.child.stdin.take();
         let status = self.child.wait().await.unwrap();
         Ran { code: status.code().unwrap(), out: contents(&self.out), err: contents(&self.err) }

@@ -1,4 +1,4 @@
-//! With a person at the keyboard. util-linux's `script` lends the terminal.
+//! Interactive use. util-linux's `script` provides the pseudo-terminal.
 
 use std::process::Stdio;
 
@@ -38,7 +38,7 @@ async fn only_a_yes_starts_it_and_each_step_gets_a_bar() {
 }
 
 #[tokio::test]
-async fn a_plan_that_changes_while_the_person_reads_it_is_not_started() {
+async fn a_plan_that_changes_while_the_user_reads_it_is_not_started() {
     let rig = Rig::with_cluster(gke()).await;
     let mut running = asked(&rig.api.origin).await;
     rig.sim.set_pool("shop", "batch", json!({})).await;

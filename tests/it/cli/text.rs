@@ -1,4 +1,4 @@
-//! Other people's text stays text, and secrets stay secret.
+//! Text from users and vendors cannot inject terminal control codes, and secrets are never printed.
 
 use super::*;
 
@@ -6,7 +6,7 @@ const HOSTILE: &str = "before\x1b[2J\x1b]0;title\x07\u{9b}31m\u{202e}\r\x7f\nfor
 const SECRET: &str = "hunter2-api-key";
 
 #[track_caller]
-fn inert(ran: Ran) -> Ran {
+fn assert_no_control_codes(ran: Ran) -> Ran {
     let is_obeyed = |c: char| c != '\n' && (c.is_control() || c == '\u{202e}');
     for said in [&ran.out, &ran.err] {
         assert!(!said.contains(is_obeyed), "{ran:#?}");
@@ -15,27 +15,29 @@ fn inert(ran: Ran) -> Ran {
 }
 
 #[tokio::test]
-async fn the_words_of_users_and_vendors_cannot_drive_the_terminal() {
+async fn text_from_users_and_vendors_cannot_control_the_terminal() {
     let rig = Rig::with_cluster(gke()).await;
     rig.sim.fault("operation", json!({"kind": "fail", "message": HOSTILE})).await;
     let mut upgrade = rig.kratchet("upgrade shop --to 1.34 --yes --reason");
     upgrade.arg(HOSTILE);
-    inert(run(upgrade, "").await).exits(4).says("forged after");
+    assert_no_control_codes(run(upgrade, "").await).exits(4).says("forged after");
     rig.api.put("/v1/freezes/ice", json!({"selector": "*", "reason": HOSTILE})).await.is(200);
 
     for command in
         ["upgrades get shop", "freezes list", "clusters schedule shop", "plan shop --to 1.34"]
     {
-        let ran = inert(rig.cli(command).await).exits(0).says("forged after");
+        let ran = assert_no_control_codes(rig.cli(command).await).exits(0).says("forged after");
         assert!(!ran.out.contains("\nforged"), "{ran:#?}");
     }
-    let exact = inert(rig.cli("freezes get ice -o json").await).json();
+    let exact = assert_no_control_codes(rig.cli("freezes get ice -o json").await).json();
     assert_eq!(exact, rig.api.get("/v1/freezes/ice").await.is(200));
     let stray = json!({"kind": "protection", "name": "a", HOSTILE: 1});
-    inert(rig.cli_with("apply", stray.to_string()).await).exits(1).says("forged after");
+    assert_no_control_codes(rig.cli_with("apply", stray.to_string()).await)
+        .exits(1)
+        .says("forged after");
     let mut misuse = rig.kratchet("clusters get");
     misuse.arg(HOSTILE);
-    inert(run(misuse, "").await).exits(2);
+    assert_no_control_codes(run(misuse, "").await).exits(2);
 }
 
 #[tokio::test]

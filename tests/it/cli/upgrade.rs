@@ -103,7 +103,7 @@ async fn needing_attention_exits_with_5_until_it_is_resolved() {
 }
 
 #[tokio::test]
-async fn an_upgrade_is_steered_by_its_id_or_its_cluster() {
+async fn an_operator_action_takes_an_upgrade_id_or_a_cluster_name() {
     let rig = Rig::with_cluster(gke()).await;
     let later = "upgrade shop --to 1.34 --not-before 2999-01-01T00:00:00Z --yes --detach";
     let started = rig.cli_json(later).await;
@@ -120,7 +120,7 @@ async fn an_upgrade_is_steered_by_its_id_or_its_cluster() {
 }
 
 #[tokio::test]
-async fn a_protected_upgrade_says_what_it_waits_for_until_a_second_person_approves() {
+async fn a_protected_upgrade_says_what_it_waits_for_until_a_second_user_approves() {
     let rig = Rig::with_cluster(vultr()).await;
     rig.cli_with("apply", "{kind: protection, name: all, selector: '*'}").await.exits(0);
     let running = running::Running::start(rig.kratchet("upgrade shop --to 1.34 --yes"));

@@ -21,13 +21,13 @@ pub async fn a_lost_answer_is_adopted_and_not_resent(vendor: &Subject) {
     }
 }
 
-pub async fn a_lost_write_is_resent_only_on_evidence_or_by_a_person(vendor: &Subject) {
+pub async fn a_lost_write_is_resent_only_on_evidence_or_by_an_operator(vendor: &Subject) {
     let rig = Rig::quick_to_settle((vendor.cluster)()).await;
     rig.sim.fault("write", json!({"kind": "drop"})).await;
     let upgrade = rig.start_to("1.34").await;
     if !vendor.proves_absence {
         upgrade.needs_attention("write_unconfirmed").await;
-        rig.until_looked_at().await;
+        rig.until_polled().await;
         assert_eq!(rig.sim.writes("shop").await.len(), 1);
         rig.ask(json!({"version": "1.34"})).await.problem(409, "upgrade_in_progress");
         upgrade.resolve("resend").await.is(200);
@@ -113,9 +113,9 @@ pub async fn expired_tokens_are_renewed_and_the_same_work_is_followed(vendor: &S
     rig.sim.hold_work().await;
     let upgrade = rig.start_to("1.34").await;
     upgrade.until_step_runs(0).await;
-    rig.until_looked_at().await;
+    rig.until_polled().await;
     rig.sim.act(&format!("/accounts/{}/expire-tokens", vendor.vendor()), json!({})).await;
-    rig.until_looked_at().await;
+    rig.until_polled().await;
 
     rig.sim.let_run().await;
     vendor.arrives(&rig, &upgrade, vendor.next_minor, 1).await;
@@ -131,10 +131,11 @@ pub async fn a_refusal_is_final_after_one_call(vendor: &Subject) {
     assert_eq!(rig.sim.writes("shop").await.len(), 1);
 }
 
-/// Where the vendor does not report a failure, the deadline calls a person, who gives up.
+/// If the vendor does not report failures, the upgrade needs attention at its deadline, and an
+/// operator fails it.
 pub async fn until_failed(vendor: &Subject, rig: &Rig, upgrade: &Upgrade) -> Value {
     if !vendor.reports_failure {
-        rig.until_looked_at().await;
+        rig.until_polled().await;
         rig.pass_the_deadline().await;
         upgrade.needs_attention("deadline_exceeded").await;
         upgrade.resolve("fail").await.is(200);
@@ -181,7 +182,7 @@ pub async fn overdue_work_is_watched_to_its_end(vendor: &Subject) {
     vendor.arrives(&rig, &upgrade, vendor.next_minor, 1).await;
 }
 
-pub async fn work_that_ends_well_after_a_person_gave_up_is_not_done_again(vendor: &Subject) {
+pub async fn work_that_ends_well_after_an_operator_gave_up_is_not_done_again(vendor: &Subject) {
     let rig = vendor.rig().await;
     rig.sim.fault("operation", json!({"kind": "stall"})).await;
     let upgrade = rig.start_to("1.34").await;

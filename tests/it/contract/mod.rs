@@ -10,23 +10,24 @@ use crate::rig::*;
 /// A vendor, and its cluster from the rig.
 pub struct Subject {
     pub cluster: fn() -> Value,
-    /// What the cluster runs, then what it would after a patch, after one hop and after two.
+    /// The cluster's version at the start, after a patch, after one hop and after two.
     pub start: &'static str,
     pub patch: &'static str,
     pub next_minor: &'static str,
     pub latest: &'static str,
-    /// Whether a patch is known before it is taken.
+    /// Whether the vendor names a patch version before the cluster is upgraded to it.
     pub names_patches: bool,
-    /// The writes that follow one hop, to bring the two pools along.
+    /// How many writes roll the two pools after one hop.
     pub pool_writes: usize,
     /// Whether pools are rolled for each hop, rather than once at the end.
     pub rolls_for_each_hop: bool,
     /// Whether the vendor can show that a write never arrived.
     pub proves_absence: bool,
-    /// Whether it tells when work has failed.
+    /// Whether the vendor reports that an operation has failed.
     pub reports_failure: bool,
-    /// Readings of the vendor under which an upgrade goes otherwise. Each has a test of its own.
-    pub set_apart: &'static [(&'static str, &'static str)],
+    /// Simulator switches and values that change how an upgrade goes. The suite skips them, and
+    /// each has a test of its own.
+    pub tested_separately: &'static [(&'static str, &'static str)],
 }
 
 pub const AKS: Subject = Subject {
@@ -60,18 +61,18 @@ pub const GKE: Subject = Subject {
     rolls_for_each_hop: false,
     proves_absence: true,
     reports_failure: true,
-    set_apart: &[],
+    tested_separately: &[],
 };
 
 pub const OVH: Subject = Subject {
-    // An error status calls for a person at once, which OVH's own tests cover.
+    // An error status makes the upgrade need attention at once, which OVH's own tests cover.
     cluster: || with(ovh(), json!({"switches": {"status_after_failure": "READY"}})),
     start: "1.33.4-1",
     patch: "1.33.6-2",
     next_minor: "1.34.2-1",
     latest: "1.35.1-1",
     names_patches: false,
-    set_apart: &[],
+    tested_separately: &[],
     ..VULTR
 };
 
@@ -81,7 +82,7 @@ pub const VOLCENGINE: Subject = Subject {
     patch: "v1.32.9-vke.4",
     next_minor: "v1.34.6-vke.12",
     latest: "v1.36.1-vke.2",
-    set_apart: &[("kubelet_version", "bare")],
+    tested_separately: &[("kubelet_version", "bare")],
     ..EKS
 };
 
@@ -96,7 +97,7 @@ pub const VULTR: Subject = Subject {
     rolls_for_each_hop: false,
     proves_absence: false,
     reports_failure: false,
-    set_apart: &[("node_ids", "kept"), ("version_field", "empty")],
+    tested_separately: &[("node_ids", "kept"), ("version_field", "empty")],
 };
 
 /// The tests' only list of vendors. `every_vendor_is_in_the_suite` compares it with the service's.
@@ -129,8 +130,8 @@ impl Subject {
         Rig::with_cluster((self.cluster)()).await
     }
 
-    /// The upgrade succeeds, everything really runs `version`, and the vendor took one write for
-    /// each hop and pool.
+    /// Asserts that the upgrade succeeds, that everything really runs `version`, and that the
+    /// vendor applied one write for each hop and for each roll of a pool.
     pub async fn arrives(&self, rig: &Rig, upgrade: &Upgrade, version: &str, hops: usize) {
         let ended = upgrade.ends("succeeded").await;
         let cluster = text(&ended["cluster"]);
@@ -171,7 +172,7 @@ suite! {
         targets::every_cluster_is_discovered_through_all_pages,
         targets::success_waits_for_the_last_node,
         faults::a_lost_answer_is_adopted_and_not_resent,
-        faults::a_lost_write_is_resent_only_on_evidence_or_by_a_person,
+        faults::a_lost_write_is_resent_only_on_evidence_or_by_an_operator,
         faults::throttling_is_a_wait,
         faults::an_outage_is_a_wait,
         faults::a_proxys_not_found_is_not_a_deleted_cluster,
@@ -181,14 +182,14 @@ suite! {
         faults::failed_work_is_never_a_success_and_a_retry_finishes_it,
         faults::work_that_changes_nothing_is_never_a_success,
         faults::overdue_work_is_watched_to_its_end,
-        faults::work_that_ends_well_after_a_person_gave_up_is_not_done_again,
+        faults::work_that_ends_well_after_an_operator_gave_up_is_not_done_again,
         outsiders::the_vendors_own_work_is_waited_out,
         outsiders::a_cluster_that_others_upgraded_needs_no_write,
         outsiders::a_withdrawn_offer_needs_attention_until_it_returns,
         outsiders::a_deleted_cluster_fails_its_upgrade,
         outsiders::a_recreated_cluster_fails_its_upgrade_and_is_not_written_to,
-        switches::an_upgrade_arrives_under_every_reading_of_the_vendor,
-        switches::a_failure_is_no_success_under_any_reading_of_the_vendor,
+        switches::an_upgrade_succeeds_under_every_simulator_switch,
+        switches::a_failure_is_no_success_under_any_simulator_switch,
     ]
 }
 

@@ -1,4 +1,4 @@
-//! Changes that the vendor, Terraform or a person makes meanwhile.
+//! Changes that the vendor, Terraform or an operator makes during an upgrade.
 
 use super::Subject;
 use crate::rig::*;
@@ -34,7 +34,8 @@ pub async fn a_withdrawn_offer_needs_attention_until_it_returns(vendor: &Subject
     let upgrade = rig.start_held().await;
     rig.sim.change("shop", json!({"offered": [vendor.latest]})).await;
     rig.release_held().await;
-    // With no call that lists its offers, a vendor can only refuse.
+    // This vendor has no call that lists its offers, so Kratchet learns of the withdrawal only when
+    // the write is refused.
     if vendor.vendor() == "volcengine" {
         upgrade.fails("vendor_refused").await;
         return assert_eq!(rig.sim.versions("shop").await, [vendor.start; 3]);

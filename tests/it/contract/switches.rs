@@ -6,20 +6,21 @@ use std::time::Duration;
 use super::Subject;
 use crate::rig::*;
 
-/// A round has many upgrades at once, which the usual pace would leave no processor for.
+/// A round runs many upgrades at once. At the tests' usual poll interval they would use up the CPU.
 const POLL: Duration = Duration::from_millis(400);
 
-async fn unhurried() -> Rig {
+async fn slow_polling_rig() -> Rig {
     Rig::configured(|config| config.timing.poll_interval = Some(POLL)).await
 }
 
-/// The switches in rounds, with at most one value of each in a round, since some are account-wide.
+/// Groups the switches' values into rounds. A round has at most one value of each switch, because
+/// some switches apply to a whole account.
 async fn rounds(vendor: &Subject) -> Vec<Vec<(String, String)>> {
     let all = Sim::start().await.http.get("/_sim/switches").await.ok();
     let mut rounds: Vec<Vec<_>> = Vec::new();
     for (switch, described) in all[vendor.vendor()].as_object().unwrap() {
         let values = described["values"].as_array().unwrap().iter().map(text);
-        let values = values.filter(|value| !vendor.set_apart.contains(&(switch, value)));
+        let values = values.filter(|value| !vendor.tested_separately.contains(&(switch, value)));
         for (round, value) in values.enumerate() {
             rounds.resize(rounds.len().max(round + 1), Vec::new());
             rounds[round].push((switch.clone(), value.to_owned()));
@@ -52,17 +53,17 @@ async fn start_each(
     started
 }
 
-pub async fn an_upgrade_arrives_under_every_reading_of_the_vendor(vendor: &Subject) {
+pub async fn an_upgrade_succeeds_under_every_simulator_switch(vendor: &Subject) {
     let lost_answer = json!({"on": "write", "effect": {"kind": "drop", "applied": true}});
     for round in rounds(vendor).await {
-        let rig = unhurried().await;
+        let rig = slow_polling_rig().await;
         rig.sim.hold_work().await;
         let started = start_each(vendor, &rig, &round, &lost_answer).await;
         for (name, _) in &started {
             rig.sim.until_writes(name, 1).await;
         }
         rig.sim.advance("half").await;
-        rig.until_looked_at().await;
+        rig.until_polled().await;
         for (name, upgrade) in &started {
             assert_eq!(upgrade.now().await["steps"][0]["state"], "running", "{name}");
         }
@@ -73,7 +74,7 @@ pub async fn an_upgrade_arrives_under_every_reading_of_the_vendor(vendor: &Subje
     }
 }
 
-pub async fn a_failure_is_no_success_under_any_reading_of_the_vendor(vendor: &Subject) {
+pub async fn a_failure_is_no_success_under_any_simulator_switch(vendor: &Subject) {
     let failure = json!({"on": "operation", "effect": {"kind": "fail"}});
     let of_a_pool =
         (vendor.pool_writes > 0).then(|| with(failure.clone(), json!({"node_pool": "web"})));
@@ -83,7 +84,7 @@ pub async fn a_failure_is_no_success_under_any_reading_of_the_vendor(vendor: &Su
         .chain([&failure])
         .flat_map(|it| rounds.iter().map(move |round| (it, round)))
     {
-        let rig = unhurried().await;
+        let rig = slow_polling_rig().await;
         let started = start_each(vendor, &rig, round, failure).await;
         for (name, _) in &started {
             rig.sim.until_writes(name, 1).await;
@@ -106,7 +107,8 @@ pub async fn a_failure_is_no_success_under_any_reading_of_the_vendor(vendor: &Su
                 retry => drop(retry.problem(422, "cluster_unhealthy")),
             }
         }
-        // A retry finishes the work, or says why it cannot. It never just finds nothing to do.
+        // A retry must finish the work or say why it cannot. It must not report that there is
+        // nothing to do.
         for (name, retry) in retries {
             let retried =
                 retry.until(|it| it["done"] == true || it["wait"]["code"] == "vendor_busy").await;

@@ -91,7 +91,7 @@ pub async fn success_waits_for_the_last_node(vendor: &Subject) {
     for step in 0..steps {
         rig.sim.until_writes("shop", step + 1).await;
         rig.sim.advance("half").await;
-        rig.until_looked_at().await;
+        rig.until_polled().await;
         assert_eq!(upgrade.now().await["steps"][step]["state"], "running");
         rig.sim.advance("end").await;
     }

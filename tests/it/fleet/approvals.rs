@@ -1,7 +1,7 @@
 use super::*;
 
 #[tokio::test]
-async fn a_stage_waits_for_a_second_person_who_has_seen_its_plan() {
+async fn a_stage_waits_for_a_second_user_who_has_seen_its_plan() {
     let rig = fleet("dev-a prod-a").await;
     let rollout = rig.roll_out(two_stages(json!({}), json!({"approval": true}))).await;
     rig.run().await;
@@ -51,7 +51,7 @@ async fn a_rejection_cancels() {
     let (upgrade, rollout) = (upgrade.retry().await, rollout.retry().await);
     rig.run().await;
     assert_eq!(
-        [standing(&upgrade).await, standing(&rollout).await],
+        [state_and_code(&upgrade).await, state_and_code(&rollout).await],
         ["waiting approval_required"; 2]
     );
     assert_eq!(rig.writes().await, 0);
@@ -71,7 +71,7 @@ async fn a_protection_catches_work_that_is_under_way_and_either_approval_frees_i
     rig.put("protections/prod", json!({"selector": "env=prod"})).await;
     rig.run().await;
     assert_eq!(
-        (standing(&rollout).await, rig.writes().await),
+        (state_and_code(&rollout).await, rig.writes().await),
         ("waiting approval_required".into(), 2)
     );
 
@@ -93,7 +93,7 @@ async fn an_approved_override_passes_the_freeze_that_it_names_and_no_other() {
     let urgent = json!({"version": "latest-patch", "override": {"freezes": ["incident"], "windows": true}, "reason": "CVE"});
     let upgrade = rig.start_on("prod-a", urgent).await;
     rig.run().await;
-    assert_eq!(standing(&upgrade).await, "waiting approval_required");
+    assert_eq!(state_and_code(&upgrade).await, "waiting approval_required");
 
     rig.put("freezes/year-end", json!({"selector": "*", "reason": "Year end"})).await;
     let approved = upgrade.as_seen_by(&rig.approver().await).act("approve").await.is(200);
@@ -118,7 +118,7 @@ async fn a_rollouts_override_needs_each_stage_approved() {
     for (stage, writes) in [("dev", 0), ("prod", 2)] {
         rig.run().await;
         assert_eq!(
-            (standing(&rollout).await, rig.writes().await),
+            (state_and_code(&rollout).await, rig.writes().await),
             ("waiting approval_required".into(), writes)
         );
         board.act(&format!("stages/{stage}/approve")).await.is(200);

@@ -43,7 +43,7 @@ async fn every_kind_of_rule_is_put_read_listed_and_deleted() {
 }
 
 #[tokio::test]
-async fn a_selector_means_the_same_to_a_guard_as_to_a_list() {
+async fn a_selector_matches_the_same_clusters_in_a_rule_as_in_a_list() {
     let rig = fleet("dev-a prod-a").await;
     rig.add(with(aks(), json!({"labels": {"env": "", "example.com/team": "Shop"}}))).await;
     let region = rig.shop().await["region"].take();
@@ -131,7 +131,7 @@ async fn a_window_gates_the_start_of_each_step() {
 }
 
 #[tokio::test]
-async fn whatever_is_acknowledged_stops_a_write_that_has_been_decided_on() {
+async fn any_acknowledged_hold_stops_a_write_that_has_been_decided_on() {
     let closed = json!({"selector": "*", "days": ["sun"], "start": "1:00", "end": "2:00", "time_zone": "UTC"});
     let rules = [
         ("freezes/x", json!({"selector": "*", "reason": "INC-7"}), "waiting frozen"),
@@ -152,7 +152,7 @@ async fn whatever_is_acknowledged_stops_a_write_that_has_been_decided_on() {
         rig.put(path, rule).await;
         about_to_write.thaw().await;
         rig.run().await;
-        assert_eq!((standing(&upgrade).await, rig.writes().await), (want.into(), 0));
+        assert_eq!((state_and_code(&upgrade).await, rig.writes().await), (want.into(), 0));
 
         rig.api.delete(&format!("/v1/{path}")).await.is(204);
         rig.catch_up().await;

@@ -4,7 +4,8 @@
 use super::*;
 use crate::contract::{ALL, one_cluster_per_vendor};
 
-/// The most upgrades of one stage that were ever live at once, in all or among those alike in `label`.
+/// The most upgrades of one stage that were live at once, among clusters that have the same value
+/// of `label`.
 async fn most_at_once(rig: &Rig, env: &str, label: &str) -> i64 {
     let most = "with spans as (select u.created_at, finished_at, labels ->> $2 as alike from upgrades u join clusters c on c.id = cluster_id
                                where rollout_id is not null and labels ->> 'env' = $1)
@@ -94,7 +95,7 @@ async fn a_rollout_on_every_vendor_survives_a_stuck_drain_a_freeze_and_a_crash()
     patch.as_seen_by(&board).act("approve").await.is(200);
     patch.ends("succeeded").await;
     assert_eq!(
-        (rig.writes().await, standing(&rollout).await),
+        (rig.writes().await, state_and_code(&rollout).await),
         (before_the_patch + 2, "waiting frozen".into())
     );
 
@@ -102,7 +103,8 @@ async fn a_rollout_on_every_vendor_survives_a_stuck_drain_a_freeze_and_a_crash()
     rig.thaw().await;
     until_counted(&rollout, 2, "succeeded", 7).await;
     until_counted(&rollout, 2, "succeeded", 15).await;
-    // Its work is held first: a write that is cut off rightly calls for a person on two vendors.
+    // The vendors' operations are stalled first, so that the crash interrupts no write. On OVH and
+    // Vultr, an interrupted write would correctly make the upgrade need attention.
     rig.sim.hold_work().await;
     let is_between_writes = async || {
         let watching =
@@ -110,7 +112,7 @@ async fn a_rollout_on_every_vendor_survives_a_stuck_drain_a_freeze_and_a_crash()
         (rig.count("upgrades where outcome is null").await, rig.count(watching).await)
     };
     for _ in 0..3 {
-        rig.sim.until_looked_at().await;
+        rig.sim.until_polled().await;
         eventually(is_between_writes, |(live, watching)| *live > 0 && live == watching).await;
     }
     rig.sim.lasting_fault("read", json!({"kind": "hold"})).await;

@@ -30,14 +30,14 @@ async fn the_next_stage_needs_both_the_verdict_and_the_soak() {
     );
     judge(&rollout, "qa", "pass").await.problem(404, "not_found");
     rig.run().await;
-    assert_eq!(standing(&rollout).await, "waiting awaiting_verdict");
+    assert_eq!(state_and_code(&rollout).await, "waiting awaiting_verdict");
 
     assert_eq!(judge(&rollout, "dev", " Pass").await.is(200)["wait"]["code"], "soaking");
     mentions(&judge(&rollout, "dev", "fail").await.is(200)["error"]["message"], "Smoke run 7");
     rig.wait(3600).await;
     rig.run().await;
     assert_eq!(
-        (standing(&rollout).await, rig.writes().await),
+        (state_and_code(&rollout).await, rig.writes().await),
         ("needs_attention gate_failed".into(), 2)
     );
 
@@ -53,7 +53,7 @@ async fn no_verdict_by_the_deadline_holds_the_rollout() {
     rig.run().await;
     rig.wait(29 * 60).await;
     rig.run().await;
-    assert_eq!(standing(&rollout).await, "waiting awaiting_verdict");
+    assert_eq!(state_and_code(&rollout).await, "waiting awaiting_verdict");
     rig.wait(60).await;
     rig.run().await;
     assert_eq!(rollout.act("resume").await.is(200)["error"]["code"], "gate_timed_out");
@@ -76,7 +76,7 @@ async fn a_member_retried_after_the_verdict_needs_a_new_one() {
     rig.run().await;
     rig.wait(11 * 60).await;
     rig.run().await;
-    assert_eq!(standing(&rollout).await, "waiting awaiting_verdict");
+    assert_eq!(state_and_code(&rollout).await, "waiting awaiting_verdict");
 }
 
 #[tokio::test]
@@ -88,12 +88,12 @@ async fn a_canary_that_is_retried_before_production_begins_soaks_like_any_other(
     rig.run().await;
     rig.wait(3600).await;
     rig.run().await;
-    assert_eq!(standing(&rollout).await, "waiting frozen");
+    assert_eq!(state_and_code(&rollout).await, "waiting frozen");
 
     rig.sim.change("dev-a", json!({"status": null})).await;
     rollout.act("retry").await.is(202);
     rig.thaw().await;
     rig.run().await;
-    assert_eq!(standing(&rollout).await, "waiting soaking");
+    assert_eq!(state_and_code(&rollout).await, "waiting soaking");
     assert_eq!(states(&rollout).await, "succeeded succeeded pending");
 }

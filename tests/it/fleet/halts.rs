@@ -1,4 +1,4 @@
-//! When a rollout stops for a person, what it says, and to whom.
+//! When a rollout halts and needs attention, what it reports, and to which tokens.
 
 use super::*;
 
@@ -27,7 +27,7 @@ async fn a_canary_that_never_ran_holds_production_until_it_is_retried_or_skipped
 }
 
 #[tokio::test]
-async fn a_canary_that_is_blocked_later_or_fails_within_its_budget_proves_nothing_either() {
+async fn a_canary_that_is_blocked_later_or_fails_within_its_failure_budget_proves_nothing_either() {
     for is_blocked in [true, false] {
         let rig = fleet("dev-a prod-a").await;
         let rollout = rig.roll_out(two_stages(json!({"max_failures": 1}), json!({}))).await;
@@ -37,7 +37,7 @@ async fn a_canary_that_is_blocked_later_or_fails_within_its_budget_proves_nothin
             rig.fail_once("dev-a").await;
         }
         rig.run().await;
-        assert_eq!(standing(&rollout).await, "needs_attention stage_unproven");
+        assert_eq!(state_and_code(&rollout).await, "needs_attention stage_unproven");
         assert!(rig.sim.writes("prod-a").await.is_empty());
     }
 }
@@ -49,7 +49,7 @@ async fn a_blocked_stage_holds_only_the_stages_after_it() {
     let stage = |env| json!({"name": env, "selector": format!("env={env}")});
     let rollout = rig.roll_out(order(json!(["dev", "staging", "prod"].map(stage)))).await;
     rig.run().await;
-    assert_eq!(standing(&rollout).await, "needs_attention stage_unproven");
+    assert_eq!(state_and_code(&rollout).await, "needs_attention stage_unproven");
     assert_eq!(states(&rollout).await, "succeeded pending blocked");
 }
 
@@ -104,7 +104,7 @@ async fn a_halt_names_the_cluster_and_the_cause_but_not_past_a_tokens_selector()
 }
 
 #[tokio::test]
-async fn a_cancelled_rollout_whose_member_needs_a_person_says_so() {
+async fn a_cancelled_rollout_whose_member_needs_attention_says_so() {
     let rig = fleet("").await;
     rig.add(vultr()).await;
     rig.sim.fault("write", json!({"kind": "drop"})).await;
@@ -122,7 +122,7 @@ async fn a_cancelled_rollout_whose_member_needs_a_person_says_so() {
 }
 
 #[tokio::test]
-async fn a_resume_with_a_budget_that_is_already_spent_changes_nothing() {
+async fn a_resume_with_a_failure_budget_that_is_already_spent_changes_nothing() {
     let rig = fleet("dev-a dev-b dev-c dev-d").await;
     for cluster in ["dev-a", "dev-b", "dev-c"] {
         rig.fail_once(cluster).await;
@@ -152,8 +152,8 @@ async fn a_pair_never_moves_together_even_in_two_rollouts() {
         rollouts.push(rig.roll_out(with(order(stages), own)).await);
     }
     rig.catch_up().await;
-    assert_eq!(standing(&rollouts[0]).await, "running");
-    assert_eq!(standing(&rollouts[1]).await, "waiting upgrade_in_progress");
+    assert_eq!(state_and_code(&rollouts[0]).await, "running");
+    assert_eq!(state_and_code(&rollouts[1]).await, "waiting upgrade_in_progress");
 
     rig.run().await;
     let (east, west) =
@@ -163,7 +163,7 @@ async fn a_pair_never_moves_together_even_in_two_rollouts() {
 }
 
 #[tokio::test]
-async fn steering_needs_no_connection_for_lists_so_it_never_commits_and_then_fails() {
+async fn an_operator_action_needs_no_list_connection_so_it_never_commits_and_then_fails() {
     let rig = fleet("dev-a").await;
     let rollout = rig.roll_out(order(json!([{"name": "all", "approval": true}]))).await;
     let board = rollout.as_seen_by(&rig.approver().await);
@@ -172,7 +172,7 @@ async fn steering_needs_no_connection_for_lists_so_it_never_commits_and_then_fai
     sqlx::raw_sql("lock table plan_members").execute(&mut *lock).await.unwrap();
     let members = format!("/v1/rollout-plans/{}/members", text(&rollout.now().await["plan"]));
     let lists = futures_util::future::join_all([(); 4].map(|()| rig.api.get(&members)));
-    let steer = async {
+    let operator_action = async {
         let waiting =
             "pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
         eventually(async || rig.count(waiting).await, |count| *count == 4).await;
@@ -181,11 +181,11 @@ async fn steering_needs_no_connection_for_lists_so_it_never_commits_and_then_fai
         assert_eq!(board.act("stages/all/approve").await.is(200)["state"], "running");
         lock.rollback().await.unwrap();
     };
-    tokio::join!(lists, steer);
+    tokio::join!(lists, operator_action);
 }
 
 #[tokio::test]
-async fn a_report_is_whole_across_its_pages_and_many_can_be_read_at_once() {
+async fn a_report_is_complete_across_its_pages_and_many_can_be_read_at_once() {
     let rig = fleet("dev-a").await;
     let rollout = rig.roll_out(order(json!(null))).await;
     rig.sql(

@@ -37,14 +37,14 @@ async fn a_change_made_elsewhere_shows_up_as_drift_and_as_events_and_our_own_doe
     let rig = refreshing().await;
     rig.start_to("1.34").await.ends("succeeded").await;
     rig.api.patch("/v1/clusters/shop", json!({"desired_version": "1.34"})).await.is(200);
-    rig.until_looked_at().await;
+    rig.until_polled().await;
     assert_eq!(rig.event_types("").await.last().unwrap(), "cluster.updated");
     assert!(!rig.event_types("").await.contains(&"cluster.changed".into()));
 
     rig.sim.change("shop", json!({"version": "1.35.1-gke.200"})).await;
     eventually(async || rig.shop().await, |shop| shop["drift"] == "ahead").await;
     rig.sim.http.delete("/_sim/clusters/shop/node-pools/jobs").await.ok();
-    rig.until_looked_at().await;
+    rig.until_polled().await;
     let events = rig.api.get("/v1/events?cluster=shop").await.is(200);
     let last = &events["items"].as_array().unwrap().last_chunk::<3>().unwrap();
     assert_eq!(
@@ -65,7 +65,7 @@ async fn a_cluster_that_is_unreachable_replaced_or_gone_is_marked_and_kept() {
     rig.sim.lasting_fault("read", json!({"kind": "status", "status": 500})).await;
     let lost = until_status(&rig, "unreachable").await;
     assert_eq!(lost["observed"]["control_plane"]["version"], "1.33.4-gke.900");
-    rig.sim.until_looked_at().await;
+    rig.sim.until_polled().await;
     assert_eq!(rig.shop().await["observed"]["lost_since"], lost["observed"]["lost_since"]);
     rig.sim.clear_faults().await;
     assert_eq!(until_status(&rig, "ready").await["observed"]["lost_since"], json!(null));

@@ -9,10 +9,10 @@ mod forecast;
 mod gates;
 mod halts;
 mod inventory;
+mod operator_actions;
 mod pins;
 mod policies;
 mod rollouts;
-mod steering;
 mod stored_plans;
 mod waivers;
 
@@ -25,7 +25,7 @@ fn cluster(name: &str, labels: Value) -> Value {
     with(gke(), json!({"name": name, "labels": labels, "node_pools": [{"name": "web"}]}))
 }
 
-/// Each cluster's `env` is its name up to the dash.
+/// A rig with the named clusters. Each one's `env` label is its name up to the dash.
 async fn fleet(names: &str) -> Stepper {
     let rig = Stepper::new().await;
     // Before every date that the tests name, so that their clock never goes back.
@@ -53,7 +53,7 @@ fn time(value: &Value) -> DateTime<Utc> {
 }
 
 /// The state of an upgrade or a rollout, with the code that explains it.
-async fn standing(of: &Rollout) -> String {
+async fn state_and_code(of: &Rollout) -> String {
     let now = of.now().await;
     let code = now["wait"]["code"].as_str().or(now["error"]["code"].as_str());
     format!("{} {}", text(&now["state"]), code.unwrap_or_default()).trim().to_owned()
@@ -104,7 +104,7 @@ impl Rig {
             .await;
     }
 
-    /// To any cluster.
+    /// How many writes the vendors have received, across all clusters.
     async fn writes(&self) -> usize {
         let ledger = self.sim.http.get("/_sim/ledger").await.ok();
         assert_eq!(ledger["violations"], json!([]));

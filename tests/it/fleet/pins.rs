@@ -7,7 +7,7 @@ const NEWER_AMI: &str = "1.34.3-20260401";
 const PLANNED_IMAGE: &str = "AKSUbuntu-2204gen2containerd-202604.13.0";
 const NEWER_IMAGE: &str = "AKSUbuntu-2204gen2containerd-202612.01.0";
 
-/// Each has one pool, and its `env` is its name up to the dash.
+/// Each cluster has one pool, and its `env` label is its name up to the dash.
 async fn fleet_of(vendor: Value, names: &str) -> Stepper {
     let rig = Stepper::new().await;
     for name in names.split_whitespace() {
@@ -21,7 +21,7 @@ async fn fleet_of(vendor: Value, names: &str) -> Stepper {
 async fn at_the_gate(rig: &Stepper, prod: Value) -> Rollout {
     let rollout = rig.roll_out(two_stages(json!({"gate": {"timeout": "1h"}}), prod)).await;
     rig.run().await;
-    assert_eq!(standing(&rollout).await, "waiting awaiting_verdict");
+    assert_eq!(state_and_code(&rollout).await, "waiting awaiting_verdict");
     rollout
 }
 
@@ -145,7 +145,7 @@ async fn a_node_image_that_appears_during_a_gate_stops_the_rollout_until_it_is_a
     pass_the_gate(&rig, &rollout).await;
 
     let stopped = rollout.act("resume").await.is(200);
-    assert_eq!(standing(&rollout).await, "needs_attention image_changed");
+    assert_eq!(state_and_code(&rollout).await, "needs_attention image_changed");
     for named in ["prod-a", PLANNED_IMAGE, NEWER_IMAGE] {
         mentions(&stopped["error"]["message"], named);
     }
@@ -160,7 +160,7 @@ async fn a_node_image_that_appears_during_a_gate_stops_the_rollout_until_it_is_a
     accept_images(&rollout).await.is(200);
     rig.run().await;
     assert_eq!(
-        (standing(&rollout).await, rig.writes().await),
+        (state_and_code(&rollout).await, rig.writes().await),
         ("waiting approval_required".into(), 2)
     );
 
@@ -193,7 +193,7 @@ async fn a_region_with_another_node_image_than_the_canarys_is_warned_of_and_stop
     let rollout = at_the_gate(&rig, json!({})).await;
     pass_the_gate(&rig, &rollout).await;
     assert_eq!(
-        (standing(&rollout).await, rig.writes().await),
+        (state_and_code(&rollout).await, rig.writes().await),
         ("needs_attention image_changed".into(), 2)
     );
     accept_images(&rollout).await.is(200);
@@ -223,13 +223,13 @@ async fn an_approved_upgrade_stops_for_a_newer_node_image_and_needs_approval_for
     publish_image(&rig, "shop").await;
     rig.run().await;
     assert_eq!(
-        (standing(&upgrade).await, rig.writes().await),
+        (state_and_code(&upgrade).await, rig.writes().await),
         ("needs_attention image_changed".into(), 1)
     );
 
     assert_ne!(upgrade.resolve("accept_images").await.is(200)["plan_hash"], approved["plan_hash"]);
     rig.run().await;
-    assert_eq!(standing(&upgrade).await, "waiting approval_required");
+    assert_eq!(state_and_code(&upgrade).await, "waiting approval_required");
     upgrade.as_seen_by(&approver).act("approve").await.is(200);
     rig.run().await;
     upgrade.ends("succeeded").await;

@@ -25,7 +25,7 @@ async fn last_rollout(rig: &Rig) -> Rollout {
 }
 
 #[tokio::test]
-async fn a_tick_starts_one_rollout_in_the_name_of_the_last_editor_under_the_same_guards() {
+async fn a_tick_starts_one_rollout_as_the_last_editor_under_the_same_rules() {
     let rig = with_policy(json!({})).await;
     rig.set_clock("2027-01-05T01:59:00Z").await;
     rig.run().await;
@@ -42,7 +42,7 @@ async fn a_tick_starts_one_rollout_in_the_name_of_the_last_editor_under_the_same
     );
     rig.run().await;
     let rollout = last_rollout(&rig).await;
-    assert_eq!(standing(&rollout).await, "waiting frozen", "an edit loses no tick");
+    assert_eq!(state_and_code(&rollout).await, "waiting frozen", "an edit loses no tick");
 
     rig.thaw().await;
     rig.run().await;
@@ -66,7 +66,7 @@ async fn two_workers_on_one_tick_start_one_rollout() {
     let slow = engine.claim(1).await.unwrap().pop().unwrap();
     rig.wait(60).await;
     let quick = engine.claim(1).await.unwrap().pop().unwrap();
-    // Each chooses its members, and then waits for the policy's row.
+    // Each worker chooses the members, and then waits for the lock on the policy's row.
     let mut lock = rig.db.begin().await.unwrap();
     sqlx::raw_sql("select from rules for update").execute(&mut *lock).await.unwrap();
     let let_go = async {

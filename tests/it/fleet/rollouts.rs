@@ -44,7 +44,7 @@ async fn stages_follow_one_another_within_their_limits_and_after_their_soak() {
     assert_eq!(rig.count("upgrades").await, 2);
 
     rig.run().await;
-    assert_eq!(standing(&rollout).await, "waiting soaking");
+    assert_eq!(state_and_code(&rollout).await, "waiting soaking");
     rig.wait(47 * 3600).await;
     rig.catch_up().await;
     assert_eq!(states(&rollout).await, "succeeded succeeded succeeded pending pending");
@@ -103,7 +103,7 @@ async fn members_that_share_a_label_never_move_together_even_with_an_upgrade_fro
 }
 
 #[tokio::test]
-async fn a_blocked_member_spends_no_budget_and_holds_up_no_other() {
+async fn a_blocked_member_spends_no_failure_budget_and_holds_up_no_other() {
     let rig = fleet("dev-gone dev-later dev-unread dev-withdrawn dev-working prod-a").await;
     rig.sim.http.delete("/_sim/clusters/dev-gone").await.ok();
     let refusal = json!({"kind": "status", "status": 403});
@@ -169,7 +169,7 @@ async fn a_cluster_at_or_past_its_target_gets_no_write_but_its_lagging_pool_does
 }
 
 #[tokio::test]
-async fn a_request_is_guarded_as_a_single_upgrades_is() {
+async fn a_request_has_the_same_preconditions_as_a_single_upgrade() {
     let rig = fleet("dev-a").await;
     let climb = with(order(json!(null)), json!({"upgrade": {"version": "next-minor"}}));
     let start =
@@ -203,7 +203,7 @@ async fn a_retry_does_not_spare_a_member_the_version_that_it_was_expected_on() {
 }
 
 #[tokio::test]
-async fn a_tokens_selector_narrows_what_it_sees_and_steering_needs_every_member() {
+async fn a_tokens_selector_narrows_what_it_sees_and_an_operator_action_needs_every_member() {
     let rig = fleet("dev-a lab-a prod-a").await;
     let token = async |env: &str| {
         rig.token(json!({"name": env, "roles": ["operator", "approver"], "selector": format!("env={env}")})).await
@@ -243,7 +243,7 @@ async fn a_worker_that_lost_its_lease_starts_no_member() {
     let successor = rig.server.engine.claim(1).await.unwrap().pop().unwrap();
 
     rig.server.engine.work(frozen).await;
-    assert_eq!((standing(&rollout).await, rig.count("upgrades").await), ("queued".into(), 0));
+    assert_eq!((state_and_code(&rollout).await, rig.count("upgrades").await), ("queued".into(), 0));
     rig.server.engine.work(successor).await;
     assert_eq!(states(&rollout).await, "queued pending");
 }
@@ -269,7 +269,7 @@ async fn rollouts_that_share_clusters_take_turns_across_replicas() {
 async fn two_rollouts_do_not_each_start_one_half_of_a_pair() {
     let rig = fleet("eu-1 eu-2").await;
     let stages = json!([{"name": "all", "max_parallel": 2, "one_at_a_time_by": "env"}]);
-    // Each can only start the cluster that the other leaves alone.
+    // Each rollout can start only the cluster that the other one does not.
     rig.api.patch("/v1/clusters/eu-1", json!({"labels": {"first": ""}})).await.is(200);
     for (name, selector) in [("a", "first"), ("b", "!first")] {
         rig.put(

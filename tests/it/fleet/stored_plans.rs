@@ -24,8 +24,9 @@ impl Rig {
         self.sim.act("/faults", fault).await;
     }
 
-    /// A replica whose requests leave their planning to the workers almost at once.
-    async fn impatient(&self) -> kratchet::server::Server {
+    /// A replica with a request timeout of 4 s, so that its requests soon hand planning to the
+    /// workers.
+    async fn short_timeout_replica(&self) -> kratchet::server::Server {
         self.replica(|config| config.limits.time = Duration::from_secs(4)).await.unwrap()
     }
 }
@@ -205,7 +206,7 @@ async fn a_worker_that_dies_while_it_plans_loses_only_the_members_in_hand() {
     }
 
     rig.sim.clear_faults().await;
-    // It would be blocked, if it were read again.
+    // This member would be blocked if it were read again.
     rig.sim.change("dev-a", json!({"status": "STOPPING"})).await;
     rig.wait(crate::proof::stepper::LEASE + 1).await;
     rig.catch_up().await;
@@ -218,7 +219,7 @@ async fn a_rollout_that_outlasts_its_request_is_accepted_and_writes_only_once_it
     let rig = fleet("dev-a dev-b").await;
     let hash = rig.api.post("/v1/rollouts/plan", order(json!(null))).await.is(200)["hash"].take();
     rig.throttle("dev-b").await;
-    let replica = rig.impatient().await;
+    let replica = rig.short_timeout_replica().await;
     let (api, approved) = (admin_of(&replica), json!([{"name": "all", "approval": true}]));
     let ask = |more| api.post("/v1/rollouts", with(order(json!(null)), more));
     let (dry_run, good, stale, cancelled) = tokio::join!(
@@ -231,7 +232,7 @@ async fn a_rollout_that_outlasts_its_request_is_accepted_and_writes_only_once_it
     let [good, stale, cancelled] =
         [good, stale, cancelled].map(|it| Rollout::accepted(&rig.api, it));
     rig.run().await;
-    assert_eq!(standing(&good).await, "waiting planning");
+    assert_eq!(state_and_code(&good).await, "waiting planning");
     assert_eq!((states(&good).await.as_str(), rig.writes().await), ("pending pending", 0));
     let early = cancelled.as_seen_by(&rig.approver().await).act("stages/all/approve").await;
     mentions(&early.problem(409, "invalid_state")["detail"], "still being planned");
@@ -260,10 +261,13 @@ async fn a_retry_leaves_a_throttled_member_to_the_workers() {
     let rollout = rig.roll_out(two_stages(json!({}), json!({}))).await;
     rig.sim.change("dev-a", json!({"status": null})).await;
     rig.throttle("dev-a").await;
-    let replica = rig.impatient().await;
+    let replica = rig.short_timeout_replica().await;
     rollout.as_seen_by(&admin_of(&replica)).act("retry").await.is(202);
     rig.run().await;
-    assert_eq!((standing(&rollout).await.as_str(), rig.writes().await), ("waiting planning", 0));
+    assert_eq!(
+        (state_and_code(&rollout).await.as_str(), rig.writes().await),
+        ("waiting planning", 0)
+    );
 
     rig.sim.clear_faults().await;
     rig.wait(10).await;
@@ -283,7 +287,7 @@ async fn a_policy_runs_however_long_its_plan_takes() {
     let rollout = Rollout { api: rig.api.clone(), id: text(&id).to_owned() };
     rig.wait(3600).await;
     rig.catch_up().await;
-    assert_eq!(standing(&rollout).await, "waiting planning");
+    assert_eq!(state_and_code(&rollout).await, "waiting planning");
 
     rig.sim.clear_faults().await;
     rig.wait(10).await;
@@ -306,7 +310,7 @@ async fn many_rollouts_posted_at_once_are_all_accepted() {
 
 #[tokio::test]
 async fn a_discovery_leaves_what_is_throttled_to_the_workers() {
-    // OVH lists only ids, so there even the name has to wait.
+    // OVH's list has only ids, so even a cluster's name has to wait for the throttled read.
     let discovers = async |cluster: Value, is_named: bool| {
         let rig = Stepper::new().await;
         rig.add(cluster.clone()).await;
@@ -315,7 +319,7 @@ async fn a_discovery_leaves_what_is_throttled_to_the_workers() {
         }
         rig.throttle("new-b").await;
         let account = rig.sim.account(text(&cluster["vendor"])).await["name"].take();
-        let (account, replica) = (text(&account), rig.impatient().await);
+        let (account, replica) = (text(&account), rig.short_timeout_replica().await);
         let (discover, late) =
             (format!("/v1/accounts/{account}/discover"), format!("{account}.new-b"));
         let found =

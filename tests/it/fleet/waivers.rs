@@ -2,8 +2,8 @@
 
 use super::*;
 
-/// As `fleet`, in an account that consents to looks inside.
-async fn open_fleet(names: &str) -> Stepper {
+/// Like `fleet`, in an account that has `in_cluster_checks` on.
+async fn fleet_with_checks(names: &str) -> Stepper {
     let rig = fleet(names).await;
     let account = format!("/v1/accounts/{}", text(&rig.sim.account("gke").await["name"]));
     rig.api.patch(&account, json!({"in_cluster_checks": true})).await.is(200);
@@ -17,7 +17,7 @@ impl Rig {
         self.sim.change(cluster, json!({"kubernetes": contents})).await;
     }
 
-    /// Someone who may both ask and approve.
+    /// A client whose token may both request and approve upgrades.
     async fn person(&self, name: &str) -> Http {
         self.token(json!({"name": name, "roles": ["operator", "approver"]})).await
     }
@@ -29,7 +29,7 @@ fn waiver() -> Value {
 
 #[tokio::test]
 async fn a_waiver_after_an_upgrades_approval_needs_a_new_approval_from_someone_else() {
-    let rig = open_fleet("prod-a").await;
+    let rig = fleet_with_checks("prod-a").await;
     rig.put("protections/prod", json!({"selector": "env=prod"})).await;
     let upgrade = rig.start_on("prod-a", json!({"version": "1.34"})).await;
     let (board, other) = (upgrade.as_seen_by(&rig.approver().await), rig.person("other").await);
@@ -41,7 +41,7 @@ async fn a_waiver_after_an_upgrades_approval_needs_a_new_approval_from_someone_e
     upgrade.as_seen_by(&other).post("waive", waiver()).await.is(200);
     rig.run().await;
     assert_eq!(
-        (standing(&upgrade).await.as_str(), rig.writes().await),
+        (state_and_code(&upgrade).await.as_str(), rig.writes().await),
         ("waiting approval_required", 0)
     );
     upgrade.as_seen_by(&other).act("approve").await.problem(403, "forbidden");
@@ -55,7 +55,7 @@ async fn a_waiver_after_an_upgrades_approval_needs_a_new_approval_from_someone_e
 #[tokio::test]
 async fn a_waiver_after_a_stages_approval_holds_only_that_member() {
     for way in ["the member", "its upgrade"] {
-        let rig = open_fleet("prod-a prod-b").await;
+        let rig = fleet_with_checks("prod-a prod-b").await;
         let stages = json!([{"name": "all", "approval": true, "max_parallel": 2}]);
         let rollout = rig.roll_out(order(stages)).await;
         let board = rollout.as_seen_by(&rig.approver().await);
@@ -67,7 +67,7 @@ async fn a_waiver_after_a_stages_approval_holds_only_that_member() {
         };
         rig.run().await;
         assert_eq!(states(&rollout).await, "waiting succeeded", "{way}");
-        assert_eq!(standing(&rollout).await, "waiting approval_required");
+        assert_eq!(state_and_code(&rollout).await, "waiting approval_required");
         assert!(rig.sim.writes("prod-a").await.is_empty());
 
         board.post("stages/all/approve", reviewed).await.problem(422, "stale_plan");
@@ -80,7 +80,7 @@ async fn a_waiver_after_a_stages_approval_holds_only_that_member() {
 
 #[tokio::test]
 async fn a_waiver_that_nobody_approved_does_not_turn_unready_nodes_into_a_success() {
-    let rig = open_fleet("prod-a").await;
+    let rig = fleet_with_checks("prod-a").await;
     let rollout = rig.roll_out(order(json!([{"name": "all", "approval": true}]))).await;
     let board = rollout.as_seen_by(&rig.approver().await);
     board.act("stages/all/approve").await.is(200);
@@ -88,7 +88,7 @@ async fn a_waiver_that_nobody_approved_does_not_turn_unready_nodes_into_a_succes
     rig.sim.change("prod-a", json!({"kubernetes": {"unready_pools": ["web"]}})).await;
     rig.one_step().await;
     let upgrade = upgrade_of(&rollout, "prod-a").await;
-    assert_eq!(standing(&upgrade).await, "waiting awaiting_nodes");
+    assert_eq!(state_and_code(&upgrade).await, "waiting awaiting_nodes");
 
     upgrade
         .post("waive", json!({"checks": ["nodes_ready"], "reason": "It will pass"}))
@@ -96,10 +96,10 @@ async fn a_waiver_that_nobody_approved_does_not_turn_unready_nodes_into_a_succes
         .is(200);
     rig.wait(3600).await;
     rig.catch_up().await;
-    assert_eq!(standing(&rollout).await, "waiting approval_required");
+    assert_eq!(state_and_code(&rollout).await, "waiting approval_required");
     board.act("stages/all/approve").await.is(200);
     rig.one_step().await;
-    assert_eq!(standing(&rollout).await, "succeeded");
+    assert_eq!(state_and_code(&rollout).await, "succeeded");
 }
 
 #[tokio::test]
@@ -161,7 +161,7 @@ async fn whoever_wrote_a_plan_cannot_approve_it_once_another_has_started_it() {
 
 #[tokio::test]
 async fn a_direct_retry_of_a_members_upgrade_has_the_waiver_that_came_after_it_failed() {
-    let rig = open_fleet("dev-a").await;
+    let rig = fleet_with_checks("dev-a").await;
     rig.fail_once("dev-a").await;
     let rollout = rig.roll_out(order(json!(null))).await;
     rig.run().await;
@@ -199,7 +199,7 @@ async fn an_override_passes_its_own_freeze_through_an_edit_and_no_later_one_of_t
         rig.run().await;
         for subject in [&upgrade, &rollout] {
             let expected = if passes { "succeeded" } else { "waiting frozen" };
-            assert_eq!(standing(subject).await, expected, "{change}");
+            assert_eq!(state_and_code(subject).await, expected, "{change}");
         }
         assert_eq!(rig.writes().await, if passes { 4 } else { 0 });
     }
@@ -207,12 +207,12 @@ async fn an_override_passes_its_own_freeze_through_an_edit_and_no_later_one_of_t
 
 #[tokio::test]
 async fn a_blocked_member_can_be_waived_and_keeps_its_waiver_through_every_retry() {
-    let rig = open_fleet("dev-a prod-a").await;
+    let rig = fleet_with_checks("dev-a prod-a").await;
     rig.pin_a_pod("dev-a").await;
     rig.fail_once("dev-a").await;
     let rollout = rig.roll_out(two_stages(json!({}), json!({}))).await;
     rig.run().await;
-    assert_eq!(standing(&rollout).await, "needs_attention stage_unproven");
+    assert_eq!(state_and_code(&rollout).await, "needs_attention stage_unproven");
     let unwaivable = json!({"checks": ["vendor_health"], "reason": "Please"});
     rollout.post("members/dev-a/waive", unwaivable).await.invalid("/checks/0", "cannot be waived");
     rollout.post("members/nobody/waive", waiver()).await.problem(404, "not_found");
@@ -238,7 +238,7 @@ async fn a_blocked_member_can_be_waived_and_keeps_its_waiver_through_every_retry
 
 #[tokio::test]
 async fn an_ended_rollout_takes_a_members_waiver_with_its_retry() {
-    let rig = open_fleet("dev-a").await;
+    let rig = fleet_with_checks("dev-a").await;
     rig.pin_a_pod("dev-a").await;
     let rollout = rig.roll_out(order(json!(null))).await;
     rig.run().await;
@@ -258,7 +258,7 @@ async fn an_ended_rollout_takes_a_members_waiver_with_its_retry() {
 
 #[tokio::test]
 async fn the_report_shows_a_waiver_that_an_upgrade_on_the_side_went_on() {
-    let rig = open_fleet("dev-a prod-a").await;
+    let rig = fleet_with_checks("dev-a prod-a").await;
     rig.start_on("dev-a", json!({"version": "1.33"})).await.ends("succeeded").await;
     rig.pin_a_pod("dev-a").await;
     let rollout = rig.roll_out(two_stages(json!({}), json!({}))).await;
@@ -304,7 +304,7 @@ async fn a_plans_hash_covers_its_terms_and_a_requester_may_add_them_to_a_plan_th
 
 #[tokio::test]
 async fn require_checks_blocks_on_an_unknown_check_until_that_is_waived() {
-    // Without the account's consent, every check from inside is unknown.
+    // With `in_cluster_checks` off, every in-cluster check is unknown.
     let rig = fleet("dev-a prod-a").await;
     let strict = json!({"version": "1.34", "require_checks": true});
     let refused = rig

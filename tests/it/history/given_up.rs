@@ -1,4 +1,5 @@
-//! A write that a person gave up on, and that the vendor may still act on.
+//! An unconfirmed write whose upgrade an operator has failed, although the vendor may still apply
+//! it.
 
 use super::*;
 use crate::contract::OVH;
@@ -9,14 +10,14 @@ fn silent_vendors() -> Vec<Subject> {
 }
 
 impl Stepper {
-    /// Starts an upgrade whose write gets no answer, and shows nothing.
+    /// Starts an upgrade whose write gets no response and causes no visible change at the vendor.
     async fn unconfirmed(&self, vendor: &Subject, applied: bool) -> Upgrade {
         self.hide_accepted_work(vendor).await;
         self.sim.fault("write", json!({"kind": "drop", "applied": applied})).await;
         let upgrade = self.start_to("1.34").await;
         self.catch_up().await;
         self.after(SETTLED).await;
-        assert_eq!(standing(&upgrade).await, "needs_attention write_unconfirmed");
+        assert_eq!(state_and_code(&upgrade).await, "needs_attention write_unconfirmed");
         upgrade
     }
 
@@ -84,7 +85,7 @@ async fn rollout_member(rig: &Stepper, rollout: &Rollout) -> Upgrade {
 }
 
 #[tokio::test]
-async fn a_person_who_has_seen_that_it_never_arrived_vouches_and_retries() {
+async fn an_operator_who_has_seen_that_it_never_arrived_vouches_and_retries() {
     on_each(&silent_vendors(), async |vendor, rig| {
         let upgrade = rig.unconfirmed(vendor, false).await;
         upgrade.resolve("fail").await.is(200);
@@ -104,7 +105,7 @@ async fn a_write_that_was_accepted_and_shows_nothing_by_its_deadline_holds_too()
         let upgrade = rig.start_to("1.34").await;
         rig.catch_up().await;
         rig.after(24 * 3600).await;
-        assert_eq!(standing(&upgrade).await, "needs_attention deadline_exceeded");
+        assert_eq!(state_and_code(&upgrade).await, "needs_attention deadline_exceeded");
         upgrade.resolve("fail").await.is(200);
         upgrade.act("retry").await.problem(422, "write_unconfirmed");
     })
@@ -131,7 +132,7 @@ async fn a_cluster_that_comes_back_from_missing_is_still_held() {
     rig.sim.lasting_fault("read", json!({"kind": "status", "status": 404})).await;
     rig.after(60).await;
     rig.after(60).await;
-    assert_eq!(standing(&upgrade).await, "failed cluster_gone");
+    assert_eq!(state_and_code(&upgrade).await, "failed cluster_gone");
     rig.sim.clear_faults().await;
     upgrade.act("retry").await.problem(422, "write_unconfirmed");
 }

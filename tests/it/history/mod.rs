@@ -1,5 +1,5 @@
-//! What Kratchet knows of a cluster outlives the upgrade that learned it, and a database that has
-//! forgotten some of it is not trusted. These run pass by pass, on a clock that the test moves.
+//! What an upgrade learns about a cluster is kept after the upgrade ends, and a database that has
+//! lost records is not trusted. These tests run pass by pass, on a clock that the test moves.
 
 mod given_up;
 mod half_upgraded;
@@ -14,7 +14,7 @@ use crate::{
     rig::*,
 };
 
-/// Past the settle time.
+/// More seconds than the settle time.
 const SETTLED: u64 = 200;
 
 async fn rig_of(vendor: &Subject) -> Stepper {
@@ -53,12 +53,12 @@ impl Stepper {
         column(&self.api.get(&format!("/v1/clusters?{query}")).await.is(200)["items"], "name")
     }
 
-    /// Also checks that no write broke a rule.
+    /// How many writes shop has received. Also asserts that the ledger has no violation.
     async fn sent(&self) -> usize {
         self.sim.writes("shop").await.len()
     }
 
-    /// Forgets shop, and registers it anew.
+    /// Deletes shop from Kratchet, and registers it again.
     async fn register_again(&self) -> Value {
         let old = self.shop().await;
         self.api.delete("/v1/clusters/shop").await.is(204);
@@ -77,7 +77,7 @@ impl Stepper {
 }
 
 /// The state, with the code that explains it.
-async fn standing(upgrade: &Upgrade) -> String {
+async fn state_and_code(upgrade: &Upgrade) -> String {
     let now = upgrade.now().await;
     let code = now["wait"]["code"].as_str().or(now["error"]["code"].as_str());
     format!("{} {}", text(&now["state"]), code.unwrap_or_default()).trim().to_owned()

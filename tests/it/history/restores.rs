@@ -3,7 +3,7 @@
 use super::*;
 use crate::contract::{EKS, GKE, OVH, VOLCENGINE, VULTR};
 
-/// Past any step's deadline.
+/// More seconds than any step's deadline.
 const A_DAY: u64 = 24 * 3600;
 
 impl Stepper {
@@ -19,7 +19,7 @@ impl Stepper {
         self.restore().await;
         self.replica(|_| {}).await.unwrap().stop().await;
         self.catch_up().await;
-        assert_eq!(standing(upgrade).await, "waiting awaiting_review");
+        assert_eq!(state_and_code(upgrade).await, "waiting awaiting_review");
         self.after(SETTLED).await;
     }
 
@@ -32,12 +32,12 @@ impl Stepper {
 }
 
 #[tokio::test]
-async fn an_upgrade_that_ended_after_the_backup_succeeds_again_with_no_write_and_no_person() {
+async fn an_upgrade_that_ended_after_the_backup_succeeds_again_with_no_write_and_no_operator() {
     on_each(&ALL, async |vendor, rig| {
         let upgrade = rig.backed_up("1.34").await;
         rig.run().await;
         rig.restore_and_settle(&upgrade).await;
-        assert_eq!(standing(&upgrade).await, "succeeded");
+        assert_eq!(state_and_code(&upgrade).await, "succeeded");
         vendor.arrives(rig, &upgrade, vendor.next_minor, 1).await;
     })
     .await;
@@ -55,7 +55,7 @@ async fn a_write_that_was_accepted_after_the_backup_and_shows_nothing_is_not_sen
         } else {
             "needs_attention write_unconfirmed"
         };
-        assert_eq!((standing(&upgrade).await.as_str(), rig.sent().await), (held, 1));
+        assert_eq!((state_and_code(&upgrade).await.as_str(), rig.sent().await), (held, 1));
 
         rig.sim.advance("end").await;
         rig.after(60).await;
@@ -75,10 +75,11 @@ async fn a_roll_that_failed_after_the_backup_is_never_a_success() {
         }
         let sent = rig.sent().await;
         rig.restore_and_settle(&upgrade).await;
-        let now = standing(&upgrade).await;
+        let now = state_and_code(&upgrade).await;
         assert!(!now.starts_with("succeeded"), "{}", vendor.vendor());
         if now.starts_with("running") {
-            // The kubelets show which nodes lag, so finishing them repeats nothing.
+            // The kubelets show which nodes are still on the old version, so rolling those repeats
+            // no work.
             assert_eq!(vendor.vendor(), "volcengine");
         } else {
             assert_eq!(rig.sent().await, sent, "{now}");
@@ -98,7 +99,12 @@ async fn a_failure_that_the_review_finds_is_half_upgraded_and_a_retry_finishes_i
         }
         rig.restore_and_settle(&upgrade).await;
         rig.after(A_DAY).await;
-        assert_eq!(standing(&upgrade).await, "failed operation_failed", "{}", vendor.vendor());
+        assert_eq!(
+            state_and_code(&upgrade).await,
+            "failed operation_failed",
+            "{}",
+            vendor.vendor()
+        );
         assert_eq!(rig.conditions().await, ["half_upgraded"], "{}", vendor.vendor());
 
         let retry = upgrade.retry().await;
@@ -127,7 +133,7 @@ async fn where_nothing_was_sent_the_upgrade_goes_on_by_itself() {
 }
 
 #[tokio::test]
-async fn a_person_can_shorten_that_wait() {
+async fn an_operator_can_shorten_that_wait() {
     for by_vouching in [true, false] {
         let rig = rig_of(&OVH).await;
         let upgrade = rig.backed_up("1.34").await;
@@ -143,7 +149,7 @@ async fn a_person_can_shorten_that_wait() {
 }
 
 #[tokio::test]
-async fn two_lost_hops_on_vultr_and_unreadable_kubelets_on_volcengine_need_a_person() {
+async fn two_lost_hops_on_vultr_and_unreadable_kubelets_on_volcengine_need_attention() {
     on_each(&[VULTR, VOLCENGINE], async |vendor, rig| {
         let upgrade = rig.backed_up(crate::contract::minor(vendor.latest)).await;
         rig.run().await;
@@ -152,7 +158,7 @@ async fn two_lost_hops_on_vultr_and_unreadable_kubelets_on_volcengine_need_a_per
         }
         rig.restore_and_settle(&upgrade).await;
         rig.after(A_DAY).await;
-        assert_eq!(standing(&upgrade).await, "needs_attention write_unconfirmed");
+        assert_eq!(state_and_code(&upgrade).await, "needs_attention write_unconfirmed");
         mentions(
             &upgrade.now().await["error"]["message"],
             "cannot show whether these steps finished",
@@ -177,7 +183,7 @@ async fn an_upgrade_that_the_backup_never_had_is_not_sent_again_when_it_is_asked
     let again = rig.start_to("1.34").await;
     rig.catch_up().await;
     rig.after(SETTLED).await;
-    assert_eq!(standing(&again).await, "needs_attention write_unconfirmed");
+    assert_eq!(state_and_code(&again).await, "needs_attention write_unconfirmed");
     assert_eq!((rig.sent().await, rig.breaks().await), (1, vec!["restored".to_owned()]));
 }
 
@@ -187,12 +193,13 @@ async fn a_failover_that_loses_an_intent_is_noticed_by_the_replica_that_committe
     rig.hide_accepted_work(&OVH).await;
     let upgrade = rig.backed_up("1.34").await;
     rig.catch_up().await;
-    // A standby's rows are the primary's own, and not copies.
+    // A standby replicates the primary's rows exactly. They are not inserted again, as in a
+    // restore.
     rig.sql("update backup.heartbeat set written_by = null").await;
     rig.restore().await;
 
     rig.catch_up().await;
-    assert_eq!(standing(&upgrade).await, "waiting awaiting_review");
+    assert_eq!(state_and_code(&upgrade).await, "waiting awaiting_review");
     assert_eq!((rig.sent().await, rig.breaks().await), (1, vec!["lost_commits".to_owned()]));
 }
 
@@ -219,8 +226,8 @@ async fn a_restart_holds_nothing_up_and_a_long_gap_holds_only_work_that_was_aske
     assert!(column(&plan["warnings"], "code").contains(&"awaiting_review".to_owned()));
     let later = rig.start_on("idle", json!({"version": "1.34"})).await;
     rig.after(SETTLED).await;
-    assert_eq!(standing(&upgrade).await, "needs_attention write_unconfirmed");
-    assert_eq!(standing(&later).await, "running");
+    assert_eq!(state_and_code(&upgrade).await, "needs_attention write_unconfirmed");
+    assert_eq!(state_and_code(&later).await, "running");
 }
 
 #[tokio::test]

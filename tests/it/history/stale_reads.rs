@@ -1,10 +1,10 @@
-//! Reads that go back to an old answer after a step has been confirmed.
+//! Stale reads: the vendor returns an old response after a step has been confirmed.
 
 use super::*;
 use crate::contract::{EKS, GKE, OVH};
 
 impl Stepper {
-    /// Keeps the vendor's present answers, for `flip_back`.
+    /// Records the vendor's current responses, for `flip_back`.
     async fn keep_answers(&self) {
         self.sim.lasting_fault("read", json!({"kind": "stale"})).await;
         self.plan(json!({"version": "1.34"})).await;

@@ -1,4 +1,4 @@
-//! What other programs are told, and how their people get in.
+//! Integration with other programs: event streams, webhooks, single sign-on and browser access.
 
 mod browsers;
 mod sign_on;

@@ -77,7 +77,7 @@ impl Issuer {
     }
 }
 
-async fn trusting(issuers: Value) -> Rig {
+async fn rig_with_issuers(issuers: Value) -> Rig {
     let oidc = Oidc::parse(json!({"issuers": issuers}).to_string().as_bytes()).unwrap();
     Rig::configured(|config| config.oidc = oidc).await
 }
@@ -87,9 +87,9 @@ async fn whoami(rig: &Rig, token: &str) -> Reply {
 }
 
 #[tokio::test]
-async fn the_person_is_the_actor_and_cannot_approve_their_own_request() {
+async fn the_user_is_the_actor_and_cannot_approve_their_own_request() {
     let issuer = Issuer::start().await;
-    let rig = trusting(json!([issuer.settings("corp")])).await;
+    let rig = rig_with_issuers(json!([issuer.settings("corp")])).await;
     rig.add(gke()).await;
     rig.api.put("/v1/protections/all", json!({"selector": "*"})).await.is(200);
     let person = rig.api.with_token(&issuer.token(json!({})));
@@ -102,16 +102,16 @@ async fn the_person_is_the_actor_and_cannot_approve_their_own_request() {
     let second = rig.api.with_token(&issuer.token(json!({"email": "release@example.com"})));
     upgrade.as_seen_by(&second).post("approve", json!({})).await.ok();
     upgrade.ends("succeeded").await;
-    let trail = person.get(&format!("/v1/events?upgrade={}", upgrade.id)).await.is(200);
+    let events = person.get(&format!("/v1/events?upgrade={}", upgrade.id)).await.is(200);
     let actor = json!({"kind": "oidc", "name": "corp:on-call@example.com"});
-    assert_eq!(trail["items"][0]["actor"], actor);
+    assert_eq!(events["items"][0]["actor"], actor);
     assert!(!rig.dump().await.contains("eyJ0eXAi"));
 }
 
 #[tokio::test]
 async fn the_first_grant_that_applies_gives_the_roles_and_the_selector() {
     let issuer = Issuer::start().await;
-    let rig = trusting(json!([issuer.settings("corp")])).await;
+    let rig = rig_with_issuers(json!([issuer.settings("corp")])).await;
     rig.add(gke()).await;
     let narrow = issuer.token(json!({"groups": "late", "realm": {"roles": ["shop"]}}));
     let seen = whoami(&rig, &narrow).await.is(200);
@@ -126,7 +126,7 @@ async fn the_first_grant_that_applies_gives_the_roles_and_the_selector() {
 #[tokio::test]
 async fn a_token_that_fails_any_check_is_refused_with_the_cause() {
     let (corp, ci) = (Issuer::start().await, Issuer::start().await);
-    let rig = trusting(json!([corp.settings("corp"), ci.settings("ci")])).await;
+    let rig = rig_with_issuers(json!([corp.settings("corp"), ci.settings("ci")])).await;
     let name = whoami(&rig, &ci.token(json!({}))).await.is(200)["actor"]["name"].take();
     assert_eq!(name, "ci:on-call@example.com");
 
@@ -157,7 +157,7 @@ async fn a_token_that_fails_any_check_is_refused_with_the_cause() {
 #[tokio::test]
 async fn a_new_key_is_fetched_and_known_keys_outlast_an_issuer_that_is_away() {
     let mut issuer = Issuer::start().await;
-    let rig = trusting(json!([issuer.settings("corp")])).await;
+    let rig = rig_with_issuers(json!([issuer.settings("corp")])).await;
     let status = async |token: &str| whoami(&rig, token).await.status;
     let old = issuer.token(json!({}));
     assert_eq!(status(&old).await, 200);

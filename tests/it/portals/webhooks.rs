@@ -1,4 +1,5 @@
-//! Signatures are judged by the format's own library, in `tests/processes/test_webhooks.py`.
+//! Webhook delivery. `tests/processes/test_webhooks.py` verifies the signatures with the Standard
+//! Webhooks library.
 
 use std::sync::{Arc, Mutex};
 
@@ -83,7 +84,7 @@ async fn a_call_that_hangs_holds_up_no_other() {
         let seen = async || (receiver.at(0).len(), receiver.at(200).len());
         eventually(seen, |it| it.0 >= count && it.1 >= count).await;
     }
-    // The first call has yet to be given up.
+    // The first call has not timed out yet.
     assert_eq!(rig.count("deliveries where attempts @> '[{\"status\": null}]'").await, 0);
 }
 
@@ -120,7 +121,7 @@ async fn a_change_is_not_committed_without_its_delivery() {
 }
 
 #[tokio::test]
-async fn the_secret_is_told_once_and_outlives_a_new_encryption_key() {
+async fn the_secret_is_shown_once_and_survives_a_new_encryption_key() {
     let (receiver, rig) = Receiver::with_rig().await;
     let secret = receiver.put(&rig, "portal", 200, json!(null)).await["secret"].take();
     let key = text(&secret).strip_prefix("whsec_").unwrap();

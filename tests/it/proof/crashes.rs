@@ -7,7 +7,7 @@ use strum::VariantArray;
 use super::stepper::{Stepper, Stopped};
 use crate::{contract::*, rig::*};
 
-const PATIENCE: usize = 60;
+const MAX_PASSES: usize = 60;
 
 struct Case {
     vendor: Subject,
@@ -49,7 +49,7 @@ impl Case {
             );
             rig.add(with(cluster, self.cluster.clone())).await;
             let upgrade = rig.start_on(&name, self.request.clone()).await;
-            let (stopped, people_called) = finish_despite_crashes(&rig, &upgrade, *boundary).await;
+            let (stopped, resends) = finish_despite_crashes(&rig, &upgrade, *boundary).await;
 
             let ended = upgrade.now().await;
             assert_eq!(ended["state"], "succeeded", "{boundary:?}: {ended:#}");
@@ -60,14 +60,11 @@ impl Case {
                 "{boundary:?} was not reached in each step"
             );
             let is_unknowable = *boundary == AfterIntent && !self.vendor.proves_absence;
-            assert_eq!(
-                people_called,
-                if is_unknowable { self.kinds.len() } else { 0 },
-                "{boundary:?}"
-            );
+            assert_eq!(resends, if is_unknowable { self.kinds.len() } else { 0 }, "{boundary:?}");
 
-            // They were frozen and not dead, after all. One that holds a permit stays dead, since
-            // that runs out by the real clock.
+            // The stopped workers resume, as if they had only been frozen. One that holds a permit
+            // to write is killed instead, because permits expire by the real clock and not by the
+            // test's.
             for worker in stopped {
                 if *boundary == AfterIntent { worker.kill().await } else { worker.thaw().await }
             }
@@ -86,14 +83,14 @@ impl Case {
 }
 
 /// The first worker to reach `boundary` in each step stops there. Returns those workers, and how
-/// often a person had to decide.
+/// many times an operator had to resend a write.
 async fn finish_despite_crashes(
     rig: &Stepper,
     upgrade: &Upgrade,
     boundary: Boundary,
 ) -> (Vec<Stopped>, usize) {
-    let (mut stopped, mut people_called) = (Vec::new(), 0);
-    for _ in 0..PATIENCE {
+    let (mut stopped, mut resends) = (Vec::new(), 0);
+    for _ in 0..MAX_PASSES {
         let now = upgrade.now().await;
         if now["done"] == true {
             break;
@@ -101,7 +98,7 @@ async fn finish_despite_crashes(
         if now["state"] == "needs_attention" {
             assert_eq!(now["error"]["code"], "write_unconfirmed", "{boundary:?}: {now:#}");
             upgrade.resolve("resend").await.is(200);
-            people_called += 1;
+            resends += 1;
         }
         let steps_done =
             column(&now["steps"], "state").iter().filter(|it| *it == "succeeded").count();
@@ -113,10 +110,10 @@ async fn finish_despite_crashes(
         rig.sim.advance("next").await;
         rig.wait(61).await;
     }
-    (stopped, people_called)
+    (stopped, resends)
 }
 
-const APART: &[&str] = &["control_plane", "node_pool"];
+const SEPARATE_STEPS: &[&str] = &["control_plane", "node_pool"];
 
 macro_rules! matrix {
     ($($name:ident: $case:expr,)*) => {
@@ -138,14 +135,14 @@ matrix! {
     vultr_cluster: Case::to_1_34(VULTR, &["cluster"]),
     ovh_minor: Case::to_1_34(OVH, &["cluster"]),
     ovh_patch: Case::to_a_patch(OVH, &["cluster"]),
-    gke_versions: Case::to_1_34(GKE, APART),
+    gke_versions: Case::to_1_34(GKE, SEPARATE_STEPS),
     gke_image: Case::onto(GKE, "Ubuntu", "image_type", "UBUNTU_CONTAINERD"),
-    aks_versions: Case::to_1_34(AKS, APART),
+    aks_versions: Case::to_1_34(AKS, SEPARATE_STEPS),
     aks_cluster: Case::to_1_34(AKS, &["cluster"]).on(json!({"upgrade_channel": "patch"})),
     aks_os: Case::onto(AKS, "AzureLinux", "image_type", "AzureLinux"),
     aks_newest_image: Case::onto(AKS, "latest", "image_release", "202612.01.0").on(json!({"latest_image_release": "202612.01.0"})),
-    volcengine_minor: Case::to_1_34(VOLCENGINE, APART),
-    volcengine_patch: Case::to_a_patch(VOLCENGINE, APART),
+    volcengine_minor: Case::to_1_34(VOLCENGINE, SEPARATE_STEPS),
+    volcengine_patch: Case::to_a_patch(VOLCENGINE, SEPARATE_STEPS),
     eks_versions_and_add_on: Case::to_1_34(EKS, &["control_plane", "addon", "node_pool"]).on(eks_add_ons()),
     eks_newest_image: Case::onto(EKS, "latest", "image_release", "1.33.7-20260301").on(json!({"newest_releases": {"1.33": "1.33.7-20260301"}})),
 }

@@ -1,16 +1,18 @@
-//! Faults that take several actions in the right order, which chance alone would seldom bring.
+//! Faults that need several actions in a set order, which a random schedule would seldom produce.
 
 use super::{run::Run, schedule::Rival};
 use crate::rig::*;
 
 impl Run<'_> {
-    /// On OVH and Vultr, time passes here with nothing to show, which no other wait allows.
+    /// On OVH and Vultr, time passes here while the vendor shows no sign of accepted work. No other
+    /// wait in a run allows that.
     pub(super) async fn give_up(&mut self, applied: bool, rival: Rival) {
         let rig = self.rig;
         self.release(true).await;
         rig.sim.fault("write", json!({"kind": "drop", "applied": applied})).await;
         for seconds in [0, 200] {
-            // Where a vendor's silence counts as evidence, it has to end within the settle time.
+            // Where Kratchet takes no sign of a write as proof that it never arrived, the vendor
+            // has to show the write within the settle time.
             if self.schedule.vendor.proves_absence {
                 rig.sim.advance("half").await;
             }
@@ -35,7 +37,7 @@ impl Run<'_> {
             rollout.act("cancel").await;
             rig.run().await;
         } else {
-            self.steer("retry").await;
+            self.operator_action("retry").await;
             self.pass(None, false).await;
         }
     }

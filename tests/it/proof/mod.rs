@@ -1,5 +1,5 @@
-//! The promises, under crashes and faults. The real engine runs here pass by pass, on a clock and a
-//! simulator that move only when told to.
+//! Kratchet's guarantees under crashes and faults. The real engine runs pass by pass, with a clock
+//! and a simulator that advance only when the test says so.
 
 mod crashes;
 mod episodes;

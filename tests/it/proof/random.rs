@@ -12,7 +12,7 @@ use super::{
 use crate::rig::text;
 
 #[test]
-fn the_promises_hold_and_all_work_ends_once_the_faults_stop() {
+fn the_guarantees_hold_and_all_work_ends_once_the_faults_stop() {
     seeds::play(0..36, async |rig, seed| {
         let schedule = Schedule::of(seed, &rig.sim.http.get("/_sim/switches").await.ok());
         if let Ok(ending) = AssertUnwindSafe(Run::play(rig, &schedule)).catch_unwind().await {

@@ -1,4 +1,4 @@
-//! Playing one schedule, with the promises checked after every action.
+//! Plays one schedule, and checks Kratchet's guarantees after every action.
 
 use kratchet::engine::Boundary;
 
@@ -8,10 +8,10 @@ use super::{
 };
 use crate::{contract::minor, rig::*};
 
-/// A permit and a request's time limit run by the real clock, and a stale read is assumed to be well
-/// within the settle time. None of them is left to outlast this many of our seconds.
+/// Permits and request timeouts expire by the real clock, and a stale read is assumed to end well
+/// within the settle time. So none of them may last longer than this many simulated seconds.
 const SHORT_LIVED: u64 = 25;
-const PATIENCE: usize = 150;
+const MAX_PASSES: usize = 150;
 const LEFT_FOR_REPAIR: &str = "left for repair at the vendor";
 
 pub struct Run<'a> {
@@ -22,7 +22,7 @@ pub struct Run<'a> {
     /// The id of the upgrade that the last backup ends with.
     backed_up: Option<String>,
     is_restored: bool,
-    /// Each with whether it may stay frozen for any length of time.
+    /// The frozen workers, each with whether it may stay frozen indefinitely.
     frozen: Vec<(Stopped, bool)>,
     short_lived_for: Option<u64>,
     may_be_held: bool,
@@ -55,7 +55,7 @@ impl<'a> Run<'a> {
         for action in &schedule.actions {
             run.take(action).await;
         }
-        let ending = run.come_to_rest().await;
+        let ending = run.run_to_the_end().await;
         rig.sim.http.delete(&format!("/_sim/clusters/{cluster}")).await;
         ending
     }
@@ -82,8 +82,8 @@ impl<'a> Run<'a> {
                 let path = format!("/accounts/{}/expire-tokens", self.schedule.vendor.vendor());
                 return drop(sim.act(&path, json!({})).await);
             }
-            Action::Steer(action) => self.steer(action).await,
-            Action::Outsider(outsider) => self.intrude(*outsider).await,
+            Action::Operator(action) => self.operator_action(action).await,
+            Action::Outsider(outsider) => self.change_from_outside(*outsider).await,
             Action::BackUp => {
                 self.rig.back_up().await;
                 self.backed_up = Some(self.upgrade.id.clone());
@@ -118,7 +118,8 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Clears the faults, and lets frozen workers go on: all of them, or those that may not last.
+    /// Clears the faults and resumes frozen workers: all of them, or only those that may not stay
+    /// frozen indefinitely.
     pub(super) async fn release(&mut self, all: bool) {
         self.rig.sim.clear_faults().await;
         (self.short_lived_for, self.may_be_held) = (None, false);
@@ -127,7 +128,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// The workers of the lost database end with it.
+    /// Restores the last backup. Frozen workers are killed, since their database is gone.
     async fn restore(&mut self) {
         let Some(id) = self.backed_up.clone() else { return };
         for (worker, _) in self.frozen.drain(..) {
@@ -153,18 +154,18 @@ impl<'a> Run<'a> {
         if self.short_lived_for > Some(SHORT_LIVED) {
             self.release(false).await;
         }
-        // No vendor sits on accepted work for minutes with nothing to show.
+        // A real vendor shows some progress on accepted work within minutes.
         if seconds >= 20 {
             self.rig.sim.advance("half").await;
         }
         self.rig.wait(seconds).await;
     }
 
-    /// An action that the upgrade's state rules out is refused, which is as good.
-    pub(super) async fn steer(&mut self, action: &str) {
+    /// Takes an operator action. It may be refused in the upgrade's current state, which is fine.
+    pub(super) async fn operator_action(&mut self, action: &str) {
         let reply = match action {
             "keep_watching" => self.upgrade.resolve(action).await,
-            // It reads the vendor, and nothing here would let go of it.
+            // A retry reads the vendor, and nothing here would release that read if it were held.
             "retry" if self.may_be_held => return,
             _ => self.upgrade.act(action).await,
         };
@@ -177,8 +178,9 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Others act between passes. Between a read and its write, no client could tell.
-    async fn intrude(&mut self, outsider: Outsider) {
+    /// Makes a change from outside Kratchet, between passes. No client could detect a change made
+    /// between its last read and its write.
+    async fn change_from_outside(&mut self, outsider: Outsider) {
         self.release(true).await;
         self.check().await;
         if self.gone_at.is_some() {
@@ -233,8 +235,8 @@ impl<'a> Run<'a> {
             why.is_none_or(|it| it["code"].is_string() && it["message"] != ""),
             "it does not say why: {upgrade:#}"
         );
-        for fault_of_ours in ["unsafe_step", "internal_error"] {
-            assert_ne!(upgrade["error"]["code"], fault_of_ours, "{upgrade:#}");
+        for bug_code in ["unsafe_step", "internal_error"] {
+            assert_ne!(upgrade["error"]["code"], bug_code, "{upgrade:#}");
         }
         if let Some(intents) = self.halted_at {
             assert_eq!(
@@ -253,16 +255,17 @@ impl<'a> Run<'a> {
         upgrade
     }
 
-    /// With the faults over, all work has to end: by itself, or with a person who can see the truth.
-    async fn come_to_rest(&mut self) -> String {
+    /// Clears the faults. All work must then end, either by itself or with an operator who knows
+    /// the cluster's true state.
+    async fn run_to_the_end(&mut self) -> String {
         self.release(true).await;
-        self.steer("resume").await;
+        self.operator_action("resume").await;
         // Past any Retry-After.
         self.wait(120).await;
         let (mut idle_for, mut retries) = (0, 0);
-        for _ in 0..PATIENCE {
+        for _ in 0..MAX_PASSES {
             self.rig.sim.advance("end").await;
-            // Where a vendor does not report a failure, only the deadline tells.
+            // If a vendor does not report failures, only the step's deadline reveals one.
             self.wait(if idle_for >= 6 { 24 * 3600 } else { 61 }).await;
             let before = self.upgrade.now().await;
             self.rig.whole_pass().await;
@@ -271,10 +274,12 @@ impl<'a> Run<'a> {
             match (text(&upgrade["state"]), upgrade["error"]["code"].as_str()) {
                 ("needs_attention", Some("busy_too_long")) if idle_for >= 3 => {
                     self.upgrade.resolve("fail").await.is(200);
-                    return self.audit(LEFT_FOR_REPAIR).await;
+                    return self.check_final_state(LEFT_FOR_REPAIR).await;
                 }
                 ("needs_attention", Some("write_unconfirmed"))
-                    if idle_for >= 3 && !has_running_step(&upgrade) && self.is_whole().await =>
+                    if idle_for >= 3
+                        && !has_running_step(&upgrade)
+                        && self.is_on_one_version().await =>
                 {
                     self.vouch().await;
                     idle_for = 0;
@@ -285,25 +290,25 @@ impl<'a> Run<'a> {
                     self.upgrade.resolve(if is_lost { "resend" } else { "fail" }).await.is(200);
                     idle_for = 0;
                 }
-                ("succeeded", _) => return self.audit("succeeded").await,
+                ("succeeded", _) => return self.check_final_state("succeeded").await,
                 ("failed" | "cancelled", _) if self.gone_at.is_some() => {
-                    return self.audit("the cluster went away").await;
+                    return self.check_final_state("the cluster went away").await;
                 }
                 ("failed", Some("vendor_refused"))
                     if text(&upgrade["error"]["message"]).contains("degraded") =>
                 {
-                    return self.audit(LEFT_FOR_REPAIR).await;
+                    return self.check_final_state(LEFT_FOR_REPAIR).await;
                 }
                 ("failed" | "cancelled", _) => {
                     let mut retry = self.upgrade.act("retry").await;
-                    // The vendor is at rest by now, so the person sees that nothing is pending.
+                    // The vendor is idle by now, so the operator can see that no write is pending.
                     if retry.body["code"] == "write_unconfirmed" {
                         self.vouch().await;
                         retry = self.upgrade.act("retry").await;
                     }
                     if retry.status != 202 {
                         retry.problem(422, "cluster_unhealthy");
-                        return self.audit(LEFT_FOR_REPAIR).await;
+                        return self.check_final_state(LEFT_FOR_REPAIR).await;
                     }
                     if retries == 3 {
                         panic!("retries do not finish it: {upgrade:#}");
@@ -318,7 +323,7 @@ impl<'a> Run<'a> {
     }
 
     /// Whether every node really runs the control plane's version.
-    async fn is_whole(&self) -> bool {
+    async fn is_on_one_version(&self) -> bool {
         let versions = self.rig.sim.versions(self.cluster).await;
         versions.iter().all(|it| *it == versions[0])
     }
@@ -328,8 +333,8 @@ impl<'a> Run<'a> {
         self.rig.api.post(&path, json!({"reason": "Checked at the vendor"})).await.is(200);
     }
 
-    /// Reading the ledger checks that it has no violation.
-    async fn audit(&self, ending: &str) -> String {
+    /// Reading the ledger also asserts that it has no violation.
+    async fn check_final_state(&self, ending: &str) -> String {
         let writes = self.rig.sim.writes(self.cluster).await;
         match self.gone_at {
             Some(count) => assert_eq!(writes.len(), count, "a write after the cluster went away"),

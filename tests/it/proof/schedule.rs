@@ -1,4 +1,4 @@
-//! What a seed stands for: a cluster, a request, and the things that happen to them in order.
+//! The schedule that a seed generates: a cluster, a request and a sequence of actions.
 
 use fastrand::Rng;
 use kratchet::engine::Boundary;
@@ -31,12 +31,13 @@ pub enum Action {
     Fault(Value),
     ClearFaults,
     ExpireTokens,
-    Steer(&'static str),
+    Operator(&'static str),
     Outsider(Outsider),
     BackUp,
-    /// To the last backup, if there is one.
+    /// Restores the last backup, if there is one.
     Restore,
-    /// A write gets no answer and shows nothing. A person gives it up, and the rival comes next.
+    /// A write gets no response and has no visible effect. An operator fails the upgrade, and then
+    /// `rival` asks for the same cluster.
     GiveUp {
         applied: bool,
         rival: Rival,
@@ -71,9 +72,9 @@ impl Schedule {
         let mut cluster = with((vendor.cluster)(), json!({"name": name, "labels": {"run": name}}));
         for (name, switch) in switches[vendor.vendor()].as_object().unwrap() {
             let value = text(rng.choice(switch["values"].as_array().unwrap()).unwrap());
-            // Others would outlast this run.
+            // The other switches would stay in effect after this run.
             let is_its_own = !text(&switch["about"]).contains("Account-wide");
-            if is_its_own && !vendor.set_apart.contains(&(name, value)) {
+            if is_its_own && !vendor.tested_separately.contains(&(name, value)) {
                 cluster["switches"][name] = json!(value);
             }
         }
@@ -86,7 +87,7 @@ impl Schedule {
             2 | 3 => (json!({"version": minor(vendor.latest)}), vendor.latest),
             _ => (json!({"version": "1.34"}), vendor.next_minor),
         };
-        // A change by others that a stale read hides is a race that no client can win.
+        // No client can detect an outside change that a stale read hides.
         let has_outsiders = rng.bool();
         let mut actions: Vec<_> =
             (0..rng.usize(15..70)).map(|_| action(&mut rng, has_outsiders)).collect();
@@ -122,7 +123,7 @@ fn action(rng: &mut Rng, has_outsiders: bool) -> Action {
         74..86 => Action::Fault(fault(rng)),
         86..88 => Action::ClearFaults,
         88 => Action::ExpireTokens,
-        89..96 => Action::Steer(
+        89..96 => Action::Operator(
             rng.choice(["pause", "resume", "resume", "cancel", "retry", "retry", "keep_watching"])
                 .unwrap(),
         ),

@@ -104,7 +104,7 @@ impl Stepper {
         .await;
     }
 
-    /// The events stay, since they tell a run's story.
+    /// Restores the backup. The events are kept, because a failed run prints them.
     async fn for_each_table(&self, statements: &str) {
         self.sql(&format!(
             "do $$ declare name text; columns text; begin
@@ -153,7 +153,7 @@ impl Stepper {
         self.catch_up().await;
     }
 
-    /// Until no write is outstanding.
+    /// Runs until no write is outstanding.
     pub async fn run(&self) {
         self.catch_up().await;
         for _ in 0..100 {

@@ -3,8 +3,8 @@
 use super::*;
 use crate::contract::ALL;
 
-/// Moves everything back by the time until the job is due, as if that had passed. It tells whether
-/// the open write is then a minute old.
+/// Moves the stored times back by the time until the job is due, as if that time had passed.
+/// Returns whether the open write is then at least a minute old.
 const SKIP_AHEAD: &str = "
     with skip as (select greatest(min(due_at) - now(), interval '0') as by from jobs),
     j as (update jobs set due_at = due_at - by from skip),
@@ -13,7 +13,7 @@ const SKIP_AHEAD: &str = "
           from skip where settlement is null returning answered_at)
     select exists(select from i where answered_at <= now() - interval '1 min')";
 
-async fn by_hand() -> Rig {
+async fn without_workers() -> Rig {
     let rig = Rig::configured(|config| (config.workers, config.timing.poll_interval) = (0, None));
     let rig = rig.await;
     rig.sim.hold_work().await;
@@ -21,7 +21,7 @@ async fn by_hand() -> Rig {
 }
 
 /// The simulator delays a new EKS update by its own clock, which does not skip with ours.
-fn prompt(mut cluster: Value) -> Value {
+fn without_update_delay(mut cluster: Value) -> Value {
     if cluster["vendor"] == "eks" {
         cluster["switches"]["update_appears"] = json!("at_once");
     }
@@ -48,8 +48,8 @@ async fn calls_of_an_upgrade(rig: &Rig) -> usize {
 #[tokio::test]
 async fn a_two_pool_upgrade_with_its_checks_stays_within_its_calls() {
     for (cluster, at_most) in [(aks(), 30), (gke(), 25), (eks(), 63), (ovh(), 20)] {
-        let rig = by_hand().await;
-        add_with_checks(&rig, prompt(cluster.clone())).await;
+        let rig = without_workers().await;
+        add_with_checks(&rig, without_update_delay(cluster.clone())).await;
         let (before, calls) = (paths_read(&rig).await.len(), calls_of_an_upgrade(&rig).await);
         let reads = &paths_read(&rig).await[before..];
         println!("{}: {calls} calls, with these reads: {reads:#?}", cluster["vendor"]);
@@ -62,9 +62,9 @@ async fn ten_times_the_pools_cost_at_most_ten_times_the_calls() {
     for vendor in ALL {
         let calls_with = async |pools: usize| {
             let pools = (0..pools).map(|it| json!({"name": format!("pool{it}"), "nodes": 2}));
-            let rig = by_hand().await;
+            let rig = without_workers().await;
             let pools = json!({"node_pools": pools.collect::<Value>()});
-            rig.add(prompt(with((vendor.cluster)(), pools))).await;
+            rig.add(without_update_delay(with((vendor.cluster)(), pools))).await;
             calls_of_an_upgrade(&rig).await
         };
         let (few, many) = (calls_with(2).await, calls_with(20).await);
@@ -124,7 +124,7 @@ async fn support_dates_are_read_once_for_all_clusters_on_a_minor() {
 }
 
 #[tokio::test]
-async fn a_kubeconfig_is_kept_until_it_no_longer_leads_into_the_cluster() {
+async fn a_kubeconfig_is_cached_until_it_stops_working() {
     for (cluster, path) in [(aks(), "UserCredential"), (ovh(), "/kubeconfig"), (vultr(), "/config")]
     {
         let rig = Rig::new().await;

@@ -5,7 +5,7 @@ mod throttling;
 
 use crate::rig::*;
 
-/// Through an account that consents to looks inside.
+/// Registers the cluster through an account that has `in_cluster_checks` on.
 async fn add_with_checks(rig: &Rig, cluster: Value) -> Value {
     let account = rig.sim.account(text(&cluster["vendor"])).await;
     let account = with(account, json!({"in_cluster_checks": true}));

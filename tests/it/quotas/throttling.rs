@@ -1,4 +1,5 @@
-//! Throttling, whoever does it, is a wait and never a verdict.
+//! Throttling by the vendor, the API server or Kratchet's rate limit delays work. It never makes a
+//! check pass or fail.
 
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use super::*;
 const FILL_EVERY_QUOTA: &str = "update quotas set free_at = now() + interval '30 min'";
 const EMPTY_EVERY_QUOTA: &str = "update quotas set free_at = now()";
 
-/// A change of the account also drops the kubeconfigs that were kept for it.
+/// Editing the account also drops the kubeconfigs that were cached for it.
 async fn use_built_in_quotas(rig: &Rig, vendor: &str) {
     rig.api.patch(&format!("/v1/accounts/sim-{vendor}"), json!({"rate_limit": null})).await.is(200);
 }
@@ -80,7 +81,7 @@ async fn a_roll_whose_kubelets_are_throttled_waits_for_them_past_the_settle_time
 }
 
 #[tokio::test]
-async fn a_step_that_waits_only_for_our_own_quota_is_not_overdue() {
+async fn a_step_that_waits_only_for_kratchets_rate_limit_is_not_overdue() {
     let rig = Rig::with_cluster(vultr()).await;
     rig.sim.hold_work().await;
     let upgrade = rig.start_to("1.34").await;
@@ -116,7 +117,7 @@ async fn a_full_quota_at_aks_costs_no_call_and_holds_only_its_own_region() {
 
 /// The polls of the live upgrades ask for far more than OVH's 48 calls a minute.
 #[tokio::test]
-async fn a_budget_that_appears_after_acceptance_blocks_the_write_on_a_saturated_quota() {
+async fn a_pdb_that_appears_after_acceptance_blocks_the_write_on_a_saturated_quota() {
     let rig = Rig::configured(|config| config.workers = 32).await;
     rig.sim.hold_work().await;
     let mut late = Vec::new();

@@ -3,7 +3,7 @@
 use super::{json_in, releases};
 use crate::rig::*;
 
-/// What is said for people to read, and binds no program.
+/// Keys that hold documentation, which no program depends on.
 const PROSE: [&str; 6] = ["description", "summary", "example", "examples", "info", "tags"];
 /// Keywords that refuse something which was allowed without them.
 const CONSTRAINTS: [&str; 8] =
@@ -123,7 +123,7 @@ fn the_document_has_only_grown_since_each_release() {
 }
 
 #[test]
-fn a_break_is_told_from_growth() {
+fn a_breaking_change_is_distinguished_from_an_addition() {
     let is_break = |pointer: &str, change: fn(&mut Value)| {
         let mut changed = current();
         change(changed.pointer_mut(pointer).expect(pointer));

@@ -1,4 +1,4 @@
-//! What a release stored opens whole, and its upgrades resume.
+//! All data that a release stored can still be read, and its upgrades resume.
 
 use std::{cmp::Reverse, fs, process::Command};
 
@@ -49,7 +49,7 @@ async fn record_this_release() {
         .unwrap();
 }
 
-/// Every field that `old` has, with the same value.
+/// Checks that every field of `old` is still there, with the same value.
 fn is_within(old: &Value, new: &Value) -> bool {
     match (old, new) {
         (Value::Object(fields), _) => fields.iter().all(|(name, it)| is_within(it, &new[name])),
@@ -61,7 +61,7 @@ fn is_within(old: &Value, new: &Value) -> bool {
 }
 
 #[tokio::test]
-async fn each_releases_database_opens_whole_and_its_upgrades_resume() {
+async fn each_releases_database_is_fully_readable_and_its_upgrades_resume() {
     for release in releases() {
         let scene = scene::play().await.0;
         let (record, handles) =
@@ -79,7 +79,7 @@ async fn each_releases_database_opens_whole_and_its_upgrades_resume() {
             database_with(updated(fs::read_to_string(release.join("database.sql")).unwrap())).await;
         let answers: Value = serde_json::from_str(&updated(record["answers"].to_string())).unwrap();
 
-        // Moving to a newer key makes it open every account's credentials.
+        // Rotating to a newer key makes the service decrypt every account's credentials.
         let rig = Rig::on(database, scene.sim, |config| {
             (config.workers, config.keyring) = (0, format!("{NEWER_KEY},{KEY}").parse().unwrap());
         })

@@ -1,5 +1,5 @@
-//! The promises to users of a release: its API keeps working, and what it stored opens and resumes.
-//! Each release has a folder in `tests/releases`, which `scripts/record-release` makes.
+//! Compatibility with each release: its API keeps working, its data can be read and its upgrades
+//! resume. Each release has a folder in `tests/releases`, which `scripts/record-release` makes.
 
 mod api;
 mod database;

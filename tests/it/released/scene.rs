@@ -1,5 +1,6 @@
-//! Upgrades in every state, on every vendor, and a fleet. A stored release needs its simulator to be where it
-//! was, so this is played again for each test: add clusters to it, and change none.
+//! Upgrades in every state and on every vendor, and a fleet. A stored release needs the simulator
+//! in the state that it had at recording, so each test plays this again. Add clusters to it, but do
+//! not change the existing ones.
 
 use std::collections::BTreeMap;
 
@@ -98,7 +99,7 @@ pub async fn play() -> Stepper {
     rig
 }
 
-/// The names that this simulator happened to choose, by what they are the name of.
+/// The ids that this simulator generated, keyed by what each one identifies.
 pub async fn handles(rig: &Rig) -> BTreeMap<String, String> {
     let handles = "
         select c.name || ' ' || what, handle

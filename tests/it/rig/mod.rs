@@ -38,7 +38,7 @@ pub fn with(mut base: Value, changes: Value) -> Value {
 }
 
 pub struct Rig {
-    /// As the admin.
+    /// A client with the admin token.
     pub api: Http,
     pub sim: Sim,
     pub db: PgPool,
@@ -73,7 +73,7 @@ impl Rig {
         sim: Sim,
         change: impl FnOnce(&mut Config),
     ) -> Self {
-        // A test that fails shows what the service had to say.
+        // A failing test prints the service's log.
         let _ = tracing_subscriber::fmt()
             .with_test_writer()
             .with_env_filter("kratchet=warn")
@@ -110,7 +110,7 @@ impl Rig {
         }
     }
 
-    /// Another process's worth of service, on the same database.
+    /// Another replica of the service, on the same database.
     pub async fn replica(&self, change: impl FnOnce(&mut Config)) -> anyhow::Result<Server> {
         let mut config = self.config.clone();
         change(&mut config);
@@ -190,17 +190,17 @@ impl Rig {
         self.api.get("/v1/clusters/shop").await.is(200)
     }
 
-    /// What a fresh read makes of shop, against `desired`.
+    /// Shop's drift from `desired`, after a fresh read.
     pub async fn drift_from(&self, desired: &str) -> Value {
         self.api.patch("/v1/clusters/shop", json!({"desired_version": desired})).await.is(200);
         self.api.post("/v1/clusters/shop/refresh", json!({})).await.is(200)["drift"].take()
     }
 
-    /// Returns once the engine has stored several more looks at every cluster, and so has had its
-    /// chance to draw a wrong conclusion.
-    pub async fn until_looked_at(&self) {
+    /// Returns once the engine has stored several more reads of every cluster, so that it has had
+    /// the chance to draw a wrong conclusion.
+    pub async fn until_polled(&self) {
         for _ in 0..4 {
-            // A look that shows nothing new is stored only in place of an old one.
+            // A read that shows no change is stored only if the stored one is old.
             self.sql("update clusters set observed_at = now() - interval '2 min'").await;
             let unread = "clusters where observed_at < now() - interval '1 min'";
             eventually(async || self.count(unread).await, |left| *left == 0).await;
@@ -250,7 +250,8 @@ impl Rig {
     pub async fn dump(&self) -> String {
         let dump = "select string_agg(query_to_xml(format('select * from %I order by 1', tablename), true, true, '')::text, '' order by tablename)
                     from pg_tables where schemaname = 'public' and tablename not in ('quotas', 'heartbeat')";
-        // Reading the trail publishes it, so that no row changes later by itself.
+        // Reading the event log gives the events their positions, so that no row changes by itself
+        // later.
         self.api.get("/v1/events").await.ok();
         sqlx::query_scalar(dump).fetch_one(&self.db).await.unwrap()
     }
@@ -275,7 +276,7 @@ pub async fn add(api: &Http, sim: &Sim, mut cluster: Value) -> Value {
     api.post("/v1/clusters", body).await.is(201)
 }
 
-/// Looks until `holds`. The limit only keeps a broken test from hanging.
+/// Polls until `holds` is true. The timeout only keeps a broken test from hanging.
 pub async fn eventually<T: Debug>(look: impl AsyncFn() -> T, holds: impl Fn(&T) -> bool) -> T {
     let limit = Instant::now() + Duration::from_secs(90);
     loop {

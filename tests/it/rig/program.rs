@@ -4,7 +4,7 @@ use tokio::{io::AsyncWriteExt, process::Command};
 
 use super::{ADMIN_TOKEN, Rig, Value};
 
-/// What one run of the binary left.
+/// The exit code and output of one run of the binary.
 #[derive(Debug)]
 pub struct Ran {
     pub code: i32,
@@ -44,7 +44,7 @@ pub fn kratchet(arguments: &str) -> Command {
 
 pub async fn run(mut command: Command, input: impl AsRef<[u8]>) -> Ran {
     let mut child = command.spawn().unwrap();
-    // It may end without reading.
+    // The program may exit without reading its input.
     let _ = child.stdin.take().unwrap().write_all(input.as_ref()).await;
     let output = child.wait_with_output().await.unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();

@@ -18,14 +18,14 @@ impl Sim {
         Self { http: Http::new(server.origin()), _server: server }
     }
 
-    /// A body for `POST /v1/accounts`, with a quota that tests do not reach.
+    /// A body for `POST /v1/accounts`, with a rate limit that tests do not reach.
     pub async fn account(&self, vendor: &str) -> Value {
         let mut account = self.http.get(&format!("/_sim/accounts/{vendor}")).await.ok();
         account["rate_limit"] = json!(10_000);
         account
     }
 
-    /// Where a vendor has both, with the kind of credential that runs out.
+    /// An account with expiring tokens, for a vendor that also has credentials that do not expire.
     pub async fn account_with_tokens(&self, vendor: &str) -> Value {
         let mut account = self.account(vendor).await;
         let key = account["credentials"].clone();
@@ -78,7 +78,7 @@ impl Sim {
         self.http.put(&format!("/_sim/clusters/{cluster}/node-pools/{pool}"), change).await.ok();
     }
 
-    /// Once, on the next `write`, `read`, `token` or `operation`.
+    /// Injects a fault into the next `write`, `read`, `token` or `operation`.
     pub async fn fault(&self, on: &str, effect: Value) {
         self.act("/faults", json!({"on": on, "effect": effect})).await;
     }
@@ -128,7 +128,7 @@ impl Sim {
         versions
     }
 
-    /// The writes to a cluster. Reading them also checks that nothing broke a rule.
+    /// The writes to a cluster. Also asserts that the ledger has no violation.
     pub async fn writes(&self, cluster: &str) -> Vec<Value> {
         assert_eq!(self.http.get("/_sim/ledger").await.ok()["violations"], json!([]));
         let mut ledger = self.http.get(&format!("/_sim/ledger?cluster={cluster}")).await.ok();
@@ -158,7 +158,7 @@ impl Sim {
 
     /// Returns once Kratchet has read the vendor several more times, and so has had its chance to
     /// draw a wrong conclusion.
-    pub async fn until_looked_at(&self) {
+    pub async fn until_polled(&self) {
         let start = self.reads().await;
         eventually(async || self.reads().await, |now| *now >= start + 12).await;
     }

@@ -1,4 +1,4 @@
-//! A plan, checked with no service to ask.
+//! `terraform check` on a plan, without a Kratchet service.
 
 use super::*;
 use crate::contract::assert_covers_every_vendor;
@@ -20,7 +20,7 @@ fn vultr_replacement() -> Value {
 }
 
 #[tokio::test]
-async fn the_founding_replacements_are_caught_with_the_way_to_avoid_them() {
+async fn known_replacements_are_caught_with_the_way_to_avoid_them() {
     check(&[vultr_replacement()], "")
         .await
         .exits(3)

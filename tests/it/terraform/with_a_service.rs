@@ -1,4 +1,4 @@
-//! States, plans and pins, beside the clusters that a service knows.
+//! Terraform states, plans and pins, compared with the clusters that a service has registered.
 
 use super::*;
 use crate::{

@@ -197,7 +197,8 @@ async fn a_failed_control_plane_that_shows_its_old_version_is_sent_neither_that_
     let upgrade = rig.start_to("1.34").await;
     rig.sim.until_writes("shop", 1).await;
     eventually(async || rig.sim.truth("shop").await, |it| it["busy"] == false).await;
-    // The worker is taken for dead, so its successor finds the failure with no answer to go by.
+    // The worker is treated as dead, so the next one finds the failure without the write's
+    // response.
     rig.sql("update jobs set leased_until = null, epoch = epoch + 1").await;
     upgrade.fails("operation_failed").await;
 

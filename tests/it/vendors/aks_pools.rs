@@ -13,10 +13,13 @@ async fn a_windows_pool_blocks_the_first_minor_that_lacks_its_os() {
     for scope in ["cluster", "control_plane"] {
         let request = json!({"version": "1.37", "scope": scope});
         mentions(&rig.blocked(request.clone(), "unsupported").await, "Windows2022");
-        assert_eq!(coded(&rig.plan(request).await["checks"], "image_support")["status"], "fail");
+        assert_eq!(
+            with_code(&rig.plan(request).await["checks"], "image_support")["status"],
+            "fail"
+        );
     }
     let ended = rig.start_to("1.36").await.ends("succeeded").await;
-    assert_eq!(coded(&ended["checks"], "image_support")["status"], "pass");
+    assert_eq!(with_code(&ended["checks"], "image_support")["status"], "pass");
 }
 
 #[tokio::test]
@@ -64,7 +67,7 @@ async fn long_term_support_has_its_own_dates() {
     let support = rig.shop().await["support"].take();
     assert_eq!([&support["ends"], &support["source"]], ["2027-07-31", "vendor"]);
     let plan = rig.plan(json!({"version": "latest-patch"})).await;
-    mentions(&coded(&plan["checks"], "end_of_support")["message"], "2027-07-31");
+    mentions(&with_code(&plan["checks"], "end_of_support")["message"], "2027-07-31");
 
     rig.sim.change("shop", json!({"support_plan": null})).await;
     let left = rig.api.post("/v1/clusters/shop/refresh", json!({})).await.is(200);
@@ -77,7 +80,7 @@ async fn a_pool_of_machines_is_sent_nothing_and_holds_nothing_up() {
         let rig = rig(json!({"machines_pools": ["jobs"], "upgrade_channel": channel})).await;
         let ended = rig.start(json!({"version": "1.34", "image": "latest"})).await;
         let ended = ended.ends("succeeded").await;
-        mentions(&coded(&ended["warnings"], "nodes_not_covered")["message"], "jobs");
+        mentions(&with_code(&ended["warnings"], "nodes_not_covered")["message"], "jobs");
         assert_eq!(rig.sim.versions("shop").await, ["1.34.2", "1.34.2", "1.33.4"]);
         assert_eq!(rig.sim.writes("shop").await.len(), steps);
     }
@@ -87,7 +90,7 @@ async fn a_pool_of_machines_is_sent_nothing_and_holds_nothing_up() {
 async fn fips_pools_go_to_ubuntu_22_04_with_1_35() {
     let rig = rig(json!({"version": "1.34.2", "fips_pools": ["web", "jobs"]})).await;
     let ended = rig.start_to("1.35").await.ends("succeeded").await;
-    mentions(&coded(&ended["warnings"], "os_changes")["message"], "Ubuntu 22.04");
+    mentions(&with_code(&ended["warnings"], "os_changes")["message"], "Ubuntu 22.04");
     assert!(!ended["warnings"].to_string().contains("24.04"));
     mentions(&rig.shop().await["observed"]["node_pools"][0]["image_release"], "2204gen2fips");
 }
@@ -99,13 +102,13 @@ async fn the_owner_is_told_to_clear_a_quarantine_before_and_after_a_failed_drain
     let fault = json!({"on": "operation", "node_pool": "web", "effect": {"kind": "fail"}});
     rig.sim.act("/faults", fault).await;
     let failed = rig.start_to("1.34").await.fails("operation_failed").await;
-    mentions(&coded(&failed["warnings"], "quarantined_nodes")["message"], LABEL);
+    mentions(&with_code(&failed["warnings"], "quarantined_nodes")["message"], LABEL);
     mentions(&failed["error"]["message"], LABEL);
     let again = rig.plan(json!({"version": "1.34"})).await;
-    mentions(&coded(&again["warnings"], "quarantined_nodes")["message"], "have failed");
+    mentions(&with_code(&again["warnings"], "quarantined_nodes")["message"], "have failed");
 }
 
-async fn with_a_look_inside(changes: Value) -> Rig {
+async fn with_in_cluster_checks(changes: Value) -> Rig {
     let rig = Rig::new().await;
     let account = with(rig.sim.account("aks").await, json!({"in_cluster_checks": true}));
     rig.add_through(account, with(with(aks(), json!({"kubernetes": {}})), changes)).await;
@@ -117,7 +120,7 @@ async fn a_quarantined_node_blocks_until_it_is_released() {
     let labels = json!({"kubernetes.azure.com/agentpool": "web", "kubernetes.azure.com/upgrade-status": "Quarantined"});
     let status = json!({"conditions": [{"type": "Ready", "status": "True"}], "nodeInfo": {"kubeletVersion": "v1.33.4"}});
     let node = json!({"metadata": {"name": "stuck", "labels": labels}, "status": status});
-    let rig = with_a_look_inside(json!({"kubernetes": {"objects": {"nodes": [node]}}})).await;
+    let rig = with_in_cluster_checks(json!({"kubernetes": {"objects": {"nodes": [node]}}})).await;
     let refusal = rig.blocked(json!({"version": "1.34"}), "check_failed").await;
     mentions(&refusal, "node stuck of pool web is quarantined");
     rig.sim.change("shop", json!({"kubernetes": {}})).await;
@@ -125,9 +128,9 @@ async fn a_quarantined_node_blocks_until_it_is_released() {
 }
 
 #[tokio::test]
-async fn the_nodes_of_a_pool_of_machines_do_not_deny_a_step_of_the_whole_cluster() {
+async fn the_nodes_of_a_pool_of_machines_do_not_contradict_a_step_of_the_whole_cluster() {
     let changes = json!({"machines_pools": ["jobs"], "upgrade_channel": "stable"});
-    let rig = with_a_look_inside(changes).await;
+    let rig = with_in_cluster_checks(changes).await;
     let ended = rig.start_to("1.34").await.ends("succeeded").await;
     assert_eq!(column(&ended["steps"], "evidence"), ["nodes_verified"]);
 }

@@ -9,7 +9,7 @@ async fn releases(rig: &Rig) -> Vec<String> {
 }
 
 #[tokio::test]
-async fn three_hops_keep_the_groups_level_before_each() {
+async fn the_groups_catch_up_with_the_control_plane_before_each_of_three_hops() {
     let rig = rig(json!({"version": "1.22", "offered": ["1.23", "1.24", "1.25"], "node_pools": [{"name": "web"}]})).await;
     let ended = rig.start_to("1.25").await.ends("succeeded").await;
     let hop = |minor| [format!("control_plane {minor}"), format!("web {minor}")];
@@ -35,7 +35,7 @@ async fn a_cluster_that_still_reads_active_gets_one_call_and_its_update_is_follo
     rig.sim.hold_work().await;
     let upgrade = rig.start_to("1.34").await;
     upgrade.until(|it| it["steps"][0]["operation"].is_string()).await;
-    rig.until_looked_at().await;
+    rig.until_polled().await;
     let observed = &rig.shop().await["observed"];
     assert_eq!(
         (text(&observed["status"]), text(&observed["control_plane"]["version"])),

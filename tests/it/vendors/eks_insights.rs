@@ -77,7 +77,7 @@ async fn an_old_failure_is_no_verdict_while_its_refresh_runs() {
     let rig = rig(json!({"insights": insight("ERROR"), "insights_refresh": "held"})).await;
     rig.api.post("/v1/clusters/shop/plan", to_1_34()).await.problem(503, "vendor_throttled");
 
-    // It ends, and the next is as slow.
+    // The refresh ends, and the next one is just as slow.
     rig.sim
         .change("shop", json!({"insights": insight("PASSING"), "insights_refresh": "completes"}))
         .await;

@@ -8,7 +8,7 @@ fn on_1_30(changes: Value) -> Value {
 }
 
 #[tokio::test]
-async fn several_hops_stop_at_the_skew_that_unseen_nodes_could_bear() {
+async fn several_hops_stop_at_the_skew_limit_of_unread_nodes() {
     for changes in [json!({"fargate_profiles": ["batch"]}), json!({})] {
         let rig = Rig::with_cluster(on_1_30(changes)).await;
         let blocker = rig.blocked(json!({"version": "1.34"}), "check_failed").await;
@@ -18,7 +18,7 @@ async fn several_hops_stop_at_the_skew_that_unseen_nodes_could_bear() {
 }
 
 #[tokio::test]
-async fn single_hops_add_up_until_a_person_answers_for_the_unseen_nodes() {
+async fn single_hops_add_up_until_an_operator_answers_for_the_unread_nodes() {
     let rig = Rig::with_cluster(on_1_30(json!({}))).await;
     for minor in ["1.31", "1.32", "1.33"] {
         rig.start_to(minor).await.ends("succeeded").await;
@@ -32,7 +32,7 @@ async fn single_hops_add_up_until_a_person_answers_for_the_unseen_nodes() {
 }
 
 #[tokio::test]
-async fn a_look_inside_lifts_the_limit_and_one_that_fails_does_not() {
+async fn reading_the_nodes_lifts_the_skew_limit_and_a_failed_read_does_not() {
     let rig = Rig::new().await;
     let account = with(rig.sim.account("eks").await, json!({"in_cluster_checks": true}));
     rig.add_through(account, on_1_30(json!({"kubernetes": {}}))).await;
@@ -65,7 +65,7 @@ async fn a_failed_roll_by_someone_else_shows_until_a_later_one_finishes() {
     someone_rolls_web(&rig).await;
     assert!(has_failed_roll(&rig).await);
 
-    // A change of the account drops all that was remembered of the group's updates.
+    // Editing the account drops the node group's cached updates.
     rig.api.patch("/v1/accounts/sim-eks", json!({"rate_limit": 9000})).await.is(200);
     rig.sim.act("/clusters/shop/operations", json!({"kind": "repair", "node_pool": "web"})).await;
     rig.sim.advance("end").await;

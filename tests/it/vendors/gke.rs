@@ -217,7 +217,7 @@ async fn busy_is_a_400_in_any_of_its_wordings_and_a_stale_etag_is_a_409() {
 }
 
 #[tokio::test]
-async fn a_missing_permission_fails_with_googles_words_and_request_id() {
+async fn a_missing_permission_fails_with_googles_message_and_request_id() {
     let rig = Rig::with_cluster(gke()).await;
     let error = json!({"message": "Required update.", "status": "PERMISSION_DENIED", "details": [{"requestId": "0x1f"}]});
     rig.sim
@@ -290,7 +290,7 @@ async fn a_minor_that_is_still_emulated_is_not_reached() {
 }
 
 #[tokio::test]
-async fn a_cluster_that_was_made_again_is_accepted_only_by_a_refresh() {
+async fn a_cluster_that_was_recreated_is_accepted_only_by_a_refresh() {
     let rig = Rig::with_cluster(gke()).await;
     rig.sim.act("/clusters/shop/recreate", json!({})).await;
     rig.ask(json!({"version": "1.34"})).await.problem(409, "cluster_replaced");
@@ -324,7 +324,7 @@ async fn a_roll_that_is_cancelled_at_google_is_no_success_although_it_carries_no
 }
 
 #[tokio::test]
-async fn an_operation_that_gke_does_not_show_calls_a_person() {
+async fn an_operation_that_gke_does_not_show_needs_attention() {
     let rig = Rig::quick_to_settle(gke()).await;
     let effect = json!({"kind": "status", "status": 404});
     rig.sim

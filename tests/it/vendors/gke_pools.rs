@@ -42,7 +42,7 @@ async fn a_plan_that_takes_a_pool_on_trust_says_what_twelve_days_of_history_cann
 
     expire().await;
     let plan = rig.plan(json!({"version": "1.33"})).await;
-    mentions(&coded(&plan["warnings"], "pool_history_unknown")["message"], "12 days");
+    mentions(&with_code(&plan["warnings"], "pool_history_unknown")["message"], "12 days");
 }
 
 #[tokio::test]
@@ -96,7 +96,7 @@ async fn no_count_of_nodes_breaks_a_deadline_or_a_forecast() {
         rig.sim.hold_work().await;
         let upgrade = rig.start_to("1.33").await;
         rig.sim.until_writes("shop", 1).await;
-        rig.sim.until_looked_at().await;
+        rig.sim.until_polled().await;
         rig.sim.let_run().await;
         upgrade.ends("succeeded").await;
     }
@@ -129,7 +129,7 @@ async fn googles_soak_is_waited_out_and_the_roll_after_it_has_time_of_its_own() 
 }
 
 #[tokio::test]
-async fn a_soak_that_outlasts_a_week_calls_a_person() {
+async fn a_soak_that_outlasts_a_week_needs_attention() {
     let rig = Stepper::new().await;
     rig.add(with(web_behind(), json!({"emulated_version": "1.32"}))).await;
     let upgrade = rig.start_to("1.33").await;

@@ -21,7 +21,7 @@ async fn the_blocker_names_allow_jump_which_takes_the_smallest_hop_and_then_sing
 
     let ended = rig.start(jumping("1.34")).await.ends("succeeded").await;
     assert_eq!(ended["allow_jump"], true);
-    mentions(&coded(&ended["warnings"], "minors_skipped")["message"], "from 1.31 to 1.33");
+    mentions(&with_code(&ended["warnings"], "minors_skipped")["message"], "from 1.31 to 1.33");
     let hops = rig.sim.sent("shop", "/properties/kubernetesVersion").await;
     assert_eq!(hops, ["1.33.6", "1.34.2", "-", "-"]);
     assert_eq!(rig.sim.versions("shop").await, ["1.34.2"; 3]);

@@ -9,9 +9,9 @@ mod eks_nodes;
 mod gke;
 mod gke_pools;
 mod jumps;
+mod missing_data;
 mod ovh;
 mod tokens;
-mod unseen;
 mod volcengine;
 mod vultr;
 
@@ -27,7 +27,7 @@ async fn pools_with_a_failed_roll(rig: &Rig) -> Vec<String> {
 
 /// The first of a plan's `warnings` or `checks` that has this code.
 #[track_caller]
-fn coded<'a>(findings: &'a Value, code: &str) -> &'a Value {
+fn with_code<'a>(findings: &'a Value, code: &str) -> &'a Value {
     let found = findings.as_array().unwrap().iter().find(|it| it["code"] == code);
     found.unwrap_or_else(|| panic!("no {code} in {findings:#}"))
 }

@@ -97,7 +97,7 @@ async fn a_hop_that_stopped_half_way_is_finished_without_a_further_minor() {
 }
 
 #[tokio::test]
-async fn a_missing_permission_is_final_and_in_ovhs_words() {
+async fn a_missing_permission_is_final_with_ovhs_message() {
     let rig = rig(json!({"denied_actions": ["kube/update"]})).await;
     let failed = rig.start_to("1.34").await.fails("vendor_refused").await;
     assert_eq!(failed["error"]["vendor_status"], 403);
@@ -113,7 +113,7 @@ async fn nodes_that_are_ahead_of_the_cluster_stop_a_further_hop() {
 }
 
 #[tokio::test]
-async fn a_conflict_on_a_cluster_at_rest_is_not_sent_again() {
+async fn a_conflict_on_an_idle_cluster_is_not_sent_again() {
     let rig = rig(json!({})).await;
     let body = json!({"class": "Client::Conflict", "message": "Updates are closed"});
     rig.sim.lasting_fault("write", json!({"kind": "status", "status": 409, "body": body})).await;
@@ -122,7 +122,7 @@ async fn a_conflict_on_a_cluster_at_rest_is_not_sent_again() {
 }
 
 #[tokio::test]
-async fn a_node_in_error_is_told_while_the_cluster_is_still_updating() {
+async fn a_node_in_error_is_reported_while_the_cluster_is_still_updating() {
     let rig = rig(json!({"switches": {"status_while_upgrading": "UPDATING"}})).await;
     rig.sim.hold_work().await;
     let upgrade = rig.start_to("1.34").await;

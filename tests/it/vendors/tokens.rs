@@ -1,4 +1,4 @@
-//! Credentials that run out, and the identities that platforms give a process.
+//! Credentials that expire, and workload identities.
 
 use std::collections::HashMap;
 
@@ -10,13 +10,13 @@ use crate::rig::*;
 /// A replica that has the `kind` of identity, and the folder that holds its token files.
 async fn replica_as(rig: &Rig, vendor: &str, kind: &str) -> (kratchet::server::Server, TempDir) {
     let folder = TempDir::new().unwrap();
-    let environment = hand_out(rig, vendor, kind, &folder).await;
+    let environment = workload_environment(rig, vendor, kind, &folder).await;
     let workload = Workload { environment, origins: rig.config.allowed_origins.clone() };
     let replica = rig.replica(|it| (it.ambient, it.workers) = (Some(workload), 4)).await;
     (replica.unwrap(), folder)
 }
 
-async fn hand_out(
+async fn workload_environment(
     rig: &Rig,
     vendor: &str,
     kind: &str,
@@ -58,7 +58,7 @@ async fn every_workload_identity_upgrades_a_cluster_and_outlives_its_tokens() {
         rig.sim.until_writes("shop", 1).await;
 
         rig.sim.act(&format!("/accounts/{vendor}/rotate"), json!({})).await;
-        hand_out(&rig, &vendor, kind, &folder).await;
+        workload_environment(&rig, &vendor, kind, &folder).await;
         rig.sim.act(&format!("/accounts/{vendor}/expire-tokens"), json!({})).await;
         rig.sim.let_run().await;
         upgrade.ends("succeeded").await;
@@ -77,7 +77,7 @@ async fn workload_identity_is_off_until_the_operator_turns_it_on() {
 }
 
 #[tokio::test]
-async fn an_environment_that_names_no_identity_is_told_and_not_searched() {
+async fn an_environment_that_names_no_identity_is_reported_and_not_searched() {
     let rig = Rig::configured(|it| {
         it.ambient = Some(Workload { origins: it.allowed_origins.clone(), ..Workload::default() })
     })
@@ -112,7 +112,7 @@ async fn an_allowed_origin_is_not_enough_to_be_sent_the_services_own_identity() 
     let folder = TempDir::new().unwrap();
     let mut environment = HashMap::new();
     for (vendor, kind) in [("gke", "metadata"), ("aks", "federated"), ("eks", "web_identity")] {
-        environment.extend(hand_out(&rig, vendor, kind, &folder).await);
+        environment.extend(workload_environment(&rig, vendor, kind, &folder).await);
     }
     let replica = rig
         .replica(|it| it.ambient = Some(Workload { environment, origins: Vec::new() }))

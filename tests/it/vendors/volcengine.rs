@@ -67,7 +67,7 @@ async fn without_the_proxy_pool_versions_are_unknown_and_pools_are_rolled_around
         rig.start_to("1.34").await.ends("succeeded").await;
         assert_eq!(rig.sim.versions("shop").await, [TARGET; 3]);
         assert_eq!(rig.sim.writes("shop").await.len(), 5);
-        // Our own history now shows the pools level.
+        // Kratchet's own record of the rolls shows the pools on the control plane's version.
         assert_eq!(rig.outline(json!({"version": "1.36"})).await[0], "control_plane 1.36");
     }
 }
@@ -132,7 +132,7 @@ async fn a_task_that_succeeds_with_exceptions_has_failed() {
 }
 
 #[tokio::test]
-async fn a_paused_task_calls_a_person_and_is_followed_when_it_goes_on() {
+async fn a_paused_task_needs_attention_and_is_followed_when_it_goes_on() {
     let rig = rig(json!({"stalled_phase": "Paused"})).await;
     rig.sim.fault("operation", json!({"kind": "stall"})).await;
     let upgrade = rig.start_to("1.34").await;
@@ -187,7 +187,7 @@ async fn a_failed_roll_is_remembered_where_the_pool_cannot_be_read() {
 }
 
 #[tokio::test]
-async fn trouble_with_the_proxy_leaves_a_read_unknown_and_holds_up_a_plan() {
+async fn an_error_from_the_proxy_leaves_a_read_unknown_and_holds_up_a_plan() {
     let rig = rig(json!({})).await;
     let fault = json!({"on": "read", "times": null, "path_contains": "ForwardKubernetesApi", "effect": {"kind": "status", "status": 503}});
     rig.sim.act("/faults", fault).await;

@@ -37,7 +37,7 @@ async fn a_refusal_that_comes_as_a_500_is_final_after_one_call() {
 }
 
 #[tokio::test]
-async fn a_failed_preflight_is_reported_in_vultrs_words() {
+async fn a_failed_preflight_is_reported_with_vultrs_message() {
     for status in ["422", "500"] {
         let blocked =
             json!({"blocking_pdb": "default/db", "switches": {"preflight_status": status}});
@@ -62,11 +62,11 @@ async fn an_empty_version_is_listed_as_unknown_and_blocks_every_plan() {
 }
 
 #[tokio::test]
-async fn nodes_that_keep_their_ids_leave_the_upgrade_unconfirmed_until_a_person_vouches() {
+async fn nodes_that_keep_their_ids_leave_the_upgrade_unconfirmed_until_an_operator_vouches() {
     let rig = Rig::with_cluster(with(vultr(), json!({"switches": {"node_ids": "kept"}}))).await;
     let upgrade = rig.start_to("1.34").await;
     eventually(async || rig.sim.versions("shop").await, |it| *it == ["v1.34.8+1"; 3]).await;
-    rig.sim.until_looked_at().await;
+    rig.sim.until_polled().await;
     rig.pass_the_deadline().await;
     upgrade.needs_attention("deadline_exceeded").await;
     let vouch = async || {
@@ -132,7 +132,7 @@ async fn a_resend_finishes_a_half_done_hop_before_taking_the_next() {
 }
 
 #[tokio::test]
-async fn a_status_that_plainly_says_error_calls_a_person_before_the_deadline() {
+async fn a_status_that_plainly_says_error_needs_attention_before_the_deadline() {
     let rig =
         Rig::with_cluster(with(vultr(), json!({"switches": {"status_after_failure": "error"}})))
             .await;
@@ -150,13 +150,13 @@ async fn a_write_that_races_vultrs_own_work_is_sent_again_only_if_it_was_plainly
         let faults =
             [json!({"effect": offers}), json!({"effect": {"kind": "hold", "applied": true}})];
         let upgrade = rig.start_racing(&faults, 2).await;
-        rig.sim.until_looked_at().await;
+        rig.sim.until_polled().await;
         rig.sim.advance("end").await;
         rig.sim.let_run().await;
         if answer == "422" {
             upgrade.ends("succeeded").await;
         } else {
-            rig.sim.until_looked_at().await;
+            rig.sim.until_polled().await;
             assert_eq!(
                 (upgrade.now().await["done"].clone(), rig.sim.writes("shop").await.len()),
                 (json!(false), 1),
@@ -194,7 +194,7 @@ async fn an_answer_without_the_nodes_does_not_show_them_replaced() {
             json!({"id": id, "version": "v1.34.8+1", "status": "active", "node_pools": pools});
         rig.sim.clear_faults().await;
         rig.sim.keep_answering(text(&id), Some(json!({"vke_cluster": cluster}))).await;
-        rig.sim.until_looked_at().await;
+        rig.sim.until_polled().await;
         assert_eq!(upgrade.now().await["steps"][0]["state"], "running", "{pools}");
     }
 }

@@ -1,13 +1,13 @@
 """For the vendors whose recorded errors share one file."""
 
-from service import Json, Upgrade, vendor_words
+from service import Json, Upgrade, vendor_error
 
 
 def assert_outcome(upgrade: Upgrade, outcome: str, words: tuple[int, str | None, str]) -> None:
     """`outcome` is `vendor_refused`, or the code of a wait."""
     if outcome == "vendor_refused":
         ended = upgrade.ends("failed")
-        assert (ended["error"]["code"], vendor_words(ended)) == (outcome, words)
+        assert (ended["error"]["code"], vendor_error(ended)) == (outcome, words)
     else:
         assert words[2].rstrip(".") in upgrade.waits(outcome)["message"]
 

@@ -2,7 +2,7 @@
 
 from samples.aks import Azure, on_version, pools, version_of
 from samples.stub import Stub
-from service import Json, Upgrade, outline, vendor_words
+from service import Json, Upgrade, outline, vendor_error
 from specs.formats import checker
 
 
@@ -66,14 +66,14 @@ def test_the_operation_decides_whatever_the_cluster_shows(azure: Azure, stub: St
     azure.play("GET", azure.operation, "operation-failed")
     ended, error = upgrade.ends("failed"), azure.body("operation-failed")["error"]
     assert ended["error"]["code"] == "operation_failed"
-    assert vendor_words(ended) == (None, error["code"], error["message"])
+    assert vendor_error(ended) == (None, error["code"], error["message"])
 
 
-def test_a_flat_400_fails_the_upgrade_in_azures_words(azure: Azure) -> None:
+def test_a_flat_400_fails_the_upgrade_with_azures_message(azure: Azure) -> None:
     ended = start(azure, "error-400-flat").ends("failed")
     error = azure.body("error-400-flat")
     assert ended["error"]["code"] == "vendor_refused"
-    assert vendor_words(ended) == (400, error["code"], error["message"])
+    assert vendor_error(ended) == (400, error["code"], error["message"])
 
 
 def test_an_etag_mismatch_is_a_wait(azure: Azure) -> None:

@@ -10,7 +10,7 @@ from samples.versions import in_order, numbers
 from service import Json, Kratchet, codes, outline
 from sheets import Sheets
 
-# That is more hops than nodes which nothing has looked at could bear.
+# Nodes that Kratchet has not read could fall too many minors behind over that many hops.
 TO_THE_LATEST: Json = {"version": "latest", "waive": ["kubelet_skew"], "reason": "No such nodes"}
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from samples.gke import Google, operation_path, path_of
-from service import Json, Upgrade, outline, vendor_words
+from service import Json, Upgrade, outline, vendor_error
 
 IMAGE = "UBUNTU_CONTAINERD"
 
@@ -45,12 +45,12 @@ def test_done_with_only_a_status_message_is_a_failure(google: Google, cluster: J
     failed = google.sample("operation-failed-2017")
     ended = start(google, cluster, failed).ends("failed")
     assert ended["error"]["code"] == "operation_failed"
-    assert vendor_words(ended) == (None, None, failed["statusMessage"])
+    assert vendor_error(ended) == (None, None, failed["statusMessage"])
 
 
-def test_a_404_for_a_pool_is_a_refusal_in_googles_words(google: Google, cluster: Json) -> None:
+def test_a_404_for_a_pool_is_a_refusal_with_googles_message(google: Google, cluster: Json) -> None:
     answer = google.sample("error-404-nodepool")
     google.stub.on("PUT", pool_path(cluster), answer, 404)
     ended = google.kratchet.start(image=IMAGE).ends("failed")
     assert ended["error"]["code"] == "vendor_refused"
-    assert vendor_words(ended) == (404, answer["error"]["status"], answer["error"]["message"])
+    assert vendor_error(ended) == (404, answer["error"]["status"], answer["error"]["message"])

@@ -1,4 +1,4 @@
-"""OVH's recorded errors, and its signature by the rule that its own client's vectors bear out."""
+"""OVH's recorded errors, and request signatures checked against its client's test vectors."""
 
 import hashlib
 import time

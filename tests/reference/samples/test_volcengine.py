@@ -1,4 +1,4 @@
-"""Volcengine's signature, by the rule that its own SDK's vectors bear out."""
+"""Volcengine's request signatures, checked against its SDK's test vectors."""
 
 import hmac
 from hashlib import sha256

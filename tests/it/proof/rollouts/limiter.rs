@@ -1,11 +1,11 @@
-//! Kratchet's own rate limiter, as full or as empty as a run wants it.
+//! Lets a run decide which calls Kratchet's rate limiter refuses.
 //!
-//! A real queue fills by the real clock, and calls would sleep in it. Here it is always empty, but
-//! for one chosen booking. That one is refused, as if other replicas had just filled the queue.
+//! A real queue fills by the real clock, and calls would sleep in it. Here the queue is always
+//! empty, except that one chosen reservation is refused, as if other replicas had just filled it.
 
 use crate::rig::*;
 
-/// Low enough that each call is booked by itself.
+/// Low enough that each call reserves its own rate-limit slot.
 pub const RATE_LIMIT: u32 = 20;
 
 const TRIGGER: &str = "

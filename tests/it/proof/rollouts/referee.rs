@@ -1,5 +1,5 @@
-//! Judges each write in the simulator's ledger by the simulator's own truth, and never by what
-//! Kratchet says that it saw.
+//! Checks each write in the simulator's ledger against the simulator's true state, and never
+//! against what Kratchet reports.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,7 @@ const PAST_A_STAGE: &str = "a write in a stage while an earlier one had proved n
 
 /// What the run itself has done to a member, and how many of its writes have been judged.
 #[derive(Default, Clone)]
-pub struct Standing {
+pub struct MemberRecord {
     pub trouble: Option<Trouble>,
     pub is_skipped: bool,
     pub writes: usize,
@@ -21,14 +21,14 @@ pub struct Referee<'a> {
     sim: &'a Sim,
     members: &'a [Member],
     /// In the order of the members.
-    pub standings: Vec<Standing>,
+    pub records: Vec<MemberRecord>,
     pub broken: BTreeSet<&'static str>,
 }
 
 impl<'a> Referee<'a> {
     pub fn new(sim: &'a Sim, members: &'a [Member]) -> Self {
-        let standings = vec![Standing::default(); members.len()];
-        Self { sim, members, standings, broken: BTreeSet::new() }
+        let records = vec![MemberRecord::default(); members.len()];
+        Self { sim, members, records, broken: BTreeSet::new() }
     }
 
     /// Call this after passes, and before anything else changes: the clusters are then still as
@@ -39,17 +39,17 @@ impl<'a> Referee<'a> {
         let written = column(&ledger["writes"], "cluster");
         for (index, member) in self.members.iter().enumerate() {
             let writes = written.iter().filter(|it| **it == member.name).count();
-            if writes == std::mem::replace(&mut self.standings[index].writes, writes) {
+            if writes == std::mem::replace(&mut self.records[index].writes, writes) {
                 continue;
             }
             if self.would_fail_a_check(index).await {
                 println!("{}: {PAST_A_CHECK}", member.name);
                 self.broken.insert(PAST_A_CHECK);
-                // What an unready node does to the rest of that upgrade would only hide other findings.
+                // The unready node would disrupt the rest of that upgrade and hide other findings.
                 self.set_trouble(index, None).await;
             }
             for earlier in 0..member.stage {
-                if !self.has_proved_something(earlier).await {
+                if !self.is_upgraded_or_skipped(earlier).await {
                     println!("{}: {PAST_A_STAGE}", member.name);
                     self.broken.insert(PAST_A_STAGE);
                 }
@@ -60,7 +60,7 @@ impl<'a> Referee<'a> {
     pub async fn set_trouble(&mut self, index: usize, trouble: Option<Trouble>) {
         let member = &self.members[index];
         self.sim.change(&member.name, member.with_trouble(trouble)).await;
-        self.standings[index].trouble = trouble;
+        self.records[index].trouble = trouble;
     }
 
     pub async fn has_arrived(&self, member: &Member) -> bool {
@@ -68,25 +68,25 @@ impl<'a> Referee<'a> {
     }
 
     async fn would_fail_a_check(&self, index: usize) -> bool {
-        match self.standings[index].trouble {
+        match self.records[index].trouble {
             None => false,
             // The one pool rolls last, so every write has that drain still ahead of it.
             Some(Trouble::DisruptionBudget | Trouble::UnreadyNode) => true,
-            // An insight bears only on the control plane's move.
+            // An insight applies only to the control plane's upgrade.
             Some(Trouble::Insight) => {
                 minor(&self.sim.versions(&self.members[index].name).await[0]) != "1.34"
             }
         }
     }
 
-    /// Or a person has skipped all of it.
-    async fn has_proved_something(&self, stage: usize) -> bool {
-        let own = || self.members.iter().zip(&self.standings).filter(|(it, _)| it.stage == stage);
+    /// Whether a member of the stage has reached 1.34, or an operator has skipped all its members.
+    async fn is_upgraded_or_skipped(&self, stage: usize) -> bool {
+        let own = || self.members.iter().zip(&self.records).filter(|(it, _)| it.stage == stage);
         for (member, _) in own() {
             if self.has_arrived(member).await {
                 return true;
             }
         }
-        own().all(|(_, standing)| standing.is_skipped)
+        own().all(|(_, record)| record.is_skipped)
     }
 }

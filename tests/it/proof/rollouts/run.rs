@@ -19,7 +19,7 @@ use crate::{
 };
 
 const ROUNDS_TO_END: usize = 80;
-/// More than any pass makes.
+/// More vendor calls than any pass makes.
 const MOST_CALLS: u32 = 60;
 /// For a request that plans, and cannot finish while a member is throttled.
 const SHORT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -51,7 +51,7 @@ impl<'a> Run<'a> {
         for action in &schedule.actions {
             run.take(action).await;
         }
-        run.come_to_rest().await;
+        run.run_to_the_end().await;
         run.finish().await
     }
 
@@ -68,7 +68,7 @@ impl<'a> Run<'a> {
             Action::Die(boundary) => self.round(Some(boundary)).await,
             Action::Restart => self.restart().await,
             Action::Wait(seconds) => {
-                // No vendor sits on accepted work for minutes with nothing to show.
+                // A real vendor shows some progress on accepted work within minutes.
                 sim.advance("half").await;
                 self.rig.wait(seconds).await;
             }
@@ -77,14 +77,15 @@ impl<'a> Run<'a> {
             }
             Action::ClearFaults => sim.clear_faults().await,
             Action::Break(index, trouble) => {
-                // A node that is unready after its roll fails the step, which is another story.
+                // A node that is unready after its roll fails the step, which these runs do not
+                // test.
                 let writes_before_the_roll = members[index].subject().pool_writes.min(1);
-                let has_rolled = self.referee.standings[index].writes > writes_before_the_roll;
+                let has_rolled = self.referee.records[index].writes > writes_before_the_roll;
                 if !(trouble == Trouble::UnreadyNode && has_rolled) {
                     self.referee.set_trouble(index, Some(trouble)).await;
                 }
             }
-            Action::Mend(index) => self.mend(index).await,
+            Action::Repair(index) => self.repair(index).await,
             Action::Stop(index) => {
                 sim.change(&members[index].name, members[index].stopped(true)).await;
             }
@@ -98,7 +99,7 @@ impl<'a> Run<'a> {
                 let action = format!("members/{}/skip", members[index].name);
                 let reply = self.rollout().post(&action, json!({"reason": "Not today"})).await;
                 assert!(reply.status < 500, "{reply:?}");
-                self.referee.standings[index].is_skipped |= reply.status == 200;
+                self.referee.records[index].is_skipped |= reply.status == 200;
             }
             Action::Retry => {
                 // A retry may read the vendor within its request, which would wait by the real clock.
@@ -109,13 +110,13 @@ impl<'a> Run<'a> {
         }
     }
 
-    async fn mend(&mut self, index: usize) {
+    async fn repair(&mut self, index: usize) {
         let member = &self.schedule.members[index];
         self.rig.sim.change(&member.name, member.stopped(false)).await;
         self.referee.set_trouble(index, None).await;
     }
 
-    /// With nothing left over it is refused, which is as good.
+    /// A retry is refused if no member is left over, which is fine here.
     async fn retry(&mut self) {
         let reply = self.rollout().act("retry").await;
         assert!(reply.status < 500, "{reply:?}");
@@ -138,7 +139,7 @@ impl<'a> Run<'a> {
 
     /// Makes the jobs due in order of age, whatever their backoff, and returns how many there are.
     /// A rollout is left to be woken by its members.
-    async fn line_up(&self) -> i64 {
+    async fn make_jobs_due(&self) -> i64 {
         let in_order = "update jobs set due_at = now() - interval '1 hour' + place * interval '1 s'
                         from (select kind, subject, row_number() over (order by subject, lane) as place from jobs) line
                         where (jobs.kind, jobs.subject) = (line.kind, line.subject)
@@ -148,7 +149,7 @@ impl<'a> Run<'a> {
     }
 
     async fn round(&mut self, mut dies_at: Option<Boundary>) {
-        for _ in 0..self.line_up().await {
+        for _ in 0..self.make_jobs_due().await {
             if let Some(stopped) = pass_on(&self.worker.engine, dies_at, pending()).await {
                 stopped.kill().await;
                 self.restart().await;
@@ -161,7 +162,7 @@ impl<'a> Run<'a> {
     async fn refuse_each_call_in_turn(&mut self) {
         for granted in 0..MOST_CALLS {
             let mut was_refused = false;
-            for _ in 0..self.line_up().await {
+            for _ in 0..self.make_jobs_due().await {
                 let pass = async { drop(pass_on(&self.worker.engine, None, pending()).await) };
                 was_refused |= limiter::refusing_one(self.rig, granted, pass).await;
             }
@@ -173,12 +174,12 @@ impl<'a> Run<'a> {
         panic!("a pass makes over {MOST_CALLS} calls");
     }
 
-    /// With the faults over and the clusters mended, the rollout has to succeed: by itself, or with
-    /// a person who retries what is left over, and resends what the vendor never got.
-    async fn come_to_rest(&mut self) {
+    /// Clears the faults and repairs the clusters. The rollout must then succeed, either by itself
+    /// or with an operator who retries leftover members and resends writes that never arrived.
+    async fn run_to_the_end(&mut self) {
         self.rig.sim.clear_faults().await;
         for index in 0..self.schedule.members.len() {
-            self.mend(index).await;
+            self.repair(index).await;
         }
         for _ in 0..ROUNDS_TO_END {
             self.progress(91).await;
@@ -208,8 +209,8 @@ impl<'a> Run<'a> {
     async fn finish(mut self) -> Ending {
         self.round(None).await;
         assert_eq!(self.rig.count("intents where settlement is null").await, 0);
-        for (member, standing) in self.schedule.members.iter().zip(&self.referee.standings) {
-            let is_done = standing.is_skipped || self.referee.has_arrived(member).await;
+        for (member, record) in self.schedule.members.iter().zip(&self.referee.records) {
+            let is_done = record.is_skipped || self.referee.has_arrived(member).await;
             assert!(is_done, "a false success on {}", member.name);
             self.rig.sim.http.delete(&format!("/_sim/clusters/{}", member.name)).await.ok();
         }
@@ -252,9 +253,10 @@ async fn start(rig: &Stepper, schedule: &Schedule) -> Rollout {
     };
     let is_throttle = |it: &Action| matches!(it, Action::Throttle(_, Throttle::EveryRead));
     if schedule.before_planning.iter().any(is_throttle) {
-        let impatient = rig.replica(|config| config.limits.time = SHORT_TIMEOUT).await.unwrap();
-        let reply = post(&admin_of(&impatient)).await;
-        impatient.stop().await;
+        let short_timeout_replica =
+            rig.replica(|config| config.limits.time = SHORT_TIMEOUT).await.unwrap();
+        let reply = post(&admin_of(&short_timeout_replica)).await;
+        short_timeout_replica.stop().await;
         // A busy machine can miss so short a timeout.
         if reply.body["code"] != "request_timeout" {
             return Rollout::accepted(&rig.api, reply);

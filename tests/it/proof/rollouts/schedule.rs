@@ -1,4 +1,4 @@
-//! What a seed stands for: a few clusters in stages, and the things that happen to them in order.
+//! The schedule that a seed generates: a few clusters in stages, and a sequence of actions.
 
 use fastrand::Rng;
 use kratchet::engine::Boundary;
@@ -13,7 +13,7 @@ use crate::{
 
 #[derive(Debug)]
 pub struct Schedule {
-    /// Of the rollout. Its accounts and clusters are named after it.
+    /// The rollout's name. Its accounts and clusters are named after it.
     pub name: String,
     /// In order of stage.
     pub members: Vec<Member>,
@@ -36,7 +36,8 @@ pub enum Action {
     Progress,
     /// Every job gets a pass.
     Round,
-    /// Rounds in which our own limiter refuses each pass's first call, then its second, and so on.
+    /// Rounds in which Kratchet's rate limiter refuses each pass's first call, then its second, and
+    /// so on.
     FullQueue,
     /// A round in which the worker's replica dies, if it gets this far, and loses what it has cached.
     Die(Boundary),
@@ -45,7 +46,7 @@ pub enum Action {
     Throttle(usize, Throttle),
     ClearFaults,
     Break(usize, Trouble),
-    Mend(usize),
+    Repair(usize),
     Stop(usize),
     FailWork(usize),
     Skip(usize),
@@ -76,7 +77,7 @@ impl Schedule {
         }
 
         let (mut before_planning, mut actions) = (Vec::new(), Vec::new());
-        // Half of the runs have a stage whose members are all in trouble from the start.
+        // Half of the runs have a stage in which every member has an obstacle from the start.
         let troubled = rng.bool().then(|| rng.usize(..stages.len() - 1));
         for (index, member) in members.iter().enumerate() {
             if Some(member.stage) == troubled || rng.u8(..10) == 0 {
@@ -85,7 +86,7 @@ impl Schedule {
             }
         }
         for _ in 0..rng.usize(12..30) {
-            actions.extend(happening(rng, &members));
+            actions.extend(random_actions(rng, &members));
         }
         Self { name, members, stages, before_planning, actions }
     }
@@ -107,7 +108,7 @@ fn obstacle(rng: &mut Rng, index: usize, member: &Member) -> Action {
     }
 }
 
-fn happening(rng: &mut Rng, members: &[Member]) -> Vec<Action> {
+fn random_actions(rng: &mut Rng, members: &[Member]) -> Vec<Action> {
     let index = rng.usize(..members.len());
     let throttle = Throttle::Checks {
         times: rng.u8(1..=12),
@@ -123,11 +124,11 @@ fn happening(rng: &mut Rng, members: &[Member]) -> Vec<Action> {
         56..60 => vec![Action::Throttle(index, throttle)],
         60..64 => vec![Action::ClearFaults],
         64..67 => vec![fail_a_check],
-        // By chance alone, a check would seldom begin to fail just as the calls for it are refused.
-        // A replica that has the way into the cluster cached would not even make those calls.
+        // Random actions would seldom make a check fail just as its calls are throttled. A replica
+        // that has the kubeconfig cached would not even make those calls.
         67..74 => vec![fail_a_check, Action::Restart, Action::FullQueue],
         74..81 => vec![fail_a_check, Action::Restart, Action::Throttle(index, throttle)],
-        81..90 => vec![Action::Mend(index)],
+        81..90 => vec![Action::Repair(index)],
         90..94 => vec![Action::Skip(index)],
         _ => vec![Action::Retry],
     }

@@ -21,7 +21,7 @@ pub enum Trouble {
 pub enum Throttle {
     /// Until the faults are cleared.
     EveryRead,
-    /// Those that get a way into the cluster, or that are a check themselves.
+    /// The reads that fetch cluster access, or that are themselves a check.
     Checks { times: u8, retry_after: Option<u8> },
 }
 
@@ -29,7 +29,8 @@ impl Trouble {
     pub fn any(rng: &mut Rng, vendor: &str) -> Self {
         match (vendor, rng.u8(..4)) {
             ("eks", 0 | 1) => Self::Insight,
-            // Its nodes' readiness is also its pools' health, which is no check's to find.
+            // On Volcengine an unready node also makes its pool unhealthy, which is found without a
+            // check.
             ("volcengine", _) | (_, 0 | 2) => Self::DisruptionBudget,
             _ => Self::UnreadyNode,
         }
@@ -77,7 +78,8 @@ impl Member {
             fault["path_contains"] = json!(match self.vendor.as_str() {
                 "aks" => "/listClusterUserCredential",
                 "eks" => "/insights",
-                // The way in is the cluster's own document, so only a full queue can single it out.
+                // Cluster access comes from the cluster resource itself, so no path selects only
+                // that read. Only a full rate-limit queue can refuse it alone.
                 "gke" => "/clusters/",
                 "ovh" => "/kubeconfig",
                 "volcengine" => "ForwardKubernetesApi",

@@ -1,4 +1,4 @@
-//! What a vendor leaves out, or spells in a way that is not known, never counts as good news.
+//! Data that a vendor omits, or gives in an unknown form, is never treated as healthy or as a pass.
 
 use super::*;
 
@@ -12,10 +12,13 @@ async fn an_image_outside_the_table_gets_a_warning() {
         [(aks(), "Flatcar"), (gke(), "CUSTOM_CONTAINERD"), (eks(), "AL2027_x86_64")]
     {
         let rig = Rig::with_cluster(cluster).await;
-        assert_eq!(coded(&rig.plan(to_1_34()).await["checks"], "image_support")["status"], "pass");
+        assert_eq!(
+            with_code(&rig.plan(to_1_34()).await["checks"], "image_support")["status"],
+            "pass"
+        );
         rig.sim.set_pool("shop", "jobs", json!({"image_type": image})).await;
         let plan = rig.plan(to_1_34()).await;
-        let check = coded(&plan["checks"], "image_support");
+        let check = with_code(&plan["checks"], "image_support");
         assert_eq!((&check["status"], &plan["blockers"]), (&json!("warn"), &json!([])), "{image}");
         mentions(&check["message"], &format!("pools: jobs ({image})."));
     }
@@ -26,7 +29,7 @@ async fn an_unknown_image_gets_its_warning_when_only_its_pool_changes_minor() {
     let pools = json!([{"name": "web", "version": "1.32.7", "image_type": "Flatcar"}]);
     let rig = Rig::with_cluster(with(aks(), json!({"node_pools": pools}))).await;
     let plan = rig.plan(json!({"version": "1.33"})).await;
-    assert_eq!(coded(&plan["checks"], "image_support")["status"], "warn");
+    assert_eq!(with_code(&plan["checks"], "image_support")["status"], "warn");
 }
 
 #[tokio::test]
@@ -41,7 +44,7 @@ async fn an_offer_that_cannot_be_read_is_named_and_rules_out_a_jump() {
         rig.answer_reads(path, answer).await;
         let plan = rig.plan(json!({"version": "latest", "allow_jump": true})).await;
         assert_eq!(column(&plan["blockers"], "code"), ["version_not_offered"]);
-        mentions(&coded(&plan["warnings"], "offer_not_understood")["message"], "1.34-lts");
+        mentions(&with_code(&plan["warnings"], "offer_not_understood")["message"], "1.34-lts");
     }
 }
 
@@ -53,7 +56,7 @@ async fn what_aks_leaves_out_of_its_answers_gets_a_warning() {
     rig.answer_reads("/kubernetesVersions", json!({"values": []})).await;
     let plan = rig.plan(to_1_34()).await;
     for code in ["identity_unknown", "forced_upgrade", "versions_not_listed"] {
-        coded(&plan["warnings"], code);
+        with_code(&plan["warnings"], code);
     }
 }
 
@@ -62,7 +65,7 @@ async fn what_gke_leaves_out_of_a_cluster_gets_a_warning() {
     let fields = json!({"extra_fields": {"id": null, "nodePools": null}});
     let plan = Rig::with_cluster(with(gke(), fields)).await.plan(to_1_34()).await;
     for code in ["identity_unknown", "pools_not_listed"] {
-        coded(&plan["warnings"], code);
+        with_code(&plan["warnings"], code);
     }
 }
 

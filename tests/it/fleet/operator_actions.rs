@@ -8,7 +8,7 @@ async fn halted() -> (Stepper, Rollout) {
     rig.fail_once("dev-a").await;
     let rollout = rig.roll_out(two_stages(json!({}), json!({}))).await;
     rig.run().await;
-    assert_eq!(standing(&rollout).await, "needs_attention failure_budget_exceeded");
+    assert_eq!(state_and_code(&rollout).await, "needs_attention failure_budget_exceeded");
     assert_eq!(states(&rollout).await, "failed pending pending");
     (rig, rollout)
 }
@@ -22,7 +22,7 @@ async fn each_way_of_retrying_a_failed_member_lets_the_rollout_go_on() {
             "its upgrade" => assert_eq!(failed.act("retry").await.is(202)["rollout"], rollout.id),
             _ => assert_eq!(rollout.act(way).await.is(202)["id"], rollout.id),
         }
-        assert_eq!(standing(&rollout).await, "running", "{way}");
+        assert_eq!(state_and_code(&rollout).await, "running", "{way}");
         rig.run().await;
         rollout.ends("succeeded").await;
         assert_eq!(upgrade_of(&rollout, "dev-a").await.now().await["retry_of"], failed.id);
@@ -30,7 +30,7 @@ async fn each_way_of_retrying_a_failed_member_lets_the_rollout_go_on() {
 }
 
 #[tokio::test]
-async fn a_skip_lets_it_succeed_and_a_higher_budget_lets_it_end_as_failed() {
+async fn a_skip_lets_it_succeed_and_a_higher_failure_budget_lets_it_end_as_failed() {
     let (rig, rollout) = halted().await;
     assert_eq!(
         rollout.post("members/dev-a/skip", json!({"reason": "Retired"})).await.is(200)["state"],
@@ -70,10 +70,10 @@ async fn a_broken_canary_that_is_blocked_on_its_retry_still_halts_the_rollout() 
     rollout.act("retry").await.is(202);
     rig.run().await;
     assert_eq!(states(&rollout).await, "needs_attention pending pending");
-    assert_eq!(standing(&rollout).await, "needs_attention failure_budget_exceeded");
+    assert_eq!(state_and_code(&rollout).await, "needs_attention failure_budget_exceeded");
 
     rollout.act("members/dev-a/skip").await.is(200);
-    assert_eq!(standing(&upgrade_of(&rollout, "dev-a").await).await, "cancelled");
+    assert_eq!(state_and_code(&upgrade_of(&rollout, "dev-a").await).await, "cancelled");
     rig.run().await;
     rollout.ends("succeeded").await;
 }
@@ -89,7 +89,7 @@ async fn a_retried_upgrade_waits_for_its_turn() {
     let retry = upgrade_of(&rollout, "dev-a").await.retry().await;
     rig.catch_up().await;
     assert_eq!(
-        (standing(&retry).await, states(&rollout).await),
+        (state_and_code(&retry).await, states(&rollout).await),
         ("waiting awaiting_turn".into(), "pending running".into())
     );
     rollout.act("members/dev-b/skip").await.problem(409, "invalid_state");
@@ -141,7 +141,7 @@ async fn a_cancel_follows_the_step_under_way_and_a_retry_keeps_the_soak_that_was
     let third = second.retry().await;
     rig.run().await;
     assert_eq!(
-        (standing(&third).await, states(&third).await),
+        (state_and_code(&third).await, states(&third).await),
         ("waiting soaking".into(), "pending".into())
     );
     rig.wait(3600).await;
@@ -158,18 +158,18 @@ async fn a_rollout_says_when_a_member_or_another_upgrade_is_what_it_waits_for() 
         .await;
     let rollout = rig.roll_out(order(json!([{"name": "all", "max_failures": 1}]))).await;
     rig.catch_up().await;
-    assert_eq!(standing(&rollout).await, "waiting upgrade_in_progress");
+    assert_eq!(state_and_code(&rollout).await, "waiting upgrade_in_progress");
     other.act("cancel").await.is(200);
     rig.catch_up().await;
 
     let own = upgrade_of(&rollout, "dev-a").await;
     own.act("pause").await.is(200);
     rig.run().await;
-    assert_eq!(standing(&rollout).await, "waiting member_paused");
+    assert_eq!(state_and_code(&rollout).await, "waiting member_paused");
     rig.sim.change("dev-a", json!({"status": "ERROR"})).await;
     own.act("resume").await.is(200);
     rig.run().await;
-    assert_eq!(standing(&rollout).await, "needs_attention member_needs_attention");
+    assert_eq!(state_and_code(&rollout).await, "needs_attention member_needs_attention");
 }
 
 #[tokio::test]
@@ -248,7 +248,7 @@ async fn a_member_with_no_target_gets_one_only_where_it_cannot_surprise() {
 
     let again = rollout.retry().await;
     rig.run().await;
-    assert_eq!(standing(&again).await, "waiting approval_required");
+    assert_eq!(state_and_code(&again).await, "waiting approval_required");
     again.act("cancel").await.is(200);
     mentions(&rollout.act("retry").await.problem(409, "invalid_state")["detail"], "already");
 }

@@ -74,7 +74,7 @@ async fn keep_watching_quiets_an_overdue_step_for_a_while() {
     rig.pass_the_deadline().await;
     upgrade.needs_attention("deadline_exceeded").await;
     upgrade.resolve("Keep-Watching").await.is(200);
-    rig.sim.until_looked_at().await;
+    rig.sim.until_polled().await;
     assert_eq!(upgrade.now().await["wait"]["code"], "watching");
 
     rig.sql("update upgrades set watch_until = now(), revision = revision + 1").await;
@@ -131,7 +131,7 @@ async fn nothing_starts_before_its_time_and_it_starts_then_by_itself() {
 }
 
 #[tokio::test]
-async fn a_waiting_read_answers_at_its_limit_or_as_soon_as_the_upgrade_is_at_rest() {
+async fn a_waiting_read_answers_at_its_limit_or_as_soon_as_the_upgrade_is_idle() {
     let (rig, upgrade) = under_way(vultr()).await;
     let wait = async |time: &str| rig.api.get(&format!("{}?wait={time}", upgrade.path())).await;
     assert_eq!(wait("50ms").await.is(200)["done"], false);
