@@ -141,5 +141,5 @@ async fn list_rollout_members(
     Query(query): Query<MemberQuery>,
 ) -> ApiResult<Json<List<Member>>> {
     let MemberQuery { stage, state, limit, cursor } = query;
-    Ok(list(app::lists::members(&app, &caller, id, (stage, state), paging(limit, cursor)).await?))
+    Ok(list(app::lists::members(&app, &caller, id, stage, state, paging(limit, cursor)).await?))
 }

@@ -68,7 +68,7 @@ pub(super) async fn survey(
     if survey.observed.identity != cluster.observed.identity {
         return Err(Error::ClusterReplaced);
     }
-    match find_missing_result(&app.db, (&cluster.vendor, &survey.observed, at), app.settle).await? {
+    match find_missing_result(&app.db, &cluster.vendor, &survey.observed, at, app.settle).await? {
         Some(result) => Err(Error::StaleRead(result.describe_stale_read())),
         None => Ok(survey),
     }

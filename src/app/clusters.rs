@@ -110,8 +110,9 @@ pub(super) async fn add(app: &App, creation: Creation<'_>, new: NewCluster) -> R
     // The cluster may have been upgraded, forgotten and registered again within the settle
     // time. If this read lacks a result that was just confirmed, it is stale, so store the
     // confirming read instead.
-    let read = (cluster.vendor.as_str(), &cluster.observed, now);
-    if let Some(result) = find_missing_result(&mut *tx, read, app.settle).await? {
+    let missing =
+        find_missing_result(&mut *tx, &cluster.vendor, &cluster.observed, now, app.settle);
+    if let Some(result) = missing.await? {
         cluster.observed = result.after;
     }
     cluster.unreviewed = store::clusters::inherit_review(&mut tx, &cluster).await?;

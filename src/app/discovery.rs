@@ -257,9 +257,10 @@ impl Registrar<'_> {
 /// Chooses a name that is not in `taken`, and adds it there. It tries `account.name`, then a name
 /// that includes the `vendor_ref`, then names with a hash.
 fn unique_name(account: &Name, name: &str, vendor_ref: &str, taken: &mut HashSet<Name>) -> Name {
-    let long = match vendor_ref.to_lowercase().ends_with(&name.to_lowercase()) {
-        true => vendor_ref.replace('/', "."),
-        false => format!("{name}.{vendor_ref}"),
+    let long = if vendor_ref.to_lowercase().ends_with(&name.to_lowercase()) {
+        vendor_ref.replace('/', ".")
+    } else {
+        format!("{name}.{vendor_ref}")
     };
     let readable =
         [name, &long].into_iter().filter(|it| it.contains(|c: char| c.is_ascii_alphanumeric()));

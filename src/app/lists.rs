@@ -116,7 +116,8 @@ pub async fn members(
     app: &App,
     caller: &Caller<may::Read>,
     id: RolloutId,
-    (stage, state): (Option<Name>, Option<MemberState>),
+    stage: Option<Name>,
+    state: Option<MemberState>,
     paging: Paging<Name>,
 ) -> Result<Page<(Member, Name)>> {
     let rollout = rollouts::find(app, caller, id).await?;

@@ -28,7 +28,9 @@ pub struct ClusterRead {
 /// the read at `at`, and that the read does not show.
 pub async fn find_missing_result(
     db: impl PgExecutor<'_>,
-    (vendor, observed, at): (&str, &Observation, Time),
+    vendor: &str,
+    observed: &Observation,
+    at: Time,
     settle: Duration,
 ) -> sqlx::Result<Option<RecentResult>> {
     let recent = store::history::recent(db, vendor, &observed.identity, at - settle).await?;
@@ -52,7 +54,7 @@ pub async fn record_observation(
     let mut seen = seen.filter(|seen| seen.at >= cluster.observed_at);
     if let Some(ClusterRead { observed, at, .. }) =
         seen.as_ref().filter(|it| it.observed != cluster.observed)
-        && find_missing_result(&mut *tx, (&cluster.vendor, observed, *at), settle).await?.is_some()
+        && find_missing_result(&mut *tx, &cluster.vendor, observed, *at, settle).await?.is_some()
     {
         seen = None;
     }

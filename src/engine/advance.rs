@@ -182,8 +182,9 @@ impl Pass<'_> {
     async fn plan_on(&mut self, survey: &Survey) -> Result<Plan, Interruption> {
         self.note_observation(&survey.observed)?;
         let (db, settle) = (&self.engine.app.db, self.engine.timing.settle);
-        let read = (self.cluster.vendor.as_str(), &survey.observed, self.now);
-        if let Some(result) = find_missing_result(db, read, settle).await? {
+        let missing =
+            find_missing_result(db, &self.cluster.vendor, &survey.observed, self.now, settle);
+        if let Some(result) = missing.await? {
             return Err(Interruption::StaleRead(Box::new(result)));
         }
         let history = store::history::of(db, &self.cluster).await?;

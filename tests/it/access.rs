@@ -12,9 +12,10 @@ async fn every_route_under_v1_needs_a_token_and_the_rest_are_open() {
             let method = Method::from_bytes(method.to_uppercase().as_bytes()).unwrap();
             for client in [stranger.clone(), stranger.with_token("krt_wrong")] {
                 let reply = client.send(method.clone(), &path.replace("{name}", "shop"), "").await;
-                match path.starts_with("/v1") {
-                    true => drop(reply.problem(401, "unauthorized")),
-                    false => assert!(!reply.is(200).to_string().contains("shop"), "{path}"),
+                if path.starts_with("/v1") {
+                    reply.problem(401, "unauthorized");
+                } else {
+                    assert!(!reply.is(200).to_string().contains("shop"), "{path}")
                 }
             }
         }

@@ -23,9 +23,12 @@ const LAYERS: [(&str, &[&str]); 14] = [
 /// The words of each file under `folder`, with the file's path.
 fn files(folder: &Path) -> Vec<(String, String)> {
     let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let read = |path: std::path::PathBuf| match path.is_dir() {
-        true => files(&path),
-        false => vec![(path.display().to_string(), fs::read_to_string(&path).unwrap())],
+    let read = |path: std::path::PathBuf| {
+        if path.is_dir() {
+            files(&path)
+        } else {
+            vec![(path.display().to_string(), fs::read_to_string(&path).unwrap())]
+        }
     };
     entries.flat_map(read).collect()
 }

@@ -27,14 +27,13 @@ async fn a_check_that_fails_between_steps_blocks_until_it_passes_or_is_waived() 
             (&json!("check_failed"), 1)
         );
 
-        match is_waived {
-            true => drop(
-                upgrade
-                    .post("waive", json!({"checks": ["disruption_budgets"], "reason": "Agreed"}))
-                    .await
-                    .is(200),
-            ),
-            false => rig.fill(json!({})).await,
+        if is_waived {
+            upgrade
+                .post("waive", json!({"checks": ["disruption_budgets"], "reason": "Agreed"}))
+                .await
+                .is(200);
+        } else {
+            rig.fill(json!({})).await
         }
         assert_eq!(
             column(&upgrade.ends("succeeded").await["waivers"], "reason").len(),

@@ -16,11 +16,11 @@ fn the_guarantees_hold_and_all_work_ends_once_the_faults_stop() {
     seeds::play(0..36, async |rig, seed| {
         let schedule = Schedule::of(seed, &rig.sim.http.get("/_sim/switches").await.ok());
         if let Ok(ending) = AssertUnwindSafe(Run::play(rig, &schedule)).catch_unwind().await {
-            return Ending::Sound(ending);
+            return Ending::Passed(ending);
         }
         let Schedule { request, cluster, actions, .. } = &schedule;
         println!("seed {seed}: {request} on {cluster}\n{actions:?}");
-        rig.tell_the_story(&format!("cluster={}", text(&cluster["name"]))).await;
-        Ending::Broke("an assertion failed".into())
+        rig.print_events(&format!("cluster={}", text(&cluster["name"]))).await;
+        Ending::Failed("an assertion failed".into())
     });
 }

@@ -100,9 +100,10 @@ impl<'a> Run<'a> {
         rig.sql("update jobs set due_at = now() where due_at > now()").await;
         let held = if may_be_held { rig.sim.held().await } else { 0 };
         let is_held = async {
-            match may_be_held {
-                true => drop(eventually(async || rig.sim.held().await, |now| *now > held).await),
-                false => std::future::pending().await,
+            if may_be_held {
+                eventually(async || rig.sim.held().await, |now| *now > held).await;
+            } else {
+                std::future::pending().await
             }
         };
         match rig.pass(boundary, is_held).await {

@@ -4,15 +4,15 @@ use std::{collections::BTreeMap, ops::Range, sync::Mutex};
 
 use super::stepper::Stepper;
 
-/// The simulator never forgets, so it gets slower.
+/// The simulator keeps every call in its ledger and so slows down, which a new rig undoes.
 const RUNS_PER_RIG: usize = 60;
 const AT_ONCE: usize = 3;
 
 /// How a run ended, in words that other runs may share.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum Ending {
-    Sound(String),
-    Broke(String),
+    Passed(String),
+    Failed(String),
 }
 
 /// Plays the chosen seeds, or else `quick`, and fails if any run breaks a promise.
@@ -24,9 +24,9 @@ pub fn play(quick: Range<u64>, run: impl AsyncFn(&Stepper, u64) -> Ending + Sync
         let rig = Stepper::new().await;
         for seed in std::iter::from_fn(|| left.lock().unwrap().next()).take(RUNS_PER_RIG) {
             let ending = run(&rig, seed).await;
-            let may_have_spoilt_the_rig = matches!(ending, Ending::Broke(_));
+            let rig_is_suspect = matches!(ending, Ending::Failed(_));
             endings.lock().unwrap().entry(ending).or_default().push(seed);
-            if may_have_spoilt_the_rig {
+            if rig_is_suspect {
                 return;
             }
         }
@@ -46,11 +46,11 @@ pub fn play(quick: Range<u64>, run: impl AsyncFn(&Stepper, u64) -> Ending + Sync
     let endings = endings.into_inner().unwrap();
     for (ending, seeds) in &endings {
         match ending {
-            Ending::Sound(how) => println!("{:>6} {how}", seeds.len()),
-            Ending::Broke(how) => println!("{:>6} FAILED: {how}, in seeds {seeds:?}", seeds.len()),
+            Ending::Passed(how) => println!("{:>6} {how}", seeds.len()),
+            Ending::Failed(how) => println!("{:>6} FAILED: {how}, in seeds {seeds:?}", seeds.len()),
         }
     }
-    assert!(endings.keys().all(|it| matches!(it, Ending::Sound(_))), "some runs broke a promise");
+    assert!(endings.keys().all(|it| matches!(it, Ending::Passed(_))), "some runs broke a promise");
     assert_eq!(endings.values().flatten().count(), seeds.count());
 }
 
@@ -66,7 +66,7 @@ fn chosen() -> Option<Range<u64>> {
 
 impl Stepper {
     /// Prints the events that `query` picks.
-    pub(super) async fn tell_the_story(&self, query: &str) {
+    pub(super) async fn print_events(&self, query: &str) {
         let events = self.api.get(&format!("/v1/events?{query}&limit=1000")).await.ok();
         for event in events["items"].as_array().unwrap() {
             println!(

@@ -17,7 +17,8 @@ const CLOCK: &str = "
     create function now() returns timestamptz stable language sql
         as 'select pg_catalog.now() + ahead from public.clock';
     create function clock_timestamp() returns timestamptz language sql
-        as 'select pg_catalog.clock_timestamp() + ahead from public.clock';
+        as 'select pg_catalog.clock_timestamp() + ahead from public.clock'";
+const SEARCH_PATH: &str = "
     do $$ begin
         execute format('alter database %I set search_path = public, pg_catalog', current_database());
     end $$";
@@ -52,7 +53,8 @@ impl std::ops::Deref for Stepper {
 
 impl Stepper {
     pub async fn new() -> Self {
-        let rig = Rig::on(database_with(CLOCK.into()).await, Sim::start().await, |config| {
+        static WITH_CLOCK: Template = Template::new(CLOCK, SEARCH_PATH);
+        let rig = Rig::on(WITH_CLOCK.copy().await, Sim::start().await, |config| {
             config.workers = 0;
             config.timing = Timing {
                 poll_interval: Some(Duration::from_secs(10)),
@@ -174,12 +176,13 @@ pub async fn pass_on(
 ) -> Option<Stopped> {
     let (reached, thaw) = (Arc::new(Notify::new()), CancellationToken::new());
     let (signal, gate) = (reached.clone(), thaw.clone());
-    let engine = engine.halting(move |_, here| match Some(here) == boundary {
-        true => {
+    let engine = engine.halting(move |_, here| {
+        if Some(here) == boundary {
             signal.notify_one();
             gate.clone().cancelled_owned().boxed()
+        } else {
+            async {}.boxed()
         }
-        false => async {}.boxed(),
     });
     let job = engine.claim(1).await.unwrap().pop()?;
     let mut pass = tokio::spawn(async move { engine.work(job).await });

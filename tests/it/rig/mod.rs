@@ -22,7 +22,7 @@ use sqlx::{AssertSqlSafe, PgPool, postgres::PgConnectOptions};
 
 pub use self::{
     clusters::*,
-    database::{database_with, empty_database},
+    database::{Template, database_with},
     handle::{Rollout, Upgrade},
     http::{Http, Reply},
     sim::Sim,
@@ -65,7 +65,8 @@ impl Rig {
     }
 
     pub async fn configured(change: impl FnOnce(&mut Config)) -> Self {
-        Self::on(empty_database().await, Sim::start().await, change).await
+        static MIGRATED: Template = Template::new("", "");
+        Self::on(MIGRATED.copy().await, Sim::start().await, change).await
     }
 
     pub async fn on(

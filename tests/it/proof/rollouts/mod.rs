@@ -18,11 +18,11 @@ fn no_write_passes_a_failing_check_or_an_unproven_stage() {
     seeds::play(0..8, async |rig, seed| {
         let schedule = Schedule::of(seed);
         let played = AssertUnwindSafe(Run::play(rig, &schedule)).catch_unwind().await;
-        let ending = played.unwrap_or(Ending::Broke("an assertion failed".into()));
-        if let Ending::Broke(how) = &ending {
+        let ending = played.unwrap_or(Ending::Failed("an assertion failed".into()));
+        if let Ending::Failed(how) = &ending {
             println!("seed {seed}: {how}\n{schedule:?}");
             for member in &schedule.members {
-                rig.tell_the_story(&format!("cluster={}", member.name)).await;
+                rig.print_events(&format!("cluster={}", member.name)).await;
             }
         }
         ending

@@ -216,8 +216,8 @@ impl<'a> Run<'a> {
         }
         self.worker.stop().await;
         match Vec::from_iter(self.referee.broken) {
-            broken if broken.is_empty() => Ending::Sound("succeeded".into()),
-            broken => Ending::Broke(broken.join(", and ")),
+            broken if broken.is_empty() => Ending::Passed("succeeded".into()),
+            broken => Ending::Failed(broken.join(", and ")),
         }
     }
 }
