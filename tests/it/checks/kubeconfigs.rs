@@ -19,7 +19,7 @@ async fn private_cluster() -> (Rig, String) {
         text(&sim.http.get("/_sim/clusters/shop/kubeconfig").await.ok()["kubeconfig"]).to_owned();
     let server = field(&file, "server").parse().unwrap();
     let rig =
-        Rig::on(empty_database().await, sim, |config| config.allowed_origins.push(server)).await;
+        Rig::on(migrated_database().await, sim, |config| config.allowed_origins.push(server)).await;
     rig.api
         .post(
             "/v1/accounts",

@@ -14,6 +14,11 @@ static POSTGRES: LazyLock<LocalPostgres> = LazyLock::new(|| {
     std::thread::spawn(start).join().unwrap().unwrap()
 });
 
+pub async fn migrated_database() -> PgConnectOptions {
+    static MIGRATED: Template = Template::new("", "");
+    MIGRATED.copy().await
+}
+
 async fn copy_of(template: &str) -> PgConnectOptions {
     static COUNT: AtomicUsize = AtomicUsize::new(0);
     let name = format!("test_{}", COUNT.fetch_add(1, Ordering::Relaxed));

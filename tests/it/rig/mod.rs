@@ -22,7 +22,7 @@ use sqlx::{AssertSqlSafe, PgPool, postgres::PgConnectOptions};
 
 pub use self::{
     clusters::*,
-    database::{Template, database_with},
+    database::{Template, database_with, migrated_database},
     handle::{Rollout, Upgrade},
     http::{Http, Reply},
     sim::Sim,
@@ -65,8 +65,7 @@ impl Rig {
     }
 
     pub async fn configured(change: impl FnOnce(&mut Config)) -> Self {
-        static MIGRATED: Template = Template::new("", "");
-        Self::on(MIGRATED.copy().await, Sim::start().await, change).await
+        Self::on(migrated_database().await, Sim::start().await, change).await
     }
 
     pub async fn on(
