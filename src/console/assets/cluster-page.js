@@ -75,7 +75,7 @@ export function clusterPage(name, left) {
         }),
         observed.status_detail &&
           notice(toneOf(observed.status), words(observed.status), observed.status_detail),
-        cluster.conditions
+        (cluster.conditions ?? [])
           .filter(({ message }) => message !== observed.status_detail)
           .map(({ code, message }) => notice(toneOf(code), words(code), message)),
         upgrade && notice("busy", "This cluster has a live upgrade", link("upgrades", upgrade, "Follow it")),
