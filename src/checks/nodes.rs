@@ -17,7 +17,7 @@ use crate::{
     vendors::Membership,
 };
 
-/// The label that AKS puts on a node that it could not drain during a roll. The node stays on its
+/// The label that a vendor puts on a node that it could not drain during a roll. The node stays on its
 /// old version until the label is removed.
 const QUARANTINE: (&str, &str) = ("kubernetes.azure.com/upgrade-status", "Quarantined");
 const SHUTDOWN_TAINT: &str = "node.cloudprovider.kubernetes.io/shutdown";

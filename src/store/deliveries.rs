@@ -1,5 +1,5 @@
 //! Webhook deliveries (the outbox). `events::record` inserts them in the same transaction as their
-//! event, and `crate::webhooks` sends them.
+//! event, and the webhook sender sends them.
 
 use std::time::Duration;
 
