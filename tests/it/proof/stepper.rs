@@ -14,10 +14,10 @@ pub const LEASE: u64 = 20;
 /// Kratchet takes every time from the database, so shadowing these two functions moves its clock.
 const CLOCK: &str = "
     create table clock as select interval '0' as ahead;
-    create function now() returns timestamptz stable language sql
-        as 'select pg_catalog.now() + ahead from public.clock';
-    create function clock_timestamp() returns timestamptz language sql
-        as 'select pg_catalog.clock_timestamp() + ahead from public.clock'";
+    create function now() returns timestamptz stable language plpgsql
+        as 'begin return pg_catalog.now() + (select ahead from public.clock); end';
+    create function clock_timestamp() returns timestamptz language plpgsql
+        as 'begin return pg_catalog.clock_timestamp() + (select ahead from public.clock); end'";
 const SEARCH_PATH: &str = "
     do $$ begin
         execute format('alter database %I set search_path = public, pg_catalog', current_database());
