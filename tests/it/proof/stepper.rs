@@ -92,10 +92,16 @@ impl Stepper {
 
     /// Copies every table's rows aside. `tests/processes` does this with the real pg_dump.
     pub async fn back_up(&self) {
-        let copy =
-            "execute format('create table backup.%I as select %s from %I', name, columns, name)";
-        self.sql("drop schema if exists backup cascade; create schema backup").await;
-        self.for_each_table(copy).await;
+        // The schema and its tables are kept, because dropping them discards every cached query plan.
+        self.sql("create schema if not exists backup").await;
+        self.for_each_table(
+            "if to_regclass(format('backup.%I', name)) is null then
+                 execute format('create table backup.%I as select %s from %I', name, columns, name);
+             else
+                 execute format('with old as (delete from backup.%I) insert into backup.%I select %s from %I', name, name, columns, name);
+             end if",
+        )
+        .await;
     }
 
     pub async fn restore(&self) {
