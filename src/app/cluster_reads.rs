@@ -1,7 +1,5 @@
 //! Reads a registered cluster from its vendor, for a request or a refresh.
 
-use std::time::Duration;
-
 use sqlx::PgConnection;
 
 use super::{
@@ -39,10 +37,10 @@ impl Reading {
 
     pub async fn record(
         self,
+        app: &App,
         tx: &mut PgConnection,
         cluster: &mut Cluster,
         at: Time,
-        settle: Duration,
     ) -> sqlx::Result<()> {
         let is_our_work = match cluster.live_upgrade {
             Some(upgrade) => store::intents::open(&mut *tx, upgrade).await?.is_some(),
@@ -52,7 +50,7 @@ impl Reading {
             cluster.vendor_support = self.support;
         }
         let seen = ClusterRead { observed: self.observed, at, is_our_work };
-        record_observation(tx, cluster, Some(seen), settle).await
+        record_observation(app, tx, cluster, Some(seen)).await
     }
 }
 

@@ -158,7 +158,7 @@ pub async fn edit(
         cluster.desired_version = desired.map(Version::normalised);
     }
     cluster.revision += 1;
-    record_observation(&mut tx, &mut cluster, None, app.settle).await?;
+    record_observation(app, &mut tx, &mut cluster, None).await?;
     store::events::record(&mut tx, event("updated", &caller.actor, &cluster)).await?;
     // Labels decide which calendar rules apply, so this edit may have ended a hold.
     if let Some(upgrade) = cluster.live_upgrade {

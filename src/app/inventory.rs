@@ -41,7 +41,7 @@ pub async fn refresh_cluster(
         }
     };
     let (old_identity, observed) = (cluster.observed.identity.clone(), reading.observed.clone());
-    if let Err(error) = reading.record(&mut tx, &mut cluster, at, app.settle).await {
+    if let Err(error) = reading.record(app, &mut tx, &mut cluster, at).await {
         tx.rollback().await?;
         return Err(clusters::duplicate_or(app, error, &known.vendor, &observed).await);
     }
@@ -79,7 +79,7 @@ pub async fn refresh_in_background(app: &App, known: &Cluster) -> Result<()> {
     };
     match reading {
         Ok(reading) if reading.observed.identity == cluster.observed.identity => {
-            reading.record(&mut tx, &mut cluster, at, app.settle).await?;
+            reading.record(app, &mut tx, &mut cluster, at).await?;
         }
         Ok(_) => {
             let message = Error::ClusterReplaced.to_string();

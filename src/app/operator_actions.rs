@@ -132,7 +132,7 @@ pub async fn act_on_upgrade(
         store::intents::abandon_open(&mut tx, id, upgrade.is_done()).await?;
     }
     if let Some(cluster) = &mut cluster {
-        record_observation(&mut tx, cluster, None, app.settle).await?;
+        record_observation(app, &mut tx, cluster, None).await?;
     }
     store::jobs::wake(&mut tx, Subject::Upgrade(id)).await?;
     record_upgrade(&mut tx, &before, &upgrade, &caller.actor).await?;

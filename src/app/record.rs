@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use sqlx::{PgConnection, PgExecutor};
 
+use super::App;
 use crate::{
     domain::{
         Actor, Change, Cluster, NewEvent, Observation, RecentResult, State, Time, Upgrade,
@@ -44,19 +45,25 @@ pub async fn find_missing_result(
 /// order from their reads. A lagging vendor can also return the state from before a step that was
 /// just confirmed. Either would move the record backwards and report a change that never happened.
 /// So `seen` is dropped if the stored read is later, or if it lacks such a result.
+///
+/// It is also dropped if the database has been restored and no heartbeat has noticed yet. The review
+/// after a restore looks for work since the stored observation. If that were replaced by a read from
+/// the middle of a lost roll, the review would miss the roll, and could report success after it failed.
 pub async fn record_observation(
+    app: &App,
     tx: &mut PgConnection,
     cluster: &mut Cluster,
     seen: Option<ClusterRead>,
-    settle: Duration,
 ) -> sqlx::Result<()> {
     let (old_drift, mut events) = (cluster.drift, Vec::new());
     let mut seen = seen.filter(|seen| seen.at >= cluster.observed_at);
     if let Some(ClusterRead { observed, at, .. }) =
         seen.as_ref().filter(|it| it.observed != cluster.observed)
-        && find_missing_result(&mut *tx, &cluster.vendor, observed, *at, settle).await?.is_some()
     {
-        seen = None;
+        let missing = find_missing_result(&mut *tx, &cluster.vendor, observed, *at, app.settle);
+        if missing.await?.is_some() || app.restore_detector.find_break(tx).await?.is_some() {
+            seen = None;
+        }
     }
     let is_new_read = seen.is_some();
     if let Some(seen) = seen {

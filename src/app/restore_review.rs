@@ -92,7 +92,7 @@ async fn end_review(
         at,
         is_our_work: false,
     });
-    record_observation(&mut tx, &mut cluster, seen, app.settle).await?;
+    record_observation(app, &mut tx, &mut cluster, seen).await?;
     if let Some(failure) = &failure {
         let message =
             format!("The restore review of {} found work that failed. {failure}", cluster.name);

@@ -196,7 +196,7 @@ async fn accept(
     let mut cluster = lock(&mut tx, cluster.id).await?;
     ensure_idle(&cluster)?;
     let seen = ClusterRead { observed, at: surveyed_at, is_our_work: false };
-    record_observation(&mut tx, &mut cluster, Some(seen), app.settle).await?;
+    record_observation(app, &mut tx, &mut cluster, Some(seen)).await?;
     record_new_upgrade(&mut tx, &upgrade, &cluster).await?;
     if let Some(member_retry) = member_retry {
         member_retry.park(&mut tx, &upgrade).await?;

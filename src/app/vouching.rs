@@ -34,7 +34,7 @@ pub async fn vouch(
             steps.push(attempt.step.to_string());
         }
     }
-    record_observation(&mut tx, &mut cluster, None, app.settle).await?;
+    record_observation(app, &mut tx, &mut cluster, None).await?;
     let event =
         NewEvent::new("cluster.vouched", &caller.actor, format!("An operator vouched for {name}"))
             .on_cluster(id)

@@ -216,7 +216,7 @@ impl<'a> Pass<'a> {
             let is_our_work = intent_as_read.is_some();
             let seen = self.seen.take().map(|observed| ClusterRead { observed, at, is_our_work });
             cluster.vendor_support = self.support.take().or(cluster.vendor_support.take());
-            record_observation(&mut tx, &mut cluster, seen, self.engine.timing.settle).await?;
+            record_observation(app, &mut tx, &mut cluster, seen).await?;
         }
         match *next {
             Next::Now => store::jobs::release_keeping_place(&mut *tx, lease).await?,

@@ -66,6 +66,31 @@ async fn a_write_that_was_accepted_after_the_backup_and_shows_nothing_is_not_sen
 }
 
 #[tokio::test]
+async fn a_read_before_the_restore_is_noticed_does_not_hide_a_lost_roll() {
+    for is_a_refresh in [false, true] {
+        let rig = rig_of(&VULTR).await;
+        let switches = json!({"version_changes": "early", "status_while_upgrading": "upgrading", "status_after_failure": "active"});
+        rig.sim.change("shop", json!({"switches": switches})).await;
+        rig.fail_the_last_roll().await;
+        let upgrade = rig.backed_up("1.34").await;
+        rig.catch_up().await;
+        rig.sim.advance("half").await;
+
+        rig.restore().await;
+        if is_a_refresh {
+            rig.refresh().await;
+        } else {
+            rig.catch_up().await;
+        }
+        rig.replica(|_| {}).await.unwrap().stop().await;
+        rig.sim.advance("end").await;
+        rig.after(A_DAY).await;
+        assert_eq!(state_and_code(&upgrade).await, "failed operation_failed");
+        assert_eq!(rig.conditions().await, ["half_upgraded"]);
+    }
+}
+
+#[tokio::test]
 async fn a_roll_that_failed_after_the_backup_is_never_a_success() {
     on_each(&ALL, async |vendor, rig| {
         rig.fail_the_last_roll().await;
