@@ -55,10 +55,10 @@ fn for_control_plane(cluster: &Projection, goal: &Version) -> Next {
     }
     if let Some(from) = &cluster.unfinished_from {
         // When a roll of a pool fails, a vendor may show the control plane as failed too. In that
-        // case, roll the pool again first.
+        // case, roll the pool again first, whoever began the roll that failed.
         let is_only_shown_failed = from == current && cluster.rules().moves == Moves::ControlPlane;
         let pool_repair = first_for_pools(cluster, |pool| {
-            if is_only_shown_failed && pool.half_done.is_some() {
+            if is_only_shown_failed && pool.is_unfinished {
                 roll(cluster, pool, pool.shown.version.clone(), None).map(Some)
             } else {
                 Ok(None)

@@ -36,6 +36,19 @@ async fn a_pool_that_failed_at_other_work_is_not_rolled_and_one_that_failed_a_ro
 }
 
 #[tokio::test]
+async fn a_cluster_that_only_mirrors_someone_elses_failed_roll_is_repaired_by_rolling_the_pool() {
+    for version_shown in ["old", "target"] {
+        let switches =
+            json!({"cluster_state": "mirrors_pools", "current_after_failure": version_shown});
+        let pools = json!([{"name": "web", "version": "1.32.7"}]);
+        let rig = rig(json!({"node_pools": pools, "switches": switches})).await;
+        rig.others_fail_at("upgrade").await;
+        assert_eq!(outline(&rig.start_to("1.33").await.ends("succeeded").await), ["web 1.33.4"]);
+        assert_eq!(rig.sim.versions("shop").await, ["1.33.4"; 2]);
+    }
+}
+
+#[tokio::test]
 async fn pools_may_trail_by_three_minors_from_1_28_on() {
     let cases = [("1.26.6", "1.24.9", "1.27.3", true), ("1.27.3", "1.25.6", "1.28.0", false)];
     for (control_plane, pool, next, is_blocked) in cases {
