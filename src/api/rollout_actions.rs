@@ -71,11 +71,11 @@ async fn resume_rollout(
     Body(body): Body<ResumeRollout>,
 ) -> ApiResult<Json<Rollout>> {
     body.ensure_valid()?;
-    let steering = RolloutAction::Resume {
+    let action = RolloutAction::Resume {
         max_failures: body.max_failures,
         accept_images: body.accept_images,
     };
-    Ok(Json(app::rollouts::act_on_rollout(&app, &caller, id, steering, body.reason).await?.into()))
+    Ok(Json(app::rollouts::act_on_rollout(&app, &caller, id, action, body.reason).await?.into()))
 }
 
 /// Cancel a rollout
@@ -265,6 +265,6 @@ async fn judge_stage(
     PathIds(id, stage): PathIds<RolloutId>,
     Body(body): Body<VerdictRequest>,
 ) -> ApiResult<Json<Rollout>> {
-    let steering = RolloutAction::Judge { stage, passes: body.result == GateResult::Pass };
-    Ok(Json(app::rollouts::act_on_rollout(&app, &caller, id, steering, body.reason).await?.into()))
+    let action = RolloutAction::Judge { stage, passes: body.result == GateResult::Pass };
+    Ok(Json(app::rollouts::act_on_rollout(&app, &caller, id, action, body.reason).await?.into()))
 }

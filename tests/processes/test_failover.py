@@ -113,9 +113,9 @@ def test_a_replica_is_not_ready_while_commits_wait_for_a_standby(deployed: Deplo
     assert replica.is_ready()
     deployed.postgres.configure(synchronous_standby_names="absent")
     assert_goes_down(replica, "lock timeout")
-    assert (
-        deployed.postgres.value(f"select count(*) from {SESSIONS} and wait_event = 'SyncRep'") == 1
-    )
+    # Later probes give up instead of piling up. The heartbeat's commit may be waiting too.
+    waiting = f"{SESSIONS} and wait_event = 'SyncRep' and query ~ 'write_probe'"
+    assert deployed.postgres.value(f"select count(*) from {waiting}") == 1
     deployed.postgres.configure(synchronous_standby_names="")
     assert_comes_back(replica)
 

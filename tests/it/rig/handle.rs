@@ -37,7 +37,10 @@ impl Handle {
     }
 
     pub async fn until(&self, holds: impl Fn(&Value) -> bool) -> Value {
-        eventually(async || self.now().await, holds).await
+        // On a busy machine the disk can stall for long enough that the service reports an outage.
+        let is_outage = |reply: &Reply| reply.body["code"] == "database_unavailable";
+        let ends = |reply: &Reply| !is_outage(reply) && (reply.status != 200 || holds(&reply.body));
+        eventually(async || self.api.get(&self.path()).await, ends).await.is(200)
     }
 
     pub async fn until_step_runs(&self, index: usize) -> Value {
