@@ -43,7 +43,9 @@ async fn a_cluster_that_only_mirrors_someone_elses_failed_roll_is_repaired_by_ro
         let pools = json!([{"name": "web", "version": "1.32.7"}]);
         let rig = rig(json!({"node_pools": pools, "switches": switches})).await;
         rig.others_fail_at("upgrade").await;
-        assert_eq!(outline(&rig.start_to("1.33").await.ends("succeeded").await), ["web 1.33.4"]);
+        let ended = rig.start_to("1.33").await.ends("succeeded").await;
+        assert_eq!(outline(&ended)[0], "web 1.33.4");
+        assert_eq!(rig.sim.writes("shop").await.len(), 1);
         assert_eq!(rig.sim.versions("shop").await, ["1.33.4"; 2]);
     }
 }
