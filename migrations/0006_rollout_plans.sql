@@ -64,7 +64,7 @@ create or replace function member_state(phase text, u upgrades) returns text imm
     case when phase = 'arrived' then 'succeeded'
          when phase = 'unplanned' or (phase = 'parked' and u.outcome is null) then 'pending'
          when phase not in ('parked', 'started') then phase
-         -- `Upgrade::gives_way` is the same rule.
+         -- `Upgrade::fails_when_blocked` is the same rule.
          when u.outcome = 'failed' and u.started_at is null and u.retry_of is null then 'blocked'
          when u.state = 'waiting' and u.wait ->> 'code' = 'rollout_paused' then 'paused'
          else u.state end;

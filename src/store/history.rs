@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use crate::domain::{
     AbandonedWrite, Attempt, Cluster, FoundWork, History, Observation, Receipt, RecentResult,
-    RollMarker as Generation, Settlement, Step, Time, WriteStatus,
+    RollMarker, Settlement, Step, Time, WriteStatus,
 };
 
 /// For each resource (control plane, pool or add-on), the last write that the vendor accepted or
@@ -16,7 +16,7 @@ pub async fn of(db: impl PgExecutor<'_>, cluster: &Cluster) -> sqlx::Result<Hist
     sqlx::query!(
         r#"select distinct on (step -> 'pool', step -> 'addon')
                   i.id, superseded, step as "step: Json<Step>", before as "before: Json<Observation>",
-                  settlement = 'succeeded' as succeeded, disputed as "disputed: Json<Generation>",
+                  settlement = 'succeeded' as succeeded, disputed as "disputed: Json<RollMarker>",
                   settlement is null as "is_open!",
                   (adopted is not null or answer ? 'accepted') and settlement <> 'not_applied' as was_taken,
                   -- A refusal that came late settles a write that was given up.
