@@ -17,8 +17,8 @@ use crate::{
         wake_rollouts_if_changed,
     },
     domain::{
-        Actor, Cluster, Failure, Intent, Observation, RecentResult, Settlement, State, StepState,
-        Time, Upgrade, UpgradeId, VendorError, VendorSupport, WaitCode,
+        Actor, Cluster, Failure, Intent, Observation, RecentResult, Settlement, StepState, Time,
+        Upgrade, UpgradeId, VendorError, VendorSupport, WaitCode,
     },
     store::{
         self,
@@ -182,12 +182,11 @@ impl<'a> Pass<'a> {
         }
         // The database can be restored under a running replica, and the heartbeat that would notice
         // runs only every 5 seconds. In between, this pass could repeat a write that the backup has
-        // no record of, or report success over a lost roll that failed. So look for signs of a
-        // restore here too. Writing the heartbeat then marks every cluster for review.
+        // no record of, report success over a lost roll that failed, or close the intent that tells
+        // the review what the cluster was like before a roll. So look for signs of a restore before
+        // every commit. Writing the heartbeat then marks every cluster for review.
         let app = &self.engine.app;
-        if (sends || self.upgrade.state() == State::Succeeded)
-            && app.restore_detector.find_break(&mut tx).await?.is_some()
-        {
+        if app.restore_detector.find_break(&mut tx).await?.is_some() {
             tx.rollback().await?;
             return app::restore_detector::write_heartbeat(app).await.map(|()| false);
         }

@@ -91,6 +91,25 @@ async fn a_read_before_the_restore_is_noticed_does_not_hide_a_lost_roll() {
 }
 
 #[tokio::test]
+async fn a_roll_that_ends_before_the_restore_is_noticed_is_not_taken_for_half_done() {
+    let rig = rig_of(&VULTR).await;
+    rig.sim.change("shop", json!({"switches": {"version_changes": "late"}})).await;
+    let upgrade = rig.start_to("1.34").await;
+    rig.catch_up().await;
+    rig.sim.advance("half").await;
+    rig.after(15).await;
+    rig.back_up().await;
+    rig.sim.advance("end").await;
+    rig.after(15).await;
+
+    rig.restore().await;
+    for seconds in [15, 15, SETTLED, 15, A_DAY] {
+        rig.after(seconds).await;
+    }
+    VULTR.arrives(&rig, &upgrade, VULTR.next_minor, 1).await;
+}
+
+#[tokio::test]
 async fn a_roll_that_failed_after_the_backup_is_never_a_success() {
     on_each(&ALL, async |vendor, rig| {
         rig.fail_the_last_roll().await;
