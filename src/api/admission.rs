@@ -28,7 +28,7 @@ use super::{
     extract::MAX_WAIT,
     slots::{Slot, Slots},
 };
-use crate::{app, app::App};
+use crate::app::{self, App};
 
 const MAX_STREAM_READS: usize = 2;
 const MAX_REPORTS: usize = 16;

@@ -13,12 +13,12 @@ use super::{
     upgrades::decision,
 };
 use crate::{
-    app::{self, Retry, RolloutAction},
+    app::{self, App, Retry, RolloutAction},
     contract::{
         DecisionRequest, GateResult, Remark, ResumeRollout, RetryRollout, Rollout, VerdictRequest,
         WaiveChecks,
     },
-    domain::{Caller, RolloutId, may},
+    domain::{Caller, Reason, RolloutId, may},
 };
 
 pub fn routes() -> Routes {
@@ -50,11 +50,7 @@ async fn pause_rollout(
     PathId(id): PathId<RolloutId>,
     Body(body): Body<Remark>,
 ) -> ApiResult<Json<Rollout>> {
-    Ok(Json(
-        app::rollouts::act_on_rollout(&app, &caller, id, RolloutAction::Pause, body.reason)
-            .await?
-            .into(),
-    ))
+    act(&app, &caller, id, RolloutAction::Pause, body.reason).await
 }
 
 /// Resume a rollout, raise its failure budget, or accept new images
@@ -75,7 +71,7 @@ async fn resume_rollout(
         max_failures: body.max_failures,
         accept_images: body.accept_images,
     };
-    Ok(Json(app::rollouts::act_on_rollout(&app, &caller, id, action, body.reason).await?.into()))
+    act(&app, &caller, id, action, body.reason).await
 }
 
 /// Cancel a rollout
@@ -93,11 +89,7 @@ async fn cancel_rollout(
     PathId(id): PathId<RolloutId>,
     Body(body): Body<Remark>,
 ) -> ApiResult<Json<Rollout>> {
-    Ok(Json(
-        app::rollouts::act_on_rollout(&app, &caller, id, RolloutAction::Cancel, body.reason)
-            .await?
-            .into(),
-    ))
+    act(&app, &caller, id, RolloutAction::Cancel, body.reason).await
 }
 
 /// Retry a rollout's failed, cancelled and blocked members
@@ -163,16 +155,9 @@ async fn waive_member(
     body.ensure_valid()?;
     let deadline = admitted.handover_deadline();
     Ok(Json(
-        app::rollouts::waive_member(
-            &app,
-            &caller,
-            (id, cluster),
-            body.checks,
-            body.reason,
-            deadline,
-        )
-        .await?
-        .into(),
+        app::rollouts::waive_member(&app, &caller, id, cluster, body.checks, body.reason, deadline)
+            .await?
+            .into(),
     ))
 }
 
@@ -192,17 +177,7 @@ async fn skip_member(
     PathIds(id, cluster): PathIds<RolloutId>,
     Body(body): Body<Remark>,
 ) -> ApiResult<Json<Rollout>> {
-    Ok(Json(
-        app::rollouts::act_on_rollout(
-            &app,
-            &caller,
-            id,
-            RolloutAction::Skip { cluster },
-            body.reason,
-        )
-        .await?
-        .into(),
-    ))
+    act(&app, &caller, id, RolloutAction::Skip { cluster }, body.reason).await
 }
 
 /// Approve a stage
@@ -266,5 +241,15 @@ async fn judge_stage(
     Body(body): Body<VerdictRequest>,
 ) -> ApiResult<Json<Rollout>> {
     let action = RolloutAction::Judge { stage, passes: body.result == GateResult::Pass };
-    Ok(Json(app::rollouts::act_on_rollout(&app, &caller, id, action, body.reason).await?.into()))
+    act(&app, &caller, id, action, body.reason).await
+}
+
+async fn act(
+    app: &App,
+    caller: &Caller<may::Operate>,
+    id: RolloutId,
+    action: RolloutAction,
+    reason: Option<Reason>,
+) -> ApiResult<Json<Rollout>> {
+    Ok(Json(app::rollouts::act_on_rollout(app, caller, id, action, reason).await?.into()))
 }

@@ -42,8 +42,8 @@ async fn put_webhook(
     IfMatch(revision): IfMatch,
     Body(body): Body<PutWebhook>,
 ) -> ApiResult<WithEtag<Webhook>> {
-    let (webhook, secret) =
-        app::webhooks::put(&app, &caller, &name, body.into_parts()?, revision).await?;
+    let (url, types) = body.into_parts()?;
+    let (webhook, secret) = app::webhooks::put(&app, &caller, &name, url, types, revision).await?;
     let secret = secret.map(|it| it.expose_secret().to_owned());
     Ok(with_etag(webhook.revision, Webhook { secret, ..webhook.into() }))
 }

@@ -21,7 +21,8 @@ pub async fn put(
     app: &App,
     caller: &Caller<may::Administer>,
     name: &Name,
-    (url, types): (Url, Option<Vec<String>>),
+    url: Url,
+    types: Option<Vec<String>>,
     revision: Option<i64>,
 ) -> Result<(Webhook, Option<SecretString>)> {
     app.connections.connector.ensure_allowed("/url", &url)?;

@@ -54,7 +54,8 @@ pub async fn waive_checks(
 pub async fn waive_member(
     app: &App,
     caller: &Caller<may::Operate>,
-    (id, cluster): (RolloutId, Name),
+    id: RolloutId,
+    cluster: Name,
     checks: Vec<CheckCode>,
     reason: Reason,
     deadline: Instant,
