@@ -44,13 +44,19 @@ BUCKETS = {
         Bucket("Writes", 600, 10, {"PUTs": 3}),
     ],
     # Reading a cluster takes five calls: itself, the lists of its groups and its add-ons, and each
-    # group. Insights are read for the plan, and before the control plane moves.
+    # group. Insights are refreshed and read for the plan, and before the control plane moves.
     "eks": [
         Bucket(
             "Kratchet's own default, as AWS publishes no quota",
             40,
             9,
-            {"in five cluster reads": 25, "insight lists": 2, "writes": 3, "update reads": 3},
+            {
+                "in five cluster reads": 25,
+                "starts and polls of an insights refresh": 4,
+                "insight lists": 2,
+                "writes": 3,
+                "update reads": 3,
+            },
         )
     ],
     # One write moves the whole cluster. Only the nodes show whether it is idle, and the simulator
