@@ -25,6 +25,8 @@ pub struct WriteStatus {
     pub is_open: bool,
     /// Whether the vendor accepted the write, or was seen working on it.
     pub was_taken: bool,
+    /// The vendor's operation id, if it gave one.
+    pub operation: Option<String>,
     /// Set if the write was abandoned before the vendor reported its result.
     pub abandoned: Option<AbandonedWrite>,
 }
@@ -34,7 +36,10 @@ impl Attempt {
     /// else.
     pub fn is_superseded(&self, observed: &Observation) -> bool {
         let now = self.step.resource().roll_marker_in(observed);
-        now.is_some_and(|now| now.has_replaced(&self.generation))
+        let pool = self.step.pool().and_then(|name| observed.pool(name));
+        let is_repaired = (pool.zip(self.write_status.operation.as_ref()))
+            .is_some_and(|(pool, operation)| pool.repaired_rolls.contains(operation));
+        is_repaired || now.is_some_and(|now| now.has_replaced(&self.generation))
     }
 
     /// Whether this write was abandoned and the vendor may still act on it, or may be doing so now.

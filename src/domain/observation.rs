@@ -53,6 +53,10 @@ pub struct Pool {
     /// versions.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub roll_failed: bool,
+    /// The operation ids of recent failed rolls that a successful roll has followed. Only set by
+    /// vendors whose roll marker does not change with a roll.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub repaired_rolls: Vec<String>,
     pub generation: RollMarker,
 }
 

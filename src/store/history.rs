@@ -19,6 +19,7 @@ pub async fn of(db: impl PgExecutor<'_>, cluster: &Cluster) -> sqlx::Result<Hist
                   settlement = 'succeeded' as succeeded, disputed as "disputed: Json<RollMarker>",
                   settlement is null as "is_open!",
                   (adopted is not null or answer ? 'accepted') and settlement <> 'not_applied' as was_taken,
+                  coalesce(answer -> 'accepted' ->> 'operation', adopted ->> 'operation') as operation,
                   -- A refusal that came late settles a write that was given up.
                   is_unsettled and coalesce(answer -> 'error' ->> 'fault', 'unanswered') = 'unanswered' as "is_unsettled!"
            from intents i
@@ -37,7 +38,7 @@ pub async fn of(db: impl PgExecutor<'_>, cluster: &Cluster) -> sqlx::Result<Hist
         let generation = row.disputed.map(|it| it.0).or_else(at_the_start).unwrap_or_default();
         let was_taken = row.was_taken == Some(true);
         let abandoned = row.is_unsettled.then_some(AbandonedWrite { before, may_still_run: !was_taken });
-        let write_status = WriteStatus { is_open: row.is_open, was_taken, abandoned };
+        let write_status = WriteStatus { is_open: row.is_open, was_taken, operation: row.operation, abandoned };
         let succeeded = row.succeeded == Some(true);
         (!row.superseded).then_some(Attempt { intent: row.id, step, succeeded, generation, write_status })
     })

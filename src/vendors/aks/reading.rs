@@ -197,6 +197,7 @@ impl Pool {
             image_type: self.os_sku.clone(),
             image_release: self.node_image_version.clone(),
             roll_failed: self.roll_failed(),
+            repaired_rolls: Vec::new(),
             generation: generation(
                 &health,
                 [&self.e_tag, &self.current_orchestrator_version, &self.node_image_version],

@@ -55,6 +55,7 @@ fn as_group(pool: &Pool) -> Group {
         health: Value::Null,
         modified_at: None,
         last_roll: if pool.roll_failed { LastRoll::Failed } else { LastRoll::NotFailed },
+        repaired_rolls: pool.repaired_rolls.clone(),
     }
 }
 

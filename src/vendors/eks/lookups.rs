@@ -118,7 +118,7 @@ impl Eks {
         for group in
             state.groups.iter_mut().filter(|it| !state.not_reread.contains(&it.nodegroup_name))
         {
-            group.last_roll = self.last_roll(name, group, &mut reads_left).await?;
+            self.read_past_rolls(name, group, &mut reads_left).await?;
         }
         if state.not_reread.is_empty() && listed.len() > GROUPS_READ_PER_STEP {
             self.read_in_full.insert(identity, ()).await;

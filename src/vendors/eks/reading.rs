@@ -94,8 +94,9 @@ impl Group {
             image_type: self.ami_type.clone(),
             image_release: template.or(self.release_version.clone()),
             roll_failed: self.last_roll == LastRoll::Failed,
-            // A group may be ACTIVE on the new version after a failed roll. So the roll marker is
-            // its ARN, and only a recreated group is known to be fully upgraded.
+            repaired_rolls: self.repaired_rolls.clone(),
+            // A group may be ACTIVE on the new version after a failed roll, so its version cannot
+            // be its roll marker. Its ARN at least shows that it was recreated.
             generation: RollMarker(self.nodegroup_arn.iter().cloned().collect()),
         }
     }

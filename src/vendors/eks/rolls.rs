@@ -23,6 +23,9 @@ use crate::{domain::VendorError, vendors::transport::Call};
 pub const OLD_UPDATES_PER_READ: usize = 10;
 /// A group's updates are listed again after this long, in case it changed without showing it.
 const LIST_MAX_AGE: Duration = Duration::from_hours(1);
+/// Only Kratchet's last roll of a group matters, and it is stored as repaired at the first read that
+/// shows it. So an observation need not carry a long history.
+const REPAIRED_ROLLS_KEPT: usize = 5;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum LastRoll {
@@ -54,6 +57,9 @@ struct Record {
     /// list.
     backlog: Option<BTreeSet<String>>,
     last: Option<Roll>,
+    /// The start time and id of each failed roll, oldest first.
+    failures: Vec<(f64, String)>,
+    last_success_began: Option<f64>,
 }
 
 /// A group's `modifiedAt`, status and release. A change in any of them suggests a new update.
@@ -73,14 +79,34 @@ impl Record {
         if update.is_running() || !self.read.insert(update.id.clone()) {
             return;
         }
+        if update.kind.as_deref() != Some("VersionUpdate") {
+            return;
+        }
         let has_failed = update.status != "Successful";
         // An update with no start time cannot be ordered. If it failed, it is taken to be the
         // latest. If it succeeded, it never clears a failure.
         let placed_after = self.last.map_or(0.0, |it| it.began);
         let began = update.created_at.unwrap_or(if has_failed { placed_after } else { -1.0 });
-        if update.kind.as_deref() == Some("VersionUpdate") && began >= placed_after {
+        if began >= placed_after {
             self.last = Some(Roll { began, has_failed, is_new });
         }
+        match update.created_at {
+            Some(began) if has_failed => {
+                let at = self.failures.partition_point(|(other, _)| *other < began);
+                self.failures.insert(at, (began, update.id.clone()));
+            }
+            Some(began) if Some(began) > self.last_success_began => {
+                self.last_success_began = Some(began);
+            }
+            _ => {}
+        }
+    }
+
+    /// The ids of the latest failed rolls that started before a successful one.
+    fn repaired_rolls(&self) -> Vec<String> {
+        let newest_first = self.failures.iter().rev();
+        let repaired = newest_first.filter(|(began, _)| Some(*began) < self.last_success_began);
+        repaired.take(REPAIRED_ROLLS_KEPT).map(|(_, id)| id.clone()).collect()
     }
 
     fn last_roll(&self) -> LastRoll {
@@ -104,28 +130,34 @@ impl Rolls {
 }
 
 impl Eks {
-    /// `reads_left` is how many old updates this read of the cluster may still describe. The only
-    /// error is throttling.
-    pub(super) async fn last_roll(
+    /// Fills in the group's `last_roll` and `repaired_rolls`. `reads_left` is how many old updates
+    /// this read of the cluster may still describe. The only error is throttling.
+    pub(super) async fn read_past_rolls(
         &self,
         cluster: &str,
-        group: &Group,
+        group: &mut Group,
         reads_left: &mut usize,
-    ) -> Result<LastRoll, VendorError> {
-        let Some(arn) = &group.nodegroup_arn else { return Ok(LastRoll::Unknown) };
+    ) -> Result<(), VendorError> {
+        let Some(arn) = group.nodegroup_arn.clone() else {
+            group.last_roll = LastRoll::Unknown;
+            return Ok(());
+        };
         // A group with no nodes cannot have any left on an old version.
         if group.scaling_config["desiredSize"] == 0 {
-            return Ok(LastRoll::NotFailed);
+            group.last_roll = LastRoll::NotFailed;
+            return Ok(());
         }
-        let mut record = self.rolls.0.get(arn).await.unwrap_or_default();
+        let mut record = self.rolls.0.get(&arn).await.unwrap_or_default();
         let read = self.read_updates(cluster, group, &mut record, reads_left).await;
         let known = record.last_roll();
-        self.rolls.0.insert(arn.clone(), record).await;
-        match read.map_err(|error| error.as_throttling()) {
-            Err(Some(throttled)) => Err(throttled),
-            Err(None) if known == LastRoll::NotFailed => Ok(LastRoll::Unknown),
-            _ => Ok(known),
-        }
+        group.repaired_rolls = record.repaired_rolls();
+        self.rolls.0.insert(arn, record).await;
+        group.last_roll = match read.map_err(|error| error.as_throttling()) {
+            Err(Some(throttled)) => return Err(throttled),
+            Err(None) if known == LastRoll::NotFailed => LastRoll::Unknown,
+            _ => known,
+        };
+        Ok(())
     }
 
     async fn read_updates(
@@ -203,5 +235,19 @@ mod tests {
         assert_eq!(record.last_roll(), LastRoll::Failed);
         record.record_update(&update("d", "VersionUpdate", "Successful", 40));
         assert_eq!(record.last_roll(), LastRoll::NotFailed);
+    }
+
+    #[test]
+    fn a_failed_roll_is_repaired_only_by_a_successful_roll_that_started_later() {
+        let mut record = Record::default();
+        record.record_update(&update("failed", "VersionUpdate", "Failed", 20));
+        record.record_update(&update("earlier", "VersionUpdate", "Successful", 10));
+        record.record_update(&update("labels", "ConfigUpdate", "Successful", 30));
+        record.record_update(&update("later", "VersionUpdate", "InProgress", 40));
+        assert!(record.repaired_rolls().is_empty());
+
+        record.record_update(&update("latest", "VersionUpdate", "Cancelled", 50));
+        record.record_update(&update("later", "VersionUpdate", "Successful", 40));
+        assert_eq!(record.repaired_rolls(), ["failed"]);
     }
 }

@@ -60,9 +60,12 @@ pub struct Group {
     pub scaling_config: Value,
     #[serde(default)]
     pub health: Value,
-    /// Not part of EKS's response. Kratchet fills it in from the group's updates.
+    /// This field and the next are not part of EKS's response. Kratchet fills them in from the
+    /// group's updates.
     #[serde(skip)]
     pub last_roll: LastRoll,
+    #[serde(skip)]
+    pub repaired_rolls: Vec<String>,
 }
 
 #[derive(Deserialize)]

@@ -41,3 +41,24 @@ async fn a_roll_that_fails_half_way_shows_everywhere_until_a_retry_has_finished_
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_failed_roll_that_someone_else_has_finished_is_not_rolled_again() {
+    on_each(ALL.iter().filter(|it| it.pool_writes > 0), async |_, rig| {
+        let pool = rig.fail_the_last_roll().await;
+        let upgrade = rig.start_to("1.34").await;
+        rig.run().await;
+        upgrade.ends("failed").await;
+        let sent = rig.sent().await;
+
+        let by_hand = json!({"kind": "upgrade", "node_pool": pool});
+        rig.sim.act("/clusters/shop/operations", by_hand).await;
+        rig.sim.advance("end").await;
+        rig.wait(SETTLED).await;
+        assert_eq!(rig.refresh().await["conditions"], json!([]));
+        assert_eq!(rig.drift_from("1.34").await, "in_sync");
+        assert_eq!(rig.plan(json!({"version": "1.34"})).await["steps"], json!([]));
+        assert_eq!(rig.sent().await, sent);
+    })
+    .await;
+}

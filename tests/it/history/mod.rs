@@ -67,12 +67,14 @@ impl Stepper {
         self.api.post("/v1/clusters", new).await.is(201)
     }
 
-    /// Makes the last roll of a hop to 1.34 fail half way, whichever upgrade sends it.
-    async fn fail_the_last_roll(&self) {
+    /// Makes the last roll of a hop to 1.34 fail half way, whichever upgrade sends it. Returns the
+    /// name of its pool, if it has one.
+    async fn fail_the_last_roll(&self) -> Value {
         let plan = self.plan(json!({"version": "1.34"})).await;
         let pool = &plan["steps"].as_array().unwrap().last().unwrap()["node_pool"];
         let fault = json!({"on": "operation", "node_pool": pool, "effect": {"kind": "fail"}});
         self.sim.act("/faults", fault).await;
+        pool.clone()
     }
 }
 
