@@ -84,7 +84,13 @@ async fn end_review(
         .filter(|_| !was_known);
 
     for work in found {
-        store::history::add_found(&mut tx, &cluster.vendor, &pending.known, work).await?;
+        // An operator has ruled that an unproven roll did not finish. Earlier lost rolls may have
+        // replaced every known node, so only the nodes that are there now can show its repair.
+        let marker = work.step.resource().roll_marker_in(&observed);
+        let is_ruled_on =
+            unproven.contains(&work.step) && marker.is_some_and(|it| !it.0.is_empty());
+        let before = if is_ruled_on { &observed } else { &pending.known };
+        store::history::add_found(&mut tx, &cluster.vendor, before, work).await?;
     }
     cluster.unreviewed = None;
     let seen = (observed.identity == cluster.observed.identity).then_some(ClusterRead {

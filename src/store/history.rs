@@ -132,8 +132,8 @@ pub async fn settle(
     settled.execute(db).await.map(drop)
 }
 
-/// Records work that was found at the vendor after a restore lost its intent. `before` is the
-/// cluster as it was last known.
+/// Records work that was found at the vendor after a restore lost its intent. `before` has the
+/// roll marker that a later read must differ from, to show that the work has been made good.
 pub async fn add_found(
     db: &mut PgConnection,
     vendor: &str,

@@ -105,7 +105,10 @@ pub fn review(known: &Observation, observed: Observation) -> Review {
     if let Some((from, to)) = old.version.zip(new.version).filter(|(from, to)| from < to) {
         let hops = from.minor().behind(to.minor());
         let step = Step::Cluster { from, to: Some(to), releases: Default::default() };
-        if new.generation.ids_remaining_from(&old.generation) > 0 {
+        if hops > 1 && new.generation.0.is_empty() && !old.generation.0.is_empty() {
+            // If the last hop has to be sent again, only today's node ids can show that it worked.
+            review.running = Some("Vultr does not list the cluster's nodes".into());
+        } else if new.generation.ids_remaining_from(&old.generation) > 0 {
             review.found.push(FoundWork::unfinished(step));
         } else if hops > 1
             || !(old.generation.0.is_empty() || new.generation.has_replaced(&old.generation))
