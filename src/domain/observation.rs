@@ -53,6 +53,9 @@ pub struct Pool {
     /// versions.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub roll_failed: bool,
+    /// Whether `version` is known to be the target of that failed roll, so that no node is newer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shows_failed_target: bool,
     /// The operation ids of recent failed rolls that a successful roll has followed. Only set by
     /// vendors whose roll marker does not change with a roll.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -79,6 +79,17 @@ impl PoolState {
         before.or(self.shown.version.as_ref())
     }
 
+    /// Whether a roll to the version shown has failed, and nothing tells which version it began
+    /// from. Some nodes may then be older than `oldest` says.
+    pub fn has_nodes_of_unknown_version(&self) -> bool {
+        let only_resent =
+            |step: &Step| step.old_version().is_some_and(|it| Some(it) == step.new_version());
+        self.is_unfinished
+            && self.shown.shows_failed_target
+            && self.partly_on.is_none()
+            && self.half_done.as_ref().is_none_or(only_resent)
+    }
+
     /// Every image type that its nodes may be on.
     pub fn image_types(&self) -> impl Iterator<Item = &str> {
         let before = self.half_done.as_ref().and_then(|step| step.image()?.from.as_deref());
@@ -112,6 +123,7 @@ impl PoolState {
         let has_failed_roll = Self::has_failed_roll(pool, facts);
         let partly_on = match facts.history.unfinished(resource, observed) {
             Some(ours) => ours.new_version(),
+            None if pool.shows_failed_target => None,
             // Someone else's roll can have gone as far as the control plane.
             None => observed.control_plane.version.as_ref().filter(|_| has_failed_roll),
         };

@@ -4,7 +4,9 @@ use super::{
     images,
     projection::{PoolState, Projection},
 };
-use crate::domain::{Blocker, BlockerCode, Image, ImageChange, Minor, Step, Target, Version};
+use crate::domain::{
+    Blocker, BlockerCode, Image, ImageChange, Minor, PoolMoves, Step, Target, Version,
+};
 
 /// The next step for `pool` towards `to`, which is `None` for a patch that the vendor has not named
 /// yet. The step changes `image` too, if the vendor can change both in one call.
@@ -19,8 +21,13 @@ pub fn roll(
     let to = to.map(|to| not_below_any_node(cluster, pool, to)).transpose()?;
     // A half-upgraded pool may already show the new version, so start from its oldest nodes.
     let from_and_to = pool.oldest().zip(to.as_ref());
+    // If their version is unknown, going on to another minor could make them skip one.
+    let must_finish_first = rules.pool_moves == PoolMoves::OneMinor
+        && pool.has_nodes_of_unknown_version()
+        && from_and_to.is_some_and(|(from, to)| from.minor() < to.minor());
     let (to, is_last) =
         match from_and_to.and_then(|(from, to)| rules.stop_between(from, to.minor())) {
+            _ if must_finish_first => (shown.cloned(), false),
             Some(next) => {
                 let begun = shown.filter(|it| it.minor() >= next).cloned();
                 (Some(begun.map_or_else(|| pool_version(cluster, next), Ok)?), false)

@@ -54,11 +54,8 @@ fn for_control_plane(cluster: &Projection, goal: &Version) -> Next {
         return Ok(None);
     }
     if let Some(from) = &cluster.unfinished_from {
-        // When a roll of a pool fails, a vendor may show the control plane as failed too. In that
-        // case, roll the pool again first, whoever began the roll that failed.
-        let is_only_shown_failed = from == current && cluster.rules().moves == Moves::ControlPlane;
         let pool_repair = first_for_pools(cluster, |pool| {
-            if is_only_shown_failed && pool.is_unfinished {
+            if explains_failed_control_plane(cluster, from, pool) {
                 roll(cluster, pool, pool.shown.version.clone(), None).map(Some)
             } else {
                 Ok(None)
@@ -83,6 +80,20 @@ fn for_control_plane(cluster: &Projection, goal: &Version) -> Next {
     }
     let preparation = first_for_pools(cluster, |pool| prepare_pool(cluster, pool, minor))?;
     Ok(preparation.or(Some(step(current, to))))
+}
+
+/// When a roll of a pool fails, a vendor may show the control plane as failed too. Only rolling the
+/// pool again clears that, whoever began the roll.
+fn explains_failed_control_plane(cluster: &Projection, from: &Version, pool: &PoolState) -> bool {
+    let has_no_failed_step = *from == cluster.control_plane;
+    // A failed roll that Kratchet has no record of is finished before any control plane step. So
+    // this one came after that step, and may be why the step was not confirmed. A restore that has
+    // lost the pool's write leaves this state.
+    let failed_later =
+        pool.half_done.is_none() && cluster.survey.observed.control_plane.health.is_failed();
+    cluster.rules().moves == Moves::ControlPlane
+        && pool.is_unfinished
+        && (has_no_failed_step || failed_later)
 }
 
 /// The step that a pool needs before the control plane moves to `minor`, if any. A pool is rolled

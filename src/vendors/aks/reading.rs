@@ -176,6 +176,11 @@ impl Pool {
                 || ends.is_some_and(|(current, asked)| !current.reaches(&asked)))
     }
 
+    fn shows_requested_version(&self) -> bool {
+        let asked = self.orchestrator_version.as_ref().and_then(|it| it.parse::<Version>().ok());
+        asked.zip(self.version()).is_some_and(|(asked, shown)| asked == shown)
+    }
+
     fn soak(&self) -> Duration {
         let minutes =
             self.upgrade_settings.as_ref().and_then(|it| it.node_soak_duration_in_minutes);
@@ -197,6 +202,7 @@ impl Pool {
             image_type: self.os_sku.clone(),
             image_release: self.node_image_version.clone(),
             roll_failed: self.roll_failed(),
+            shows_failed_target: self.roll_failed() && self.shows_requested_version(),
             repaired_rolls: Vec::new(),
             generation: generation(
                 &health,

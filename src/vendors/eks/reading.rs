@@ -94,6 +94,7 @@ impl Group {
             image_type: self.ami_type.clone(),
             image_release: template.or(self.release_version.clone()),
             roll_failed: self.last_roll == LastRoll::Failed,
+            shows_failed_target: false,
             repaired_rolls: self.repaired_rolls.clone(),
             // A group may be ACTIVE on the new version after a failed roll, so its version cannot
             // be its roll marker. Its ARN at least shows that it was recreated.

@@ -1,7 +1,7 @@
 //! A database that has lost the record of writes.
 
 use super::*;
-use crate::contract::{EKS, GKE, OVH, VOLCENGINE, VULTR};
+use crate::contract::{AKS, EKS, GKE, OVH, VOLCENGINE, VULTR};
 
 /// More seconds than any step's deadline.
 const A_DAY: u64 = 24 * 3600;
@@ -161,6 +161,30 @@ async fn a_failure_that_the_review_finds_is_half_upgraded_and_a_retry_finishes_i
 }
 
 #[tokio::test]
+async fn a_lost_roll_whose_failure_the_control_plane_mirrors_is_repaired_by_a_retry() {
+    let rig = rig_of(&AKS).await;
+    let switches = json!({"cluster_state": "mirrors_pools", "failed_pools": "left"});
+    rig.sim.change("shop", json!({"switches": switches})).await;
+    rig.fail_the_last_roll().await;
+    let upgrade = rig.start_to("1.34").await;
+    rig.catch_up().await;
+    rig.back_up().await;
+    rig.run().await;
+
+    rig.restore().await;
+    for seconds in [15, SETTLED, SETTLED] {
+        rig.after(seconds).await;
+    }
+    assert_eq!(state_and_code(&upgrade).await, "failed result_not_confirmed");
+    let retry = upgrade.retry().await;
+    rig.after(SETTLED).await;
+    rig.run().await;
+    assert_eq!(state_and_code(&retry).await, "succeeded");
+    assert_eq!(rig.sim.versions("shop").await, [AKS.next_minor; 3]);
+    assert_eq!(rig.sent().await, 4);
+}
+
+#[tokio::test]
 async fn where_nothing_was_sent_the_upgrade_goes_on_by_itself() {
     on_each(&ALL, async |vendor, rig| {
         let upgrade = rig.backed_up("1.34").await;
@@ -212,6 +236,28 @@ async fn two_lost_hops_on_vultr_and_unreadable_kubelets_on_volcengine_need_atten
         vendor.arrives(rig, &upgrade, vendor.latest, 2).await;
     })
     .await;
+}
+
+#[tokio::test]
+async fn resend_finishes_a_lost_second_hop_although_the_first_replaced_every_known_node() {
+    let rig = rig_of(&VULTR).await;
+    let switches = json!({"version_changes": "early", "status_after_failure": "active", "same_version_call": "replaces_nodes"});
+    rig.sim.change("shop", json!({"switches": switches})).await;
+    let upgrade = rig.backed_up(crate::contract::minor(VULTR.latest)).await;
+    rig.catch_up().await;
+    rig.sim.fault("operation", json!({"kind": "fail"})).await;
+    for _ in 0..4 {
+        rig.one_step().await;
+    }
+    assert_eq!(rig.sent().await, 2);
+    assert_ne!(rig.sim.versions("shop").await, [VULTR.latest; 3]);
+
+    rig.restore_and_settle(&upgrade).await;
+    assert_eq!(state_and_code(&upgrade).await, "needs_attention write_unconfirmed");
+    upgrade.resolve("resend").await.is(200);
+    rig.run().await;
+    assert_eq!((state_and_code(&upgrade).await.as_str(), rig.sent().await), ("succeeded", 3));
+    assert_eq!(rig.sim.versions("shop").await, [VULTR.latest; 3]);
 }
 
 #[tokio::test]

@@ -51,6 +51,25 @@ async fn a_cluster_that_only_mirrors_someone_elses_failed_roll_is_repaired_by_ro
 }
 
 #[tokio::test]
+async fn someone_elses_failed_roll_is_finished_before_the_pool_goes_on_to_another_minor() {
+    for version_shown in ["old", "target"] {
+        let switches =
+            json!({"pool_minor_skip": "refused", "current_after_failure": version_shown});
+        let pools = json!([{"name": "web", "version": "1.33.4"}]);
+        let rig =
+            rig(json!({"version": "1.35.1", "node_pools": pools, "switches": switches})).await;
+        rig.sim.fault("operation", json!({"kind": "fail"})).await;
+        let roll = json!({"kind": "upgrade", "node_pool": "web", "version": "1.34.2"});
+        rig.sim.act("/clusters/shop/operations", roll).await;
+        rig.sim.advance("end").await;
+
+        let ended = rig.start_to("1.35").await.ends("succeeded").await;
+        assert_eq!(outline(&ended), ["web 1.34.2", "web 1.35.1"]);
+        assert_eq!(rig.sim.versions("shop").await, ["1.35.1"; 2]);
+    }
+}
+
+#[tokio::test]
 async fn pools_may_trail_by_three_minors_from_1_28_on() {
     let cases = [("1.26.6", "1.24.9", "1.27.3", true), ("1.27.3", "1.25.6", "1.28.0", false)];
     for (control_plane, pool, next, is_blocked) in cases {
