@@ -51,7 +51,7 @@ install_python_packages() {
   local lists=({tests,benches}/requirements.txt)
   if cat "${lists[@]}" | cmp -s - "$venv/requirements.txt" && [[ -x $venv/bin/python ]]; then return; fi
   python3 -m venv --clear "$venv"
-  "$venv/bin/pip" install --quiet --disable-pip-version-check "${lists[@]/#/--requirement=}"
+  "$venv/bin/pip" install --quiet --no-compile --disable-pip-version-check "${lists[@]/#/--requirement=}"
   cat "${lists[@]}" >"$venv/requirements.txt"
 }
 
