@@ -135,7 +135,10 @@ impl Updates {
     /// Why a `NEXT_MINOR` looks like a resend, if it does. A resend is byte for byte the same as a
     /// request for the following hop, so only the circumstances tell them apart.
     fn resend_evidence(&self, cluster: &Cluster) -> Option<&'static str> {
-        if cluster.version.minors_ahead_of(&cluster.settled_version) > 0 {
+        // An update that failed has left nothing to finish, if someone has deleted the old nodes.
+        let is_on_one_version = cluster.node_count() > 0
+            && cluster.nodes().all(|node| node.template.version == cluster.version);
+        if cluster.version.minors_ahead_of(&cluster.settled_version) > 0 && !is_on_one_version {
             Some("while the cluster is half upgraded")
         } else if self.unread.contains(&cluster.id) {
             Some("without reading the cluster after the last update")

@@ -178,6 +178,20 @@ async fn an_update_with_no_newer_version_is_a_violation() {
 }
 
 #[tokio::test]
+async fn the_next_minor_after_a_failure_is_no_resend_once_the_old_nodes_are_deleted() {
+    for (deleted, violations) in [("old", ""), ("new", "repeated_write")] {
+        let ovh = Ovh::with(json!({ "node_pools": [{ "name": "new" }, { "name": "old" }] })).await;
+        ovh.rig.fault("operation", json!({ "kind": "fail" })).await;
+        ovh.update("NEXT_MINOR").await;
+        ovh.rig.advance("end").await;
+        ovh.rig.ok(&format!("DELETE /_sim/clusters/demo/node-pools/{deleted}"), Value::Null).await;
+        ovh.shown().await;
+        ovh.update("NEXT_MINOR").await.assert(200, "");
+        assert_eq!(ovh.rig.violations().await, violations);
+    }
+}
+
+#[tokio::test]
 async fn a_failure_shows_and_only_a_patch_may_resume_it() {
     for (strategy, violations) in [("LATEST_PATCH", ""), ("NEXT_MINOR", "repeated_write")] {
         let ovh = Ovh::with(json!({})).await;
