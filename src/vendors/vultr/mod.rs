@@ -2,6 +2,7 @@
 //! operation to poll.
 
 mod reading;
+mod review;
 mod terraform;
 mod wire;
 
@@ -75,6 +76,13 @@ struct Vultr {
     kubeconfigs: KubeconfigCache,
 }
 
+impl Vultr {
+    async fn cluster(&self, id: &str) -> Result<wire::Cluster, VendorError> {
+        let envelope: wire::ClusterEnvelope = self.api.read(Call::new(&CLUSTER, &[id])).await?;
+        Ok(envelope.vke_cluster)
+    }
+}
+
 fn connect(setup: Setup) -> Result<Arc<dyn Vendor>, BadAccount> {
     let origin = setup.origin("https://api.vultr.com");
     let api = Session {
@@ -109,8 +117,7 @@ impl Vendor for Vultr {
     }
 
     async fn observe(&self, id: &str) -> Result<Observation, VendorError> {
-        let envelope: wire::ClusterEnvelope = self.api.read(Call::new(&CLUSTER, &[id])).await?;
-        Ok(reading::observation(&envelope.vke_cluster))
+        Ok(reading::observation(&self.cluster(id).await?))
     }
 
     async fn survey(&self, id: &str, _: &Request) -> Result<Survey, VendorError> {
@@ -184,7 +191,7 @@ impl Vendor for Vultr {
         known: &Observation,
         _: &[String],
     ) -> Result<Review, VendorError> {
-        Ok(reading::review(known, self.observe(id).await?))
+        Ok(review::review(known, &self.cluster(id).await?))
     }
 
     async fn follow(&self, id: &str, work: Work<'_>) -> Result<Followed, VendorError> {

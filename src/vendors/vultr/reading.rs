@@ -3,10 +3,7 @@
 
 use super::wire;
 use crate::{
-    domain::{
-        ControlPlane, FoundWork, Health, Intent, Observation, Pool, Receipt, Review, RollMarker,
-        Step,
-    },
+    domain::{ControlPlane, Health, Intent, Observation, Pool, Receipt, RollMarker},
     vendors::{Progress, Recovery},
 };
 
@@ -94,27 +91,4 @@ pub fn recovery(intent: &Intent, observed: &Observation) -> Recovery {
         new.ids_remaining_from(old) < old.0.len().min(new.0.len()),
     ];
     if signs.contains(&true) { Recovery::Applied(Receipt::default()) } else { Recovery::Unclear }
-}
-
-/// Reviews a cluster after a database restore. Vultr keeps no record of upgrades, so the node ids
-/// are the only evidence. If all have changed, that proves one roll but not a second. A response
-/// with no nodes proves nothing.
-pub fn review(known: &Observation, observed: Observation) -> Review {
-    let (old, new) = (known.control_plane.clone(), observed.control_plane.clone());
-    let mut review = Review::of(observed, false);
-    if let Some((from, to)) = old.version.zip(new.version).filter(|(from, to)| from < to) {
-        let hops = from.minor().behind(to.minor());
-        let step = Step::Cluster { from, to: Some(to), releases: Default::default() };
-        if hops > 1 && new.generation.0.is_empty() && !old.generation.0.is_empty() {
-            // If the last hop has to be sent again, only today's node ids can show that it worked.
-            review.running = Some("Vultr does not list the cluster's nodes".into());
-        } else if new.generation.ids_remaining_from(&old.generation) > 0 {
-            review.found.push(FoundWork::unfinished(step));
-        } else if hops > 1
-            || !(old.generation.0.is_empty() || new.generation.has_replaced(&old.generation))
-        {
-            review.unproven.push(step);
-        }
-    }
-    review
 }
