@@ -25,15 +25,15 @@ pub fn roll(
     let must_finish_first = rules.pool_moves == PoolMoves::OneMinor
         && pool.has_nodes_of_unknown_version()
         && from_and_to.is_some_and(|(from, to)| from.minor() < to.minor());
-    let (to, is_last) =
-        match from_and_to.and_then(|(from, to)| rules.stop_between(from, to.minor())) {
-            _ if must_finish_first => (shown.cloned(), false),
-            Some(next) => {
-                let begun = shown.filter(|it| it.minor() >= next).cloned();
-                (Some(begun.map_or_else(|| pool_version(cluster, next), Ok)?), false)
-            }
-            None => (to.map(|to| shown.filter(|it| it.reaches(&to)).cloned().unwrap_or(to)), true),
-        };
+    let stop = from_and_to.and_then(|(from, to)| rules.stop_between(from, to.minor()));
+    let (to, is_last) = if must_finish_first {
+        (shown.cloned(), false)
+    } else if let Some(next) = stop {
+        let begun = shown.filter(|it| it.minor() >= next).cloned();
+        (Some(begun.map_or_else(|| pool_version(cluster, next), Ok)?), false)
+    } else {
+        (to.map(|to| shown.filter(|it| it.reaches(&to)).cloned().unwrap_or(to)), true)
+    };
     if let Some(Step::NodeImage { image: half_done, .. }) = &pool.half_done
         && to.as_ref() == shown
     {

@@ -6,6 +6,10 @@ use std::time::Duration;
 use super::wire::{Cluster, Pool, State, is};
 use crate::domain::{self, ControlPlane, Health, Observation, RollMarker, VendorMessage, Version};
 
+fn parsed(version: &Option<String>) -> Option<Version> {
+    version.as_ref()?.parse().ok()
+}
+
 /// Picks a resource's version from its `current...` field and its requested one. Older resources
 /// lack the first, and the second may be only a minor. While work has not succeeded, `current` may
 /// be the old or the new version. The newer one is used, because sending the older would be a
@@ -15,9 +19,7 @@ fn resolved(
     current: &Option<String>,
     asked_for: &Option<String>,
 ) -> Option<Version> {
-    let read = |text: &Option<String>| text.as_ref()?.parse::<Version>().ok();
-    let current = read(current).filter(Version::has_patch);
-    match (current, read(asked_for)) {
+    match (parsed(current).filter(Version::has_patch), parsed(asked_for)) {
         (Some(current), asked)
             if state.has_succeeded() || asked.as_ref().is_none_or(|it| current.reaches(it)) =>
         {
@@ -168,8 +170,8 @@ impl Pool {
     /// AKS does not say what kind of operation was aborted, so any `Canceled` counts as a failed
     /// roll.
     fn roll_failed(&self) -> bool {
-        let read = |text: &Option<String>| text.as_ref()?.parse::<Version>().ok();
-        let ends = read(&self.current_orchestrator_version).zip(read(&self.orchestrator_version));
+        let ends =
+            parsed(&self.current_orchestrator_version).zip(parsed(&self.orchestrator_version));
         self.has_failed()
             && (self.state.provisioning_state.eq_ignore_ascii_case("canceled")
                 || self.state.failed_in_an_upgrade()
@@ -177,8 +179,7 @@ impl Pool {
     }
 
     fn shows_requested_version(&self) -> bool {
-        let asked = self.orchestrator_version.as_ref().and_then(|it| it.parse::<Version>().ok());
-        asked.zip(self.version()).is_some_and(|(asked, shown)| asked == shown)
+        parsed(&self.orchestrator_version).is_some_and(|asked| Some(asked) == self.version())
     }
 
     fn soak(&self) -> Duration {
