@@ -19,8 +19,8 @@ pub struct Run<'a> {
     pub(super) schedule: &'a Schedule,
     pub(super) cluster: &'a str,
     pub(super) upgrade: Upgrade,
-    /// The id of the upgrade that the last backup ends with.
-    backed_up: Option<String>,
+    /// The id of the upgrade that the last backup ends with, and whether it had succeeded.
+    backed_up: Option<(String, bool)>,
     is_restored: bool,
     /// The frozen workers, each with whether it may stay frozen indefinitely.
     frozen: Vec<(Stopped, bool)>,
@@ -85,8 +85,9 @@ impl<'a> Run<'a> {
             Action::Operator(action) => self.operator_action(action).await,
             Action::Outsider(outsider) => self.change_from_outside(*outsider).await,
             Action::BackUp => {
+                self.check().await;
                 self.rig.back_up().await;
-                self.backed_up = Some(self.upgrade.id.clone());
+                self.backed_up = Some((self.upgrade.id.clone(), self.is_success_checked));
             }
             Action::Restore => self.restore().await,
             Action::GiveUp { applied, rival } => self.give_up(*applied, *rival).await,
@@ -131,14 +132,15 @@ impl<'a> Run<'a> {
 
     /// Restores the last backup. Frozen workers are killed, since their database is gone.
     async fn restore(&mut self) {
-        let Some(id) = self.backed_up.clone() else { return };
+        let Some((id, had_succeeded)) = self.backed_up.clone() else { return };
         for (worker, _) in self.frozen.drain(..) {
             worker.kill().await;
         }
         self.release(true).await;
         self.rig.restore().await;
         self.follow(Upgrade { api: self.rig.api.clone(), id });
-        self.is_restored = true;
+        // A success in the backup was true when it was recorded, whatever has happened since.
+        (self.is_restored, self.is_success_checked) = (true, had_succeeded);
     }
 
     pub(super) fn follow(&mut self, upgrade: Upgrade) {
