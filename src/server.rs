@@ -13,7 +13,7 @@ use crate::{
     api, app,
     app::{App, RestoreDetector, SharedQuotas},
     config::{Config, Database},
-    domain::text::listed,
+    domain::{AddonRanges, text::listed},
     engine::Engine,
     local_postgres::LocalPostgres,
     oidc::Issuers,
@@ -43,7 +43,15 @@ pub struct Server {
 }
 
 impl Server {
+    /// Starts with the built-in add-on ranges.
     pub async fn start(config: Config) -> anyhow::Result<Self> {
+        Self::start_with_addon_ranges(config, AddonRanges::default()).await
+    }
+
+    pub async fn start_with_addon_ranges(
+        config: Config,
+        ranges: AddonRanges,
+    ) -> anyhow::Result<Self> {
         let listener = (TcpListener::bind(config.listen).await)
             .with_context(|| format!("KRATCHET_LISTEN: cannot listen on {}", config.listen))?;
         socket2::SockRef::from(&listener).set_tcp_user_timeout(Some(STALLED_CLIENT_TIMEOUT))?;
@@ -67,7 +75,7 @@ impl Server {
             RestoreDetector::new(private_postgres.as_ref().and_then(|it| it.files_since()));
         let (token, settle) = (&config.admin_token, config.timing.settle);
         let app = App::new(db, config.keyring, connector, token, issuers, restore_detector, settle);
-        let app = Arc::new(app);
+        let app = Arc::new(app.with_addon_ranges(ranges));
         app::restore_detector::write_heartbeat(&app)
             .await
             .context("cannot write to the database")?;

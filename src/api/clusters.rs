@@ -18,7 +18,10 @@ use crate::{
         Cluster, Date, EditCluster, Flag, List, OfferedVersion, RegisterCluster, Versions,
         VouchForCluster,
     },
-    domain::{self, Caller, ConditionCode, Drift, Name, Selector, Status, may, text::printable},
+    domain::{
+        self, Caller, ClusterCursor, ClusterOrder, ConditionCode, Drift, ImageRelease, Name,
+        Selector, Status, SupportStatus, may, text::printable,
+    },
 };
 
 pub fn routes() -> Routes {
@@ -72,22 +75,29 @@ struct ClusterQuery {
     /// Only clusters that have a condition with this code, such as `half_upgraded`.
     #[param(value_type = Option<String>)]
     condition: Option<ConditionCode>,
+    /// Only clusters with this `support.status`, or with `unknown` those that have no `support`.
+    support: Option<SupportStatus>,
     /// Only clusters whose version's support ends before this day.
     #[param(value_type = Option<String>, format = Date)]
     support_ends_before: Option<Date>,
     #[param(value_type = Option<bool>)]
     auto_upgrades: Option<Flag>,
+    /// Only clusters in which some nodes still run this image type or release. That includes the
+    /// old nodes of a half-upgraded pool, and the OS images in `outside_nodes`.
+    image: Option<String>,
     /// Only the cluster with this reference at its vendor, in any form that registering accepts.
     vendor_ref: Option<String>,
+    /// `name` (the default), or `days_left` to begin with the lowest `support.days_left`.
+    sort: Option<ClusterOrder>,
     #[param(value_type = Option<u32>)]
     limit: Option<Limit>,
     #[param(value_type = Option<String>)]
-    cursor: Option<Name>,
+    cursor: Option<ClusterCursor>,
 }
 
 /// List clusters
 #[utoipa::path(get, path = "/v1/clusters", tag = "Clusters", params(ClusterQuery),
-    responses((status = 200, description = "The clusters, sorted by name.", body = List<Cluster>)))]
+    responses((status = 200, description = "One page of clusters, in the order of `sort`.", body = List<Cluster>)))]
 async fn list_clusters(
     State(app): AppState,
     caller: Caller<may::Read>,
@@ -98,11 +108,17 @@ async fn list_clusters(
         drift: query.drift,
         status: query.status,
         condition: query.condition,
+        support: query.support,
+        image: query.image.map(|it| match it.parse::<ImageRelease>() {
+            Ok(release) => release.to_string(),
+            Err(_) => printable(it.trim()),
+        }),
         support_ends_before: query.support_ends_before.map(|it| it.0),
         auto_upgrades: query.auto_upgrades.map(|it| it.0),
         vendor_ref: query.vendor_ref.map(|it| printable(&it)),
     };
-    Ok(list(app::lists::clusters(&app, &caller, &filter, paging(query.limit, query.cursor)).await?))
+    let (order, paging) = (query.sort.unwrap_or_default(), paging(query.limit, query.cursor));
+    Ok(list(app::lists::clusters(&app, &caller, &filter, order, paging).await?))
 }
 
 /// Read a cluster's record

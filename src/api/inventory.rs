@@ -27,7 +27,7 @@ struct SummaryQuery {
     selector: Option<Selector>,
 }
 
-/// Count clusters by version, vendor, drift and status
+/// Count clusters by version, vendor, drift, status and support
 #[utoipa::path(get, path = "/v1/summary", tag = "Clusters", params(SummaryQuery),
     responses((status = 200, description = "The counts, from Kratchet's stored records. No vendor is called.", body = Summary)))]
 async fn get_summary(
@@ -42,6 +42,7 @@ async fn get_summary(
         *summary.by_vendor.entry(group.vendor).or_default() += count;
         *summary.by_drift.entry(group.drift.unwrap_or("none".into())).or_default() += count;
         *summary.by_status.entry(group.status).or_default() += count;
+        *summary.by_support.entry(group.support).or_default() += count;
         summary.clusters += count;
         summary.past_support += count * i64::from(group.is_past_support);
         summary.auto_upgrades += count * i64::from(group.auto_upgrades);

@@ -3,13 +3,16 @@
 
 use sqlx::PgConnection;
 
-use super::{App, Error, Result, clusters, readiness};
+use super::{
+    App, Error, Result, clusters,
+    readiness::{self, Readiness},
+};
 use crate::{
     domain::{
         AllLabels, ApplicableRules, Calendar, Caller, CheckCode, Cluster, Condition, ConditionCode,
         Hold, Name, RolloutAdmission, Slot, Survey, Terms, Time, Upgrade, Verdict, Warning, may,
     },
-    planner::Proposal,
+    planner::{self, Proposal},
     store,
     vendors::Vendor,
 };
@@ -71,7 +74,7 @@ pub(super) async fn apply_rules_and_checks(
     now: Time,
 ) -> Result<()> {
     let facts = (&proposal.goal, &proposal.plan, survey);
-    let checks =
+    let Readiness { checks, outside_nodes } =
         readiness::run_checks(app, vendor, cluster, facts, guards.require_checks(), now).await?;
     // A cluster that awaits a restore review must not be reported as having nothing to do.
     // Marking the plan as busy makes its upgrade run the review, which may find work.
@@ -80,6 +83,8 @@ pub(super) async fn apply_rules_and_checks(
         proposal.plan.busy.get_or_insert_with(|| message.clone());
         proposal.plan.warnings.push(Warning::new(&code.to_string(), message));
     }
+    proposal.plan.outside_nodes = outside_nodes;
+    planner::outside_nodes::apply(&mut proposal.plan, &proposal.goal.request, survey);
     guards.apply_to_plan(&mut proposal.plan, &survey.observed, now);
     proposal.plan.apply_checks(checks, waived);
     if guards.require_checks() {

@@ -3,11 +3,14 @@
 use sqlx::PgConnection;
 
 use super::{
-    App, Error, Result,
+    App, Error, Result, readiness,
     record::{ClusterRead, find_missing_result, record_observation},
 };
 use crate::{
-    domain::{Cluster, Fault, Observation, Request, Survey, Time, VendorError, VendorSupport},
+    checks::{ClusterClient, ReadError},
+    domain::{
+        Cluster, Fault, NodeCensus, Observation, Request, Survey, Time, VendorError, VendorSupport,
+    },
     store,
     vendors::Vendor,
 };
@@ -18,6 +21,7 @@ pub(super) struct Reading {
     pub support: Option<VendorSupport>,
     /// False if the support dates could not be read, in which case the stored ones are kept.
     is_support_known: bool,
+    outside_nodes: Option<NodeCensus>,
 }
 
 impl Reading {
@@ -32,7 +36,28 @@ impl Reading {
             },
             None => None,
         };
-        Ok(Self { observed, is_support_known: support.is_some(), support: support.flatten() })
+        Ok(Self {
+            observed,
+            is_support_known: support.is_some(),
+            support: support.flatten(),
+            outside_nodes: None,
+        })
+    }
+
+    /// Adds the nodes outside the pools, if the account lets Kratchet look inside the cluster.
+    pub async fn look_inside(
+        &mut self,
+        app: &App,
+        vendor: &dyn Vendor,
+        known: &Cluster,
+        at: Time,
+    ) -> Result<()> {
+        let mut cluster = Cluster { observed: self.observed.clone(), ..known.clone() };
+        // The nodes of a cluster that was deleted say nothing of the one that has its name now.
+        cluster.outside_nodes.take_if(|_| self.observed.identity != known.observed.identity);
+        let client = readiness::cluster_client(app, vendor, &cluster).await?;
+        self.outside_nodes = census_for_record(client, &cluster, at).await?;
+        Ok(())
     }
 
     pub async fn record(
@@ -49,8 +74,30 @@ impl Reading {
         if self.is_support_known {
             cluster.vendor_support = self.support;
         }
+        if at >= cluster.observed_at {
+            cluster.outside_nodes = self.outside_nodes;
+        }
         let seen = ClusterRead { observed: self.observed, at, is_our_work };
         record_observation(app, tx, cluster, Some(seen)).await
+    }
+}
+
+/// A census for the cluster's record. Throttling does not fail the registration or the refresh that
+/// it is part of: the last census stands, or the nodes count as not seen.
+pub(super) async fn census_for_record(
+    client: Option<Result<ClusterClient, ReadError>>,
+    cluster: &Cluster,
+    at: Time,
+) -> Result<Option<NodeCensus>> {
+    match readiness::census_through(client.as_ref(), cluster, &cluster.observed, at).await {
+        Err(Error::Vendor(_)) if cluster.outside_nodes.is_some() => {
+            Ok(cluster.outside_nodes.clone())
+        }
+        Err(Error::Vendor(throttling)) => {
+            let unread = Err(ReadError::Other(throttling.to_string()));
+            readiness::census_through(Some(&unread), cluster, &cluster.observed, at).await
+        }
+        census => census,
     }
 }
 

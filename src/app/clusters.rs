@@ -14,6 +14,7 @@ use super::{
     record::{find_missing_result, record_observation},
 };
 use crate::{
+    checks::ClusterClient,
     domain::{
         Actor, Caller, Cluster, ClusterId, Fault, LabelKey, LabelValue, Labels, Name, NewEvent,
         Observation, Offer, Request, Target, Version, may,
@@ -102,10 +103,19 @@ pub(super) async fn add(app: &App, creation: Creation<'_>, new: NewCluster) -> R
         vendor_support: reading.support,
         conditions: Vec::new(),
         unreviewed: None,
+        outside_nodes: None,
         live_upgrade: None,
         revision: 1,
         created_at: now,
     };
+    if store::accounts::find(&app.db, &cluster.account)
+        .await?
+        .is_some_and(|it| it.account.in_cluster_checks)
+    {
+        let client = ClusterClient::connect(&*vendor, &cluster.vendor_ref, &cluster.observed, None);
+        cluster.outside_nodes =
+            cluster_reads::census_for_record(Some(Box::pin(client).await), &cluster, now).await?;
+    }
     let mut tx = idempotency::begin_creating(app, creation, cluster.name.as_str()).await?;
     // The cluster may have been upgraded, forgotten and registered again within the settle
     // time. If this read lacks a result that was just confirmed, it is stale, so store the

@@ -28,7 +28,7 @@ pub async fn refresh_cluster(
     let (vendor, _permit) = connections::vendor_for_request(app, &known.account).await?;
     review_if_idle(app, &*vendor, &known).await?;
     let at = store::now(&app.db).await?;
-    let reading = Reading::take(&*vendor, &known.vendor_ref).await;
+    let reading = read(app, &*vendor, &known, at).await?;
 
     let mut tx = app.db.begin().await?;
     let mut cluster = lock(&mut tx, known.id).await?;
@@ -63,7 +63,7 @@ pub async fn refresh_in_background(app: &App, known: &Cluster) -> Result<()> {
             if as_background_work(review_if_idle(app, &*vendor, known)).await? {
                 return Ok(());
             }
-            as_background_work(with_call_group(Reading::take(&*vendor, &known.vendor_ref))).await
+            as_background_work(with_call_group(read(app, &*vendor, known, at))).await?
         }
         Err(Error::Vendor(error)) => Err(error),
         Err(error) => return Err(error),
@@ -89,6 +89,21 @@ pub async fn refresh_in_background(app: &App, known: &Cluster) -> Result<()> {
         Err(error) => record_failed_read(&mut tx, &mut cluster, &error, at).await?,
     }
     Ok(tx.commit().await?)
+}
+
+/// Reads the cluster from its vendor, and then from inside. The vendor's error is the inner one,
+/// because a refresh records it.
+async fn read(
+    app: &App,
+    vendor: &dyn Vendor,
+    known: &Cluster,
+    at: Time,
+) -> Result<Result<Reading, VendorError>> {
+    let mut reading = Reading::take(vendor, &known.vendor_ref).await;
+    if let Ok(reading) = &mut reading {
+        Box::pin(reading.look_inside(app, vendor, known, at)).await?;
+    }
+    Ok(reading)
 }
 
 /// Runs a pending restore review, unless the cluster has a live upgrade, which runs its own.

@@ -8,11 +8,11 @@ use super::{
 };
 use crate::{
     domain::{
-        Account, Caller, Candidate, CheckCode, CheckStatus, Cluster, Delivery, DeliveryState,
-        Event, EventId, Member, MemberState, Name, PlanId, RolloutId, RolloutWithCounts, Rule,
-        Token, Upgrade, UpgradeId, Webhook, may,
+        Account, Caller, Candidate, CheckCode, CheckStatus, Cluster, ClusterCursor, ClusterOrder,
+        Delivery, DeliveryState, Event, EventId, Member, MemberState, Name, PlanId, RolloutId,
+        RolloutWithCounts, Rule, Token, Upgrade, UpgradeId, Webhook, may,
     },
-    store::{self, events::Visibility},
+    store::{self, cluster_list::After, events::Visibility},
 };
 
 /// A page starts after the item that its cursor names.
@@ -70,11 +70,29 @@ pub async fn clusters(
     app: &App,
     caller: &Caller<may::Read>,
     filter: &ClusterFilter,
-    paging: Paging<Name>,
+    order: ClusterOrder,
+    paging: Paging<ClusterCursor>,
 ) -> Result<Page<Cluster>> {
-    let (within, after) = (caller.selector.as_ref(), paging.cursor.as_ref());
-    let clusters = store::clusters::page(&app.lists, filter, within, after, paging.rows()).await?;
-    let mut page = paging.page(clusters, |cluster| &cluster.name);
+    let after = match (order, &paging.cursor) {
+        (ClusterOrder::Name, None) => After::Name(None),
+        (ClusterOrder::Name, Some(ClusterCursor { name, last_day: None })) => {
+            After::Name(Some(name))
+        }
+        (ClusterOrder::DaysLeft, None) => After::EndOfSupport(None),
+        (ClusterOrder::DaysLeft, Some(ClusterCursor { name, last_day: Some(day) })) => {
+            After::EndOfSupport(Some((*day, name)))
+        }
+        _ => return Err(Error::invalid("/cursor", "the cursor is from a list with another sort")),
+    };
+    let within = caller.selector.as_ref();
+    let rows = store::cluster_list::page(&app.lists, filter, within, after, paging.rows()).await?;
+    let with_cursor = |(cluster, day): (Cluster, _)| {
+        let last_day = (order == ClusterOrder::DaysLeft).then_some(day);
+        (ClusterCursor { name: cluster.name.clone(), last_day }, cluster)
+    };
+    let Page { items, next_cursor } =
+        paging.page(rows.into_iter().map(with_cursor).collect(), |(cursor, _)| cursor);
+    let mut page = Page { items: items.into_iter().map(|it| it.1).collect(), next_cursor };
     if let Some(given) = &filter.vendor_ref {
         for cluster in std::mem::take(&mut page.items) {
             let vendor = connections::vendor_of(app, &cluster.account).await?;

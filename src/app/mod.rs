@@ -64,7 +64,7 @@ pub use upgrades::UpgradeOrder;
 pub use webhooks::Destination;
 
 use crate::{
-    domain::EventId,
+    domain::{AddonRanges, EventId},
     oidc::Issuers,
     store::{self, db_health::DbHealth, signals::Signals},
     vendors::Connector,
@@ -72,7 +72,7 @@ use crate::{
 pub use crate::{
     planner::Expectations,
     store::{
-        clusters::Filter as ClusterFilter, events::Filter as EventFilter,
+        cluster_list::Filter as ClusterFilter, events::Filter as EventFilter,
         idempotency::Key as IdempotencyKey, inventory::Group, is_outage,
         kubeconfigs::Summary as KubeconfigSummary, rollouts::Filter as RolloutFilter,
         tokens::NewToken, upgrades::Filter as UpgradeFilter,
@@ -90,6 +90,7 @@ pub struct App {
     pub restore_detector: RestoreDetector,
     /// The settle time: how long a vendor's reads may lag behind a write.
     settle: Duration,
+    addon_ranges: AddonRanges,
     keyring: Keyring,
     connections: connections::Connections,
     admin_token_hash: Vec<u8>,
@@ -117,6 +118,7 @@ impl App {
             stopping: CancellationToken::new(),
             restore_detector,
             settle,
+            addon_ranges: AddonRanges::default(),
             keyring,
             connections: connections::Connections::new(connector),
             admin_token_hash: tokens::hash(admin_token),
@@ -124,6 +126,10 @@ impl App {
             lookups: authentication::TokenLookups::default(),
             head: watch::Sender::new(EventId(0)),
         }
+    }
+
+    pub fn with_addon_ranges(self, addon_ranges: AddonRanges) -> Self {
+        Self { addon_ranges, ..self }
     }
 }
 

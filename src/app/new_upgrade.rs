@@ -28,6 +28,7 @@ impl NewUpgrade<'_> {
         let mut upgrade = Upgrade {
             warnings: plan.warnings,
             checks: plan.checks,
+            outside_nodes: plan.outside_nodes,
             waivers: self.earlier_waivers,
             terms: self.terms,
             retry_of: self.retry_of,

@@ -6,7 +6,10 @@ use secrecy::ExposeSecret;
 use super::{App, Error, Result, support};
 use crate::{
     checks::{self, ClusterClient, ReadError},
-    domain::{Check, CheckCode, CheckStatus, Cluster, Goal, Plan, PlanImpact, Survey, Time},
+    domain::{
+        Check, CheckCode, CheckStatus, Cluster, Goal, NodeCensus, Observation, Plan, PlanImpact,
+        Survey, Time,
+    },
     planner, store,
     vendors::{Kubeconfig, Vendor},
 };
@@ -35,6 +38,36 @@ pub async fn cluster_client(
     }))
 }
 
+/// Counts the nodes outside the vendor's pools. `None` if the account has not enabled
+/// `in_cluster_checks`. It fails if the database does, or if the read is throttled.
+pub async fn take_census(
+    app: &App,
+    vendor: &dyn Vendor,
+    cluster: &Cluster,
+    observed: &Observation,
+    now: Time,
+) -> Result<Option<NodeCensus>> {
+    let client = cluster_client(app, vendor, cluster).await?;
+    census_through(client.as_ref(), cluster, observed, now).await
+}
+
+pub(super) async fn census_through(
+    client: Option<&Result<ClusterClient, ReadError>>,
+    cluster: &Cluster,
+    observed: &Observation,
+    now: Time,
+) -> Result<Option<NodeCensus>> {
+    let Some(client) = client else { return Ok(None) };
+    let census =
+        checks::take_census(client.as_ref(), observed, cluster.outside_nodes.as_ref(), now);
+    Box::pin(census).await.map_err(Error::Vendor)
+}
+
+pub struct Readiness {
+    pub checks: Vec<Check>,
+    pub outside_nodes: Option<NodeCensus>,
+}
+
 /// Runs every check for a plan. It fails if the database does, and with `Fault::Throttled` if a
 /// check has to wait for the vendor, for Kratchet's rate limit or for the cluster's API server.
 /// With `needs_verdict`, a check also waits for a finding that the vendor is still computing.
@@ -45,25 +78,34 @@ pub async fn run_checks(
     (goal, plan, survey): (&Goal, &Plan, &Survey),
     needs_verdict: bool,
     now: Time,
-) -> Result<Vec<Check>> {
+) -> Result<Readiness> {
     let outlook = PlanImpact { needs_verdict, ..planner::checks::outlook(goal, plan, survey) };
     let dates = support::of_target(vendor, cluster, &outlook).await?;
     let mut all = planner::checks::of_survey(plan, survey, &outlook, dates.as_ref(), now);
+    let observed = &survey.observed;
     if outlook.is_idle() {
-        return Ok(all);
+        let outside_nodes = take_census(app, vendor, cluster, observed, now).await?;
+        return Ok(Readiness { checks: all, outside_nodes });
     }
     let from_cluster = async {
+        let client = cluster_client(app, vendor, cluster).await?;
         let not_enabled =
-            || Err(ReadError::Other("The account does not have in_cluster_checks enabled".into()));
-        let client = cluster_client(app, vendor, cluster).await?.unwrap_or_else(not_enabled);
-        let checks = checks::run(client.as_ref(), &survey.observed, &outlook, now).await;
-        checks.map_err(Error::Vendor)
+            ReadError::Other("The account does not have in_cluster_checks enabled".into());
+        let usable = client.as_ref().map_or(Err(&not_enabled), Result::as_ref);
+        let checks = Box::pin(checks::run(usable, observed, &outlook, &app.addon_ranges, now));
+        let (checks, census) =
+            tokio::join!(checks, census_through(client.as_ref(), cluster, observed, now));
+        Ok::<_, Error>((checks.map_err(Error::Vendor)?, census?))
     };
     let from_vendor = vendor.checks(&cluster.vendor_ref, &outlook);
     let (from_vendor, from_cluster) = tokio::join!(from_vendor, from_cluster);
-    all.extend(from_vendor.map_err(Error::Vendor)?.into_iter().chain(from_cluster?));
-    estimate_kubelet_skew(app, &mut all, cluster, survey, &outlook).await?;
-    Ok(all)
+    all.extend(from_vendor.map_err(Error::Vendor)?);
+    let (from_cluster, outside_nodes) = from_cluster?;
+    all.extend(from_cluster);
+    if !outlook.waits_for_outside_nodes {
+        estimate_kubelet_skew(app, &mut all, cluster, survey, &outlook).await?;
+    }
+    Ok(Readiness { checks: all, outside_nodes })
 }
 
 /// If the kubelets' versions cannot be read, assumes that nodes outside the managed pools have

@@ -195,6 +195,7 @@ async fn accept(
     // again under the cluster's lock lets only the first one create an upgrade.
     let mut cluster = lock(&mut tx, cluster.id).await?;
     ensure_idle(&cluster)?;
+    cluster.outside_nodes.clone_from(&upgrade.outside_nodes);
     let seen = ClusterRead { observed, at: surveyed_at, is_our_work: false };
     record_observation(app, &mut tx, &mut cluster, Some(seen)).await?;
     record_new_upgrade(&mut tx, &upgrade, &cluster).await?;

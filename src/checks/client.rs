@@ -14,10 +14,10 @@ use rustls_pki_types::{CertificateDer, pem::PemObject};
 use serde::{Deserialize, de::DeserializeOwned};
 use tokio::sync::OnceCell;
 
-use super::nodes::Node;
+use super::node::Node;
 use crate::{
     domain::{Fault, Observation, VendorError, text::printable},
-    vendors::{Access, Deadline, Kubeconfig, Membership, Proxy, Vendor},
+    vendors::{Access, Conventions, Deadline, Kubeconfig, Membership, Proxy, Vendor},
 };
 
 /// The total time for everything that one plan or reconcile reads from a cluster, including getting
@@ -91,6 +91,10 @@ pub(super) struct List {
 impl List {
     pub fn of<K: kube::Resource<DynamicType = ()>>(namespace: Option<&str>) -> Self {
         let path = K::url_path(&(), namespace.map(segment).as_deref());
+        Self { path, params: ListParams::default(), request: Request::list }
+    }
+
+    pub fn at(path: String) -> Self {
         Self { path, params: ListParams::default(), request: Request::list }
     }
 
@@ -176,6 +180,7 @@ pub struct ClusterClient {
     /// throttling, and not as a cluster that does not answer.
     first_throttling: OnceLock<ReadError>,
     pub(super) membership: Membership,
+    pub(super) conventions: &'static Conventions,
     /// Cached, because several checks need the nodes.
     pub(super) nodes: OnceCell<Result<Vec<Node>, ReadError>>,
 }
@@ -214,6 +219,7 @@ impl ClusterClient {
             deadline,
             first_throttling: OnceLock::new(),
             membership,
+            conventions: &vendor.profile().conventions,
             nodes: OnceCell::new(),
         })
     }
@@ -232,7 +238,10 @@ impl ClusterClient {
         List { path, mut params, request }: List,
         mut visit: impl FnMut(T),
     ) -> Result<(), ReadError> {
-        params.limit.get_or_insert(PAGE_SIZE);
+        // A list from the API server's cache cannot be paged, so only a short one is asked of it.
+        if params.resource_version.is_none() {
+            params.limit.get_or_insert(PAGE_SIZE);
+        }
         loop {
             let page_request =
                 request(&Request::new(&path), &params).map_err(ReadError::unreachable)?;
@@ -264,10 +273,20 @@ impl ClusterClient {
             (200, body) => return Ok(body),
             (404, _) => return Err(ReadError::NotFound(path)),
             (401, _) => "The cluster does not accept Kratchet's credentials (HTTP 401). Give Kratchet's identity access to the cluster".to_owned(),
-            (403, _) => format!("Kratchet may not read {path} (HTTP 403). Bind its identity to the ClusterRoles in docs/cluster-role.yml"),
+            (403, _) => format!("Kratchet may not read {path} (HTTP 403), which takes the right to {}. Bind its identity to the ClusterRoles in docs/cluster-role.yml", right_to_read(&path)),
             (status, _) => format!("The cluster's API server answered HTTP {status} for {path}"),
         };
         Err(ReadError::Other(why))
+    }
+}
+
+/// The verb and the resource that a ClusterRole has to grant, as `kubectl auth can-i` takes them.
+fn right_to_read(path: &str) -> String {
+    match path.split('/').skip(1).collect::<Vec<_>>()[..] {
+        ["api", _, "namespaces", _, resource, _] => format!("get {resource}"),
+        ["api", _, .., resource] => format!("list {resource}"),
+        ["apis", group, _, .., resource] => format!("list {resource}.{group}"),
+        _ => format!("get {path}"),
     }
 }
 

@@ -1,9 +1,16 @@
 //! The in-cluster checks, which read a cluster's Kubernetes API server. They write nothing and
 //! install nothing.
 
+mod addons;
+mod census;
 mod client;
+mod discovery;
 mod disruption_budgets;
 mod findings;
+mod graded;
+mod karpenter;
+mod node;
+mod node_changes;
 mod nodes;
 mod power;
 mod removals;
@@ -11,12 +18,15 @@ mod removed_apis;
 mod verification;
 mod webhooks;
 
+pub use census::take_census;
 pub use client::{ClusterClient, ReadError};
 pub use disruption_budgets::stuck_drains;
 use futures_util::future::join_all;
 pub use verification::{NodeVerification, verify_nodes};
 
-use crate::domain::{Check, CheckCode, CheckStatus, Observation, PlanImpact, Time, VendorError};
+use crate::domain::{
+    AddonRanges, Check, CheckCode, CheckStatus, Observation, PlanImpact, Time, VendorError,
+};
 
 /// Runs every in-cluster check that applies to `outlook`. A check that cannot run is `unknown`, and
 /// the others still run. A throttled check has no result yet, so the whole call returns the
@@ -25,17 +35,26 @@ pub async fn run(
     client: Result<&ClusterClient, &ReadError>,
     observed: &Observation,
     outlook: &PlanImpact,
+    ranges: &AddonRanges,
     now: Time,
 ) -> Result<Vec<Check>, VendorError> {
     use CheckCode::*;
     let changes_minor = outlook.minors.is_some();
+    // Karpenter drains its nodes after a hop, although no step rolls them.
+    let drains_karpenter_nodes = async {
+        let nodes = client.ok().filter(|_| changes_minor)?.nodes().await.ok()?;
+        nodes.iter().find(|node| node.karpenter_pool.is_some())
+    };
+    let drains = !outlook.rolled.is_empty() || drains_karpenter_nodes.await.is_some();
     let due = [
         (RemovedApiCalls, changes_minor),
         (RemovedApiManifests, changes_minor),
         (KubeletSkew, changes_minor),
-        (DisruptionBudgets, !outlook.rolled.is_empty()),
+        (DisruptionBudgets, drains),
         (NodesReady, true),
         (AdmissionWebhooks, true),
+        (AddonCompatibility, changes_minor),
+        (NodeCompatibility, changes_minor),
     ];
     let run = async |code| {
         let client = client.map_err(ReadError::clone)?;
@@ -45,10 +64,16 @@ pub async fn run(
                 removed_apis::manifests(client, minors, now).await
             }
             (KubeletSkew, Some(minors)) => {
-                nodes::skew(client, observed, &outlook.rolled, minors, now).await
+                nodes::skew(client, observed, outlook, minors, now).await
             }
             (DisruptionBudgets, _) => {
-                disruption_budgets::check(client, observed, &outlook.rolled, now).await
+                disruption_budgets::check(client, observed, outlook, now).await
+            }
+            (AddonCompatibility, Some(minors)) => {
+                addons::check(client, ranges, observed, minors, now).await
+            }
+            (NodeCompatibility, Some(minors)) => {
+                node_changes::check(client, observed, outlook, minors, now).await
             }
             (NodesReady, _) => nodes::ready(client, observed, now).await,
             _ => webhooks::check(client, now).await,

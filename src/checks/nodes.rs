@@ -1,117 +1,15 @@
-//! Reads a cluster's Nodes, and runs the `nodes_ready` and `kubelet_skew` checks on them.
-
-use k8s_openapi::api::core::v1;
-use kube::ResourceExt;
+//! The `nodes_ready` and `kubelet_skew` checks.
 
 use super::{
     ClusterClient, ReadError,
-    client::List,
     findings::Findings,
+    node::{Node, QUARANTINE, Readiness},
     power::{self, ByPower},
 };
-use crate::{
-    domain::{
-        Check, CheckCode, CheckStatus, Minor, Observation, Pool, Skew, StoppedNodes, Time, Version,
-        first_few,
-    },
-    vendors::Membership,
+use crate::domain::{
+    Check, CheckCode, CheckStatus, Minor, Observation, PlanImpact, Pool, Skew, StoppedNodes, Time,
+    Version, first_few,
 };
-
-/// The label that a vendor puts on a node that it could not drain during a roll. The node stays on its
-/// old version until the label is removed.
-const QUARANTINE: (&str, &str) = ("kubernetes.azure.com/upgrade-status", "Quarantined");
-const SHUTDOWN_TAINT: &str = "node.cloudprovider.kubernetes.io/shutdown";
-
-pub(super) struct Node {
-    pub name: String,
-    /// `None` for a node that the vendor's API does not list.
-    pub pool: Option<String>,
-    pub is_cordoned: bool,
-    pub is_quarantined: bool,
-    pub version: Option<Version>,
-    pub readiness: Readiness,
-    pub created_at: Option<Time>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Readiness {
-    Ready,
-    NotReady,
-    /// Its kubelet has stopped reporting.
-    Unreachable,
-    /// Not ready, and the cloud provider says that the machine is off.
-    ShutDown,
-}
-
-impl Node {
-    pub fn is_ready(&self) -> bool {
-        self.readiness == Readiness::Ready
-    }
-}
-
-impl std::fmt::Display for Node {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match &self.pool {
-            Some(pool) => write!(f, "node {} of pool {pool}", self.name),
-            None => write!(f, "node {} (in no pool)", self.name),
-        }
-    }
-}
-
-impl ClusterClient {
-    /// The cluster's nodes, except virtual kubelets and nodes that are being removed. They are read
-    /// once and cached.
-    pub(super) async fn nodes(&self) -> Result<&[Node], ReadError> {
-        let read = async || {
-            let mut nodes = Vec::new();
-            self.for_each(List::of::<v1::Node>(None), |node| nodes.extend(self.node(node))).await?;
-            Ok(nodes)
-        };
-        self.nodes.get_or_init(read).await.as_deref().map_err(ReadError::clone)
-    }
-
-    /// Verifies that Kratchet can reach the cluster and is allowed to list its nodes.
-    pub async fn verify(&self) -> Result<(), ReadError> {
-        self.nodes().await.map(drop)
-    }
-
-    fn node(&self, node: v1::Node) -> Option<Node> {
-        let (name, label) = (node.name_any(), |key: &str| node.labels().get(key).cloned());
-        if node.metadata.deletion_timestamp.is_some()
-            || label("type").as_deref() == Some("virtual-kubelet")
-        {
-            return None;
-        }
-        let pool = match &self.membership {
-            Membership::Label(key) => label(key),
-            Membership::Listed(pools) => {
-                pools.get(&name).cloned().map_or(Some(None), |pool| pool.map(Some))?
-            }
-        };
-        let is_quarantined = label(QUARANTINE.0).as_deref() == Some(QUARANTINE.1);
-        let (spec, status) = (node.spec.unwrap_or_default(), node.status.unwrap_or_default());
-        let ready = status.conditions.iter().flatten().find(|it| it.type_ == "Ready");
-        let is_shut_down = spec.taints.iter().flatten().any(|it| it.key == SHUTDOWN_TAINT);
-        let readiness = match ready.map(|it| it.status.as_str()) {
-            Some("True") => Readiness::Ready,
-            _ if is_shut_down => Readiness::ShutDown,
-            Some("Unknown") => Readiness::Unreachable,
-            _ => Readiness::NotReady,
-        };
-        Some(Node {
-            name,
-            pool,
-            is_cordoned: spec.unschedulable == Some(true),
-            is_quarantined,
-            version: status.node_info.and_then(|info| info.kubelet_version.parse().ok()),
-            readiness,
-            created_at: node
-                .metadata
-                .creation_timestamp
-                .and_then(|it| Time::from_timestamp(it.0.as_second(), 0)),
-        })
-    }
-}
 
 pub(super) async fn ready(
     client: &ClusterClient,
@@ -163,7 +61,7 @@ pub(super) async fn ready(
 pub(super) async fn skew(
     client: &ClusterClient,
     observed: &Observation,
-    rolled: &[String],
+    outlook: &PlanImpact,
     (from, to): (Minor, Minor),
     now: Time,
 ) -> Result<Check, ReadError> {
@@ -174,13 +72,18 @@ pub(super) async fn skew(
             .ok_or_else(|| ReadError::Other(format!("The {node} shows no kubelet version")))?;
         // The plan keeps the pools that it rolls within the skew limit. That covers this node only
         // if it is not on an older minor than the vendor shows for its pool.
-        let pool =
-            node.pool.as_ref().filter(|it| rolled.contains(it)).and_then(|it| observed.pool(it));
+        let pool = node
+            .pool
+            .as_ref()
+            .filter(|it| outlook.rolled.contains(it))
+            .and_then(|it| observed.pool(it));
         let is_planned = pool
             .is_some_and(|it| it.version.as_ref().map_or(from, Version::minor) <= version.minor());
+        let is_awaited = outlook.waits_for_outside_nodes && node.outside_kind(observed).is_some();
         Ok(if version.minor() > from {
             Some(format!("The {node} runs {version}, which is newer than the control plane"))
-        } else if !is_planned && !Skew::Minors(3).allows(version, &from.into(), to) {
+        } else if !is_planned && !is_awaited && !Skew::KUBERNETES.allows(version, &from.into(), to)
+        {
             Some(format!("The {node} runs {version}, which is too old for a control plane on {to}"))
         } else {
             None
@@ -206,7 +109,7 @@ pub(super) async fn skew(
         format!("Every kubelet stays within the version skew that a control plane on {to} allows.");
     Ok(CheckCode::KubeletSkew.finds(
         &findings,
-        "Replace these nodes first, or choose a lower target version.",
+        "Replace these nodes first, choose a lower target version, or set outside_nodes to wait between hops for those that are in no pool.",
         &pass_message,
         now,
     ))

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use super::nodes::{Node, Readiness};
+use super::node::{Node, Readiness};
 use crate::domain::{Observation, StoppedNodes};
 
 pub(super) struct ByPower<'a> {

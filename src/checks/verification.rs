@@ -2,7 +2,7 @@
 
 use super::{
     ClusterClient, ReadError,
-    nodes::Node,
+    node::Node,
     power::{self, ByPower},
 };
 use crate::domain::{Observation, Step, Time, Version, first_few, text::printable};
@@ -100,19 +100,17 @@ fn evaluate(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::checks::nodes::Readiness;
+    use crate::checks::node::Readiness;
 
     #[test]
     fn a_new_node_may_be_unready_but_not_old_and_an_older_build_is_only_partly_verified() {
         let ended = Time::UNIX_EPOCH;
         let node = |version: &str, is_ready, second| Node {
             name: "a".to_owned(),
-            pool: None,
-            is_cordoned: false,
-            is_quarantined: false,
             version: version.parse().ok(),
             readiness: if is_ready { Readiness::Ready } else { Readiness::NotReady },
             created_at: Time::from_timestamp(second, 0),
+            ..Node::default()
         };
         let (good, target) =
             (node("v1.34.2-build.700", true, 0), "1.34.2-build.700".parse().unwrap());

@@ -23,8 +23,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use self::{exit::Exit, output::Page};
 use crate::{
     api,
-    config::{DEFAULT_LISTEN, Settings, listen_address},
-    domain::text,
+    config::{self, DEFAULT_LISTEN, Settings, listen_address},
+    domain::{AddonRanges, text},
     server::Server,
     sim::{self, Simulator},
     telemetry::{self, LogFormat},
@@ -43,6 +43,12 @@ enum Command {
     Remote(Box<commands::Command>),
     /// Check that a Terraform plan destroys no cluster, or register the clusters in a state
     Terraform(terraform::Options),
+    /// Print the built-in add-on ranges, or check a file that extends them
+    Addons {
+        /// A file for KRATCHET_ADDONS_FILE. The add-ons that the service would then know are listed
+        #[arg(short, long, value_name = "FILE")]
+        file: Option<String>,
+    },
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// Print the OpenAPI document
@@ -96,6 +102,7 @@ fn run(command: Command) -> anyhow::Result<Exit> {
             Command::Demo(options) => demo::run(options).await,
             Command::Sim(options) => simulate(&options).await,
             Command::Openapi => Ok(std::io::stdout().write_all(api::openapi_json()?.as_bytes())?),
+            Command::Addons { file } => print_addons(file.as_deref()),
             Command::Health { listen } => check_health(&listen).await,
             Command::Completions { shell } => print_completions(shell),
             Command::Remote(command) => return command.run().await,
@@ -107,10 +114,11 @@ fn run(command: Command) -> anyhow::Result<Exit> {
 
 async fn serve(settings: &Settings) -> anyhow::Result<()> {
     let mut stop_requested = std::pin::pin!(stop_signal()?);
+    let ranges = settings.addon_ranges()?;
     // A migration may block start-up for a long time, so a signal must be able to interrupt it.
     // Dropping the future rolls the migration back.
     let mut server = tokio::select! {
-        started = Server::start(settings.resolve()?) => started?,
+        started = Server::start_with_addon_ranges(settings.resolve()?, ranges) => started?,
         _ = &mut stop_requested => return Ok(()),
     };
     tracing::info!("listening on http://{0}; Swagger UI is at http://{0}/docs", server.address);
@@ -136,6 +144,16 @@ async fn simulate(options: &SimOptions) -> anyhow::Result<()> {
     );
     stop_requested.await;
     Ok(())
+}
+
+fn print_addons(file: Option<&str>) -> anyhow::Result<()> {
+    let Some(path) = file else { return output::print(AddonRanges::BUILT_IN) };
+    let (mut page, ranges) = (Page::default(), config::addon_ranges(path)?);
+    let rows = ranges.summary().map(|(name, date, releases)| {
+        vec![name.to_owned(), date.to_string(), releases.to_string()]
+    });
+    page.table(&["ADD-ON", "DATE", "RELEASES"], rows);
+    page.print()
 }
 
 fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {

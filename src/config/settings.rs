@@ -1,7 +1,9 @@
 //! The settings of `kratchet serve`. This one definition gives the variables, the flags, the
 //! defaults and the help.
 
-use std::{collections::HashMap, net::SocketAddr, num::NonZeroU16, time::Duration};
+use std::{
+    collections::HashMap, fs::File, io::Read, net::SocketAddr, num::NonZeroU16, time::Duration,
+};
 
 use anyhow::{Context, anyhow, ensure};
 use secrecy::{ExposeSecret, SecretString};
@@ -9,7 +11,7 @@ use secrecy::{ExposeSecret, SecretString};
 use super::{Config, Database, Limits, Oidc, Workload, data_dir::DataDir, database_url};
 use crate::{
     app::{EncryptionKey, IssuedToken, Keyring},
-    domain::{Origin, text},
+    domain::{AddonRanges, Origin, text},
     engine::Timing,
     telemetry::LogFormat,
 };
@@ -58,6 +60,10 @@ pub struct Settings {
     /// roles that they grant
     #[arg(long, env = "KRATCHET_OIDC_FILE", value_name = "FILE")]
     oidc_file: Option<String>,
+
+    /// A YAML or JSON file of add-on ranges, which extends or replaces the built-in ones
+    #[arg(long, env = "KRATCHET_ADDONS_FILE", value_name = "FILE")]
+    addons_file: Option<String>,
 
     /// Comma-separated origins of web pages that may call the API
     #[arg(long, env = "KRATCHET_CORS_ORIGINS", value_name = "ORIGINS")]
@@ -205,6 +211,13 @@ impl Settings {
         })
     }
 
+    /// Separate from `resolve`, because programs build a `Config` field by field, so it cannot gain one.
+    pub fn addon_ranges(&self) -> anyhow::Result<AddonRanges> {
+        given(&self.addons_file)
+            .map_or(Ok(AddonRanges::default()), addon_ranges)
+            .context("KRATCHET_ADDONS_FILE")
+    }
+
     /// Separate from `resolve`, which writes log lines and so needs logging to be set up first.
     pub fn log_format(&self) -> anyhow::Result<LogFormat> {
         let format = given(&self.log_format).map(text::one_of).transpose();
@@ -233,6 +246,16 @@ impl Settings {
         };
         Ok((Database::Private(folder.into_path()), token, keys))
     }
+}
+
+/// The built-in ranges with the file at `path` laid over them.
+pub(crate) fn addon_ranges(path: &str) -> anyhow::Result<AddonRanges> {
+    let read = || {
+        let mut bytes = Vec::new();
+        File::open(path)?.take(AddonRanges::LARGEST_FILE as u64 + 1).read_to_end(&mut bytes)?;
+        anyhow::Ok(AddonRanges::default().with_file(&bytes)?)
+    };
+    read().context(path.to_owned())
 }
 
 fn retention(value: &str) -> anyhow::Result<Option<Duration>> {

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{FieldError, Finding, values::Timestamp};
-use crate::domain::{self, Actor, Day, Name, Reason, Saved, Selector, TimeOfDay, Version, Zone};
+use crate::domain::{self, Actor, Day, Name, Reason, Saved, Selector, TimeOfDay, Zone};
 
 /// The fields that every window, freeze, protection, version block and policy has.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -186,53 +186,6 @@ impl From<(Saved<domain::Protection>, i64)> for Protection {
             record,
             selector: protection.selector.to_string(),
             require_checks: protection.require_checks,
-        }
-    }
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-#[schema(example = json!({"version": "1.35.1", "selector": "vendor=gke", "reason": "It breaks our CNI"}))]
-pub struct PutVersionBlock {
-    /// The version to block: a minor version, a patch version or a vendor's exact build.
-    #[schema(value_type = String)]
-    pub version: Version,
-    /// The clusters that the block applies to. The default is `*`, every cluster.
-    #[schema(value_type = Option<String>)]
-    pub selector: Option<Selector>,
-    #[schema(value_type = String)]
-    pub reason: Reason,
-}
-
-impl PutVersionBlock {
-    pub fn into_rule(self, _: &Name) -> Result<domain::VersionBlock, FieldError> {
-        let selector = self.selector.unwrap_or_else(Selector::all);
-        Ok(domain::VersionBlock {
-            version: self.version.normalised(),
-            selector,
-            reason: self.reason,
-        })
-    }
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct VersionBlock {
-    #[serde(flatten)]
-    pub record: RuleRecord,
-    pub version: String,
-    pub selector: String,
-    pub reason: String,
-}
-
-impl From<(Saved<domain::VersionBlock>, i64)> for VersionBlock {
-    fn from(matched: (Saved<domain::VersionBlock>, i64)) -> Self {
-        let (record, domain::VersionBlock { version, selector, reason }) =
-            RuleRecord::split(matched);
-        Self {
-            record,
-            version: version.to_string(),
-            selector: selector.to_string(),
-            reason: reason.to_string(),
         }
     }
 }

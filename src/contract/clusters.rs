@@ -4,7 +4,7 @@ use chrono::{DateTime, NaiveDate, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{as_text, nullable};
+use super::{OutsideNodes, as_text, nullable};
 use crate::domain::{
     self, ConditionCode, Drift, Health, LabelKey, LabelValue, Labels, Name, Reason, Status, Version,
 };
@@ -51,7 +51,8 @@ pub struct EditCluster {
     "name": "shop", "account": "gcp", "vendor": "gke", "vendor_ref": "europe-west1/shop",
     "region": "europe-west1", "labels": {"env": "prod"}, "desired_version": "1.33", "drift": "in_sync",
     "live_upgrade": null, "created_at": "2026-11-02T08:00:00Z", "auto_upgrades": true, "conditions": [],
-    "support": {"ends": "2026-06-28", "ended": true, "extended_until": null, "source": "upstream"},
+    "nodes_behind": 0, "outside_nodes": {"at": "2026-11-02T08:00:00Z", "error": null, "groups": []},
+    "support": {"status": "none", "days_left": -127, "ends": "2026-06-28", "ended": true, "extended_until": null, "source": "upstream"},
     "observed": {
         "at": "2026-11-02T08:00:00Z", "status": "ready", "status_detail": null, "lost_since": null,
         "control_plane": {"version": "1.33.4-gke.900"},
@@ -71,8 +72,14 @@ pub struct Cluster {
     pub labels: BTreeMap<String, String>,
     pub desired_version: Option<String>,
     /// How the cluster's versions compare with `desired_version`, or null if that is not set. A
-    /// node pool that is older or half upgraded makes the cluster `behind`.
+    /// node pool that is older or half upgraded makes the cluster `behind`, and so does an older node
+    /// outside the pools.
     pub drift: Option<Drift>,
+    /// How many kubelets outside the vendor's pools are on an older minor than the control plane.
+    /// Null if Kratchet cannot see them.
+    pub nodes_behind: Option<u32>,
+    /// Null unless the account has `in_cluster_checks`.
+    pub outside_nodes: Option<OutsideNodes>,
     /// The id of the cluster's unfinished upgrade, if it has one. A cluster has at most one at a
     /// time.
     pub live_upgrade: Option<String>,
@@ -100,7 +107,15 @@ pub struct Condition {
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Support {
-    /// The last day of standard support. Null for a minor version that is older than all those that
+    /// `standard`, `extended` (the vendor's paid support, for a cluster that is enrolled in it) or
+    /// `none`.
+    #[serde(default)]
+    pub status: String,
+    /// The days until the last day of that kind of support. With `none` it is negative, or null if
+    /// `ends` is.
+    pub days_left: Option<i64>,
+    /// The last day of standard support, or of GKE's Extended channel or AKS's long-term support
+    /// for a cluster that has those. Null for a minor version that is older than all those that
     /// Kratchet has dates for.
     pub ends: Option<NaiveDate>,
     pub ended: bool,
@@ -191,7 +206,10 @@ impl From<domain::Cluster> for Cluster {
             node_pool: it.pool.clone(),
             message: it.message.clone(),
         };
+        let census = cluster.census();
         Self {
+            nodes_behind: census.as_ref().and_then(domain::NodeCensus::nodes_behind),
+            outside_nodes: census.map(OutsideNodes::from),
             support: cluster.support().map(Support::from),
             auto_upgrades: observed.auto_upgrades,
             name: cluster.name.to_string(),
@@ -225,9 +243,13 @@ impl From<domain::Cluster> for Cluster {
 
 impl From<domain::Support> for Support {
     fn from(support: domain::Support) -> Self {
+        let today = Utc::now().date_naive();
+        let (status, last_day) = support.on(today);
         Self {
+            status: status.to_string(),
+            days_left: support.is_exact.then(|| (last_day - today).num_days()),
             ends: support.is_exact.then_some(support.ends),
-            ended: support.ends < Utc::now().date_naive(),
+            ended: support.ends < today,
             extended_until: support.extended_until,
             source: if support.is_from_vendor { "vendor" } else { "upstream" }.to_owned(),
         }

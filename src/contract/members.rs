@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    Finding, Rollout, Signature, Step, Upgrade, UpgradeError, VersionTarget, Wait, Waiver, as_text,
+    Finding, OutsideNodes, Rollout, Signature, Step, Upgrade, UpgradeError, VersionTarget, Wait,
+    Waiver, as_text,
 };
-use crate::domain::{self, MemberState, Name};
+use crate::domain::{self, MemberState, Name, NodeCensus};
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[schema(example = json!({
@@ -93,10 +94,20 @@ pub struct RunningVersions {
     pub image_releases: BTreeMap<String, String>,
     #[serde(default)]
     pub addons: BTreeMap<String, String>,
+    /// The node image type of each pool for which the vendor reports one.
+    #[serde(default)]
+    pub image_types: BTreeMap<String, String>,
+    /// How many kubelets outside the vendor's pools were on an older minor than the control plane.
+    /// Null if Kratchet could not see them.
+    pub nodes_behind: Option<u32>,
+    pub outside_nodes: Option<OutsideNodes>,
 }
 
-impl From<&domain::Observation> for RunningVersions {
-    fn from(observed: &domain::Observation) -> Self {
+impl RunningVersions {
+    fn new(observed: &domain::Observation, census: Option<NodeCensus>) -> Self {
+        let image_type = |pool: &domain::Pool| Some((pool.name.clone(), pool.image_type.clone()?));
+        let census = census.zip(observed.control_plane.version.as_ref());
+        let census = census.map(|(census, version)| census.against(version.minor()));
         let pool = |pool: &domain::Pool| (pool.name.clone(), as_text(pool.version.as_ref()));
         let release = |pool: &domain::Pool| Some((pool.name.clone(), pool.image_release.clone()?));
         let addon = |addon: &domain::Addon| (addon.name.clone(), addon.version.to_string());
@@ -105,15 +116,21 @@ impl From<&domain::Observation> for RunningVersions {
             node_pools: observed.pools.iter().map(pool).collect(),
             image_releases: observed.pools.iter().filter_map(release).collect(),
             addons: observed.addons.iter().map(addon).collect(),
+            image_types: observed.pools.iter().filter_map(image_type).collect(),
+            nodes_behind: census.as_ref().and_then(NodeCensus::nodes_behind),
+            outside_nodes: census.map(OutsideNodes::from),
         }
     }
 }
 
 impl MemberReport {
     pub fn new(member: domain::Member, stage: Name, upgrades: Vec<domain::Upgrade>) -> Self {
+        let planned = &member.plan.outside_nodes;
+        let last = upgrades.iter().find(|it| Some(it.id) == member.upgrade);
+        let ended = last.map_or(planned, |it| &it.outside_nodes);
         Self {
-            before: (&member.before).into(),
-            after: member.after.as_ref().map(RunningVersions::from),
+            before: RunningVersions::new(&member.before, planned.clone()),
+            after: member.after.as_ref().map(|it| RunningVersions::new(it, ended.clone())),
             upgrades: upgrades.into_iter().map(Upgrade::from).collect(),
             member: (member, stage).into(),
         }

@@ -6,12 +6,14 @@
 
 mod accounts;
 mod approvals;
+mod blocks;
 mod calendars;
 mod checks;
 mod clusters;
 mod discovery;
 mod events;
 mod members;
+mod outside_nodes;
 mod plans;
 mod policies;
 mod problem;
@@ -30,12 +32,14 @@ use utoipa::ToSchema;
 
 pub use accounts::*;
 pub use approvals::*;
+pub use blocks::*;
 pub use calendars::*;
 pub use checks::*;
 pub use clusters::*;
 pub use discovery::*;
 pub use events::*;
 pub use members::*;
+pub use outside_nodes::*;
 pub use plans::*;
 pub use policies::*;
 pub use problem::*;
@@ -46,7 +50,7 @@ pub use summary::*;
 pub use terraform::*;
 pub use tokens::*;
 pub use upgrades::*;
-pub use values::{Date, Flag, Timestamp};
+pub use values::{Date, Flag, Span, Timestamp};
 pub use webhooks::*;
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

@@ -3,7 +3,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Check, FieldError, Override, as_text, ensure_waivable, values::Timestamp};
+use super::{
+    Check, FieldError, OutsideNodesWait, Override, Span, as_text, ensure_waivable,
+    values::Timestamp,
+};
 use crate::domain::{self, Addons, CheckCode, ImageRequest, Reason, Scope, Target, Version};
 
 const MAX_NAMED_POOLS: usize = 1000;
@@ -36,6 +39,9 @@ pub struct UpgradeRequest {
     // Not serialised when false, for the same reason as `require_checks`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub allow_jump: bool,
+    // Not serialised when unset, for the same reason as `require_checks`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outside_nodes: Option<OutsideNodesWait>,
     /// If set, the request is refused unless the control plane is on this version.
     #[schema(value_type = Option<String>)]
     pub expect_version: Option<Version>,
@@ -120,6 +126,12 @@ impl UpgradeRequest {
             }
             _ => {}
         }
+        if self.outside_nodes.is_some() && (self.version.is_none() || scope == Scope::NodePools) {
+            return refuse(
+                "/outside_nodes",
+                "those nodes follow the control plane, which this request does not upgrade; remove outside_nodes, or give a version for the whole cluster",
+            );
+        }
         let tidy = |names: &Vec<String>| names.iter().map(|name| name.trim().to_owned()).collect();
         Ok(domain::Request {
             version: self.version.clone(),
@@ -129,6 +141,7 @@ impl UpgradeRequest {
             addons: self.addons.unwrap_or_default(),
             allow_preview: self.allow_preview,
             allow_jump: self.allow_jump,
+            outside_nodes_wait: self.outside_nodes.map(|it| it.wait.0),
         })
     }
 }
@@ -146,7 +159,8 @@ impl UpgradeRequest {
     "checks": [{"code": "nodes_ready", "status": "pass", "message": "Every node is ready: 6."}]
 }))]
 pub struct Plan {
-    /// A hash of the target, the steps, and any override, waiver, `require_checks` or `allow_jump`.
+    /// A hash of the target, the steps, and any override, waiver, `require_checks`, `allow_jump` or
+    /// `outside_nodes`.
     /// Send it as `plan_hash` to start exactly this plan.
     pub hash: String,
     /// Null if the request has no `version`.
@@ -212,6 +226,9 @@ impl From<domain::MemberOrder> for UpgradeRequest {
             addons: Some(request.addons),
             allow_preview: request.allow_preview,
             allow_jump: request.allow_jump,
+            outside_nodes: request
+                .outside_nodes_wait
+                .map(|wait| OutsideNodesWait { wait: Span(wait) }),
             expect_version,
             plan_hash: None,
             not_before: terms.not_before.map(Timestamp),

@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 #[schema(example = json!({
     "clusters": 12, "by_version": {"1.33": 9, "1.34": 3}, "by_vendor": {"eks": 4, "gke": 8},
     "by_drift": {"behind": 7, "in_sync": 3, "none": 2}, "by_status": {"ready": 11, "stopped": 1},
+    "by_support": {"standard": 7, "extended": 4, "none": 1},
     "past_support": 5, "auto_upgrades": 8, "upgrading": 1, "half_upgraded": 0
 }))]
 pub struct Summary {
@@ -18,6 +19,10 @@ pub struct Summary {
     /// Clusters by drift. `none` counts the clusters that have no `desired_version`.
     pub by_drift: BTreeMap<String, i64>,
     pub by_status: BTreeMap<String, i64>,
+    /// Clusters by `support.status`. `unknown` counts those that have no `support`.
+    #[serde(default)]
+    pub by_support: BTreeMap<String, i64>,
+    /// Clusters whose `support.ended` is true. Some of them may be in extended support.
     pub past_support: i64,
     pub auto_upgrades: i64,
     /// Clusters that have an unfinished upgrade.

@@ -2,14 +2,16 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Check, Finding, Override, Step, Verdict, VersionTarget, Waiver, as_text};
+use super::{
+    Check, Finding, OutsideNodes, Override, Span, Step, Verdict, VersionTarget, Waiver, as_text,
+};
 use crate::domain::{self, Actor, Reason, Resolution, Scope, State, StepState};
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[schema(example = json!({
     "id": "upg_0199c82cc0007c3ab1f04c5d6e7f8a90", "cluster": "shop", "state": "running", "done": false,
     "target": {"requested": "1.34", "resolved": "1.34.2-gke.700"}, "image": null, "scope": "cluster",
-    "node_pools": null, "wait": null, "error": null,
+    "node_pools": null, "outside_nodes_wait": null, "nodes_behind": null, "outside_nodes": null, "wait": null, "error": null,
     "steps": [{
         "kind": "control_plane", "node_pool": null, "addon": null, "from": "1.33.4-gke.900",
         "to": "1.34.2-gke.700", "image": null, "state": "running", "operation": "operation-1793606400000-1f0c",
@@ -37,6 +39,15 @@ pub struct Upgrade {
     /// Left out unless the request set it to true.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub allow_jump: bool,
+    /// How long the upgrade waits after each hop for the nodes outside the vendor's pools. Null if
+    /// the request has no `outside_nodes`.
+    pub outside_nodes_wait: Option<String>,
+    /// How many kubelets outside the vendor's pools were on an older minor than the control plane
+    /// when the upgrade last looked. Null if Kratchet could not see them.
+    pub nodes_behind: Option<u32>,
+    /// Those nodes by kind, and whether they are following. Null unless the account has
+    /// `in_cluster_checks`.
+    pub outside_nodes: Option<OutsideNodes>,
     /// In the state `waiting`, what the upgrade is waiting for.
     pub wait: Option<Wait>,
     /// Why the upgrade failed, or why it needs attention.
@@ -140,8 +151,15 @@ pub struct ResolveUpgrade {
 
 impl From<domain::Upgrade> for Upgrade {
     fn from(upgrade: domain::Upgrade) -> Self {
-        let state = upgrade.state();
+        let (state, census) = (upgrade.state(), upgrade.census());
         Self {
+            outside_nodes_wait: upgrade
+                .goal
+                .request
+                .outside_nodes_wait
+                .map(|it| Span(it).to_string()),
+            nodes_behind: census.as_ref().and_then(domain::NodeCensus::nodes_behind),
+            outside_nodes: census.map(OutsideNodes::from),
             id: upgrade.id.to_string(),
             cluster: upgrade.cluster.to_string(),
             state,

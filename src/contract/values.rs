@@ -58,7 +58,7 @@ impl<'de> Deserialize<'de> for Flag {
     }
 }
 
-/// A duration of up to 365 days: a stage's soak time or a gate's timeout.
+/// A duration of up to 365 days: a stage's soak time, a gate's timeout or a wait for nodes.
 #[derive(Clone, Copy)]
 pub struct Span(pub Duration);
 

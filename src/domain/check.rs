@@ -26,6 +26,8 @@ pub enum CheckCode {
     NodesReady,
     KubeletSkew,
     AdmissionWebhooks,
+    AddonCompatibility,
+    NodeCompatibility,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
@@ -138,6 +140,10 @@ pub struct PlanImpact {
     pub minors: Option<(Minor, Minor)>,
     /// The pools whose nodes are drained.
     pub rolled: Vec<String>,
+    /// The pools whose image is their owner's, so that a roll need not bring a newer OS.
+    pub custom_images: Vec<String>,
+    /// Whether the upgrade waits for the nodes outside the pools, which keeps them within the skew.
+    pub waits_for_outside_nodes: bool,
     /// Whether the very next step takes the control plane to a new minor.
     pub starts_with_hop: bool,
     /// The add-ons that are upgraded, each with the control plane's minor version at that point.

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AllLabels, Change, ClusterId, Condition, ConditionCode, Drift, Health, History, Labels, Name,
-    Observation, Support, Time, Unreviewed, UpgradeId, VendorSupport, Version, text::as_keyword,
+    NodeCensus, Observation, Support, Time, Unreviewed, UpgradeId, VendorSupport, Version,
+    text::as_keyword,
 };
 
 #[derive(Debug, Clone)]
@@ -27,6 +28,8 @@ pub struct Cluster {
     pub conditions: Vec<Condition>,
     /// Set after a database restore, until the cluster has been compared with its vendor's records.
     pub unreviewed: Option<Box<Unreviewed>>,
+    /// `None` if the account does not let Kratchet look inside the cluster.
+    pub outside_nodes: Option<NodeCensus>,
     pub live_upgrade: Option<UpgradeId>,
     /// Incremented when a user edits the cluster, but not when it is read from the vendor.
     pub revision: i64,
@@ -83,6 +86,12 @@ impl Cluster {
         Support::of(version.minor(), self.vendor_support.as_ref())
     }
 
+    /// The nodes outside the vendor's pools, counted against the control plane as it is now.
+    pub fn census(&self) -> Option<NodeCensus> {
+        let minor = self.observed.control_plane.version.as_ref()?.minor();
+        Some(self.outside_nodes.clone()?.against(minor))
+    }
+
     /// The cluster's own labels plus the built-in ones. Keep this in step with the database column
     /// `clusters.all_labels`, which computes the same set.
     pub fn all_labels(&self) -> AllLabels {
@@ -102,7 +111,9 @@ impl Cluster {
             .is_some_and(|it| !Change::between(&it.known, observed).is_empty())
             || self.condition(ConditionCode::HalfUpgraded).is_some();
         self.drift = self.desired_version.as_ref().map(|desired| {
-            match Drift::of(desired, observed, history) {
+            let outside =
+                self.outside_nodes.iter().map(|it| Drift::of_outside_nodes(desired, it, observed));
+            match outside.fold(Drift::of(desired, observed, history), Drift::max) {
                 Drift::InSync if is_unproven => Drift::Unknown,
                 drift => drift,
             }

@@ -10,6 +10,9 @@ pub struct Condition {
     /// `None` if it is about the control plane, an add-on or the whole cluster.
     pub pool: Option<String>,
     pub message: String,
+    /// The image types and releases that the unfinished roll was replacing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub old_images: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
@@ -38,6 +41,7 @@ impl Condition {
                         "The vendor shows that a roll of pool {} did not finish.",
                         pool.name
                     ),
+                    old_images: Vec::new(),
                 });
             }
         }
@@ -52,6 +56,7 @@ impl Condition {
             message: format!(
                 "The write for the step \"{step}\" was given up, and the vendor may still act on it. Kratchet sends nothing more to this cluster until the write's effect is visible. If the vendor's console and audit log show that nothing is pending, vouch for the cluster."
             ),
+            old_images: Vec::new(),
         }
     }
 
@@ -59,7 +64,7 @@ impl Condition {
         let message = format!(
             "{cause}, and this cluster has not been reviewed against its vendor's records since."
         );
-        Self { code: ConditionCode::AwaitingReview, pool: None, message }
+        Self { code: ConditionCode::AwaitingReview, pool: None, message, old_images: Vec::new() }
     }
 
     fn caused_by(attempt: &Attempt, observed: &Observation, history: &History) -> Option<Self> {
@@ -81,6 +86,7 @@ impl Condition {
             code: ConditionCode::HalfUpgraded,
             pool: step.pool().map(str::to_owned),
             message: format!("The step \"{step}\" did not finish, and may be half done."),
+            old_images: step.old_images().cloned().collect(),
         })
     }
 }

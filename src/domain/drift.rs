@@ -2,10 +2,10 @@
 
 use std::cmp::Ordering;
 
-use super::{Health, History, Observation, Resource, Version, text::as_keyword};
+use super::{Health, History, NodeCensus, Observation, Resource, Version, text::as_keyword};
 
-/// The variants are in order of urgency. A cluster's drift is the greatest among its control plane
-/// and its pools.
+/// The variants are in order of urgency. A cluster's drift is the greatest among its control plane,
+/// its pools and the nodes outside them.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::VariantArray,
 )]
@@ -39,6 +39,20 @@ impl Drift {
             .fold(control_plane, Self::max)
     }
 
+    /// A kubelet's build suffix need not be the vendor's, so it is not compared.
+    pub fn of_outside_nodes(
+        desired: &Version,
+        census: &NodeCensus,
+        observed: &Observation,
+    ) -> Self {
+        let is_unseen =
+            census.may_hide_nodes(observed) || census.groups.iter().any(|it| it.unreadable > 0);
+        let kubelets = census.groups.iter().flat_map(|group| group.kubelets.keys());
+        kubelets
+            .map(|version| Self::between(Some(version), &desired.without_build()))
+            .fold(if is_unseen { Self::Unknown } else { Self::InSync }, Self::max)
+    }
+
     fn between(actual: Option<&Version>, desired: &Version) -> Self {
         let Some(actual) = actual else {
             return Self::Unknown;
@@ -69,6 +83,7 @@ mod tests {
             },
             pools: vec![Pool { name: "web".into(), version: pool.parse().ok(), ..Pool::default() }],
             pools_have_versions: true,
+            unlisted_nodes: Default::default(),
             addons: vec![],
             auto_upgrades: false,
         }

@@ -118,7 +118,8 @@ pub enum WaitCode {
     AwaitingResult,
     /// The vendor reports that the cluster does not exist. That is only believed if it persists.
     ClusterMissing,
-    /// The vendor's work has ended, but the kubelets do not confirm the result yet.
+    /// The vendor's work has ended, but the kubelets do not confirm the result yet, or the nodes
+    /// outside its pools have yet to follow the control plane.
     AwaitingNodes,
     /// A check failed so soon after a step that the cluster may still be recovering from the step.
     AwaitingChecks,
@@ -200,6 +201,7 @@ pub enum FailureCode {
     InternalError,
     MemberNeedsAttention,
     MembersLeftOver,
+    NodesBehind,
     OperationFailed,
     ProgressUnknown,
     ResultNotConfirmed,

@@ -1,6 +1,6 @@
 //! An upgrade request, and the goal that it is resolved to.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, str::FromStr, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -120,6 +120,10 @@ pub struct Request {
     /// upgrade.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub allow_jump: bool,
+    /// How long to wait after each hop for the nodes outside the vendor's pools. With `None`, they
+    /// are only counted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outside_nodes_wait: Option<Duration>,
 }
 
 impl Request {
@@ -130,6 +134,13 @@ impl Request {
     /// Whether the plan may depend on which image release is the newest.
     pub fn may_refresh_images(&self) -> bool {
         self.image == Some(ImageRequest::Latest) || self.version == Some(Target::LatestPatch)
+    }
+
+    /// Whether this asks for the newest patch and the newest node image, by whatever means the
+    /// vendor has. Such a request suits every cluster of a mixed fleet.
+    pub fn wants_newest_of_both(&self) -> bool {
+        matches!(self.version, Some(Target::LatestPatch | Target::Latest))
+            && self.image == Some(ImageRequest::Latest)
     }
 
     /// Whether the plan may replace the nodes of `pool`.

@@ -7,10 +7,14 @@ mod abandoned_write;
 mod access;
 mod account;
 mod approval;
+mod block;
 mod calendar;
+mod census;
 mod changes;
 mod check;
 mod cluster;
+mod cluster_order;
+mod compatibility;
 mod condition;
 mod drift;
 mod errors;
@@ -18,6 +22,7 @@ mod event;
 mod goal;
 mod history;
 mod id;
+mod image_release;
 mod intent;
 mod labels;
 mod observation;
@@ -44,10 +49,15 @@ pub use abandoned_write::AbandonedWrite;
 pub use access::{Actor, Caller, Identity, Permission, Role, Token, may};
 pub use account::{Account, Origin};
 pub use approval::{FreezeIdentity, Override, Signature, Terms, Verdict};
+pub use block::{Block, ImageBlock, Landing, VersionBlock};
 pub use calendar::{ApplicableRules, Calendar, Slot};
+pub use census::{CatchUp, NodeCensus, NodeGroup, NodeKind};
 pub use changes::Change;
 pub use check::{Check, CheckCode, CheckStatus, PlanImpact, Waiver, first_few};
 pub use cluster::{Cluster, Lost, Status};
+pub use cluster_order::{ClusterCursor, ClusterOrder};
+pub use compatibility::AddonRanges;
+pub(crate) use compatibility::{AddonFinding, Container, ImageReference, InstalledAddon, Severity};
 pub use condition::{Condition, ConditionCode};
 pub use drift::Drift;
 pub use errors::{
@@ -57,9 +67,12 @@ pub use event::{Event, NewEvent};
 pub use goal::{Addons, Goal, ImageRequest, Request, Scope, Target};
 pub use history::{Attempt, History, WriteStatus};
 pub use id::{ClusterId, EventId, Name, PlanId, RolloutId, UpgradeId};
+pub use image_release::ImageRelease;
 pub use intent::{Answer, Ending, Intent, Receipt, Settlement};
 pub use labels::{AllLabels, LabelKey, LabelValue, Labels};
-pub use observation::{Addon, ControlPlane, Health, Observation, Pool, RollMarker, StoppedNodes};
+pub use observation::{
+    Addon, ControlPlane, Health, Observation, Pool, RollMarker, StoppedNodes, UnlistedNodes,
+};
 pub use offers::{
     AddonNeed, Barrier, ImageOffer, Moves, NewestReleases, Notice, Occasion, Offer, Offers,
     OutsideNodes, Patches, PoolMoves, ReleaseNames, Releases, Resumes, Skew, Succession, Survey,
@@ -76,15 +89,16 @@ pub use rollout::{
     Parallelism, PastSupport, Phase, PlanCounts, PlanProgress, PlanSummary, Rollout, RolloutOrder,
     RolloutPlan, RolloutWithCounts, Stage, StageRecord, StoredPlan,
 };
-pub use rule::{Freeze, Protection, Rule, Saved, VersionBlock};
+pub use rule::{Freeze, Protection, Rule, Saved};
 pub use selector::{Requirement, Selector};
 pub use step::{Image, ImageChange, ReleaseChange, Resource, Step};
-pub use support::{Support, VendorSupport, day};
+pub use support::{ExtendedSupport, Support, SupportStatus, VendorSupport, day};
 pub use text::Reason;
 pub use upgrade::{
     Evidence, NotAllowed, Outcome, Resolution, RolloutAdmission, State, StepRecord, StepState,
     Upgrade,
 };
+pub(crate) use version::QUOTE_IT;
 pub use version::{Minor, Version};
 pub use webhook::{Delivery, DeliveryAttempt, DeliveryState, TypePattern, Webhook};
 pub use window::{Day, TimeOfDay, Window, Zone};

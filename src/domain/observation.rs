@@ -20,6 +20,26 @@ pub struct Observation {
     /// Whether the vendor's automatic upgrades are turned on for the cluster.
     #[serde(default)]
     pub auto_upgrades: bool,
+    #[serde(default, skip_serializing_if = "UnlistedNodes::is_unlikely")]
+    pub unlisted_nodes: UnlistedNodes,
+}
+
+/// What the vendor's API tells of nodes that no step can upgrade.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum UnlistedNodes {
+    /// The vendor has no way to add one to this cluster.
+    #[default]
+    Unlikely,
+    Possible,
+    /// The vendor replaces every node by itself, even those of the pools that it lists.
+    All,
+}
+
+impl UnlistedNodes {
+    fn is_unlikely(&self) -> bool {
+        *self == Self::Unlikely
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -311,6 +311,9 @@ pub enum Skew {
 }
 
 impl Skew {
+    /// What Kubernetes itself allows a kubelet.
+    pub const KUBERNETES: Self = Self::Minors(3);
+
     /// Whether a control plane may go from `from` to the minor `to` with a pool on `pool`.
     pub fn allows(self, pool: &Version, from: &Version, to: Minor) -> bool {
         match self {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ChangedImage, Check, CheckCode, Minor, Step};
+use super::{ChangedImage, Check, CheckCode, Minor, NodeCensus, Step};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Plan {
@@ -17,6 +17,8 @@ pub struct Plan {
     pub changed_images: Vec<ChangedImage>,
     /// With `allow_jump`, the start and end of a step that skips the minors between them.
     pub jump: Option<(Minor, Minor)>,
+    /// The nodes outside the vendor's pools, as the checks found them.
+    pub outside_nodes: Option<NodeCensus>,
 }
 
 impl Plan {

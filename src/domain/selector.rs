@@ -23,16 +23,28 @@ pub struct Requirement {
     pub negated: bool,
 }
 
+impl Requirement {
+    fn is_met_by(&self, value: Option<&str>) -> bool {
+        let is_among =
+            |value| self.values.as_ref().is_none_or(|all| all.iter().any(|it| it == value));
+        value.is_some_and(is_among) != self.negated
+    }
+}
+
 impl Selector {
     pub fn all() -> Self {
         Self { text: "*".to_owned(), requirements: Vec::new() }
     }
 
     pub fn matches(&self, labels: &AllLabels) -> bool {
-        self.requirements.iter().all(|Requirement { key, values, negated }| {
-            let is_among = |value| values.as_ref().is_none_or(|values| values.contains(value));
-            labels.get(key.as_str()).is_some_and(is_among) != *negated
-        })
+        self.requirements
+            .iter()
+            .all(|it| it.is_met_by(labels.get(it.key.as_str()).map(String::as_str)))
+    }
+
+    /// Whether a cluster with this label could match, given the right other labels.
+    pub fn allows(&self, key: &str, value: &str) -> bool {
+        self.requirements.iter().all(|it| it.key.as_str() != key || it.is_met_by(Some(value)))
     }
 
     pub fn requirements(&self) -> &[Requirement] {

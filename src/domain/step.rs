@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Health, Observation, Pool, RollMarker, Version};
+use super::{Health, Minor, Observation, Pool, RollMarker, Version};
 
 /// A `to` of `None` means the newest patch, at a vendor that does not name it in advance.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
@@ -178,6 +178,16 @@ impl Step {
         }
     }
 
+    /// The image types and releases that the step takes nodes off, where it knows them.
+    pub fn old_images(&self) -> impl Iterator<Item = &String> {
+        let of_cluster = match self {
+            Self::Cluster { releases, .. } => Some(releases.values()),
+            _ => None,
+        };
+        let releases = of_cluster.into_iter().flatten().chain(self.release()).map(|it| &it.from);
+        releases.chain(self.image().map(|it| &it.from)).flatten()
+    }
+
     pub fn set_release(&mut self, pool: &str, change: ReleaseChange) {
         match self {
             Self::Cluster { releases, .. } => drop(releases.insert(pool.to_owned(), change)),
@@ -190,6 +200,12 @@ impl Step {
 
     pub fn rolls(&self, pool: &str) -> bool {
         matches!(self, Self::Cluster { .. }) || self.pool() == Some(pool)
+    }
+
+    /// The minors that this step takes the control plane from and to, if they differ.
+    pub fn hop(&self) -> Option<(Minor, Minor)> {
+        let (from, to) = (self.old_version()?.minor(), self.new_version()?.minor());
+        (self.resource() == Resource::ControlPlane && from < to).then_some((from, to))
     }
 
     pub fn rolls_nodes(&self) -> bool {

@@ -4,7 +4,7 @@ use std::{cmp::Ordering, fmt, str::FromStr};
 
 use super::text::{Invalid, as_text, quoted};
 
-pub(super) const QUOTE_IT: &str =
+pub(crate) const QUOTE_IT: &str =
     r#"text: quote the version, as in "1.30", because a JSON number reads 1.30 as 1.3"#;
 
 /// A minor version, such as 1.34.
@@ -95,6 +95,17 @@ impl Version {
 
     pub fn has_build(&self) -> bool {
         self.build.is_some()
+    }
+
+    /// Whether the build suffix has a number, as every vendor's does. A kubelet's may be a commit.
+    pub fn has_numbered_build(&self) -> bool {
+        self.build_number().is_some()
+    }
+
+    /// Whether both have a build suffix in one vendor's style, such as `-gke.N`, `-N` or `+N`.
+    pub fn is_built_like(&self, other: &Self) -> bool {
+        let style = |it: &Self| Some((it.spelling.contains('+'), it.build.clone()?.label));
+        style(self).is_some() && style(self) == style(other)
     }
 
     /// Whether `other` is one of the versions that this one stands for.

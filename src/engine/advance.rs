@@ -56,6 +56,11 @@ impl Pass<'_> {
             restore_review::Outcome::OnlySucceed { why, reviewed } => Some((why, reviewed)),
             restore_review::Outcome::Stop(next) => return Ok(next),
         };
+        if undecided.is_none()
+            && let Some(next) = self.keep_awaiting_nodes(&*vendor).await?
+        {
+            return Ok(next);
+        }
         // If this worker has just read the cluster to confirm a step, that read is reused once for
         // the next plan. It has to be young enough to leave time for the checks, unless no step is
         // left to check.
@@ -78,6 +83,9 @@ impl Pass<'_> {
             }
         }
         if plan.has_arrived() {
+            if let Some(next) = self.await_nodes_at_the_end(&*vendor, &survey.observed).await? {
+                return Ok(next);
+            }
             self.upgrade.succeed(self.now);
             return Ok(Next::WhenWoken);
         }
@@ -114,6 +122,11 @@ impl Pass<'_> {
                 self.raise(failure)
             });
         };
+        if !checks_passed
+            && let Some(next) = self.await_nodes_before(&*vendor, &step, &survey).await?
+        {
+            return Ok(next);
+        }
         if let Err(blocker) = planner::check_step(&step, &self.upgrade.goal, &survey) {
             return Ok(self.raise(Failure::of_blockers(&[blocker])));
         }

@@ -9,6 +9,7 @@ mod backoff;
 mod fleet;
 mod follow;
 mod housekeeping;
+mod outside_nodes;
 mod pass;
 mod polling;
 mod readiness;

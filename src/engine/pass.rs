@@ -215,6 +215,9 @@ impl<'a> Pass<'a> {
             let is_our_work = intent_as_read.is_some();
             let seen = self.seen.take().map(|observed| ClusterRead { observed, at, is_our_work });
             cluster.vendor_support = self.support.take().or(cluster.vendor_support.take());
+            if self.upgrade.outside_nodes != as_read.outside_nodes {
+                cluster.outside_nodes.clone_from(&self.upgrade.outside_nodes);
+            }
             record_observation(app, &mut tx, &mut cluster, seen).await?;
         }
         match *next {

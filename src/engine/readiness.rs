@@ -3,7 +3,7 @@
 
 use super::pass::{Interruption, Next, Pass};
 use crate::{
-    app::{self, Restrictions},
+    app::{self, Restrictions, readiness::Readiness},
     checks::{self, ClusterClient, NodeVerification, ReadError},
     domain::{
         CheckCode, CheckStatus, Evidence, Failure, FailureCode, Intent, Observation, Plan,
@@ -38,7 +38,7 @@ impl Pass<'_> {
         restrictions: &Restrictions,
     ) -> Result<Option<Next>, Interruption> {
         let facts = (&self.upgrade.goal, plan, survey);
-        let checks = app::readiness::run_checks(
+        let Readiness { checks, outside_nodes } = app::readiness::run_checks(
             &self.engine.app,
             vendor,
             &self.cluster,
@@ -48,6 +48,7 @@ impl Pass<'_> {
         )
         .await?;
         self.upgrade.note_checks(checks);
+        self.upgrade.outside_nodes = outside_nodes;
         let blockers = self.upgrade.check_blockers(&restrictions.guards(&self.upgrade));
         if blockers.is_empty() {
             return Ok(None);

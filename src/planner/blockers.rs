@@ -10,7 +10,7 @@ use crate::domain::{
     Blocker,
     BlockerCode::{self, *},
     Health, Image, ImageRequest, Moves, Observation, PoolMoves, Releases, Request, Resource,
-    Resumes, Scope, Survey, Version,
+    Resumes, Scope, Survey, UnlistedNodes, Version,
     text::{listed, quoted},
 };
 
@@ -56,19 +56,20 @@ pub fn of_cluster(request: &Request, survey: &Survey) -> Vec<Blocker> {
                 "The vendor has no API call that upgrades this cluster's pools on their own. Set scope to cluster.",
             );
         }
-        if request.image.is_some() {
+        if request.image.is_some() && !request.wants_newest_of_both() {
             block(
                 Unsupported,
                 "The vendor has no API call that changes this cluster's node images. Remove image from the request.",
             );
         }
     } else if request.image == Some(ImageRequest::Latest)
+        && !request.wants_newest_of_both()
         && rules.releases == Releases::Never
         && survey.offers.fixed_images.is_empty()
     {
         block(
             Unsupported,
-            "This vendor updates node images only together with the Kubernetes version. Remove image from the request, and set version to latest-patch.",
+            "This vendor updates node images only together with the Kubernetes version. Set version to latest-patch.",
         );
     }
     blockers
@@ -107,13 +108,17 @@ pub fn of_upgrade_path(start: &Projection) -> Vec<Blocker> {
             Err(blocker) => blockers.push(blocker),
         }
     }
+    // If the upgrade waits between hops for the vendor to replace the nodes, they never get too far
+    // behind.
+    let waits_for_nodes = start.goal.request.outside_nodes_wait.is_some()
+        && start.survey.observed.unlisted_nodes == UnlistedNodes::All;
     for pool in &start.pools {
         blockers.extend(pool.wanted_image.clone().err());
         blockers.extend(unknown_pool_version(start, pool));
         blockers.extend(pool_health::needs_repair(start, pool));
         blockers.extend(fixed_pool_version(start, pool));
         blockers.extend(unsupported_image(start, pool));
-        if let Some((from, to)) = &last_hop {
+        if let Some((from, to)) = last_hop.as_ref().filter(|_| !waits_for_nodes) {
             blockers.extend(pool_skew(start, pool, from, to));
         }
     }
@@ -122,7 +127,7 @@ pub fn of_upgrade_path(start: &Projection) -> Vec<Blocker> {
         blockers.extend(barriers.map(|it| {
             Unsupported.because(format!("The control plane cannot be upgraded to {to}: {}", it.why))
         }));
-        blockers.extend(unlisted_node_skew(start, from, to));
+        blockers.extend(unlisted_node_skew(start, from, to).filter(|_| !waits_for_nodes));
     }
     blockers
 }
@@ -201,7 +206,7 @@ fn pool_skew(
     }
     let remedy = match rules.pool_moves {
         PoolMoves::Never => {
-            "Choose a lower target version, and let the vendor upgrade the nodes before you go further"
+            "Set outside_nodes to wait between hops for the vendor to upgrade the nodes, or choose a lower target version"
         }
         _ => "Upgrade the pool first, or set scope to cluster",
     };
@@ -224,7 +229,7 @@ fn unlisted_node_skew(start: &Projection, from: &Version, to: &Version) -> Optio
         && (rules.moves, rules.pool_moves) == (Moves::ControlPlane, PoolMoves::Never);
     (are_unlisted && !rules.skew.allows(current, from, to.minor())).then(|| {
         Skew.because(format!(
-            "The nodes would stay on {current} or older, which is too far behind a control plane on {to}. Choose a lower target version, and let the vendor upgrade the nodes before you go further."
+            "The nodes would stay on {current} or older, which is too far behind a control plane on {to}. Set outside_nodes to wait between hops for the vendor to upgrade them, or choose a lower target version."
         ))
     })
 }

@@ -4,7 +4,7 @@
 use super::image_support;
 use crate::domain::{
     BlockerCode, Check, CheckCode, CheckStatus::*, Goal, Plan, PlanImpact, Resource, Support,
-    Survey, Time, VendorSupport,
+    SupportStatus, Survey, Time, VendorSupport,
 };
 
 /// What `plan` will change. A blocked plan has no steps, so its goal is used instead. The checks
@@ -23,6 +23,8 @@ pub fn outlook(goal: &Goal, plan: &Plan, survey: &Survey) -> PlanImpact {
         moves_control_plane,
         minors: ends.map(|(from, to)| (from.minor(), to.minor())).filter(|(from, to)| from < to),
         rolled: observed.pools.iter().map(|pool| &pool.name).filter(is_rolled).cloned().collect(),
+        custom_images: survey.offers.fixed_pools.keys().cloned().collect(),
+        waits_for_outside_nodes: request.outside_nodes_wait.is_some(),
         starts_with_hop: steps.first().is_none_or(|it| it.resource() == Resource::ControlPlane),
         moved_addons: super::addons::moved(goal, steps, survey),
         needs_verdict: false,
@@ -92,7 +94,12 @@ fn support(
     };
     let whose = if support.is_from_vendor { "The vendor's" } else { "Upstream" };
     let (ends, by) = (support.ends, if support.is_exact { "on" } else { "before" });
-    if ends < now.date_naive() {
+    if let (SupportStatus::Extended, until) = support.on(now.date_naive()) {
+        let message =
+            format!("{minor} has only the vendor's paid extended support, which ends on {until}.");
+        // A cluster on a long-term plan is meant to stay on such a minor.
+        CheckCode::EndOfSupport.is(if ends < until { Warn } else { Pass }, message, now)
+    } else if ends < now.date_naive() {
         CheckCode::EndOfSupport.is(
             Warn,
             format!(

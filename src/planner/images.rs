@@ -13,9 +13,18 @@ pub fn only_images_change(goal: &Goal, rules: &VendorRules) -> bool {
     goal.unnamed_patch && rules.patches == Patches::VendorManaged
 }
 
+/// Whether the goal asks for the newest image at a vendor that has no call for that, so that the
+/// newest patch is all that can be done.
+pub fn follows_version(goal: &Goal, rules: &VendorRules) -> bool {
+    goal.request.wants_newest_of_both() && rules.releases == Releases::Never
+}
+
 /// The image that the goal asks for on `pool`. A name is resolved for the minor that the pool ends
 /// on.
 pub fn wanted(pool: &Pool, goal: &Goal, survey: &Survey) -> Result<Option<Image>, Blocker> {
+    if follows_version(goal, &survey.rules) {
+        return Ok(None);
+    }
     let only_refreshes = only_images_change(goal, &survey.rules);
     if let Some(why) = goal.request.image.as_ref().and(survey.offers.fixed_images.get(&pool.name)) {
         let name = &pool.name;

@@ -124,6 +124,7 @@ fn proposal(goal: Goal, shared: &Pins, request_blockers: Vec<Blocker>, facts: Fa
         vec![json!(facts.survey.observed.identity), json!(goal.resolved), json!(plan.steps)];
     covered.extend((!goal.pins.is_empty()).then(|| json!(goal.pins)));
     covered.extend(goal.request.allow_jump.then(|| json!("allow_jump")));
+    covered.extend(goal.request.outside_nodes_wait.map(|wait| json!({"outside_nodes": wait})));
     Proposal { goal, plan, hash: hash_of(&covered.into()) }
 }
 
@@ -159,5 +160,5 @@ fn plan_with_blockers(request_blockers: Vec<Blocker>, goal: &Goal, facts: Facts)
     if blockers.is_empty() {
         warnings.extend(pool_health::unproven(&start, &steps));
     }
-    Plan { warnings, steps, blockers, busy, changed_images, jump, checks: Vec::new() }
+    Plan { warnings, steps, blockers, busy, changed_images, jump, ..Plan::default() }
 }

@@ -62,6 +62,7 @@ impl From<Proposal> for MemberPlan {
             blockers: plan.blockers,
             warnings: plan.warnings,
             checks: plan.checks,
+            outside_nodes: plan.outside_nodes,
             resumes: None,
             waivers: Vec::new(),
         }

@@ -59,6 +59,13 @@ pub fn of_plan(start: &Projection, steps: &[Step], busy: Option<&str>) -> Vec<Wa
             );
         }
     }
+    if images::follows_version(start.goal, start.rules()) {
+        let message = match start.survey.offers.fixed_images.values().next() {
+            Some(why) => format!("The nodes get the newest patch, and keep their image: {why}"),
+            None => "This vendor has no call for a node image alone. Nodes get the image that comes with the newest patch, and those that already run that patch are not replaced.".to_owned(),
+        };
+        warn("image_not_refreshed", message);
+    }
     warnings.extend(newer_patch(start));
     warnings.extend(of_pools(start, steps));
     warnings.extend(unknown_releases(start, steps));

@@ -169,8 +169,18 @@ impl Fleet {
         self.next_stage_due = None;
     }
 
-    /// Advances unfinished operations to the stage `goal`, or by one stage if `goal` is `None`.
+    /// Advances unfinished operations to the stage `goal`, or by one stage if `goal` is `None`. Each
+    /// drifted group outside the pools has one node replaced, or for the last stage all of them.
     pub fn advance(&mut self, only_cluster: Option<&str>, goal: Option<Stage>) {
+        // The nodes go first, so that they follow a hop only at the next call.
+        let clusters =
+            self.clusters.values_mut().filter(|it| only_cluster.is_none_or(|name| name == it.name));
+        for Cluster { kubernetes, version, .. } in clusters {
+            for (group, is_pinned) in kubernetes.iter_mut().flat_map(|it| it.contents.groups_mut())
+            {
+                while group.replace_one(version, is_pinned) && goal == Some(Stage::Ended) {}
+            }
+        }
         self.for_live_work(|work, cluster| {
             if only_cluster.is_none_or(|name| name == cluster.name) {
                 match goal {
@@ -200,6 +210,20 @@ impl Fleet {
             }
         });
         self.next_stage_due = Some(next_stage_due);
+    }
+
+    /// Replaces the drifted nodes outside a cluster's pools that are due, one in each half of an
+    /// operation's time. Only its API server shows them, so this runs on each request to that.
+    pub fn catch_up_outside_nodes(&mut self, name: &str) {
+        let (Pace::Timer(operation_time), Some(cluster)) = (self.pace, self.clusters.get_mut(name))
+        else {
+            return;
+        };
+        for (group, is_pinned) in
+            cluster.kubernetes.iter_mut().flat_map(|it| it.contents.groups_mut())
+        {
+            group.catch_up(&cluster.version, is_pinned, operation_time / 2);
+        }
     }
 
     pub fn set_pace(&mut self, pace: Pace) {

@@ -3,15 +3,14 @@
 
 use std::time::Duration;
 
-use chrono::NaiveDate;
 use serde::Deserialize;
 use sqlx::{PgConnection, PgExecutor, types::Json};
 use uuid::Uuid;
 
 use super::{as_text, parse, selector::predicate};
 use crate::domain::{
-    Cluster, ClusterId, Condition, ConditionCode, Drift, Labels, Lost, Name, Observation, Selector,
-    Status, Time, Unreviewed, UpgradeId, VendorSupport,
+    Cluster, ClusterId, Condition, Labels, Lost, Name, NodeCensus, Observation, Selector, Time,
+    Unreviewed, UpgradeId, VendorSupport,
 };
 
 #[derive(Debug, Deserialize)]
@@ -30,6 +29,7 @@ pub(super) struct Row {
     vendor_support: Option<Json<VendorSupport>>,
     conditions: Json<Vec<Condition>>,
     unreviewed: Option<Json<Box<Unreviewed>>>,
+    outside_nodes: Option<Json<NodeCensus>>,
     live_upgrade: Option<Uuid>,
     revision: i64,
     created_at: Time,
@@ -51,6 +51,7 @@ pub(super) fn cluster(row: Row) -> sqlx::Result<Cluster> {
         vendor_support: row.vendor_support.map(|it| it.0),
         conditions: row.conditions.0,
         unreviewed: row.unreviewed.map(|it| it.0),
+        outside_nodes: row.outside_nodes.map(|it| it.0),
         live_upgrade: row.live_upgrade.map(UpgradeId),
         revision: row.revision,
         created_at: row.created_at,
@@ -65,6 +66,7 @@ macro_rules! select {
                       drift, observed as "observed: _", observed_at, revision, created_at,
                       lost as "lost: _", vendor_support as "vendor_support: _",
                       conditions as "conditions: _", unreviewed as "unreviewed: _",
+                      outside_nodes as "outside_nodes: _",
                       (select id from upgrades where cluster_id = clusters.id and outcome is null) as live_upgrade
                from clusters where forgotten_at is null "# + $rest
             $(, $arg)*
@@ -74,11 +76,13 @@ macro_rules! select {
 }
 
 pub async fn insert(db: impl PgExecutor<'_>, cluster: &Cluster) -> sqlx::Result<()> {
+    let enrolment = cluster.support().and_then(|it| it.enrolment);
     sqlx::query!(
         "insert into clusters
              (id, name, account, vendor, vendor_ref, labels, desired_version, drift, observed, observed_at,
-              created_at, vendor_support, support_ends, conditions, unreviewed)
-         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)",
+              created_at, vendor_support, support_ends, conditions, unreviewed, standard_support_ends,
+              extended_support_ends, outside_nodes)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)",
         cluster.id.0,
         cluster.name.as_str(),
         cluster.account.as_str(),
@@ -94,6 +98,9 @@ pub async fn insert(db: impl PgExecutor<'_>, cluster: &Cluster) -> sqlx::Result<
         cluster.support().map(|it| it.ends),
         Json(&cluster.conditions) as _,
         cluster.unreviewed.as_ref().map(Json) as _,
+        enrolment.map(|it| it.standard_ends),
+        enrolment.map(|it| it.ends),
+        cluster.outside_nodes.as_ref().map(Json) as _,
     )
     .execute(db)
     .await?;
@@ -102,10 +109,12 @@ pub async fn insert(db: impl PgExecutor<'_>, cluster: &Cluster) -> sqlx::Result<
 
 /// The transaction must have locked the cluster, or this could overwrite a concurrent change.
 pub async fn save(db: &mut PgConnection, cluster: &Cluster) -> sqlx::Result<()> {
+    let enrolment = cluster.support().and_then(|it| it.enrolment);
     sqlx::query!(
         "update clusters
          set labels = $2, desired_version = $3, drift = $4, observed = $5, observed_at = $6, revision = $7,
-             lost = $8, vendor_support = $9, support_ends = $10, conditions = $11, unreviewed = $12
+             lost = $8, vendor_support = $9, support_ends = $10, conditions = $11, unreviewed = $12,
+             standard_support_ends = $13, extended_support_ends = $14, outside_nodes = $15
          where id = $1",
         cluster.id.0,
         Json(&cluster.labels) as _,
@@ -119,6 +128,9 @@ pub async fn save(db: &mut PgConnection, cluster: &Cluster) -> sqlx::Result<()> 
         cluster.support().map(|it| it.ends),
         Json(&cluster.conditions) as _,
         cluster.unreviewed.as_ref().map(Json) as _,
+        enrolment.map(|it| it.standard_ends),
+        enrolment.map(|it| it.ends),
+        cluster.outside_nodes.as_ref().map(Json) as _,
     )
     .execute(db)
     .await?;
@@ -285,50 +297,6 @@ pub async fn references(
         account.as_str()
     )
     .try_map(|row| Ok((parse(row.name)?, row.vendor_ref)))
-    .fetch_all(db)
-    .await
-}
-
-#[derive(Default)]
-pub struct Filter {
-    pub selector: Option<Selector>,
-    pub drift: Option<Drift>,
-    pub status: Option<Status>,
-    pub condition: Option<ConditionCode>,
-    pub support_ends_before: Option<NaiveDate>,
-    pub auto_upgrades: Option<bool>,
-    /// A reference in any form. The query returns every cluster that it might mean, and the caller
-    /// asks the vendor adapters which one it does.
-    pub vendor_ref: Option<String>,
-}
-
-pub async fn page(
-    db: impl PgExecutor<'_>,
-    filter: &Filter,
-    within: Option<&Selector>,
-    after: Option<&Name>,
-    limit: i64,
-) -> sqlx::Result<Vec<Cluster>> {
-    select!(
-        "and name > $1
-         and ($2::text is null or all_labels @@ $2::jsonpath)
-         and ($3::text is null or drift = $3)
-         and ($5::text is null or shown_status(status, conditions) = $5)
-         and ($9::text is null or conditions @> jsonb_build_array(jsonb_build_object('code', $9)))
-         and ($6::date is null or support_ends < $6)
-         and ($7::bool is null or (observed @> '{\"auto_upgrades\": true}') = $7)
-         and ($8::text is null or strpos(lower($8), lower(split_part(vendor_ref, '/', -1))) > 0)
-         order by name limit $4",
-        after.map_or("", Name::as_str),
-        predicate([within, filter.selector.as_ref()]),
-        as_text(filter.drift.as_ref()),
-        limit,
-        as_text(filter.status.as_ref()),
-        filter.support_ends_before,
-        filter.auto_upgrades,
-        filter.vendor_ref,
-        as_text(filter.condition.as_ref())
-    )
     .fetch_all(db)
     .await
 }

@@ -11,6 +11,7 @@ pub struct Group {
     pub minor: Option<String>,
     pub drift: Option<String>,
     pub status: String,
+    pub support: String,
     pub is_past_support: bool,
     pub auto_upgrades: bool,
     pub is_upgrading: bool,
@@ -27,6 +28,7 @@ pub async fn groups(
         Group,
         r#"select vendor, substring(observed #>> '{control_plane,version}' from '\d+\.\d+') as minor, drift,
                   shown_status(status, conditions) as "status!",
+                  support_status(support_ends, standard_support_ends, extended_support_ends, (now() at time zone 'UTC')::date) as "support!",
                   coalesce(support_ends < (now() at time zone 'UTC')::date, false) as "is_past_support!",
                   observed @> '{"auto_upgrades": true}' as "auto_upgrades!",
                   id in (select cluster_id from upgrades where outcome is null) as "is_upgrading!",
@@ -34,7 +36,7 @@ pub async fn groups(
                   count(*) as "clusters!"
            from clusters
            where forgotten_at is null and ($1::text is null or all_labels @@ $1::jsonpath)
-           group by 1, 2, 3, 4, 5, 6, 7, 8"#,
+           group by 1, 2, 3, 4, 5, 6, 7, 8, 9"#,
         predicate([selector, within]),
     )
     .fetch_all(db)

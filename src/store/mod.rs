@@ -10,6 +10,7 @@
 //! clusters that the caller may see, and `None` means all clusters.
 
 pub mod accounts;
+pub mod cluster_list;
 pub mod clusters;
 pub mod db_health;
 pub mod deliveries;

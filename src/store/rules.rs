@@ -13,7 +13,9 @@ use sqlx::{PgConnection, PgExecutor, types::Json};
 use uuid::Uuid;
 
 use super::parse;
-use crate::domain::{Actor, Calendar, Freeze, FreezeIdentity, Name, Policy, Rule, Saved, Time};
+use crate::domain::{
+    Actor, Block, Calendar, Freeze, FreezeIdentity, Name, Policy, Rule, Saved, Time,
+};
 
 struct Row {
     kind: String,
@@ -79,12 +81,20 @@ pub async fn calendar(db: impl PgExecutor<'_>) -> sqlx::Result<Calendar> {
         });
         freezes.push((name, rule));
     }
+    let (mut version_blocks, mut image_blocks) = (Vec::new(), Vec::new());
+    for (name, block) in take::<Block>(rows)? {
+        match block.normalised() {
+            Block::Version(block) => version_blocks.push((name, block)),
+            Block::Image(block) => image_blocks.push((name, block)),
+        }
+    }
     Ok(Calendar {
         windows: take(rows)?,
         freezes,
         freeze_identities,
         protections: take(rows)?,
-        version_blocks: take(rows)?,
+        version_blocks,
+        image_blocks,
     })
 }
 

@@ -11,8 +11,8 @@ use uuid::Uuid;
 
 use super::{as_text, parse, selector::predicate};
 use crate::domain::{
-    Actor, Check, ClusterId, Failure, Goal, Name, Override, RolloutId, Selector, State, StepRecord,
-    Terms, Time, Upgrade, UpgradeId, Verdict, Wait, Waiver, Warning,
+    Actor, Check, ClusterId, Failure, Goal, Name, NodeCensus, Override, RolloutId, Selector, State,
+    StepRecord, Terms, Time, Upgrade, UpgradeId, Verdict, Wait, Waiver, Warning,
 };
 
 #[derive(Debug, Deserialize)]
@@ -34,6 +34,7 @@ pub(super) struct Row {
     earlier_approvals: Json<Vec<Verdict>>,
     checks: Json<Vec<Check>>,
     waivers: Json<Vec<Waiver>>,
+    outside_nodes: Option<Json<NodeCensus>>,
     rollout_id: Option<Uuid>,
     retry_of: Option<Uuid>,
     pause_requested: bool,
@@ -69,6 +70,7 @@ pub(super) fn upgrade(row: Row) -> sqlx::Result<Upgrade> {
         earlier_approvals: row.earlier_approvals.0,
         checks: row.checks.0,
         waivers: row.waivers.0,
+        outside_nodes: row.outside_nodes.map(|it| it.0),
         rollout: row.rollout_id.map(RolloutId),
         retry_of: row.retry_of.map(UpgradeId),
         pause_requested: row.pause_requested,
@@ -94,7 +96,7 @@ macro_rules! select {
                       error as "error: _", watch_until, outcome, u.revision, u.created_at, started_at,
                       finished_at, overrides as "overrides: _", approval as "approval: _", rollout_id,
                       checks as "checks: _", waivers as "waivers: _", require_checks,
-                      earlier_approvals as "earlier_approvals: _"
+                      earlier_approvals as "earlier_approvals: _", u.outside_nodes as "outside_nodes: _"
                from upgrades u join clusters c on c.id = cluster_id "# + $rest
             $(, $arg)*
         )
@@ -106,8 +108,8 @@ pub async fn insert(db: impl PgExecutor<'_>, upgrade: &Upgrade) -> sqlx::Result<
     sqlx::query!(
         "insert into upgrades (id, cluster_id, cluster_identity, goal, plan_hash, warnings, steps,
                                requested_by, reason, not_before, retry_of, wait, outcome, created_at, finished_at,
-                               overrides, rollout_id, checks, waivers, require_checks)
-         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)",
+                               overrides, rollout_id, checks, waivers, require_checks, outside_nodes)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)",
         upgrade.id.0,
         upgrade.cluster_id.0,
         upgrade.cluster_identity,
@@ -128,6 +130,7 @@ pub async fn insert(db: impl PgExecutor<'_>, upgrade: &Upgrade) -> sqlx::Result<
         Json(&upgrade.checks) as _,
         Json(&upgrade.waivers) as _,
         upgrade.terms.require_checks,
+        upgrade.outside_nodes.as_ref().map(Json) as _,
     )
     .execute(db)
     .await?;
@@ -142,7 +145,7 @@ pub async fn save(db: &mut PgConnection, upgrade: &Upgrade) -> sqlx::Result<()> 
          set steps = $2, pause_requested = $3, cancel_requested = $4, wait = $5, error = $6,
              watch_until = $7, outcome = $8, started_at = $9, finished_at = $10, approval = $11,
              checks = $12, waivers = $13, earlier_approvals = $14, plan_hash = $15, goal = $16,
-             warnings = $17, revision = revision + 1
+             warnings = $17, outside_nodes = $18, revision = revision + 1
          where id = $1",
         upgrade.id.0,
         Json(&upgrade.steps) as _,
@@ -161,6 +164,7 @@ pub async fn save(db: &mut PgConnection, upgrade: &Upgrade) -> sqlx::Result<()> 
         upgrade.plan_hash,
         Json(&upgrade.goal) as _,
         Json(&upgrade.warnings) as _,
+        upgrade.outside_nodes.as_ref().map(Json) as _,
     )
     .execute(db)
     .await?;

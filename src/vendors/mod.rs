@@ -6,6 +6,7 @@ mod aks;
 mod ambient;
 mod cache;
 mod connector;
+mod conventions;
 mod eks;
 mod gaps;
 mod gke;
@@ -29,6 +30,7 @@ use serde_json::Value;
 pub use access::{Access, Kubeconfig, Membership, Proxy};
 pub use ambient::Workload;
 pub use connector::{BadAccount, Connector, Credentials};
+pub use conventions::Conventions;
 use transport::Quota;
 pub use transport::{
     Deadline, NoSlot, Permit, QuotaStore, ahead_of_the_queue, as_a_poll, as_background_work,
@@ -284,6 +286,7 @@ pub struct Profile {
     /// The rules for an ordinary cluster. A survey gives those for the cluster that it has read.
     pub rules: &'static VendorRules,
     pub features: Features,
+    pub conventions: Conventions,
     pub pace: Pace,
     pub terraform: &'static terraform::Provider,
     /// The rate limit for all calls together.

@@ -149,7 +149,12 @@ async fn start(
             if cluster.observed.identity == member.before.identity =>
         {
             let own = member.plan.clone();
-            let plan = Plan { steps: own.steps, warnings: own.warnings, ..Plan::default() };
+            let plan = Plan {
+                steps: own.steps,
+                warnings: own.warnings,
+                outside_nodes: own.outside_nodes,
+                ..Plan::default()
+            };
             let mut proposal = Proposal { goal, plan, hash: own.hash };
             earlier.apply(tx, rollout, member.stage, &mut proposal).await?;
             let new = NewUpgrade {

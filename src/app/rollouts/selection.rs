@@ -12,7 +12,7 @@ use crate::{
         StoredPlan, Time,
     },
     planner,
-    store::{self, jobs::Subject},
+    store::{self, cluster_list::After, jobs::Subject},
     telemetry,
 };
 
@@ -43,12 +43,13 @@ pub(in crate::app) async fn choose_members(
     let calendar = store::rules::calendar(&app.db).await?;
     bind_override(&mut order.upgrade.terms, &calendar).map_err(|it| it.under("/upgrade"))?;
     let filter = ClusterFilter { selector: Some(order.selector.clone()), ..Default::default() };
-    let clusters = store::clusters::page(&app.lists, &filter, within, None, i64::MAX).await?;
+    let all = After::Name(None);
+    let clusters = store::cluster_list::page(&app.lists, &filter, within, all, i64::MAX).await?;
     if clusters.is_empty() {
         return Err(Error::invalid("/selector", "this matches no cluster"));
     }
     let (mut members, mut unmatched) = (Vec::new(), Vec::new());
-    for cluster in clusters {
+    for (cluster, _) in clusters {
         match planner::stage_of(&cluster, &order.stages) {
             Some(stage) => members.push(Candidate { cluster, stage, plan: MemberPlan::default() }),
             None => unmatched.push(cluster),

@@ -36,6 +36,8 @@ struct Metadata {
 struct Annotations {
     #[serde(rename = "kubernetes.io/config.mirror")]
     mirror: Option<IgnoredAny>,
+    #[serde(rename = "karpenter.sh/do-not-disrupt")]
+    do_not_disrupt: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -98,6 +100,12 @@ impl Pod {
             owner.kind == "DaemonSet" && owner.api_version.starts_with("apps/")
         };
         self.controller().is_some_and(is_daemon_set) || self.metadata.annotations.mirror.is_some()
+    }
+
+    /// Whether Karpenter leaves the pod's node alone for as long as the pod runs. The annotation may
+    /// also be a duration, which ends by itself.
+    pub fn has_do_not_disrupt(&self) -> bool {
+        self.metadata.annotations.do_not_disrupt.as_deref() == Some("true") && !self.ignores_pdbs()
     }
 
     fn controller(&self) -> Option<&OwnerReference> {

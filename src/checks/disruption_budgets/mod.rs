@@ -9,9 +9,12 @@ use std::collections::{BTreeSet, HashMap};
 use k8s_openapi::api::{core, policy};
 use kube::core::params::ListParams;
 
-use self::eviction::{Pdb, Pdbs, Pod, PodDisruptionBudget, Refusal};
-use super::{ClusterClient, ReadError, client::List, findings::Findings, nodes::Node};
-use crate::domain::{Check, CheckCode, Observation, Pool, Step, Time, first_few, text::printable};
+pub(super) use self::eviction::Pdbs;
+use self::eviction::{Pdb, Pod, PodDisruptionBudget, Refusal};
+use super::{ClusterClient, ReadError, client::List, findings::Findings, node::Node};
+use crate::domain::{
+    Check, CheckCode, Observation, PlanImpact, Pool, Step, Time, first_few, text::printable,
+};
 
 /// PDBs are small, so one request is enough for nearly any cluster.
 const PDB_PAGE_SIZE: u32 = 5000;
@@ -21,17 +24,18 @@ const MAX_FINDINGS: usize = 1000;
 pub(super) async fn check(
     client: &ClusterClient,
     observed: &Observation,
-    rolled: &[String],
+    outlook: &PlanImpact,
     now: Time,
 ) -> Result<Check, ReadError> {
     let mut found = BTreeSet::new();
     let note = |refusal: Refusal, pod: &Pod, node: &Node| {
-        let place = node.pool.as_ref().map_or(node.to_string(), |pool| format!("pool {pool}"));
-        add_finding(&mut found, format!("The {refusal} {}, on {place}", pod.workload()));
+        add_finding(&mut found, format!("The {refusal} {}, on {}", pod.workload(), node.place()));
     };
-    let search =
-        find_refusals(client, &observed.pools, |pool| rolled.iter().any(|it| it == pool), note)
-            .await;
+    let drained = Drained {
+        is_rolled: |pool: &str| outlook.rolled.iter().any(|it| it == pool),
+        karpenter_nodes: outlook.minors.is_some(),
+    };
+    let search = find_refusals(client, &observed.pools, drained, note).await;
     if found.is_empty() {
         search?;
     }
@@ -63,12 +67,56 @@ pub async fn stuck_drains(
             format!("The {node} cannot drain, since the {refusal} the pod {}", pod.full_name());
         add_finding(if node.is_cordoned { &mut cordoned } else { &mut others }, finding);
     };
-    let search = find_refusals(client, &observed.pools, |pool| step.rolls(pool), note).await;
+    let drained = Drained { is_rolled: |pool: &str| step.rolls(pool), karpenter_nodes: false };
+    let search = find_refusals(client, &observed.pools, drained, note).await;
     let found = if cordoned.is_empty() && has_failed { others } else { cordoned };
     if found.is_empty() {
         return search.map(|()| None);
     }
     Ok(Some(printable(&first_few(&Vec::from_iter(found)))))
+}
+
+/// Describes a pod that keeps Karpenter from replacing `node`, if there is one.
+pub(super) async fn pod_holding(
+    client: &ClusterClient,
+    pdbs: &Pdbs,
+    node: &Node,
+) -> Result<Option<String>, ReadError> {
+    // The API server's cache has an index by node. A consistent list would scan every pod.
+    let params = ListParams::default().match_any().fields(&format!("spec.nodeName={}", node.name));
+    let mut found = None;
+    let check_pod = |pod: Pod| {
+        if found.is_some() || pod.node_name() != Some(&node.name) {
+            return;
+        }
+        found = match pdbs.refusal(&pod).filter(|_| !pod.is_skipped_by_drain()) {
+            Some(refusal) => Some(format!("the {refusal} {}", pod.workload())),
+            None => pod.has_do_not_disrupt().then(|| {
+                format!(
+                    "the pod {} has the annotation karpenter.sh/do-not-disrupt",
+                    pod.full_name()
+                )
+            }),
+        };
+    };
+    client.for_each(List::of::<core::v1::Pod>(None).with(params), check_pod).await?;
+    Ok(found)
+}
+
+/// The cluster's PDBs. One whose selector cannot be parsed is left out, and noted in `errors`.
+pub(super) async fn read_pdbs(
+    client: &ClusterClient,
+    errors: &mut Findings<()>,
+) -> Result<Pdbs, ReadError> {
+    let mut pdbs = Pdbs::default();
+    let list = List::of::<policy::v1::PodDisruptionBudget>(None)
+        .with(ListParams::default().limit(PDB_PAGE_SIZE));
+    let add = |stored: PodDisruptionBudget| match Pdb::new(stored) {
+        Ok(pdb) => pdb.into_iter().for_each(|it| pdbs.add(it)),
+        Err(why) => errors.note_error(why),
+    };
+    client.for_each(list, add).await?;
+    Ok(pdbs)
 }
 
 fn add_finding(findings: &mut BTreeSet<String>, finding: String) {
@@ -77,27 +125,28 @@ fn add_finding(findings: &mut BTreeSet<String>, finding: String) {
     }
 }
 
-/// Calls `note` for each pod on a rolled pool whose eviction would be refused, possibly more than
+/// What an upgrade drains.
+struct Drained<F> {
+    /// Takes the name of one of the vendor's pools.
+    is_rolled: F,
+    /// Karpenter replaces its nodes once the control plane is on a new minor.
+    karpenter_nodes: bool,
+}
+
+/// Calls `note` for each pod on a drained node whose eviction would be refused, possibly more than
 /// once for the same pod. An error means that the search was incomplete. Only one page of pods is
 /// in memory at a time.
 async fn find_refusals(
     client: &ClusterClient,
     pools: &[Pool],
-    is_rolled: impl Fn(&str) -> bool,
+    drained: Drained<impl Fn(&str) -> bool>,
     mut note: impl FnMut(Refusal, &Pod, &Node),
 ) -> Result<(), ReadError> {
-    let (mut pdbs, mut errors) = (Pdbs::default(), Findings::<()>::new());
-    let list = List::of::<policy::v1::PodDisruptionBudget>(None)
-        .with(ListParams::default().limit(PDB_PAGE_SIZE));
-    let add = |stored: PodDisruptionBudget| match Pdb::new(stored) {
-        Ok(pdb) => pdb.into_iter().for_each(|it| pdbs.add(it)),
-        Err(why) => errors.note_error(why),
-    };
-    client.for_each(list, add).await?;
-
+    let mut errors = Findings::new();
+    let pdbs = read_pdbs(client, &mut errors).await?;
     let lists = pod_lists::covering(&pdbs);
     let nodes = if lists.is_empty() { &[] } else { client.nodes().await? };
-    let drains = Drains::of(pools, nodes, is_rolled);
+    let drains = Drains::of(pools, nodes, drained);
     for wanted in lists {
         let mut params = ListParams::default().fields(Pod::PROTECTED_PHASES);
         params.label_selector = wanted.label_selector;
@@ -134,7 +183,8 @@ enum Drain<'a> {
 }
 
 impl<'a> Drains<'a> {
-    fn of(pools: &'a [Pool], nodes: &'a [Node], is_rolled: impl Fn(&str) -> bool) -> Self {
+    fn of(pools: &'a [Pool], nodes: &'a [Node], drained: Drained<impl Fn(&str) -> bool>) -> Self {
+        let Drained { is_rolled, karpenter_nodes } = drained;
         let is_in_a_known_pool =
             |node: &Node| pools.iter().any(|pool| node.pool.as_ref() == Some(&pool.name));
         let unmatched = pools.iter().find(|pool| {
@@ -147,7 +197,9 @@ impl<'a> Drains<'a> {
         let of_the_others = unmatched
             .map(|pool| if knows_pools { Drain::IfInPool(&pool.name) } else { Drain::Expected });
         let entry = |node: &'a Node| {
-            let drain = if node.pool.as_deref().is_some_and(&is_rolled) {
+            let drain = if node.karpenter_pool.is_some() {
+                karpenter_nodes.then_some(Drain::Expected)?
+            } else if node.pool.as_deref().is_some_and(&is_rolled) {
                 Drain::Expected
             } else {
                 of_the_others.filter(|_| !is_in_a_known_pool(node))?

@@ -18,7 +18,7 @@ pub enum Command {
     /// List the clusters
     #[command(alias = "ls")]
     List(Filters),
-    /// Count the clusters by version, vendor, status and drift
+    /// Count the clusters by version, vendor, status, drift and support
     Summary {
         /// A label selector, such as env=prod
         #[arg(short = 'l', long)]
@@ -104,6 +104,15 @@ pub struct Filters {
     /// Only clusters with this condition: half-upgraded, write-unconfirmed or awaiting-review
     #[arg(long)]
     condition: Option<String>,
+    /// Only clusters with this kind of support: standard, extended, none or unknown
+    #[arg(long)]
+    support: Option<String>,
+    /// Only clusters in which some nodes still run this image type or release
+    #[arg(long)]
+    image: Option<String>,
+    /// The order: name, or days-left of support [default: name]
+    #[arg(long)]
+    sort: Option<String>,
     /// Only clusters whose support ends before this date, such as 2030-01-31
     #[arg(long, value_name = "DATE")]
     support_ends_before: Option<String>,
@@ -126,6 +135,9 @@ pub async fn run(service: &Service, command: Command) -> anyhow::Result<Exit> {
                 ("drift", given.drift.as_deref()),
                 ("status", given.status.as_deref()),
                 ("condition", given.condition.as_deref()),
+                ("support", given.support.as_deref()),
+                ("image", given.image.as_deref()),
+                ("sort", given.sort.as_deref()),
                 ("support_ends_before", given.support_ends_before.as_deref()),
             ];
             service.list::<Cluster>("/v1/clusters", &filters).await

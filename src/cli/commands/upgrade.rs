@@ -10,7 +10,7 @@ use crate::{
         service::{Answer, Service},
         views::Described,
     },
-    contract::{Override, Plan, Timestamp, Upgrade, UpgradeRequest},
+    contract::{OutsideNodesWait, Override, Plan, Span, Timestamp, Upgrade, UpgradeRequest},
     domain::{Addons, CheckCode, ImageRequest, Name, Reason, Scope, Target, Version},
 };
 
@@ -45,6 +45,10 @@ pub struct RequestArgs {
     /// Allow skipping minor versions, if the vendor offers the cluster no smaller upgrade
     #[arg(long)]
     allow_jump: bool,
+    /// After each hop, wait this long, such as 6h, for Karpenter, Auto Mode, Autopilot, Fargate and
+    /// self-managed nodes to follow
+    #[arg(long, value_name = "DURATION")]
+    outside_nodes_wait: Option<Span>,
     /// Refuse unless the control plane is on this version; 1.33 matches any 1.33 patch
     #[arg(long, value_name = "VERSION")]
     expect_version: Option<Version>,
@@ -92,6 +96,7 @@ impl RequestArgs {
             addons: self.addons,
             allow_preview: self.allow_preview,
             allow_jump: self.allow_jump,
+            outside_nodes: self.outside_nodes_wait.map(|wait| OutsideNodesWait { wait }),
             expect_version: self.expect_version,
             plan_hash: self.plan_hash,
             not_before: self.not_before,

@@ -101,6 +101,26 @@ pub fn all() -> Vec<Case> {
             expected_state: &[("/version", "1.34"), ("/node_pools/0/version", "1.34")],
         },
         Case {
+            title: "EKS: Karpenter's nodes, and the add-ons in the cluster",
+            result: "it warned of cert-manager, and succeeded only once Karpenter had replaced its nodes",
+            cluster: json!({
+                "vendor": "eks", "name": "feeds", "version": "1.33", "offered": ["1.34", "1.35"],
+                "node_pools": [{"name": "system"}],
+                "kubernetes": {
+                    "outside_groups": [{"kind": "karpenter", "name": "default", "nodes": 6}],
+                    "workloads": {
+                        "kube-system/karpenter": "public.ecr.aws/karpenter/controller:1.8.2",
+                        "cert-manager/cert-manager": "mirror.example/jetstack/cert-manager-controller:v1.17.2",
+                        "istio-system/istiod": "docker.io/istio/pilot:1.29.1-distroless",
+                    },
+                },
+            }),
+            request: json!({"version": "1.34", "outside_nodes": {"wait": "6h"}}),
+            blocked_by: &[],
+            writes: 2,
+            expected_state: &[("/version", "1.34"), ("/outside_groups/0/version", "1.34")],
+        },
+        Case {
             title: "GKE: a removed API and a PodDisruptionBudget that would block the drain",
             result: "the plan was blocked, and nothing was sent",
             cluster: json!({

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::{Demo, cases::Case};
 use crate::{
-    contract::{Cluster, Plan, Upgrade},
-    domain::{CheckStatus, State, StepState},
+    contract::{Check, Cluster, Plan, Upgrade},
+    domain::{CheckCode, CheckStatus, State, StepState},
 };
 
 const UPGRADE_TIMEOUT: Duration = Duration::from_secs(40);
@@ -60,7 +60,17 @@ impl Demo {
     async fn upgrade(&self, name: &str, case: &Case) -> anyhow::Result<()> {
         let path = format!("/v1/clusters/{name}/upgrades");
         println!("  POST {path} {}", case.request);
-        let upgrade = self.follow(self.service.post(&path, &case.request).await?).await?;
+        let accepted: Upgrade = self.service.post(&path, &case.request).await?;
+        let is_about_addons = |it: &&Check| it.code.parse() == Ok(CheckCode::AddonCompatibility);
+        for check in accepted
+            .checks
+            .iter()
+            .filter(is_about_addons)
+            .filter(|it| it.status == CheckStatus::Warn)
+        {
+            println!("  {}: {}", check.code, check.message);
+        }
+        let upgrade = self.follow(accepted).await?;
         let why = upgrade.error.map(|it| it.message).or(upgrade.wait.map(|it| it.message));
         ensure!(
             upgrade.state == State::Succeeded,
@@ -109,10 +119,11 @@ impl Demo {
         Ok(())
     }
 
-    /// Prints a line whenever a step's state or progress changes.
+    /// Prints a line whenever a step's state or progress changes, or the number of nodes behind.
     async fn follow(&self, mut upgrade: Upgrade) -> anyhow::Result<Upgrade> {
         let (began, mut printed) = (Instant::now(), Vec::new());
         loop {
+            let mut lines = Vec::new();
             for record in upgrade.steps.iter().filter(|it| it.state != StepState::Pending) {
                 let step = &record.step;
                 let subject = step
@@ -125,7 +136,16 @@ impl Demo {
                     record.evidence.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
                 let status =
                     record.progress.clone().unwrap_or(format!("{}{evidence}", record.state));
-                let line = format!("{subject:<13}  {from} -> {to}  {status}");
+                lines.push(format!("{subject:<13}  {from} -> {to}  {status}"));
+            }
+            let groups = upgrade.outside_nodes.iter().flat_map(|it| &it.groups);
+            lines.extend(groups.filter(|it| it.behind > 0 && it.verdict != "unknown").map(|it| {
+                format!(
+                    "{:<13}  {} of {} nodes behind  {}",
+                    it.kind, it.behind, it.nodes, it.verdict
+                )
+            }));
+            for line in lines {
                 if !printed.contains(&line) {
                     println!("  {:>4.1}s  {line}", began.elapsed().as_secs_f32());
                     printed.push(line);

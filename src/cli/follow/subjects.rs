@@ -7,7 +7,7 @@ use crate::{
         views::{Described, counts, describe_error, summarise_step, waiting_for},
     },
     contract::{Rollout, Stage, Upgrade, UpgradeStep, Wait},
-    domain::{ChangedImage, RolloutId, State, StepState, UpgradeId},
+    domain::{ChangedImage, FailureCode, RolloutId, State, StepState, UpgradeId},
 };
 
 pub trait Followed: Described {
@@ -52,6 +52,11 @@ impl Followed for Upgrade {
         let mut page = Page::of([format!("The upgrade of {cluster} {}.", outcome(*state))]);
         describe_error(&mut page, self.error.as_ref());
         match state {
+            State::Succeeded => if let Some(count) = self.nodes_behind.filter(|it| *it > 0) {
+                page.line(format!("Nodes outside the vendor's pools are still on an older minor: {count}. See why with: kratchet clusters get {cluster}"));
+            },
+            // The error's own message has the advice.
+            State::NeedsAttention if self.error.as_ref().is_some_and(|it| it.code.parse() == Ok(FailureCode::NodesBehind)) => {}
             State::Failed => page.line(format!("Try again with: kratchet upgrades retry {id}")),
             State::NeedsAttention if self.error.as_ref().is_some_and(|it| it.code == ChangedImage::CODE) => page.line(format!(
                 "Read the new image's release notes, then run: kratchet upgrades resolve {id} accept-images|fail --reason TEXT"

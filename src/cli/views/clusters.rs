@@ -1,14 +1,25 @@
 //! Text output for clusters, their versions and schedules, and the fleet summary.
 
-use super::{Described, Listed, joined, or_blank, pairs, row, time};
+use super::{Described, Listed, describe_outside_nodes, joined, or_blank, pairs, row, time};
 use crate::{
     cli::output::Page,
     contract::{Cluster, Kubeconfig, NodePool, Schedule, Slot, Summary, Support, Versions},
 };
 
 impl Listed for Cluster {
-    const HEADER: &[&str] =
-        &["NAME", "VENDOR", "VERSION", "STATUS", "DRIFT", "SUPPORT-ENDS", "UPGRADE", "LABELS"];
+    const HEADER: &[&str] = &[
+        "NAME",
+        "VENDOR",
+        "VERSION",
+        "STATUS",
+        "DRIFT",
+        "SUPPORT-ENDS",
+        "UPGRADE",
+        "LABELS",
+        "SUPPORT",
+        "DAYS-LEFT",
+        "NODES-BEHIND",
+    ];
 
     fn row(&self) -> Vec<String> {
         row![
@@ -20,12 +31,22 @@ impl Listed for Cluster {
             or_blank(self.support.as_ref().map(end_of_support)),
             or_blank(self.live_upgrade.as_ref()),
             pairs(&self.labels),
+            or_blank(self.support.as_ref().map(|it| &it.status)),
+            or_blank(self.support.as_ref().and_then(|it| it.days_left)),
+            or_blank(self.nodes_behind),
         ]
     }
 }
 
 fn end_of_support(support: &Support) -> String {
     support.ends.map_or("ended".to_owned(), |day| day.to_string())
+}
+
+fn kind_of_support(support: &Support) -> String {
+    match support.days_left.filter(|days| *days >= 0) {
+        Some(days) => format!("{}, with {days} days left", support.status),
+        None => support.status.clone(),
+    }
 }
 
 impl Described for Cluster {
@@ -39,6 +60,8 @@ impl Described for Cluster {
         page.field("Version", observed.control_plane.version.as_ref());
         page.field("Desired", self.desired_version.as_ref());
         page.field("Drift", self.drift);
+        page.field("Nodes behind", self.nodes_behind);
+        page.field("Support", self.support.as_ref().map(kind_of_support));
         page.field("Support ends", self.support.as_ref().map(end_of_support));
         page.field("Status", Some(format!("{} at {}", observed.status, time(observed.at))));
         page.field("Detail", observed.status_detail.as_ref());
@@ -51,6 +74,7 @@ impl Described for Cluster {
             &["POOL", "VERSION", "STATUS", "NODES", "IMAGE"],
             observed.node_pools.iter().map(pool),
         );
+        describe_outside_nodes(&mut page, self.outside_nodes.as_ref());
         let conditions: Vec<_> =
             self.conditions.iter().map(|it| format!("{}: {}", it.code, it.message)).collect();
         page.section("Conditions", &conditions);
@@ -107,6 +131,7 @@ impl Described for Summary {
             ("VENDOR", &self.by_vendor),
             ("STATUS", &self.by_status),
             ("DRIFT", &self.by_drift),
+            ("SUPPORT", &self.by_support),
         ] {
             page.table(&[title, "CLUSTERS"], counts.iter().map(|(key, count)| row![key, count]));
         }

@@ -16,7 +16,10 @@ pub use self::{
     upgrades::{describe_error, summarise_step, waiting_for},
 };
 use super::output::Page;
-use crate::domain::Time;
+use crate::{
+    contract::{NodeGroup, OutsideNodes},
+    domain::Time,
+};
 
 /// A response that can be shown as a table row.
 pub trait Listed: DeserializeOwned {
@@ -69,6 +72,18 @@ fn joined(items: impl IntoIterator<Item: Display>) -> String {
 
 fn pairs<K: Display, V: Display>(pairs: impl IntoIterator<Item = (K, V)>) -> String {
     joined(pairs.into_iter().map(|(key, value)| format!("{key}={value}")))
+}
+
+fn describe_outside_nodes(page: &mut Page, outside: Option<&OutsideNodes>) {
+    let Some(OutsideNodes { groups, error, .. }) = outside else { return };
+    let group = |it: &NodeGroup| {
+        row![it.kind, or_blank(it.node_pool.as_ref()), it.nodes, it.behind, it.verdict, it.detail]
+    };
+    page.table(
+        &["OUTSIDE-NODES", "NODEPOOL", "NODES", "BEHIND", "VERDICT", "WHY"],
+        groups.iter().map(group),
+    );
+    page.section("The nodes outside the pools could not be read", error);
 }
 
 /// Such as `2 running, 5 succeeded`.

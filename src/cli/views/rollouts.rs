@@ -30,6 +30,12 @@ pub(super) fn describe_options(page: &mut Page, request: &UpgradeRequest) {
         "Allows",
         request.allow_jump.then_some("skipping minor versions that are not offered"),
     );
+    page.field(
+        "Waits",
+        request
+            .outside_nodes
+            .map(|it| format!("{} after each hop, for nodes outside the pools", it.wait)),
+    );
     page.field("Requires", request.require_checks.then_some("a known result from every check"));
 }
 
@@ -117,11 +123,12 @@ impl Described for RolloutReport {
         let mut page = self.rollout.page();
         let member = |MemberReport { member, before, after, upgrades }: &MemberReport| {
             let before = or_blank(before.control_plane.as_ref());
+            let behind = or_blank(after.as_ref().and_then(|it| it.nodes_behind));
             let after = or_blank(after.as_ref().and_then(|it| it.control_plane.as_ref()));
             let tries = upgrades.iter().filter(|it| it.rollout.as_ref() == Some(&self.rollout.id));
-            row![member.cluster, member.stage, member.state, before, after, tries.count()]
+            row![member.cluster, member.stage, member.state, before, after, tries.count(), behind]
         };
-        let header = ["CLUSTER", "STAGE", "STATE", "BEFORE", "AFTER", "TRIES"];
+        let header = ["CLUSTER", "STAGE", "STATE", "BEFORE", "AFTER", "TRIES", "NODES-BEHIND"];
         page.table(&header, self.members.iter().map(member));
         page.section("Images and add-ons", self.members.iter().flat_map(changed_releases));
         let rollout_waivers = &self.rollout.upgrade.waive;
@@ -134,6 +141,7 @@ impl Described for RolloutReport {
 fn changed_releases(MemberReport { member, before, after, .. }: &MemberReport) -> Vec<String> {
     let Some(after) = after else { return Vec::new() };
     let kinds = [
+        ("pool", &before.image_types, &after.image_types),
         ("pool", &before.image_releases, &after.image_releases),
         ("add-on", &before.addons, &after.addons),
     ];

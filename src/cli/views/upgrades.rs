@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Described, Listed, joined, or_blank, row, time};
+use super::{Described, Listed, describe_outside_nodes, joined, or_blank, row, time};
 use crate::{
     cli::output::Page,
     contract::{
@@ -117,6 +117,7 @@ impl Described for Upgrade {
         page.field("Target", pinned(self.target.as_ref()));
         page.field("Image", self.image.as_ref());
         page.field("State", Some(format!("{}{cancelling}", self.state)));
+        page.field("Nodes behind", self.nodes_behind);
         page.field("Waiting", self.wait.as_ref().map(waiting_for));
         describe_error(&mut page, self.error.as_ref());
         page.field(
@@ -137,6 +138,7 @@ impl Described for Upgrade {
         };
         let header = ["STEP", "MOVES", "FROM", "TO", "STATE", "OPERATION"];
         page.table(&header, self.steps.iter().zip(1..).map(step));
+        describe_outside_nodes(&mut page, self.outside_nodes.as_ref());
         describe_checks(&mut page, &self.checks);
         let waivers = self.waivers.iter();
         page.section(

@@ -7,8 +7,9 @@ mod tests;
 use chrono::TimeDelta;
 
 use super::{
-    AllLabels, Blocker, BlockerCode, Freeze, FreezeIdentity, Hold, Name, Observation, Plan,
-    Protection, Rule, Step, Terms, Time, VersionBlock, WaitCode, Warning, Window,
+    AllLabels, Blocker, BlockerCode, Freeze, FreezeIdentity, Hold, ImageBlock, Landing, Name,
+    Observation, Plan, Protection, Rule, Step, Terms, Time, VersionBlock, WaitCode, Warning,
+    Window,
 };
 
 /// If windows cover this long a time without a gap, they are treated as never closing. Windows
@@ -23,6 +24,7 @@ pub struct Calendar {
     pub freeze_identities: Vec<FreezeIdentity>,
     pub protections: Vec<(Name, Protection)>,
     pub version_blocks: Vec<(Name, VersionBlock)>,
+    pub image_blocks: Vec<(Name, ImageBlock)>,
 }
 
 /// The rules whose selectors match one cluster, except those that the request overrides.
@@ -32,6 +34,7 @@ pub struct ApplicableRules<'a> {
     freezes: Vec<&'a (Name, Freeze)>,
     protections: Vec<&'a (Name, Protection)>,
     version_blocks: Vec<&'a (Name, VersionBlock)>,
+    image_blocks: Vec<&'a (Name, ImageBlock)>,
 }
 
 /// A period in which steps may start.
@@ -56,6 +59,11 @@ impl Calendar {
             freezes: matching(&self.freezes, labels),
             protections: matching(&self.protections, labels),
             version_blocks: matching(&self.version_blocks, labels),
+            image_blocks: self
+                .image_blocks
+                .iter()
+                .filter(|(_, it)| it.selector.matches(labels))
+                .collect(),
         };
         if let Some(overrides) = &terms.overrides {
             rules.windows.retain(|_| !overrides.windows);
@@ -123,7 +131,17 @@ impl ApplicableRules<'_> {
                 block.version, block.reason
             )))
         };
-        self.version_blocks.iter().filter_map(blocker).collect()
+        let of_image = |(name, block): &&(Name, ImageBlock)| {
+            let (step, landing) =
+                steps.iter().find_map(|it| Some((it, block.landing(it, observed)?)))?;
+            let lands = if landing == Landing::Certain { "lands" } else { "may land" };
+            Some(BlockerCode::VersionBlocked.because(format!(
+                "The step \"{step}\" {lands} on the image release {}, which the version block {name} forbids ({}). Name another release as the image if the vendor allows that, plan again once it has a newer one, or ask an admin to change the block.",
+                block.image, block.reason
+            )))
+        };
+        let of_images = self.image_blocks.iter().filter_map(of_image);
+        self.version_blocks.iter().filter_map(blocker).chain(of_images).collect()
     }
 
     /// The earliest moment at or after `time` at which a step may start. `None` if a freeze with no

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::domain::{
-    AllLabels, Blocker, Check, CheckCode, ClusterId, Failure, Goal, Name, Observation, Signature,
-    Step, StepState, Upgrade, UpgradeId, Wait, Waiver, Warning, text::as_keyword,
+    AllLabels, Blocker, Check, CheckCode, ClusterId, Failure, Goal, Name, NodeCensus, Observation,
+    Signature, Step, StepState, Upgrade, UpgradeId, Wait, Waiver, Warning, text::as_keyword,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
@@ -86,6 +86,9 @@ pub struct MemberPlan {
     /// Waivers for this member alone, in addition to those in the rollout's request.
     #[serde(default)]
     pub waivers: Vec<Waiver>,
+    /// The nodes outside the vendor's pools when the member was planned, for the report.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outside_nodes: Option<NodeCensus>,
 }
 
 impl MemberPlan {

@@ -11,8 +11,8 @@ pub use steps::{Evidence, StepRecord, StepState};
 
 use super::{
     Actor, ApplicableRules, Check, Cluster, ClusterId, Failure, FailureCode, Goal, Hold, Name,
-    RolloutId, Step, Terms, Time, UpgradeId, Verdict, Wait, WaitCause, WaitCode, Waiver, Warning,
-    text::as_keyword,
+    NodeCensus, RolloutId, Step, Terms, Time, UpgradeId, Verdict, Wait, WaitCause, WaitCode,
+    Waiver, Warning, text::as_keyword,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
@@ -58,6 +58,8 @@ pub struct Upgrade {
     /// The latest results of the readiness checks.
     pub checks: Vec<Check>,
     pub waivers: Vec<Waiver>,
+    /// The nodes outside the vendor's pools, as this upgrade last saw them.
+    pub outside_nodes: Option<NodeCensus>,
     pub rollout: Option<RolloutId>,
     pub retry_of: Option<UpgradeId>,
     pub pause_requested: bool,
@@ -161,6 +163,7 @@ impl Upgrade {
             earlier_approvals: Vec::new(),
             checks: Vec::new(),
             waivers: Vec::new(),
+            outside_nodes: None,
             rollout: None,
             retry_of: None,
             pause_requested: false,

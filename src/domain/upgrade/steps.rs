@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Upgrade;
-use crate::domain::{Observation, Step, Time, text::as_keyword};
+use crate::domain::{NodeCensus, Observation, Step, Time, text::as_keyword};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]
@@ -66,6 +66,20 @@ impl Upgrade {
     pub fn steps_in(&self, state: StepState) -> impl Iterator<Item = &Step> {
         let records = self.steps.iter().filter(move |it| it.state == state);
         records.map(|record| &record.step)
+    }
+
+    /// The last hop that has succeeded.
+    pub fn last_hop(&self) -> Option<&StepRecord> {
+        self.steps.iter().rfind(|it| it.state == StepState::Succeeded && it.step.hop().is_some())
+    }
+
+    /// The nodes outside the vendor's pools, counted against the minor that the upgrade has reached.
+    pub fn census(&self) -> Option<NodeCensus> {
+        let census = self.outside_nodes.clone()?;
+        Some(match self.last_hop().and_then(|it| it.step.hop()) {
+            Some((_, reached)) => census.against(reached),
+            None => census,
+        })
     }
 
     pub fn has_step(&self, state: StepState) -> bool {

@@ -70,6 +70,7 @@ impl World {
             },
             pools: pools.iter().zip('a'..).map(pool).collect(),
             pools_have_versions: true,
+            unlisted_nodes: Default::default(),
             addons: Vec::new(),
         };
         let offers = Offers {

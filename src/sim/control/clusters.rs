@@ -120,7 +120,9 @@ fn set_kubernetes_contents(
     cluster: &mut Cluster,
     contents: Option<Contents>,
 ) -> Result<(), Refusal> {
-    let Some(contents) = contents else { return Ok(()) };
+    let Some(mut contents) = contents else { return Ok(()) };
+    let previous = cluster.kubernetes.as_ref().map(|it| &it.contents);
+    contents.launch(previous, &cluster.version).map_err(Refusal::invalid)?;
     let server = match cluster.kubernetes.take() {
         Some(running) => running.server,
         None => Server::start(shared.clone(), world, &cluster.name)

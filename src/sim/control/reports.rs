@@ -31,6 +31,9 @@ pub async fn cluster(State(world): State<SharedWorld>, Path(name): Path<String>)
 pub fn actual_state(world: &mut World, name: &str) -> Answer {
     let cluster = find_cluster(&world.fleet, name)?;
     let vendor = find_vendor(&mut world.vendors, cluster.vendor)?;
+    let outside_groups = cluster.kubernetes.iter().flat_map(|it| &it.contents.outside_groups).map(|group| {
+        json!({"name": group.name.0, "version": group.nodes.iter().map(|node| &node.version).min()})
+    });
     Ok(Json(json!({
         "name": cluster.name,
         "vendor": cluster.vendor,
@@ -40,6 +43,7 @@ pub fn actual_state(world: &mut World, name: &str) -> Answer {
         "addons": cluster.addons,
         "busy": world.fleet.is_busy(cluster),
         "node_pools": cluster.pools.iter().map(pool_state).collect::<Value>(),
+        "outside_groups": outside_groups.collect::<Value>(),
     })))
 }
 

@@ -1,7 +1,9 @@
 //! A simulated cluster's Kubernetes API server. It serves only what the in-cluster checks read.
 
 mod contents;
+mod karpenter;
 mod objects;
+mod outside;
 mod server;
 
 use std::{net::SocketAddr, sync::Arc};

@@ -6,12 +6,11 @@
 use chrono::SecondsFormat;
 use serde_json::{Value, json};
 
-use super::Contents;
-use crate::sim::{
-    fleet::Fleet,
-    model::{Cluster, Pool},
-    work::Stage,
+use super::{
+    Contents, karpenter,
+    outside::{Group, Kind},
 };
+use crate::sim::{fleet::Fleet, model::Cluster, work::Stage};
 
 const NAMESPACE: &str = "default";
 const FIRST_PAGE: usize = 2;
@@ -107,15 +106,33 @@ impl View<'_> {
             "poddisruptionbudgets" => {
                 workloads.map(|(name, _)| pod_disruption_budget(name)).collect()
             }
-            "pods" => {
-                workloads.filter_map(|(name, pool)| pod(name, self.cluster.pool(pool)?)).collect()
-            }
-            _ => Vec::new(),
+            "pods" => workloads
+                .filter_map(|(name, pool)| Some(pod(name, &self.last_node_of(pool)?)))
+                .collect(),
+            "deployments" => self
+                .contents
+                .workloads
+                .iter()
+                .map(|(name, image)| deployment(name, image))
+                .collect(),
+            _ => (self.contents.outside_groups.iter())
+                .flat_map(|group| karpenter::objects(group, resource, &self.cluster.version))
+                .collect(),
         };
         generated
             .into_iter()
             .chain(self.contents.objects.get(resource).into_iter().flatten().cloned())
             .collect()
+    }
+
+    fn last_node_of(&self, name: &str) -> Option<String> {
+        match self.cluster.pool(name) {
+            Some(pool) => Some(pool.nodes.last()?.name_in(pool)),
+            None => {
+                let group = self.contents.outside_groups.iter().find(|it| it.name.0 == name)?;
+                Some(group.nodes.last()?.name.clone())
+            }
+        }
     }
 
     fn nodes(&self) -> Vec<Value> {
@@ -147,8 +164,46 @@ impl View<'_> {
         nodes.extend(
             self.contents.outside_nodes.iter().map(|(name, kubelet)| node(name, kubelet, true)),
         );
+        nodes.extend(self.contents.outside_groups.iter().flat_map(nodes_of));
         nodes
     }
+}
+
+fn nodes_of(group: &Group) -> impl Iterator<Item = Value> {
+    const COMPUTE_TYPE: &str = "eks.amazonaws.com/compute-type";
+    const NODE_POOL: &str = "karpenter.sh/nodepool";
+    let labels = match group.kind {
+        Kind::Karpenter => json!({NODE_POOL: group.name.0}),
+        Kind::AutoMode => json!({NODE_POOL: group.name.0, COMPUTE_TYPE: "auto"}),
+        Kind::Fargate => json!({COMPUTE_TYPE: "fargate"}),
+        Kind::SelfManaged => json!({}),
+    };
+    group.nodes.iter().enumerate().map(move |(index, machine)| {
+        let mut node = node(&machine.name, &kubelet_of(machine.version.as_str()), true);
+        node["metadata"]["labels"] = labels.clone();
+        node["metadata"]["creationTimestamp"] =
+            machine.created_at.to_rfc3339_opts(SecondsFormat::Secs, true).into();
+        if group.do_not_disrupt && index + 1 == group.nodes.len() {
+            node["metadata"]["annotations"] = json!({"karpenter.sh/do-not-disrupt": "true"});
+        }
+        for (field, value) in &group.node_info {
+            node["status"]["nodeInfo"][field] = value.as_str().into();
+        }
+        node
+    })
+}
+
+fn deployment(full_name: &str, image: &str) -> Value {
+    let (namespace, name) = full_name.split_once('/').unwrap_or((NAMESPACE, full_name));
+    let labels = json!({"app.kubernetes.io/name": name});
+    json!({
+        "metadata": {"name": name, "namespace": namespace, "labels": labels},
+        "spec": {
+            "replicas": 1, "selector": {"matchLabels": labels},
+            "template": {"metadata": {"labels": labels}, "spec": {"containers": [{"name": name, "image": image}]}},
+        },
+        "status": {"replicas": 1, "readyReplicas": 1},
+    })
 }
 
 /// The kubelet version of a node on a vendor's `version`. Vultr's and OVH's kubelets omit the build
@@ -167,7 +222,10 @@ fn node(name: &str, kubelet: &str, is_ready: bool) -> Value {
         "metadata": {"name": name},
         "status": {
             "conditions": [{"type": "Ready", "status": if is_ready { "True" } else { "Unknown" }}],
-            "nodeInfo": {"kubeletVersion": kubelet},
+            "nodeInfo": {
+                "kubeletVersion": kubelet, "operatingSystem": "linux", "osImage": "Simulated Linux",
+                "kernelVersion": "6.12.0", "containerRuntimeVersion": "containerd://2.1.0",
+            },
         },
     })
 }
@@ -180,14 +238,14 @@ fn pod_disruption_budget(name: &str) -> Value {
     })
 }
 
-fn pod(name: &str, pool: &Pool) -> Option<Value> {
+fn pod(name: &str, node: &str) -> Value {
     const HASH: &str = "6d4cf56db6";
-    Some(json!({
+    json!({
         "metadata": {
             "name": format!("{name}-{HASH}-x7k2p"), "namespace": NAMESPACE, "labels": {"app": name, "pod-template-hash": HASH},
             "ownerReferences": [{"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": format!("{name}-{HASH}"), "uid": HASH}],
         },
-        "spec": {"nodeName": pool.nodes.last()?.name_in(pool), "containers": []},
+        "spec": {"nodeName": node, "containers": []},
         "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]},
-    }))
+    })
 }

@@ -91,7 +91,8 @@ async fn serve(
 ) -> Response {
     let token =
         headers.get("authorization").and_then(|it| it.to_str().ok()?.strip_prefix("Bearer "));
-    let respond = |world: &World| {
+    let respond = |world: &mut World| {
+        world.fleet.catch_up_outside_nodes(&cluster);
         let cluster = world.fleet.cluster(&cluster)?;
         let vendor = world.vendors.iter().find(|it| it.profile().name == cluster.vendor)?;
         let kubernetes = cluster.kubernetes.as_ref()?;
@@ -107,7 +108,7 @@ async fn serve(
         Some((answer, kubernetes.contents.latency_ms, hangs_until))
     };
     let ((status, body), latency_ms, hangs_until) =
-        respond(&world.lock()).unwrap_or((failure(503), 0, None));
+        respond(&mut world.lock()).unwrap_or((failure(503), 0, None));
     if latency_ms > 0 {
         tokio::time::sleep(Duration::from_millis(latency_ms.into())).await;
     }

@@ -22,8 +22,8 @@ use async_trait::async_trait;
 
 use self::endpoints::{ALLOWED, CLUSTERS, NEWEST_IMAGE, POOL, USER_CREDENTIAL};
 use super::{
-    Access, BadAccount, Features, Focus, Followed, Kubeconfig, Listed, Membership, Pace, Permit,
-    Profile, Progress, Recovery, Vendor, Work,
+    Access, BadAccount, Conventions, Features, Focus, Followed, Kubeconfig, Listed, Membership,
+    Pace, Permit, Profile, Progress, Recovery, Vendor, Work,
     cache::{KubeconfigCache, SharedCache, StateCache},
     connector::Setup,
     parse_memo,
@@ -44,6 +44,13 @@ pub static PROFILE: Profile = Profile {
     vendor_ref: "resource-group/name",
     rules: &offers::RULES,
     features: Features { image_types: true, addons: false, workload_identity: true },
+    conventions: Conventions {
+        runs_addon: |_, it, _| {
+            it.has_label("kubernetes.azure.com/managedby", "aks")
+                || it.namespace == "aks-istio-system"
+        },
+        ..Conventions::NONE
+    },
     pace: Pace {
         poll_interval: Duration::from_secs(30),
         has_short_polls: true,

@@ -64,7 +64,7 @@ fn of_settings(cluster: &Cluster) -> Vec<Notice> {
             "The nodes of a Spot pool are replaced with no surge and no drain.",
         ),
         (
-            properties.node_provisioning_profile["mode"] == "Auto",
+            cluster.provisions_nodes(),
             Occasion::ControlPlaneMoves,
             "vendor_moves_nodes",
             "Auto-provisioned nodes follow the control plane by themselves.",

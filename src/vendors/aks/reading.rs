@@ -4,7 +4,9 @@
 use std::time::Duration;
 
 use super::wire::{Cluster, Pool, State, is};
-use crate::domain::{self, ControlPlane, Health, Observation, RollMarker, VendorMessage, Version};
+use crate::domain::{
+    self, ControlPlane, Health, Observation, RollMarker, UnlistedNodes, VendorMessage, Version,
+};
 
 fn parsed(version: &Option<String>) -> Option<Version> {
     version.as_ref()?.parse().ok()
@@ -85,6 +87,11 @@ impl Cluster {
         self.properties.agent_pool_profiles.as_ref().map_or(&[], |it| &it.of_machines)
     }
 
+    /// Whether node auto-provisioning, which is AKS's own Karpenter, is turned on.
+    pub fn provisions_nodes(&self) -> bool {
+        self.properties.node_provisioning_profile["mode"] == "Auto"
+    }
+
     pub fn has_long_term_support(&self) -> bool {
         is(&self.properties.support_plan, "AKSLongTermSupport")
     }
@@ -138,6 +145,11 @@ impl Cluster {
             },
             pools: self.pools().iter().map(pool).collect(),
             pools_have_versions: true,
+            unlisted_nodes: if self.provisions_nodes() || !self.machine_pools().is_empty() {
+                UnlistedNodes::Possible
+            } else {
+                UnlistedNodes::Unlikely
+            },
             addons: Vec::new(),
             auto_upgrades: self.channel().is_some_and(|it| !it.eq_ignore_ascii_case("node-image")),
         }

@@ -2,7 +2,7 @@
 
 use chrono::NaiveDate;
 
-use crate::domain::{Minor, VendorSupport, day};
+use crate::domain::{ExtendedSupport, Minor, Support, VendorSupport, day};
 
 /// From Microsoft's release calendar, which gives months. Support ends on the month's last day.
 const LONG_TERM: [(u64, NaiveDate); 11] = [
@@ -21,5 +21,8 @@ const LONG_TERM: [(u64, NaiveDate); 11] = [
 
 pub fn long_term(minor: Minor) -> Option<VendorSupport> {
     let (_, ends) = LONG_TERM.into_iter().find(|(listed, _)| Minor::v1(*listed) == minor)?;
-    Some(VendorSupport { minor: minor.into(), ends, extended_until: None })
+    // Long-term support begins where the Kubernetes project's own ends.
+    let enrolment =
+        Support::of(minor, None).map(|it| ExtendedSupport { standard_ends: it.ends, ends });
+    Some(VendorSupport { enrolment, ..VendorSupport::new(minor, ends, None) })
 }

@@ -28,8 +28,8 @@ use serde_json::json;
 
 use self::{endpoints::*, groups::PartialRead, reading::ClusterState};
 use super::{
-    Access, BadAccount, Features, Focus, Followed, Kubeconfig, Listed, Membership, Pace, Permit,
-    Profile, Progress, Recovery, SUPPORT_DATES_MAX_AGE, Vendor, Work,
+    Access, BadAccount, Conventions, Features, Focus, Followed, Kubeconfig, Listed, Membership,
+    Pace, Permit, Profile, Progress, Recovery, SUPPORT_DATES_MAX_AGE, Vendor, Work,
     cache::{SharedCache, StateCache},
     connector::Setup,
     parse_memo,
@@ -37,10 +37,12 @@ use super::{
     transport::{Call, Quota, shared_since},
 };
 use crate::domain::{
-    Check, Intent, Minor, Observation, Origin, PlanImpact, Receipt, Request, Review, Step, Survey,
-    VendorError, VendorSupport,
+    Check, Intent, Minor, NodeKind, Observation, Origin, PlanImpact, Receipt, Request, Review,
+    Step, Survey, VendorError, VendorSupport,
     text::{Invalid, quoted},
 };
+
+const COMPUTE_TYPE: &str = "eks.amazonaws.com/compute-type";
 
 pub static PROFILE: Profile = Profile {
     name: "eks",
@@ -50,6 +52,17 @@ pub static PROFILE: Profile = Profile {
     vendor_ref: "the cluster's name",
     rules: &offers::RULES,
     features: Features { image_types: false, addons: true, workload_identity: true },
+    conventions: Conventions {
+        node_kinds: &[
+            (COMPUTE_TYPE, "auto", NodeKind::AutoMode),
+            (COMPUTE_TYPE, "fargate", NodeKind::Fargate),
+        ],
+        // People install AWS's builds by hand too, so EKS has to list the add-on.
+        runs_addon: |addon, it, observed| {
+            it.image.tag_contains("-eksbuild.") && observed.addon(addon).is_some()
+        },
+        containerd_2: None,
+    },
     pace: Pace {
         poll_interval: Duration::from_secs(30),
         has_short_polls: true,
@@ -153,24 +166,27 @@ impl Vendor for Eks {
     }
 
     async fn observe(&self, cluster: &str) -> Result<Observation, VendorError> {
-        Ok(self.read_state(cluster, None).await?.observation())
+        Ok(self.states.read_and_cache(cluster, self.read_state(cluster, None)).await?.observation())
     }
 
-    async fn support(&self, _: &str, minor: Minor) -> Result<Option<VendorSupport>, VendorError> {
+    async fn support(
+        &self,
+        cluster: &str,
+        minor: Minor,
+    ) -> Result<Option<VendorSupport>, VendorError> {
         let read = async {
             let versions = self.all(|| Call::new(&VERSIONS, &[]));
             let versions = self.versions.get("", Some(shared_since()), versions).await?;
             let day = |epoch: Option<f64>| Some(wire::time(epoch)?.date_naive());
             let listed = versions.iter().find(|it| it.cluster_version == minor.to_string());
             Ok(listed.and_then(|it| {
-                Some(VendorSupport {
-                    minor: minor.into(),
-                    ends: day(it.end_of_standard_support_date)?,
-                    extended_until: day(it.end_of_extended_support_date),
-                })
+                let ends = day(it.end_of_standard_support_date)?;
+                Some(VendorSupport::new(minor, ends, day(it.end_of_extended_support_date)))
             }))
         };
-        Ok(Option::clone(&*self.support.get(&minor.to_string(), None, read).await?))
+        let dates = Option::clone(&*self.support.get(&minor.to_string(), None, read).await?);
+        let is_enrolled = !self.surveyed_cluster(cluster).await?.declines_extended_support();
+        Ok(dates.map(|it| if is_enrolled { it.enrolled() } else { it }))
     }
 
     async fn survey(&self, cluster: &str, request: &Request) -> Result<Survey, VendorError> {

@@ -22,12 +22,6 @@ impl Catalogue {
             (
                 true,
                 Occasion::ControlPlaneMoves,
-                "nodes_not_covered",
-                "Only managed node groups are upgraded. EKS cannot upgrade Fargate pods, or self-managed, Karpenter or hybrid nodes; keep those within the allowed version skew yourself.",
-            ),
-            (
-                true,
-                Occasion::ControlPlaneMoves,
                 "terraform_rolls_back",
                 "If Terraform pins this cluster's old minor, its next apply can start a rollback. Update version in Terraform once this upgrade has ended.",
             ),
@@ -41,7 +35,7 @@ impl Catalogue {
                 state.cluster.compute_config["enabled"] == true,
                 Occasion::ControlPlaneMoves,
                 "vendor_moves_nodes",
-                "Auto Mode nodes follow the control plane gradually, after this upgrade has ended.",
+                "Auto Mode nodes follow the control plane gradually. Set outside_nodes to wait for them.",
             ),
             (
                 state.groups.iter().any(Group::is_custom),

@@ -98,8 +98,6 @@ impl Catalogue {
                 .collect(),
             addons: self.addon_needs(state, &minors),
             stepwise_addons: STEPWISE_ADDONS.map(str::to_owned).into(),
-            // No EKS call tells whether a cluster has self-managed nodes, so assume that any
-            // cluster may.
             outside_nodes: Some(OutsideNodes {
                 kinds: "Fargate, self-managed, Karpenter or hybrid".to_owned(),
                 max_skew: KUBELET_SKEW,

@@ -7,7 +7,7 @@ use super::{
     wire::{Addon, Cluster, Group},
 };
 use crate::domain::{
-    self, ControlPlane, Health, Observation, Pool, ReleaseNames, RollMarker, Version,
+    self, ControlPlane, Health, Observation, Pool, ReleaseNames, RollMarker, UnlistedNodes, Version,
 };
 
 pub struct ClusterState {
@@ -42,6 +42,12 @@ fn health(subject: &str, status: &str, health: &Value) -> Health {
 impl Cluster {
     pub fn version(&self) -> Option<Version> {
         self.version.as_ref()?.parse().ok()
+    }
+
+    /// With `STANDARD`, AWS upgrades the cluster at the end of standard support instead of moving it
+    /// to paid extended support.
+    pub fn declines_extended_support(&self) -> bool {
+        self.upgrade_policy["supportType"] == "STANDARD"
     }
 
     /// Includes the creation time, because a recreated cluster of the same name has the same ARN.
@@ -135,10 +141,10 @@ impl ClusterState {
             },
             pools: self.groups.iter().map(Group::observed).collect(),
             pools_have_versions: true,
+            // No EKS call tells whether a cluster has self-managed nodes.
+            unlisted_nodes: UnlistedNodes::Possible,
             addons: self.addons.iter().filter_map(addon).collect(),
-            // With `STANDARD`, AWS upgrades the cluster at the end of standard support instead of
-            // moving it to paid extended support.
-            auto_upgrades: self.cluster.upgrade_policy["supportType"] == "STANDARD",
+            auto_upgrades: cluster.declines_extended_support(),
         }
     }
 }

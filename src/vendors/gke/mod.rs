@@ -29,8 +29,8 @@ use self::{
     writes::{Memo, request},
 };
 use super::{
-    Access, BadAccount, Features, Focus, Followed, Kubeconfig, Listed, Membership, Pace, Permit,
-    Profile, Progress, Recovery, SUPPORT_DATES_MAX_AGE, Vendor, Work,
+    Access, BadAccount, Conventions, Features, Focus, Followed, Kubeconfig, Listed, Membership,
+    Pace, Permit, Profile, Progress, Recovery, SUPPORT_DATES_MAX_AGE, Vendor, Work,
     cache::{SharedCache, StateCache},
     changed_since_survey,
     connector::Setup,
@@ -53,6 +53,16 @@ pub static PROFILE: Profile = Profile {
     vendor_ref: "location/name",
     rules: &offers::RULES,
     features: Features { image_types: true, addons: false, workload_identity: true },
+    conventions: Conventions {
+        node_kinds: &[],
+        runs_addon: |_, it, _| {
+            it.image.path.iter().any(|part| part == "gke-release")
+                || it.image.tag_contains("-gke.")
+                || it.has_label("addonmanager.kubernetes.io/mode", "Reconcile")
+                || it.annotation_keys.iter().any(|key| key.starts_with("components.gke.io/"))
+        },
+        containerd_2: Some((Minor::v1(33), Minor::v1(35))),
+    },
     pace: Pace {
         poll_interval: Duration::from_secs(20),
         has_short_polls: true,
@@ -174,11 +184,8 @@ impl Vendor for Gke {
         let read = async {
             let info: Value = self.read(&UPGRADE_INFO, &[address.location, address.name]).await?;
             let day = |field: &str| info[field].as_str()?.get(..10)?.parse().ok();
-            Ok(day("endOfStandardSupportTimestamp").map(|ends| VendorSupport {
-                minor: minor.into(),
-                ends,
-                extended_until: day("endOfExtendedSupportTimestamp"),
-            }))
+            Ok(day("endOfStandardSupportTimestamp")
+                .map(|ends| VendorSupport::new(minor, ends, day("endOfExtendedSupportTimestamp"))))
         };
         let state = match self.states.last(cluster).await {
             Some(state) => state,
@@ -194,7 +201,9 @@ impl Vendor for Gke {
         };
         let is_extended = state.cluster.release_channel.channel == "EXTENDED";
         Ok(dates.and_then(|it| Option::clone(&it)).map(|dates| match dates.extended_until {
-            Some(ends) if is_extended => VendorSupport { ends, extended_until: None, ..dates },
+            Some(ends) if is_extended => {
+                VendorSupport { ends, extended_until: None, ..dates.enrolled() }
+            }
             _ => dates,
         }))
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{address::Address, operations, past_rolls, wire};
-use crate::domain::{ControlPlane, Health, Observation, Pool};
+use crate::domain::{ControlPlane, Health, Observation, Pool, UnlistedNodes};
 
 /// GKE limits a pool's total soak time to this.
 const MAX_SOAK: Duration = Duration::from_hours(7 * 24);
@@ -39,6 +39,11 @@ pub fn observation(
         },
         pools,
         pools_have_versions: true,
+        unlisted_nodes: if cluster.autopilot.enabled {
+            UnlistedNodes::All
+        } else {
+            UnlistedNodes::Unlikely
+        },
         addons: Vec::new(),
         // The control plane's auto-upgrade cannot be turned off.
         auto_upgrades: true,

@@ -17,8 +17,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{
-    Access, BadAccount, Features, Focus, Followed, Kubeconfig, Listed, Membership, Pace, Permit,
-    Profile, Recovery, Vendor, Work,
+    Access, BadAccount, Conventions, Features, Focus, Followed, Kubeconfig, Listed, Membership,
+    Pace, Permit, Profile, Recovery, Vendor, Work,
     cache::{KubeconfigCache, StateCache},
     changed_since_survey,
     connector::Setup,
@@ -45,6 +45,7 @@ pub static PROFILE: Profile = Profile {
     vendor_ref: "the cluster's id",
     rules: &RULES,
     features: Features { image_types: false, addons: false, workload_identity: false },
+    conventions: Conventions::WITH_CALICO,
     pace: Pace {
         poll_interval: Duration::from_secs(30),
         has_short_polls: true,

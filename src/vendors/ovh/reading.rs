@@ -126,6 +126,7 @@ impl ClusterState {
             },
             pools: self.pools.iter().map(|pool| self.pool(pool)).collect(),
             pools_have_versions: true,
+            unlisted_nodes: Default::default(),
             addons: Vec::new(),
             auto_upgrades: cluster.update_policy.as_deref() != Some("NEVER_UPDATE"),
         }

@@ -27,8 +27,8 @@ use self::{
     writes::{Memo, PoolMemo, may_be_on_target, request},
 };
 use super::{
-    Access, BadAccount, Features, Focus, Followed, Listed, Membership, Pace, Permit, Profile,
-    Progress, Recovery, Vendor, Work,
+    Access, BadAccount, Conventions, Features, Focus, Followed, Listed, Membership, Pace, Permit,
+    Profile, Progress, Recovery, Vendor, Work,
     cache::StateCache,
     connector::Setup,
     parse_memo,
@@ -48,6 +48,7 @@ pub static PROFILE: Profile = Profile {
     vendor_ref: "the cluster's id",
     rules: &offers::RULES,
     features: Features { image_types: false, addons: false, workload_identity: false },
+    conventions: Conventions::NONE,
     pace: Pace {
         poll_interval: Duration::from_secs(15),
         has_short_polls: true,

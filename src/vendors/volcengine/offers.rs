@@ -68,7 +68,7 @@ pub fn minors(setup: &Setup) -> Result<Vec<Minor>, BadAccount> {
 
 pub fn support_at_byteplus(minor: Minor) -> Option<VendorSupport> {
     let (_, ends) = BYTEPLUS_ENDS.into_iter().find(|(listed, _)| Minor::v1(*listed) == minor)?;
-    Some(VendorSupport { minor: minor.into(), ends, extended_until: None })
+    Some(VendorSupport::new(minor, ends, None))
 }
 
 pub fn rules(minors: &[Minor]) -> VendorRules {

@@ -130,6 +130,7 @@ impl ClusterState {
             },
             pools: self.pools.iter().map(|pool| self.pool(pool)).collect(),
             pools_have_versions: true,
+            unlisted_nodes: Default::default(),
             addons: Vec::new(),
             auto_upgrades: false,
         }

@@ -12,8 +12,8 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::{
-    Access, BadAccount, Features, Followed, Kubeconfig, Listed, Membership, Pace, Permit, Profile,
-    Recovery, Vendor, Work,
+    Access, BadAccount, Conventions, Features, Followed, Kubeconfig, Listed, Membership, Pace,
+    Permit, Profile, Recovery, Vendor, Work,
     cache::KubeconfigCache,
     connector::Setup,
     gaps,
@@ -35,6 +35,7 @@ pub static PROFILE: Profile = Profile {
     vendor_ref: "the cluster's id",
     rules: &RULES,
     features: Features { image_types: false, addons: false, workload_identity: false },
+    conventions: Conventions::WITH_CALICO,
     pace: Pace {
         poll_interval: Duration::from_secs(10),
         has_short_polls: false,

@@ -39,6 +39,7 @@ pub fn observation(cluster: &wire::Cluster) -> Observation {
         },
         pools: cluster.pools().iter().map(pool).collect(),
         pools_have_versions: false,
+        unlisted_nodes: Default::default(),
         addons: Vec::new(),
         auto_upgrades: false,
     }
