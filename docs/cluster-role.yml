@@ -13,6 +13,12 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     verbs: [list]
+  # To recognise add-ons by their images, and to see whether Karpenter's controller is running.
+  - {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: [list]}
+  # To tell whether Karpenter and EKS Auto Mode nodes will follow the control plane. These rules have
+  # no effect in a cluster without Karpenter's CRDs.
+  - {apiGroups: [karpenter.sh], resources: [nodeclaims, nodepools], verbs: [list]}
+  - {apiGroups: [karpenter.k8s.aws], resources: [ec2nodeclasses], verbs: [list]}
 ---
 # For the removed_api_manifests check, which lists objects whose old API versions Kubernetes removes.
 # Each comment gives the minors that remove one. A cluster needs only the rules for minors later than
@@ -41,7 +47,7 @@ rules:
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list]}
   - {apiGroups: [storage.k8s.io], resources: [csidrivers, csinodes, storageclasses, volumeattachments], verbs: [list]}
   # 1.16
-  - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list]}
+  - {apiGroups: [apps], resources: [replicasets], verbs: [list]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list]}
 ---
 # Also for the removed_api_manifests check: the beta APIs that 1.34 to 1.38 remove.

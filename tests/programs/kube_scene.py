@@ -22,7 +22,25 @@ IN_CLUSTER_CHECKS = {
     "disruption_budgets",
     "nodes_ready",
     "admission_webhooks",
+    "addon_compatibility",
+    "node_compatibility",
 }
+FIRST_ROLE = f"{RBAC}/clusterroles/{ROLES[0]['metadata']['name']}"
+
+
+@dataclass(frozen=True)
+class Vendor:
+    name: str
+    version: str
+    offered: list[str]
+    kubelet: str
+    pool_label: str
+
+
+GKE = Vendor("gke", OLD, [NEW], f"v{OLD}", "cloud.google.com/gke-nodepool")
+EKS = Vendor(
+    "eks", "1.31", ["1.32", "1.33", "1.34"], "v1.31.9-eks-5d4a308", "eks.amazonaws.com/nodegroup"
+)
 
 
 @dataclass
@@ -30,16 +48,25 @@ class Scene:
     kube: ApiServer
     api: Kratchet
     sim: Simulator
+    vendor: Vendor
 
-    def checks(self) -> dict[str, Json]:
-        checks = self.api.plan(version="1.32")["checks"]
+    def checks(self, version: str = "1.32") -> dict[str, Json]:
+        checks = self.api.plan(version=version)["checks"]
         return {it["code"]: it for it in checks if it["code"] in IN_CLUSTER_CHECKS}
 
     def statuses(self) -> set[str]:
         return {it["status"] for it in self.checks().values()}
 
+    def refreshed(self) -> Json:
+        return self.api.call("POST", "/clusters/shop/refresh")
+
+    def groups(self) -> dict[str, Json]:
+        """The nodes outside the vendor's pools, by NodePool or else by kind."""
+        groups = self.refreshed()["outside_nodes"]["groups"]
+        return {it["node_pool"] or it["kind"]: it for it in groups}
+
     def add_node(self, name: str, kubelet: str, pool: str | None, ready: str = "True") -> None:
-        labels = {"cloud.google.com/gke-nodepool": pool} if pool else {}
+        labels = {self.vendor.pool_label: pool} if pool else {}
         status = {
             "nodeInfo": {"kubeletVersion": kubelet},
             "conditions": [{"type": "Ready", "status": ready}],
@@ -48,7 +75,7 @@ class Scene:
 
 
 @contextmanager
-def real_scene(programs: Path) -> Iterator[Scene]:
+def real_scene(programs: Path, vendor: Vendor = GKE) -> Iterator[Scene]:
     with api_server(programs) as kube, deployment() as deployed:
         for role in ROLES:
             name = role["metadata"]["name"]
@@ -64,11 +91,16 @@ def real_scene(programs: Path) -> Iterator[Scene]:
             KRATCHET_ALLOWED_ORIGINS=f"{sim.origin},{kube.origin}", KRATCHET_POLL_INTERVAL="200ms"
         ).api
         sim.pace("300ms")
-        pools = [{"name": "web"}]
-        made = sim.create(vendor="gke", name="shop", version=OLD, offered=[NEW], node_pools=pools)
-        api.add_account(**sim.account("gke"), in_cluster_checks=True)
+        made = sim.create(
+            vendor=vendor.name,
+            name="shop",
+            version=vendor.version,
+            offered=vendor.offered,
+            node_pools=[{"name": "web"}],
+        )
+        api.add_account(**sim.account(vendor.name), in_cluster_checks=True)
         api.register(made["vendor_ref"])
-        scene = Scene(kube, api, sim)
-        scene.add_node("web-1", f"v{OLD}", "web")
+        scene = Scene(kube, api, sim, vendor)
+        scene.add_node("web-1", vendor.kubelet, "web")
         api.call("PUT", "/clusters/shop/kubeconfig", {"kubeconfig": kube.kubeconfig("kratchet")})
         yield scene

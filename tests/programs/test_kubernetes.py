@@ -2,7 +2,8 @@
 
 import json
 
-from kube_scene import IN_CLUSTER_CHECKS, NEW, OLD, RBAC, ROLES, Scene
+from karpenter import Karpenter
+from kube_scene import FIRST_ROLE, IN_CLUSTER_CHECKS, NEW, OLD, ROLES, Scene
 from service import Json
 from simulator import poll
 
@@ -74,8 +75,9 @@ def test_a_clean_cluster_passes_and_each_kind_of_problem_is_named(scene: Scene) 
         "nodes_ready": "node forgotten",
         "admission_webhooks": "default/gatekeeper has no ready endpoint",
     }
-    for code, check in scene.checks().items():
-        assert (check["status"], named[code] in check["message"]) == ("fail", True), check
+    checks = scene.checks()
+    for code, words in named.items():
+        assert (checks[code]["status"], words in checks[code]["message"]) == ("fail", True), code
 
 
 def test_the_role_has_no_unneeded_permission(scene: Scene) -> None:
@@ -83,16 +85,34 @@ def test_the_role_has_no_unneeded_permission(scene: Scene) -> None:
     # A finding would stand whatever else cannot be read. This service takes every read, and is up.
     elsewhere = {"type": "ExternalName", "externalName": "policy.example.com"}
     scene.kube.create("/api/v1/namespaces/default/services", "gatekeeper", spec=elsewhere)
-    rules, path = ROLES[0]["rules"], f"{RBAC}/clusterroles/{ROLES[0]['metadata']['name']}"
+    # NodeClaims are read only for the verdict on a node that is behind.
+    Karpenter.install(scene.kube).add_pool_with_old_node("general")
+
+    def outcomes() -> set[str]:
+        return scene.statuses() | {it["verdict"] for it in scene.groups().values()}
+
+    rules = ROLES[0]["rules"]
     for index, rule in enumerate(rules):
         field = "resources" if "resources" in rule else "nonResourceURLs"
         for dropped in rule[field]:
             left = [it for it in rule[field] if it != dropped]
             narrower = rules[:index] + [rule | {field: left}] * bool(left) + rules[index + 1 :]
-            scene.kube.call("PATCH", path, {"rules": narrower})
-            poll(scene.statuses, lambda it: "unknown" in it)
-            scene.kube.call("PATCH", path, {"rules": rules})
-            poll(scene.statuses, lambda it: it == {"fail", "pass"})
+            scene.kube.call("PATCH", FIRST_ROLE, {"rules": narrower})
+            poll(outcomes, lambda it: "unknown" in it)
+            scene.kube.call("PATCH", FIRST_ROLE, {"rules": rules})
+            poll(outcomes, lambda it: it == {"fail", "pass", "moving", "never"})
+
+
+def test_no_permission_is_in_two_roles() -> None:
+    granted = [
+        (group, resource, verb)
+        for role in ROLES
+        for rule in role["rules"]
+        for group in rule.get("apiGroups", [])
+        for resource in rule["resources"]
+        for verb in rule["verbs"]
+    ]
+    assert sorted(granted) == sorted(set(granted))
 
 
 def test_a_step_succeeds_only_once_the_kubelets_agree(scene: Scene) -> None:
@@ -134,10 +154,9 @@ def test_a_kubeconfig_acts_as_whom_it_says(scene: Scene) -> None:
 
     # With the right to impersonate a name alone, the other fields show by being refused.
     rule = {"apiGroups": [""], "resources": ["users"], "verbs": ["impersonate"]}
-    role = f"{RBAC}/clusterroles/{ROLES[0]['metadata']['name']}"
-    scene.kube.call("PATCH", role, {"rules": [rule]})
+    scene.kube.call("PATCH", FIRST_ROLE, {"rules": [rule]})
     poll(scene.statuses, lambda it: it != {"pass"})
-    scene.kube.call("PATCH", role, {"rules": [rule, *ROLES[0]["rules"]]})
+    scene.kube.call("PATCH", FIRST_ROLE, {"rules": [rule, *ROLES[0]["rules"]]})
     poll(scene.statuses, lambda it: it == {"pass"})
     put("kratchet", {"as": "kratchet"}, 200)
     put("kratchet", {"as": "kratchet", "as-uid": "7"}, 422)
