@@ -30,7 +30,7 @@ def test_the_fleet_shows_what_a_selector_matches(console: Console, stage: Stage)
     expect(console.region("Live upgrades").get_by_role("link")).to_have_text([f"{moving} to {NEW}"])
 
     clusters = console.region("Clusters")
-    clusters.get_by_label("Show").select_option(label="Past support")
+    clusters.get_by_label("Show").select_option(label="No support")
     expect(clusters.get_by_role("row").filter(has_text=ancient)).to_contain_text("Ended")
     clusters.get_by_label("Show").select_option(label="Behind")
     expect(clusters.get_by_role("link")).to_have_text([behind])

@@ -223,3 +223,23 @@ def test_an_upgrade_takes_only_the_keyboard(console: Console, stage: Stage) -> N
     keys.press("Enter")
     keys.type("Checkout is slow\n")
     expect(console.state).to_have_text("Paused")
+
+
+def test_an_upgrade_waits_for_the_nodes_outside_the_pools(console: Console, stage: Stage) -> None:
+    group = {"kind": "karpenter", "name": "default", "nodes": 3, "budget": "0"}
+    name = stage.cluster(node_pools=[], kubernetes={"outside_groups": [group]})
+    console.open(f"clusters/{name}")
+    nodes = console.region("Nodes outside the pools").get_by_role("row").last
+    expect(nodes).to_contain_text("Karpenter default0 of 3Caught up")
+    console.page.get_by_label("Target version").select_option(label=f"Next minor ({NEW})")
+    console.page.get_by_role("combobox", name="Nodes outside").select_option("6h")
+    console.press("Review plan")
+    start(console)
+    stage.end_step(name)
+    expect(console.page.get_by_role("note")).to_contain_text("Waiting: Awaiting nodes")
+    expect(nodes).to_contain_text("3 of 3HeldA disruption budget")
+
+    freed = {"outside_groups": [group | {"budget": "10%"}]}
+    stage.sim.call("PATCH", f"/clusters/{name}", {"kubernetes": freed})
+    assert stage.finish(name)["state"] == "succeeded"
+    expect(nodes).to_contain_text("0 of 3Caught up")

@@ -9,6 +9,7 @@ import { h } from "./dom.js";
 import { link } from "./links.js";
 import { live } from "./live.js";
 import { errorNotice, notice } from "./notices.js";
+import { outsideNodesCard } from "./outside-nodes.js";
 import { Pager } from "./pager.js";
 import { patch } from "./patch.js";
 import { planForm } from "./plan-form.js";
@@ -80,7 +81,11 @@ export function clusterPage(name, left) {
           .map(({ code, message }) => notice(toneOf(code), words(code), message)),
         upgrade && notice("busy", "This cluster has a live upgrade", link("upgrades", upgrade, "Follow it")),
       );
-      patch(details, h("div", { class: "split reversed" }, detailsCard(cluster), poolsCard(cluster)));
+      patch(
+        details,
+        h("div", { class: "split reversed" }, detailsCard(cluster), poolsCard(cluster)),
+        outsideNodesCard(cluster),
+      );
       patch(past, historyCard(upgrades.items, pager.controls(upgrades, page.refresh)));
       planner.follow(cluster);
     },
@@ -96,6 +101,7 @@ function detailsCard(cluster) {
       "Control plane": code(cluster.observed.control_plane.version),
       Desired: cluster.drift && [code(cluster.desired_version), " ", badge(cluster.drift)],
       Support: supportOf(cluster),
+      "End of support": cluster.support?.ends,
       "Extended until": cluster.support?.extended_until,
       "Auto-upgrades": cluster.auto_upgrades ? "On at the vendor" : "Off",
       Account: cluster.account,

@@ -26,6 +26,7 @@ const largestFirst = (counts) =>
 /** @param {Summary} summary */
 export function fleetOverview(summary) {
   const vendors = largestFirst(summary.by_vendor).length;
+  const { none = 0, extended = 0 } = summary.by_support ?? {};
   /** @param {string} drift */
   const driftName = (drift) => (drift === "none" ? "No desired version" : words(drift));
   return [
@@ -39,7 +40,7 @@ export function fleetOverview(summary) {
       ),
       tile("Upgrading", summary.upgrading, "with a live upgrade", "busy"),
       tile("Behind", summary.by_drift.behind ?? 0, "their desired version", "warn"),
-      tile("Past support", summary.past_support, "standard support has ended", "bad"),
+      tile("No support", none, `and ${extended.toLocaleString()} in extended support`, "bad"),
     ),
     h(
       "div",

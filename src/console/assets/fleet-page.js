@@ -22,11 +22,12 @@ const PROBLEM_STATUSES = ["failed", "half_upgraded", "stopped", "unreachable", "
 const views = () => [
   { name: "", text: "All clusters", query: {} },
   { name: "behind", text: "Behind", query: { drift: "behind" } },
-  { name: "past-support", text: "Past support", query: { support_ends_before: dateInDays(0) } },
+  { name: "past-support", text: "No support", query: { support: "none" } },
+  { name: "extended-support", text: "Extended support", query: { support: "extended", sort: "days_left" } },
   {
     name: "support-ending",
-    text: `Out of support in ${SOON_DAYS} days`,
-    query: { support_ends_before: dateInDays(SOON_DAYS) },
+    text: `Out of standard support in ${SOON_DAYS} days`,
+    query: { support_ends_before: dateInDays(SOON_DAYS), sort: "days_left" },
   },
   ...PROBLEM_STATUSES.map((status) => ({ name: status, text: words(status), query: { status } })),
 ];

@@ -51,6 +51,9 @@ export function planForm(name) {
   const version = h("select", {}, versionOptions());
   const image = h("select", {}, imageOptions());
   const scope = h("select");
+  const waits = ["1h", "6h", "24h", "21days"].map((it) => option(it, `Wait up to ${it}`));
+  const wait = h("select", {}, option("", "Do not wait"), waits);
+  const waitField = field("Nodes outside the pools", wait);
   const reason = h("input", { autocomplete: "off", placeholder: "For the event log" });
   const waivers = h("div", { class: "row waivers" });
   const [offerError, review] = [slot(), slot()];
@@ -69,6 +72,7 @@ export function planForm(name) {
       scope: /** @type {Scope} */ (kind),
       node_pools: pool ? [pool] : undefined,
       allow_preview: offer?.items.some((it) => it.preview && it.version === version.value),
+      outside_nodes: wait.value && !waitField.hidden ? { wait: wait.value } : undefined,
       reason: reason.value.trim() || undefined,
       waive: [...waivers.querySelectorAll("input")].filter((box) => box.checked).map((box) => box.value),
     };
@@ -100,6 +104,7 @@ export function planForm(name) {
    */
   async function follow(cluster) {
     patch(scope, scopeOptions(cluster));
+    waitField.hidden = !cluster.outside_nodes?.groups.length;
     const current = cluster.observed.control_plane.version ?? "";
     if (current === offeredFor) return;
     offeredFor = current;
@@ -119,6 +124,7 @@ export function planForm(name) {
     field("Target version", version),
     field("Scope", scope),
     field("Node image", image),
+    waitField,
     field("Reason", reason),
     waivers,
     h("button", { class: "primary" }, "Review plan"),

@@ -4,7 +4,7 @@
 import { memberCounts, shareBar } from "./charts.js";
 import { h } from "./dom.js";
 import { address, link } from "./links.js";
-import { clock, dateInDays } from "./time.js";
+import { clock } from "./time.js";
 import { badge, code, muted, table } from "./widgets.js";
 import { count, targetOf, words } from "./words.js";
 
@@ -14,9 +14,17 @@ export const SOON_DAYS = 90;
 export function supportOf({ support }) {
   if (!support) return muted("Unknown");
   const title = `Source: ${support.source}`;
-  if (support.ended) return h("span", { class: "tinted bad", title }, `Ended ${support.ends ?? "long ago"}`);
-  const isSoon = support.ends && support.ends < dateInDays(SOON_DAYS);
-  return h("span", { class: isSoon && "tinted warn", title }, `Ends ${support.ends}`);
+  const days = support.days_left ?? null;
+  if (support.status === "none" || days === null) {
+    return h(
+      "span",
+      { class: "tinted bad", title },
+      `Ended ${days === null ? "long" : count(-days, "day")} ago`,
+    );
+  }
+  const needsUpgrade = support.status === "extended" || days < SOON_DAYS;
+  const text = `${words(support.status ?? "standard")}, ${count(days, "day")} left`;
+  return h("span", { class: needsUpgrade && "tinted warn", title }, text);
 }
 
 /** @param {Cluster} cluster */

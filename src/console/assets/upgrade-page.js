@@ -8,6 +8,7 @@ import { checkList, findingList } from "./findings.js";
 import { link } from "./links.js";
 import { BRISK_MS, CALM_MS, live } from "./live.js";
 import { holdUps } from "./notices.js";
+import { outsideNodesCard } from "./outside-nodes.js";
 import { patch } from "./patch.js";
 import { moment } from "./time.js";
 import { timeline } from "./timeline.js";
@@ -55,7 +56,8 @@ export function upgradePage(id, left) {
           h(
             "div",
             { class: "stack" },
-            card("Steps", steps.length ? timeline(steps) : empty("There was nothing to do.")),
+            card("Steps", steps.length ? timeline(steps) : empty("The vendor had nothing to do.")),
+            outsideNodesCard(upgrade),
             warnings.length > 0 && card("Warnings", findingList(warnings, "warn")),
             events.length > 0 && card("Latest events", eventList(events)),
           ),
@@ -91,6 +93,7 @@ function detailsCard(upgrade) {
     facts({
       Cluster: link("clusters", upgrade.cluster),
       Scope: upgrade.node_pools ? `Pools ${upgrade.node_pools.join(", ")}` : words(upgrade.scope),
+      "Outside nodes": upgrade.outside_nodes_wait && `Waits ${upgrade.outside_nodes_wait} after each hop`,
       "Requested by": upgrade.requested_by.name,
       Reason: upgrade.reason,
       Overrides: overridden.filter(Boolean).join(", "),

@@ -16,18 +16,21 @@ const SPELLINGS = {
   removed_api_manifests: "Removed API manifests",
   os_changes: "OS changes",
   custom_ami: "Custom AMI",
+  addon_compatibility: "Add-on compatibility",
+  auto_mode: "Auto Mode",
+  self_managed: "Self-managed",
 };
 
 /** @type {[Tone, string[]][]} */
 const TONES = [
-  ["good", ["succeeded", "ready", "in_sync", "pass", "passed", "approved"]],
-  ["busy", ["running", "busy", "ahead", "soaking", "upgrading"]],
+  ["good", ["succeeded", "ready", "in_sync", "pass", "passed", "approved", "caught_up"]],
+  ["busy", ["running", "busy", "ahead", "soaking", "upgrading", "moving"]],
   [
     "warn",
     ["waiting", "paused", "behind", "warn", "waived", "blocked", "approval_required", "awaiting_verdict"],
   ],
-  ["warn", ["half_upgraded", "write_unconfirmed", "awaiting_review"]],
-  ["bad", ["failed", "fail", "needs_attention", "rejected", "unreachable", "gone", "replaced"]],
+  ["warn", ["half_upgraded", "write_unconfirmed", "awaiting_review", "held"]],
+  ["bad", ["failed", "fail", "needs_attention", "rejected", "unreachable", "gone", "replaced", "never"]],
 ];
 
 /** @param {string} keyword @returns {Tone} */

@@ -1,0 +1,32 @@
+// The nodes outside the vendor's pools, and whether they are following the control plane.
+
+/** @import { Cluster, Upgrade } from "contract" */
+import { h } from "./dom.js";
+import { notice } from "./notices.js";
+import { clock } from "./time.js";
+import { badge, card, muted, table } from "./widgets.js";
+import { words } from "./words.js";
+
+/** @param {Cluster | Upgrade} subject */
+export function outsideNodesCard({ outside_nodes: census }) {
+  if (!census || !(census.groups.length || census.error)) return null;
+  const { groups, error, at } = census;
+  return card(
+    "Nodes outside the pools",
+    error
+      ? notice(
+          "warn",
+          "The nodes could not be read",
+          error,
+          groups.length > 0 && "These are from an earlier read.",
+        )
+      : h("p", { class: "muted" }, "Read ", clock("ago", at)),
+    groups.length > 0 &&
+      table(groups, (it) => `${it.kind}/${it.node_pool}`, {
+        Kind: (it) => [h("strong", {}, words(it.kind)), it.node_pool && muted(` ${it.node_pool}`)],
+        Behind: (it) => `${it.behind} of ${it.nodes}`,
+        Verdict: (it) => badge(it.verdict),
+        Why: (it) => h("span", { class: "wraps" }, it.detail),
+      }),
+  );
+}
