@@ -36,12 +36,11 @@ pub(super) async fn check(
         karpenter_nodes: outlook.minors.is_some(),
     };
     let search = find_refusals(client, &observed.pools, drained, note).await;
-    if found.is_empty() {
-        search?;
-    }
-    let uncounted = match found.len() {
-        MAX_FINDINGS => format!("Counting stopped at {MAX_FINDINGS}. "),
-        _ => String::new(),
+    let uncounted = match (found.len(), search) {
+        (0, Err(why)) => return Err(why),
+        (MAX_FINDINGS, _) => format!("Counting stopped at {MAX_FINDINGS}. "),
+        (_, Err(why)) => format!("There may be more. {why}. "),
+        (_, Ok(())) => String::new(),
     };
     let advice = "Add a replica, repair the unready pods, loosen the PodDisruptionBudget, or make sure that only one selects each pod. Otherwise the drain fails, or the vendor evicts by force.";
     Ok(CheckCode::DisruptionBudgets.finds(

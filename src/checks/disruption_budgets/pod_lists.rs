@@ -40,7 +40,17 @@ pub fn covering(pdbs: &Pdbs) -> Vec<PodList<'_>> {
             return vec![list_of(None, &suspects)];
         }
     }
-    let mut lists: Vec<_> = groups.iter().map(|(key, group)| list_of(*key, group)).collect();
+    let mut lists = Vec::new();
+    for (key, group) in &groups {
+        // Without a label, one list for several namespaces would have every pod in the cluster.
+        let namespaces: BTreeSet<_> = group.iter().map(|it| it.namespace.as_str()).collect();
+        if key.is_none() && groups.len() - 1 + namespaces.len() <= MAX_LISTS {
+            let whole = |name| PodList { namespace: Some(name), label_selector: None };
+            lists.extend(namespaces.into_iter().map(whole));
+        } else {
+            lists.push(list_of(*key, group));
+        }
+    }
     // A list of every pod in the cluster makes any later one needless.
     let everything = PodList { namespace: None, label_selector: None };
     if let Some(index) = lists.iter().position(|it| *it == everything) {
@@ -119,6 +129,7 @@ mod tests {
             lists([("a", app("web"), 1), ("a", json!({"tier": "x"}), 1), ("b", json!({}), 0)]),
             ["b: ", "a: tier in (x)"]
         );
+        assert_eq!(lists([("a", json!({}), 0), ("b", json!({}), 0)]), ["a: ", "b: "]);
     }
 
     #[test]
@@ -127,5 +138,9 @@ mod tests {
         assert_eq!(lists(by_value), ["a: app"]);
         let by_key = (0..1500).map(|it| ("a", json!({format!("key-{it}"): "x"}), 0));
         assert_eq!(lists(by_key), ["a: "]);
+        assert_eq!(
+            lists(["a", "b", "c", "d", "e", "f", "g"].map(|it| (it, json!({}), 0))),
+            ["*: "]
+        );
     }
 }

@@ -81,6 +81,8 @@ async fn a_selector_that_is_not_understood_gives_no_pass() {
     let contents = |selector| cluster_with(in_web(), 1, &[budget("api", selector, 0)]);
     let rig = open(gke(), contents(selector("Like", "api"))).await;
     is(&rig.check(CHECK).await, "unknown", "selector of the PodDisruptionBudget default/api");
+    rig.fill(with(contents(selector("Like", "api")), pinned("web"))).await;
+    is(&rig.check(CHECK).await, "fail", "There may be more.");
     // The API server skips a PDB that has such a value.
     rig.fill(contents(selector("NotIn", "not a label value"))).await;
     is(&rig.check(CHECK).await, "pass", "No PodDisruptionBudget");
