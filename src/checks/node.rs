@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use chrono::TimeDelta;
 use k8s_openapi::api::core::v1;
 use serde::{Deserialize, de::IgnoredAny};
 
@@ -17,6 +18,8 @@ use crate::{
 pub(super) const QUARANTINE: (&str, &str) = ("kubernetes.azure.com/upgrade-status", "Quarantined");
 const SHUTDOWN_TAINT: &str = "node.cloudprovider.kubernetes.io/shutdown";
 const KARPENTER_POOL: &str = "karpenter.sh/nodepool";
+/// Karpenter gives up on a node that has not joined the cluster after this long.
+const TIME_TO_START: TimeDelta = TimeDelta::minutes(15);
 
 #[derive(Default)]
 pub(super) struct Node {
@@ -114,6 +117,14 @@ impl Conditions {
 }
 
 impl Node {
+    /// Whether Karpenter has only just launched it. While Karpenter replaces nodes, there is nearly
+    /// always one.
+    pub fn is_starting(&self, now: Time) -> bool {
+        self.karpenter_pool.is_some()
+            && self.readiness == Readiness::NotReady
+            && self.created_at.is_some_and(|time| now < time + TIME_TO_START)
+    }
+
     pub fn is_ready(&self) -> bool {
         self.readiness == Readiness::Ready
     }

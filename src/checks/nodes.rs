@@ -28,10 +28,12 @@ pub(super) async fn ready(
     }
     let ByPower { on, off } = power::split(nodes, observed);
     // A node that is shut down and in no pool only causes a warning. No upgrade touches it, and
-    // there is no pool whose size would show whether it should be running.
-    let (shut_down, unready): (Vec<&Node>, Vec<&Node>) = (on.iter().copied())
-        .filter(|it| !it.is_ready())
-        .partition(|it| it.pool.is_none() && it.readiness == Readiness::ShutDown);
+    // there is no pool whose size would show whether it should be running. So does one that is starting.
+    let is_excused = |it: &&Node| {
+        it.pool.is_none() && (it.readiness == Readiness::ShutDown || it.is_starting(now))
+    };
+    let (excused, unready): (Vec<&Node>, Vec<&Node>) =
+        on.iter().copied().filter(|it| !it.is_ready()).partition(is_excused);
     let quarantined = nodes.iter().filter(|it| it.is_quarantined).map(|it| {
         format!(
             "The {it} is quarantined, and stays on its old version until its label {} is removed",
@@ -40,8 +42,9 @@ pub(super) async fn ready(
     });
     let unready: Vec<_> =
         quarantined.chain(unready.iter().map(|it| format!("The {it} is not ready"))).collect();
-    if unready.is_empty() && !shut_down.is_empty() {
-        let found: Vec<_> = shut_down.iter().map(|it| format!("The {it} is shut down")).collect();
+    if unready.is_empty() && !excused.is_empty() {
+        let state = |it: &Node| if it.is_starting(now) { "starting" } else { "shut down" };
+        let found: Vec<_> = excused.iter().map(|it| format!("The {it} is {}", state(it))).collect();
         let message = format!("{}. Every other node is ready.", first_few(&found));
         return Ok(CheckCode::NodesReady.is(CheckStatus::Warn, message, now));
     }

@@ -79,7 +79,7 @@ impl PutVersionBlock {
 fn ensure_reachable(version: &Version) -> Result<(), FieldError> {
     let detail = if !(Minor::v1(0)..=Minor::v1(u64::MAX)).contains(&version.minor()) {
         format!("{version} is not a Kubernetes version, so no step could land on it")
-    } else if version.has_build() && !version.has_numbered_build() {
+    } else if version.has_build() && !is_vendors_build(version) {
         format!(
             "no vendor offers a version with the suffix of {version}, so no step could land on it; block {}, or an image release",
             version.without_build()
@@ -88,6 +88,11 @@ fn ensure_reachable(version: &Version) -> Result<(), FieldError> {
         return Ok(());
     };
     Err(FieldError::at("/version", detail))
+}
+
+/// A long number with no label is a mistyped AMI release, and not a count of builds.
+fn is_vendors_build(version: &Version) -> bool {
+    matches!(version.numbered_build(), Some(("gke." | "vke.", _) | ("", ..1000)))
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -80,7 +80,7 @@ impl NodeGroup {
         let pool = self.node_pool.as_ref().map(|name| format!(" of NodePool {name}"));
         format!(
             "{} of {} {} nodes{} ({}): {}",
-            self.behind(minor),
+            Some(self.behind(minor)).filter(|it| *it > 0).unwrap_or(self.unready),
             self.nodes(),
             self.kind.title(),
             pool.unwrap_or_default(),
@@ -145,11 +145,10 @@ impl NodeCensus {
         let lags = |it: &&NodeGroup| it.behind(minor) > 0 || (it.unready > 0 && !accepts_unready);
         let groups: Vec<_> = self.groups.iter().filter(lags).map(|it| it.describe(minor)).collect();
         let left: u32 = self.groups.iter().map(|it| it.behind(minor)).sum();
-        (!groups.is_empty()).then(|| {
-            format!(
-                "Nodes outside the vendor's pools that are not on {minor} yet: {left}. {}",
-                first_few(&groups)
-            )
-        })
+        let summary = match left {
+            0 => "Some nodes outside the vendor's pools are not ready".to_owned(),
+            _ => format!("Nodes outside the vendor's pools that are not on {minor} yet: {left}"),
+        };
+        (!groups.is_empty()).then(|| format!("{summary}. {}", first_few(&groups)))
     }
 }

@@ -75,7 +75,9 @@ impl ImageRelease {
             return Some((Family::EksWindows(minor), numbers(last, 3)?));
         }
         let version = numbers(first, 3).filter(|_| last.len() == 8)?;
-        if last.starts_with("20") && NaiveDate::parse_from_str(last, "%Y%m%d").is_ok() {
+        // A commit that looks this much like a date is far rarer than a mistyped date.
+        if last.starts_with("20") && last.bytes().all(|it| it.is_ascii_digit()) {
+            NaiveDate::parse_from_str(last, "%Y%m%d").ok()?;
             return Some((Family::AmazonLinux(minor), numbers(last, 1)?));
         }
         last.bytes().all(|it| it.is_ascii_hexdigit()).then_some((Family::Bottlerocket, version))

@@ -97,9 +97,10 @@ impl Version {
         self.build.is_some()
     }
 
-    /// Whether the build suffix has a number, as every vendor's does. A kubelet's may be a commit.
-    pub fn has_numbered_build(&self) -> bool {
-        self.build_number().is_some()
+    /// The build suffix as its label and its number, such as `gke.` and 700. `None` if it has no
+    /// number, as a kubelet's commit does not.
+    pub fn numbered_build(&self) -> Option<(&str, u64)> {
+        Some((&self.build.as_ref()?.label, self.build_number()?))
     }
 
     /// Whether both have a build suffix in one vendor's style, such as `-gke.N`, `-N` or `+N`.

@@ -122,8 +122,7 @@ impl Pass<'_> {
                 self.raise(failure)
             });
         };
-        if !checks_passed
-            && let Some(next) = self.await_nodes_before(&*vendor, &step, &survey).await?
+        if let Some(next) = self.await_nodes_before(&*vendor, &step, &survey, checks_passed).await?
         {
             return Ok(next);
         }

@@ -4,7 +4,7 @@
 use super::pass::{Interruption, Next, Pass};
 use crate::{
     app,
-    domain::{CheckCode, FailureCode, Observation, Step, Survey, WaitCode},
+    domain::{CheckCode, FailureCode, Observation, Skew, Step, StepState, Survey, WaitCode},
     planner::outside_nodes,
     vendors::Vendor,
 };
@@ -27,6 +27,11 @@ impl Pass<'_> {
         self.count_outside_nodes(vendor, &self.cluster.observed.clone()).await?;
         // If the nodes cannot be read, the cluster may be gone, which only a survey shows.
         let seen = self.upgrade.outside_nodes.as_ref().filter(|it| it.error.is_none());
+        let hop = self.upgrade.steps_in(StepState::Pending).find(|it| it.hop().is_some());
+        let first_hop = hop.filter(|_| !self.has_hopped());
+        let seen = seen.filter(|census| {
+            first_hop.is_none_or(|hop| outside_nodes::may_break_skew(hop, census, Skew::KUBERNETES))
+        });
         let lag = seen.and_then(|it| it.describe_lag(self.accepts_unready_nodes()));
         Ok(lag.and_then(|lag| self.await_nodes(lag)))
     }
@@ -44,22 +49,24 @@ impl Pass<'_> {
     }
 
     /// `None` if `step` may start. Before an upgrade's first hop, nodes that are already behind hold
-    /// it up only if they would then be too far behind. A retry may have had its first hop.
+    /// it up only if they would then be too far behind.
     pub async fn await_nodes_before(
         &mut self,
         vendor: &dyn Vendor,
         step: &Step,
         survey: &Survey,
+        is_census_fresh: bool,
     ) -> Outcome {
         if self.upgrade.goal.request.outside_nodes_wait.is_none() || step.hop().is_none() {
             return Ok(None);
         }
-        self.count_outside_nodes(vendor, &survey.observed).await?;
+        if !is_census_fresh {
+            self.count_outside_nodes(vendor, &survey.observed).await?;
+        }
         let census = self.upgrade.outside_nodes.as_ref();
-        let has_hopped = self.upgrade.last_hop().is_some() || self.upgrade.retry_of.is_some();
         let lag =
             outside_nodes::outstanding(census, &survey.observed, self.accepts_unready_nodes())
-                .filter(|_| has_hopped)
+                .filter(|_| self.has_hopped())
                 .or_else(|| outside_nodes::too_old_for(step, census, survey));
         Ok(lag.and_then(|lag| self.await_nodes(lag)))
     }
@@ -78,6 +85,11 @@ impl Pass<'_> {
         );
         self.upgrade.outside_nodes = Box::pin(census).await?;
         Ok(())
+    }
+
+    /// A retry may have had its first hop.
+    fn has_hopped(&self) -> bool {
+        self.upgrade.last_hop().is_some() || self.upgrade.retry_of.is_some()
     }
 
     fn accepts_unready_nodes(&self) -> bool {

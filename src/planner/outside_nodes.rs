@@ -98,8 +98,7 @@ pub fn too_old_for(hop: &Step, census: Option<&NodeCensus>, survey: &Survey) -> 
     let is_all = observed.unlisted_nodes == UnlistedNodes::All;
     let skew = if is_all { survey.rules.skew } else { Skew::KUBERNETES };
     let is_too_old = |version: &Version| !skew.allows(version, from, to);
-    let mut groups = census.iter().flat_map(|it| &it.groups);
-    if groups.any(|it| it.unreadable > 0 || it.kubelets.keys().any(is_too_old)) {
+    if census.is_some_and(|it| may_break_skew(hop, it, skew)) {
         return outstanding(census, observed, true);
     }
     let pool =
@@ -107,6 +106,12 @@ pub fn too_old_for(hop: &Step, census: Option<&NodeCensus>, survey: &Survey) -> 
     why_unseen(census, observed).or(pool.map(|pool| {
         format!("The vendor still shows pool {} on a version that is too old for {to}", pool.name)
     }))
+}
+
+pub fn may_break_skew(hop: &Step, census: &NodeCensus, skew: Skew) -> bool {
+    let Some((from, to)) = hop.old_version().zip(hop.new_version()) else { return false };
+    let is_too_old = |version: &Version| !skew.allows(version, from, to.minor());
+    census.groups.iter().any(|it| it.unreadable > 0 || it.kubelets.keys().any(is_too_old))
 }
 
 /// A failed `kubelet_skew` check to replace an `unknown` one, if the hops from `from` to `to` could

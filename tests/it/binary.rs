@@ -48,7 +48,7 @@ impl Process {
     }
 
     /// `kratchet serve` on its private Postgres, and a client with the token that it generated.
-    async fn serve(data_dir: &Path, sim: &Sim) -> (Self, Http) {
+    async fn serve(data_dir: &Path, sim: &Sim, settings: &[(&str, &Path)]) -> (Self, Http) {
         let mut command = kratchet(&[
             "serve",
             "--listen",
@@ -59,6 +59,7 @@ impl Process {
             "2s",
         ]);
         command
+            .envs(settings.iter().copied())
             .env("KRATCHET_DATA_DIR", data_dir)
             .env("KRATCHET_ALLOWED_ORIGINS", &sim.http.origin);
         let process = Self::listening(command.env("RUST_LOG", "debug")).await;
@@ -77,7 +78,7 @@ impl Process {
 #[tokio::test]
 async fn killed_in_the_middle_of_a_write_it_starts_again_and_finishes_without_repeating() {
     let (data_dir, sim) = (tempfile::tempdir().unwrap(), Sim::start().await);
-    let (first, api) = Process::serve(data_dir.path(), &sim).await;
+    let (first, api) = Process::serve(data_dir.path(), &sim, &[]).await;
     add(&api, &sim, gke()).await;
     add(&api, &sim, with(vultr(), json!({"name": "blog"}))).await;
     sim.lasting_fault("write", json!({"kind": "hold", "applied": true})).await;
@@ -91,7 +92,7 @@ async fn killed_in_the_middle_of_a_write_it_starts_again_and_finishes_without_re
     let (_, first_log) = first.end(Signal::SIGKILL).await;
     sim.clear_faults().await;
 
-    let (second, api) = Process::serve(data_dir.path(), &sim).await;
+    let (second, api) = Process::serve(data_dir.path(), &sim, &[]).await;
     for id in ids {
         Upgrade { api: api.clone(), id }.ends("succeeded").await;
     }
@@ -159,6 +160,26 @@ async fn a_bad_setting_stops_start_up_names_itself_and_quotes_no_secret() {
         );
     }
     assert_eq!(data_dir.path().read_dir().unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn an_operators_file_extends_the_add_on_ranges() {
+    let (data_dir, sim) = (tempfile::tempdir().unwrap(), Sim::start().await);
+    let file = data_dir.path().join("addons.yml");
+    let ranges =
+        "{images: [acme/mesh], past_range: fail, releases: {2.0: {max: 1.33}, 2.1: {max: 1.34}}}";
+    std::fs::write(&file, format!("date: 2026-12-01\naddons:\n  mesh: {ranges}\n")).unwrap();
+    let (process, api) =
+        Process::serve(data_dir.path(), &sim, &[("KRATCHET_ADDONS_FILE", &file)]).await;
+    let workloads = json!({"mesh/control": "acme/mesh:2.0.3", "keda/keda": "kedacore/keda:2.18.0"});
+    add(&api, &sim, with(gke(), json!({"kubernetes": {"workloads": workloads}}))).await;
+    api.patch("/v1/accounts/sim-gke", json!({"in_cluster_checks": true})).await.is(200);
+
+    let refusal = api.post("/v1/clusters/shop/upgrades", json!({"version": "1.34"})).await;
+    let detail = refusal.problem(422, "check_failed")["detail"].take();
+    mentions(&detail, "mesh 2.0.3 (mesh/control) supports Kubernetes only up to 1.33, and 2.1 is");
+    mentions(&detail, "keda 2.18.0");
+    assert!(process.end(Signal::SIGTERM).await.0);
 }
 
 #[tokio::test]

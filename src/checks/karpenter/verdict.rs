@@ -166,7 +166,7 @@ impl<'a> Verdicts<'a> {
         let by_budget = match allowance(&pool.budgets, lagging.nodes.len(), self.now) {
             Allowance::Nodes(allowed) if allowed > disrupted => None,
             // A replacement that is starting uses the budget too, and soon gives it back.
-            Allowance::Nodes(_) if lagging.nodes.iter().any(|it| self.is_starting(it)) => {
+            Allowance::Nodes(_) if lagging.nodes.iter().any(|it| it.is_starting(self.now)) => {
                 return Ok(None);
             }
             Allowance::Nodes(_) => Some((
@@ -195,10 +195,6 @@ impl<'a> Verdicts<'a> {
             }
         }
         Ok(if reasons.is_empty() { by_budget } else { Some((CatchUp::Held, first_few(&reasons))) })
-    }
-
-    fn is_starting(&self, node: &Node) -> bool {
-        !node.is_ready() && node.created_at.is_some_and(|time| self.now < time + TIME_TO_NOTICE)
     }
 
     async fn hold_on(&self, node: &Node) -> Result<Option<String>, ReadError> {

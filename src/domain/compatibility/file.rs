@@ -1,6 +1,6 @@
 //! Reads the data file of add-on ranges, and lays an operator's file over the built-in one.
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::{collections::BTreeMap, fmt, str::FromStr, sync::LazyLock};
 
 use chrono::NaiveDate;
 use serde::Deserialize;
@@ -9,7 +9,7 @@ use serde_saphyr::Spanned;
 use super::{image_reference::Repository, version::AddonVersion};
 use crate::domain::{
     Minor,
-    text::{Invalid, as_keyword, quoted},
+    text::{Invalid, as_keyword, as_text, quoted},
 };
 
 /// Every add-on that Kratchet can recognise and judge, by name.
@@ -20,18 +20,38 @@ pub struct AddonRanges(pub(super) BTreeMap<String, Addon>);
 #[serde(deny_unknown_fields)]
 struct File {
     /// When the ranges were collected.
-    date: NaiveDate,
+    date: Date,
     /// Whether to drop the built-in add-ons.
     #[serde(default)]
     replace: bool,
     addons: BTreeMap<String, Spanned<Addon>>,
 }
 
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Date(NaiveDate);
+
+impl FromStr for Date {
+    type Err = Invalid;
+
+    fn from_str(input: &str) -> Result<Self, Invalid> {
+        let refusal = || format!("{} is not a date; write it like 2030-01-31", quoted(input));
+        input.trim().parse().map(Self).map_err(|_| Invalid(refusal()))
+    }
+}
+
+impl fmt::Display for Date {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+as_text!(Date, "a date, as text");
+
 /// docs/addons.md describes each field.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Addon {
-    pub date: Option<NaiveDate>,
+    pub date: Option<Date>,
     pub images: Vec<Repository>,
     pub other_products: Vec<Repository>,
     pub app_names: Vec<String>,
@@ -123,7 +143,7 @@ impl AddonRanges {
             let merged = given.over(self.0.remove(&name).unwrap_or_default());
             if merged.images.is_empty() || merged.releases.is_empty() {
                 return Err(Invalid(format!(
-                    "{} is not a built-in add-on, so it needs both images and releases, at line {}",
+                    "{} extends no built-in add-on, so it needs both images and releases, at line {}",
                     quoted(&name),
                     referenced.line()
                 )));
@@ -137,7 +157,7 @@ impl AddonRanges {
     pub fn summary(&self) -> impl Iterator<Item = (&str, NaiveDate, usize)> {
         self.0
             .iter()
-            .map(|(name, it)| (name.as_str(), it.date.unwrap_or_default(), it.releases.len()))
+            .map(|(name, it)| (name.as_str(), it.date.unwrap_or_default().0, it.releases.len()))
     }
 }
 

@@ -75,8 +75,11 @@ impl Addon {
     /// The tag wins over the label, which a chart leaves as it is when someone overrides the image.
     fn version_in(&self, container: &Container) -> Option<AddonVersion> {
         let read = |text: &String| {
-            let prefixed = self.tag_prefixes.iter().find_map(|it| text.strip_prefix(it));
-            self.tags.get(text).copied().or_else(|| AddonVersion::in_tag(prefixed.unwrap_or(text)))
+            let text = text.to_ascii_lowercase();
+            let named = self.tags.iter().find(|(tag, _)| tag.eq_ignore_ascii_case(&text));
+            let unprefixed =
+                self.tag_prefixes.iter().find_map(|it| text.strip_prefix(&it.to_ascii_lowercase()));
+            named.map(|(_, it)| *it).or_else(|| AddonVersion::in_tag(unprefixed.unwrap_or(&text)))
         };
         let tag = container
             .image

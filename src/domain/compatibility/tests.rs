@@ -195,7 +195,7 @@ fn a_malformed_file_is_refused_with_its_line() {
         ("  istio: {releases: {1.31: {maximum: 1.34}}}", "maximum"),
         ("  istio: {past_range: block}", "not one of"),
         ("  istio: {images: ['istio/pilot:1.0']}", "no tag"),
-        ("  isito: {releases: {1.31: {max: 1.34}}}", "not a built-in add-on"),
+        ("  isito: {releases: {1.31: {max: 1.34}}}", "extends no built-in add-on"),
         ("  keda: {}", "keda"),
         ("  istio: [", ""),
     ] {
@@ -254,4 +254,15 @@ proptest! {
             Err(error) => prop_assert!(error.0.contains("line"), "{error}"),
         }
     }
+}
+
+#[test]
+fn an_operators_tags_match_in_any_letter_case_and_a_bad_date_is_named() {
+    let file = "date: 2027-01-15\naddons:\n  keda: {tag_prefixes: [LTS-], tags: {Gold: 2.19}}\n";
+    let ranges = AddonRanges::default().with_file(file.as_bytes()).unwrap();
+    let version = |image| recognise(&ranges, image).unwrap().version.unwrap().to_string();
+    assert_eq!(version("kedacore/keda:LTS-2.18.1"), "2.18.1");
+    assert_eq!(version("kedacore/keda:Gold"), "2.19.0");
+    let error = ranges.with_file(b"date: 15/01/2027\naddons: {}").unwrap_err().0;
+    assert!(error.contains("write it like 2030-01-31") && error.contains("line 1"), "{error}");
 }

@@ -1,7 +1,9 @@
 //! Readiness checks, against the simulator's API servers. tests/programs has a real one.
 
+mod addons;
 mod budgets;
 mod kubeconfigs;
+mod outside_nodes;
 mod plans;
 mod power;
 mod removed_apis;

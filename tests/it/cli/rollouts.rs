@@ -41,7 +41,7 @@ async fn a_rollout_goes_from_its_file_through_a_gate_and_an_approval() {
     let report = rig.cli("rollouts report q1").await.exits(0);
     assert_eq!(
         row(&report, "wiki"),
-        ["wiki", "canary", "succeeded", "v1.33.0+1", "v1.34.8+1", "1"]
+        ["wiki", "canary", "succeeded", "v1.33.0+1", "v1.34.8+1", "1", "-"]
     );
     rig.cli("rollouts list").await.exits(0).says("2/2");
 }
@@ -82,7 +82,7 @@ async fn a_rollout_is_planned_once_and_its_unknown_checks_are_counted_at_the_top
     let plan = rig.cli_with("rollouts plan", STAGED).await.exits(0);
     let (id, top) = (row(&plan, "Id:")[1], plan.out.split("STAGE").next().unwrap());
     assert!(top.contains("unknown on 2 of 2 members"), "{top}");
-    assert!(plan.out.contains("admission_webhooks: shop, wiki"), "{}", plan.out);
+    assert!(plan.out.contains("node_compatibility: shop, wiki"), "{}", plan.out);
     let members =
         rig.cli(&format!("rollout-plans members {id} --stage prod --check-status unknown")).await;
     assert!(row(&members.exits(0), "shop")[5].contains("nodes_ready"));

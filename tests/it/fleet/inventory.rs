@@ -168,7 +168,8 @@ async fn clusters_are_shown_filtered_and_counted_by_support_and_auto_upgrade() {
     let summary = json!({
         "clusters": 7, "half_upgraded": 0, "by_version": {"1.24": 1, "1.32": 1, "1.33": 5}, "by_drift": {"behind": 1, "none": 6},
         "by_vendor": {"aks": 2, "eks": 1, "gke": 1, "ovh": 1, "volcengine": 1, "vultr": 1},
-        "by_status": {"ready": 6, "stopped": 1}, "past_support": 5, "auto_upgrades": 3, "upgrading": 1,
+        "by_status": {"ready": 6, "stopped": 1}, "by_support": {"standard": 2, "none": 5},
+        "past_support": 5, "auto_upgrades": 3, "upgrading": 1,
     });
     assert_eq!(rig.api.get("/v1/summary").await.is(200), summary);
     let lab = rig.token(json!({"name": "lab", "roles": ["viewer"], "selector": "env=lab"})).await;

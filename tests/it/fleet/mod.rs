@@ -8,12 +8,14 @@ mod campaign;
 mod forecast;
 mod gates;
 mod halts;
+mod images;
 mod inventory;
 mod operator_actions;
 mod pins;
 mod policies;
 mod rollouts;
 mod stored_plans;
+mod support;
 mod waivers;
 
 use chrono::{DateTime, Utc};

@@ -305,5 +305,6 @@ async fn a_plan_and_an_upgraded_cluster_give_the_end_of_support_that_eks_gives()
 
     rig.start_to("1.34").await.ends("succeeded").await;
     let want = json!({"ends": "2098-12-02", "ended": false, "extended_until": "2099-12-02", "source": "vendor"});
-    assert_eq!(rig.shop().await["support"], want);
+    let support = rig.shop().await["support"].take();
+    assert_eq!(with(support.clone(), want), support);
 }
