@@ -2,7 +2,6 @@
 
 /** @import { Cluster, Upgrade } from "contract" */
 import { h } from "./dom.js";
-import { notice } from "./notices.js";
 import { clock } from "./time.js";
 import { badge, card, muted, table } from "./widgets.js";
 import { words } from "./words.js";
@@ -13,14 +12,8 @@ export function outsideNodesCard({ outside_nodes: census }) {
   const { groups, error, at } = census;
   return card(
     "Nodes outside the pools",
-    error
-      ? notice(
-          "warn",
-          "The nodes could not be read",
-          error,
-          groups.length > 0 && "These are from an earlier read.",
-        )
-      : h("p", { class: "muted" }, "Read ", clock("ago", at)),
+    error && h("p", { class: "tinted warn" }, `They could not be read. ${error}.`),
+    groups.length > 0 && h("p", {}, muted(error ? "From an earlier read" : ["Read ", clock("ago", at)])),
     groups.length > 0 &&
       table(groups, (it) => `${it.kind}/${it.node_pool}`, {
         Kind: (it) => [h("strong", {}, words(it.kind)), it.node_pool && muted(` ${it.node_pool}`)],
