@@ -13,6 +13,7 @@ import psutil
 import fleet_rollout
 import growth
 import idling
+import inside
 import one_read
 import passes
 import quotas
@@ -28,6 +29,7 @@ WORKS: dict[str, Callable[[Sizes], Iterator[Figure | str]]] = {
     "read": one_read.measure,
     "growth": growth.measure,
     "idle": idling.measure,
+    "inside": inside.measure,
     "quotas": quotas.measure,
     "fleet": fleet_rollout.measure,
 }
