@@ -147,8 +147,10 @@ impl NodeCensus {
         let left: u32 = self.groups.iter().map(|it| it.behind(minor)).sum();
         let summary = match left {
             0 => "Some nodes outside the vendor's pools are not ready".to_owned(),
-            _ => format!("Nodes outside the vendor's pools that are not on {minor} yet: {left}"),
+            _ => format!(
+                "Some nodes outside the vendor's pools are not on {minor} yet, {left} in all"
+            ),
         };
-        (!groups.is_empty()).then(|| format!("{summary}. {}", first_few(&groups)))
+        (!groups.is_empty()).then(|| format!("{summary}: {}", first_few(&groups)))
     }
 }

@@ -38,6 +38,10 @@ impl Pass<'_> {
         restrictions: &Restrictions,
     ) -> Result<Option<Next>, Interruption> {
         let facts = (&self.upgrade.goal, plan, survey);
+        // After a hop, the record still has the support dates of the minor before it.
+        if let Some(dates) = &self.support {
+            self.cluster.vendor_support = Some(dates.clone());
+        }
         let Readiness { checks, outside_nodes } = app::readiness::run_checks(
             &self.engine.app,
             vendor,

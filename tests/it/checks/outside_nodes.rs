@@ -124,7 +124,7 @@ async fn an_upgrade_waits_after_each_hop_and_shows_how_many_nodes_are_left() {
         rig.sim.advance("end").await;
         for left in [4, 3] {
             let says = |it: &Value| it["wait"]["message"].as_str().unwrap_or_default().to_owned();
-            let seen = upgrade.until(|it| says(it).contains(&format!("yet: {left}."))).await;
+            let seen = upgrade.until(|it| says(it).contains(&format!("yet, {left} in all"))).await;
             assert_eq!(
                 [&seen["wait"]["code"], &seen["nodes_behind"]],
                 [&json!("awaiting_nodes"), &json!(left)]
@@ -145,6 +145,9 @@ async fn a_wait_that_runs_out_needs_attention_and_ends_when_the_nodes_follow() {
     upgrade.needs_attention("nodes_behind").await;
     let held = upgrade.until(|it| it["outside_nodes"]["groups"][0]["verdict"] == "held").await;
     mentions(&held["error"]["message"], "1 of 4 Karpenter nodes of NodePool default (held)");
+    upgrade.resolve("keep_watching").await.is(200);
+    upgrade.waits_for("watching").await;
+    rig.sim.until_polled().await;
     assert_eq!(rig.sim.writes("shop").await.len(), 1);
 
     rig.fill(json!({"outside_groups": [karpenter(json!({}))]})).await;

@@ -299,11 +299,12 @@ async fn a_parameter_that_names_no_release_is_not_pinned() {
 #[tokio::test]
 async fn a_plan_and_an_upgraded_cluster_give_the_end_of_support_that_eks_gives() {
     let dates = json!({"standard": "2098-12-02", "extended": "2099-12-02"});
-    let rig = rig(json!({"node_pools": [], "support_ends": {"1.34": dates}})).await;
+    let rig = rig(json!({"node_pools": [{"name": "web"}], "support_ends": {"1.34": dates}})).await;
     let checks = rig.plan(json!({"version": "1.34"})).await["checks"].to_string();
     mentions(&json!(checks), "The vendor's support for 1.34 ends on 2098-12-02");
 
-    rig.start_to("1.34").await.ends("succeeded").await;
+    let checks = rig.start_to("1.34").await.ends("succeeded").await["checks"].to_string();
+    mentions(&json!(checks), "The vendor's support for 1.34 ends on 2098-12-02");
     let want = json!({"ends": "2098-12-02", "ended": false, "extended_until": "2099-12-02", "source": "vendor"});
     let support = rig.shop().await["support"].take();
     assert_eq!(with(support.clone(), want), support);
