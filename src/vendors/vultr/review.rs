@@ -23,7 +23,11 @@ pub fn review(known: &Observation, cluster: &wire::Cluster) -> Review {
         // If the last hop has to be sent again, only today's node ids can show that it worked.
         review.running = Some("Vultr does not list the cluster's nodes".into());
     } else if new.generation.ids_remaining_from(&old.generation) > 0 {
-        review.found.push(FoundWork::unfinished(step));
+        // If the last read was in mid-roll, the nodes that remain from it may be the new ones.
+        match known.health().busy_with() {
+            Some(_) => review.unproven.push(step),
+            None => review.found.push(FoundWork::unfinished(step)),
+        }
     } else if hops > 1 || ((had_nodes || has_nodes) && !is_one_roll) {
         review.unproven.push(step);
     }
@@ -71,5 +75,14 @@ mod tests {
             };
             assert_eq!(found, expected, "{version} with {nodes:?}");
         }
+    }
+
+    #[test]
+    fn a_node_that_remains_from_a_read_in_mid_roll_proves_no_failure() {
+        let mut rolling = cluster("v1.33.0+1", &[("c", MONDAY), ("b", MONDAY)]);
+        rolling.status = Some("pending".into());
+        let rolled = cluster("v1.34.8+1", &[("c", MONDAY), ("d", MINUTES_LATER)]);
+        let Review { found, unproven, .. } = review(&reading::observation(&rolling), &rolled);
+        assert_eq!((found.len(), unproven.len()), (0, 1));
     }
 }
