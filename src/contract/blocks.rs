@@ -16,7 +16,7 @@ use crate::domain::{
 pub struct PutVersionBlock {
     /// The version to block: a minor version, a patch version or a vendor's exact build. An image
     /// release is taken as `image`.
-    #[schema(value_type = Option<String>)]
+    #[schema(value_type = Option<String>, nullable = false)]
     version: Option<VersionOrImage>,
     /// The node image release to block, on EKS or AKS, as a pool's `image_release` shows it.
     #[schema(value_type = Option<String>)]
