@@ -59,6 +59,19 @@ async fn the_vendors_own_copy_is_left_out_and_the_same_build_installed_by_hand_i
 }
 
 #[tokio::test]
+async fn the_other_vendors_own_copies_are_left_out_too() {
+    for (cluster, workload, image, addon) in [
+        (gke(), "kube-system/calico-node", "gke-release/calico/node:v3.27.0-gke.4", "calico"),
+        (aks(), "aks-istio-system/istiod", "oss/istio/pilot:1.24.0-distroless", "istio"),
+        (ovh(), "kube-system/canal", "calico/node:v3.27.0", "calico"),
+        (vultr(), "kube-system/calico-node", "calico/node:v3.27.0", "calico"),
+    ] {
+        let rig = open(cluster, json!({"workloads": {workload: image}})).await;
+        is(&rig.check("addon_compatibility").await, "pass", &format!("not judged: {addon}"));
+    }
+}
+
+#[tokio::test]
 async fn an_old_cluster_role_gives_unknown_and_names_the_missing_right() {
     let rig = open(gke(), json!({"forbidden": ["statefulsets"]})).await;
     is(&rig.check("addon_compatibility").await, "unknown", "list statefulsets");

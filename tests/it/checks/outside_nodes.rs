@@ -280,3 +280,55 @@ async fn a_node_that_karpenter_has_just_launched_does_not_hold_up_a_step() {
         is(&rig.check("nodes_ready").await, status, fragment);
     }
 }
+
+#[tokio::test]
+async fn each_node_change_is_reported_from_its_own_minor() {
+    let offered = ["1.32", "1.33", "1.34", "1.35", "1.36", "1.37", "1.38"];
+    let cluster = json!({"version": "1.31", "offered": offered, "node_pools": []});
+    let rig = open(with(eks(), cluster), json!({})).await;
+    let cases = [
+        (json!({"osImage": "Amazon Linux 2"}), "1.32", "1.33", "Amazon Linux 2 has no images"),
+        (
+            json!({"containerRuntimeVersion": "containerd://1.7.27"}),
+            "1.35",
+            "1.36",
+            "containerd 1.x",
+        ),
+        (json!({"osImage": "Bottlerocket OS 1.47.0"}), "1.36", "1.37", "SELinuxMount"),
+        (json!({}), "1.37", "1.38", "goes only up to 1.37"),
+    ];
+    let check = async |version| {
+        check_in(&rig.plan(json!({"version": version})).await, "node_compatibility")
+    };
+    for (node_info, before, from, finding) in cases {
+        let pets = json!({"kind": "self_managed", "name": "pets", "node_info": node_info});
+        rig.fill(json!({"outside_groups": [pets]})).await;
+        is(&check(before).await, "pass", "No node shows anything");
+        is(&check(from).await, "warn", finding);
+    }
+}
+
+#[tokio::test]
+async fn gkes_move_to_containerd_2_is_reported_only_for_the_hop_that_makes_it() {
+    let node_info = json!({"containerRuntimeVersion": "containerd://1.7.27"});
+    let contents = json!({"outside_groups": [{"kind": "self_managed", "name": "old", "node_info": node_info}]});
+    let on_1_32 = with(gke(), json!({"version": "1.32.4-gke.100"}));
+    is(
+        &open(on_1_32, contents.clone()).await.check("node_compatibility").await,
+        "warn",
+        "containerd 2",
+    );
+    is(&open(gke(), contents).await.check("node_compatibility").await, "pass", "No node shows");
+}
+
+#[tokio::test]
+async fn auto_modes_nodes_are_waited_for() {
+    let group =
+        |budget| json!([{"kind": "auto_mode", "name": "general-purpose", "budget": budget}]);
+    let rig = with_groups("1.33", group("0")).await;
+    let upgrade = rig.start(waiting("1.34", "6h")).await;
+    let wait = upgrade.waits_for("awaiting_nodes").await["wait"].take();
+    mentions(&wait["message"], "2 of 2 Auto Mode nodes of NodePool general-purpose (held)");
+    rig.fill(json!({"outside_groups": group("10%")})).await;
+    assert_eq!(upgrade.ends("succeeded").await["nodes_behind"], 0);
+}

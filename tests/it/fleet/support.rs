@@ -61,3 +61,24 @@ async fn clusters_are_shown_filtered_counted_and_sorted_by_their_kind_of_support
         json!({"standard": 1, "extended": 2, "none": 2, "unknown": 1})
     );
 }
+
+#[tokio::test]
+async fn gkes_extended_channel_and_akss_long_term_plan_count_as_extended_support() {
+    let rig = Rig::new().await;
+    let dates = ["2020-01-31", "2990-11-30"];
+    let is_long_term_over = Utc::now() >= time(&json!("2027-08-01T00:00:00Z"));
+    let cases = [
+        (gke(), json!({"name": "a", "support_ends": dates, "channel": "EXTENDED"}), "extended"),
+        (gke(), json!({"name": "b", "support_ends": dates, "channel": "REGULAR"}), "none"),
+        (
+            aks(),
+            json!({"name": "c", "support_plan": "AKSLongTermSupport"}),
+            if is_long_term_over { "none" } else { "extended" },
+        ),
+        (aks(), json!({"name": "d"}), "none"),
+    ];
+    for (cluster, changes, status) in cases {
+        let cluster = rig.add(with(cluster, changes)).await;
+        assert_eq!(cluster["support"]["status"], status, "{cluster}");
+    }
+}
