@@ -162,9 +162,10 @@ impl Fleet {
         self.live_work_on(cluster).next().is_some()
     }
 
-    /// Starts an operation. A matching fault can make it fail, stall or have no effect.
+    /// Starts an operation. A matching fault can make it fail, stall or have no effect, unless the
+    /// vendor has already decided that it will not succeed.
     pub fn begin(&mut self, mut work: Work) {
-        if work.has_effect() {
+        if work.outcome == WorkOutcome::Succeed {
             work.outcome = self.faults.outcome_for(&work);
         }
         if let Some(cluster) = self.clusters.get_mut(&work.cluster) {

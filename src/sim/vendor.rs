@@ -11,13 +11,14 @@ use axum::{
     http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Uri, header},
 };
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{
     change::Change,
     client_rules::Violation,
     fleet::Fleet,
-    model::{Cluster, Pool},
+    kubernetes::Registration,
+    model::{Cluster, Node, Pool},
     switches::Switch,
     version::Version,
     work::Purpose,
@@ -45,6 +46,11 @@ pub trait Vendor: Send {
         false
     }
 
+    /// The labels and the kubelet version that the cluster's API server shows for a node.
+    fn register_node(&self, pool: &Pool, node: &Node) -> Registration {
+        Registration::usual(self.profile(), pool, node)
+    }
+
     fn new_cluster_id(&self) -> String;
 
     /// The `vendor_ref`: the identifier that a client uses for the cluster in this vendor's API.
@@ -57,6 +63,11 @@ pub trait Vendor: Send {
     /// settings.
     fn default_pace(&self, _: &Cluster, _: &Pool) -> Option<Value> {
         None
+    }
+
+    /// Vendor-specific fields that the control API adds to the cluster's actual state.
+    fn extra_state(&self, _: &Cluster) -> Map<String, Value> {
+        Map::new()
     }
 
     /// Drops what `configure` stored.

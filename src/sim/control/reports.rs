@@ -36,7 +36,7 @@ pub fn actual_state(world: &mut World, name: &str) -> Answer {
     });
     let pools =
         cluster.pools.iter().map(|pool| pool_state(pool, vendor.default_pace(cluster, pool)));
-    Ok(Json(json!({
+    let mut state = json!({
         "name": cluster.name,
         "vendor": cluster.vendor,
         "vendor_ref": vendor.reference_to(cluster),
@@ -46,7 +46,11 @@ pub fn actual_state(world: &mut World, name: &str) -> Answer {
         "busy": world.fleet.is_busy(cluster),
         "node_pools": pools.collect::<Value>(),
         "outside_groups": outside_groups.collect::<Value>(),
-    })))
+    });
+    for (field, value) in vendor.extra_state(cluster) {
+        state[field] = value;
+    }
+    Ok(Json(state))
 }
 
 fn pool_state(pool: &Pool, default_pace: Option<Value>) -> Value {

@@ -10,7 +10,7 @@ use std::{net::SocketAddr, sync::Arc};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 pub use contents::Contents;
-pub use objects::answer;
+pub use objects::{Registration, answer};
 pub use server::Server;
 
 use super::{model::Cluster, vendor::Site};
@@ -24,7 +24,10 @@ pub struct Kubernetes {
 /// How the user in a kubeconfig authenticates.
 pub enum User<'a> {
     Certificate,
+    /// The cluster's standing administrator token.
     Token,
+    /// A token of the vendor's own making.
+    Bearer(&'a str),
     /// The text of an `exec` section.
     Command(&'a str),
 }
@@ -39,6 +42,14 @@ pub fn certificate_authority(cluster: &Cluster) -> String {
     secret(cluster, |server| &server.certificate_authority)
 }
 
+pub fn client_certificate(cluster: &Cluster) -> String {
+    secret(cluster, |server| &server.client_certificate)
+}
+
+pub fn client_key(cluster: &Cluster) -> String {
+    secret(cluster, |server| &server.client_key)
+}
+
 fn secret(cluster: &Cluster, part: fn(&Server) -> &String) -> String {
     BASE64_STANDARD.encode(cluster.kubernetes.as_ref().map_or("simulated", |it| part(&it.server)))
 }
@@ -49,13 +60,14 @@ pub fn kubeconfig(cluster: &Cluster, site: Site, user: User) -> String {
     let user = match user {
         User::Certificate => format!(
             "client-certificate-data: {}\n    client-key-data: {}",
-            secret(cluster, |it| &it.client_certificate),
-            secret(cluster, |it| &it.client_key)
+            client_certificate(cluster),
+            client_key(cluster)
         ),
         User::Token => format!(
             "token: {}",
             cluster.kubernetes.as_ref().map_or("simulated", |it| &it.server.token)
         ),
+        User::Bearer(token) => format!("token: {token}"),
         User::Command(exec) => format!("exec: {exec}"),
     };
     format!(

@@ -10,27 +10,49 @@ use super::{
     Contents, karpenter,
     outside::{Group, Kind},
 };
-use crate::sim::{change::Change, fleet::Fleet, model::Cluster, work::Stage};
+use crate::sim::{
+    change::Change,
+    fleet::Fleet,
+    model::{Cluster, Node, Pool},
+    vendor::Profile,
+    work::Stage,
+};
 
 const NAMESPACE: &str = "default";
 const FIRST_PAGE: usize = 2;
+
+/// What a node's kubelet tells the API server about itself.
+pub struct Registration {
+    pub labels: Value,
+    pub kubelet: String,
+}
+
+impl Registration {
+    /// A node whose only label names its pool.
+    pub fn usual(profile: &Profile, pool: &Pool, node: &Node) -> Registration {
+        Registration {
+            labels: json!({profile.pool_label: pool.name}),
+            kubelet: kubelet_of(node.template.version.as_str()),
+        }
+    }
+}
 
 struct View<'a> {
     fleet: &'a Fleet,
     cluster: &'a Cluster,
     contents: &'a Contents,
-    pool_label: &'a str,
+    register: &'a dyn Fn(&Pool, &Node) -> Registration,
 }
 
 /// A status and a body for a GET of `target`; `None` if the cluster has no API server.
 pub fn answer(
     fleet: &Fleet,
     cluster: &Cluster,
-    pool_label: &str,
+    register: &dyn Fn(&Pool, &Node) -> Registration,
     target: &str,
 ) -> Option<(u16, String)> {
     let contents = &cluster.kubernetes.as_ref()?.contents;
-    let view = View { fleet, cluster, contents, pool_label };
+    let view = View { fleet, cluster, contents, register };
     let (path, query) = target.split_once('?').unwrap_or((target, ""));
     let segments: Vec<_> = path.split('/').skip(1).collect();
     let (namespace, resource, name) = match segments[..] {
@@ -148,15 +170,13 @@ impl View<'_> {
                 // Nodes are replaced from the front, so the last is where a roll gets stuck.
                 let is_last = index + 1 == pool.nodes.len();
                 let forced_version = self.contents.kubelets.get(&pool.name).filter(|_| is_last);
-                let kubelet = forced_version
-                    .cloned()
-                    .unwrap_or_else(|| kubelet_of(machine.template.version.as_str()));
+                let Registration { labels, kubelet } = (self.register)(pool, machine);
                 let mut node = node(
                     &machine.name_in(pool),
-                    &kubelet,
+                    forced_version.unwrap_or(&kubelet),
                     !(is_last && self.contents.unready_pools.contains(&pool.name)),
                 );
-                node["metadata"]["labels"] = json!({self.pool_label: pool.name});
+                node["metadata"]["labels"] = labels;
                 node["metadata"]["creationTimestamp"] =
                     machine.created_at.to_rfc3339_opts(SecondsFormat::Secs, true).into();
                 node["spec"] = json!({"unschedulable": is_rolling && is_last});

@@ -100,7 +100,8 @@ async fn serve(
             it == kubernetes.server.token || vendor.accepts_cluster_token(it, cluster)
         });
         let answer = if has_certificate || is_known {
-            answer(&world.fleet, cluster, vendor.profile().pool_label, &uri.to_string())?
+            let register = |pool: &_, node: &_| vendor.register_node(pool, node);
+            answer(&world.fleet, cluster, &register, &uri.to_string())?
         } else {
             failure(401)
         };

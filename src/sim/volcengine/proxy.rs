@@ -54,8 +54,12 @@ fn read(view: View, target: &str) -> (u16, String) {
                     .to_string(),
             )
         }
-        _ => kubernetes::answer(view.region.fleet, view.cluster, PROFILE.pool_label, target)
-            .unwrap_or_else(|| failure(404, "NotFound")),
+        _ => {
+            let register =
+                |pool: &_, node: &_| kubernetes::Registration::usual(&PROFILE, pool, node);
+            kubernetes::answer(view.region.fleet, view.cluster, &register, target)
+                .unwrap_or_else(|| failure(404, "NotFound"))
+        }
     }
 }
 
