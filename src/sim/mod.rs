@@ -9,6 +9,7 @@ mod change;
 mod client_rules;
 mod connection;
 mod control;
+mod digitalocean;
 mod eks;
 mod faults;
 mod fleet;
@@ -105,6 +106,7 @@ fn vendors(site: Site) -> Vec<Box<dyn Vendor>> {
         Box::new(aks::Aks::new(site)),
         Box::new(ovh::Ovh::new(site)),
         Box::new(volcengine::Volcengine::new(site)),
+        Box::new(digitalocean::DigitalOcean::new(site)),
     ]
 }
 

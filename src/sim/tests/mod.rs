@@ -6,6 +6,7 @@ mod aks_pace;
 mod aks_rollback;
 mod aks_rules;
 mod control;
+mod digitalocean;
 mod eks;
 mod eks_auth;
 mod eks_client;
