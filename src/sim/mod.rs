@@ -21,6 +21,7 @@ mod kubernetes;
 mod ledger;
 mod model;
 mod ovh;
+mod scaleway;
 mod switches;
 #[cfg(test)]
 mod tests;
@@ -107,6 +108,7 @@ fn vendors(site: Site) -> Vec<Box<dyn Vendor>> {
         Box::new(ovh::Ovh::new(site)),
         Box::new(volcengine::Volcengine::new(site)),
         Box::new(digitalocean::DigitalOcean::new(site)),
+        Box::new(scaleway::Scaleway::new(site)),
     ]
 }
 

@@ -21,6 +21,7 @@ mod gke_rollback;
 mod gke_workload;
 mod ovh;
 mod ovh_auth;
+mod scaleway;
 mod volcengine;
 mod volcengine_reads;
 mod vultr;
