@@ -6,7 +6,7 @@ tests/processes/test_vendors.py compares it with the service's own list.
 from collections.abc import Iterable
 from typing import Any
 
-VENDORS = ("aks", "eks", "gke", "ovh", "volcengine", "vultr")
+VENDORS = ("aks", "digitalocean", "eks", "gke", "ovh", "scaleway", "volcengine", "vultr")
 
 
 def assert_matches_the_service(answer: dict[str, Any]) -> None:

@@ -17,7 +17,7 @@ from vendors import assert_covers_every_vendor
 
 VENDORS = tuple(BUCKETS)
 # floors.py has no quota buckets for these, so there is no baseline to compare them with.
-NOT_MEASURED = ("volcengine", "vultr")
+NOT_MEASURED = ("digitalocean", "scaleway", "volcengine", "vultr")
 assert_covers_every_vendor("floors.BUCKETS", VENDORS + NOT_MEASURED)
 # OVH gets this share of the number of clusters that the other vendors get: 60 for 500.
 OVH_SHARE = 0.12

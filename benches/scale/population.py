@@ -12,9 +12,11 @@ from vendors import assert_covers_every_vendor, assert_matches_the_service
 # the vendor has. With an empty list, they all stay in the simulator's default location.
 LOCATIONS = {
     "aks": [f"region{n}" for n in range(60)],
+    "digitalocean": [],
     "eks": [f"eu-west-{n}" for n in range(1, 31)],
     "gke": [f"europe-west{n}" for n in range(1, 121)],
     "ovh": [],
+    "scaleway": [],
     "volcengine": [f"cn-region{n}" for n in range(10)],
     "vultr": [],
 }

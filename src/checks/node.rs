@@ -204,6 +204,11 @@ impl ClusterClient {
         };
         let labelled =
             self.conventions.node_kinds.iter().find(|(key, value, _)| has_label(key, value));
+        // The label can be edited, so it only adds a build suffix to what the kubelet reports.
+        let kubelet: Option<Version> = status.node_info.kubelet_version.parse().ok();
+        let with_build = (self.conventions.version_label.and_then(label))
+            .and_then(|it| it.parse().ok())
+            .filter(|whole| kubelet.as_ref().is_some_and(|it| it.contains(whole)));
         Some(Node {
             pool,
             karpenter_pool: label(KARPENTER_POOL),
@@ -212,7 +217,7 @@ impl ClusterClient {
             is_quarantined: has_label(QUARANTINE.0, QUARANTINE.1),
             is_terminating: metadata.deletion_timestamp.is_some(),
             has_do_not_disrupt: metadata.annotations.do_not_disrupt.as_deref() == Some("true"),
-            version: status.node_info.kubelet_version.parse().ok(),
+            version: with_build.or(kubelet),
             system: status.node_info,
             readiness,
             created_at: metadata.creation_timestamp,

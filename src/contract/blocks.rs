@@ -8,6 +8,7 @@ use crate::domain::{
     self, Block, ImageBlock, ImageRelease, Minor, Name, Reason, Saved, Selector, Version,
     text::{Invalid, TextVisitor},
 };
+use crate::vendors::PROFILES;
 
 /// Give either `version` or `image`.
 #[derive(Deserialize, ToSchema)]
@@ -92,7 +93,10 @@ fn ensure_reachable(version: &Version) -> Result<(), FieldError> {
 
 /// A long number with no label is a mistyped AMI release, and not a count of builds.
 fn is_vendors_build(version: &Version) -> bool {
-    matches!(version.numbered_build(), Some(("gke." | "vke.", _) | ("", ..1000)))
+    version.numbered_build().is_some_and(|(label, number)| match label {
+        "" => number < 1000,
+        _ => PROFILES.iter().any(|it| it.conventions.build_label == Some(label)),
+    })
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

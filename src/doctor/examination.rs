@@ -18,7 +18,7 @@ use crate::{
         Survey, Target, VendorError,
     },
     planner::{self, Expectations, Facts, Proposal},
-    vendors::{Listed, Note, Permit, Vendor, sharing_lists, taking_notes},
+    vendors::{Listed, Note, Permit, Vendor, note, sharing_lists, taking_notes},
 };
 
 /// Reads that have been answered are not sent again, so repeating the work costs no quota.
@@ -204,7 +204,14 @@ impl Patient<'_> {
         }
         let mut result = Examined::new("");
         let access = || async {
-            match self.vendor.access(&self.listed.vendor_ref, observed).await {
+            let (access, notes) =
+                taking_notes(self.vendor.access(&self.listed.vendor_ref, observed)).await;
+            // At some vendors the call creates a token, so the transport has withheld it.
+            if notes.iter().any(|it| matches!(it, Note::Withheld(_))) {
+                return Ok(None);
+            }
+            notes.into_iter().for_each(|it| note(|| it));
+            match access {
                 // The vendor answered, and the adapter could not use the answer.
                 Err(error) if error.fault == Fault::Refused && error.words.is_none() => {
                     Ok(Some(error))

@@ -3,7 +3,7 @@
 
 use std::{ops::Range, time::Duration};
 
-use chrono::{DateTime, FixedOffset, TimeDelta};
+use chrono::{DateTime, FixedOffset, NaiveDate, NaiveTime, TimeDelta, Weekday};
 use rrule::{RRule, Tz, Unvalidated};
 use serde::{Deserialize, Serialize};
 
@@ -42,6 +42,20 @@ pub struct Recurrence {
     pub duration: Duration,
     /// An RFC 5545 recurrence rule, such as `FREQ=WEEKLY;BYDAY=SA`.
     pub rule: String,
+}
+
+impl Recurrence {
+    /// A window at `time` in UTC, on a `day` such as `monday`, or on every day if that is `any`.
+    pub fn on_day(day: &str, time: NaiveTime, duration: Duration) -> Option<Self> {
+        let rule = if day.eq_ignore_ascii_case("any") {
+            "FREQ=DAILY".to_owned()
+        } else {
+            let day = day.parse::<Weekday>().ok()?.to_string().to_ascii_uppercase();
+            format!("FREQ=WEEKLY;BYDAY={day:.2}")
+        };
+        let start = NaiveDate::from_ymd_opt(2024, 1, 1)?.and_time(time).and_utc().into();
+        Some(Self { start, duration, rule })
+    }
 }
 
 impl VendorWindow {

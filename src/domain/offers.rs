@@ -230,6 +230,12 @@ pub struct VendorRules {
     pub pool_moves: PoolMoves,
     pub patches: Patches,
     pub succession: Succession,
+    /// Whether the control plane has to be on its minor's newest patch before it can leave that
+    /// minor.
+    pub newest_patch_first: bool,
+    /// Whether a pool can be sent only to the control plane's exact version, and only while it shows
+    /// another. A roll that stopped half way then cannot be sent again.
+    pub pools_only_catch_up: bool,
     pub skew: Skew,
     pub releases: Releases,
     /// Whether one call can change a pool's version and its image.
@@ -244,6 +250,31 @@ pub struct VendorRules {
 }
 
 impl VendorRules {
+    /// One call names an exact version and upgrades everything, and there is nothing else. Each
+    /// vendor states how it differs from this, so a new rule changes only the vendors that have it.
+    pub const WHOLE_CLUSTER: Self = Self {
+        moves: Moves::WholeCluster,
+        pool_moves: PoolMoves::Never,
+        patches: Patches::Named,
+        succession: Succession::EveryMinor,
+        newest_patch_first: false,
+        pools_only_catch_up: false,
+        skew: Skew::Level,
+        releases: Releases::Never,
+        image_with_version: false,
+        resumes: Resumes::HalfDone,
+        rolls_unread_pools: false,
+        pace_writes: PaceWrites::Never,
+        rollback: None,
+    };
+
+    /// As `WHOLE_CLUSTER`, but with one call for the control plane and one for each pool.
+    pub const POOL_BY_POOL: Self = Self {
+        moves: Moves::ControlPlane,
+        pool_moves: PoolMoves::AnyMinors,
+        ..Self::WHOLE_CLUSTER
+    };
+
     /// Whether upgrading a pool from `from` to `to` in one call would skip a minor that it must
     /// stop at.
     pub fn would_skip(&self, from: &Version, to: Minor) -> bool {

@@ -66,8 +66,15 @@ impl<'a> OfferedVersions<'a> {
                 }
                 blocker
             })?;
-            hops.push(hop.clone());
+            let patch = self.required_patch(here).filter(|_| hop.minor() > here.minor());
+            hops.push(patch.unwrap_or(hop).clone());
         }
+    }
+
+    /// The patch that a control plane on `version` has to take before it can leave its minor.
+    pub fn required_patch(self, version: &Version) -> Option<&'a Version> {
+        let newest = self.newest_in(&version.minor().into());
+        newest.filter(|it| self.survey.rules.newest_patch_first && *it > version)
     }
 
     pub fn not_offered(self, wanted: &Version, current: &Version) -> Blocker {

@@ -70,8 +70,11 @@ fn why_unsafe(step: &Step, goal: &Goal, survey: &Survey) -> Option<&'static str>
         Resource::Pool(_) => {
             let passes_emulated =
                 observed.control_plane.emulated_minor().is_some_and(|it| to.minor() > it);
-            (passes_emulated || to.against(control_plane).is_gt())
-                .then_some("the pool would be newer than the control plane")
+            if passes_emulated || to.against(control_plane).is_gt() {
+                return Some("the pool would be newer than the control plane");
+            }
+            (survey.rules.pools_only_catch_up && to != control_plane)
+                .then_some("a pool can go only to the control plane's version")
         }
         Resource::ControlPlane => why_hop_is_unsafe(step, control_plane, to, goal, survey),
     }
@@ -96,6 +99,12 @@ fn why_hop_is_unsafe(
         && !direct.iter().any(|it| from.minor() < it.minor() && it.minor() < to.minor());
     if rules.succession.after(from.minor()) != Some(to.minor()) && !is_allowed_jump {
         return Some("it skips a minor");
+    }
+    let mut offers = survey.offers.control_plane.iter().filter(|it| !it.preview);
+    if rules.newest_patch_first
+        && offers.any(|it| it.version.minor() == from.minor() && it.version > *from)
+    {
+        return Some("the newest patch has to come first");
     }
     let mut pools = survey.observed.pools.iter().filter_map(|pool| pool.version.as_ref());
     match step {

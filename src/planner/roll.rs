@@ -34,6 +34,9 @@ pub fn roll(
     } else {
         (to.map(|to| shown.filter(|it| it.reaches(&to)).cloned().unwrap_or(to)), true)
     };
+    if let Some(to) = to.as_ref().filter(|to| rules.pools_only_catch_up && Some(*to) == shown) {
+        return Err(cannot_resume(pool, to));
+    }
     if let Some(Step::NodeImage { image: half_done, .. }) = &pool.half_done
         && to.as_ref() == shown
     {
@@ -68,6 +71,13 @@ pub fn roll(
         release: None,
         pace: None,
     })
+}
+
+fn cannot_resume(pool: &PoolState, shown: &Version) -> Blocker {
+    BlockerCode::ClusterUnhealthy.because(format!(
+        "The roll of pool {} to {shown} did not complete, and this vendor has no API call that resumes it. Replace the pool's remaining old nodes at the vendor first.",
+        pool.shown.name
+    ))
 }
 
 /// Fails for a pool whose version the vendor's API cannot set. The exception is a step that names

@@ -175,6 +175,9 @@ fn remaining_target(
     {
         return Ok(None);
     }
+    if cluster.rules().pools_only_catch_up && shown.reaches(goal) {
+        return Ok(None);
+    }
     let to = final_pool_version(cluster, goal)?;
     Ok((!shown.reaches(&to)).then_some(to))
 }
@@ -185,7 +188,9 @@ fn final_pool_version(cluster: &Projection, goal: &Version) -> Result<Version, B
         Some(Target::Version(alias)) => version.reaches(alias),
         _ => true,
     };
-    let ceiling = if goal.has_patch() { goal.min(control_plane) } else { control_plane };
+    // The vendor may have patched the control plane past the goal since the upgrade began.
+    let may_stay_behind = goal.has_patch() && !cluster.rules().pools_only_catch_up;
+    let ceiling = if may_stay_behind { goal.min(control_plane) } else { control_plane };
     let best = cluster.offered_versions().for_pool(goal.minor(), ceiling).filter(is_enough);
     let same_as_control_plane =
         (control_plane.minor() == goal.minor()).then(|| control_plane.clone());

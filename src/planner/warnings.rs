@@ -30,6 +30,16 @@ pub fn of_plan(start: &Projection, steps: &[Step], busy: Option<&str>) -> Vec<Wa
             ),
         );
     }
+    if let Some(patch) = start.offered_versions().required_patch(&start.control_plane)
+        && steps.iter().any(|step| step.hop().is_some())
+    {
+        warn(
+            "patch_first",
+            format!(
+                "The vendor allows a new minor only from the newest patch, so the cluster goes to {patch} first. Its nodes are replaced for that hop too."
+            ),
+        );
+    }
     if let (Some(from), false) = (&start.unfinished_from, hops.is_empty()) {
         let shown = &start.control_plane;
         warn(

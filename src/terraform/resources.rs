@@ -71,7 +71,11 @@ impl Identifiers {
     pub fn candidates(&self, kind: &str) -> Vec<ClusterRef> {
         let opaque = vendors_for(kind).filter(|it| matches!(it.terraform.ids, Ids::Opaque));
         let at = |profile: &Profile| {
-            Some(ClusterRef { vendor: profile.name, vendor_ref: self.id.as_str()?.to_owned() })
+            let reference = profile.terraform.providers[0].cluster.reference;
+            Some(ClusterRef {
+                vendor: profile.name,
+                vendor_ref: reference(&json!({"id": self.id}))?,
+            })
         };
         opaque.filter_map(at).collect()
     }

@@ -123,18 +123,22 @@ impl<T: Send + Sync + 'static> StateCache<T> {
 }
 
 /// Caches kubeconfigs that cost a vendor call. The key is the cluster's identity, so a recreated
-/// cluster gets a new one. Vendors do not say when a kubeconfig expires, so it is cached for 12
-/// hours or until the API server rejects it.
+/// cluster gets a new one. Unless its lifetime is known, a kubeconfig is cached for 12 hours or until
+/// the API server rejects it.
 pub struct KubeconfigCache(Cache<String, Kubeconfig>);
 
 impl Default for KubeconfigCache {
     fn default() -> Self {
-        let cache = Cache::builder().eviction_policy(EvictionPolicy::lru()).max_capacity(2048);
-        Self(cache.time_to_live(Duration::from_hours(12)).build())
+        Self::with_max_age(Duration::from_hours(12))
     }
 }
 
 impl KubeconfigCache {
+    pub fn with_max_age(lifetime: Duration) -> Self {
+        let cache = Cache::builder().eviction_policy(EvictionPolicy::lru()).max_capacity(2048);
+        Self(cache.time_to_live(lifetime).build())
+    }
+
     pub async fn get(
         &self,
         identity: &str,

@@ -7,15 +7,20 @@ mod ambient;
 mod audit;
 mod cache;
 mod cadence;
+mod catalogue;
 mod connector;
 mod conventions;
+mod digitalocean;
 mod doctor;
 mod eks;
 mod fields;
 mod gaps;
 mod gke;
 mod ovh;
+mod replacement;
+mod scaleway;
 mod session;
+mod tags;
 pub mod terraform;
 mod tokens;
 mod transport;
@@ -41,22 +46,24 @@ pub use fields::{Field, FieldKind};
 use transport::Quota;
 pub use transport::{
     Deadline, Draft, Exchange, NoSlot, Note, Permit, QuotaStore, Tape, TapedAnswer, TapedRequest,
-    TapedResponse, ahead_of_the_queue, as_a_poll, as_background_work, sharing_lists, taking_notes,
-    with_call_group,
+    TapedResponse, ahead_of_the_queue, as_a_poll, as_background_work, note, sharing_lists,
+    taking_notes, with_call_group,
 };
 
 use crate::domain::{
     Check, CheckCode, Fault, Intent, Maintenance, Minor, Observation, PlanImpact, Receipt, Request,
     Resource, Review, RollbackGoal, RollbackOffers, Step, Survey, VendorError, VendorMessage,
     VendorRules, VendorSupport, VendorTags,
-    text::{Invalid, printable, quoted},
+    text::{Invalid, quoted},
 };
 
-pub static PROFILES: [&Profile; 6] = [
+pub static PROFILES: [&Profile; 8] = [
     &aks::PROFILE,
+    &digitalocean::PROFILE,
     &eks::PROFILE,
     &gke::PROFILE,
     &ovh::PROFILE,
+    &scaleway::PROFILE,
     &volcengine::PROFILE,
     &vultr::PROFILE,
 ];
@@ -139,7 +146,8 @@ pub trait Vendor: Send + Sync {
         Ok(Vec::new())
     }
 
-    /// Gets access to the cluster's API server. Called only if the account allows it.
+    /// Gets access to the cluster's API server. Called only if the account allows it. If that creates
+    /// a credential, it has to be short-lived and cached.
     async fn access(&self, cluster: &str, known: &Observation) -> Result<Access, VendorError>;
 
     /// Drops a cached kubeconfig (`Access::Cached`) that the cluster does not accept any more.
@@ -387,6 +395,16 @@ pub struct Features {
     pub tags: bool,
 }
 
+impl Features {
+    pub const NONE: Self = Self {
+        image_types: false,
+        addons: false,
+        workload_identity: false,
+        abort: false,
+        tags: false,
+    };
+}
+
 /// How long a vendor's end-of-support dates are cached.
 const SUPPORT_DATES_MAX_AGE: Duration = Duration::from_hours(1);
 
@@ -401,19 +419,6 @@ fn parse_cluster_id(profile: &Profile, vendor_ref: &str) -> Result<String, Inval
             "{given} is not a cluster id at {vendor}; an id has only letters, digits and '-'"
         ))
     })
-}
-
-/// Reads tags from a JSON object. Vendors leave the object out if a cluster has none.
-fn tags_in(object: &Value) -> Option<VendorTags> {
-    let tag = |(name, value): (&String, &Value)| {
-        let value = if value.is_null() { "" } else { value.as_str()? };
-        Some((printable(name), printable(value)))
-    };
-    if object.is_null() {
-        Some(VendorTags::new())
-    } else {
-        object.as_object()?.iter().map(tag).collect()
-    }
 }
 
 /// Parses the memo that the adapter put in its survey, and that was stored with the intent.

@@ -75,6 +75,8 @@ impl Session {
     }
 }
 
+const MAX_PAGES: usize = 5000;
+
 /// A page of a list, and the cursor of the next.
 pub type Page<T> = (Vec<T>, Option<String>);
 
@@ -87,7 +89,6 @@ pub async fn all_pages<T, F>(
 where
     F: Future<Output = Result<Page<T>, VendorError>>,
 {
-    const MAX_PAGES: usize = 5000;
     let (mut items, mut cursors) = (Vec::new(), Vec::new());
     while cursors.len() < MAX_PAGES {
         let (more, next) = page(cursors.last().cloned()).await?;
@@ -108,10 +109,55 @@ where
     ))
 }
 
+/// Collects a list whose pages are numbered from 1. `page` returns a page's items and the list's
+/// total. A deletion between two pages moves an item onto a page that has been read, so a total that
+/// falls is an error, and so is a list that ends short of it.
+pub async fn numbered_pages<T, F>(mut page: impl FnMut(String) -> F) -> Result<Vec<T>, VendorError>
+where
+    F: Future<Output = Result<(Vec<T>, usize), VendorError>>,
+{
+    let (mut items, mut earlier_total) = (Vec::new(), 0);
+    for number in 1..=MAX_PAGES {
+        let (more, total) = page(number.to_string()).await?;
+        let is_empty = more.is_empty();
+        items.extend(more);
+        if total < earlier_total || (is_empty && items.len() < total) {
+            break;
+        }
+        if items.len() >= total {
+            return Ok(items);
+        }
+        earlier_total = total;
+    }
+    let message = "The vendor's list changed while it was read, or ends short of its total";
+    Err(VendorError::new(Fault::Unanswered, message))
+}
+
 /// Turns "not found" into `None`, for a resource that may be deleted between a list and its read.
 pub fn unless_not_found<T>(read: Result<T, VendorError>) -> Result<Option<T>, VendorError> {
     match read {
         Err(error) if error.fault == Fault::NotFound => Ok(None),
         read => read.map(Some),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_numbered_list_is_whole_or_an_error() {
+        let read = async |pages: &[(&str, usize)]| {
+            let page = async |number: String| {
+                let (items, total) = pages[number.parse::<usize>().unwrap() - 1];
+                Ok((items.chars().collect(), total))
+            };
+            numbered_pages(page).await.ok().map(String::from_iter)
+        };
+        assert_eq!(read(&[("", 0)]).await.unwrap(), "");
+        assert_eq!(read(&[("ab", 3), ("c", 3)]).await.unwrap(), "abc");
+        assert_eq!(read(&[("ab", 3), ("cd", 4)]).await.unwrap(), "abcd");
+        assert_eq!(read(&[("ab", 4), ("d", 3)]).await, None);
+        assert_eq!(read(&[("ab", 3), ("", 3)]).await, None);
     }
 }

@@ -80,6 +80,8 @@ pub struct ClusterSchema {
 pub enum Pin {
     Exact,
     Minor,
+    /// A minor version while the vendor's automatic upgrades are on, and otherwise an exact one.
+    MinorIfAutoUpgraded,
     /// A minimum: the provider upgrades the cluster to it, and never downgrades.
     Floor,
 }
@@ -93,6 +95,8 @@ pub struct PoolSchema {
     /// Attributes whose change deletes and recreates the pool, although Terraform's plan says
     /// "update".
     pub rotated_by: Names,
+    /// Whether any update of a pool that pins no version also upgrades it to its cluster's.
+    pub catches_up_on_update: bool,
     /// Families of image types. A change between images of these families is made in place, and any
     /// other change of image recreates the pool.
     pub images_in_place: Option<Names>,
@@ -121,6 +125,7 @@ impl PoolSchema {
             image_release: None,
             template: None,
             rotated_by: &[],
+            catches_up_on_update: false,
             images_in_place: None,
         }
     }
@@ -155,10 +160,11 @@ pub struct Pinned {
 
 impl Provider {
     /// Formats a version the way that this provider's configuration writes it.
-    pub fn spell(&self, version: &Version) -> String {
+    pub fn spell(&self, version: &Version, auto_upgrades: bool) -> String {
         match self.cluster.pinned_as {
             Pin::Minor => version.minor().to_string(),
-            Pin::Exact | Pin::Floor => version.to_string(),
+            Pin::MinorIfAutoUpgraded if auto_upgrades => version.minor().to_string(),
+            Pin::Exact | Pin::Floor | Pin::MinorIfAutoUpgraded => version.to_string(),
         }
     }
 
@@ -172,11 +178,12 @@ impl Provider {
             attribute,
             value,
         };
-        let cluster = &self.cluster;
+        let (cluster, spell) =
+            (&self.cluster, |it: &Version| self.spell(it, observed.auto_upgrades));
         let running = observed.control_plane.version.iter();
         let mut pins: Vec<_> =
-            running.map(|it| version(cluster.types[0], cluster.version, self.spell(it))).collect();
-        pins.extend(observed.pools.iter().flat_map(|pool| self.pins_of_pool(pool)));
+            running.map(|it| version(cluster.types[0], cluster.version, spell(it))).collect();
+        pins.extend(observed.pools.iter().flat_map(|pool| self.pins_of_pool(pool, spell)));
         if let Some(schema) = &self.addon {
             pins.extend(observed.addons.iter().map(|addon| Pinned {
                 addon: Some(addon.name.clone()),
@@ -186,7 +193,7 @@ impl Provider {
         pins
     }
 
-    fn pins_of_pool(&self, pool: &Pool) -> Vec<Pinned> {
+    fn pins_of_pool(&self, pool: &Pool, spell: impl Fn(&Version) -> String) -> Vec<Pinned> {
         let (schema, release) = (&self.pool, pool.image_release.as_deref());
         // A release that does not begin with a digit is a custom image. EKS refuses a version or a
         // release for such a pool.
@@ -197,7 +204,7 @@ impl Provider {
             vec![("launch_template_version", schema.template.map(|it| it.version), number)]
         } else {
             vec![
-                ("version", schema.version, pool.version.as_ref().map(|it| self.spell(it))),
+                ("version", schema.version, pool.version.as_ref().map(spell)),
                 ("image_type", schema.image_type, pool.image_type.clone()),
                 ("image_release", schema.image_release, pool.image_release.clone()),
             ]

@@ -8,7 +8,7 @@ const LAYERS: [(&str, &[&str]); 16] = [
     ("sim", &[]),
     ("planner", &["domain"]),
     ("store", &["domain"]),
-    ("contract", &["domain"]),
+    ("contract", &["domain", "vendors"]),
     ("console", &[]),
     ("oidc", &["domain", "outbound"]),
     ("vendors", &["domain", "outbound", "telemetry"]),

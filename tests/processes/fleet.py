@@ -20,10 +20,12 @@ class Vendor:
 
 VENDORS = {
     "aks": Vendor(("1.33.4", "1.34.2", "1.35.1"), (3, 6)),
+    "digitalocean": Vendor(("1.33.4-do.1", "1.34.2-do.0", "1.35.1-do.2"), (1, 2)),
     "eks": Vendor(("1.33", "1.34", "1.35"), (3, 6)),
     # Its pools may trail by two minors, so they roll once.
     "gke": Vendor(("1.33.4-gke.900", "1.34.2-gke.700", "1.35.1-gke.200"), (3, 4)),
     "ovh": Vendor(("1.33.4-1", "1.34.2-1", "1.35.1-1"), (1, 2)),
+    "scaleway": Vendor(("1.33.4", "1.34.2", "1.35.1"), (3, 6)),
     "volcengine": Vendor(
         ("v1.32.4-vke.1", "v1.34.6-vke.12", "v1.36.1-vke.2"),
         (3, 6),

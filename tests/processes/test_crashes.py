@@ -36,6 +36,8 @@ STRIKES = [
     (Storm.kill_before_the_answer, "eks"),
     (Storm.kill_before_the_answer, "volcengine"),
     (Storm.freeze, "vultr"),
+    (Storm.kill_before_the_answer, "digitalocean"),
+    (Storm.kill_before_sending, "scaleway"),
 ]
 assert_covers_every_vendor("STRIKES", (vendor for _, vendor in STRIKES))
 
@@ -121,7 +123,7 @@ def attend_to_live_upgrades(api: Kratchet, sim: Simulator, resent: list[str]) ->
     for upgrade in (it for it in live if it["state"] == "needs_attention"):
         cluster = upgrade["cluster"]
         assert upgrade["error"]["code"] == "write_unconfirmed", upgrade
-        assert sim.truth(cluster)["vendor"] in ("vultr", "ovh"), upgrade
+        assert sim.truth(cluster)["vendor"] in ("digitalocean", "ovh", "vultr"), upgrade
         earlier_steps = sum(step["state"] == "succeeded" for step in upgrade["steps"])
         assert len(sim.ledger(cluster)["writes"]) == earlier_steps, upgrade
         resolution = {"action": "resend", "reason": "The vendor never got the write"}

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+# The other vendors have only samples.
+WITH_A_SPEC = ("aks", "eks", "gke", "ovh", "volcengine", "vultr")
+
 
 @dataclass
 class Sheets:

@@ -1,6 +1,18 @@
-//! The upgrades that the demo shows. Each of the first five has gone wrong under Terraform.
+//! What the demo shows of each vendor. Each of the first five cases has gone wrong under Terraform.
 
 use serde_json::{Value, json};
+
+/// For the playground and the fleet: each vendor's version, and what it offers.
+pub const VERSIONS: [(&str, &str, &[&str]); 8] = [
+    ("aks", "1.33.4", &["1.33.6", "1.34.2"]),
+    ("digitalocean", "1.33.6-do.0", &["1.34.2-do.0"]),
+    ("eks", "1.33", &["1.34"]),
+    ("gke", "1.33.4-gke.900", &["1.33.6-gke.400", "1.34.2-gke.700", "1.35.1-gke.200"]),
+    ("ovh", "1.33.4-1", &["1.33.6-2", "1.34.2-1"]),
+    ("scaleway", "1.33.4", &["1.33.6", "1.34.2"]),
+    ("volcengine", "v1.32.4-vke.1", &["v1.32.9-vke.4", "v1.34.6-vke.12"]),
+    ("vultr", "v1.33.0+1", &["v1.33.0+3", "v1.34.8+1"]),
+];
 
 pub struct Case {
     pub title: &'static str,
@@ -93,6 +105,37 @@ pub fn all() -> Vec<Case> {
                 ("/version", "1.22.4"),
                 ("/node_pools/0/version", "1.22.4"),
                 ("/node_pools/1/version", "1.22.4"),
+            ],
+        },
+        Case {
+            title: "DigitalOcean: a new minor on a cluster that is behind on patches",
+            result: "the newest patch came first, as DigitalOcean requires, and the cluster was not replaced",
+            cluster: json!({
+                "vendor": "digitalocean", "name": "forum", "version": "1.33.1-do.3",
+                "offered": ["1.33.6-do.0", "1.34.2-do.0"], "node_pools": [{"name": "main", "nodes": 3}],
+            }),
+            request: json!({"version": "1.34"}),
+            play: Play::Upgrade,
+            writes: 2,
+            expected_state: &[
+                ("/version", "1.34.2-do.0"),
+                ("/node_pools/0/version", "1.34.2-do.0"),
+            ],
+        },
+        Case {
+            title: "Scaleway: a vendor that shows the target as soon as it is asked",
+            result: "each pool had its own step, which succeeded only once its last old node was gone",
+            cluster: json!({
+                "vendor": "scaleway", "name": "maps", "version": "1.34.6", "offered": ["1.35.3"],
+                "node_pools": [{"name": "tiles", "nodes": 3}, {"name": "routes"}],
+            }),
+            request: json!({"version": "1.35"}),
+            play: Play::Upgrade,
+            writes: 3,
+            expected_state: &[
+                ("/version", "1.35.3"),
+                ("/node_pools/0/version", "1.35.3"),
+                ("/node_pools/1/version", "1.35.3"),
             ],
         },
         Case {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{Demo, playground::VERSIONS, replica::Replica};
+use super::{Demo, cases::VERSIONS, replica::Replica};
 
 const VENDORS: [&str; 4] = ["aks", "eks", "gke", "ovh"];
 /// Each environment, and how many clusters every vendor has in it.

@@ -174,7 +174,10 @@ impl Demo {
 
 #[cfg(test)]
 mod tests {
-    use super::{PROFILES, cases, playground::VERSIONS};
+    use super::{
+        PROFILES,
+        cases::{self, VERSIONS},
+    };
 
     #[test]
     fn every_vendor_has_a_case_and_playground_versions() {

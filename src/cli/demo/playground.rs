@@ -5,17 +5,7 @@ use std::path::Path;
 use futures_util::future::try_join_all;
 use serde_json::{Value, json};
 
-use super::Demo;
-
-/// Each vendor's version, and what it offers.
-pub const VERSIONS: [(&str, &str, &[&str]); 6] = [
-    ("aks", "1.33.4", &["1.33.6", "1.34.2"]),
-    ("eks", "1.33", &["1.34"]),
-    ("gke", "1.33.4-gke.900", &["1.33.6-gke.400", "1.34.2-gke.700", "1.35.1-gke.200"]),
-    ("ovh", "1.33.4-1", &["1.33.6-2", "1.34.2-1"]),
-    ("volcengine", "v1.32.4-vke.1", &["v1.32.9-vke.4", "v1.34.6-vke.12"]),
-    ("vultr", "v1.33.0+1", &["v1.33.0+3", "v1.34.8+1"]),
-];
+use super::{Demo, cases::VERSIONS};
 
 /// Clusters for the simulator, with their labels. docs/campaign.md relies on these.
 fn clusters() -> Vec<(Value, Value)> {

@@ -41,8 +41,9 @@ fn rules() -> impl Strategy<Value = (VendorRules, u64)> {
         select(&[Skew::Minors(1), Skew::Minors(2), Skew::Minors(3), Skew::Level][..]),
         select(&[Releases::Never, Releases::NewestOnly, Releases::NewestOrNamed][..]),
     );
-    (kinds, any::<bool>(), prop::bool::weighted(0.2)).prop_map(
-        |(kinds, image_with_version, is_even)| {
+    let sometimes = || prop::bool::weighted(0.2);
+    (kinds, any::<bool>(), sometimes(), sometimes()).prop_map(
+        |(kinds, image_with_version, is_even, is_patch_first)| {
             let (moves, pool_moves, patches, skew, releases) = kinds;
             let even = Succession::Table((8..20).map(|half| Minor::v1(half * 2)).collect());
             let rules = VendorRules {
@@ -53,10 +54,8 @@ fn rules() -> impl Strategy<Value = (VendorRules, u64)> {
                 skew: if is_even { Skew::Level } else { skew },
                 releases,
                 image_with_version,
-                resumes: Resumes::HalfDone,
-                rolls_unread_pools: false,
-                pace_writes: PaceWrites::Never,
-                rollback: None,
+                newest_patch_first: is_patch_first && patches == Patches::Named,
+                ..VendorRules::WHOLE_CLUSTER
             };
             (rules, if is_even { 2 } else { 1 })
         },

@@ -259,3 +259,55 @@ fn a_half_done_pool_that_cannot_skip_a_minor_finishes_the_one_that_it_began() {
     let first = world.propose(to("1.22")).plan.steps.remove(0);
     assert_eq!(world.fail_halfway(&first).outline(to("1.22")), "a 1.21.7, a 1.22.4");
 }
+
+#[test]
+fn the_newest_patch_comes_before_a_new_minor_even_if_it_appears_after_planning() {
+    let world = |version| {
+        World::new(version, &["?"], "1.33.6-do.1 1.33.6-do.0 1.34.2-do.0 1.35.1-do.0")
+            .with_whole_cluster_steps()
+            .with(|it| it.rules.newest_patch_first = true)
+    };
+    let (behind, newest) = (world("1.33.6-do.0"), world("1.33.6-do.1"));
+    assert_eq!(behind.outline(to("1.35")), "all 1.33.6-do.1, all 1.34.2-do.0, all 1.35.1-do.0");
+    assert_eq!(newest.outline(to("1.34")), "all 1.34.2-do.0");
+    assert_eq!(world("1.33.1-do.3").outline(to("1.33.6-do.0")), "all 1.33.6-do.0");
+    assert_eq!(behind.outline(to("1.36")), "blocked: version_not_offered");
+    let warns = |world: &World, target| world.warnings(to(target)).contains(&"patch_first".into());
+    assert!(warns(&behind, "1.34") && !warns(&newest, "1.34") && !warns(&behind, "latest-patch"));
+
+    let planned = newest.propose(to("1.34"));
+    let patched = newest.with(|it| it.offers.control_plane.push(Offer::stable(v("1.33.7-do.0"))));
+    let again = crate::planner::plan(&planned.goal, patched.facts());
+    assert_eq!(outline(&again), "all 1.33.7-do.0, all 1.34.2-do.0");
+    assert!(
+        crate::planner::check_step(&planned.plan.steps[0], &planned.goal, &patched.survey).is_err()
+    );
+}
+
+#[test]
+fn a_pool_that_only_catches_up_gets_the_control_planes_version_and_no_second_roll() {
+    let catching_up = |control_plane, pools: &[&str]| {
+        World::new(control_plane, pools, "1.34.2 1.35.1").with(|it| {
+            (it.rules.pools_only_catch_up, it.rules.skew) = (true, Skew::Level);
+        })
+    };
+    let mut world = catching_up("1.33.4", &["1.33.4"]);
+    assert_eq!(world.outline(to("1.35")), "cp 1.34.2, a 1.34.2, cp 1.35.1, a 1.35.1");
+    let planned = world.propose(to("next-minor"));
+
+    // The vendor patches the control plane between the two steps.
+    let patched = catching_up("1.34.3", &["1.33.4", "1.34.2"]);
+    assert_eq!(outline(&crate::planner::plan(&planned.goal, patched.facts())), "a 1.34.3");
+    assert!(
+        crate::planner::check_step(&planned.plan.steps[1], &planned.goal, &patched.survey).is_err()
+    );
+    assert_eq!(
+        catching_up("1.35.1", &["1.33.4"]).outline(to("1.34").only("a")),
+        "blocked: version_not_offered"
+    );
+
+    world.complete(&planned.plan.steps[0]);
+    let stopped = world.fail_halfway(&planned.plan.steps[1]);
+    assert_eq!(stopped.outline(to("1.34")), "blocked: cluster_unhealthy");
+    assert_eq!(stopped.outline(to("1.35")), "blocked: cluster_unhealthy");
+}

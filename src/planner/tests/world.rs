@@ -79,17 +79,9 @@ impl World {
             ..Offers::default()
         };
         let rules = VendorRules {
-            moves: Moves::ControlPlane,
-            pool_moves: PoolMoves::AnyMinors,
-            patches: Patches::Named,
-            succession: Succession::EveryMinor,
             skew: Skew::Minors(2),
-            releases: Releases::Never,
             image_with_version: true,
-            resumes: Resumes::HalfDone,
-            rolls_unread_pools: false,
-            pace_writes: PaceWrites::Never,
-            rollback: None,
+            ..VendorRules::POOL_BY_POOL
         };
         let memo = serde_json::Value::Null;
         Self {

@@ -34,7 +34,7 @@ pub struct Finding {
     pub level: Level,
     /// `destroy`, `replace`, `downgrade`, `version_unknown`, `known_after_apply`,
     /// `image_reverted`, `image_change`, `frozen`, `protected`, `upgrade_in_progress`,
-    /// `write_unconfirmed` or `stale_pin`.
+    /// `write_unconfirmed`, `hidden_upgrade` or `stale_pin`.
     pub code: &'static str,
     pub message: String,
     pub attributes: Vec<String>,
@@ -177,6 +177,7 @@ impl<'a> Review<'a> {
             findings.extend(versions.iter().filter_map(|it| self.known_after_apply(it)));
             findings.extend(versions.iter().filter_map(|it| self.unordered(it)));
             findings.extend(self.image_changes());
+            findings.extend(self.hidden_upgrade(&versions));
             findings.extend(self.restrictions(&versions));
         }
         findings

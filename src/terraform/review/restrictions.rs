@@ -1,6 +1,7 @@
 //! Findings that come from what a running service knows: its work on the cluster, and its calendar.
 
-use super::{Finding, Review, versions::Versioned};
+use super::{Finding, Level, Review, versions::Versioned};
+use crate::domain::Version;
 
 impl Review<'_> {
     pub(super) fn work_under_way(&self) -> Vec<Finding> {
@@ -22,11 +23,35 @@ impl Review<'_> {
         upgrading.chain(pending).collect()
     }
 
+    /// The version attributes of the pools that are behind their cluster, and that the provider may
+    /// upgrade along with any other change. A plan does not show whether a pool pins its version.
+    fn catching_up(&self) -> Vec<String> {
+        let Some(observed) = self.live.map(|it| &it.cluster.observed) else { return Vec::new() };
+        let parsed = |version: &Option<String>| version.as_ref()?.parse::<Version>().ok();
+        let is_behind = |name: &str| {
+            let pool = observed.node_pools.iter().find(|it| it.name == name);
+            pool.is_some_and(|it| parsed(&it.version) < parsed(&observed.control_plane.version))
+        };
+        let pools = self.before.pools().into_iter();
+        let pools = pools.filter(|it| it.schema.catches_up_on_update && is_behind(it.name));
+        pools.filter_map(|it| Some(format!("{}{}", it.prefix, it.schema.version?))).collect()
+    }
+
+    pub(super) fn hidden_upgrade(&self, versions: &[Versioned]) -> Option<Finding> {
+        let attributes = self.catching_up();
+        let message = "This pool is behind its cluster. Unless the configuration sets its version, the provider also upgrades it in this update, which replaces its nodes.";
+        (!attributes.is_empty() && !versions.iter().any(Versioned::is_changed)).then(|| Finding {
+            level: Level::Note,
+            ..self.danger("hidden_upgrade", message.to_owned(), attributes)
+        })
+    }
+
     /// An upgrade by Terraform would go around the freezes and the approvals that hold Kratchet's.
     pub(super) fn restrictions(&self, versions: &[Versioned]) -> Vec<Finding> {
         let raised = versions.iter().filter(|it| it.upgrades()).map(|it| it.path.clone());
-        let attributes: Vec<_> =
-            raised.chain(self.images().into_iter().map(|it| it.path)).collect();
+        let images = self.images().into_iter().map(|it| it.path);
+        let mut attributes: Vec<_> = raised.chain(self.catching_up()).chain(images).collect();
+        attributes.dedup();
         let Some(schedule) = self.live.map(|it| &it.schedule).filter(|_| !attributes.is_empty())
         else {
             return Vec::new();

@@ -148,8 +148,12 @@ impl<'a> Review<'a> {
     /// If the plan's value is older than the running version, says which value to set instead.
     pub(super) fn advice(&self, it: &Versioned) -> Option<String> {
         let (running, pin) = it.lowered_from().zip(it.after)?;
+        // Where the form of a pin depends on automatic upgrades, the old pin shows which one applies.
+        let is_minor = pin.parse::<Version>().is_ok_and(|it| !it.has_patch());
         let keep = match running.parse::<Version>() {
-            Ok(version) if it.holds == Holds::Version => self.before.provider.spell(&version),
+            Ok(version) if it.holds == Holds::Version => {
+                self.before.provider.spell(&version, is_minor)
+            }
             _ => running.to_owned(),
         };
         Some(format!(

@@ -178,7 +178,7 @@ impl Vendor for Aks {
         cluster: &str,
     ) -> Result<(Observation, Option<VendorTags>), VendorError> {
         let state = self.read_state(cluster).await?;
-        Ok((state.observation(), super::tags_in(&state.tags)))
+        Ok((state.observation(), super::tags::from_object(&state.tags)))
     }
 
     async fn support(

@@ -10,25 +10,21 @@ use super::{
 use crate::{
     domain::{
         Barrier, Minor, Moves, NewestReleases, Notice, Occasion, Offer, Offers, PaceWrites,
-        Patches, PoolMoves, Releases, Resumes, Skew, Succession, VendorRules, Version,
+        PoolMoves, Releases, Resumes, Skew, Succession, VendorRules, Version,
     },
     vendors::gaps,
 };
 
 pub const RULES: VendorRules = VendorRules {
-    moves: Moves::ControlPlane,
     pool_moves: PoolMoves::OneMinor,
-    patches: Patches::Named,
-    succession: Succession::EveryMinor,
     // AKS allows three minors from 1.28 on. Before that, Kubernetes's own limit of two
     // applies.
     skew: Skew::Minors(3),
     releases: Releases::NewestOnly,
-    image_with_version: false,
     resumes: Resumes::HalfDoneOrFailed,
-    rolls_unread_pools: false,
     pace_writes: PaceWrites::WholePool,
     rollback: Some(rollback::RULES),
+    ..VendorRules::POOL_BY_POOL
 };
 
 const STANDARD_PLAN: &str = "KubernetesOfficial";

@@ -81,7 +81,7 @@ pub static PROFILE: Profile = Profile {
         runs_addon: |addon, it, observed| {
             it.image.tag_contains("-eksbuild.") && observed.addon(addon).is_some()
         },
-        containerd_2: None,
+        ..Conventions::NONE
     },
     cadence: Cadence {
         poll_interval: Duration::from_secs(30),
@@ -195,7 +195,7 @@ impl Vendor for Eks {
         cluster: &str,
     ) -> Result<(Observation, Option<VendorTags>), VendorError> {
         let state = self.states.read_and_cache(cluster, self.read_state(cluster, None)).await?;
-        Ok((state.observation(), super::tags_in(&state.cluster.tags)))
+        Ok((state.observation(), super::tags::from_object(&state.cluster.tags)))
     }
 
     async fn support(

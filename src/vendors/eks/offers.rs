@@ -14,24 +14,21 @@ use super::{
     wire::{AddonVersions, ClusterVersion, Group},
 };
 use crate::domain::{
-    AddonNeed, ImageOffer, Minor, Moves, NewestReleases, Offer, Offers, OutsideNodes, PaceWrites,
-    Patches, PoolMoves, Releases, Resumes, Skew, Succession, VendorRules, Version,
+    AddonNeed, ImageOffer, Minor, NewestReleases, Offer, Offers, OutsideNodes, PaceWrites, Patches,
+    Releases, Resumes, Skew, VendorRules, Version,
 };
 
 pub const RULES: VendorRules = VendorRules {
-    moves: Moves::ControlPlane,
-    pool_moves: PoolMoves::AnyMinors,
     patches: Patches::VendorManaged,
-    succession: Succession::EveryMinor,
     // AWS's documents disagree on how far node groups may lag behind the control plane, so they are
     // brought to its version before each hop.
     skew: Skew::Level,
     releases: Releases::NewestOrNamed,
     image_with_version: true,
     resumes: Resumes::Never,
-    rolls_unread_pools: false,
     pace_writes: PaceWrites::Separate,
     rollback: Some(rollback::RULES),
+    ..VendorRules::POOL_BY_POOL
 };
 
 const LAST_MINOR_WITH_AL2: Minor = Minor::v1(32);

@@ -70,7 +70,7 @@ pub static PROFILE: Profile = Profile {
         tags: true,
     },
     conventions: Conventions {
-        node_kinds: &[],
+        build_label: Some("gke."),
         runs_addon: |_, it, _| {
             it.image.path.iter().any(|part| part == "gke-release")
                 || it.image.tag_contains("-gke.")
@@ -78,6 +78,7 @@ pub static PROFILE: Profile = Profile {
                 || it.annotation_keys.iter().any(|key| key.starts_with("components.gke.io/"))
         },
         containerd_2: Some((Minor::v1(33), Minor::v1(35))),
+        ..Conventions::NONE
     },
     cadence: Cadence {
         poll_interval: Duration::from_secs(20),
@@ -199,7 +200,7 @@ impl Vendor for Gke {
             .states
             .read_and_cache(cluster, self.read_state(Address::of(cluster), None))
             .await?;
-        Ok((state.observed.clone(), super::tags_in(&state.cluster.resource_labels)))
+        Ok((state.observed.clone(), super::tags::from_object(&state.cluster.resource_labels)))
     }
 
     /// The format of GKE's support timestamps is not documented, so only the leading date is

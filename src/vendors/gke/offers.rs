@@ -3,24 +3,18 @@
 use super::{address::Address, lookups::ClusterState, pace, rollback, wire};
 use crate::{
     domain::{
-        ImageOffer, Minor, Moves, Notice, Occasion, Offer, Offers, PaceWrites, Patches, PoolMoves,
-        Releases, Resumes, Skew, Succession, VendorRules, Version,
+        ImageOffer, Minor, Notice, Occasion, Offer, Offers, PaceWrites, PoolMoves, Skew,
+        VendorRules, Version,
     },
     vendors::gaps,
 };
 
 pub const RULES: VendorRules = VendorRules {
-    moves: Moves::ControlPlane,
-    pool_moves: PoolMoves::AnyMinors,
-    patches: Patches::Named,
-    succession: Succession::EveryMinor,
     skew: Skew::Minors(2),
-    releases: Releases::Never,
     image_with_version: true,
-    resumes: Resumes::HalfDone,
-    rolls_unread_pools: false,
     pace_writes: PaceWrites::Separate,
     rollback: Some(rollback::RULES),
+    ..VendorRules::POOL_BY_POOL
 };
 
 const DOCKER_IMAGES: [&str; 4] = ["COS", "UBUNTU", "WINDOWS_LTSC", "WINDOWS_SAC"];

@@ -29,8 +29,8 @@ use super::{
     unsupported,
 };
 use crate::domain::{
-    Health, Intent, Moves, Observation, Offers, PaceWrites, Patches, PoolMoves, Receipt, Releases,
-    Request, Resumes, Skew, Step, Succession, Survey, VendorError, VendorRules, text::Invalid,
+    Health, Intent, Observation, Offers, Patches, Receipt, Request, Step, Survey, VendorError,
+    VendorRules, text::Invalid,
 };
 
 pub static PROFILE: Profile = Profile {
@@ -52,13 +52,7 @@ pub static PROFILE: Profile = Profile {
     ],
     vendor_ref: "the cluster's id",
     rules: &RULES,
-    features: Features {
-        image_types: false,
-        addons: false,
-        workload_identity: false,
-        abort: false,
-        tags: false,
-    },
+    features: Features::NONE,
     conventions: Conventions::WITH_CALICO,
     cadence: Cadence {
         poll_interval: Duration::from_secs(30),
@@ -77,19 +71,7 @@ pub static PROFILE: Profile = Profile {
     connect,
 };
 
-const RULES: VendorRules = VendorRules {
-    moves: Moves::WholeCluster,
-    pool_moves: PoolMoves::Never,
-    patches: Patches::Unnamed,
-    succession: Succession::EveryMinor,
-    skew: Skew::Level,
-    releases: Releases::Never,
-    image_with_version: false,
-    resumes: Resumes::HalfDone,
-    rolls_unread_pools: false,
-    pace_writes: PaceWrites::Never,
-    rollback: None,
-};
+const RULES: VendorRules = VendorRules { patches: Patches::Unnamed, ..VendorRules::WHOLE_CLUSTER };
 
 const CLUSTERS: Endpoint =
     Endpoint::get("/1.0/cloud/project/{}/kube").needs("publicCloudProject:apiovh:kube/get");

@@ -61,6 +61,10 @@ pub(super) fn checked_url(
 fn check_body(call: &Call) -> Result<(), String> {
     let Endpoint { fields, omissible, .. } = *call.endpoint;
     let values = match (&call.body, omissible) {
+        // A vendor may fill in a missing version itself, with the next minor.
+        (None, None) if call.effect() == Effect::Write && !fields.is_empty() => {
+            return Err("the body is missing".into());
+        }
         (None, None) => Vec::new(),
         (Some(Body::Json(Value::Object(body))), None) if body.is_empty() && fields.is_empty() => {
             Vec::new()
@@ -185,6 +189,7 @@ mod tests {
 
     const READ: Endpoint = Endpoint::get("/clusters/{}");
     const UPDATE: Endpoint = Endpoint::write(Verb::Put, "/clusters/{}", &["update.version"]);
+    const STOP: Endpoint = Endpoint::write(Verb::Post, "/clusters/{}", &[]);
     const PROXY: Endpoint =
         Endpoint::read_only_post("/", &["Id", "Method=GET"]).query("Action=Forward");
     const REPLACE: Endpoint = Endpoint::replace("/clusters/{}", &["version"], &[]);
@@ -214,27 +219,27 @@ mod tests {
 
     #[test]
     fn going_back_takes_the_accounts_consent_and_a_rollbacks_permit() {
-        const BACK: Endpoint = UPDATE.for_rollback();
+        const BACK: Endpoint = STOP.for_rollback();
         let passes = |endpoint, is_for_rollback, allows_rollback| {
             let permit = Permit::valid_for(Duration::ZERO);
             let permit = if is_for_rollback { permit.for_rollback() } else { permit };
-            let allowlist = Allowlist { allows_rollback, ..Allowlist::of(&[&UPDATE, &BACK]) };
+            let allowlist = Allowlist { allows_rollback, ..Allowlist::of(&[&STOP, &BACK]) };
             let call = Call::new(endpoint, &["shop"]).permitted(permit);
             checked_url(&call, &"https://vendor.test".parse().unwrap(), allowlist).is_ok()
         };
         assert!(passes(&BACK, true, true));
         assert!(!passes(&BACK, true, false));
         assert!(!passes(&BACK, false, true));
-        assert!(!passes(&UPDATE, true, true));
+        assert!(!passes(&STOP, true, true));
     }
 
     #[test]
     fn a_read_only_allowlist_stops_writes_and_reads_that_start_work() {
         const REFRESH: Endpoint = Endpoint::read_only_post("/clusters/{}", &[]).starting_work();
-        let all = Allowlist::of(&[&READ, &UPDATE, &REFRESH]);
+        let all = Allowlist::of(&[&READ, &STOP, &REFRESH]);
         let passing = |allowlist| {
             let origin = "https://vendor.test".parse().unwrap();
-            [Call::new(&READ, &["shop"]), write(&UPDATE), Call::new(&REFRESH, &["shop"])]
+            [Call::new(&READ, &["shop"]), write(&STOP), Call::new(&REFRESH, &["shop"])]
                 .map(|call| checked_url(&call, &origin, allowlist).is_ok())
         };
         assert_eq!(passing(all), [true; 3]);
@@ -243,7 +248,7 @@ mod tests {
 
     #[test]
     fn a_write_without_a_permit_is_stopped() {
-        assert!(checked(Call::new(&UPDATE, &["shop"])).is_err());
+        assert!(checked(Call::new(&STOP, &["shop"])).is_err());
     }
 
     #[test]
@@ -260,6 +265,7 @@ mod tests {
         ] {
             assert!(checked(write(&UPDATE).json(body.clone())).is_err(), "{body}");
         }
+        assert!(checked(write(&UPDATE)).is_err());
     }
 
     #[test]

@@ -54,7 +54,7 @@ pub struct Endpoint {
     pub permission: &'static str,
     /// Whether the response holds a credential, and so must never be recorded.
     pub returns_secret: bool,
-    /// Whether this read makes the vendor do work, although it leaves the cluster as it is.
+    /// Whether this read makes the vendor do work or create a credential, although it leaves the cluster as it is.
     pub starts_work: bool,
 }
 

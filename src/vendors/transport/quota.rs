@@ -15,12 +15,14 @@ pub struct Quota {
     pub is_by_address: bool,
     /// Whether the vendor counts each region separately.
     pub is_regional: bool,
+    /// The header of a 429 that says, in seconds since the epoch, when calls are accepted again.
+    pub reset_header: Option<&'static str>,
 }
 
 impl Quota {
     pub const fn per_minute(name: &'static str, calls: u32, burst: u32) -> Self {
         let interval = Duration::from_nanos(60_000_000_000 / calls as u64);
-        Self { name, interval, burst, is_by_address: false, is_regional: false }
+        Self { name, interval, burst, is_by_address: false, is_regional: false, reset_header: None }
     }
 
     pub const fn per_second(name: &'static str, calls: u32, burst: u32) -> Self {
@@ -33,6 +35,10 @@ impl Quota {
 
     pub const fn in_each_region(self) -> Self {
         Self { is_regional: true, ..self }
+    }
+
+    pub const fn resetting_at(self, header: &'static str) -> Self {
+        Self { reset_header: Some(header), ..self }
     }
 
     /// The limit from an account's `rate_limit` setting. The burst is a fifth of the rate, because

@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use reqwest::{StatusCode, header::HeaderMap};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
@@ -95,7 +96,14 @@ impl Reply {
     }
 
     pub fn retry_after(&self) -> Option<Duration> {
-        Some(crate::outbound::retry_after(&self.header("retry-after")?)?.min(MAX_RETRY_AFTER))
+        let asked = self.header("retry-after").and_then(|it| crate::outbound::retry_after(&it));
+        Some(asked.or_else(|| self.until_reset())?.min(MAX_RETRY_AFTER))
+    }
+
+    fn until_reset(&self) -> Option<Duration> {
+        let header = self.profile.quota.reset_header.filter(|_| self.status == 429)?;
+        let reset = DateTime::from_timestamp(self.header(header)?.parse().ok()?, 0)?;
+        (reset - Utc::now()).to_std().ok()
     }
 
     /// The JSON exactly as it came, with nothing redacted. Never store or show it.
@@ -218,4 +226,27 @@ pub(super) fn network_error(vendor: &str, error: reqwest::Error) -> VendorError 
     };
     let error = anyhow::Error::from(error.without_url());
     VendorError::new(fault, format!("{vendor} {what} ({})", error.root_cause()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_429_without_retry_after_is_waited_out_until_the_quotas_reset() {
+        const READ: Endpoint = Endpoint::get("/");
+        let reset = ("ratelimit-reset".to_owned(), (Utc::now().timestamp() + 930).to_string());
+        let asked = ("retry-after".to_owned(), "120".to_owned());
+        let minutes = |vendor, status, headers: &[(String, String)]| {
+            let headers = headers.iter().cloned().collect();
+            let taped = TapedResponse { status, headers, body: String::new() };
+            let reply = Reply::from_tape(crate::vendors::profile(vendor).unwrap(), &READ, &taped);
+            reply.retry_after().map(|it| it.as_secs() / 60)
+        };
+        let both = [reset, asked];
+        assert_eq!(minutes("digitalocean", 429, &both[..1]), Some(15));
+        assert_eq!(minutes("digitalocean", 429, &both), Some(2));
+        assert_eq!(minutes("digitalocean", 503, &both[..1]), None);
+        assert_eq!(minutes("vultr", 429, &both[..1]), None);
+    }
 }

@@ -57,14 +57,8 @@ pub static PROFILE: Profile = Profile {
     ],
     vendor_ref: "the cluster's id",
     rules: &offers::RULES,
-    features: Features {
-        image_types: false,
-        addons: false,
-        workload_identity: false,
-        abort: false,
-        tags: true,
-    },
-    conventions: Conventions::NONE,
+    features: Features { tags: true, ..Features::NONE },
+    conventions: Conventions { build_label: Some("vke."), ..Conventions::NONE },
     cadence: Cadence {
         poll_interval: Duration::from_secs(15),
         has_short_polls: true,

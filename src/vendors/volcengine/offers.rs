@@ -10,26 +10,19 @@ use super::{
 };
 use crate::{
     domain::{
-        Barrier, Minor, Moves, Notice, Occasion, Offer, Offers, PaceWrites, Patches, PoolMoves,
-        Releases, Resumes, Skew, Succession, VendorRules, VendorSupport, Version, day, first_few,
-        text::quoted,
+        Barrier, Minor, Notice, Occasion, Offer, Offers, Patches, Resumes, Succession, VendorRules,
+        VendorSupport, Version, day, first_few, text::quoted,
     },
     vendors::{BadAccount, connector::Setup},
 };
 
 pub const RULES: VendorRules = VendorRules {
-    moves: Moves::ControlPlane,
-    pool_moves: PoolMoves::AnyMinors,
     patches: Patches::Unnamed,
     // Each region publishes its own table.
     succession: Succession::Table(Vec::new()),
-    skew: Skew::Level,
-    releases: Releases::Never,
-    image_with_version: false,
     resumes: Resumes::Never,
     rolls_unread_pools: true,
-    pace_writes: PaceWrites::Never,
-    rollback: None,
+    ..VendorRules::POOL_BY_POOL
 };
 
 const MINORS: [u64; 8] = [20, 24, 26, 28, 30, 32, 34, 36];

@@ -43,7 +43,7 @@ impl Cluster {
     pub fn tags(&self) -> Option<crate::domain::VendorTags> {
         let listed = if self.tags.is_null() { &[] } else { &self.tags.as_array()?[..] };
         let pairs = listed.iter().map(|it| Some((it["Key"].as_str()?, it["Value"].clone())));
-        crate::vendors::tags_in(&pairs.collect::<Option<_>>()?)
+        crate::vendors::tags::from_object(&pairs.collect::<Option<_>>()?)
     }
 }
 

@@ -18,15 +18,14 @@ use super::{
     Membership, Permit, Profile, Recovery, Vendor, Work,
     cache::KubeconfigCache,
     connector::Setup,
-    gaps,
+    gaps, replacement,
     session::{FixedKey, Session, all_pages},
     transport::{Bearer, Call, Endpoint, Quota, Verb},
     unsupported,
 };
 use crate::domain::{
-    Fault, Intent, Moves, Notice, Observation, Occasion, Offer, Offers, PaceWrites, Patches,
-    PoolMoves, Receipt, Releases, Request, Resumes, Review, Skew, Step, Succession, Survey,
-    VendorError, VendorRules, text::Invalid,
+    Fault, Intent, Notice, Observation, Occasion, Offer, Offers, Receipt, Request, Review, Step,
+    Survey, VendorError, VendorRules, text::Invalid,
 };
 
 pub static PROFILE: Profile = Profile {
@@ -39,13 +38,7 @@ pub static PROFILE: Profile = Profile {
     )],
     vendor_ref: "the cluster's id",
     rules: &RULES,
-    features: Features {
-        image_types: false,
-        addons: false,
-        workload_identity: false,
-        abort: false,
-        tags: false,
-    },
+    features: Features::NONE,
     conventions: Conventions::WITH_CALICO,
     cadence: Cadence {
         poll_interval: Duration::from_secs(10),
@@ -63,21 +56,9 @@ pub static PROFILE: Profile = Profile {
     connect,
 };
 
-const RULES: VendorRules = VendorRules {
-    moves: Moves::WholeCluster,
-    pool_moves: PoolMoves::Never,
-    patches: Patches::Named,
-    // Vultr would skip minors if asked, but does not say whether it passes through them, so
-    // Kratchet upgrades one minor at a time.
-    succession: Succession::EveryMinor,
-    skew: Skew::Level,
-    releases: Releases::Never,
-    image_with_version: false,
-    resumes: Resumes::HalfDone,
-    rolls_unread_pools: false,
-    pace_writes: PaceWrites::Never,
-    rollback: None,
-};
+/// Vultr would skip minors if asked, but does not say whether it passes through them, so Kratchet
+/// upgrades one minor at a time.
+const RULES: VendorRules = VendorRules::WHOLE_CLUSTER;
 
 const LIST: Endpoint = Endpoint::get("/v2/kubernetes/clusters");
 const CLUSTER: Endpoint = Endpoint::get("/v2/kubernetes/clusters/{}");
@@ -198,7 +179,7 @@ impl Vendor for Vultr {
         intent: &Intent,
     ) -> Result<(Recovery, Observation), VendorError> {
         let observed = self.observe(id).await?;
-        Ok((reading::recovery(intent, &observed), observed))
+        Ok((replacement::recovery(intent, &observed), observed))
     }
 
     async fn review(
@@ -212,7 +193,7 @@ impl Vendor for Vultr {
 
     async fn follow(&self, id: &str, work: Work<'_>) -> Result<Followed, VendorError> {
         let observed = self.observe(id).await?;
-        Ok(Followed::seen(reading::progress(work.intent, &observed), observed))
+        Ok(Followed::seen(replacement::progress(work.intent, &observed), observed))
     }
 }
 

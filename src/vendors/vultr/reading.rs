@@ -1,11 +1,7 @@
-//! Turns a Vultr cluster into an `Observation`. Vultr has no operation to poll, so progress is
-//! inferred from the cluster's state.
+//! Turns a Vultr cluster into an `Observation`.
 
 use super::wire;
-use crate::{
-    domain::{ControlPlane, Health, Intent, Observation, Pool, Receipt, RollMarker},
-    vendors::{Progress, Recovery},
-};
+use crate::domain::{ControlPlane, Health, Observation, Pool, RollMarker};
 
 /// The health for any status but `active`. Only `active` and `pending` are documented. Any other
 /// status counts as busy, unless it clearly means a failure or a suspension.
@@ -62,35 +58,4 @@ fn pool(pool: &wire::NodePool) -> Pool {
         }))
         .or(is_unlisted.then(|| Health::Busy(format!("Vultr does not list pool {name}'s nodes"))));
     Pool { name, health: health.unwrap_or_default(), nodes: Some(nodes), ..Pool::default() }
-}
-
-/// Neither the status `active` nor the new version proves that the upgrade is done, because either
-/// may show from its start. The old nodes must be gone too.
-pub fn progress(intent: &Intent, observed: &Observation) -> Progress {
-    let old = &intent.before.control_plane.generation;
-    let (left, total) = (observed.control_plane.generation.ids_remaining_from(old), old.0.len());
-    let replaced = format!("{} of {total} nodes replaced", total.saturating_sub(left));
-    // A response with no nodes at all lacks the old ones too, so `has_replaced` also requires new
-    // ones.
-    let are_replaced = total == 0 || observed.control_plane.generation.has_replaced(old);
-    match observed.health().detail() {
-        None if are_replaced && intent.step.is_shown(&intent.before, observed) => {
-            Progress::Finished
-        }
-        None => Progress::Running(Some(replaced)),
-        Some(status) => Progress::Running(Some(format!("{replaced}; {status}"))),
-    }
-}
-
-/// Any sign of an upgrade is assumed to come from Kratchet's write. If it was really a repair, that
-/// costs only time: the work is polled until it is overdue, and never sent again.
-pub fn recovery(intent: &Intent, observed: &Observation) -> Recovery {
-    let is_shown = |observed| intent.step.is_shown(&intent.before, observed);
-    let (old, new) = (&intent.before.control_plane.generation, &observed.control_plane.generation);
-    let signs = [
-        is_shown(observed) && !is_shown(&intent.before),
-        observed.control_plane.health != Health::Ready,
-        new.ids_remaining_from(old) < old.0.len().min(new.0.len()),
-    ];
-    if signs.contains(&true) { Recovery::Applied(Receipt::default()) } else { Recovery::Unclear }
 }

@@ -2,34 +2,17 @@
 //! the only evidence.
 
 use super::{PROFILE, reading, wire};
-use crate::domain::{FoundWork, Observation, Review, Step};
+use crate::{
+    domain::{Observation, Review},
+    vendors::replacement::{Unrecorded, age_range},
+};
 
-/// If every node has a new id, that proves one roll but not a second. There were several if the
-/// cluster has moved by more than one minor, and may have been if its nodes differ more in age than
-/// one roll can take. A response with no nodes proves nothing.
 pub fn review(known: &Observation, cluster: &wire::Cluster) -> Review {
-    let observed = reading::observation(cluster);
-    let (old, new) = (known.control_plane.clone(), observed.control_plane.clone());
-    let longest_roll = PROFILE.cadence.any_work_timeout(&observed);
-    let mut review = Review::of(observed, false);
-    let Some((from, to)) = old.version.zip(new.version).filter(|(from, to)| from < to) else {
-        return review;
-    };
-    let hops = from.minor().behind(to.minor());
-    let step = Step::Cluster { from, to: Some(to), releases: Default::default() };
-    let (had_nodes, has_nodes) = (!old.generation.0.is_empty(), !new.generation.0.is_empty());
-    let is_one_roll = cluster.node_age_range().is_some_and(|range| range <= longest_roll);
-    if hops > 1 && had_nodes && !has_nodes {
-        // If the last hop has to be sent again, only today's node ids can show that it worked.
-        review.running = Some("Vultr does not list the cluster's nodes".into());
-    } else if new.generation.ids_remaining_from(&old.generation) > 0 {
-        // If the last read was in mid-roll, the nodes that remain from it may be the new ones.
-        match known.health().busy_with() {
-            Some(_) => review.unproven.push(step),
-            None => review.found.push(FoundWork::unfinished(step)),
-        }
-    } else if hops > 1 || ((had_nodes || has_nodes) && !is_one_roll) {
-        review.unproven.push(step);
+    let mut review = Review::of(reading::observation(cluster), false);
+    if let Some(step) = Unrecorded::of_cluster(known, &review.observed) {
+        let node_age_range = age_range(cluster.nodes().map(|it| it.date_created.as_deref()));
+        let change = Unrecorded { step, node_age_range, may_include_a_patch: false };
+        change.add_to(&mut review, known, &PROFILE.cadence);
     }
     review
 }

@@ -1,11 +1,9 @@
 //! Vultr's JSON, and the classification of its errors.
 
-use std::time::Duration;
-
 use serde::Deserialize;
 
 use crate::{
-    domain::{Fault, Time, VendorError, VendorMessage},
+    domain::{Fault, VendorError, VendorMessage},
     vendors::{
         Listed,
         session::Page,
@@ -41,7 +39,7 @@ pub struct NodePool {
 pub struct Node {
     pub id: String,
     pub status: Option<String>,
-    date_created: Option<String>,
+    pub date_created: Option<String>,
 }
 
 impl Cluster {
@@ -49,20 +47,12 @@ impl Cluster {
         self.node_pools.as_deref().unwrap_or_default()
     }
 
-    fn nodes(&self) -> impl Iterator<Item = &Node> {
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
         self.pools().iter().flat_map(NodePool::nodes)
     }
 
     pub fn node_ids(&self) -> impl Iterator<Item = &String> {
         self.nodes().map(|node| &node.id)
-    }
-
-    /// The time between the creation of the oldest node and that of the newest. `None` if there are
-    /// no nodes, or if one has no readable date.
-    pub fn node_age_range(&self) -> Option<Duration> {
-        let created = self.nodes().map(|node| node.date_created.as_ref()?.parse::<Time>().ok());
-        let created: Vec<Time> = created.collect::<Option<_>>()?;
-        (*created.iter().max()? - *created.iter().min()?).to_std().ok()
     }
 }
 

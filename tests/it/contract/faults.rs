@@ -137,7 +137,9 @@ pub async fn until_failed(vendor: &Subject, rig: &Rig, upgrade: &Upgrade) -> Val
     if !vendor.reports_failure {
         rig.until_polled().await;
         rig.pass_the_deadline().await;
-        upgrade.needs_attention("deadline_exceeded").await;
+        let stuck = upgrade.until(|it| it["state"] == "needs_attention").await;
+        let code = text(&stuck["error"]["code"]);
+        assert!(["deadline_exceeded", "progress_unknown"].contains(&code), "{stuck:#}");
         upgrade.resolve("fail").await.is(200);
     }
     upgrade.ends("failed").await
@@ -155,10 +157,14 @@ pub async fn failed_work_is_never_a_success_and_a_retry_finishes_it(vendor: &Sub
         "behind"
     );
 
+    vendor.repair_unless_resumable(&rig, &Value::Null).await;
     let retried = upgrade.retry().await.ends("succeeded").await;
     assert_eq!(retried["retry_of"], *upgrade.id);
     assert_eq!(rig.sim.versions("shop").await, [vendor.next_minor; 3], "and not a minor further");
-    assert_eq!(rig.sim.writes("shop").await.len(), 2 + vendor.pool_writes);
+    assert_eq!(
+        rig.sim.writes("shop").await.len(),
+        1 + usize::from(vendor.resumes) + vendor.pool_writes
+    );
     assert_eq!(rig.shop().await["drift"], "in_sync");
 }
 

@@ -25,11 +25,17 @@ pub struct Subject {
     pub proves_absence: bool,
     /// Whether the vendor reports that an operation has failed.
     pub reports_failure: bool,
+    /// Whether the vendor has a call that finishes work which stopped half way.
+    pub resumes: bool,
+    /// Whether a new minor needs the newest patch. The rig's cluster is then offered no patch.
+    pub patch_comes_first: bool,
     /// A count in `pace` that the vendor accepts, if it has a pace and a rollback.
     pub pace: Option<&'static str>,
     /// Simulator switches and values that change how an upgrade goes. The suite skips them, and
     /// each has a test of its own.
     pub tested_separately: &'static [(&'static str, &'static str)],
+    /// Switches and values under which a roll that someone else started does not show at times.
+    pub hides_outside_work: &'static [(&'static str, &'static str)],
 }
 
 pub const AKS: Subject = Subject {
@@ -40,6 +46,23 @@ pub const AKS: Subject = Subject {
     latest: "1.35.1",
     rolls_for_each_hop: true,
     ..GKE
+};
+
+pub const DIGITALOCEAN: Subject = Subject {
+    // A cluster that stays `upgrading` is only waited for, which the switches' own tests cover.
+    cluster: || with(digitalocean(), json!({"switches": {"status_after_failure": "running"}})),
+    start: "1.33.4-do.1",
+    patch: "1.33.6-do.0",
+    next_minor: "1.34.2-do.0",
+    latest: "1.35.1-do.2",
+    resumes: false,
+    patch_comes_first: true,
+    tested_separately: &[],
+    hides_outside_work: &[
+        ("status_while_upgrading", "appears_late"),
+        ("status_while_upgrading", "ends_early"),
+    ],
+    ..VULTR
 };
 
 pub const EKS: Subject = Subject {
@@ -64,8 +87,11 @@ pub const GKE: Subject = Subject {
     rolls_for_each_hop: false,
     proves_absence: true,
     reports_failure: true,
+    resumes: true,
+    patch_comes_first: false,
     pace: Some("max_surge"),
     tested_separately: &[],
+    hides_outside_work: &[],
 };
 
 pub const OVH: Subject = Subject {
@@ -78,6 +104,16 @@ pub const OVH: Subject = Subject {
     names_patches: false,
     tested_separately: &[],
     ..VULTR
+};
+
+pub const SCALEWAY: Subject = Subject {
+    cluster: scaleway,
+    reports_failure: false,
+    resumes: false,
+    pace: None,
+    tested_separately: &[("node_ids", "kept"), ("offers", "patch_before_minor")],
+    hides_outside_work: &[("pool_ready", "between_nodes")],
+    ..AKS
 };
 
 pub const VOLCENGINE: Subject = Subject {
@@ -104,10 +140,11 @@ pub const VULTR: Subject = Subject {
     reports_failure: false,
     pace: None,
     tested_separately: &[("node_ids", "kept"), ("version_field", "empty")],
+    ..GKE
 };
 
 /// The tests' only list of vendors. `every_vendor_is_in_the_suite` compares it with the service's.
-pub const ALL: [Subject; 6] = [AKS, EKS, GKE, OVH, VOLCENGINE, VULTR];
+pub const ALL: [Subject; 8] = [AKS, DIGITALOCEAN, EKS, GKE, OVH, SCALEWAY, VOLCENGINE, VULTR];
 
 pub fn one_cluster_per_vendor() -> Vec<Value> {
     ALL.iter().map(|it| (it.cluster)()).collect()
@@ -134,6 +171,24 @@ impl Subject {
 
     pub async fn rig(&self) -> Rig {
         Rig::with_cluster((self.cluster)()).await
+    }
+
+    /// The cluster, with `patch` on offer.
+    pub fn unpatched(&self) -> Value {
+        let mut cluster = (self.cluster)();
+        if self.patch_comes_first {
+            cluster["offered"] = json!([self.patch, self.next_minor, self.latest]);
+        }
+        cluster
+    }
+
+    /// Finishes shop's failed step to 1.34 as the vendor's support would, if no call can resume it.
+    pub async fn repair_unless_resumable(&self, rig: &Rig, pool: &Value) {
+        if !self.resumes {
+            let work = json!({"kind": "upgrade", "version": self.next_minor, "node_pool": pool});
+            rig.sim.act("/clusters/shop/operations", work).await;
+            rig.sim.advance("end").await;
+        }
     }
 
     /// Asserts that the upgrade succeeds, that everything really runs `version`, and that the
@@ -167,7 +222,10 @@ macro_rules! suite {
 }
 
 suite! {
-    [aks: AKS, eks: EKS, gke: GKE, ovh: OVH, volcengine: VOLCENGINE, vultr: VULTR]
+    [
+        aks: AKS, digitalocean: DIGITALOCEAN, eks: EKS, gke: GKE, ovh: OVH, scaleway: SCALEWAY,
+        volcengine: VOLCENGINE, vultr: VULTR
+    ]
     [
         targets::a_minor_is_reached_in_place_with_evidence,
         targets::several_minors_are_single_hops,
@@ -212,9 +270,11 @@ async fn one_request_takes_every_vendor_two_hops_and_a_second_writes_nothing() {
     let rig = Rig::new().await;
     let behind = [
         (AKS, "1.32.7", "1.33.6"),
+        (DIGITALOCEAN, "1.32.9-do.4", "1.33.6-do.0"),
         (EKS, "1.32", "1.33"),
         (GKE, "1.32.9-gke.100", "1.33.6-gke.400"),
         (OVH, "1.32.3-1", "1.33.6-2"),
+        (SCALEWAY, "1.32.7", "1.33.6"),
         (VOLCENGINE, "v1.30.4-vke.7", "v1.32.9-vke.4"),
         (VULTR, "v1.32.4+1", "v1.33.0+3"),
     ];

@@ -35,7 +35,7 @@ pub async fn several_minors_are_single_hops(vendor: &Subject) {
 }
 
 pub async fn latest_patch_stays_in_the_minor(vendor: &Subject) {
-    let rig = vendor.rig().await;
+    let rig = Rig::with_cluster(vendor.unpatched()).await;
     // Where the vendor patches the control plane itself, only the nodes have a patch to take.
     let is_vendors_job = vendor.patch == vendor.start;
     for pool in ["web", "jobs"].iter().filter(|_| is_vendors_job) {

@@ -1,15 +1,19 @@
 //! What the doctor reports: unknown values, permissions, credentials and past operations.
 
 use super::*;
-use crate::contract::{AKS, EKS, GKE, OVH, VOLCENGINE, VULTR, assert_covers_every_vendor};
+use crate::contract::{
+    AKS, DIGITALOCEAN, EKS, GKE, OVH, SCALEWAY, VOLCENGINE, VULTR, assert_covers_every_vendor,
+};
 
 #[tokio::test]
 async fn an_unknown_status_is_reported_with_its_field_and_cluster() {
     let fields = [
         (AKS, "provisioningState"),
+        (DIGITALOCEAN, "kubernetes_cluster.status.state"),
         (EKS, "cluster.status"),
         (GKE, "status"),
         (OVH, "status"),
+        (SCALEWAY, "cluster.status"),
         (VOLCENGINE, "Cluster.Status.Phase"),
         (VULTR, "vke_cluster.status"),
     ];
@@ -75,9 +79,11 @@ async fn a_response_of_another_shape_is_a_finding_and_an_outage_is_no_verdict() 
 async fn a_denied_read_is_named_as_the_vendor_names_it() {
     let permissions = [
         (AKS, "Microsoft.ContainerService/managedClusters/read"),
+        (DIGITALOCEAN, "kubernetes:read"),
         (EKS, "eks:DescribeCluster"),
         (GKE, "container.clusters.get"),
         (OVH, "publicCloudProject:apiovh:kube/get"),
+        (SCALEWAY, "KubernetesReadOnly"),
         (VOLCENGINE, "vke:ListClusters"),
         (VULTR, "GET /v2/kubernetes/clusters/{}/available-upgrades"),
     ];
@@ -123,7 +129,7 @@ async fn past_operations_are_judged_where_the_vendor_keeps_them() {
         let upgrade = json!({"kind": "upgrade", "version": subject.next_minor});
         sim.act("/clusters/shop/operations", upgrade.clone()).await;
         sim.advance("end").await;
-        if ["aks", "ovh", "vultr"].contains(&subject.vendor().as_str()) {
+        if !["eks", "gke", "volcengine"].contains(&subject.vendor().as_str()) {
             assert_eq!(examine(&account, 0).await["clusters"][0]["past_operations"], Value::Null);
             continue;
         }

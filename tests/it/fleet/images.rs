@@ -1,7 +1,7 @@
 //! Node images across a fleet: blocks on a release, one request for a CVE, and who still runs what.
 
 use super::*;
-use crate::contract::{ALL, assert_covers_every_vendor};
+use crate::contract::{ALL, DIGITALOCEAN, assert_covers_every_vendor};
 
 const OLD_AMI: &str = "1.33.2-20250801";
 const NEW_AMI: &str = "1.33.6-20260101";
@@ -86,7 +86,16 @@ async fn a_block_that_could_never_apply_is_refused() {
 async fn one_request_patches_every_vendor_and_the_report_shows_the_images() {
     let rig = Rig::new().await;
     let aks = with(aks(), json!({"latest_image_release": "202612.20.0"}));
-    let clusters = [aks, eks_on(OLD_AMI), gke(), ovh(), volcengine(), vultr()];
+    let clusters = [
+        aks,
+        DIGITALOCEAN.unpatched(),
+        eks_on(OLD_AMI),
+        gke(),
+        ovh(),
+        scaleway(),
+        volcengine(),
+        vultr(),
+    ];
     assert_covers_every_vendor(clusters.iter().map(|it| text(&it["vendor"])));
     for cluster in clusters {
         rig.add(with(cluster.clone(), json!({"name": cluster["vendor"]}))).await;
@@ -100,9 +109,11 @@ async fn one_request_patches_every_vendor_and_the_report_shows_the_images() {
     rollout.ends("succeeded").await;
     let want = [
         ("aks", "1.33.6"),
+        ("digitalocean", "1.33.6-do.0"),
         ("eks", "1.33"),
         ("gke", "1.33.6-gke.400"),
         ("ovh", "1.33.6-2"),
+        ("scaleway", "1.33.6"),
         ("volcengine", "v1.32.9-vke.4"),
         ("vultr", "v1.33.0+3"),
     ];
@@ -113,7 +124,7 @@ async fn one_request_patches_every_vendor_and_the_report_shows_the_images() {
     assert_eq!(running(&rig, "202604.13.0").await, [""; 0]);
     let report = rollout.read("report").await;
     let image = |member: usize, when| &report["members"][member][when]["image_releases"]["web"];
-    assert_eq!([image(1, "before"), image(1, "after")], [OLD_AMI, NEW_AMI]);
+    assert_eq!([image(2, "before"), image(2, "after")], [OLD_AMI, NEW_AMI]);
     mentions(image(0, "before"), "202604.13.0");
     mentions(image(0, "after"), "202612.20.0");
 

@@ -126,12 +126,17 @@ async fn clusters_are_shown_filtered_and_counted_by_support_and_auto_upgrade() {
             aks(),
             json!({"name": "aks-images", "upgrade_channel": "node-image", "stopped": true}),
         ),
+        with(digitalocean(), json!({"name": "digitalocean", "auto_upgrade": true})),
         with(
             eks(),
             json!({"name": "eks", "support_ends": {"1.33": dates}, "support_type": "STANDARD"}),
         ),
         with(gke(), json!({"name": "gke", "support_ends": ["2990-01-31T00:00:00Z", "2990-11-30"]})),
         with(ovh(), json!({"name": "ovh", "update_policy": "NEVER_UPDATE"})),
+        with(
+            scaleway(),
+            json!({"name": "scaleway", "support_ends": {"1.33": {"deprecated": "2993-01-04", "end_of_life": "2993-03-04"}}}),
+        ),
         with(volcengine(), json!({"name": "volcengine"})),
         with(vultr(), json!({"name": "vultr", "version": "v1.24.3+2", "labels": {"env": "lab"}})),
     ];
@@ -151,9 +156,11 @@ async fn clusters_are_shown_filtered_and_counted_by_support_and_auto_upgrade() {
     let want = [
         "2026-06-28 true upstream true",
         "2026-06-28 true upstream false",
+        "2026-06-28 true upstream true",
         "2991-02-03 false vendor true",
         "2990-01-31 false vendor true",
         "2026-06-28 true upstream false",
+        "2993-03-04 false vendor false",
         "2026-02-28 true upstream false",
         "null true upstream false",
     ];
@@ -165,17 +172,17 @@ async fn clusters_are_shown_filtered_and_counted_by_support_and_auto_upgrade() {
     assert_eq!(names("support_ends_before=2026-06-28").await, ["volcengine", "vultr"]);
     assert_eq!(
         names("support_ends_before=2991-01-01&auto_upgrades=TRUE").await,
-        ["aks-auto", "gke"]
+        ["aks-auto", "digitalocean", "gke"]
     );
     assert_eq!(names("status=stopped&auto_upgrades=false").await, ["aks-images"]);
 
     rig.api.patch("/v1/clusters/gke", json!({"desired_version": "1.34"})).await.is(200);
     rig.start_on("eks", json!({"version": "1.34", "not_before": "2999-01-01T00:00:00Z"})).await;
     let summary = json!({
-        "clusters": 7, "half_upgraded": 0, "by_version": {"1.24": 1, "1.32": 1, "1.33": 5}, "by_drift": {"behind": 1, "none": 6},
-        "by_vendor": {"aks": 2, "eks": 1, "gke": 1, "ovh": 1, "volcengine": 1, "vultr": 1},
-        "by_status": {"ready": 6, "stopped": 1}, "by_support": {"standard": 2, "none": 5},
-        "past_support": 5, "auto_upgrades": 3, "upgrading": 1,
+        "clusters": 9, "half_upgraded": 0, "by_version": {"1.24": 1, "1.32": 1, "1.33": 7}, "by_drift": {"behind": 1, "none": 8},
+        "by_vendor": {"aks": 2, "digitalocean": 1, "eks": 1, "gke": 1, "ovh": 1, "scaleway": 1, "volcengine": 1, "vultr": 1},
+        "by_status": {"ready": 8, "stopped": 1}, "by_support": {"standard": 3, "none": 6},
+        "past_support": 6, "auto_upgrades": 4, "upgrading": 1,
     });
     assert_eq!(rig.api.get("/v1/summary").await.is(200), summary);
     let lab = rig.token(json!({"name": "lab", "roles": ["viewer"], "selector": "env=lab"})).await;

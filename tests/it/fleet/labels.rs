@@ -15,7 +15,7 @@ async fn names(rig: &Rig, query: &str) -> String {
 
 #[tokio::test]
 async fn labels_follow_the_tags_at_every_vendor_that_has_them() {
-    for cluster in [aks(), eks(), gke(), volcengine()] {
+    for cluster in [aks(), digitalocean(), eks(), gke(), scaleway(), volcengine()] {
         let tags = json!({"env": "prod", "team": "shop & blog", "owner": "unasked"});
         let rig = Rig::with_cluster(with(
             cluster.clone(),

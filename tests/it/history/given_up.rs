@@ -23,6 +23,9 @@ impl Stepper {
 
     pub(super) async fn hide_accepted_work(&self, vendor: &Subject) {
         let switches = match vendor.vendor().as_str() {
+            "digitalocean" => {
+                json!({"version_changes": "early", "status_while_upgrading": "appears_late"})
+            }
             "ovh" => {
                 json!({"ready_lingers": "yes", "status_while_upgrading": "READY", "busy_call": "queued"})
             }

@@ -5,7 +5,7 @@ use super::*;
 #[tokio::test]
 async fn a_roll_that_fails_half_way_shows_everywhere_until_a_retry_has_finished_it() {
     on_each(&ALL, async |vendor, rig| {
-        rig.fail_the_last_roll().await;
+        let pool = rig.fail_the_last_roll().await;
         let upgrade = rig.start_to("1.34").await;
         for _ in 0..4 {
             assert!(rig.conditions().await.is_empty() || upgrade.now().await["done"] == true);
@@ -32,6 +32,13 @@ async fn a_roll_that_fails_half_way_shows_everywhere_until_a_retry_has_finished_
         assert_eq!(pins["safe_to_apply"], false);
         assert_eq!(rig.register_again().await["conditions"][0]["code"], "half_upgraded");
 
+        if !vendor.resumes {
+            mentions(
+                &rig.blocked(json!({"version": "1.34"}), "cluster_unhealthy").await,
+                "no API call that resumes",
+            );
+        }
+        vendor.repair_unless_resumable(rig, &pool).await;
         let again = rig.start_to("1.34").await;
         rig.run().await;
         again.ends("succeeded").await;
@@ -44,10 +51,15 @@ async fn a_roll_that_fails_half_way_shows_everywhere_until_a_retry_has_finished_
 
 #[tokio::test]
 async fn a_failed_roll_that_someone_else_has_finished_is_not_rolled_again() {
-    on_each(ALL.iter().filter(|it| it.pool_writes > 0), async |_, rig| {
+    on_each(ALL.iter().filter(|it| it.pool_writes > 0), async |vendor, rig| {
         let pool = rig.fail_the_last_roll().await;
         let upgrade = rig.start_to("1.34").await;
-        rig.run().await;
+        for _ in 0..4 {
+            rig.one_step().await;
+        }
+        if !vendor.reports_failure {
+            upgrade.resolve("fail").await.is(200);
+        }
         upgrade.ends("failed").await;
         let sent = rig.sent().await;
 

@@ -38,6 +38,14 @@ async fn every_form_of_window_warns_when_the_plan_would_run_into_it_and_not_othe
             json!({"relativeMonthly": {"intervalMonths": 1, "dayOfWeek": "Monday", "weekIndex": "First"}}),
         ),
         on_aks(json!({"timeInWeek": [{"day": "Monday", "hourSlots": [13, 12]}]})),
+        with(
+            digitalocean(),
+            json!({"maintenance": {"day": "any", "start_time": "12:00", "duration": "4h0m0s"}}),
+        ),
+        with(
+            scaleway(),
+            json!({"auto_upgrade": true, "maintenance": {"day": "monday", "start_hour": 12}}),
+        ),
         on_gke(json!({"dailyMaintenanceWindow": {"startTime": "12:00", "duration": "PT4H0M0S"}})),
         on_gke(
             json!({"recurringWindow": {"window": {"startTime": "2024-03-01T12:00:00Z", "endTime": "2024-03-01T18:00:00Z"}, "recurrence": weekly}}),

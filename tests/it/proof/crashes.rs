@@ -217,6 +217,10 @@ macro_rules! matrix {
 
 matrix! {
     vultr_cluster: Case::to_1_34(VULTR, &["cluster"]),
+    digitalocean_minor: Case::to_1_34(DIGITALOCEAN, &["cluster"]),
+    digitalocean_patch_and_minor: Case::to_1_34(DIGITALOCEAN, &["cluster", "cluster"]).on(json!({"offered": DIGITALOCEAN.unpatched()["offered"]})),
+    scaleway_minor: Case::to_1_34(SCALEWAY, SEPARATE_STEPS),
+    scaleway_patch: Case::to_a_patch(SCALEWAY, SEPARATE_STEPS),
     ovh_minor: Case::to_1_34(OVH, &["cluster"]),
     ovh_patch: Case::to_a_patch(OVH, &["cluster"]),
     gke_versions: Case::to_1_34(GKE, SEPARATE_STEPS),

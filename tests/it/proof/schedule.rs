@@ -71,7 +71,12 @@ impl Schedule {
         let mut rng = Rng::with_seed(seed);
         let vendor = ALL.into_iter().nth(seed as usize % ALL.len()).unwrap();
         let name = format!("seed-{seed}");
-        let mut cluster = with((vendor.cluster)(), json!({"name": name, "labels": {"run": name}}));
+        let base = if vendor.patch_comes_first && rng.bool() {
+            vendor.unpatched()
+        } else {
+            (vendor.cluster)()
+        };
+        let mut cluster = with(base, json!({"name": name, "labels": {"run": name}}));
         for (name, switch) in switches[vendor.vendor()].as_object().unwrap() {
             let value = text(rng.choice(switch["values"].as_array().unwrap()).unwrap());
             // The other switches would stay in effect after this run.
@@ -89,8 +94,9 @@ impl Schedule {
             2 | 3 => (json!({"version": minor(vendor.latest)}), vendor.latest),
             _ => (json!({"version": "1.34"}), vendor.next_minor),
         };
-        // No client can detect an outside change that a stale read hides.
-        let has_outsiders = rng.bool();
+        // No client can detect an outside change that a stale read or the vendor itself hides.
+        let is_on = |(name, value): &(&str, &str)| cluster["switches"][name] == *value;
+        let has_outsiders = rng.bool() && !vendor.hides_outside_work.iter().any(is_on);
         let mut actions: Vec<_> =
             (0..rng.usize(15..70)).map(|_| action(&mut rng, has_outsiders)).collect();
         // Early, since most runs have ended long before their last action.

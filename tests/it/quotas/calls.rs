@@ -47,7 +47,9 @@ async fn calls_of_an_upgrade(rig: &Rig) -> usize {
 
 #[tokio::test]
 async fn a_two_pool_upgrade_with_its_checks_stays_within_its_calls() {
-    for (cluster, at_most) in [(aks(), 30), (gke(), 25), (eks(), 63), (ovh(), 20)] {
+    for (cluster, at_most) in
+        [(aks(), 30), (gke(), 25), (eks(), 63), (ovh(), 20), (digitalocean(), 12), (scaleway(), 50)]
+    {
         let rig = without_workers().await;
         add_with_checks(&rig, without_update_delay(cluster.clone())).await;
         let (before, calls) = (paths_read(&rig).await.len(), calls_of_an_upgrade(&rig).await);
@@ -125,8 +127,13 @@ async fn support_dates_are_read_once_for_all_clusters_on_a_minor() {
 
 #[tokio::test]
 async fn a_kubeconfig_is_cached_until_it_stops_working() {
-    for (cluster, path) in [(aks(), "UserCredential"), (ovh(), "/kubeconfig"), (vultr(), "/config")]
-    {
+    for (cluster, path) in [
+        (aks(), "UserCredential"),
+        (digitalocean(), "/credentials"),
+        (ovh(), "/kubeconfig"),
+        (scaleway(), "/kubeconfig"),
+        (vultr(), "/config"),
+    ] {
         let rig = Rig::new().await;
         add_with_checks(&rig, cluster).await;
         for _ in 0..2 {
@@ -139,5 +146,38 @@ async fn a_kubeconfig_is_cached_until_it_stops_working() {
         rig.sim.change("shop", pinned()).await;
         rig.blocked(json!({"version": "1.34"}), "check_failed").await;
         assert_eq!(reads_of(&rig, path).await, 2);
+    }
+}
+
+#[tokio::test]
+async fn digitalocean_polls_many_upgrades_with_one_list() {
+    let rig = without_workers().await;
+    let mut upgrades = Vec::new();
+    for name in (0..10).map(|it| format!("shop{it}")) {
+        rig.add(with(digitalocean(), json!({"name": name}))).await;
+        upgrades.push(rig.start_on(&name, json!({"version": "1.34"})).await);
+    }
+    let calls_of_a_round = async || {
+        let before = rig.sim.reads().await;
+        rig.sql("update jobs set due_at = now()").await;
+        rig.sql("update intents set answered_at = answered_at - interval '1 min', finished_since = finished_since - interval '1 min'").await;
+        for _ in &upgrades {
+            for job in rig.server.engine.claim(1).await.unwrap() {
+                rig.server.engine.work(job).await;
+            }
+        }
+        rig.sim.reads().await - before
+    };
+    // The writes, and then each cluster's first poll.
+    calls_of_a_round().await;
+    assert_eq!(calls_of_a_round().await, 10);
+    assert_eq!([calls_of_a_round().await, calls_of_a_round().await], [1, 1]);
+
+    rig.sim.advance("end").await;
+    for _ in 0..3 {
+        calls_of_a_round().await;
+    }
+    for upgrade in &upgrades {
+        assert_eq!(upgrade.now().await["state"], "succeeded");
     }
 }

@@ -13,6 +13,11 @@ pub fn aks() -> Value {
     shop("aks", "1.33.4", &["1.33.6", "1.34.2", "1.35.1"])
 }
 
+/// It is on the newest patch, or 1.34 would be two hops away.
+pub fn digitalocean() -> Value {
+    shop("digitalocean", "1.33.4-do.1", &["1.34.2-do.0", "1.35.1-do.2"])
+}
+
 pub fn eks() -> Value {
     shop("eks", "1.33", &["1.34", "1.35"])
 }
@@ -23,6 +28,10 @@ pub fn gke() -> Value {
 
 pub fn ovh() -> Value {
     shop("ovh", "1.33.4-1", &["1.33.6-2", "1.34.2-1", "1.35.1-1"])
+}
+
+pub fn scaleway() -> Value {
+    shop("scaleway", "1.33.4", &["1.33.6", "1.34.2", "1.35.1"])
 }
 
 pub fn volcengine() -> Value {

@@ -227,6 +227,36 @@ async fn every_providers_dangers_are_found_and_nothing_else() {
             update(aks_pool, json!({"name": "a"}), json!({"orchestrator_version": "1.33"})),
             "note version_unknown [orchestrator_version]",
         ),
+        (
+            change(
+                "digitalocean_kubernetes_node_pool",
+                "delete,create",
+                json!({}),
+                json!({}),
+                "size",
+            ),
+            "danger replace [size]",
+        ),
+        (
+            update(
+                "scaleway_k8s_cluster",
+                json!({"version": "1.34.6"}),
+                json!({"version": "1.33.10"}),
+            ),
+            "danger downgrade [version]",
+        ),
+        (
+            update(
+                "scaleway_k8s_cluster",
+                json!({"version": "1.34.6"}),
+                json!({"version": "1.34"}),
+            ),
+            "",
+        ),
+        (
+            change("scaleway_k8s_pool", "delete,create", json!({}), json!({}), "node_type"),
+            "danger replace [node_type]",
+        ),
         (change("byteplus_vke_node_pool", "delete", json!({}), json!({}), ""), "danger destroy []"),
         (change("aws_eks_cluster", "forget", json!({}), json!({}), ""), ""),
         (change("aws_eks_cluster", "create", json!({}), json!({}), ""), ""),
@@ -235,9 +265,11 @@ async fn every_providers_dangers_are_found_and_nothing_else() {
     ];
     let providers = [
         ("aks", "azurerm_"),
+        ("digitalocean", "digitalocean_"),
         ("eks", "aws_"),
         ("gke", "google_"),
         ("ovh", "ovh_"),
+        ("scaleway", "scaleway_"),
         ("volcengine", "byteplus_"),
         ("vultr", "vultr_"),
     ];
@@ -349,4 +381,34 @@ async fn markdown_leads_with_the_verdict_and_keeps_the_plans_text_as_text() {
     assert!(ran.says("Dangers: 1000").says("Findings left out").out.len() < 65_536);
     check(&[], "-o tfvars").await.exits(1).says("no tfvars output");
     run(kratchet("clusters list -o markdown"), "").await.exits(1).says("no markdown output");
+}
+
+#[tokio::test]
+async fn a_stale_version_is_answered_with_the_running_one_in_the_form_that_the_provider_takes() {
+    let (digitalocean, scaleway) = ("digitalocean_kubernetes_cluster", "scaleway_k8s_cluster");
+    let versions = |version| json!({"version": version});
+    let replaced = change(
+        digitalocean,
+        "delete,create",
+        versions("1.34.2-do.1"),
+        versions("1.34.2-do.0"),
+        "version",
+    );
+    for (change, finding, advice) in [
+        (replaced, "danger replace [version]", r#"Set it to "1.34.2-do.1""#),
+        (
+            update(scaleway, versions("1.34.6"), versions("1.33.4")),
+            "danger downgrade [version]",
+            r#"Set it to "1.34.6""#,
+        ),
+        (
+            update(scaleway, versions("1.34.6"), versions("1.33")),
+            "danger downgrade [version]",
+            r#"Set it to "1.34""#,
+        ),
+    ] {
+        let ran = check(&[change], "-o json").await.exits(3);
+        assert_eq!(findings(&ran), [finding]);
+        mentions(&ran.json()["findings"][0]["message"], advice);
+    }
 }

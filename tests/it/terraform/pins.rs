@@ -8,12 +8,14 @@ async fn pins_are_in_each_providers_spelling() {
     let rig = Rig::new().await;
     let cases = [
         (aks(), "kubernetes_version=1.33.4 orchestrator_version=1.33.4 os_sku=Ubuntu"),
+        (digitalocean(), "version=1.33.4-do.1"),
         (eks(), "version=1.33 version=1.33 release_version=1.33.6-20260101"),
         (
             gke(),
             "min_master_version=1.33.4-gke.900 version=1.33.4-gke.900 node_config.0.image_type=COS_CONTAINERD",
         ),
         (ovh(), "version=1.33"),
+        (scaleway(), "version=1.33.4 version=1.33.4"),
         (volcengine(), "kubernetes_version=1.32"),
         (vultr(), "version=v1.33.0+1"),
     ];

@@ -15,6 +15,10 @@ async fn resource(rig: &Rig, cluster: Value) -> (&'static str, Value) {
     let (settings, id) = (&account["settings"], text(&truth["vendor_ref"]));
     let (kind, values) = match text(&cluster["vendor"]) {
         "vultr" => ("vultr_kubernetes", json!({"id": id, "label": "My Shop"})),
+        "digitalocean" => ("digitalocean_kubernetes_cluster", json!({"id": id, "name": "shop"})),
+        "scaleway" => {
+            ("scaleway_k8s_cluster", json!({"id": format!("fr-par/{id}"), "name": "shop"}))
+        }
         "ovh" => ("ovh_cloud_project_kube", json!({"id": id, "name": "shop"})),
         "volcengine" => ("volcengine_vke_cluster", json!({"id": id, "name": "shop"})),
         "gke" => (
@@ -65,9 +69,11 @@ async fn a_state_is_imported_once_from_either_form() {
         column(&first, "cluster"),
         [
             "sim-aks.aks",
+            "sim-digitalocean.shop",
             "sim-eks.eks",
             "sim-gke.gke",
             "sim-ovh.shop",
+            "sim-scaleway.shop",
             "sim-volcengine.shop",
             "sim-vultr.my-shop"
         ]
@@ -198,4 +204,32 @@ async fn the_services_records_tell_an_opaque_id_and_what_the_plan_has_no_earlier
                 .await;
         assert_eq!(findings(&ran).join(", "), want, "{change}");
     }
+}
+
+#[tokio::test]
+async fn any_update_of_a_scaleway_pool_that_lags_counts_as_an_upgrade() {
+    let rig = Rig::new().await;
+    let pools = json!([{"name": "web", "version": "1.32.7"}, {"name": "jobs"}]);
+    let cluster =
+        rig.add(with(scaleway(), json!({"node_pools": pools, "auto_upgrade": true}))).await;
+    let id = format!("fr-par/{}", text(&cluster["vendor_ref"]));
+    let found = async |change: Value| {
+        findings(&run(rig.kratchet("terraform check - -o json"), plan(&[change])).await).join(", ")
+    };
+    let resized = |pool| {
+        update("scaleway_k8s_pool", json!({"cluster_id": id, "name": pool}), json!({"size": 5}))
+    };
+    assert_eq!(found(resized("web")).await, "note hidden_upgrade [version]");
+    rig.api.put("/v1/freezes/sale", json!({"selector": "*", "reason": "Sale"})).await.is(200);
+    assert_eq!(
+        found(resized("web")).await,
+        "note hidden_upgrade [version], danger frozen [version]"
+    );
+    assert_eq!(found(resized("jobs")).await, "");
+
+    let deleted = |kind| change(kind, "delete", json!({"id": id}), json!({}), "");
+    assert_eq!(found(deleted("acme_thing")).await, "danger destroy []");
+    assert_eq!(found(deleted("scaleway_k8s_acl")).await, "");
+    let pins = rig.api.get("/v1/clusters/shop/terraform").await.is(200);
+    assert_eq!(pins["pins"][0]["value"], "1.33", "auto_upgrade is on");
 }

@@ -2,6 +2,7 @@
 
 mod aks;
 mod aks_pools;
+mod digitalocean;
 mod eks;
 mod eks_addons;
 mod eks_insights;
@@ -11,9 +12,12 @@ mod gke_pools;
 mod jumps;
 mod missing_data;
 mod ovh;
+mod scaleway;
 mod tokens;
 mod volcengine;
 mod vultr;
+
+use std::time::Duration;
 
 use crate::rig::*;
 
@@ -38,6 +42,14 @@ impl Rig {
         self.sim.fault("operation", json!({"kind": "fail"})).await;
         self.sim.act("/clusters/shop/operations", json!({"kind": kind, "node_pool": "web"})).await;
         self.sim.advance("end").await;
+    }
+
+    async fn with_cluster_access(cluster: Value, contents: Value) -> Self {
+        let rig = Rig::configured(|config| config.timing.settle = Duration::from_secs(2)).await;
+        let account = rig.sim.account(text(&cluster["vendor"])).await;
+        let account = with(account, json!({"in_cluster_checks": true}));
+        rig.add_through(account, with(cluster, json!({"kubernetes": contents}))).await;
+        rig
     }
 
     /// Every read of `path` gets this answer from now on.

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from sheets import Sheets
+from sheets import WITH_A_SPEC, Sheets
 from vendors import VENDORS
 
 
@@ -20,7 +20,8 @@ def is_partial(request: pytest.FixtureRequest) -> bool:
 
 
 def test_every_vendor_with_a_sheet_is_tested(sheets: Sheets) -> None:
-    assert {spec.parent.name for spec in sheets.folder.glob("*/spec.json")} == set(VENDORS)
+    assert {it.parent.name for it in sheets.folder.glob("*/samples")} == set(VENDORS)
+    assert {it.parent.name for it in sheets.folder.glob("*/spec.json")} == set(WITH_A_SPEC)
 
 
 @pytest.mark.parametrize("vendor", VENDORS)

@@ -3,16 +3,15 @@
 import pytest
 
 from service import service
-from sheets import Sheets
+from sheets import WITH_A_SPEC, Sheets
 from simulator import simulator
 from specs.checker import Checker
 from specs.formats import checker
 from specs.scenes import SCENES, Stage
 from specs.traffic import Traffic
-from vendors import VENDORS
 
 
-@pytest.fixture(scope="session", params=VENDORS)
+@pytest.fixture(scope="session", params=WITH_A_SPEC)
 def vendor(request: pytest.FixtureRequest) -> str:
     return request.param
 

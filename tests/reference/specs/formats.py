@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 from service import Json
 from sheets import Sheets
 from specs.checker import Checker, Operation
-from vendors import assert_covers_every_vendor
 
 
 def checker(vendor: str, sheets: Sheets) -> Checker:
@@ -19,7 +18,6 @@ def checker(vendor: str, sheets: Sheets) -> Checker:
         "volcengine": actions,
         "vultr": openapi,
     }
-    assert_covers_every_vendor("the table of spec formats", read)
     return read[vendor](sheets.spec(vendor))
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from service import Json, Kratchet, Upgrade
 from simulator import Simulator
-from vendors import assert_covers_every_vendor
 
 
 class Stage:
@@ -135,4 +134,3 @@ def vultr(stage: Stage) -> None:
 SCENES: dict[str, Callable[[Stage], None]] = {
     scene.__name__: scene for scene in (aks, eks, gke, ovh, volcengine, vultr)
 }
-assert_covers_every_vendor("SCENES", SCENES)

@@ -3,7 +3,6 @@
 from specs.checker import Checker
 from specs.exceptions import EXCUSES
 from specs.traffic import Traffic
-from vendors import assert_covers_every_vendor
 
 KINDS = {
     "aks": {"cluster", "control_plane", "node_pool", "node_image", "restore_pace"},
@@ -42,9 +41,6 @@ OPERATIONS = {
         start-kubernetes-cluster-upgrade
     """,
 }
-assert_covers_every_vendor("KINDS", KINDS)
-assert_covers_every_vendor("OPERATIONS", OPERATIONS)
-assert_covers_every_vendor("EXCUSES", EXCUSES)
 
 
 def test_every_request_agrees_with_the_spec(vendor: str, spec: Checker, traffic: Traffic) -> None:

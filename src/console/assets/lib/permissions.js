@@ -6,6 +6,7 @@ import { useContext } from "../preact/hooks.js";
 import { createContext } from "../preact/preact.js";
 import { get } from "./api.js";
 import { SLOW_MS, usePoll } from "./poll.js";
+import { learnVendors } from "./words.js";
 
 /** @typedef {{identity: Identity, may: Permissions}} User */
 /** @typedef {Partial<Permissions>} May */
@@ -14,10 +15,16 @@ export const SignedIn = createContext(/** @type {User} */ (/** @type {unknown} *
 
 export const useUser = () => useContext(SignedIn);
 
+let knowsVendors = false;
+
 /** @returns {Promise<User>} */
 export async function loadUser() {
   /** @type {[Identity, Permissions]} */
   const [identity, may] = await Promise.all([get("/whoami"), get("/whoami/permissions")]);
+  if (may.read && !knowsVendors) {
+    learnVendors((await get("/vendors")).items);
+    knowsVendors = true;
+  }
   return { identity, may };
 }
 

@@ -7,10 +7,6 @@
 
 /** @type {Record<string, string>} */
 const SPELLINGS = {
-  aks: "AKS",
-  eks: "EKS",
-  gke: "GKE",
-  ovh: "OVH",
   api_downtime: "API downtime",
   api_key: "API key",
   base_url: "API address",
@@ -73,6 +69,11 @@ const PHRASES = [
 
 /** @param {string} keyword @returns {Tone} */
 export const toneOf = (keyword) => TONES.find(([, keywords]) => keywords.includes(keyword))?.[0] ?? "idle";
+
+/** The service spells its vendors' names. @param {{name: string, title: string}[]} vendors */
+export function learnVendors(vendors) {
+  for (const { name, title } of vendors) SPELLINGS[name] = title;
+}
 
 /** @param {string} keyword */
 export function words(keyword) {

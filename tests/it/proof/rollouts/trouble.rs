@@ -56,9 +56,11 @@ impl Member {
     pub fn stopped(&self, is_stopped: bool) -> Value {
         let status = match self.vendor.as_str() {
             "aks" => return json!({"stopped": is_stopped}),
+            "digitalocean" => "deleting",
             "eks" => "DELETING",
             "gke" => "STOPPING",
             "ovh" => "SUSPENDED",
+            "scaleway" => "locked",
             "volcengine" => "Stopped",
             "vultr" => "suspended",
             other => panic!("add the status of a stopped cluster on {other} here"),
@@ -77,11 +79,12 @@ impl Member {
             fault["effect"]["retry_after"] = json!(retry_after);
             fault["path_contains"] = json!(match self.vendor.as_str() {
                 "aks" => "/listClusterUserCredential",
+                "digitalocean" => "/credentials",
                 "eks" => "/insights",
                 // Cluster access comes from the cluster resource itself, so no path selects only
                 // that read. Only a full rate-limit queue can refuse it alone.
                 "gke" => "/clusters/",
-                "ovh" => "/kubeconfig",
+                "ovh" | "scaleway" => "/kubeconfig",
                 "volcengine" => "ForwardKubernetesApi",
                 "vultr" => "/config",
                 other => panic!("add the path that a check reads on {other} here"),
