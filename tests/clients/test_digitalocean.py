@@ -139,9 +139,9 @@ def test_errors(sim: Simulator) -> None:
 def test_created_tokens_open_the_cluster_until_they_expire(sim: Simulator, tmp_path: Path) -> None:
     cluster_id, client = create(sim, kubernetes={}), connect(sim)
     access = client.kubernetes.get_credentials(cluster_id, expiry_seconds=600, **ONCE)
-    # The client's own `get_kubeconfig` cannot decode YAML.
+    # The client cannot decode YAML, so this reads the response as a stream.
     request = HttpRequest("GET", f"/v2/kubernetes/clusters/{cluster_id}/kubeconfig")
-    kubeconfig = yaml.safe_load(client.send_request(request, **ONCE).text())
+    kubeconfig = yaml.safe_load(client.send_request(request, stream=True, **ONCE).read())
     authority = tmp_path / "ca.pem"
     authority.write_bytes(b64decode(access["certificate_authority_data"]))
 
