@@ -1,5 +1,5 @@
-//! The two calls that give access to a cluster's API server. Both are GETs, but each creates a token
-//! in the account.
+//! The two calls that give access to a cluster's API server. Both are GETs, but each creates a
+//! token in the account.
 
 use std::collections::HashMap;
 
@@ -78,7 +78,12 @@ impl ClusterTokens {
 
     /// The cluster's tokens for the control API, without their secrets.
     pub fn report(&self, cluster: &Cluster) -> Value {
-        let describe = |token: &Token| json!({ "lifetime_seconds": token.lifetime.num_seconds(), "expired": token.is_expired() });
+        let describe = |token: &Token| {
+            json!({
+                "lifetime_seconds": token.lifetime.num_seconds(),
+                "expired": token.is_expired(),
+            })
+        };
         self.of(cluster).map(describe).collect()
     }
 

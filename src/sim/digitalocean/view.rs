@@ -1,5 +1,5 @@
-//! What DigitalOcean reports about a cluster's version, state and offers. Depending on the switches,
-//! it shows an upgrade's target early or hides that an upgrade is under way.
+//! What DigitalOcean reports about a cluster's version, state and offers. Depending on the
+//! switches, it shows an upgrade's target early or hides that an upgrade is under way.
 
 use std::collections::HashMap;
 

@@ -74,7 +74,7 @@ impl<'a> Region<'a> {
         }
     }
 
-    /// The name of the cluster that a call is about, whether or not its route is one that is served.
+    /// The name of the cluster that a call is about, whether or not its route is served.
     pub fn cluster_named_in(self, call: &Call) -> Option<&'a str> {
         let view = match call.segments()[..] {
             [_, _, _, _, "clusters", id, ..] => return self.fleet.name_of(id),
