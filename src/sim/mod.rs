@@ -101,13 +101,14 @@ impl Simulator {
 
 fn vendors(site: Site) -> Vec<Box<dyn Vendor>> {
     vec![
+        // The first vendor that claims a call gets it, and Vultr would claim these too.
+        Box::new(digitalocean::DigitalOcean::new(site)),
         Box::new(vultr::Vultr::new(site)),
         Box::new(gke::Gke::new(site)),
         Box::new(eks::Eks::new(site)),
         Box::new(aks::Aks::new(site)),
         Box::new(ovh::Ovh::new(site)),
         Box::new(volcengine::Volcengine::new(site)),
-        Box::new(digitalocean::DigitalOcean::new(site)),
         Box::new(scaleway::Scaleway::new(site)),
     ]
 }

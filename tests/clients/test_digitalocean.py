@@ -131,7 +131,7 @@ def test_a_busy_cluster_refuses_an_upgrade(sim: Simulator, status: int) -> None:
 def test_errors(sim: Simulator) -> None:
     cluster_id = create(sim)
     with pytest.raises(ClientAuthenticationError):
-        read(connect(sim, "wrong"), cluster_id)
+        read(connect(sim, "dop_v1_wrong"), cluster_id)
     # The client returns a 404's body instead of raising.
     assert upgrade(connect(sim), cluster_id, "latest")["message"] == "cluster not found"
 

@@ -114,7 +114,7 @@ impl Vendor for DigitalOcean {
         Account {
             settings: json!({}),
             credentials: Box::new(|| Ok(credentials)),
-            base_url: route::base_url(self.site),
+            base_url: self.site.origin(),
         }
     }
 

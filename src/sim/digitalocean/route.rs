@@ -1,11 +1,7 @@
 //! Matches DigitalOcean's paths.
 
 use super::setup::Scope;
-use crate::sim::vendor::{Call, Site};
-
-/// All vendors share one origin, and Vultr's clusters are under `/v2/kubernetes/clusters` too. This
-/// first segment stands in for DigitalOcean's host name.
-const PREFIX: &str = "digitalocean";
+use crate::sim::vendor::Call;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Route<'a> {
@@ -38,18 +34,17 @@ pub enum Resource<'a> {
     LintResults,
 }
 
-pub fn base_url(site: Site) -> String {
-    format!("{}/{PREFIX}", site.origin())
-}
-
+/// All vendors share one origin, and Vultr's clusters are under `/v2/kubernetes/clusters` too. Only
+/// the form of the token tells the two apart.
 pub fn is_ours(call: &Call) -> bool {
-    matches!(call.segments()[..], [PREFIX, ..])
+    let is_our_token = |token: &str| ["dop_v1_", "doo_v1_"].iter().any(|it| token.starts_with(it));
+    matches!(call.segments()[..], ["v2", ..]) && call.bearer().is_some_and(is_our_token)
 }
 
 /// The cluster in the path, whether or not the route is one that is served.
 pub fn cluster_id(call: &Call) -> Option<&str> {
     match call.segments()[..] {
-        [PREFIX, "v2", "kubernetes", "clusters", id, ..] => Some(id),
+        ["v2", "kubernetes", "clusters", id, ..] => Some(id),
         _ => None,
     }
 }
@@ -59,9 +54,9 @@ impl<'a> Route<'a> {
         let method = call.method.as_str();
         let unmatched = if method == "GET" { Route::Unknown } else { Route::Forbidden };
         match (method, &call.segments()[..]) {
-            ("GET", [PREFIX, "v2", "kubernetes", "options"]) => Route::Options,
-            ("GET", [PREFIX, "v2", "kubernetes", "clusters"]) => Route::Clusters,
-            (_, [PREFIX, "v2", "kubernetes", "clusters", id, rest @ ..]) => {
+            ("GET", ["v2", "kubernetes", "options"]) => Route::Options,
+            ("GET", ["v2", "kubernetes", "clusters"]) => Route::Clusters,
+            (_, ["v2", "kubernetes", "clusters", id, rest @ ..]) => {
                 Action::of(method, rest).map_or(unmatched, |action| Route::Cluster { id, action })
             }
             _ => unmatched,

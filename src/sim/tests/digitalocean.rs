@@ -6,7 +6,7 @@ const OLD: &str = "1.33.6-do.2";
 const BUMP: &str = "1.33.6-do.10";
 const NEXT: &str = "1.34.1-do.0";
 const FAR: &str = "1.35.0-do.1";
-const LIST: &str = "/digitalocean/v2/kubernetes/clusters";
+const LIST: &str = "/v2/kubernetes/clusters";
 
 struct DigitalOcean {
     rig: Rig,

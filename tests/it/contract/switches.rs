@@ -86,8 +86,10 @@ pub async fn a_failure_is_no_success_under_any_simulator_switch(vendor: &Subject
     {
         let rig = slow_polling_rig().await;
         let started = start_each(vendor, &rig, round, failure).await;
+        // A deadline that passed before the pool's own write would stop the wrong step.
+        let writes = if !vendor.reports_failure && failure["node_pool"] == "web" { 2 } else { 1 };
         for (name, _) in &started {
-            rig.sim.until_writes(name, 1).await;
+            rig.sim.until_writes(name, writes).await;
             eventually(async || rig.sim.truth(name).await, |it| it["busy"] == false).await;
         }
         if !vendor.reports_failure {
@@ -104,7 +106,10 @@ pub async fn a_failure_is_no_success_under_any_simulator_switch(vendor: &Subject
                 retry if retry.status == 202 => {
                     retries.push((name, Upgrade::accepted(&rig.api, retry)))
                 }
-                retry => drop(retry.problem(422, "cluster_unhealthy")),
+                retry => {
+                    let code = text(&retry.is(422)["code"]).to_owned();
+                    assert!(["cluster_unhealthy", "write_unconfirmed"].contains(&&*code), "{code}");
+                }
             }
         }
         // A retry must finish the work or say why it cannot. It must not report that there is

@@ -7,8 +7,10 @@ async fn a_roll_that_fails_half_way_shows_everywhere_until_a_retry_has_finished_
     on_each(&ALL, async |vendor, rig| {
         let pool = rig.fail_the_last_roll().await;
         let upgrade = rig.start_to("1.34").await;
-        for _ in 0..4 {
-            assert!(rig.conditions().await.is_empty() || upgrade.now().await["done"] == true);
+        for turn in 0..8 {
+            // In the later turns, a vendor may show the failure before the upgrade has ended.
+            let is_over = turn >= 4 || upgrade.now().await["done"] == true;
+            assert!(is_over || rig.conditions().await.is_empty());
             rig.one_step().await;
         }
         if !vendor.reports_failure {
@@ -33,10 +35,8 @@ async fn a_roll_that_fails_half_way_shows_everywhere_until_a_retry_has_finished_
         assert_eq!(rig.register_again().await["conditions"][0]["code"], "half_upgraded");
 
         if !vendor.resumes {
-            mentions(
-                &rig.blocked(json!({"version": "1.34"}), "cluster_unhealthy").await,
-                "no API call that resumes",
-            );
+            let refused = rig.ask(json!({"version": "1.34"})).await.problem(422, "cluster_unhealthy");
+            mentions(&refused["detail"], "no API call that resumes");
         }
         vendor.repair_unless_resumable(rig, &pool).await;
         let again = rig.start_to("1.34").await;
@@ -54,7 +54,7 @@ async fn a_failed_roll_that_someone_else_has_finished_is_not_rolled_again() {
     on_each(ALL.iter().filter(|it| it.pool_writes > 0), async |vendor, rig| {
         let pool = rig.fail_the_last_roll().await;
         let upgrade = rig.start_to("1.34").await;
-        for _ in 0..4 {
+        for _ in 0..8 {
             rig.one_step().await;
         }
         if !vendor.reports_failure {

@@ -114,7 +114,7 @@ async fn a_roll_that_failed_after_the_backup_is_never_a_success() {
     on_each(&ALL, async |vendor, rig| {
         rig.fail_the_last_roll().await;
         let upgrade = rig.backed_up("1.34").await;
-        for _ in 0..4 {
+        for _ in 0..8 {
             rig.one_step().await;
         }
         let sent = rig.sent().await;

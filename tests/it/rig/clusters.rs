@@ -15,7 +15,7 @@ pub fn aks() -> Value {
 
 /// It is on the newest patch, or 1.34 would be two hops away.
 pub fn digitalocean() -> Value {
-    shop("digitalocean", "1.33.4-do.1", &["1.34.2-do.0", "1.35.1-do.2"])
+    shop("digitalocean", "1.33.4-do.1", &["1.33.4-do.1", "1.34.2-do.0", "1.35.1-do.2"])
 }
 
 pub fn eks() -> Value {

@@ -138,9 +138,10 @@ async fn the_checks_use_the_accounts_key_and_never_fetch_the_administrators_toke
     let rig = Rig::with_cluster_access(scaleway(), json!({})).await;
     let ended = rig.start_to("1.34").await.ends("succeeded").await;
     assert_eq!(column(&ended["steps"], "evidence")[1..], ["nodes_verified"; 2]);
-    let reads = column(&rig.sim.http.get("/_sim/reads").await.ok(), "path");
-    let fetched: Vec<_> = reads.iter().filter(|it| it.contains("/kubeconfig")).collect();
-    assert!(matches!(fetched[..], [only] if only.ends_with("?redacted=true")), "{fetched:?}");
+    let reads = rig.sim.http.get("/_sim/reads").await.ok();
+    let reads = reads.as_array().unwrap().iter();
+    let fetched: Vec<_> = reads.filter(|it| text(&it["path"]).ends_with("/kubeconfig")).collect();
+    assert!(matches!(fetched[..], [only] if only["query"] == "redacted=true"), "{fetched:?}");
 }
 
 #[tokio::test]
