@@ -22,7 +22,7 @@ from fleet import Cluster, add_accounts
 from postgres import Postgres
 from simulator import poll
 
-TARGET_SECONDS = 10
+TARGET_SECONDS = 5
 # Longer than the time between two renewals of a lease, or two checks of the database.
 SPREAD_SECONDS = 3
 

@@ -16,9 +16,12 @@ import growth
 import idling
 import inside
 import one_read
+import overlaps
 import passes
 import quotas
+import replicas
 import rollout
+import rollout_growth
 import throughput
 from figures import Figure, Sizes
 
@@ -29,11 +32,15 @@ WORKS: dict[str, Callable[[Sizes], Iterator[Figure | str]]] = {
     "passes": passes.measure,
     "read": one_read.measure,
     "growth": growth.measure,
+    "rollout-growth": rollout_growth.measure,
+    "overlaps": overlaps.measure,
+    "replicas": replicas.measure,
     "idle": idling.measure,
     "inside": inside.measure,
     "console": browsing.measure,
     "quotas": quotas.measure,
     "fleet": fleet_rollout.measure,
+    "large": rollout.measure_large,
 }
 
 

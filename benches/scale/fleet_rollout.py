@@ -17,10 +17,10 @@ from vendors import assert_covers_every_vendor
 
 VENDORS = tuple(BUCKETS)
 # floors.py has no quota buckets for these, so there is no baseline to compare them with.
-NOT_MEASURED = ("digitalocean", "scaleway", "volcengine", "vultr")
+NOT_MEASURED = ("volcengine", "vultr")
 assert_covers_every_vendor("floors.BUCKETS", VENDORS + NOT_MEASURED)
-# OVH gets this share of the number of clusters that the other vendors get: 60 for 500.
-OVH_SHARE = 0.12
+# These get only a share of the number of clusters that the other vendors get.
+SHARES = {"digitalocean": 0.4, "ovh": 0.12}
 MOST_CALLS = {"aks": 30, "gke": 25}
 
 
@@ -41,7 +41,7 @@ def measure(sizes: Sizes) -> Iterator[Figure | str]:
 
 
 def on_one_vendor(vendor: str, sizes: Sizes) -> list[Figure | str]:
-    count = max(1, round(sizes.in_account * OVH_SHARE)) if vendor == "ovh" else sizes.in_account
+    count = max(1, round(sizes.in_account * SHARES.get(vendor, 1)))
     clusters = clusters_on([vendor], count)
     stage = {"name": "all", "max_parallel": "100%"}
     order = {"name": "all", "selector": "*", "upgrade": {"version": "1.34"}, "stages": [stage]}

@@ -25,6 +25,7 @@ class Bucket:
         return f"{self.name}: {self.burst} at once, then {self.per_second:g} a second. {calls}"
 
 
+DIGITALOCEAN_CALLS = {"cluster reads": 4, "lists of offers": 2, "credentials": 1, "write": 1}
 BUCKETS = {
     # `provisioningState` tells how work has ended, so no operation has to be read. The buckets of
     # a single cluster or pool never bind.
@@ -37,6 +38,12 @@ BUCKETS = {
         ),
         Bucket("Resource Manager's reads", 250, 25, {"cluster reads": 5, "of the calls above": 4}),
         Bucket("Resource Manager's writes", 200, 10, {"PUTs": 3}),
+    ],
+    # One write moves the whole cluster, and it takes two reads in a row to confirm the end. The
+    # offers are read for the plan and before the write.
+    "digitalocean": [
+        Bucket(f"A token's calls in {period}", calls, calls / seconds, DIGITALOCEAN_CALLS)
+        for period, calls, seconds in (("a minute", 250, 60), ("an hour", 5000, 3600))
     ],
     # The cluster resource includes cluster access. Only the operation shows a failure.
     "gke": [
@@ -68,6 +75,16 @@ BUCKETS = {
             9,
             0.8,
             {"cluster reads": 4, "pages of nodes": 8, "pool list": 1, "kubeconfig": 1, "write": 1},
+        )
+    ],
+    # Reading a cluster takes three calls: itself, its pools and its nodes. It takes two reads in a
+    # row to confirm the end of each step.
+    "scaleway": [
+        Bucket(
+            "Kratchet's own default, as Scaleway publishes no quota",
+            4,
+            10,
+            {"in eight cluster reads": 24, "lists of offers": 2, "kubeconfig": 1, "writes": 3},
         )
     ],
 }

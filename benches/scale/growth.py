@@ -29,13 +29,17 @@ Probes = dict[str, Callable[[], float]]
 def measure(sizes: Sizes) -> Iterator[Figure]:
     with grown(sizes.clusters // 10) as (small, _), grown(sizes.clusters) as (large, postgres):
         before = scanned_so_far(postgres)
-        for what in large:
-            # Alternate between the two, so that both see the same noise.
-            trials = [(large[what](), small[what]()) for _ in range(TRIALS)]
-            ours, baseline = map(statistics.median, zip(*trials, strict=True))
-            yield Figure(what, ours, "ms", baseline, at_most=1.5)
+        yield from compare(large, small)
         scanned = scanned_so_far(postgres) - before
         yield Figure("Rows of these read by sequential scans", scanned, "", at_most=0)
+
+
+def compare(large: Probes, small: Probes) -> Iterator[Figure]:
+    for what in large:
+        # Alternate between the two, so that both see the same noise.
+        trials = [(large[what](), small[what]()) for _ in range(TRIALS)]
+        ours, baseline = map(statistics.median, zip(*trials, strict=True))
+        yield Figure(what, ours, "ms", baseline, at_most=1.5)
 
 
 def scanned_so_far(postgres: Postgres) -> int:
@@ -47,7 +51,10 @@ def scanned_so_far(postgres: Postgres) -> int:
 @contextmanager
 def grown(size: int) -> Iterator[tuple[Probes, Postgres]]:
     with deployment() as deployed, deployed.postgres.connect() as connection:
-        api = Client.of(deployed.api_only(echo=False, KRATCHET_REFRESH_INTERVAL="never"))
+        replica = deployed.api_only(echo=False, KRATCHET_REFRESH_INTERVAL="never")
+        api = Client.of(replica)
+        token = {"name": "team", "roles": ["viewer"], "selector": "team=t1"}
+        narrow = Client(replica.origin, api.call("POST", "/v1/tokens", token)["token"])
         clusters = register(deployed.sim, api, size)
         fill(connection)
         first_event = api.call("GET", "/v1/events?limit=1")["items"][0]["id"]
@@ -74,6 +81,10 @@ def grown(size: int) -> Iterator[tuple[Probes, Postgres]]:
                 ),
                 "100 events from a cursor": lambda: get(f"/v1/events?cursor={cursor()}"),
                 "100 events of one cluster": lambda: get(f"/v1/events?cluster={name()}"),
+                "100 events, for a token that sees 10 clusters": lambda: narrow.milliseconds(
+                    f"/v1/events?cursor={cursor()}"
+                ),
+                "The summary": lambda: get("/v1/summary"),
                 "A claim of 16 jobs, with a job for each cluster": claims(connection),
             },
             deployed.postgres,

@@ -27,6 +27,6 @@ def measure(sizes: Sizes) -> Iterator[Figure]:
         read = deployed.postgres.value(
             "select count(*) from clusters where observed_at > %s", since
         )
-        yield Figure("Kratchet's share of a core", shares["Kratchet"], "%", at_most=2)
+        yield Figure("Kratchet's share of a core", shares["Kratchet"], "%", at_most=1)
         yield Figure("Postgres's", shares["Postgres"], "%")
         yield Figure("Clusters refreshed meanwhile", read / SECONDS, "/s")

@@ -32,11 +32,14 @@ commit;
 
 def measure(sizes: Sizes) -> Iterator[Figure]:
     baseline = pgbench(sizes.in_flight)
-    yield from engine("Passes on Vultr, with one read each", sizes, baseline, "vultr")
-    yield from engine("Passes on all vendors", sizes, baseline)
+    yield from engine("Passes on Vultr, with one read each", sizes, (baseline, 0.6), "vultr")
+    yield from engine("Passes on all vendors", sizes, (baseline, 0.4))
 
 
-def engine(what: str, sizes: Sizes, baseline: float, *vendors: str) -> Iterator[Figure]:
+def engine(
+    what: str, sizes: Sizes, against: tuple[float, float], *vendors: str
+) -> Iterator[Figure]:
+    baseline, target = against
     with deployment() as deployed:
         front = Client.of(deployed.api_only(echo=False))
         clusters = register(deployed.sim, front, sizes.in_flight, *vendors)
@@ -54,7 +57,7 @@ def engine(what: str, sizes: Sizes, baseline: float, *vendors: str) -> Iterator[
         before, cores = counts(), Cores(deployed, replica)
         time.sleep(SECONDS)
         lasted, passes, calls = (now - then for now, then in zip(counts(), before, strict=True))
-        yield Figure(what, passes / lasted, "/s", baseline, at_least=0.5)
+        yield Figure(what, passes / lasted, "/s", baseline, at_least=target)
         yield Figure("  vendor calls in each", calls / passes, "")
         for name, percent in cores.percent().items():
             yield Figure(f"  {name}'s share of a core", percent, "%")

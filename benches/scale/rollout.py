@@ -6,6 +6,7 @@ import statistics
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from client import Client
 from deployment import Deployment, deployment
@@ -16,12 +17,28 @@ from planning import plan_and_start
 from population import ensure_upgraded_once, register, writes_of
 
 READS_A_SECOND = 20
+FREEZE, FREEZE_EVERY_SECONDS = "a freeze", 5
 PLANNING_LIMIT_SECONDS = 1800
 
 
 def measure(sizes: Sizes) -> Iterator[Figure]:
+    yield from roll_out(sizes, 150, KRATCHET_POLL_INTERVAL="2s")
+
+
+def measure_large(sizes: Sizes) -> Iterator[Figure]:
+    """Ten times the fleet, with the vendors' own poll intervals and longer operations."""
+    large = replace(
+        sizes,
+        clusters=sizes.clusters * 10,
+        in_flight=sizes.in_flight * 5,
+        operation_seconds=sizes.operation_seconds * 4,
+    )
+    yield from roll_out(large, 250)
+
+
+def roll_out(sizes: Sizes, most_megabytes: int, **settings: str) -> Iterator[Figure]:
     with deployment() as deployed:
-        replica = deployed.replica(echo=False, KRATCHET_POLL_INTERVAL="2s")
+        replica = deployed.replica(echo=False, **settings)
         api = Client.of(replica)
         clusters = register(deployed.sim, api, sizes.clusters)
         deployed.sim.pace(f"{sizes.operation_seconds}s")
@@ -30,9 +47,9 @@ def measure(sizes: Sizes) -> Iterator[Figure]:
 
         started = plan_and_start(api, order, PLANNING_LIMIT_SECONDS)
         rollout = started.rollout
-        yield Figure("Accepting the request for a plan", started.accepting, "s")
+        yield Figure("Accepting the request for a plan", started.accepting, "s", at_most=2)
         yield Figure("Planning it", started.planning, "s")
-        yield Figure("Accepting the rollout", started.starting, "s")
+        yield Figure("Accepting the rollout", started.starting, "s", at_most=2)
 
         ideal = vendors_time(clusters, sizes)
         cores, scanned = Cores(deployed, replica), rows_scanned(deployed.postgres)
@@ -44,8 +61,13 @@ def measure(sizes: Sizes) -> Iterator[Figure]:
         assert outcome == "succeeded", api.call("GET", f"/v1/rollouts/{rollout}")
         ensure_upgraded_once(deployed.sim, clusters)
 
-        yield Figure("From acceptance to the end", lasted, "s", ideal, at_most=1.10)
-        yield Figure("Peak memory, planning included", peak_megabytes(replica), "MB", at_most=150)
+        yield Figure("From acceptance to the end", lasted, "s", ideal, at_most=1.05)
+        peak = peak_megabytes(replica)
+        yield Figure("Peak memory, planning included", peak, "MB", at_most=most_megabytes)
+        freezes = latencies.pop(FREEZE)
+        yield Figure(
+            f"Acknowledging a freeze, p99 of {len(freezes)}", p99(freezes), "ms", at_most=1000
+        )
         together = [it for own in latencies.values() for it in own]
         yield Figure("API reads meanwhile, p99", p99(together), "ms", at_most=50)
         for what, own in latencies.items():
@@ -72,7 +94,7 @@ def watch(
 ) -> tuple[dict[str, list[float]], int]:
     """Reads as people would until the rollout stops. Also gives the job table's largest size."""
     latencies: dict[str, list[float]] = defaultdict(list)
-    largest, end = 0, time.monotonic() + limit
+    largest, began = 0, time.monotonic()
     with deployed.postgres.connect() as connection:
         while True:
             [(is_live, size)] = connection.execute(
@@ -81,7 +103,9 @@ def watch(
             )
             if not is_live:
                 return latencies, largest
-            assert time.monotonic() < end, "the rollout does not end"
+            assert (lasted := time.monotonic() - began) < limit, "the rollout does not end"
+            if lasted > len(latencies[FREEZE]) * FREEZE_EVERY_SECONDS:
+                latencies[FREEZE].append(freeze(api))
             largest, name = max(largest, size), random.choice(clusters).name
             paths = {
                 "a cluster": f"/v1/clusters/{name}",
@@ -96,6 +120,14 @@ def watch(
             for what, path in paths.items():
                 latencies[what].append(api.milliseconds(path))
                 time.sleep(1 / READS_A_SECOND)
+
+
+def freeze(api: Client) -> float:
+    """Times a freeze of one team's clusters. It lies in the future, so that it delays no step."""
+    rule = {"selector": "team=t1", "from": "2999-01-01T00:00:00Z", "reason": "A benchmark"}
+    began = time.perf_counter()
+    api.call("PUT", "/v1/freezes/benchmark", rule)
+    return (time.perf_counter() - began) * 1000
 
 
 def p99(values: list[float]) -> float:

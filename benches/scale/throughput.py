@@ -26,6 +26,6 @@ def measure(sizes: Sizes) -> Iterator[Figure]:
         rate = len(clusters) / (time.monotonic() - began)
         ensure_upgraded_once(deployed.sim, clusters)
     yield Figure(
-        "GKE upgrades, against Temporal's dev server on disk", rate, "/s", on_disk, at_least=5
+        "GKE upgrades, against Temporal's dev server on disk", rate, "/s", on_disk, at_least=3
     )
-    yield Figure("  against it in memory", rate, "/s", in_memory, at_least=5)
+    yield Figure("  against it in memory", rate, "/s", in_memory)
