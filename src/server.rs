@@ -121,6 +121,7 @@ impl Server {
             self.draining.spawn(sender.run());
         }
         self.background.spawn(self.engine.clone().publish_events());
+        self.background.spawn(self.engine.clone().keep_folding_counts());
         self.background.spawn(self.engine.clone().keep_queueing_refreshes());
         self.background.spawn(self.engine.clone().keep_giving_support_notices());
         self.background.spawn(async move {

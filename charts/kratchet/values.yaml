@@ -46,7 +46,7 @@ settings: {}
 #  maxRequests: 512
 #  pollInterval: 30s
 #  refreshInterval: 15m
-#  lease: 8s
+#  lease: 4s
 #  settle: 3m
 #  requestTimeout: 60s
 #  eventRetention: 400d

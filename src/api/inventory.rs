@@ -13,7 +13,7 @@ use super::{
     extract::{PathId, Query},
 };
 use crate::{
-    app,
+    app::{self, inventory::FleetCounts},
     contract::{
         AddonVersion, LabelGroup, List, Schedule, Slot, Summary, Timestamp, WindowOpenings,
     },
@@ -48,9 +48,9 @@ async fn get_summary(
     Query(SummaryQuery { selector, group_by }): Query<SummaryQuery>,
 ) -> ApiResult<Json<Summary>> {
     let (mut summary, mut by_label) = (Summary::default(), BTreeMap::<_, LabelGroup>::new());
-    for group in
-        app::inventory::summary(&app, &caller, selector.as_ref(), group_by.as_ref()).await?
-    {
+    let FleetCounts { groups, upgrading } =
+        app::inventory::summary(&app, &caller, selector.as_ref(), group_by.as_ref()).await?;
+    for group in groups {
         let (count, minor) = (group.clusters, group.minor.unwrap_or("unknown".into()));
         if group_by.is_some() {
             let own = by_label.entry((group.label.is_none(), group.label.clone())).or_default();
@@ -66,10 +66,9 @@ async fn get_summary(
         summary.clusters += count;
         summary.past_support += count * i64::from(group.is_past_support);
         summary.auto_upgrades += count * i64::from(group.auto_upgrades);
-        summary.upgrading += count * i64::from(group.is_upgrading);
         summary.half_upgraded += count * i64::from(group.is_half_upgraded);
     }
-    Ok(Json(Summary { groups: by_label.into_values().collect(), ..summary }))
+    Ok(Json(Summary { groups: by_label.into_values().collect(), upgrading, ..summary }))
 }
 
 #[derive(Deserialize, IntoParams)]

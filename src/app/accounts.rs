@@ -157,7 +157,7 @@ pub async fn edit(
 
     let mut tx = app.db.begin().await?;
     if verified.relabels() {
-        store::rules::lock_calendar(&mut tx).await?;
+        store::locks::fleet_and_calendar(&mut tx).await?;
     }
     let account = verified.store(&mut tx, &caller.actor).await?;
     if verified.relabels() {

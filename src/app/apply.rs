@@ -79,7 +79,7 @@ pub async fn apply(
     }
 
     let (mut tx, actor) = (app.db.begin().await?, &caller.actor);
-    store::rules::lock_calendar(&mut tx).await?;
+    store::locks::fleet_and_calendar(&mut tx).await?;
     let mut applied = Vec::new();
     for (index, (declaration, account)) in declarations.into_iter().zip(verified).enumerate() {
         let (kind, name) = declared[index].clone();

@@ -142,13 +142,22 @@ async fn review_if_idle(app: &App, vendor: &dyn Vendor, cluster: &Cluster) -> Re
     }
 }
 
+pub struct FleetCounts {
+    pub groups: Vec<Group>,
+    pub upgrading: i64,
+}
+
 pub async fn summary(
     app: &App,
     caller: &Caller<may::Read>,
     selector: Option<&Selector>,
     label: Option<&LabelKey>,
-) -> Result<Vec<Group>> {
-    Ok(store::inventory::groups(&app.lists, selector, caller.selector.as_ref(), label).await?)
+) -> Result<FleetCounts> {
+    let (db, within) = (&mut *app.lists.acquire().await?, caller.selector.as_ref());
+    Ok(FleetCounts {
+        groups: store::inventory::groups(&mut *db, selector, within, label).await?,
+        upgrading: store::inventory::upgrading(db, selector, within).await?,
+    })
 }
 
 pub async fn addons(

@@ -37,7 +37,7 @@ pub async fn label_clusters(
         return Err(Error::invalid("/labels", "name at least one label to set or remove"));
     }
     let mut tx = app.db.begin().await?;
-    store::rules::lock_calendar(&mut tx).await?;
+    store::locks::fleet_and_calendar(&mut tx).await?;
     let labelled =
         edit_matching(&mut tx, (selector, names), &caller.actor, |it| merge(it, changes)).await?;
     if labelled.matched == 0 {
@@ -51,7 +51,7 @@ pub async fn label_clusters(
 }
 
 /// Labels an account's clusters from the tags that they had at their last read. The caller must have
-/// the calendar lock exclusively, and must wake the upgrades and rollouts that are held.
+/// taken `locks::fleet_and_calendar`, and must wake the upgrades and rollouts that are held.
 pub(super) async fn follow_tags_of_account(
     tx: &mut PgConnection,
     account: &Account,

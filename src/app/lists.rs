@@ -133,7 +133,7 @@ pub async fn members(
     let rollout = rollouts::find(app, caller, id).await?;
     let unknown = || Error::invalid("/stage", "the rollout has no stage of this name");
     let stage = stage.map(|name| rollout.stage_named(&name).ok_or_else(unknown)).transpose()?;
-    let filter = store::members::Filter { cluster: None, stage, states: state.map(|it| vec![it]) };
+    let filter = store::members::Filter { stage, states: state.map(|it| vec![it]) };
     let (within, after) = (caller.selector.as_ref(), paging.cursor.as_ref());
     let members =
         store::members::page(&app.lists, id, &filter, within, after, Some(paging.rows())).await?;
@@ -161,8 +161,7 @@ pub async fn plan_members(
     let filter = store::plan_members::Filter { stage, blocked, check, check_status };
     let (within, after) = (caller.selector.as_ref(), paging.cursor.as_ref());
     let members =
-        store::plan_members::page(&app.lists, id, &filter, within, after, Some(paging.rows()))
-            .await?;
+        store::plan_members::page(&app.lists, id, &filter, within, after, paging.rows()).await?;
     let named = members.into_iter().map(|it| {
         let stage = stages[it.stage].name.clone();
         (it, stage)

@@ -1,6 +1,6 @@
 //! Tells a caller what they may do, by the rules that the use cases apply.
 
-use super::{App, Result};
+use super::{App, Result, rollouts};
 use crate::{
     domain::{Caller, Identity, Name, Permission, RolloutId},
     store,
@@ -25,6 +25,7 @@ impl Reach<'_> {
             return Ok(false);
         }
         let Some(id) = self.rollout else { return Ok(true) };
+        rollouts::await_members(self.app, id).await?;
         Ok(store::rollouts::find(db, id, Some(within)).await?.is_some()
             && store::members::are_all_within(db, id, within).await?)
     }

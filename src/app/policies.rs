@@ -4,7 +4,7 @@ use sqlx::PgConnection;
 
 use super::{
     App, Error, Result,
-    rollouts::{self, Accepted},
+    rollouts::{self, Accepted, NewPlan},
     rules::{self, Matched},
 };
 use crate::{
@@ -66,9 +66,9 @@ pub async fn draft_run(app: &App, policy: &Saved<Policy>) -> Result<Draft> {
         return Ok(Draft(Err(format!("The rollout {} ({}) is still live", live.name, live.id))));
     }
     match rollouts::choose_members(app, order, None).await {
-        Ok(selection) => {
-            let mut accepted =
-                Accepted::of(rollouts::new_plan(app, selection, &policy.updated_by).await?);
+        Ok(choice) => {
+            let now = store::now(&app.db).await?;
+            let mut accepted = Accepted::of(NewPlan::of_choice(choice, &policy.updated_by, now));
             accepted.rollout.policy = Some(policy.name.clone());
             Ok(Draft(Ok(accepted)))
         }

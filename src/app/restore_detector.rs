@@ -75,7 +75,7 @@ pub async fn write_heartbeat(app: &App) -> sqlx::Result<()> {
         // replica may handle the break while no lock is held, so check for it again.
         tx.rollback().await?;
         tx = app.db.begin().await?;
-        store::rules::lock_calendar(&mut tx).await?;
+        store::locks::fleet_and_calendar(&mut tx).await?;
         store::heartbeat::lock(&mut tx).await?;
         cause = detector.find_break(&mut tx).await?;
     }

@@ -50,8 +50,11 @@ async fn put_as<R: Rule, P>(
     rule: R,
     revision: Option<i64>,
 ) -> Result<Matched<R>> {
+    // Every worker that is about to write waits for the lock, so the fleet is counted first.
+    let selectors = [rule.selector()];
+    let matches = store::inventory::matching(&app.db, &selectors, caller.selector.as_ref()).await?;
     let mut tx = app.db.begin().await?;
-    store::rules::lock_calendar(&mut tx).await?;
+    store::locks::calendar(&mut tx).await?;
     let old = lock::<R>(&mut tx, name, revision).await?;
     if !caller.is_admin && old.as_ref().is_some_and(|old| !are_alike(old, &rule)) {
         return Err(Error::WouldReplace(R::KIND));
@@ -59,10 +62,9 @@ async fn put_as<R: Rule, P>(
     let saved = save(&mut tx, name, &rule, old.is_some(), &caller.actor).await?;
     store::jobs::wake_held(&mut tx, None).await?;
     let now = store::now(&mut *tx).await?;
-    let matched = with_matches(&mut tx, caller, saved).await?;
     tx.commit().await?;
     waiting::wait_for_writes_in_flight(app, now).await;
-    Ok(matched)
+    Ok((saved, matches.into_iter().sum()))
 }
 
 pub async fn find<R: Rule>(
@@ -83,7 +85,7 @@ pub async fn delete<R: Rule>(
     let mut tx = app.db.begin().await?;
     // Deleting a rule can forbid a step too: without this window, the cluster's other windows
     // may all be closed. So it takes the same lock as creating one.
-    store::rules::lock_calendar(&mut tx).await?;
+    store::locks::calendar(&mut tx).await?;
     let old = store::rules::lock::<R>(&mut tx, name).await?.ok_or(Error::NotFound(R::KIND))?;
     ensure_revision(revision, old.revision)?;
     remove(&mut tx, &old, &caller.actor).await?;

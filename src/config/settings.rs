@@ -94,7 +94,7 @@ pub struct Settings {
 
     /// How long a job's lease lasts unless it is renewed. If a worker dies, another takes over its
     /// job after this time
-    #[arg(long, env = "KRATCHET_LEASE", default_value = "8s", value_name = "DURATION")]
+    #[arg(long, env = "KRATCHET_LEASE", default_value = "4s", value_name = "DURATION")]
     lease: String,
 
     /// The settle time: how long to watch the vendor for the effect of an unanswered write before

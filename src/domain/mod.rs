@@ -109,8 +109,8 @@ pub use rollback::{
 pub use rollout::{
     Assumptions, Candidate, ChangeReference, Forecast, Member, MemberOrder, MemberPlan,
     MemberState, MemberSummary, Parallelism, PastSupport, Phase, PlanCounts, PlanProgress,
-    PlanSummary, Rollout, RolloutOrder, RolloutPlan, RolloutWithCounts, Stage, StageRecord,
-    StageRollback, StoredPlan,
+    PlanSummary, ProvenImages, Rollout, RolloutOrder, RolloutPlan, RolloutWithCounts, Stage,
+    StageRecord, StageRollback, StoredPlan,
 };
 pub use rule::{Freeze, Protection, Rule, Saved};
 pub use selector::{Requirement, Selector};

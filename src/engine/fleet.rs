@@ -33,8 +33,9 @@ impl Engine {
         let reconciled = app::rollouts::reconcile(&self.app, id, lease, self.timing.lease).await?;
         let Some(Reconciled { next_due, now }) = reconciled else { return Ok(()) };
 
-        // Every change of a member wakes the rollout, and every pass reads all members. After a
-        // slow pass, keep the lease a little longer, so that the next one handles several changes.
+        // Every change of a member wakes the rollout, and a pass is slow while many members are held.
+        // After such a pass, keep the lease a little longer, so that the next one handles several
+        // changes.
         let due = next_recheck(next_due, now);
         if due > now {
             let delay = (began.elapsed().saturating_sub(QUICK_PASS) * 10).min(MAX_ROLLOUT_DELAY);
@@ -119,8 +120,17 @@ impl Engine {
         let stalest =
             store::clusters::stalest(db, &account, interval, 1 + clusters / REFRESH_BATCH_DIVISOR)
                 .await?;
-        if stalest.is_empty() || self.timing.refresh.is_none() {
+        if clusters == 0 || self.timing.refresh.is_none() {
             return Ok(store::jobs::remove(db, lease.subject).await?);
+        }
+        // The job stays, so that no replica has to search the account for a reason to queue it again.
+        if stalest.is_empty() {
+            let (next, now) = (
+                store::clusters::next_stale_at(db, &account, interval).await?,
+                store::now(db).await?,
+            );
+            let due = next_recheck(next.or(Some(now + interval / 4)), now);
+            return Ok(store::jobs::release(db, lease, Some(due)).await?);
         }
         let (began, mut read) = (Instant::now(), 0);
         for cluster in stalest.iter().take_while(|_| began.elapsed() < LONGEST_REFRESH) {

@@ -6,6 +6,7 @@ use super::Engine;
 use crate::{app, store};
 
 const PUBLISH_INTERVAL: Duration = Duration::from_secs(5);
+const FOLD_INTERVAL: Duration = Duration::from_secs(5);
 const QUEUE_REFRESHES_INTERVAL: Duration = Duration::from_secs(10);
 const NOTICE_INTERVAL: Duration = Duration::from_mins(1);
 const PRUNE_INTERVAL: Duration = Duration::from_hours(1);
@@ -23,8 +24,18 @@ impl Engine {
         }
     }
 
-    /// Queues a refresh job for each account that has a cluster due for a read. The job removes
-    /// itself once none is due.
+    /// Keeps the table behind the fleet's summary short.
+    pub async fn keep_folding_counts(self) {
+        loop {
+            tokio::time::sleep(FOLD_INTERVAL).await;
+            if let Err(error) = store::inventory::fold_counts(&self.app.lists).await {
+                tracing::warn!(%error, "cannot fold the counts of clusters");
+            }
+        }
+    }
+
+    /// Queues a refresh job for each account that has a cluster due for a read. The job then
+    /// schedules itself, for as long as the account has clusters.
     pub async fn keep_queueing_refreshes(self) {
         let Some(interval) = self.timing.refresh else { return };
         loop {
@@ -65,7 +76,8 @@ impl Engine {
         store::idempotency::prune(db).await?;
         store::quotas::prune(db).await?;
         store::step_times::prune(db).await?;
-        while store::plans::prune(db).await? > 0 {}
+        store::members::prune_ended_upgrades(db).await?;
+        while store::plans::prune(db).await? {}
         if let Some(max_age) = retention {
             while store::events::prune(db, max_age).await? > 0 {}
         }

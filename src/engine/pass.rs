@@ -175,7 +175,7 @@ impl<'a> Pass<'a> {
         let mut tx = self.engine.app.db.begin().await?;
         let sends = matches!(next, Next::Send(_));
         if sends {
-            store::rules::lock_calendar_shared(&mut tx).await?;
+            store::locks::calendar_shared(&mut tx).await?;
         }
         let cluster = store::clusters::lock(&mut tx, self.cluster.id).await?;
         let is_current =

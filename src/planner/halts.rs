@@ -13,10 +13,10 @@ const MAX_NAMED_MEMBERS: usize = 3;
 pub fn changed_image(members: &[MemberSummary]) -> Option<Failure> {
     let mut stopped = members.iter().filter_map(|it| {
         let cause = it.cause.as_ref().filter(|cause| cause.is(FailureCode::ImageChanged))?;
-        (it.state == MemberState::NeedsAttention).then_some((&it.name, &cause.message))
+        (it.state == MemberState::NeedsAttention).then_some((it, &cause.message))
     });
-    let (name, why) = stopped.next()?;
-    let others = match stopped.count() {
+    let (MemberSummary { name, stands_for, .. }, why) = stopped.next()?;
+    let others = match stands_for - 1 + MemberSummary::count(stopped.map(|(it, _)| it)) {
         0 => String::new(),
         more => format!(" and {more} more"),
     };
@@ -97,14 +97,14 @@ pub fn members_left_over(members: &[MemberSummary]) -> Option<Failure> {
     let left: Vec<_> = members.iter().filter(|it| it.state.is_left_over()).collect();
     let message = format!(
         "{} of {} members failed, were cancelled or are blocked. {} Remove the causes, then retry the rollout.",
-        left.len(),
-        members.len(),
+        MemberSummary::count(left.iter().copied()),
+        MemberSummary::count(members),
         causes(left.iter().copied())
     );
     (!left.is_empty()).then(|| FailureCode::MembersLeftOver.because(message))
 }
 
-fn causes<'a>(mut members: impl Iterator<Item = &'a MemberSummary>) -> String {
+fn causes<'a>(members: impl Iterator<Item = &'a MemberSummary>) -> String {
     let sentence = |MemberSummary { name, state, cause, .. }: &MemberSummary| {
         let state = match state {
             MemberState::Failed => "failed",
@@ -119,8 +119,10 @@ fn causes<'a>(mut members: impl Iterator<Item = &'a MemberSummary>) -> String {
             None => format!("{name} {state}."),
         }
     };
-    let mut sentences: Vec<_> = members.by_ref().take(MAX_NAMED_MEMBERS).map(sentence).collect();
-    match members.count() {
+    let members: Vec<_> = members.collect();
+    let mut sentences: Vec<_> =
+        members.iter().copied().take(MAX_NAMED_MEMBERS).map(sentence).collect();
+    match MemberSummary::count(members) - sentences.len() {
         0 => {}
         more => sentences.push(format!("See the rollout's members for {more} more.")),
     }

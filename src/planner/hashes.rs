@@ -7,7 +7,7 @@ use aws_lc_rs::digest;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::domain::{Candidate, CheckCode, RolloutOrder, Terms};
+use crate::domain::{Candidate, CheckCode, Name, Phase, RolloutOrder, Terms};
 
 /// Extends the hash of one cluster's target and steps with any calendar override, waivers and
 /// `require_checks`.
@@ -24,14 +24,23 @@ pub fn amended_hash(hash: &str, amendment: impl Serialize) -> String {
     hash_of(&json!([hash, amendment]))
 }
 
-pub(super) fn rollout_hash(order: &RolloutOrder, members: &[Candidate]) -> String {
-    let mut members: Vec<_> = members.iter().collect();
-    members.sort_by_key(|it| it.cluster.name.as_str());
-    let member = |Candidate { stage, plan, .. }: &&Candidate| {
+/// What a rollout's hash covers of one member.
+pub(super) struct HashedMember {
+    name: Name,
+    covered: (usize, String, Phase),
+}
+
+impl HashedMember {
+    pub fn of(Candidate { cluster, stage, plan }: &Candidate) -> Self {
         let waived: Vec<_> = plan.waived().collect();
-        (*stage, hash_with_terms(&plan.hash, &Terms::default(), &waived), plan.phase())
-    };
-    let members: Vec<_> = members.iter().map(member).collect();
+        let hash = hash_with_terms(&plan.hash, &Terms::default(), &waived);
+        Self { name: cluster.name.clone(), covered: (*stage, hash, plan.phase()) }
+    }
+}
+
+pub(super) fn rollout_hash(order: &RolloutOrder, mut members: Vec<HashedMember>) -> String {
+    members.sort_by(|a, b| a.name.as_str().cmp(b.name.as_str()));
+    let members: Vec<_> = members.into_iter().map(|it| it.covered).collect();
 
     let (terms, waived) = (&order.upgrade.terms, &order.upgrade.waive);
     let hash = hash_of(&json!([order.stages, terms.overrides, waived, members]));

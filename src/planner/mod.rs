@@ -29,6 +29,7 @@ mod roll;
 pub mod rollback;
 mod rollout_plan;
 mod step_order;
+mod summary;
 #[cfg(test)]
 mod tests;
 mod two_step;
@@ -43,8 +44,9 @@ pub use hashes::{amended_hash, hash_with_terms};
 pub use pre_write_check::check_step;
 use projection::Projection;
 pub use resolve::resolve_for_cluster;
-pub use rollout_plan::{propose_for_member, stage_of, summarize};
-pub use waves::{WaveContext, next_wave};
+pub use rollout_plan::{propose_for_member, stage_of};
+pub use summary::Summarizer;
+pub use waves::{Wave, WaveContext, next_wave};
 
 use crate::domain::{
     Blocker, BlockerCode, ChangedImage, CheckCode, Condition, Goal, History, PaceLoan, Pins, Plan,

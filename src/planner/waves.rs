@@ -15,6 +15,9 @@ pub struct Wave {
     pub start: Vec<ClusterId>,
     /// The next time at which the answer can change by itself, such as the end of a soak.
     pub recheck_at: Option<Time>,
+    /// Whether there is room for more members than those given could fill, so that members further
+    /// back in the queue might start.
+    pub has_room: bool,
 }
 
 /// The inputs to `next_wave` other than the rollout and its members.
@@ -155,9 +158,13 @@ fn run_stage(
         return Wave::default();
     }
     let hold_of = |member: &MemberSummary| hold(member, rollout, calendar, now);
-    let (start, mut holds) =
-        choose_members(&rollout.stages[index], index, members, moving_outside, hold_of);
-    let recheck_at = holds.iter().filter_map(|hold| hold.until).min();
+    let record = &rollout.stages[index];
+    let Choice { start, mut holds, has_room } =
+        choose_members(record, index, members, moving_outside, hold_of);
+    let is_approved = Verdict::allows(&record.approval);
+    let on_all = calendar.rules_for_all(&rollout.upgrade.terms).hold(is_approved, now);
+    let recheck_at = holds.iter().chain(&on_all).filter_map(|hold| hold.until).min();
+    let has_room = has_room && on_all.is_none() && (is_approved || !record.stage.approval);
 
     let live: Vec<_> = members.iter().filter(|it| it.state.is_live()).collect();
     let mut is_moving = !start.is_empty();
@@ -190,7 +197,7 @@ fn run_stage(
         rollout.started_at.get_or_insert(now);
         rollout.stages[index].started_at.get_or_insert(now);
     }
-    Wave { start, recheck_at }
+    Wave { start, recheck_at, has_room }
 }
 
 fn member_paused() -> Hold {
@@ -198,21 +205,28 @@ fn member_paused() -> Hold {
 }
 
 /// The members that can start within the stage's limits, and the holds that delay the others.
+#[derive(Default)]
+struct Choice {
+    start: Vec<ClusterId>,
+    holds: Vec<Hold>,
+    has_room: bool,
+}
+
 fn choose_members(
     StageRecord { stage, .. }: &StageRecord,
     index: usize,
     members: &[MemberSummary],
     moving_outside: &[AllLabels],
     hold_of: impl Fn(&MemberSummary) -> Option<Hold>,
-) -> (Vec<ClusterId>, Vec<Hold>) {
+) -> Choice {
     let (mut start, mut holds) = (Vec::new(), Vec::new());
     let (own, live) =
         (|it: &&MemberSummary| it.stage == index, |it: &&MemberSummary| it.state.is_live());
     if members.iter().filter(live).any(|it| !own(&it)) {
-        return (start, holds);
+        return Choice::default();
     }
-    let limit = stage.max_parallel.of(members.iter().filter(own).count());
-    let free_slots = limit.saturating_sub(members.iter().filter(live).count());
+    let limit = stage.max_parallel.of(MemberSummary::count(members.iter().filter(own)));
+    let free_slots = limit.saturating_sub(MemberSummary::count(members.iter().filter(live)));
     let group_in =
         |labels: &AllLabels| labels.get(stage.one_at_a_time_by.as_ref()?.as_str()).cloned();
     let group = |it: &MemberSummary| group_in(&it.labels);
@@ -234,7 +248,8 @@ fn choose_members(
             start.push(member.cluster);
         }
     }
-    (start, holds)
+    let has_queue = members.iter().filter(own).any(|it| it.state == MemberState::Pending);
+    Choice { has_room: has_queue && start.len() < free_slots, start, holds }
 }
 
 /// The approval, freeze or window that keeps `member` from starting, if any.

@@ -1,15 +1,18 @@
 //! The list of clusters, with its filters and its orders.
 
 use chrono::NaiveDate;
-use sqlx::{PgExecutor, types::Json};
+use futures_util::TryStreamExt;
+use sqlx::{PgExecutor, PgPool, types::Json};
 
 use super::{
     as_text,
     clusters::{Row, cluster},
+    parse,
     selector::predicate,
 };
 use crate::domain::{
-    Cluster, ClusterCursor, ClusterOrder, ConditionCode, Drift, Selector, Status, SupportStatus,
+    AllLabels, Cluster, ClusterCursor, ClusterId, ClusterOrder, ConditionCode, Drift, Name,
+    Selector, Status, SupportStatus,
 };
 
 #[derive(Default)]
@@ -117,4 +120,37 @@ pub async fn page(
     )
     .fetch_all(db)
     .await
+}
+
+/// What it takes to choose a cluster for a rollout.
+pub struct Labelled {
+    pub id: ClusterId,
+    pub name: Name,
+    pub account: Name,
+    pub labels: AllLabels,
+}
+
+/// Calls `visit` with each cluster that matches, in order of name, and keeps none of them in memory.
+/// Unless `names` is empty, only clusters with those names match.
+pub async fn for_each_labelled(
+    db: &PgPool,
+    selectors: [Option<&Selector>; 2],
+    names: &[Name],
+    mut visit: impl FnMut(Labelled),
+) -> sqlx::Result<()> {
+    let names: Vec<_> = names.iter().map(Name::to_string).collect();
+    let mut rows = sqlx::query!(
+        r#"select id, name, account, all_labels as "labels: Json<AllLabels>" from clusters
+           where forgotten_at is null and ($1::text is null or all_labels @@ $1::jsonpath)
+             and (cardinality($2::text[]) = 0 or name = any ($2))
+           order by name"#,
+        predicate(selectors),
+        &names,
+    )
+    .fetch(db);
+    while let Some(row) = rows.try_next().await? {
+        let (name, account) = (parse(row.name)?, parse(row.account)?);
+        visit(Labelled { id: ClusterId(row.id), name, account, labels: row.labels.0 });
+    }
+    Ok(())
 }

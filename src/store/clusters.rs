@@ -250,7 +250,7 @@ pub async fn lock(db: &mut PgConnection, id: ClusterId) -> sqlx::Result<Option<C
 }
 
 /// Locks and reads the next page of the clusters that match, by name. A rollout locks its clusters in
-/// another order, so the transaction must have the calendar lock exclusively.
+/// another order, so the transaction must have taken `locks::fleet_and_calendar`.
 pub async fn lock_matching(
     tx: &mut PgConnection,
     selector: &Selector,
@@ -282,7 +282,8 @@ pub async fn stalest(
 ) -> sqlx::Result<Vec<Cluster>> {
     select!(
         "and account_in_use = $1 and greatest(observed_at, tried_at) <= now() - make_interval(secs => $2)
-         and id not in (select cluster_id from intents join upgrades u on u.id = upgrade_id where settlement is null)
+         and (select (select true from intents where upgrade_id = u.id and settlement is null)
+              from upgrades u where cluster_id = clusters.id and outcome is null) is null
          order by greatest(observed_at, tried_at) limit $3",
         account.as_str(),
         interval.as_secs_f64(),
@@ -290,6 +291,38 @@ pub async fn stalest(
     )
     .fetch_all(db)
     .await
+}
+
+/// When the next of the account's clusters will have gone `interval` without a read. Those that already
+/// have are left out.
+pub async fn next_stale_at(
+    db: impl PgExecutor<'_>,
+    account: &Name,
+    interval: Duration,
+) -> sqlx::Result<Option<Time>> {
+    sqlx::query_scalar!(
+        "select min(greatest(observed_at, tried_at)) + make_interval(secs => $2) from clusters
+         where account_in_use = $1 and greatest(observed_at, tried_at) between now() - make_interval(secs => $2) and now()",
+        account.as_str(),
+        interval.as_secs_f64(),
+    )
+    .fetch_one(db)
+    .await
+}
+
+/// The ids of the clusters that match, including forgotten ones. `None` if there are more than `limit`.
+pub(super) async fn few_matching(
+    db: impl PgExecutor<'_>,
+    selector: &Selector,
+    limit: usize,
+) -> sqlx::Result<Option<Vec<Uuid>>> {
+    let Some(predicate) = predicate([Some(selector)]) else { return Ok(None) };
+    let ids = sqlx::query_scalar!(
+        "select id from clusters where all_labels @@ $1::text::jsonpath limit $2",
+        predicate,
+        limit as i64 + 1,
+    );
+    Ok(Some(ids.fetch_all(db).await?).filter(|ids| ids.len() <= limit))
 }
 
 /// The ids of all the clusters that have had this name, including forgotten ones.

@@ -3,11 +3,15 @@
 use std::time::Duration;
 
 use sqlx::{PgConnection, PgExecutor, PgPool, types::Json};
+use uuid::Uuid;
 
 use super::{clusters, parse, selector::predicate};
 use crate::domain::{
     Actor, Event, EventId, Name, NewEvent, Rollout, RolloutId, Selector, UpgradeId,
 };
+
+/// Up to this many clusters, merging their events is cheaper than searching the whole log for them.
+const FEW_CLUSTERS: usize = 200;
 
 /// A rollout's error message can name members that the reader's selector hides. Such a reader gets a
 /// generic message for the error's code.
@@ -132,11 +136,21 @@ pub async fn page(
     after: Option<EventId>,
     limit: i64,
 ) -> sqlx::Result<Vec<Event>> {
-    publish(db).await?;
+    // Read before the clusters. A later event could belong to a cluster that is not among them yet, and
+    // the page would pass over it.
+    let head = head(db).await?;
     // A separate query, because Postgres would estimate that a subquery returns ten clusters, and
     // would then scan a whole table.
     let clusters = match &filter.cluster {
         Some(name) => Some(clusters::ever_named(db, name).await?),
+        None => None,
+    };
+    let few = match visibility.within.filter(|_| clusters.is_none() && filter.upgrade.is_none()) {
+        Some(within) => clusters::few_matching(db, within, FEW_CLUSTERS).await?,
+        None => None,
+    };
+    let positions = match few {
+        Some(few) => Some(positions_among(db, &few, filter, (after, head), limit).await?),
         None => None,
     };
     sqlx::query!(
@@ -149,7 +163,8 @@ pub async fn page(
              and ($3::uuid is null or upgrade_id = $3)
              and ($7::uuid is null or rollout_id = $7)
              and ($8::text[] is null or type = any ($8) or split_part(type, '.', 1) || '.*' = any ($8))
-             and ($4::text is null or all_labels @@ (select $4::jsonpath) or (cluster_id is null and exists (
+             and ($9::bigint[] is null or position = any ($9))
+             and ($4::text is null or $9 is not null or all_labels @@ (select $4::jsonpath) or (cluster_id is null and exists (
                  select from members m join clusters mc on mc.id = m.cluster_id
                  where m.rollout_id = e.rollout_id and mc.all_labels @@ (select $4::jsonpath))))
              and ($5 or cluster_id is not null or rollout_id is not null)
@@ -162,8 +177,43 @@ pub async fn page(
         limit,
         filter.rollout.map(|id| id.0),
         filter.types.as_deref(),
+        positions.as_deref(),
     )
     .try_map(|row| Ok(event_in!(row)))
+    .fetch_all(db)
+    .await
+}
+
+/// The positions of a page of the events of these clusters and of their rollouts. It merges the first
+/// page of each, so it reads none of the other clusters' events.
+async fn positions_among(
+    db: &PgPool,
+    clusters: &[Uuid],
+    filter: &Filter,
+    (after, up_to): (Option<EventId>, EventId),
+    limit: i64,
+) -> sqlx::Result<Vec<i64>> {
+    sqlx::query_scalar!(
+        r#"with wanted as not materialized (
+               select position, cluster_id, rollout_id from events
+               where position > $2 and position <= $6 and ($3::uuid is null or rollout_id = $3)
+                 and ($4::text[] is null or type = any ($4) or split_part(type, '.', 1) || '.*' = any ($4)))
+           select position as "position!"
+           from unnest($1::uuid[]) as cluster,
+                lateral (select position from wanted where cluster_id = cluster order by position limit $5) own
+           union all
+           select position
+           from (select distinct rollout_id as rollout from members where cluster_id = any ($1)) rollouts,
+                lateral (select position from wanted where rollout_id = rollout and cluster_id is null
+                         order by position limit $5) own
+           order by 1 limit $5"#,
+        clusters,
+        after.map_or(0, |id| id.0),
+        filter.rollout.map(|id| id.0),
+        filter.types.as_deref(),
+        limit,
+        up_to.0,
+    )
     .fetch_all(db)
     .await
 }

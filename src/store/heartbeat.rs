@@ -86,7 +86,9 @@ pub async fn mark_break(tx: &mut PgConnection, cause: DataLossCause) -> sqlx::Re
                        or coalesce(unreviewed @> '{"may_hide_a_write": true}' and unreviewed ->> 'ruling' is null, false)
                        or id in (select cluster_id from upgrades where outcome is null)
                        or id in (select cluster_id from members m join rollouts r on r.id = m.rollout_id
-                                 where r.outcome is null and phase in ('unplanned', 'pending'))),
+                                 where r.outcome is null and phase in ('unplanned', 'pending')
+                                 union all
+                                 select cluster_id from member_copies join plan_members using (plan_id) where phase = 'pending')),
                conditions = case when unreviewed is null then conditions || $3 else conditions end
            where forgotten_at is null"#,
         Json(cause) as _,

@@ -14,13 +14,13 @@ pub struct Group {
     pub support: String,
     pub is_past_support: bool,
     pub auto_upgrades: bool,
-    pub is_upgrading: bool,
     pub is_half_upgraded: bool,
     /// The value of the label that was asked for.
     pub label: Option<String>,
     pub clusters: i64,
 }
 
+/// The clusters that match, in groups. The whole fleet is not counted, because its counts are kept.
 pub async fn groups(
     db: impl PgExecutor<'_>,
     selector: Option<&Selector>,
@@ -29,21 +29,55 @@ pub async fn groups(
 ) -> sqlx::Result<Vec<Group>> {
     sqlx::query_as!(
         Group,
-        r#"select vendor, substring(observed #>> '{control_plane,version}' from '\d+\.\d+') as minor, drift,
-                  shown_status(status, conditions) as "status!",
-                  support_status(support_ends, standard_support_ends, extended_support_ends, (now() at time zone 'UTC')::date) as "support!",
-                  coalesce(support_ends < (now() at time zone 'UTC')::date, false) as "is_past_support!",
-                  observed @> '{"auto_upgrades": true}' as "auto_upgrades!",
-                  id in (select cluster_id from upgrades where outcome is null) as "is_upgrading!",
-                  conditions @> '[{"code": "half_upgraded"}]' as "is_half_upgraded!",
-                  all_labels ->> $2::text as label, count(*) as "clusters!"
-           from clusters
-           where forgotten_at is null and ($1::text is null or all_labels @@ $1::jsonpath)
-           group by 1, 2, 3, 4, 5, 6, 7, 8, 9, 10"#,
+        r#"select vendor as "vendor!", minor, drift, status as "status!",
+                  support_status(support_ends, standard_support_ends, extended_support_ends, today) as "support!",
+                  coalesce(support_ends < today, false) as "is_past_support!",
+                  auto_upgrades as "auto_upgrades!", is_half_upgraded as "is_half_upgraded!",
+                  label, sum(clusters)::bigint as "clusters!"
+           from (select *, null as label from cluster_counts where $1::text is null and $2::text is null
+                 union all
+                 select it.*, all_labels ->> $2 from clusters c, counted_as(c, 1) it
+                 where ($1 is not null or $2 is not null) and ($1 is null or all_labels @@ $1::jsonpath)) counts,
+                cast(now() at time zone 'UTC' as date) as today
+           group by 1, 2, 3, 4, 5, 6, 7, 8, 9 having sum(clusters) <> 0"#,
         predicate([selector, within]),
         label.map(LabelKey::as_str),
     )
     .fetch_all(db)
+    .await
+}
+
+/// Replaces the rows that changes have appended to `cluster_counts` with their sums.
+pub async fn fold_counts(db: impl PgExecutor<'_>) -> sqlx::Result<()> {
+    sqlx::query!(
+        "with taken as (
+             delete from cluster_counts
+             where exists (select from cluster_counts where not is_folded)
+               and ctid = any (array(select ctid from cluster_counts for update skip locked))
+             returning *)
+         insert into cluster_counts
+         select vendor, minor, drift, status, support_ends, standard_support_ends, extended_support_ends,
+                auto_upgrades, is_half_upgraded, sum(clusters), true
+         from taken group by 1, 2, 3, 4, 5, 6, 7, 8, 9 having sum(clusters) <> 0"
+    )
+    .execute(db)
+    .await
+    .map(drop)
+}
+
+/// How many of the clusters that match have a live upgrade.
+pub async fn upgrading(
+    db: impl PgExecutor<'_>,
+    selector: Option<&Selector>,
+    within: Option<&Selector>,
+) -> sqlx::Result<i64> {
+    sqlx::query_scalar!(
+        r#"select count(*) as "count!" from upgrades
+           where outcome is null
+             and ($1::text is null or cluster_id in (select id from clusters where all_labels @@ $1::jsonpath))"#,
+        predicate([selector, within]),
+    )
+    .fetch_one(db)
     .await
 }
 

@@ -119,11 +119,12 @@ pub async fn enqueue(
 pub async fn enqueue_refreshes(db: impl PgExecutor<'_>, interval: Duration) -> sqlx::Result<()> {
     let queued = sqlx::query!(
         "insert into jobs (kind, subject, lane)
-         select distinct 'refresh', left(encode(sha256(account::bytea), 'hex'), 32)::uuid, account
-         from clusters
-         where forgotten_at is null and greatest(observed_at, tried_at) <= now() - make_interval(secs => $1)
-           and id not in (select cluster_id from intents join upgrades u on u.id = upgrade_id where settlement is null)
-         order by account
+         select 'refresh', id, name
+         from (select name, id from accounts, cast(left(encode(sha256(name::bytea), 'hex'), 32) as uuid) as id
+               where not exists (select from jobs where kind = 'refresh' and subject = id) offset 0) a
+         where (select true from clusters
+                where account_in_use = a.name and greatest(observed_at, tried_at) <= now() - make_interval(secs => $1) limit 1)
+         order by name
          on conflict do nothing",
         interval.as_secs_f64(),
     );
@@ -168,6 +169,16 @@ pub async fn wake(db: &mut PgConnection, subject: Subject) -> sqlx::Result<()> {
     .fetch_optional(db)
     .await
     .map(drop)
+}
+
+/// Wakes these upgrades' jobs. It locks the rows in the same order as `wake_held`.
+pub async fn wake_upgrades(db: &mut PgConnection, upgrades: &[UpgradeId]) -> sqlx::Result<()> {
+    let mut upgrades = upgrades.to_vec();
+    upgrades.sort_by_key(|id| id.0);
+    for id in upgrades {
+        wake(db, Subject::Upgrade(id)).await?;
+    }
+    Ok(())
 }
 
 /// Wakes the live rollouts that any of `clusters` is a member of. It also wakes every rollout that

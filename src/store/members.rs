@@ -1,14 +1,20 @@
 //! A rollout's members. Change them only while holding the rollout's lock (`rollouts::lock`), so
 //! that a worker choosing which members to start cannot race with an operator's skip or retry.
+//!
+//! The condition `name > ''` is always true. A query states it to be allowed the indexes by name and
+//! by standing.
 
 use sqlx::{PgConnection, PgExecutor, types::Json};
 use uuid::Uuid;
 
-use super::{as_text, parse, selector::predicate};
+use super::{parse, selector::predicate};
 use crate::domain::{
-    AllLabels, ClusterId, Failure, LabelKey, Member, MemberPlan, MemberState, MemberSummary, Name,
-    Observation, PlanId, RolloutAdmission, RolloutId, Selector, Signature, UpgradeId, Wait,
+    AllLabels, ClusterId, Failure, LabelKey, Member, MemberPlan, MemberState, Name, Observation,
+    RolloutAdmission, RolloutId, Selector, Signature, UpgradeId, Wait,
 };
+
+/// The most members that one statement copies or changes, so that it stays far below its timeout.
+pub(super) const BATCH: i64 = 2000;
 
 struct Row {
     cluster_id: Uuid,
@@ -48,10 +54,10 @@ macro_rules! select {
     ($rollout:expr, $rest:literal $(, $arg:expr)*) => {
         sqlx::query_as!(
             Row,
-            r#"select m.cluster_id, c.name as cluster, stage, phase, plan as "plan: _", upgrade_id,
+            r#"select m.cluster_id, m.name as cluster, stage, phase, plan as "plan: _", upgrade_id,
                       skipped as "skipped: _", is_amended, before as "before: _", after as "after: _",
                       member_state(phase, u) as "state!", wait as "wait?: _", error as "error?: _"
-               from members m join clusters c on c.id = m.cluster_id left join upgrades u on u.id = upgrade_id
+               from members m left join upgrades u on u.id = upgrade_id
                where m.rollout_id = $1 "# + $rest,
             $rollout.0
             $(, $arg)*
@@ -60,48 +66,11 @@ macro_rules! select {
     };
 }
 
-/// Gives a new rollout the members of its plan, whether or not they have been planned yet.
-pub async fn copy_from_plan(
-    db: &mut PgConnection,
-    rollout: RolloutId,
-    plan: PlanId,
-) -> sqlx::Result<()> {
-    sqlx::query!(
-        "insert into members (rollout_id, cluster_id, stage, phase, plan, before, after)
-         select $1, cluster_id, stage, phase, plan, before, case when phase = 'arrived' then before end
-         from plan_members where plan_id = $2",
-        rollout.0,
-        plan.0,
-    )
-    .execute(db)
-    .await?;
-    Ok(())
-}
-
-/// Copies the plan's results to the members that are still unplanned, and returns those members.
-pub async fn take_from_plan(
-    db: &mut PgConnection,
-    rollout: RolloutId,
-    plan: PlanId,
-) -> sqlx::Result<Vec<ClusterId>> {
-    sqlx::query!(
-        "update members m
-         set phase = p.phase, plan = p.plan, before = p.before, after = case when p.phase = 'arrived' then p.before end
-         from plan_members p
-         where m.rollout_id = $1 and m.phase = 'unplanned' and p.plan_id = $2 and p.cluster_id = m.cluster_id
-         returning m.cluster_id",
-        rollout.0,
-        plan.0,
-    )
-    .map(|row| ClusterId(row.cluster_id))
-    .fetch_all(db)
-    .await
-}
-
 pub async fn save(db: &mut PgConnection, rollout: RolloutId, member: &Member) -> sqlx::Result<()> {
     sqlx::query!(
         "update members
-         set phase = $3, plan = $4, upgrade_id = $5, skipped = $6, is_amended = $7, before = $8, after = $9
+         set phase = $3, plan = $4, upgrade_id = $5, skipped = $6, is_amended = $7, before = $8, after = $9,
+             result = case when upgrade_id = $5 then result end
          where rollout_id = $1 and cluster_id = $2",
         rollout.0,
         member.cluster_id.0,
@@ -118,12 +87,21 @@ pub async fn save(db: &mut PgConnection, rollout: RolloutId, member: &Member) ->
     Ok(())
 }
 
-pub async fn cancel_pending(db: &mut PgConnection, rollout: RolloutId) -> sqlx::Result<()> {
+/// Cancels a batch of the members that have not started, and returns whether any may be left.
+pub async fn cancel_pending(db: &mut PgConnection, rollout: RolloutId) -> sqlx::Result<bool> {
     let cancelled = sqlx::query!(
-        "update members set phase = 'cancelled' where rollout_id = $1 and phase in ('unplanned', 'pending')",
-        rollout.0
+        "update members set phase = 'cancelled'
+         where ctid = any (array(
+             select it.ctid
+             from member_counts counted,
+                  lateral (select ctid from members
+                           where (rollout_id, stage, standing) = ($1, counted.stage, counted.standing) and name > '' offset 0) it
+             where counted.rollout_id = $1 and counted.standing in ('unplanned', 'pending') and counted.members > 0
+             limit $2))",
+        rollout.0,
+        BATCH,
     );
-    cancelled.execute(db).await.map(drop)
+    Ok(cancelled.execute(db).await?.rows_affected() == BATCH as u64)
 }
 
 /// Clears `is_amended` for a stage that has just been approved, because the approval covers the
@@ -141,13 +119,15 @@ pub async fn clear_amended(
     covered.execute(db).await.map(drop)
 }
 
-/// For each member whose upgrade has just ended, stores the cluster's current observation as
-/// `after`, for the report.
+/// For each member whose upgrade has just ended, stores how it ended. It also stores the cluster's
+/// current observation as `after`, for the report.
 pub async fn record_results(db: &mut PgConnection, rollout: RolloutId) -> sqlx::Result<()> {
     sqlx::query!(
-        "update members m set after = c.observed from upgrades u, clusters c
-         where m.rollout_id = $1 and after is null and upgrade_id is not null
-           and u.id = upgrade_id and outcome is not null and c.id = m.cluster_id",
+        "with ended as (delete from ended_upgrades where rollout_id = $1 returning upgrade_id)
+         update members m
+         set result = (select member_state(m.phase, u) from upgrades u where id = m.upgrade_id),
+             after = coalesce(after, (select observed from clusters where id = m.cluster_id))
+         where upgrade_id = any (array(select upgrade_id from ended))",
         rollout.0
     )
     .execute(db)
@@ -155,42 +135,12 @@ pub async fn record_results(db: &mut PgConnection, rollout: RolloutId) -> sqlx::
     Ok(())
 }
 
-/// What the planner needs to know about each member to decide which start next, sorted by name.
-pub async fn standings(
-    db: impl PgExecutor<'_>,
-    rollout: RolloutId,
-) -> sqlx::Result<Vec<MemberSummary>> {
-    sqlx::query!(
-        // A started member whose upgrade is waiting keeps the state `waiting` here. If the
-        // rollout's own pause caused the wait, the member must not look as though it had been
-        // paused itself.
-        r#"select m.cluster_id, c.name, stage, all_labels as "labels: Json<AllLabels>",
-                  case when phase = 'blocked' then plan #> '{blockers,0}' else u.error - 'vendor' end as "cause: Json<Failure>",
-                  phase = 'unplanned' as "is_unplanned!",
-                  is_amended and (u.approval @> '{"is_favourable": true}') is not true as "is_amended!",
-                  case when phase = 'started' and u.state = 'waiting' then u.state else member_state(phase, u) end as "state!",
-                  exists (select from upgrades live
-                          where live.cluster_id = c.id and live.outcome is null
-                            and (live.id is distinct from upgrade_id or phase = 'skipped')) as "is_taken!"
-           from members m join clusters c on c.id = m.cluster_id left join upgrades u on u.id = upgrade_id
-           where m.rollout_id = $1 order by c.name"#,
-        rollout.0,
-    )
-    .try_map(|row| {
-        Ok(MemberSummary {
-            cluster: ClusterId(row.cluster_id),
-            name: parse(row.name)?,
-            stage: row.stage as usize,
-            state: parse(row.state)?,
-            cause: row.cause.map(|it| it.0),
-            is_unplanned: row.is_unplanned,
-            is_amended: row.is_amended,
-            labels: row.labels.0,
-            is_taken: row.is_taken,
-        })
-    })
-    .fetch_all(db)
-    .await
+/// Forgets the ends that came too late for their rollout, as a skipped member's can.
+pub async fn prune_ended_upgrades(db: impl PgExecutor<'_>) -> sqlx::Result<()> {
+    let pruned = sqlx::query!(
+        "delete from ended_upgrades where (select outcome from rollouts where id = rollout_id) is not null"
+    );
+    pruned.execute(db).await.map(drop)
 }
 
 /// The values of the labels `keys` on every cluster that has a live upgrade from outside this
@@ -241,26 +191,16 @@ pub async fn find(
     select!(rollout, "and m.cluster_id = $2", cluster.0).fetch_one(db).await
 }
 
-/// The members among `clusters` that were blocked when they were planned. `None` means among all
-/// members.
-pub async fn blocked_among(
+pub async fn named(
     db: impl PgExecutor<'_>,
     rollout: RolloutId,
-    clusters: Option<&[ClusterId]>,
-) -> sqlx::Result<Vec<Member>> {
-    let ids: Option<Vec<_>> = clusters.map(|all| all.iter().map(|id| id.0).collect());
-    select!(
-        rollout,
-        "and phase = 'blocked' and ($2::uuid[] is null or m.cluster_id in (select unnest($2))) order by c.name",
-        ids.as_deref()
-    )
-    .fetch_all(db)
-    .await
+    cluster: &Name,
+) -> sqlx::Result<Option<Member>> {
+    select!(rollout, "and m.name = $2 and m.name > ''", cluster.as_str()).fetch_optional(db).await
 }
 
 #[derive(Default)]
 pub struct Filter {
-    pub cluster: Option<Name>,
     pub stage: Option<usize>,
     pub states: Option<Vec<MemberState>>,
 }
@@ -278,14 +218,14 @@ pub async fn page(
         filter.states.as_ref().map(|it| it.iter().map(ToString::to_string).collect());
     select!(
         rollout,
-        "and c.name > $2
-         and ($3::text is null or c.name = $3)
-         and ($4::integer is null or stage = $4)
-         and ($5::text[] is null or member_state(phase, u) = any ($5))
-         and ($6::text is null or all_labels @@ (select $6::jsonpath))
-         order by c.name limit $7",
+        // The test of `standing` follows from the one after it, but can use an index.
+        "and m.name > $2 and m.name > ''
+         and ($3::integer is null or stage = $3)
+         and ($4::text[] is null
+              or standing = any ($4 || '{unplanned,parked,started}') and member_state(phase, u) = any ($4))
+         and ($5::text is null or m.cluster_id in (select id from clusters where all_labels @@ $5::jsonpath))
+         order by m.name limit $6",
         after.map_or("", Name::as_str),
-        as_text(filter.cluster.as_ref()),
         filter.stage.map(|stage| stage as i32),
         states.as_deref(),
         predicate([within]),
@@ -310,34 +250,20 @@ pub async fn are_all_within(
     .await
 }
 
-/// Counts members by rollout, stage and state.
-pub async fn count(
-    db: impl PgExecutor<'_>,
-    rollouts: &[Uuid],
-    within: Option<&Selector>,
-) -> sqlx::Result<Vec<(RolloutId, (usize, MemberState, u32))>> {
-    sqlx::query!(
-        r#"select m.rollout_id, stage, member_state(phase, u) as "state!", count(*) as "count!"
-           from members m left join clusters c on c.id = m.cluster_id left join upgrades u on u.id = upgrade_id
-           where m.rollout_id = any ($1) and ($2::text is null or all_labels @@ $2::jsonpath)
-           group by 1, 2, 3"#,
-        rollouts,
-        predicate([within]),
-    )
-    .try_map(|row| Ok((RolloutId(row.rollout_id), (row.stage as usize, parse(row.state)?, row.count as u32))))
-    .fetch_all(db)
-    .await
-}
-
 /// The stages of these rollouts in which some member matches `selector`.
 pub async fn stages_matching(
     db: impl PgExecutor<'_>,
-    rollouts: &[uuid::Uuid],
+    rollouts: &[Uuid],
     selector: &Selector,
 ) -> sqlx::Result<Vec<(RolloutId, usize)>> {
     sqlx::query!(
-        "select distinct rollout_id, stage from members m join clusters c on c.id = m.cluster_id
-         where rollout_id = any ($1) and ($2::text is null or all_labels @@ (select $2::jsonpath))",
+        r#"select rollout_id, stage
+           from (select distinct rollout_id, stage from member_counts where rollout_id = any ($1) and members > 0) it
+           where $2::text is null
+              or exists (select from members m join clusters c on c.id = m.cluster_id
+                         where (m.rollout_id, m.stage) = (it.rollout_id, it.stage) and m.name > '' and all_labels @@ $2::jsonpath)
+              or exists (select from member_copies copy join plan_members m using (plan_id) join clusters c on c.id = m.cluster_id
+                         where (copy.rollout_id, m.stage) = (it.rollout_id, it.stage) and all_labels @@ $2::jsonpath)"#,
         rollouts,
         predicate([Some(selector)]),
     )

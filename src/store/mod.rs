@@ -2,9 +2,9 @@
 //! replicas agree on them.
 //!
 //! Two transactions that take the same locks in opposite orders deadlock. So every transaction
-//! takes its locks in this order, skipping those that it does not need: the calendar, a rollout,
-//! the `one_at_a_time_by` lock, a plan, a cluster, an upgrade, the upgrade's job, a rollout's job,
-//! and the jobs that make a plan.
+//! takes its locks in this order, skipping those that it does not need: the fleet, the calendar, a
+//! rollout, the `one_at_a_time_by` lock, a plan, a cluster, an upgrade, the upgrade's job, a rollout's
+//! job, and the jobs that make a plan.
 //!
 //! A parameter named `within` is the selector of the caller's token. It restricts a query to the
 //! clusters that the caller may see, and `None` means all clusters.
@@ -26,6 +26,9 @@ pub mod intents;
 pub mod inventory;
 pub mod jobs;
 pub mod kubeconfigs;
+pub mod locks;
+pub mod member_copies;
+pub mod member_counts;
 pub mod members;
 pub mod passes;
 pub mod pins;
@@ -35,6 +38,7 @@ mod pools;
 pub mod quotas;
 mod relay;
 pub mod rollouts;
+pub mod roster;
 pub mod rules;
 mod schema;
 mod selector;

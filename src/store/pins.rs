@@ -1,6 +1,6 @@
 //! The image releases and add-on versions that the members of a plan or a rollout share.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use sqlx::{PgConnection, PgExecutor, types::Json};
 
@@ -72,12 +72,15 @@ pub async fn proven(
            select distinct coalesce(u.goal, plan -> 'goal') -> 'pins' as "pins!: Json<Pins>",
                   jsonb_path_query_array(coalesce(after, '{}'), '$.pools[*].image_release ? (@ != null)') as "running!: Json<Vec<String>>"
            from tries join members m on m.rollout_id = tries.id left join upgrades u on u.id = upgrade_id
-           where (tries.id <> $1 or stage < $2) and member_state(phase, u) = 'succeeded'
+           where stage < case when tries.id = $1 then $2 else 2147483647 end and m.name > ''
+             and member_state(phase, u) = 'succeeded'
              and coalesce(u.goal, plan -> 'goal') ? 'pins'"#,
         rollout.0,
         stage as i32,
     )
     .fetch_all(db)
     .await?;
-    Ok(rows.iter().flat_map(|row| row.pins.proven_by(&row.running)).cloned().collect())
+    let distinct: BTreeSet<_> =
+        rows.iter().flat_map(|row| row.pins.proven_by(&row.running)).collect();
+    Ok(distinct.into_iter().cloned().collect())
 }

@@ -1,5 +1,7 @@
 //! The members of stored plans. A member may be inserted unplanned, and its result is then saved
 //! once.
+//!
+//! As in `members`, a query states `name > ''` to be allowed any index but the primary key.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -9,7 +11,7 @@ use uuid::Uuid;
 
 use super::{as_text, clusters, selector::predicate};
 use crate::domain::{
-    Candidate, Check, CheckCode, CheckStatus, Cluster, MemberPlan, Name, Observation, PlanId,
+    Candidate, Check, CheckCode, CheckStatus, ClusterId, MemberPlan, Name, Observation, PlanId,
     Selector, Time,
 };
 
@@ -19,13 +21,15 @@ struct Row {
     stage: i32,
     plan: Json<MemberPlan>,
     checks: Json<Vec<Check>>,
-    before: Json<Observation>,
+    before: Option<Json<Observation>>,
 }
 
 /// The candidate's cluster has its current labels, but the observation from when it was planned.
 fn candidate(row: Row) -> sqlx::Result<Candidate> {
+    let mut cluster = clusters::cluster(row.cluster.0)?;
+    cluster.observed = row.before.map_or(cluster.observed, |it| it.0);
     Ok(Candidate {
-        cluster: Cluster { observed: row.before.0, ..clusters::cluster(row.cluster.0)? },
+        cluster,
         stage: row.stage as usize,
         plan: MemberPlan { checks: row.checks.0, ..row.plan.0 },
     })
@@ -43,6 +47,42 @@ macro_rules! select {
             $(, $arg)*
         )
     };
+}
+
+/// A cluster that has been chosen for a stage, and of which nothing more has been read.
+pub struct Chosen {
+    pub cluster: ClusterId,
+    pub name: Name,
+    pub account: Name,
+    pub stage: usize,
+}
+
+/// Inserts members that are all unplanned. `insert` explains `place`.
+pub async fn insert_chosen(
+    db: &mut PgConnection,
+    plan: PlanId,
+    members: &[Chosen],
+) -> sqlx::Result<()> {
+    let mut places: HashMap<&Name, i32> = HashMap::new();
+    for part in members.chunks(10_000) {
+        let places =
+            part.iter().map(|it| *places.entry(&it.account).and_modify(|n| *n += 1).or_insert(1));
+        sqlx::query!(
+            "insert into plan_members (plan_id, cluster_id, name, account, place, stage, phase, plan, checks)
+             select $1, it.*, 'unplanned', $7, '[]'
+             from unnest($2::uuid[], $3::text[], $4::text[], $5::integer[], $6::integer[]) as it",
+            plan.0,
+            &part.iter().map(|it| it.cluster.0).collect::<Vec<_>>(),
+            &part.iter().map(|it| it.name.as_str()).collect::<Vec<_>>() as &[&str],
+            &part.iter().map(|it| it.account.as_str()).collect::<Vec<_>>() as &[&str],
+            &places.collect::<Vec<_>>(),
+            &part.iter().map(|it| it.stage as i32).collect::<Vec<_>>(),
+            Json(MemberPlan::default()) as _,
+        )
+        .execute(&mut *db)
+        .await?;
+    }
+    Ok(())
 }
 
 pub async fn insert(
@@ -129,7 +169,7 @@ pub async fn due(
     limit: i64,
 ) -> sqlx::Result<Vec<(PlanId, Candidate)>> {
     select!(
-        "where account = $1 and phase = 'unplanned' and (retry_at is null or retry_at <= now())
+        "where account = $1 and phase = 'unplanned' and name > '' and (retry_at is null or retry_at <= now())
          order by place limit $2",
         account.as_str(),
         limit
@@ -142,7 +182,7 @@ pub async fn due(
 /// When the account's next unplanned member is due, or `None` if it has none.
 pub async fn next_due(db: impl PgExecutor<'_>, account: &Name) -> sqlx::Result<Option<Time>> {
     sqlx::query_scalar!(
-        "select min(coalesce(retry_at, now())) from plan_members where account = $1 and phase = 'unplanned'",
+        "select min(coalesce(retry_at, now())) from plan_members where account = $1 and phase = 'unplanned' and name > ''",
         account.as_str()
     )
     .fetch_one(db)
@@ -151,7 +191,7 @@ pub async fn next_due(db: impl PgExecutor<'_>, account: &Name) -> sqlx::Result<O
 
 pub async fn are_all_planned(db: impl PgExecutor<'_>, plan: PlanId) -> sqlx::Result<bool> {
     sqlx::query_scalar!(
-        r#"select not exists (select from plan_members where plan_id = $1 and phase = 'unplanned') as "are_all!""#,
+        r#"select not exists (select from plan_members where plan_id = $1 and phase = 'unplanned' and name > '') as "are_all!""#,
         plan.0
     )
     .fetch_one(db)
@@ -196,17 +236,17 @@ pub struct Filter {
     pub check_status: Option<CheckStatus>,
 }
 
-/// Sorted by name. With no `limit`, returns all of them.
+/// Sorted by name.
 pub async fn page(
     db: impl PgExecutor<'_>,
     plan: PlanId,
     filter: &Filter,
     within: Option<&Selector>,
     after: Option<&Name>,
-    limit: Option<i64>,
+    limit: i64,
 ) -> sqlx::Result<Vec<Candidate>> {
     select!(
-        "where plan_id = $1 and name > $2
+        "where plan_id = $1 and name > $2 and name > ''
            and ($3::integer is null or stage = $3)
            and ($4::bool is null or (phase <> 'unplanned' and (phase = 'blocked') = $4))
            and (($5::text is null and $6::text is null)

@@ -69,17 +69,22 @@ pub async fn insert(db: &mut PgConnection, plan: &StoredPlan) -> sqlx::Result<()
 }
 
 /// The transaction must have locked the plan, or this could overwrite a concurrent change.
-pub async fn save(db: &mut PgConnection, plan: &StoredPlan) -> sqlx::Result<()> {
+pub async fn save_summary(db: &mut PgConnection, plan: &StoredPlan) -> sqlx::Result<()> {
     sqlx::query!(
-        "update rollout_plans set rollout_id = $2, summary = $3, expires_at = $4 where id = $1",
+        "update rollout_plans set summary = $2, expires_at = $3 where id = $1",
         plan.id.0,
-        plan.rollout.map(|id| id.0),
         plan.summary.as_ref().map(Json) as _,
         plan.expires_at,
     )
     .execute(db)
     .await?;
     Ok(())
+}
+
+/// The transaction must have locked the plan, and found that it has not been started.
+pub async fn mark_started(db: &mut PgConnection, id: PlanId, by: RolloutId) -> sqlx::Result<()> {
+    let marked = sqlx::query!("update rollout_plans set rollout_id = $2 where id = $1", id.0, by.0);
+    marked.execute(db).await.map(drop)
 }
 
 /// A plan is visible to a caller who can see at least one of its members.
@@ -128,16 +133,16 @@ pub async fn delete_unfinished(db: &mut PgConnection, rollout: RolloutId) -> sql
     deleted.execute(db).await.map(drop)
 }
 
-/// Deletes up to 10 plans that expired more than a day ago, and returns how many. During that day a
+/// Deletes one plan that expired more than a day ago, and returns whether it did. During that day a
 /// caller gets `plan_expired` instead of `not_found`. A live rollout's plan is kept, because its
 /// approvers may need to read it.
-pub async fn prune(db: impl PgExecutor<'_>) -> sqlx::Result<u64> {
+pub async fn prune(db: impl PgExecutor<'_>) -> sqlx::Result<bool> {
     let pruned = sqlx::query!(
         "delete from rollout_plans where id in (
              select id from rollout_plans
              where expires_at < now() - interval '1 day'
                and not exists (select from rollouts r where r.id = rollout_id and outcome is null)
-             limit 10 for update skip locked)"
+             limit 1 for update skip locked)"
     );
-    Ok(pruned.execute(db).await?.rows_affected())
+    Ok(pruned.execute(db).await?.rows_affected() > 0)
 }

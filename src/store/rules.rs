@@ -1,11 +1,4 @@
-//! The calendar's rules (windows, freezes, protections and version blocks), policies, and the
-//! calendar lock.
-//!
-//! The calendar lock prevents this race: a worker sees no freeze, an admin's new freeze commits and
-//! is acknowledged, and then the worker commits its intent and sends the write. So a worker takes
-//! the lock shared, checks the calendar again and commits its intent, all in one transaction. A
-//! change to the calendar, or a rollout's pause, takes the lock exclusively. Either the intent
-//! commits before the change does, or the worker sees the change.
+//! The calendar's rules (windows, freezes, protections and version blocks), and policies.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -49,20 +42,6 @@ macro_rules! select {
             $(, $arg)*
         )
     };
-}
-
-/// Takes the calendar lock shared. Until this transaction ends, the calendar cannot change and no
-/// rollout can be paused.
-pub async fn lock_calendar_shared(tx: &mut PgConnection) -> sqlx::Result<()> {
-    let held = sqlx::query!("select pg_advisory_xact_lock_shared(hashtext('kratchet.calendar'))");
-    held.execute(tx).await.map(drop)
-}
-
-/// Takes the calendar lock exclusively, which waits for every transaction that holds it. Any
-/// transaction that takes it afterwards sees this one's changes.
-pub async fn lock_calendar(tx: &mut PgConnection) -> sqlx::Result<()> {
-    let locked = sqlx::query!("select pg_advisory_xact_lock(hashtext('kratchet.calendar'))");
-    locked.execute(tx).await.map(drop)
 }
 
 pub async fn calendar(db: impl PgExecutor<'_>) -> sqlx::Result<Calendar> {

@@ -104,7 +104,8 @@ macro_rules! select {
                       finished_at, overrides as "overrides: _", approval as "approval: _", rollout_id,
                       checks as "checks: _", waivers as "waivers: _", require_checks,
                       earlier_approvals as "earlier_approvals: _", u.outside_nodes as "outside_nodes: _",
-                      abort as "abort: _", failing as "failing: _", lineage(u, c.account_in_use) as "lineage: _"
+                      abort as "abort: _", failing as "failing: _",
+                      lineage(u.id, cluster_id, retry_of, c.account_in_use) as "lineage: _"
                from upgrades u join clusters c on c.id = cluster_id "# + $rest
             $(, $arg)*
         )

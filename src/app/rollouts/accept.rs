@@ -6,11 +6,11 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::{
-    advance::record_if_blocked,
+    launch::{Copying, launch},
+    new_plan::NewPlan,
     plans::{self, lock_unstarted},
     reads::{self, tally_of},
-    selection::{self, NewPlan},
-    surveying,
+    selection, surveying,
 };
 use crate::{
     app::{
@@ -18,15 +18,14 @@ use crate::{
         idempotency::{self, Creation, Once, ensure_safe_to_repeat},
     },
     domain::{
-        Actor, Caller, ChangeReference, Hold, Name, NewEvent, NotAllowed, PlanId, Reason, Rollout,
-        RolloutId, RolloutOrder, RolloutWithCounts, Selector, StoredPlan, Time, may,
+        Actor, Caller, ChangeReference, Hold, Name, NotAllowed, PlanId, Reason, Rollout, RolloutId,
+        RolloutOrder, RolloutWithCounts, Selector, StoredPlan, Time, may,
     },
-    store::{self, jobs::Subject},
-    telemetry,
+    store,
 };
 
-/// Rollout jobs share the workers as if they were one account. No real account can have this name.
-const PSEUDO_ACCOUNT: &str = "/rollouts";
+/// A request plans at most this many members itself, because it holds them all in memory.
+const MOST_PLANNED_IN_A_REQUEST: usize = 10_000;
 
 /// A request to start a stored plan.
 pub struct PlanStart {
@@ -53,7 +52,7 @@ impl Accepted {
         insert(tx, &self.rollout).await?;
         self.plan.plan.rollout = Some(self.rollout.id);
         self.plan.store(tx).await?;
-        launch(tx, &self.rollout, self.plan.plan.id).await?;
+        launch(tx, self.rollout.id, self.plan.plan.id, Copying::AllMembers).await?;
         Ok(self.plan.queue(tx).await?)
     }
 }
@@ -75,16 +74,16 @@ pub async fn start_rollout(
         if store::rollouts::find_conflicting(&app.db, &order.name, None).await?.is_some() {
             return Err(Error::NameTaken("live rollout"));
         }
-        let mut selection = selection::choose_members(app, order, within).await?;
-        surveying::plan_members_until(
-            app,
-            deadline,
-            &selection.order.upgrade,
-            &Default::default(),
-            &mut selection.members,
-        )
-        .await?;
-        let mut new = selection::new_plan(app, selection, &caller.actor).await?;
+        let choice = selection::choose_members(app, order, within).await?;
+        let mut new = if choice.members.len() > MOST_PLANNED_IN_A_REQUEST {
+            NewPlan::of_choice(choice, &caller.actor, store::now(&app.db).await?)
+        } else {
+            let mut selection = choice.with_records(app).await?;
+            let (order, pinning) = (&selection.order.upgrade, Default::default());
+            surveying::plan_members_until(app, deadline, order, &pinning, &mut selection.members)
+                .await?;
+            NewPlan::of(app, selection, &caller.actor).await?
+        };
         match &new.plan.summary {
             Some(summary) => Error::if_stale(expected.plan_hash.as_deref(), &summary.hash)?,
             None => new.plan.expected_hash = expected.plan_hash,
@@ -126,10 +125,12 @@ pub async fn start_plan(
         let mut tx = idempotency::begin_creating(app, creation, &rollout.id.to_string()).await?;
         // Another request may have started or deleted the plan since it was read above.
         // Checking again under its lock keeps one plan from becoming two rollouts.
-        let locked = lock_unstarted(&mut tx, plan.id).await?;
+        lock_unstarted(&mut tx, plan.id).await?;
         insert(&mut tx, &rollout).await?;
-        store::plans::save(&mut tx, &StoredPlan { rollout: Some(rollout.id), ..locked }).await?;
-        launch(&mut tx, &rollout, plan.id).await?;
+        store::plans::mark_started(&mut tx, plan.id, rollout.id).await?;
+        // The response counts the members that a selector matches, so those have to be there.
+        let copying = if within.is_some() { Copying::AllMembers } else { Copying::FirstBatch };
+        launch(&mut tx, rollout.id, plan.id, copying).await?;
         let tally = tally_of(&mut tx, rollout, within).await?;
         tx.commit().await?;
         Ok(tally)
@@ -203,29 +204,4 @@ async fn insert(tx: &mut PgConnection, rollout: &Rollout) -> Result<()> {
         }
         _ => Error::Database(error),
     })
-}
-
-/// Gives a rollout that has just been inserted its members, its first events and its job.
-async fn launch(tx: &mut PgConnection, rollout: &Rollout, plan: PlanId) -> sqlx::Result<()> {
-    store::members::copy_from_plan(tx, rollout.id, plan).await?;
-    let message = format!("The rollout {} was accepted", rollout.name);
-    let created = (NewEvent::new("rollout.created", &rollout.requested_by, message))
-        .with("version", &rollout.upgrade.request.version)
-        .with("image", &rollout.upgrade.request.image)
-        .with("policy", &rollout.policy)
-        .with("retry_of", rollout.retry_of)
-        .with("rollback_of", &rollout.upgrade.rollback_of)
-        .with("plan", plan)
-        .with("change_reference", &rollout.upgrade.change_reference)
-        .with("override", &rollout.upgrade.terms.overrides)
-        .with("waive", &rollout.upgrade.waive)
-        .with("require_checks", rollout.upgrade.terms.require_checks)
-        .with("reason", &rollout.upgrade.terms.reason);
-    store::events::record(tx, created.on_rollout(rollout.id)).await?;
-    for member in store::members::blocked_among(&mut *tx, rollout.id, None).await? {
-        record_if_blocked(tx, rollout.id, &member).await?;
-    }
-    tracing::info!(rollout_id = %rollout.id, plan_id = %plan, "accepted a rollout");
-    store::jobs::enqueue(tx, Subject::Rollout(rollout.id), PSEUDO_ACCOUNT, telemetry::traceparent())
-        .await
 }

@@ -1,26 +1,26 @@
-//! Starts a rollout's next wave by creating its members' upgrades. It calls no vendor: those
+//! A rollout's pass, which chooses its next wave and starts it. It calls no vendor: the members'
 //! upgrades do that.
 
 use std::time::Duration;
 
 use sqlx::PgConnection;
 
-use super::pins::EarlierImages;
+use super::{launch::await_members, start::start_members};
 use crate::{
-    app::{App, Error, new_upgrade::NewUpgrade, record::record_new_upgrade},
-    domain::{
-        Actor, BlockerCode, ClusterId, Failure, Member, NewEvent, Phase, Plan, Rollout, RolloutId,
-        Time,
-    },
-    planner::{self, Proposal, WaveContext},
+    app::App,
+    domain::{Actor, ClusterId, MemberSummary, NewEvent, Rollout, RolloutId, Time},
+    planner::{self, Wave, WaveContext},
     store::{
         self,
         jobs::{Lease, Subject},
+        roster::{Focus, MOST_STARTS},
     },
 };
 
-/// The most members that one transaction starts, to keep it short. The next pass starts the rest.
-const STARTS_AT_ONCE: usize = 100;
+/// How many pending members a pass reads at first, and by what factor it reads more if too few of
+/// them can start.
+const FIRST_DEPTH: i64 = 2 * MOST_STARTS as i64;
+const DEPTH_FACTOR: i64 = 25;
 
 /// What a worker needs in order to schedule the rollout's next pass.
 pub struct Reconciled {
@@ -41,8 +41,13 @@ pub async fn reconcile(
     lease: Lease,
     lease_time: Duration,
 ) -> sqlx::Result<Option<Reconciled>> {
+    let Some(copied) = app.stopping.run_until_cancelled(await_members(app, id)).await else {
+        let now = store::now(&app.db).await?;
+        return Ok(Some(Reconciled { next_due: Some(now), now }));
+    };
+    copied?;
     let mut tx = app.db.begin().await?;
-    store::rules::lock_calendar_shared(&mut tx).await?;
+    store::locks::fleet_shared(&mut tx).await?;
     let before = store::rollouts::lock(&mut tx, id).await?;
     if before.is_done() {
         return Ok(None);
@@ -76,17 +81,16 @@ async fn advance_rollout(
     rollout: &mut Rollout,
     actor: &Actor,
 ) -> sqlx::Result<Option<Time>> {
-    let members = store::members::standings(&mut *tx, rollout.id).await?;
-    store::members::record_results(tx, rollout.id).await?;
-    let (calendar, now) = (store::rules::calendar(&mut *tx).await?, store::now(&mut *tx).await?);
-    let keys: Vec<_> =
-        rollout.stages.iter().filter_map(|it| it.stage.one_at_a_time_by.as_ref()).collect();
-    let moving_outside = match keys[..] {
-        [] => Vec::new(),
-        _ => store::members::moving_outside(&mut *tx, rollout.id, &keys).await?,
+    let is_cancelling =
+        rollout.cancel_requested && store::members::cancel_pending(tx, rollout.id).await?;
+    let now = store::now(&mut *tx).await?;
+    let (wave, members) = if is_cancelling {
+        (Wave { recheck_at: Some(now), ..Wave::default() }, Vec::new())
+    } else {
+        choose_wave(tx, rollout, now).await?
     };
-    let around = WaveContext { calendar: &calendar, moving_outside: &moving_outside, now };
-    let mut wave = planner::next_wave(rollout, &members, around);
+    // This comes second, so that it covers every end that the wave was chosen on.
+    store::members::record_results(tx, rollout.id).await?;
 
     if before != rollout {
         store::rollouts::save(tx, rollout).await?;
@@ -97,16 +101,39 @@ async fn advance_rollout(
             store::signals::wait_is_over(tx, rollout.id.0).await?;
         }
     }
-    let mut has_started_all = wave.start.len() <= STARTS_AT_ONCE;
-    wave.start.truncate(STARTS_AT_ONCE);
-    // Two rollouts that share clusters would deadlock if they locked them in opposite orders, so
-    // every rollout locks them in order of id.
-    wave.start.sort();
-    let earlier = EarlierImages::default();
-    for cluster in wave.start {
-        has_started_all &= start(tx, rollout, cluster, &earlier, now).await?;
-    }
+    let has_started_all = start_members(tx, rollout, wave.start, &members, now).await?;
     Ok(if has_started_all { wave.recheck_at } else { Some(now) })
+}
+
+/// Updates the rollout's state, and returns its next wave with the members that it was chosen from.
+async fn choose_wave(
+    tx: &mut PgConnection,
+    rollout: &mut Rollout,
+    now: Time,
+) -> sqlx::Result<(Wave, Vec<MemberSummary>)> {
+    let calendar = store::rules::calendar(&mut *tx).await?;
+    let paired_by: Vec<_> =
+        rollout.stages.iter().filter_map(|it| it.stage.one_at_a_time_by.as_ref()).collect();
+    let moving_outside = match paired_by[..] {
+        [] => Vec::new(),
+        _ => store::members::moving_outside(&mut *tx, rollout.id, &paired_by).await?,
+    };
+    let around = WaveContext { calendar: &calendar, moving_outside: &moving_outside, now };
+    let mut label_keys = calendar.label_keys();
+    label_keys.extend(paired_by.iter().map(ToString::to_string));
+
+    let (mut depth, with_running) = (FIRST_DEPTH, !paired_by.is_empty());
+    loop {
+        let focus = Focus::Queue { depth, with_running };
+        let roster = store::roster::read(tx, rollout.id, focus, &label_keys).await?;
+        let mut advanced = rollout.clone();
+        let wave = planner::next_wave(&mut advanced, &roster.members, around);
+        if !(wave.has_room && roster.has_unread_queue && wave.start.len() <= MOST_STARTS) {
+            *rollout = advanced;
+            return Ok((wave, roster.members));
+        }
+        depth *= DEPTH_FACTOR;
+    }
 }
 
 /// Advances the rollout inside the transaction that changed it, and wakes the jobs that the change
@@ -121,80 +148,23 @@ pub(super) async fn advance_for(
     advance_rollout(tx, before, rollout, actor).await?;
     store::jobs::wake_held(tx, Some(rollout.id)).await?;
     store::jobs::wake_rollouts_of(tx, touched).await?;
+    wake_or_remove_job(tx, rollout).await
+}
+
+/// Like `advance_for`, for a worker's change that affects no upgrade.
+pub(super) async fn advance_and_wake(
+    tx: &mut PgConnection,
+    before: &Rollout,
+    rollout: &mut Rollout,
+) -> sqlx::Result<()> {
+    advance_rollout(tx, before, rollout, &Actor::system()).await?;
+    wake_or_remove_job(tx, rollout).await
+}
+
+async fn wake_or_remove_job(tx: &mut PgConnection, rollout: &Rollout) -> sqlx::Result<()> {
     if rollout.is_done() {
         store::jobs::remove(tx, Subject::Rollout(rollout.id)).await
     } else {
         store::jobs::wake(tx, Subject::Rollout(rollout.id)).await
     }
-}
-
-/// Starts one member's upgrade, and returns whether it did.
-///
-/// The wave was chosen without locking any cluster. Since then, another upgrade may have taken this
-/// one, or it may have been recreated or forgotten. So it is checked again under its lock. A member
-/// whose cluster is taken stays pending, and in the other two cases it is blocked.
-async fn start(
-    tx: &mut PgConnection,
-    rollout: &Rollout,
-    id: ClusterId,
-    earlier: &EarlierImages,
-    now: Time,
-) -> sqlx::Result<bool> {
-    let cluster = store::clusters::lock(tx, id).await?;
-    let mut member = store::members::find(&mut *tx, rollout.id, id).await?;
-    match (cluster, member.upgrade, member.plan.goal.clone()) {
-        (_, Some(parked), _) => store::jobs::wake(tx, Subject::Upgrade(parked)).await?,
-        (Some(cluster), ..) if cluster.live_upgrade.is_some() => return Ok(false),
-        (Some(cluster), None, Some(goal))
-            if cluster.observed.identity == member.before.identity =>
-        {
-            let own = member.plan.clone();
-            let plan = Plan {
-                steps: own.steps,
-                warnings: own.warnings,
-                outside_nodes: own.outside_nodes,
-                ..Plan::default()
-            };
-            let mut proposal = Proposal { goal, plan, hash: own.hash };
-            earlier.apply(tx, rollout, member.stage, &mut proposal).await?;
-            let new = NewUpgrade {
-                proposal,
-                requested_by: &rollout.requested_by,
-                terms: rollout.upgrade.terms.clone(),
-                waive: &rollout.upgrade.waive,
-                earlier_waivers: own.waivers,
-                retry_of: own.resumes,
-                rollout: Some(rollout.id),
-            };
-            let upgrade = new.on(&cluster, now);
-            record_new_upgrade(tx, &upgrade, &cluster).await?;
-            member.upgrade = Some(upgrade.id);
-        }
-        (Some(_), ..) => {
-            member.plan.blockers =
-                vec![BlockerCode::ClusterReplaced.because(Error::ClusterReplaced.to_string())];
-        }
-        (None, ..) => {
-            member.plan.blockers =
-                vec![BlockerCode::ClusterForgotten.because("The cluster's record was deleted.")];
-        }
-    }
-    let has_started = member.upgrade.is_some();
-    member.phase = if has_started { Phase::Started } else { Phase::Blocked };
-    record_if_blocked(tx, rollout.id, &member).await?;
-    store::members::save(tx, rollout.id, &member).await?;
-    Ok(has_started)
-}
-
-pub(super) async fn record_if_blocked(
-    tx: &mut PgConnection,
-    rollout: RolloutId,
-    member: &Member,
-) -> sqlx::Result<()> {
-    if member.plan.blockers.is_empty() {
-        return Ok(());
-    }
-    let Failure { code, message, .. } = Failure::of_blockers(&member.plan.blockers);
-    let event = NewEvent::new("member.blocked", &Actor::system(), message).with("code", code);
-    store::events::record(tx, event.on_rollout(rollout).on_cluster(member.cluster_id)).await
 }

@@ -3,19 +3,15 @@
 
 use sqlx::{PgConnection, Postgres, Transaction};
 
-use super::{
-    advance::advance_for,
-    reads::tally_of,
-    selection::{MemberSelection, NewPlan},
-};
+use super::{advance::advance_for, new_plan::NewPlan, reads::tally_of, selection::MemberSelection};
 use crate::{
     app::{Error, Result, operator_actions, record::record_upgrade_without_waking},
     domain::{
-        Actor, Candidate, CheckCode, ClusterId, Member, Name, NewEvent, Reason, Rollout, RolloutId,
-        RolloutWithCounts, Selector, Signature, Time, Upgrade, Waiver,
+        Actor, Calendar, Candidate, CheckCode, ClusterId, Member, MemberSummary, Name, NewEvent,
+        Reason, Rollout, RolloutId, RolloutWithCounts, Selector, Signature, Time, Upgrade, Waiver,
     },
     planner,
-    store::{self, jobs::Subject},
+    store::{self, jobs::Subject, roster::Focus},
 };
 
 /// A locked rollout, and the change that is being made to it.
@@ -41,7 +37,7 @@ impl<'a> Edit<'a> {
         actor: &'a Actor,
     ) -> Result<Self> {
         // The calendar comes before the rollout in the lock order.
-        store::rules::lock_calendar_shared(&mut tx).await?;
+        store::locks::calendar_shared(&mut tx).await?;
         let (rollout, now) =
             (store::rollouts::lock(&mut tx, id).await?, store::now(&mut *tx).await?);
         Ok(Self {
@@ -55,6 +51,16 @@ impl<'a> Edit<'a> {
             touched: Vec::new(),
             events: Vec::new(),
         })
+    }
+
+    /// The members that `focus` asks for, with the labels that the calendar depends on.
+    pub async fn members(
+        &mut self,
+        focus: Focus,
+        calendar: &Calendar,
+    ) -> Result<Vec<MemberSummary>> {
+        let keys = calendar.label_keys();
+        Ok(store::roster::read(&mut self.tx, self.rollout.id, focus, &keys).await?.members)
     }
 
     pub fn signature(&self, reason: Option<Reason>) -> Signature {
@@ -92,7 +98,6 @@ impl<'a> Edit<'a> {
         }
         if self.rollout.cancel_requested && (self.aborts || !self.before.cancel_requested) {
             store::plans::delete_unfinished(&mut self.tx, id).await?;
-            store::members::cancel_pending(&mut self.tx, id).await?;
             for upgrade in store::upgrades::lock_live_members(&mut self.tx, id).await? {
                 self.cancel(upgrade).await?;
             }
@@ -162,9 +167,5 @@ pub(super) async fn member_named(
     id: RolloutId,
     cluster: Name,
 ) -> Result<Member> {
-    let filter = store::members::Filter { cluster: Some(cluster), ..Default::default() };
-    store::members::page(db, id, &filter, None, None, None)
-        .await?
-        .pop()
-        .ok_or(Error::NotFound("member"))
+    store::members::named(db, id, &cluster).await?.ok_or(Error::NotFound("member"))
 }

@@ -33,7 +33,7 @@ impl MemberRetry {
         {
             return Ok(None);
         }
-        store::rules::lock_calendar_shared(tx).await?;
+        store::locks::calendar_shared(tx).await?;
         let rollout = store::rollouts::lock(tx, id).await?;
         let member = store::members::find(tx, id, old.cluster_id).await?;
         let is_counted = member.state.is_left_over() || member.phase == Phase::Pending;

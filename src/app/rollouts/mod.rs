@@ -3,7 +3,9 @@
 mod accept;
 mod advance;
 mod edit;
+mod launch;
 mod member_retry;
+mod new_plan;
 mod operator_actions;
 mod pins;
 mod planning;
@@ -12,13 +14,17 @@ mod reads;
 mod retry;
 mod rollback;
 mod selection;
+mod start;
+mod summaries;
 mod surveying;
 mod waivers;
 
 pub(super) use accept::Accepted;
 pub use accept::PlanStart;
 pub use advance::{Reconciled, reconcile};
+pub(super) use launch::await_members;
 pub(super) use member_retry::MemberRetry;
+pub(super) use new_plan::NewPlan;
 pub use retry::Retry;
 
 pub use accept::{start_plan, start_rollout};
@@ -33,6 +39,6 @@ pub use reads::{await_rollout, report_page};
 pub(super) use reads::{find, tallies};
 pub use retry::retry_rollout;
 pub use rollback::{plan_stage_rollback, roll_back_stage};
-pub(super) use selection::{choose_members, new_plan};
+pub(super) use selection::choose_members;
 pub(super) use waivers::waive_for_retry;
 pub use waivers::{waive_checks, waive_member};

@@ -7,12 +7,12 @@ use super::{edit::Edit, reads};
 use crate::{
     app::{App, Decision, Error, Result, record::record_upgrade_without_waking, waiting},
     domain::{
-        Caller, Identity, ImageAcceptance, MemberState, Name, NewEvent, NotAllowed, Permission,
-        Phase, Reason, Release, Rollout, RolloutId, RolloutWithCounts, Signature, StepState,
-        Verdict, may, text::listed,
+        Calendar, Caller, Identity, ImageAcceptance, MemberState, Name, NewEvent, NotAllowed,
+        Permission, Phase, Reason, Release, Rollout, RolloutId, RolloutWithCounts, Signature,
+        StepState, Verdict, may, text::listed,
     },
     planner,
-    store::{self, jobs::Subject},
+    store::{self, jobs::Subject, roster::Focus},
 };
 
 enum RolloutAction {
@@ -149,7 +149,7 @@ async fn act<P>(
         // stop it. But the worker reads the pause again under the shared calendar lock, as it
         // does a freeze. With that lock held exclusively here, no intent commits after the
         // pause.
-        store::rules::lock_calendar(&mut tx).await?;
+        store::locks::calendar(&mut tx).await?;
     }
     let mut edit = Edit::begin(tx, id, &caller.actor).await?;
     let signature = edit.signature(reason.clone());
@@ -167,7 +167,7 @@ async fn act<P>(
                 edit.accept_images(signature.clone()).await?;
             }
             if let Some(failure_budget) = max_failures {
-                let members = store::members::standings(&mut *edit.tx, id).await?;
+                let members = edit.members(Focus::Counts, &Calendar::default()).await?;
                 edit.rollout.set_budget(failure_budget, &members, signature)?;
             }
             edit.rollout.resume()?;
@@ -224,8 +224,8 @@ pub async fn decide_stage(
     let mut requesters = store::rollouts::requesters(&mut *edit.tx, id).await?;
     requesters.extend_from_slice(&edit.rollout.stages[index].requesters);
     let verdict = decision.signed(&caller.actor, &requesters, &edit.rollout.plan_hash, edit.now)?;
-    let members = store::members::standings(&mut *edit.tx, id).await?;
     let calendar = store::rules::calendar(&mut *edit.tx).await?;
+    let members = edit.members(Focus::Stage(index), &calendar).await?;
     edit.rollout.decide(index, verdict, &members, &calendar)?;
     edit.add_event_if_changed(event);
     if !edit.is_empty() {
@@ -257,7 +257,7 @@ impl Edit<'_> {
         let releases: BTreeSet<_> =
             live.iter().flat_map(|it| it.images_awaiting_acceptance()).collect();
         let releases: Vec<Release> = releases.into_iter().cloned().collect();
-        let members = store::members::standings(&mut *self.tx, self.rollout.id).await?;
+        let members = self.members(Focus::Counts, &Calendar::default()).await?;
         let acceptance = ImageAcceptance { releases: releases.clone(), signature };
         if !self.rollout.accept_images(&acceptance, &members)? {
             return Ok(());

@@ -2,10 +2,10 @@
 //! offers only its newest image release, an operator can accept that one instead.
 
 use sqlx::{PgConnection, PgPool};
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::Mutex;
 
 use crate::{
-    domain::{Pins, PlanId, Release, Rollout},
+    domain::{Pins, PlanId, ProvenImages, Rollout},
     planner::{self, Proposal},
     store::{self, pins::SharedPins},
 };
@@ -62,31 +62,33 @@ impl Pinning {
     }
 }
 
-/// The image releases that earlier stages have run. They are read at most once for a wave, and only
-/// if one of its members needs them.
-#[derive(Default)]
-pub(super) struct EarlierImages(OnceCell<Vec<Release>>);
-
-impl EarlierImages {
-    /// Pins a starting member to the releases that earlier stages ran, and to any that an operator
-    /// has accepted. This only concerns images whose vendor offers nothing but the newest release.
-    pub async fn apply(
-        &self,
-        tx: &mut PgConnection,
-        rollout: &Rollout,
-        stage: usize,
-        proposal: &mut Proposal,
-    ) -> sqlx::Result<()> {
-        let pins = &mut proposal.goal.pins;
-        if !pins.has_newest_only() {
-            return Ok(());
-        }
-        let proven = self.0.get_or_try_init(|| store::pins::proven(tx, rollout.id, stage)).await?;
-        let accepted = rollout.stages[stage].accepted_images.iter().flat_map(|it| &it.releases);
-        let (is_held, has_accepted) = (pins.restrict_to_proven(proven), pins.accept(accepted));
-        if is_held || has_accepted {
-            proposal.hash = planner::amended_hash(&proposal.hash, &*pins);
-        }
-        Ok(())
+/// Pins a starting member to the releases that earlier stages ran, and to any that an operator has
+/// accepted. This only concerns images whose vendor offers nothing but the newest release.
+///
+/// Finding those releases reads every member of the earlier stages. So they are kept on the stage,
+/// until the number of `earlier_successes` changes.
+pub(super) async fn apply_earlier_images(
+    tx: &mut PgConnection,
+    rollout: &mut Rollout,
+    (stage, earlier_successes): (usize, usize),
+    proposal: &mut Proposal,
+) -> sqlx::Result<()> {
+    let pins = &mut proposal.goal.pins;
+    if !pins.has_newest_only() {
+        return Ok(());
     }
+    let record = &mut rollout.stages[stage];
+    let proven = match record.proven_images.take().filter(|it| it.successes == earlier_successes) {
+        Some(proven) => proven,
+        None => ProvenImages {
+            successes: earlier_successes,
+            releases: store::pins::proven(tx, rollout.id, stage).await?,
+        },
+    };
+    let is_held = pins.restrict_to_proven(&record.proven_images.insert(proven).releases);
+    let has_accepted = pins.accept(record.accepted_images.iter().flat_map(|it| &it.releases));
+    if is_held || has_accepted {
+        proposal.hash = planner::amended_hash(&proposal.hash, &*pins);
+    }
+    Ok(())
 }

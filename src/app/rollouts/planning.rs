@@ -15,9 +15,10 @@ use futures_util::{StreamExt, stream::FuturesUnordered};
 use sqlx::PgConnection;
 
 use super::{
-    advance::{advance_for, record_if_blocked},
+    advance::advance_and_wake,
     pins::Pinning,
-    plans,
+    start::record_if_blocked,
+    summaries,
     surveying::{self, CLUSTERS_AT_ONCE, PlanningContext, is_unreachable},
 };
 use crate::{
@@ -125,13 +126,13 @@ pub async fn conclude_plan(app: &App, id: PlanId) -> Result<bool> {
     if !store::plan_members::are_all_planned(&app.db, id).await? {
         return Ok(false);
     }
-    let summary = plans::summarize_stored(app, &plan, None, plan.unmatched.len()).await?;
+    let summary = summaries::of_stored(app, &plan, None, plan.unmatched.len()).await?;
     let hash = summary.hash.clone();
 
     let mut tx = app.db.begin().await?;
     let mut waiting = None;
     if let Some(rollout) = plan.rollout {
-        store::rules::lock_calendar_shared(&mut tx).await?;
+        store::locks::fleet_shared(&mut tx).await?;
         waiting = Some(store::rollouts::lock(&mut tx, rollout).await?);
     }
     // The summary was computed without a lock. Meanwhile another worker may have finished the
@@ -142,7 +143,7 @@ pub async fn conclude_plan(app: &App, id: PlanId) -> Result<bool> {
     };
     let now = store::now(&mut *tx).await?;
     plan.mark_ready(summary, now);
-    store::plans::save(&mut tx, &plan).await?;
+    store::plans::save_summary(&mut tx, &plan).await?;
     store::signals::wait_is_over(&mut tx, id.0).await?;
     // The rollout is still live, since cancelling it would have deleted the plan.
     if let Some(rollout) = waiting {
@@ -162,12 +163,12 @@ async fn give_plan_to_rollout(
     let (mut rollout, system) = (before.clone(), Actor::system());
     let reviewed = plan.expected_hash.as_deref();
     if let Some(stale) = reviewed.and_then(|reviewed| planner::stale_plan(reviewed, &hash)) {
-        store::members::cancel_pending(tx, rollout.id).await?;
+        while store::members::cancel_pending(tx, rollout.id).await? {}
         rollout.finish(Outcome::Failed, Some(Failure::of_blockers(&[stale])), now);
-        return advance_for(tx, before, &mut rollout, &system, &[]).await;
+        return advance_and_wake(tx, before, &mut rollout).await;
     }
 
-    let filled = store::members::take_from_plan(tx, rollout.id, plan.id).await?;
+    let blocked = store::member_copies::copy_results(tx, rollout.id, plan.id).await?;
     rollout.plan_hash = if rollout.plan == Some(plan.id) {
         hash
     } else {
@@ -176,8 +177,9 @@ async fn give_plan_to_rollout(
     let event = NewEvent::new("rollout.planned", &system, "Every member has been planned");
     store::events::record(tx, event.with("plan_hash", &rollout.plan_hash).on_rollout(rollout.id))
         .await?;
-    for member in store::members::blocked_among(&mut *tx, rollout.id, Some(&filled)).await? {
-        record_if_blocked(tx, rollout.id, &member).await?;
+    for name in blocked {
+        let member = store::members::named(&mut *tx, rollout.id, &name).await?;
+        record_if_blocked(tx, rollout.id, &member.ok_or(sqlx::Error::RowNotFound)?).await?;
     }
-    advance_for(tx, before, &mut rollout, &system, &[]).await
+    advance_and_wake(tx, before, &mut rollout).await
 }

@@ -6,12 +6,13 @@ use sqlx::PgConnection;
 use tokio::time::Instant;
 
 use super::{
-    selection::{self, MemberSelection, Present},
-    surveying,
+    new_plan::NewPlan,
+    selection::{self, MemberSelection},
+    summaries, surveying,
 };
 use crate::{
     app::{
-        App, ClusterFilter, Error, IdempotencyKey, Result,
+        App, Error, IdempotencyKey, Result,
         idempotency::{self, Creation, Once},
         waiting,
     },
@@ -19,7 +20,7 @@ use crate::{
         Caller, Name, PlanId, PlanProgress, PlanSummary, RolloutOrder, RolloutPlan, Selector,
         StoredPlan, may,
     },
-    planner, store,
+    store::{self, plan_members::Progress},
 };
 
 /// How many unfinished plans one caller may have. Even a viewer may plan, and every plan uses the
@@ -34,10 +35,13 @@ pub async fn plan_rollout(
     deadline: Instant,
 ) -> Result<RolloutPlan> {
     let MemberSelection { order, mut members, unmatched } =
-        selection::choose_members(app, order, caller.selector.as_ref()).await?;
+        selection::choose_members(app, order, caller.selector.as_ref())
+            .await?
+            .with_records(app)
+            .await?;
     surveying::plan_members_until(app, deadline, &order.upgrade, &Default::default(), &mut members)
         .await?;
-    match selection::summarize(app, &order, &members, unmatched.len()).await? {
+    match summaries::of_members(app, &order, &members, unmatched.len()).await? {
         Some(PlanSummary { hash, stages, warnings, forecast }) => {
             Ok(RolloutPlan { order, hash, members, unmatched, stages, warnings, forecast })
         }
@@ -62,9 +66,10 @@ pub async fn create_plan(
         if store::plans::count_unfinished(&app.db, &caller.actor).await? >= MOST_UNFINISHED {
             return Err(Error::TooManyPlans(MOST_UNFINISHED));
         }
-        let selection = selection::choose_members(app, order, caller.selector.as_ref()).await?;
-        let unmatched = selection.unmatched.iter().map(|it| it.name.clone()).collect();
-        let mut new = selection::new_plan(app, selection, &caller.actor).await?;
+        let choice = selection::choose_members(app, order, caller.selector.as_ref()).await?;
+        let unmatched = choice.unmatched.iter().map(|(_, name)| name.clone()).collect();
+        let total = choice.members.len() as u32;
+        let mut new = NewPlan::of_choice(choice, &caller.actor, store::now(&app.db).await?);
         let id = new.plan.id.to_string();
         if !is_named {
             new.plan.order.name = Name::from_any(&id, "");
@@ -74,7 +79,6 @@ pub async fn create_plan(
         new.store(&mut tx).await?;
         new.queue(&mut tx).await?;
         tx.commit().await?;
-        let total = new.members.len() as u32;
         Ok(PlanProgress {
             plan: new.plan,
             planned: 0,
@@ -129,13 +133,19 @@ async fn progress_of<P>(
     caller: &Caller<P>,
 ) -> Result<PlanProgress> {
     let within = caller.selector.as_ref();
-    let progress = store::plan_members::progress(&app.lists, plan.id, within).await?;
+    let progress = match (&plan.summary, within) {
+        (Some(summary), None) => {
+            let total = summary.stages.iter().map(|it| it.members as i64).sum();
+            Progress { planned: total, total, is_partial: false, wait: None }
+        }
+        _ => store::plan_members::progress(&app.lists, plan.id, within).await?,
+    };
     let unmatched = store::clusters::names(&app.db, &plan.unmatched, within).await?;
     // The stored summary counts and names clusters outside this caller's selector, so compute
     // one from those that the caller may see.
     let is_partial = progress.is_partial || unmatched.len() < plan.unmatched.len();
     if let Some(whole) = plan.summary.take_if(|_| is_partial) {
-        let part = summarize_stored(app, &plan, within, unmatched.len()).await?;
+        let part = summaries::of_stored(app, &plan, within, unmatched.len()).await?;
         plan.summary = Some(PlanSummary { hash: whole.hash, ..part });
     }
     if within.is_some() && !plan.order.upgrade.chosen.is_empty() {
@@ -153,28 +163,12 @@ async fn progress_of<P>(
 
 /// Never returns an empty list, with which a copy of the plan's request would cover its whole selector.
 async fn visible_among(app: &App, names: &[Name], within: Option<&Selector>) -> Result<Vec<Name>> {
-    let names = Some(names.iter().map(Name::to_string).collect());
-    let filter = ClusterFilter { names, ..Default::default() };
-    let clusters =
-        store::cluster_list::page(&app.lists, &filter, within, Default::default(), None, i64::MAX)
-            .await?;
-    let visible: Vec<_> = clusters.into_iter().map(|(cluster, _)| cluster.name).collect();
+    let mut visible = Vec::new();
+    store::cluster_list::for_each_labelled(&app.lists, [within, None], names, |it| {
+        visible.push(it.name)
+    })
+    .await?;
     if visible.is_empty() { Err(Error::NotFound("rollout plan")) } else { Ok(visible) }
-}
-
-/// Computes the summary of a stored plan whose members have all been planned.
-pub(super) async fn summarize_stored(
-    app: &App,
-    plan: &StoredPlan,
-    within: Option<&Selector>,
-    unmatched: usize,
-) -> Result<PlanSummary> {
-    let present = Present::read(&mut *app.db.acquire().await?).await?;
-    // Nothing is awaited once the members are loaded, so the small `lists` pool also limits how
-    // many plans' members are in memory at once.
-    let all = Default::default();
-    let members = store::plan_members::page(&app.lists, plan.id, &all, within, None, None).await?;
-    Ok(planner::summarize(&plan.order, &members, unmatched, present.outset()))
 }
 
 pub(super) async fn lock_unstarted(tx: &mut PgConnection, id: PlanId) -> Result<StoredPlan> {

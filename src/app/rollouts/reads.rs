@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use sqlx::PgConnection;
 
+use super::launch::await_members;
 use crate::{
     app::{App, Error, Result, waiting},
     domain::{
@@ -16,12 +17,18 @@ use crate::{
 /// How many members a report holds in memory at once, however large the rollout.
 const REPORTED_AT_ONCE: i64 = 100;
 
-/// Finds a rollout. It is reported as not found unless the caller can see one of its members.
+/// Finds a rollout, once it has all of its members. It is reported as not found unless the caller can
+/// see one of them.
 pub(in crate::app) async fn find<P>(
     app: &App,
     caller: &Caller<P>,
     id: RolloutId,
 ) -> Result<Rollout> {
+    await_members(app, id).await?;
+    find_at_once(app, caller, id).await
+}
+
+async fn find_at_once<P>(app: &App, caller: &Caller<P>, id: RolloutId) -> Result<Rollout> {
     let rollout = store::rollouts::find(&app.db, id, caller.selector.as_ref()).await?;
     rollout.ok_or(Error::NotFound("rollout"))
 }
@@ -33,11 +40,15 @@ pub async fn await_rollout(
     id: RolloutId,
     timeout: Duration,
 ) -> Result<RolloutWithCounts> {
+    // Without a selector, the counts do not depend on how many members have been copied.
+    if caller.selector.is_some() {
+        await_members(app, id).await?;
+    }
     let rollout = waiting::long_poll(
         app,
         id.0,
         timeout,
-        || find(app, caller, id),
+        || find_at_once(app, caller, id),
         Rollout::is_done_or_needs_operator,
     )
     .await?;
@@ -94,7 +105,7 @@ pub(in crate::app) async fn tallies(
         rows.extract_if(.., |(id, _)| *id == rollout.id).map(|(_, row)| row).collect()
     }
     let ids: Vec<_> = rollouts.iter().map(|rollout| rollout.id.0).collect();
-    let mut counts = store::members::count(&mut *db, &ids, within).await?;
+    let mut counts = store::member_counts::by_state(&mut *db, &ids, within).await?;
     let mut unmatched = store::rollouts::unmatched(&mut *db, &ids, within).await?;
     let mut protected = protected_stages(db, &rollouts).await?;
 

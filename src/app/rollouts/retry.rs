@@ -8,11 +8,12 @@ use tokio::time::Instant;
 
 use super::{
     accept::{self, Accepted},
-    advance::record_if_blocked,
     edit::{Edit, member_named},
+    new_plan::NewPlan,
     operator_actions,
     pins::Pinning,
-    selection::{self, MemberSelection},
+    selection::MemberSelection,
+    start::record_if_blocked,
     surveying,
 };
 use crate::{
@@ -98,13 +99,17 @@ async fn members_to_retry(
     retry: &Retry,
     signature: &Signature,
 ) -> Result<MembersToRetry> {
-    if let Some(cluster) = &retry.only {
-        member_named(&mut *app.db.acquire().await?, rollout.id, cluster.clone()).await?;
-    }
-    let states = MemberState::VARIANTS.iter().copied().filter(|it| it.is_left_over()).collect();
-    let filter =
-        store::members::Filter { cluster: retry.only.clone(), stage: None, states: Some(states) };
-    let members = store::members::page(&app.db, rollout.id, &filter, None, None, None).await?;
+    let mut members = match retry.only.clone() {
+        Some(cluster) => {
+            vec![member_named(&mut *app.db.acquire().await?, rollout.id, cluster).await?]
+        }
+        None => {
+            let states = MemberState::VARIANTS.iter().copied().filter(|it| it.is_left_over());
+            let filter = store::members::Filter { stage: None, states: Some(states.collect()) };
+            store::members::page(&app.db, rollout.id, &filter, None, None, None).await?
+        }
+    };
+    members.retain(|it| it.state.is_left_over());
     if members.is_empty() {
         let refusal = "No member can be retried. Only members that failed, were cancelled or are blocked can be.";
         return Err(NotAllowed::InRollout(refusal.to_owned()).into());
@@ -211,14 +216,14 @@ async fn retry_as_new_rollout(
     order.stages = kept.iter().map(|index| old.stages[*index].stage.clone()).collect();
     order.upgrade.terms.reason = reason.or(order.upgrade.terms.reason);
 
-    let counts = store::members::count(&app.db, &[old.id.0], None).await?;
+    let counts = store::member_counts::by_state(&app.db, &[old.id.0], None).await?;
     let has_success = |stage| {
         counts
             .iter()
             .any(|(_, (index, state, _))| (*index, *state) == (stage, MemberState::Succeeded))
     };
     let selection = MemberSelection { order, members, unmatched: Vec::new() };
-    let mut accepted = Accepted::of(selection::new_plan(app, selection, creation.actor).await?);
+    let mut accepted = Accepted::of(NewPlan::of(app, selection, creation.actor).await?);
     (accepted.rollout.policy, accepted.rollout.retry_of) = (old.policy, Some(old.id));
     for (record, index) in accepted.rollout.stages.iter_mut().zip(kept) {
         record.requesters.clone_from(&old.stages[index].requesters);

@@ -11,9 +11,11 @@ use sqlx::PgConnection;
 use super::{
     accept::{self, Accepted},
     edit::Edit,
+    new_plan::NewPlan,
     operator_actions::rollout_to_change,
     reads::tally_of,
-    selection::{MemberSelection, NewPlan, Present},
+    selection::MemberSelection,
+    summaries,
 };
 use crate::{
     app::{
@@ -27,7 +29,8 @@ use crate::{
         RolloutId, RolloutOrder, RolloutPlan, RolloutWithCounts, Stage, StageRollback, Terms,
         Upgrade, Warning, may,
     },
-    planner, store,
+    planner::{self, Outset},
+    store,
 };
 
 pub async fn plan_stage_rollback(
@@ -123,8 +126,8 @@ async fn plan(
     mut terms: Terms,
 ) -> Result<(MemberSelection, PlanSummary)> {
     let index = rollout.stage_named(stage).ok_or(Error::NotFound("stage"))?;
-    let present = Present::read(db).await?;
-    bind_override(&mut terms, &present.calendar)?;
+    let outset = summaries::read_outset(db).await?;
+    bind_override(&mut terms, &outset.calendar)?;
 
     let filter = store::members::Filter { stage: Some(index), ..Default::default() };
     let old = store::members::page(&mut *db, rollout.id, &filter, None, None, None).await?;
@@ -134,7 +137,7 @@ async fn plan(
     let upgrades: BTreeMap<_, _> = upgrades.into_iter().map(|it| (it.cluster_id, it)).collect();
     let ids: Vec<_> = upgrades.keys().copied().collect();
     let clusters = store::clusters::by_ids_including_forgotten(&mut *db, &ids).await?;
-    let member = |cluster: Cluster| plan_member(&upgrades[&cluster.id], cluster, &terms, &present);
+    let member = |cluster: Cluster| plan_member(&upgrades[&cluster.id], cluster, &terms, &outset);
     let members: Vec<_> = clusters.into_iter().map(member).collect();
 
     let taken_back = rollout.stages[index].stage.clone();
@@ -163,7 +166,7 @@ async fn plan(
             ..taken_back
         }],
     };
-    let mut summary = planner::summarize(&order, &members, 0, present.outset());
+    let mut summary = summaries::of_planned(&order, &members, 0, outset).await;
     summary.warnings.retain(|it| it.code != "stage_proves_nothing");
     let later = rollout.stages[index + 1..].iter().filter(|it| it.started_at.is_some());
     summary.warnings.extend(later.map(|it| {
@@ -173,19 +176,19 @@ async fn plan(
     Ok((MemberSelection { order, members, unmatched: Vec::new() }, summary))
 }
 
-fn plan_member(upgrade: &Upgrade, cluster: Cluster, terms: &Terms, present: &Present) -> Candidate {
-    let mut way = upgrade.way_back_once_stopped(present.now);
+fn plan_member(upgrade: &Upgrade, cluster: Cluster, terms: &Terms, outset: &Outset) -> Candidate {
+    let mut way = upgrade.way_back_once_stopped(outset.now);
     if cluster.observed.identity != upgrade.cluster_identity {
         way.refusal = Some("The cluster has been deleted and recreated since.".to_owned());
     }
     let mut plan = planner::rollback::on_record(&way);
-    let rules = present.calendar.applicable_rules(&cluster.all_labels(), terms);
+    let rules = outset.calendar.applicable_rules(&cluster.all_labels(), terms);
     let (goal, observed) = (way.goal(upgrade.id), &cluster.observed);
     let outside =
         planner::rollback::outside_nodes(&plan.steps, cluster.outside_nodes.as_ref(), observed);
     plan.warnings
         .extend(outside.unwrap_or_else(|why| Some(Warning::new("nodes_not_covered", why))));
-    apply_rules((&mut plan, &goal), &cluster, observed, &rules, present.now);
+    apply_rules((&mut plan, &goal), &cluster, observed, &rules, outset.now);
     let plan = planner::rollback::proposal(goal, plan, &upgrade.cluster_identity);
     Candidate { cluster, stage: 0, plan: plan.into() }
 }

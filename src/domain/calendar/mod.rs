@@ -4,12 +4,14 @@
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 use chrono::TimeDelta;
 
 use super::{
     AllLabels, Blocker, BlockerCode, Freeze, FreezeIdentity, Hold, ImageBlock, Landing, Name,
-    Observation, Plan, Protection, Rule, Step, Terms, Time, VersionBlock, WaitCode, Warning,
-    Window,
+    Observation, Plan, Protection, Rule, Selector, Step, Terms, Time, VersionBlock, WaitCode,
+    Warning, Window,
 };
 
 /// If windows cover this long a time without a gap, they are treated as never closing. Windows
@@ -72,6 +74,27 @@ impl Calendar {
             });
         }
         rules
+    }
+
+    /// The rules that hold every cluster alike. Whatever they forbid is forbidden under any labels.
+    pub(crate) fn rules_for_all<'a>(&'a self, terms: &'a Terms) -> ApplicableRules<'a> {
+        let is_for_all = |selector: &Selector| selector.requirements().is_empty();
+        let mut rules = self.applicable_rules(&AllLabels::new(), terms);
+        rules.freezes.retain(|(_, it)| is_for_all(&it.selector));
+        rules.protections.retain(|(_, it)| is_for_all(&it.selector));
+        // A window for some clusters is open for them while the others are closed.
+        if !self.windows.iter().all(|(_, it)| is_for_all(&it.selector)) {
+            rules.windows.clear();
+        }
+        rules
+    }
+
+    /// The labels on which it depends when a step may start, and whether it needs an approval.
+    pub(crate) fn label_keys(&self) -> BTreeSet<String> {
+        let selectors = (self.windows.iter().map(|(_, it)| &it.selector))
+            .chain(self.freezes.iter().map(|(_, it)| &it.selector))
+            .chain(self.protections.iter().map(|(_, it)| &it.selector));
+        selectors.flat_map(Selector::requirements).map(|it| it.key.to_string()).collect()
     }
 
     pub fn freeze_named(&self, name: &Name) -> Option<&FreezeIdentity> {

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::domain::{
-    AllLabels, Blocker, Check, CheckCode, ClusterId, Failure, Goal, Name, NodeCensus, Observation,
-    Signature, Step, StepState, Upgrade, UpgradeId, Wait, Waiver, Warning, WayBack,
-    text::as_keyword,
+    AllLabels, Blocker, Check, CheckCode, Cluster, ClusterId, Failure, Goal, Name, NodeCensus,
+    Observation, Outcome, Pool, Signature, Status, Step, StepState, Upgrade, UpgradeId, Wait,
+    Waiver, Warning, WayBack, text::as_keyword,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::VariantArray)]
@@ -36,7 +36,8 @@ pub enum Phase {
     /// let it start.
     Parked,
     Started,
-    /// The cluster was already at its target when the rollout was accepted.
+    /// The cluster was already at its target when it was planned, or another upgrade took it there
+    /// before its turn came.
     Arrived,
     Blocked,
     Skipped,
@@ -180,6 +181,34 @@ impl Member {
             error: None,
         }
     }
+
+    /// Whether the cluster's `latest` upgrade has done all of this pending member's work, and the
+    /// cluster's record still shows that. In any doubt, the member gets an upgrade of its own, which
+    /// reads the vendor.
+    pub(crate) fn was_upgraded_by(&self, latest: &Upgrade, cluster: &Cluster) -> bool {
+        let is_done = |step: &Step| {
+            latest.steps_in(StepState::Succeeded).any(|done| step.repeats(done))
+                && step.is_shown(&self.before, &cluster.observed)
+        };
+        // A pool that has appeared or changed since the member was planned may need a step too.
+        let was_planned_on = |now: &Pool| {
+            self.before.pool(&now.name).is_some_and(|then| {
+                self.plan.steps.iter().any(|it| it.rolls(&now.name))
+                    || (&then.version, &then.image_type, &then.image_release)
+                        == (&now.version, &now.image_type, &now.image_release)
+            })
+        };
+        let mut work = self.plan.steps.iter().filter(|it| !it.is_pace()).peekable();
+        latest.outcome == Some(Outcome::Succeeded)
+            && latest.cluster_identity == cluster.observed.identity
+            && self.plan.goal.as_ref() == Some(&latest.goal)
+            && self.plan.resumes.is_none()
+            && cluster.status() == Status::Ready
+            && cluster.conditions.is_empty()
+            && cluster.observed.pools.iter().all(was_planned_on)
+            && work.peek().is_some()
+            && work.all(is_done)
+    }
 }
 
 /// The facts about a member that are needed to decide which members start next.
@@ -197,4 +226,13 @@ pub struct MemberSummary {
     pub labels: AllLabels,
     /// Whether the cluster has an unfinished upgrade other than the one that `state` describes.
     pub is_taken: bool,
+    /// How many members this one counts as: itself, and others of its stage and state that were not
+    /// read.
+    pub stands_for: usize,
+}
+
+impl MemberSummary {
+    pub(crate) fn count<'a>(members: impl IntoIterator<Item = &'a Self>) -> usize {
+        members.into_iter().map(|it| it.stands_for).sum()
+    }
 }

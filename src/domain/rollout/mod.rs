@@ -14,7 +14,7 @@ pub use plan::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Actor, ClusterId, Failure, FailureCode, Hold, ImageAcceptance, Name, Outcome, PlanId,
+    Actor, ClusterId, Failure, FailureCode, Hold, ImageAcceptance, Name, Outcome, PlanId, Release,
     RolloutId, Selector, Signature, State, Time, Verdict, Wait,
 };
 
@@ -61,6 +61,9 @@ pub struct StageRecord {
     /// The image releases that were accepted while this stage had work left, oldest first.
     #[serde(default)]
     pub accepted_images: Vec<ImageAcceptance>,
+    /// The image releases that earlier stages have run, once one of this stage's members has needed them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proven_images: Option<ProvenImages>,
     /// The latest verdict for the stage's gate.
     pub verdict: Option<Verdict>,
     /// Each failure budget that an operator has set in place of `stage.max_failures`, oldest first.
@@ -70,6 +73,13 @@ pub struct StageRecord {
     pub finished_at: Option<Time>,
     /// When the next stage was allowed to start.
     pub passed_at: Option<Time>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ProvenImages {
+    /// How many members of the earlier stages had succeeded. A retry can add to them.
+    pub successes: usize,
+    pub releases: Vec<Release>,
 }
 
 /// A rollout with counts of the members that one caller is allowed to see.
@@ -122,6 +132,7 @@ impl Rollout {
             requesters: Vec::new(),
             was_proven: false,
             accepted_images: Vec::new(),
+            proven_images: None,
             verdict: None,
             budgets: Vec::new(),
             started_at: None,

@@ -7,7 +7,9 @@ use super::{Member, MemberSummary, Rollout};
 use crate::domain::{Calendar, ImageAcceptance, NotAllowed, Signature, State, Target, Verdict};
 
 fn failures_in(stage: usize, members: &[MemberSummary]) -> usize {
-    members.iter().filter(|it| it.stage == stage && it.state.counts_as_failure()).count()
+    MemberSummary::count(
+        members.iter().filter(|it| it.stage == stage && it.state.counts_as_failure()),
+    )
 }
 
 impl Rollout {

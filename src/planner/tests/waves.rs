@@ -92,6 +92,7 @@ impl World {
                     .chain(is_prod.then(|| ("env".into(), "prod".into())))
                     .collect(),
                 is_taken: false,
+                stands_for: 1,
             };
         let members = members.iter().enumerate().map(standing).collect();
         let (count, now) = (stages.len(), Time::UNIX_EPOCH);

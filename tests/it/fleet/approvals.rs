@@ -86,7 +86,7 @@ async fn a_protection_catches_work_that_is_under_way_and_either_approval_frees_i
 
 #[tokio::test]
 async fn an_approved_override_passes_the_freeze_that_it_names_and_no_other() {
-    let rig = fleet("prod-a").await;
+    let rig = dated_fleet("prod-a").await;
     rig.set_clock("2027-01-04T12:00:00Z").await;
     rig.put("windows/sundays", json!({"selector": "*", "days": ["sun"], "start": "1:00", "end": "2:00", "time_zone": "UTC"})).await;
     rig.freeze("*").await;

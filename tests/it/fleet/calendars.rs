@@ -74,7 +74,7 @@ async fn a_selector_matches_the_same_clusters_in_a_rule_as_in_a_list() {
 
 #[tokio::test]
 async fn a_schedule_shows_the_coming_slots() {
-    let rig = fleet("dev-a prod-a").await;
+    let rig = dated_fleet("dev-a prod-a").await;
     let window = rig.put("windows/nights", weeknights()).await;
     assert_eq!(
         [&window["days"][1], &window["end"], &window["time_zone"]],
@@ -104,7 +104,7 @@ async fn a_schedule_shows_the_coming_slots() {
 
 #[tokio::test]
 async fn a_window_gates_the_start_of_each_step() {
-    let rig = fleet("prod-a").await;
+    let rig = dated_fleet("prod-a").await;
     rig.put("windows/nights", weeknights()).await;
     rig.set_clock("2027-01-07T12:00:00-08:00").await;
     let upgrade = rig.start_on("prod-a", json!({"version": "1.34"})).await;
@@ -144,7 +144,7 @@ async fn any_acknowledged_hold_stops_a_write_that_has_been_decided_on() {
         ),
     ];
     for (path, rule, want) in rules {
-        let rig = fleet("prod-a").await;
+        let rig = dated_fleet("prod-a").await;
         rig.set_clock("2027-01-04T12:00:00Z").await;
         let upgrade = rig.start_on("prod-a", json!({"version": "1.34"})).await;
         let about_to_write =
@@ -162,7 +162,7 @@ async fn any_acknowledged_hold_stops_a_write_that_has_been_decided_on() {
 
 #[tokio::test]
 async fn a_frozen_rollout_reserves_nothing_and_starts_as_the_freeze_runs_out() {
-    let rig = fleet("dev-a prod-a prod-b").await;
+    let rig = dated_fleet("dev-a prod-a prod-b").await;
     rig.set_clock("2027-01-04T12:00:00Z").await;
     rig.put(
         "freezes/audit",

@@ -14,7 +14,7 @@ async fn finish(rig: &Stepper, order: Value) -> Option<i64> {
 
 #[tokio::test]
 async fn the_earliest_finish_follows_limits_soaks_windows_and_freezes() {
-    let rig = fleet("dev-a prod-a prod-b prod-c prod-d").await;
+    let rig = dated_fleet("dev-a prod-a prod-b prod-c prod-d").await;
     for (name, pair) in [("a", "eu"), ("b", "eu"), ("c", "us"), ("d", "us")] {
         rig.api
             .patch(&format!("/v1/clusters/prod-{name}"), json!({"labels": {"pair": pair}}))
@@ -44,7 +44,7 @@ async fn the_earliest_finish_follows_limits_soaks_windows_and_freezes() {
 
 #[tokio::test]
 async fn it_names_the_members_whose_support_would_end_first() {
-    let rig = fleet("").await;
+    let rig = dated_fleet("").await;
     rig.set_clock("2027-01-04T12:00:00Z").await;
     for env in ["dev", "prod"] {
         rig.add(with(

@@ -193,8 +193,8 @@ async fn a_report_is_complete_across_its_pages_and_many_can_be_read_at_once() {
          select gen_random_uuid(), 'copy-' || n, account, vendor, vendor_ref, labels,
                 observed || jsonb_build_object('identity', n::text), observed_at
          from clusters, generate_series(100, 349) n;
-         insert into members (rollout_id, cluster_id, stage, phase, plan, before)
-         select rollout_id, id, stage, phase, plan, before from members, clusters where name like 'copy-%'",
+         insert into members (rollout_id, cluster_id, name, stage, phase, plan, before)
+         select rollout_id, id, c.name, stage, phase, plan, before from members, clusters c where c.name like 'copy-%'",
     )
     .await;
     let mut expected: Vec<_> = (100..350).map(|n| format!("copy-{n}")).collect();

@@ -27,7 +27,8 @@ async fn a_cluster_with_a_step_under_way_is_left_to_its_upgrade() {
     let rests = "jobs where kind = 'refresh' and due_at > now() + interval '5 minutes'";
     eventually(async || rig.count(rests).await, |it| *it > 0).await;
     rig.wait(600).await;
-    eventually(async || rig.count("jobs where kind = 'refresh'").await, |it| *it == 0).await;
+    let has_looked_again = "jobs where kind = 'refresh' and epoch > 1 and leased_until is null";
+    eventually(async || rig.count(has_looked_again).await, |it| *it > 0).await;
     assert_eq!(rig.count("clusters where tried_at is not null").await, 1);
     assert_eq!(rig.count("clusters where tried_at is not null and name = 'dev-a'").await, 0);
 }

@@ -11,7 +11,9 @@ mod halts;
 mod images;
 mod inventory;
 mod labels;
+mod large;
 mod operator_actions;
+mod overlaps;
 mod pins;
 mod policies;
 mod rollbacks;
@@ -31,9 +33,18 @@ fn cluster(name: &str, labels: Value) -> Value {
 
 /// A rig with the named clusters. Each one's `env` label is its name up to the dash.
 async fn fleet(names: &str) -> Stepper {
+    with_clusters(Stepper::new().await, names).await
+}
+
+/// Like `fleet`, for a test that names dates. Its clock starts before all of them, so that it never
+/// goes back. It is therefore behind the simulator's, by which nodes and operations are dated.
+async fn dated_fleet(names: &str) -> Stepper {
     let rig = Stepper::new().await;
-    // Before every date that the tests name, so that their clock never goes back.
     rig.set_clock("2027-01-01T00:00:00Z").await;
+    with_clusters(rig, names).await
+}
+
+async fn with_clusters(rig: Stepper, names: &str) -> Stepper {
     for name in names.split_whitespace() {
         rig.add(cluster(name, json!({"env": name.split('-').next()}))).await;
     }

@@ -7,7 +7,7 @@ fn tuesdays(stage: Value) -> Value {
 
 /// On Monday 4 January 2027.
 async fn with_policy(stage: Value) -> Stepper {
-    let rig = fleet("dev-a prod-a").await;
+    let rig = dated_fleet("dev-a prod-a").await;
     rig.set_clock("2027-01-04T12:00:00Z").await;
     assert_eq!(
         rig.put("policies/weekly", tuesdays(stage)).await["next_run"],

@@ -7,14 +7,14 @@ use futures_util::future::join_all;
 use super::*;
 
 impl Rig {
-    async fn ask_for_plan(&self, order: Value) -> String {
+    pub(super) async fn ask_for_plan(&self, order: Value) -> String {
         format!(
             "/v1/rollout-plans/{}",
             text(&self.api.post("/v1/rollout-plans", order).await.is(202)["id"])
         )
     }
 
-    async fn start_plan(&self, plan: &str) -> Reply {
+    pub(super) async fn start_plan(&self, plan: &str) -> Reply {
         self.api.post("/v1/rollouts", json!({"plan": plan.rsplit('/').next()})).await
     }
 

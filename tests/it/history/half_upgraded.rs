@@ -35,7 +35,8 @@ async fn a_roll_that_fails_half_way_shows_everywhere_until_a_retry_has_finished_
         assert_eq!(rig.register_again().await["conditions"][0]["code"], "half_upgraded");
 
         if !vendor.resumes {
-            let refused = rig.ask(json!({"version": "1.34"})).await.problem(422, "cluster_unhealthy");
+            let refused =
+                rig.ask(json!({"version": "1.34"})).await.problem(422, "cluster_unhealthy");
             mentions(&refused["detail"], "no API call that resumes");
         }
         vendor.repair_unless_resumable(rig, &pool).await;

@@ -153,6 +153,20 @@ impl Stepper {
         panic!("the jobs never come to rest");
     }
 
+    /// Compares the counts that the database keeps with the rows that they count.
+    pub async fn assert_counts_are_right(&self) {
+        let members = "(select from (
+            select m.rollout_id, stage, member_state(phase, u) as state, 1 as members
+            from members m left join upgrades u on u.id = upgrade_id
+            union all select rollout_id, stage, usual_state(standing), -members from member_counts
+            union all select rollout_id, stage, usual_state(standing), 1 from exceptional_members
+            union all select rollout_id, stage, state, -1 from exceptional_members) it
+            group by rollout_id, stage, state having sum(members) <> 0) wrong";
+        assert_eq!(self.count(members).await, 0, "the counts of members are wrong");
+        let (kept, counted) = ("/v1/summary", "/v1/summary?selector=vendor");
+        assert_eq!(self.api.get(kept).await.is(200), self.api.get(counted).await.is(200));
+    }
+
     /// Ends the vendor's work, and lets one poll go by.
     pub async fn one_step(&self) {
         self.catch_up().await;

@@ -273,7 +273,7 @@ impl Rig {
     /// Every row of every table, as text, but for the count of calls to vendors and the heartbeat.
     pub async fn dump(&self) -> String {
         let dump = "select string_agg(query_to_xml(format('select * from %I order by 1', tablename), true, true, '')::text, '' order by tablename)
-                    from pg_tables where schemaname = 'public' and tablename not in ('quotas', 'heartbeat')";
+                    from pg_tables where schemaname = 'public' and tablename not in ('quotas', 'heartbeat', 'cluster_counts')";
         // Reading the event log gives the events their positions, so that no row changes by itself
         // later.
         self.api.get("/v1/events").await.ok();

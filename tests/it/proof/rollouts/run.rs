@@ -50,6 +50,7 @@ impl<'a> Run<'a> {
         run.rollout = Some(start(rig, schedule).await);
         for action in &schedule.actions {
             run.take(action).await;
+            rig.assert_counts_are_right().await;
         }
         run.run_to_the_end().await;
         run.finish().await
