@@ -136,14 +136,17 @@ create table cluster_counts (
     auto_upgrades         boolean not null,
     is_half_upgraded      boolean not null,
     clusters              bigint not null,
-    is_folded             boolean not null
+    is_folded             boolean not null default false
 ) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
 
-create function counted_as(c clusters, change integer) returns setof cluster_counts immutable language sql
+create function counted_as(c clusters, change integer)
+    returns table (vendor text, minor text, drift text, status text, support_ends date, standard_support_ends date,
+                   extended_support_ends date, auto_upgrades boolean, is_half_upgraded boolean, clusters bigint)
+    immutable language sql
 begin atomic
     select c.vendor, substring(c.observed #>> '{control_plane,version}' from '\d+\.\d+'), c.drift,
            shown_status(c.status, c.conditions), c.support_ends, c.standard_support_ends, c.extended_support_ends,
-           c.observed @> '{"auto_upgrades": true}', c.conditions @> '[{"code": "half_upgraded"}]', change::bigint, false
+           c.observed @> '{"auto_upgrades": true}', c.conditions @> '[{"code": "half_upgraded"}]', change::bigint
     where c.id is not null and c.forgotten_at is null;
 end;
 
@@ -206,4 +209,4 @@ begin
 end
 $$;
 
-create index intents_unanswered on intents (created_at) where settlement is null and answer is null;
+create index intents_unanswered on intents (created_at) where answer is null;

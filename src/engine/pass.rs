@@ -32,7 +32,7 @@ use crate::{
 };
 
 /// While reads of a cluster show no change, the time of its last read is stored only this often.
-const READ_TIME_INTERVAL: Duration = Duration::from_mins(1);
+pub(super) const READ_TIME_INTERVAL: Duration = Duration::from_mins(1);
 
 /// The working copy of an upgrade during one pass. Changes to it are stored only by `commit`.
 pub(super) struct Pass<'a> {
@@ -53,6 +53,8 @@ pub(super) struct Pass<'a> {
     pub began: Instant,
     /// When this worker read the cluster to confirm the previous step, if it has just done so.
     pub confirming_read_at: Option<Instant>,
+    /// How many passes the upgrade's job has had, with this one.
+    pub number: i64,
     /// Whether to store this pass's observation even if it shows no change, to update its time.
     pub stores_read_time: bool,
     /// Whether the open intent is being closed before the vendor has said how its work ended.
@@ -112,7 +114,11 @@ impl From<sqlx::Error> for Interruption {
 impl<'a> Pass<'a> {
     /// `None` if the upgrade has ended since the claim, or is for a vendor that only a newer
     /// replica knows.
-    pub async fn load(engine: &'a Engine, id: UpgradeId) -> sqlx::Result<Option<Self>> {
+    pub async fn load(
+        engine: &'a Engine,
+        lease: Lease,
+        id: UpgradeId,
+    ) -> sqlx::Result<Option<Self>> {
         let Some(Start { upgrade, cluster, intent, account, now }) =
             store::passes::start(&engine.app.db, id).await?
         else {
@@ -128,6 +134,7 @@ impl<'a> Pass<'a> {
             now,
             began: Instant::now(),
             confirming_read_at: None,
+            number: lease.claims(),
             stores_read_time: false,
             gives_up: false,
             support: None,
@@ -136,15 +143,15 @@ impl<'a> Pass<'a> {
         }))
     }
 
-    /// Whether this pass read something that the cluster's record needs.
-    pub fn must_store_observation(&self) -> bool {
-        let Cluster { observed, observed_at, lost, .. } = &self.cluster;
-        self.seen.as_ref().is_some_and(|seen| {
-            seen != observed
-                || lost.is_some()
-                || self.stores_read_time
-                || self.since(*observed_at) > READ_TIME_INTERVAL
-        })
+    /// Whether this pass read something that the cluster's record does not show.
+    pub fn has_seen_a_change(&self) -> bool {
+        let Cluster { observed, lost, .. } = &self.cluster;
+        self.seen.as_ref().is_some_and(|seen| seen != observed || lost.is_some())
+    }
+
+    pub fn must_store_read_time(&self) -> bool {
+        let is_due = self.since(self.cluster.observed_at) > READ_TIME_INTERVAL;
+        self.seen.is_some() && (self.stores_read_time || is_due)
     }
 
     /// Stores the decision. Returns false, with none of it stored, if one of these races was lost.

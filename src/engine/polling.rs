@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::pass::{Interruption, Next, Pass};
+use super::pass::{Interruption, Next, Pass, READ_TIME_INTERVAL};
 use crate::{
     domain::{Intent, Receipt, WaitCode},
     vendors::{Followed, Work, as_a_poll, sharing_lists},
@@ -49,7 +49,11 @@ impl Pass<'_> {
     ) -> Result<Followed, Interruption> {
         let interval = self.watch_interval(intent);
         let max_age = (interval * POLLS_FOR_EACH_OBSERVATION).min(OLDEST_OBSERVATION);
-        let is_record_old = self.since(self.cluster.observed_at) > max_age;
+        // While the workers are behind, polls are further apart than their interval. If the record's age
+        // alone decided, every poll would then read the cluster, and put them further behind.
+        let age = self.since(self.cluster.observed_at);
+        let has_its_turn = self.number % i64::from(POLLS_FOR_EACH_OBSERVATION) == 0;
+        let is_record_old = age > max_age && (has_its_turn || age > READ_TIME_INTERVAL);
         self.stores_read_time = is_record_old && self.cadence.has_short_polls;
         // A short poll asks only about the vendor's operation. Clearing an error or a wait, or
         // confirming the step, takes a read of the cluster itself.

@@ -34,7 +34,7 @@ async fn run_once(
     id: UpgradeId,
     confirming_read_at: Option<Instant>,
 ) -> app::Result<Option<Instant>> {
-    let Some(mut pass) = Pass::load(engine, id).await? else {
+    let Some(mut pass) = Pass::load(engine, lease, id).await? else {
         return Ok(None);
     };
     pass.confirming_read_at = confirming_read_at;
@@ -56,9 +56,12 @@ async fn run_once(
 
     if let Next::At(due) = next
         && (&pass.upgrade, &pass.intent) == (&upgrade_as_read, &intent_as_read)
-        && !pass.must_store_observation()
+        && !pass.has_seen_a_change()
     {
-        // There is nothing to store, so the revision is not checked. An operator may have changed
+        if pass.must_store_read_time() {
+            store::clusters::record_unchanged_read(&engine.app.db, &pass.cluster, pass.now).await?;
+        }
+        // There is no decision to store, so the revision is not checked. An operator may have changed
         // the upgrade since it was loaded, but that change also marked the job as woken, and
         // releasing a woken job makes it due at once instead of at `due`.
         store::jobs::release_without_sync(&engine.app.db, lease, due).await?;
@@ -111,7 +114,7 @@ pub(super) async fn report_internal_error(
     lease: Lease,
     id: UpgradeId,
 ) -> app::Result<()> {
-    if let Some(mut pass) = Pass::load(engine, id).await? {
+    if let Some(mut pass) = Pass::load(engine, lease, id).await? {
         let (upgrade, intent) = (pass.upgrade.clone(), pass.intent.clone());
         let message = "Kratchet failed while working on this upgrade, and keeps trying. Its logs have the cause; please report it.";
         let next = pass.raise(FailureCode::InternalError.because(message));

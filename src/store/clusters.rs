@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use serde::Deserialize;
-use sqlx::{PgConnection, PgExecutor, types::Json};
+use sqlx::{PgConnection, PgExecutor, PgPool, types::Json};
 use uuid::Uuid;
 
 use super::{as_text, parse, selector::predicate};
@@ -67,7 +67,7 @@ pub(super) fn cluster(row: Row) -> sqlx::Result<Cluster> {
 }
 
 macro_rules! select {
-    ($rest:literal $(, $arg:expr)*) => {
+    (from $clusters:literal, $rest:literal $(, $arg:expr)*) => {
         sqlx::query_as!(
             Row,
             r#"select id, name, account, vendor, vendor_ref, labels as "labels: _", desired_version,
@@ -77,10 +77,13 @@ macro_rules! select {
                       outside_nodes as "outside_nodes: _", maintenance as "maintenance: _",
                       pace_loans as "pace_loans: _", taken_back as "taken_back: _", tags as "tags: _",
                       (select id from upgrades where cluster_id = clusters.id and outcome is null) as live_upgrade
-               from clusters where forgotten_at is null "# + $rest
+               from "# + $clusters + " where forgotten_at is null " + $rest
             $(, $arg)*
         )
         .try_map(cluster)
+    };
+    ($rest:literal $(, $arg:expr)*) => {
+        select!(from "clusters", $rest $(, $arg)*)
     };
 }
 
@@ -153,6 +156,19 @@ pub async fn save(db: &mut PgConnection, cluster: &Cluster) -> sqlx::Result<()> 
     Ok(())
 }
 
+/// Records a read at `at` that showed no change from `known`, unless another has been stored since. The
+/// commit does not wait for the disk, because losing it only makes the record look older.
+pub async fn record_unchanged_read(db: &PgPool, known: &Cluster, at: Time) -> sqlx::Result<()> {
+    let recorded = sqlx::query!(
+        "update clusters set observed_at = $3
+         where id = $1 and observed_at = $2 and observed_at < $3 and set_config('synchronous_commit', 'off', true) = 'off'",
+        known.id.0,
+        known.observed_at,
+        at,
+    );
+    recorded.execute(db).await.map(drop)
+}
+
 pub async fn forget(db: &mut PgConnection, id: ClusterId) -> sqlx::Result<()> {
     let forgotten = sqlx::query!("update clusters set forgotten_at = now() where id = $1", id.0);
     forgotten.execute(db).await.map(drop)
@@ -173,7 +189,9 @@ pub async fn find(
 }
 
 pub async fn by_id(db: impl PgExecutor<'_>, id: ClusterId) -> sqlx::Result<Option<Cluster>> {
-    select!("and id = $1", id.0).fetch_optional(db).await
+    select!(from "(select * from clusters where id = $1 offset 0) clusters", "", id.0)
+        .fetch_optional(db)
+        .await
 }
 
 /// The clusters with these ids, including forgotten ones, sorted by name.

@@ -225,7 +225,7 @@ pub async fn prune(db: impl PgExecutor<'_>, retention: Duration) -> sqlx::Result
         "delete from events where id in (
              select id from events
              where at < now() - make_interval(secs => $1)
-               and not exists (select from upgrades u where u.id = upgrade_id and outcome is null)
+               and (select outcome is null from upgrades u where u.id = upgrade_id) is not true
                and not exists (select from rollouts r where r.id = rollout_id and outcome is null)
                and not exists (select from deliveries d join webhooks w on w.id = webhook_id
                                where event_id = events.id and due_at is not null)

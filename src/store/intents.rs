@@ -86,8 +86,8 @@ pub async fn record_answer(db: &mut PgConnection, id: Uuid, answer: &Answer) -> 
 /// vendor after the caller has been told that work has stopped.
 pub async fn has_write_in_flight(db: impl PgExecutor<'_>, time: Time) -> sqlx::Result<bool> {
     let is_leaving = sqlx::query_scalar!(
-        r#"select exists (select from intents where settlement is null and answer is null
-                          and created_at between now() - interval '1 second' and $1) as "is_leaving!""#,
+        r#"select bool_or(settlement is null) is true as "is_leaving!" from intents
+           where answer is null and created_at between now() - interval '1 second' and $1"#,
         time
     );
     is_leaving.fetch_one(db).await

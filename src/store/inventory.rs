@@ -34,7 +34,9 @@ pub async fn groups(
                   coalesce(support_ends < today, false) as "is_past_support!",
                   auto_upgrades as "auto_upgrades!", is_half_upgraded as "is_half_upgraded!",
                   label, sum(clusters)::bigint as "clusters!"
-           from (select *, null as label from cluster_counts where $1::text is null and $2::text is null
+           from (select vendor, minor, drift, status, support_ends, standard_support_ends, extended_support_ends,
+                        auto_upgrades, is_half_upgraded, clusters, null as label
+                 from cluster_counts where $1::text is null and $2::text is null
                  union all
                  select it.*, all_labels ->> $2 from clusters c, counted_as(c, 1) it
                  where ($1 is not null or $2 is not null) and ($1 is null or all_labels @@ $1::jsonpath)) counts,

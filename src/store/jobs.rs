@@ -83,6 +83,13 @@ pub struct Lease {
     epoch: i64,
 }
 
+impl Lease {
+    /// How often the job has been claimed.
+    pub(crate) fn claims(self) -> i64 {
+        self.epoch
+    }
+}
+
 /// A job that has just been claimed.
 #[derive(Debug)]
 pub struct Job {
@@ -220,7 +227,7 @@ pub async fn wake_held(db: &mut PgConnection, rollout: Option<RolloutId>) -> sql
              where (kind = 'rollout' and $1::uuid is null) or (kind = 'upgrade' and subject in (
                  select id from upgrades u
                  where outcome is null and ($1 is null or rollout_id = $1)
-                   and not exists (select from intents where upgrade_id = u.id and settlement is null)))
+                   and (select true from intents where upgrade_id = u.id and settlement is null) is null))
              order by kind desc, subject for update)",
         rollout.map(|id| id.0),
     )

@@ -6,6 +6,10 @@
 //! rollout, the `one_at_a_time_by` lock, a plan, a cluster, an upgrade, the upgrade's job, a rollout's
 //! job, and the jobs that make a plan.
 //!
+//! The main pool keeps each statement's plan. A partial index looks free while it is empty, so a plan
+//! from a quiet hour may read all of it for one row of a busy one. `offset 0` and scalar subqueries
+//! leave Postgres no such choice.
+//!
 //! A parameter named `within` is the selector of the caller's token. It restricts a query to the
 //! clusters that the caller may see, and `None` means all clusters.
 

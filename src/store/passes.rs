@@ -28,10 +28,10 @@ pub async fn start(db: impl PgExecutor<'_>, id: UpgradeId) -> sqlx::Result<Optio
                   (select to_json(it) from (select c.*, u.id as live_upgrade) it) as "cluster!: Json<clusters::Row>",
                   (select to_json(i) from intents i where upgrade_id = u.id and settlement is null) as "intent: Json<intents::Row>",
                   a.updated_at as "updated_at!", in_cluster_checks as "in_cluster_checks!", clock_timestamp() as "now!"
-           from upgrades u,
+           from (select * from upgrades where id = $1 offset 0) u,
                 lateral (select * from clusters where id = u.cluster_id offset 0) c,
                 lateral (select * from accounts where name = c.account_in_use offset 0) a
-           where u.id = $1 and outcome is null"#,
+           where outcome is null"#,
         id.0,
     )
     .try_map(|row| {

@@ -43,8 +43,9 @@ pub async fn of_rollout(db: impl PgExecutor<'_>, rollout: RolloutId) -> sqlx::Re
         r#"with recursive tries as (
                select id, retry_of, 0 as age from rollouts where id = $1
                union all select r.id, r.retry_of, age + 1 from rollouts r join tries on r.id = tries.retry_of)
-           select distinct age, stage, c.vendor, plan #> '{goal,pins}' as "pins!: Json<Pins>"
-           from tries join members m on m.rollout_id = tries.id join clusters c on c.id = m.cluster_id
+           select distinct age, stage, (select vendor from clusters where id = cluster_id) as "vendor!",
+                  plan #> '{goal,pins}' as "pins!: Json<Pins>"
+           from tries, lateral (select * from members where rollout_id = tries.id offset 0) m
            where plan #> '{goal,pins}' is not null
            order by age desc, stage, 4"#,
         rollout.0
@@ -71,10 +72,11 @@ pub async fn proven(
                union all select r.id, r.retry_of from rollouts r join tries on r.id = tries.retry_of)
            select distinct coalesce(u.goal, plan -> 'goal') -> 'pins' as "pins!: Json<Pins>",
                   jsonb_path_query_array(coalesce(after, '{}'), '$.pools[*].image_release ? (@ != null)') as "running!: Json<Vec<String>>"
-           from tries join members m on m.rollout_id = tries.id left join upgrades u on u.id = upgrade_id
-           where stage < case when tries.id = $1 then $2 else 2147483647 end and m.name > ''
-             and member_state(phase, u) = 'succeeded'
-             and coalesce(u.goal, plan -> 'goal') ? 'pins'"#,
+           from tries,
+                lateral (select * from members where rollout_id = tries.id and name > ''
+                                                 and stage < case when tries.id = $1 then $2 else 2147483647 end offset 0) m
+                left join lateral (select goal, member_state(phase, it) as state from upgrades it where id = upgrade_id offset 0) u on true
+           where coalesce(u.state, standing) = 'succeeded' and coalesce(u.goal, plan -> 'goal') ? 'pins'"#,
         rollout.0,
         stage as i32,
     )

@@ -220,7 +220,9 @@ pub async fn unmatched(
     within: Option<&Selector>,
 ) -> sqlx::Result<Vec<(RolloutId, Name)>> {
     sqlx::query!(
-        "select r.id, c.name from rollouts r join clusters c on c.id = any (unmatched)
+        "select r.id, c.name
+         from rollouts r, unnest(unmatched) as cluster,
+              lateral (select name, all_labels from clusters where id = cluster offset 0) c
          where r.id = any ($1) and ($2::text is null or all_labels @@ (select $2::jsonpath))
          order by c.name",
         rollouts,

@@ -62,7 +62,7 @@ pub async fn read(
     let groups = groups.fetch_all(&mut *tx).await?;
     let queue = groups.iter().find(|it| it.standing == "pending");
     let depth_of = |group: &Group| match (focus, group.standing.as_str()) {
-        (_, "parked") | (Focus::Queue { with_running: true, .. }, "started") => i64::MAX,
+        (Focus::Queue { with_running: true, .. }, "started") => i64::MAX,
         (Focus::Stage(stage), _) if group.stage as usize == stage => i64::MAX,
         (Focus::Queue { depth, .. }, "pending")
             if queue.is_some_and(|it| it.stage == group.stage) =>
@@ -79,10 +79,16 @@ pub async fn read(
         r#"with chosen as (
                select cluster_id
                from unnest($2::integer[], $3::text[], $4::bigint[]) as wanted (stage, standing, depth),
-                    lateral (select cluster_id from members m
-                             where (m.rollout_id, m.stage, m.standing) = ($1, wanted.stage, wanted.standing) and name > ''
-                               and (m.standing <> 'started' or (select state = 'running' from upgrades where id = upgrade_id))
-                             order by name limit depth) it
+                    lateral (select unnest((array_agg(cluster_id order by name))[:$6::bigint::integer]) as cluster_id
+                             from (select cluster_id, name, is_amended, upgrade_id from members m
+                                   where (m.rollout_id, m.stage, m.standing) = ($1, wanted.stage, wanted.standing) and name > ''
+                                     and (m.standing <> 'started' or (select state = 'running' from upgrades where id = upgrade_id))
+                                   order by name limit depth) m
+                             group by is_amended,
+                                      (select id from upgrades where cluster_id = m.cluster_id and outcome is null) is distinct from upgrade_id,
+                                      case when cardinality($5::text[]) > 0 then (
+                                          select array(select all_labels ->> key from unnest($5) as key)::text collate "C"
+                                          from clusters where id = m.cluster_id) end) it
                union
                select cluster_id from exceptional_members where rollout_id = $1),
            described as (
@@ -121,7 +127,7 @@ pub async fn read(
         let mut own: Vec<_> =
             rows.iter_mut().filter(|it| it.stage == *stage && it.standing == *standing).collect();
         let unread = members - own.iter().map(|it| it.stands_for).sum::<i64>();
-        // Every started member that is not running has been read.
+        // Every member whose upgrade is not running has been read.
         let running = MemberState::Running.to_string();
         match own.iter_mut().rfind(|it| standing != "started" || it.state == running) {
             Some(last) if unread > 0 => last.stands_for += unread,

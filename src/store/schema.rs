@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use sqlx::{
-    PgConnection,
+    Connection, PgConnection,
     migrate::{Migrate, MigrateError, Migrator},
 };
 
@@ -72,6 +72,9 @@ pub async fn migrate(db: &mut PgConnection) -> anyhow::Result<()> {
             bail!("{error}");
         }
         tracing::warn!(%error, "a migration waits for another session to release a table");
+        // sqlx sends the rollback only with the next message, and Postgres would end a session that
+        // stayed in its transaction meanwhile.
+        db.ping().await?;
         tokio::time::sleep(RETRY_DELAY).await;
     }
 }

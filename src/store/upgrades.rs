@@ -267,8 +267,11 @@ pub async fn requesters(db: impl PgExecutor<'_>, id: UpgradeId) -> sqlx::Result<
            select requested_by as "actor!: Json<Actor>" from tries
            union select jsonb_path_query(waivers, '$[*].signature.by') from tries
            union select requested_by from runs
-           union select jsonb_path_query(stages -> stage, '$.requesters[*]')
-                 from tries join members using (rollout_id, cluster_id) join rollouts r on r.id = rollout_id"#,
+           union select jsonb_path_query(
+                     (select stages -> (select stage from members where rollout_id = r.id and cluster_id = tries.cluster_id)
+                      from rollouts r where r.id = tries.rollout_id),
+                     '$.requesters[*]')
+                 from tries"#,
         id.0,
     )
     .map(|row| row.actor.0)

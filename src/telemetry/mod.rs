@@ -74,8 +74,16 @@ pub fn start(level: &str, format: LogFormat) -> anyhow::Result<Telemetry> {
             .boxed(),
     };
     let provider = tracer_provider().context("the OTEL_EXPORTER_OTLP settings")?;
-    let traces =
-        tracing_opentelemetry::layer().with_tracer(provider.tracer("kratchet")).with_filter(ours);
+    // A span is entered each time that its future is polled, so work on entering adds up. Nothing
+    // reads OpenTelemetry's own current context, and only an exported span needs attributes.
+    let is_exported = exports_traces();
+    let traces = (tracing_opentelemetry::layer().with_tracer(provider.tracer("kratchet")))
+        .with_context_activation(false)
+        .with_tracked_inactivity(is_exported)
+        .with_location(is_exported)
+        .with_threads(is_exported)
+        .with_target(is_exported)
+        .with_filter(ours);
     tracing_subscriber::registry()
         .with(logs.with_filter(is_logged))
         .with(traces)
@@ -89,15 +97,19 @@ fn setting(name: &str) -> Option<String> {
 }
 
 /// Traces are exported only if an OTLP endpoint is configured. Log lines get trace ids either way.
+fn exports_traces() -> bool {
+    let endpoint =
+        setting("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or(setting("OTEL_EXPORTER_OTLP_ENDPOINT"));
+    let is_disabled =
+        setting("OTEL_SDK_DISABLED").is_some_and(|it| it.eq_ignore_ascii_case("true"));
+    endpoint.is_some() && !is_disabled
+}
+
 fn tracer_provider() -> anyhow::Result<SdkTracerProvider> {
     let name = setting("OTEL_SERVICE_NAME").unwrap_or("kratchet".to_owned());
     let provider = SdkTracerProvider::builder()
         .with_resource(Resource::builder().with_service_name(name).build());
-    let endpoint =
-        setting("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or(setting("OTEL_EXPORTER_OTLP_ENDPOINT"));
-    if endpoint.is_none()
-        || setting("OTEL_SDK_DISABLED").is_some_and(|it| it.eq_ignore_ascii_case("true"))
-    {
+    if !exports_traces() {
         return Ok(provider.build());
     }
     let exporter = opentelemetry_otlp::SpanExporter::builder().with_http().build()?;

@@ -40,3 +40,43 @@ async fn the_schema_rejects_impossible_rows() {
         );
     }
 }
+
+/// The workers' connections keep each plan, so one that was made on empty tables is still in use when
+/// a rollout has filled them.
+#[tokio::test]
+async fn a_query_for_one_id_reads_no_whole_index_even_if_it_is_planned_on_empty_tables() {
+    let rig = Rig::new().await;
+    let mut db = rig.db.acquire().await.unwrap().detach();
+    let settings = "set enable_seqscan = off; set plan_cache_mode = force_generic_plan";
+    sqlx::raw_sql(settings).execute(&mut db).await.unwrap();
+    let mut checked = 0;
+    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.sqlx")).unwrap() {
+        let recorded: Value =
+            serde_json::from_slice(&std::fs::read(file.unwrap().path()).unwrap()).unwrap();
+        let query = text(&recorded["query"]);
+        if ![" id = $1", ".id = $1"].iter().any(|it| query.contains(it)) {
+            continue;
+        }
+        let parameters = recorded["describe"]["parameters"]["Left"].as_array().unwrap();
+        let nulls = vec!["null"; parameters.len()].join(", ");
+        let explain = format!(
+            "prepare checked_{checked} as {query}; explain (format json) execute checked_{checked} ({nulls})"
+        );
+        let plan = sqlx::raw_sql(AssertSqlSafe(explain)).fetch_one(&mut db).await.unwrap();
+        let plan: Value = sqlx::Row::get(&plan, 0);
+        assert_eq!(whole_scans(&plan[0]["Plan"]), [""; 0], "{query}");
+        checked += 1;
+    }
+    assert!(checked > 20, "{checked}");
+}
+
+/// The tables that grow with the fleet, and that a node of this plan reads from end to end.
+fn whole_scans(node: &Value) -> Vec<&str> {
+    let table = node["Relation Name"].as_str().unwrap_or_default();
+    let is_whole = ["Seq Scan", "Index Scan", "Index Only Scan"]
+        .contains(&text(&node["Node Type"]))
+        && node["Index Cond"].is_null()
+        && ["clusters", "upgrades", "intents", "members", "events", "jobs"].contains(&table);
+    let below = node["Plans"].as_array().into_iter().flatten().flat_map(whole_scans);
+    below.chain(is_whole.then_some(table)).collect()
+}

@@ -59,7 +59,7 @@ def test_a_dump_from_mid_rollout_repeats_no_write_and_hides_no_failure(
     subprocess.run(load, check=True, stdout=subprocess.DEVNULL)
     api = deployed.replica(DATABASE_URL=url).api
     assert breaks(api) == ["restored"]
-    missed = api.call("GET", f"/events?cursor={newest_event}")["items"]
+    missed = api.call("GET", f"/events?limit=1000&cursor={newest_event}")["items"]
     assert "database.interrupted" in [it["type"] for it in missed]
 
     def members() -> dict[str, Json]:

@@ -137,7 +137,9 @@ async fn neither_a_policy_nor_an_older_plan_puts_the_bad_version_back_and_a_pers
     let taken_back = rig.sim.versions("dev-a").await;
     assert_eq!(taken_back, ["1.33.6-gke.400", "1.33.4-gke.900"]);
 
-    let policy = json!({"schedule": "0 2 * * *", "time_zone": "UTC", "rollout": {"selector": "*", "upgrade": request}});
+    // Soon enough for the older plan not to expire.
+    let schedule = (Utc::now() + chrono::TimeDelta::hours(2)).format("0 %-H * * *").to_string();
+    let policy = json!({"schedule": schedule, "time_zone": "UTC", "rollout": {"selector": "*", "upgrade": request}});
     rig.put("policies/nightly", policy).await;
     rig.wait(3 * 3600).await;
     rig.run().await;
@@ -169,7 +171,7 @@ async fn what_a_stage_gave_back_reaches_no_later_stage_by_a_retry_or_by_the_poli
         let policy = rig.api.get("/v1/policies/nightly").await.is(200);
         Rollout { api: rig.api.clone(), id: text(&policy["last_run"]["rollout"]).to_owned() }
     };
-    let first = next_run(3).await;
+    let first = next_run(24).await;
     // The rollback waits for an approval, so the canary stays on the bad version.
     rig.put("protections/dev", json!({"selector": "env=dev"})).await;
     let rollback = Rollout::accepted(&rig.api, roll_back(&first, "dev").await);

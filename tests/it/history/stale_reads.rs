@@ -66,7 +66,9 @@ async fn nothing_believes_a_read_below_a_confirmed_step() {
 async fn a_rollout_that_was_planned_earlier_does_not_repeat_the_step() {
     on_each(&ALL, async |vendor, rig| {
         rig.keep_answers().await;
-        let plan = rig.api.post("/v1/rollout-plans", rollout()).await.is(202);
+        // With the very same request, the member would need no upgrade of its own.
+        let order = with(rollout(), json!({"upgrade": {"version": "1.34", "addons": "none"}}));
+        let plan = rig.api.post("/v1/rollout-plans", order).await.is(202);
         rig.catch_up().await;
         let upgrade = rig.start_to("1.34").await;
         rig.run().await;
