@@ -15,11 +15,9 @@ UPGRADES, WORKERS, LATENCY_SECONDS = 150, 8, 0.1
 
 def measure(_: Sizes) -> Iterator[Figure]:
     one = upgrades_a_second(1)
-    for count in (2, 3):
+    for count, target in ((2, 1.6), (3, 2.4)):
         rate = upgrades_a_second(count)
-        yield Figure(
-            f"{count} replicas of {WORKERS} workers", rate, "/s", one, at_least=count * 0.8
-        )
+        yield Figure(f"{count} replicas of {WORKERS} workers", rate, "/s", one, at_least=target)
 
 
 def upgrades_a_second(replicas: int) -> float:

@@ -18,9 +18,11 @@ class Vendor:
     fields: Json = field(default_factory=dict)
 
 
+DIGITALOCEAN = ("1.33.4-do.1", "1.34.2-do.0", "1.35.1-do.2")
 VENDORS = {
     "aks": Vendor(("1.33.4", "1.34.2", "1.35.1"), (3, 6)),
-    "digitalocean": Vendor(("1.33.4-do.1", "1.34.2-do.0", "1.35.1-do.2"), (1, 2)),
+    # A review can prove a roll only from a version that is listed as its minor's newest patch.
+    "digitalocean": Vendor(DIGITALOCEAN, (1, 2), {"offered": DIGITALOCEAN}),
     "eks": Vendor(("1.33", "1.34", "1.35"), (3, 6)),
     # Its pools may trail by two minors, so they roll once.
     "gke": Vendor(("1.33.4-gke.900", "1.34.2-gke.700", "1.35.1-gke.200"), (3, 4)),
@@ -57,9 +59,8 @@ class Cluster:
             vendor=self.vendor,
             name=self.name,
             version=vendor.versions[0],
-            offered=vendor.versions[1:],
             node_pools=[{"name": name} for name in POOLS],
-            **vendor.fields | fields,
+            **{"offered": vendor.versions[1:]} | vendor.fields | fields,
         )
         return {"name": self.name, "account": self.vendor, "vendor_ref": created["vendor_ref"]}
 

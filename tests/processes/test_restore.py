@@ -65,7 +65,7 @@ def test_a_dump_from_mid_rollout_repeats_no_write_and_hides_no_failure(
     def members() -> dict[str, Json]:
         return {it["cluster"]: it for it in api.call("GET", f"{rollout}/members")["items"]}
 
-    # Only upgrades on the two vendors that show no sign of a pending write need attention.
+    # Only upgrades whose vendor shows no sign of their pending write need attention.
     def in_need() -> set[str]:
         return {name for name, it in members().items() if it["state"] == "needs_attention"}
 
