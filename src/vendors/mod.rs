@@ -17,6 +17,7 @@ mod fields;
 mod gaps;
 mod gke;
 mod ovh;
+mod profile;
 mod replacement;
 mod scaleway;
 mod session;
@@ -43,7 +44,7 @@ pub use connector::{BadAccount, Connector, Credentials};
 pub use conventions::Conventions;
 pub use doctor::{DoctorRules, PastOperation};
 pub use fields::{Field, FieldKind};
-use transport::Quota;
+pub use profile::{Features, Profile};
 pub use transport::{
     Deadline, Draft, Exchange, NoSlot, Note, Permit, QuotaStore, Tape, TapedAnswer, TapedRequest,
     TapedResponse, ahead_of_the_queue, as_a_poll, as_background_work, note, sharing_lists,
@@ -53,7 +54,7 @@ pub use transport::{
 use crate::domain::{
     Check, CheckCode, Fault, Intent, Maintenance, Minor, Observation, PlanImpact, Receipt, Request,
     Resource, Review, RollbackGoal, RollbackOffers, Step, Survey, VendorError, VendorMessage,
-    VendorRules, VendorSupport, VendorTags,
+    VendorSupport, VendorTags,
     text::{Invalid, quoted},
 };
 
@@ -360,49 +361,6 @@ pub enum Progress {
     /// The vendor does not report the outcome. Carries the reason. If this persists, the upgrade
     /// needs attention.
     Unknown(String),
-}
-
-/// Static facts about a vendor, which are the same for every account.
-pub struct Profile {
-    pub name: &'static str,
-    pub title: &'static str,
-    pub settings: &'static [Field],
-    pub credentials: &'static [Field],
-    pub vendor_ref: &'static str,
-    /// The rules for an ordinary cluster. A survey gives those for the cluster that it has read.
-    pub rules: &'static VendorRules,
-    pub features: Features,
-    pub conventions: Conventions,
-    pub cadence: Cadence,
-    pub terraform: &'static terraform::Terraform,
-    pub doctor: &'static DoctorRules,
-    /// The rate limit for all calls together.
-    quota: Quota,
-    /// The account setting that names what the vendor's quota applies to (a project or a
-    /// subscription), if there is one.
-    tenant: Option<&'static str>,
-    connect: fn(connector::Setup) -> Result<Arc<dyn Vendor>, BadAccount>,
-}
-
-/// What an adapter can do beyond what its vendor's rules imply.
-pub struct Features {
-    pub image_types: bool,
-    pub addons: bool,
-    pub workload_identity: bool,
-    /// Whether a pool's roll can be stopped.
-    pub abort: bool,
-    /// Whether a cluster has tags, each with a name and a value.
-    pub tags: bool,
-}
-
-impl Features {
-    pub const NONE: Self = Self {
-        image_types: false,
-        addons: false,
-        workload_identity: false,
-        abort: false,
-        tags: false,
-    };
 }
 
 /// How long a vendor's end-of-support dates are cached.
