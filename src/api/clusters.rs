@@ -132,7 +132,6 @@ async fn list_clusters(
         auto_upgrades: query.auto_upgrades.map(|it| it.0),
         vendor_ref: query.vendor_ref.map(|it| printable(&it)),
         name_part: query.q.map(|it| printable(it.trim()).to_lowercase()),
-        names: None,
         nodes_lag: query.nodes_lag.map(|it| it.0),
         addon: query.addon.map(|it| match printable(it.trim()).split_once('@') {
             Some((name, version)) => json!({"name": name, "version": version}),

@@ -32,7 +32,6 @@ pub struct Filter {
     /// A part of the name, in lower case.
     pub name_part: Option<String>,
     pub not_understood: Option<bool>,
-    pub names: Option<Vec<String>>,
     /// Whether some nodes are on an older minor than the control plane.
     pub nodes_lag: Option<bool>,
     /// A managed add-on that the cluster has, as JSON with its `name` and perhaps its `version`.
@@ -45,7 +44,7 @@ macro_rules! select {
         sqlx::query!(
             r#"select to_json(it) as "cluster!: Json<Row>", it.sorted_by as "sorted_by!"
                from (select c.*, (select id from upgrades where cluster_id = c.id and outcome is null) as live_upgrade,
-                            case $15::text
+                            case $14::text
                                 when 'days_left' then to_char(support_lasts_until(support_ends, standard_support_ends, extended_support_ends, today), 'YYYY-MM-DD')
                                 when 'version' then sortable_version(observed #>> '{control_plane,version}')
                                 when 'status' then shown_status(status, conditions)
@@ -65,9 +64,8 @@ macro_rules! select {
                        and ($9::text is null or strpos(lower($9), lower(split_part(vendor_ref, '/', -1))) > 0)
                        and ($10::text is null or strpos(name, $10) > 0)
                        and ($11::bool is null or (observed ? 'not_understood') = $11)
-                       and ($12::text[] is null or name = any ($12))
-                       and ($13::bool is null or nodes_lag(observed, outside_nodes) = $13)
-                       and ($14::jsonb is null or observed -> 'addons' @> jsonb_build_array($14))) it "# + $rest,
+                       and ($12::bool is null or nodes_lag(observed, outside_nodes) = $12)
+                       and ($13::jsonb is null or observed -> 'addons' @> jsonb_build_array($13))) it "# + $rest,
             predicate([$within, $filter.selector.as_ref()]),
             as_text($filter.drift.as_ref()),
             as_text($filter.status.as_ref()),
@@ -79,7 +77,6 @@ macro_rules! select {
             $filter.vendor_ref,
             $filter.name_part,
             $filter.not_understood,
-            $filter.names.as_deref(),
             $filter.nodes_lag,
             $filter.addon,
             $order.key.to_string(),
@@ -103,7 +100,7 @@ pub async fn page(
         (after.map_or("", |it| it.name.as_str()), after.map(|it| it.value.as_str()));
     if order == ClusterOrder::default() {
         return select!(
-            "where name > $17 order by name limit $16",
+            "where name > $16 order by name limit $15",
             filter,
             within,
             order,
@@ -114,8 +111,8 @@ pub async fn page(
         .await;
     }
     select!(
-        "where $18::text is null or case when $19 then (sorted_by, name) < ($18, $17) else (sorted_by, name) > ($18, $17) end
-         order by case when $19 then sorted_by end desc, case when $19 then name end desc, sorted_by, name limit $16",
+        "where $17::text is null or case when $18 then (sorted_by, name) < ($17, $16) else (sorted_by, name) > ($17, $16) end
+         order by case when $18 then sorted_by end desc, case when $18 then name end desc, sorted_by, name limit $15",
         filter, within, order, limit, name, value, order.is_reversed
     )
     .fetch_all(db)

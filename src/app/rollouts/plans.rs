@@ -171,10 +171,10 @@ async fn visible_among(app: &App, names: &[Name], within: Option<&Selector>) -> 
     if visible.is_empty() { Err(Error::NotFound("rollout plan")) } else { Ok(visible) }
 }
 
-pub(super) async fn lock_unstarted(tx: &mut PgConnection, id: PlanId) -> Result<StoredPlan> {
+pub(super) async fn lock_unstarted(tx: &mut PgConnection, id: PlanId) -> Result<()> {
     let plan = store::plans::lock(tx, id).await?.ok_or(Error::NotFound("rollout plan"))?;
     match plan.rollout {
         Some(rollout) => Err(Error::PlanStarted(rollout)),
-        None => Ok(plan),
+        None => Ok(()),
     }
 }
