@@ -19,6 +19,11 @@ from population import ensure_upgraded_once, register, writes_of
 READS_A_SECOND = 20
 FREEZE, FREEZE_EVERY_SECONDS = "a freeze", 5
 PLANNING_LIMIT_SECONDS = 1800
+STEP_TIMES = """
+select vendor, avg(extract(epoch from after_at - i.created_at))::float8
+from intents i join upgrades u on u.id = upgrade_id join clusters c on c.id = cluster_id
+group by vendor order by vendor
+"""
 
 
 def measure(sizes: Sizes) -> Iterator[Figure]:
@@ -62,6 +67,8 @@ def roll_out(sizes: Sizes, most_megabytes: int, **settings: str) -> Iterator[Fig
         ensure_upgraded_once(deployed.sim, clusters)
 
         yield Figure("From acceptance to the end", lasted, "s", ideal, at_most=1.05)
+        for vendor, took in deployed.postgres.rows(STEP_TIMES):
+            yield Figure(f"  a step on {vendor}, until confirmed", took, "s", sizes.operation_seconds)
         peak = peak_megabytes(replica)
         yield Figure("Peak memory, planning included", peak, "MB", at_most=most_megabytes)
         freezes = latencies.pop(FREEZE)

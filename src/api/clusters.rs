@@ -14,7 +14,7 @@ use super::{
     with_etag, with_location,
 };
 use crate::{
-    app::{self, ClusterEdit, ClusterFilter, NewCluster, inventory::Recreated},
+    app::{self, ClusterEdit, ClusterFilter, NewCluster, refresh::Recreated},
     contract::{
         Cluster, Date, EditCluster, Flag, LabelClusters, Labelled, List, OfferedVersion,
         RegisterCluster, Versions, VouchForCluster,
@@ -226,7 +226,7 @@ async fn refresh_cluster(
     caller: Caller<may::Operate>,
     PathId(name): PathId<Name>,
 ) -> ApiResult<WithEtag<Cluster>> {
-    Ok(view(app::inventory::refresh_cluster(&app, &caller, &name, Recreated::Accept).await?))
+    Ok(view(app::refresh::refresh_cluster(&app, &caller, &name, Recreated::Accept).await?))
 }
 
 /// Read a cluster from its vendor again
@@ -240,7 +240,7 @@ async fn reread_cluster(
     caller: Caller<may::Operate>,
     PathId(name): PathId<Name>,
 ) -> ApiResult<WithEtag<Cluster>> {
-    Ok(view(app::inventory::refresh_cluster(&app, &caller, &name, Recreated::Report).await?))
+    Ok(view(app::refresh::refresh_cluster(&app, &caller, &name, Recreated::Report).await?))
 }
 
 /// Vouch for a cluster's state

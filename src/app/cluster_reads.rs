@@ -69,6 +69,27 @@ impl Reading {
         Ok(())
     }
 
+    /// Whether `record` would leave all of `known` as it is, except the time of its last read.
+    pub async fn changes_nothing(
+        &self,
+        db: &mut PgConnection,
+        known: &Cluster,
+    ) -> sqlx::Result<bool> {
+        let Self { observed, tags, support, is_support_known, outside_nodes, maintenance } = self;
+        let is_same = *observed == known.observed
+            && (tags.is_none() || *tags == known.tags.at_vendor)
+            && (!is_support_known || *support == known.vendor_support)
+            && (outside_nodes, maintenance) == (&known.outside_nodes, &known.maintenance);
+        if !is_same || known.lost.is_some() || !known.pace_loans.is_empty() {
+            return Ok(false);
+        }
+        // The drift and the conditions also depend on the cluster's history, and on this release.
+        let (history, mut again) = (store::history::of(db, known).await?, known.clone());
+        again.update_drift_and_conditions(&history);
+        Ok(history.0.iter().all(|it| it.succeeded)
+            && (again.drift, &again.conditions) == (known.drift, &known.conditions))
+    }
+
     pub async fn record(
         self,
         app: &App,

@@ -26,6 +26,7 @@ pub mod policies;
 mod rate_limits;
 pub mod readiness;
 mod record;
+pub mod refresh;
 pub mod restore_detector;
 pub mod restore_review;
 pub mod rollback_plans;

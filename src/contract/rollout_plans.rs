@@ -129,8 +129,11 @@ pub struct Forecast {
     /// Null if a freeze with no end would stop the rollout.
     pub earliest_finish: Option<DateTime<Utc>>,
     /// The members whose current minor version loses support before their upgrade would finish. For
-    /// a blocked member, the end of the whole rollout is used.
+    /// a blocked member, the end of the whole rollout is used. A stored plan may list only the first 1,000.
     pub past_support: Vec<PastSupport>,
+    /// How many such members `past_support` leaves out.
+    #[serde(default)]
+    pub more_past_support: usize,
     pub assumptions: Assumptions,
     /// The times that this fleet's earlier steps took. They are used in place of the assumptions.
     #[serde(default)]
@@ -279,9 +282,9 @@ impl From<(domain::Candidate, Name)> for PlannedMember {
 }
 
 impl From<domain::Forecast> for Forecast {
-    fn from(
-        domain::Forecast { stage_ends, past_support, assumed, measured }: domain::Forecast,
-    ) -> Self {
+    fn from(forecast: domain::Forecast) -> Self {
+        let domain::Forecast { stage_ends, past_support, more_past_support, assumed, measured } =
+            forecast;
         let late = |it: domain::PastSupport| PastSupport {
             cluster: it.cluster.to_string(),
             support_ends: it.support_ends,
@@ -290,6 +293,7 @@ impl From<domain::Forecast> for Forecast {
         Self {
             earliest_finish: stage_ends.last().copied().flatten(),
             past_support: past_support.into_iter().map(late).collect(),
+            more_past_support,
             measured: (measured.into_iter())
                 .map(|it| MeasuredTime {
                     vendor: it.vendor,

@@ -34,6 +34,23 @@ pub fn listed<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
     if items.is_empty() { "none".to_owned() } else { items.join(", ") }
 }
 
+/// Joins the first `most` items, and counts the others.
+pub fn listed_up_to(
+    most: usize,
+    items: impl IntoIterator<IntoIter: ExactSizeIterator, Item: fmt::Display>,
+) -> String {
+    let items = items.into_iter();
+    listed_out_of(items.len(), items.take(most))
+}
+
+/// Joins some of `total` items, and counts the others.
+pub fn listed_out_of(total: usize, items: impl ExactSizeIterator<Item: fmt::Display>) -> String {
+    match total.saturating_sub(items.len()) {
+        0 => listed(items),
+        more => format!("{} and {more} more", listed(items)),
+    }
+}
+
 /// Normalises a keyword for matching: trimmed, in lower case, and with `_` for `-`.
 pub fn keyword(input: &str) -> String {
     input.trim().to_ascii_lowercase().replace('-', "_")

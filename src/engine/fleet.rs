@@ -126,7 +126,7 @@ impl Engine {
         // The job stays, so that no replica has to search the account for a reason to queue it again.
         if stalest.is_empty() {
             let (next, now) = (
-                store::clusters::next_stale_at(db, &account, interval).await?,
+                store::refreshes::next_stale_at(db, &account, interval).await?,
                 store::now(db).await?,
             );
             let due = next_recheck(next.or(Some(now + interval / 4)), now);
@@ -134,7 +134,7 @@ impl Engine {
         }
         let (began, mut read) = (Instant::now(), 0);
         for cluster in stalest.iter().take_while(|_| began.elapsed() < LONGEST_REFRESH) {
-            let refresh = app::inventory::refresh_in_background(&self.app, cluster);
+            let refresh = app::refresh::refresh_in_background(&self.app, cluster);
             self.app.stopping.run_until_cancelled(refresh).await.transpose()?;
             read += 1;
         }

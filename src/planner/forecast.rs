@@ -93,6 +93,7 @@ impl Forecaster {
         let mut forecast = Forecast {
             stage_ends: Vec::new(),
             past_support: Vec::new(),
+            more_past_support: 0,
             assumed: ASSUMED,
             measured,
         };

@@ -5,7 +5,7 @@
 
 use aws_lc_rs::digest;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::domain::{Candidate, CheckCode, Name, Phase, RolloutOrder, Terms};
 
@@ -43,7 +43,8 @@ pub(super) fn rollout_hash(order: &RolloutOrder, mut members: Vec<HashedMember>)
     let members: Vec<_> = members.into_iter().map(|it| it.covered).collect();
 
     let (terms, waived) = (&order.upgrade.terms, &order.upgrade.waive);
-    let hash = hash_of(&json!([order.stages, terms.overrides, waived, members]));
+    // The members stay out of `json!`, which would copy them into a tree of several times their size.
+    let hash = hash_of(&(json!(order.stages), json!(terms.overrides), json!(waived), members));
     let asked = [
         (terms.require_checks, "require_checks"),
         (order.upgrade.request.allow_jump, "allow_jump"),
@@ -58,6 +59,7 @@ fn in_order(checks: impl Iterator<Item = CheckCode>) -> std::collections::BTreeS
     checks.map(|check| check.to_string()).collect()
 }
 
-pub(super) fn hash_of(covered: &Value) -> String {
-    hex::encode(&digest::digest(&digest::SHA256, covered.to_string().as_bytes()).as_ref()[..16])
+pub(super) fn hash_of(covered: &impl Serialize) -> String {
+    let json = serde_json::to_vec(covered).expect("what is hashed has only strings for keys");
+    hex::encode(&digest::digest(&digest::SHA256, &json).as_ref()[..16])
 }

@@ -149,7 +149,7 @@ fn proposal(goal: Goal, shared: &Pins, request_blockers: Vec<Blocker>, facts: Fa
     covered.extend(goal.request.outside_nodes_wait.map(|wait| json!({"outside_nodes": wait})));
     covered.extend((!goal.request.pace.is_empty()).then(|| json!({"pace": goal.request.pace})));
     covered.extend(goal.request.rollback_window.map(|it| json!({"rollback_window": it})));
-    Proposal { goal, plan, hash: hash_of(&covered.into()) }
+    Proposal { goal, plan, hash: hash_of(&covered) }
 }
 
 /// Plans the steps to `goal`. A plan with any blocker, including `request_blockers`, has no steps.

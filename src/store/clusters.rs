@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use serde::Deserialize;
-use sqlx::{PgConnection, PgExecutor, PgPool, types::Json};
+use sqlx::{PgConnection, PgExecutor, types::Json};
 use uuid::Uuid;
 
 use super::{as_text, parse, selector::predicate};
@@ -158,13 +158,22 @@ pub async fn save(db: &mut PgConnection, cluster: &Cluster) -> sqlx::Result<()> 
 
 /// Records a read at `at` that showed no change from `known`, unless another has been stored since. The
 /// commit does not wait for the disk, because losing it only makes the record look older.
-pub async fn record_unchanged_read(db: &PgPool, known: &Cluster, at: Time) -> sqlx::Result<()> {
+pub async fn record_unchanged_read(
+    db: impl PgExecutor<'_>,
+    known: &Cluster,
+    at: Time,
+) -> sqlx::Result<()> {
+    // Upstream's support dates come with the release, so they can change while the cluster does not.
+    let enrolment = known.support().and_then(|it| it.enrolment);
     let recorded = sqlx::query!(
-        "update clusters set observed_at = $3
+        "update clusters set observed_at = $3, support_ends = $4, standard_support_ends = $5, extended_support_ends = $6
          where id = $1 and observed_at = $2 and observed_at < $3 and set_config('synchronous_commit', 'off', true) = 'off'",
         known.id.0,
         known.observed_at,
         at,
+        known.support().map(|it| it.ends),
+        enrolment.map(|it| it.standard_ends),
+        enrolment.map(|it| it.ends),
     );
     recorded.execute(db).await.map(drop)
 }
@@ -311,23 +320,6 @@ pub async fn stalest(
     .await
 }
 
-/// When the next of the account's clusters will have gone `interval` without a read. Those that already
-/// have are left out.
-pub async fn next_stale_at(
-    db: impl PgExecutor<'_>,
-    account: &Name,
-    interval: Duration,
-) -> sqlx::Result<Option<Time>> {
-    sqlx::query_scalar!(
-        "select min(greatest(observed_at, tried_at)) + make_interval(secs => $2) from clusters
-         where account_in_use = $1 and greatest(observed_at, tried_at) between now() - make_interval(secs => $2) and now()",
-        account.as_str(),
-        interval.as_secs_f64(),
-    )
-    .fetch_one(db)
-    .await
-}
-
 /// The ids of the clusters that match, including forgotten ones. `None` if there are more than `limit`.
 pub(super) async fn few_matching(
     db: impl PgExecutor<'_>,
@@ -348,16 +340,6 @@ pub(super) async fn ever_named(db: impl PgExecutor<'_>, name: &Name) -> sqlx::Re
     sqlx::query_scalar!("select id from clusters where name = $1", name.as_str())
         .fetch_all(db)
         .await
-}
-
-/// Records that a background refresh is being attempted, and returns the time. A cluster whose
-/// reads keep failing thus goes to the back of `stalest`, and does not starve the others.
-pub async fn record_refresh_attempt(db: impl PgExecutor<'_>, id: ClusterId) -> sqlx::Result<Time> {
-    let noted = sqlx::query_scalar!(
-        r#"update clusters set tried_at = now() where id = $1 returning now() as "now!""#,
-        id.0
-    );
-    noted.fetch_one(db).await
 }
 
 pub async fn being_upgraded(

@@ -40,6 +40,7 @@ pub mod plan_members;
 pub mod plans;
 mod pools;
 pub mod quotas;
+pub mod refreshes;
 mod relay;
 pub mod rollouts;
 pub mod roster;

@@ -84,12 +84,13 @@ impl<T: Send + Sync + 'static> SharedCache<T> {
 }
 
 /// The latest read of each cluster that is being worked on, so that one reconcile reads the cluster
-/// only once.
+/// only once. Every account has one, and a fleet can have many accounts, so it is small. It holds four
+/// times as many reads as the default workers can have under way in one account.
 pub struct StateCache<T>(Cache<String, (Instant, Arc<T>)>);
 
 impl<T: Send + Sync + 'static> Default for StateCache<T> {
     fn default() -> Self {
-        let cache = Cache::builder().eviction_policy(EvictionPolicy::lru()).max_capacity(256);
+        let cache = Cache::builder().eviction_policy(EvictionPolicy::lru()).max_capacity(64);
         Self(cache.time_to_live(Duration::from_mins(1)).build())
     }
 }

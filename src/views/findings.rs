@@ -7,7 +7,10 @@ use serde::Serialize;
 
 use crate::{
     contract::{self, Check, PlannedMember},
-    domain::{CheckCode, CheckStatus, text::listed},
+    domain::{
+        CheckCode, CheckStatus,
+        text::{listed, listed_up_to},
+    },
 };
 
 /// The gravest comes first.
@@ -90,26 +93,15 @@ pub fn lines(findings: &[Finding], severity: Severity, detail: Detail) -> Vec<St
         match example.filter(|_| detail == Detail::Brief && messages.len() > MOST_MESSAGES) {
             Some((message, own)) => {
                 let clusters: BTreeSet<_> = messages.values().flatten().collect();
-                let (names, one) = (first_few(clusters, most_names), listed(own.first()));
+                let (names, one) = (listed_up_to(most_names, clusters), listed(own.first()));
                 lines.push(format!("{code} ({names}). For {one}: {message}"));
             }
             None => lines.extend(messages.iter().map(|(message, clusters)| {
-                format!("{code} ({}): {message}", first_few(clusters, most_names))
+                format!("{code} ({}): {message}", listed_up_to(most_names, clusters))
             })),
         }
     }
     lines
-}
-
-pub fn first_few(
-    names: impl IntoIterator<IntoIter: ExactSizeIterator, Item: std::fmt::Display>,
-    most: usize,
-) -> String {
-    let names = names.into_iter();
-    match names.len().saturating_sub(most) {
-        0 => listed(names),
-        more => format!("{} and {more} more", listed(names.take(most))),
-    }
 }
 
 /// The findings of this severity, for one cell of a spreadsheet.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{
     Described, Listed, Paper,
-    findings::{self, Detail, Finding, Severity, first_few},
+    findings::{self, Detail, Finding, Severity},
     in_one_cell, joined, or_blank,
     rollouts::{describe_options, gate, goal},
     row, summarise_step, time,
@@ -14,7 +14,10 @@ use crate::{
     contract::{
         PlanCounts, PlannedMember, PlannedStage, RolloutPlan, StageRequest, StoredRolloutPlan,
     },
-    domain::CheckStatus,
+    domain::{
+        CheckStatus,
+        text::{listed_out_of, listed_up_to},
+    },
     views::{Page, spreadsheet::Sheet},
 };
 
@@ -224,7 +227,8 @@ impl PlanPaper<'_> {
     fn decisions(&self, found: &[Finding], detail: Detail) -> Page {
         let (plan, mut page) = (self.plan, Page::default());
         let most = if detail == Detail::Full { usize::MAX } else { MOST_LISTED };
-        let in_a_line = |names: Vec<&String>| (!names.is_empty()).then(|| first_few(names, most));
+        let in_a_line =
+            |names: Vec<&String>| (!names.is_empty()).then(|| listed_up_to(most, names));
         page.section(
             "Blocked, until mended, waived or skipped",
             findings::lines(found, Severity::Blocker, detail),
@@ -234,11 +238,11 @@ impl PlanPaper<'_> {
             findings::lines(found, Severity::Waived, detail),
         );
         page.section("In no stage, and not upgraded", in_a_line(plan.unmatched.iter().collect()));
-        let past_support = plan.forecast.iter().flat_map(|it| &it.past_support);
-        page.section(
-            "Support ends before these clusters would be upgraded",
-            in_a_line(past_support.map(|it| &it.cluster).collect()),
-        );
+        let late = plan.forecast.iter().filter(|it| !it.past_support.is_empty()).map(|it| {
+            let names = it.past_support.iter().map(|it| &it.cluster).take(most);
+            listed_out_of(it.past_support.len() + it.more_past_support, names)
+        });
+        page.section("Support ends before these clusters would be upgraded", late);
         // A member's row looks the same as if its checks had all passed, so these are named here.
         let mut unknown = BTreeMap::<_, Vec<_>>::new();
         self.members
@@ -247,7 +251,7 @@ impl PlanPaper<'_> {
         unknown.remove("");
         let unknown = unknown
             .into_iter()
-            .map(|(codes, names)| format!("{codes}: {}", first_few(names, most)));
+            .map(|(codes, names)| format!("{codes}: {}", listed_up_to(most, names)));
         page.section("Members with unknown checks", unknown);
         let approvals = plan.stages.iter().filter(|it| it.needs_approval);
         page.section(

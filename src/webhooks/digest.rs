@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use url::Url;
 
 use crate::{
-    domain::{Actor, Event, EventId, text::listed},
+    domain::{Actor, Event, EventId, text::listed_up_to},
     store::events::Announcement,
 };
 
@@ -101,11 +101,14 @@ impl Item {
                     what_happened(first)
                 );
                 let why = why(group[0]).into_iter().map(|line| format!("For {example}: {line}"));
-                (title, [first_few(clusters.iter())].into_iter().chain(why).collect())
+                (
+                    title,
+                    [listed_up_to(MOST_NAMED, clusters.iter())].into_iter().chain(why).collect(),
+                )
             }
             None => {
                 let title = format!("{} events of the type {}{within}", group.len(), first.kind);
-                (title, vec![first_few(group.iter().map(|it| &it.event.message))])
+                (title, vec![listed_up_to(MOST_NAMED, group.iter().map(|it| &it.event.message))])
             }
         };
         let page = match (first.rollout, first.upgrade) {
@@ -114,13 +117,6 @@ impl Item {
             (None, None) => "/".to_owned(),
         };
         Self { title, lines, link: link(console, &page) }
-    }
-}
-
-fn first_few(names: impl ExactSizeIterator<Item: std::fmt::Display>) -> String {
-    match names.len().saturating_sub(MOST_NAMED) {
-        0 => listed(names),
-        more => format!("{} and {more} more", listed(names.take(MOST_NAMED))),
     }
 }
 

@@ -30,7 +30,8 @@ use crate::{
     store::{self, jobs::Subject},
 };
 
-const BATCH: i64 = 64;
+/// Every worker may hold a batch in memory at once.
+const BATCH: i64 = 32;
 /// A pass starts no further member after this time, so that a new plan soon gets its share of the
 /// account's rate limit.
 const LONGEST_BATCH: Duration = Duration::from_secs(10);

@@ -4,7 +4,7 @@ use sqlx::PgConnection;
 
 use crate::{
     app::App,
-    domain::{Candidate, PlanSummary, RolloutOrder, Selector, StoredPlan},
+    domain::{Candidate, Forecast, PlanSummary, RolloutOrder, Selector, StoredPlan},
     planner::{Outset, Summarizer},
     store,
     vendors::PROFILES,
@@ -12,6 +12,9 @@ use crate::{
 
 /// How many stored members are in memory at once.
 const PAGE: i64 = 200;
+/// How many members a stored plan's forecast lists as past support. The summary is part of every read
+/// of the plan, so it must not grow with the fleet.
+const MOST_PAST_SUPPORT: usize = 1000;
 
 pub(super) async fn read_outset(db: &mut PgConnection) -> sqlx::Result<Outset> {
     Ok(Outset {
@@ -68,9 +71,14 @@ pub(super) async fn of_stored(
         page.iter().for_each(|member| summarizer.add(member));
         match page.pop() {
             Some(last) => after = Some(last.cluster.name),
-            None => return Ok(finish(summarizer, unmatched).await),
+            None => break,
         }
     }
+    let mut summary = finish(summarizer, unmatched).await;
+    let Forecast { past_support, more_past_support, .. } = &mut summary.forecast;
+    *more_past_support = past_support.len().saturating_sub(MOST_PAST_SUPPORT);
+    past_support.truncate(MOST_PAST_SUPPORT);
+    Ok(summary)
 }
 
 /// The forecast can compute for seconds, which would hold up every task on this thread.

@@ -88,6 +88,9 @@ pub struct Forecast {
     /// When each stage ends, including its soak time.
     pub stage_ends: Vec<Option<Time>>,
     pub past_support: Vec<PastSupport>,
+    /// How many more such members there are than `past_support` lists.
+    #[serde(default)]
+    pub more_past_support: usize,
     pub assumed: Assumptions,
     /// The measured times that were used in place of the assumed ones.
     #[serde(default)]

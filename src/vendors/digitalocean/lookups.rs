@@ -31,13 +31,20 @@ impl DigitalOcean {
     }
 
     /// Pages are counted here. The list's own link to the next page is a whole URL, and the token
-    /// is never sent to an address that came in a response.
-    pub(super) async fn all_clusters<T: DeserializeOwned>(&self) -> Result<Vec<T>, VendorError> {
+    /// is never sent to an address that came in a response. Only what `keep` makes of each cluster
+    /// outlives its page.
+    pub(super) async fn all_clusters<T: DeserializeOwned, U>(
+        &self,
+        keep: fn(T) -> U,
+    ) -> Result<Vec<U>, VendorError> {
         let page = |page: String| async move {
             let size = PAGE_SIZE.to_string();
             let call = Call::new(&CLUSTERS, &[]).query("page", &*page).query("per_page", &*size);
             let list: wire::ClusterList<T> = self.api.read(call).await?;
-            Ok((list.kubernetes_clusters.unwrap_or_default(), list.meta.total))
+            Ok((
+                list.kubernetes_clusters.into_iter().flatten().map(keep).collect(),
+                list.meta.total,
+            ))
         };
         numbered_pages(page).await.map_err(VendorError::for_other_resource)
     }

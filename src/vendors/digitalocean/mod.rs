@@ -110,7 +110,7 @@ impl Vendor for DigitalOcean {
             name: Some(it.name.unwrap_or_default()),
             vendor_ref: it.id.to_ascii_lowercase(),
         };
-        Ok(self.all_clusters().await?.into_iter().map(listed).collect())
+        self.all_clusters(listed).await
     }
 
     async fn observe(&self, id: &str) -> Result<Observation, VendorError> {

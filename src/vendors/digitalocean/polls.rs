@@ -46,10 +46,10 @@ impl DigitalOcean {
         polled_at.run_pending_tasks().await;
         let is_cheaper = polled_at.entry_count() > pages.load(Ordering::Relaxed) as u64;
         let read = async {
-            let clusters: Vec<wire::Cluster> = self.all_clusters().await?;
+            let observed = |it: wire::Cluster| it.observation();
+            let clusters = self.all_clusters(observed).await?;
             pages.store(clusters.len().div_ceil(PAGE_SIZE), Ordering::Relaxed);
-            let observed = clusters.iter().map(wire::Cluster::observation);
-            Ok(observed.map(|it| (it.identity.clone(), it)).collect())
+            Ok(clusters.into_iter().map(|it| (it.identity.clone(), it)).collect())
         };
         let listed = match previous.filter(|_| is_cheaper) {
             Some(since) => match list.get("", since, read).await {

@@ -63,7 +63,7 @@ export function forecastCard(plan, rollout) {
     late.length > 0 &&
       notice(
         "warn",
-        `Support ends before the upgrade of ${count(late.length, "cluster")}`,
+        `Support ends before the upgrade of ${count(late.length + (plan.forecast.more_past_support ?? 0), "cluster")}`,
         `${late.slice(0, 10).join(", ")}${late.length > 10 ? ", …" : ""}`,
       ),
     h(
