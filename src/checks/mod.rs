@@ -42,11 +42,12 @@ pub async fn run(
     use CheckCode::*;
     let changes_minor = outlook.minors.is_some();
     // Karpenter drains its nodes after a hop, although no step rolls them.
-    let drains_karpenter_nodes = async {
-        let nodes = client.ok().filter(|_| changes_minor)?.nodes().await.ok()?;
-        nodes.iter().find(|node| node.karpenter_pool.is_some())
+    let may_drain_karpenter_nodes = async {
+        let Some(client) = client.ok().filter(|_| changes_minor) else { return false };
+        let nodes = client.nodes().await.ok();
+        nodes.is_none_or(|all| all.iter().any(|node| node.karpenter_pool.is_some()))
     };
-    let drains = !outlook.rolled.is_empty() || drains_karpenter_nodes.await.is_some();
+    let drains = !outlook.rolled.is_empty() || may_drain_karpenter_nodes.await;
     let due = [
         (RemovedApiCalls, changes_minor),
         (RemovedApiManifests, changes_minor),

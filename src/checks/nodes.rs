@@ -11,21 +11,27 @@ use crate::domain::{
     Version, first_few,
 };
 
+/// An empty list would pass every check of the nodes.
+fn ensure_some_are_listed(nodes: &[Node], observed: &Observation) -> Result<(), ReadError> {
+    let has_nodes = |pool: &&Pool| {
+        pool.nodes.is_some_and(|count| count > 0) && pool.stopped_nodes != StoppedNodes::All
+    };
+    match observed.pools.iter().find(has_nodes).filter(|_| nodes.is_empty()) {
+        Some(pool) => Err(ReadError::Other(format!(
+            "The cluster's API server lists no node at all, although the vendor reports nodes in pool {}",
+            pool.name
+        ))),
+        None => Ok(()),
+    }
+}
+
 pub(super) async fn ready(
     client: &ClusterClient,
     observed: &Observation,
     now: Time,
 ) -> Result<Check, ReadError> {
     let nodes = client.nodes().await?;
-    let has_nodes = |pool: &&Pool| {
-        pool.nodes.is_some_and(|count| count > 0) && pool.stopped_nodes != StoppedNodes::All
-    };
-    if let Some(pool) = observed.pools.iter().find(has_nodes).filter(|_| nodes.is_empty()) {
-        return Err(ReadError::Other(format!(
-            "The cluster's API server lists no node at all, although the vendor reports nodes in pool {}",
-            pool.name
-        )));
-    }
+    ensure_some_are_listed(nodes, observed)?;
     let ByPower { on, off } = power::split(nodes, observed);
     // A node that is shut down and in no pool only causes a warning. No upgrade touches it, and
     // there is no pool whose size would show whether it should be running. So does one that is starting.
@@ -92,7 +98,10 @@ pub(super) async fn skew(
             None
         })
     };
-    let ByPower { on, off } = power::split(client.nodes().await?, observed);
+    // A node whose drain is stuck stays terminating, and goes on running its pods.
+    let nodes = client.nodes_with_terminating().await?;
+    ensure_some_are_listed(nodes, observed)?;
+    let ByPower { on, off } = power::split(nodes, observed);
     let mut findings = Findings::new();
     for node in on {
         findings.add(finding(node));

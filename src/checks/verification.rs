@@ -35,7 +35,20 @@ pub async fn verify_nodes(
     nodes.off.retain(is_in_pool);
     let target = step.resource().version_in(observed).or(step.new_version());
     let newer = step.undoes().and(target).and_then(|target| newer_than(target, &nodes));
-    Ok(newer.unwrap_or_else(|| evaluate(&nodes, target, ended, accepts_unready)))
+    let verdict = newer.unwrap_or_else(|| evaluate(&nodes, target, ended, accepts_unready));
+
+    // A node that is being removed does not fail the roll, but it may still be running pods.
+    let release = target.map(Version::without_build);
+    let is_lingering = |node: &&Node| {
+        node.is_terminating && node.version.as_ref().map(Version::without_build) != release
+    };
+    let all = client.nodes_with_terminating().await?;
+    Ok(match (verdict, all.iter().filter(is_in_pool).find(is_lingering)) {
+        (NodeVerification::Verified, Some(node)) => NodeVerification::PartlyVerified(format!(
+            "The {node} is still being removed, and runs its old version until then"
+        )),
+        (verdict, _) => verdict,
+    })
 }
 
 /// After a rollback, a node that is newer than its pool has not been replaced.

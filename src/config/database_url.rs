@@ -75,16 +75,21 @@ pub fn parse(url: &str, environment: &HashMap<String, String>) -> anyhow::Result
     let mut given: HashMap<&str, String> =
         known().filter_map(|(name, from)| Some((name, variable(from)?.clone()))).collect();
     let mut plain = Vec::new();
-    for (name, value) in url.query_pairs().into_owned() {
+    // An unescaped `?` or `&` in a password turns the rest of it into the name of a parameter.
+    let may_hold_password = url.query_pairs().any(|(name, _)| name == "password")
+        || url.query().is_some_and(|it| it.contains('@'));
+    for (index, (name, value)) in url.query_pairs().into_owned().enumerate() {
         let (name, value) = canonical(&name, value);
+        let shown =
+            if may_hold_password { format!("parameter {}", index + 1) } else { name.to_owned() };
         if let Some((name, _)) = known().find(|(known, _)| *known == name) {
             given.insert(name, value);
         } else if PASSED_TO_SQLX.contains(&name) || name.starts_with("options[") {
             plain.push((name.to_owned(), value));
         } else if ["ssl", "tls"].iter().any(|it| name.to_ascii_lowercase().contains(it)) {
-            bail!("DATABASE_URL: {name} is not a TLS setting that Kratchet supports");
+            bail!("DATABASE_URL: {shown} is not a TLS setting that Kratchet supports");
         } else {
-            tracing::warn!(name, "ignoring a parameter of DATABASE_URL");
+            tracing::warn!(name = shown, "ignoring a parameter of DATABASE_URL");
         }
     }
     given.retain(|_, value| !value.is_empty());

@@ -17,7 +17,7 @@ use crate::{
         wake_rollouts_if_changed,
     },
     domain::{
-        Actor, Cluster, Failure, Intent, MeasuredTime, Observation, Receipt, RecentResult,
+        Actor, Cluster, Failure, Fault, Intent, MeasuredTime, Observation, Receipt, RecentResult,
         Settlement, Step, StepRecord, StepState, Time, Upgrade, UpgradeId, VendorError,
         VendorSupport, WaitCode,
     },
@@ -320,6 +320,19 @@ impl<'a> Pass<'a> {
         self.upgrade.wait.take_if(|wait| wait.code == WaitCode::ClusterMissing);
         self.seen = Some(observed.clone());
         Ok(())
+    }
+
+    /// The steps of a pool that has been deleted are skipped. A response that lacks its list of pools
+    /// would thus skip every roll, and the upgrade would succeed with all of its nodes old. So while a
+    /// roll is left, a cluster with no pool at all counts as not read.
+    pub fn ensure_pools_are_listed(&self, observed: &Observation) -> Result<(), VendorError> {
+        let left = [StepState::Running, StepState::Pending].map(|it| self.upgrade.steps_in(it));
+        let pool = left.into_iter().flatten().filter(|it| !it.is_pace()).find_map(Step::pool);
+        let Some(pool) = pool.filter(|_| observed.pools.is_empty()) else { return Ok(()) };
+        let message = format!(
+            "The vendor lists none of the cluster's pools, and pool {pool} has not been rolled yet. If they have all been deleted, cancel the upgrade"
+        );
+        Err(VendorError::new(Fault::Unanswered, message))
     }
 
     pub fn poll_interval(&self) -> Duration {

@@ -54,6 +54,12 @@ fn notices(cluster: &Cluster) -> Vec<Notice> {
             "DigitalOcean replaces every node with a new machine, so the nodes' IP addresses change and their local disks are lost.",
         ),
         (
+            true,
+            Occasion::ControlPlaneMoves,
+            "terraform_replaces",
+            "If Terraform pins this cluster's old version, its next plan destroys the cluster. Update version in Terraform once this upgrade has ended, or add it to ignore_changes.",
+        ),
+        (
             !cluster.has_surge(),
             Occasion::NodesRoll,
             "no_surge",

@@ -147,7 +147,7 @@ impl Insight {
 fn why_stale(findings: &[Finding], (from, _): (Minor, Minor)) -> Option<String> {
     let insights = || findings.iter().map(|it| &it.insight);
     let next = from.next();
-    if !insights().any(|it| it.minor().is_none_or(|minor| minor == next)) {
+    if !insights().any(|it| it.kubernetes_version.is_none() || it.minor() == Some(next)) {
         return Some(format!("EKS has no upgrade insights for {next} yet."));
     }
     (!insights().all(|it| is_recent(it.last_refresh_time)))

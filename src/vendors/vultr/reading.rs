@@ -18,7 +18,7 @@ fn unless_active(status: Option<&str>, subject: &str) -> Option<Health> {
 
 pub fn observation(cluster: &wire::Cluster) -> Observation {
     // A response without pools counts as busy, or the old nodes would seem to have been replaced.
-    let unlisted = (cluster.node_pools.is_none())
+    let unlisted = (cluster.node_pools.as_ref().is_none_or(Vec::is_empty))
         .then(|| Health::Busy("Vultr does not list the cluster's pools".into()));
     Observation {
         identity: cluster.id.to_ascii_lowercase(),

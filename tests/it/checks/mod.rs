@@ -8,6 +8,7 @@ mod plans;
 mod power;
 mod removed_apis;
 mod steps;
+mod terminating;
 
 use crate::rig::*;
 

@@ -106,3 +106,26 @@ async fn a_list_that_may_not_show_a_write_is_no_evidence_that_it_was_lost() {
     };
     tokio::join!(stays_unconfirmed(Some(unreadable)), stays_unconfirmed(None));
 }
+
+#[tokio::test]
+async fn an_answer_without_pools_skips_no_roll() {
+    // The first write upgrades the control plane, and the second rolls a pool.
+    for writes in [1, 2] {
+        let rig = Rig::with_cluster(gke()).await;
+        rig.sim.hold_work().await;
+        let upgrade = rig.start_to("1.34").await;
+        for write in 1..=writes {
+            rig.sim.until_writes("shop", write).await;
+            if write == writes {
+                rig.sim.change("shop", json!({"extra_fields": {"nodePools": null}})).await;
+            }
+            rig.sim.advance("end").await;
+        }
+        let waiting = upgrade.waits_for("vendor_unreachable").await;
+        mentions(&waiting["wait"]["message"], "lists none of the cluster's pools");
+
+        rig.sim.change("shop", json!({"extra_fields": {}})).await;
+        rig.sim.let_run().await;
+        assert_eq!(column(&upgrade.ends("succeeded").await["steps"], "state"), ["succeeded"; 3]);
+    }
+}
