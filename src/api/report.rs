@@ -77,8 +77,8 @@ async fn paper(
     write: fn(RolloutReport) -> anyhow::Result<String>,
 ) -> ApiResult<Response> {
     let _permit = admitted.report_permit().await?;
-    let tally = app::rollouts::await_rollout(app, caller, id, Duration::ZERO).await?;
-    let stages = tally.rollout.order().stages;
+    let counted = app::rollouts::await_rollout(app, caller, id, Duration::ZERO).await?;
+    let stages = counted.rollout.order().stages;
     let (mut members, mut last) = (Vec::new(), None);
     loop {
         let page = app::rollouts::report_page(app, caller, id, last.as_ref()).await?;
@@ -93,7 +93,7 @@ async fn paper(
             report
         }));
     }
-    let report = RolloutReport { rollout: tally.into(), members };
+    let report = RolloutReport { rollout: counted.into(), members };
     match tokio::task::spawn_blocking(move || write(report)).await {
         Ok(Ok(text)) => {
             Ok(([(CONTENT_TYPE, media_type), (X_CONTENT_TYPE_OPTIONS, "nosniff")], text)
@@ -119,10 +119,10 @@ async fn get_rollout_report(
     Extension(admitted): Extension<Admitted>,
 ) -> ApiResult<Response> {
     let permit = admitted.report_permit().await?;
-    let tally = app::rollouts::await_rollout(&app, &caller, id, Duration::ZERO).await?;
+    let counted = app::rollouts::await_rollout(&app, &caller, id, Duration::ZERO).await?;
     let (sender, receiver) = mpsc::channel(1);
     let send = async move {
-        if let Err(error) = send_report(app, caller, tally, sender).await {
+        if let Err(error) = send_report(app, caller, counted, sender).await {
             tracing::warn!(
                 error = format!("{error:#}"),
                 "could not finish sending a rollout report"
@@ -147,7 +147,7 @@ async fn get_rollout_report(
 async fn send_report(
     app: Arc<App>,
     caller: Caller<may::Read>,
-    tally: RolloutWithCounts,
+    counted: RolloutWithCounts,
     sender: mpsc::Sender<Vec<u8>>,
 ) -> anyhow::Result<()> {
     let send = async |part| {
@@ -157,8 +157,8 @@ async fn send_report(
             .ok()
             .context("the client stopped reading or disconnected")
     };
-    let (id, stages) = (tally.rollout.id, tally.rollout.order().stages);
-    let empty = RolloutReport { rollout: Rollout::from(tally), members: Vec::new() };
+    let (id, stages) = (counted.rollout.id, counted.rollout.order().stages);
+    let empty = RolloutReport { rollout: Rollout::from(counted), members: Vec::new() };
     let empty = serde_json::to_vec(&empty)?;
     send(
         empty

@@ -26,11 +26,11 @@ pub fn routes() -> Routes {
         .routes(routes!(list_rollout_members))
 }
 
-pub fn accepted(tally: RolloutWithCounts) -> WithLocation<Json<Rollout>> {
+pub fn accepted(counted: RolloutWithCounts) -> WithLocation<Json<Rollout>> {
     with_location(
         StatusCode::ACCEPTED,
-        format!("/v1/rollouts/{}", tally.rollout.id),
-        Json(tally.into()),
+        format!("/v1/rollouts/{}", counted.rollout.id),
+        Json(counted.into()),
     )
 }
 

@@ -24,7 +24,7 @@ use crate::{
 pub struct Restrictions {
     calendar: Calendar,
     labels: AllLabels,
-    turn: Option<RolloutAdmission>,
+    admission: Option<RolloutAdmission>,
 }
 
 impl Restrictions {
@@ -33,20 +33,24 @@ impl Restrictions {
         cluster: &Cluster,
         upgrade: &Upgrade,
     ) -> sqlx::Result<Self> {
-        let turn = match upgrade.rollout {
-            Some(_) => store::members::turn(&mut *db, upgrade.id).await?,
+        let admission = match upgrade.rollout {
+            Some(_) => store::members::admission(&mut *db, upgrade.id).await?,
             None => None,
         };
-        Ok(Self { calendar: store::rules::calendar(db).await?, labels: cluster.all_labels(), turn })
+        Ok(Self {
+            calendar: store::rules::calendar(db).await?,
+            labels: cluster.all_labels(),
+            admission,
+        })
     }
 
-    pub fn guards<'a>(&'a self, upgrade: &'a Upgrade) -> ApplicableRules<'a> {
+    pub fn rules<'a>(&'a self, upgrade: &'a Upgrade) -> ApplicableRules<'a> {
         self.calendar.applicable_rules(&self.labels, &upgrade.terms)
     }
 
     pub fn needs_approval(&self, upgrade: &Upgrade) -> bool {
-        self.guards(upgrade).needs_approval()
-            || self.turn.is_some_and(RolloutAdmission::lacks_approval)
+        self.rules(upgrade).needs_approval()
+            || self.admission.is_some_and(RolloutAdmission::lacks_approval)
     }
 
     /// Whether the upgrade needs an approval and has none, or has one that a later waiver set
@@ -54,11 +58,11 @@ impl Restrictions {
     pub fn awaits_approval(&self, upgrade: &Upgrade) -> bool {
         self.needs_approval(upgrade)
             && !Verdict::allows(&upgrade.approval)
-            && !self.turn.is_some_and(|turn| turn.is_approved)
+            && !self.admission.is_some_and(|admission| admission.is_approved)
     }
 
     pub fn hold(&self, upgrade: &Upgrade, now: Time) -> Option<Hold> {
-        upgrade.hold(&self.guards(upgrade), self.turn, now)
+        upgrade.hold(&self.rules(upgrade), self.admission, now)
     }
 }
 
@@ -69,13 +73,13 @@ pub(super) async fn apply_rules_and_checks(
     vendor: &dyn Vendor,
     cluster: &Cluster,
     (proposal, survey): (&mut Proposal, &Survey),
-    guards: &ApplicableRules<'_>,
+    rules: &ApplicableRules<'_>,
     waived: &[CheckCode],
     now: Time,
 ) -> Result<()> {
     let facts = (&proposal.goal, &proposal.plan, survey);
     let Readiness { checks, outside_nodes } =
-        readiness::run_checks(app, vendor, cluster, facts, guards.require_checks(), now).await?;
+        readiness::run_checks(app, vendor, cluster, facts, rules.require_checks(), now).await?;
     // A cluster that awaits a restore review must not be reported as having nothing to do.
     // Marking the plan as busy makes its upgrade run the review, which may find work.
     if let Some(Condition { code, message, .. }) = cluster.condition(ConditionCode::AwaitingReview)
@@ -86,17 +90,17 @@ pub(super) async fn apply_rules_and_checks(
     proposal.plan.outside_nodes = outside_nodes;
     planner::outside_nodes::apply(&mut proposal.plan, &proposal.goal.request, survey);
     let (observed, plan) = (&survey.observed, &mut proposal.plan);
-    guards.apply_to_plan(plan, observed, now);
+    rules.apply_to_plan(plan, observed, now);
     plan.warnings.extend(planner::maintenance::of_cluster(
         cluster,
         &plan.steps,
         observed,
-        guards,
+        rules,
         now,
     ));
     rollback_plans::describe_way_back(app, vendor, cluster, (plan, survey), now).await?;
     proposal.plan.apply_checks(checks, waived);
-    if guards.require_checks() {
+    if rules.require_checks() {
         proposal.plan.require_checks(waived);
     }
     Ok(())

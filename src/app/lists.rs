@@ -2,7 +2,7 @@
 
 use super::{
     App, ClusterFilter, Error, EventFilter, Result, RolloutFilter, UpgradeFilter, connections,
-    rollouts::{self, tallies},
+    rollouts::{self, all_with_counts},
     rules::{Matched, hide_foreign_run},
     webhooks,
 };
@@ -118,7 +118,7 @@ pub async fn rollouts(
     let db = &mut *app.lists.acquire().await?;
     let rollouts =
         store::rollouts::page(&mut *db, filter, within, paging.cursor, paging.rows()).await?;
-    Ok(paging.page(tallies(db, rollouts, within).await?, |tally| &tally.rollout.id))
+    Ok(paging.page(all_with_counts(db, rollouts, within).await?, |counted| &counted.rollout.id))
 }
 
 /// Lists a rollout's members, each with the name of its stage.

@@ -80,11 +80,11 @@ pub async fn run_checks(
     needs_verdict: bool,
     now: Time,
 ) -> Result<Readiness> {
-    let outlook = PlanImpact { needs_verdict, ..planner::checks::outlook(goal, plan, survey) };
-    let dates = support::of_target(vendor, cluster, &outlook).await?;
-    let mut all = planner::checks::of_survey(plan, survey, &outlook, dates.as_ref(), now);
+    let impact = PlanImpact { needs_verdict, ..planner::checks::impact(goal, plan, survey) };
+    let dates = support::of_target(vendor, cluster, &impact).await?;
+    let mut all = planner::checks::of_survey(plan, survey, &impact, dates.as_ref(), now);
     let observed = &survey.observed;
-    if outlook.is_idle() {
+    if impact.is_idle() {
         let outside_nodes = take_census(app, vendor, cluster, observed, now).await?;
         return Ok(Readiness { checks: all, outside_nodes });
     }
@@ -93,18 +93,18 @@ pub async fn run_checks(
         let not_enabled =
             ReadError::Other("The account does not have in_cluster_checks enabled".into());
         let usable = client.as_ref().map_or(Err(&not_enabled), Result::as_ref);
-        let checks = Box::pin(checks::run(usable, observed, &outlook, &app.addon_ranges, now));
+        let checks = Box::pin(checks::run(usable, observed, &impact, &app.addon_ranges, now));
         let (checks, census) =
             tokio::join!(checks, census_through(client.as_ref(), cluster, observed, now));
         Ok::<_, Error>((checks.map_err(Error::Vendor)?, census?))
     };
-    let from_vendor = vendor.checks(&cluster.vendor_ref, &outlook);
+    let from_vendor = vendor.checks(&cluster.vendor_ref, &impact);
     let (from_vendor, from_cluster) = tokio::join!(from_vendor, from_cluster);
     all.extend(from_vendor.map_err(Error::Vendor)?);
     let (from_cluster, outside_nodes) = from_cluster?;
     all.extend(from_cluster);
-    if !outlook.waits_for_outside_nodes {
-        estimate_kubelet_skew(app, &mut all, cluster, survey, &outlook).await?;
+    if !impact.waits_for_outside_nodes {
+        estimate_kubelet_skew(app, &mut all, cluster, survey, &impact).await?;
     }
     Ok(Readiness { checks: all, outside_nodes })
 }
@@ -117,12 +117,12 @@ async fn estimate_kubelet_skew(
     checks: &mut [Check],
     cluster: &Cluster,
     survey: &Survey,
-    outlook: &PlanImpact,
+    impact: &PlanImpact,
 ) -> sqlx::Result<()> {
     let code = CheckCode::KubeletSkew;
     let unknown = checks.iter_mut().find(|it| (it.code, it.status) == (code, CheckStatus::Unknown));
     if let (Some(check), Some(nodes), Some(minors)) =
-        (unknown, &survey.offers.outside_nodes, outlook.minors)
+        (unknown, &survey.offers.outside_nodes, impact.minors)
     {
         let identity = &survey.observed.identity;
         let hops = store::hops::since_waiver(&app.db, &cluster.vendor, identity, code).await?;

@@ -11,9 +11,9 @@ use crate::{
 pub(super) async fn of_target(
     vendor: &dyn Vendor,
     cluster: &Cluster,
-    outlook: &PlanImpact,
+    impact: &PlanImpact,
 ) -> Result<Option<VendorSupport>> {
-    let Some((_, target)) = outlook.minors else {
+    let Some((_, target)) = impact.minors else {
         return Ok(cluster.vendor_support.clone());
     };
     let dates = vendor.support(&cluster.vendor_ref, target).await;

@@ -29,25 +29,25 @@ use crate::domain::{
     AddonRanges, Check, CheckCode, CheckStatus, Observation, PlanImpact, Time, VendorError,
 };
 
-/// Runs every in-cluster check that applies to `outlook`. A check that cannot run is `unknown`, and
+/// Runs every in-cluster check that applies to `impact`. A check that cannot run is `unknown`, and
 /// the others still run. A throttled check has no result yet, so the whole call returns the
 /// throttling error and the caller tries again later.
 pub async fn run(
     client: Result<&ClusterClient, &ReadError>,
     observed: &Observation,
-    outlook: &PlanImpact,
+    impact: &PlanImpact,
     ranges: &AddonRanges,
     now: Time,
 ) -> Result<Vec<Check>, VendorError> {
     use CheckCode::*;
-    let changes_minor = outlook.minors.is_some();
+    let changes_minor = impact.minors.is_some();
     // Karpenter drains its nodes after a hop, although no step rolls them.
     let may_drain_karpenter_nodes = async {
         let Some(client) = client.ok().filter(|_| changes_minor) else { return false };
         let nodes = client.nodes().await.ok();
         nodes.is_none_or(|all| all.iter().any(|node| node.karpenter_pool.is_some()))
     };
-    let drains = !outlook.rolled.is_empty() || may_drain_karpenter_nodes.await;
+    let drains = !impact.rolled.is_empty() || may_drain_karpenter_nodes.await;
     let due = [
         (RemovedApiCalls, changes_minor),
         (RemovedApiManifests, changes_minor),
@@ -60,22 +60,20 @@ pub async fn run(
     ];
     let run = async |code| {
         let client = client.map_err(ReadError::clone)?;
-        match (code, outlook.minors) {
+        match (code, impact.minors) {
             (RemovedApiCalls, Some((_, to))) => removed_apis::calls(client, to, now).await,
             (RemovedApiManifests, Some(minors)) => {
                 removed_apis::manifests(client, minors, now).await
             }
-            (KubeletSkew, Some(minors)) => {
-                nodes::skew(client, observed, outlook, minors, now).await
-            }
+            (KubeletSkew, Some(minors)) => nodes::skew(client, observed, impact, minors, now).await,
             (DisruptionBudgets, _) => {
-                disruption_budgets::check(client, observed, outlook, now).await
+                disruption_budgets::check(client, observed, impact, now).await
             }
             (AddonCompatibility, Some(minors)) => {
                 addons::check(client, ranges, observed, minors, now).await
             }
             (NodeCompatibility, Some(minors)) => {
-                node_changes::check(client, observed, outlook, minors, now).await
+                node_changes::check(client, observed, impact, minors, now).await
             }
             (NodesReady, _) => nodes::ready(client, observed, now).await,
             _ => webhooks::check(client, now).await,

@@ -74,7 +74,7 @@ fn may_enforce_selinux(system: &SystemInfo) -> bool {
 pub(super) async fn check(
     client: &ClusterClient,
     observed: &Observation,
-    outlook: &PlanImpact,
+    impact: &PlanImpact,
     (from, to): (Minor, Minor),
     now: Time,
 ) -> Result<Check, ReadError> {
@@ -90,7 +90,7 @@ pub(super) async fn check(
     check_karpenter(&pools, &classes, to, &mut findings);
 
     let keeps_image = |node: &&Node| match node.outside_kind(observed) {
-        None => node.pool.as_ref().is_some_and(|pool| outlook.custom_images.contains(pool)),
+        None => node.pool.as_ref().is_some_and(|pool| impact.custom_images.contains(pool)),
         Some(NodeKind::Karpenter) => {
             let class = node
                 .karpenter_pool

@@ -70,7 +70,7 @@ pub(super) async fn ready(
 pub(super) async fn skew(
     client: &ClusterClient,
     observed: &Observation,
-    outlook: &PlanImpact,
+    impact: &PlanImpact,
     (from, to): (Minor, Minor),
     now: Time,
 ) -> Result<Check, ReadError> {
@@ -84,11 +84,11 @@ pub(super) async fn skew(
         let pool = node
             .pool
             .as_ref()
-            .filter(|it| outlook.rolled.contains(it))
+            .filter(|it| impact.rolled.contains(it))
             .and_then(|it| observed.pool(it));
         let is_planned = pool
             .is_some_and(|it| it.version.as_ref().map_or(from, Version::minor) <= version.minor());
-        let is_awaited = outlook.waits_for_outside_nodes && node.outside_kind(observed).is_some();
+        let is_awaited = impact.waits_for_outside_nodes && node.outside_kind(observed).is_some();
         Ok(if version.minor() > from {
             Some(format!("The {node} runs {version}, which is newer than the control plane"))
         } else if !is_planned && !is_awaited && !Skew::KUBERNETES.allows(version, &from.into(), to)

@@ -147,9 +147,9 @@ impl Patient<'_> {
     ) -> Proposal {
         let facts = Facts { survey, history: &History::default(), loans: &[], done: &[] };
         let mut proposal = planner::propose(request, &Expectations::default(), facts);
-        let outlook = planner::checks::outlook(&proposal.goal, &proposal.plan, survey);
-        if !outlook.is_idle() {
-            let checks = || self.vendor.checks(&self.listed.vendor_ref, &outlook);
+        let impact = planner::checks::impact(&proposal.goal, &proposal.plan, survey);
+        if !impact.is_idle() {
+            let checks = || self.vendor.checks(&self.listed.vendor_ref, &impact);
             // A check that fails does not block this plan, so that its requests are still shown.
             proposal.plan.checks =
                 self.read(result, "Its readiness", checks).await.unwrap_or_default();

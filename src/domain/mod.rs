@@ -50,6 +50,7 @@ mod support;
 mod tags;
 pub(crate) mod text;
 mod upgrade;
+mod vendor_rules;
 mod version;
 mod webhook;
 mod window;
@@ -87,9 +88,8 @@ pub use observation::{
     Addon, ControlPlane, Health, Observation, Pool, RollMarker, StoppedNodes, UnlistedNodes,
 };
 pub use offers::{
-    AddonNeed, Barrier, ImageOffer, Moves, NewestReleases, Notice, Occasion, Offer, Offers,
-    OutsideNodes, Patches, PoolMoves, ReleaseNames, Releases, Resumes, Skew, Succession, Survey,
-    VendorRules,
+    AddonNeed, Barrier, ImageOffer, NewestReleases, Notice, Occasion, Offer, Offers, OutsideNodes,
+    ReleaseNames, Survey,
 };
 pub use pace::{
     BlockedDrain, CountLimits, NodeCount, Pace, PaceChange, PaceLimits, PaceLoan, PaceWrites,
@@ -122,6 +122,9 @@ pub use text::Reason;
 pub use upgrade::{
     Abort, AbortState, EarlierAttempt, Evidence, NotAllowed, Outcome, Resolution, RolloutAdmission,
     State, StepRecord, StepState, Upgrade,
+};
+pub use vendor_rules::{
+    Moves, Patches, PoolMoves, Releases, Resumes, Skew, Succession, VendorRules,
 };
 pub(crate) use version::QUOTE_IT;
 pub use version::{Minor, Version};

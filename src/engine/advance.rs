@@ -13,7 +13,7 @@ use super::{
 use crate::{
     app::{Restrictions, support_after_hop},
     domain::{
-        Baseline, BlockerCode, Change, Failure, FailureCode, Hold, Intent, Step, StepRecord,
+        Baseline, BlockerCode, Change, Failure, FailureCode, Hold, Intent, Plan, Step, StepRecord,
         StepState, Survey, WaitCode,
     },
     planner, store,
@@ -99,23 +99,12 @@ impl Pass<'_> {
         if let Some(record) = repeated {
             return Ok(self.refuse_to_repeat(&record));
         }
-        restrictions.guards(&self.upgrade).apply_to_plan(&mut plan, &survey.observed, self.now);
+        restrictions.rules(&self.upgrade).apply_to_plan(&mut plan, &survey.observed, self.now);
         if self.upgrade.goal.rollback.is_some() {
             planner::rollback::recode_blockers(&mut plan);
         }
         let Some(step) = plan.steps.first().cloned() else {
-            let failure = Failure::of_blockers(&plan.blockers);
-            // An unconfirmed write may still show at the vendor, which removes this blocker, so the
-            // upgrade does not fail for it.
-            let may_clear = plan.is_blocked_by(&[BlockerCode::WriteUnconfirmed]);
-            // A rollback that is refused before its first write ends, and so frees the cluster.
-            let is_refused =
-                self.upgrade.goal.rollback.is_some() && self.upgrade.started_at.is_none();
-            return Ok(if is_refused || (self.upgrade.fails_when_blocked() && !may_clear) {
-                self.fail(failure)
-            } else {
-                self.raise(failure)
-            });
+            return Ok(self.stop_for_blockers(&plan));
         };
         if matches!(step, Step::RestorePace { .. }) {
             return Box::pin(self.restore_pace(step)).await;
@@ -149,6 +138,20 @@ impl Pass<'_> {
         vendor.prepare(&self.cluster.vendor_ref, &step, &mut survey).await?;
         self.create_intent(step, survey).await?;
         Ok(Next::Send(vendor))
+    }
+
+    fn stop_for_blockers(&mut self, plan: &Plan) -> Next {
+        let failure = Failure::of_blockers(&plan.blockers);
+        // An unconfirmed write may still show at the vendor, which removes this blocker, so the
+        // upgrade does not fail for it.
+        let may_clear = plan.is_blocked_by(&[BlockerCode::WriteUnconfirmed]);
+        // A rollback that is refused before its first write ends, and so frees the cluster.
+        let is_refused = self.upgrade.goal.rollback.is_some() && self.upgrade.started_at.is_none();
+        if is_refused || (self.upgrade.fails_when_blocked() && !may_clear) {
+            self.fail(failure)
+        } else {
+            self.raise(failure)
+        }
     }
 
     /// Applies whatever an operator has put in the way of the next step: a cancel, a pause, a

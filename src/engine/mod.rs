@@ -7,6 +7,8 @@
 mod abort;
 mod advance;
 mod backoff;
+mod commit;
+mod confirmation;
 mod fleet;
 mod follow;
 mod housekeeping;

@@ -53,7 +53,7 @@ impl Pass<'_> {
         .await?;
         self.upgrade.note_checks(checks);
         self.upgrade.outside_nodes = outside_nodes;
-        let blockers = self.upgrade.check_blockers(&restrictions.guards(&self.upgrade));
+        let blockers = self.upgrade.check_blockers(&restrictions.rules(&self.upgrade));
         if blockers.is_empty() {
             return Ok(None);
         }

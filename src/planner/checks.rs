@@ -9,7 +9,7 @@ use crate::domain::{
 
 /// What `plan` will change. A blocked plan has no steps, so its goal is used instead. The checks
 /// then still run, and the user sees their findings together with the blockers.
-pub fn outlook(goal: &Goal, plan: &Plan, survey: &Survey) -> PlanImpact {
+pub fn impact(goal: &Goal, plan: &Plan, survey: &Survey) -> PlanImpact {
     let (request, observed, steps) = (&goal.request, &survey.observed, &plan.steps);
     let is_blocked = !plan.blockers.is_empty();
     let hops: Vec<_> = steps.iter().filter(|it| it.resource() == Resource::ControlPlane).collect();
@@ -34,7 +34,7 @@ pub fn outlook(goal: &Goal, plan: &Plan, survey: &Survey) -> PlanImpact {
 pub fn of_survey(
     plan: &Plan,
     survey: &Survey,
-    outlook: &PlanImpact,
+    impact: &PlanImpact,
     dates: Option<&VendorSupport>,
     now: Time,
 ) -> Vec<Check> {
@@ -49,8 +49,8 @@ pub fn of_survey(
     };
     let checks = [
         Some(health(plan, survey, now)),
-        image_support::check(plan, survey, outlook, now),
-        Some(support(survey, outlook, dates, now)),
+        image_support::check(plan, survey, impact, now),
+        Some(support(survey, impact, dates, now)),
         Some(auto_upgrade),
     ];
     checks.into_iter().flatten().collect()
@@ -78,12 +78,12 @@ fn health(plan: &Plan, survey: &Survey, now: Time) -> Check {
 
 fn support(
     survey: &Survey,
-    outlook: &PlanImpact,
+    impact: &PlanImpact,
     dates: Option<&VendorSupport>,
     now: Time,
 ) -> Check {
     let current = survey.observed.control_plane.version.as_ref().map(|it| it.minor());
-    let minor = outlook.minors.map(|(_, to)| to).or(current);
+    let minor = impact.minors.map(|(_, to)| to).or(current);
     let Some((minor, support)) = minor.and_then(|minor| Some((minor, Support::of(minor, dates)?)))
     else {
         return CheckCode::EndOfSupport.is(

@@ -8,13 +8,13 @@ use crate::domain::{
 };
 
 /// `None` if no minor changes, or if the vendor reports nothing about images.
-pub fn check(plan: &Plan, survey: &Survey, outlook: &PlanImpact, now: Time) -> Option<Check> {
+pub fn check(plan: &Plan, survey: &Survey, impact: &PlanImpact, now: Time) -> Option<Check> {
     let (offers, pools) = (&survey.offers, &survey.observed.pools);
     if offers.images.is_empty() && pools.iter().all(|pool| pool.image_type.is_none()) {
         return None;
     }
     // Every pool has to be able to follow the control plane, whether or not this plan moves it.
-    let of_control_plane = outlook.minors.map(|(_, to)| to);
+    let of_control_plane = impact.minors.map(|(_, to)| to);
     let minor_of = |pool| of_control_plane.or_else(|| new_minor(pool, &plan.steps));
     let minor = of_control_plane.or_else(|| pools.iter().filter_map(minor_of).max())?;
 

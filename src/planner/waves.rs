@@ -255,9 +255,9 @@ fn choose_members(
 /// The approval, freeze or window that keeps `member` from starting, if any.
 fn hold(member: &MemberSummary, rollout: &Rollout, calendar: &Calendar, now: Time) -> Option<Hold> {
     let StageRecord { stage, approval, .. } = &rollout.stages[member.stage];
-    let guards = calendar.applicable_rules(&member.labels, &rollout.upgrade.terms);
+    let rules = calendar.applicable_rules(&member.labels, &rollout.upgrade.terms);
     let is_approved = Verdict::allows(approval) && !member.is_amended;
-    if (stage.approval || guards.needs_approval()) && !is_approved {
+    if (stage.approval || rules.needs_approval()) && !is_approved {
         let name = &stage.name;
         let message = if Verdict::allows(approval) {
             format!(
@@ -268,5 +268,5 @@ fn hold(member: &MemberSummary, rollout: &Rollout, calendar: &Calendar, now: Tim
         };
         return Some(Hold::open_ended(WaitCode::ApprovalRequired, message));
     }
-    guards.hold(is_approved, now)
+    rules.hold(is_approved, now)
 }

@@ -167,7 +167,7 @@ pub async fn moving_outside(
 
 /// Whether an upgrade's rollout lets it proceed. `None` if the upgrade is not a member's current
 /// one.
-pub async fn turn(
+pub async fn admission(
     db: impl PgExecutor<'_>,
     upgrade: UpgradeId,
 ) -> sqlx::Result<Option<RolloutAdmission>> {

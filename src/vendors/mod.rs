@@ -14,10 +14,13 @@ mod digitalocean;
 mod doctor;
 mod eks;
 mod fields;
+mod focus;
 mod gaps;
 mod gke;
+mod kubeconfig;
 mod ovh;
 mod profile;
+mod progress;
 mod replacement;
 mod scaleway;
 mod session;
@@ -28,23 +31,23 @@ mod transport;
 mod volcengine;
 mod vultr;
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub use access::{Access, Kubeconfig, Membership, Proxy};
+pub use access::{Access, Membership, Proxy};
 pub use ambient::Workload;
 pub use cadence::Cadence;
 pub use connector::{BadAccount, Connector, Credentials};
 pub use conventions::Conventions;
 pub use doctor::{DoctorRules, PastOperation};
 pub use fields::{Field, FieldKind};
+pub use focus::Focus;
+pub use kubeconfig::Kubeconfig;
 pub use profile::{Features, Profile};
+pub use progress::{Aborted, Followed, Progress, Recovery, Work};
 pub use transport::{
     Deadline, Draft, Exchange, NoSlot, Note, Permit, QuotaStore, Tape, TapedAnswer, TapedRequest,
     TapedResponse, ahead_of_the_queue, as_a_poll, as_background_work, note, sharing_lists,
@@ -53,8 +56,7 @@ pub use transport::{
 
 use crate::domain::{
     Check, CheckCode, Fault, Intent, Maintenance, Minor, Observation, PlanImpact, Receipt, Request,
-    Resource, Review, RollbackGoal, RollbackOffers, Step, Survey, VendorError, VendorMessage,
-    VendorSupport, VendorTags,
+    Review, RollbackGoal, RollbackOffers, Step, Survey, VendorError, VendorSupport, VendorTags,
     text::{Invalid, quoted},
 };
 
@@ -240,127 +242,12 @@ pub trait Vendor: Send + Sync {
     }
 }
 
-#[derive(Debug, PartialEq)]
-pub enum Aborted {
-    /// The vendor is stopping the roll.
-    Stopping,
-    /// The roll had already ended, so nothing was stopped.
-    Ended,
-    /// Nothing was sent, because the vendor does not show that the running work is this write's.
-    NotKnownToBeOurs,
-}
-
-/// What an upgrade expects to do next, so that `survey_for` can read only what that needs.
-#[derive(Clone, Copy)]
-pub struct Focus<'a> {
-    pub request: &'a Request,
-    pub pending: &'a [Step],
-    /// The cluster as it was last read.
-    pub known: &'a Observation,
-    /// Whether the next step may reuse the read that has just confirmed the previous step, in the
-    /// same call group.
-    pub may_reuse_last_read: bool,
-}
-
-impl Focus<'_> {
-    fn moves_control_plane(&self) -> bool {
-        self.pending.iter().any(|step| step.resource() == Resource::ControlPlane)
-    }
-
-    fn pool(&self) -> Option<&str> {
-        self.pending.first()?.pool()
-    }
-
-    /// Whether the next step can be planned on a read that skipped the `unread_pools`. If any pool
-    /// was skipped, only a step on a different pool can.
-    fn can_plan_without(&self, unread_pools: &[String]) -> bool {
-        self.pool().map_or(unread_pools.is_empty(), |pool| unread_pools.iter().all(|it| it != pool))
-    }
-
-    /// The earliest time at which a usable list of the region's control-plane versions can have
-    /// been read. The list must be fresh if the next step upgrades the control plane.
-    fn versions_since(&self) -> Instant {
-        match self.pending.first().map(Step::resource) {
-            Some(Resource::ControlPlane) => transport::fresh_since(),
-            _ => transport::shared_since(),
-        }
-    }
-
-    /// The cached state of the cluster, if it is fresh and the engine allows its reuse.
-    async fn reusable_state<T: Send + Sync + 'static>(
-        &self,
-        states: &cache::StateCache<T>,
-        cluster: &str,
-    ) -> Option<Arc<T>> {
-        states.fresh(cluster).await.filter(|_| self.may_reuse_last_read)
-    }
-}
-
-/// A write that the vendor has accepted, and that is being polled.
-#[derive(Clone, Copy)]
-pub struct Work<'a> {
-    pub intent: &'a Intent,
-    pub receipt: &'a Receipt,
-    /// The cluster as it was last read.
-    pub known: &'a Observation,
-    /// Whether the cluster is to be read even if the work is still running.
-    pub needs_observation: bool,
-    /// Whether a call to stop the work has reached the vendor, or may have.
-    pub may_be_aborted: bool,
-}
-
-pub enum Followed {
-    /// A cheap poll shows that the work is still running, so the cluster was not read. It carries
-    /// the vendor's description of the progress, if any.
-    StillRunning(Option<String>),
-    /// The work's progress, together with a fresh read of the cluster.
-    Seen(Progress, Box<Observation>),
-}
-
-impl Followed {
-    fn seen(progress: Progress, observed: Observation) -> Self {
-        Self::Seen(progress, Box::new(observed))
-    }
-}
-
 #[derive(Debug, Clone)]
 pub struct Listed {
     /// `None` where the vendor lists only ids. `Vendor::name` then reads it.
     pub name: Option<String>,
     /// In the form that `locate` returns.
     pub vendor_ref: String,
-}
-
-/// What became of a write that got no response.
-#[derive(Debug, PartialEq)]
-pub enum Recovery {
-    Applied(Receipt),
-    /// There is proof that it did not take effect, such as a complete list of operations that lacks
-    /// it.
-    NotApplied,
-    /// There is no proof either way. Seeing no effect does not prove that the write was lost.
-    Unclear,
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Progress {
-    /// Carries the vendor's description of the progress, if it gives one.
-    Running(Option<String>),
-    /// Running, and the vendor asks Kratchet to wait this long before the next poll.
-    RunningFor(Duration),
-    /// Stalled until an operator acts at the vendor. Carries the reason.
-    Held(String),
-    /// Another operation preempted this one, and left the resource healthy but without the step's
-    /// result.
-    Displaced,
-    /// Ended without error. The engine still checks the result against the observation.
-    Finished,
-    Failed(VendorMessage),
-    /// The vendor's own precheck stopped the work before it changed anything.
-    StoppedByPrecheck(VendorMessage),
-    /// The vendor does not report the outcome. Carries the reason. If this persists, the upgrade
-    /// needs attention.
-    Unknown(String),
 }
 
 /// How long a vendor's end-of-support dates are cached.

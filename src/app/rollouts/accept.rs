@@ -9,7 +9,7 @@ use super::{
     launch::{Copying, launch},
     new_plan::NewPlan,
     plans::{self, lock_unstarted},
-    reads::{self, tally_of},
+    reads::{self, with_counts},
     selection, surveying,
 };
 use crate::{
@@ -131,9 +131,9 @@ pub async fn start_plan(
         // The response counts the members that a selector matches, so those have to be there.
         let copying = if within.is_some() { Copying::AllMembers } else { Copying::FirstBatch };
         launch(&mut tx, rollout.id, plan.id, copying).await?;
-        let tally = tally_of(&mut tx, rollout, within).await?;
+        let counted = with_counts(&mut tx, rollout, within).await?;
         tx.commit().await?;
-        Ok(tally)
+        Ok(counted)
     };
     tally_of_creation(app, caller, idempotency::create_once(app, creation, accept).await?).await
 }
@@ -147,9 +147,9 @@ pub(super) async fn store_rollout(
     let mut tx =
         idempotency::begin_creating(app, creation, &accepted.rollout.id.to_string()).await?;
     accepted.store(&mut tx).await?;
-    let tally = tally_of(&mut tx, accepted.rollout, within).await?;
+    let counted = with_counts(&mut tx, accepted.rollout, within).await?;
     tx.commit().await?;
-    Ok(tally)
+    Ok(counted)
 }
 
 pub(super) async fn tally_of_creation<P>(
@@ -158,9 +158,9 @@ pub(super) async fn tally_of_creation<P>(
     once: Once<RolloutWithCounts, RolloutId>,
 ) -> Result<RolloutWithCounts> {
     match once {
-        Once::Created(tally) => Ok(tally),
+        Once::Created(counted) => Ok(counted),
         Once::Replayed(id) => {
-            reads::with_counts(app, reads::find(app, caller, id).await?, caller).await
+            reads::as_seen_by(app, reads::find(app, caller, id).await?, caller).await
         }
     }
 }

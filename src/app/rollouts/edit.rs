@@ -3,7 +3,9 @@
 
 use sqlx::{PgConnection, Postgres, Transaction};
 
-use super::{advance::advance_for, new_plan::NewPlan, reads::tally_of, selection::MemberSelection};
+use super::{
+    advance::advance_for, new_plan::NewPlan, reads::with_counts, selection::MemberSelection,
+};
 use crate::{
     app::{Error, Result, operator_actions, record::record_upgrade_without_waking},
     domain::{
@@ -83,9 +85,9 @@ impl<'a> Edit<'a> {
     /// Applies and commits the edit, and returns the rollout as the edit leaves it.
     pub async fn commit(mut self, within: Option<&Selector>) -> Result<RolloutWithCounts> {
         self.apply().await?;
-        let tally = tally_of(&mut self.tx, self.rollout, within).await?;
+        let counted = with_counts(&mut self.tx, self.rollout, within).await?;
         self.tx.commit().await?;
-        Ok(tally)
+        Ok(counted)
     }
 
     pub async fn apply(&mut self) -> Result<()> {

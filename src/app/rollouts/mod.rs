@@ -35,8 +35,8 @@ pub use operator_actions::{
 pub use planning::{conclude_plan, survey_batch};
 pub(super) use plans::stored_plan;
 pub use plans::{await_plan, create_plan, delete_plan, plan_rollout};
+pub(super) use reads::{all_with_counts, find};
 pub use reads::{await_rollout, report_page};
-pub(super) use reads::{find, tallies};
 pub use retry::retry_rollout;
 pub use rollback::{plan_stage_rollback, roll_back_stage};
 pub(super) use selection::choose_members;

@@ -197,11 +197,11 @@ async fn act<P>(
         }
     }
     let now = edit.now;
-    let tally = edit.commit(caller.selector.as_ref()).await?;
+    let counted = edit.commit(caller.selector.as_ref()).await?;
     if is_pause {
         waiting::wait_for_writes_in_flight(app, now).await;
     }
-    Ok(tally)
+    Ok(counted)
 }
 
 pub async fn decide_stage(

@@ -52,7 +52,7 @@ pub async fn await_rollout(
         Rollout::is_done_or_needs_operator,
     )
     .await?;
-    with_counts(app, rollout, caller).await
+    as_seen_by(app, rollout, caller).await
 }
 
 /// The next members of a report, each with its upgrades, oldest first. Empty after the last.
@@ -78,25 +78,25 @@ pub async fn report_page(
     Ok(members.into_iter().map(with_upgrades).collect())
 }
 
-pub(super) async fn with_counts<P>(
+pub(super) async fn as_seen_by<P>(
     app: &App,
     rollout: Rollout,
     caller: &Caller<P>,
 ) -> Result<RolloutWithCounts> {
-    tally_of(&mut *app.lists.acquire().await?, rollout, caller.selector.as_ref()).await
+    with_counts(&mut *app.lists.acquire().await?, rollout, caller.selector.as_ref()).await
 }
 
 /// The rollout with its counts of members. A request that changes a rollout reads this before it
 /// commits, because a read that failed afterwards would report an error for a change that was made.
-pub(super) async fn tally_of(
+pub(super) async fn with_counts(
     db: &mut PgConnection,
     rollout: Rollout,
     within: Option<&Selector>,
 ) -> Result<RolloutWithCounts> {
-    tallies(db, vec![rollout], within).await?.pop().ok_or(Error::NotFound("rollout"))
+    all_with_counts(db, vec![rollout], within).await?.pop().ok_or(Error::NotFound("rollout"))
 }
 
-pub(in crate::app) async fn tallies(
+pub(in crate::app) async fn all_with_counts(
     db: &mut PgConnection,
     rollouts: Vec<Rollout>,
     within: Option<&Selector>,
@@ -109,7 +109,7 @@ pub(in crate::app) async fn tallies(
     let mut unmatched = store::rollouts::unmatched(&mut *db, &ids, within).await?;
     let mut protected = protected_stages(db, &rollouts).await?;
 
-    let mut tallies = Vec::new();
+    let mut counted = Vec::new();
     for mut rollout in rollouts {
         let has_hidden_members = match within {
             Some(within) => !store::members::are_all_within(&mut *db, rollout.id, within).await?,
@@ -122,7 +122,7 @@ pub(in crate::app) async fn tallies(
         }
         let (counts, unmatched) = (of(&rollout, &mut counts), of(&rollout, &mut unmatched));
         let protected_stages = of(&rollout, &mut protected);
-        tallies.push(RolloutWithCounts {
+        counted.push(RolloutWithCounts {
             rollout,
             counts,
             unmatched,
@@ -130,7 +130,7 @@ pub(in crate::app) async fn tallies(
             has_hidden_members,
         });
     }
-    Ok(tallies)
+    Ok(counted)
 }
 
 async fn protected_stages(

@@ -13,7 +13,7 @@ use super::{
     edit::Edit,
     new_plan::NewPlan,
     operator_actions::rollout_to_change,
-    reads::tally_of,
+    reads::with_counts,
     selection::MemberSelection,
     summaries,
 };
@@ -110,9 +110,9 @@ pub async fn roll_back_stage(
         let mut accepted = Accepted::of(new);
         accepted.rollout.id = new_id;
         accepted.store(&mut tx).await?;
-        let tally = tally_of(&mut tx, accepted.rollout, caller.selector.as_ref()).await?;
+        let counted = with_counts(&mut tx, accepted.rollout, caller.selector.as_ref()).await?;
         tx.commit().await?;
-        Ok(tally)
+        Ok(counted)
     };
     accept::tally_of_creation(app, caller, idempotency::create_once(app, creation, accept).await?)
         .await

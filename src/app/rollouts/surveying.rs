@@ -146,14 +146,14 @@ async fn read_and_plan(
     let propose = |shared: &_| planner::propose_for_member(order, shared, facts);
     let mut proposal = pinning.propose(&app.db, &cluster.vendor, propose).await?;
 
-    let guards = calendar.applicable_rules(&cluster.all_labels(), &order.terms);
+    let rules = calendar.applicable_rules(&cluster.all_labels(), &order.terms);
     let waived: Vec<_> = order.waive.iter().copied().chain(member.plan.waived()).collect();
     calendar::apply_rules_and_checks(
         app,
         &*vendor,
         &cluster,
         (&mut proposal, &survey),
-        &guards,
+        &rules,
         &waived,
         now,
     )

@@ -24,7 +24,7 @@ const MAX_FINDINGS: usize = 1000;
 pub(super) async fn check(
     client: &ClusterClient,
     observed: &Observation,
-    outlook: &PlanImpact,
+    impact: &PlanImpact,
     now: Time,
 ) -> Result<Check, ReadError> {
     let mut found = BTreeSet::new();
@@ -32,8 +32,8 @@ pub(super) async fn check(
         add_finding(&mut found, format!("The {refusal} {}, on {}", pod.workload(), node.place()));
     };
     let drained = Drained {
-        is_rolled: |pool: &str| outlook.rolled.iter().any(|it| it == pool),
-        karpenter_nodes: outlook.minors.is_some(),
+        is_rolled: |pool: &str| impact.rolled.iter().any(|it| it == pool),
+        karpenter_nodes: impact.minors.is_some(),
     };
     let search = find_refusals(client, &observed.pools, drained, note).await;
     let uncounted = match (found.len(), search) {

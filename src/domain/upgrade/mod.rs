@@ -210,12 +210,12 @@ impl Upgrade {
     pub fn hold(
         &self,
         rules: &ApplicableRules,
-        turn: Option<RolloutAdmission>,
+        admission: Option<RolloutAdmission>,
         now: Time,
     ) -> Option<Hold> {
         // Giving a pace back completes a roll that was allowed, and replaces no node. So it does
         // not wait for the next window, and nothing keeps it from letting an upgrade end.
-        let hold = self.hold_on_new_work(rules, turn, now)?;
+        let hold = self.hold_on_new_work(rules, admission, now)?;
         let is_exempt = self.is_ending() || hold.code == WaitCode::WindowClosed;
         (!is_exempt || !self.is_restoring_pace()).then_some(hold)
     }
@@ -223,10 +223,10 @@ impl Upgrade {
     fn hold_on_new_work(
         &self,
         rules: &ApplicableRules,
-        turn: Option<RolloutAdmission>,
+        admission: Option<RolloutAdmission>,
         now: Time,
     ) -> Option<Hold> {
-        match turn {
+        match admission {
             Some(RolloutAdmission { is_paused: true, .. }) => Some(Hold::open_ended(
                 WaitCode::RolloutPaused,
                 "The rollout that this upgrade belongs to is paused",
@@ -235,14 +235,14 @@ impl Upgrade {
                 WaitCode::AwaitingTurn,
                 "This retry starts when its rollout's limits allow another upgrade",
             )),
-            Some(turn) if turn.lacks_approval() && !Verdict::allows(&self.approval) => {
+            Some(admission) if admission.lacks_approval() && !Verdict::allows(&self.approval) => {
                 Some(Hold::open_ended(
                     WaitCode::ApprovalRequired,
                     "A check was waived for this member after its stage was approved, so it needs approval again",
                 ))
             }
             _ => rules.hold(
-                Verdict::allows(&self.approval) || turn.is_some_and(|it| it.is_approved),
+                Verdict::allows(&self.approval) || admission.is_some_and(|it| it.is_approved),
                 now,
             ),
         }

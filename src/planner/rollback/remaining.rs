@@ -15,7 +15,7 @@ pub struct Remaining {
 }
 
 /// Where a resource stands in relation to one `Undo`.
-enum Standing {
+enum UndoState {
     Back,
     AsLeft,
     /// A roll stopped half way. If `was_upgrading`, the vendor still takes it for the upgrade's.
@@ -37,25 +37,25 @@ impl Remaining {
             observed.addons.iter().map(|it| (it.name.as_str(), &it.version)).collect();
         for undo in &goal.undo {
             let resource = undo.upgraded.resource();
-            let (subject, standing) = match resource {
+            let (subject, state) = match resource {
                 Resource::ControlPlane => (
                     "The control plane".to_owned(),
                     by_version(undo, resource.version_in(observed)),
                 ),
                 Resource::Pool(name) => {
-                    let standing = observed.pool(name).map(|pool| of_pool(undo, pool, facts));
-                    (format!("Pool {name}"), standing.unwrap_or(Standing::Back))
+                    let state = observed.pool(name).map(|pool| of_pool(undo, pool, facts));
+                    (format!("Pool {name}"), state.unwrap_or(UndoState::Back))
                 }
                 Resource::Addon(name) => {
-                    let standing = addons.get_mut(name).map(|shown| of_addon(undo, shown, facts));
-                    (format!("The add-on {name}"), standing.unwrap_or(Standing::Back))
+                    let state = addons.get_mut(name).map(|shown| of_addon(undo, shown, facts));
+                    (format!("The add-on {name}"), state.unwrap_or(UndoState::Back))
                 }
             };
-            let is_partial = match standing {
-                Standing::Back => continue,
-                Standing::AsLeft => false,
-                Standing::Mixed { was_upgrading } => was_upgrading,
-                Standing::Moved(state) => {
+            let is_partial = match state {
+                UndoState::Back => continue,
+                UndoState::AsLeft => false,
+                UndoState::Mixed { was_upgrading } => was_upgrading,
+                UndoState::Moved(state) => {
                     remaining.refusals.push(format!(
                         "{subject} {state}, which is not how this upgrade left it. Kratchet does not revert what someone else has changed."
                     ));
@@ -85,60 +85,60 @@ impl Remaining {
     }
 }
 
-fn by_version(undo: &Undo, shown: Option<&Version>) -> Standing {
+fn by_version(undo: &Undo, shown: Option<&Version>) -> UndoState {
     match shown {
-        None => Standing::Moved("has a version that cannot be read".to_owned()),
-        _ if shown == undo.upgraded.new_version() => Standing::AsLeft,
-        _ if shown == undo.upgraded.old_version() => Standing::Back,
-        Some(other) => Standing::Moved(format!("is on {other}")),
+        None => UndoState::Moved("has a version that cannot be read".to_owned()),
+        _ if shown == undo.upgraded.new_version() => UndoState::AsLeft,
+        _ if shown == undo.upgraded.old_version() => UndoState::Back,
+        Some(other) => UndoState::Moved(format!("is on {other}")),
     }
 }
 
 /// Moves `shown` to where the step would leave it, since one add-on may have several.
-fn of_addon<'a>(undo: &'a Undo, shown: &mut &'a Version, facts: Facts) -> Standing {
+fn of_addon<'a>(undo: &'a Undo, shown: &mut &'a Version, facts: Facts) -> UndoState {
     let (observed, step) = (&facts.survey.observed, undo.step(false));
-    let Some(old) = undo.upgraded.old_version() else { return Standing::Back };
+    let Some(old) = undo.upgraded.old_version() else { return UndoState::Back };
     let last = facts.history.last(step.resource()).filter(|it| !it.succeeded && it.step == step);
     if last.is_some() && *shown == old && step.health_in(observed).is_some_and(|it| it.is_failed())
     {
-        return Standing::Mixed { was_upgrading: false };
+        return UndoState::Mixed { was_upgrading: false };
     }
     if *shown <= old {
-        return Standing::Back;
+        return UndoState::Back;
     }
     by_version(undo, Some(std::mem::replace(shown, old)))
 }
 
-fn of_pool(undo: &Undo, pool: &Pool, facts: Facts) -> Standing {
+fn of_pool(undo: &Undo, pool: &Pool, facts: Facts) -> UndoState {
     let (observed, resource) = (&facts.survey.observed, Resource::Pool(&pool.name));
-    let standing = by_version(undo, pool.version.as_ref());
+    let state = by_version(undo, pool.version.as_ref());
     let unfinished = facts.history.unfinished(resource, observed);
     let is_ours = unfinished.is_some_and(|it| {
         it.new_version().or(pool.version.as_ref()) == undo.upgraded.new_version()
     });
     let is_done = facts.done.iter().any(|it| it.undoes() == Some(&undo.upgraded));
-    match (standing, &undo.image) {
-        (Standing::Moved(state), _) => Standing::Moved(state),
+    match (state, &undo.image) {
+        (UndoState::Moved(state), _) => UndoState::Moved(state),
         _ if is_ours => {
             // A rollback that has stopped is sent again in the same way.
             let last = facts.history.last(resource).map(|it| &it.step);
-            Standing::Mixed {
+            UndoState::Mixed {
                 was_upgrading: !matches!(last, Some(Step::Rollback { is_partial: false, .. })),
             }
         }
         _ if unfinished.is_some() || (pool.roll_failed && !is_done) => {
-            Standing::Moved("is half upgraded by another roll".to_owned())
+            UndoState::Moved("is half upgraded by another roll".to_owned())
         }
-        (Standing::AsLeft, Some(ImageChange { from: left, to })) => {
+        (UndoState::AsLeft, Some(ImageChange { from: left, to })) => {
             let shown = to.current(pool);
             let is_as_left =
                 left.as_deref().zip(shown).is_none_or(|(left, it)| left.eq_ignore_ascii_case(it));
             match shown {
-                _ if to.is_on(pool) && !undo.upgraded.changes_version() => Standing::Back,
-                Some(other) if !is_as_left => Standing::Moved(format!("is on the image {other}")),
-                _ => Standing::AsLeft,
+                _ if to.is_on(pool) && !undo.upgraded.changes_version() => UndoState::Back,
+                Some(other) if !is_as_left => UndoState::Moved(format!("is on the image {other}")),
+                _ => UndoState::AsLeft,
             }
         }
-        (standing, _) => standing,
+        (state, _) => state,
     }
 }

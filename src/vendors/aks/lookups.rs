@@ -119,7 +119,7 @@ impl Aks {
 
     /// Reads a pool's upgrade profile, through the cache. Pools that run the same image and version
     /// in one region have the same newest image, so they share an entry. The versions on offer also
-    /// depend on the cluster, so with `needs_own` the entry is not shared between clusters.
+    /// depend on the cluster, so with `needs_own_versions` the entry is not shared between clusters.
     async fn pool_profile(
         &self,
         name: &str,

@@ -62,7 +62,7 @@ impl State {
 
 /// AKS reconciles a whole resource at once, so any `Succeeded` state is fully upgraded and can
 /// serve as the roll marker. A resource in any other state has none.
-fn generation(health: &Health, marks: [&Option<String>; 3]) -> RollMarker {
+fn roll_marker(health: &Health, marks: [&Option<String>; 3]) -> RollMarker {
     let mark = marks.map(|it| it.as_deref().unwrap_or_default()).join(" ");
     RollMarker((*health == Health::Ready).then_some(mark).into_iter().collect())
 }
@@ -134,7 +134,7 @@ impl Cluster {
             region: Some(self.region()),
             control_plane: ControlPlane {
                 version: self.version(),
-                generation: generation(
+                generation: roll_marker(
                     &health,
                     [&self.e_tag, &properties.current_kubernetes_version, &None],
                 ),
@@ -211,7 +211,7 @@ impl Pool {
             roll_failed: self.roll_failed(),
             shows_failed_target: self.roll_failed() && self.shows_requested_version(),
             repaired_rolls: Vec::new(),
-            generation: generation(
+            generation: roll_marker(
                 &health,
                 [&self.e_tag, &self.current_orchestrator_version, &self.node_image_version],
             ),

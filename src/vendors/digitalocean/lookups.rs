@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use super::{DigitalOcean, audit, endpoints::*, offers, wire};
 use crate::{
     domain::{Fault, Intent, Survey, VendorError, VendorMessage},
-    vendors::{Kubeconfig, access::unusable, session::numbered_pages, transport::Call},
+    vendors::{Kubeconfig, kubeconfig::unusable, session::numbered_pages, transport::Call},
 };
 
 /// The most that DigitalOcean allows.

@@ -53,7 +53,7 @@ pub static PROFILE: Profile = Profile {
         survey_max_age: Duration::from_secs(15),
         confirms_twice: true,
         per_step: Duration::from_mins(30),
-        // After this long, DigitalOcean deletes a node whether or not it has drained.
+        // DigitalOcean deletes a node's pods by force after 15 minutes, and the node itself after this.
         per_node: Duration::from_mins(30),
     },
     // A token may make 5,000 calls in an hour, and 250 in a minute. This is at most 4,600 and 175.

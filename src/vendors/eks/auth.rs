@@ -24,9 +24,10 @@ use super::{endpoints::ASSUME_ROLE, errors, wire};
 use crate::{
     domain::{Fault, Origin, VendorError},
     vendors::{
-        BadAccount, access,
+        BadAccount,
         ambient::{Ambient, time_until},
         connector::Setup,
+        kubeconfig,
         session::{Keys, Session},
         tokens::{Issued, Renewable},
         transport::{Call, Endpoint, Sign, body_of, set_header},
@@ -127,7 +128,7 @@ impl Identity {
             .signer("sts")
             .await?
             .presigned_for(sts, cluster)
-            .map_err(|_| access::unusable())?;
+            .map_err(|_| kubeconfig::unusable())?;
         Ok(format!("k8s-aws-v1.{}", BASE64_URL_SAFE_NO_PAD.encode(url.as_str())).into())
     }
 

@@ -27,23 +27,23 @@ impl Eks {
     pub(super) async fn upgrade_insights(
         &self,
         cluster: &str,
-        outlook: &PlanImpact,
+        impact: &PlanImpact,
         minors: (Minor, Minor),
     ) -> Result<Check, VendorError> {
         // The insights are refreshed just before the hop anyway, so earlier steps skip the refresh
         // if the check passes without it.
-        if !outlook.starts_with_hop {
-            let findings = self.findings(cluster, outlook, minors).await?;
+        if !impact.starts_with_hop {
+            let findings = self.findings(cluster, impact, minors).await?;
             let check = grade(&findings, minors, &Refresh::Completed);
             if check.status == CheckStatus::Pass {
                 return Ok(check);
             }
         }
         let refresh = self.refresh_insights(cluster).await?;
-        let findings = self.findings(cluster, outlook, minors).await?;
+        let findings = self.findings(cluster, impact, minors).await?;
         let check = grade(&findings, minors, &refresh);
         // A stale failure may have been fixed since, so wait for the refresh before reporting it.
-        let must_wait = outlook.needs_verdict || check.status == CheckStatus::Fail;
+        let must_wait = impact.needs_verdict || check.status == CheckStatus::Fail;
         if must_wait
             && matches!(refresh, Refresh::Running)
             && why_stale(&findings, minors).is_some()
@@ -73,7 +73,7 @@ impl Eks {
     async fn findings(
         &self,
         cluster: &str,
-        outlook: &PlanImpact,
+        impact: &PlanImpact,
         (from, to): (Minor, Minor),
     ) -> Result<Vec<Finding>, VendorError> {
         let mut findings = Vec::new();
@@ -83,10 +83,10 @@ impl Eks {
                 continue;
             }
             let moves = |addon: &String| {
-                outlook.moved_addons.iter().any(|(name, on)| name == addon && *on <= minor)
+                impact.moved_addons.iter().any(|(name, on)| name == addon && *on <= minor)
             };
             let is_planned_for =
-                insight.status() != PASSING && !outlook.moved_addons.is_empty() && {
+                insight.status() != PASSING && !impact.moved_addons.is_empty() && {
                     let addons = self.incompatible_addons(cluster, &insight).await?;
                     !addons.is_empty() && addons.iter().all(moves)
                 };

@@ -253,8 +253,8 @@ impl Vendor for Eks {
         self.survey_of(cluster, &state, focus.request, Some(focus)).await
     }
 
-    async fn checks(&self, cluster: &str, outlook: &PlanImpact) -> Result<Vec<Check>, VendorError> {
-        self.readiness(cluster, outlook).await
+    async fn checks(&self, cluster: &str, impact: &PlanImpact) -> Result<Vec<Check>, VendorError> {
+        self.readiness(cluster, impact).await
     }
 
     async fn access(&self, name: &str, _: &Observation) -> Result<Access, VendorError> {

@@ -17,10 +17,10 @@ impl Eks {
     pub(super) async fn readiness(
         &self,
         cluster: &str,
-        outlook: &PlanImpact,
+        impact: &PlanImpact,
     ) -> Result<Vec<Check>, VendorError> {
-        let Some(minors) = outlook.minors else { return Ok(Vec::new()) };
-        let insights = self.upgrade_insights(cluster, outlook, minors);
+        let Some(minors) = impact.minors else { return Ok(Vec::new()) };
+        let insights = self.upgrade_insights(cluster, impact, minors);
         let checks = tokio::try_join!(
             or_unknown(CheckCode::HealthIssues, self.health_issues(cluster)),
             or_unknown(CheckCode::UpgradeInsights, insights),

@@ -72,7 +72,7 @@ impl Node {
     }
 }
 
-fn generation(version: &Option<Version>, health: &Health) -> RollMarker {
+fn roll_marker(version: &Option<Version>, health: &Health) -> RollMarker {
     RollMarker(
         version.iter().filter(|_| *health == Health::Ready).map(Version::to_string).collect(),
     )
@@ -123,7 +123,7 @@ impl ClusterState {
             identity: self.cluster.id.clone(),
             region: Some(self.region.clone()),
             control_plane: ControlPlane {
-                generation: generation(&version, &health),
+                generation: roll_marker(&version, &health),
                 version,
                 health,
                 ..ControlPlane::default()
@@ -167,7 +167,7 @@ impl ClusterState {
         // A pool with no nodes cannot be half upgraded, so it gets a roll marker of its own.
         let generation = match self.nodes_of(pool).next() {
             None if health == Health::Ready => RollMarker(vec!["no nodes".to_owned()]),
-            _ => generation(&version, &health),
+            _ => roll_marker(&version, &health),
         };
         Pool {
             name,

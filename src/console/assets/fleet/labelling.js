@@ -8,7 +8,7 @@ import { ask } from "../parts/dialog.js";
 import { labelsIn } from "../parts/fields.js";
 
 /** @type {Field} */
-export const LABEL_CHANGES = {
+const LABEL_CHANGES = {
   name: "labels",
   label: "Labels",
   placeholder: "env=prod, team=shop",
