@@ -210,3 +210,18 @@ end
 $$;
 
 create index intents_unanswered on intents (created_at) where answer is null;
+
+-- One row at a time. A join would be planned from how many events had no position at the last ANALYZE,
+-- and after a burst it would scan the whole log to number a single event.
+create or replace function publish_events() returns void language plpgsql set enable_seqscan = off as $$
+declare
+    pending bigint;
+begin
+    if exists (select from events where position is null) then
+        perform pg_advisory_xact_lock(hashtext('kratchet.publish_events'));
+        for pending in select id from events where position is null order by id loop
+            update events set position = nextval('event_positions') where id = pending;
+        end loop;
+    end if;
+end
+$$;

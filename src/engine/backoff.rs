@@ -68,6 +68,25 @@ impl Pass<'_> {
         self.poll()
     }
 
+    /// The pools may really have been deleted, so after the settle time an operator has to decide. An
+    /// upgrade that is ending needs none: it waits only to give back a pace, and that times out.
+    pub fn await_pools(&mut self) -> Next {
+        let message = "The vendor lists none of the cluster's pools";
+        let is_overdue = match &self.upgrade.error {
+            Some(error) => error.is(FailureCode::ProgressUnknown),
+            None => {
+                self.upgrade.is_being_watched(self.now) || self.waited() > self.engine.timing.settle
+            }
+        };
+        let is_about_to_end = self.upgrade.is_ending() && self.intent.is_none();
+        if is_overdue && !is_about_to_end {
+            let advice = "If they have all been deleted, resolve the upgrade with fail.";
+            return self
+                .raise(FailureCode::ProgressUnknown.because(format!("{message}. {advice}")));
+        }
+        self.on_read_error(&VendorError::new(Fault::Unanswered, message))
+    }
+
     /// Waits longer the longer the same error lasts, and at least until the vendor's `Retry-After`.
     /// `tried_for` is the time since the first try of a declined write. It is needed because each
     /// new try clears the upgrade's wait, which would otherwise reset the back-off.

@@ -7,6 +7,7 @@
 mod abort;
 mod advance;
 mod backoff;
+mod batches;
 mod commit;
 mod confirmation;
 mod fleet;
@@ -92,12 +93,13 @@ type BoundaryHook = dyn Fn(UpgradeId, Boundary) -> BoxFuture<'static, ()> + Send
 pub struct Engine {
     app: Arc<App>,
     timing: Timing,
+    batches: Arc<batches::Batches>,
     hook: Option<Arc<BoundaryHook>>,
 }
 
 impl Engine {
     pub fn new(app: Arc<App>, timing: Timing) -> Self {
-        Self { app, timing, hook: None }
+        Self { app, timing, batches: Arc::default(), hook: None }
     }
 
     /// An engine that awaits `hook` at each boundary, so that tests can kill or freeze a worker.

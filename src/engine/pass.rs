@@ -9,12 +9,11 @@ use super::Engine;
 use crate::{
     app::{self},
     domain::{
-        Cluster, Failure, Fault, Intent, MeasuredTime, Observation, Receipt, RecentResult,
-        Settlement, Step, StepRecord, StepState, Time, Upgrade, UpgradeId, VendorError,
-        VendorSupport, WaitCode,
+        Cluster, Failure, Intent, MeasuredTime, Observation, Receipt, RecentResult, Settlement,
+        Step, StepRecord, StepState, Time, Upgrade, UpgradeId, VendorError, VendorSupport,
+        WaitCode,
     },
     store::{
-        self,
         jobs::Lease,
         passes::{AccountState, Start},
     },
@@ -75,6 +74,7 @@ pub(super) enum Next {
 pub(super) enum Interruption {
     Vendor(VendorError),
     ClusterReplaced,
+    NoPoolsListed,
     StaleRead(Box<RecentResult>),
     Store(app::Error),
 }
@@ -111,7 +111,7 @@ impl<'a> Pass<'a> {
         id: UpgradeId,
     ) -> sqlx::Result<Option<Self>> {
         let Some(Start { upgrade, cluster, intent, account, now }) =
-            store::passes::start(&engine.app.db, id).await?
+            engine.batches.load(&engine.app.db, id).await?
         else {
             return Ok(None);
         };
@@ -155,27 +155,22 @@ impl<'a> Pass<'a> {
     }
 
     /// Keeps an observation for `commit` to store. Fails if the cluster has been recreated since
-    /// the upgrade was planned.
+    /// the upgrade was planned, or shows no pool although the upgrade still has work on one.
     pub fn note_observation(&mut self, observed: &Observation) -> Result<(), Interruption> {
         if observed.identity != self.upgrade.cluster_identity {
             return Err(Interruption::ClusterReplaced);
         }
         self.upgrade.wait.take_if(|wait| wait.code == WaitCode::ClusterMissing);
+        // The steps of a pool that has been deleted are skipped. A response that lacks its list of
+        // pools would thus skip every roll, and the upgrade would succeed with all of its nodes old.
+        let has_pool_step = |state| self.upgrade.steps_in(state).any(|it| it.pool().is_some());
+        if observed.pools.is_empty()
+            && [StepState::Running, StepState::Pending].into_iter().any(has_pool_step)
+        {
+            return Err(Interruption::NoPoolsListed);
+        }
         self.seen = Some(observed.clone());
         Ok(())
-    }
-
-    /// The steps of a pool that has been deleted are skipped. A response that lacks its list of pools
-    /// would thus skip every roll, and the upgrade would succeed with all of its nodes old. So while a
-    /// roll is left, a cluster with no pool at all counts as not read.
-    pub fn ensure_pools_are_listed(&self, observed: &Observation) -> Result<(), VendorError> {
-        let left = [StepState::Running, StepState::Pending].map(|it| self.upgrade.steps_in(it));
-        let pool = left.into_iter().flatten().filter(|it| !it.is_pace()).find_map(Step::pool);
-        let Some(pool) = pool.filter(|_| observed.pools.is_empty()) else { return Ok(()) };
-        let message = format!(
-            "The vendor lists none of the cluster's pools, and pool {pool} has not been rolled yet. If they have all been deleted, cancel the upgrade"
-        );
-        Err(VendorError::new(Fault::Unanswered, message))
     }
 
     pub fn poll_interval(&self) -> Duration {

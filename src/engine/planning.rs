@@ -114,7 +114,6 @@ impl Pass<'_> {
     /// its result interrupts the pass, and the upgrade waits for a fresher one.
     pub async fn history_beside(&mut self, survey: &Survey) -> Result<History, Interruption> {
         self.note_observation(&survey.observed)?;
-        self.ensure_pools_are_listed(&survey.observed)?;
         let (db, settle) = (&self.engine.app.db, self.engine.timing.settle);
         let missing =
             find_missing_result(db, &self.cluster.vendor, &survey.observed, self.now, settle);

@@ -50,6 +50,7 @@ async fn run_once(
         Err(Interruption::Vendor(error)) => pass.on_read_error(&error),
         Err(Interruption::ClusterReplaced) => pass.fail_at_once(FailureCode::ClusterReplaced.because("The cluster was deleted and recreated at the vendor. Refresh its record, and start a new upgrade.",
         )),
+        Err(Interruption::NoPoolsListed) => pass.await_pools(),
         Err(Interruption::StaleRead(result)) => pass.await_fresh_read(&result),
         Err(Interruption::Store(error)) => return Err(error),
     };
@@ -64,7 +65,7 @@ async fn run_once(
         // There is no decision to store, so the revision is not checked. An operator may have changed
         // the upgrade since it was loaded, but that change also marked the job as woken, and
         // releasing a woken job makes it due at once instead of at `due`.
-        store::jobs::release_without_sync(&engine.app.db, lease, due).await?;
+        engine.batches.release(&engine.app.db, lease, due).await?;
         return Ok(None);
     }
     if matches!(next, Next::Send(_) | Next::Abort(..)) {

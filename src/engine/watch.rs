@@ -63,7 +63,6 @@ impl Pass<'_> {
                 }
             }
             (_, None) => {
-                self.ensure_pools_are_listed(&observed)?;
                 self.settle_intent(Settlement::Abandoned);
                 self.upgrade.close_step(StepState::Skipped, self.now);
                 Next::Now

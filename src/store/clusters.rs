@@ -167,7 +167,8 @@ pub async fn record_unchanged_read(
     let enrolment = known.support().and_then(|it| it.enrolment);
     let recorded = sqlx::query!(
         "update clusters set observed_at = $3, support_ends = $4, standard_support_ends = $5, extended_support_ends = $6
-         where id = $1 and observed_at = $2 and observed_at < $3 and set_config('synchronous_commit', 'off', true) = 'off'",
+         where id = $1 and observed_at = $2 and observed_at < $3 and lost is null
+           and set_config('synchronous_commit', 'off', true) = 'off'",
         known.id.0,
         known.observed_at,
         at,

@@ -27,7 +27,7 @@ use crate::domain::{ClusterId, Name, PlanId, RolloutId, Time, UpgradeId};
 const KINDS: [&str; 7] = ["upgrade", "rollout", "policy", "refresh", "plan", "survey", "discovery"];
 
 /// What a job works on.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Subject {
     Upgrade(UpgradeId),
     Rollout(RolloutId),
@@ -77,7 +77,7 @@ impl Subject {
 }
 
 /// The right to work on one subject, until the lease expires or a later claim increments the epoch.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Lease {
     pub subject: Subject,
     epoch: i64,
@@ -323,23 +323,30 @@ pub async fn release(
     Ok(())
 }
 
-/// Like `release`, for a reconcile that stored nothing. The commit does not wait for the disk or a
-/// standby, because losing it only means that the lease expires instead.
+/// Like `release`, for upgrades' reconciles that stored nothing. Returns the leases that it released. It
+/// passes over locked rows, because it takes its locks in no order and could otherwise deadlock.
 ///
-/// This takes the pool and not a transaction, because turning off `synchronous_commit` would apply
-/// to everything else in that transaction.
-pub async fn release_without_sync(db: &PgPool, held: Lease, due_at: Time) -> sqlx::Result<()> {
-    let (kind, id) = held.subject.key();
-    let released = sqlx::query!(
-        "update jobs set leased_until = null, due_at = case when woken then now() else $3 end
-         where kind = $4 and subject = $1 and epoch = $2
-           and set_config('synchronous_commit', 'off', true) = 'off'",
-        id,
-        held.epoch,
-        due_at,
-        kind,
-    );
-    released.execute(db).await.map(drop)
+/// The commit does not wait for the disk or a standby, because losing it only means that the leases
+/// expire instead. This takes the pool and not a transaction, since turning off `synchronous_commit`
+/// would apply to everything else in that transaction.
+pub async fn release_polls(db: &PgPool, held: &[(Lease, Time)]) -> sqlx::Result<Vec<Lease>> {
+    sqlx::query!(
+        "with held as (select * from unnest($1::uuid[], $2::bigint[], $3::timestamptz[]) as it (id, claim, due))
+         update jobs
+         set leased_until = null,
+             due_at = case when woken then now() else (select due from held where (id, claim) = (subject, epoch)) end
+         where ctid = any (array(
+                 select job.ctid from held, lateral (
+                     select ctid from jobs where (kind, subject, epoch) = ('upgrade', id, claim) for update skip locked) job))
+           and set_config('synchronous_commit', 'off', true) = 'off'
+         returning subject, epoch",
+        &held.iter().map(|(lease, _)| lease.subject.key().1).collect::<Vec<_>>(),
+        &held.iter().map(|(lease, _)| lease.epoch).collect::<Vec<_>>(),
+        &held.iter().map(|(_, due)| *due).collect::<Vec<_>>(),
+    )
+    .map(|row| Lease { subject: Subject::Upgrade(UpgradeId(row.subject)), epoch: row.epoch })
+    .fetch_all(db)
+    .await
 }
 
 /// Releases the lease on a job that has more to do straight away. The job keeps its old due time,

@@ -20,19 +20,20 @@ pub struct AccountState {
     pub in_cluster_checks: bool,
 }
 
-/// `None` unless the upgrade is live.
-pub async fn start(db: impl PgExecutor<'_>, id: UpgradeId) -> sqlx::Result<Option<Start>> {
+/// Leaves out the upgrades that are not live.
+pub async fn start(db: impl PgExecutor<'_>, ids: &[UpgradeId]) -> sqlx::Result<Vec<Start>> {
     // `offset 0` stops Postgres from reordering the joins, whatever its statistics say.
     sqlx::query!(
         r#"select (select to_json(it) from (select u.*, c.name as cluster) it) as "upgrade!: Json<upgrades::Row>",
                   (select to_json(it) from (select c.*, u.id as live_upgrade) it) as "cluster!: Json<clusters::Row>",
                   (select to_json(i) from intents i where upgrade_id = u.id and settlement is null) as "intent: Json<intents::Row>",
                   a.updated_at as "updated_at!", in_cluster_checks as "in_cluster_checks!", clock_timestamp() as "now!"
-           from (select * from upgrades where id = $1 offset 0) u,
+           from unnest($1::uuid[]) as wanted,
+                lateral (select * from upgrades where id = wanted offset 0) u,
                 lateral (select * from clusters where id = u.cluster_id offset 0) c,
                 lateral (select * from accounts where name = c.account_in_use offset 0) a
            where outcome is null"#,
-        id.0,
+        &ids.iter().map(|id| id.0).collect::<Vec<_>>(),
     )
     .try_map(|row| {
         Ok(Start {
@@ -43,6 +44,6 @@ pub async fn start(db: impl PgExecutor<'_>, id: UpgradeId) -> sqlx::Result<Optio
             now: row.now,
         })
     })
-    .fetch_optional(db)
+    .fetch_all(db)
     .await
 }

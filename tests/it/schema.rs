@@ -70,6 +70,30 @@ async fn a_query_for_one_id_reads_no_whole_index_even_if_it_is_planned_on_empty_
     assert!(checked > 20, "{checked}");
 }
 
+#[tokio::test]
+async fn publishing_one_event_does_not_scan_the_log_whatever_the_statistics_say() {
+    let rig = Rig::new().await;
+    let mut db = rig.db.acquire().await.unwrap().detach();
+    rig.server.stop().await;
+    let add = |count| {
+        format!(
+            "insert into events (type, actor, message, data) select 'a.b', '{{}}', '', '{{}}' from generate_series(1, {count})"
+        )
+    };
+    let burst = format!("{}; analyze events; select publish_events(); {}", add(5000), add(1));
+    let prepare = format!("alter table events set (autovacuum_enabled = off); {burst}");
+    sqlx::raw_sql(AssertSqlSafe(prepare)).execute(&mut db).await.unwrap();
+
+    let read = "select pg_stat_get_xact_tuples_returned('events'::regclass)
+                       + pg_stat_get_xact_tuples_fetched('events_pkey'::regclass)";
+    let measured = format!(
+        "begin; create temp table before as {read} as n; select publish_events(); {read} - (select n from before)"
+    );
+    let rows = sqlx::raw_sql(AssertSqlSafe(measured)).fetch_all(&mut db).await.unwrap();
+    let read: i64 = sqlx::Row::get(rows.last().unwrap(), 0);
+    assert!((1..10).contains(&read), "{read}");
+}
+
 /// The tables that grow with the fleet, and that a node of this plan reads from end to end.
 fn whole_scans(node: &Value) -> Vec<&str> {
     let table = node["Relation Name"].as_str().unwrap_or_default();
