@@ -68,7 +68,9 @@ def roll_out(sizes: Sizes, most_megabytes: int, **settings: str) -> Iterator[Fig
 
         yield Figure("From acceptance to the end", lasted, "s", ideal, at_most=1.05)
         for vendor, took in deployed.postgres.rows(STEP_TIMES):
-            yield Figure(f"  a step on {vendor}, until confirmed", took, "s", sizes.operation_seconds)
+            yield Figure(
+                f"  a step on {vendor}, until confirmed", took, "s", sizes.operation_seconds
+            )
         peak = peak_megabytes(replica)
         yield Figure("Peak memory, planning included", peak, "MB", at_most=most_megabytes)
         freezes = latencies.pop(FREEZE)

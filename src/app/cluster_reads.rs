@@ -80,7 +80,9 @@ impl Reading {
             && (tags.is_none() || *tags == known.tags.at_vendor)
             && (!is_support_known || *support == known.vendor_support)
             && (outside_nodes, maintenance) == (&known.outside_nodes, &known.maintenance);
-        if !is_same || known.lost.is_some() || !known.pace_loans.is_empty() {
+        // A loan can lapse, and a skipped tag can become a label, although the cluster is the same.
+        let has_loose_ends = !known.pace_loans.is_empty() || !known.tags.skipped.is_empty();
+        if !is_same || has_loose_ends || known.lost.is_some() {
             return Ok(false);
         }
         // The drift and the conditions also depend on the cluster's history, and on this release.
@@ -150,6 +152,11 @@ pub(super) async fn survey(
     let survey = vendor.survey(&cluster.vendor_ref, request).await.map_err(read_error)?;
     if survey.observed.identity != cluster.observed.identity {
         return Err(Error::ClusterReplaced);
+    }
+    // A plan from this read would roll no pool, and its upgrade would succeed with the nodes old.
+    if survey.observed.pools.is_empty() && !cluster.observed.pools.is_empty() {
+        let message = "The vendor lists none of the cluster's pools. If they have all been deleted, refresh the cluster";
+        return Err(Error::StaleRead(message.to_owned()));
     }
     match find_missing_result(&app.db, &cluster.vendor, &survey.observed, at, app.settle).await? {
         Some(result) => Err(Error::StaleRead(result.describe_stale_read())),

@@ -99,11 +99,11 @@ pub(super) async fn skew(
         })
     };
     // A node whose drain is stuck stays terminating, and goes on running its pods.
-    let nodes = client.nodes_with_terminating().await?;
-    ensure_some_are_listed(nodes, observed)?;
-    let ByPower { on, off } = power::split(nodes, observed);
+    let all = client.nodes_with_terminating().await?;
+    ensure_some_are_listed(all, observed)?;
+    let ByPower { on, off } = power::split(client.nodes().await?, observed);
     let mut findings = Findings::new();
-    for node in on {
+    for node in on.into_iter().chain(all.iter().filter(|it| it.is_terminating)) {
         findings.add(finding(node));
     }
     let findings = findings.conclude()?;

@@ -241,3 +241,9 @@ def test_system_cas_count_only_for_verify_full_with_no_other_ca(bench: Bench) ->
 def test_a_safeguard_that_cannot_be_given_stops_start_up(bench: Bench, query: str) -> None:
     assert bench.kratchet(f"sslmode=require&{query}") == "refused"
     assert query.partition("=")[0] in bench.last_log and "hunter2" not in bench.last_log
+
+
+@pytest.mark.parametrize("rest", ["hunter2", "hunter2ssl"])
+def test_the_rest_of_an_unescaped_password_is_not_logged(bench: Bench, rest: str) -> None:
+    bench.kratchet(f"sslmode=require&password=one&{rest}")
+    assert "parameter 3" in bench.last_log and "hunter2" not in bench.last_log

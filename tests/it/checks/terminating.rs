@@ -31,7 +31,7 @@ async fn a_roll_is_not_verified_while_an_old_node_is_terminating() {
 
 #[tokio::test]
 async fn budgets_are_unknown_if_the_nodes_that_a_hop_may_drain_cannot_be_read() {
-    let rig = open(gke(), json!({"forbidden": ["nodes"]})).await;
+    let rig = open(gke(), with(pinned("web"), json!({"forbidden": ["nodes"]}))).await;
     let plan = rig.plan(json!({"version": "1.34", "scope": "control_plane"})).await;
     assert_eq!(check_in(&plan, "disruption_budgets")["status"], "unknown");
 }

@@ -206,3 +206,15 @@ async fn byteplus_has_a_calendar_of_its_own() {
     let support = rig.add_through(account, volcengine()).await["support"].take();
     assert_eq!([&support["ends"], &support["source"]], ["2028-04-01", "vendor"]);
 }
+
+#[tokio::test]
+async fn a_refresh_that_finds_no_change_still_corrects_what_was_derived_from_the_cluster() {
+    let rig = refreshing().await;
+    rig.api.patch("/v1/clusters/shop", json!({"desired_version": "1.34"})).await.is(200);
+    for wrong in ["drift = 'in_sync'", "support_ends = '2001-01-01'"] {
+        rig.sql(&format!("update clusters set {wrong}")).await;
+        let still_wrong = format!("clusters where {wrong}");
+        eventually(async || rig.count(&still_wrong).await, |it| *it == 0).await;
+    }
+    assert_eq!(rig.shop().await["drift"], "behind");
+}

@@ -15,17 +15,22 @@ impl Stepper {
         .await;
     }
 
-    /// Starts a rollout of the fleet and of `copies` copies of `dev-a`.
-    async fn roll_out_with_copies(&self, order: Value, copies: u32) -> Rollout {
-        let plan = self.ask_for_plan(order).await;
-        self.catch_up().await;
-        self.copy_clusters(copies).await;
+    /// Adds copies of `dev-a` to the fleet, and to the plans that it is in.
+    async fn copy_members(&self, count: u32) {
+        self.copy_clusters(count).await;
         self.sql(
             "insert into plan_members (plan_id, cluster_id, name, account, place, stage, phase, plan, checks, before)
              select plan_id, c.id, c.name, c.account, place, stage, phase, plan, checks, observed
              from plan_members m, clusters c where m.name = 'dev-a' and c.name like 'copy-%'",
         )
         .await;
+    }
+
+    /// Starts a rollout of the fleet and of `copies` copies of `dev-a`.
+    async fn roll_out_with_copies(&self, order: Value, copies: u32) -> Rollout {
+        let plan = self.ask_for_plan(order).await;
+        self.catch_up().await;
+        self.copy_members(copies).await;
         Rollout::accepted(&self.api, self.start_plan(&plan).await)
     }
 
@@ -58,6 +63,24 @@ async fn counts(rollout: &Rollout) -> Value {
     let mut counts = rollout.now().await["stages"][0]["counts"].take();
     counts.as_object_mut().unwrap().retain(|_, count| *count != 0);
     counts
+}
+
+#[tokio::test]
+async fn a_stored_plan_lists_a_thousand_members_that_are_past_support_and_counts_the_rest() {
+    let rig = fleet("").await;
+    let past = json!({"support_ends": ["2020-01-10", "2020-11-10"]});
+    rig.add(with(cluster("dev-a", json!({"env": "dev"})), past)).await;
+    let plan = rig.ask_for_plan(order(json!(null))).await;
+    rig.catch_up().await;
+    rig.copy_members(1100).await;
+    rig.sql("update clusters set vendor_support = (select vendor_support from clusters where name = 'dev-a')").await;
+
+    // A token that sees only some of the members has the summary made again for those.
+    rig.sql("update clusters set labels = '{}' where name = 'copy-00001'").await;
+    let dev = rig.token(json!({"name": "dev", "roles": ["viewer"], "selector": "env=dev"})).await;
+    let forecast = dev.get(&plan).await.is(200)["forecast"].take();
+    assert_eq!(forecast["past_support"].as_array().unwrap().len(), 1000);
+    assert_eq!(forecast["more_past_support"], 100);
 }
 
 #[tokio::test]

@@ -135,6 +135,7 @@ async fn surge_is_reported_and_never_changed() {
             json!([strategy, extra, "15m", "evicts"]),
             "{roll}"
         );
+        assert!(column(&plan["warnings"], "code").contains(&"terraform_replaces".into()));
         assert_eq!(column(&plan["warnings"], "code").contains(&"no_surge".into()), !has_surge);
         let paced = with(to_1_34(), json!({"pace": {"max_surge": 2}}));
         mentions(&rig.blocked(paced, "unsupported").await, "surge_upgrade");

@@ -123,9 +123,34 @@ async fn an_answer_without_pools_skips_no_roll() {
         }
         let waiting = upgrade.waits_for("vendor_unreachable").await;
         mentions(&waiting["wait"]["message"], "lists none of the cluster's pools");
+        assert_eq!(column(&rig.shop().await["observed"]["node_pools"], "name").len(), 2);
 
         rig.sim.change("shop", json!({"extra_fields": {}})).await;
         rig.sim.let_run().await;
         assert_eq!(column(&upgrade.ends("succeeded").await["steps"], "state"), ["succeeded"; 3]);
     }
+}
+
+#[tokio::test]
+async fn an_operator_ends_an_upgrade_whose_last_pool_was_deleted_during_its_roll() {
+    let rig = Rig::quick_to_settle(with(gke(), json!({"node_pools": [{"name": "web"}]}))).await;
+    rig.sim.hold_work().await;
+    let upgrade = rig.start_to("1.34").await;
+    rig.sim.until_writes("shop", 1).await;
+    rig.sim.advance("end").await;
+    rig.sim.until_writes("shop", 2).await;
+    rig.sim.http.delete("/_sim/clusters/shop/node-pools/web").await.ok();
+    rig.sim.let_run().await;
+    upgrade.needs_attention("progress_unknown").await;
+    upgrade.resolve("fail").await.is(200);
+    upgrade.fails("given_up").await;
+}
+
+#[tokio::test]
+async fn nothing_is_planned_on_an_answer_without_pools_until_a_refresh_confirms_it() {
+    let rig = Rig::with_cluster(gke()).await;
+    rig.sim.change("shop", json!({"extra_fields": {"nodePools": null}})).await;
+    rig.api.post("/v1/clusters/shop/upgrades", to_1_34()).await.problem(503, "stale_read");
+    rig.api.post("/v1/clusters/shop/refresh", json!({})).await.is(200);
+    with_code(&rig.plan(to_1_34()).await["warnings"], "pools_not_listed");
 }
