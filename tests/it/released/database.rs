@@ -25,8 +25,13 @@ async fn record_this_release() {
         .await;
     let mut record =
         json!({"handles": scene::handles(&rig).await, "token": token.is(201)["token"]});
-    for path in LISTS.split(' ').map(|list| format!("/v1/{list}")) {
-        record["answers"][&path] = rig.api.get(&path).await.is(200);
+    let rollout = rig.api.get("/v1/rollouts").await.is(200)["items"][0].take();
+    let (rollout, plan) = (text(&rollout["id"]), text(&rollout["plan"]));
+    let paths = format!(
+        "{LISTS} rollouts/{rollout}/members rollout-plans/{plan} rollout-plans/{plan}/members"
+    );
+    for path in paths.split(' ').map(|path| format!("/v1/{path}")) {
+        record["answers"][&path] = without_todays_verdicts(rig.api.get(&path).await.is(200));
     }
     let mut url = rig.db.connect_options().to_url_lossy();
     url.set_query(None);
@@ -40,23 +45,43 @@ async fn record_this_release() {
 
     let release = folder().join(env!("CARGO_PKG_VERSION"));
     fs::create_dir_all(&release).unwrap();
-    // The scene's clock stays behind, so that the tables are as a real installation has them.
+    // The scene's clock stays behind, so that the tables are as a real installation has them. The
+    // heartbeat is cleared, or loading the dump would count as a restore.
     let dump = statements.collect::<Vec<_>>().join("\n").replace("DEFAULT public.", "DEFAULT ");
-    let tidy = "DROP FUNCTION public.now, public.clock_timestamp; DROP TABLE public.clock;";
+    let tidy = "DROP FUNCTION public.now, public.clock_timestamp; DROP TABLE public.clock;\n\
+                UPDATE public.heartbeat SET at = NULL, written_by = NULL;";
     fs::write(release.join("database.sql"), format!("{dump}\n{tidy}\n")).unwrap();
     fs::write(release.join("record.json"), format!("{record}\n")).unwrap();
     fs::write(release.join("openapi.json"), include_str!("../../../openapi/kratchet.json"))
         .unwrap();
 }
 
-/// Checks that every field of `old` is still there, with the same value.
-fn is_within(old: &Value, new: &Value) -> bool {
-    match (old, new) {
-        (Value::Object(fields), _) => fields.iter().all(|(name, it)| is_within(it, &new[name])),
-        (Value::Array(old), Value::Array(new)) => {
-            old.len() == new.len() && old.iter().zip(new).all(|(old, new)| is_within(old, new))
+/// Drops the fields that are computed from today's date, since the record is compared for years.
+fn without_todays_verdicts(mut answer: Value) -> Value {
+    for item in answer.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten() {
+        item.as_object_mut().unwrap().remove("rollback");
+        let windows = item.pointer_mut("/maintenance/windows").and_then(Value::as_array_mut);
+        for window in windows.into_iter().flatten() {
+            window.as_object_mut().unwrap().remove("next_start");
         }
-        _ => old == new,
+        if let Some(support) = item.get_mut("support").and_then(Value::as_object_mut) {
+            support.retain(|name, _| !["days_left", "ended", "status"].contains(&name.as_str()));
+        }
+    }
+    answer
+}
+
+/// The fields of `old` that are gone or have another value.
+fn changes(at: &str, old: &Value, new: &Value) -> Vec<String> {
+    match (old, new) {
+        (Value::Object(fields), _) => {
+            let of_field = |(name, it)| changes(&format!("{at}/{name}"), it, &new[name]);
+            fields.iter().flat_map(of_field).collect()
+        }
+        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
+            (0..old.len()).flat_map(|n| changes(&format!("{at}/{n}"), &old[n], &new[n])).collect()
+        }
+        _ => Vec::from_iter((old != new).then(|| format!("{at} was {old}, and is {new}"))),
     }
 }
 
@@ -86,7 +111,7 @@ async fn each_releases_database_is_fully_readable_and_its_upgrades_resume() {
         .await;
         for (path, old) in answers.as_object().unwrap() {
             let new = rig.api.get(path).await.is(200);
-            assert!(is_within(old, &new), "{release:?} {path}: {new:#}");
+            assert_eq!(changes(path, old, &new), [""; 0], "{release:?}");
         }
         let mut states = column(&answers["/v1/upgrades"]["items"], "state");
         states.sort();
@@ -132,7 +157,8 @@ async fn resume(rig: &Rig, operator: Http, answers: &Value) {
     rollout.ends("succeeded").await;
 
     let upgrades = answers["/v1/upgrades"]["items"].as_array().unwrap();
-    for stored in upgrades.iter().filter(|it| it["rollout"].is_null()) {
+    let resumes = |it: &&Value| it["rollout"].is_null() && it["cluster"] != scene::TAKEN_BACK;
+    for stored in upgrades.iter().filter(resumes) {
         let mut upgrade = Upgrade { api: operator.clone(), id: text(&stored["id"]).to_owned() };
         match text(&stored["state"]) {
             "paused" => drop(upgrade.act("resume").await.is(200)),

@@ -8,6 +8,8 @@ use kratchet::engine::Boundary;
 
 use crate::{contract::ALL, proof::stepper::Stepper, rig::*};
 
+pub const TAKEN_BACK: &str = "taken-back";
+
 impl Stepper {
     async fn begin(&self, name: &str, cluster: Value, request: Value) -> Upgrade {
         let own = json!({"name": name, "node_pools": [{"name": "web"}], "labels": {"env": "prod"}});
@@ -66,6 +68,28 @@ impl Stepper {
         };
         eventually(look, |it| it["wait"]["code"] == "approval_required").await;
     }
+
+    /// A chat webhook, a finished rollback, and a roll that runs at a borrowed pace.
+    async fn begin_pace_and_rollback(&self) {
+        let url = format!("{}/chat", self.sim.http.origin);
+        let chat = json!({"url": url, "format": "slack", "types": ["policy.*"]});
+        self.api.put("/v1/webhooks/chat", chat).await.is(200);
+
+        self.allow_rollback("gke", true).await;
+        let upgrade = self.begin(TAKEN_BACK, steerable(gke()), json!({})).await;
+        self.until(TAKEN_BACK, &upgrade, "succeeded").await;
+        self.until(TAKEN_BACK, &upgrade.roll_back().await, "succeeded").await;
+
+        let pace = json!({"pace": {"max_unavailable": "50%"}});
+        let paced = self.begin("paced", steerable(eks()), pace).await;
+        let look = async || {
+            self.sim.act("/advance", json!({"cluster": "paced"})).await;
+            self.wait(61).await;
+            self.whole_pass().await;
+            paced.now().await
+        };
+        eventually(look, |it| it["steps"][2]["state"] == "running").await;
+    }
 }
 
 pub async fn play() -> Stepper {
@@ -74,6 +98,7 @@ pub async fn play() -> Stepper {
     rig.sql("update clock set ahead = '-1 day'").await;
     rig.begin_fleet().await;
     rig.until("succeeded", &rig.begin("succeeded", gke(), plain()).await, "succeeded").await;
+    rig.begin_pace_and_rollback().await;
     rig.sim
         .act("/faults", json!({"on": "operation", "node_pool": "web", "effect": {"kind": "fail"}}))
         .await;
