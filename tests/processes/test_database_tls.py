@@ -246,4 +246,4 @@ def test_a_safeguard_that_cannot_be_given_stops_start_up(bench: Bench, query: st
 @pytest.mark.parametrize("rest", ["hunter2", "hunter2ssl"])
 def test_the_rest_of_an_unescaped_password_is_not_logged(bench: Bench, rest: str) -> None:
     bench.kratchet(f"sslmode=require&password=one&{rest}")
-    assert "parameter 3" in bench.last_log and "hunter2" not in bench.last_log
+    assert "parameter 4" in bench.last_log and "hunter2" not in bench.last_log

@@ -30,7 +30,8 @@ def test_an_error_is_classed_and_quoted(
     stub: Stub, kratchet: Kratchet, sheets: Sheets, status: int, word: str, outcome: str
 ) -> None:
     body = pick(sheets.sample("vultr", "errors"), status, word)["body"]
-    cluster = {"id": ID, "version": "v1.33.0+1", "status": "active", "node_pools": []}
+    pool = {"id": "p", "status": "active", "nodes": [{"id": "n", "status": "active"}]}
+    cluster = {"id": ID, "version": "v1.33.0+1", "status": "active", "node_pools": [pool]}
     stub.on("GET", "/v2/kubernetes/clusters", {"vke_clusters": [cluster]})
     stub.on("GET", CLUSTER, {"vke_cluster": cluster})
     stub.on("GET", f"{CLUSTER}/available-upgrades", {"available_upgrades": ["v1.34.1+2"]})
