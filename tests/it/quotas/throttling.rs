@@ -139,11 +139,9 @@ async fn a_pdb_that_appears_after_acceptance_blocks_the_write_on_a_saturated_quo
         rig.sim.change(name, pinned()).await;
     }
     rig.release_held().await;
-    // Their reads take over a minute of the quota in all, so wait for one at a time, in any order.
-    for count in 1..=8 {
-        let blocked = async || rig.count("upgrades where error is not null").await;
-        eventually(blocked, |it| *it >= count).await;
-    }
+    // Their reads take over a minute of the quota in all, and each waits its turn among the polls.
+    let blocked = async || rig.count("upgrades where error is not null").await;
+    eventually_within(Duration::from_mins(10), blocked, |it| *it == 8).await;
     for (upgrade, name) in &late {
         mentions(
             &upgrade.needs_attention("check_failed").await["error"]["message"],

@@ -302,7 +302,15 @@ pub async fn add(api: &Http, sim: &Sim, mut cluster: Value) -> Value {
 
 /// Polls until `holds` is true. The timeout only keeps a broken test from hanging.
 pub async fn eventually<T: Debug>(look: impl AsyncFn() -> T, holds: impl Fn(&T) -> bool) -> T {
-    let limit = Instant::now() + Duration::from_secs(90);
+    eventually_within(Duration::from_secs(90), look, holds).await
+}
+
+pub async fn eventually_within<T: Debug>(
+    timeout: Duration,
+    look: impl AsyncFn() -> T,
+    holds: impl Fn(&T) -> bool,
+) -> T {
+    let limit = Instant::now() + timeout;
     loop {
         let seen = look().await;
         if holds(&seen) {
