@@ -37,10 +37,7 @@ pub async fn refresh_cluster(
     let (vendor, _permit) = connections::vendor_for_request(app, &known.account).await?;
     review_if_idle(app, &*vendor, &known).await?;
     let at = store::now(&app.db).await?;
-    let mut reading = read(&*vendor, &known, (Windows::Fresh, at)).await;
-    if let Ok(reading) = &mut reading {
-        Box::pin(reading.look_inside(app, &*vendor, &known, at)).await?;
-    }
+    let reading = read(app, &*vendor, &known, (Windows::Fresh, at), true).await?;
 
     let mut tx = app.db.begin().await?;
     let mut cluster = lock(&mut tx, known.id).await?;
@@ -81,15 +78,9 @@ pub async fn refresh_in_background(app: &App, known: &Cluster) -> Result<()> {
             if as_background_work(review_if_idle(app, &*vendor, known)).await? {
                 return Ok(());
             }
-            let read_all = async {
-                let windows = Windows::NoOlderThan(Duration::from_hours(24));
-                let mut reading = read(&*vendor, known, (windows, at)).await;
-                if let (Ok(reading), true) = (&mut reading, account.in_cluster_checks) {
-                    Box::pin(reading.look_inside(app, &*vendor, known, at)).await?;
-                }
-                Ok::<_, Error>(reading)
-            };
-            as_background_work(with_call_group(read_all)).await?
+            let windows = Windows::NoOlderThan(Duration::from_hours(24));
+            let reading = read(app, &*vendor, known, (windows, at), account.in_cluster_checks);
+            as_background_work(with_call_group(reading)).await?
         }
         Err(Error::Vendor(error)) => Err(error),
         Err(error) => return Err(error),
@@ -120,17 +111,25 @@ pub async fn refresh_in_background(app: &App, known: &Cluster) -> Result<()> {
     Ok(tx.commit().await?)
 }
 
-/// Reads the cluster and its maintenance settings from the vendor.
+/// Reads the cluster from its vendor, and then from inside. A caller that knows that the account
+/// forbids the latter saves a query. The vendor's error is the inner one, because a refresh records it.
 async fn read(
+    app: &App,
     vendor: &dyn Vendor,
     known: &Cluster,
     (windows, at): (Windows, Time),
-) -> Result<Reading, VendorError> {
-    let mut reading = Reading::take(vendor, &known.vendor_ref).await?;
-    let is_same_cluster = reading.observed.identity == known.observed.identity;
-    let recorded = known.maintenance.as_ref().filter(|_| is_same_cluster);
-    reading.maintenance =
-        maintenance::read(vendor, &known.vendor_ref, recorded, (windows, at)).await;
+    may_look_inside: bool,
+) -> Result<Result<Reading, VendorError>> {
+    let mut reading = Reading::take(vendor, &known.vendor_ref).await;
+    if let Ok(reading) = &mut reading {
+        let is_same_cluster = reading.observed.identity == known.observed.identity;
+        let recorded = known.maintenance.as_ref().filter(|_| is_same_cluster);
+        reading.maintenance =
+            maintenance::read(vendor, &known.vendor_ref, recorded, (windows, at)).await;
+        if may_look_inside {
+            Box::pin(reading.look_inside(app, vendor, known, at)).await?;
+        }
+    }
     Ok(reading)
 }
 

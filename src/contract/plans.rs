@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Check, Pace, PoolPace, Rollback, Span, as_text};
-use crate::domain::{self};
+use crate::domain;
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[schema(example = json!({

@@ -7,7 +7,7 @@ use std::{
 
 use super::Engine;
 use crate::{
-    app::{self},
+    app,
     domain::{
         Cluster, Failure, Intent, MeasuredTime, Observation, Receipt, RecentResult, Settlement,
         Step, StepRecord, StepState, Time, Upgrade, UpgradeId, VendorError, VendorSupport,
