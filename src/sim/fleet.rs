@@ -12,7 +12,7 @@ use super::{
     Pace,
     faults::{WorkFault, WorkFaults},
     history::History,
-    model::{Cluster, LocationKey},
+    model::{Cluster, LocationKey, Pool},
     switches::{Switch, Switches},
     work::{Stage, Work, WorkOutcome},
     worklog::Worklog,
@@ -25,6 +25,8 @@ pub struct Fleet {
     /// Entries stay after a cluster is deleted, so that the ledger can still record a call to it
     /// under its name.
     names_by_id: HashMap<String, String>,
+    /// Entries stay after a pool is deleted, so the cluster may no longer have it.
+    names_by_pool_id: HashMap<Uuid, String>,
     account_switches: HashMap<&'static str, Switches>,
     work: Worklog,
     /// No operation is due for its next stage before this time, so `catch_up` can return early.
@@ -41,6 +43,7 @@ impl Fleet {
             names: BTreeSet::new(),
             names_by_location: HashMap::new(),
             names_by_id: HashMap::new(),
+            names_by_pool_id: HashMap::new(),
             account_switches: HashMap::new(),
             work: Worklog::default(),
             next_stage_due: None,
@@ -56,6 +59,12 @@ impl Fleet {
     pub fn cluster_by_id(&self, vendor: &str, id: &str) -> Option<&Cluster> {
         self.cluster(self.name_of(id)?)
             .filter(|cluster| cluster.id == id && cluster.vendor == vendor)
+    }
+
+    pub fn pool_by_id(&self, vendor: &str, id: Uuid) -> Option<(&Cluster, &Pool)> {
+        let name = self.names_by_pool_id.get(&id)?;
+        let cluster = self.cluster(name).filter(|cluster| cluster.vendor == vendor)?;
+        Some((cluster, cluster.pools.iter().find(|pool| pool.id == id)?))
     }
 
     /// Sorted by name, as every list of clusters here is.
@@ -85,6 +94,7 @@ impl Fleet {
         cluster.revision += 1;
         let name = cluster.name.clone();
         self.names_by_id.insert(cluster.id.clone(), name.clone());
+        self.names_by_pool_id.extend(cluster.pools.iter().map(|pool| (pool.id, name.clone())));
         self.names.insert(name.clone());
         let place = LocationKey::new(cluster.vendor, &cluster.location);
         self.names_by_location.entry(place).or_default().insert(name.clone());
@@ -148,6 +158,11 @@ impl Fleet {
         cluster: &'a Cluster,
     ) -> impl DoubleEndedIterator<Item = &'a Work> {
         self.work.on(&cluster.id)
+    }
+
+    /// Unlike `work_on`, this also finds the operations of a cluster that has been deleted.
+    pub fn work_on_id<'a>(&'a self, cluster_id: &str) -> impl Iterator<Item = &'a Work> + use<'a> {
+        self.work.on(cluster_id)
     }
 
     pub fn live_work_on<'a>(&'a self, cluster: &'a Cluster) -> impl Iterator<Item = &'a Work> {

@@ -107,20 +107,23 @@ pub fn document(project: Project, work: &Work) -> Value {
     let failure = failure(project, work);
     let error = failure.map(|(code, message)| json!({ "code": code, "message": message }));
     let message = failure.map(|(_, message)| message);
-    without_defaults(json!({
-        "name": name_of(work),
+    let name = name_of(work);
+    let mut document = json!({
+        "name": name,
         "operationType": operation_type(&work.change),
         "status": status(project, work),
         "zone": work.location,
         "location": (!is_zone(&work.location)).then_some(&work.location),
-        "selfLink": format!("{base}/operations/{}", name_of(work)),
+        "selfLink": format!("{base}/operations/{name}"),
         "targetLink": format!("{base}/{}", target_path(work)),
         "startTime": timestamp(work.started_at),
         "endTime": work.ended_at.map(timestamp),
-        "progress": progress(project, work),
         "error": error.filter(|_| report != "status_message"),
         "statusMessage": message.filter(|_| report != "error"),
-    }))
+    });
+    // `json!` would copy it, and a list has hundreds of operations.
+    document["progress"] = progress(project, work).into();
+    without_defaults(document)
 }
 
 fn operation_type(change: &Change) -> &'static str {
@@ -197,5 +200,5 @@ fn node_metrics(work: &Work, total: usize) -> Value {
         ("NODE_PDB_DELAY_SECONDS", 0),
     ];
     let metric = |(name, value): (_, usize)| json!({ "name": name, "intValue": value.to_string() });
-    json!({ "metrics": metrics.map(metric) })
+    Value::from_iter([("metrics", Value::from_iter(metrics.map(metric)))])
 }

@@ -66,10 +66,10 @@ fn list_operations(project: Project, route: &Route) -> Value {
         .map(|work| operations::document(project, work));
     let clusters = project.clusters(route.location).into_iter();
     let edits = clusters.filter(|view| !view.setup.zone_missing).flat_map(operations::edits);
-    without_defaults(json!({
-        "operations": operations.chain(edits).collect::<Value>(),
-        "missingZones": missing_zones(project, route),
-    }))
+    without_defaults(Value::from_iter([
+        ("operations", operations.chain(edits).collect::<Value>()),
+        ("missingZones", missing_zones(project, route).into_iter().collect()),
+    ]))
 }
 
 fn missing_zones<'a>(project: Project<'a>, route: &Route) -> BTreeSet<&'a str> {

@@ -61,9 +61,8 @@ impl<'a> Region<'a> {
     }
 
     fn pool_by_id(self, id: &str) -> Option<(View<'a>, &'a Pool)> {
-        let id: Uuid = id.parse().ok()?;
-        self.clusters()
-            .find_map(|view| Some((view, view.cluster.pools.iter().find(|pool| pool.id == id)?)))
+        let (cluster, pool) = self.fleet.pool_by_id(NAME, id.parse().ok()?)?;
+        Some((self.view(cluster)?, pool))
     }
 
     /// The subject's cluster, and the pool if the subject is one.

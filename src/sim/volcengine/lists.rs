@@ -1,13 +1,15 @@
 //! VKE's list actions, with their filters and paging. VKE has no action that reads a single
 //! resource.
 
+use std::borrow::Cow;
+
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{
     ACCOUNT_ID, NAME, documents,
     envelope::{Refusal, parse},
-    region::Region,
+    region::{Region, only_id},
     switches::PAGES,
     task::Task,
     task_report,
@@ -74,7 +76,11 @@ pub fn tasks(region: Region, body: &Value) -> Result<Value, Refusal> {
         Some(_) => return Err(Refusal::access_denied("AccountId is not the caller's account.")),
         None => return Err(Refusal::invalid("AccountId is required, as a number.")),
     }
-    let tasks = region.all_tasks();
+    let tasks = match (only_id(body, IDS.0), only_id(body, CLUSTER_IDS.0)) {
+        (Some(id), _) => Vec::from_iter(region.task(id).map(Cow::Owned)),
+        (None, Some(cluster_id)) => region.tasks_on(cluster_id),
+        (None, None) => region.all_tasks(),
+    };
     let wanted = |task: &Task| {
         filter_allows(body, CLUSTER_IDS, &task.cluster_id) && filter_allows(body, IDS, &task.id)
     };
@@ -91,9 +97,11 @@ fn filtered_clusters<'a>(
     body: &Value,
     key: (&str, Rule),
 ) -> impl Iterator<Item = View<'a>> {
-    let views: Vec<_> = match body["Filter"][key.0].as_array().map(Vec::as_slice) {
-        Some([Value::String(id)]) => region.cluster(id).into_iter().collect(),
-        _ => region.clusters().filter(|view| filter_allows(body, key, &view.cluster.id)).collect(),
+    let views: Vec<_> = match only_id(body, key.0) {
+        Some(id) => region.cluster(id).into_iter().collect(),
+        None => {
+            region.clusters().filter(|view| filter_allows(body, key, &view.cluster.id)).collect()
+        }
     };
     views.into_iter()
 }

@@ -40,7 +40,7 @@ use auth::Key;
 use envelope::Refusal;
 use region::Region;
 use setup::Setup;
-use task::Task;
+use task::ClientTasks;
 use writes::Effect;
 
 const NAME: &str = "volcengine";
@@ -60,19 +60,16 @@ pub struct Volcengine {
     key: Key,
     /// By cluster name.
     setups: HashMap<String, Setup>,
-    /// By region.
-    tasks: HashMap<String, Vec<Task>>,
+    tasks: ClientTasks,
 }
 
 impl Volcengine {
     pub fn new(site: Site) -> Volcengine {
-        Volcengine { site, key: Key::new(), setups: HashMap::new(), tasks: HashMap::new() }
+        Volcengine { site, key: Key::new(), setups: HashMap::new(), tasks: ClientTasks::default() }
     }
 
     fn region<'a>(&'a self, call: &'a Call, fleet: &'a Fleet) -> Region<'a> {
-        let name = auth::region_of(call);
-        let tasks = self.tasks.get(name).map_or(&[][..], Vec::as_slice);
-        Region { name, fleet, setups: &self.setups, tasks }
+        Region { name: auth::region_of(call), fleet, setups: &self.setups, tasks: &self.tasks }
     }
 
     fn decide(&self, call: &Call, fleet: &Fleet) -> Result<(Value, Option<Effect>), Refusal> {
@@ -110,7 +107,7 @@ impl Volcengine {
         match effect {
             Effect::Start(task, work) => {
                 work.into_iter().for_each(|work| fleet.begin(work));
-                self.tasks.entry(task.region.clone()).or_default().push(*task);
+                self.tasks.add(*task);
             }
             Effect::Abort(work) => work.into_iter().for_each(|id| fleet.cancel(id)),
         }

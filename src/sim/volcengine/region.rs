@@ -10,18 +10,18 @@ use super::{
     envelope::Refusal,
     setup::Setup,
     switches::NOT_FOUND_STATUS,
-    task::Task,
+    task::{ClientTasks, Task},
     view::{View, pool_id},
 };
-use crate::sim::{fleet::Fleet, model::Cluster};
+use crate::sim::{fleet::Fleet, model::Cluster, work::Work};
 
 #[derive(Clone, Copy)]
 pub struct Region<'a> {
     pub name: &'a str,
     pub fleet: &'a Fleet,
     pub setups: &'a HashMap<String, Setup>,
-    /// The tasks that clients started in this region, oldest first.
-    pub tasks: &'a [Task],
+    /// Those of every region.
+    pub tasks: &'a ClientTasks,
 }
 
 impl<'a> Region<'a> {
@@ -41,15 +41,31 @@ impl<'a> Region<'a> {
 
     /// The clients' tasks and the vendor's own, newest first. They outlive their clusters.
     pub fn all_tasks(self) -> Vec<Cow<'a, Task>> {
-        let own = self.fleet.work_at(NAME, self.name).filter_map(Task::of_vendor).map(Cow::Owned);
-        let mut tasks: Vec<_> = self.tasks.iter().map(Cow::Borrowed).chain(own).collect();
+        self.newest_first(self.tasks.all(), self.fleet.work_at(NAME, self.name))
+    }
+
+    /// Like `all_tasks`, for one cluster.
+    pub fn tasks_on(self, cluster_id: &str) -> Vec<Cow<'a, Task>> {
+        let work = self.fleet.work_on_id(cluster_id).filter(|work| work.vendor == NAME);
+        self.newest_first(self.tasks.on(cluster_id), work)
+    }
+
+    fn newest_first(
+        self,
+        of_clients: impl Iterator<Item = &'a Task>,
+        work: impl Iterator<Item = &'a Work>,
+    ) -> Vec<Cow<'a, Task>> {
+        let own = work.filter_map(Task::of_vendor).map(Cow::Owned);
+        let mut tasks: Vec<_> = of_clients.map(Cow::Borrowed).chain(own).collect();
         tasks.retain(|task| task.region == self.name);
         tasks.sort_by_key(|task| std::cmp::Reverse(task.started_at));
         tasks
     }
 
     pub fn task(self, id: &str) -> Option<Task> {
-        self.all_tasks().into_iter().find(|task| task.id == id).map(Cow::into_owned)
+        let mut own = self.fleet.work_at(NAME, self.name).filter_map(Task::of_vendor);
+        let of_a_client = self.tasks.get(id).filter(|task| task.region == self.name);
+        of_a_client.cloned().or_else(|| own.find(|task| task.id == id))
     }
 
     /// The one cluster that a request is about, if there is one.
@@ -59,10 +75,7 @@ impl<'a> Region<'a> {
 
     /// The id of the one cluster that a request is about, even if that cluster has been deleted.
     pub fn subject_id(self, body: &Value) -> Option<String> {
-        let only = |key| match body["Filter"][key].as_array()?.as_slice() {
-            [id] => id.as_str(),
-            _ => None,
-        };
+        let only = |key| only_id(body, key);
         let direct = body["ClusterId"].as_str().or(body["Id"].as_str());
         let id = direct.or(only("ClusterIds")).or(only("NodePoolIds")).or(only("Ids"))?;
         match id.chars().next()? {
@@ -82,5 +95,13 @@ impl<'a> Region<'a> {
             "404" => Refusal::new(StatusCode::NOT_FOUND, &format!("NotFound.{resource}"), message),
             _ => Refusal::bad_request(&format!("InvalidParameter.{resource}Id"), message),
         }
+    }
+}
+
+/// The id in the request's filter `key`, if that lists exactly one.
+pub fn only_id<'a>(body: &'a Value, key: &str) -> Option<&'a str> {
+    match body["Filter"][key].as_array()?.as_slice() {
+        [id] => id.as_str(),
+        _ => None,
     }
 }

@@ -1,5 +1,7 @@
 //! A task is VKE's record of a precheck or an upgrade.
 
+use std::collections::HashMap;
+
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -99,6 +101,38 @@ impl Task {
 
     pub fn is_live(&self, fleet: &Fleet) -> bool {
         self.work(fleet).any(Work::is_live)
+    }
+}
+
+/// The tasks that clients started, with indexes so that a poll does not scan a large fleet's.
+#[derive(Default)]
+pub struct ClientTasks {
+    /// Oldest first. The other fields hold indices into this.
+    all: Vec<Task>,
+    by_id: HashMap<String, usize>,
+    by_cluster: HashMap<String, Vec<usize>>,
+}
+
+impl ClientTasks {
+    pub fn add(&mut self, task: Task) {
+        self.by_id.insert(task.id.clone(), self.all.len());
+        self.by_cluster.entry(task.cluster_id.clone()).or_default().push(self.all.len());
+        self.all.push(task);
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Task> {
+        self.all.iter()
+    }
+
+    pub fn get(&self, id: &str) -> Option<&Task> {
+        self.by_id.get(id).map(|index| &self.all[*index])
+    }
+
+    pub fn on<'a>(
+        &'a self,
+        cluster_id: &str,
+    ) -> impl DoubleEndedIterator<Item = &'a Task> + use<'a> {
+        self.by_cluster.get(cluster_id).into_iter().flatten().map(|index| &self.all[*index])
     }
 }
 

@@ -54,7 +54,7 @@ impl<'a> View<'a> {
     }
 
     pub fn client_tasks(self) -> impl DoubleEndedIterator<Item = &'a Task> {
-        self.region.tasks.iter().filter(move |task| task.cluster_id == self.cluster.id)
+        self.region.tasks.on(&self.cluster.id)
     }
 
     /// Refuses an action that is unavailable for this cluster, or that the account is denied.
