@@ -225,3 +225,13 @@ begin
     end if;
 end
 $$;
+
+-- No index covers these columns, so the planner has little use for their statistics. During a large
+-- rollout Postgres analyses these tables about once a minute, and they would be two thirds of that work.
+alter table clusters alter observed set statistics 0, alter vendor_support set statistics 0,
+    alter maintenance set statistics 0, alter labels set statistics 0, alter tags set statistics 0;
+alter table upgrades alter goal set statistics 0, alter steps set statistics 0, alter checks set statistics 0,
+    alter warnings set statistics 0, alter requested_by set statistics 0;
+alter table intents alter step set statistics 0, alter memo set statistics 0, alter before set statistics 0,
+    alter after set statistics 0;
+alter table events alter actor set statistics 0, alter message set statistics 0, alter data set statistics 0;
