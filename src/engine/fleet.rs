@@ -33,14 +33,18 @@ impl Engine {
         let reconciled = app::rollouts::reconcile(&self.app, id, lease, self.timing.lease).await?;
         let Some(Reconciled { next_due, now }) = reconciled else { return Ok(()) };
 
+        // A pass starts a limited number of members. If the next one had to wait behind every poll that
+        // is due, a large rollout would start members more slowly than they finish.
+        let due = next_recheck(next_due, now);
+        if due <= now {
+            return Ok(store::jobs::release_keeping_place(&self.app.db, lease).await?);
+        }
+
         // Every change of a member wakes the rollout, and a pass is slow while many members are held.
         // After such a pass, keep the lease a little longer, so that the next one handles several
         // changes.
-        let due = next_recheck(next_due, now);
-        if due > now {
-            let delay = (began.elapsed().saturating_sub(QUICK_PASS) * 10).min(MAX_ROLLOUT_DELAY);
-            self.app.stopping.run_until_cancelled(tokio::time::sleep(delay)).await;
-        }
+        let delay = (began.elapsed().saturating_sub(QUICK_PASS) * 10).min(MAX_ROLLOUT_DELAY);
+        self.app.stopping.run_until_cancelled(tokio::time::sleep(delay)).await;
         Ok(store::jobs::release(&self.app.db, lease, Some(due)).await?)
     }
 

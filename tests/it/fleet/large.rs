@@ -149,6 +149,19 @@ async fn limits_and_messages_count_the_members_that_a_pass_does_not_read() {
 }
 
 #[tokio::test]
+async fn a_rollout_with_more_to_start_goes_ahead_of_the_jobs_that_came_due_after_it() {
+    let rig = fleet("dev-a").await;
+    let stages = json!([{"name": "all", "max_parallel": 350}]);
+    rig.roll_out_with_copies(order(stages), 999).await;
+
+    // The upgrades that each pass creates are due at once, so they would run before the next pass.
+    for started in [100, 200, 300, 350] {
+        rig.whole_pass().await;
+        assert_eq!(rig.count("upgrades").await, started);
+    }
+}
+
+#[tokio::test]
 async fn a_member_at_the_back_of_the_queue_starts_while_all_before_it_are_held() {
     let rig = fleet("dev-a prod-a").await;
     rig.freeze("env=dev").await;
