@@ -85,6 +85,20 @@ def test_reads_a_cluster_and_what_is_under_it(sim: Simulator) -> None:
     assert [it["slug"] for it in api.list_options(**ONCE)["options"]["versions"]] == [NEXT, PATCH]
 
 
+def test_shows_the_firewall_and_which_pools_autoscale(sim: Simulator) -> None:
+    cluster_id = create(
+        sim,
+        node_pools=[{"name": "web"}, {"name": "db"}],
+        autoscaled_pools=["web"],
+        allowed_addresses=["192.0.2.0/24"],
+    )
+    cluster = read(connect(sim), cluster_id)
+
+    assert [pool["auto_scale"] for pool in cluster["node_pools"]] == [True, False]
+    firewall = cluster["control_plane_firewall"]
+    assert (firewall["enabled"], firewall["allowed_addresses"]) == (True, ["192.0.2.0/24"])
+
+
 @pytest.mark.parametrize("node_ids", ["replaced", "kept"])
 def test_upgrades_to_the_newest_patch_and_then_a_minor(sim: Simulator, node_ids: str) -> None:
     cluster_id, client = create(sim, switches={"node_ids": node_ids}), connect(sim)

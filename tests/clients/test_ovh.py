@@ -76,6 +76,11 @@ def test_lists_and_upgrades_a_minor(sim: Simulator, method: str) -> None:
     assert sim.violations() == []
 
 
+def test_lists_the_ip_restrictions(sim: Simulator) -> None:
+    path = create(sim, ip_restrictions=["192.0.2.0/24"])
+    assert connect(sim, "application_key").get(f"{path}/ipRestrictions") == ["192.0.2.0/24"]
+
+
 def test_never_update_refuses_a_minor_and_allows_a_patch(sim: Simulator) -> None:
     path = create(sim, update_policy="NEVER_UPDATE")
     client = connect(sim, "application_key")

@@ -87,6 +87,20 @@ def test_reads_a_cluster_and_what_is_under_it(sim: Simulator) -> None:
     assert api.get_version(version_name=PATCH).end_of_life_at.date() == date(2098, 3, 1)
 
 
+def test_shows_the_allowed_ranges_and_which_pools_autoscale(sim: Simulator) -> None:
+    cluster_id = create(
+        sim,
+        node_pools=[{"name": "web"}, {"name": "db"}],
+        autoscaled_pools=["web"],
+        allowed_addresses=["192.0.2.0/24"],
+    )
+    api = connect(sim)
+
+    assert [pool.autoscaling for pool in api.list_pools_all(cluster_id=cluster_id)] == [True, False]
+    [rule] = api.list_cluster_acl_rules_all(cluster_id=cluster_id)
+    assert rule.ip == "192.0.2.0/24"
+
+
 @pytest.mark.parametrize(
     ("switches", "expected"),
     [

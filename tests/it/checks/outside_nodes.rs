@@ -61,6 +61,20 @@ async fn nodes_that_cannot_be_read_are_neither_counted_nor_taken_as_in_sync() {
 }
 
 #[tokio::test]
+async fn on_aks_unread_nodes_put_drift_in_doubt_only_if_some_may_be_outside_the_pools() {
+    for (settings, drift) in [
+        (json!({}), "in_sync"),
+        (json!({"node_auto_provisioning": true}), "unknown"),
+        (json!({"machines_pools": ["jobs"]}), "unknown"),
+    ] {
+        let rig = open(with(aks(), settings.clone()), json!({})).await;
+        assert_eq!(rig.drift_from("1.33").await, "in_sync", "{settings}");
+        rig.fill(json!({"forbidden": ["nodes"]})).await;
+        assert_eq!(rig.drift_from("1.33").await, drift, "{settings}");
+    }
+}
+
+#[tokio::test]
 async fn each_group_gets_a_verdict_with_its_reason() {
     let old = |name: &str, kind: &str, changes| {
         with(json!({"kind": kind, "name": name, "nodes": 1, "version": "1.32"}), changes)

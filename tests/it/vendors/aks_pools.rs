@@ -121,6 +121,13 @@ async fn a_pool_of_machines_is_sent_nothing_and_holds_nothing_up() {
 }
 
 #[tokio::test]
+async fn a_plan_says_that_auto_provisioned_nodes_follow_the_control_plane() {
+    let plan =
+        rig(json!({"node_auto_provisioning": true})).await.plan(json!({"version": "1.34"})).await;
+    mentions(&with_code(&plan["warnings"], "vendor_moves_nodes")["message"], "Auto-provisioned");
+}
+
+#[tokio::test]
 async fn fips_pools_go_to_ubuntu_22_04_with_1_35() {
     let rig = rig(json!({"version": "1.34.2", "fips_pools": ["web", "jobs"]})).await;
     let ended = rig.start_to("1.35").await.ends("succeeded").await;
