@@ -41,6 +41,7 @@ WORKS: dict[str, Callable[[Sizes], Iterator[Figure | str]]] = {
     "quotas": quotas.measure,
     "fleet": fleet_rollout.measure,
     "large": rollout.measure_large,
+    "large-with-pools": rollout.measure_large_with_pools,
 }
 
 

@@ -1,6 +1,7 @@
 """Large fleets, made at the simulator and registered through the API."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from client import Client, each
 from fleet import VENDORS, Cluster
@@ -23,6 +24,13 @@ LOCATIONS = {
 assert_covers_every_vendor("LOCATIONS", LOCATIONS)
 ACCOUNT_FOR_EACH_REGION = ("eks", "volcengine")
 CLUSTERS_IN_A_TEAM = 10
+
+Scope = Literal["cluster", "control_plane"]
+
+
+def vendors_that_allow(scope: Scope) -> list[str]:
+    """A vendor that upgrades a whole cluster with one write cannot move its control plane alone."""
+    return [name for name, vendor in VENDORS.items() if scope == "cluster" or vendor.writes[0] > 1]
 
 
 def clusters_on(vendors: Sequence[str], count: int) -> list[Cluster]:
@@ -79,17 +87,23 @@ def start(api: Client, cluster: Cluster) -> str:
     return str(api.call("POST", f"/v1/clusters/{cluster.name}/upgrades", cluster.request)["id"])
 
 
-def writes_of(cluster: Cluster) -> int:
-    return VENDORS[cluster.vendor].writes[0]
+def writes_of(cluster: Cluster, scope: Scope = "cluster") -> int:
+    return VENDORS[cluster.vendor].writes[0] if scope == "cluster" else 1
 
 
-def ensure_upgraded_once(sim: Simulator, clusters: Sequence[Cluster]) -> None:
+def ensure_upgraded_once(
+    sim: Simulator, clusters: Sequence[Cluster], scope: Scope = "cluster"
+) -> None:
     """Checks that each cluster was upgraded exactly once. A figure is valid only then."""
-    ledger = sim.ledger()
+    # This client waits long enough for the answers about 100,000 clusters.
+    control = Client(sim.origin)
+    ledger = control.call("GET", "/_sim/ledger")
     assert ledger["violations"] == [], ledger["violations"][:3]
     applied = sum(write["applied"] for write in ledger["writes"])
-    assert applied == sum(map(writes_of, clusters)), applied
-    truths = {truth["name"]: truth for truth in sim.call("GET", "/clusters")}
+    assert applied == sum(writes_of(cluster, scope) for cluster in clusters), applied
+    truths = {truth["name"]: truth for truth in control.call("GET", "/_sim/clusters")}
     for cluster in clusters:
         truth = truths[cluster.name]
-        assert {it["version"] for it in [truth, *truth["node_pools"]]} == {cluster.target}, truth
+        on_pools = cluster.target if scope == "cluster" else VENDORS[cluster.vendor].versions[0]
+        assert truth["version"] == cluster.target, truth
+        assert {pool["version"] for pool in truth["node_pools"]} == {on_pools}, truth

@@ -14,7 +14,7 @@ from figures import Figure, Sizes
 from fleet import Cluster
 from gauges import Cores, count, peak_megabytes, rows_scanned
 from planning import plan_and_start
-from population import ensure_upgraded_once, register, writes_of
+from population import Scope, ensure_upgraded_once, register, vendors_that_allow, writes_of
 
 READS_A_SECOND = 20
 FREEZE, FREEZE_EVERY_SECONDS = "a freeze", 5
@@ -27,28 +27,39 @@ group by vendor order by vendor
 
 
 def measure(sizes: Sizes) -> Iterator[Figure]:
-    yield from roll_out(sizes, 150, KRATCHET_POLL_INTERVAL="2s")
+    yield from roll_out(sizes, "cluster", 150, KRATCHET_POLL_INTERVAL="2s")
 
 
 def measure_large(sizes: Sizes) -> Iterator[Figure]:
-    """Ten times the fleet, with the vendors' own poll intervals and longer operations."""
-    large = replace(
+    """With the vendors' own poll intervals. Only control planes are upgraded, so that an operation
+    can take eight minutes and the run still ends within two hours. The simulated Volcengine hides a
+    task for the first third of its operation, which has to stay below KRATCHET_SETTLE."""
+    yield from roll_out(enlarged(sizes, slower_by=8), "control_plane", 250)
+
+
+def measure_large_with_pools(sizes: Sizes) -> Iterator[Figure]:
+    """Three steps on most clusters, in about the same time. This needs more than two cores."""
+    yield from roll_out(enlarged(sizes, slower_by=4), "cluster", 250)
+
+
+def enlarged(sizes: Sizes, slower_by: int) -> Sizes:
+    return replace(
         sizes,
         clusters=sizes.clusters * 10,
         in_flight=sizes.in_flight * 5,
-        operation_seconds=sizes.operation_seconds * 4,
+        operation_seconds=sizes.operation_seconds * slower_by,
     )
-    yield from roll_out(large, 250)
 
 
-def roll_out(sizes: Sizes, most_megabytes: int, **settings: str) -> Iterator[Figure]:
+def roll_out(sizes: Sizes, scope: Scope, most_megabytes: int, **settings: str) -> Iterator[Figure]:
     with deployment() as deployed:
         replica = deployed.replica(echo=False, **settings)
         api = Client.of(replica)
-        clusters = register(deployed.sim, api, sizes.clusters)
+        clusters = register(deployed.sim, api, sizes.clusters, *vendors_that_allow(scope))
         deployed.sim.pace(f"{sizes.operation_seconds}s")
         stage = {"name": "all", "max_parallel": sizes.in_flight}
-        order = {"name": "all", "selector": "*", "upgrade": {"version": "1.34"}, "stages": [stage]}
+        upgrade = {"version": "1.34", "scope": scope}
+        order = {"name": "all", "selector": "*", "upgrade": upgrade, "stages": [stage]}
 
         started = plan_and_start(api, order, PLANNING_LIMIT_SECONDS)
         rollout = started.rollout
@@ -56,7 +67,7 @@ def roll_out(sizes: Sizes, most_megabytes: int, **settings: str) -> Iterator[Fig
         yield Figure("Planning it", started.planning, "s")
         yield Figure("Accepting the rollout", started.starting, "s", at_most=2)
 
-        ideal = vendors_time(clusters, sizes)
+        ideal = vendors_time(clusters, scope, sizes)
         cores, scanned = Cores(deployed, replica), rows_scanned(deployed.postgres)
         latencies, largest_queue = watch(deployed, api, rollout, clusters, limit=ideal * 3 + 120)
         shares = cores.percent()
@@ -64,7 +75,7 @@ def roll_out(sizes: Sizes, most_megabytes: int, **settings: str) -> Iterator[Fig
             "select outcome, extract(epoch from finished_at - created_at)::float8 from rollouts"
         )
         assert outcome == "succeeded", api.call("GET", f"/v1/rollouts/{rollout}")
-        ensure_upgraded_once(deployed.sim, clusters)
+        ensure_upgraded_once(deployed.sim, clusters, scope)
 
         yield Figure("From acceptance to the end", lasted, "s", ideal, at_most=1.05)
         for vendor, took in deployed.postgres.rows(STEP_TIMES):
@@ -90,11 +101,12 @@ def roll_out(sizes: Sizes, most_megabytes: int, **settings: str) -> Iterator[Fig
                 yield Figure(f"Rows of {table} read by sequential scans", rate, "/s")
 
 
-def vendors_time(clusters: list[Cluster], sizes: Sizes) -> float:
+def vendors_time(clusters: list[Cluster], scope: Scope, sizes: Sizes) -> float:
     """The same order and limit, with each write sent at the instant that it can be."""
     free_at = [0] * sizes.in_flight
     for cluster in clusters:
-        heapq.heapreplace(free_at, free_at[0] + writes_of(cluster) * sizes.operation_seconds)
+        takes = writes_of(cluster, scope) * sizes.operation_seconds
+        heapq.heapreplace(free_at, free_at[0] + takes)
     return max(free_at)
 
 
