@@ -162,7 +162,7 @@ impl Engine {
             if let (true, Subject::Upgrade(id)) = (is_internal_error, lease.subject) {
                 let reported = tokio::time::timeout(
                     PASS_TIMEOUT,
-                    reconcile::report_internal_error(self, lease, id),
+                    reconcile::report_internal_error(self, lease, id).boxed(),
                 )
                 .await;
                 if !matches!(reported, Ok(Ok(()))) {

@@ -18,7 +18,8 @@ use crate::{
 pub(super) async fn run(engine: &Engine, lease: Lease, id: UpgradeId) -> app::Result<()> {
     vendors::with_call_group(async {
         let mut confirming_read_at = None;
-        while let Some(at) = run_once(engine, lease, id, confirming_read_at).await? {
+        // Unoptimised, every caller would hold several copies of this large future on its stack.
+        while let Some(at) = Box::pin(run_once(engine, lease, id, confirming_read_at)).await? {
             confirming_read_at = Some(at);
         }
         Ok(())
