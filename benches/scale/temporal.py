@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import socket
 import subprocess
 import time
 from contextlib import suppress
@@ -12,6 +11,8 @@ from tempfile import TemporaryDirectory
 from temporalio import activity, workflow
 from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+
+from ports import free_port
 
 QUEUE = "upgrades"
 
@@ -32,8 +33,7 @@ class ThreeSteps:
 
 
 def workflows_a_second(count: int, at_once: int, *, durable: bool) -> float:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
+    port = free_port()
     with TemporaryDirectory(prefix="kratchet-temporal-") as folder:
         options = ["--headless", "--ip=127.0.0.1", f"--port={port}"]
         if durable:

@@ -10,7 +10,8 @@ from tempfile import TemporaryDirectory
 
 import psycopg
 
-from postgres import Postgres, free_port, unprivileged_owner
+from ports import free_port
+from postgres import Postgres, unprivileged_owner
 from simulator import poll
 
 

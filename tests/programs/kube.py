@@ -3,10 +3,9 @@
 import base64
 import secrets
 import signal
-import socket
 import subprocess
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +16,7 @@ import yaml
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from ports import free_ports
 from service import Json
 from simulator import poll
 
@@ -68,14 +68,6 @@ class ApiServer:
         )
 
 
-def _free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        sockets = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [it.getsockname()[1] for it in sockets]
-
-
 @contextmanager
 def _running(log: Path, *command: str | Path) -> Iterator[subprocess.Popen[bytes]]:
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as it:
@@ -89,7 +81,7 @@ def _running(log: Path, *command: str | Path) -> Iterator[subprocess.Popen[bytes
 def api_server(programs: Path) -> Iterator[ApiServer]:
     """The user `admin` may do anything, and `kratchet` nothing until it is given a role."""
     with TemporaryDirectory(prefix="kratchet-kube-") as name:
-        folder, (client, peer, port) = Path(name), _free_ports(3)
+        folder, (client, peer, port) = Path(name), free_ports(3)
         tokens = {user: secrets.token_hex(16) for user in ("admin", "kratchet")}
         (folder / "tokens").write_text(
             f"{tokens['admin']},admin,1,system:masters\n{tokens['kratchet']},kratchet,2\n"
